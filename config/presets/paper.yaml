@@ -1,0 +1,57 @@
+# The sweeps of Xie et al. 2020, section 4: 200 runs of 3 rounds each. Where the paper's text gives
+# only the range of a sweep, the steps are ours. Sweeps are cut to the nodes and targets you have.
+#
+# In full this is a year's campaign. Run `burstlab plan`, then lower `runs` or raise the budget.
+# docs/config.md lists every key. Sizes are binary: 64M, 64MB and 64MiB are the same.
+
+filesystem:
+  path: /path/to/your/scratch
+
+clients:
+  nodes: 336
+  processes_per_node: 16
+
+runs: 200
+rounds: 3
+seed: 1
+
+container: auto # auto, required or never
+
+launch:
+  walltime: 4h
+
+budget:
+  node_hours: 1000
+  assumed_bandwidth: 300MiB/s
+
+experiments:
+  single_pipeline: # 4.1
+    burst_sizes: [1MiB, 4MiB, 16MiB, 64MiB, 256MiB, 1GiB, 2GiB, 4GiB]
+    processes: [1, 4]
+  target_saturation: # 4.2
+    clients: [1, 2, 4, 8, 16, 32, 64]
+    burst_sizes: [64MiB, 256MiB, 1GiB]
+  server_saturation: # 4.3. Titan had 7 targets on a server; use multiples of your own number.
+    clients: [1, 2, 4, 7, 14, 28, 56]
+    total_sizes: [7GiB, 14GiB, 28GiB]
+  striping: # 4.4
+    processes: 16
+    total_sizes: [960MiB, 3.75GiB, 15GiB]
+    stripe_counts: [1, 2, 4, 8, 16, 32, 64]
+    stripe_size: 1MiB
+    other_stripe_sizes: [4MiB, 32MiB, 128MiB]
+    count_for_sizes: 16
+  fan_out: # 4.4
+    processes: [1, 2, 4, 8, 12, 16]
+    total_sizes: [960MiB, 3.75GiB, 15GiB]
+  many_pairs: # 4.5
+    pairs: [50, 100, 200, 300, 336]
+    burst_size: 64MiB
+  write_sharing: # 4.6
+    clients: [2, 4, 8, 16, 32, 64, 128]
+    burst_sizes: [1MiB, 16MiB, 256MiB]
+
+analysis:
+  practical_size: 0.1
+  conditions:
+    count_shifted: false # The paper discards runs whose conditions changed midway.

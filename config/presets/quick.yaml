@@ -1,0 +1,61 @@
+# A first study on any machine: every experiment, small, in a minute or two.
+# docs/config.md lists every key. Sizes are binary: 64M, 64MB and 64MiB are the same.
+
+filesystem:
+  # Point this at the storage that you want to measure. A relative path starts at the study folder.
+  path: scratch
+  # Each directory stands for one target. Remove `directories` and `servers` to measure `path` as
+  # it is, with placement unknown.
+  directories: [target0, target1, target2, target3]
+  servers:
+    server0: [target0, target2]
+    server1: [target1, target3]
+
+# On one host, groups of processes stand in for the nodes, and the report says so.
+clients:
+  nodes: 4
+  processes_per_node: 2
+
+runs: 6 # Raise it for tighter intervals: only the new runs are measured. Verdicts need five.
+rounds: 2
+seed: 1
+
+container: auto # auto, required or never
+
+launch:
+  walltime: 10m
+
+budget:
+  bytes_written: 100GiB
+  peak_space: 1GiB
+
+experiments:
+  single_pipeline:
+    burst_sizes: [256KiB, 1MiB, 4MiB, 16MiB]
+    processes: [1, 2]
+    directions: [write, read]
+  target_saturation:
+    clients: [1, 2, 4]
+    burst_sizes: [2MiB, 8MiB]
+  server_saturation:
+    clients: [1, 2, 4]
+    total_sizes: [8MiB, 24MiB]
+  striping:
+    processes: 2
+    total_sizes: [8MiB, 24MiB]
+    stripe_counts: [1, 2, 4]
+    stripe_size: 1MiB
+    other_stripe_sizes: [128KiB]
+    count_for_sizes: 4
+  fan_out:
+    processes: [1, 2]
+    total_sizes: [8MiB, 24MiB]
+  many_pairs:
+    pairs: [2, 3, 4]
+    burst_size: 8MiB
+  write_sharing:
+    clients: [2, 4]
+    burst_sizes: [256KiB, 4MiB]
+
+analysis:
+  practical_size: 0.1 # Effects under 10 % do not count as findings.

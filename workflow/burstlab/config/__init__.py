@@ -1,0 +1,1 @@
+"""The study's config: its model, and reading it with helpful errors."""

@@ -1,0 +1,61 @@
+"""The kinds of value that the config holds."""
+
+from typing import Annotated
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    WithJsonSchema,
+)
+
+from burstlab.units import parse_duration, parse_size
+
+
+class Section(BaseModel):
+    """A mapping in the config. Each field's docstring is its entry in the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+def _size(value: object) -> int:
+    return parse_size(str(value))
+
+
+def _rate(value: object) -> int:
+    return parse_size(str(value).strip().removesuffix("/s"))
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+def listed(value: object) -> object:
+    """Let a single value stand for a list of one."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _as_text(kind: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": ["string", "integer"], "format": kind})
+
+
+Size = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_size), _as_text("size")]
+Rate = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_rate), _as_text("rate")]
+Duration = Annotated[
+    float,
+    Field(gt=0),
+    BeforeValidator(lambda value: parse_duration(str(value))),
+    PlainSerializer(lambda seconds: f"{seconds:.3f}s"),
+    _as_text("duration"),
+]
+Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_a_switch)]
+Text = Annotated[str, Field(min_length=1)]
+Sizes = Annotated[list[Size], Field(min_length=1), BeforeValidator(listed)]
+Counts = Annotated[list[Count], Field(min_length=1), BeforeValidator(listed)]
+Texts = Annotated[list[Text], BeforeValidator(listed)]

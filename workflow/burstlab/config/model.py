@@ -1,0 +1,171 @@
+"""Every section of the config but the experiments, whose settings live beside their designs."""
+
+import re
+import shlex
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from burstlab.config.fields import Count, Duration, Rate, Section, Size, Text, Texts
+from burstlab.units import MIB
+
+PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node")
+
+
+def check_campaign(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+        raise ValueError(
+            f"{name!r} cannot name a campaign; use up to 64 letters, digits, dots, dashes and "
+            "underscores, starting with a letter or digit"
+        )
+    return name
+
+
+def _check_launcher(launcher: str) -> str:
+    if not shlex.split(launcher):
+        raise ValueError("is blank; write it like `mpiexec -n {ranks}`")
+    for name in re.findall(r"\{(\w*)\}", launcher):
+        if name not in PLACEHOLDERS:
+            known = ", ".join(f"{{{placeholder}}}" for placeholder in PLACEHOLDERS)
+            raise ValueError(f"{{{name}}} is not a placeholder; there are {known}")
+    return launcher
+
+
+class Filesystem(Section):
+    """The file system under test."""
+
+    path: Text
+    """A directory on it that you may write to. A relative path starts at the study folder."""
+    name: Text | None = None
+    """Its name in tables and in the report; by default `path` as written. A new name starts new
+    measurements, so set one if `path` may move."""
+    backend: Literal["auto", "directories", "posix"] = "auto"
+    """`auto` is `directories` if there are any, and otherwise `posix`."""
+    directories: Texts = Field(default=[])
+    """Directories that each stand for one target. Relative ones are created under `path`."""
+    servers: dict[str, Texts] = Field(default={})
+    """For each server, the directories behind it."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.backend == "directories" and not self.directories:
+            raise ValueError("the directories back end needs a list under `directories`")
+        if self.backend == "posix" and self.directories:
+            raise ValueError("the posix back end takes no `directories`; remove one or the other")
+        served = [name for names in self.servers.values() for name in names]
+        for key, names in (("directories", self.directories), ("servers", served)):
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"{twice[0]!r} stands twice under `{key}`; remove one")
+        if unknown := [name for name in served if name not in self.directories]:
+            raise ValueError(f"`servers` names {unknown[0]!r}; add it to `directories` too")
+        return self
+
+    @property
+    def system(self) -> str:
+        return self.name or self.path.rstrip("/") or "/"
+
+
+class Clients(Section):
+    """The most that a job may use. Sweeps are cut to fit."""
+
+    nodes: Count = 1
+    """Client nodes. The local profile lets groups of processes on one host stand in for them."""
+    processes_per_node: Count = 1
+    """Processes on one node, for the experiments that use several."""
+
+
+class Launch(Section):
+    """How a job is started."""
+
+    launcher: Annotated[str, AfterValidator(_check_launcher)] | None = None
+    """The MPI launcher, with `{ranks}`, `{nodes}` and `{ranks_per_node}` filled in. By default
+    the environment's own `mpiexec -n {ranks}`."""
+    binds: Texts = Field(default=[])
+    """Further `--bind` arguments for Apptainer, such as a site's MPI libraries."""
+    walltime: Duration = 3600.0
+    """The longest that one job may take."""
+
+
+class Budget(Section):
+    """A plan that needs more than this is refused before anything starts."""
+
+    bytes_written: Size | None = None
+    """Written by all the runs still to measure."""
+    peak_space: Size | None = None
+    """On the file system at one time."""
+    node_hours: Annotated[float, Field(gt=0)] | None = None
+    """Estimated, for all the runs still to measure."""
+    assumed_bandwidth: Rate = 200 * MIB
+    """What one target or one client is taken to move, for estimates of time."""
+
+
+class Conditions(Section):
+    """Runs whose conditions were doubtful."""
+
+    shift: Annotated[float, Field(gt=1)] = 1.5
+    """A run is flagged if its bandwidth changed midway by this factor or more."""
+    count_shifted: bool = True
+    """Whether such runs count. Instances run in random order, so a shift adds noise, not bias."""
+    count_overlapped: bool = False
+    """Whether runs count that overlapped another probe."""
+
+
+class Peak(Section):
+    """The bandwidth of one target, on which EB and EAB rest."""
+
+    percentile: Annotated[float, Field(gt=0, le=100)] = 97.3
+    """The peak is this percentile of the target saturation instances."""
+    bandwidth: Rate | None = None
+    """A known peak for writes, used in place of the measured one."""
+
+
+class Outliers(Section):
+    """Instances far below their equivalents."""
+
+    fence: Annotated[float, Field(gt=0)] = 1.5
+    """A low outlier lies this many interquartile ranges below the lower quartile."""
+
+
+class Figures(Section):
+    """The figures' files."""
+
+    dpi: Annotated[int, Field(ge=50, le=600)] = 130
+    """The resolution of the PNG files."""
+
+
+class Analysis(Section):
+    """Changing these reruns only the steps that use them, and never measures."""
+
+    practical_size: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """The smallest effect that matters: 0.1 is 10 %."""
+    conditions: Conditions = Conditions()
+    peak: Peak = Peak()
+    outliers: Outliers = Outliers()
+    figures: Figures = Figures()
+
+
+def _false_is_never(value: object) -> object:
+    return "never" if value is False else value
+
+
+class BaseConfig(Section):
+    filesystem: Filesystem
+    clients: Clients = Clients()
+    campaign: Annotated[str, AfterValidator(check_campaign)] = "main"
+    """The pass of the study that is measured and analysed, unless `--campaign` names another."""
+    runs: Count = 10
+    """Runs of each experiment. Raising it measures only the new ones; verdicts need five."""
+    rounds: Count = 3
+    """Times that a run goes through its sweep."""
+    seed: int = 0
+    """Fixes the order of instances and the pairing of nodes with targets."""
+    container: Annotated[Literal["auto", "required", "never"], BeforeValidator(_false_is_never)] = (
+        "auto"
+    )
+    """`auto` runs probes in Apptainer where it can and natively elsewhere; `required` refuses to
+    run natively."""
+    image: Text | None = None
+    """A prebuilt image (SIF file or sandbox folder), in place of the one burstlab builds."""
+    launch: Launch = Launch()
+    budget: Budget = Budget()
+    analysis: Analysis = Analysis()

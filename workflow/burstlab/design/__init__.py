@@ -1,0 +1,1 @@
+"""From a config to instances, jobs and their cost."""

@@ -1,0 +1,128 @@
+"""What runs will cost, and how they are packed into jobs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from burstlab.design.base import Site
+from burstlab.design.planner import one_round, shape_of
+from burstlab.design.study import Design, Study
+from burstlab.schema.plan import Instance, RunKey
+
+LAUNCH_S = 5.0
+INSTANCE_OVERHEAD_S = 0.05
+WALLTIME_SHARE = 0.5
+"""Estimates are rough, so jobs are filled only this far."""
+IDLE_NODE_HOURS = 0.25
+"""What a small run may waste by riding in a larger job, to save a wait in the queue."""
+
+
+@dataclass(frozen=True)
+class RunCost:
+    sweep: tuple[Instance, ...]
+    """One round, as an example."""
+    instances: int
+    clients: int
+    processes: int
+    bytes_written: int
+    peak_bytes: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class JobCost:
+    keys: tuple[RunKey, ...]
+    clients: int
+    processes: int
+    seconds: float
+
+    @property
+    def node_hours(self) -> float:
+        return self.clients * self.seconds / 3600
+
+
+def bytes_by_target(instance: Instance) -> dict[str, float]:
+    """The load on each chosen target. A file that may land anywhere counts under its number."""
+    load: dict[str, float] = defaultdict(float)
+    for writer in instance.writers:
+        targets = instance.files[writer.file].targets or (f"\0{writer.file}",)
+        for target in targets:
+            load[target] += writer.bytes / len(targets)
+    return load
+
+
+def _seconds(instance: Instance, bytes_per_s: float) -> float:
+    by_client: Counter[int] = Counter()
+    for writer in instance.writers:
+        by_client[writer.client] += writer.bytes
+    busiest = max(*by_client.values(), *bytes_by_target(instance).values())
+    passes = 2 if instance.direction == "read" else 1  # What is read is written first.
+    return passes * busiest / bytes_per_s + INSTANCE_OVERHEAD_S
+
+
+def run_cost(design: Design, site: Site, bytes_per_s: float) -> RunCost:
+    sweep = one_round(design, site, Random(0))
+    return RunCost(
+        tuple(sweep),
+        design.rounds * len(sweep),
+        *shape_of(sweep),
+        bytes_written=design.rounds * sum(instance.bytes for instance in sweep),
+        peak_bytes=max(instance.bytes for instance in sweep),
+        seconds=design.rounds * sum(_seconds(instance, bytes_per_s) for instance in sweep),
+    )
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The jobs that would measure some runs."""
+
+    costs: dict[str, RunCost]
+    """Of one run of each experiment that has any."""
+    jobs: list[JobCost]
+
+    @property
+    def keys(self) -> list[RunKey]:
+        return [key for job in self.jobs for key in job.keys]
+
+    @property
+    def bytes_written(self) -> int:
+        return sum(self.costs[key.experiment].bytes_written for key in self.keys)
+
+    @property
+    def peak_bytes(self) -> int:
+        """Jobs never overlap, and each instance's files go before the next one's come."""
+        return max((cost.peak_bytes for cost in self.costs.values()), default=0)
+
+    @property
+    def node_hours(self) -> float:
+        return sum(job.node_hours for job in self.jobs)
+
+
+def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
+    """Pack `keys` into jobs. Two runs of an experiment never share one: jobs are the samples."""
+    rate = study.config.budget.assumed_bandwidth
+    experiments = dict.fromkeys(key.experiment for key in keys)
+    costs = {name: run_cost(study.designs[name], site, rate) for name in experiments}
+    by_number = defaultdict(list)
+    for key in keys:
+        by_number[key.run].append(key)
+    limit_s = WALLTIME_SHARE * study.config.launch.walltime
+    jobs = [job for run in sorted(by_number) for job in _pack(by_number[run], costs, limit_s)]
+    return Schedule(costs, jobs)
+
+
+def _pack(keys: list[RunKey], costs: dict[str, RunCost], limit_s: float) -> list[JobCost]:
+    jobs: list[JobCost] = []
+    for key in sorted(keys, key=lambda key: -costs[key.experiment].clients):
+        cost = costs[key.experiment]
+        for place, job in enumerate(jobs):
+            idle_node_hours = (job.clients - cost.clients) * cost.seconds / 3600
+            if job.seconds + cost.seconds <= limit_s and idle_node_hours <= IDLE_NODE_HOURS:
+                processes = max(job.processes, cost.processes)
+                seconds = job.seconds + cost.seconds
+                jobs[place] = JobCost((*job.keys, key), job.clients, processes, seconds)
+                break
+        else:
+            jobs.append(JobCost((key,), cost.clients, cost.processes, LAUNCH_S + cost.seconds))
+    return jobs

@@ -1,0 +1,1 @@
+"""One file per experiment. Each defines `Settings`, and is found by its file name."""

@@ -1,0 +1,82 @@
+"""Laying out runs: everything that could pose as an effect is drawn from a recorded seed."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from burstlab.design.base import Site
+from burstlab.design.study import Design, Study
+from burstlab.schema.plan import Instance, Plan, Run, RunKey, Storage
+
+
+def derive_seed(*parts: object) -> int:
+    """48 bits, which survive JSON readers and spreadsheets."""
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:6])
+
+
+def one_round(design: Design, site: Site, random: Random) -> list[Instance]:
+    """The design's sweep with the I/O settings applied, not yet shuffled."""
+    settings = design.settings
+    return [
+        replace(
+            instance,
+            direction=direction,
+            direct=settings.direct,
+            transfer_bytes=settings.transfer_size or 0,
+        )
+        for instance in settings.round(site, random)
+        for direction in settings.directions
+    ]
+
+
+def shape_of(instances: Sequence[Instance]) -> tuple[int, int]:
+    """The clients, and the processes on each, that these instances need."""
+    writers = [writer for instance in instances for writer in instance.writers]
+    return max(w.client for w in writers) + 1, max(w.process for w in writers) + 1
+
+
+def lay_out_run(design: Design, site: Site, clients: int, seed: int) -> tuple[Instance, ...]:
+    """Each round in its own random order, and each instance on its own draw of the clients."""
+    random = Random(seed)
+    instances = []
+    for number in range(1, design.rounds + 1):
+        sweep = one_round(design, site, random)
+        random.shuffle(sweep)
+        for instance in sweep:
+            drawn = random.sample(range(clients), shape_of([instance])[0])
+            writers = tuple(replace(w, client=drawn[w.client]) for w in instance.writers)
+            instances.append(replace(instance, round=number, writers=writers))
+    return tuple(instances)
+
+
+def freeze(
+    study: Study,
+    storage: Storage,
+    site: Site,
+    keys: Sequence[RunKey],
+    job: str,
+    provenance: dict[str, Any],
+    clients_may_share_hosts: bool,
+) -> Plan:
+    """The plan for one job that measures `keys`."""
+    config = study.config
+    designs = [study.designs[key.experiment] for key in keys]
+    clients, processes = shape_of([i for d in designs for i in one_round(d, site, Random(0))])
+    runs = []
+    for key, design in zip(keys, designs, strict=True):
+        seed = derive_seed(config.seed, key.campaign, key.experiment, key.run)
+        runs.append(Run(key, seed, lay_out_run(design, site, clients, seed)))
+    Random(derive_seed(*(run.seed for run in runs))).shuffle(runs)
+    return Plan(
+        job=job,
+        storage=storage,
+        targets=site.targets,
+        clients=clients,
+        processes_per_client=processes,
+        clients_may_share_hosts=clients_may_share_hosts,
+        walltime_s=config.launch.walltime,
+        runs=tuple(runs),
+        provenance={**provenance, "seed": config.seed, "config": config.model_dump(mode="json")},
+    )

@@ -1,0 +1,112 @@
+"""Reasons to refuse a plan before anything starts."""
+
+import mmap
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from burstlab.design.base import BLOCK_BYTES
+from burstlab.design.cost import RunCost, Schedule, bytes_by_target
+from burstlab.design.study import Study
+from burstlab.filesystems import pagecache
+from burstlab.filesystems.registry import open_backend
+from burstlab.schema.plan import Storage
+from burstlab.units import MIB, format_duration, format_size
+
+
+def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str]:
+    """Each reason, with its fix."""
+    if not schedule.jobs:
+        return
+    yield from _over_budget(study, schedule)
+    yield from _over_walltime(study, schedule)
+    by_device = defaultdict(list)
+    for root in open_backend(storage).roots():
+        if not os.access(root, os.W_OK | os.X_OK):
+            yield f"you may not write to {root}; choose another directory under `filesystem`"
+            return
+        by_device[root.stat().st_dev].append(root)
+    for roots in by_device.values():
+        yield from _over_free_space(roots, schedule, whole=len(by_device) == 1)
+    for name, cost in schedule.costs.items():
+        if cost.sweep[0].direct:
+            yield from _misaligned(name, cost)
+    if any(cost.sweep[0].direct for cost in schedule.costs.values()):
+        for roots in by_device.values():
+            yield from _no_direct_io(roots[0])
+
+
+def _over_budget(study: Study, schedule: Schedule) -> Iterator[str]:
+    budget = study.config.budget
+    for key, needed, allowed, show in (
+        ("bytes_written", schedule.bytes_written, budget.bytes_written, format_size),
+        ("peak_space", schedule.peak_bytes, budget.peak_space, format_size),
+        ("node_hours", schedule.node_hours, budget.node_hours, "{:,.4g}".format),
+    ):
+        if allowed is not None and needed > allowed:
+            yield (
+                f"the plan needs {show(needed)} and `budget.{key}` allows {show(allowed)}; "
+                "raise the budget, or ask for fewer runs or smaller sweeps"
+            )
+
+
+def _over_walltime(study: Study, schedule: Schedule) -> Iterator[str]:
+    walltime = study.config.launch.walltime
+    for name, cost in schedule.costs.items():
+        if cost.seconds > 0.8 * walltime:
+            yield (
+                f"one run of {name} would take about {format_duration(cost.seconds)}, too long for "
+                f"`launch.walltime` of {format_duration(walltime)}; raise that, or "
+                "`budget.assumed_bandwidth` if your targets are faster"
+            )
+
+
+def _over_free_space(roots: list[Path], schedule: Schedule, whole: bool) -> Iterator[str]:
+    needed = float(schedule.peak_bytes)
+    if not whole:
+        # Targets are drawn at random, so the busiest ones may all fall on this device.
+        needed = max(
+            sum(sorted(bytes_by_target(instance).values())[-len(roots) :])
+            if all(file.targets for file in instance.files)
+            else instance.bytes
+            for cost in schedule.costs.values()
+            for instance in cost.sweep
+        )
+    free = shutil.disk_usage(roots[0]).free
+    if needed > free:
+        yield (
+            f"the plan needs {format_size(needed)} at a time in {roots[0]}, which has "
+            f"{format_size(free)} free; free some space, or use smaller sizes"
+        )
+
+
+def _misaligned(name: str, cost: RunCost) -> Iterator[str]:
+    for instance in cost.sweep:
+        sizes = [instance.size_bytes, instance.transfer_bytes, instance.writers[0].bytes]
+        for size in (*sizes, *(file.stripe_bytes for file in instance.files)):
+            if size % BLOCK_BYTES:
+                yield (
+                    f"`experiments.{name}` has direct: true and a size of {size:,} bytes; "
+                    f"O_DIRECT needs multiples of {BLOCK_BYTES:,}"
+                )
+                return
+
+
+def _no_direct_io(root: Path) -> Iterator[str]:
+    """Some file systems refuse O_DIRECT, and some accept it and buffer all the same."""
+    fix = "set direct: false"
+    with tempfile.NamedTemporaryFile(prefix=".burstlab-direct-", dir=root) as file:
+        try:
+            descriptor = os.open(file.name, os.O_WRONLY | os.O_DIRECT)
+            try:
+                os.write(descriptor, mmap.mmap(-1, MIB))
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            yield f"{root} refuses O_DIRECT ({error.strerror}); {fix}"
+            return
+        if pagecache.resident_pages(Path(file.name)):
+            yield f"{root} accepts O_DIRECT but buffers the data anyway; {fix}"

@@ -1,0 +1,117 @@
+"""A study: its folder, its config, and the designs and runs that the config asks for."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from burstlab.config.load import read_config
+from burstlab.config.model import check_campaign
+from burstlab.design.base import Experiment, cut_to
+from burstlab.design.registry import Config
+from burstlab.errors import UserError
+from burstlab.project import ROOT
+from burstlab.schema.plan import RunKey
+
+PRESETS = ROOT / "config" / "presets"
+
+
+@dataclass(frozen=True)
+class Design:
+    """An experiment as configured, with its sweeps cut to the clients there are."""
+
+    name: str
+    settings: Experiment
+    runs: int
+    rounds: int
+    hash: str
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+    config: Config
+
+    @classmethod
+    def open(cls, folder: Path, campaign: str | None = None) -> "Study":
+        if not (folder / "config.yaml").exists():
+            raise UserError(f"{folder} has no config.yaml; `burstlab init {folder}` writes one")
+        config = read_config(folder / "config.yaml", Config)
+        if campaign is not None:
+            try:
+                config = config.model_copy(update={"campaign": check_campaign(campaign)})
+            except ValueError as error:
+                raise UserError(str(error)) from None
+        return cls(folder.resolve(), config)
+
+    @property
+    def measurements(self) -> Path:
+        return self.folder / "measurements"
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @cached_property
+    def designs(self) -> dict[str, Design]:
+        return {name: _design(name, it, self.config) for name, it in self.config.chosen().items()}
+
+    def key(self, experiment: str, run: int) -> RunKey:
+        return RunKey(self.config.campaign, experiment, self.designs[experiment].hash, run)
+
+    def wanted(self) -> list[RunKey]:
+        return [
+            self.key(name, run)
+            for name, design in self.designs.items()
+            for run in range(1, design.runs + 1)
+        ]
+
+    def is_current(self, key: RunKey) -> bool:
+        """Whether the run belongs to this campaign and to the designs now configured."""
+        return key.experiment in self.designs and key == self.key(key.experiment, key.run)
+
+
+def _design(name: str, settings: Experiment, config: Config) -> Design:
+    limits = dict.fromkeys(settings.NODE_SWEEPS, config.clients.nodes)
+    limits |= dict.fromkeys(settings.PROCESS_SWEEPS, config.clients.processes_per_node)
+    fields: dict[str, Any] = {"runs": None, "rounds": None}
+    for field, value in settings:
+        if isinstance(value, list):
+            fields[field] = cut_to(value, limits[field]) if field in limits else sorted(set(value))
+        elif field in limits:
+            fields[field] = min(value, limits[field])
+    fitted = settings.model_copy(update=fields)
+    rounds = settings.rounds or config.rounds
+    identity = {
+        "system": config.filesystem.system,
+        "directories": bool(config.filesystem.directories),
+        "rounds": rounds,
+        # Without the defaults, so that a later release can add a setting and keep the hash.
+        "settings": fitted.model_dump(mode="json", exclude_defaults=True),
+    }
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    return Design(name, fitted, settings.runs or config.runs, rounds, digest[:10])
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def create_study(folder: Path, preset: str) -> Path:
+    """Write the preset as the folder's config. An existing config is never replaced."""
+    if preset not in preset_names():
+        raise UserError(f"there is no preset {preset!r}; choose from {', '.join(preset_names())}")
+    path = folder / "config.yaml"
+    if path.exists():
+        raise UserError(f"{path} exists already; edit it, or name another folder")
+    if any((folder / "measurements").glob("*/*/*.h5")):
+        raise UserError(
+            f"{folder} has measurements but no config.yaml; restore it, from a backup or from "
+            "`config` in results/provenance.json"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write((PRESETS / f"{preset}.yaml").read_bytes())
+    return path

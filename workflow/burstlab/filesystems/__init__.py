@@ -1,0 +1,1 @@
+"""File-system back ends: they list targets, place files and read the placement back."""

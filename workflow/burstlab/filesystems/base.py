@@ -1,0 +1,67 @@
+"""What every back end offers."""
+
+import contextlib
+import os
+import shutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from burstlab.schema.plan import Layout, Storage, Target
+from burstlab.schema.publish import sync_folder
+
+FOLDER_PREFIX = "burstlab-job-"
+
+
+@dataclass(frozen=True)
+class ProbeFile:
+    """A probe file, and the real files that hold its chunks in turn (usually just one)."""
+
+    paths: tuple[Path, ...]
+    chunk_bytes: int = 0
+
+    def remove(self) -> None:
+        for path in self.paths:
+            path.unlink(missing_ok=True)
+            # Otherwise the next burst's fsync would pay for committing this deletion.
+            sync_folder(path.parent)
+
+
+class Backend(ABC):
+    """A file system, as one job sees it. The job's files live in folders of its own."""
+
+    def __init__(self, storage: Storage, job: str = "") -> None:
+        self.storage = storage
+        self.folder_name = FOLDER_PREFIX + job
+
+    @abstractmethod
+    def targets(self) -> list[Target]:
+        """The usable targets; none where placement is unknown."""
+
+    def roots(self) -> list[Path]:
+        """The directories in which a job makes its folders."""
+        return [Path(self.storage.path)]
+
+    def folders(self) -> list[Path]:
+        return [root / self.folder_name for root in self.roots()]
+
+    def locate(self, name: str, layout: Layout) -> ProbeFile:
+        """Where the file goes. Every rank gets the same answer, with no I/O."""
+        return ProbeFile((Path(self.storage.path, self.folder_name, name),))
+
+    def create(self, name: str, layout: Layout) -> None:
+        """Create the file, which must not exist."""
+        for path in self.locate(name, layout).paths:
+            os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+
+    @abstractmethod
+    def read_layout(self, name: str, asked: Layout) -> Layout:
+        """Where the file really is."""
+
+
+def remove_job_folder(folder: Path) -> None:
+    """Remove a folder that a job made, with whatever is left in it."""
+    if not folder.name.startswith(FOLDER_PREFIX):
+        raise ValueError(f"{folder} is not a job's folder")
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder)

@@ -1,0 +1,38 @@
+"""The mount that holds a path."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+MOUNTINFO = Path("/proc/self/mountinfo")
+
+
+@dataclass(frozen=True)
+class Mount:
+    type: str = "unknown"
+    source: str = "unknown"
+    options: str = "unknown"
+
+
+def _unescape(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
+
+
+def mount_of(path: Path, mountinfo: Path = MOUNTINFO) -> Mount:
+    """The deepest mount above `path`; of two on one point, the later hides the earlier."""
+    try:
+        lines = mountinfo.read_text(errors="replace").splitlines()
+    except OSError:
+        return Mount()
+    path = path.resolve()
+    found, depth = Mount(), 0
+    for line in lines:
+        own, _, shared = line.partition(" - ")
+        point, mount_options = own.split(" ")[4:6]
+        kind, source, filesystem_options = shared.split(" ")[:3]
+        mounted_at = Path(_unescape(point))
+        if path.is_relative_to(mounted_at) and len(mounted_at.parts) >= depth:
+            options = dict.fromkeys(f"{mount_options},{filesystem_options}".split(","))
+            found = Mount(kind, _unescape(source), _unescape(",".join(options)))
+            depth = len(mounted_at.parts)
+    return found

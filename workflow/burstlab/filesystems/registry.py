@@ -1,0 +1,12 @@
+"""The back ends by name."""
+
+from burstlab.filesystems.base import Backend
+from burstlab.filesystems.directories import Directories
+from burstlab.filesystems.posix import Posix
+from burstlab.schema.plan import Storage
+
+BACKENDS: dict[str, type[Backend]] = {"directories": Directories, "posix": Posix}
+
+
+def open_backend(storage: Storage, job: str = "") -> Backend:
+    return BACKENDS[storage.backend](storage, job)

@@ -1,0 +1,41 @@
+"""`python -m burstlab.probe JOB_FOLDER`, once per rank."""
+
+import socket
+import sys
+import traceback
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.probe.watch import Watch
+
+ERROR_PREFIX = "burstlab probe: "
+
+
+def main(job_folder: Path) -> int:
+    # Before MPI starts, which can take a while: that time counts against the walltime too.
+    watch = Watch()
+
+    import mpi4py
+
+    mpi4py.rc.thread_level = "serialized"
+    from mpi4py import MPI
+
+    from burstlab.probe.job import execute
+    from burstlab.probe.team import Team
+
+    world = MPI.COMM_WORLD
+    try:
+        return 0 if execute(job_folder, Team(world), watch) else 1
+    except UserError as error:
+        message = str(error)
+    except BaseException as error:
+        traceback.print_exc()
+        message = f"rank {world.rank} on {socket.gethostname()} crashed: {error!r}"
+    sys.stderr.write(f"{ERROR_PREFIX}{message}\n")
+    sys.stderr.flush()
+    # Returning would leave the other ranks waiting for this one for ever.
+    world.Abort(1)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

@@ -1,0 +1,130 @@
+"""One process's burst: open, transfer, fsync, close."""
+
+import errno
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from burstlab.filesystems.base import ProbeFile
+from burstlab.probe.payload import MAX_BYTES, Payload
+from burstlab.schema.plan import Instance, Writer
+from burstlab.schema.sample import AT_LEAST, FAILED, OK, Sample
+
+Extent = tuple[int, int, int, int]
+"""Which real file, where in it, where in the buffer, and how many bytes."""
+
+
+def extents(file: ProbeFile, offset: int, length: int) -> Iterator[Extent]:
+    """Where `length` bytes from `offset` of the probe file go in its real files."""
+    if len(file.paths) == 1:
+        yield 0, offset, 0, length
+        return
+    done = 0
+    while done < length:
+        chunk, within = divmod(offset + done, file.chunk_bytes)
+        stripe, part = divmod(chunk, len(file.paths))
+        size = min(file.chunk_bytes - within, length - done)
+        yield part, stripe * file.chunk_bytes + within, done, size
+        done += size
+
+
+class Burst:
+    """All that can be prepared is prepared in `open`, before the barrier."""
+
+    def __init__(
+        self, rank: int, instance: Instance, writer: Writer, file: ProbeFile, payload: Payload
+    ) -> None:
+        self.sample = Sample(rank)
+        self.began: float | None = None
+        """The monotonic clock at the barrier."""
+        self._writing = instance.direction == "write"
+        self._direct = instance.direct
+        self._writer, self._file, self._payload = writer, file, payload
+        self._transfer = min(instance.transfer_bytes or MAX_BYTES, MAX_BYTES)
+        self._window = min(writer.bytes, MAX_BYTES - MAX_BYTES % self._transfer)
+        self._descriptors: list[int] = []
+        self._windows: list[list[Extent]] = []
+
+    def open(self) -> None:
+        total, offset = self._writer.bytes, self._writer.offset
+        self._windows = [
+            list(extents(self._file, offset + done, min(self._window, total - done)))
+            for done in range(0, total, self._window)
+        ]
+        self._payload.prepare(self._window)
+        flags = (os.O_WRONLY if self._writing else os.O_RDONLY) | (os.O_DIRECT * self._direct)
+        began = time.monotonic()
+        for path in self._file.paths:
+            self._descriptors.append(os.open(path, flags))
+        self.sample.open_s = time.monotonic() - began
+
+    def run(self, barrier: Callable[[], None]) -> None:
+        """Wait at the barrier, then burst. An I/O error makes the sample `failed`."""
+        sample = self.sample
+        barrier()
+        self.began = began = time.monotonic()
+        try:
+            self._move()
+            ended = moved = time.monotonic()
+            if self._writing:
+                self._sync()
+                ended = time.monotonic()
+                sample.write_s, sample.fsync_s = moved - began, ended - moved
+            else:
+                sample.read_s = moved - began
+            sample.seconds = ended - began
+            sample.status = OK
+        except OSError as error:
+            sample.seconds = time.monotonic() - began
+            self._fail(error)
+        self.close()
+
+    def close(self) -> None:
+        began = time.monotonic()
+        while self._descriptors:
+            try:
+                os.close(self._descriptors.pop())
+            except OSError as error:
+                self._fail(error)
+        self.sample.close_s = time.monotonic() - began
+
+    def so_far(self) -> Sample:
+        """The sample as it stands; of an unfinished burst, how long it has taken until now."""
+        sample = replace(self.sample)
+        if sample.status == AT_LEAST and self.began is not None:
+            sample.seconds = time.monotonic() - self.began
+        return sample
+
+    def _fail(self, error: OSError) -> None:
+        self.sample.status = FAILED
+        self.sample.errno = self.sample.errno or error.errno or errno.EIO
+
+    def _move(self) -> None:
+        call = os.pwrite if self._writing else _pread_into
+        view, transfer, sample = self._payload.view, self._transfer, self.sample
+        for number, window in enumerate(self._windows):
+            if number and self._writing:
+                self._payload.restamp(self._window)
+            for part, offset, at, length in window:
+                descriptor, end = self._descriptors[part], at + length
+                shift = offset - at
+                while at < end:
+                    moved = call(descriptor, view[at : min(at + transfer, end)], at + shift)
+                    if not moved:
+                        raise OSError(errno.EIO, "the call moved no bytes")
+                    at += moved
+                    sample.bytes += moved
+
+    def _sync(self) -> None:
+        if len(self._descriptors) == 1:
+            os.fsync(self._descriptors[0])
+            return
+        # A file system flushes a file's stripes side by side, so the emulation must too.
+        with ThreadPoolExecutor(len(self._descriptors)) as pool:
+            list(pool.map(os.fsync, self._descriptors))
+
+
+def _pread_into(descriptor: int, view: memoryview, offset: int) -> int:
+    return os.preadv(descriptor, [view], offset)

@@ -1,0 +1,187 @@
+"""One instance, as every rank goes through it in step."""
+
+import errno
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from burstlab.filesystems import pagecache
+from burstlab.filesystems.base import Backend
+from burstlab.probe.burst import Burst
+from burstlab.probe.payload import Payload
+from burstlab.probe.team import Team
+from burstlab.probe.watch import Overdue, Watch
+from burstlab.schema.plan import Instance, Layout, Writer
+from burstlab.schema.sample import FAILED, Sample
+
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why the job has to stop."""
+
+    reason: str
+    full: bool = False
+
+
+@dataclass
+class Outcome:
+    problem: Problem | None = None
+    samples: list[Sample] = field(default_factory=list)
+    """On rank 0, in the order of the writers. Empty if the burst never started."""
+    layouts: list[Layout] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Member:
+    """This rank's place in the job."""
+
+    team: Team
+    watch: Watch
+    backend: Backend
+    hosts: list[str]
+    client_ranks: list[list[int]]
+    epoch_offset: float
+    """Added to this rank's monotonic clock, gives rank 0's wall clock."""
+    payload: Payload = field(default_factory=Payload)
+
+
+class Step:
+    """Create, (fill, for a read,) open, burst, read the layout back, report."""
+
+    def __init__(self, member: Member, instance: Instance, name: str) -> None:
+        self.member, self.instance, self.name = member, instance, name
+        self.rank = member.team.rank
+        self.ranks = [member.client_ranks[w.client][w.process] for w in instance.writers]
+        self.writer = dict(zip(self.ranks, instance.writers, strict=True)).get(self.rank)
+        creators: dict[int, int] = {}
+        for rank, writer in zip(self.ranks, instance.writers, strict=True):
+            creators.setdefault(writer.file, rank)
+        self.own_files = [file for file, rank in creators.items() if rank == self.rank]
+        self.layouts = dict.fromkeys(self.own_files, Layout())
+
+    def measure(self) -> Outcome:
+        team = self.member.team
+        burst = self._burst(self.instance, self.writer) if self.writer else None
+        preparations: list[Callable[[], None]] = [self._create]
+        if self.instance.direction == "read":
+            preparations += [self._fill, lambda: self._evict(burst)]
+        preparations.append(burst.open if burst else lambda: None)
+        for preparation in preparations:
+            reason = self.member.watch.reason_to_stop()
+            if problem := team.first(Problem(reason) if reason else self._attempt(preparation)):
+                return Outcome(problem)
+
+        problem = sample = None
+        if burst:
+            problem = self._attempt(
+                lambda: burst.run(lambda: team.line_up(self.ranks)),
+                may_give_up=lambda: burst.began is not None,
+            )
+            sample = burst.so_far()
+            if sample.errno in _FULL:
+                problem = self._blame(OSError(sample.errno, os.strerror(sample.errno)))
+        # Nobody touches the file system again until the last writer has finished.
+        problem = team.first(problem)
+        # A layout can grow with its file, so it is read again after the burst.
+        problem = problem or team.first(self._attempt(self._read_layouts))
+        message = (sample, burst and burst.began, self.member.epoch_offset, self.layouts)
+        reports = team.report(message, self.ranks)
+        if not reports:
+            return Outcome(problem)
+        layouts = {file: layout for *_, found in reports for file, layout in found.items()}
+        return Outcome(problem, self._align(reports), [layouts[n] for n in sorted(layouts)])
+
+    def remove_files(self) -> Problem | None:
+        def remove() -> None:
+            for file in self.own_files:
+                self.member.backend.locate(*self._file(file)).remove()
+
+        return self.member.team.first(self._attempt(remove))
+
+    def _file(self, file: int) -> tuple[str, Layout]:
+        return f"{self.name}-{file}", self.instance.files[file]
+
+    def _burst(self, instance: Instance, writer: Writer) -> Burst:
+        file = self.member.backend.locate(*self._file(writer.file))
+        return Burst(self.rank, instance, writer, file, self.member.payload)
+
+    def _create(self) -> None:
+        for file in self.own_files:
+            self.member.backend.create(*self._file(file))
+        self._read_layouts()
+
+    def _read_layouts(self) -> None:
+        for file in self.own_files:
+            self.layouts[file] = self.member.backend.read_layout(*self._file(file))
+
+    def _filler(self, writer: Writer) -> int:
+        """The rank that writes what `writer` will read: the next client's."""
+        clients = self.member.client_ranks
+        return clients[(writer.client + 1) % len(clients)][writer.process]
+
+    def _fill(self) -> None:
+        writing = replace(self.instance, direction="write", direct=False, transfer_bytes=0)
+        for writer in self.instance.writers:
+            if self._filler(writer) == self.rank:
+                burst = self._burst(writing, writer)
+                burst.open()
+                burst.run(barrier=lambda: None)
+                if burst.sample.status == FAILED:
+                    raise OSError(burst.sample.errno, os.strerror(burst.sample.errno))
+
+    def _evict(self, burst: Burst | None) -> None:
+        if not (burst and self.writer):
+            return
+        paths = self.member.backend.locate(*self._file(self.writer.file)).paths
+        evicted = [pagecache.evict(path) for path in paths]
+        hosts = self.member.hosts
+        written_here = hosts[self._filler(self.writer)] == hosts[self.rank]
+        burst.sample.cached = written_here and not all(evicted)
+
+    def _attempt(
+        self, task: Callable[[], None], may_give_up: Callable[[], bool] = lambda: True
+    ) -> Problem | None:
+        try:
+            self.member.watch.call(task, may_give_up)
+        except Overdue as overdue:
+            return Problem(f"{overdue} (still busy: {self._whereabouts()})")
+        except OSError as error:
+            return self._blame(error)
+        return None
+
+    def _whereabouts(self) -> str:
+        who = f"rank {self.rank} on host {self.member.hosts[self.rank]}"
+        writers = [w for w in self.instance.writers if self._filler(w) == self.rank]
+        for writer in [self.writer] if self.writer else writers:
+            layout = self.layouts.get(writer.file, Layout())
+            targets = layout.targets or self.instance.files[writer.file].targets
+            return f"{who}, target {', '.join(targets) or self.member.backend.storage.path}"
+        return who
+
+    def _blame(self, error: OSError) -> Problem:
+        reason = f"{self._whereabouts()}: {error.strerror or error}"
+        if error.filename:
+            reason += f" ({error.filename})"
+        if error.errno in _FULL:
+            return Problem(f"{reason}; free some space, inodes or quota", full=True)
+        if error.errno == errno.EINVAL and self.instance.direct:
+            return Problem(f"{reason}; the file system refuses O_DIRECT, so set direct: false")
+        return Problem(reason)
+
+    def _align(self, reports: list[tuple[Sample, float, float, object]]) -> list[Sample]:
+        """Time each burst from the moment the barrier opened on its host.
+
+        A writer that had to wait for a core sees the barrier late. By its own clock it would look
+        fast, and bursts that ran one after the other would add up as if they had run together.
+        """
+        hosts = self.member.hosts
+        opened: dict[str, tuple[float, float]] = {}
+        for sample, began, epoch_offset, _ in sorted(reports, key=lambda report: report[1]):
+            opened.setdefault(hosts[sample.rank], (began, began + epoch_offset))
+        samples = []
+        for sample, began, _, _ in reports:
+            barrier, start = opened[hosts[sample.rank]]
+            samples.append(replace(sample, start=start, seconds=sample.seconds + began - barrier))
+        return samples

@@ -1,0 +1,39 @@
+"""Data that no file system can compress or deduplicate."""
+
+import mmap
+
+import numpy as np
+
+from burstlab.units import GIB, MIB
+
+BLOCK_BYTES = 4096
+MAX_BYTES = GIB
+"""The most that one system call moves, and so the largest buffer."""
+
+_WORDS_PER_BLOCK = BLOCK_BYTES // 8
+
+
+class Payload:
+    """A page-aligned buffer of random bytes, as O_DIRECT needs."""
+
+    def __init__(self) -> None:
+        # Not from the study's seed: two studies must not write the same blocks.
+        self._random = np.random.SFC64()
+        self._words = np.empty(0, np.uint64)
+        self.view = memoryview(b"")
+
+    def prepare(self, size: int) -> None:
+        """Make the first `size` bytes ready to write."""
+        if size > len(self.view):
+            buffer = mmap.mmap(-1, -(-size // BLOCK_BYTES) * BLOCK_BYTES, flags=mmap.MAP_PRIVATE)
+            self.view = memoryview(buffer)
+            self._words = np.frombuffer(buffer, np.uint64)
+            for first in range(0, len(self._words), MIB):
+                part = self._words[first : first + MIB]
+                part[:] = self._random.random_raw(len(part))
+        self.restamp(size)
+
+    def restamp(self, size: int) -> None:
+        """Give each block a new first word, so that it differs from all blocks written so far."""
+        stamps = self._words[: -(-size // 8) : _WORDS_PER_BLOCK]
+        stamps[:] = self._random.random_raw(len(stamps))

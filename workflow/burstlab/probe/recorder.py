@@ -1,0 +1,78 @@
+"""Rank 0's bookkeeping, all of it outside the timed bursts. No other rank imports h5py."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import h5py
+
+from burstlab.errors import UserError
+from burstlab.filesystems.base import FOLDER_PREFIX, Backend, remove_job_folder
+from burstlab.probe import node
+from burstlab.probe.instance import Outcome
+from burstlab.schema.journal import Journal, of_kind
+from burstlab.schema.plan import Plan
+from burstlab.schema.seal import assemble, file_run
+
+
+class Recorder:
+    def __init__(self, job_folder: Path, plan: Plan, backend: Backend) -> None:
+        self._measurements = job_folder.parents[1]
+        self._plan, self._backend = plan, backend
+        try:
+            self._journal = Journal(job_folder)
+        except FileExistsError:
+            raise UserError(f"job {plan.job} has been started before; it runs only once") from None
+        self._rivals: dict[Path, int] = {}
+
+    def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> None:
+        versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
+        provenance = {**node.scheduler(), **versions, "nodes": nodes}
+        self._journal.add("begin", client_hosts=client_hosts, provenance=provenance)
+        for folder in self._backend.folders():
+            if os.path.lexists(folder):
+                raise UserError(f"{folder} exists already and is not this job's; it is untouched")
+            # Journalled first, so that the folder is found again wherever a kill falls.
+            self._journal.add("folder", path=str(folder))
+            try:
+                folder.mkdir(mode=0o700)
+            except OSError as error:
+                raise UserError(f"cannot create {folder}: {error.strerror}") from error
+        self._rivals = self._other_jobs()
+
+    def _other_jobs(self) -> dict[Path, int]:
+        """Other studies' job folders here, and when each last gained or lost a file."""
+        found = {}
+        for root in self._backend.roots():
+            for folder in root.glob(f"{FOLDER_PREFIX}*"):
+                try:
+                    if folder.name != self._backend.folder_name:
+                        found[folder] = folder.stat().st_mtime_ns
+                except OSError:
+                    continue
+        return found
+
+    def add(self, run: int, instance: int, outcome: Outcome) -> None:
+        before = self._rivals
+        if not outcome.problem:  # Else the file system may hang, and saving comes first.
+            self._rivals = self._other_jobs()
+        self._journal.add(
+            "instance",
+            run=run,
+            instance=instance,
+            cut_short=outcome.problem is not None,
+            rival_probe=bool(self._rivals.items() - before.items()),
+            layouts=[asdict(layout) for layout in outcome.layouts],
+            samples=[vars(sample) for sample in outcome.samples],
+        )
+
+    def stop(self, reason: str) -> None:
+        self._journal.add("stopped", reason=reason)
+
+    def seal(self, run: int) -> None:
+        if measured := assemble(self._plan, run, self._journal.events):
+            file_run(self._measurements, measured)
+
+    def remove_folders(self) -> None:
+        for event in of_kind(self._journal.events, "folder"):
+            remove_job_folder(Path(event["path"]))

@@ -1,0 +1,1 @@
+"""The stored formats: frozen plans, journals and run files."""

@@ -1,0 +1,148 @@
+"""Turning journalled instances into a published run file.
+
+Rank 0 does this after each run, and the ledger does it for a job that was killed.
+"""
+
+import itertools
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from burstlab.schema import runfile
+from burstlab.schema.journal import Event, of_kind
+from burstlab.schema.plan import Instance, Layout, Plan, Target
+from burstlab.schema.publish import publish
+from burstlab.schema.sample import OK
+
+
+class _Rows:
+    """A run file's tables, row by row."""
+
+    def __init__(self, plan: Plan, client_hosts: list[str]) -> None:
+        self.known = {target.name: target for target in plan.targets}
+        self.client_hosts = client_hosts
+        self.nodes = {host: row for row, host in enumerate(dict.fromkeys(client_hosts))}
+        self.targets = {name: row for row, name in enumerate(self.known)}
+        self.layouts: dict[tuple[str, ...], int] = {}
+        self.instances: list[dict[str, Any]] = []
+        self.pairs: list[dict[str, Any]] = []
+
+    def target_row(self, name: str) -> int:
+        self.known.setdefault(name, Target(name))
+        return self.targets.setdefault(name, len(self.targets))
+
+    def add(self, instance: Instance, event: Event) -> None:
+        actual = [Layout(tuple(f["targets"]), f["stripe_bytes"]) for f in event["layouts"]]
+        used_by: dict[int, set[str]] = defaultdict(set)
+        for writer in instance.writers:
+            used_by[writer.client] |= actual[writer.file].targets_holding(
+                writer.offset, writer.bytes
+            )
+        for writer, sample in zip(instance.writers, event["samples"], strict=True):
+            targets = actual[writer.file].targets
+            rows = [self.target_row(name) for name in targets]
+            striped = len(targets) > 1
+            self.pairs.append(
+                {
+                    **sample,
+                    "instance": len(self.instances),
+                    "client": writer.client,
+                    "node": self.nodes[self.client_hosts[writer.client]],
+                    "target": rows[0] if len(rows) == 1 else runfile.NONE,
+                    "layout": (
+                        self.layouts.setdefault(targets, len(self.layouts))
+                        if striped
+                        else runfile.NONE
+                    ),
+                    "client_targets": len(used_by[writer.client]),
+                    "burst_bytes": writer.bytes,
+                }
+            )
+        used = set().union(*used_by.values())
+        self.instances.append(
+            {
+                **vars(instance),
+                "instance": event["instance"],
+                "shared": instance.shared,
+                "default_layout": not any(asked.targets for asked in instance.files),
+                "placed_as_asked": all(map(_honoured, instance.files, actual)),
+                "stripe_count": max(len(layout.targets) for layout in actual),
+                "stripe_bytes": max(layout.stripe_bytes for layout in actual),
+                "targets": len(used),
+                "servers": len({self.known[name].server for name in used} - {""}),
+                "rival_probe": event["rival_probe"],
+            }
+        )
+
+    def tables(self) -> dict[str, runfile.Table]:
+        rows: dict[str, list[dict[str, Any]]] = {
+            "nodes": [{"name": name} for name in self.nodes],
+            "targets": [vars(self.known[name]) for name in self.targets],
+            "instances": self.instances,
+            "pairs": self.pairs,
+            "layouts": [
+                {"layout": number, "target": self.targets[name]}
+                for names, number in self.layouts.items()
+                for name in names
+            ],
+        }
+        return {name: runfile.table_from_rows(name, rows[name]) for name in rows}
+
+
+def _honoured(asked: Layout, actual: Layout) -> bool:
+    if not asked.targets:
+        return True
+    same_chunks = len(asked.targets) == 1 or asked.stripe_bytes == actual.stripe_bytes
+    return asked.targets == actual.targets and same_chunks
+
+
+def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | None:
+    """Run `index` of the plan as far as it got, or None if no instance of it finished."""
+    run = plan.runs[index]
+    measured = [event for event in of_kind(events, "instance") if event["run"] == index]
+    if not measured:
+        return None
+    (begin,) = of_kind(events, "begin")
+    rows = _Rows(plan, begin["client_hosts"])
+    for event in measured:
+        rows.add(run.instances[event["instance"]], event)
+
+    finished = len(measured) == len(run.instances) and not any(e["cut_short"] for e in measured)
+    usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
+    if not finished:
+        stops = of_kind(events, "stopped")
+        reason = stops[0]["reason"] if stops else "the job was killed or crashed"
+    else:
+        reason = "" if usable else "every instance had a failed burst"
+    header = runfile.Header(
+        key=run.key,
+        job=plan.job,
+        system=plan.storage.system,
+        backend=plan.storage.backend,
+        complete=finished and usable,
+        planned_instances=len(run.instances),
+        clients=plan.clients,
+        hosts=len(rows.nodes),
+        stopped_because=reason,
+    )
+    provenance = {**plan.provenance, **begin["provenance"], "run_seed": run.seed}
+    return runfile.RunFile(header, rows.tables(), provenance)
+
+
+def file_run(measurements: Path, run: runfile.RunFile) -> Path:
+    """Publish under the first free attempt number, unless this job's attempt is already there."""
+    content = runfile.to_bytes(run)
+    attempts = itertools.count(1)
+    while True:
+        path = run.header.key.path(measurements, next(attempts))
+        try:
+            if not path.exists():
+                publish(path, content)
+                return path
+        except FileExistsError:
+            pass
+        try:
+            if runfile.read(path).header.job == run.header.job:
+                return path
+        except runfile.UnreadableRunFile:
+            continue

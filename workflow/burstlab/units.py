@@ -1,0 +1,66 @@
+"""Sizes and durations, as people write and read them."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+_PREFIXES = "KMGTP"
+_SIZE = re.compile(rf"(\d+(?:\.\d+)?)\s*(?:([{_PREFIXES}])(?:i?B|i)?|B)?", re.IGNORECASE)
+_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(sec|min|[smhd])\s*", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
+
+
+def parse_size(text: str) -> int:
+    """Bytes in `text`. Every unit is a power of 1,024, as in `lfs` and IOR: 64M = 64MB = 64MiB."""
+    match = _SIZE.fullmatch(text.strip())
+    if not match:
+        raise ValueError(f"{text!r} is not a size; write it like 64MiB, 1.5G or 4096")
+    power = _PREFIXES.index(match[2].upper()) + 1 if match[2] else 0
+    size = Decimal(match[1]) * 1024**power
+    if not power and size != int(size):
+        raise ValueError(f"{text!r} is not a whole number of bytes; add a unit such as MiB")
+    return int(size)
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90s`, `1h30m` or `[D-]HH:MM:SS`. Schedulers disagree on a bare number."""
+    text = text.strip()
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    if not text or _DURATION_PART.sub("", text):
+        raise ValueError(f"{text!r} is not a duration; write it like 90s, 30m, 2h or 01:30:00")
+    return sum(float(n) * _SECONDS[unit.lower()] for n, unit in _DURATION_PART.findall(text))
+
+
+def format_size(size: float) -> str:
+    """`size` to three or four digits, in binary units."""
+    unit = "B"
+    for prefix in _PREFIXES:
+        if size < 1024:
+            break
+        size, unit = size / 1024, f"{prefix}iB"
+    return f"{size:.0f} {unit}" if size >= 100 else f"{size:.3g} {unit}"
+
+
+def format_rate(bytes_per_s: float) -> str:
+    return f"{format_size(bytes_per_s)}/s"
+
+
+def format_duration(seconds: float) -> str:
+    for limit, length, unit in ((120, 1, "s"), (7200, 60, "min"), (172800, 3600, "h")):
+        if seconds < limit:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds / 86400:.1f} days"
+
+
+def format_time(epoch_s: float) -> str:
+    return datetime.fromtimestamp(epoch_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 job`, `2 jobs`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
