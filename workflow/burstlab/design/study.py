@@ -68,10 +68,6 @@ class Study:
             for run in range(1, design.runs + 1)
         ]
 
-    def is_current(self, key: RunKey) -> bool:
-        """Whether the run belongs to this campaign and to the designs now configured."""
-        return key.experiment in self.designs and key == self.key(key.experiment, key.run)
-
 
 def _design(name: str, settings: Experiment, config: Config) -> Design:
     limits = dict.fromkeys(settings.NODE_SWEEPS, config.clients.nodes)
@@ -109,7 +105,7 @@ def create_study(folder: Path, preset: str) -> Path:
     if any((folder / "measurements").glob("*/*/*.h5")):
         raise UserError(
             f"{folder} has measurements but no config.yaml; restore it, from a backup or from "
-            "`config` in results/provenance.json"
+            "`configs` in results/provenance.json"
         )
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:

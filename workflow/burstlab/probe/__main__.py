@@ -6,9 +6,8 @@ import traceback
 from pathlib import Path
 
 from burstlab.errors import UserError
+from burstlab.probe import ERROR_PREFIX
 from burstlab.probe.watch import Watch
-
-ERROR_PREFIX = "burstlab probe: "
 
 
 def main(job_folder: Path) -> int:

@@ -50,7 +50,9 @@ def operating_system() -> str:
     return "unknown"
 
 
-def lustre_client(filesystem_types: set[str], files: tuple[Path, ...] = LUSTRE_VERSION_FILES) -> str:
+def lustre_client(
+    filesystem_types: set[str], files: tuple[Path, ...] = LUSTRE_VERSION_FILES
+) -> str:
     if "lustre" not in filesystem_types:
         return "not Lustre"
     # Old clients write "lustre: 2.5.3" and more lines; new ones the bare number.

@@ -137,8 +137,8 @@ def to_bytes(run: RunFile) -> bytes:
     return image.getvalue()
 
 
-def read(path: Path) -> RunFile:
-    """Read all of the file, which verifies every checksum."""
+def read(path: Path, with_tables: bool = True) -> RunFile:
+    """Reading all of the file verifies every checksum."""
     try:
         with open_hdf5(path) as file:
             if file.attrs["format_version"] > FORMAT_VERSION:
@@ -146,7 +146,7 @@ def read(path: Path) -> RunFile:
             header = json.loads(get_column(file, "header").tobytes())
             header["key"] = RunKey(**header["key"])
             tables = {}
-            for name, columns in COLUMNS.items():
+            for name, columns in COLUMNS.items() if with_tables else ():
                 group = file[name]
                 tables[name] = {column: get_column(group, column) for column in columns}
             provenance = json.loads(get_column(file, "provenance").tobytes())

@@ -110,8 +110,7 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     finished = len(measured) == len(run.instances) and not any(e["cut_short"] for e in measured)
     usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
     if not finished:
-        stops = of_kind(events, "stopped")
-        reason = stops[0]["reason"] if stops else "the job was killed or crashed"
+        reason = of_kind(events, "stopped")[0]["reason"]
     else:
         reason = "" if usable else "every instance had a failed burst"
     header = runfile.Header(

@@ -1,0 +1,30 @@
+"""The whole study. Without `--config study=DIR campaign=NAME`, the one in ./study."""
+
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+from burstlab.report.contents import TABLES
+from burstlab.rules.wiring import FINDINGS, STEP, wire
+
+min_version("9.27")
+
+wiring = wire(config, Path.cwd())
+analysis = wiring.analysis
+recipe = wiring.recipe
+
+
+workdir: wiring.study.folder
+
+
+rule all:
+    """Measure what is missing, and report."""
+    input:
+        receipts=wiring.receipts,
+        report=["results/report.html"] if wiring.analyses else [],
+
+
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/collect.smk"
+include: "workflow/rules/analyse.smk"
+include: "workflow/rules/report.smk"

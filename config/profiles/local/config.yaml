@@ -1,0 +1,4 @@
+# Everything runs on this machine.
+executor: local
+cores: all
+scheduler: greedy

@@ -1,0 +1,3 @@
+from burstlab.cli.main import main
+
+main()

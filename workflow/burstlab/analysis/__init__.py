@@ -1,0 +1,1 @@
+"""The statistics. Each function takes frames and returns frames or findings."""

@@ -1,0 +1,127 @@
+"""One row per instance, with the measures of Xie et al. 2020, sections 3 and 5."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.schema.sample import AT_LEAST, FAILED, STATUSES
+
+PAIR_COLUMNS = [
+    *("instance", "client", "client_targets", "burst_bytes", "bytes"),
+    *("start", "seconds", "status", "cached"),
+]
+EQUIVALENT = ["experiment", "setting", "direction", "cached"]
+COLUMNS = [
+    *("experiment", "run", "instance", "writers", "bytes", "seconds", "aggregate_bytes_per_s"),
+    *("eab", "gain_drop_1", "gain_drop_2", "gain_drop_all", "node_bytes_per_s", "eb"),
+    *("median_pair_bytes_per_s", "status", "counted", "campaign", "job", "attempt", "round"),
+    *("start", "system", "backend", "setting", "direction", "size_bytes", "burst_bytes"),
+    *("clients", "targets", "servers", "stripe_count", "stripe_bytes", "shared"),
+    *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
+    *("shared_hosts", "shared_device"),
+]
+
+
+def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The slowest pair's time, and what dropping the slowest would gain."""
+    instance = pairs["instance"].to_numpy()
+    seconds = pairs["seconds"].to_numpy(float)
+    ranked = seconds[np.lexsort((seconds, instance))]
+    writers = np.bincount(instance, minlength=count)
+    last = np.cumsum(writers) - 1
+    slowest = ranked[last]
+
+    def gain(dropped: np.ndarray | int) -> np.ndarray:
+        left = ranked[np.maximum(last - dropped, 0)]
+        return np.where((writers > dropped) & (writers > 1), slowest / left - 1, np.nan)
+
+    gains = {"gain_drop_1": gain(1), "gain_drop_2": gain(2), "gain_drop_all": gain(writers - 1)}
+    return pd.DataFrame({"writers": writers, "seconds": slowest, **gains})
+
+
+def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
+    """Bandwidths and straggler gains.
+
+    An instance with a failed burst has none. One with an unfinished burst has an upper bound: all
+    the bytes it was to move, over the time it had taken when the job stopped.
+    """
+    table = _timings(pairs, len(instances))
+    pairs = pairs.assign(
+        failed=pairs["status"] == FAILED,
+        unfinished=pairs["status"] == AT_LEAST,
+        bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float),
+    )
+    groups = pairs.groupby("instance")
+    totals = groups[["bytes", "burst_bytes"]].sum()
+    flags = groups[["failed", "unfinished", "cached"]].any()
+    clients = pairs.groupby(["instance", "client"]).agg(
+        bytes=("burst_bytes", "sum"), seconds=("seconds", "max"), targets=("client_targets", "max")
+    )
+    node_rate = clients["bytes"] / clients["seconds"].astype(float)
+    per_target = node_rate / clients["targets"].where(clients["targets"] > 0)
+    status = np.where(flags["failed"], FAILED, np.where(flags["unfinished"], AT_LEAST, 0))
+    table = table.assign(
+        bytes=totals["bytes"],
+        burst_bytes=groups["burst_bytes"].max(),
+        start=groups["start"].min(),
+        clients=node_rate.groupby("instance").size(),
+        status=np.array(STATUSES)[status.astype(int)],
+        cached=flags["cached"],
+        aggregate_bytes_per_s=totals["burst_bytes"] / table["seconds"],
+        node_bytes_per_s=node_rate.groupby("instance").median(),
+        node_bytes_per_s_per_target=per_target.groupby("instance").median(),
+        median_pair_bytes_per_s=groups["bytes_per_s"].median(),
+    )
+    measures = [c for c in table if "bytes_per_s" in c or c.startswith("gain_") or c == "seconds"]
+    table.loc[table["status"] == "failed", measures] = np.nan
+    attempts = attempts.assign(shared_hosts=attempts["hosts"] < attempts["clients"])
+    of_attempt = attempts.drop(columns=["start", "end", "clients"]).iloc[instances["attempt_row"]]
+    return pd.concat([of_attempt.reset_index(drop=True), instances, table], axis=1)
+
+
+def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFrame:
+    """Add `counted`: whether the instance goes into figures and findings.
+
+    An unfinished instance counts once its bound is below the median of its finished equivalents.
+    Dropping it would hide the worst stragglers, but a burst that was cut off early says nothing.
+    """
+    rate = summary["aggregate_bytes_per_s"]
+    finished = summary["status"] == "ok"
+    typical = rate.where(finished).groupby([summary[c] for c in EQUIVALENT]).transform("median")
+    telling = finished | ((summary["status"] == "at_least") & (rate < typical))
+    in_counted_run = attempt_counts.to_numpy(bool)[summary["attempt_row"]]
+    return summary.assign(counted=telling & summary["placed_as_asked"] & in_counted_run)
+
+
+def saturating(instances: pd.DataFrame, direction: str) -> pd.DataFrame:
+    """The instances from which a target's peak is taken."""
+    return instances[
+        (instances["experiment"] == "target_saturation")
+        & (instances["direction"] == direction)
+        & (instances["status"] == "ok")
+        & (instances["targets"] == 1)
+        & instances["counted"].astype(bool)
+        & ~instances["cached"].astype(bool)
+    ]
+
+
+def target_peak(
+    instances: pd.DataFrame, direction: str, percentile: float, configured: float | None
+) -> float:
+    """One target's peak bandwidth (section 4.2), or NaN."""
+    if configured and direction == "write":
+        return configured
+    rates = saturating(instances, direction)["aggregate_bytes_per_s"].astype(float)
+    return float(rates.quantile(percentile / 100))
+
+
+def add_effective_bandwidths(
+    summary: pd.DataFrame, percentile: float, configured: float | None
+) -> pd.DataFrame:
+    """EB and EAB: bandwidth over the peak of the targets that the node or the instance used."""
+    peaks = {d: target_peak(summary, d, percentile, configured) for d in ("write", "read")}
+    peak = summary["direction"].map(peaks).astype(float)
+    targets = summary["targets"].where(summary["targets"] > 0)
+    return summary.assign(
+        eb=summary["node_bytes_per_s_per_target"] / peak,
+        eab=summary["aggregate_bytes_per_s"] / (targets * peak),
+    )

@@ -1,0 +1,102 @@
+"""Whether each saturation sweep levels off, and a target's peak (Xie et al. 2020, section 4.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from burstlab.analysis import intervals
+from burstlab.analysis.instances import saturating, target_peak
+from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
+from burstlab.analysis.selection import usable
+
+SWEEPS = ("target_saturation", "server_saturation", "fan_out")
+PLATEAU_COLUMNS = [
+    *("experiment", "direction", "size_bytes", "writers", "against_writers"),
+    *("ratio", "ratio_low", "ratio_high", "jobs", "plateau"),
+]
+PEAK_COLUMNS = [
+    *("direction", "source", "percentile", "bytes_per_s", "bytes_per_s_low", "bytes_per_s_high"),
+    *("jobs", "instances", "lower_bound"),
+]
+_RESAMPLES = 1000
+
+
+def fastest_series(sweep: pd.DataFrame) -> pd.DataFrame:
+    """The instances of the size that reached the highest median."""
+    size, _ = sweep.groupby(["size_bytes", "writers"])[BANDWIDTH].median().idxmax()
+    return sweep[sweep["size_bytes"] == size]
+
+
+def fastest_setting(sweep: pd.DataFrame) -> pd.DataFrame:
+    return sweep[sweep["setting"] == sweep.groupby("setting")[BANDWIDTH].median().idxmax()]
+
+
+@dataclass(frozen=True)
+class Plateau:
+    size_bytes: int
+    writers: int
+    against_writers: int | None
+    gain: Estimate
+    reached: str
+
+
+def find_plateau(sweep: pd.DataFrame, practical_size: float) -> Plateau:
+    """A sweep has levelled off if its end is shown to be no practical gain over some point with
+    at most half as many writers. It has not if it is shown to be a gain over all of them."""
+    series = fastest_series(sweep)
+    levels = {writers: by_job(group) for writers, group in series.groupby("writers")}
+    most, size = max(levels), series["size_bytes"].iloc[0]
+    earlier = [writers for writers in levels if 2 * writers <= most]
+    if not earlier:
+        return Plateau(size, most, None, Estimate(jobs=len(levels[most])), "unknown")
+    gains = {w: intervals.ratio(levels[most], levels[w], tests=len(earlier)) for w in earlier}
+    still_rises = {w: gain.exceeds_one(practical_size) for w, gain in gains.items()}
+    rank = {"no": 0, "unknown": 1, "yes": 2}
+    against = min(earlier, key=lambda w: (rank[still_rises[w]], gains[w].value))
+    reached = {"no": "yes", "unknown": "unknown", "yes": "no"}[still_rises[against]]
+    return Plateau(size, most, against, gains[against], reached)
+
+
+def plateaus(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    rows = []
+    for experiment in SWEEPS:
+        for direction in ("write", "read"):
+            sweep = usable(instances, experiment, direction)
+            if len(sweep := sweep[~sweep["cached"].astype(bool)]):
+                found = find_plateau(sweep, practical_size)
+                names = {"experiment": experiment, "direction": direction, "plateau": found.reached}
+                rows.append({**names, **vars(found), **found.gain.columns("ratio")})
+    return pd.DataFrame(rows, columns=PLATEAU_COLUMNS)
+
+
+def _bootstrap(instances: pd.DataFrame, percentile: float) -> tuple[float, float]:
+    """The percentile's interval, from resampling whole jobs."""
+    jobs = [group.to_numpy(float) for _, group in instances.groupby("job")[BANDWIDTH]]
+    if len(jobs) < MIN_JOBS:
+        return np.nan, np.nan
+    draws = np.random.default_rng(0).integers(len(jobs), size=(_RESAMPLES, len(jobs)))
+    values = [np.percentile(np.concatenate([jobs[n] for n in draw]), percentile) for draw in draws]
+    low, high = np.quantile(values, [intervals.ALPHA / 2, 1 - intervals.ALPHA / 2])
+    return low, high
+
+
+def peaks(
+    instances: pd.DataFrame,
+    plateau_table: pd.DataFrame,
+    percentile: float,
+    configured: float | None,
+) -> pd.DataFrame:
+    levelled = plateau_table.query("experiment == 'target_saturation' and plateau == 'yes'")
+    rows: list[dict[str, object]] = []
+    for direction in ("write", "read"):
+        value = target_peak(instances, direction, percentile, configured)
+        row = {"direction": direction, "bytes_per_s": value}
+        if configured and direction == "write":
+            rows.append({**row, "source": "configured", "lower_bound": False})
+        elif len(used := saturating(instances, direction)):
+            estimate = Estimate(value, *_bootstrap(used, percentile), used["job"].nunique())
+            row |= {"source": "measured", "percentile": percentile, "instances": len(used)}
+            row["lower_bound"] = direction not in set(levelled["direction"])
+            rows.append({**row, **estimate.columns("bytes_per_s")})
+    return pd.DataFrame(rows, columns=PEAK_COLUMNS)

@@ -1,0 +1,67 @@
+"""What the slowest pairs cost the many-pairs experiment (Xie et al. 2020, sections 4.5 and 5)."""
+
+import pandas as pd
+
+from burstlab.analysis import intervals
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs, percent
+from burstlab.analysis.selection import stand_ins, usable
+
+QUESTION = Question(
+    "Do stragglers cost much of the aggregate bandwidth?",
+    tables=("stragglers", "instances", "completion_times"),
+    figures=("stragglers", "completion_times"),
+)
+COLUMNS = ["pairs", "dropped", "instances", "ratio", "ratio_low", "ratio_high", "jobs"]
+
+
+def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
+    """By pair count: the typical instance's bandwidth without its stragglers over that with."""
+    rows = []
+    for pairs, group in usable(instances, "many_pairs").groupby("writers"):
+        for dropped in ("1", "2", "all"):
+            ratios = group.assign(ratio=1 + group[f"gain_drop_{dropped}"]).dropna(subset="ratio")
+            if len(ratios):
+                estimate = intervals.geometric_mean(intervals.by_job(ratios, "ratio"))
+                names = {"pairs": pairs, "dropped": dropped, "instances": len(ratios)}
+                rows.append({**names, **estimate.columns("ratio")})
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+    """Judged at the largest pair count."""
+    sweep = usable(instances, "many_pairs")
+    if sweep.empty:
+        return QUESTION.not_measured("many_pairs")
+    if costs.empty:
+        return QUESTION.answer(
+            "unknown", "a lone pair has no stragglers", "use at least two clients and targets"
+        )
+    pairs = costs["pairs"].max()
+    largest = costs[costs["pairs"] == pairs].set_index("dropped")
+    gain = estimate_in(largest.loc["all"], "ratio")
+    note = (
+        f"Dropping only the slowest pair gives {as_change(estimate_in(largest.loc['1'], 'ratio'))}."
+    )
+    verdict = gain.exceeds_one(practical_size)
+    figure = (
+        f"with {pairs} pairs, aggregate bandwidth would change by {as_change(gain)} if every pair "
+        "kept up with the fastest"
+    )
+    if verdict == "no":
+        sentence = f"stragglers cost less than {percent(practical_size)}: {figure}"
+        return QUESTION.answer("no", sentence, "", note)
+    if emulated := stand_ins(sweep):
+        # Where pairs draw on one device or one host, the gain is only an upper bound.
+        sentence = (
+            f"{figure}, but {' and '.join(emulated)}, so an early finisher may only have taken "
+            "the others' share"
+        )
+        return QUESTION.answer("unknown", sentence, "use separate nodes and targets", note)
+    if (sweep["targets"] == 0).any():
+        note += (
+            " Placement is unknown here, so pairs may have shared a target, and the gain is an "
+            "upper bound."
+        )
+    if verdict == "yes":
+        return QUESTION.answer("yes", f"stragglers hold the others up: {figure}", "", note)
+    return QUESTION.answer("unknown", figure, more_runs(gain, "many_pairs"), note)

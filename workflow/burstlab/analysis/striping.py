@@ -1,0 +1,72 @@
+"""Striped against unstriped files, from one client (Xie et al. 2020, section 4.4)."""
+
+import pandas as pd
+
+from burstlab.analysis import intervals
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs, percent
+from burstlab.analysis.intervals import by_job
+from burstlab.analysis.selection import usable
+from burstlab.units import format_size
+
+QUESTION = Question(
+    "Does striping help one client?", tables=("striping", "instances"), figures=("striping",)
+)
+COLUMNS = [
+    *("total_bytes", "stripe_count", "stripe_bytes", "ratio", "ratio_low", "ratio_high", "jobs"),
+    *("helps", "over_default", "over_default_low", "over_default_high"),
+]
+
+
+def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """Each striped layout's bandwidth over that of one stripe, and over the site's default."""
+    sweep = usable(instances, "striping")
+    default = sweep["default_layout"].astype(bool)
+    striped = sweep[~default & (sweep["stripe_count"] > 1)]
+    layouts = striped.groupby(["size_bytes", "stripe_count", "stripe_bytes"])
+    rows = []
+    for (total, count, size), group in layouts:
+        same_size = sweep["size_bytes"] == total
+        gain, over_default = (
+            intervals.ratio(by_job(group), by_job(sweep[same_size & base]), tests=len(layouts))
+            for base in (~default & (sweep["stripe_count"] == 1), default)
+        )
+        row = {"total_bytes": total, "stripe_count": count, "stripe_bytes": size}
+        row |= over_default.columns("over_default") | gain.columns("ratio")
+        rows.append({**row, "helps": gain.exceeds_one(practical_size)})
+    return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")
+
+
+def finding(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+    """`yes` if any layout helps, and `no` only if that is ruled out for all."""
+    sweep = usable(instances, "striping")
+    if sweep.empty:
+        return QUESTION.not_measured("striping")
+    if gains.empty:
+        return QUESTION.answer(
+            "unknown",
+            "no striped file was measured beside an unstriped one",
+            "measure stripe counts above 1 where files can be placed on at least two targets",
+        )
+    helping, undecided = (gains[gains["helps"] == verdict] for verdict in ("yes", "unknown"))
+    candidates = next(rows for rows in (helping, undecided, gains) if len(rows))
+    best = candidates.loc[candidates["ratio"].idxmax()]
+    gain = estimate_in(best, "ratio")
+    figure = (
+        f"{best['stripe_count']} stripes of {format_size(best['stripe_bytes'])} change bandwidth "
+        f"by {as_change(gain)} against one stripe, when the client writes "
+        f"{format_size(best['total_bytes'])}"
+    )
+    notes = []
+    if pd.notna(best["over_default"]):
+        change = as_change(estimate_in(best, "over_default"))
+        notes.append(f"Against the default layout, that layout gives {change}.")
+    if (sweep["backend"] == "directories").any():
+        where = " that share a device" if sweep["shared_device"].any() else ""
+        figure += f" (emulated by spreading chunks over directories{where})"
+    if len(helping):
+        return QUESTION.answer("yes", f"striping helps: {figure}", "", *notes)
+    if undecided.empty:
+        sentence = f"no layout measured gains {percent(practical_size)}: at best, {figure}"
+        return QUESTION.answer("no", sentence, "", *notes)
+    sentence = f"a gain is neither shown nor ruled out: {figure}"
+    return QUESTION.answer("unknown", sentence, more_runs(gain, "striping"), *notes)

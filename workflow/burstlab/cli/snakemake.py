@@ -1,0 +1,165 @@
+"""Running Snakemake on a study, and showing its progress."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from burstlab.cli.terminal import err, note, progress_bar
+from burstlab.design.study import Study
+from burstlab.errors import UserError
+from burstlab.project import ROOT
+from burstlab.rules.wiring import CAMPAIGN_VARIABLE, PHASE_VARIABLE, STUDY_VARIABLE
+from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
+
+PROFILES = ROOT / "config" / "profiles"
+
+_TITLES = {"measure": "Measuring", "analyse": "Analysing"}
+_DONE = re.compile(r"(\d+) of (\d+) steps \(")
+_TOTAL = re.compile(r"total +(\d+)\s*$")
+_POLL_S = 0.2
+
+
+def find_profile(name: str) -> Path:
+    built_in = {path.name: path for path in PROFILES.iterdir()}
+    profile = built_in.get(name) or Path(name).absolute()
+    if not list(profile.glob("config*.yaml")) and not list(profile.glob("profile*.yaml")):
+        raise UserError(
+            f"there is no profile {name!r}; choose {', '.join(sorted(built_in))}, or a folder "
+            "with a Snakemake config.yaml"
+        )
+    return profile
+
+
+@contextlib.contextmanager
+def _turn(study: Study, phase: str) -> Iterator[int]:
+    """Keep two Snakemakes from deleting each other's outputs.
+
+    Snakemake's own lock outlives a kill. This one is a courtesy: probes are kept apart by the
+    ledger, which needs no flock.
+    """
+    with (study.work / f"{phase}.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno == errno.EWOULDBLOCK:
+                note(f"waiting for another command that is {_TITLES[phase].lower()} this study")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lock.fileno()
+
+
+@dataclass
+class Outcome:
+    succeeded: bool = False
+    errors: list[str] = field(default_factory=list)
+    """What the user has been told already."""
+
+
+def run_phase(study: Study, phase: str, profile: Path, arguments: Sequence[str]) -> Outcome:
+    """With `arguments` of the user's, Snakemake's own output is shown in place of a bar."""
+    log = study.work / "logs" / f"{phase}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    command += ["--profile", str(profile), "--nocolor", *arguments]
+    passed_on = {
+        STUDY_VARIABLE: str(study.folder),
+        CAMPAIGN_VARIABLE: study.config.campaign,
+        PHASE_VARIABLE: phase,
+    }
+    outcome = Outcome()
+    # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
+    with (
+        _turn(study, phase) as lock,
+        log.open("w") as writer,
+        log.open(errors="replace") as reader,
+    ):
+        process = subprocess.Popen(
+            command,
+            cwd=study.folder,
+            env={**os.environ, **passed_on},
+            stdin=subprocess.DEVNULL,
+            stdout=writer,
+            stderr=writer,
+            pass_fds=[lock],
+            process_group=0,
+        )
+        with _forwarding_signals(process) as stopped:
+            _follow(process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
+    if stopped:
+        note("stopped; what was measured is kept, and the same command carries on from there")
+        raise KeyboardInterrupt
+    outcome.succeeded = process.returncode == 0
+    if not outcome.succeeded and not outcome.errors:
+        outcome.errors.append(f"Snakemake failed (log: {log})")
+        err.print(ERROR_PREFIX + outcome.errors[0])
+    return outcome
+
+
+@contextlib.contextmanager
+def _forwarding_signals(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
+    """Turn a request to stop into one Ctrl-C for Snakemake and all that it started."""
+    received: list[int] = []
+
+    def forward(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A second one would cut the clearing up short.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGINT)
+
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+    wanted = [n for n in numbers if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.
+    previous = {number: signal.signal(number, forward) for number in wanted}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Iterator[str]:
+    """The log's lines as they are written, until the process ends."""
+    pending, running = "", True
+    while running:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_S)
+        running = process.returncode is None
+        *lines, pending = (pending + reader.read()).split("\n")
+        yield from lines
+
+
+def _follow(
+    process: "subprocess.Popen[bytes]",
+    reader: IO[str],
+    title: str,
+    verbatim: bool,
+    outcome: Outcome,
+    stopped: list[int],
+) -> None:
+    told_at = time.monotonic()
+    with progress_bar() as bar:
+        task = bar.add_task(title, total=None, visible=not verbatim)
+        for line in _lines(process, reader):
+            if line.startswith(ERROR_PREFIX):
+                # Jobs that fail alike differ only in the name of their log.
+                cause = line.partition(" (log: ")[0]
+                if cause not in outcome.errors and not stopped:
+                    outcome.errors.append(cause)
+                    err.print(line)
+            elif verbatim or line.startswith(NOTE_PREFIX):
+                err.print(line)
+            elif total := _TOTAL.match(line):
+                bar.update(task, total=int(total[1]))
+            elif done := _DONE.match(line):
+                bar.update(task, completed=int(done[1]), total=int(done[2]))
+                if bar.disable and time.monotonic() - told_at > 10:
+                    note(f"{title.lower()}: {done[1]} of {done[2]} steps done")
+                    told_at = time.monotonic()

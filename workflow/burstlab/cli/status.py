@@ -1,0 +1,42 @@
+"""`status`: how far the study has got."""
+
+from collections import Counter, defaultdict
+
+from burstlab.cli.terminal import new_table, out
+from burstlab.design.study import Study
+from burstlab.ledger.coverage import STATES, left_out, run_states
+from burstlab.ledger.inventory import take_inventory
+
+
+def show_status(study: Study) -> None:
+    inventory = take_inventory(study.folder)
+    runs = run_states(inventory, study.wanted())
+    counts = Counter((run.key.experiment, run.state) for run in runs)
+    table = new_table("Runs of", *(state.capitalize() for state in STATES))
+    for experiment in study.designs:
+        table.add_row(experiment, *(str(counts[experiment, state]) for state in STATES))
+    out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
+    out.print(table)
+
+    troubles: dict[tuple[str, str, str], dict[str, list[str]]] = defaultdict(dict)
+    for run in runs:
+        if run.reason or run.log:
+            numbers = troubles[run.state, run.reason, run.log].setdefault(run.key.experiment, [])
+            numbers.append(str(run.key.run))
+    for (state, reason, log), experiments in troubles.items():
+        which = "; ".join(
+            name if state == "skipped" else f"{name} run {', '.join(numbers)}"
+            for name, numbers in experiments.items()
+        )
+        out.print(f"\n{state.capitalize()}: {which}")
+        if reason:
+            out.print(f"  Why: {reason}")
+        if log:
+            out.print(f"  Log: {study.folder / log}")
+    for path, reason in left_out(inventory, study.wanted()).items():
+        out.print(f"\nKept, but not analysed: {path}: {reason}")
+    for job in inventory.jobs:
+        for folder in job.leftovers:
+            out.print(f"\nProbe files that could not be removed: {folder}")
+    if (report := study.folder / "results" / "report.html").exists():
+        out.print(f"\nReport: {report}")

@@ -1,0 +1,1 @@
+"""Starting probes: the container, the launcher and the life of a job."""

@@ -1,0 +1,126 @@
+"""What is built once and shared by all studies: Apptainer itself, and the probe's image."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import platform
+import shutil
+import ssl
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from burstlab.cluster.commands import CommandFailed, run_command
+from burstlab.project import ROOT
+from burstlab.schema.publish import draft_beside, replacing
+
+DEFINITION = ROOT / "containers" / "probe.def"
+PACKAGES = ROOT / "envs" / "probe.yaml"
+TOOLS = ROOT / "envs" / "tools.txt"
+
+_BUILD_TIMEOUT_S = 3600
+_CONDA_TOOLS = ("micromamba", "mamba", "conda")
+
+Say = Callable[[str], None]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("BURSTLAB_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "burstlab")
+
+
+def _cached(stem: str, *sources: Path, suffix: str = "") -> Path:
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return cache_folder() / f"{stem}-{platform.machine()}-{digest[:12]}{suffix}"
+
+
+@contextlib.contextmanager
+def _one_builder() -> Iterator[None]:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with (cache_folder() / "lock").open("w") as lock:
+        with contextlib.suppress(OSError):  # Not every shared file system has flock.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def tool(name: str, say: Say) -> Path:
+    """`apptainer` or `micromamba`: the site's, or else one installed from conda-forge."""
+    if found := shutil.which(name):
+        return Path(found).absolute()
+    prefix = _cached("tools", TOOLS)
+    done = prefix / "installed"
+    if not done.exists():
+        conda = next(filter(None, map(shutil.which, _CONDA_TOOLS)), None)
+        if not conda:
+            wanted = "to install it" if name == "apptainer" else "to build the image"
+            lack = "Apptainer is not on PATH, nor" if name == "apptainer" else "PATH has no"
+            raise CommandFailed(f"{lack} micromamba, mamba or conda {wanted}")
+        with _one_builder():
+            if not done.exists():
+                say(f"installing Apptainer from conda-forge into {prefix}")
+                shutil.rmtree(prefix, ignore_errors=True)
+                channel = ("--override-channels", "--channel", "conda-forge")
+                create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
+                run_command([*create, "--file", TOOLS], _BUILD_TIMEOUT_S)
+                done.touch()
+    return prefix / "bin" / name
+
+
+def with_helpers(apptainer: Path) -> dict[str, str]:
+    """The environment in which a conda-forge Apptainer finds squashfuse and mksquashfs."""
+    return {"PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{apptainer.parent}"}
+
+
+def built_image(apptainer: Path, say: Say) -> Path:
+    image = _cached("probe", DEFINITION, PACKAGES, suffix=".sif")
+    if image.exists():
+        return image
+    micromamba = tool("micromamba", say)
+    with _one_builder(), tempfile.TemporaryDirectory(prefix="burstlab-") as packages:
+        if image.exists():
+            return image
+        say(f"building the probe's image, once for all studies: {image}")
+        environment = {
+            **with_helpers(apptainer),
+            "APPTAINER_USERNS": "1",
+            "BURSTLAB_MICROMAMBA": str(micromamba),
+            "BURSTLAB_PACKAGES": packages,
+        }
+        # conda-forge's micromamba would otherwise ignore a site's own certificate authority.
+        authorities = ssl.get_default_verify_paths().cafile
+        if authorities and micromamba.is_relative_to(cache_folder()):
+            environment["MAMBA_SSL_VERIFY"] = os.environ.get("MAMBA_SSL_VERIFY", authorities)
+        with replacing(image) as draft:
+            build = (apptainer, "build", "--notest", draft, DEFINITION)
+            run_command(build, _BUILD_TIMEOUT_S, environment, folder=ROOT)
+    return image
+
+
+def unpacked_image(apptainer: Path, image: Path, digest: str, say: Say) -> Path:
+    """The image as a folder, for users who may not mount it because /dev/fuse is closed."""
+    folder = cache_folder() / f"unpacked-{digest.rpartition(':')[2][:12]}"
+    with _one_builder():
+        if not folder.exists():
+            say(f"unpacking the image, which cannot be mounted here, into {folder}")
+            draft = draft_beside(folder)
+            try:
+                unpack = (apptainer, "build", "--sandbox", draft, image)
+                run_command(unpack, _BUILD_TIMEOUT_S, with_helpers(apptainer))
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return folder
+
+
+def digest_of(image: Path) -> str:
+    """Of a SIF file, or of the names and contents of a sandbox folder's files."""
+    if image.is_file():
+        with image.open("rb") as file:
+            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    tree = hashlib.sha256()
+    for path in sorted(image.rglob("*")):
+        if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK):
+            tree.update(bytes(path.relative_to(image)) + digest_of(path).encode())
+    return f"tree-sha256:{tree.hexdigest()}"

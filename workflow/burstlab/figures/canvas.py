@@ -1,0 +1,146 @@
+"""What all figures share: style, panels, title, and the line that says what the data is."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from burstlab.schema.publish import replacing
+from burstlab.units import counted
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
+LINES = ("-", "--", "-.", ":")
+WIDTH_IN = 8.5
+MOST_COLUMNS = 4
+
+matplotlib.rcParams.update(
+    {
+        "axes.axisbelow": True,
+        "axes.grid": True,
+        "axes.spines.right": False,
+        "axes.spines.top": False,
+        "axes.titlesize": 10,
+        "font.size": 9.5,
+        "grid.color": "#e4e4e4",
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+        "text.parse_math": False,  # A file system named $x$ stays text.
+    }
+)
+
+
+def colour(number: int) -> str:
+    return PALETTE[number % len(PALETTE)]
+
+
+def counted_in(instances: pd.DataFrame, experiment: str) -> pd.DataFrame:
+    return instances[(instances["experiment"] == experiment) & instances["counted"].astype(bool)]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Writes, reads or cached reads, which never share a panel."""
+
+    direction: str
+    label: str
+    rows: pd.DataFrame
+
+
+def kinds(table: pd.DataFrame) -> Iterator[Kind]:
+    cached = table["cached"].astype(bool)
+    reads = table["direction"] == "read"
+    for direction, label, which in (
+        ("write", "Writes", ~reads),
+        ("read", "Reads", reads & ~cached),
+        ("read", "Reads, possibly from the node's cache", reads & cached),
+    ):
+        if which.any():
+            yield Kind(direction, label, table[which])
+
+
+def _footer(instances: pd.DataFrame) -> str:
+    parts = [
+        f"{counted(len(instances), 'instance')} in {counted(instances['job'].nunique(), 'job')} "
+        f"on {instances['system'].iloc[0]}."
+    ]
+    if unfinished := int((instances["status"] == "at_least").sum()):
+        parts.append(f"{unfinished:,} did not finish, and are shown at their upper bound.")
+    if instances["shared_hosts"].any():
+        parts.append("Clients are processes that share a host.")
+    if instances["shared_device"].any():
+        parts.append("Targets are directories that share a device.")
+    elif (instances["backend"] == "directories").any():
+        parts.append("Targets are directories.")
+    if (instances["targets"] == 0).all():
+        parts.append("Placement on targets is unknown.")
+    return textwrap.fill(" ".join(parts), 140)
+
+
+def new_figure(
+    question: str, instances: pd.DataFrame, panels: int = 1, share_y: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """A figure about `instances`. With nothing to draw, it says so and has no panels."""
+    empty = instances.empty or not panels
+    rows = max(math.ceil(panels / MOST_COLUMNS), 1)
+    columns = math.ceil(panels / rows)
+    figure = Figure(figsize=(WIDTH_IN, 1.6 if empty else 1.3 + 2.8 * rows), layout="constrained")
+    figure.suptitle(question, fontsize=12, fontweight="bold", x=0.01, ha="left")
+    if empty:
+        figure.text(0.5, 0.4, "No usable measurements.", ha="center", color="#555555")
+        return figure, []
+    figure.supxlabel(_footer(instances), fontsize=8, color="#555555", x=0.01, ha="left")
+    axes: list[Axes] = []
+    for place in range(panels):
+        shared = axes[0] if axes and share_y else None
+        axes.append(figure.add_subplot(rows, columns, place + 1, sharey=shared))
+        if shared and place % columns:
+            axes[-1].tick_params(labelleft=False)
+    return figure, axes
+
+
+def finish(figure: Figure, legend_title: str | None = None, shared_y_label: str = "") -> Figure:
+    """One legend for all panels, to their right, and one label on each row that shares an axis."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+        place = axes.get_subplotspec()
+        if shared_y_label and place and place.is_first_col():
+            axes.set_ylabel(shared_y_label)
+    if entries:
+        figure.legend(
+            list(entries.values()),
+            list(entries),
+            title=legend_title,
+            loc="outside right center",
+            alignment="left",
+        )
+    return figure
+
+
+def log_x(axes: Axes, values: Sequence[float] | pd.Series) -> None:
+    """A logarithmic axis with plain numbers, at a density that suits the range."""
+    span = max(values) / min(values)
+    if span < 4:
+        axes.locator_params(axis="x", nbins=4)
+        return
+    axes.set_xscale("log")
+    steps = (1, 2, 5) if span < 30 else (1, 3) if span < 200 else (1,)
+    axes.xaxis.set_major_locator(LogLocator(subs=steps))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def save(figure: Figure, stem: Path, dpi: int) -> None:
+    # Without dates, the same data gives the same bytes.
+    for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+        with replacing(stem.with_suffix(f".{kind}")) as draft:
+            figure.savefig(draft, format=kind, dpi=dpi, metadata=metadata)

@@ -1,0 +1,25 @@
+"""A shared file against a file per client, by client count and burst size."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.figures.boxes import RATE_LABEL, draw_boxes, in_mib
+from burstlab.figures.canvas import counted_in, finish, kinds, new_figure
+from burstlab.units import format_size
+
+_NAMES = {True: "Shared", False: "One each"}
+
+
+def draw(instances: pd.DataFrame) -> Figure:
+    sweep = counted_in(instances, "write_sharing")
+    panels = [
+        (f"{kind.label}\n{format_size(burst)} a client", rows)
+        for kind in kinds(sweep)
+        for burst, rows in kind.rows.groupby("burst_bytes")
+    ]
+    figure, all_axes = new_figure("What does sharing a file cost?", sweep, len(panels), True)
+    for axes, (title, rows) in zip(all_axes, panels, strict=True):
+        x, shared = rows["clients"], rows["shared"]
+        draw_boxes(axes, x, in_mib(rows), shared, list(_NAMES), str, _NAMES.__getitem__)
+        axes.set(title=title, xlabel="Clients")
+    return finish(figure, "File", RATE_LABEL)

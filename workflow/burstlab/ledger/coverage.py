@@ -1,0 +1,79 @@
+"""The state of each run that a config asks for, and what an analysis of them leaves out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from burstlab.ledger.inventory import Inventory
+from burstlab.schema.plan import RunKey
+from burstlab.units import counted
+
+STATES = ("done", "running", "failed", "missing", "skipped")
+
+
+@dataclass(frozen=True)
+class RunState:
+    key: RunKey
+    state: str
+    reason: str = ""
+    log: str = ""
+
+
+def design_of(key: RunKey) -> tuple[str, str, str]:
+    return key.campaign, key.experiment, key.design
+
+
+def run_states(
+    inventory: Inventory, wanted: Sequence[RunKey], skipped: dict[str, str] | None = None
+) -> list[RunState]:
+    """The wanted runs, and any further ones of their designs that were measured.
+
+    Without `skipped`, the latest job's word on what the site cannot do is taken, so that no look
+    at the file system is needed.
+    """
+    designs = {design_of(key) for key in wanted}
+    if skipped is None:
+        campaigns = {key.campaign for key in wanted}
+        jobs = [job for job in inventory.jobs if any(k.campaign in campaigns for k in job.runs)]
+        skipped = jobs[-1].skipped if jobs else {}
+    done = inventory.satisfied()
+    last_job = {key: job for job in inventory.jobs for key in job.runs}
+    last_attempt = {attempt.key: attempt for attempt in inventory.attempts}
+    further = [key for key in last_attempt if key in done and design_of(key) in designs]
+
+    def state(key: RunKey) -> RunState:
+        job = last_job.get(key)
+        if key in done:
+            return RunState(key, "done")
+        if job and job.running:
+            return RunState(key, "running", log=job.log)
+        if key.experiment in skipped:
+            return RunState(key, "skipped", skipped[key.experiment])
+        if job and job.failure:
+            return RunState(key, "failed", job.failure, job.log)
+        if key in last_attempt:
+            return RunState(key, "failed", last_attempt[key].stopped_because)
+        return RunState(key, "missing", "its file is gone or unreadable" if job else "")
+
+    return [state(key) for key in dict.fromkeys([*wanted, *further])]
+
+
+def left_out(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:
+    """The files and folders that are kept but not analysed, each with the reason."""
+    designs = {design_of(key) for key in wanted}
+    campaigns = {key.campaign for key in wanted}
+    others = Counter(design_of(key) for key in {attempt.key for attempt in inventory.attempts})
+    found = {path: f"unreadable: {why}" for path, why in inventory.unreadable.items()}
+    elsewhere: Counter[str] = Counter()
+    for (campaign, experiment, design), runs in sorted(others.items()):
+        if campaign not in campaigns:
+            elsewhere[campaign] += runs
+        elif (campaign, experiment, design) not in designs:
+            found[f"measurements/{campaign}/{experiment}-{design}"] = (
+                f"{counted(runs, 'run')} of a design or file system that the config no longer names"
+            )
+    for campaign, runs in elsewhere.items():
+        found[f"measurements/{campaign}"] = (
+            f"{counted(runs, 'run')} of another campaign (--campaign {campaign})"
+        )
+    return found

@@ -1,0 +1,162 @@
+"""What `measurements/` holds: every attempt, readable or not, and every job's outcome."""
+
+import contextlib
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from burstlab.ledger.jobs import close_dead_jobs, list_jobs
+from burstlab.schema import runfile
+from burstlab.schema.plan import RunKey
+from burstlab.schema.publish import write_if_changed
+
+CACHE = Path("work/verified.json")
+SAVED = Path("work/inventory.json")
+
+_NAME = re.compile(r"measurements/([^/]+)/([^/]+)-([0-9a-f]+)/(\d+)\.(\d+)\.h5")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    path: str
+    """From the study folder."""
+    key: RunKey
+    number: int
+    job: str
+    system: str
+    complete: bool
+    stopped_because: str
+    planned_instances: int
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class JobOutcome:
+    job: str
+    runs: list[RunKey]
+    running: bool
+    failure: str
+    log: str
+    skipped: dict[str, str]
+    """The experiments that the site could not do at the time, with the reasons."""
+    leftovers: list[str]
+
+
+@dataclass(frozen=True)
+class Inventory:
+    attempts: list[Attempt]
+    unreadable: dict[str, str]
+    jobs: list[JobOutcome]
+
+    def satisfied(self) -> set[RunKey]:
+        return {attempt.key for attempt in self.attempts if attempt.complete}
+
+    def attempts_of(self, campaign: str, designs: dict[str, str]) -> list[Attempt]:
+        """`designs` has the design hash of each experiment."""
+        return [
+            attempt
+            for attempt in self.attempts
+            if attempt.key.campaign == campaign
+            and designs.get(attempt.key.experiment) == attempt.key.design
+        ]
+
+    def save(self, study: Path) -> None:
+        write_if_changed(study / SAVED, json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, study: Path) -> "Inventory":
+        saved = json.loads((study / SAVED).read_text())
+        return cls(
+            [_attempt(fields) for fields in saved["attempts"]],
+            saved["unreadable"],
+            [JobOutcome(**job | {"runs": _keys(job["runs"])}) for job in saved["jobs"]],
+        )
+
+
+def _keys(runs: list[dict[str, Any]]) -> list[RunKey]:
+    return [RunKey(**run) for run in runs]
+
+
+def _attempt(fields: dict[str, Any]) -> Attempt:
+    return Attempt(**fields | {"key": RunKey(**fields["key"])})
+
+
+def _verify(study: Path, name: str) -> Attempt:
+    match = _NAME.fullmatch(name)
+    if not match:
+        raise runfile.UnreadableRunFile("its name is not that of a run file")
+    run = runfile.read(study / name)
+    header, pairs = run.header, run.tables["pairs"]
+    if header.key != RunKey(match[1], match[2], match[3], int(match[4])):
+        belongs = header.key.path(Path("measurements"), int(match[5]))
+        raise runfile.UnreadableRunFile(f"it was moved or copied here from {belongs}")
+    return Attempt(
+        path=name,
+        key=header.key,
+        number=int(match[5]),
+        job=header.job,
+        system=header.system,
+        complete=header.complete,
+        stopped_because=header.stopped_because,
+        planned_instances=header.planned_instances,
+        start=float(pairs["start"].min()),
+        end=float((pairs["start"] + pairs["seconds"]).max()),
+    )
+
+
+def _read_cache(study: Path) -> dict[str, Attempt]:
+    try:
+        return {mark: _attempt(it) for mark, it in json.loads((study / CACHE).read_text()).items()}
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return {}
+
+
+def _attempts(study: Path) -> tuple[list[Attempt], dict[str, str]]:
+    """Each file is read in full once, and again whenever its size or dates change."""
+    known = _read_cache(study)
+    verified: dict[str, Attempt] = {}
+    unreadable: dict[str, str] = {}
+    seen: dict[tuple[RunKey, str], str] = {}
+    for path in sorted((study / "measurements").glob("*/*/[!.]*.h5")):
+        name = path.relative_to(study).as_posix()
+        try:
+            status = path.stat()
+            mark = f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            attempt = known.get(mark) or _verify(study, name)
+        except (runfile.UnreadableRunFile, FileNotFoundError) as error:
+            unreadable[name] = str(error)
+            continue
+        if (original := seen.setdefault((attempt.key, attempt.job), name)) != name:
+            unreadable[name] = f"it is a copy of {original}"
+        else:
+            verified[mark] = attempt
+    if verified != known:
+        with contextlib.suppress(OSError):  # Someone else's study can still be looked at.
+            cache = {mark: asdict(attempt) for mark, attempt in verified.items()}
+            write_if_changed(study / CACHE, json.dumps(cache))
+    order = sorted(verified.values(), key=lambda it: (*vars(it.key).values(), it.number))
+    return order, unreadable
+
+
+def take_inventory(study: Path) -> Inventory:
+    """First saves whatever killed jobs left in their journals."""
+    measurements = study / "measurements"
+    close_dead_jobs(measurements)
+    jobs = []
+    for job in list_jobs(measurements):
+        record, ending = job.record(), job.ending()
+        jobs.append(
+            JobOutcome(
+                job=record.get("job", job.folder.name),
+                runs=_keys(record.get("runs", [])),
+                running=job.is_running(),
+                failure=ending.get("failure", ""),
+                log=job.log.relative_to(study).as_posix(),
+                skipped=record.get("skipped", {}),
+                leftovers=[path for path in ending.get("leftovers", []) if Path(path).exists()],
+            )
+        )
+    return Inventory(*_attempts(study), jobs)

@@ -1,0 +1,153 @@
+"""Job folders: `measurements/_jobs/<number>/`.
+
+The numbering is also the lock that keeps probes apart. Job n + 1 may be claimed only once job n
+is over, and of two drivers that try, one finds the folder taken.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import secrets
+import shutil
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from burstlab.filesystems.base import remove_job_folder
+from burstlab.ledger.process import Process
+from burstlab.schema import journal, runfile
+from burstlab.schema import plan as plans
+from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
+from burstlab.schema.seal import assemble, file_run
+
+FOLDER_NAME = "_jobs"
+SILENCE_S = 300
+"""A job on another machine counts as dead after this long without a heartbeat."""
+
+
+def _encode(document: object) -> bytes:
+    return json.dumps(document, indent=1).encode()
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "probe.log"
+
+    def _document(self, name: str) -> dict[str, Any]:
+        """Empty if absent or damaged. The measurements themselves never depend on these."""
+        try:
+            return dict(json.loads((self.folder / name).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+    def record(self) -> dict[str, Any]:
+        return self._document("job.json")
+
+    def ending(self) -> dict[str, Any]:
+        return self._document("ended.json")
+
+    def has_ended(self) -> bool:
+        return (self.folder / "ended.json").exists()
+
+    def note_launcher(self, pid: int) -> None:
+        """The launcher can outlive whoever claimed the job, and the job lives while it does."""
+        publish(self.folder / "launcher.json", _encode(asdict(Process.with_id(pid))))
+
+    def beat(self) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self.folder)
+
+    def is_running(self) -> bool:
+        if self.has_ended():
+            return False
+        owners = [self.record().get("owner"), self._document("launcher.json")]
+        seen = [Process(**owner).is_running() for owner in owners if owner]
+        if None not in seen:
+            return any(seen)
+        signs = [self.folder, *self.folder.glob(journal.FILE_NAME)]
+        return time.time() - max(path.stat().st_mtime for path in signs) < SILENCE_S
+
+    def close(self, reason: str = "the job was killed or crashed") -> None:
+        """Publish what the journal holds, clear the probe's files, and record how the job ended.
+
+        `reason` applies if the job did not finish and the journal does not say why. Every step can
+        be repeated, so a kill in here only means that the next command closes the job.
+        """
+        events = [*journal.read_events(self.folder), {"event": "stopped", "reason": reason}]
+        failure = journal.of_kind(events, "stopped")[0]["reason"]
+        if journal.of_kind(events, "instance"):
+            plan = plans.Plan.from_bytes((self.folder / plans.FILE_NAME).read_bytes())
+            runs = [assemble(plan, index, events) for index in range(len(plan.runs))]
+            for run in filter(None, runs):
+                runfile.read(file_run(self.folder.parents[1], run))
+            reasons = (run.header.stopped_because if run else failure for run in runs)
+            failure = next(filter(None, reasons), "")
+        folders = [event["path"] for event in journal.of_kind(events, "folder")]
+        ending = {"failure": failure, "leftovers": self.clear(folders)}
+        with contextlib.suppress(FileExistsError):
+            publish(self.folder / "ended.json", _encode(ending))
+        (self.folder / journal.FILE_NAME).unlink(missing_ok=True)
+
+    def clear(self, folders: list[str]) -> list[str]:
+        """Remove the probe's folders, and return those that would not go."""
+        original = Path(self.record().get("folder", self.folder))
+        if original.exists() and not original.samefile(self.folder):
+            return []  # This study is a copy, and the original's job may be running still.
+        left = []
+        for folder in folders:
+            try:
+                remove_job_folder(Path(folder))
+            except OSError:
+                left.append(folder)
+        return left
+
+
+def list_jobs(measurements: Path) -> list[Job]:
+    folders = (measurements / FOLDER_NAME).glob("[0-9]*")
+    return sorted((Job(f) for f in folders if f.name.isdecimal()), key=lambda job: job.number)
+
+
+def close_dead_jobs(measurements: Path) -> None:
+    for job in list_jobs(measurements):
+        if not job.has_ended() and not job.is_running() and os.access(job.folder, os.W_OK):
+            job.close()
+
+
+def new_job_name(number: int) -> str:
+    """Unique across studies too, since it names the probe's folders."""
+    return f"{number}-{secrets.token_hex(4)}"
+
+
+def claim(measurements: Path, number: int, plan: plans.Plan, skipped: dict[str, str]) -> Job | None:
+    """Make job `number` ours, with its frozen plan, or return None if someone else was first."""
+    folder = measurements / FOLDER_NAME / f"{number:06d}"
+    record = {
+        "job": plan.job,
+        "folder": str(folder),
+        "runs": [asdict(run.key) for run in plan.runs],
+        "skipped": skipped,
+        "owner": asdict(Process.with_id(os.getpid())),
+    }
+    draft = draft_beside(folder)
+    try:
+        draft.mkdir()
+        write_new(draft / plans.FILE_NAME, plan.to_bytes())
+        write_new(draft / "job.json", _encode(record))
+        draft.rename(folder)
+    except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            return None
+        raise
+    sync_folder(folder.parent)
+    return Job(folder)

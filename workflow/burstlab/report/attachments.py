@@ -1,0 +1,58 @@
+"""Tables and pictures packed into the page itself, so that they survive being mailed."""
+
+import base64
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.units import MIB, format_rate, format_size
+
+PREVIEW_ROWS = 12
+_PLAIN_BYTES = MIB // 4
+_MOST_BYTES = 3 * MIB
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+@dataclass(frozen=True)
+class AttachedTable:
+    name: str
+    about: str
+    rows: int
+    columns: list[str]
+    preview: list[list[str]]
+    file_name: str
+    url: str
+    """Empty for a table too large to mail."""
+
+
+def _cell(column: str, value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if "bytes_per_s" in column:
+            return format_rate(value)
+        if column.endswith("bytes"):
+            return format_size(value)
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return str(value)
+
+
+def attach_table(path: Path, about: str, frame: pd.DataFrame) -> AttachedTable:
+    content, name, kind = path.read_bytes(), path.name, "text/csv;charset=utf-8"
+    if len(content) > _PLAIN_BYTES:
+        content, name, kind = gzip.compress(content, 5, mtime=0), f"{name}.gz", "application/gzip"
+    head = frame.head(PREVIEW_ROWS).to_dict("records")
+    return AttachedTable(
+        name=path.stem,
+        about=about,
+        rows=len(frame),
+        columns=list(frame.columns),
+        preview=[[_cell(column, value) for column, value in row.items()] for row in head],
+        file_name=name,
+        url=data_url(kind, content) if len(content) <= _MOST_BYTES else "",
+    )

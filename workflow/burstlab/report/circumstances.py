@@ -1,0 +1,72 @@
+"""What a reader has to know about the data before believing the answers."""
+
+from typing import Any
+
+import pandas as pd
+
+from burstlab.analysis.provenance import FACTS
+from burstlab.units import counted
+
+
+def _clients(runs: pd.DataFrame) -> str:
+    emulated = runs[(runs["hosts"] < runs["clients"]) & runs["counted"]]
+    if emulated.empty:
+        return ""
+    hosts = emulated["hosts"].max()
+    where = "one host" if hosts == 1 else f"{hosts} hosts"
+    return (
+        f"The {emulated['clients'].max()} clients are processes on {where}, not separate nodes. "
+        "They share its cores, memory and page cache, and no network lies between them."
+    )
+
+
+def _targets(targets: pd.DataFrame, backend: str) -> list[str]:
+    if backend == "posix":
+        return [
+            "Placement on targets is unknown on this file system. Nothing here describes a single "
+            "target or server, and there is no EB or EAB."
+        ]
+    if backend != "directories":
+        return []
+    devices = targets["device"].nunique()
+    where = "one device" if devices == 1 else f"{devices} devices"
+    subject = "target is a directory" if len(targets) == 1 else "targets are directories"
+    said = [
+        f"The {len(targets)} {subject} on {where}. Striping is emulated by spreading a file's "
+        "chunks over them."
+    ]
+    if servers := targets["server"].nunique():
+        said[0] += f" Their grouping into {counted(servers, 'server')} is taken from the config."
+    return said
+
+
+def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -> list[str]:
+    said = []
+    if lacking := int(coverage["state"].isin(["failed", "missing", "running"]).sum()):
+        said.append(f"Not finished: {lacking:,} of {counted(len(coverage), 'run')} (see Coverage).")
+    if dropped := int((~runs["counted"].astype(bool)).sum()):
+        said.append(f"Flagged and not counted: {counted(dropped, 'run')} (see Coverage).")
+    for which, what in (
+        (instances["status"] == "failed", "Left out because a burst failed"),
+        (instances["status"] == "at_least", "Unfinished when their job stopped"),
+        (~instances["placed_as_asked"].astype(bool), "Left out because a file was misplaced"),
+        (instances["cached"].astype(bool), "Reads that may have come from the node's cache"),
+    ):
+        if number := int(which.sum()):
+            said.append(f"{what}: {counted(number, 'instance')}.")
+    return said
+
+
+def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -> list[str]:
+    runs, instances = tables["runs"], tables["instances"]
+    said = []
+    if len(instances):
+        targets = tables["targets"].drop_duplicates("target", keep="last")
+        said += [_clients(runs), *_targets(targets, instances["backend"].iloc[-1])]
+    types = {found["value"] for found in provenance["facts"]["filesystem_type"]}
+    if any(kind in found for found in types for kind in ("tmpfs", "ramfs")):
+        said.append("The files were in memory (tmpfs), so fsync reached no disk.")
+    said += _gaps(tables["coverage"], runs, instances)
+    if mixed := [FACTS[fact] for fact in provenance["mixed"]]:
+        said.append(f"These differ within the study (see Provenance): {', '.join(mixed)}.")
+    return [sentence for sentence in said if sentence]

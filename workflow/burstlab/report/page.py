@@ -1,0 +1,96 @@
+"""Filling in the report's template."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from burstlab.analysis.provenance import FACTS
+from burstlab.figures.catalog import FIGURES
+from burstlab.ledger.coverage import STATES
+from burstlab.report.attachments import attach_table, data_url
+from burstlab.report.circumstances import circumstances
+from burstlab.report.contents import TABLES
+from burstlab.store.tables import read_table, table_path
+from burstlab.units import counted, format_size
+
+
+def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
+    for run in runs.itertuples():
+        reasons = [
+            f"bandwidth changed midway to {run.shift:.2g} times its level" if run.shifted else "",
+            "it overlapped another probe" if run.overlapped else "",
+            "its clients shared a host, and other runs had real nodes" if run.stand_in else "",
+        ]
+        if any(reasons):
+            yield {**run._asdict(), "reason": "; ".join(filter(None, reasons))}
+
+
+def _troubles(coverage: pd.DataFrame) -> Iterator[dict[str, object]]:
+    explained = coverage.dropna(subset="reason")
+    for (state, reason), runs in explained.groupby(["state", "reason"]):
+        yield {
+            "state": state,
+            "reason": reason,
+            "runs": len(runs),
+            "experiments": ", ".join(runs["experiment"].unique()),
+        }
+
+
+def _summary(tables: dict[str, pd.DataFrame]) -> str:
+    runs, instances = tables["runs"], tables["instances"]
+    if runs.empty:
+        return "Nothing has been measured yet."
+    first, last = (time[:16].replace("T", " ") for time in (runs["start"].min(), runs["end"].max()))
+    return (
+        f"{counted(int(instances['writers'].sum()), 'burst')} "
+        f"({format_size(instances['bytes'].sum())}) in {counted(len(instances), 'instance')} and "
+        f"{counted(runs['job'].nunique(), 'job')}, from {first} to {last} UTC."
+    )
+
+
+def render(
+    results: Path,
+    findings: dict[str, Any],
+    provenance: dict[str, Any],
+    figures: list[str],
+    study: dict[str, Any],
+) -> str:
+    """`study` has the system, the campaign and the analysis settings."""
+    tables = {name: read_table(name) for name in TABLES}
+    instances, coverage = tables["instances"], tables["coverage"]
+    measured = set(instances.loc[instances["counted"].astype(bool), "experiment"])
+    shown = [entry for entry in FIGURES if entry.name in figures and entry.experiment in measured]
+    states = pd.crosstab(coverage["experiment"], coverage["state"])
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["counted"] = counted
+    return environment.get_template("report.html.j2").render(
+        study=study,
+        summary=_summary(tables),
+        circumstances=circumstances(tables, provenance),
+        findings=findings,
+        figures=shown,
+        pictures={
+            entry.name: data_url("image/png", (results / f"figures/{entry.name}.png").read_bytes())
+            for entry in shown
+        },
+        tables=[attach_table(table_path(name), TABLES[name], tables[name]) for name in TABLES],
+        state_names=STATES,
+        states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
+        troubles=list(_troubles(coverage)),
+        flagged=list(_flagged(tables["runs"])),
+        left_out=tables["left_out"].to_dict("records"),
+        provenance=provenance,
+        fact_names=FACTS,
+        native_because=sorted(
+            {job["native_because"] for job in provenance["jobs"].values()} - {""}
+        ),
+    )

@@ -1,0 +1,99 @@
+"""The study as the rules see it: recipes, requests and receipts, all under `work/`."""
+
+import hashlib
+import json
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from burstlab.cluster.measure import outlook
+from burstlab.design.study import Study, create_study
+from burstlab.errors import UserError
+from burstlab.figures.catalog import FIGURES, Entry
+from burstlab.ledger.inventory import take_inventory
+from burstlab.rules.fingerprint import fingerprint
+from burstlab.schema.publish import write_if_changed
+from burstlab.steps.messages import ERROR_PREFIX
+
+STUDY_VARIABLE = "BURSTLAB_STUDY"
+CAMPAIGN_VARIABLE = "BURSTLAB_CAMPAIGN"
+PHASE_VARIABLE = "BURSTLAB_PHASE"
+"""`measure` or `analyse`. Plain `snakemake` does both in one go."""
+
+STEP = f"{shlex.quote(sys.executable)} -P -m burstlab.steps"
+FINDINGS = ["bottleneck", "stragglers", "write_sharing", "striping"]
+
+
+class Wiring:
+    """Made once, each time Snakemake reads the Snakefile."""
+
+    def __init__(self, study: Study, phase: str) -> None:
+        self.study = study
+        self.measures, self.analyses = phase != "analyse", phase != "measure"
+        config = study.config
+        self.analysis = config.analysis.model_dump(mode="json")
+        self.selection = {
+            "campaign": config.campaign,
+            "designs": {name: design.hash for name, design in study.designs.items()},
+        }
+        self.figures = {entry.name: entry for entry in FIGURES if entry.experiment in study.designs}
+        inventory = take_inventory(study.folder)
+        if self.analyses:
+            inventory.save(study.folder)
+        self.receipts: list[str] = []
+        if self.measures:
+            ahead = outlook(study, inventory)
+            if ahead.refusals:
+                raise UserError(f"nothing was started: {ahead.refusals[0]}")
+            snapshot = config.model_dump(mode="json")
+            for job in ahead.schedule.jobs:
+                self._request(snapshot, [vars(key) for key in job.keys])
+        if self.receipts:
+            image = {"container": config.container, "image": config.image, "asked_at": time.time()}
+            self._write("work/requests/image.json", {"settings": image})
+
+    def _write(self, path: str, document: object) -> str:
+        write_if_changed(self.study.folder / path, json.dumps(document, indent=1))
+        return path
+
+    def _request(self, config: dict[str, Any], runs: list[dict[str, Any]]) -> None:
+        """Ask for a job. Its receipt cannot be true, since these runs are not on disk."""
+        digest = hashlib.sha256(json.dumps([config, runs, self.analyses]).encode()).hexdigest()
+        name = f"run{runs[0]['run']}-{digest[:8]}"
+        receipt = f"work/receipts/{name}.done"
+        (self.study.folder / receipt).unlink(missing_ok=True)
+        settings = {"config": config, "runs": runs, "analysis_follows": self.analyses}
+        self._write(f"work/requests/{name}.json", {"settings": {**settings, "receipt": receipt}})
+        self.receipts.append(receipt)
+
+    def recipe(self, step: str, **settings: object) -> str:
+        """A file that changes when, and only when, the step's settings or code do."""
+        return self._recipe(step, [f"burstlab.steps.{step}"], settings)
+
+    def _recipe(self, name: str, modules: list[str], settings: dict[str, object]) -> str:
+        path = f"work/recipes/{name}.json"
+        if self.analyses:
+            self._write(path, {"settings": settings, "code": fingerprint(*modules)})
+        return path
+
+    def figure_recipe(self, entry: Entry) -> str:
+        modules = ["burstlab.steps.figure", f"burstlab.figures.{entry.name}"]
+        settings = {"name": entry.name, "tables": entry.tables, **self.analysis["figures"]}
+        return self._recipe(f"figure-{entry.name}", modules, settings)
+
+
+def wire(config: dict[str, Any], start: Path) -> Wiring:
+    """From `--config study=DIR campaign=NAME`, or from what the `burstlab` command passes on."""
+    try:
+        folder = start / (os.environ.get(STUDY_VARIABLE) or str(config.get("study", "study")))
+        if not (folder / "config.yaml").exists():
+            create_study(folder, "quick")
+        campaign = os.environ.get(CAMPAIGN_VARIABLE) or config.get("campaign")
+        study = Study.open(folder, None if campaign is None else str(campaign))
+        return Wiring(study, os.environ.get(PHASE_VARIABLE, "both"))
+    except (UserError, OSError) as error:
+        print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,32 @@
+"""`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
+
+import importlib
+import json
+import sys
+import traceback
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.steps.messages import fail
+
+
+def main(name: str, recipe: Path) -> int:
+    try:
+        settings = json.loads(recipe.read_text())["settings"]
+        importlib.import_module(f"burstlab.steps.{name}").run(**settings)
+    except (UserError, OSError) as error:
+        traceback.print_exc()
+        fail(str(error))
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        traceback.print_exc()
+        log = Path("work/logs", f"{recipe.stem}.log").absolute()
+        fail(f"the {name} step crashed with {error!r}, which is a bug in burstlab (log: {log})")
+    else:
+        return 0
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], Path(sys.argv[2])))

@@ -1,0 +1,24 @@
+"""Tabulate which runs are done, and what the analysis leaves out."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.ledger.coverage import left_out, run_states
+from burstlab.ledger.inventory import Inventory
+from burstlab.schema.plan import RunKey
+from burstlab.store.tables import write_table
+
+
+def run(campaign: str, designs: dict[str, str], runs: dict[str, int]) -> None:
+    inventory = Inventory.load(Path.cwd())
+    wanted = [
+        RunKey(campaign, experiment, design, run)
+        for experiment, design in designs.items()
+        for run in range(1, runs[experiment] + 1)
+    ]
+    rows = [{**vars(it.key), **vars(it)} for it in run_states(inventory, wanted)]
+    columns = ["experiment", "run", "state", "reason", "log", "campaign", "design"]
+    write_table("coverage", pd.DataFrame(rows, columns=columns))
+    unused = left_out(inventory, wanted)
+    write_table("left_out", pd.DataFrame(unused.items(), columns=["path", "reason"]))

@@ -1,0 +1,7 @@
+"""Join the steps' findings into findings.json."""
+
+from burstlab.store.findings import join_findings
+
+
+def run(keys: list[str], figures: list[str]) -> None:
+    join_findings(keys, figures)

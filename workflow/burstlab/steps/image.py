@@ -1,0 +1,12 @@
+"""Find or build the probe's image, and settle whether a container can run."""
+
+from pathlib import Path
+
+from burstlab.cluster.runtime import choose_runtime
+from burstlab.steps.messages import say
+
+
+def run(container: str, image: str | None, asked_at: float) -> None:
+    """`asked_at` only makes the recipe new: the machine may have changed since the last run."""
+    path = Path(image).expanduser().absolute() if image else None
+    choose_runtime(container, path, say).save(Path.cwd())

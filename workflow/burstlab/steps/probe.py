@@ -1,0 +1,23 @@
+"""Measure one job's runs, and leave a receipt."""
+
+from pathlib import Path
+from typing import Any
+
+from burstlab.cluster.measure import measure
+from burstlab.design.registry import Config
+from burstlab.design.study import Study
+from burstlab.ledger.inventory import take_inventory
+from burstlab.schema.plan import RunKey
+from burstlab.schema.publish import write_if_changed
+from burstlab.steps.messages import say
+
+
+def run(
+    config: dict[str, Any], runs: list[dict[str, Any]], receipt: str, analysis_follows: bool
+) -> None:
+    """`config` is as it was when the command started, whatever config.yaml says by now."""
+    study = Study(Path.cwd(), Config.model_validate(config))
+    measure(study, [RunKey(**run) for run in runs], say)
+    if analysis_follows:
+        take_inventory(study.folder).save(study.folder)
+    write_if_changed(Path(receipt), "The measurements are in measurements/. This file can go.\n")

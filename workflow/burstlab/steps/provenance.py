@@ -1,0 +1,31 @@
+"""Gather what the runs were measured with."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+from burstlab import __version__
+from burstlab.analysis.provenance import gather, node_table, variety
+from burstlab.ledger.inventory import Inventory
+from burstlab.schema import runfile
+from burstlab.schema.publish import replacing
+from burstlab.store.tables import write_table
+
+_LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
+
+
+def run(campaign: str, designs: dict[str, str]) -> None:
+    attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs)
+    files = ((it.path, runfile.read(Path(it.path), with_tables=False)) for it in attempts)
+    document = gather((path, file.header, file.provenance) for path, file in files)
+    nodes = node_table(document)
+    facts = variety(nodes)
+    summary = {
+        "campaign": campaign,
+        "mixed": [fact for fact, values in facts.items() if len(values) > 1],
+        "facts": facts,
+        "analysed_with": {"burstlab": __version__, **{name: version(name) for name in _LIBRARIES}},
+    }
+    write_table("provenance", nodes)
+    with replacing(Path("results/provenance.json")) as draft:
+        draft.write_text(json.dumps(summary | document, indent=1))
