@@ -17,7 +17,7 @@ clients:
   processes_per_node: 2
 
 runs: 6 # Raise it for tighter intervals: only the new runs are measured. Verdicts need five.
-rounds: 2
+rounds: 3
 seed: 1
 
 container: auto # auto, required or never

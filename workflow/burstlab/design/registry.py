@@ -2,9 +2,9 @@
 
 import importlib
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import create_model
+from pydantic import AfterValidator, create_model
 
 from burstlab.config.fields import Section
 from burstlab.config.model import BaseConfig
@@ -28,10 +28,16 @@ else:
     )
 
 
+def _not_empty(chosen: Experiments) -> Experiments:
+    if all(settings is None for _, settings in chosen):
+        raise ValueError(f"lists no experiment; add any of {', '.join(EXPERIMENTS)}")
+    return chosen
+
+
 class Config(BaseConfig):
     """A burstlab study."""
 
-    experiments: Experiments
+    experiments: Annotated[Experiments, AfterValidator(_not_empty)]
 
     def chosen(self) -> dict[str, Experiment]:
         return {name: settings for name, settings in self.experiments if settings is not None}

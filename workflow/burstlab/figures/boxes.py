@@ -32,8 +32,8 @@ def draw_boxes(
     """A group of boxes for each x. A series has its place and colour from `all_series`."""
     positions = {value: place for place, value in enumerate(sorted(x.unique()))}
     width = min(0.8 / len(all_series), 0.4)
-    for (name, value), values in y.dropna().groupby([series, x]):
-        number = list(all_series).index(name)
+    for (number, value), values in y.dropna().groupby([series.map(list(all_series).index), x]):
+        name = all_series[number]
         ink = colour(number)
         axes.boxplot(
             values.to_numpy(float),

@@ -17,8 +17,9 @@ def draw(instances: pd.DataFrame) -> Figure:
     figure, all_axes = new_figure("What would dropping the stragglers gain?", sweep, len(panels))
     for axes, kind in zip(all_axes, panels, strict=True):
         for number, (column, label) in enumerate(_GAINS.items()):
-            if len(gains := 100 * kind.rows[column].dropna()):
-                axes.ecdf(gains, color=colour(number), linestyle=LINES[number], label=label)
+            # Two pairs have only one straggler, but the curves must cover the same instances.
+            gains = 100 * kind.rows[column].fillna(kind.rows["gain_drop_all"])
+            axes.ecdf(gains, color=colour(number), linestyle=LINES[number], label=label)
         axes.set_xscale("symlog", linthresh=_LINEAR_UP_TO, linscale=0.5, subs=range(2, 10))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axes.set_xlim(0, max(axes.get_xlim()[1], 100))

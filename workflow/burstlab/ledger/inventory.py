@@ -81,7 +81,8 @@ def _keys(runs: list[dict[str, Any]]) -> list[RunKey]:
 
 
 def _attempt(fields: dict[str, Any]) -> Attempt:
-    return Attempt(**fields | {"key": RunKey(**fields["key"])})
+    fields["key"] = RunKey(**fields["key"])
+    return Attempt(**fields)
 
 
 def _verify(study: Path, name: str) -> Attempt:

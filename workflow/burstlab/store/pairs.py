@@ -45,7 +45,7 @@ def first_instance_numbers(attempts: Iterable[Attempt]) -> dict[str, int]:
 
 
 def _renumber(rows: NDArray[Any], new_numbers: Sequence[int]) -> NDArray[Any]:
-    return np.array([*new_numbers, runfile.NONE], "i4")[rows]
+    return np.array([*new_numbers, runfile.NONE], "i4").take(rows)
 
 
 class _Collector:

@@ -1,0 +1,13 @@
+import pytest
+
+from burstlab.cluster.runtime import choose_runtime
+from support.machine import lacking
+
+
+@pytest.fixture(scope="session")
+def container():
+    """A working Apptainer runtime, with the image from the shared cache."""
+    runtime = choose_runtime("auto", None, print)
+    if not runtime.apptainer:
+        lacking(f"Apptainer: {runtime.native_because}")
+    return runtime

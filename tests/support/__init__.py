@@ -1,0 +1,1 @@
+"""Helpers, test doubles and synthetic data."""

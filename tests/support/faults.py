@@ -1,0 +1,169 @@
+"""Test double: the real probe, with a fault planted in the system calls of some ranks.
+
+`faults.py FAULT ARGUMENTS... python -P -m burstlab.probe JOB_FOLDER`, under mpiexec.
+"""
+
+import errno
+import itertools
+import json
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+
+from burstlab.probe.__main__ import main
+
+RANK = int(os.environ["PMI_RANK"])
+
+
+def _path(descriptor):
+    return Path(f"/proc/self/fd/{descriptor}").readlink()
+
+
+def _is_probe_file(descriptor):
+    return _path(descriptor).parent.name.startswith("burstlab-job-")
+
+
+def _wrap(name, wrapper):
+    """Route `os.<name>` through `wrapper` where it acts on a probe file."""
+    real = getattr(os, name)
+
+    def routed(descriptor, *rest):
+        if _is_probe_file(descriptor):
+            return wrapper(real, descriptor, *rest)
+        return real(descriptor, *rest)
+
+    setattr(os, name, routed)
+
+
+def _on_call(name, rank, call, action):
+    calls = itertools.count(1)
+
+    def wrapper(real, *arguments):
+        return action(real, *arguments) if next(calls) == int(call) else real(*arguments)
+
+    if int(rank) == RANK:
+        _wrap(name, wrapper)
+
+
+def error(name, code, rank, call):
+    def fail(real, *arguments):
+        real(*arguments)
+        raise OSError(getattr(errno, code), os.strerror(getattr(errno, code)))
+
+    _on_call(name, rank, call, fail)
+
+
+def close_error(rank):
+    """The close that follows an fsync fails, once."""
+    synced, failures = set(), itertools.count()
+
+    def close(real, descriptor):
+        real(descriptor)
+        if descriptor in synced and next(failures) == 0:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    if int(rank) == RANK:
+        _wrap("fsync", lambda real, descriptor: (synced.add(descriptor), real(descriptor)))
+        _wrap("close", close)
+
+
+def crash(rank, call):
+    _on_call("fsync", rank, call, lambda *_: 1 / 0)
+
+
+def hang(rank, call, marker=os.devnull):
+    """The fsync never returns, unless `marker`, which is created on the way in, is removed."""
+
+    def wait(real, descriptor):
+        Path(marker).write_text(str(os.getpid()))
+        while Path(marker).exists():
+            time.sleep(0.05)
+        real(descriptor)
+
+    if marker == os.devnull or not Path(f"{marker}.off").exists():
+        _on_call("fsync", rank, call, wait)
+
+
+def slow_fsync(seconds):
+    _wrap("fsync", lambda real, descriptor: (time.sleep(float(seconds)), real(descriptor)))
+
+
+def wrong_clock(rank):
+    """The wall clock is an hour off, and steps by another hour in every burst."""
+    real_time, error_s = time.time, [3600.0]
+
+    def step(real, descriptor):
+        error_s[0] += 3600
+        real(descriptor)
+
+    if int(rank) == RANK:
+        time.time = lambda: real_time() + error_s[0]
+        _wrap("fsync", step)
+    hosts("a,b")
+
+
+def hosts(names):
+    socket.gethostname = lambda: names.split(",")[RANK]
+
+
+def late_at_barrier(rank, seconds):
+    """The rank does not get a core until some time after the barrier has opened."""
+    from burstlab.probe.team import Team
+
+    real = Team.line_up
+
+    def line_up(self, ranks):
+        real(self, ranks)
+        time.sleep(float(seconds))
+
+    if int(rank) == RANK:
+        Team.line_up = line_up
+
+
+def keep_copies(folder):
+    """Copy each probe file when it is synced."""
+    numbers = itertools.count()
+
+    def copy(real, descriptor):
+        Path(folder, f"{RANK}-{next(numbers)}").write_bytes(_path(descriptor).read_bytes())
+        real(descriptor)
+
+    _wrap("fsync", copy)
+
+
+def measure_waiting(folder, seconds):
+    """Slow fsyncs, and on every rank a note of the CPU time that its instances used."""
+    from burstlab.probe.instance import Step
+
+    slow_fsync(seconds)
+    real, used = Step.measure, []
+
+    def measure(self):
+        began = time.process_time()
+        outcome = real(self)
+        used.append(time.process_time() - began)
+        Path(folder, f"cpu-{RANK}").write_text(json.dumps(used))
+        return outcome
+
+    Step.measure = measure
+
+
+def ignore_placement(target):
+    """Every file lands on `target`, whatever was asked."""
+    from burstlab.filesystems.directories import Directories
+
+    real = Directories._part
+    Directories._part = lambda self, _, name, position: real(self, target, name, position)
+
+
+def list_imports(folder):
+    import atexit
+
+    atexit.register(lambda: Path(folder, f"imports-{RANK}").write_text(" ".join(sys.modules)))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:-5])
+    sys.exit(main(Path(sys.argv[-1])))

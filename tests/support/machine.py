@@ -1,0 +1,21 @@
+"""What the machine has. A user's may lack something; CI's must not."""
+
+import os
+import shutil
+
+import pytest
+
+
+def lacking(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must have {what}")
+    pytest.skip(f"needs {what}")
+
+
+def need_program(name):
+    return shutil.which(name) or lacking(f"{name} on PATH")
+
+
+def need_root(purpose):
+    if os.geteuid() != 0:
+        pytest.skip(f"needs root, {purpose}")

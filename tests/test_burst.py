@@ -1,0 +1,112 @@
+"""One burst's system calls, on real files."""
+
+import errno
+import os
+
+import pytest
+
+from burstlab.filesystems import pagecache
+from burstlab.filesystems.base import ProbeFile
+from burstlab.probe.burst import Burst, extents
+from burstlab.probe.payload import Payload
+from burstlab.schema.plan import Instance, Layout, Writer
+from burstlab.schema.sample import FAILED, OK
+from burstlab.units import GIB, KIB, MIB
+
+
+def burst_of(size, paths, chunk=0, offset=0, payload=None, **settings):
+    for path in paths:
+        path.touch()
+    writer = Writer(0, 0, 0, size, offset)
+    instance = Instance("", size, (Layout(),), (writer,), **settings)
+    burst = Burst(0, instance, writer, ProbeFile(tuple(paths), chunk), payload or Payload())
+    burst.open()
+    burst.run(barrier=lambda: None)
+    return burst.sample
+
+
+def spy_on_writes(monkeypatch, write=os.pwrite):
+    calls = []
+
+    def spy(descriptor, view, offset):
+        calls.append((offset, len(view)))
+        return write(descriptor, view, offset)
+
+    monkeypatch.setattr(os, "pwrite", spy)
+    return calls
+
+
+def test_times_add_up(tmp_path):
+    sample = burst_of(MIB, [tmp_path / "f"])
+    assert (sample.status, sample.bytes, (tmp_path / "f").stat().st_size) == (OK, MIB, MIB)
+    assert min(sample.open_s, sample.write_s, sample.fsync_s, sample.close_s) > 0
+    assert sample.seconds == pytest.approx(sample.write_s + sample.fsync_s)
+
+
+def test_one_system_call_per_transfer(tmp_path, monkeypatch):
+    calls = spy_on_writes(monkeypatch)
+    burst_of(10_000, [tmp_path / "f"], offset=7, transfer_bytes=3000)
+    assert calls == [(7, 3000), (3007, 3000), (6007, 3000), (9007, 1000)]
+
+
+def test_short_writes_are_continued(tmp_path, monkeypatch):
+    real, payload = os.pwrite, Payload()
+    spy_on_writes(monkeypatch, lambda fd, view, at: real(fd, view[: -(-len(view) // 2)], at))
+    sample = burst_of(MIB, [tmp_path / "f"], payload=payload)
+    assert sample.bytes == MIB
+    assert (tmp_path / "f").read_bytes() == payload.view[:MIB]
+
+
+def test_three_gib_go_one_gib_at_a_time_and_never_repeat(tmp_path, monkeypatch):
+    blocks = set()
+
+    def swallow(descriptor, view, offset):
+        blocks.update([bytes(view[:4096]), bytes(view[-4096:])])
+        return len(view)
+
+    calls = spy_on_writes(monkeypatch, swallow)
+    sample = burst_of(3 * GIB, [tmp_path / "f"])
+    assert calls == [(0, GIB), (GIB, GIB), (2 * GIB, GIB)]
+    assert (sample.bytes, len(blocks)) == (3 * GIB, 6)
+
+
+def test_a_failed_burst_keeps_the_bytes_really_written(tmp_path, monkeypatch):
+    def until_full(descriptor, view, offset):
+        if offset >= 8 * KIB:
+            raise OSError(errno.ENOSPC, "full")
+        return len(view)
+
+    spy_on_writes(monkeypatch, until_full)
+    sample = burst_of(MIB, [tmp_path / "f"], transfer_bytes=4 * KIB)
+    assert (sample.status, sample.errno, sample.bytes) == (FAILED, errno.ENOSPC, 8 * KIB)
+
+
+def test_reading_past_the_end_fails_and_does_not_spin(tmp_path):
+    (tmp_path / "f").write_bytes(bytes(100))
+    sample = burst_of(200, [tmp_path / "f"], direction="read")
+    assert (sample.status, sample.bytes) == (FAILED, 100)
+
+
+def test_chunks_go_round_the_parts(tmp_path):
+    paths, payload = [tmp_path / name for name in "abc"], Payload()
+    burst_of(7500, paths, chunk=1000, payload=payload)
+    data = bytes(payload.view[:7500])
+    for number, path in enumerate(paths):
+        chunks = [data[at : at + 1000] for at in range(number * 1000, 7500, 3000)]
+        assert path.read_bytes() == b"".join(chunks)
+
+
+def test_a_region_may_start_inside_a_chunk(tmp_path):
+    file = ProbeFile((tmp_path / "a", tmp_path / "b"), 10)
+    assert list(extents(file, 15, 20)) == [(1, 5, 0, 5), (0, 10, 5, 10), (1, 10, 15, 5)]
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_only_direct_io_bypasses_the_page_cache(tmp_path, direct):
+    sample = burst_of(MIB, [tmp_path / "f"], direct=direct)
+    resident = pagecache.resident_pages(tmp_path / "f")
+    if resident is None:
+        pytest.skip("needs a temporary folder on a file system that uses the page cache")
+    assert sample.status == OK
+    assert (resident == 0) == direct
+    assert pagecache.evict(tmp_path / "f")

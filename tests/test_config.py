@@ -1,0 +1,124 @@
+import json
+
+import pytest
+
+from burstlab.config.reference import REFERENCE_PATH, SCHEMA_PATH, json_schema, reference
+from burstlab.design.registry import Config
+from burstlab.design.study import PRESETS, Study, preset_names
+from burstlab.errors import UserError
+from burstlab.units import GIB, MIB, format_size, parse_duration, parse_size
+from support.studies import burstlab
+
+QUICK = (PRESETS / "quick.yaml").read_text()
+
+
+def opened(folder, text):
+    (folder / "config.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Study.open(folder)
+
+
+@pytest.mark.parametrize("text", ["64M", "64MB", "64MiB", "64 mib", "64m", "64Mi", "67108864"])
+def test_every_spelling_of_a_size_is_binary(text):
+    assert parse_size(text) == 64 * MIB
+
+
+@pytest.mark.parametrize("text", ["", "M", "-1M", "1,5G", "1.5", "64 Mbit", "1e6"])
+def test_doubtful_sizes_are_refused(text):
+    with pytest.raises(ValueError, match=r"not a (size|whole number)"):
+        parse_size(text)
+
+
+def test_sizes_and_durations():
+    assert parse_size("3.75G") == 3840 * MIB
+    assert [format_size(n) for n in (999, 1000 * MIB, 1.5 * GIB)] == [
+        "999 B",
+        "1000 MiB",
+        "1.5 GiB",
+    ]
+    assert {parse_duration(text) for text in ("90m", "1h30m", "1.5 h", "01:30:00")} == {5400}
+    assert parse_duration("1-00:00:01") == 86401
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("rounds: 3", "round: 3", "unknown key `round`; did you mean `rounds`?"),
+        ("rounds: 3", "Rounds: 3", "did you mean `rounds`?"),
+        ("rounds: 3", "walltime: 1h", "did you mean `launch.walltime`?"),
+        ("  path:", "  pth:", "unknown key `filesystem.pth`; did you mean `path`?"),
+        ("  fan_out:", "  fanout:", "did you mean `fan_out`?"),
+        ("    burst_size: 8", "    burst_sizes: 8", "did you mean `burst_size`?"),
+        ("rounds: 3", "xyzzy: 3", "the keys here are filesystem, clients"),
+        ("rounds: 3", "rounds: 0", "`rounds`: should be greater than or equal to 1"),
+        ("rounds: 3", "rounds: true", "not true or false"),
+        ("rounds: 3", "rounds:", "`rounds` has no value"),
+        ("rounds: 3", "runs: 3", "duplicate key"),
+        ("  walltime: 10m", "  walltime: 10", "is not a duration"),
+        ("  walltime: 10m", "  launcher: srun -n {tasks}", "{tasks} is not a placeholder"),
+        ("  walltime: 10m", "\twalltime: 10m", "indent with spaces"),
+        ("    burst_size: 8MiB", "    burst_size: 8 furlongs", "'8 furlongs' is not a size"),
+        ("container: auto", "container: yes", "'auto', 'required' or 'never'"),
+        ("seed: 1", "campaign: ../up", "cannot name a campaign"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line_and_fix(tmp_path, old, new, message):
+    line = QUICK[: QUICK.index(f"\n{old}") + 1].count("\n") + 1
+    with pytest.raises(UserError) as raised:
+        opened(tmp_path, QUICK.replace(f"\n{old}", f"\n{new}"))
+    assert str(raised.value).startswith(f"{tmp_path / 'config.yaml'}, line {line}: ")
+    assert message in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "holds no `key: value` settings"),
+        (b"runs: \xff", "save the file as UTF-8"),
+        ("experiments: {fan_out: }", "`filesystem` is missing"),
+        ("filesystem: {path: x}\nexperiments:", "lists no experiment"),
+        (QUICK.replace("[target1, target3]", "[target9]"), "add it to `directories` too"),
+        (QUICK.replace("[target1, target3]", "[target0]"), "stands twice under `servers`"),
+    ],
+)
+def test_other_bad_configs(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        opened(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows(tmp_path, encoding):
+    plain = opened(tmp_path, QUICK).config
+    assert opened(tmp_path, QUICK.replace("\n", "\r\n").encode(encoding)).config == plain
+
+
+def test_names_that_look_like_numbers_stay_as_written(tmp_path):
+    text = (
+        "filesystem: {path: 007, directories: [01, 1]}\ncampaign: 2026.10\nexperiments: {fan_out: }"
+    )
+    config = opened(tmp_path, text).config
+    assert (config.campaign, config.filesystem.path) == ("2026.10", "007")
+    assert config.filesystem.directories == ["01", "1"]
+    assert list(config.chosen()) == ["fan_out"]
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_a_preset_survives_being_recorded_and_read_again(tmp_path, preset):
+    study = opened(tmp_path, (PRESETS / f"{preset}.yaml").read_text())
+    recorded = Config.model_validate(json.loads(study.config.model_dump_json()))
+    assert recorded == study.config
+    assert Study(tmp_path, recorded).wanted() == study.wanted()
+    assert len(study.designs) == 7
+
+
+def test_the_command_gives_one_message(tmp_path):
+    (tmp_path / "config.yaml").write_text(QUICK.replace("seed:", "sede:"))
+    done = burstlab("run", tmp_path, expect=1)
+    assert len(done.stderr.splitlines()) == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.yaml"]
+
+
+def test_generated_files_are_up_to_date():
+    hint = "run .venv/bin/python -m burstlab.cli.generate"
+    assert SCHEMA_PATH.read_text() == json_schema(Config), hint
+    assert REFERENCE_PATH.read_text() == reference(Config), hint

@@ -1,0 +1,83 @@
+"""The config's JSON Schema and its page in the manual, both made from the model."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from burstlab.config.load import sections_of
+from burstlab.project import ROOT
+from burstlab.units import format_duration, format_rate, format_size
+
+SCHEMA_PATH = ROOT / "workflow" / "schemas" / "config.schema.json"
+REFERENCE_PATH = ROOT / "docs" / "config.md"
+
+_INTRODUCTION = """\
+# Config reference
+
+<!-- Generated from the config's model by `python -m burstlab.cli.generate`. -->
+
+`STUDY/config.yaml` takes the keys below. An unknown key is an error that suggests the right one.
+
+- **Sizes** are binary, as in `lfs` and IOR: `64M`, `64MB`, `64MiB` and `64 mib` are all 67,108,864
+  bytes. A bare number is bytes. `burstlab plan` prints the exact figures.
+- **Durations** need a unit or a clock: `90s`, `30m`, `1h30m`, `01:30:00`.
+- **Lists** of one may be written as the value alone.
+
+[Keeping measurements](measurements.md) says which keys start new measurements when they change.
+"""
+
+
+def json_schema(model: type[BaseModel]) -> str:
+    return json.dumps(model.model_json_schema(), indent=2) + "\n"
+
+
+def _one_line(text: str | None) -> str:
+    return " ".join((text or "").split())
+
+
+def _shown(value: Any, schema: dict[str, Any]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(_shown(item, schema['items']) for item in value)}]"
+    show = {"size": format_size, "rate": format_rate, "duration": format_duration}
+    if kind := schema.get("format"):
+        return show[kind](value).replace(" ", "")
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _table(model: type[BaseModel], names: list[str]) -> Iterator[str]:
+    schemas = model.model_json_schema()["properties"]
+    yield "| Key | Default | Meaning |\n|---|---|---|"
+    for name in names:
+        field = model.model_fields[name]
+        if field.is_required():
+            default = "required"
+        else:
+            default = "" if field.default is None else f"`{_shown(field.default, schemas[name])}`"
+        yield f"| `{name}` | {default} | {_one_line(field.description)} |"
+    yield ""
+
+
+def _section(model: type[BaseModel], key: str, inherited: set[str]) -> Iterator[str]:
+    sections = sections_of(model)
+    yield f"{'#' * (2 + key.count('.'))} {f'`{key}`' if key else 'Top level'}\n"
+    if key:
+        yield f"{_one_line(model.__doc__)}\n"
+    if own := [name for name in model.model_fields if name not in {*sections, *inherited}]:
+        yield from _table(model, own)
+    kinds = list(sections.values())
+    common = (
+        [n for n in kinds[0].model_fields if all(n in k.model_fields for k in kinds)]
+        if kinds
+        else []
+    )
+    if len(kinds) > 1 and common:
+        yield "Each of them takes these keys as well as its own.\n"
+        yield from _table(kinds[0], common)
+    for name, section in sections.items():
+        yield from _section(section, f"{key}.{name}".lstrip("."), set(common))
+
+
+def reference(model: type[BaseModel]) -> str:
+    return "\n".join([_INTRODUCTION, *_section(model, "", set())])
