@@ -126,6 +126,7 @@ def fill(study, model, seed=0, tamper=lambda plan, events: None):
         provenance = {"native_because": ""}
         plan = freeze(study, storage, site, job.keys, f"{number}-synthetic", provenance, True)
         events = list(_events(plan, model, random, clock))
+        clock[0] += 3600
         tamper(plan, events)
         for index in range(len(plan.runs)):
             if run := assemble(plan, index, events):

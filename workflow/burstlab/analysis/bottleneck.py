@@ -60,6 +60,13 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame) -> Answer:
         sentence = "the network, or another stage that the servers share, limits writes"
         return "yes", f"{sentence}: {_measure(network)}", ""
     for row, experiment in ((network, "many_pairs"), (server, "server_saturation")):
+        if row["blurred"]:
+            typical = as_share(estimate_in(row, "typical_ratio"))
+            sentence = (
+                f"stragglers or unequal shares blur the {row.name}'s limit: {_measure(row)}, but "
+                f"{typical} going by the median pair"
+            )
+            return "unknown", sentence, f"use larger sizes in {experiment}"
         if row["falls_short"] == "unknown":
             sentence = f"the {row.name} is neither shown nor ruled out as the limit"
             needs = more_runs(estimate_in(row, "ratio"), experiment)

@@ -45,6 +45,11 @@ class Estimate:
         }
 
 
+def agreed(verdicts: set[str]) -> str:
+    """The verdict on which several measures agree."""
+    return next(iter(verdicts)) if len(verdicts) == 1 else "unknown"
+
+
 def by_job(instances: pd.DataFrame, column: str = BANDWIDTH) -> pd.Series:
     """The logarithm of each job's median."""
     return np.log(instances.groupby("job")[column].median().dropna().astype(float))

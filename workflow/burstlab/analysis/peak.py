@@ -19,6 +19,7 @@ PEAK_COLUMNS = [
     *("direction", "source", "percentile", "bytes_per_s", "bytes_per_s_low", "bytes_per_s_high"),
     *("jobs", "instances", "lower_bound"),
 ]
+TYPICAL = "typical_bytes_per_s"
 _RESAMPLES = 1000
 
 
@@ -41,21 +42,39 @@ class Plateau:
     reached: str
 
 
+def with_typical(instances: pd.DataFrame) -> pd.DataFrame:
+    """Add the aggregate bandwidth that each instance would have if all pairs were its median."""
+    return instances.assign(
+        **{TYPICAL: instances["writers"] * instances["median_pair_bytes_per_s"]}
+    )
+
+
 def find_plateau(sweep: pd.DataFrame, practical_size: float) -> Plateau:
     """A sweep has levelled off if its end is shown to be no practical gain over some point with
-    at most half as many writers. It has not if it is shown to be a gain over all of them."""
-    series = fastest_series(sweep)
-    levels = {writers: by_job(group) for writers, group in series.groupby("writers")}
-    most, size = max(levels), series["size_bytes"].iloc[0]
-    earlier = [writers for writers in levels if 2 * writers <= most]
-    if not earlier:
-        return Plateau(size, most, None, Estimate(jobs=len(levels[most])), "unknown")
-    gains = {w: intervals.ratio(levels[most], levels[w], tests=len(earlier)) for w in earlier}
-    still_rises = {w: gain.exceeds_one(practical_size) for w, gain in gains.items()}
-    rank = {"no": 0, "unknown": 1, "yes": 2}
-    against = min(earlier, key=lambda w: (rank[still_rises[w]], gains[w].value))
-    reached = {"no": "yes", "unknown": "unknown", "yes": "no"}[still_rises[against]]
-    return Plateau(size, most, against, gains[against], reached)
+    at most half as many writers. It has not if it is shown to be a gain over all of them.
+
+    Stragglers can flatten the aggregate of a sweep that is far from saturation, so the median
+    pairs have to show the same.
+    """
+    series = with_typical(fastest_series(sweep))
+    points = dict(iter(series.groupby("writers")))
+    most, size = max(points), series["size_bytes"].iloc[0]
+    earlier = [writers for writers in points if 2 * writers <= most]
+    candidates = []
+    for writers in earlier:
+        gains = [
+            intervals.ratio(by_job(points[most], it), by_job(points[writers], it), len(earlier))
+            for it in (BANDWIDTH, TYPICAL)
+        ]
+        still_rises = intervals.agreed({gain.exceeds_one(practical_size) for gain in gains})
+        reached = {"no": "yes", "unknown": "unknown", "yes": "no"}[still_rises]
+        larger = max(gains, key=lambda gain: gain.value)
+        candidates.append(Plateau(size, most, writers, larger, reached))
+    too_short = Plateau(size, most, None, Estimate(jobs=points[most]["job"].nunique()), "unknown")
+    order = ["yes", "unknown", "no"]
+    return min(
+        candidates, key=lambda it: (order.index(it.reached), it.gain.value), default=too_short
+    )
 
 
 def plateaus(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:

@@ -1,0 +1,297 @@
+"""Tables and verdicts, on synthetic studies whose truth is known."""
+
+import contextlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from burstlab.analysis import striping, write_sharing
+from burstlab.design.study import Study
+from burstlab.schema.journal import of_kind
+from burstlab.schema.sample import AT_LEAST, FAILED
+from burstlab.store.tables import read_table
+from burstlab.units import MIB
+from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
+
+
+def only(*names):
+    return {name: EXPERIMENTS[name] for name in names}
+
+
+def table(study, name):
+    with contextlib.chdir(study.folder):
+        return read_table(name)
+
+
+def tampered(folder, tamper, model=None, **config):
+    study = fill(synthetic_study(folder, **config), model or Model(), tamper=tamper)
+    return study, analyse(study)
+
+
+def instances_of(plan, events, writers):
+    return [it for it in of_kind(events, "instance") if len(it["samples"]) == writers]
+
+
+def test_the_definitions_on_a_worked_example(tmp_path):
+    def set_times(plan, events):
+        (instance,) = instances_of(plan, events, 4)
+        for sample, seconds in zip(instance["samples"], (2, 8, 1, 4), strict=True):
+            sample["seconds"] = seconds
+
+    study, _ = tampered(
+        tmp_path,
+        set_times,
+        experiments={"many_pairs": {"pairs": 4, "burst_size": "64M"}},
+        runs=1,
+        analysis={"peak": {"bandwidth": "80MiB/s"}},
+    )
+    rows = table(study, "instances").set_index("writers")
+    expected = {
+        "bytes": 256 * MIB,
+        "seconds": 8,
+        "aggregate_bytes_per_s": 32 * MIB,
+        "eab": 32 / (4 * 80),
+        "node_bytes_per_s": 24 * MIB,
+        "eb": 24 / 80,
+        "gain_drop_1": 1,
+        "gain_drop_2": 3,
+        "gain_drop_all": 7,
+    }
+    assert rows.loc[4, list(expected)].to_dict() == pytest.approx(expected)
+    assert rows.loc[1, ["gain_drop_1", "gain_drop_2", "gain_drop_all"]].isna().all()
+    assert table(study, "peak")["source"].tolist() == ["configured"]
+
+
+def test_eb_counts_the_targets_that_a_striped_file_really_reaches(tmp_path):
+    short = {"total_sizes": "2M", "processes": 1, "stripe_counts": 8, "other_stripe_sizes": []}
+    config = {"experiments": {"striping": short}, "analysis": {"peak": {"bandwidth": "100M"}}}
+    study = synthetic_study(tmp_path, Model(), runs=1, **config)
+    analyse(study)
+    (row,) = table(study, "instances").query("stripe_count == 8").itertuples()
+    assert row.targets == 2
+    assert row.eb == row.eab == pytest.approx(row.aggregate_bytes_per_s / (200 * MIB))
+
+
+def test_the_peak_is_the_percentile_of_the_saturation_runs(tmp_path):
+    study = synthetic_study(tmp_path, Model(pipeline=100), experiments=only("target_saturation"))
+    analyse(study)
+    (peak,) = table(study, "peak").itertuples()
+    rates = table(study, "instances")["aggregate_bytes_per_s"]
+    assert peak.bytes_per_s == pytest.approx(np.percentile(rates, 97.3))
+    assert peak.bytes_per_s_low <= peak.bytes_per_s <= peak.bytes_per_s_high
+    assert peak.bytes_per_s == pytest.approx(300 * MIB, rel=0.07)
+    assert not peak.lower_bound
+
+
+def test_a_failed_burst_never_counts_and_never_looks_fast(tmp_path):
+    def fail(plan, events):
+        for sample in instances_of(plan, events, 1)[0]["samples"]:
+            sample.update(status=FAILED, seconds=1e-6)
+
+    study, _ = tampered(tmp_path, fail, experiments=only("target_saturation"))
+    failed = table(study, "instances").query("status == 'failed'")
+    assert len(failed) == 6
+    assert not failed["counted"].any()
+    assert failed[["aggregate_bytes_per_s", "eab", "seconds"]].isna().all(axis=None)
+    assert table(study, "peak")["bytes_per_s"].item() < 400 * MIB
+
+
+@pytest.mark.parametrize(("seconds", "counts"), [(100, True), (0.001, False)])
+def test_an_unfinished_burst_counts_only_once_it_is_known_to_be_slow(tmp_path, seconds, counts):
+    def cut(plan, events):
+        if plan.job.startswith("1-"):
+            for sample in instances_of(plan, events, 2)[0]["samples"]:
+                sample.update(status=AT_LEAST, seconds=seconds, bytes=0)
+
+    study, _ = tampered(tmp_path, cut, experiments=only("target_saturation"))
+    (row,) = table(study, "instances").query("status == 'at_least'").itertuples()
+    assert (row.counted, row.bytes) == (counts, 0)
+    assert row.aggregate_bytes_per_s == pytest.approx(512 * MIB / seconds)
+    assert table(study, "peak")["bytes_per_s"].item() < 400 * MIB
+
+
+def test_misplaced_files_do_not_raise_the_peak(tmp_path):
+    def misplace(plan, events):
+        (instance,) = instances_of(plan, events, 8)
+        for number, (layout, sample) in enumerate(
+            zip(instance["layouts"], instance["samples"], strict=True)
+        ):
+            layout["targets"] = [f"t{number}"]
+            sample["seconds"] /= 8
+
+    study, _ = tampered(tmp_path, misplace, experiments=only("target_saturation"))
+    assert table(study, "runs")["misplaced_instances"].tolist() == [1] * 6
+    assert table(study, "peak")["bytes_per_s"].item() < 400 * MIB
+
+
+@pytest.mark.parametrize(
+    ("model", "verdict", "words"),
+    [
+        (Model(), "yes", "The targets themselves limit writes"),
+        (Model(server=700), "yes", "The servers limit writes"),
+        (Model(network=2000), "yes", "The network, or another stage"),
+        (Model(network=500), "yes", "The network, or another stage"),
+        (Model(pipeline=200), "yes", "held back by its pipeline, at full load the targets"),
+        (Model(node=700), "yes", "held back by the node, at full load the targets"),
+        (Model(pipeline=20), "unknown", "target was not saturated, so its peak is a lower bound"),
+        (Model(pipeline=80, targets_per_server=16), "unknown", "server was not saturated"),
+        (Model(pair_noise=0.5), "unknown", "to settle it"),
+        (Model(straggler_share=0.15), "unknown", "to settle it"),
+        (Model(servers=1, server=700), "unknown", "the network was not tested"),
+        (Model(one_host=True), "unknown", "clients are processes that share a host"),
+    ],
+)
+def test_the_planted_bottleneck_is_named(tmp_path, model, verdict, words):
+    study = synthetic_study(tmp_path, model)
+    finding = analyse(study)["bottleneck"]
+    assert (finding["verdict"], bool(finding["needs"])) == (verdict, verdict == "unknown")
+    assert words in finding["statement"]
+    if model.pipeline == 20:
+        assert table(study, "peak")["lower_bound"].item()
+
+
+def test_stragglers_are_not_taken_for_the_network(tmp_path):
+    many = {"many_pairs": {"pairs": 16, "rounds": 5}}
+    study = synthetic_study(tmp_path, experiments=EXPERIMENTS | many)
+
+    def straggle(plan, events):
+        for event in instances_of(plan, events, 16):
+            if plan.runs[event["run"]].key.experiment == "many_pairs":
+                event["samples"][0]["seconds"] *= 3
+
+    findings = analyse(fill(study, Model(), tamper=straggle))
+    assert "targets themselves" in findings["bottleneck"]["statement"]
+    assert findings["stragglers"]["verdict"] == "yes"
+    worst = table(study, "stragglers").query("dropped == '1'")["ratio"].item()
+    assert worst == pytest.approx(3, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("key", "experiment", "model", "verdict"),
+    [
+        ("stragglers", "many_pairs", Model(), "no"),
+        ("stragglers", "many_pairs", Model(straggler_share=0.3), "yes"),
+        ("stragglers", "many_pairs", Model(straggler_share=0.3, one_host=True), "unknown"),
+        ("write_sharing", "write_sharing", Model(shared_file=0.6), "yes"),
+        ("write_sharing", "write_sharing", Model(), "no"),
+        ("write_sharing", "write_sharing", Model(pair_noise=0.4), "unknown"),
+        ("striping", "striping", Model(), "yes"),
+        ("striping", "striping", Model(node=250), "no"),
+        ("striping", "striping", Model(servers=1, targets_per_server=1), "unknown"),
+    ],
+)
+def test_verdicts(tmp_path, key, experiment, model, verdict):
+    finding = analyse(synthetic_study(tmp_path, model, experiments=only(experiment)))[key]
+    assert finding["verdict"] == verdict
+    assert verdict == "unknown" or "95 % interval" in finding["statement"]
+
+
+@pytest.mark.parametrize("runs", [0, 1, 4])
+def test_fewer_than_five_jobs_settle_nothing(tmp_path, runs):
+    model = Model(shared_file=0.3, straggler_share=0.3) if runs else None
+    findings = analyse(synthetic_study(tmp_path, model, runs=runs or 1, rounds=3))
+    assert [finding["verdict"] for finding in findings.values()] == ["unknown"] * 4
+    assert all("at least 5 jobs" in finding["needs"] for finding in findings.values())
+    assert not any("nan" in finding["statement"] for finding in findings.values())
+
+
+def noisy_sweep(random, experiment, settings, effect):
+    """Six jobs, with heavy low tails, and a disturbance that each job has for each setting."""
+    rows = pd.DataFrame(
+        {**setting, "job": job, "level": level * (effect if setting["treated"] else 1)}
+        for job in range(6)
+        for setting in settings
+        for level in [random.lognormal(0, 0.15)] * 3
+    )
+    rates = rows["level"] / (1 + 0.2 * random.pareto(2, len(rows)))
+    fixed = {"direction": "write", "counted": True, "shared_hosts": False, "targets": 1}
+    return rows.assign(experiment=experiment, aggregate_bytes_per_s=rates, backend="", **fixed)
+
+
+SHARING = [
+    {"burst_bytes": MIB, "clients": n, "shared": shared, "treated": shared}
+    for n in (2, 4, 8)
+    for shared in (True, False)
+]
+STRIPES = [
+    {
+        "size_bytes": 1,
+        "stripe_count": n,
+        "stripe_bytes": 1,
+        "default_layout": False,
+        "treated": n > 1,
+    }
+    for n in (1, 2, 4, 8, 16)
+]
+
+
+@pytest.mark.parametrize(
+    ("module", "tabulate", "settings", "effect", "wrong"),
+    [
+        (write_sharing, write_sharing.sharing_costs, SHARING, 1, "yes"),
+        (write_sharing, write_sharing.sharing_costs, SHARING, 0.89, "no"),
+        (striping, striping.striping_gains, STRIPES, 1, "yes"),
+        (striping, striping.striping_gains, STRIPES, 1.11, "no"),
+    ],
+)
+def test_wrong_verdicts_stay_under_five_percent(module, tabulate, settings, effect, wrong):
+    random, verdicts = np.random.default_rng(4), []
+    for _ in range(200):
+        sweep = noisy_sweep(random, module.__name__.rpartition(".")[2], settings, effect)
+        verdicts.append(module.finding(tabulate(sweep, 0.1), sweep, 0.1).verdict)
+    assert verdicts.count(wrong) <= 10
+
+
+@pytest.mark.parametrize(
+    ("hit", "words"), [((1,), "points to the network"), ((1, 8), "does not tell")]
+)
+def test_outliers_that_fade_with_clients_point_to_the_network(tmp_path, hit, words):
+    def congest(plan, events):
+        if int(plan.job.partition("-")[0]) % 5 == 0:
+            for sample in (s for n in hit for s in instances_of(plan, events, n)[0]["samples"]):
+                sample["seconds"] *= 4
+
+    experiments = {"target_saturation": {"clients": [1, 8], "burst_sizes": "256M"}}
+    model = Model(job_noise=0, pair_noise=0)
+    study, findings = tampered(tmp_path, congest, model, experiments=experiments, runs=80)
+    assert table(study, "outliers")["share"].tolist() == [0.2, 0.2 if 8 in hit else 0]
+    assert words in findings["bottleneck"]["notes"][-1]
+
+
+@pytest.mark.parametrize("counts", [True, False])
+def test_doubtful_runs_are_flagged_and_the_config_decides(tmp_path, counts):
+    def disturb(plan, events):
+        instances = of_kind(events, "instance")
+        if plan.job.startswith("2-"):
+            for sample in (s for event in instances[7:] for s in event["samples"]):
+                sample["seconds"] *= 2
+        instances[0]["rival_probe"] = plan.job.startswith("4-")
+
+    conditions = {"count_shifted": counts, "count_overlapped": counts}
+    config = {"experiments": only("target_saturation"), "analysis": {"conditions": conditions}}
+    study, _ = tampered(tmp_path, disturb, rounds=3, **config)
+    runs = table(study, "runs").set_index("run")
+    assert runs.index[runs["shifted"]].tolist() == [2]
+    assert runs.loc[2, "shift"] == pytest.approx(0.5, rel=0.1)
+    assert runs.index[runs["overlapped"]].tolist() == [4]
+    counted = table(study, "instances").query("counted")["run"].unique()
+    assert sorted(counted) == ([1, 2, 3, 4, 5, 6] if counts else [1, 3, 5, 6])
+
+
+def test_overlap_with_another_campaign_is_seen_from_the_times(tmp_path):
+    def at_the_start(plan, events):
+        for sample in (s for event in of_kind(events, "instance") for s in event["samples"]):
+            sample["start"], sample["seconds"] = 1.7e9, 0.5
+
+    study = synthetic_study(tmp_path, Model(), experiments=only("many_pairs"))
+    fill(Study.open(tmp_path, "other"), Model(), tamper=at_the_start)
+    analyse(study)
+    assert table(study, "runs")["overlapped"].tolist() == [True] + [False] * 5
+
+
+def test_a_trial_on_one_host_is_not_pooled_with_real_nodes(tmp_path):
+    synthetic_study(tmp_path, Model(one_host=True), experiments=only("many_pairs"), runs=2)
+    study = synthetic_study(tmp_path, Model(), experiments=only("many_pairs"), runs=7)
+    assert "5 jobs" in analyse(study)["stragglers"]["statement"]
+    assert table(study, "runs")["stand_in"].tolist() == [True] * 2 + [False] * 5
