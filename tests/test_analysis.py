@@ -187,6 +187,13 @@ def test_verdicts(tmp_path, key, experiment, model, verdict):
     assert verdict == "unknown" or "95 % interval" in finding["statement"]
 
 
+def test_striping_is_also_held_against_fanning_out(tmp_path):
+    study = synthetic_study(tmp_path, Model(), experiments=only("striping", "fan_out"))
+    assert "unstriped files on separate targets" in analyse(study)["striping"]["notes"][1]
+    (row,) = table(study, "striping").itertuples()
+    assert (row.ratio, row.over_fan_out) == pytest.approx((4, 4 / 8), rel=0.05)
+
+
 @pytest.mark.parametrize("runs", [0, 1, 4])
 def test_fewer_than_five_jobs_settle_nothing(tmp_path, runs):
     model = Model(shared_file=0.3, straggler_share=0.3) if runs else None
@@ -206,6 +213,7 @@ def noisy_sweep(random, experiment, settings, effect):
     )
     rates = rows["level"] / (1 + 0.2 * random.pareto(2, len(rows)))
     fixed = {"direction": "write", "counted": True, "shared_hosts": False, "targets": 1}
+    fixed["writers"] = 1
     return rows.assign(experiment=experiment, aggregate_bytes_per_s=rates, backend="", **fixed)
 
 

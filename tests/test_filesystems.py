@@ -18,7 +18,7 @@ MOUNTINFO = r"""21 1 254:0 / / rw,relatime - ext4 /dev/vda rw
 
 def test_the_mount_is_the_deepest_and_latest(tmp_path):
     (mountinfo := tmp_path / "mountinfo").write_text(MOUNTINFO)
-    lustre = Mount("lustre", "0@lo:/testfs", "rw,nosuid,flock,lazystatfs")
+    lustre = Mount("lustre", "0@lo:/testfs", "rw,flock,lazystatfs")
     assert mount_of(Path("/lus/scratch"), mountinfo) == lustre
     assert mount_of(Path("/lustre"), mountinfo).type == "ext4"
     assert mount_of(Path("/my disk/x"), mountinfo).type == "xfs"

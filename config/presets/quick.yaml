@@ -31,31 +31,31 @@ budget:
 
 experiments:
   single_pipeline:
-    burst_sizes: [256KiB, 1MiB, 4MiB, 16MiB]
+    burst_sizes: [128KiB, 512KiB, 2MiB, 8MiB]
     processes: [1, 2]
     directions: [write, read]
   target_saturation:
     clients: [1, 2, 4]
-    burst_sizes: [2MiB, 8MiB]
+    burst_sizes: [1MiB, 4MiB]
   server_saturation:
     clients: [1, 2, 4]
-    total_sizes: [8MiB, 24MiB]
+    total_sizes: [4MiB, 12MiB]
   striping:
     processes: 2
-    total_sizes: [8MiB, 24MiB]
+    total_sizes: [4MiB, 12MiB]
     stripe_counts: [1, 2, 4]
-    stripe_size: 1MiB
-    other_stripe_sizes: [128KiB]
+    stripe_size: 512KiB
+    other_stripe_sizes: [64KiB]
     count_for_sizes: 4
   fan_out:
     processes: [1, 2]
-    total_sizes: [8MiB, 24MiB]
+    total_sizes: [4MiB, 12MiB]
   many_pairs:
     pairs: [2, 3, 4]
-    burst_size: 8MiB
+    burst_size: 4MiB
   write_sharing:
     clients: [2, 4]
-    burst_sizes: [256KiB, 4MiB]
+    burst_sizes: [256KiB, 2MiB]
 
 analysis:
   practical_size: 0.1 # Effects under 10 % do not count as findings.

@@ -18,13 +18,14 @@ COLUMNS = [
 def level_shift(residuals: np.ndarray) -> float:
     """The ratio of the later level to the earlier, at the clearest split; NaN if none is clear.
 
-    Every split gets a t test, at a level that allows for having tried them all.
+    Every split gets a t test, at a level that allows for having tried them all. The test is on
+    ranks, so that a few stragglers in a row are not taken for a shift.
     """
     count = len(residuals)
     before = np.arange(_FEWEST_A_SIDE, count - _FEWEST_A_SIDE + 1)
     if not len(before):
         return np.nan
-    centred = residuals - residuals.mean()
+    centred = pd.Series(residuals).rank().to_numpy() - (count + 1) / 2
     between = np.cumsum(centred)[before - 1] ** 2 * count / (before * (count - before))
     best = int(between.argmax())
     within = ((centred**2).sum() - between[best]) / (count - 2)

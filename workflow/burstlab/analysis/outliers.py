@@ -51,6 +51,4 @@ def reading(table: pd.DataFrame, instances: pd.DataFrame) -> str:
         return f"{shares}; this cannot point to the network, since {stand_ins(sweep)[0]}."
     if min(few.jobs, many.jobs) >= MIN_JOBS and many.high < few.low:
         return f"{shares}; they fade as clients are added, which points to the network."
-    if min(few.jobs, many.jobs) >= MIN_JOBS and many.low > few.high:
-        return f"{shares}; they grow as clients are added, which points away from the network."
     return f"{shares}, which does not tell contention in the network from the target's."

@@ -1,5 +1,8 @@
 """What the slowest pairs cost the many-pairs experiment (Xie et al. 2020, sections 4.5 and 5)."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from burstlab.analysis import intervals
@@ -22,6 +25,8 @@ def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
             ratios = group.assign(ratio=1 + group[f"gain_drop_{dropped}"]).dropna(subset="ratio")
             if len(ratios):
                 estimate = intervals.geometric_mean(intervals.by_job(ratios, "ratio"))
+                # No instance can lose by dropping a straggler, whatever Student's interval says.
+                estimate = replace(estimate, low=float(np.maximum(estimate.low, 1)))
                 names = {"pairs": pairs, "dropped": dropped, "instances": len(ratios)}
                 rows.append({**names, **estimate.columns("ratio")})
     return pd.DataFrame(rows, columns=COLUMNS)

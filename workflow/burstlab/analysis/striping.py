@@ -14,24 +14,29 @@ QUESTION = Question(
 COLUMNS = [
     *("total_bytes", "stripe_count", "stripe_bytes", "ratio", "ratio_low", "ratio_high", "jobs"),
     *("helps", "over_default", "over_default_low", "over_default_high"),
+    *("over_fan_out", "over_fan_out_low", "over_fan_out_high"),
 ]
 
 
 def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
-    """Each striped layout's bandwidth over that of one stripe, and over the site's default."""
-    sweep = usable(instances, "striping")
+    """Each striped layout's bandwidth over that of one stripe, of the site's default, and of the
+    widest fan-out to unstriped files, for the same total."""
+    sweep, fan_out = usable(instances, "striping"), usable(instances, "fan_out")
     default = sweep["default_layout"].astype(bool)
+    baselines = {
+        "over_fan_out": fan_out[fan_out["writers"] == fan_out["writers"].max()],
+        "over_default": sweep[default],
+        "ratio": sweep[~default & (sweep["stripe_count"] == 1)],  # Last, so that `jobs` is its own.
+    }
     striped = sweep[~default & (sweep["stripe_count"] > 1)]
     layouts = striped.groupby(["size_bytes", "stripe_count", "stripe_bytes"])
     rows = []
     for (total, count, size), group in layouts:
-        same_size = sweep["size_bytes"] == total
-        gain, over_default = (
-            intervals.ratio(by_job(group), by_job(sweep[same_size & base]), tests=len(layouts))
-            for base in (~default & (sweep["stripe_count"] == 1), default)
-        )
         row = {"total_bytes": total, "stripe_count": count, "stripe_bytes": size}
-        row |= over_default.columns("over_default") | gain.columns("ratio")
+        for name, baseline in baselines.items():
+            same_total = baseline[baseline["size_bytes"] == total]
+            gain = intervals.ratio(by_job(group), by_job(same_total), tests=len(layouts))
+            row |= gain.columns(name)
         rows.append({**row, "helps": gain.exceeds_one(practical_size)})
     return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")
 
@@ -53,13 +58,18 @@ def finding(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
     gain = estimate_in(best, "ratio")
     figure = (
         f"{best['stripe_count']} stripes of {format_size(best['stripe_bytes'])} change bandwidth "
-        f"by {as_change(gain)} against one stripe, when the client writes "
+        f"by {as_change(gain)} against the same files on one target, when the client writes "
         f"{format_size(best['total_bytes'])}"
     )
-    notes = []
-    if pd.notna(best["over_default"]):
-        change = as_change(estimate_in(best, "over_default"))
-        notes.append(f"Against the default layout, that layout gives {change}.")
+    others = {
+        "over_default": "the default layout",
+        "over_fan_out": "unstriped files on separate targets",
+    }
+    notes = [
+        f"Against {other}, that layout gives {as_change(estimate_in(best, name))}."
+        for name, other in others.items()
+        if pd.notna(best[name])
+    ]
     if (sweep["backend"] == "directories").any():
         where = " that share a device" if sweep["shared_device"].any() else ""
         figure += f" (emulated by spreading chunks over directories{where})"

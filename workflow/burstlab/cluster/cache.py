@@ -70,7 +70,7 @@ def tool(name: str, say: Say) -> Path:
 
 def with_helpers(apptainer: Path) -> dict[str, str]:
     """The environment in which a conda-forge Apptainer finds squashfuse and mksquashfs."""
-    return {"PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{apptainer.parent}"}
+    return {"PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{apptainer.resolve().parent}"}
 
 
 def built_image(apptainer: Path, say: Say) -> Path:

@@ -54,6 +54,8 @@ def _read_yaml(path: Path) -> CommentedMap:
         problem = str(error.problem).partition(" with value")[0]
         if "\\t" in problem:
             problem += "; indent with spaces, not tabs"
+        if "\N{NO-BREAK SPACE}".encode() in path.read_bytes():
+            problem += "; the file has no-break spaces, as web pages do, so retype those"
         line = error.problem_mark.line + 1
         raise UserError(f"{path}, line {line}: this is not valid YAML: {problem}") from None
     except (YAMLError, RecursionError) as error:

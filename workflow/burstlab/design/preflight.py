@@ -44,7 +44,7 @@ def _over_budget(study: Study, schedule: Schedule) -> Iterator[str]:
     for key, needed, allowed, show in (
         ("bytes_written", schedule.bytes_written, budget.bytes_written, format_size),
         ("peak_space", schedule.peak_bytes, budget.peak_space, format_size),
-        ("node_hours", schedule.node_hours, budget.node_hours, "{:,.4g}".format),
+        ("node_hours", schedule.node_hours, budget.node_hours, "{:,.4g} node-hours".format),
     ):
         if allowed is not None and needed > allowed:
             yield (

@@ -6,6 +6,9 @@ from pathlib import Path
 
 MOUNTINFO = Path("/proc/self/mountinfo")
 
+# Apptainer sets these on every bind, so they say nothing about the site's mount.
+_ADDED_BY_CONTAINERS = ("nosuid", "nodev")
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -33,6 +36,7 @@ def mount_of(path: Path, mountinfo: Path = MOUNTINFO) -> Mount:
         mounted_at = Path(_unescape(point))
         if path.is_relative_to(mounted_at) and len(mounted_at.parts) >= depth:
             options = dict.fromkeys(f"{mount_options},{filesystem_options}".split(","))
-            found = Mount(kind, _unescape(source), _unescape(",".join(options)))
+            kept = ",".join(option for option in options if option not in _ADDED_BY_CONTAINERS)
+            found = Mount(kind, _unescape(source), _unescape(kept))
             depth = len(mounted_at.parts)
     return found

@@ -10,7 +10,7 @@ import pandas as pd
 from burstlab.units import MIB, format_rate, format_size
 
 PREVIEW_ROWS = 12
-_PLAIN_BYTES = MIB // 4
+_PLAIN_BYTES = MIB // 2
 _MOST_BYTES = 3 * MIB
 
 

@@ -1,0 +1,55 @@
+"""Wall time and disk space of the quick preset, and the time of an idle rerun.
+
+Run it with the project's Python, after one `./burstlab run` has done the set-up:
+
+    .venv/bin/python benchmarks/quick.py [FOLDER_ON_THE_DISK_TO_USE]
+"""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from burstlab.units import format_size
+
+
+def space_used(folder: Path) -> int:
+    used = 0
+    with contextlib.suppress(FileNotFoundError):  # Probe files come and go.
+        for path in folder.rglob("*"):
+            with contextlib.suppress(FileNotFoundError):
+                used += path.lstat().st_blocks * 512
+    return used
+
+
+def timed_run(study: Path) -> tuple[float, int]:
+    """Seconds, and the most space seen in use, looking four times a second."""
+    began, most = time.monotonic(), 0
+    command = [sys.executable, "-P", "-m", "burstlab", "run", str(study)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.returncode is None:
+            most = max(most, space_used(study))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.25)
+    if process.returncode:
+        sys.exit("the run failed")
+    return time.monotonic() - began, most
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else ".") as folder:
+        study = Path(folder, "study")
+        seconds, space = timed_run(study)
+        idle_seconds, _ = timed_run(study)
+        facts = json.loads((study / "results/provenance.json").read_text())["facts"]
+        print(f"container:   {facts['container'][0]['value']}")
+        print(f"whole study: {seconds:.0f} s")
+        print(f"most space:  {format_size(space)}")
+        print(f"idle rerun:  {idle_seconds:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
