@@ -5,7 +5,6 @@ import pytest
 from burstlab.filesystems.base import remove_job_folder
 from burstlab.filesystems.mounts import Mount, mount_of
 from burstlab.filesystems.registry import open_backend
-from burstlab.probe.node import lustre_client
 from burstlab.schema.plan import Layout, Storage
 
 # Made up, in the format of proc_pid_mountinfo(5).
@@ -22,17 +21,6 @@ def test_the_mount_is_the_deepest_and_latest(tmp_path):
     assert mount_of(Path("/lus/scratch"), mountinfo) == lustre
     assert mount_of(Path("/lustre"), mountinfo).type == "ext4"
     assert mount_of(Path("/my disk/x"), mountinfo).type == "xfs"
-
-
-@pytest.mark.parametrize(
-    ("text", "version"),
-    [("2.15.8\n", "2.15.8"), ("lustre: 2.5.3\nkernel: patchless\n", "2.5.3"), ("", "unknown")],
-)
-def test_the_lustre_clients_version(tmp_path, text, version):
-    (tmp_path / "version").write_text(text)
-    files = (tmp_path / "absent", tmp_path / "version")
-    assert lustre_client({"lustre"}, files) == version
-    assert lustre_client({"ext4"}, files) == "not Lustre"
 
 
 @pytest.mark.parametrize("backend", ["directories", "posix"])

@@ -88,7 +88,13 @@ class Model:
 def _events(plan, model, random, clock):
     hosts = ["host" if model.one_host else f"n{n}" for n in range(plan.clients)]
     nodes = {host: {"kernel": model.kernel} for host in hosts}
-    yield {"event": "begin", "client_hosts": hosts, "provenance": {"nodes": nodes}}
+    targets = [asdict(target) for target in plan.targets]
+    yield {
+        "event": "begin",
+        "client_hosts": hosts,
+        "targets": targets,
+        "provenance": {"nodes": nodes},
+    }
     server_of = {target.name: target.server for target in plan.targets}
     load = random.lognormal(0, model.job_noise)
     for index, run in enumerate(plan.runs):

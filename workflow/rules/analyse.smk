@@ -125,3 +125,17 @@ rule striping:
         "work/logs/striping.log",
     shell:
         "{STEP} striping {input.recipe:q} 2> {log:q}"
+
+
+rule target_survey:
+    """What each target gave in the survey."""
+    input:
+        pairs="results/pairs.h5",
+        instances="results/tables/instances.csv",
+        recipe=recipe("target_survey"),
+    output:
+        table="results/tables/target_survey.csv",
+    log:
+        "work/logs/target_survey.log",
+    shell:
+        "{STEP} target_survey {input.recipe:q} 2> {log:q}"

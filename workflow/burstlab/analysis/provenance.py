@@ -15,6 +15,13 @@ FACTS = {
     "mount_source": "Mount source",
     "mount_options": "Mount options",
     "lustre_client": "Lustre client",
+    "lustre_server": "Lustre servers",
+    "lustre_rpcs_in_flight": "RPCs in flight",
+    "lustre_dirty_mib": "Dirty limit (MiB)",
+    "lustre_rpc_bytes": "RPC size (bytes)",
+    "lustre_checksums": "Checksums",
+    "lustre_checksum_type": "Checksum type",
+    "lustre_hybrid_io": "Hybrid I/O",
     "mpi_library": "MPI library",
     "container": "Container",
     "apptainer": "Apptainer",
@@ -67,4 +74,5 @@ def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
             for value, group in nodes.groupby(nodes[fact].fillna("unknown").astype(str), sort=False)
         ]
         for fact in FACTS
+        if nodes[fact].notna().any()
     }

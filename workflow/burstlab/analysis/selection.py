@@ -17,3 +17,16 @@ def stand_ins(instances: pd.DataFrame) -> list[str]:
     if instances["shared_device"].any():
         found.append("the targets are directories that share a device")
     return found
+
+
+def nominal_counts(counts: pd.Series) -> pd.Series:
+    """Each count as the largest one within 10 % of it.
+
+    The widest instance has a pair fewer whenever a target is away, and is still the same point of
+    the sweep.
+    """
+    nominal, leader = {}, 0
+    for count in sorted(counts.unique(), reverse=True):
+        leader = leader if leader and count >= 0.9 * leader else count
+        nominal[count] = leader
+    return counts.map(nominal)

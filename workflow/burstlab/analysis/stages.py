@@ -14,7 +14,7 @@ import pandas as pd
 from burstlab.analysis import intervals
 from burstlab.analysis.intervals import BANDWIDTH, Estimate, agreed, by_job
 from burstlab.analysis.peak import TYPICAL, fastest_series, fastest_setting, with_typical
-from burstlab.analysis.selection import usable
+from burstlab.analysis.selection import nominal_counts, usable
 
 COLUMNS = [
     *("stage", "comparison", "ratio", "ratio_low", "ratio_high", "jobs", "falls_short"),
@@ -83,7 +83,7 @@ class _Path:
         Here both measures use the median pair: among hundreds, there is always a straggler.
         """
         sweep = usable(self.instances, "many_pairs")
-        most = sweep[sweep["writers"] == sweep["writers"].max()]
+        most = sweep[nominal_counts(sweep["writers"]) == sweep["writers"].max()]
         lone = sweep[sweep["writers"] == 1]
         unmeasured = lone.empty or usable(self.instances, "server_saturation").empty
         if unmeasured or most["servers"].min() < 2:
@@ -91,7 +91,7 @@ class _Path:
         on_a_server = math.ceil((most["writers"] / most["servers"]).max())
         allowances = [self.level(lone), _times(self.ceiling("server_saturation"), 1 / on_a_server)]
         comparison = (
-            f"the typical one of {most['writers'].iloc[0]} pairs against what its own client, "
+            f"the typical one of {most['writers'].max()} pairs against what its own client, "
             "target and server allow"
         )
         typical = by_job(most, "median_pair_bytes_per_s")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from burstlab.analysis import intervals
 from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs, percent
-from burstlab.analysis.selection import stand_ins, usable
+from burstlab.analysis.selection import nominal_counts, stand_ins, usable
 
 QUESTION = Question(
     "Do stragglers cost much of the aggregate bandwidth?",
@@ -20,7 +20,8 @@ COLUMNS = ["pairs", "dropped", "instances", "ratio", "ratio_low", "ratio_high", 
 def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
     """By pair count: the typical instance's bandwidth without its stragglers over that with."""
     rows = []
-    for pairs, group in usable(instances, "many_pairs").groupby("writers"):
+    sweep = usable(instances, "many_pairs")
+    for pairs, group in sweep.groupby(nominal_counts(sweep["writers"])):
         for dropped in ("1", "2", "all"):
             ratios = group.assign(ratio=1 + group[f"gain_drop_{dropped}"]).dropna(subset="ratio")
             if len(ratios):

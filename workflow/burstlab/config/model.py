@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -39,24 +40,35 @@ class Filesystem(Section):
     name: Text | None = None
     """Its name in tables and in the report; by default `path` as written. A new name starts new
     measurements, so set one if `path` may move."""
-    backend: Literal["auto", "directories", "posix"] = "auto"
-    """`auto` is `directories` if there are any, and otherwise `posix`."""
+    backend: Literal["auto", "lustre", "directories", "posix"] = "auto"
+    """`auto` is `directories` if there are any, `lustre` on a Lustre mount, and else `posix`."""
     directories: Texts = Field(default=[])
     """Directories that each stand for one target. Relative ones are created under `path`."""
     servers: dict[str, Texts] = Field(default={})
-    """For each server, the directories behind it."""
+    """For each server, the directories behind it. On Lustre, its OSTs or its NIDs, in place of
+    what the client shows."""
+    server_map: Text | None = None
+    """Lustre: a file that gives each OST's server, as a table or as `lctl dl -t` prints it."""
+    include: Texts = Field(default=[])
+    """Lustre: use only these OSTs, written like `16`, `0x10`, `OST0010` or `0-47`."""
+    exclude: Texts = Field(default=[])
+    """Lustre: never place a file on these OSTs."""
+    pools: Texts = Field(default=[])
+    """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
+    max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
+    """Lustre: skip OSTs of which more than this share is used."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.backend == "directories" and not self.directories:
             raise ValueError("the directories back end needs a list under `directories`")
-        if self.backend == "posix" and self.directories:
-            raise ValueError("the posix back end takes no `directories`; remove one or the other")
+        if self.backend in ("posix", "lustre") and self.directories:
+            raise ValueError(f"the {self.backend} back end takes no `directories`; remove them")
         served = [name for names in self.servers.values() for name in names]
         for key, names in (("directories", self.directories), ("servers", served)):
-            if twice := [name for name in names if names.count(name) > 1]:
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{twice[0]!r} stands twice under `{key}`; remove one")
-        if unknown := [name for name in served if name not in self.directories]:
+        if self.directories and (unknown := [n for n in served if n not in self.directories]):
             raise ValueError(f"`servers` names {unknown[0]!r}; add it to `directories` too")
         return self
 

@@ -22,6 +22,7 @@ class Site:
     targets: tuple[Target, ...]
     nodes: int
     processes_per_node: int
+    unusable: tuple[Target, ...] = ()
 
     def servers(self) -> dict[str, list[str]]:
         behind = defaultdict(list)

@@ -72,7 +72,7 @@ def freeze(
     return Plan(
         job=job,
         storage=storage,
-        targets=site.targets,
+        targets=site.targets + site.unusable,
         clients=clients,
         processes_per_client=processes,
         clients_may_share_hosts=clients_may_share_hosts,

@@ -12,6 +12,7 @@ from burstlab.design.base import BLOCK_BYTES
 from burstlab.design.cost import RunCost, Schedule, bytes_by_target
 from burstlab.design.study import Study
 from burstlab.filesystems import pagecache
+from burstlab.filesystems.lustre.layout import request
 from burstlab.filesystems.registry import open_backend
 from burstlab.schema.plan import Storage
 from burstlab.units import MIB, format_duration, format_size
@@ -32,6 +33,8 @@ def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str
     for roots in by_device.values():
         yield from _over_free_space(roots, schedule, whole=len(by_device) == 1)
     for name, cost in schedule.costs.items():
+        if storage.backend == "lustre":
+            yield from _unfit_for_lustre(name, cost)
         if cost.sweep[0].direct:
             yield from _misaligned(name, cost)
     if any(cost.sweep[0].direct for cost in schedule.costs.values()):
@@ -81,6 +84,16 @@ def _over_free_space(roots: list[Path], schedule: Schedule, whole: bool) -> Iter
             f"the plan needs {format_size(needed)} at a time in {roots[0]}, which has "
             f"{format_size(free)} free; free some space, or use smaller sizes"
         )
+
+
+def _unfit_for_lustre(name: str, cost: RunCost) -> Iterator[str]:
+    shapes = {(len(f.targets), f.stripe_bytes) for instance in cost.sweep for f in instance.files}
+    for count, stripe_bytes in sorted(shapes - {(0, 0)}):
+        try:
+            request(range(count), stripe_bytes, existing=range(count))
+        except ValueError as error:
+            yield f"`experiments.{name}`: on Lustre {error}"
+            return
 
 
 def _misaligned(name: str, cost: RunCost) -> Iterator[str]:

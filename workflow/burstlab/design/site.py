@@ -1,12 +1,21 @@
 """Looking at the configured file system to see what there is to measure."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+from random import Random
 
 from burstlab.design.base import Site
+from burstlab.design.cost import bytes_by_target
+from burstlab.design.planner import one_round
 from burstlab.design.study import Study
+from burstlab.design.targets import choose, configured_servers, with_room
 from burstlab.errors import UserError
+from burstlab.filesystems.lustre.client import Client, is_lustre
+from burstlab.filesystems.mounts import mount_of
 from burstlab.filesystems.registry import open_backend
-from burstlab.schema.plan import Storage
+from burstlab.schema.plan import NOT_CHOSEN, Storage, Target
+from burstlab.units import some_of
 
 
 def _directory(study: Study, key: str, path: Path, create: bool) -> Path:
@@ -37,20 +46,65 @@ def storage_of(study: Study) -> Storage:
                 f"{twins[0]!r} are the same directory; remove one"
             )
         directories[name] = real
-    return Storage(
-        backend="directories" if directories else "posix",
-        system=settings.system,
-        path=str(path),
-        directories=directories,
-        servers={name: server for server, names in settings.servers.items() for name in names},
-    )
+    backend = _backend(study, path)
+    servers = {name: server for server, names in settings.servers.items() for name in names}
+    if backend == "lustre":
+        servers = configured_servers(settings, study.folder, Client(path).system)
+    return Storage(backend, settings.system, str(path), directories, servers)
+
+
+def _backend(study: Study, path: Path) -> str:
+    settings, config = study.config.filesystem, study.folder / "config.yaml"
+    backend: str = settings.backend
+    if backend == "auto":
+        backend = (
+            "directories" if settings.directories else "lustre" if is_lustre(path) else "posix"
+        )
+    if backend == "lustre" and not is_lustre(path):
+        raise UserError(
+            f"{config} says `backend: lustre`, but {path} is on {mount_of(path).type}; correct "
+            "`filesystem.path`"
+        )
+    only_lustre = ["server_map", "include", "exclude", "pools"]
+    for key in {"directories": only_lustre, "posix": [*only_lustre, "servers"]}.get(backend, []):
+        if getattr(settings, key):
+            raise UserError(
+                f"{config}: `filesystem.{key}` means nothing to the {backend} back end, which is "
+                f"the one in use for {path}; remove the key"
+            )
+    return backend
+
+
+def _site(study: Study, targets: list[Target]) -> Site:
+    usable = tuple(target for target in targets if not target.unusable)
+    unusable = tuple(target for target in targets if target.unusable)
+    if unusable and not usable:
+        reasons = "; ".join(skipped_targets(unusable)) or "the config leaves them all out"
+        raise UserError(f"no target can be used: {reasons}")
+    clients = study.config.clients
+    return Site(usable, clients.nodes, clients.processes_per_node, unusable)
 
 
 def survey(study: Study) -> tuple[Storage, Site]:
     storage = storage_of(study)
-    clients = study.config.clients
-    targets = tuple(open_backend(storage).targets())
-    return storage, Site(targets, clients.nodes, clients.processes_per_node)
+    targets = open_backend(storage).targets()
+    if storage.backend == "lustre":
+        targets = choose(targets, study.config.filesystem, study.folder / "config.yaml")
+        site = _site(study, targets)
+        designs = [it for it in study.designs.values() if not it.settings.obstacle(site)]
+        instances = (it for design in designs for it in one_round(design, site, Random(0)))
+        loads = (max(bytes_by_target(instance).values()) for instance in instances)
+        targets = with_room(targets, max(loads, default=0))
+    return storage, _site(study, targets)
+
+
+def skipped_targets(targets: Iterable[Target]) -> list[str]:
+    """The unusable targets that the config does want, in one clause for each reason."""
+    by_reason = defaultdict(list)
+    for target in targets:
+        if target.unusable not in ("", NOT_CHOSEN):
+            by_reason[target.unusable].append(target.name)
+    return [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
 
 
 def obstacles(study: Study, site: Site) -> dict[str, str]:

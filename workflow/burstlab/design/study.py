@@ -80,13 +80,15 @@ def _design(name: str, settings: Experiment, config: Config) -> Design:
             fields[field] = min(value, limits[field])
     fitted = settings.model_copy(update=fields)
     rounds = settings.rounds or config.rounds
-    identity = {
+    identity: dict[str, Any] = {
         "system": config.filesystem.system,
         "directories": bool(config.filesystem.directories),
         "rounds": rounds,
         # Without the defaults, so that a later release can add a setting and keep the hash.
         "settings": fitted.model_dump(mode="json", exclude_defaults=True),
     }
+    if config.filesystem.pools:
+        identity["pools"] = sorted(config.filesystem.pools)
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     return Design(name, fitted, settings.runs or config.runs, rounds, digest[:10])
 

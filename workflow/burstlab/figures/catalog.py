@@ -17,6 +17,15 @@ class Entry:
 
 FIGURES = (
     Entry(
+        "target_survey",
+        "target_survey",
+        ("target_survey", "instances"),
+        "figure 22",
+        "A few clients visit every target. Each dot is the median over jobs, and each line runs "
+        "from the target's slowest job to its fastest. A low dot is a place to look, not a "
+        "verdict: the target may only have been busy.",
+    ),
+    Entry(
         "single_pipeline",
         "single_pipeline",
         ("instances",),

@@ -13,6 +13,14 @@ from burstlab.schema.publish import sync_folder
 FOLDER_PREFIX = "burstlab-job-"
 
 
+class TargetsRefuse(Exception):
+    """These targets take no file now. The job can go on without them."""
+
+    def __init__(self, reasons: dict[str, str]) -> None:
+        super().__init__(reasons)
+        self.reasons = reasons
+
+
 @dataclass(frozen=True)
 class ProbeFile:
     """A probe file, and the real files that hold its chunks in turn (usually just one)."""
@@ -36,7 +44,7 @@ class Backend(ABC):
 
     @abstractmethod
     def targets(self) -> list[Target]:
-        """The usable targets; none where placement is unknown."""
+        """Every target, usable or not; none where placement is unknown."""
 
     def roots(self) -> list[Path]:
         """The directories in which a job makes its folders."""
@@ -57,6 +65,9 @@ class Backend(ABC):
     @abstractmethod
     def read_layout(self, name: str, asked: Layout) -> Layout:
         """Where the file really is."""
+
+    def wake(self, name: str, asked: Layout) -> None:  # noqa: B027
+        """On a writer's node, just before its burst: have the way to the file's targets open."""
 
 
 def remove_job_folder(folder: Path) -> None:

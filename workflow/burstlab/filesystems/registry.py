@@ -2,10 +2,11 @@
 
 from burstlab.filesystems.base import Backend
 from burstlab.filesystems.directories import Directories
+from burstlab.filesystems.lustre.backend import Lustre
 from burstlab.filesystems.posix import Posix
 from burstlab.schema.plan import Storage
 
-BACKENDS: dict[str, type[Backend]] = {"directories": Directories, "posix": Posix}
+BACKENDS: dict[str, type[Backend]] = {"directories": Directories, "lustre": Lustre, "posix": Posix}
 
 
 def open_backend(storage: Storage, job: str = "") -> Backend:

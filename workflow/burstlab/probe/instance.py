@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from burstlab.filesystems import pagecache
-from burstlab.filesystems.base import Backend
+from burstlab.filesystems.base import Backend, TargetsRefuse
 from burstlab.probe.burst import Burst
 from burstlab.probe.payload import Payload
 from burstlab.probe.team import Team
@@ -19,10 +19,11 @@ _FULL = (errno.ENOSPC, errno.EDQUOT)
 
 @dataclass(frozen=True)
 class Problem:
-    """Why the job has to stop."""
+    """Why the job has to stop or, if only some targets refuse, to go round them."""
 
     reason: str
     full: bool = False
+    refusing: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Member:
     epoch_offset: float
     """Added to this rank's monotonic clock, gives rank 0's wall clock."""
     payload: Payload = field(default_factory=Payload)
+    bad_targets: set[str] = field(default_factory=set)
 
 
 class Step:
@@ -67,10 +69,12 @@ class Step:
         preparations: list[Callable[[], None]] = [self._create]
         if self.instance.direction == "read":
             preparations += [self._fill, lambda: self._evict(burst)]
-        preparations.append(burst.open if burst else lambda: None)
+        preparations.append(lambda: self._open(burst))
         for preparation in preparations:
             reason = self.member.watch.reason_to_stop()
             if problem := team.first(Problem(reason) if reason else self._attempt(preparation)):
+                if burst and problem.refusing:
+                    burst.close()
                 return Outcome(problem)
 
         problem = sample = None
@@ -116,6 +120,11 @@ class Step:
         for file in self.own_files:
             self.layouts[file] = self.member.backend.read_layout(*self._file(file))
 
+    def _open(self, burst: Burst | None) -> None:
+        if burst and self.writer:
+            burst.open()
+            self.member.backend.wake(*self._file(self.writer.file))
+
     def _filler(self, writer: Writer) -> int:
         """The rank that writes what `writer` will read: the next client's."""
         clients = self.member.client_ranks
@@ -147,6 +156,9 @@ class Step:
             self.member.watch.call(task, may_give_up)
         except Overdue as overdue:
             return Problem(f"{overdue} (still busy: {self._whereabouts()})")
+        except TargetsRefuse as refusal:
+            named = ", ".join(f"{name} {why}" for name, why in refusal.reasons.items())
+            return Problem(f"{self._whereabouts()}: {named}", refusing=refusal.reasons)
         except OSError as error:
             return self._blame(error)
         return None

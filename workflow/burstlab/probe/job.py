@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from burstlab.errors import UserError
 from burstlab.filesystems.registry import open_backend
 from burstlab.probe import node
+from burstlab.probe.detour import avoiding
 from burstlab.probe.instance import Member, Problem, Step
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
@@ -38,24 +39,26 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     speakers = sorted({host: rank for rank, host in reversed(list(enumerate(hosts)))}.values())
     facts = node.describe(backend.roots(), team.library) if team.rank in speakers else {}
     nodes = team.report({**facts, "clock_ahead_s": round(clock_ahead_s, 3)}, speakers)
-    recorder = None
+    recorder, unusable = None, None
     if team.rank == 0:
         from burstlab.probe.recorder import Recorder
 
         recorder = Recorder(job_folder, plan, backend)
-        recorder.begin(
+        unusable = recorder.begin(
             [hosts[ranks[0]] for ranks in client_ranks],
             {hosts[rank]: found for rank, found in zip(speakers, nodes, strict=True)},
         )
-    team.first()
+    member.bad_targets.update(team.first(unusable) or ())
 
-    problem = None
+    problem = team.first(_blind_spot(member) if team.rank in speakers else None)
+    if problem and recorder:
+        recorder.stop(problem.reason)
     for run in range(len(plan.runs)):
+        if problem:
+            break
         problem = _measure_run(plan, run, member, recorder)
         if recorder:
             recorder.seal(run)
-        if problem:
-            break
     if recorder:
         # The ledger tries again, and tells the user if that fails too.
         with contextlib.suppress(OSError, Overdue):
@@ -65,18 +68,50 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     return problem is None
 
 
+def _blind_spot(member: Member) -> Problem | None:
+    """A path can exist on every node and be a different, local directory on each."""
+    for folder in member.backend.folders():
+        if not folder.is_dir():
+            return Problem(
+                f"{folder.parent} is not the same directory on {member.hosts[member.team.rank]} as "
+                f"on {member.hosts[0]}; set `filesystem.path` to one that all nodes share"
+            )
+    return None
+
+
 def _measure_run(
     plan: Plan, run: int, member: Member, recorder: "Recorder | None"
 ) -> Problem | None:
-    for number, instance in enumerate(plan.runs[run].instances):
+    for number in range(len(plan.runs[run].instances)):
+        if problem := _measure_instance(plan, run, number, member, recorder):
+            if recorder:
+                recorder.stop(problem.reason)
+            return problem
+    return None
+
+
+def _measure_instance(
+    plan: Plan, run: int, number: int, member: Member, recorder: "Recorder | None"
+) -> Problem | None:
+    bad = member.bad_targets
+    while instance := avoiding(plan.runs[run].instances[number], bad, plan.targets):
         step = Step(member, instance, f"{run}-{number}")
         outcome = step.measure()
         if outcome.problem and outcome.problem.full:
             step.remove_files()  # The journal may need the very space that they hold.
         if recorder and outcome.samples:
-            recorder.add(run, number, outcome)
-        if problem := outcome.problem or step.remove_files():
-            if recorder:
-                recorder.stop(problem.reason)
+            recorder.add(run, number, instance, outcome)
+        if not (outcome.problem and outcome.problem.refusing):
+            return outcome.problem or step.remove_files()
+        if problem := step.remove_files():
             return problem
+        if bad.issuperset(outcome.problem.refusing):
+            break  # The default layout put a file on a target that is known to be down.
+        bad.update(outcome.problem.refusing)
+        if recorder:
+            recorder.refused(outcome.problem.refusing)
+    if all(target.unusable or target.name in bad for target in plan.targets):
+        return Problem("every target has stopped or refuses files; see `lfs df -v`")
+    if recorder:
+        recorder.pass_over(run, number)
     return None

@@ -8,11 +8,12 @@ from pathlib import Path
 import mpi4py
 import numpy as np
 
+from burstlab.errors import UserError
+from burstlab.filesystems.lustre.client import Client, client_version, is_lustre
 from burstlab.filesystems.mounts import mount_of
 
 HOST_OS_RELEASE = Path("/etc/host-os-release")
 """Where the launcher mounts the node's own os-release in the container."""
-LUSTRE_VERSION_FILES = (Path("/sys/fs/lustre/version"), Path("/proc/fs/lustre/version"))
 
 # Whole names only: a pattern such as SLURM_* would take SLURM_JWT along.
 ENVIRONMENT = (
@@ -31,32 +32,25 @@ ENVIRONMENT = (
 )
 
 
-def _first_text(*paths: Path) -> str:
-    for path in paths:
-        try:
-            if text := path.read_text(errors="replace").strip():
-                return text
-        except OSError:
-            continue
-    return ""
-
-
 def operating_system() -> str:
     in_container = "APPTAINER_CONTAINER" in os.environ
-    release = _first_text(HOST_OS_RELEASE if in_container else Path("/etc/os-release"))
+    try:
+        release = (HOST_OS_RELEASE if in_container else Path("/etc/os-release")).read_text()
+    except OSError:
+        release = ""
     for line in release.splitlines():
         if line.startswith("PRETTY_NAME="):
             return " ".join(shlex.split(line.partition("=")[2]))
     return "unknown"
 
 
-def lustre_client(
-    filesystem_types: set[str], files: tuple[Path, ...] = LUSTRE_VERSION_FILES
-) -> str:
-    if "lustre" not in filesystem_types:
-        return "not Lustre"
-    # Old clients write "lustre: 2.5.3" and more lines; new ones the bare number.
-    return _first_text(*files).partition("\n")[0].removeprefix("lustre:").strip() or "unknown"
+def lustre_facts(roots: list[Path]) -> dict[str, str]:
+    for root in filter(is_lustre, roots):
+        try:
+            return {"lustre_client": client_version(), **Client(root).settings()}
+        except UserError:
+            return {"lustre_client": client_version()}
+    return {"lustre_client": "not Lustre"}
 
 
 def scheduler() -> dict[str, str]:
@@ -76,7 +70,7 @@ def describe(roots: list[Path], mpi_library: str) -> dict[str, object]:
         "filesystem_type": " | ".join(mount.type for mount in mounts),
         "mount_source": " | ".join(mount.source for mount in mounts),
         "mount_options": " | ".join(mount.options for mount in mounts),
-        "lustre_client": lustre_client({mount.type for mount in mounts}),
+        **lustre_facts(roots),
         "mpi_library": mpi_library,
         "python": platform.python_version(),
         "mpi4py": mpi4py.__version__,

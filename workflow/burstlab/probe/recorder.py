@@ -1,7 +1,7 @@
 """Rank 0's bookkeeping, all of it outside the timed bursts. No other rank imports h5py."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import h5py
@@ -11,7 +11,7 @@ from burstlab.filesystems.base import FOLDER_PREFIX, Backend, remove_job_folder
 from burstlab.probe import node
 from burstlab.probe.instance import Outcome
 from burstlab.schema.journal import Journal, of_kind
-from burstlab.schema.plan import Plan
+from burstlab.schema.plan import Instance, Plan, Target
 from burstlab.schema.seal import assemble, file_run
 
 
@@ -25,10 +25,25 @@ class Recorder:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
         self._rivals: dict[Path, int] = {}
 
-    def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> None:
+    def _targets_now(self) -> list[Target]:
+        """The job may have queued for days, and targets stop, fill and change server."""
+        planned = {target.name: target.unusable for target in self._plan.targets}
+        return [
+            replace(target, unusable=planned.get(target.name, "added later") or target.unusable)
+            for target in self._backend.targets()
+        ]
+
+    def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> set[str]:
+        """Record the start and make the job's folders. Returns the targets not to use."""
+        targets = self._targets_now()
         versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
         provenance = {**node.scheduler(), **versions, "nodes": nodes}
-        self._journal.add("begin", client_hosts=client_hosts, provenance=provenance)
+        self._journal.add(
+            "begin",
+            client_hosts=client_hosts,
+            targets=[vars(target) for target in targets],
+            provenance=provenance,
+        )
         for folder in self._backend.folders():
             if os.path.lexists(folder):
                 raise UserError(f"{folder} exists already and is not this job's; it is untouched")
@@ -39,6 +54,7 @@ class Recorder:
             except OSError as error:
                 raise UserError(f"cannot create {folder}: {error.strerror}") from error
         self._rivals = self._other_jobs()
+        return {target.name for target in targets if target.unusable}
 
     def _other_jobs(self) -> dict[Path, int]:
         """Other studies' job folders here, and when each last gained or lost a file."""
@@ -52,7 +68,8 @@ class Recorder:
                     continue
         return found
 
-    def add(self, run: int, instance: int, outcome: Outcome) -> None:
+    def add(self, run: int, instance: int, as_run: Instance, outcome: Outcome) -> None:
+        planned = self._plan.runs[run].instances[instance]
         before = self._rivals
         if not outcome.problem:  # Else the file system may hang, and saving comes first.
             self._rivals = self._other_jobs()
@@ -60,11 +77,18 @@ class Recorder:
             "instance",
             run=run,
             instance=instance,
+            detour=None if as_run is planned else asdict(as_run),
             cut_short=outcome.problem is not None,
             rival_probe=bool(self._rivals.items() - before.items()),
             layouts=[asdict(layout) for layout in outcome.layouts],
             samples=[vars(sample) for sample in outcome.samples],
         )
+
+    def refused(self, targets: dict[str, str]) -> None:
+        self._journal.add("refused", targets=targets)
+
+    def pass_over(self, run: int, instance: int) -> None:
+        self._journal.add("passed_over", run=run, instance=instance)
 
     def stop(self, reason: str) -> None:
         self._journal.add("stopped", reason=reason)

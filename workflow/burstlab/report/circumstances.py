@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 
 from burstlab.analysis.provenance import FACTS
-from burstlab.units import counted
+from burstlab.schema.plan import NOT_CHOSEN
+from burstlab.units import counted, some_of
 
 
 def _clients(runs: pd.DataFrame) -> str:
@@ -20,6 +21,24 @@ def _clients(runs: pd.DataFrame) -> str:
     )
 
 
+def _lustre_targets(targets: pd.DataFrame) -> list[str]:
+    """`targets` has a row for each state that a target was ever in."""
+    said = []
+    skipped = targets[targets["unusable"].notna() & (targets["unusable"] != NOT_CHOSEN)]
+    for reason, names in skipped.groupby("unusable")["target"].unique().items():
+        said.append(f"Left out of some or all runs: {some_of(list(names))}: {reason}.")
+    servers = targets.dropna(subset="server").groupby("target")["server"].unique()
+    if moved := [f"{name} ({' and '.join(at)})" for name, at in servers.items() if len(at) > 1]:
+        said.append(f"Changed server during the study, as in a failover: {some_of(moved)}.")
+    used = targets[targets["unusable"].isna()]
+    if len(pools := used["pool"].fillna("no pool").unique()) > 1:
+        said.append(
+            f"The targets are in different pools ({some_of(list(pools))}). If their hardware "
+            "differs, one peak does not fit them all: study each with filesystem.pools."
+        )
+    return said
+
+
 def _targets(targets: pd.DataFrame, backend: str) -> list[str]:
     if backend == "posix":
         return [
@@ -27,7 +46,8 @@ def _targets(targets: pd.DataFrame, backend: str) -> list[str]:
             "target or server, and there is no EB or EAB."
         ]
     if backend != "directories":
-        return []
+        return _lustre_targets(targets)
+    targets = targets.drop_duplicates("target", keep="last")
     devices = targets["device"].nunique()
     where = "one device" if devices == 1 else f"{devices} devices"
     subject = "target is a directory" if len(targets) == 1 else "targets are directories"
@@ -61,9 +81,8 @@ def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -
     runs, instances = tables["runs"], tables["instances"]
     said = []
     if len(instances):
-        targets = tables["targets"].drop_duplicates("target", keep="last")
-        said += [_clients(runs), *_targets(targets, instances["backend"].iloc[-1])]
-    types = {found["value"] for found in provenance["facts"]["filesystem_type"]}
+        said += [_clients(runs), *_targets(tables["targets"], instances["backend"].iloc[-1])]
+    types = {found["value"] for found in provenance["facts"].get("filesystem_type", [])}
     if any(kind in found for found in types for kind in ("tmpfs", "ramfs")):
         said.append("The files were in memory (tmpfs), so fsync reached no disk.")
     said += _gaps(tables["coverage"], runs, instances)

@@ -10,6 +10,7 @@ from burstlab.errors import UserError
 
 FORMAT_VERSION = 1
 FILE_NAME = "plan.json.gz"
+NOT_CHOSEN = "left out by the config"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,20 @@ class Target:
     pool: str = ""
     device: str = ""
     """Equal for targets known to be on the same device."""
+    unusable: str = ""
+    """Why no file goes there; empty if files do."""
+    fullness: float | None = None
+    available_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Component:
+    """A range of a file that has stripes of its own, as in Lustre's progressive layouts."""
+
+    start: int
+    end: int
+    stripe_count: int
+    stripe_bytes: int
 
 
 @dataclass(frozen=True)
@@ -27,13 +42,26 @@ class Layout:
 
     targets: tuple[str, ...] = ()
     stripe_bytes: int = 0
+    components: tuple[Component, ...] = ()
+    """If there are any, `targets` lists theirs one after the other."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Layout":
+        components = tuple(Component(**component) for component in fields["components"])
+        return cls(tuple(fields["targets"]), fields["stripe_bytes"], components)
 
     def targets_holding(self, offset: int, length: int) -> set[str]:
-        if len(self.targets) < 2:
-            return set(self.targets)
-        first, last = offset // self.stripe_bytes, (offset + length - 1) // self.stripe_bytes
-        chunks = range(first, min(last + 1, first + len(self.targets)))
-        return {self.targets[chunk % len(self.targets)] for chunk in chunks}
+        whole = Component(0, offset + length, len(self.targets), self.stripe_bytes)
+        found: set[str] = set()
+        before = 0
+        for part in self.components or (whole,):
+            start, end = max(offset, part.start), min(offset + length, part.end)
+            if start < end and part.stripe_count:
+                size = part.stripe_bytes or end
+                chunks = range(start // size, (end - 1) // size + 1)[: part.stripe_count]
+                found.update(self.targets[before + chunk % part.stripe_count] for chunk in chunks)
+            before += part.stripe_count
+        return found
 
 
 @dataclass(frozen=True)
@@ -63,6 +91,13 @@ class Instance:
     direct: bool = False
     transfer_bytes: int = 0
     """Bytes per system call; 0 is the whole burst."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Instance":
+        fields = dict(fields)
+        fields["files"] = tuple(map(Layout.from_dict, fields["files"]))
+        fields["writers"] = tuple(Writer(**writer) for writer in fields["writers"])
+        return cls(**fields)
 
     @property
     def shared(self) -> bool:
@@ -103,7 +138,7 @@ class Storage:
     path: str
     directories: dict[str, str] = field(default_factory=dict)
     servers: dict[str, str] = field(default_factory=dict)
-    """The server of each target, where the config gives it."""
+    """The server of each target or Lustre NID, where the config gives it."""
 
 
 @dataclass(frozen=True)
@@ -134,13 +169,7 @@ class Plan:
         plan["storage"] = Storage(**plan["storage"])
         plan["targets"] = tuple(Target(**target) for target in plan["targets"])
         plan["runs"] = tuple(
-            Run(RunKey(**run["key"]), run["seed"], tuple(map(_instance, run["instances"])))
+            Run(RunKey(**run["key"]), run["seed"], tuple(map(Instance.from_dict, run["instances"])))
             for run in plan["runs"]
         )
         return cls(**plan)
-
-
-def _instance(fields: dict[str, Any]) -> Instance:
-    fields["files"] = tuple(Layout(tuple(f["targets"]), f["stripe_bytes"]) for f in fields["files"])
-    fields["writers"] = tuple(Writer(**writer) for writer in fields["writers"])
-    return Instance(**fields)

@@ -20,7 +20,14 @@ NONE = -1
 
 COLUMNS: dict[str, dict[str, str]] = {
     "nodes": {"name": TEXT},
-    "targets": {"name": TEXT, "server": TEXT, "pool": TEXT, "device": TEXT},
+    "targets": {
+        "name": TEXT,
+        "server": TEXT,
+        "pool": TEXT,
+        "device": TEXT,
+        "unusable": TEXT,
+        "fullness": "f4",
+    },
     "instances": {
         "instance": "i4",
         "round": "i4",

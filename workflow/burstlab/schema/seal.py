@@ -5,6 +5,7 @@ Rank 0 does this after each run, and the ledger does it for a job that was kille
 
 import itertools
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ from burstlab.schema.sample import OK
 class _Rows:
     """A run file's tables, row by row."""
 
-    def __init__(self, plan: Plan, client_hosts: list[str]) -> None:
-        self.known = {target.name: target for target in plan.targets}
+    def __init__(self, targets: list[Target], client_hosts: list[str]) -> None:
+        self.known = {target.name: target for target in targets}
         self.client_hosts = client_hosts
         self.nodes = {host: row for row, host in enumerate(dict.fromkeys(client_hosts))}
         self.targets = {name: row for row, name in enumerate(self.known)}
@@ -32,7 +33,7 @@ class _Rows:
         return self.targets.setdefault(name, len(self.targets))
 
     def add(self, instance: Instance, event: Event) -> None:
-        actual = [Layout(tuple(f["targets"]), f["stripe_bytes"]) for f in event["layouts"]]
+        actual = [Layout.from_dict(fields) for fields in event["layouts"]]
         used_by: dict[int, set[str]] = defaultdict(set)
         for writer in instance.writers:
             used_by[writer.client] |= actual[writer.file].targets_holding(
@@ -103,11 +104,18 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     if not measured:
         return None
     (begin,) = of_kind(events, "begin")
-    rows = _Rows(plan, begin["client_hosts"])
+    targets = {fields["name"]: Target(**fields) for fields in begin["targets"]}
+    for refusal in of_kind(events[: events.index(measured[-1])], "refused"):
+        for name, reason in refusal["targets"].items():
+            targets[name] = replace(targets.get(name, Target(name)), unusable=reason)
+    rows = _Rows(list(targets.values()), begin["client_hosts"])
     for event in measured:
-        rows.add(run.instances[event["instance"]], event)
+        detour = event.get("detour")
+        rows.add(Instance.from_dict(detour) if detour else run.instances[event["instance"]], event)
 
-    finished = len(measured) == len(run.instances) and not any(e["cut_short"] for e in measured)
+    passed_over = sum(event["run"] == index for event in of_kind(events, "passed_over"))
+    cut_short = any(event["cut_short"] for event in measured)
+    finished = len(measured) + passed_over == len(run.instances) and not cut_short
     usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
     if not finished:
         reason = of_kind(events, "stopped")[0]["reason"]

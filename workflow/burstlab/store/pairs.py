@@ -21,7 +21,7 @@ from burstlab.schema.publish import replacing
 
 PATH = Path("results/pairs.h5")
 FORMAT_VERSION = 1
-TARGET_COLUMNS = list(runfile.COLUMNS["targets"])
+TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
 
 _BATCH_PAIRS = 1_000_000
 _CHUNK_ROWS = 65_536
@@ -64,7 +64,7 @@ class _Collector:
     def add(self, attempt: Attempt, run: runfile.RunFile, first_instance: int) -> None:
         tables = run.tables
         nodes = [self.nodes.setdefault(name, len(self.nodes)) for name in tables["nodes"]["name"]]
-        # A target that changed server or pool gets a row for each.
+        # A target that changed server, pool or state gets a row for each.
         described = zip(*(tables["targets"][c] for c in TARGET_COLUMNS), strict=True)
         targets = [self.targets.setdefault(row, len(self.targets)) for row in described]
         instances, pairs, layouts = tables["instances"], tables["pairs"], tables["layouts"]

@@ -1,0 +1,35 @@
+"""What each target gave in the survey. This describes; it passes no verdict."""
+
+import pandas as pd
+
+PAIR_COLUMNS = ["instance", "target", "burst_bytes", "seconds"]
+COLUMNS = [
+    "target",
+    "pairs",
+    "jobs",
+    "bytes_per_s",
+    "lowest_job_bytes_per_s",
+    "highest_job_bytes_per_s",
+]
+
+
+def target_speeds(
+    pairs: pd.DataFrame, instances: pd.DataFrame, targets: pd.DataFrame
+) -> pd.DataFrame:
+    """For each target, the median and the range of its jobs' median write bandwidths."""
+    surveyed = (instances["experiment"] == "target_survey") & (instances["direction"] == "write")
+    pairs = pairs[(surveyed & instances["counted"]).to_numpy(bool)[pairs["instance"]]]
+    pairs = pairs.assign(
+        target=pairs["target"].map(targets["name"]),
+        job=pairs["instance"].map(instances["job"]),
+        bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float),
+    )
+    by_job = pairs.groupby(["target", "job"])["bytes_per_s"].agg(["size", "median"])
+    table = by_job.groupby("target").agg(
+        pairs=("size", "sum"),
+        jobs=("size", "size"),
+        bytes_per_s=("median", "median"),
+        lowest_job_bytes_per_s=("median", "min"),
+        highest_job_bytes_per_s=("median", "max"),
+    )
+    return table.reset_index().sort_values("bytes_per_s")[COLUMNS]

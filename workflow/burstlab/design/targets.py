@@ -1,0 +1,78 @@
+"""Applying the config to a Lustre mount's OSTs: which are wanted, and who serves them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from burstlab.config.model import Filesystem
+from burstlab.config.server_map import read_server_map
+from burstlab.errors import UserError
+from burstlab.filesystems.lustre.names import ost_index, ost_indices, ost_name, plain_nid
+from burstlab.schema.plan import NOT_CHOSEN, Target
+from burstlab.units import format_size
+
+
+def _entries(settings: Filesystem, folder: Path, system: str) -> Iterator[tuple[str, str, str]]:
+    if settings.server_map:
+        path = folder / Path(settings.server_map).expanduser()
+        for line, target, server in read_server_map(path, system):
+            yield f"{path}, line {line}", target, server
+    for server, members in settings.servers.items():
+        for member in members:
+            yield f"{folder / 'config.yaml'}: `filesystem.servers`", member, server
+
+
+def configured_servers(settings: Filesystem, folder: Path, system: str) -> dict[str, str]:
+    """The server of each OST or NID that the config or its map names."""
+    servers: dict[str, str] = {}
+    for where, member, written in _entries(settings, folder, system):
+        server = plain_nid(written) if "@" in written else written
+        try:
+            names = [plain_nid(member)] if "@" in member else map(ost_name, ost_indices([member]))
+        except ValueError as error:
+            raise UserError(f"{where}: {error}") from None
+        for name in names:
+            if servers.setdefault(name, server) != server:
+                raise UserError(f"{where}: {name} is on {servers[name]} already; keep one of them")
+    # A map may name servers by NID, and `servers` may then give those NIDs one name.
+    return {name: servers.get(server, server) for name, server in servers.items()}
+
+
+def choose(targets: list[Target], settings: Filesystem, config: Path) -> list[Target]:
+    """Mark the OSTs that the config leaves out, or that are too full."""
+    existing = {ost_index(target.name) for target in targets}
+    pools = {pool for target in targets for pool in target.pool.split(";")} - {""}
+    chosen: dict[str, set[int]] = {}
+    for key in ("include", "exclude"):
+        try:
+            entries = {text: ost_indices([text]) for text in getattr(settings, key)}
+        except ValueError as error:
+            raise UserError(f"{config}: `filesystem.{key}`: {error}") from None
+        if absent := [text for text, indices in entries.items() if not indices & existing]:
+            raise UserError(f"{config}: `filesystem.{key}`: there is no OST {absent[0]}; remove it")
+        chosen[key] = set().union(*entries.values())
+    wanted_pools = {pool.rpartition(".")[2] for pool in settings.pools}
+    if unknown := sorted(wanted_pools - pools):
+        known = ", ".join(sorted(pools)) or "none"
+        raise UserError(f"{config}: there is no pool {unknown[0]!r}; this mount has {known}")
+    wanted = (chosen["include"] or existing) - chosen["exclude"]
+
+    def verdict(target: Target) -> str:
+        in_pool = not wanted_pools or wanted_pools & set(target.pool.split(";"))
+        if ost_index(target.name) not in wanted or not in_pool:
+            return NOT_CHOSEN
+        too_full = (target.fullness or 0) > settings.max_fullness
+        return target.unusable or ("fuller than filesystem.max_fullness" if too_full else "")
+
+    return [replace(target, unusable=verdict(target)) for target in targets]
+
+
+def with_room(targets: list[Target], needed_bytes: float) -> list[Target]:
+    """Mark the targets that could not take the most that an instance puts on one."""
+    reason = f"less than the {format_size(needed_bytes)} free that the plan needs"
+    return [
+        replace(target, unusable=target.unusable or reason)
+        if target.available_bytes is not None and target.available_bytes < needed_bytes
+        else target
+        for target in targets
+    ]

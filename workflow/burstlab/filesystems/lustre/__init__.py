@@ -1,0 +1,1 @@
+"""Lustre, for an ordinary user, with no `lfs` and no liblustreapi."""

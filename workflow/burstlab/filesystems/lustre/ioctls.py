@@ -1,0 +1,58 @@
+"""Two questions that /sys cannot answer. Neither changes anything, and neither needs privilege."""
+
+import ctypes
+import fcntl
+import os
+import platform
+import struct
+from pathlib import Path
+
+_NAME_REQUESTS = (0x8080667F, 0xC0086683)  # Lustre 2.12 has only the second.
+_STATFS = 0xC00866A4
+_OST_WITHOUT_WAITING = 2 | 4
+_STATFS_BYTES, _UUID_BYTES, _STATE_AT = 144, 40, 104
+_STATE_LETTERS = {0x1: "D", 0x2: "R", 0x4: "N", 0x20: "S", 0x40: "I", 0x200: "f"}
+
+
+def _ask(folder: Path, number: int, buffer: bytearray) -> bool:
+    # Other architectures number their ioctls differently.
+    if platform.machine() not in ("x86_64", "aarch64"):
+        return False
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.ioctl(descriptor, number, buffer)
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def device_name(folder: Path) -> str:
+    """`FS-clilov-INSTANCE`, which tells two mounts of one file system apart; or empty."""
+    for number in _NAME_REQUESTS:
+        if _ask(folder, number, name := bytearray(128)):
+            return name.partition(b"\0")[0].decode(errors="replace")
+    return ""
+
+
+def statfs_request(index: int, result_address: int, uuid_address: int) -> bytearray:
+    request = bytearray(592)
+    struct.pack_into("<II", request, 0, len(request), 0x10004)
+    struct.pack_into("<I4xQ", request, 480, _STATFS_BYTES, result_address)
+    struct.pack_into("<I4xQ", request, 496, _UUID_BYTES, uuid_address)
+    for place, value in ((512, 4), (528, 4), (576, _OST_WITHOUT_WAITING), (584, index)):
+        struct.pack_into("<I", request, place, value)
+    return request
+
+
+def state_letters(reply: bytes) -> str:
+    """As `lfs df` prints them."""
+    (state,) = struct.unpack_from("<I", reply, _STATE_AT)
+    return "".join(letter for bit, letter in _STATE_LETTERS.items() if state & bit)
+
+
+def ost_state(folder: Path, index: int) -> str:
+    result, uuid = map(ctypes.create_string_buffer, (_STATFS_BYTES, _UUID_BYTES))
+    request = statfs_request(index, ctypes.addressof(result), ctypes.addressof(uuid))
+    return state_letters(result.raw) if _ask(folder, _STATFS, request) else ""

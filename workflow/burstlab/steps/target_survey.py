@@ -1,0 +1,10 @@
+"""Tabulate what each target gave in the survey."""
+
+from burstlab.analysis.target_survey import PAIR_COLUMNS, target_speeds
+from burstlab.store.pairs import read_frame
+from burstlab.store.tables import read_table, write_table
+
+
+def run() -> None:
+    pairs, targets = read_frame("pairs", PAIR_COLUMNS), read_frame("targets", ["name"])
+    write_table("target_survey", target_speeds(pairs, read_table("instances"), targets))
