@@ -9,7 +9,7 @@ from burstlab.rules.wiring import FINDINGS, STEP, wire
 
 min_version("9.27")
 
-wiring = wire(config, Path.cwd())
+wiring = wire(config, Path.cwd(), workflow.is_main_process)
 analysis = wiring.analysis
 recipe = wiring.recipe
 
@@ -28,3 +28,7 @@ include: "workflow/rules/measure.smk"
 include: "workflow/rules/collect.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/report.smk"
+
+
+if wiring.study.config.scheduler.analysis == "login":
+    workflow.localrules(*(each.name for each in workflow.rules if each.name != "probe"))

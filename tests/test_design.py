@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from scipy import stats
 
-from burstlab.cluster.measure import outlook
+from burstlab.cluster.outlook import outlook
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
 from burstlab.design.planner import freeze, lay_out_run, one_round

@@ -218,7 +218,7 @@ def test_a_copy_of_a_study_leaves_the_originals_probe_files_alone(tmp_path):
 def test_a_torn_journal_gives_up_all_but_its_last_line(tmp_path, monkeypatch):
     study = make_study(tmp_path)
     monkeypatch.setattr(jobs.Job, "close", lambda job, reason: None)
-    monkeypatch.setattr(jobs.Job, "ending", lambda job: {"leftovers": [], "failure": ""})
+    monkeypatch.setattr(jobs.Job, "ending", lambda job: {"leftovers": [], "failure": "", "at": 0})
     assert probe(study) == ""
     monkeypatch.undo()
     (whole,) = run_files(study)

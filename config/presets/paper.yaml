@@ -11,6 +11,11 @@ clients:
   nodes: 336
   processes_per_node: 16
 
+scheduler:
+  account: # Leave these two blank for your defaults.
+  queue:
+  spacing: 2h # Between jobs, so that the study sees the system's good and bad days.
+
 runs: 200
 rounds: 3
 seed: 1

@@ -29,6 +29,8 @@ def parse_size(text: str) -> int:
 def parse_duration(text: str) -> float:
     """Seconds in `90s`, `1h30m` or `[D-]HH:MM:SS`. Schedulers disagree on a bare number."""
     text = text.strip()
+    if text == "0":
+        return 0
     if clock := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

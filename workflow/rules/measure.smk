@@ -11,10 +11,13 @@ rule image:
         runtime="work/runtime.json",
     log:
         "work/logs/image.log",
+    localrule: True
     shell:
         "{STEP} image {input.request:q} 2> {log:q}"
 
 
+# Under a cluster profile, the submit and status commands do this rule's work in place of its shell
+# line, so that a queued job depends on nothing but its frozen plan.
 rule probe:
     """One MPI launch. The output is only a receipt, so that Snakemake never deletes a measurement."""
     input:

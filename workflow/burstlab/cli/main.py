@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from burstlab import __version__
+from burstlab.cli.profiles import find_profile
 from burstlab.cli.terminal import err, note, out, progress_bar
 from burstlab.errors import UserError
 from burstlab.steps.messages import ERROR_PREFIX
@@ -23,6 +24,9 @@ DEFAULT_STUDY = Path("study")
 PASSING_ON = "Arguments after `--` go to Snakemake, as in `-- --dry-run`."
 
 Folder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
+Where = Annotated[
+    str, typer.Option(help="Where jobs run: local, slurm, pbs, or a profile's folder.")
+]
 Campaign = Annotated[str | None, typer.Option(help="The campaign, in place of the config's.")]
 
 
@@ -51,9 +55,7 @@ def options(
 def run(
     context: typer.Context,
     study: Folder = DEFAULT_STUDY,
-    profile: Annotated[
-        str, typer.Option(help="Where jobs run: local, or a Snakemake profile's folder.")
-    ] = "local",
+    profile: Where = "local",
     campaign: Campaign = None,
 ) -> None:
     """Measure what is missing, then analyse. A new study gets the quick preset."""
@@ -62,25 +64,28 @@ def run(
 
     if not (study / "config.yaml").exists():
         note(f"new study with the quick preset: {create_study(study, 'quick')}")
-    if not command.run(_open(study, campaign), profile, context.obj):
+    if not command.run(_open(study, campaign), find_profile(profile), context.obj):
         raise typer.Exit(1)
 
 
 @app.command(epilog=PASSING_ON)
 def analyse(
-    context: typer.Context, study: Folder = DEFAULT_STUDY, campaign: Campaign = None
+    context: typer.Context,
+    study: Folder = DEFAULT_STUDY,
+    profile: Where = "local",
+    campaign: Campaign = None,
 ) -> None:
     """Analyse what is there. Never measures, and needs no MPI."""
     from burstlab.cli import run as command
 
-    if not command.analyse(_open(study, campaign), context.obj):
+    if not command.analyse(_open(study, campaign), find_profile(profile), context.obj):
         raise typer.Exit(1)
 
 
 @app.command()
 def init(
     study: Folder,
-    preset: Annotated[str, typer.Option(help="quick or paper.")] = "quick",
+    preset: Annotated[str, typer.Option(help="quick, survey or paper.")] = "quick",
 ) -> None:
     """Write a commented config."""
     from burstlab.design.study import create_study
@@ -94,6 +99,19 @@ def plan(study: Folder = DEFAULT_STUDY, campaign: Campaign = None) -> None:
     from burstlab.cli.plan import show_plan
 
     show_plan(_open(study, campaign))
+
+
+@app.command()
+def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
+    """Try the launcher, the scheduler and the file system with one small job."""
+    from burstlab.cluster import check as preflight
+
+    failed = False
+    for result in preflight.check(_open(study), find_profile(profile).scheduler, note):
+        out.print(f"{result.outcome:<12} {result.subject:<11} {result.detail}")
+        failed |= result.outcome == "failed"
+    if failed:
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from burstlab.cli.terminal import new_table, out
-from burstlab.cluster.measure import outlook
+from burstlab.cluster.outlook import outlook
 from burstlab.design.cost import RunCost, Schedule
 from burstlab.design.study import Study
 from burstlab.errors import UserError
@@ -36,11 +36,13 @@ def _print_sizes(costs: dict[str, RunCost]) -> None:
 def show_plan(study: Study) -> None:
     """Raises UserError, after printing, if the plan would be refused."""
     config = study.config
-    ahead = outlook(study, take_inventory(study.folder))
+    ahead = outlook(study, take_inventory(study.folder), scheduler=None)
     schedule = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
     for experiment, reason in ahead.skipped.items():
         out.print(f"Skipped: {experiment}: {reason}")
+    for clause in ahead.skipped_targets:
+        out.print(f"Skipped: {clause}")
     if not schedule.jobs:
         out.print("Nothing is left to measure.")
         return
@@ -59,6 +61,13 @@ def show_plan(study: Study) -> None:
         f"Peak space:  {_exact(schedule.peak_bytes)}\n"
         f"Node-hours:  about {schedule.node_hours:,.2f}, in {format_duration(seconds)} of running "
         f"(assuming {format_rate(config.budget.assumed_bandwidth)} a target or client)"
+    )
+    pauses = (len(schedule.jobs) - 1) * config.scheduler.spacing
+    queueing = len(schedule.jobs) * config.scheduler.expected_wait
+    out.print(
+        f"Calendar:    about {format_duration(seconds + pauses + queueing)} through a queue "
+        f"(assuming {format_duration(config.scheduler.expected_wait)} of waiting a job), "
+        f"{format_duration(seconds + pauses)} without"
     )
     if ahead.refusals:
         raise UserError(f"`burstlab run` would refuse this plan: {ahead.refusals[0]}")

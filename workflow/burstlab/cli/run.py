@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 
 from burstlab.cli.plan import cost_in_words
-from burstlab.cli.snakemake import find_profile, run_phase
+from burstlab.cli.profiles import Profile
+from burstlab.cli.snakemake import run_phase
 from burstlab.cli.terminal import note, out
-from burstlab.cluster.measure import outlook
+from burstlab.cluster.outlook import outlook
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger.coverage import left_out, run_states
@@ -26,12 +27,12 @@ def _only_looks(arguments: Sequence[str]) -> bool:
     return any(word.partition("=")[0] in _LOOKING_ONLY for word in arguments)
 
 
-def analyse(study: Study, arguments: Sequence[str]) -> bool:
+def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     """Whether it succeeded."""
     inventory = take_inventory(study.folder)
     for path, reason in left_out(inventory, study.wanted()).items():
         note(f"not analysed: {path}: {reason}")
-    if not run_phase(study, "analyse", find_profile("local"), arguments).succeeded:
+    if not run_phase(study, "analyse", profile, arguments).succeeded:
         return False
     results = study.folder / "results"
     if not _only_looks(arguments) and (results / "report.html").exists():
@@ -41,14 +42,15 @@ def analyse(study: Study, arguments: Sequence[str]) -> bool:
     return True
 
 
-def run(study: Study, profile_name: str, arguments: Sequence[str]) -> bool:
+def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     """Measure what is missing, and analyse whatever is then on disk. Whether all went well."""
-    profile = find_profile(profile_name)
-    ahead = outlook(study, take_inventory(study.folder))
+    ahead = outlook(study, take_inventory(study.folder), profile.scheduler)
     if ahead.refusals:
         raise UserError(f"nothing was started: {ahead.refusals[0]}")
     for experiment, reason in ahead.skipped.items():
         note(f"skipping {experiment}: {reason}")
+    for clause in ahead.skipped_targets:
+        note(f"skipping {clause}")
     measured = True
     if ahead.schedule.jobs:
         note(f"to measure: {cost_in_words(ahead.schedule)}")
@@ -56,7 +58,7 @@ def run(study: Study, profile_name: str, arguments: Sequence[str]) -> bool:
             measured = run_phase(study, "measure", profile, arguments).succeeded
         finally:
             close_dead_jobs(study.measurements)
-    analysed = analyse(study, arguments)
+    analysed = analyse(study, profile, arguments)
     if _only_looks(arguments):
         return measured and analysed
     states = run_states(take_inventory(study.folder), study.wanted(), ahead.skipped)

@@ -11,33 +11,24 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import IO
 
+from burstlab.cli.profiles import Profile
 from burstlab.cli.terminal import err, note, progress_bar
 from burstlab.design.study import Study
-from burstlab.errors import UserError
 from burstlab.project import ROOT
-from burstlab.rules.wiring import CAMPAIGN_VARIABLE, PHASE_VARIABLE, STUDY_VARIABLE
+from burstlab.rules.wiring import (
+    CAMPAIGN_VARIABLE,
+    PHASE_VARIABLE,
+    SCHEDULER_VARIABLE,
+    STUDY_VARIABLE,
+)
 from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
-
-PROFILES = ROOT / "config" / "profiles"
 
 _TITLES = {"measure": "Measuring", "analyse": "Analysing"}
 _DONE = re.compile(r"(\d+) of (\d+) steps \(")
 _TOTAL = re.compile(r"total +(\d+)\s*$")
 _POLL_S = 0.2
-
-
-def find_profile(name: str) -> Path:
-    built_in = {path.name: path for path in PROFILES.iterdir()}
-    profile = built_in.get(name) or Path(name).absolute()
-    if not list(profile.glob("config*.yaml")) and not list(profile.glob("profile*.yaml")):
-        raise UserError(
-            f"there is no profile {name!r}; choose {', '.join(sorted(built_in))}, or a folder "
-            "with a Snakemake config.yaml"
-        )
-    return profile
 
 
 @contextlib.contextmanager
@@ -64,16 +55,17 @@ class Outcome:
     """What the user has been told already."""
 
 
-def run_phase(study: Study, phase: str, profile: Path, arguments: Sequence[str]) -> Outcome:
+def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> Outcome:
     """With `arguments` of the user's, Snakemake's own output is shown in place of a bar."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
-    command += ["--profile", str(profile), "--nocolor", *arguments]
+    command += ["--profile", str(profile.folder), "--nocolor", *arguments]
     passed_on = {
         STUDY_VARIABLE: str(study.folder),
         CAMPAIGN_VARIABLE: study.config.campaign,
         PHASE_VARIABLE: phase,
+        SCHEDULER_VARIABLE: profile.scheduler,
     }
     outcome = Outcome()
     # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
@@ -92,7 +84,7 @@ def run_phase(study: Study, phase: str, profile: Path, arguments: Sequence[str])
             pass_fds=[lock],
             process_group=0,
         )
-        with _forwarding_signals(process) as stopped:
+        with _forwarding_signals(process, bool(profile.scheduler)) as stopped:
             _follow(process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
     if stopped:
         note("stopped; what was measured is kept, and the same command carries on from there")
@@ -105,15 +97,20 @@ def run_phase(study: Study, phase: str, profile: Path, arguments: Sequence[str])
 
 
 @contextlib.contextmanager
-def _forwarding_signals(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
-    """Turn a request to stop into one Ctrl-C for Snakemake and all that it started."""
+def _forwarding_signals(process: "subprocess.Popen[bytes]", batch: bool) -> Iterator[list[int]]:
+    """Turn a request to stop into one Ctrl-C for Snakemake and all that it started.
+
+    Snakemake would cancel a batch job, which only Ctrl-C itself should do. After a logout the job
+    keeps its place in the queue.
+    """
     received: list[int] = []
 
     def forward(number: int, frame: object) -> None:
         received.append(number)
         if len(received) == 1:  # A second one would cut the clearing up short.
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGINT)
+                keep_job = batch and number != signal.SIGINT
+                os.killpg(process.pid, signal.SIGKILL if keep_job else signal.SIGINT)
 
     numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
     wanted = [n for n in numbers if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.

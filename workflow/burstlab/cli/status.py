@@ -3,9 +3,20 @@
 from collections import Counter, defaultdict
 
 from burstlab.cli.terminal import new_table, out
+from burstlab.commands import CommandFailed
 from burstlab.design.study import Study
 from burstlab.ledger.coverage import STATES, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.ticket import Ticket
+
+
+def _in_the_queue(ticket: Ticket) -> str:
+    try:
+        state = ticket.state()
+    except CommandFailed as error:
+        return f"its state is unknown ({error})"
+    return f"{state.phase} ({state.detail})" if state.detail else state.phase
 
 
 def show_status(study: Study) -> None:
@@ -33,6 +44,9 @@ def show_status(study: Study) -> None:
             out.print(f"  Why: {reason}")
         if log:
             out.print(f"  Log: {study.folder / log}")
+    for batch_job in list_jobs(study.measurements)[-1:]:
+        if (ticket := batch_job.ticket()) and batch_job.is_running():
+            out.print(f"\n{ticket}: {_in_the_queue(ticket)}")
     for path, reason in left_out(inventory, study.wanted()).items():
         out.print(f"\nKept, but not analysed: {path}: {reason}")
     for job in inventory.jobs:

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from burstlab.cluster.commands import CommandFailed, run_command
+from burstlab.commands import CommandFailed, run_command
 from burstlab.project import ROOT
 from burstlab.schema.publish import draft_beside, replacing
 

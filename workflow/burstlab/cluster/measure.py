@@ -1,120 +1,114 @@
-"""Measuring some runs in one job: wait for the turn, freeze the plan, launch, close."""
+"""One job from start to end: claim it with a frozen plan, launch the probe, close it."""
 
-import os
-import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 
 from burstlab import __version__, project
-from burstlab.cluster.launch import launch_probe, launcher_words
+from burstlab.cluster.launch import launch_probe, launcher_template
 from burstlab.cluster.runtime import Runtime
-from burstlab.design.cost import Schedule, schedule
+from burstlab.config.model import Launch
+from burstlab.design.cost import walltime_for
 from burstlab.design.planner import freeze
-from burstlab.design.preflight import refusals
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger import jobs
-from burstlab.ledger.inventory import Inventory, take_inventory
-from burstlab.schema.plan import Plan, RunKey
+from burstlab.ledger.inventory import take_inventory
+from burstlab.schema.plan import RunKey
 
-_WAIT_S = 1.0
-_RANKS_ON_ANY_HOST = 64
-
-
-@dataclass(frozen=True)
-class Outlook:
-    """What is left to measure, and what stands in its way."""
-
-    schedule: Schedule
-    skipped: dict[str, str]
-    refusals: list[str]
+_WAIT_S = 2.0
 
 
-def outlook(study: Study, inventory: Inventory) -> Outlook:
+class NothingMissing(Exception):
+    """Every run asked for is on disk."""
+
+
+def delay_before_next(study: Study) -> float:
+    """What is left of `scheduler.spacing` since the last job that went well."""
+    endings = (job.ending() for job in reversed(jobs.list_jobs(study.measurements)))
+    last = next((ending["at"] for ending in endings if ending and not ending["failure"]), 0)
+    return max(float(last) + study.config.scheduler.spacing - time.time(), 0)
+
+
+def claim_next(
+    study: Study, keys: Sequence[RunKey], scheduler: str = "", command: str = ""
+) -> jobs.Job | None:
+    """Claim a job for those of `keys` that no attempt satisfies; None if another job is in the way.
+
+    `command` tells the jobs of one `burstlab run` from earlier ones.
+    """
+    earlier = jobs.list_jobs(study.measurements)
+    if any(job.is_running() for job in earlier):
+        return None
+    # Looked up between two jobs: if the claim succeeds, nothing was measured in the meantime.
+    inventory = take_inventory(study.folder)
     done = inventory.satisfied()
-    missing = [key for key in study.wanted() if key not in done]
+    missing = [key for key in keys if key not in done]
     if not missing:
-        # A finished study needs no file system to look at.
-        return Outlook(Schedule({}, []), {}, [])
+        raise NothingMissing
+    for job in earlier:
+        if leftovers := job.ending().get("leftovers"):
+            job.clear(leftovers)
+    number = earlier[-1].number + 1 if earlier else 1
+    config, runtime = study.config, Runtime.load(study.folder)
     storage, site = survey(study)
     skipped = obstacles(study, site)
-    plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
-    return Outlook(plan, skipped, [*refusals(study, storage, plan), *_launch_refusals(study, plan)])
-
-
-def _launch_refusals(study: Study, plan: Schedule) -> Iterator[str]:
-    if not plan.jobs:
-        return
-    try:
-        launcher_words(study.config.launch, 1, 1)
-    except UserError as error:
-        yield str(error)
-    ranks = max(job.clients * job.processes for job in plan.jobs)
-    room = max(_RANKS_ON_ANY_HOST, 2 * (os.cpu_count() or 1))
-    if ranks > room and not study.config.launch.launcher:
-        yield (
-            f"the plan would start {ranks:,} processes on this one host; lower the numbers under "
-            "`clients`, or set `launch.launcher` to one that reaches your nodes"
-        )
-
-
-def measure(study: Study, keys: Sequence[RunKey], say: Callable[[str], None]) -> None:
-    """Measure those of `keys` that no attempt satisfies. Raises UserError if any stays so."""
-    runtime = Runtime.load(study.folder)
-    job = None
-    while job is None:
-        number = _wait_for_turn(study, say)
-        # Looked up between two jobs: if the claim succeeds, nothing was measured in the meantime.
-        done = take_inventory(study.folder).satisfied()
-        missing = [key for key in keys if key not in done]
-        if not missing:
-            return
-        plan, skipped = _plan(study, missing, jobs.new_job_name(number), runtime)
-        job = jobs.claim(study.measurements, number, plan, skipped)
-    reason = "the job was interrupted"
-    try:
-        reason = launch_probe(job, plan, study.config.launch, runtime)
-    except (UserError, OSError) as error:
-        reason = str(error)
-    finally:
-        job.close(reason)
-    for folder in job.ending()["leftovers"]:
-        say(f"could not remove {folder}; the next job tries again")
-    if failure := job.ending()["failure"]:
-        raise UserError(f"{failure} (log: {job.log})")
-
-
-def _wait_for_turn(study: Study, say: Callable[[str], None]) -> int:
-    """Wait until no job of the study runs, and return the next job's number."""
-    told = None
-    while True:
-        earlier = jobs.list_jobs(study.measurements)
-        running = next((job for job in earlier if job.is_running()), None)
-        if running is None:
-            for job in earlier:
-                if leftovers := job.ending().get("leftovers"):
-                    job.clear(leftovers)
-            return earlier[-1].number + 1 if earlier else 1
-        if running != told:
-            say(f"waiting for job {running.number}, which an earlier command started")
-            told = running
-        time.sleep(_WAIT_S)
-
-
-def _plan(
-    study: Study, keys: Sequence[RunKey], name: str, runtime: Runtime
-) -> tuple[Plan, dict[str, str]]:
-    storage, site = survey(study)
+    if barred := [key.experiment for key in missing if key.experiment in skipped]:
+        raise UserError(f"{barred[0]} can no longer be measured: {skipped[barred[0]]}")
     provenance = {
         "burstlab": __version__,
         "commit": project.commit(),
         "image_digest": runtime.image_digest,
         "apptainer": runtime.apptainer_version,
         "native_because": runtime.native_because,
+        "launcher": launcher_template(config.launch, scheduler),
     }
-    plan = freeze(study, storage, site, keys, name, provenance, clients_may_share_hosts=True)
-    launcher = launcher_words(study.config.launch, plan.clients, plan.processes_per_client)
-    plan.provenance["launcher"] = shlex.join(launcher)
-    return plan, obstacles(study, site)
+    name = jobs.new_job_name(number)
+    plan = freeze(study, storage, site, missing, name, provenance, not scheduler)
+    tried = {key for job in inventory.jobs for key in job.runs}
+    if scheduler and tried.isdisjoint(missing):
+        # A short job starts sooner. A second try gets all the time that the config allows.
+        plan = replace(plan, walltime_s=walltime_for(study, site, missing))
+    record = {
+        "skipped": skipped,
+        "command": command,
+        "scheduler": scheduler,
+        "launch": config.launch.model_dump(mode="json"),
+        "runtime": asdict(runtime),
+    }
+    return jobs.claim(study.measurements, number, plan, record)
+
+
+def execute(job: jobs.Job) -> str:
+    """Launch a claimed job from what its folder holds, and close it. Returns why it failed."""
+    record = job.record()
+    reason = "the job was interrupted"
+    try:
+        launch, runtime = Launch.model_validate(record["launch"]), Runtime(**record["runtime"])
+        reason = launch_probe(job, launch, runtime, record["scheduler"])
+    except (UserError, OSError) as error:
+        reason = str(error)
+    finally:
+        job.close(reason)
+    return job.failure()
+
+
+def measure(study: Study, keys: Sequence[RunKey], say: Callable[[str], None]) -> None:
+    """Measure on this machine. Raises UserError if any of `keys` stays unsatisfied."""
+    told = False
+    try:
+        while True:
+            if not delay_before_next(study) and (job := claim_next(study, keys)):
+                break
+            if not told and not delay_before_next(study):
+                say("waiting for a job that an earlier command started")
+                told = True
+            time.sleep(_WAIT_S)
+    except NothingMissing:
+        return
+    failure = execute(job)
+    for folder in job.ending()["leftovers"]:
+        say(f"could not remove {folder}; the next job tries again")
+    if failure:
+        raise UserError(f"{failure} (log: {job.log})")

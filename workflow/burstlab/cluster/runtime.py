@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from burstlab.cluster import cache
-from burstlab.cluster.commands import CommandFailed, run_command
+from burstlab.commands import CommandFailed, run_command
 from burstlab.errors import UserError
 from burstlab.project import PACKAGE
 from burstlab.schema.publish import write_if_changed

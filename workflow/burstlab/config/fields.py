@@ -47,13 +47,13 @@ def _as_text(kind: str) -> WithJsonSchema:
 
 Size = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_size), _as_text("size")]
 Rate = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_rate), _as_text("rate")]
-Duration = Annotated[
+Pause = Annotated[
     float,
-    Field(gt=0),
     BeforeValidator(lambda value: parse_duration(str(value))),
     PlainSerializer(lambda seconds: f"{seconds:.3f}s"),
     _as_text("duration"),
 ]
+Duration = Annotated[Pause, Field(gt=0)]
 Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, Field(min_length=1)]
 Sizes = Annotated[list[Size], Field(min_length=1), BeforeValidator(listed)]

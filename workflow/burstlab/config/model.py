@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from burstlab.config.fields import Count, Duration, Rate, Section, Size, Text, Texts
+from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts
 from burstlab.units import MIB
 
-PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node")
+PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node", "pbs_shell")
 
 
 def check_campaign(name: str) -> str:
@@ -90,12 +90,44 @@ class Launch(Section):
     """How a job is started."""
 
     launcher: Annotated[str, AfterValidator(_check_launcher)] | None = None
-    """The MPI launcher, with `{ranks}`, `{nodes}` and `{ranks_per_node}` filled in. By default
-    the environment's own `mpiexec -n {ranks}`."""
+    """The MPI launcher, with `{ranks}`, `{nodes}` and `{ranks_per_node}` filled in. The default
+    depends on the profile."""
     binds: Texts = Field(default=[])
     """Further `--bind` arguments for Apptainer, such as a site's MPI libraries."""
     walltime: Duration = 3600.0
-    """The longest that one job may take."""
+    """The longest that one job may take. Runs are packed into jobs up to half of it."""
+
+
+def _check_flags(flags: list[str]) -> list[str]:
+    for flag in flags:
+        shlex.split(flag)
+    return flags
+
+
+class Scheduling(Section):
+    """Batch jobs, under `--profile slurm` and `--profile pbs`."""
+
+    account: Text | None = None
+    """The account or project to charge."""
+    queue: Text | None = None
+    """The Slurm partition or PBS queue."""
+    exclusive: bool = True
+    """Whether probes have their nodes to themselves."""
+    flags: Annotated[Texts, AfterValidator(_check_flags)] = Field(default=[])
+    """Further arguments for `sbatch` or `qsub`, such as `--constraint=cpu`."""
+    modules: Texts = Field(default=[])
+    """Environment modules that each job loads."""
+    spacing: Pause = 0.0
+    """The least time from the end of one job to the start of the next, under any profile. No
+    nodes are held meanwhile."""
+    retries: Annotated[int, Field(ge=0, le=20)] = 2
+    """Further tries that one command gives the runs of a failed job."""
+    max_wait: Duration = 7 * 86400.0
+    """A job that has queued this long is cancelled, and counts as failed."""
+    expected_wait: Pause = 600.0
+    """The usual wait in the queue, for the estimate of calendar time."""
+    analysis: Literal["login", "jobs"] = "login"
+    """Whether analysis steps run where the command does, or as batch jobs."""
 
 
 class Budget(Section):
@@ -179,5 +211,6 @@ class BaseConfig(Section):
     image: Text | None = None
     """A prebuilt image (SIF file or sandbox folder), in place of the one burstlab builds."""
     launch: Launch = Launch()
+    scheduler: Scheduling = Scheduling()
     budget: Budget = Budget()
     analysis: Analysis = Analysis()

@@ -14,6 +14,7 @@ LAUNCH_S = 5.0
 INSTANCE_OVERHEAD_S = 0.05
 WALLTIME_SHARE = 0.5
 """Estimates are rough, so jobs are filled only this far."""
+_MARGIN, _SPARE_S = 3, 300
 IDLE_NODE_HOURS = 0.25
 """What a small run may waste by riding in a larger job, to save a wait in the queue."""
 
@@ -110,6 +111,12 @@ def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
     limit_s = WALLTIME_SHARE * study.config.launch.walltime
     jobs = [job for run in sorted(by_number) for job in _pack(by_number[run], costs, limit_s)]
     return Schedule(costs, jobs)
+
+
+def walltime_for(study: Study, site: Site, keys: Sequence[RunKey]) -> float:
+    """What to ask of a scheduler for one job with these runs."""
+    estimate = sum(job.seconds for job in schedule(study, site, keys).jobs)
+    return min(_MARGIN * estimate + _SPARE_S, study.config.launch.walltime)
 
 
 def _pack(keys: list[RunKey], costs: dict[str, RunCost], limit_s: float) -> list[JobCost]:

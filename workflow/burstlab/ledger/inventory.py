@@ -148,13 +148,14 @@ def take_inventory(study: Path) -> Inventory:
     close_dead_jobs(measurements)
     jobs = []
     for job in list_jobs(measurements):
+        running = job.is_running()
         record, ending = job.record(), job.ending()
         jobs.append(
             JobOutcome(
                 job=record.get("job", job.folder.name),
                 runs=_keys(record.get("runs", [])),
-                running=job.is_running(),
-                failure=ending.get("failure", ""),
+                running=running,
+                failure=job.failure(),
                 log=job.log.relative_to(study).as_posix(),
                 skipped=record.get("skipped", {}),
                 leftovers=[path for path in ending.get("leftovers", []) if Path(path).exists()],

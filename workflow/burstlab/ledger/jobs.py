@@ -15,16 +15,22 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from burstlab.commands import CommandFailed
 from burstlab.filesystems.base import remove_job_folder
 from burstlab.ledger.process import Process
+from burstlab.ledger.ticket import Ticket
+from burstlab.schedulers.base import FORGOTTEN, LOG_NAME
 from burstlab.schema import journal, runfile
 from burstlab.schema import plan as plans
 from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.schema.seal import assemble, file_run
 
 FOLDER_NAME = "_jobs"
+KILLED = "the job was killed or crashed"
 SILENCE_S = 300
 """A job on another machine counts as dead after this long without a heartbeat."""
+SCHEDULER_SILENCE_S = 3600
+"""And a batch job after this long with neither a heartbeat nor a word from its scheduler."""
 
 
 def _encode(document: object) -> bytes:
@@ -41,7 +47,35 @@ class Job:
 
     @property
     def log(self) -> Path:
-        return self.folder / "probe.log"
+        """The probe's output or, if the job did not get that far, the scheduler's."""
+        own, batch = self.folder / "probe.log", self.folder / LOG_NAME
+        return batch if batch.exists() and not own.exists() else own
+
+    @property
+    def batch_name(self) -> str:
+        return f"burstlab-{self.record()['job']}"
+
+    def plan(self) -> plans.Plan:
+        return plans.Plan.from_bytes((self.folder / plans.FILE_NAME).read_bytes())
+
+    def _note(self, name: str, document: object) -> None:
+        """The first word on each subject stands."""
+        with contextlib.suppress(FileExistsError):
+            publish(self.folder / name, _encode(document))
+
+    def ticket(self) -> Ticket | None:
+        return Ticket(**fields) if (fields := self._document("ticket.json")) else None
+
+    def note_ticket(self, ticket: Ticket) -> None:
+        self._note("ticket.json", asdict(ticket))
+
+    def failure(self) -> str:
+        """Why the job did not finish its runs: in its own words, after the scheduler's."""
+        own: str = self.ending().get("failure", "")
+        released = self._document("released.json").get("detail")
+        if own and released and not (released == FORGOTTEN.detail and own != KILLED):
+            return f"{self.ticket()}: {released}" + ("" if own == KILLED else f"; {own}")
+        return own
 
     def _document(self, name: str) -> dict[str, Any]:
         """Empty if absent or damaged. The measurements themselves never depend on these."""
@@ -67,17 +101,34 @@ class Job:
         with contextlib.suppress(OSError):
             os.utime(self.folder)
 
+    def _silence_s(self) -> float:
+        signs = [self.folder, *self.folder.glob(journal.FILE_NAME)]
+        return time.time() - max(path.stat().st_mtime for path in signs)
+
+    def _holds_its_place(self, ticket: Ticket) -> bool:
+        if (self.folder / "released.json").exists():
+            return False
+        try:
+            state = ticket.state()
+        except CommandFailed:
+            return not self.has_ended() and self._silence_s() < SCHEDULER_SILENCE_S
+        if state.phase != "over":
+            self.beat()
+        elif os.access(self.folder, os.W_OK):
+            self._note("released.json", asdict(state))
+        return state.phase != "over"
+
     def is_running(self) -> bool:
+        """A batch job runs, in this sense, from its submission until its nodes are free again."""
+        if ticket := self.ticket():
+            return self._holds_its_place(ticket)
         if self.has_ended():
             return False
         owners = [self.record().get("owner"), self._document("launcher.json")]
         seen = [Process(**owner).is_running() for owner in owners if owner]
-        if None not in seen:
-            return any(seen)
-        signs = [self.folder, *self.folder.glob(journal.FILE_NAME)]
-        return time.time() - max(path.stat().st_mtime for path in signs) < SILENCE_S
+        return any(seen) if None not in seen else self._silence_s() < SILENCE_S
 
-    def close(self, reason: str = "the job was killed or crashed") -> None:
+    def close(self, reason: str = KILLED) -> None:
         """Publish what the journal holds, clear the probe's files, and record how the job ended.
 
         `reason` applies if the job did not finish and the journal does not say why. Every step can
@@ -86,16 +137,15 @@ class Job:
         events = [*journal.read_events(self.folder), {"event": "stopped", "reason": reason}]
         failure = journal.of_kind(events, "stopped")[0]["reason"]
         if journal.of_kind(events, "instance"):
-            plan = plans.Plan.from_bytes((self.folder / plans.FILE_NAME).read_bytes())
+            plan = self.plan()
             runs = [assemble(plan, index, events) for index in range(len(plan.runs))]
             for run in filter(None, runs):
                 runfile.read(file_run(self.folder.parents[1], run))
             reasons = (run.header.stopped_because if run else failure for run in runs)
             failure = next(filter(None, reasons), "")
         folders = [event["path"] for event in journal.of_kind(events, "folder")]
-        ending = {"failure": failure, "leftovers": self.clear(folders)}
-        with contextlib.suppress(FileExistsError):
-            publish(self.folder / "ended.json", _encode(ending))
+        leftovers = self.clear(folders)
+        self._note("ended.json", {"failure": failure, "leftovers": leftovers, "at": time.time()})
         (self.folder / journal.FILE_NAME).unlink(missing_ok=True)
 
     def clear(self, folders: list[str]) -> list[str]:
@@ -128,14 +178,14 @@ def new_job_name(number: int) -> str:
     return f"{number}-{secrets.token_hex(4)}"
 
 
-def claim(measurements: Path, number: int, plan: plans.Plan, skipped: dict[str, str]) -> Job | None:
+def claim(measurements: Path, number: int, plan: plans.Plan, details: dict[str, Any]) -> Job | None:
     """Make job `number` ours, with its frozen plan, or return None if someone else was first."""
     folder = measurements / FOLDER_NAME / f"{number:06d}"
     record = {
         "job": plan.job,
         "folder": str(folder),
         "runs": [asdict(run.key) for run in plan.runs],
-        "skipped": skipped,
+        **details,
         "owner": asdict(Process.with_id(os.getpid())),
     }
     draft = draft_beside(folder)

@@ -3,23 +3,25 @@
 import hashlib
 import json
 import os
+import secrets
 import shlex
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
-from burstlab.cluster.measure import outlook
+from burstlab.cluster.outlook import outlook
 from burstlab.design.study import Study, create_study
 from burstlab.errors import UserError
 from burstlab.figures.catalog import FIGURES, Entry
 from burstlab.ledger.inventory import take_inventory
+from burstlab.project import SCRIPTS
 from burstlab.rules.fingerprint import fingerprint
 from burstlab.schema.publish import write_if_changed
 from burstlab.steps.messages import ERROR_PREFIX
 
 STUDY_VARIABLE = "BURSTLAB_STUDY"
 CAMPAIGN_VARIABLE = "BURSTLAB_CAMPAIGN"
+SCHEDULER_VARIABLE = "BURSTLAB_SCHEDULER"
 PHASE_VARIABLE = "BURSTLAB_PHASE"
 """`measure` or `analyse`. Plain `snakemake` does both in one go."""
 
@@ -30,8 +32,10 @@ FINDINGS = ["bottleneck", "stragglers", "write_sharing", "striping"]
 class Wiring:
     """Made once, each time Snakemake reads the Snakefile."""
 
-    def __init__(self, study: Study, phase: str) -> None:
+    def __init__(self, study: Study, phase: str, scheduler: str = "", writes: bool = True) -> None:
+        """Without `writes`, as inside a batch job, the driver's files stay as they are."""
         self.study = study
+        self._writes = writes
         self.measures, self.analyses = phase != "analyse", phase != "measure"
         config = study.config
         self.analysis = config.analysis.model_dump(mode="json")
@@ -40,19 +44,25 @@ class Wiring:
             "designs": {name: design.hash for name, design in study.designs.items()},
         }
         self.figures = {entry.name: entry for entry in FIGURES if entry.experiment in study.designs}
+        self.receipts: list[str] = []
+        if not writes:
+            return
         inventory = take_inventory(study.folder)
         if self.analyses:
             inventory.save(study.folder)
-        self.receipts: list[str] = []
         if self.measures:
-            ahead = outlook(study, inventory)
+            ahead = outlook(study, inventory, scheduler)
             if ahead.refusals:
                 raise UserError(f"nothing was started: {ahead.refusals[0]}")
             snapshot = config.model_dump(mode="json")
             for job in ahead.schedule.jobs:
                 self._request(snapshot, [vars(key) for key in job.keys])
         if self.receipts:
-            image = {"container": config.container, "image": config.image, "asked_at": time.time()}
+            image = {
+                "container": config.container,
+                "image": config.image,
+                "command": secrets.token_hex(8),
+            }
             self._write("work/requests/image.json", {"settings": image})
 
     def _write(self, path: str, document: object) -> str:
@@ -75,7 +85,7 @@ class Wiring:
 
     def _recipe(self, name: str, modules: list[str], settings: dict[str, object]) -> str:
         path = f"work/recipes/{name}.json"
-        if self.analyses:
+        if self.analyses and self._writes:
             self._write(path, {"settings": settings, "code": fingerprint(*modules)})
         return path
 
@@ -85,7 +95,7 @@ class Wiring:
         return self._recipe(f"figure-{entry.name}", modules, settings)
 
 
-def wire(config: dict[str, Any], start: Path) -> Wiring:
+def wire(config: dict[str, Any], start: Path, is_driver: bool) -> Wiring:
     """From `--config study=DIR campaign=NAME`, or from what the `burstlab` command passes on."""
     try:
         folder = start / (os.environ.get(STUDY_VARIABLE) or str(config.get("study", "study")))
@@ -93,7 +103,13 @@ def wire(config: dict[str, Any], start: Path) -> Wiring:
             create_study(folder, "quick")
         campaign = os.environ.get(CAMPAIGN_VARIABLE) or config.get("campaign")
         study = Study.open(folder, None if campaign is None else str(campaign))
-        return Wiring(study, os.environ.get(PHASE_VARIABLE, "both"))
+        # For the cluster profiles' commands, and for the Snakemake inside an analysis job.
+        os.environ["PATH"] = f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        os.environ["BURSTLAB_PYTHON"] = sys.executable
+        os.environ[STUDY_VARIABLE] = str(study.folder)
+        phase = os.environ.get(PHASE_VARIABLE, "both")
+        scheduler = os.environ.get(SCHEDULER_VARIABLE) or config.get("scheduler", "")
+        return Wiring(study, phase, scheduler, writes=is_driver)
     except (UserError, OSError) as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
         raise SystemExit(1) from None

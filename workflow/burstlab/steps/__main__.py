@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import logging
 import sys
 import traceback
 from pathlib import Path
@@ -11,6 +12,8 @@ from burstlab.steps.messages import fail
 
 
 def main(name: str, recipe: Path) -> int:
+    logging.basicConfig()
+    logging.getLogger("burstlab").setLevel(logging.INFO)
     try:
         settings = json.loads(recipe.read_text())["settings"]
         importlib.import_module(f"burstlab.steps.{name}").run(**settings)

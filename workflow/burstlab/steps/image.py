@@ -6,7 +6,7 @@ from burstlab.cluster.runtime import choose_runtime
 from burstlab.steps.messages import say
 
 
-def run(container: str, image: str | None, asked_at: float) -> None:
-    """`asked_at` only makes the recipe new: the machine may have changed since the last run."""
+def run(container: str, image: str | None, command: str) -> None:
+    """`command` differs each time, so this reruns: the machine may have changed meanwhile."""
     path = Path(image).expanduser().absolute() if image else None
     choose_runtime(container, path, say).save(Path.cwd())

@@ -1,4 +1,4 @@
-"""Measure one job's runs, and leave a receipt."""
+"""Measure one job's runs on this machine, and leave a receipt."""
 
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,20 @@ from burstlab.schema.publish import write_if_changed
 from burstlab.steps.messages import say
 
 
-def run(
-    config: dict[str, Any], runs: list[dict[str, Any]], receipt: str, analysis_follows: bool
-) -> None:
+def read_request(config: dict[str, Any], runs: list[dict[str, Any]]) -> tuple[Study, list[RunKey]]:
     """`config` is as it was when the command started, whatever config.yaml says by now."""
-    study = Study(Path.cwd(), Config.model_validate(config))
-    measure(study, [RunKey(**run) for run in runs], say)
+    return Study(Path.cwd(), Config.model_validate(config)), [RunKey(**run) for run in runs]
+
+
+def leave_receipt(study: Study, receipt: str, analysis_follows: bool) -> None:
     if analysis_follows:
         take_inventory(study.folder).save(study.folder)
     write_if_changed(Path(receipt), "The measurements are in measurements/. This file can go.\n")
+
+
+def run(
+    config: dict[str, Any], runs: list[dict[str, Any]], receipt: str, analysis_follows: bool
+) -> None:
+    study, keys = read_request(config, runs)
+    measure(study, keys, say)
+    leave_receipt(study, receipt, analysis_follows)

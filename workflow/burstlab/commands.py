@@ -1,12 +1,15 @@
 """Running other programs: always with a time limit, and with their last words on failure."""
 
+import logging
 import os
 import re
+import shlex
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+_LOG = logging.getLogger(__name__)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -22,24 +25,37 @@ def telling_line(output: str) -> str:
     return (alarms[:1] or lines[-1:] or ["it printed nothing"])[0][:400]
 
 
-def run_command(
+@dataclass(frozen=True)
+class Answer:
+    code: int
+    output: str
+    errors: str
+
+    def checked(self) -> str:
+        if self.code:
+            raise CommandFailed(telling_line(self.output + self.errors))
+        return self.output
+
+
+def ask(
     words: Sequence[object],
     timeout_s: float,
-    environment: Mapping[str, str] | None = None,
     folder: Path | None = None,
-) -> str:
-    """The command's output, which is also copied to this step's log."""
+    environment: Mapping[str, str] | None = None,
+    without_prefix: str = "\0",
+) -> Answer:
+    """Run a command. Variables whose names start with `without_prefix` are kept from it."""
     command = [str(word) for word in words]
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(without_prefix)}
     try:
         done = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            capture_output=True,
             text=True,
             errors="replace",
             timeout=timeout_s,
-            env={**os.environ, **(environment or {})},
+            env={**inherited, **(environment or {})},
             cwd=folder,
             check=False,
         )
@@ -47,7 +63,15 @@ def run_command(
         raise CommandFailed(f"{command[0]} did not finish in {timeout_s:.0f} s") from None
     except OSError as error:
         raise CommandFailed(f"{command[0]}: {error.strerror}") from None
-    print(command, done.stdout, sep="\n", file=sys.stderr)
-    if done.returncode:
-        raise CommandFailed(telling_line(done.stdout))
-    return done.stdout
+    _LOG.info("%s\n%s%s", shlex.join(command), done.stdout, done.stderr)
+    return Answer(done.returncode, done.stdout, done.stderr)
+
+
+def run_command(
+    words: Sequence[object],
+    timeout_s: float,
+    environment: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+) -> str:
+    """The output of a command that has to succeed."""
+    return ask(words, timeout_s, folder, environment).checked()

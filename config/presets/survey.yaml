@@ -1,0 +1,61 @@
+# A first look at every target of a real system, for a few node-hours.
+# Set the path, the account, the queue and the node count. Then:
+#   burstlab check STUDY --profile slurm      (or pbs)
+#   burstlab run STUDY --profile slurm
+# docs/config.md lists every key. Sizes are binary: 64M, 64MB and 64MiB are the same.
+
+filesystem:
+  path: /path/to/your/scratch
+
+clients:
+  nodes: 8
+  processes_per_node: 8
+
+scheduler:
+  account: # Leave these two blank for your defaults.
+  queue:
+  spacing: 1h # Between jobs, so that one busy hour does not pass for a slow target.
+
+runs: 6
+rounds: 1
+seed: 1
+
+container: auto # auto, required or never
+
+launch:
+  walltime: 1h
+
+budget:
+  node_hours: 10
+  assumed_bandwidth: 300MiB/s
+
+experiments:
+  target_survey:
+    clients: 8
+    burst_size: 256MiB
+  single_pipeline:
+    burst_sizes: [1MiB, 16MiB, 256MiB, 1GiB]
+    processes: 1
+  target_saturation:
+    clients: [1, 2, 4, 8]
+    burst_sizes: 512MiB
+    rounds: 2
+  server_saturation:
+    clients: [1, 2, 4, 8]
+    total_sizes: 4GiB
+  striping:
+    processes: 8
+    total_sizes: 2GiB
+    stripe_counts: [1, 4, 16]
+    other_stripe_sizes: []
+  fan_out:
+    processes: [1, 2, 4, 8]
+    total_sizes: 2GiB
+  many_pairs:
+    pairs: [4, 8]
+    burst_size: 256MiB
+    rounds: 3
+  write_sharing:
+    clients: [2, 8]
+    burst_sizes: [1MiB, 64MiB]
+    rounds: 3

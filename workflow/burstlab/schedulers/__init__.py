@@ -1,0 +1,1 @@
+"""Batch schedulers: submitting a script, asking after it, and cancelling it."""

@@ -1,0 +1,59 @@
+"""What every scheduler offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+TIMEOUT_S = 60
+LOG_NAME = "scheduler.log"
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    script: Path
+    """The job's output goes beside it."""
+    nodes: int
+    ranks_per_node: int
+    walltime_s: float
+    exclusive: bool
+    delay_s: float = 0
+    account: str | None = None
+    queue: str | None = None
+    flags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class State:
+    phase: str
+    """`queued`, `running` or `over`."""
+    detail: str = ""
+    """Why it waits, or what ended it if it did not end by itself."""
+    failed: bool = False
+
+
+FORGOTTEN = State("over", "the scheduler no longer knows the job")
+
+
+class Scheduler(ABC):
+    """Every method raises CommandFailed if the scheduler refuses or does not answer."""
+
+    NAME: ClassVar[str]
+    SUBMIT_PROGRAM: ClassVar[str]
+    ID_VARIABLE: ClassVar[str]
+    LAUNCHER: ClassVar[str]
+    PREAMBLE: ClassVar[tuple[str, ...]] = ()
+    """The first lines of a job script."""
+
+    @abstractmethod
+    def submit(self, request: Request) -> str:
+        """The job's id."""
+
+    @abstractmethod
+    def state(self, job_id: str, name: str) -> State:
+        """`name` guards against an id that has been given to another job since."""
+
+    @abstractmethod
+    def cancel(self, job_id: str) -> None: ...

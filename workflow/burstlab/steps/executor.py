@@ -1,0 +1,114 @@
+"""The submit, status and cancel commands of Snakemake's cluster-generic executor.
+
+They run in the study folder. To Snakemake, a probe is known by its request, and counts as running
+until its runs are on disk, through any adopted jobs and retries. Analysis jobs are plain ones.
+"""
+
+import contextlib
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from burstlab.commands import CommandFailed
+from burstlab.errors import UserError
+from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.ticket import Ticket
+from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
+
+_ANALYSIS_JOBS = Path("work/jobs")
+
+
+def _say(message: str, prefix: str = NOTE_PREFIX) -> None:
+    # Snakemake reads this program's standard output.
+    print(prefix + message, file=sys.stderr, flush=True)
+
+
+def _settings(request: str) -> dict[str, Any]:
+    return dict(json.loads(Path("work/requests", f"{request}.json").read_text())["settings"])
+
+
+def _probe_status(scheduler: str, request: str) -> str:
+    # Imported here because Snakemake gives the cancel command only two seconds.
+    from burstlab.cluster.batch import advance
+    from burstlab.steps.probe import leave_receipt, read_request
+
+    settings = _settings(request)
+    study, keys = read_request(settings["config"], settings["runs"])
+    try:
+        if not advance(study, keys, scheduler, _settings("image")["command"], _say):
+            return "running"
+    except (UserError, OSError) as error:
+        _say(str(error), ERROR_PREFIX)
+        return "failed"
+    leave_receipt(study, settings["receipt"], settings["analysis_follows"])
+    return "success"
+
+
+def _submit_analysis(scheduler: str, jobscript: Path, rule: str) -> str:
+    import secrets
+    from dataclasses import replace
+
+    from burstlab.cluster.batch import request_for, submit_script
+    from burstlab.design.study import Study
+
+    config = Study.open(Path.cwd()).config
+    name = f"burstlab-{rule}-{secrets.token_hex(3)}"
+    script = (_ANALYSIS_JOBS / name / "job.sh").absolute()
+    request = request_for(config.scheduler, name, script, 1, 1, config.launch.walltime)
+    command = ["/bin/sh", jobscript.absolute()]
+    ticket = submit_script(scheduler, config.scheduler, command, replace(request, exclusive=False))
+    return f"{scheduler}/{ticket.id}/{name}"
+
+
+def submit(scheduler: str, jobscript: str) -> str:
+    described = re.findall(r"^# properties = (.*)$", Path(jobscript).read_text(), re.MULTILINE)
+    properties = json.loads(described[0])
+    if properties.get("rule") == "probe":
+        return f"{scheduler}/{properties['wildcards']['job']}"
+    return _submit_analysis(scheduler, Path(jobscript), properties.get("rule", "group"))
+
+
+def status(job: str) -> str:
+    scheduler, name, *batch_name = job.split("/")
+    if not batch_name:
+        return _probe_status(scheduler, name)
+    try:
+        state = Ticket(scheduler, name, batch_name[0], 0).state()
+    except CommandFailed:
+        return "running"
+    # Of a job that is forgotten, Snakemake finds out from its outputs.
+    return "running" if state.phase != "over" else "failed" if state.failed else "success"
+
+
+def cancel(*jobs: str) -> str:
+    tickets = []
+    for scheduler, name, *batch_name in (job.split("/") for job in jobs):
+        if batch_name:
+            tickets.append(Ticket(scheduler, name, batch_name[0], 0))
+        else:
+            open_jobs = (job for job in list_jobs(Path("measurements")) if not job.has_ended())
+            tickets += filter(None, (job.ticket() for job in open_jobs))
+    for ticket in tickets:
+        with contextlib.suppress(CommandFailed):
+            if ticket.state().phase != "over":
+                ticket.cancel()
+                _say(f"cancelled {ticket}")
+    return ""
+
+
+def main(command: str, *arguments: str) -> int:
+    try:
+        if command == "submit":
+            print(submit(*arguments))
+        else:
+            print(status(*arguments) if command == "status" else cancel(*arguments))
+    except (UserError, CommandFailed) as error:
+        _say(str(error), ERROR_PREFIX)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
