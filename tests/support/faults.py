@@ -158,6 +158,25 @@ def ignore_placement(target):
     Directories._part = lambda self, _, name, position: real(self, target, name, position)
 
 
+def stop_ost(kbytesavail, after_instances):
+    """From some instance on, this file answers as a stopped OST's does."""
+    from burstlab.probe.instance import Step
+
+    steps, read_text, measure = itertools.count(1), Path.read_text, Step.measure
+
+    def stopped(path, **options):
+        if path == Path(kbytesavail):
+            raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        return read_text(path, **options)
+
+    def counted(self):
+        if next(steps) > int(after_instances):
+            Path.read_text = stopped
+        return measure(self)
+
+    Step.measure = counted
+
+
 def list_imports(folder):
     import atexit
 

@@ -49,11 +49,11 @@ def edit_config(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes, indent=1))
 
 
-def with_fault(fault, *arguments, **launch):
+def with_fault(fault, *arguments, launcher=f"{BIN / 'mpiexec'} -n {{ranks}}", **launch):
     """A `launch` section under which the real probe runs with one of `faults.py`'s faults."""
     script = Path(__file__).with_name("faults.py")
     words = [sys.executable, str(script), fault, *map(str, arguments)]
-    return {"launcher": f"{BIN / 'mpiexec'} -n {{ranks}} {shlex.join(words)}", **launch}
+    return {"launcher": f"{launcher} {shlex.join(words)}", **launch}
 
 
 def probe(study, runtime=None):

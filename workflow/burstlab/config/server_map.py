@@ -22,7 +22,7 @@ def _table(path: Path, lines: list[str]) -> list[tuple[int, str, str]]:
         rows = [[cell.strip() for cell in row] for row in reader]
         columns = [(_column(r, _TARGET_HEADINGS), _column(r, _SERVER_HEADINGS)) for r in rows]
         for first, (target, server) in enumerate(columns):
-            if target is not None and server is not None:
+            if target is not None and server is not None and not rows[first][0].startswith("#"):
                 padded = enumerate((row + [""] * len(rows[first]) for row in rows), 1)
                 return [
                     (line, row[target], row[server])

@@ -1,0 +1,53 @@
+"""The real Slurm cluster of tests/slurm-cluster, kept up for many commands."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.machine import lacking, need_root
+from support.studies import COMMAND
+
+SCRIPT = Path(__file__).parents[1] / "slurm-cluster"
+FAST = ("--", "--seconds-between-status-checks", "1")
+
+
+class Cluster:
+    def __init__(self, pid):
+        self.enter = ["nsenter", "--target", str(pid), "--mount", "--uts", "--net", "--pid"]
+        self.environment = dict(os.environ)
+
+    def run(self, *words, expect=0):
+        command = [*self.enter, *map(str, words)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=1500, env=self.environment
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def burstlab(self, *words, expect=0):
+        done = self.run(*COMMAND, *words, expect=expect)
+        assert "Traceback" not in done.stderr
+        return done
+
+    def start(self, log, *words):
+        """burstlab in the background: the process to wait for, and the one to signal."""
+        with log.open("w") as file:
+            command = [*self.enter, *COMMAND, *map(str, words)]
+            return subprocess.Popen(command, stdout=file, stderr=file, env=self.environment)
+
+
+def child_of(process):
+    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0])
+
+
+@contextlib.contextmanager
+def slurm_cluster():
+    need_root("to give the test cluster its namespaces")
+    if not shutil.which("slurmctld", path="/usr/sbin"):
+        lacking("Slurm (Debian's slurm-wlm and munge)")
+    command = [SCRIPT, "sh", "-c", "echo ready; cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        yield Cluster(child_of(process))

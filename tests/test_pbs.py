@@ -1,0 +1,156 @@
+"""PBS, against captured OpenPBS output and the double that replays it."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from burstlab.cluster.batch import request_for, submit_script
+from burstlab.commands import Answer, CommandFailed
+from burstlab.config.model import Scheduling
+from burstlab.schedulers import pbs
+from burstlab.schedulers.base import FORGOTTEN
+from support import pbs_double
+from support.cluster import FAST, slurm_cluster
+from support.studies import jobs_started, probe_files, wait_until, with_fault, write_config
+
+PBS = ("--profile", "pbs", *FAST)
+
+
+def state_after(monkeypatch, *cases, name=None):
+    answers = [Answer(*pbs_double.captured(case)) for case in cases]
+    name = name or pbs._attributes(answers[-1].output).get("Job_Name", "")
+    monkeypatch.setattr(pbs, "ask", lambda *_: answers.pop(0))
+    state = pbs.Pbs().state("1.pbshead", name)
+    assert answers == []
+    return state
+
+
+@pytest.mark.parametrize(
+    ("case", "phase", "failed", "detail"),
+    [
+        ("queued", "queued", False, "Can Never Run: Not enough total nodes available"),
+        ("held", "queued", False, "held"),
+        ("running", "running", False, ""),
+        ("finished_ok", "over", False, ""),
+        ("failed", "over", True, ""),
+        ("walltime", "over", True, "the job reached its walltime"),
+        ("deleted_running", "over", True, "and terminated by user1@pbshead"),
+        ("deleted_queued", "over", True, "the job was deleted before it started"),
+        ("unknown", "over", False, FORGOTTEN.detail),
+    ],
+)
+def test_every_captured_state(monkeypatch, case, phase, failed, detail):
+    state = state_after(monkeypatch, f"{case}.full")
+    assert (state.phase, state.failed, bool(state.detail)) == (phase, failed, bool(detail))
+    assert state.detail.endswith(detail)
+
+
+def test_with_job_history_off(monkeypatch):
+    off = "history_disabled.full"
+    assert state_after(monkeypatch, off, "running.full").phase == "running"
+    assert state_after(monkeypatch, off, "history_disabled_no_x") == FORGOTTEN
+    assert state_after(monkeypatch, off, "finished_no_x") == FORGOTTEN
+
+
+def test_another_job_with_our_id_is_not_ours(monkeypatch):
+    assert state_after(monkeypatch, "running.full", name="burstlab-1") == FORGOTTEN
+
+
+def test_a_server_that_does_not_answer_is_not_a_vanished_job(monkeypatch):
+    monkeypatch.setattr(pbs, "ask", lambda *_: Answer(1, "", "qstat: cannot connect to server"))
+    with pytest.raises(CommandFailed, match="cannot connect"):
+        pbs.Pbs().state("1.pbshead", "x")
+
+
+@pytest.mark.parametrize("case", ["qdel_unknown", "qdel_finished"])
+def test_cancelling_a_job_that_is_gone(monkeypatch, case):
+    asked = []
+    answer = Answer(*pbs_double.captured(case))
+    monkeypatch.setattr(pbs, "ask", lambda words, _: asked.append(words) or answer)
+    pbs.Pbs().cancel("3.pbshead")
+    assert asked == [["qdel", "3.pbshead"]]
+
+
+def test_what_is_submitted(monkeypatch, tmp_path):
+    asked = []
+    answer = Answer(*pbs_double.captured("qsub"))
+    monkeypatch.setattr(pbs, "ask", lambda words, *_: asked.extend(words) or answer)
+    flags = ["-l select=:model=rome", "-l filesystems=home"]
+    settings = Scheduling(account="$(x)", queue="q", flags=flags, modules=["mpi/4; rm x"])
+    request = request_for(settings, "name", tmp_path / "job.sh", 4, 2, 3725)
+    assert submit_script("pbs", settings, ["run", "a b"], request).id == "3.pbshead"
+    assert " ".join(asked) == (
+        "qsub -N name -V -r n -j oe -o scheduler.log -A $(x) -q q -l place=scatter:excl "
+        "-l walltime=01:02:05 -l select=4:ncpus=2:mpiprocs=2:model=rome -l filesystems=home job.sh"
+    )
+    assert (tmp_path / "job.sh").read_text().splitlines() == [
+        "#!/bin/bash -l",
+        'export PATH="$PBS_O_PATH"',
+        "module load 'mpi/4; rm x' || exit",
+        "exec run 'a b'",
+    ]
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The double, in the test cluster's namespaces, where its made-up hosts reach no network."""
+    with slurm_cluster() as cluster:
+        cluster.environment |= pbs_double.install(tmp_path / "pbs")
+        yield cluster
+
+
+@pytest.mark.parametrize("history", [True, False])
+def test_a_study_end_to_end(site, container, tmp_path, history):
+    if not history:
+        (tmp_path / "pbs/no-history").touch()
+    config = {"container": "required", "runs": 2, "scheduler": {"account": "abc", "spacing": "3s"}}
+    study = write_config(tmp_path / "my study", **config)
+    site.burstlab("run", study, *PBS)
+    provenance = pd.read_csv(study / "results/tables/provenance.csv")
+    assert set(provenance["scheduler"] + " " + provenance["container"]) == {"pbs apptainer"}
+    assert provenance["scheduler_job"].tolist() == ["1.pbshead"] * 2 + ["2.pbshead"] * 2
+    assert set(provenance["node"]) == {"pbsn1", "pbsn2"}
+    assert "select=2:ncpus=1:mpiprocs=1" in json.loads(
+        (tmp_path / "pbs/1.pbshead/words").read_text()
+    )
+    assert probe_files(study) == []
+
+
+def test_deleted_and_vanished_jobs_are_retried(site, tmp_path):
+    launch = with_fault("hang", 1, 2, tmp_path / "hanging", launcher=pbs.Pbs.LAUNCHER)
+    experiments = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}
+    config = {"launch": launch, "experiments": experiments, "scheduler": {"retries": 3}}
+    study, log = write_config(tmp_path / "study", **config), tmp_path / "log"
+    (tmp_path / "pbs/hold").touch()
+    driver = site.start(log, "run", study, *PBS)
+
+    wait_until(lambda: "submitted PBS job 1" in log.read_text(), "the first job")
+    site.run("qdel", "1.pbshead")
+    wait_until(lambda: "submitted PBS job 2" in log.read_text(), "the second job")
+    shutil.move(tmp_path / "pbs/2.pbshead", tmp_path / "pbs/lost.pbshead")
+    wait_until(lambda: "submitted PBS job 3" in log.read_text(), "the third job")
+    (tmp_path / "pbs/hold").unlink()
+    wait_until((tmp_path / "hanging").exists, "the burst to hang")
+    (tmp_path / "hanging.off").touch()
+    site.run("qdel", "3.pbshead")
+
+    assert driver.wait(600) == 0
+    for words in ("deleted before it started", FORGOTTEN.detail, "deleted or killed"):
+        assert words in log.read_text()
+    assert pd.read_csv(study / "results/tables/runs.csv")["complete"].tolist() == [False, True]
+    assert probe_files(study) == []
+
+
+def test_a_setting_that_fails_every_job_does_not_use_up_the_allocation(site, tmp_path):
+    config = {"runs": 5, "launch": {"launcher": "false"}, "scheduler": {"retries": 0}}
+    study = write_config(tmp_path / "study", **config)
+    assert "the launcher ended with code 1" in site.burstlab("run", study, *PBS, expect=1).stderr
+    assert jobs_started(study) == 2
+
+
+def test_a_queue_that_does_not_exist(site, tmp_path):
+    study = write_config(tmp_path / "study", scheduler={"queue": "nope"})
+    said = site.burstlab("run", study, *PBS, expect=1).stderr
+    assert said.count("qsub: Unknown queue") == 1

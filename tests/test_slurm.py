@@ -1,0 +1,184 @@
+"""Studies on a real four-node Slurm cluster."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from burstlab.schedulers.slurm import Slurm
+from support.cluster import FAST, child_of, slurm_cluster
+from support.studies import (
+    edit_config,
+    jobs_started,
+    measurements,
+    probe_files,
+    wait_until,
+    with_fault,
+    write_config,
+)
+
+SLURM = ("--profile", "slurm")
+TOGETHER = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}
+
+
+@pytest.fixture(scope="module")
+def running_cluster():
+    with slurm_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(running_cluster):
+    yield running_cluster
+    running_cluster.run("scancel", "--user=root")
+    running_cluster.run("scontrol", "update", "partition=debug", "state=up")
+
+
+def queue(cluster, *filters):
+    return cluster.run("squeue", "--noheader", "--format=%i", *filters).stdout.split()
+
+
+def hanging_study(folder, **changes):
+    """Its first job hangs in its second instance, and later ones do not."""
+    launch = with_fault("hang", 1, 2, folder / "hanging", launcher=Slurm.LAUNCHER)
+    return write_config(folder / "study", experiments=TOGETHER, launch=launch, **changes)
+
+
+def until_hanging(folder):
+    wait_until((folder / "hanging").exists, "the burst to hang")
+    (folder / "hanging.off").touch()
+
+
+def table(study, name):
+    return pd.read_csv(study / f"results/tables/{name}.csv")
+
+
+def test_the_quick_preset_unedited_on_four_nodes(cluster, container, tmp_path):
+    study = tmp_path / "study"
+    cluster.burstlab("run", study, *SLURM)
+    provenance, runs = table(study, "provenance"), table(study, "runs")
+    assert provenance.groupby("scheduler_job")["node"].agg(",".join).tolist() == ["n1,n2,n3,n4"] * 6
+    assert set(provenance["container"] + " " + provenance["scheduler"]) == {"apptainer slurm"}
+    assert (len(runs), runs["complete"].all(), runs["overlapped"].any()) == (42, True, False)
+    assert "processes on one host" not in (study / "results/report.html").read_text()
+    assert probe_files(study) == []
+
+
+def test_check_passes_and_names_each_fault(cluster, container, tmp_path):
+    study = write_config(tmp_path, clients={"nodes": 4}, container="required")
+    assert "4 hosts: n1, n2, n3, n4" in cluster.burstlab("check", study, *SLURM).stdout
+    assert not (study / "measurements").exists()
+    faults = [
+        ({"launch": {"launcher": "srun --mpi=none -n {ranks}"}}, "world size", "--mpi=pmi2"),
+        ({"launch": {"launcher": "srun --mpi=pmi2 -n {ranks} -N 1 -O"}}, "hosts", "on each node"),
+        ({"filesystem": {"path": "/run/cluster/local"}}, "path", "that all nodes share"),
+        (
+            {"filesystem": {"path": "/run/cluster/local", "directories": "a"}},
+            "path",
+            "all nodes mount",
+        ),
+        ({"scheduler": {"queue": "nope"}}, "job", "invalid partition"),
+    ]
+    for change, subject, fix in faults:
+        write_config(tmp_path, clients={"nodes": 4}, container="required", **change)
+        last = cluster.burstlab("check", study, *SLURM, expect=1).stdout.splitlines()[-1]
+        assert last.startswith(f"failed       {subject}")
+        assert fix in last
+
+
+@pytest.mark.parametrize(
+    ("blow", "words"),
+    [
+        (("scancel", "--user=root"), "the job was cancelled"),
+        (("sbatch", "-p", "urgent", "-N", "4", "-o", "/dev/null", "--wrap", "true"), "pre-empted"),
+    ],
+    ids=["cancelled", "pre-empted"],
+)
+def test_a_job_that_is_struck_down_is_kept_and_retried(cluster, tmp_path, blow, words):
+    study = hanging_study(tmp_path)
+    driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
+    until_hanging(tmp_path)
+    cluster.run(*blow)
+    assert driver.wait(600) == 0
+    assert words in (tmp_path / "log").read_text()
+    runs = table(study, "runs")
+    assert runs["complete"].tolist() == [False, True]
+    assert (runs["instances"] - runs["unfinished_instances"]).tolist() == [1, 2]
+    assert probe_files(study) == []
+
+
+def test_a_timed_out_job_is_explained_and_retried_no_more_than_asked(cluster, tmp_path):
+    study = hanging_study(tmp_path, scheduler={"flags": "--time=1", "retries": 0})
+    cluster.burstlab("run", study, *SLURM, *FAST, expect=1)
+    status = cluster.burstlab("status", study).stdout
+    assert "the job reached its walltime" in status
+    assert Path(status.partition("Log: ")[2].splitlines()[0]).exists()
+    assert (jobs_started(study), len(measurements(study)), probe_files(study)) == (1, 1, [])
+    assert table(study, "instances")["status"][0] == "ok"
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGHUP], ids=["killed", "logged out"])
+def test_a_queued_job_outlives_its_driver_and_is_adopted(cluster, tmp_path, how):
+    study = write_config(tmp_path / "study", experiments=TOGETHER)
+    cluster.run("scontrol", "update", "partition=debug", "state=down")
+    first = cluster.start(tmp_path / "first", "run", study, *SLURM, *FAST)
+    wait_until(lambda: "submitted" in (tmp_path / "first").read_text(), "the submission")
+    driver = child_of(first)
+    snakemake = int(Path(f"/proc/{driver}/task/{driver}/children").read_text().split()[0])
+    os.kill(driver, how)
+    if how == signal.SIGKILL:
+        os.killpg(snakemake, how)
+    first.wait(60)
+    (queued,) = queue(cluster)
+    assert f"Slurm job {queued}: queued (PartitionDown)" in cluster.burstlab("status", study).stdout
+
+    edit_config(study, runs=2, seed=5)
+    second = cluster.start(tmp_path / "second", "run", study, *SLURM, *FAST)
+    wait_until(lambda: "with external jobid" in (tmp_path / "second").read_text(), "the adoption")
+    assert queue(cluster) == [queued]
+    cluster.run("scontrol", "update", "partition=debug", "state=up")
+    assert second.wait(600) == 0
+    assert (jobs_started(study), len(measurements(study))) == (2, 2)
+    jobs = json.loads((study / "results/provenance.json").read_text())["jobs"].values()
+    assert [(job["scheduler_job"] == queued, job["seed"]) for job in jobs] == [
+        (True, 0),
+        (False, 5),
+    ]
+
+
+def test_ctrl_c_cancels_the_job(cluster, tmp_path):
+    study = hanging_study(tmp_path)
+    driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
+    until_hanging(tmp_path)
+    os.kill(child_of(driver), signal.SIGINT)
+    assert driver.wait(120) != 0
+    wait_until(lambda: not queue(cluster), "the job to go")
+    assert "the job was cancelled" in cluster.burstlab("status", study).stdout
+    assert probe_files(study) == []
+
+
+def test_spacing_holds_no_nodes_and_a_job_that_never_starts_is_given_up(cluster, tmp_path):
+    study = write_config(tmp_path / "study", runs=2, scheduler={"spacing": "20s"})
+    driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
+    wait_until(lambda: "to start in" in (tmp_path / "log").read_text(), "the second job")
+    shown = cluster.run("scontrol", "show", "job", *queue(cluster)).stdout
+    assert all(it in shown for it in ("Reason=BeginTime", "OverSubscribe=NO", "TimeLimit=00:06"))
+    assert driver.wait(600) == 0
+    runs = table(study, "runs")
+    assert pd.Timestamp(runs["start"][1]) - pd.Timestamp(runs["end"][0]) > pd.Timedelta("19s")
+
+    edit_config(study, runs=3, scheduler={"max_wait": "2s", "retries": 1, "flags": "--hold"})
+    assert "JobHeldUser" in cluster.burstlab("run", study, *SLURM, *FAST, expect=1).stderr
+    assert (jobs_started(study), queue(cluster)) == (4, [])
+
+
+def test_analysis_as_jobs(cluster, tmp_path):
+    study = write_config(tmp_path, scheduler={"analysis": "jobs"})
+    cluster.burstlab("run", study, *SLURM, *FAST)
+    names = cluster.run("squeue", "--states=all", "--noheader", "--format=%j").stdout
+    assert "burstlab-collect-" in names
+    assert "burstlab-report-" in names
+    assert "in 4 instances and 1 job" in (study / "results/report.html").read_text()
