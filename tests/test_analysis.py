@@ -139,6 +139,7 @@ def test_misplaced_files_do_not_raise_the_peak(tmp_path):
         (Model(pair_noise=0.5), "unknown", "to settle it"),
         (Model(straggler_share=0.15), "unknown", "to settle it"),
         (Model(servers=1, server=700), "unknown", "the network was not tested"),
+        (Model(server=300, target=1000, targets_per_server=1), "unknown", "only one target"),
         (Model(one_host=True), "unknown", "clients are processes that share a host"),
     ],
 )
@@ -149,6 +150,22 @@ def test_the_planted_bottleneck_is_named(tmp_path, model, verdict, words):
     assert words in finding["statement"]
     if model.pipeline == 20:
         assert table(study, "peak")["lower_bound"].item()
+
+
+def test_the_fixed_cost_of_small_bursts_is_not_taken_for_a_server_limit(tmp_path):
+    small = {"server_saturation": {"clients": [1, 4, 8, 16], "total_sizes": "12M"}}
+    study = synthetic_study(tmp_path, Model(), experiments=EXPERIMENTS | small)
+    finding = analyse(study)["bottleneck"]
+    assert finding["verdict"] == "unknown"
+    assert "fixed cost of its smaller bursts" in finding["statement"]
+
+
+def test_unevenly_loaded_servers_are_neither_the_network_nor_stragglers(tmp_path):
+    model = Model(server=600, servers=2, extra_on_first_server=8)
+    findings = analyse(synthetic_study(tmp_path, model))
+    assert "network, or another" not in findings["bottleneck"]["statement"]
+    assert findings["stragglers"]["verdict"] == "unknown"
+    assert "3 times as many pairs" in findings["stragglers"]["statement"]
 
 
 def test_stragglers_are_not_taken_for_the_network(tmp_path):

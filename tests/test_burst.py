@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 
 import pytest
 
@@ -94,6 +95,14 @@ def test_chunks_go_round_the_parts(tmp_path):
     for number, path in enumerate(paths):
         chunks = [data[at : at + 1000] for at in range(number * 1000, 7500, 3000)]
         assert path.read_bytes() == b"".join(chunks)
+
+
+def test_direct_writes_reach_the_stripes_side_by_side(tmp_path, monkeypatch):
+    together = threading.Barrier(3, timeout=30)
+    spy_on_writes(monkeypatch, lambda fd, view, at: (together.wait(), len(view))[1])
+    monkeypatch.setattr(os, "O_DIRECT", 0)
+    sample = burst_of(6 * MIB, [tmp_path / name for name in "abc"], chunk=MIB, direct=True)
+    assert (sample.status, sample.bytes) == (OK, 6 * MIB)
 
 
 def test_a_region_may_start_inside_a_chunk(tmp_path):

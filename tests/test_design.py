@@ -158,6 +158,14 @@ def test_what_makes_a_new_design(tmp_path, change, changed):
     assert {name for name in before if before[name] != after[name]} == changed
 
 
+def test_regrouping_directories_makes_a_new_server_sweep(tmp_path):
+    experiments = {"server_saturation": {}, "many_pairs": {}}
+    regrouped = {"path": "scratch", "directories": ["a", "b"], "servers": {"s": "a", "t": "b"}}
+    before = hashes(tmp_path, experiments=experiments)
+    after = hashes(tmp_path, experiments=experiments, filesystem=regrouped)
+    assert [name for name in before if before[name] != after[name]] == ["server_saturation"]
+
+
 def test_design_hashes_never_drift(paper):
     """If one did, an upgrade would measure a stored study again."""
     assert {name: design.hash for name, design in paper.designs.items()} == {

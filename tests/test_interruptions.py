@@ -99,6 +99,14 @@ def test_ctrl_c_saves_what_was_measured_and_leaves_no_probe_file(start, command)
     assert attempts(driver.study) == [(1, False), (1, True)]
 
 
+def test_sigterm_stops_a_scripts_background_job(start):
+    driver = start(["sh", "-c", 'trap "" INT; exec "$@"', "-", *COMMAND, "run"])
+    driver.process.terminate()
+    assert driver.process.wait(120) != 0
+    assert probe_files(driver.study) == []
+    assert attempts(driver.study) == [(1, False), (1, True)]
+
+
 def test_a_killed_driver_loses_nothing_and_redoes_no_finished_run(start):
     driver = start()
     driver.kill(driver.family)

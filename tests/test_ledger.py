@@ -24,12 +24,13 @@ from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.process import Process
 from burstlab.schema import journal, runfile
 from burstlab.schema.publish import publish
-from burstlab.schema.seal import file_run
+from burstlab.schema.seal import assemble, file_run
 from support.machine import need_program
 from support.studies import burstlab, edit_config, make_study, measurements, probe, run_files
 from support.synthetic import Model, analyse, fill, synthetic_study
 
 PAIRS = {"many_pairs": {"pairs": 4}}
+STOPPED = {"event": "stopped", "reason": "killed"}
 
 
 @pytest.fixture
@@ -234,3 +235,40 @@ def test_a_torn_journal_gives_up_all_but_its_last_line(tmp_path, monkeypatch):
     assert (seconds == whole.tables["pairs"]["seconds"][: len(seconds)]).all()
     assert probe(study) == ""
     assert [run.header.complete for run in run_files(study)] == [False, True]
+
+
+def test_a_job_that_was_taken_for_dead_supersedes_what_was_saved_of_it(tmp_path):
+    def saved_early(plan, events):
+        file_run(study.measurements, assemble(plan, 0, [*events[:2], STOPPED]))
+
+    study = synthetic_study(tmp_path, experiments=PAIRS, runs=1)
+    inventory = take_inventory(fill(study, Model(), tamper=saved_early).folder)
+    assert [(it.number, it.complete) for it in inventory.attempts] == [(2, True)]
+    assert first_file(study).exists()
+
+
+def test_a_folder_that_cannot_be_listed_is_not_an_empty_one(study, monkeypatch):
+    real = os.scandir
+
+    def closed(path):
+        if str(path) == str(first_file(study).parent):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", closed)
+    with pytest.raises(UserError, match="ask for access"):
+        take_inventory(study.folder)
+
+
+def test_a_damaged_plan_and_an_absent_mount_block_and_lose_nothing(tmp_path):
+    job, folder = claimed(make_study(tmp_path)), tmp_path / "mount/burstlab-job-1-test"
+    written = journal.Journal(job.folder)
+    written.add("folder", path=str(folder))
+    written.add("instance", run=0)
+    rewrite(job.folder / "plan.json.gz", (job.folder / "plan.json.gz").read_bytes()[:50])
+    hand_to(job, birth="1")
+    assert "its journal is kept" in take_inventory(tmp_path).jobs[0].failure
+    assert (job.folder / journal.FILE_NAME).exists()
+    folder.mkdir(parents=True)
+    assert probe(Study.open(tmp_path)) == ""
+    assert not folder.exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from burstlab.cluster.quota import Room, parse_quota
+from burstlab.cluster.preflight.quota import Room, parse_quota
 from burstlab.config.model import Filesystem
 from burstlab.design.targets import configured_servers
 from burstlab.errors import UserError
@@ -217,3 +217,8 @@ def test_quota_rows():
     assert parse_quota("  /mnt/fs   100  300  500  -   7  0  10  -\n") == Room(200 * KIB, 3)
     assert parse_quota("/mnt/2024 long\n   600*  500  0  6d  1  0  0  -\n").bytes == -100 * KIB
     assert parse_quota("quotas are not enabled") is None
+
+
+def test_the_example_map(tmp_path):
+    found = servers(tmp_path, (ROOT / "resources/server-map.csv").read_text())
+    assert [found[f"OST{index:04x}"] for index in range(8)] == ["oss01"] * 4 + ["oss02"] * 4

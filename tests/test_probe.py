@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from burstlab.design.study import Study
 from burstlab.filesystems import pagecache
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
@@ -17,11 +19,14 @@ from burstlab.units import KIB, MIB
 from support.machine import need_program, need_root
 from support.studies import (
     BIN,
+    COMMAND,
+    burstlab,
     make_study,
     pairs_of,
     probe,
     probe_files,
     run_files,
+    wait_until,
     with_fault,
 )
 
@@ -111,6 +116,10 @@ def test_a_failed_fsync_or_close_is_a_failed_sample(tmp_path, fault):
     assert failed[["rank", "instance", "status", "errno"]].to_numpy().tolist() == [
         [1, 0, "failed", errno.EIO]
     ]
+    where = f"target {failed['target'].item()}, host {failed['node'].item()}"
+    assert (
+        f"1 burst failed: 1 on {where}: Input/output error" in burstlab("status", tmp_path).stdout
+    )
 
 
 @pytest.mark.parametrize(("call", "code"), [("pwrite", "ENOSPC"), ("fsync", "EDQUOT")])
@@ -255,20 +264,28 @@ def test_the_target_read_back_is_credited(tmp_path):
     assert instances["placed_as_asked"][both].tolist() == [False, False]
 
 
-def test_another_studys_probe_is_noticed_but_its_stale_folder_is_not(tmp_path):
-    rival = tmp_path / "scratch/a/burstlab-job-7-rival"
-    rival.mkdir(parents=True)
-    calm = make_study(tmp_path)
-    assert probe(calm) == ""
-    assert not run_files(calm)[0].tables["instances"]["rival_probe"].any()
-    # The copies of this study's files stand in for the rival's own.
-    busy = faulty(
-        tmp_path / "busy",
-        *("keep_copies", rival),
-        filesystem={"path": str(tmp_path / "scratch/a")},
-    )
-    assert probe(busy) == ""
-    assert run_files(busy)[0].tables["instances"]["rival_probe"].any()
+def test_a_crashed_studys_folder_is_no_rival(tmp_path):
+    stale = tmp_path / "scratch/a/burstlab-job-7-crashed"
+    stale.mkdir(parents=True)
+    os.utime(stale, (0, time.time() - 60))
+    study = make_study(tmp_path)
+    assert probe(study) == ""
+    assert not run_files(study)[0].tables["instances"]["rival_probe"].any()
+
+
+def test_two_studies_notice_each_other_even_inside_one_burst(tmp_path):
+    shared, marker = {"path": str(tmp_path)}, tmp_path / "hanging"
+    slow = faulty(tmp_path / "slow", "hang", 1, 1, marker, filesystem=shared)
+    with subprocess.Popen([*COMMAND, "check", slow.folder], stdout=subprocess.DEVNULL):
+        wait_until(marker.exists, "the burst to hang")
+        try:
+            brief = make_study(tmp_path / "brief", filesystem=shared)
+            assert probe(brief) == ""
+        finally:
+            marker.unlink()
+    trial = Study(slow.work / "check", slow.config)
+    for study in (brief, trial):
+        assert any(run.tables["instances"]["rival_probe"].any() for run in run_files(study))
 
 
 def test_provenance_takes_listed_variables_only(tmp_path, monkeypatch):

@@ -109,7 +109,7 @@ def test_the_report_stands_alone_with_the_answers_first(synthetic):
 
 def test_gaps_and_mixed_versions_are_pointed_out(synthetic):
     text = report_of(synthetic).text
-    assert re.search(r"Not finished: \d+ of 56 runs", text)
+    assert re.search(r"Not finished: \d+ of 64 runs", text)
     assert re.search(r"Failed, 1 run of \w+: the walltime ran out", text)
     assert "These differ within the study (see Provenance): Kernel." in text
     assert json.loads((synthetic / "results/provenance.json").read_text())["mixed"] == ["kernel"]

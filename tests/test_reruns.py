@@ -156,11 +156,27 @@ def test_a_corrupt_file_is_named_and_the_rest_analysed_without_mpi(study, tmp_pa
 
 def test_a_second_campaign_is_measured_and_reported_apart(study):
     before = measurements(study)
+    edit_config(study, experiments=PAIRS)
     assert "measurements/main" in burstlab("run", study, "--campaign", "autumn").stderr
     assert before.items() < measurements(study).items()
     assert ",main," not in (study / "results/tables/instances.csv").read_text()
+    assert not (study / "results/figures/write_sharing.png").exists()
     burstlab("analyse", study)
     assert ",autumn," not in (study / "results/tables/instances.csv").read_text()
+
+
+def test_changed_directories_are_pointed_out(study):
+    edit_config(study, runs=2, filesystem={"path": "scratch", "directories": ["c", "d"]})
+    burstlab("run", study)
+    assert "2 set-ups are pooled" in (study / "results/report.html").read_text()
+
+
+def test_plain_snakemake_will_not_round_a_campaigns_name(study):
+    command = [BIN / "snakemake", "-s", ROOT / "Snakefile", "-c", "1", "-n", "--config"]
+    done = subprocess.run([*command, "campaign=2026.10"], cwd=study.parent, capture_output=True)
+    assert (done.returncode, b"as a number" in done.stderr) == (1, True)
+    subprocess.run([*command, 'campaign="2026.10"'], cwd=study.parent, check=True)
+    assert '"2026.10"' in (study / "work/recipes/collect.json").read_text()
 
 
 def test_plain_snakemake_does_the_same(tmp_path):

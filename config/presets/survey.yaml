@@ -38,11 +38,11 @@ experiments:
     processes: 1
   target_saturation:
     clients: [1, 2, 4, 8]
-    burst_sizes: 512MiB
-    rounds: 2
+    burst_sizes: 128MiB
+    rounds: 3
   server_saturation:
     clients: [1, 2, 4, 8]
-    total_sizes: 4GiB
+    total_sizes: 8GiB
   striping:
     processes: 8
     total_sizes: 2GiB

@@ -30,6 +30,7 @@ from burstlab.units import MIB
 from support.studies import make_study
 
 EXPERIMENTS = {
+    "target_survey": {"clients": 4},
     "single_pipeline": {"burst_sizes": "1G", "processes": 1},
     "target_saturation": {"clients": [1, 2, 4, 8], "burst_sizes": "256M"},
     "server_saturation": {"clients": [1, 4, 8, 16], "total_sizes": "4G"},
@@ -55,12 +56,14 @@ class Model:
     straggler_share: float = 0.0
     job_noise: float = 0.03
     pair_noise: float = 0.01
+    extra_on_first_server: int = 0
     one_host: bool = False
     kernel: str = "synthetic"
 
     def targets(self):
         count = self.servers * self.targets_per_server
-        return tuple(Target(f"t{n}", f"s{n % self.servers}") for n in range(count))
+        extra = [Target(f"x{n}", "s0") for n in range(self.extra_on_first_server)]
+        return (*(Target(f"t{n}", f"s{n % self.servers}") for n in range(count)), *extra)
 
     def seconds(self, instance, layouts, server_of, random):
         on_target, on_server, on_node = Counter(), Counter(), Counter()

@@ -21,9 +21,14 @@ rule coverage:
     input:
         receipts=wiring.receipts,
         inventory="work/inventory.json",
-        recipe=recipe("coverage", **wiring.selection, runs={name: design.runs for name, design in wiring.study.designs.items()}),
+        recipe=recipe(
+            "coverage",
+            **wiring.selection,
+            runs={name: design.runs for name, design in wiring.study.designs.items()},
+        ),
     output:
         coverage=report("results/tables/coverage.csv", category="Coverage"),
+        failures="results/tables/failures.csv",
         left_out="results/tables/left_out.csv",
     log:
         "work/logs/coverage.log",

@@ -44,7 +44,13 @@ rule report:
         provenance="results/provenance.json",
         tables=expand("results/tables/{table}.csv", table=TABLES),
         figures=expand("results/figures/{name}.{kind}", name=wiring.figures, kind=["png", "pdf"]),
-        recipe=recipe("report", figures=list(wiring.figures), system=wiring.study.config.filesystem.system, campaign=wiring.study.config.campaign, analysis=analysis),
+        recipe=recipe(
+            "report",
+            figures=list(wiring.figures),
+            system=wiring.study.config.filesystem.system,
+            campaign=wiring.study.config.campaign,
+            analysis=analysis,
+        ),
     output:
         page=report("results/report.html", category="Answers"),
     log:

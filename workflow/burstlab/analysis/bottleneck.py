@@ -44,7 +44,7 @@ def _measure(row: pd.Series) -> str:
     return f"{row['comparison']} reaches {as_share(estimate_in(row, 'ratio'))}"
 
 
-def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame) -> Answer:
+def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame, lone_targets: bool) -> Answer:
     """Given a saturated target: the stage furthest out that falls short is the one that binds."""
     if "server" not in stages.index:
         needs = "measure server_saturation, with the targets' servers known"
@@ -60,7 +60,14 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame) -> Answer:
         sentence = "the network, or another stage that the servers share, limits writes"
         return "yes", f"{sentence}: {_measure(network)}", ""
     for row, experiment in ((network, "many_pairs"), (server, "server_saturation")):
-        if row["blurred"]:
+        if row["doubt"] == "sizes":
+            sentence = f"{_measure(row)}, but that may be the fixed cost of its smaller bursts"
+            return (
+                "unknown",
+                sentence,
+                f"give each target as many bytes in {experiment} as in target_saturation",
+            )
+        if row["doubt"] == "stragglers":
             typical = as_share(estimate_in(row, "typical_ratio"))
             sentence = (
                 f"stragglers or unequal shares blur the {row.name}'s limit: {_measure(row)}, but "
@@ -73,6 +80,9 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame) -> Answer:
             return "unknown", f"{sentence}: {_measure(row)}", needs
     if server["falls_short"] == "yes":
         return "yes", f"the servers limit writes: {_measure(server)}", ""
+    if lone_targets:
+        sentence = "the targets or their servers limit writes, but each server has only one target"
+        return "unknown", f"{sentence}, so {_measure(server)}", "measure a server with several"
     return "yes", f"the targets themselves limit writes: {_measure(server)}", ""
 
 
@@ -117,7 +127,8 @@ def finding(
     if plateaus.loc["target_saturation", "plateau"] != "yes":
         return QUESTION.answer(*_no_plateau("target", plateaus.loc["target_saturation"]), *notes)
 
-    verdict, sentence, needs = _at_full_load(stages, plateaus)
+    lone_targets = usable(instances, "server_saturation")["targets"].max() == 1
+    verdict, sentence, needs = _at_full_load(stages, plateaus, lone_targets)
     if verdict == "yes" and stages.loc["network", "falls_short"] == "no":
         notes.insert(
             0, f"The network kept up, as far as tested: {_measure(stages.loc['network'])}."

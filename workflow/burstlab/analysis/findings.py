@@ -72,5 +72,5 @@ def estimate_in(row: pd.Series, name: str) -> Estimate:
 
 def more_runs(estimate: Estimate, experiment: str) -> str:
     if estimate.jobs < MIN_JOBS:
-        return f"measure {experiment} in at least {MIN_JOBS} jobs"
+        return f"add runs of {experiment} until at least {MIN_JOBS} jobs count"
     return f"narrow the interval with more runs of {experiment}"

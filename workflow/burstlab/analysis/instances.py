@@ -17,7 +17,7 @@ COLUMNS = [
     *("start", "system", "backend", "setting", "direction", "size_bytes", "burst_bytes"),
     *("clients", "targets", "servers", "stripe_count", "stripe_bytes", "shared"),
     *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
-    *("shared_hosts", "shared_device"),
+    *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server"),
 ]
 
 

@@ -1,9 +1,10 @@
 """Each stage of the write path against what the stages around it could carry.
 
 A stage limits writes if it delivers practically less than that (Xie et al. 2020, section 4).
-Aggregate bandwidth goes by the slowest pair, so stragglers alone can make a wide sweep look
-saturated. Every comparison is therefore made twice, the second time by the median pair, and it
-stands only if both agree.
+Two things can make a stage look short that is not. Aggregate bandwidth goes by the slowest pair, so
+stragglers depress a wide sweep; and every burst has a fixed cost, so small ones look slow. Each
+comparison is therefore also made by the median pair, and against a target that was given no more
+bytes. It stands only if all three agree.
 """
 
 import math
@@ -18,7 +19,7 @@ from burstlab.analysis.selection import nominal_counts, usable
 
 COLUMNS = [
     *("stage", "comparison", "ratio", "ratio_low", "ratio_high", "jobs", "falls_short"),
-    *("typical_ratio", "typical_ratio_low", "typical_ratio_high", "blurred"),
+    *("typical_ratio", "typical_ratio_low", "typical_ratio_high", "doubt"),
 ]
 _TESTS = 4
 
@@ -39,6 +40,7 @@ class _Path:
 
     instances: pd.DataFrame
     measure: str
+    like_sizes: bool = False
 
     def level(self, rows: pd.DataFrame) -> pd.Series:
         return by_job(rows, self.measure)
@@ -46,12 +48,20 @@ class _Path:
     def ceiling(self, experiment: str) -> pd.Series:
         return self.level(fastest_setting(usable(self.instances, experiment)))
 
+    def target(self, bytes_on_it: float) -> pd.Series:
+        """The yardstick for something that put this much on a target."""
+        sweep = usable(self.instances, "target_saturation")
+        if self.like_sizes:
+            sweep = sweep[sweep["writers"] * sweep["burst_bytes"] <= 1.01 * bytes_on_it]
+        return self.level(fastest_setting(sweep) if len(sweep) else sweep)
+
     def pipeline(self) -> Comparison | None:
         sweep = usable(self.instances, "single_pipeline")
         lone = sweep[sweep["writers"] == 1]
         if lone.empty:
             return None
-        estimate = _ratio(self.level(fastest_setting(lone)), self.ceiling("target_saturation"))
+        best = fastest_setting(lone)
+        estimate = _ratio(self.level(best), self.target(best["burst_bytes"].max()))
         return "one process against a saturated target", estimate
 
     def node(self) -> Comparison | None:
@@ -74,7 +84,8 @@ class _Path:
         # Servers differ in their number of targets, so each job is held against its own.
         behind = sweep.groupby("job")["targets"].max().map(math.log)
         per_target = (self.ceiling("server_saturation") - behind).dropna()
-        estimate = _ratio(per_target, self.ceiling("target_saturation"))
+        on_each = fastest_setting(sweep)["size_bytes"].max() / sweep["targets"].max()
+        estimate = _ratio(per_target, self.target(on_each))
         return "a saturated server against the sum of its targets", estimate
 
     def network(self) -> Comparison | None:
@@ -88,8 +99,14 @@ class _Path:
         unmeasured = lone.empty or usable(self.instances, "server_saturation").empty
         if unmeasured or most["servers"].min() < 2:
             return None
-        on_a_server = math.ceil((most["writers"] / most["servers"]).max())
-        allowances = [self.level(lone), _times(self.ceiling("server_saturation"), 1 / on_a_server)]
+        # A burst takes its fixed cost, which is at most what a lone pair takes beyond its target's
+        # best, and then as long as the busiest server needs for all of its pairs.
+        burst, alone = most["burst_bytes"].max(), self.level(lone)
+        target, server = (self.ceiling(f"{stage}_saturation") for stage in ("target", "server"))
+        fixed_s = max(burst / math.exp(alone.mean()) - burst / math.exp(target.mean()), 0)
+        shared_s = most["most_on_a_server"].max() * burst / math.exp(server.mean())
+        share = _times(server, burst / (fixed_s + shared_s) / math.exp(server.mean()))
+        allowances = [alone, share]
         comparison = (
             f"the typical one of {most['writers'].max()} pairs against what its own client, "
             "target and server allow"
@@ -100,15 +117,28 @@ class _Path:
 
 def compare_stages(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     """A row for each stage that was measured. The target is the yardstick, and has none."""
-    paths = [_Path(with_typical(instances), measure) for measure in (BANDWIDTH, TYPICAL)]
+    instances = with_typical(instances)
+    paths = [
+        _Path(instances, BANDWIDTH),
+        _Path(instances, TYPICAL),
+        _Path(instances, BANDWIDTH, True),
+    ]
     rows = []
     if len(usable(instances, "target_saturation")):
         for compare in (_Path.pipeline, _Path.node, _Path.server, _Path.network):
-            found, typical = map(compare, paths)
-            if found and typical:
-                verdicts = {it[1].falls_short_of_one(practical_size) for it in (found, typical)}
-                row = {"stage": compare.__name__, "comparison": found[0]}
-                row |= {"falls_short": agreed(verdicts)}
+            found, typical, like_sized = map(compare, paths)
+            if found and typical and like_sized:
+                plain, by_median, by_size = (
+                    it[1].falls_short_of_one(practical_size) for it in (found, typical, like_sized)
+                )
+                # A smaller yardstick can only excuse a stage, so it is not needed to clear one.
+                verdicts = {plain, by_median} | ({by_size} if plain == "yes" else set())
+                doubt = ""
+                if {plain, by_median} == {"yes", "no"}:
+                    doubt = "stragglers"
+                elif plain == by_median == "yes" and (by_size == "no" or not like_sized[1].jobs):
+                    doubt = "sizes"
+                row = {"stage": compare.__name__, "comparison": found[0], "doubt": doubt}
                 numbers = typical[1].columns("typical_ratio") | found[1].columns("ratio")
-                rows.append({**row, **numbers, "blurred": verdicts == {"yes", "no"}})
+                rows.append({**row, **numbers, "falls_short": agreed(verdicts)})
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -40,7 +40,9 @@ def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
         return QUESTION.not_measured("many_pairs")
     if costs.empty:
         return QUESTION.answer(
-            "unknown", "a lone pair has no stragglers", "use at least two clients and targets"
+            "unknown",
+            "no instance with more than one pair is usable",
+            "measure many_pairs with at least two clients and two healthy targets",
         )
     pairs = costs["pairs"].max()
     largest = costs[costs["pairs"] == pairs].set_index("dropped")
@@ -63,6 +65,15 @@ def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
             "the others' share"
         )
         return QUESTION.answer("unknown", sentence, "use separate nodes and targets", note)
+    widest = sweep[nominal_counts(sweep["writers"]) == pairs]
+    imbalance = (widest["most_on_a_server"] / widest["fewest_on_a_server"]).median()
+    if imbalance > 1 and not gain.low > imbalance * (1 + practical_size):
+        sentence = (
+            f"{figure}, but some servers had {imbalance:.2g} times as many pairs as others, which "
+            "could explain that"
+        )
+        needs = "end the many_pairs sweep at a count that loads the servers evenly"
+        return QUESTION.answer("unknown", sentence, needs, note)
     if (sweep["targets"] == 0).any():
         note += (
             " Placement is unknown here, so pairs may have shared a target, and the gain is an "

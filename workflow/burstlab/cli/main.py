@@ -104,7 +104,7 @@ def plan(study: Folder = DEFAULT_STUDY, campaign: Campaign = None) -> None:
 @app.command()
 def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
     """Try the launcher, the scheduler and the file system with one small job."""
-    from burstlab.cluster import check as preflight
+    from burstlab.cluster.preflight import check as preflight
 
     failed = False
     for result in preflight.check(_open(study), find_profile(profile).scheduler, note):

@@ -10,7 +10,7 @@ from burstlab.cli.terminal import note, out
 from burstlab.cluster.outlook import outlook
 from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.ledger.coverage import left_out, run_states
+from burstlab.ledger.coverage import failed_bursts, failures_in_words, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import close_dead_jobs
 from burstlab.units import counted
@@ -32,6 +32,8 @@ def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     inventory = take_inventory(study.folder)
     for path, reason in left_out(inventory, study.wanted()).items():
         note(f"not analysed: {path}: {reason}")
+    if failures := failed_bursts(inventory, study.wanted()):
+        note(failures_in_words(failures))
     if not run_phase(study, "analyse", profile, arguments).succeeded:
         return False
     results = study.folder / "results"

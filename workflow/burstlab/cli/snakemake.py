@@ -74,6 +74,9 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         log.open("w") as writer,
         log.open(errors="replace") as reader,
     ):
+        # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(
             command,
             cwd=study.folder,

@@ -1,14 +1,16 @@
 """`status`: how far the study has got."""
 
+import csv
 from collections import Counter, defaultdict
 
 from burstlab.cli.terminal import new_table, out
 from burstlab.commands import CommandFailed
 from burstlab.design.study import Study
-from burstlab.ledger.coverage import STATES, left_out, run_states
+from burstlab.ledger.coverage import STATES, failed_bursts, failures_in_words, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.ticket import Ticket
+from burstlab.units import counted
 
 
 def _in_the_queue(ticket: Ticket) -> str:
@@ -17,6 +19,15 @@ def _in_the_queue(ticket: Ticket) -> str:
     except CommandFailed as error:
         return f"its state is unknown ({error})"
     return f"{state.phase} ({state.detail})" if state.detail else state.phase
+
+
+def _uncounted_runs(study: Study) -> int:
+    path = study.folder / "results" / "tables" / "runs.csv"
+    if not path.exists():
+        return 0
+    with path.open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["campaign"] == study.config.campaign]
+    return sum(row["counted"] == "False" for row in rows)
 
 
 def show_status(study: Study) -> None:
@@ -44,6 +55,13 @@ def show_status(study: Study) -> None:
             out.print(f"  Why: {reason}")
         if log:
             out.print(f"  Log: {study.folder / log}")
+    if failures := failed_bursts(inventory, study.wanted()):
+        out.print(f"\n{failures_in_words(failures)}")
+    if uncounted := _uncounted_runs(study):
+        out.print(
+            f"\nDone, but flagged and not counted: {counted(uncounted, 'run')}. "
+            "Raise `runs` to make up for them."
+        )
     for batch_job in list_jobs(study.measurements)[-1:]:
         if (ticket := batch_job.ticket()) and batch_job.is_running():
             out.print(f"\n{ticket}: {_in_the_queue(ticket)}")

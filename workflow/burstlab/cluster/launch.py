@@ -56,7 +56,8 @@ def launch_probe(job: Job, launch: Launch, runtime: Runtime, scheduler: str) -> 
         *("-m", "burstlab.probe", str(job.folder)),
     ]
     signals: list[int] = []
-    previous = {n: signal.signal(n, lambda number, _: signals.append(number)) for n in STOP_SIGNALS}
+    heeded = [n for n in STOP_SIGNALS if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.
+    previous = {n: signal.signal(n, lambda number, _: signals.append(number)) for n in heeded}
     try:
         with (job.folder / "probe.log").open("a") as log:
             print(shlex.join(command), file=log, flush=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from burstlab.cluster.launch import launcher_words
 from burstlab.design.cost import Schedule, schedule
-from burstlab.design.preflight import refusals
+from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, skipped_targets, survey
 from burstlab.design.study import Study
 from burstlab.errors import UserError

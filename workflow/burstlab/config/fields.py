@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -36,6 +37,12 @@ def _not_a_switch(value: object) -> object:
     return value
 
 
+def _not_zero(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("should be longer than nothing")
+    return seconds
+
+
 def listed(value: object) -> object:
     """Let a single value stand for a list of one."""
     return [value] if isinstance(value, str | int | float) else value
@@ -53,7 +60,7 @@ Pause = Annotated[
     PlainSerializer(lambda seconds: f"{seconds:.3f}s"),
     _as_text("duration"),
 ]
-Duration = Annotated[Pause, Field(gt=0)]
+Duration = Annotated[Pause, AfterValidator(_not_zero)]
 Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, Field(min_length=1)]
 Sizes = Annotated[list[Size], Field(min_length=1), BeforeValidator(listed)]

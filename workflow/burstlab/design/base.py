@@ -52,6 +52,9 @@ class Experiment(Section):
     PROCESS_SWEEPS: ClassVar[tuple[str, ...]] = ()
     """The fields that count processes on a node, and are cut to `clients.processes_per_node`."""
 
+    USES_SERVERS: ClassVar[bool] = False
+    """Whether the configured grouping of directories into servers is part of the design."""
+
     runs: Count | None = None
     """In place of the study's `runs`."""
     rounds: Count | None = None

@@ -87,6 +87,8 @@ def _design(name: str, settings: Experiment, config: Config) -> Design:
         # Without the defaults, so that a later release can add a setting and keep the hash.
         "settings": fitted.model_dump(mode="json", exclude_defaults=True),
     }
+    if settings.USES_SERVERS and config.filesystem.directories:
+        identity["servers"] = sorted(map(sorted, config.filesystem.servers.values()))
     if config.filesystem.pools:
         identity["pools"] = sorted(config.filesystem.pools)
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

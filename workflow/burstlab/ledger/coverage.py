@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from burstlab.ledger.inventory import Inventory
 from burstlab.schema.plan import RunKey
-from burstlab.units import counted
+from burstlab.units import counted, some_of
 
 STATES = ("done", "running", "failed", "missing", "skipped")
 
@@ -58,12 +58,27 @@ def run_states(
     return [state(key) for key in dict.fromkeys([*wanted, *further])]
 
 
+def failed_bursts(inventory: Inventory, wanted: Sequence[RunKey]) -> list[tuple[str, int]]:
+    """Where bursts of these designs failed, and how many, the worst place first."""
+    designs = {design_of(key) for key in wanted}
+    found: Counter[str] = Counter()
+    for attempt in inventory.attempts:
+        if design_of(attempt.key) in designs:
+            found.update(attempt.failed_bursts)
+    return found.most_common()
+
+
+def failures_in_words(failures: Sequence[tuple[str, int]]) -> str:
+    places = some_of([f"{number:,} on {where}" for where, number in failures], most=4)
+    return f"{counted(sum(number for _, number in failures), 'burst')} failed: {places}"
+
+
 def left_out(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:
     """The files and folders that are kept but not analysed, each with the reason."""
     designs = {design_of(key) for key in wanted}
     campaigns = {key.campaign for key in wanted}
     others = Counter(design_of(key) for key in {attempt.key for attempt in inventory.attempts})
-    found = {path: f"unreadable: {why}" for path, why in inventory.unreadable.items()}
+    found = {path: f"not usable: {why}" for path, why in inventory.unreadable.items()}
     elsewhere: Counter[str] = Counter()
     for (campaign, experiment, design), runs in sorted(others.items()):
         if campaign not in campaigns:

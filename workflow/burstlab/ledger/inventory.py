@@ -1,13 +1,16 @@
 """What `measurements/` holds: every attempt, readable or not, and every job's outcome."""
 
 import contextlib
+import fnmatch
 import json
+import os
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from burstlab.ledger.jobs import close_dead_jobs, list_jobs
+from burstlab.errors import UserError
+from burstlab.ledger.jobs import FOLDER_NAME, close_dead_jobs, list_jobs
 from burstlab.schema import runfile
 from burstlab.schema.plan import RunKey
 from burstlab.schema.publish import write_if_changed
@@ -29,6 +32,9 @@ class Attempt:
     complete: bool
     stopped_because: str
     planned_instances: int
+    instances: int
+    failed_bursts: dict[str, int]
+    """By where they failed and with what error."""
     start: float
     end: float
 
@@ -103,6 +109,8 @@ def _verify(study: Path, name: str) -> Attempt:
         complete=header.complete,
         stopped_because=header.stopped_because,
         planned_instances=header.planned_instances,
+        instances=len(run.tables["instances"]["instance"]),
+        failed_bursts=run.failed_bursts(),
         start=float(pairs["start"].min()),
         end=float((pairs["start"] + pairs["seconds"]).max()),
     )
@@ -115,31 +123,45 @@ def _read_cache(study: Path) -> dict[str, Attempt]:
         return {}
 
 
+def _run_files(measurements: Path) -> list[Path]:
+    """A folder that cannot be listed must not pass for an empty one, as it would with glob."""
+
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access")
+
+    found: list[Path] = []
+    for folder, folders, names in os.walk(measurements, onerror=refuse, followlinks=True):
+        depth = len(Path(folder).relative_to(measurements).parts)
+        if depth == 2 or Path(folder).name == FOLDER_NAME:
+            folders.clear()
+        if depth == 2:
+            found += [Path(folder, name) for name in fnmatch.filter(names, "[!.]*.h5")]
+    return sorted(found)
+
+
 def _attempts(study: Path) -> tuple[list[Attempt], dict[str, str]]:
     """Each file is read in full once, and again whenever its size or dates change."""
     known = _read_cache(study)
     verified: dict[str, Attempt] = {}
     unreadable: dict[str, str] = {}
-    seen: dict[tuple[RunKey, str], str] = {}
-    for path in sorted((study / "measurements").glob("*/*/[!.]*.h5")):
+    for path in _run_files(study / "measurements"):
         name = path.relative_to(study).as_posix()
         try:
             status = path.stat()
             mark = f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            attempt = known.get(mark) or _verify(study, name)
+            verified[mark] = known.get(mark) or _verify(study, name)
         except (runfile.UnreadableRunFile, FileNotFoundError) as error:
             unreadable[name] = str(error)
-            continue
-        if (original := seen.setdefault((attempt.key, attempt.job), name)) != name:
-            unreadable[name] = f"it is a copy of {original}"
-        else:
-            verified[mark] = attempt
     if verified != known:
         with contextlib.suppress(OSError):  # Someone else's study can still be looked at.
             cache = {mark: asdict(attempt) for mark, attempt in verified.items()}
             write_if_changed(study / CACHE, json.dumps(cache))
-    order = sorted(verified.values(), key=lambda it: (*vars(it.key).values(), it.number))
-    return order, unreadable
+    fullest: dict[tuple[RunKey, str], Attempt] = {}
+    for attempt in sorted(verified.values(), key=lambda it: (-it.instances, it.number)):
+        if (kept := fullest.setdefault((attempt.key, attempt.job), attempt)) is not attempt:
+            unreadable[attempt.path] = f"it is a copy of {kept.path}, or of its beginning"
+    return sorted(fullest.values(), key=lambda it: (*vars(it.key).values(), it.number)), unreadable
 
 
 def take_inventory(study: Path) -> Inventory:

@@ -6,11 +6,13 @@ is over, and of two drivers that try, one finds the folder taken.
 
 import contextlib
 import errno
+import gzip
 import json
 import os
 import secrets
 import shutil
 import time
+import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -136,17 +138,23 @@ class Job:
         """
         events = [*journal.read_events(self.folder), {"event": "stopped", "reason": reason}]
         failure = journal.of_kind(events, "stopped")[0]["reason"]
+        saved = True
         if journal.of_kind(events, "instance"):
-            plan = self.plan()
-            runs = [assemble(plan, index, events) for index in range(len(plan.runs))]
-            for run in filter(None, runs):
-                runfile.read(file_run(self.folder.parents[1], run))
-            reasons = (run.header.stopped_because if run else failure for run in runs)
-            failure = next(filter(None, reasons), "")
+            try:
+                plan = self.plan()
+            except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error):
+                saved, failure = False, f"the plan in {self.folder} is damaged; its journal is kept"
+            else:
+                runs = [assemble(plan, index, events) for index in range(len(plan.runs))]
+                for run in filter(None, runs):
+                    runfile.read(file_run(self.folder.parents[1], run))
+                reasons = (run.header.stopped_because if run else failure for run in runs)
+                failure = next(filter(None, reasons), "")
         folders = [event["path"] for event in journal.of_kind(events, "folder")]
         leftovers = self.clear(folders)
         self._note("ended.json", {"failure": failure, "leftovers": leftovers, "at": time.time()})
-        (self.folder / journal.FILE_NAME).unlink(missing_ok=True)
+        if saved:
+            (self.folder / journal.FILE_NAME).unlink(missing_ok=True)
 
     def clear(self, folders: list[str]) -> list[str]:
         """Remove the probe's folders, and return those that would not go."""
@@ -156,6 +164,7 @@ class Job:
         left = []
         for folder in folders:
             try:
+                Path(folder).parent.stat()  # It may not be mounted on this machine.
                 remove_job_folder(Path(folder))
             except OSError:
                 left.append(folder)

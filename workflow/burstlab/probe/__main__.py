@@ -1,5 +1,6 @@
 """`python -m burstlab.probe JOB_FOLDER`, once per rank."""
 
+import os
 import socket
 import sys
 import traceback
@@ -24,7 +25,9 @@ def main(job_folder: Path) -> int:
 
     world = MPI.COMM_WORLD
     try:
-        return 0 if execute(job_folder, Team(world), watch) else 1
+        finished = execute(job_folder, Team(world), watch)
+        MPI.Finalize()
+        return 0 if finished else 1
     except UserError as error:
         message = str(error)
     except BaseException as error:
@@ -37,4 +40,5 @@ def main(job_folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    # An ordinary exit would wait for any thread that is stuck in the file system.
+    os._exit(main(Path(sys.argv[1])))

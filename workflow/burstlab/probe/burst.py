@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,8 @@ class Burst:
         self._window = min(writer.bytes, MAX_BYTES - MAX_BYTES % self._transfer)
         self._descriptors: list[int] = []
         self._windows: list[list[Extent]] = []
+        self._moved = [0] * len(file.paths)
+        self._pool: ThreadPoolExecutor | None = None
 
     def open(self) -> None:
         total, offset = self._writer.bytes, self._writer.offset
@@ -54,6 +57,10 @@ class Burst:
             for done in range(0, total, self._window)
         ]
         self._payload.prepare(self._window)
+        if (parts := len(self._file.paths)) > 1:
+            self._pool = ThreadPoolExecutor(parts)
+            all_started = threading.Barrier(parts)
+            list(self._pool.map(lambda _: all_started.wait(), range(parts)))
         flags = (os.O_WRONLY if self._writing else os.O_RDONLY) | (os.O_DIRECT * self._direct)
         began = time.monotonic()
         for path in self._file.paths:
@@ -79,9 +86,12 @@ class Burst:
         except OSError as error:
             sample.seconds = time.monotonic() - began
             self._fail(error)
+        sample.bytes = sum(self._moved)
         self.close()
 
     def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
         began = time.monotonic()
         while self._descriptors:
             try:
@@ -92,7 +102,7 @@ class Burst:
 
     def so_far(self) -> Sample:
         """The sample as it stands; of an unfinished burst, how long it has taken until now."""
-        sample = replace(self.sample)
+        sample = replace(self.sample, bytes=sum(self._moved))
         if sample.status == AT_LEAST and self.began is not None:
             sample.seconds = time.monotonic() - self.began
         return sample
@@ -102,28 +112,37 @@ class Burst:
         self.sample.errno = self.sample.errno or error.errno or errno.EIO
 
     def _move(self) -> None:
-        call = os.pwrite if self._writing else _pread_into
-        view, transfer, sample = self._payload.view, self._transfer, self.sample
+        # Where a call waits for the device and spans stripes, a file system sends those out side
+        # by side. Buffered writes only copy, and go out side by side at the fsync.
+        waits = self._direct or not self._writing
+        side_by_side = waits and self._transfer > self._file.chunk_bytes
         for number, window in enumerate(self._windows):
             if number and self._writing:
                 self._payload.restamp(self._window)
-            for part, offset, at, length in window:
-                descriptor, end = self._descriptors[part], at + length
-                shift = offset - at
-                while at < end:
-                    moved = call(descriptor, view[at : min(at + transfer, end)], at + shift)
-                    if not moved:
-                        raise OSError(errno.EIO, "the call moved no bytes")
-                    at += moved
-                    sample.bytes += moved
+            if self._pool and side_by_side:
+                parts = len(self._descriptors)
+                list(self._pool.map(self._move_extents, (window[n::parts] for n in range(parts))))
+            else:
+                self._move_extents(window)
+
+    def _move_extents(self, pieces: list[Extent]) -> None:
+        call = os.pwrite if self._writing else _pread_into
+        view, transfer, done = self._payload.view, self._transfer, self._moved
+        for part, offset, at, length in pieces:
+            descriptor, end = self._descriptors[part], at + length
+            shift = offset - at
+            while at < end:
+                moved = call(descriptor, view[at : min(at + transfer, end)], at + shift)
+                if not moved:
+                    raise OSError(errno.EIO, "the call moved no bytes")
+                at += moved
+                done[part] += moved
 
     def _sync(self) -> None:
-        if len(self._descriptors) == 1:
+        if self._pool:
+            list(self._pool.map(os.fsync, self._descriptors))
+        else:
             os.fsync(self._descriptors[0])
-            return
-        # A file system flushes a file's stripes side by side, so the emulation must too.
-        with ThreadPoolExecutor(len(self._descriptors)) as pool:
-            list(pool.map(os.fsync, self._descriptors))
 
 
 def _pread_into(descriptor: int, view: memoryview, offset: int) -> int:

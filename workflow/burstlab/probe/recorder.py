@@ -7,9 +7,10 @@ from pathlib import Path
 import h5py
 
 from burstlab.errors import UserError
-from burstlab.filesystems.base import FOLDER_PREFIX, Backend, remove_job_folder
+from burstlab.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import node
 from burstlab.probe.instance import Outcome
+from burstlab.probe.lookout import Lookout
 from burstlab.schema.journal import Journal, of_kind
 from burstlab.schema.plan import Instance, Plan, Target
 from burstlab.schema.seal import assemble, file_run
@@ -23,7 +24,7 @@ class Recorder:
             self._journal = Journal(job_folder)
         except FileExistsError:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
-        self._rivals: dict[Path, int] = {}
+        self._lookout = Lookout(backend)
 
     def _targets_now(self) -> list[Target]:
         """The job may have queued for days, and targets stop, fill and change server."""
@@ -53,33 +54,19 @@ class Recorder:
                 folder.mkdir(mode=0o700)
             except OSError as error:
                 raise UserError(f"cannot create {folder}: {error.strerror}") from error
-        self._rivals = self._other_jobs()
+        self._lookout.start()
         return {target.name for target in targets if target.unusable}
-
-    def _other_jobs(self) -> dict[Path, int]:
-        """Other studies' job folders here, and when each last gained or lost a file."""
-        found = {}
-        for root in self._backend.roots():
-            for folder in root.glob(f"{FOLDER_PREFIX}*"):
-                try:
-                    if folder.name != self._backend.folder_name:
-                        found[folder] = folder.stat().st_mtime_ns
-                except OSError:
-                    continue
-        return found
 
     def add(self, run: int, instance: int, as_run: Instance, outcome: Outcome) -> None:
         planned = self._plan.runs[run].instances[instance]
-        before = self._rivals
-        if not outcome.problem:  # Else the file system may hang, and saving comes first.
-            self._rivals = self._other_jobs()
         self._journal.add(
             "instance",
             run=run,
             instance=instance,
             detour=None if as_run is planned else asdict(as_run),
             cut_short=outcome.problem is not None,
-            rival_probe=bool(self._rivals.items() - before.items()),
+            # After a problem the file system may hang, and saving comes first.
+            rival_probe=not outcome.problem and self._lookout.saw_a_rival(),
             layouts=[asdict(layout) for layout in outcome.layouts],
             samples=[vars(sample) for sample in outcome.samples],
         )

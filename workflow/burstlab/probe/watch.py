@@ -44,7 +44,8 @@ class Watch:
         self._signal = ""
         self._tasks = _start_worker()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, self._note_signal)
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, self._note_signal)
 
     def _note_signal(self, number: int, frame: object) -> None:
         self._signal = signal.Signals(number).name

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from burstlab.analysis.provenance import FACTS
+from burstlab.ledger.coverage import failures_in_words
 from burstlab.schema.plan import NOT_CHOSEN
 from burstlab.units import counted, some_of
 
@@ -39,7 +40,7 @@ def _lustre_targets(targets: pd.DataFrame) -> list[str]:
     return said
 
 
-def _targets(targets: pd.DataFrame, backend: str) -> list[str]:
+def _targets(targets: pd.DataFrame, backend: str, set_ups: int) -> list[str]:
     if backend == "posix":
         return [
             "Placement on targets is unknown on this file system. Nothing here describes a single "
@@ -47,6 +48,11 @@ def _targets(targets: pd.DataFrame, backend: str) -> list[str]:
         ]
     if backend != "directories":
         return _lustre_targets(targets)
+    if set_ups > 1:
+        return [
+            f"The targets are directories, and they or their servers changed: {set_ups} set-ups "
+            "are pooled here (see targets.csv). To keep a new one apart, start a campaign."
+        ]
     targets = targets.drop_duplicates("target", keep="last")
     devices = targets["device"].nunique()
     where = "one device" if devices == 1 else f"{devices} devices"
@@ -81,11 +87,18 @@ def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -
     runs, instances = tables["runs"], tables["instances"]
     said = []
     if len(instances):
-        said += [_clients(runs), *_targets(tables["targets"], instances["backend"].iloc[-1])]
+        said += [
+            _clients(runs),
+            *_targets(
+                tables["targets"], instances["backend"].iloc[-1], runs["target_set"].nunique()
+            ),
+        ]
     types = {found["value"] for found in provenance["facts"].get("filesystem_type", [])}
     if any(kind in found for found in types for kind in ("tmpfs", "ramfs")):
         said.append("The files were in memory (tmpfs), so fsync reached no disk.")
     said += _gaps(tables["coverage"], runs, instances)
+    if len(failures := tables["failures"]):
+        said.append(f"{failures_in_words(list(failures.itertuples(index=False)))}.")
     if mixed := [FACTS[fact] for fact in provenance["mixed"]]:
         said.append(f"These differ within the study (see Provenance): {', '.join(mixed)}.")
     return [sentence for sentence in said if sentence]

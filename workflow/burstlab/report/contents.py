@@ -15,6 +15,7 @@ TABLES = {
     "targets": "The targets, with each server and state that they had",
     "runs": "Every attempt at a run, with its flags",
     "coverage": "The state of every run that the config asks for",
+    "failures": "Failed bursts by target, host and error",
     "left_out": "What is kept in measurements/ but not analysed",
     "provenance": "What each node of each job was running",
 }

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from burstlab.errors import UserError
 from burstlab.schema.plan import RunKey
+from burstlab.schema.sample import FAILED
 
 FORMAT_VERSION = 1
 TEXT = "text"
@@ -44,6 +47,8 @@ COLUMNS: dict[str, dict[str, str]] = {
         "stripe_bytes": "i8",
         "targets": "i4",
         "servers": "i4",
+        "most_on_a_server": "i4",
+        "fewest_on_a_server": "i4",
         "rival_probe": "?",
     },
     "pairs": {
@@ -95,6 +100,16 @@ class RunFile:
     header: Header
     tables: dict[str, Table]
     provenance: dict[str, Any]
+
+    def failed_bursts(self) -> dict[str, int]:
+        """How many bursts failed, by target, host and error."""
+        pairs = self.tables["pairs"]
+        found: Counter[str] = Counter()
+        for row in np.flatnonzero(pairs["status"] == FAILED):
+            target, host = pairs["target"][row], self.tables["nodes"]["name"][pairs["node"][row]]
+            on = "" if target == NONE else f"target {self.tables['targets']['name'][target]}, "
+            found[f"{on}host {host}: {os.strerror(pairs['errno'][row])}"] += 1
+        return dict(found)
 
 
 def table_from_rows(name: str, rows: list[dict[str, Any]]) -> Table:

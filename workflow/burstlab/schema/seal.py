@@ -4,7 +4,9 @@ Rank 0 does this after each run, and the ledger does it for a job that was kille
 """
 
 import itertools
-from collections import defaultdict
+import operator
+import os
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -60,6 +62,7 @@ class _Rows:
                 }
             )
         used = set().union(*used_by.values())
+        on_server = Counter(self.known[name].server for name in used if self.known[name].server)
         self.instances.append(
             {
                 **vars(instance),
@@ -70,7 +73,9 @@ class _Rows:
                 "stripe_count": max(len(layout.targets) for layout in actual),
                 "stripe_bytes": max(layout.stripe_bytes for layout in actual),
                 "targets": len(used),
-                "servers": len({self.known[name].server for name in used} - {""}),
+                "servers": len(on_server),
+                "most_on_a_server": max(on_server.values(), default=0),
+                "fewest_on_a_server": min(on_server.values(), default=0),
                 "rival_probe": event["rival_probe"],
             }
         )
@@ -120,7 +125,10 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     if not finished:
         reason = of_kind(events, "stopped")[0]["reason"]
     else:
-        reason = "" if usable else "every instance had a failed burst"
+        errors = {os.strerror(s["errno"]) for e in measured for s in e["samples"] if s["errno"]}
+        reason = (
+            "" if usable else f"every instance had a failed burst ({', '.join(sorted(errors))})"
+        )
     header = runfile.Header(
         key=run.key,
         job=plan.job,
@@ -137,7 +145,10 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
 
 
 def file_run(measurements: Path, run: runfile.RunFile) -> Path:
-    """Publish under the first free attempt number, unless this job's attempt is already there."""
+    """Publish under the first free attempt number, unless this job's attempt is already there.
+
+    A job that was taken for dead and went on has more to file than was saved from its journal.
+    """
     content = runfile.to_bytes(run)
     attempts = itertools.count(1)
     while True:
@@ -149,7 +160,9 @@ def file_run(measurements: Path, run: runfile.RunFile) -> Path:
         except FileExistsError:
             pass
         try:
-            if runfile.read(path).header.job == run.header.job:
+            there = runfile.read(path)
+            pairs = (len(it.tables["pairs"]["rank"]) for it in (there, run))
+            if there.header.job == run.header.job and operator.ge(*pairs):
                 return path
         except runfile.UnreadableRunFile:
             continue

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.ledger.coverage import left_out, run_states
+from burstlab.ledger.coverage import failed_bursts, left_out, run_states
 from burstlab.ledger.inventory import Inventory
 from burstlab.schema.plan import RunKey
 from burstlab.store.tables import write_table
@@ -20,5 +20,7 @@ def run(campaign: str, designs: dict[str, str], runs: dict[str, int]) -> None:
     rows = [{**vars(it.key), **vars(it)} for it in run_states(inventory, wanted)]
     columns = ["experiment", "run", "state", "reason", "log", "campaign", "design"]
     write_table("coverage", pd.DataFrame(rows, columns=columns))
+    failures = failed_bursts(inventory, wanted)
+    write_table("failures", pd.DataFrame(failures, columns=["where", "bursts"]))
     unused = left_out(inventory, wanted)
     write_table("left_out", pd.DataFrame(unused.items(), columns=["path", "reason"]))

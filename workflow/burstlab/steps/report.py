@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from burstlab.figures.catalog import FIGURES
 from burstlab.report.page import render
 from burstlab.schema.publish import replacing
 
@@ -11,6 +12,10 @@ RESULTS = Path("results")
 
 
 def run(figures: list[str], **study: Any) -> None:
+    for entry in FIGURES:
+        if entry.name not in figures:  # It would be another campaign's, or an earlier config's.
+            for kind in ("png", "pdf"):
+                (RESULTS / "figures" / f"{entry.name}.{kind}").unlink(missing_ok=True)
     findings, provenance = (
         json.loads((RESULTS / f"{name}.json").read_text()) for name in ("findings", "provenance")
     )

@@ -31,6 +31,7 @@ _RUN_COLUMNS = {
     **dict.fromkeys(("complete", "shared_device"), "?"),
     **dict.fromkeys(("start", "end"), "f8"),
     "path": "str",
+    "target_set": "i4",
 }
 
 
@@ -54,6 +55,7 @@ class _Collector:
         self.runs: list[dict[str, Any]] = []
         self.nodes: dict[str, int] = {}
         self.targets: dict[tuple[str, ...], int] = {}
+        self.target_sets: dict[frozenset[int], int] = {}
         self.parts: dict[str, list[runfile.Table]] = defaultdict(list)
         self.instances = self.layouts = self.unwritten_pairs = 0
         group = file.create_group("pairs")
@@ -87,6 +89,9 @@ class _Collector:
                 **vars(attempt),
                 **vars(attempt.key),
                 "attempt": attempt.number,
+                "target_set": self.target_sets.setdefault(
+                    frozenset(targets), len(self.target_sets)
+                ),
                 "shared_device": len(set(devices)) < len(devices),
             }
         )

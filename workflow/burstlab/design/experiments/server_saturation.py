@@ -15,6 +15,7 @@ class Settings(Experiment):
     """More and more clients write to the targets of one server, in turn."""
 
     NODE_SWEEPS = ("clients",)
+    USES_SERVERS = True
 
     clients: Counts = Field(default=[1, 2, 4, 7, 14, 28, 56])
     """Clients, each with one process and its own file. Beyond the server's number of targets,

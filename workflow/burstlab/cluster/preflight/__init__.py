@@ -1,0 +1,1 @@
+"""`burstlab check`: a small real job through the real launcher, and a look at space and quota."""
