@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 
 from burstlab.cluster.runtime import choose_runtime
 from support.machine import lacking
+
+# Started in the background by a script, the tests would hand an ignored Ctrl-C on to their drivers.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
