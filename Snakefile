@@ -1,4 +1,4 @@
-"""The whole study. Without `--config study=DIR campaign=NAME`, the one in ./study."""
+# The whole study. Without `--config study=DIR campaign=NAME`, the one in ./study.
 
 from pathlib import Path
 

@@ -10,6 +10,7 @@ from burstlab.analysis.findings import (
     estimate_in,
     more_runs,
 )
+from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.analysis.selection import stand_ins, usable
 from burstlab.units import format_rate
 
@@ -37,7 +38,8 @@ def _no_plateau(stage: str, plateau: pd.Series) -> Answer:
         sentence = f"the {stage} was not saturated, so its peak is a lower bound: {step}"
         return "unknown", sentence, further
     sentence = f"no plateau is shown for the {stage}, so its peak is a lower bound: {step}"
-    return "unknown", sentence, more_runs(gain, experiment)
+    still_rising = gain.low > 1 and gain.jobs >= MIN_JOBS
+    return "unknown", sentence, further if still_rising else more_runs(gain, experiment)
 
 
 def _measure(row: pd.Series) -> str:

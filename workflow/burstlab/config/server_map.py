@@ -9,6 +9,7 @@ from burstlab.errors import UserError
 _LCTL_ROW = re.compile(
     r"^\s*\d+ \w+ osc (\S+)-(OST[0-9a-f]{4})-osc-\S+ \S+ \d+ (\S+)", re.MULTILINE
 )
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")  # But not a spreadsheet's #REF! or #N/A.
 _TARGET_HEADINGS, _SERVER_HEADINGS = {"target", "ost"}, {"server", "oss"}
 
 
@@ -22,12 +23,12 @@ def _table(path: Path, lines: list[str]) -> list[tuple[int, str, str]]:
         rows = [[cell.strip() for cell in row] for row in reader]
         columns = [(_column(r, _TARGET_HEADINGS), _column(r, _SERVER_HEADINGS)) for r in rows]
         for first, (target, server) in enumerate(columns):
-            if target is not None and server is not None and not rows[first][0].startswith("#"):
+            if target is not None and server is not None and not _COMMENT.match(rows[first][0]):
                 padded = enumerate((row + [""] * len(rows[first]) for row in rows), 1)
                 return [
                     (line, row[target], row[server])
                     for line, row in list(padded)[first + 1 :]
-                    if any(row) and not row[0].startswith("#") and None in columns[line - 1]
+                    if any(row) and not _COMMENT.match(row[0]) and None in columns[line - 1]
                 ]
     raise UserError(
         f"{path} is neither a table with the columns `target` and `server` nor the output of "
@@ -55,4 +56,6 @@ def read_server_map(path: Path, system: str) -> list[tuple[int, str, str]]:
     for line, target, server in rows:
         if not (target and server):
             raise UserError(f"{path}, line {line}: a row needs both a target and a server")
+        if not server.isprintable():
+            raise UserError(f"{path}, line {line}: {server!r} has hidden characters; retype it")
     return rows

@@ -11,10 +11,17 @@ from burstlab.units import MIB
 _MOST_LABELS = 24
 
 
+def _numbers_padded(names: pd.Series) -> pd.Series:
+    """So that disk2 comes before disk10. Lustre's names are in hex, and padded already."""
+    if names.str.fullmatch("OST[0-9a-f]{4}").all():
+        return names
+    return names.str.replace(r"\d+", lambda digits: digits[0].zfill(12), regex=True)
+
+
 def draw(target_survey: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "target_survey")
     figure, all_axes = new_figure("How fast was each target?", sweep[sweep["direction"] == "write"])
-    table = target_survey.sort_values("target")
+    table = target_survey.sort_values("target", key=_numbers_padded)
     places, few = range(len(table)), len(table) <= 100
     for axes in all_axes:
         low, high = (table[f"{end}_job_bytes_per_s"] / MIB for end in ("lowest", "highest"))
