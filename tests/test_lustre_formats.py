@@ -3,6 +3,7 @@
 import errno
 import gzip
 import struct
+import threading
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,14 @@ def test_unwell_osts(client, tmp_path, monkeypatch):
         4: "takes no new files",
         10: "stopped",
     }
+
+
+def test_an_ost_that_never_answers_holds_nobody_up(client, monkeypatch):
+    mounted, never = client("2.15.8"), threading.Event()
+    monkeypatch.setattr("burstlab.filesystems.lustre.client._ANSWER_S", 2)
+    monkeypatch.setattr(Client, "_available_bytes", lambda _, index: index == 3 and never.wait())
+    assert {it.index: it.unusable for it in mounted.osts() if it.unusable} == {3: "gave no answer"}
+    never.set()
 
 
 def test_other_mounts_and_the_servers_own_devices_are_not_listed(client, tmp_path, monkeypatch):

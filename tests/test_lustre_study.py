@@ -137,7 +137,7 @@ def test_an_ignored_request_credits_the_real_ost_and_fails_the_check(lustre):
     assert "enable_setstripe_gid" in printed
 
 
-@pytest.mark.parametrize("code", ["ENOBUFS", "EREMOTEIO", "ENOSPC"])
+@pytest.mark.parametrize("code", ["ENOBUFS", "EREMOTEIO", "ENOSPC", "EINVAL"])
 def test_the_ost_that_refuses_a_list_is_singled_out(lustre, code):
     lustre.plant(refuse={"10": code})
     study = lustre.study(experiments={"striping": STRIPING})
@@ -158,7 +158,15 @@ def test_a_target_that_stops_during_a_run_is_left_out(lustre):
     assert (run.header.complete, len(pairs)) == (True, 3 * 14)
     assert "OST0007" in set(pairs.query("round == 1")["target"])
     assert "OST0007" not in set(pairs.query("round > 1")["target"])
-    assert pd.DataFrame(run.tables["targets"]).set_index("name")["unusable"]["OST0007"] == "stopped"
+    states = pd.DataFrame(run.tables["targets"]).set_index("name")["unusable"]
+    assert states["OST0007"].startswith("stopped, seen from ")
+
+
+def test_the_default_layout_is_measured_although_it_first_lands_on_an_inactive_ost(lustre):
+    osc_file(lustre.root, 0, "active").write_text("0\n")
+    study = lustre.study(experiments={"striping": STRIPING})
+    assert probe(study) == ""
+    assert pairs_of(study).query("default_layout")["target"].tolist() == ["OST0001"]
 
 
 def test_when_every_target_refuses(lustre):

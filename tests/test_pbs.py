@@ -18,11 +18,11 @@ from support.studies import jobs_started, probe_files, wait_until, with_fault, w
 PBS = ("--profile", "pbs", *FAST)
 
 
-def state_after(monkeypatch, *cases, name=None):
+def state_after(monkeypatch, *cases, name=None, folder="/ours"):
     answers = [Answer(*pbs_double.captured(case)) for case in cases]
     name = name or pbs._attributes(answers[-1].output).get("Job_Name", "")
     monkeypatch.setattr(pbs, "ask", lambda *_: answers.pop(0))
-    state = pbs.Pbs().state("1.pbshead", name)
+    state = pbs.Pbs().state("1.pbshead", name, folder)
     assert answers == []
     return state
 
@@ -56,12 +56,14 @@ def test_with_job_history_off(monkeypatch):
 
 def test_another_job_with_our_id_is_not_ours(monkeypatch):
     assert state_after(monkeypatch, "running.full", name="burstlab-1") == FORGOTTEN
+    renamed = state_after(monkeypatch, "running.full", name="x", folder="/home/user1/site/home")
+    assert renamed.phase == "running"
 
 
 def test_a_server_that_does_not_answer_is_not_a_vanished_job(monkeypatch):
     monkeypatch.setattr(pbs, "ask", lambda *_: Answer(1, "", "qstat: cannot connect to server"))
     with pytest.raises(CommandFailed, match="cannot connect"):
-        pbs.Pbs().state("1.pbshead", "x")
+        pbs.Pbs().state("1.pbshead", "x", "/ours")
 
 
 @pytest.mark.parametrize("case", ["qdel_unknown", "qdel_finished"])

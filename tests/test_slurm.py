@@ -155,13 +155,16 @@ def test_ctrl_c_cancels_the_job(cluster, tmp_path):
     until_hanging(tmp_path)
     os.kill(child_of(driver), signal.SIGINT)
     assert driver.wait(120) != 0
+    assert "cancelled Slurm job" in (tmp_path / "log").read_text()
     wait_until(lambda: not queue(cluster), "the job to go")
     assert "the job was cancelled" in cluster.burstlab("status", study).stdout
     assert probe_files(study) == []
 
 
 def test_spacing_holds_no_nodes_and_a_job_that_never_starts_is_given_up(cluster, tmp_path):
-    study = write_config(tmp_path / "study", runs=2, scheduler={"spacing": "20s"})
+    study = write_config(
+        tmp_path / "study", runs=2, scheduler={"spacing": "20s", "flags": "--job-name=renamed"}
+    )
     driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
     wait_until(lambda: "to start in" in (tmp_path / "log").read_text(), "the second job")
     shown = cluster.run("scontrol", "show", "job", *queue(cluster)).stdout

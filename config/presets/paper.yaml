@@ -15,6 +15,7 @@ scheduler:
   account: # Leave these two blank for your defaults.
   queue:
   spacing: 2h # Between jobs, so that the study sees the system's good and bad days.
+  idle_node_hours: 10 # A run may leave this much idle to share a job. Lower it to save node-hours.
 
 runs: 200
 rounds: 3
@@ -23,7 +24,7 @@ seed: 1
 container: auto # auto, required or never
 
 launch:
-  walltime: 4h
+  walltime: 6h
 
 budget:
   node_hours: 1000

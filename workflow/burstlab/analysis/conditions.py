@@ -10,7 +10,14 @@ _FEWEST_A_SIDE = 3
 _FALSE_ALARMS = 0.01
 COLUMNS = [
     *("experiment", "run", "attempt", "job", "campaign", "design", "start", "end", "complete"),
-    *("instances", "failed_instances", "unfinished_instances", "misplaced_instances", "clients"),
+    *(
+        "planned_instances",
+        "instances",
+        "failed_instances",
+        "unfinished_instances",
+        "misplaced_instances",
+        "clients",
+    ),
     *("hosts", "shift", "shifted", "overlapped", "stand_in", "counted", "target_set", "path"),
 ]
 

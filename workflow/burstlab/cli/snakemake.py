@@ -15,7 +15,9 @@ from typing import IO
 
 from burstlab.cli.profiles import Profile
 from burstlab.cli.terminal import err, note, progress_bar
+from burstlab.commands import CommandFailed
 from burstlab.design.study import Study
+from burstlab.ledger.jobs import cancel_open_job
 from burstlab.project import ROOT
 from burstlab.rules.wiring import (
     CAMPAIGN_VARIABLE,
@@ -90,6 +92,8 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         with _forwarding_signals(process, bool(profile.scheduler)) as stopped:
             _follow(process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
     if stopped:
+        if stopped[0] == signal.SIGINT and phase == "measure":
+            _cancel(study)
         note("stopped; what was measured is kept, and the same command carries on from there")
         raise KeyboardInterrupt
     outcome.succeeded = process.returncode == 0
@@ -97,6 +101,15 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         outcome.errors.append(f"Snakemake failed (log: {log})")
         err.print(ERROR_PREFIX + outcome.errors[0])
     return outcome
+
+
+def _cancel(study: Study) -> None:
+    """Snakemake cancels nothing if Ctrl-C falls while it is asking after the job."""
+    try:
+        if ticket := cancel_open_job(study.measurements):
+            note(f"cancelled {ticket}")
+    except CommandFailed as error:
+        note(f"the batch job could not be cancelled ({error}); `burstlab status` gives its id")
 
 
 @contextlib.contextmanager

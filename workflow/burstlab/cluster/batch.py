@@ -3,7 +3,7 @@
 All that is known about a job is in the ledger, so any later driver can take over from this one.
 """
 
-import contextlib
+import re
 import shlex
 import sys
 import time
@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from burstlab.cluster.measure import NothingMissing, claim_next, delay_before_next
+from burstlab.cluster.watch import Memo, watch
 from burstlab.commands import CommandFailed
 from burstlab.config.model import Scheduling
 from burstlab.design.study import Study
@@ -27,6 +28,12 @@ from burstlab.units import counted, format_duration
 
 Say = Callable[[str], None]
 
+_PASSING_TROUBLE = re.compile(
+    r"timed out|did not finish|unable to contact|cannot connect|temporarily|submit\w*limit", re.I
+)
+_BUSY = "the scheduler could not take the job"
+_BUSY_PAUSE_S, _BUSY_TRIES = 300, 12
+
 
 def submit_script(
     scheduler: str, settings: Scheduling, command: Sequence[object], request: Request
@@ -38,7 +45,9 @@ def submit_script(
     lines.append(f"exec {shlex.join(map(str, command))}")
     write_if_changed(request.script, "\n".join(lines) + "\n")
     job_id = SCHEDULERS[scheduler].submit(request)
-    return Ticket(scheduler, job_id, request.name, time.time() + request.delay_s)
+    return Ticket(
+        scheduler, job_id, request.name, str(request.script.parent), time.time() + request.delay_s
+    )
 
 
 def request_for(
@@ -53,7 +62,7 @@ def request_for(
     )
 
 
-def _submit(study: Study, job: jobs.Job, scheduler: str, say: Say) -> None:
+def _submit(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -> None:
     settings, plan = study.config.scheduler, job.plan()
     shape = (plan.clients, plan.processes_per_client, plan.walltime_s)
     request = request_for(settings, job.batch_name, job.folder / "job.sh", *shape)
@@ -63,6 +72,11 @@ def _submit(study: Study, job: jobs.Job, scheduler: str, say: Say) -> None:
         ticket = submit_script(scheduler, settings, command, request)
     except CommandFailed as error:
         # If the job is in the queue after all, it finds itself closed and does nothing.
+        if _PASSING_TROUBLE.search(str(error)):
+            job.close(f"{_BUSY} ({error})")
+            say(f"{job.failure()}; trying again in {format_duration(_BUSY_PAUSE_S)}")
+            memo.next_poll = time.time() + _BUSY_PAUSE_S
+            return
         failure = f"the job was not accepted ({error}); check the config's `scheduler` section"
         job.close(failure)
         raise UserError(failure) from None
@@ -74,37 +88,31 @@ def _submit(study: Study, job: jobs.Job, scheduler: str, say: Say) -> None:
     )
 
 
-def _give_up_if_stuck(job: jobs.Job, settings: Scheduling) -> None:
-    ticket = job.ticket()
-    if not ticket or job.has_ended() or time.time() < ticket.eligible_at + settings.max_wait:
-        return
-    with contextlib.suppress(CommandFailed):
-        if (state := ticket.state()).phase == "queued":
-            ticket.cancel()
-            job.close(
-                f"the job had not started after {format_duration(settings.max_wait)} "
-                f"({state.detail or 'no reason given'}); check the queue's limits, or raise "
-                "`scheduler.max_wait`"
-            )
-
-
 def _check_tries(study: Study, keys: Sequence[RunKey], command: str, say: Say) -> None:
-    """Raise UserError if this command has tried these runs often enough, or fails at everything."""
+    """Raise UserError if this command has tried these runs often enough, or keeps failing."""
     inventory = take_inventory(study.folder)
     if inventory.satisfied().issuperset(keys):
         raise NothingMissing
-    own = [
-        job for job in jobs.list_jobs(study.measurements) if job.record().get("command") == command
-    ]
-    tries = [job for job in own if any(vars(key) in job.record()["runs"] for key in keys)]
+    own = [job for job in inventory.jobs if job.command == command]
+    placed = [job for job in own if not job.failure.startswith(_BUSY)]
+    tries = [job for job in placed if not set(job.runs).isdisjoint(keys)]
+    experiments = {key.experiment for key in keys}
+    alike = [job for job in placed if any(key.experiment in experiments for key in job.runs)]
     allowed = 1 + study.config.scheduler.retries
+    last = tries[-1] if len(tries) >= allowed else None
     # Otherwise one wrong setting would use up the allocation, a job at a time.
-    hopeless = len(own) >= 2 * allowed and all(job.failure() for job in own[-2 * allowed :])
-    if len(tries) >= allowed or hopeless:
-        last = (tries or own)[-1]
-        raise UserError(f"{last.failure() or 'its run files are unreadable'} (log: {last.log})")
+    for series, most in (
+        (placed, 2 * allowed),
+        (alike, 2 * allowed),
+        (own, 2 * allowed + _BUSY_TRIES),
+    ):
+        if len(series) >= most and all(job.failure for job in series[-most:]):
+            last = last or series[-1]
+    if last:
+        log = study.folder / last.log
+        raise UserError(f"{last.failure or 'its run files are unreadable'} (log: {log})")
     if tries:
-        say(f"trying again: {tries[-1].failure()}")
+        say(f"trying again: {tries[-1].failure}")
 
 
 def advance(study: Study, keys: Sequence[RunKey], scheduler: str, command: str, say: Say) -> bool:
@@ -112,14 +120,19 @@ def advance(study: Study, keys: Sequence[RunKey], scheduler: str, command: str, 
 
     Only one job is ever in the queue, so that none can overlap another.
     """
-    for job in jobs.list_jobs(study.measurements):
-        if job.is_running():
-            _give_up_if_stuck(job, study.config.scheduler)
-            return False
+    memo = Memo.load(study.folder, command)
+    if time.time() < memo.next_poll:
+        return False
     try:
+        for job in jobs.last_jobs(study.folder):
+            if job.is_running():
+                watch(job, memo, study.config.scheduler.max_wait, say)
+                return False
         _check_tries(study, keys, command, say)
         if claimed := claim_next(study, keys, scheduler, command):
-            _submit(study, claimed, scheduler, say)
+            _submit(study, claimed, scheduler, memo, say)
     except NothingMissing:
         return True
+    finally:
+        memo.save(study.folder)
     return False

@@ -39,7 +39,7 @@ def claim_next(
     `command` tells the jobs of one `burstlab run` from earlier ones.
     """
     earlier = jobs.list_jobs(study.measurements)
-    if any(job.is_running() for job in earlier):
+    if any(job.is_running() for job in jobs.last_jobs(study.folder)):
         return None
     # Looked up between two jobs: if the claim succeeds, nothing was measured in the meantime.
     inventory = take_inventory(study.folder)
@@ -66,8 +66,13 @@ def claim_next(
     }
     name = jobs.new_job_name(number)
     plan = freeze(study, storage, site, missing, name, provenance, not scheduler)
-    tried = {key for job in inventory.jobs for key in job.runs}
-    if scheduler and tried.isdisjoint(missing):
+    if tried := [job.runs for job in inventory.jobs if not set(job.runs).isdisjoint(missing)]:
+        # The first unfinished run is the one that the last try stopped at. It goes last, so that
+        # it cannot starve the others.
+        order = [key for key in tried[-1] if key in missing]
+        place = {key: number for number, key in enumerate(order[1:] + order[:1])}
+        plan = replace(plan, runs=tuple(sorted(plan.runs, key=lambda run: place.get(run.key, -1))))
+    elif scheduler:
         # A short job starts sooner. A second try gets all the time that the config allows.
         plan = replace(plan, walltime_s=walltime_for(study, site, missing))
     record = {

@@ -52,7 +52,8 @@ class Filesystem(Section):
     include: Texts = Field(default=[])
     """Lustre: use only these OSTs, written like `16`, `0x10`, `OST0010` or `0-47`."""
     exclude: Texts = Field(default=[])
-    """Lustre: never place a file on these OSTs."""
+    """Lustre: choose none of these OSTs. Files with the site's default layout may still land on
+    them."""
     pools: Texts = Field(default=[])
     """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
     max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
@@ -124,6 +125,8 @@ class Scheduling(Section):
     """Further tries that one command gives the runs of a failed job."""
     max_wait: Duration = 7 * 86400.0
     """A job that has queued this long is cancelled, and counts as failed."""
+    idle_node_hours: Annotated[float, Field(ge=0)] = 0.25
+    """What a run may leave idle by joining a larger job. More means fewer waits in the queue."""
     expected_wait: Pause = 600.0
     """The usual wait in the queue, for the estimate of calendar time."""
     analysis: Literal["login", "jobs"] = "login"

@@ -15,8 +15,6 @@ INSTANCE_OVERHEAD_S = 0.05
 WALLTIME_SHARE = 0.5
 """Estimates are rough, so jobs are filled only this far."""
 _MARGIN, _SPARE_S = 3, 300
-IDLE_NODE_HOURS = 0.25
-"""What a small run may waste by riding in a larger job, to save a wait in the queue."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +106,8 @@ def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
     by_number = defaultdict(list)
     for key in keys:
         by_number[key.run].append(key)
-    limit_s = WALLTIME_SHARE * study.config.launch.walltime
-    jobs = [job for run in sorted(by_number) for job in _pack(by_number[run], costs, limit_s)]
+    limits = WALLTIME_SHARE * study.config.launch.walltime, study.config.scheduler.idle_node_hours
+    jobs = [job for run in sorted(by_number) for job in _pack(by_number[run], costs, *limits)]
     return Schedule(costs, jobs)
 
 
@@ -119,13 +117,15 @@ def walltime_for(study: Study, site: Site, keys: Sequence[RunKey]) -> float:
     return min(_MARGIN * estimate + _SPARE_S, study.config.launch.walltime)
 
 
-def _pack(keys: list[RunKey], costs: dict[str, RunCost], limit_s: float) -> list[JobCost]:
+def _pack(
+    keys: list[RunKey], costs: dict[str, RunCost], limit_s: float, most_idle: float
+) -> list[JobCost]:
     jobs: list[JobCost] = []
     for key in sorted(keys, key=lambda key: -costs[key.experiment].clients):
         cost = costs[key.experiment]
         for place, job in enumerate(jobs):
             idle_node_hours = (job.clients - cost.clients) * cost.seconds / 3600
-            if job.seconds + cost.seconds <= limit_s and idle_node_hours <= IDLE_NODE_HOURS:
+            if job.seconds + cost.seconds <= limit_s and idle_node_hours <= most_idle:
                 processes = max(job.processes, cost.processes)
                 seconds = job.seconds + cost.seconds
                 jobs[place] = JobCost((*job.keys, key), job.clients, processes, seconds)

@@ -42,6 +42,7 @@ class Attempt:
 @dataclass(frozen=True)
 class JobOutcome:
     job: str
+    command: str
     runs: list[RunKey]
     running: bool
     failure: str
@@ -175,6 +176,7 @@ def take_inventory(study: Path) -> Inventory:
         jobs.append(
             JobOutcome(
                 job=record.get("job", job.folder.name),
+                command=record.get("command", ""),
                 runs=_keys(record.get("runs", [])),
                 running=running,
                 failure=job.failure(),

@@ -21,18 +21,17 @@ from burstlab.commands import CommandFailed
 from burstlab.filesystems.base import remove_job_folder
 from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import Ticket
-from burstlab.schedulers.base import FORGOTTEN, LOG_NAME
+from burstlab.schedulers.base import FORGOTTEN, LOG_NAME, State
 from burstlab.schema import journal, runfile
 from burstlab.schema import plan as plans
 from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.schema.seal import assemble, file_run
 
 FOLDER_NAME = "_jobs"
+CHECK_FOLDER = Path("work/check")
 KILLED = "the job was killed or crashed"
 SILENCE_S = 300
 """A job on another machine counts as dead after this long without a heartbeat."""
-SCHEDULER_SILENCE_S = 3600
-"""And a batch job after this long with neither a heartbeat nor a word from its scheduler."""
 
 
 def _encode(document: object) -> bytes:
@@ -103,9 +102,14 @@ class Job:
         with contextlib.suppress(OSError):
             os.utime(self.folder)
 
-    def _silence_s(self) -> float:
+    def silence_s(self) -> float:
         signs = [self.folder, *self.folder.glob(journal.FILE_NAME)]
         return time.time() - max(path.stat().st_mtime for path in signs)
+
+    def release(self, state: State) -> None:
+        """Record that the job has left the scheduler's hands."""
+        if os.access(self.folder, os.W_OK):
+            self._note("released.json", asdict(state))
 
     def _holds_its_place(self, ticket: Ticket) -> bool:
         if (self.folder / "released.json").exists():
@@ -113,11 +117,9 @@ class Job:
         try:
             state = ticket.state()
         except CommandFailed:
-            return not self.has_ended() and self._silence_s() < SCHEDULER_SILENCE_S
-        if state.phase != "over":
-            self.beat()
-        elif os.access(self.folder, os.W_OK):
-            self._note("released.json", asdict(state))
+            return not self.has_ended()
+        if state.phase == "over":
+            self.release(state)
         return state.phase != "over"
 
     def is_running(self) -> bool:
@@ -128,7 +130,7 @@ class Job:
             return False
         owners = [self.record().get("owner"), self._document("launcher.json")]
         seen = [Process(**owner).is_running() for owner in owners if owner]
-        return any(seen) if None not in seen else self._silence_s() < SILENCE_S
+        return any(seen) if None not in seen else self.silence_s() < SILENCE_S
 
     def close(self, reason: str = KILLED) -> None:
         """Publish what the journal holds, clear the probe's files, and record how the job ended.
@@ -180,6 +182,21 @@ def close_dead_jobs(measurements: Path) -> None:
     for job in list_jobs(measurements):
         if not job.has_ended() and not job.is_running() and os.access(job.folder, os.W_OK):
             job.close()
+
+
+def last_jobs(study: Path) -> list[Job]:
+    """The only jobs that can be running: the study's latest, and that of its latest check."""
+    ledgers = (study / "measurements", study / CHECK_FOLDER / "measurements")
+    return [job for ledger in ledgers for job in list_jobs(ledger)[-1:]]
+
+
+def cancel_open_job(measurements: Path) -> Ticket | None:
+    """Returns the ticket of the batch job that was cancelled, if there was one."""
+    for job in list_jobs(measurements)[-1:]:
+        if (ticket := job.ticket()) and not job.has_ended() and job.is_running():
+            ticket.cancel()
+            return ticket
+    return None
 
 
 def new_job_name(number: int) -> str:

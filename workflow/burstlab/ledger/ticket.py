@@ -11,6 +11,7 @@ class Ticket:
     scheduler: str
     id: str
     name: str
+    folder: str
     eligible_at: float
     """From when, in epoch seconds, it may start."""
 
@@ -18,7 +19,7 @@ class Ticket:
         return f"{SCHEDULERS[self.scheduler].NAME} job {self.id}"
 
     def state(self) -> State:
-        return SCHEDULERS[self.scheduler].state(self.id, self.name)
+        return SCHEDULERS[self.scheduler].state(self.id, self.name, self.folder)
 
     def cancel(self) -> None:
         SCHEDULERS[self.scheduler].cancel(self.id)

@@ -158,7 +158,10 @@ class Step:
             return Problem(f"{overdue} (still busy: {self._whereabouts()})")
         except TargetsRefuse as refusal:
             named = ", ".join(f"{name} {why}" for name, why in refusal.reasons.items())
-            return Problem(f"{self._whereabouts()}: {named}", refusing=refusal.reasons)
+            # It may be this node that is unwell, and not the target.
+            host = self.member.hosts[self.rank]
+            refusing = {name: f"{why}, seen from {host}" for name, why in refusal.reasons.items()}
+            return Problem(f"{self._whereabouts()}: {named}", refusing=refusing)
         except OSError as error:
             return self._blame(error)
         return None

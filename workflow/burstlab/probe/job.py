@@ -18,6 +18,8 @@ from burstlab.schema.plan import FILE_NAME, Plan
 if TYPE_CHECKING:
     from burstlab.probe.recorder import Recorder
 
+_MOST_REDRAWS = 20
+
 
 def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     """Whether the job ran to its end."""
@@ -93,7 +95,7 @@ def _measure_run(
 def _measure_instance(
     plan: Plan, run: int, number: int, member: Member, recorder: "Recorder | None"
 ) -> Problem | None:
-    bad = member.bad_targets
+    bad, redraws, last = member.bad_targets, 0, ""
     while instance := avoiding(plan.runs[run].instances[number], bad, plan.targets):
         step = Step(member, instance, f"{run}-{number}")
         outcome = step.measure()
@@ -105,13 +107,16 @@ def _measure_instance(
             return outcome.problem or step.remove_files()
         if problem := step.remove_files():
             return problem
-        if bad.issuperset(outcome.problem.refusing):
-            break  # The default layout put a file on a target that is known to be down.
+        last = f" (the last: {outcome.problem.reason})"
+        # The default layout can put a file on a target that is known to be down, again and again.
+        redraws += bad.issuperset(outcome.problem.refusing)
+        if redraws > _MOST_REDRAWS:
+            break
         bad.update(outcome.problem.refusing)
         if recorder:
             recorder.refused(outcome.problem.refusing)
     if all(target.unusable or target.name in bad for target in plan.targets):
-        return Problem("every target has stopped or refuses files; see `lfs df -v`")
+        return Problem(f"every target has stopped or refuses files{last}; see `lfs df -v` there")
     if recorder:
         recorder.pass_over(run, number)
     return None

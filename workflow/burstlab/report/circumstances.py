@@ -72,6 +72,9 @@ def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -
         said.append(f"Not finished: {lacking:,} of {counted(len(coverage), 'run')} (see Coverage).")
     if dropped := int((~runs["counted"].astype(bool)).sum()):
         said.append(f"Flagged and not counted: {counted(dropped, 'run')} (see Coverage).")
+    whole = runs[runs["complete"].astype(bool)]
+    if passed := int((whole["planned_instances"] - whole["instances"]).sum()):
+        said.append(f"Not measured for want of a healthy target: {counted(passed, 'instance')}.")
     for which, what in (
         (instances["status"] == "failed", "Left out because a burst failed"),
         (instances["status"] == "at_least", "Unfinished when their job stopped"),

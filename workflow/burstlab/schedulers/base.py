@@ -32,6 +32,8 @@ class State:
     detail: str = ""
     """Why it waits, or what ended it if it did not end by itself."""
     failed: bool = False
+    blocked: bool = False
+    """Queued for a reason that waiting will not mend."""
 
 
 FORGOTTEN = State("over", "the scheduler no longer knows the job")
@@ -52,8 +54,9 @@ class Scheduler(ABC):
         """The job's id."""
 
     @abstractmethod
-    def state(self, job_id: str, name: str) -> State:
-        """`name` guards against an id that has been given to another job since."""
+    def state(self, job_id: str, name: str, folder: str) -> State:
+        """The id may have gone to another job since, and a site may rename jobs. So the job is
+        ours if it has our name, or was submitted from our folder."""
 
     @abstractmethod
     def cancel(self, job_id: str) -> None: ...

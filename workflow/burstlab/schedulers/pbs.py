@@ -24,9 +24,8 @@ def _attributes(listing: str) -> dict[str, str]:
 def _state(job: dict[str, str]) -> State:
     letter, comment = job["job_state"], job.get("comment", "")
     if letter in "QWHTM":
-        return State(
-            "queued", comment or {"H": "held", "W": "waiting for its start"}.get(letter, "")
-        )
+        detail = comment or {"H": "held", "W": "waiting for its start"}.get(letter, "")
+        return State("queued", detail, blocked=comment.startswith("Can Never Run"))
     if letter not in "FX":
         return State("running")
     if "Exit_status" not in job:
@@ -72,7 +71,7 @@ class Pbs(Scheduler):
             return str(ids[-1])
         raise CommandFailed(f"qsub gave no job id: {output.strip()!r}")
 
-    def state(self, job_id: str, name: str) -> State:
+    def state(self, job_id: str, name: str, folder: str) -> State:
         answer = ask(["qstat", "-x", "-f", job_id], TIMEOUT_S)
         if "job history" in answer.errors:
             answer = ask(["qstat", "-f", job_id], TIMEOUT_S)
@@ -81,7 +80,8 @@ class Pbs(Scheduler):
         job = _attributes(answer.checked())
         if "job_state" not in job:
             raise CommandFailed(f"qstat did not give the state of {job_id}")
-        return _state(job) if job.get("Job_Name") == name else FORGOTTEN
+        ours = job.get("Job_Name") == name or f":{folder}/" in job.get("Output_Path", "")
+        return _state(job) if ours else FORGOTTEN
 
     def cancel(self, job_id: str) -> None:
         answer = ask(["qdel", job_id], TIMEOUT_S)

@@ -19,6 +19,7 @@ _ENDINGS = {
     "OUT_OF_MEMORY": "the job ran out of memory",
     "SPECIAL_EXIT": "the job was ended and held",
 }
+_LASTING_REASON = re.compile(r"Partition(\w+Limit|Config)|PerJob|BadConstraints|Invalid")
 
 
 def _addressing(job_id: str) -> list[str]:
@@ -59,19 +60,20 @@ class Slurm(Scheduler):
             return str(ids[-1])
         raise CommandFailed(f"sbatch gave no job id: {output.strip()!r}")
 
-    def state(self, job_id: str, name: str) -> State:
+    def state(self, job_id: str, name: str, folder: str) -> State:
         *cluster, number = _addressing(job_id)
         query = ["squeue", *cluster, "--noheader", "--states=all", f"--jobs={number}"]
         # SQUEUE_PARTITION and its kin would hide the job, which would then look vanished.
-        answer = ask([*query, "--format=%T|%j|%r"], TIMEOUT_S, without_prefix="SQUEUE_")
+        answer = ask([*query, "--format=%T|%r|%j|%Z"], TIMEOUT_S, without_prefix="SQUEUE_")
         if "Invalid job id" not in answer.errors:
-            for state, *rest in (line.split("|", 2) for line in answer.checked().splitlines()):
-                if rest[:1] != [name]:
+            for state, reason, whose in re.findall(r"^(\w+)\|(.*?)\|(.*)$", answer.checked(), re.M):
+                if not (whose.startswith(f"{name}|") or whose.endswith(f"|{folder}")):
                     continue
                 if state in _ENDINGS:
                     return _ended(state)
-                waiting = state in ("PENDING", "REQUEUED", "REQUEUE_HOLD")
-                return State("queued", rest[1]) if waiting else State("running")
+                if state in ("PENDING", "REQUEUED", "REQUEUE_HOLD"):
+                    return State("queued", reason, blocked=bool(_LASTING_REASON.search(reason)))
+                return State("running")
         with contextlib.suppress(CommandFailed):
             query = ["sacct", *cluster, "--noheader", "--allocations", "--parsable2"]
             history = ask([*query, f"--jobs={number}", "--format=State,JobName"], TIMEOUT_S)

@@ -8,12 +8,13 @@ import contextlib
 import json
 import re
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 from burstlab.commands import CommandFailed
 from burstlab.errors import UserError
-from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.jobs import cancel_open_job
 from burstlab.ledger.ticket import Ticket
 from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
 
@@ -59,7 +60,12 @@ def _submit_analysis(scheduler: str, jobscript: Path, rule: str) -> str:
     request = request_for(config.scheduler, name, script, 1, 1, config.launch.walltime)
     command = ["/bin/sh", jobscript.absolute()]
     ticket = submit_script(scheduler, config.scheduler, command, replace(request, exclusive=False))
-    return f"{scheduler}/{ticket.id}/{name}"
+    deadline = time.time() + config.scheduler.max_wait + config.launch.walltime
+    return f"{scheduler}/{ticket.id}/{name}/{deadline:.0f}"
+
+
+def _ticket(scheduler: str, job_id: str, name: str) -> Ticket:
+    return Ticket(scheduler, job_id, name, str((_ANALYSIS_JOBS / name).absolute()), 0)
 
 
 def submit(scheduler: str, jobscript: str) -> str:
@@ -71,29 +77,26 @@ def submit(scheduler: str, jobscript: str) -> str:
 
 
 def status(job: str) -> str:
-    scheduler, name, *batch_name = job.split("/")
-    if not batch_name:
+    scheduler, name, *analysis = job.split("/")
+    if not analysis:
         return _probe_status(scheduler, name)
-    try:
-        state = Ticket(scheduler, name, batch_name[0], 0).state()
-    except CommandFailed:
+    batch_name, deadline = analysis
+    with contextlib.suppress(CommandFailed):
+        if (state := _ticket(scheduler, name, batch_name).state()).phase == "over":
+            # Of a job that is forgotten, Snakemake finds out from its outputs.
+            return "failed" if state.failed else "success"
+    if time.time() < float(deadline):
         return "running"
-    # Of a job that is forgotten, Snakemake finds out from its outputs.
-    return "running" if state.phase != "over" else "failed" if state.failed else "success"
+    cancel(job)
+    return "failed"
 
 
 def cancel(*jobs: str) -> str:
-    tickets = []
-    for scheduler, name, *batch_name in (job.split("/") for job in jobs):
-        if batch_name:
-            tickets.append(Ticket(scheduler, name, batch_name[0], 0))
-        else:
-            open_jobs = (job for job in list_jobs(Path("measurements")) if not job.has_ended())
-            tickets += filter(None, (job.ticket() for job in open_jobs))
-    for ticket in tickets:
+    for scheduler, name, *analysis in (job.split("/") for job in jobs):
         with contextlib.suppress(CommandFailed):
-            if ticket.state().phase != "over":
-                ticket.cancel()
+            if analysis:
+                _ticket(scheduler, name, analysis[0]).cancel()
+            elif ticket := cancel_open_job(Path("measurements")):
                 _say(f"cancelled {ticket}")
     return ""
 

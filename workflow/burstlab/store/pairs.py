@@ -27,7 +27,7 @@ _BATCH_PAIRS = 1_000_000
 _CHUNK_ROWS = 65_536
 _RUN_COLUMNS = {
     **dict.fromkeys(("campaign", "experiment", "design", "job", "system", "backend"), "str"),
-    **dict.fromkeys(("run", "attempt", "clients", "hosts"), "i4"),
+    **dict.fromkeys(("run", "attempt", "clients", "hosts", "planned_instances"), "i4"),
     **dict.fromkeys(("complete", "shared_device"), "?"),
     **dict.fromkeys(("start", "end"), "f8"),
     "path": "str",

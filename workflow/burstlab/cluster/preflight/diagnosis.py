@@ -47,7 +47,8 @@ def _placement(runs: list[runfile.RunFile]) -> Iterator[Result]:
     if misplaced := sum(int((~run.tables["instances"]["placed_as_asked"]).sum()) for run in runs):
         detail = (
             f"files did not land where asked in {counted(misplaced, 'instance')}; ask whether "
-            "users may set layouts (llite.*.enable_setstripe_gid), or use the posix back end"
+            "users may set layouts (llite.*.enable_setstripe_gid), and see whether the directory's "
+            "default has a small pool, which cuts stripe counts"
         )
         yield Result("placement", "failed", detail)
     else:

@@ -12,7 +12,7 @@ from burstlab.design.site import obstacles, storage_of, survey
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger.inventory import take_inventory
-from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.jobs import CHECK_FOLDER, cancel_open_job, list_jobs
 
 MOST_NODES = 4
 _POLL_S = 2
@@ -35,7 +35,7 @@ def trial_study(study: Study) -> Study:
         "target_survey": {"clients": nodes, "burst_size": "64K"},
         "striping": {"processes": processes, "total_sizes": processes * 256 * 1024, **striped},
     }
-    folder = study.work / "check"
+    folder = study.folder / CHECK_FOLDER
     take_inventory(folder)  # Clears the probe files of an earlier check that was killed.
     if any(job.is_running() for job in list_jobs(folder / "measurements")):
         raise UserError("the job of an earlier check has not ended; wait for it, or cancel it")
@@ -54,7 +54,5 @@ def run_trial(trial: Study, scheduler: str, say: Callable[[str], None]) -> None:
         while not advance(trial, keys, scheduler, "check", say):
             time.sleep(_POLL_S)
     except KeyboardInterrupt:
-        for job in list_jobs(trial.measurements):
-            if ticket := job.ticket():
-                ticket.cancel()
+        cancel_open_job(trial.measurements)
         raise

@@ -14,7 +14,7 @@ from burstlab.schema.plan import Layout, Target
 
 # What the metadata server answers for an OST that is deactivated, closed to new files or low on
 # space. The client sees none of those states beforehand.
-_REFUSALS = (errno.ENOBUFS, errno.EREMOTEIO, errno.ENOSPC, errno.EROFS)
+_REFUSALS = (errno.ENOBUFS, errno.EREMOTEIO, errno.ENOSPC, errno.EROFS, errno.EIO, errno.EINVAL)
 
 
 class Lustre(Backend):
@@ -39,8 +39,8 @@ class Lustre(Backend):
 
     def _reach(self, targets: tuple[str, ...]) -> None:
         osts = set(targets) - {layouts.METADATA_TARGET}
-        found = {name: self.client.trouble(ost_index(name)) for name in sorted(osts)}
-        if troubled := {name: trouble for name, trouble in found.items() if trouble}:
+        found = self.client.troubles(map(ost_index, osts))
+        if troubled := {ost_name(index): why for index, why in found.items() if why}:
             raise TargetsRefuse(troubled)
 
     def _place(self, path: Path, layout: Layout) -> None:
@@ -68,7 +68,12 @@ class Lustre(Backend):
             self._place(path, layout)
         except TargetsRefuse as refusal:
             # The error does not say which OST of a list it was, so each is asked on its own.
-            raise TargetsRefuse(self._refusing(path, layout) or refusal.reasons) from None
+            if reasons := self._refusing(path, layout):
+                raise TargetsRefuse(reasons) from None
+            try:
+                self._place(path, layout)
+            except TargetsRefuse:
+                raise refusal.__cause__ or refusal from None  # It is the list, and no OST in it.
 
     def _refusing(self, path: Path, layout: Layout) -> dict[str, str]:
         reasons: dict[str, str] = {}
@@ -93,5 +98,4 @@ class Lustre(Backend):
         layout = self.read_layout(name, asked)
         self._reach(layout.targets)
         if layout.components:  # The file will grow onto OSTs that are not chosen yet.
-            for index in self.client.indices:
-                self.client.trouble(index)
+            self.client.troubles(self.client.indices)

@@ -1,11 +1,14 @@
 """What a Lustre client shows of one mount under /sys and /proc."""
 
+import contextlib
 import errno
 import mmap
 import os
 import re
+import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +25,7 @@ UNKNOWN = "unknown"
 # Files move between these from one release to the next. The last is for root only.
 _PLACES = ("sys/fs/lustre", "proc/fs/lustre", "sys/kernel/debug/lustre")
 _RECONNECT_S = 0.2
+_ASKERS, _ANSWER_S = 32, 120
 _BARRING_STATES = {"R": "read-only", "N": "takes no new files", "S": "full", "I": "out of inodes"}
 
 
@@ -98,8 +102,8 @@ class Client:
     def trouble(self, index: int) -> str:
         """Why the OST cannot be reached from this node; empty if it can.
 
-        This asks the server without waiting for it. It is the only thing that gives a stopped OST
-        away before a write hangs on it, and it wakes a connection that has gone idle.
+        Asking for its free space is the only thing that gives a stopped OST away before a write
+        hangs on it. It also wakes a connection that has gone idle, and then waits for that.
         """
         if index not in self.indices:
             return "not known to this client"
@@ -111,6 +115,27 @@ class Client:
             return "stopped" if error.errno == errno.EAGAIN else f"unreachable ({error.strerror})"
         return ""
 
+    def troubles(self, indices: Iterable[int]) -> dict[int, str]:
+        """`trouble` for many OSTs side by side, within a time limit."""
+        found = dict.fromkeys(sorted(indices), "gave no answer")
+        waiting = deque(found)
+
+        def ask() -> None:
+            with contextlib.suppress(IndexError):
+                while True:
+                    index = waiting.popleft()
+                    found[index] = self.trouble(index)
+
+        # Daemons, since an executor's threads would block the exit if they were stuck.
+        threads = [threading.Thread(target=ask, daemon=True) for _ in list(found)[:_ASKERS]]
+        deadline = time.monotonic() + _ANSWER_S
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        waiting.clear()
+        return dict(found)
+
     def _pools(self) -> dict[int, list[str]]:
         pools = defaultdict(list)
         for place in _PLACES[:2]:
@@ -120,9 +145,9 @@ class Client:
                     pools[ost_index(member)].append(pool.name)
         return pools
 
-    def _ost(self, index: int, pools: tuple[str, ...]) -> Ost:
+    def _ost(self, index: int, pools: tuple[str, ...], trouble: str) -> Ost:
         nid = plain_nid(_read(self._osc(index, "ost_conn_uuid")))
-        if trouble := self.trouble(index):
+        if trouble:
             return Ost(index, nid, pools, trouble)
         total, free, available = (
             int(_read(self._osc(index, f"kbytes{name}")) or 0)
@@ -133,8 +158,9 @@ class Client:
         return Ost(index, nid, pools, barred, 1 - free / total if total else None, 1024 * available)
 
     def osts(self) -> list[Ost]:
-        pools = self._pools()
-        return [self._ost(index, tuple(pools[index])) for index in sorted(self.indices)]
+        # Waking comes first: an idle connection still names the server from before a failover.
+        troubles, pools = self.troubles(self.indices), self._pools()
+        return [self._ost(index, tuple(pools[index]), why) for index, why in troubles.items()]
 
     def _across_osts(self, name: str, pattern: str = r"(.+)", scale: int = 1) -> str:
         """The distinct values that the OSTs have."""
