@@ -141,3 +141,16 @@ def test_one_command_in_a_fresh_clone_as_an_ordinary_user(container):
         assert instances["bytes"].max() < 2**30
         assert len(list((study / "results/figures").glob("*.png"))) == 11
         assert probe_files(study) == []
+        if os.geteuid() == 0:
+            check_with_dev_fuse_closed(home)
+
+
+def check_with_dev_fuse_closed(home):
+    user = as_ordinary_user(home)
+    Path(home, "closed").touch(0o600)
+    close = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /dev/fuse && exec "$@"']
+    command = [*close, Path(home, "closed"), *user, "./burstlab", "check"]
+    done = subprocess.run(command, cwd=Path(home, "burstlab"), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "unpacking the image" in done.stderr
+    assert "written from every node, inside the container" in done.stdout

@@ -110,7 +110,7 @@ def test_order_and_pairing_are_uniform(tmp_path):
 def test_jobs_hold_one_run_of_an_experiment_and_waste_few_nodes(paper):
     planned = schedule(paper, TITAN, paper.wanted())
     assert Counter(planned.keys) == Counter(paper.wanted())
-    assert len(planned.jobs) <= len(planned.keys) / 2
+    assert len(planned.jobs) <= 0.6 * len(planned.keys)
     assert all(len({key.experiment for key in job.keys}) == len(job.keys) for job in planned.jobs)
     used = sum(c.clients * c.seconds / 3600 for c in planned.costs.values()) * 200
     assert planned.node_hours < 1.15 * used

@@ -15,6 +15,7 @@ from burstlab.design.study import Study
 from burstlab.filesystems import pagecache
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.process import Process
 from burstlab.units import KIB, MIB
 from support.machine import need_program, need_root
 from support.studies import (
@@ -170,6 +171,14 @@ def test_a_writer_still_busy_near_the_walltime_is_kept_as_at_least(tmp_path, ran
     assert slow.seconds >= 1
     assert not run_files(study)[0].header.complete
     assert probe_files(tmp_path) == []
+
+
+def test_a_helper_that_outlives_its_rank_does_not_hold_the_job(tmp_path):
+    study = faulty(tmp_path, "leave_helper", tmp_path / "pid", walltime="1h")
+    assert probe(study) == ""
+    helper = Process.with_id(int((tmp_path / "pid").read_text()))
+    wait_until(lambda: not helper.is_running(), "the helper to be ended with the launcher", 30)
+    assert run_files(study)[0].header.complete
 
 
 def test_the_data_neither_repeats_nor_compresses(tmp_path):

@@ -177,6 +177,15 @@ def stop_ost(kbytesavail, after_instances):
     Step.measure = counted
 
 
+def leave_helper(marker):
+    """A child that keeps the rank's output open after the rank has gone."""
+    import subprocess
+
+    if RANK == 1:
+        helper = subprocess.Popen(["sleep", "600"], close_fds=False)
+        Path(marker).write_text(str(helper.pid))
+
+
 def list_imports(folder):
     import atexit
 

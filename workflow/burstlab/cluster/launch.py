@@ -19,10 +19,12 @@ from burstlab.ledger.jobs import Job
 from burstlab.probe import ERROR_PREFIX
 from burstlab.project import SCRIPTS
 from burstlab.schedulers.registry import SCHEDULERS
+from burstlab.schema.journal import LAST_WORD
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _SAVING_S = 4
+_LEAVING_S = 10
 _STOP_GRACE_S = 15
 _POLL_S = 0.5
 
@@ -85,7 +87,7 @@ def launch_probe(job: Job, launch: Launch, runtime: Runtime, scheduler: str) -> 
 
 
 def _wait(process: "subprocess.Popen[bytes]", job: Job, limit_s: float, signals: list[int]) -> str:
-    """Why the launcher has to be stopped; empty if it ended by itself."""
+    """Why the launcher has to be stopped; empty if the probe came to its own end."""
     deadline = time.monotonic() + limit_s
     while True:
         try:
@@ -98,6 +100,11 @@ def _wait(process: "subprocess.Popen[bytes]", job: Job, limit_s: float, signals:
                 process.wait(_SAVING_S)
             return f"the job was interrupted ({signal.Signals(signals[0]).name})"
         if process.returncode is not None:
+            return ""
+        if (job.folder / LAST_WORD).exists():
+            # A container's mount helper sometimes outlives its rank, and the launcher waits for it.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_LEAVING_S)
             return ""
         if time.monotonic() > deadline:
             return "the walltime ran out and the probe did not answer; raise launch.walltime"

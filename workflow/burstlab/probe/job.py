@@ -13,6 +13,7 @@ from burstlab.probe.instance import Member, Problem, Step
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
+from burstlab.schema.journal import LAST_WORD
 from burstlab.schema.plan import FILE_NAME, Plan
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
         # The ledger tries again, and tells the user if that fails too.
         with contextlib.suppress(OSError, Overdue):
             watch.call(recorder.remove_folders)
+        (job_folder / LAST_WORD).touch()
     # A rank that left now would make the launcher kill rank 0 while it is still saving.
     team.first()
     return problem is None

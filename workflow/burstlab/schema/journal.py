@@ -8,6 +8,8 @@ from typing import Any
 from burstlab.schema.publish import sync_folder
 
 FILE_NAME = "journal.jsonl"
+LAST_WORD = "probe.done"
+"""A file that rank 0 leaves beside the journal once it has nothing more to save."""
 
 Event = dict[str, Any]
 
