@@ -175,7 +175,8 @@ def test_plain_snakemake_will_not_round_a_campaigns_name(study):
     command = [BIN / "snakemake", "-s", ROOT / "Snakefile", "-c", "1", "-n", "--config"]
     done = subprocess.run([*command, "campaign=2026.10"], cwd=study.parent, capture_output=True)
     assert (done.returncode, b"as a number" in done.stderr) == (1, True)
-    subprocess.run([*command, 'campaign="2026.10"'], cwd=study.parent, check=True)
+    environment = {**os.environ, "BURSTLAB_CAMPAIGN": "2026.10"}
+    subprocess.run(command[:-1], cwd=study.parent, env=environment, check=True)
     assert '"2026.10"' in (study / "work/recipes/collect.json").read_text()
 
 

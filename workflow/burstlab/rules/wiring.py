@@ -98,10 +98,10 @@ class Wiring:
 def wire(config: dict[str, Any], start: Path, is_driver: bool) -> Wiring:
     """From `--config study=DIR campaign=NAME`, or from what the `burstlab` command passes on."""
     try:
-        for key in ("study", "campaign"):
-            # Snakemake has already turned 2026.10 into 2026.1.
+        for key, variable in (("study", STUDY_VARIABLE), ("campaign", CAMPAIGN_VARIABLE)):
+            # Snakemake has already turned 2026.10 into 2026.1, whatever quotes it had.
             if not isinstance(config.get(key, ""), str):
-                raise UserError(f"Snakemake reads that {key} as a number; write {key}='\"NAME\"'")
+                raise UserError(f"Snakemake reads that {key} as a number; set {variable} instead")
         folder = start / (os.environ.get(STUDY_VARIABLE) or str(config.get("study", "study")))
         if not (folder / "config.yaml").exists():
             create_study(folder, "quick")

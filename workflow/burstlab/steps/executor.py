@@ -107,6 +107,8 @@ def main(command: str, *arguments: str) -> int:
             print(submit(*arguments))
         else:
             print(status(*arguments) if command == "status" else cancel(*arguments))
+    except KeyboardInterrupt:
+        return 130
     except (UserError, CommandFailed) as error:
         _say(str(error), ERROR_PREFIX)
         return 1
