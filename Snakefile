@@ -27,6 +27,7 @@ rule all:
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/collect.smk"
 include: "workflow/rules/analyse.smk"
+include: "workflow/rules/variation.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -5,8 +5,9 @@ import pytest
 from burstlab.cluster.runtime import choose_runtime
 from support.machine import lacking
 
-# Started in the background by a script, the tests would hand an ignored Ctrl-C on to their drivers.
+# Started in the background by a script, the tests would hand ignored signals on to their drivers.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -152,5 +152,6 @@ def check_with_dev_fuse_closed(home):
     command = [*close, Path(home, "closed"), *user, "./burstlab", "check"]
     done = subprocess.run(command, cwd=Path(home, "burstlab"), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "unpacking the image" in done.stderr
+    # Where /dev/fuse is closed to this user anyway, the first command has unpacked it already.
+    assert len(list(Path(home, ".cache/burstlab").glob("unpacked-*"))) == 1
     assert "written from every node, inside the container" in done.stdout

@@ -1,5 +1,5 @@
-# The sweeps of Xie et al. 2020, section 4: 200 runs of 3 rounds each. Where the paper's text gives
-# only the range of a sweep, the steps are ours. Sweeps are cut to the nodes and targets you have.
+# The sweeps of Xie et al. 2020, sections 4 and 5: mostly 200 runs of 3 rounds each. Where the
+# paper gives only a sweep's range, the steps are ours. Sweeps are cut to your nodes and targets.
 #
 # In full this is a year's campaign. Run `burstlab plan`, then lower `runs` or raise the budget.
 # docs/config.md lists every key. Sizes are binary: 64M, 64MB and 64MiB are the same.
@@ -56,6 +56,17 @@ experiments:
   write_sharing: # 4.6
     clients: [2, 4, 8, 16, 32, 64, 128]
     burst_sizes: [1MiB, 16MiB, 256MiB]
+  time_series: # 5.4. A run follows four targets, so 336 targets need 84 runs and 1,008 need 252.
+    runs: 84
+    clients: 4
+    targets: 4
+    burst_size: 16MiB
+    interval: 20s
+  locality: # 5.5
+    runs: 100
+    rounds: 15
+    pairs: 336
+    burst_sizes: [16MiB, 256MiB]
 
 analysis:
   practical_size: 0.1

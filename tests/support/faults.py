@@ -178,11 +178,13 @@ def stop_ost(kbytesavail, after_instances):
 
 
 def leave_helper(marker):
-    """A child that keeps the rank's output open after the rank has gone."""
+    """A child that keeps the rank's output open after the rank has gone. In the end it removes
+    `marker`, which holds its id."""
     import subprocess
 
     if RANK == 1:
-        helper = subprocess.Popen(["sleep", "600"], close_fds=False)
+        script = "import os, sys, time; time.sleep(300); os.unlink(sys.argv[1])"
+        helper = subprocess.Popen([sys.executable, "-c", script, marker], close_fds=False)
         Path(marker).write_text(str(helper.pid))
 
 

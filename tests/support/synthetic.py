@@ -160,7 +160,7 @@ def analyse(study):
     settings = study.config.analysis
     with contextlib.chdir(study.folder):
         take_inventory(study.folder).save(study.folder)
-        collect.run(study.config.campaign, {name: it.hash for name, it in study.designs.items()})
+        collect.run(**study.selection)
         conditions.run(**settings.conditions.model_dump())
         instances.run(**settings.peak.model_dump())
         peak.run(settings.practical_size, **settings.peak.model_dump())

@@ -73,3 +73,8 @@ def some_of(names: Sequence[str], most: int = 8) -> str:
     """`a, b and 3 more`."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def listed(parts: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))

@@ -28,7 +28,12 @@ rule findings:
     """All the verdicts in one file."""
     input:
         parts=expand("work/findings/{key}.json", key=FINDINGS),
-        recipe=recipe("findings", keys=FINDINGS, figures=list(wiring.figures)),
+        recipe=recipe(
+            "findings",
+            keys=FINDINGS,
+            figures=list(wiring.figures),
+            synthetic=wiring.study.config.synthetic,
+        ),
     output:
         findings=report("results/findings.json", category="Answers"),
     log:
@@ -49,6 +54,7 @@ rule report:
             figures=list(wiring.figures),
             system=wiring.study.config.filesystem.system,
             campaign=wiring.study.config.campaign,
+            synthetic=wiring.study.config.synthetic,
             analysis=analysis,
         ),
     output:

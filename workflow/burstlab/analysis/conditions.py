@@ -45,14 +45,14 @@ def level_shift(residuals: np.ndarray) -> float:
 
 def overlaps(attempts: pd.DataFrame, everything: pd.DataFrame) -> np.ndarray:
     """Whether each attempt shares time and file system with another job's attempt."""
-    start, end = everything["start"].to_numpy(), everything["end"].to_numpy()
-    found = []
-    for attempt in attempts.itertuples():
-        at_once = everything[(start < attempt.end) & (end > attempt.start)]
-        found.append(
-            ((at_once["job"] != attempt.job) & (at_once["system"] == attempt.system)).any()
-        )
-    return np.array(found, bool)
+    found = np.zeros(len(attempts), bool)
+    for system, rows in attempts.groupby("system").indices.items():
+        others, own = everything[everything["system"] == system], attempts.iloc[rows]
+        start, end, job = (others[column].to_numpy() for column in ("start", "end", "job"))
+        found[rows] = [
+            (job[(start < it.end) & (end > it.start)] != it.job).any() for it in own.itertuples()
+        ]
+    return found
 
 
 def flag_runs(

@@ -9,7 +9,7 @@ PAIR_COLUMNS = [
     *("instance", "client", "client_targets", "burst_bytes", "bytes"),
     *("start", "seconds", "status", "cached"),
 ]
-EQUIVALENT = ["experiment", "setting", "direction", "cached"]
+EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
 COLUMNS = [
     *("experiment", "run", "instance", "writers", "bytes", "seconds", "aggregate_bytes_per_s"),
     *("eab", "gain_drop_1", "gain_drop_2", "gain_drop_all", "node_bytes_per_s", "eb"),
@@ -35,7 +35,7 @@ def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
         return np.where((writers > dropped) & (writers > 1), slowest / left - 1, np.nan)
 
     gains = {"gain_drop_1": gain(1), "gain_drop_2": gain(2), "gain_drop_all": gain(writers - 1)}
-    return pd.DataFrame({"writers": writers, "seconds": slowest, **gains})
+    return pd.DataFrame({"seconds": slowest, **gains})
 
 
 def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
@@ -56,26 +56,32 @@ def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFra
     clients = pairs.groupby(["instance", "client"]).agg(
         bytes=("burst_bytes", "sum"), seconds=("seconds", "max"), targets=("client_targets", "max")
     )
-    node_rate = clients["bytes"] / clients["seconds"].astype(float)
+    # IOR does not say which ranks share a node.
+    known = clients.index.get_level_values("client") >= 0
+    node_rate = (clients["bytes"] / clients["seconds"].astype(float)).where(known)
+    # Nor, in its summaries, what each rank took: one row then stands for all of them.
+    per_row = instances["writers"] // groups.size()
+    of_attempt = attempts.iloc[instances["attempt_row"]].reset_index(drop=True)
+    client_count = pd.Series(known, clients.index).groupby("instance").sum()
     per_target = node_rate / clients["targets"].where(clients["targets"] > 0)
     status = np.where(flags["failed"], FAILED, np.where(flags["unfinished"], AT_LEAST, 0))
     table = table.assign(
         bytes=totals["bytes"],
-        burst_bytes=groups["burst_bytes"].max(),
+        burst_bytes=groups["burst_bytes"].max() // per_row,
         start=groups["start"].min(),
-        clients=node_rate.groupby("instance").size(),
+        clients=client_count.where(client_count > 0, of_attempt["clients"]),
         status=np.array(STATUSES)[status.astype(int)],
         cached=flags["cached"],
         aggregate_bytes_per_s=totals["burst_bytes"] / table["seconds"],
         node_bytes_per_s=node_rate.groupby("instance").median(),
         node_bytes_per_s_per_target=per_target.groupby("instance").median(),
-        median_pair_bytes_per_s=groups["bytes_per_s"].median(),
+        median_pair_bytes_per_s=groups["bytes_per_s"].median() / per_row,
+        shared_hosts=of_attempt["hosts"] < of_attempt["clients"],
     )
     measures = [c for c in table if "bytes_per_s" in c or c.startswith("gain_") or c == "seconds"]
     table.loc[table["status"] == "failed", measures] = np.nan
-    attempts = attempts.assign(shared_hosts=attempts["hosts"] < attempts["clients"])
-    of_attempt = attempts.drop(columns=["start", "end", "clients"]).iloc[instances["attempt_row"]]
-    return pd.concat([of_attempt.reset_index(drop=True), instances, table], axis=1)
+    of_attempt = of_attempt.drop(columns=["start", "end", "clients"])
+    return pd.concat([of_attempt, instances, table], axis=1)
 
 
 def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFrame:

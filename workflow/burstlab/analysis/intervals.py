@@ -55,7 +55,7 @@ def by_job(instances: pd.DataFrame, column: str = BANDWIDTH) -> pd.Series:
     return np.log(instances.groupby("job")[column].median().dropna().astype(float))
 
 
-def _from_logs(centre: float, error: float, freedom: float, jobs: int, tests: int) -> Estimate:
+def from_logs(centre: float, error: float, freedom: float, jobs: int, tests: int) -> Estimate:
     # Bonferroni: the intervals of `tests` estimates hold together, so picking the best is safe.
     reach = special.stdtrit(freedom, 1 - ALPHA / (2 * tests)) * error
     with np.errstate(over="ignore"):
@@ -69,7 +69,7 @@ def geometric_mean(logs: pd.Series, tests: int = 1) -> Estimate:
     jobs = len(logs)
     if jobs < 2:
         return Estimate(math.exp(logs.iloc[0]), jobs=1) if jobs else Estimate()
-    return _from_logs(logs.mean(), logs.std() / math.sqrt(jobs), jobs - 1, jobs, tests)
+    return from_logs(logs.mean(), logs.std() / math.sqrt(jobs), jobs - 1, jobs, tests)
 
 
 def ratio(top: pd.Series, bottom: pd.Series, tests: int = 1) -> Estimate:
@@ -81,7 +81,7 @@ def ratio(top: pd.Series, bottom: pd.Series, tests: int = 1) -> Estimate:
     variances = np.array([top.var() / len(top), bottom.var() / len(bottom)])
     spread = (variances**2 / [len(top) - 1, len(bottom) - 1]).sum()
     freedom = variances.sum() ** 2 / spread if spread else smaller - 1
-    return _from_logs(
+    return from_logs(
         top.mean() - bottom.mean(), math.sqrt(variances.sum()), freedom, smaller, tests
     )
 

@@ -9,7 +9,7 @@ import pandas as pd
 from burstlab.analysis import intervals
 from burstlab.analysis.findings import as_share, estimate_in
 from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS
-from burstlab.analysis.selection import stand_ins, usable
+from burstlab.analysis.selection import equivalents, stand_ins, usable
 from burstlab.units import counted
 
 COLUMNS = ["clients", "instances", "low_outliers", "share", "share_low", "share_high", "jobs"]
@@ -18,7 +18,9 @@ COLUMNS = ["clients", "instances", "low_outliers", "share", "share_low", "share_
 def _marked(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
     sweep = usable(instances, "target_saturation")
     rates = sweep[BANDWIDTH].astype(float)
-    lower, upper = (rates.groupby(sweep["setting"]).transform("quantile", q) for q in (0.25, 0.75))
+    lower, upper = (
+        rates.groupby(equivalents(sweep)).transform("quantile", q) for q in (0.25, 0.75)
+    )
     return sweep.assign(low=rates < lower - fence * (upper - lower))
 
 

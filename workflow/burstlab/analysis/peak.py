@@ -8,7 +8,7 @@ import pandas as pd
 from burstlab.analysis import intervals
 from burstlab.analysis.instances import saturating, target_peak
 from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
-from burstlab.analysis.selection import usable
+from burstlab.analysis.selection import equivalents, usable
 
 SWEEPS = ("target_saturation", "server_saturation", "fan_out")
 PLATEAU_COLUMNS = [
@@ -30,7 +30,8 @@ def fastest_series(sweep: pd.DataFrame) -> pd.DataFrame:
 
 
 def fastest_setting(sweep: pd.DataFrame) -> pd.DataFrame:
-    return sweep[sweep["setting"] == sweep.groupby("setting")[BANDWIDTH].median().idxmax()]
+    setting = equivalents(sweep)
+    return sweep[setting == sweep[BANDWIDTH].groupby(setting).median().idxmax()]
 
 
 @dataclass(frozen=True)

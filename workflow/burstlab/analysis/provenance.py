@@ -1,12 +1,14 @@
 """What the runs were measured with, and where that differed within the study."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from burstlab.schema.runfile import Header
+from burstlab.ledger.inventory import Attempt
 
 FACTS = {
     "kernel": "Kernel",
@@ -37,40 +39,81 @@ FACTS = {
     "seed": "Seed",
 }
 """The facts that should be the same throughout a study."""
-COLUMNS = ["job", "scheduler_job", "node", *FACTS, "architecture", "cpus", "clock_ahead_s"]
+COLUMNS = [
+    "job",
+    "scheduler_job",
+    "nodes",
+    *FACTS,
+    "architecture",
+    "cpus",
+    "clock_ahead_s",
+    "names",
+]
+_OF_ONE_NODE = ("clock_ahead_s", "environment")
 
 
-def gather(runs: Iterable[tuple[str, Header, dict[str, Any]]]) -> dict[str, Any]:
-    """From each run file's path, header and provenance. What a job's runs share stands once."""
-    document: dict[str, Any] = {"runs": [], "jobs": {}}
+def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
+    """From each attempt's provenance. What a job's runs share stands once, as does what its nodes
+    share: under `node_facts`, with only their differences from that under `nodes`."""
+    document: dict[str, Any] = {"runs": [], "jobs": {}, "timezone": "", "latest_config": None}
     configs: dict[str, int] = {}
-    for path, header, provenance in runs:
-        run = {**vars(header.key), "path": path, "job": header.job}
+    for attempt, provenance in runs:
+        run = {**vars(attempt.key), "path": attempt.path, "job": attempt.job}
+        if attempt.key.imported:
+            document["runs"].append(run | provenance)
+            continue
         document["runs"].append({**run, "seed": provenance.pop("run_seed")})
-        config = configs.setdefault(json.dumps(provenance["config"]), len(configs))
-        document["jobs"].setdefault(header.job, {**provenance, "config": config})
+        if attempt.job not in document["jobs"]:
+            config = configs.setdefault(json.dumps(provenance["config"]), len(configs))
+            nodes = provenance.pop("nodes")
+            shared = next(iter(nodes.values()))
+            own = {
+                name: {}
+                if facts == shared
+                else {k: facts.get(k) for k in shared | facts if facts.get(k) != shared.get(k)}
+                for name, facts in nodes.items()
+            }
+            job = {**provenance, "config": config, "start": attempt.start}
+            document["jobs"][attempt.job] = {**job, "node_facts": shared, "nodes": own}
     document["configs"] = [json.loads(config) for config in configs]
-    # A job's name starts with its number.
-    latest = max(document["jobs"], key=lambda job: int(job.partition("-")[0]), default=None)
-    document["latest_config"] = document["jobs"][latest]["config"] if latest else None
+    for job in sorted(document["jobs"].values(), key=lambda job: job["start"])[-1:]:
+        document |= {"latest_config": job["config"], "timezone": job.get("timezone", "")}
     return document
 
 
 def node_table(document: dict[str, Any]) -> pd.DataFrame:
-    """One row per job and node."""
-    rows = [
-        {**job, **facts, "job": name, "node": node}
-        for name, job in document["jobs"].items()
-        for node, facts in job["nodes"].items()
-    ]
+    """One row for the nodes of a job that agree in everything."""
+    rows = []
+    for name, job in document["jobs"].items():
+        alike = defaultdict(list)
+        for node, own in job["nodes"].items():
+            alike[tuple((k, v) for k, v in own.items() if k not in _OF_ONE_NODE)].append(node)
+        for facts, nodes in alike.items():
+            usual = job["node_facts"].get("clock_ahead_s")
+            clocks = [job["nodes"][node].get("clock_ahead_s", usual) or 0 for node in nodes]
+            described = {"job": name, "nodes": len(nodes), "names": ";".join(nodes)}
+            rows.append(
+                {
+                    **job,
+                    **job["node_facts"],
+                    **dict(facts),
+                    **described,
+                    "clock_ahead_s": max(clocks, key=abs),
+                }
+            )
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
     """Each fact's values, with the jobs and nodes that had them. More than one is a mix."""
+
+    @cache
+    def distinct(rows: tuple[int, ...]) -> int:
+        return len(set(";".join(nodes["names"][list(rows)]).split(";")))
+
     return {
         fact: [
-            {"value": value, "jobs": group["job"].nunique(), "nodes": group["node"].nunique()}
+            {"value": value, "jobs": group["job"].nunique(), "nodes": distinct(tuple(group.index))}
             for value, group in nodes.groupby(nodes[fact].fillna("unknown").astype(str), sort=False)
         ]
         for fact in FACTS

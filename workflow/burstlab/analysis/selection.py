@@ -2,11 +2,19 @@
 
 import pandas as pd
 
+from burstlab.analysis.instances import EQUIVALENT
+
 
 def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -> pd.DataFrame:
-    """The experiment's instances that count."""
+    """The experiment's instances that count. Writes that may have ended in a cache do not."""
     wanted = (instances["experiment"] == experiment) & (instances["direction"] == direction)
+    wanted &= (direction == "read") | ~instances["cached"].astype(bool)
     return instances[wanted & instances["counted"].astype(bool)]
+
+
+def equivalents(instances: pd.DataFrame) -> pd.Series:
+    """A number that equivalent instances share."""
+    return instances.groupby(EQUIVALENT, dropna=False).ngroup()
 
 
 def stand_ins(instances: pd.DataFrame) -> list[str]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 export = typer.Typer(no_args_is_help=True, help="Write measurements in a form for other tools.")
 app.add_typer(export, name="export")
+imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a study, new or not.")
+app.add_typer(imports, name="import")
 
 DEFAULT_STUDY = Path("study")
 PASSING_ON = "Arguments after `--` go to Snakemake, as in `-- --dry-run`."
@@ -28,6 +30,11 @@ Where = Annotated[
     str, typer.Option(help="Where jobs run: local, slurm, pbs, or a profile's folder.")
 ]
 Campaign = Annotated[str | None, typer.Option(help="The campaign, in place of the config's.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="They may be gzipped.")]
+Zone = Annotated[
+    str | None,
+    typer.Option(help="The zone of times that name none; by default the config's, or UTC."),
+]
 
 
 def _open(folder: Path, campaign: str | None = None) -> "Study":
@@ -144,6 +151,70 @@ def pairs(
         tracked = bar.track(inventory.attempts, description="Exporting")
         rows = export_pairs(opened, inventory.attempts, tracked, file)
     out.print(f"Wrote {counted(rows, 'pair')} to {file}")
+
+
+@imports.command("pairs")
+def import_pairs(
+    study: Folder, files: Files, campaign: Campaign = None, timezone: Zone = None
+) -> None:
+    """Import pair tables: CSV with one row for every burst, as `export pairs` writes."""
+    from burstlab.cli import imports as command
+
+    command.import_pairs(study, files, campaign, timezone)
+
+
+@imports.command("ior")
+def import_ior(
+    study: Folder,
+    files: Files,
+    experiment: Annotated[str, typer.Option(help="The name to file the runs under.")] = "ior",
+    campaign: Campaign = None,
+    timezone: Zone = None,
+) -> None:
+    """Import IOR's text, JSON, CSV and per-rank CSV output."""
+    from burstlab.cli import imports as command
+
+    command.import_ior(study, files, experiment, campaign, timezone)
+
+
+@imports.command("topology")
+def import_topology(study: Folder, files: Files) -> None:
+    """Import where the nodes are: from Slurm, xtdb2proc, or a table of coordinates and routers."""
+    from burstlab.cli import imports as command
+
+    command.import_topology(study, files)
+
+
+@app.command()
+def simulate(
+    study: Folder,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A fault to plant: targets, nodes, server, blocks, first, nights, weekends or "
+            "dense. Repeat it, or use commas, for several."
+        ),
+    ] = None,
+    slowdown: Annotated[
+        float, typer.Option(min=0.01, max=0.99, help="The share of bandwidth that a fault costs.")
+    ] = 0.2,
+    targets: Annotated[
+        int, typer.Option(min=14, max=10_000, help="Titan had 336, then 1008.")
+    ] = 336,
+    nodes: Annotated[
+        int | None,
+        typer.Option(min=32, max=99_999, help="By default four for each target. Titan had 18688."),
+    ] = None,
+    runs: Annotated[int, typer.Option(min=1, max=100_000, help="Of each experiment.")] = 100,
+    days: Annotated[
+        float, typer.Option(min=0, max=10_000, help="About how long the jobs are spread over.")
+    ] = 120,
+    seed: int = 0,
+) -> None:
+    """Write a synthetic study shaped like Titan, with known faults, into a new folder."""
+    from burstlab.cli import simulate as command
+
+    command.simulate(study, targets, nodes, runs, days, fault or [], slowdown, seed)
 
 
 def main() -> None:

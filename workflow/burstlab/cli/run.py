@@ -10,7 +10,7 @@ from burstlab.cli.terminal import note, out
 from burstlab.cluster.outlook import outlook
 from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.ledger.coverage import failed_bursts, failures_in_words, left_out, run_states
+from burstlab.ledger.coverage import covered, failed_bursts, failures_in_words, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import close_dead_jobs
 from burstlab.units import counted
@@ -30,16 +30,17 @@ def _only_looks(arguments: Sequence[str]) -> bool:
 def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     """Whether it succeeded."""
     inventory = take_inventory(study.folder)
-    for path, reason in left_out(inventory, study.wanted()).items():
+    wanted = covered(study, inventory)
+    for path, reason in left_out(inventory, wanted).items():
         note(f"not analysed: {path}: {reason}")
-    if failures := failed_bursts(inventory, study.wanted()):
+    if failures := failed_bursts(inventory, wanted):
         note(failures_in_words(failures))
     if not run_phase(study, "analyse", profile, arguments).succeeded:
         return False
     results = study.folder / "results"
     if not _only_looks(arguments) and (results / "report.html").exists():
         for key, finding in json.loads((results / "findings.json").read_text()).items():
-            out.print(f"{key:<14} {finding['verdict']:<8} {finding['statement']}")
+            out.print(f"{key:<15} {finding['verdict']:<8} {finding['statement']}")
         out.print(f"\nReport: {results / 'report.html'}")
     return True
 

@@ -6,7 +6,14 @@ from collections import Counter, defaultdict
 from burstlab.cli.terminal import new_table, out
 from burstlab.commands import CommandFailed
 from burstlab.design.study import Study
-from burstlab.ledger.coverage import STATES, failed_bursts, failures_in_words, left_out, run_states
+from burstlab.ledger.coverage import (
+    STATES,
+    covered,
+    failed_bursts,
+    failures_in_words,
+    left_out,
+    run_states,
+)
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.ticket import Ticket
@@ -32,10 +39,11 @@ def _uncounted_runs(study: Study) -> int:
 
 def show_status(study: Study) -> None:
     inventory = take_inventory(study.folder)
-    runs = run_states(inventory, study.wanted())
+    wanted = covered(study, inventory)
+    runs = run_states(inventory, wanted)
     counts = Counter((run.key.experiment, run.state) for run in runs)
     table = new_table("Runs of", *(state.capitalize() for state in STATES))
-    for experiment in study.designs:
+    for experiment in dict.fromkeys(key.experiment for key in wanted):
         table.add_row(experiment, *(str(counts[experiment, state]) for state in STATES))
     out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
     out.print(table)
@@ -55,7 +63,7 @@ def show_status(study: Study) -> None:
             out.print(f"  Why: {reason}")
         if log:
             out.print(f"  Log: {study.folder / log}")
-    if failures := failed_bursts(inventory, study.wanted()):
+    if failures := failed_bursts(inventory, wanted):
         out.print(f"\n{failures_in_words(failures)}")
     if uncounted := _uncounted_runs(study):
         out.print(
@@ -65,7 +73,7 @@ def show_status(study: Study) -> None:
     for batch_job in list_jobs(study.measurements)[-1:]:
         if (ticket := batch_job.ticket()) and batch_job.is_running():
             out.print(f"\n{ticket}: {_in_the_queue(ticket)}")
-    for path, reason in left_out(inventory, study.wanted()).items():
+    for path, reason in left_out(inventory, wanted).items():
         out.print(f"\nKept, but not analysed: {path}: {reason}")
     for job in inventory.jobs:
         for folder in job.leftovers:

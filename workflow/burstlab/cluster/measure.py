@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
+import tzlocal
+
 from burstlab import __version__, project
 from burstlab.cluster.launch import launch_probe, launcher_template
 from burstlab.cluster.runtime import Runtime
-from burstlab.config.model import Launch
+from burstlab.config.model import Launch, check_timezone
 from burstlab.design.cost import walltime_for
 from burstlab.design.planner import freeze
 from burstlab.design.site import obstacles, survey
@@ -29,6 +31,13 @@ def delay_before_next(study: Study) -> float:
     endings = (job.ending() for job in reversed(jobs.list_jobs(study.measurements)))
     last = next((ending["at"] for ending in endings if ending and not ending["failure"]), 0)
     return max(float(last) + study.config.scheduler.spacing - time.time(), 0)
+
+
+def _local_timezone() -> str:
+    try:
+        return check_timezone(tzlocal.get_localzone_name() or "")
+    except (LookupError, ValueError, OSError):
+        return ""
 
 
 def claim_next(
@@ -59,6 +68,7 @@ def claim_next(
     provenance = {
         "burstlab": __version__,
         "commit": project.commit(),
+        "timezone": _local_timezone(),
         "image_digest": runtime.image_digest,
         "apptainer": runtime.apptainer_version,
         "native_because": runtime.native_because,

@@ -121,7 +121,7 @@ def _explain(error: ErrorDetails, key: Key, model: type[BaseModel]) -> str:
         case "missing":
             return f"{name} is missing; add it"
         case "value_error":
-            return f"{name}: {error['ctx']['error']}"
+            return f"{name}: {error['ctx']['error']}" if key else str(error["ctx"]["error"])
         case "model_type" | "dict_type":
             return f"{name} should hold indented `key: value` lines, not {error['input']!r}"
         case _ if error["input"] is None:

@@ -1,13 +1,15 @@
 """Every section of the config but the experiments, whose settings live beside their designs."""
 
+import difflib
 import re
 import shlex
+import zoneinfo
 from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts
+from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
 from burstlab.units import MIB
 
 PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node", "pbs_shell")
@@ -19,6 +21,16 @@ def check_campaign(name: str) -> str:
             f"{name!r} cannot name a campaign; use up to 64 letters, digits, dots, dashes and "
             "underscores, starting with a letter or digit"
         )
+    return name
+
+
+def check_timezone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        close = difflib.get_close_matches(name, zoneinfo.available_timezones(), n=1)
+        fix = f"did you mean {close[0]}?" if close else "write it like Europe/Berlin or UTC"
+        raise ValueError(f"{name!r} is not a time zone; {fix}") from None
     return name
 
 
@@ -35,8 +47,9 @@ def _check_launcher(launcher: str) -> str:
 class Filesystem(Section):
     """The file system under test."""
 
-    path: Text
-    """A directory on it that you may write to. A relative path starts at the study folder."""
+    path: Text | None = None
+    """A directory on it that you may write to. A relative path starts at the study folder. Only a
+    study that measures nothing can do without."""
     name: Text | None = None
     """Its name in tables and in the report; by default `path` as written. A new name starts new
     measurements, so set one if `path` may move."""
@@ -75,7 +88,7 @@ class Filesystem(Section):
 
     @property
     def system(self) -> str:
-        return self.name or self.path.rstrip("/") or "/"
+        return self.name or (self.path or "").rstrip("/") or "/"
 
 
 class Clients(Section):
@@ -173,6 +186,28 @@ class Outliers(Section):
     """A low outlier lies this many interquartile ranges below the lower quartile."""
 
 
+class Components(Section):
+    """Verdicts on nodes, targets and servers."""
+
+    classes: dict[str, Texts] = Field(default={})
+    """For each class of hardware, its targets or nodes: names, patterns such as `gpu*`, host lists
+    such as `n[1-64]`, or OSTs such as `0-47`. Only peers of one class are compared. A target that
+    is in none goes by its pool."""
+
+
+class Topology(Section):
+    """Where the nodes are."""
+
+    file: Text | None = None
+    """Slurm's `topology.conf` or `scontrol show topology`, Cray's `xtdb2proc`, or a table of
+    coordinates and routers. The study keeps a copy."""
+    shape: Literal["auto", "mesh", "torus", "dragonfly"] = "auto"
+    """What coordinates mean. `auto` is a mesh for a table, and for `xtdb2proc` a torus on Gemini
+    and a dragonfly on Aries."""
+    size: Annotated[list[Count], BeforeValidator(listed)] = Field(default=[])
+    """A torus's length in each dimension; by default what the file's nodes span."""
+
+
 class Figures(Section):
     """The figures' files."""
 
@@ -185,9 +220,14 @@ class Analysis(Section):
 
     practical_size: Annotated[float, Field(gt=0, lt=1)] = 0.1
     """The smallest effect that matters: 0.1 is 10 %."""
+    timezone: Annotated[str, AfterValidator(check_timezone)] | None = None
+    """The site's, such as `America/New_York`, for hours and weekdays. By default that of the
+    machine from which the latest job was started, or else UTC."""
     conditions: Conditions = Conditions()
     peak: Peak = Peak()
     outliers: Outliers = Outliers()
+    components: Components = Components()
+    topology: Topology = Topology()
     figures: Figures = Figures()
 
 
@@ -213,6 +253,9 @@ class BaseConfig(Section):
     run natively."""
     image: Text | None = None
     """A prebuilt image (SIF file or sandbox folder), in place of the one burstlab builds."""
+    synthetic: bool = False
+    """Set by `burstlab simulate`. Such a study takes no measurements, and no other study analyses
+    its runs."""
     launch: Launch = Launch()
     scheduler: Scheduling = Scheduling()
     budget: Budget = Budget()

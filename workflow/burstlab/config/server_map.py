@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from burstlab.errors import UserError
+from burstlab.textfiles.text import read_text
 
 _LCTL_ROW = re.compile(
     r"^\s*\d+ \w+ osc (\S+)-(OST[0-9a-f]{4})-osc-\S+ \S+ \d+ (\S+)", re.MULTILINE
@@ -38,15 +39,7 @@ def _table(path: Path, lines: list[str]) -> list[tuple[int, str, str]]:
 
 def read_server_map(path: Path, system: str) -> list[tuple[int, str, str]]:
     """Each row's line, target and server, as written. Of `lctl`'s rows, only those of `system`."""
-    try:
-        content = path.read_bytes()
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except OSError as error:
-        raise UserError(f"cannot read `filesystem.server_map` {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise UserError(f"{path} is not UTF-8 text; save it as such") from None
+    text = read_text(path)
     if listed := list(_LCTL_ROW.finditer(text)):
         rows = [(text.count("\n", 0, m.end()) + 1, m[2], m[3]) for m in listed if m[1] == system]
     else:

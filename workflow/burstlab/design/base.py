@@ -55,6 +55,9 @@ class Experiment(Section):
     USES_SERVERS: ClassVar[bool] = False
     """Whether the configured grouping of directories into servers is part of the design."""
 
+    IN_ORDER: ClassVar[bool] = False
+    """Whether a round's instances run as listed, and are not shuffled."""
+
     runs: Count | None = None
     """In place of the study's `runs`."""
     rounds: Count | None = None
@@ -71,6 +74,10 @@ class Experiment(Section):
     def obstacle(self, site: Site) -> str:
         """Why the experiment cannot be done at this site; empty if it can."""
         return ""
+
+    def part_for(self, site: Site, run: int) -> Site:
+        """What run number `run` keeps to."""
+        return site
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         """One instance for each point of the sweep. The planner shuffles them and the clients."""

@@ -57,7 +57,7 @@ def _seconds(instance: Instance, bytes_per_s: float) -> float:
         by_client[writer.client] += writer.bytes
     busiest = max(*by_client.values(), *bytes_by_target(instance).values())
     passes = 2 if instance.direction == "read" else 1  # What is read is written first.
-    return passes * busiest / bytes_per_s + INSTANCE_OVERHEAD_S
+    return max(passes * busiest / bytes_per_s + INSTANCE_OVERHEAD_S, instance.lasts_s)
 
 
 def run_cost(design: Design, site: Site, bytes_per_s: float) -> RunCost:
@@ -105,7 +105,7 @@ def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
     costs = {name: run_cost(study.designs[name], site, rate) for name in experiments}
     by_number = defaultdict(list)
     for key in keys:
-        by_number[key.run].append(key)
+        by_number[int(key.run)].append(key)
     limits = WALLTIME_SHARE * study.config.launch.walltime, study.config.scheduler.idle_node_hours
     jobs = [job for run in sorted(by_number) for job in _pack(by_number[run], costs, *limits)]
     return Schedule(costs, jobs)

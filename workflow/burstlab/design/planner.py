@@ -1,7 +1,7 @@
 """Laying out runs: everything that could pose as an effect is drawn from a recorded seed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -37,17 +37,26 @@ def shape_of(instances: Sequence[Instance]) -> tuple[int, int]:
     return max(w.client for w in writers) + 1, max(w.process for w in writers) + 1
 
 
-def lay_out_run(design: Design, site: Site, clients: int, seed: int) -> tuple[Instance, ...]:
-    """Each round in its own random order, and each instance on its own draw of the clients."""
-    random = Random(seed)
-    instances = []
+def rounds_of(design: Design, site: Site, run: int, random: Random) -> Iterator[Instance]:
+    """A run's instances, each round in its own random order."""
+    site = design.settings.part_for(site, run)
     for number in range(1, design.rounds + 1):
         sweep = one_round(design, site, random)
-        random.shuffle(sweep)
-        for instance in sweep:
-            drawn = random.sample(range(clients), shape_of([instance])[0])
-            writers = tuple(replace(w, client=drawn[w.client]) for w in instance.writers)
-            instances.append(replace(instance, round=number, writers=writers))
+        if not design.settings.IN_ORDER:
+            random.shuffle(sweep)
+        yield from (replace(instance, round=number) for instance in sweep)
+
+
+def lay_out_run(
+    design: Design, site: Site, clients: int, seed: int, run: int = 1
+) -> tuple[Instance, ...]:
+    """Each instance on its own draw of the clients."""
+    random = Random(seed)
+    instances = []
+    for instance in rounds_of(design, site, run, random):
+        drawn = random.sample(range(clients), shape_of([instance])[0])
+        writers = tuple(replace(w, client=drawn[w.client]) for w in instance.writers)
+        instances.append(replace(instance, writers=writers))
     return tuple(instances)
 
 
@@ -67,7 +76,7 @@ def freeze(
     runs = []
     for key, design in zip(keys, designs, strict=True):
         seed = derive_seed(config.seed, key.campaign, key.experiment, key.run)
-        runs.append(Run(key, seed, lay_out_run(design, site, clients, seed)))
+        runs.append(Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run))))
     Random(derive_seed(*(run.seed for run in runs))).shuffle(runs)
     return Plan(
         job=job,

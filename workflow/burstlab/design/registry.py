@@ -2,9 +2,9 @@
 
 import importlib
 import pkgutil
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import AfterValidator, create_model
+from pydantic import create_model, model_validator
 
 from burstlab.config.fields import Section
 from burstlab.config.model import BaseConfig
@@ -23,21 +23,30 @@ else:
     Experiments = create_model(
         "Experiments",
         __base__=Section,
-        __doc__="The experiments to do. One that is not listed is neither measured nor analysed.",
+        __doc__="The experiments to do. One that is not listed is analysed only if imported.",
         **_fields,
     )
-
-
-def _not_empty(chosen: Experiments) -> Experiments:
-    if all(settings is None for _, settings in chosen):
-        raise ValueError(f"lists no experiment; add any of {', '.join(EXPERIMENTS)}")
-    return chosen
 
 
 class Config(BaseConfig):
     """A burstlab study."""
 
-    experiments: Annotated[Experiments, AfterValidator(_not_empty)]
+    experiments: Experiments = Experiments()
+
+    @model_validator(mode="after")
+    def _can_be_measured(self) -> Self:
+        """A study of imported files alone has neither a path nor experiments."""
+        if self.filesystem.path and not self.chosen():
+            raise ValueError(
+                f"`experiments` lists no experiment; add any of {', '.join(EXPERIMENTS)}"
+            )
+        if not self.filesystem.path and (not self.filesystem.name or self.measures):
+            raise ValueError("`filesystem.path` is missing; add it")
+        return self
+
+    @property
+    def measures(self) -> bool:
+        return bool(self.chosen()) and not self.synthetic
 
     def chosen(self) -> dict[str, Experiment]:
         return {name: settings for name, settings in self.experiments if settings is not None}

@@ -34,6 +34,11 @@ def _directory(study: Study, key: str, path: Path, create: bool) -> Path:
 def storage_of(study: Study) -> Storage:
     """The file system with its paths made absolute. Relative directories are created."""
     settings = study.config.filesystem
+    if not (study.config.measures and settings.path):
+        what = "is synthetic" if study.config.synthetic else "names no path and no experiments"
+        raise UserError(
+            f"{study.folder} {what}, so it cannot measure; `burstlab init` starts one that can"
+        )
     written = Path(settings.path).expanduser()
     path = _directory(study, "path", study.folder / written, create=not written.is_absolute())
     directories: dict[str, str] = {}

@@ -13,7 +13,7 @@ from burstlab.design.base import Experiment, cut_to
 from burstlab.design.registry import Config
 from burstlab.errors import UserError
 from burstlab.project import ROOT
-from burstlab.schema.plan import RunKey
+from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
 
 PRESETS = ROOT / "config" / "presets"
 
@@ -54,6 +54,17 @@ class Study:
     def work(self) -> Path:
         return self.folder / "work"
 
+    @property
+    def imports(self) -> str:
+        """What this study's imported runs are filed under, in place of a design hash."""
+        return SYNTHETIC if self.config.synthetic else IMPORTED
+
+    @property
+    def selection(self) -> dict[str, Any]:
+        """The runs that an analysis covers, for `Inventory.attempts_of`."""
+        designs = {name: design.hash for name, design in self.designs.items()}
+        return {"campaign": self.config.campaign, "designs": designs, "imports": self.imports}
+
     @cached_property
     def designs(self) -> dict[str, Design]:
         return {name: _design(name, it, self.config) for name, it in self.config.chosen().items()}
@@ -91,6 +102,8 @@ def _design(name: str, settings: Experiment, config: Config) -> Design:
         identity["servers"] = sorted(map(sorted, config.filesystem.servers.values()))
     if config.filesystem.pools:
         identity["pools"] = sorted(config.filesystem.pools)
+    if config.synthetic:
+        identity["synthetic"] = True
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     return Design(name, fitted, settings.runs or config.runs, rounds, digest[:10])
 
@@ -100,9 +113,14 @@ def preset_names() -> list[str]:
 
 
 def create_study(folder: Path, preset: str) -> Path:
-    """Write the preset as the folder's config. An existing config is never replaced."""
+    """Write the preset as the folder's config."""
     if preset not in preset_names():
         raise UserError(f"there is no preset {preset!r}; choose from {', '.join(preset_names())}")
+    return write_config(folder, (PRESETS / f"{preset}.yaml").read_text())
+
+
+def write_config(folder: Path, text: str) -> Path:
+    """An existing config is never replaced."""
     path = folder / "config.yaml"
     if path.exists():
         raise UserError(f"{path} exists already; edit it, or name another folder")
@@ -113,5 +131,5 @@ def create_study(folder: Path, preset: str) -> Path:
         )
     folder.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
-        file.write((PRESETS / f"{preset}.yaml").read_bytes())
+        file.write(text.encode())
     return path

@@ -5,14 +5,18 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from burstlab.figures.catalog import EMPTY
 from burstlab.schema.publish import replacing
 from burstlab.units import counted
 
@@ -59,7 +63,8 @@ def kinds(table: pd.DataFrame) -> Iterator[Kind]:
     cached = table["cached"].astype(bool)
     reads = table["direction"] == "read"
     for direction, label, which in (
-        ("write", "Writes", ~reads),
+        ("write", "Writes", ~reads & ~cached),
+        ("write", "Writes, possibly into the node's cache", ~reads & cached),
         ("read", "Reads", reads & ~cached),
         ("read", "Reads, possibly from the node's cache", reads & cached),
     ):
@@ -86,16 +91,21 @@ def _footer(instances: pd.DataFrame) -> str:
 
 
 def new_figure(
-    question: str, instances: pd.DataFrame, panels: int = 1, share_y: bool = False
+    question: str,
+    instances: pd.DataFrame,
+    panels: int = 1,
+    share_y: bool = False,
+    columns: int = 0,
+    row_in: float = 2.8,
 ) -> tuple[Figure, list[Axes]]:
     """A figure about `instances`. With nothing to draw, it says so and has no panels."""
     empty = instances.empty or not panels
-    rows = max(math.ceil(panels / MOST_COLUMNS), 1)
-    columns = math.ceil(panels / rows)
-    figure = Figure(figsize=(WIDTH_IN, 1.6 if empty else 1.3 + 2.8 * rows), layout="constrained")
+    rows = max(math.ceil(panels / (columns or MOST_COLUMNS)), 1)
+    columns = columns or math.ceil(panels / rows)
+    figure = Figure(figsize=(WIDTH_IN, 1.6 if empty else 1.3 + row_in * rows), layout="constrained")
     figure.suptitle(question, fontsize=12, fontweight="bold", x=0.01, ha="left")
     if empty:
-        figure.text(0.5, 0.4, "No usable measurements.", ha="center", color="#555555")
+        figure.text(0.5, 0.4, EMPTY, ha="center", color="#555555")
         return figure, []
     figure.supxlabel(_footer(instances), fontsize=8, color="#555555", x=0.01, ha="left")
     axes: list[Axes] = []
@@ -107,7 +117,9 @@ def new_figure(
     return figure, axes
 
 
-def finish(figure: Figure, legend_title: str | None = None, shared_y_label: str = "") -> Figure:
+def finish(
+    figure: Figure, legend_title: str | None = None, shared_y_label: str = "", legend: bool = True
+) -> Figure:
     """One legend for all panels, to their right, and one label on each row that shares an axis."""
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
@@ -116,14 +128,17 @@ def finish(figure: Figure, legend_title: str | None = None, shared_y_label: str 
         place = axes.get_subplotspec()
         if shared_y_label and place and place.is_first_col():
             axes.set_ylabel(shared_y_label)
-    if entries:
-        figure.legend(
+    if entries and legend:
+        box = figure.legend(
             list(entries.values()),
             list(entries),
             title=legend_title,
             loc="outside right center",
             alignment="left",
         )
+        for handle in box.legend_handles:
+            if isinstance(handle, Line2D):
+                handle.set_markersize(5)
     return figure
 
 
@@ -140,8 +155,34 @@ def log_x(axes: Axes, values: Sequence[float] | pd.Series) -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def save(figure: Figure, stem: Path, dpi: int) -> None:
+def cdf(axes: Axes, values: pd.Series, **style: Any) -> None:
+    """The empirical distribution, at no more points than can be seen."""
+    ranked = np.sort(values.dropna().to_numpy(float))
+    if len(ranked):
+        places = np.unique(np.linspace(0, len(ranked) - 1, 1000).astype(int))
+        shares = np.append(0, (places + 1) / len(ranked))
+        axes.step(ranked[np.append(0, places)], shares, where="post", **style)
+
+
+def save(figure: Figure, stem: Path, dpi: int, synthetic: bool = False) -> None:
+    if synthetic:
+        stamp = {"facecolor": "#a33500", "edgecolor": "none", "pad": 3}
+        figure.text(
+            0.99,
+            0.985,
+            "SYNTHETIC DATA",
+            ha="right",
+            va="top",
+            color="white",
+            weight="bold",
+            bbox=stamp,
+        )
+    remarks = " ".join(["SYNTHETIC DATA."] * synthetic + [EMPTY] * (not figure.axes))
     # Without dates, the same data gives the same bytes.
-    for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+    for kind, metadata in (
+        ("png", {"Comment": remarks}),
+        ("pdf", {"Subject": remarks, "CreationDate": None}),
+    ):
         with replacing(stem.with_suffix(f".{kind}")) as draft:
             figure.savefig(draft, format=kind, dpi=dpi, metadata=metadata)
+        figure.set_layout_engine(None)  # Laid out once is enough, and it is half of the work.

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 
+SEVERAL_HOSTS = "several hosts"
+EMPTY = "No usable measurements."
+"""What a figure with nothing to draw says, on its face and in its PNG's metadata."""
 BOXES = "Boxes span the quartiles, with a line at the median; dots are outliers."
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
-    experiment: str
+    needs: str
+    """An experiment, `SEVERAL_HOSTS`, or nothing."""
     tables: tuple[str, ...]
     paper: str
-    """Its counterpart in Xie et al. 2020."""
+    """Its counterpart in Xie et al. 2020, if it has one."""
     caption: str
 
 
@@ -115,5 +119,83 @@ FIGURES = (
         "figure 20",
         "The clients write separate regions of one file, or a file each, on one target. The gap "
         f"between the two is the cost of locking. {BOXES}",
+    ),
+    Entry(
+        "components",
+        "",
+        ("components", "instances"),
+        "",
+        "Each component's bandwidth against that of its peers, once the share of the nodes or "
+        "targets that it was paired with is taken off. Lines are 95 % intervals over jobs; a "
+        "verdict of slow also allows for the number of components.",
+    ),
+    Entry(
+        "component_scores",
+        "",
+        ("components", "instances"),
+        "figure 22",
+        "LEB is a pair's bandwidth over that of the fastest pair in its instance, and PEB over "
+        "that of the fastest in any equivalent instance. Low minima are passing contention. Low "
+        "medians are what to look at.",
+    ),
+    Entry(
+        "heat_map",
+        "",
+        ("target_history", "instances"),
+        "",
+        "A red row is a target that stays slow, and one that begins midway is a target that went "
+        "bad. Evenly spaced red dots in one column are often one busy server. Load on the whole "
+        "system does not show, since each target is held against its peers at the time.",
+    ),
+    Entry(
+        "predictable",
+        "",
+        ("predictable", "instances"),
+        "",
+        "Before each job, the targets that had been slow are chosen from earlier jobs alone, and "
+        "that job is then scored without them. A whole instance gains little where its slowest "
+        "pair is a different one each time. Lines are 95 % intervals that hold together.",
+    ),
+    Entry(
+        "time_series",
+        "time_series",
+        ("time_series", "instances"),
+        "figures 23 and 24",
+        "A few clients visit a few targets in turn. The first panel is what they got; the others "
+        "say how closely and for how long each target was followed.",
+    ),
+    Entry(
+        "stretches",
+        "time_series",
+        ("stretch_lengths", "persistence", "instances"),
+        "figure 25",
+        "How long a target stays below a quantile of all samples, and how long above it. Short "
+        "low stretches mean that a target has recovered before anyone could avoid it. A stretch "
+        "cut off by an end of its series counts as at least that long (Kaplan and Meier).",
+    ),
+    Entry(
+        "locality",
+        SEVERAL_HOSTS,
+        ("locality_samples", "instances"),
+        "figures 26 and 27",
+        "One dot for each set of nodes, at the median of its instances, with a line between their "
+        "quartiles. Dots that rise to the right mean that close nodes crowd each other.",
+    ),
+    Entry(
+        "locality_ranges",
+        SEVERAL_HOSTS,
+        ("locality_samples", "instances"),
+        "figures 28 and 29",
+        "The same instances, with their node sets in thirds by density. A curve further to the "
+        "right is faster.",
+    ),
+    Entry(
+        "calendar",
+        "",
+        ("calendar", "instances"),
+        "section 5.6",
+        "PEB by hour and by weekday. Where there are enough jobs, each is also held against the "
+        "rest of the day or week, with 95 % intervals that hold together. The verdicts test "
+        "longer stretches too.",
     ),
 )

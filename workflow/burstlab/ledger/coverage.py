@@ -3,11 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from burstlab.design.study import Study
 from burstlab.ledger.inventory import Inventory
-from burstlab.schema.plan import RunKey
+from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
 from burstlab.units import counted, some_of
 
+_NEVER_MIXED = {
+    SYNTHETIC: "of synthetic data, which never mixes with measurements",
+    IMPORTED: "of imported measurements, which never mix with synthetic data",
+}
 STATES = ("done", "running", "failed", "missing", "skipped")
 
 
@@ -21,6 +27,11 @@ class RunState:
 
 def design_of(key: RunKey) -> tuple[str, str, str]:
     return key.campaign, key.experiment, key.design
+
+
+def covered(study: Study, inventory: Inventory) -> list[RunKey]:
+    """The runs that the config asks for, and those imported beside them."""
+    return inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
 
 
 def run_states(
@@ -84,9 +95,11 @@ def left_out(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:
         if campaign not in campaigns:
             elsewhere[campaign] += runs
         elif (campaign, experiment, design) not in designs:
-            found[f"measurements/{campaign}/{experiment}-{design}"] = (
-                f"{counted(runs, 'run')} of a design or file system that the config no longer names"
+            folder = RunKey(campaign, experiment, design, 1).path(Path("measurements"), 1).parent
+            what = _NEVER_MIXED.get(
+                design, "of a design or file system that the config no longer names"
             )
+            found[str(folder)] = f"{counted(runs, 'run')} {what}"
     for campaign, runs in elsewhere.items():
         found[f"measurements/{campaign}"] = (
             f"{counted(runs, 'run')} of another campaign (--campaign {campaign})"

@@ -5,7 +5,8 @@ import fnmatch
 import json
 import os
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from burstlab.schema.publish import write_if_changed
 CACHE = Path("work/verified.json")
 SAVED = Path("work/inventory.json")
 
-_NAME = re.compile(r"measurements/([^/]+)/([^/]+)-([0-9a-f]+)/(\d+)\.(\d+)\.h5")
+_NAME = re.compile(r".+\.(\d+)\.h5")
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,30 @@ class Attempt:
     stopped_because: str
     planned_instances: int
     instances: int
+    hosts: int
     failed_bursts: dict[str, int]
     """By where they failed and with what error."""
     start: float
     end: float
+
+    @classmethod
+    def of(cls, run: runfile.RunFile, number: int) -> "Attempt":
+        header, pairs = run.header, run.tables["pairs"]
+        return cls(
+            path=header.key.path(Path("measurements"), number).as_posix(),
+            key=header.key,
+            number=number,
+            job=header.job,
+            system=header.system,
+            complete=header.complete,
+            stopped_because=header.stopped_because,
+            planned_instances=header.planned_instances,
+            instances=len(run.tables["instances"]["instance"]),
+            hosts=header.hosts,
+            failed_bursts=run.failed_bursts(),
+            start=float(pairs["start"].min()),
+            end=float((pairs["start"] + pairs["seconds"]).max()),
+        )
 
 
 @dataclass(frozen=True)
@@ -61,17 +82,22 @@ class Inventory:
     def satisfied(self) -> set[RunKey]:
         return {attempt.key for attempt in self.attempts if attempt.complete}
 
-    def attempts_of(self, campaign: str, designs: dict[str, str]) -> list[Attempt]:
-        """`designs` has the design hash of each experiment."""
+    def attempts_of(self, campaign: str, designs: dict[str, str], imports: str) -> list[Attempt]:
+        """What an analysis covers. `designs` has the design hash of each experiment, and `imports`
+        stands in its place for imported runs."""
         return [
             attempt
             for attempt in self.attempts
             if attempt.key.campaign == campaign
-            and designs.get(attempt.key.experiment) == attempt.key.design
+            and attempt.key.design in (designs.get(attempt.key.experiment), imports)
         ]
 
+    def with_imports(self, wanted: Sequence[RunKey], campaign: str, imports: str) -> list[RunKey]:
+        imported = (attempt.key for attempt in self.attempts_of(campaign, {}, imports))
+        return [*wanted, *dict.fromkeys(imported)]
+
     def save(self, study: Path) -> None:
-        write_if_changed(study / SAVED, json.dumps(asdict(self)))
+        write_if_changed(study / SAVED, json.dumps(self, default=vars))
 
     @classmethod
     def load(cls, study: Path) -> "Inventory":
@@ -96,25 +122,11 @@ def _verify(study: Path, name: str) -> Attempt:
     match = _NAME.fullmatch(name)
     if not match:
         raise runfile.UnreadableRunFile("its name is not that of a run file")
-    run = runfile.read(study / name)
-    header, pairs = run.header, run.tables["pairs"]
-    if header.key != RunKey(match[1], match[2], match[3], int(match[4])):
-        belongs = header.key.path(Path("measurements"), int(match[5]))
+    run = runfile.read(study / name, with_provenance=False)
+    belongs = run.header.key.path(Path("measurements"), int(match[1]))
+    if belongs != Path(name):
         raise runfile.UnreadableRunFile(f"it was moved or copied here from {belongs}")
-    return Attempt(
-        path=name,
-        key=header.key,
-        number=int(match[5]),
-        job=header.job,
-        system=header.system,
-        complete=header.complete,
-        stopped_because=header.stopped_because,
-        planned_instances=header.planned_instances,
-        instances=len(run.tables["instances"]["instance"]),
-        failed_bursts=run.failed_bursts(),
-        start=float(pairs["start"].min()),
-        end=float((pairs["start"] + pairs["seconds"]).max()),
-    )
+    return Attempt.of(run, int(match[1]))
 
 
 def _read_cache(study: Path) -> dict[str, Attempt]:
@@ -156,13 +168,14 @@ def _attempts(study: Path) -> tuple[list[Attempt], dict[str, str]]:
             unreadable[name] = str(error)
     if verified != known:
         with contextlib.suppress(OSError):  # Someone else's study can still be looked at.
-            cache = {mark: asdict(attempt) for mark, attempt in verified.items()}
-            write_if_changed(study / CACHE, json.dumps(cache))
-    fullest: dict[tuple[RunKey, str], Attempt] = {}
+            write_if_changed(study / CACHE, json.dumps(verified, default=vars))
+    fullest: dict[tuple[RunKey, str, float], Attempt] = {}
     for attempt in sorted(verified.values(), key=lambda it: (-it.instances, it.number)):
-        if (kept := fullest.setdefault((attempt.key, attempt.job), attempt)) is not attempt:
+        # Further instances of an imported job may come in a later file.
+        part = (attempt.key, attempt.job, attempt.end * attempt.key.imported)
+        if (kept := fullest.setdefault(part, attempt)) is not attempt:
             unreadable[attempt.path] = f"it is a copy of {kept.path}, or of its beginning"
-    return sorted(fullest.values(), key=lambda it: (*vars(it.key).values(), it.number)), unreadable
+    return sorted(fullest.values(), key=lambda it: (it.key.order(), it.number)), unreadable
 
 
 def take_inventory(study: Path) -> Inventory:

@@ -11,7 +11,7 @@ from burstlab.probe.burst import Burst
 from burstlab.probe.payload import Payload
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
-from burstlab.schema.plan import Instance, Layout, Writer
+from burstlab.schema.plan import SEEN_FROM, Instance, Layout, Writer
 from burstlab.schema.sample import FAILED, Sample
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -160,7 +160,7 @@ class Step:
             named = ", ".join(f"{name} {why}" for name, why in refusal.reasons.items())
             # It may be this node that is unwell, and not the target.
             host = self.member.hosts[self.rank]
-            refusing = {name: f"{why}, seen from {host}" for name, why in refusal.reasons.items()}
+            refusing = {name: why + SEEN_FROM + host for name, why in refusal.reasons.items()}
             return Problem(f"{self._whereabouts()}: {named}", refusing=refusing)
         except OSError as error:
             return self._blame(error)

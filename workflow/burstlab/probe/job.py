@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,7 +87,10 @@ def _blind_spot(member: Member) -> Problem | None:
 def _measure_run(
     plan: Plan, run: int, member: Member, recorder: "Recorder | None"
 ) -> Problem | None:
-    for number in range(len(plan.runs[run].instances)):
+    due = 0.0
+    for number, instance in enumerate(plan.runs[run].instances):
+        member.watch.sleep_until(due)
+        due = time.monotonic() + instance.lasts_s
         if problem := _measure_instance(plan, run, number, member, recorder):
             if recorder:
                 recorder.stop(problem.reason)

@@ -61,6 +61,11 @@ class Watch:
             return "the walltime ran out; raise launch.walltime"
         return ""
 
+    def sleep_until(self, due: float) -> None:
+        """On the monotonic clock, or until the job has to stop."""
+        while (left := due - time.monotonic()) > 0 and not self.reason_to_stop():
+            time.sleep(min(left, _POLL_S))
+
     def call(self, task: Callable[[], T], may_give_up: Callable[[], bool] = lambda: True) -> T:
         """`task()`, or Overdue. `may_give_up` is false while the task is inside MPI."""
         future: Future[T] = Future()

@@ -11,7 +11,8 @@ from burstlab.units import MIB, format_rate, format_size
 
 PREVIEW_ROWS = 12
 _PLAIN_BYTES = MIB // 2
-_MOST_BYTES = 3 * MIB
+_MOST_BYTES = MIB
+_BEST_RATIO = 10
 
 
 def data_url(kind: str, content: bytes) -> str:
@@ -45,7 +46,9 @@ def _cell(column: str, value: object) -> str:
 def attach_table(path: Path, about: str, frame: pd.DataFrame) -> AttachedTable:
     content, name, kind = path.read_bytes(), path.name, "text/csv;charset=utf-8"
     if len(content) > _PLAIN_BYTES:
-        content, name, kind = gzip.compress(content, 5, mtime=0), f"{name}.gz", "application/gzip"
+        name, kind = f"{name}.gz", "application/gzip"
+        if len(content) < _BEST_RATIO * _MOST_BYTES:
+            content = gzip.compress(content, 3, mtime=0)
     head = frame.head(PREVIEW_ROWS).to_dict("records")
     return AttachedTable(
         name=path.stem,

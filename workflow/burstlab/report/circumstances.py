@@ -6,7 +6,7 @@ import pandas as pd
 
 from burstlab.analysis.provenance import FACTS
 from burstlab.ledger.coverage import failures_in_words
-from burstlab.schema.plan import NOT_CHOSEN
+from burstlab.schema.plan import IMPORTED, NOT_CHOSEN
 from burstlab.units import counted, some_of
 
 
@@ -41,9 +41,9 @@ def _lustre_targets(targets: pd.DataFrame) -> list[str]:
 
 
 def _targets(targets: pd.DataFrame, backend: str, set_ups: int) -> list[str]:
-    if backend == "posix":
+    if backend == "posix" or targets.empty:
         return [
-            "Placement on targets is unknown on this file system. Nothing here describes a single "
+            "Placement on targets is unknown in this study. Nothing here describes a single "
             "target or server, and there is no EB or EAB."
         ]
     if backend != "directories":
@@ -75,11 +75,13 @@ def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -
     whole = runs[runs["complete"].astype(bool)]
     if passed := int((whole["planned_instances"] - whole["instances"]).sum()):
         said.append(f"Not measured for want of a healthy target: {counted(passed, 'instance')}.")
+    cached, writes = instances["cached"].astype(bool), instances["direction"] == "write"
     for which, what in (
         (instances["status"] == "failed", "Left out because a burst failed"),
         (instances["status"] == "at_least", "Unfinished when their job stopped"),
         (~instances["placed_as_asked"].astype(bool), "Left out because a file was misplaced"),
-        (instances["cached"].astype(bool), "Reads that may have come from the node's cache"),
+        (cached & ~writes, "Reads that may have come from the node's cache"),
+        (cached & writes, "Writes with no known fsync, which may have ended in the node's cache"),
     ):
         if number := int(which.sum()):
             said.append(f"{what}: {counted(number, 'instance')}.")
@@ -96,6 +98,12 @@ def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -
                 tables["targets"], instances["backend"].iloc[-1], runs["target_set"].nunique()
             ),
         ]
+    if imported := int((runs["design"] == IMPORTED).sum()):
+        pooled = ", and they are pooled with the measured ones" * (imported < len(runs))
+        said.append(
+            f"Imported: {counted(imported, 'run')}. burstlab did not verify their timing or "
+            f"placement{pooled}."
+        )
     types = {found["value"] for found in provenance["facts"].get("filesystem_type", [])}
     if any(kind in found for found in types for kind in ("tmpfs", "ramfs")):
         said.append("The files were in memory (tmpfs), so fsync reached no disk.")

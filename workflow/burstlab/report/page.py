@@ -8,7 +8,7 @@ import jinja2
 import pandas as pd
 
 from burstlab.analysis.provenance import FACTS
-from burstlab.figures.catalog import FIGURES
+from burstlab.figures.catalog import EMPTY, FIGURES
 from burstlab.ledger.coverage import STATES
 from burstlab.report.attachments import attach_table, data_url
 from burstlab.report.circumstances import circumstances
@@ -60,9 +60,9 @@ def render(
 ) -> str:
     """`study` has the system, the campaign and the analysis settings."""
     tables = {name: read_table(name) for name in TABLES}
-    instances, coverage = tables["instances"], tables["coverage"]
-    measured = set(instances.loc[instances["counted"].astype(bool), "experiment"])
-    shown = [entry for entry in FIGURES if entry.name in figures and entry.experiment in measured]
+    coverage = tables["coverage"]
+    pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
+    shown = [it for it in FIGURES if it.name in figures and EMPTY.encode() not in pictures[it.name]]
     states = pd.crosstab(coverage["experiment"], coverage["state"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -78,10 +78,8 @@ def render(
         circumstances=circumstances(tables, provenance),
         findings=findings,
         figures=shown,
-        pictures={
-            entry.name: data_url("image/png", (results / f"figures/{entry.name}.png").read_bytes())
-            for entry in shown
-        },
+        pictures={entry.name: data_url("image/png", pictures[entry.name]) for entry in shown},
+        suspects=tables["suspects"].to_dict("records"),
         tables=[attach_table(table_path(name), TABLES[name], tables[name]) for name in TABLES],
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
@@ -90,7 +88,10 @@ def render(
         left_out=tables["left_out"].to_dict("records"),
         provenance=provenance,
         fact_names=FACTS,
+        imported=sorted(
+            {it["file"] for run in provenance["runs"] for it in run.get("imported", ())}
+        ),
         native_because=sorted(
-            {job["native_because"] for job in provenance["jobs"].values()} - {""}
+            {job.get("native_because", "") for job in provenance["jobs"].values()} - {""}
         ),
     )

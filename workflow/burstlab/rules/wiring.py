@@ -1,5 +1,6 @@
 """The study as the rules see it: recipes, requests and receipts, all under `work/`."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -10,14 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.cluster.outlook import outlook
+from burstlab.commands import CommandFailed
 from burstlab.design.study import Study, create_study
 from burstlab.errors import UserError
-from burstlab.figures.catalog import FIGURES, Entry
-from burstlab.ledger.inventory import take_inventory
+from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS, Entry
+from burstlab.ledger import topologies
+from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.project import SCRIPTS
 from burstlab.rules.fingerprint import fingerprint
+from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.publish import write_if_changed
 from burstlab.steps.messages import ERROR_PREFIX
+from burstlab.textfiles.text import read_bytes
 
 STUDY_VARIABLE = "BURSTLAB_STUDY"
 CAMPAIGN_VARIABLE = "BURSTLAB_CAMPAIGN"
@@ -26,7 +31,21 @@ PHASE_VARIABLE = "BURSTLAB_PHASE"
 """`measure` or `analyse`. Plain `snakemake` does both in one go."""
 
 STEP = f"{shlex.quote(sys.executable)} -P -m burstlab.steps"
-FINDINGS = ["bottleneck", "stragglers", "write_sharing", "striping"]
+FINDINGS = [
+    *("bottleneck", "stragglers", "write_sharing", "striping", "slow_components"),
+    *("target_pattern", "predictable", "locality", "hour_of_day", "day_of_week"),
+]
+_CHOSEN = "work/chosen.json"
+"""What the driver decided from the state of the study, for the Snakemake inside a batch job."""
+
+
+def _figures(study: Study, inventory: Inventory, batch_jobs_first: bool) -> list[str]:
+    """Those for which there can be data."""
+    attempts = inventory.attempts_of(**study.selection)
+    there = {"", *study.designs, *(attempt.key.experiment for attempt in attempts)}
+    if batch_jobs_first or any(attempt.hosts > 1 for attempt in attempts):
+        there.add(SEVERAL_HOSTS)
+    return [entry.name for entry in FIGURES if entry.needs in there]
 
 
 class Wiring:
@@ -39,17 +58,19 @@ class Wiring:
         self.measures, self.analyses = phase != "analyse", phase != "measure"
         config = study.config
         self.analysis = config.analysis.model_dump(mode="json")
-        self.selection = {
-            "campaign": config.campaign,
-            "designs": {name: design.hash for name, design in study.designs.items()},
-        }
-        self.figures = {entry.name: entry for entry in FIGURES if entry.experiment in study.designs}
+        self.selection = study.selection
         self.receipts: list[str] = []
-        if not writes:
-            return
+        self._chosen: dict[str, list[str]] = {"figures": [], "topologies": []}
+        if writes:
+            self._prepare(scheduler)
+        elif self.analyses:
+            self._chosen = json.loads((study.folder / _CHOSEN).read_text())
+        self.figures = {it.name: it for it in FIGURES if it.name in self._chosen["figures"]}
+        self.topologies = self._chosen["topologies"]
+
+    def _prepare(self, scheduler: str) -> None:
+        study, config = self.study, self.study.config
         inventory = take_inventory(study.folder)
-        if self.analyses:
-            inventory.save(study.folder)
         if self.measures:
             ahead = outlook(study, inventory, scheduler)
             if ahead.refusals:
@@ -64,6 +85,21 @@ class Wiring:
                 "command": secrets.token_hex(8),
             }
             self._write("work/requests/image.json", {"settings": image})
+        batch_jobs = bool(self.receipts and scheduler)
+        if batch_jobs:
+            with contextlib.suppress(CommandFailed):
+                if text := SCHEDULERS[scheduler].topology():
+                    topologies.keep(study.folder, topologies.SLURM, text.encode())
+        file = config.analysis.topology.file
+        if path := topologies.configured_file(study.folder, file):
+            topologies.keep(study.folder, topologies.CONFIGURED, read_bytes(path))
+        if self.analyses:
+            inventory.save(study.folder)
+            self._chosen = {
+                "figures": _figures(study, inventory, batch_jobs),
+                "topologies": topologies.in_force(study.folder, configured=bool(file)),
+            }
+            self._write(_CHOSEN, self._chosen)
 
     def _write(self, path: str, document: object) -> str:
         write_if_changed(self.study.folder / path, json.dumps(document, indent=1))
@@ -92,6 +128,7 @@ class Wiring:
     def figure_recipe(self, entry: Entry) -> str:
         modules = ["burstlab.steps.figure", f"burstlab.figures.{entry.name}"]
         settings = {"name": entry.name, "tables": entry.tables, **self.analysis["figures"]}
+        settings["synthetic"] = self.study.config.synthetic
         return self._recipe(f"figure-{entry.name}", modules, settings)
 
 

@@ -60,3 +60,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def cancel(self, job_id: str) -> None: ...
+
+    def topology(self) -> str:
+        """The scheduler's own description of the network; empty if it has none."""
+        return ""

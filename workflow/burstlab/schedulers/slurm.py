@@ -84,3 +84,11 @@ class Slurm(Scheduler):
 
     def cancel(self, job_id: str) -> None:
         ask(["scancel", *_addressing(job_id)], TIMEOUT_S, without_prefix="SCANCEL_").checked()
+
+    def topology(self) -> str:
+        # SLURM_TOPO_LEN would cut the lines short.
+        output = ask(["scontrol", "show", "topology"], TIMEOUT_S, without_prefix="SLURM_TOPO_LEN")
+        lines = re.findall(
+            r"^(?:SwitchName|BlockName|AggregatedBlock)=.*\n?", output.checked(), re.M
+        )
+        return "".join(lines) if any(re.search(r"Nodes=\w", line) for line in lines) else ""

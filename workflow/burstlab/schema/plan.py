@@ -5,12 +5,17 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from burstlab.errors import UserError
 
 FORMAT_VERSION = 1
 FILE_NAME = "plan.json.gz"
 NOT_CHOSEN = "left out by the config"
+SEEN_FROM = ", seen from "
+"""In the reason why a target is unusable: it refused a file of the host that follows."""
+IMPORTED, SYNTHETIC = "imported", "synthetic"
+"""In place of a back end's name, and of an imported run's design hash."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,8 @@ class Instance:
     direct: bool = False
     transfer_bytes: int = 0
     """Bytes per system call; 0 is the whole burst."""
+    lasts_s: float = 0.0
+    """The least time from its beginning to that of the run's next instance."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Instance":
@@ -115,11 +122,23 @@ class RunKey:
     campaign: str
     experiment: str
     design: str
-    run: int
+    run: int | str
+    """A number, unless it was imported under a name."""
 
     def path(self, measurements: Path, attempt: int) -> Path:
-        folder = measurements / self.campaign / f"{self.experiment}-{self.design}"
-        return folder / f"{self.run}.{attempt}.h5"
+        folder = measurements / self.campaign / f"{_file_name(self.experiment)}-{self.design}"
+        return folder / f"{_file_name(str(self.run))}.{attempt}.h5"
+
+    @property
+    def imported(self) -> bool:
+        return self.design in (IMPORTED, SYNTHETIC)
+
+    def order(self) -> tuple[object, ...]:
+        return self.campaign, self.experiment, self.design, isinstance(self.run, str), self.run
+
+
+def _file_name(text: str) -> str:
+    return quote(text, safe="").replace(".", "%2E")
 
 
 @dataclass(frozen=True)

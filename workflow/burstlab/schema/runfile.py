@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "round": "i4",
         "setting": TEXT,
         "size_bytes": "i8",
+        "writers": "i4",
         "direction": TEXT,
         "interface": TEXT,
         "direct": "?",
@@ -106,9 +108,13 @@ class RunFile:
         pairs = self.tables["pairs"]
         found: Counter[str] = Counter()
         for row in np.flatnonzero(pairs["status"] == FAILED):
-            target, host = pairs["target"][row], self.tables["nodes"]["name"][pairs["node"][row]]
-            on = "" if target == NONE else f"target {self.tables['targets']['name'][target]}, "
-            found[f"{on}host {host}: {os.strerror(pairs['errno'][row])}"] += 1
+            places = [
+                f"{word} {self.tables[f'{column}s']['name'][pairs[column][row]]}"
+                for word, column in (("target", "target"), ("host", "node"))
+                if pairs[column][row] != NONE
+            ]
+            error = f": {os.strerror(pairs['errno'][row])}" if pairs["errno"][row] else ""
+            found[(", ".join(places) or "an unknown host") + error] += 1
         return dict(found)
 
 
@@ -119,24 +125,49 @@ def table_from_rows(name: str, rows: list[dict[str, Any]]) -> Table:
     }
 
 
-def put_column(group: h5py.Group, name: str, values: NDArray[Any], **options: object) -> None:
+def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
+    """A single value fills its column. A column that is not given is zero, or empty text."""
+    table = {}
+    for column, kind in COLUMNS[name].items():
+        values = np.asarray(
+            given.get(column, "" if kind == TEXT else 0), dtype=str if kind == TEXT else kind
+        )
+        table[column] = values if values.ndim else np.full(length, values)
+    return table
+
+
+def put_column(
+    group: h5py.Group, name: str, values: NDArray[Any], compressed: bool = True, **options: object
+) -> None:
     # Text is stored at a fixed width because HDF5 does not checksum variable-length strings.
     if values.dtype.kind in "UO":
         values = np.char.encode(values.astype(str), "utf-8")
-    group.create_dataset(
-        name,
-        data=values,
-        shuffle=True,
-        compression="gzip",
-        compression_opts=1,
-        fletcher32=True,
-        **options,
-    )
+    if compressed:
+        options |= {"shuffle": True, "compression": "gzip", "compression_opts": 1}
+    group.create_dataset(name, data=values, fletcher32=True, **options)
 
 
-def get_column(group: h5py.Group, name: str) -> NDArray[Any]:
-    values: NDArray[Any] = group[name][()]
-    return np.char.decode(values, "utf-8").astype(str) if values.dtype.kind == "S" else values
+@cache
+def _memory_type(kind: str) -> h5py.h5t.TypeID:
+    return h5py.h5t.py_create(np.dtype(kind))
+
+
+def get_column(group: h5py.Group, name: str, kind: str = "") -> NDArray[Any]:
+    """Through h5py's low level, and with the `kind` if it is known: a year has a hundred thousand
+    small columns, and the usual way takes four times as long for each."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    if kind in ("", TEXT):
+        stored = dataset.get_type()
+        is_text = stored.get_class() == h5py.h5t.STRING and not stored.is_variable_str()
+        kind = f"S{stored.get_size()}" if is_text else stored.dtype.str
+    values = np.empty(dataset.shape, kind)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values, _memory_type(kind))
+    if values.dtype.kind != "S":
+        return values
+    characters = values.view(np.uint8)
+    if characters.max(initial=0) < 128:
+        return characters.astype(np.uint32).view(f"U{values.itemsize}")
+    return np.char.decode(values, "utf-8").astype(str)
 
 
 def open_hdf5(path: Path, mode: str = "r") -> h5py.File:
@@ -159,20 +190,23 @@ def to_bytes(run: RunFile) -> bytes:
     return image.getvalue()
 
 
-def read(path: Path, with_tables: bool = True) -> RunFile:
-    """Reading all of the file verifies every checksum."""
+def read(path: Path, with_tables: bool = True, with_provenance: bool = True) -> RunFile:
+    """Reading the tables verifies every checksum of the file."""
     try:
         with open_hdf5(path) as file:
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path} was written by a newer burstlab; upgrade this one")
-            header = json.loads(get_column(file, "header").tobytes())
+            header = json.loads(get_column(file, "header", "u1").tobytes())
             header["key"] = RunKey(**header["key"])
-            tables = {}
-            for name, columns in COLUMNS.items() if with_tables else ():
-                group = file[name]
-                tables[name] = {column: get_column(group, column) for column in columns}
-            provenance = json.loads(get_column(file, "provenance").tobytes())
-            return RunFile(Header(**header), tables, provenance)
+            tables = {
+                name: {it: get_column(file, f"{name}/{it}", kind) for it, kind in columns.items()}
+                for name, columns in COLUMNS.items()
+                if with_tables
+            }
+            provenance = get_column(file, "provenance", "u1").tobytes()
+            return RunFile(
+                Header(**header), tables, json.loads(provenance) if with_provenance else {}
+            )
     except PermissionError as error:
         # The data may be perfectly good, so this must not lead to measuring it again.
         raise UserError(f"no permission to read {path}; ask its owner for access") from error

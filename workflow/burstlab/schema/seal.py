@@ -67,6 +67,7 @@ class _Rows:
             {
                 **vars(instance),
                 "instance": event["instance"],
+                "writers": len(instance.writers),
                 "shared": instance.shared,
                 "default_layout": not any(asked.targets for asked in instance.files),
                 "placed_as_asked": all(map(_honoured, instance.files, actual)),

@@ -1,8 +1,10 @@
 """`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
 
+import gc
 import importlib
 import json
 import logging
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -32,4 +34,10 @@ def main(name: str, recipe: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], Path(sys.argv[2])))
+    # A step is short, and there are dozens: threads that idle, a collector that walks the freshly
+    # imported libraries, and tearing those down again would take a quarter of its time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
+    code = main(sys.argv[1], Path(sys.argv[2]))
+    gc.freeze()
+    sys.exit(code)

@@ -13,7 +13,7 @@ from burstlab.store.tables import write_table
 def _read(attempts: list[Attempt]) -> Iterator[tuple[Attempt, runfile.RunFile]]:
     for attempt in attempts:
         try:
-            yield attempt, runfile.read(Path(attempt.path))
+            yield attempt, runfile.read(Path(attempt.path), with_provenance=False)
         except runfile.UnreadableRunFile as error:
             CACHE.unlink(missing_ok=True)
             raise UserError(
@@ -22,8 +22,8 @@ def _read(attempts: list[Attempt]) -> Iterator[tuple[Attempt, runfile.RunFile]]:
             ) from None
 
 
-def run(campaign: str, designs: dict[str, str]) -> None:
-    attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs)
+def run(campaign: str, designs: dict[str, str], imports: str) -> None:
+    attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs, imports)
     pairs.collect(_read(attempts), pairs.first_instance_numbers(attempts))
     write_table(
         "targets",

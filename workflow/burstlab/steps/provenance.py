@@ -14,10 +14,11 @@ from burstlab.store.tables import write_table
 _LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
 
 
-def run(campaign: str, designs: dict[str, str]) -> None:
-    attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs)
-    files = ((it.path, runfile.read(Path(it.path), with_tables=False)) for it in attempts)
-    document = gather((path, file.header, file.provenance) for path, file in files)
+def run(campaign: str, designs: dict[str, str], imports: str) -> None:
+    attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs, imports)
+    document = gather(
+        (it, runfile.read(Path(it.path), with_tables=False).provenance) for it in attempts
+    )
     nodes = node_table(document)
     facts = variety(nodes)
     summary = {
@@ -28,4 +29,4 @@ def run(campaign: str, designs: dict[str, str]) -> None:
     }
     write_table("provenance", nodes)
     with replacing(Path("results/provenance.json")) as draft:
-        draft.write_text(json.dumps(summary | document, indent=1))
+        draft.write_text(json.dumps(summary | document))

@@ -21,6 +21,7 @@ COLUMNS = [
     *("status", "system", "design", "attempt", "round", "client", "rank", "burst_bytes"),
     *("stripe_bytes", "transfer_bytes", "direct", "cached"),
     *("open_s", "write_s", "read_s", "fsync_s", "close_s", "errno"),
+    *("backend", "device", "writers", "size_bytes", "default_layout", "placed_as_asked"),
 ]
 
 
@@ -35,7 +36,8 @@ def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
         ],
         axis=1,
     )
-    for column, source in (("target", "name"), ("server", "server"), ("pool", "pool")):
+    for column in ("target", "server", "pool", "device"):
+        source = "name" if column == "target" else column
         rows[column] = pairs["target"].map(targets[source]).astype("str").fillna("")
     striped = layouts["target"].map(targets["name"]).groupby(layouts["layout"]).agg(";".join)
     rows["target"] = rows["target"].mask(pairs["layout"] >= 0, pairs["layout"].map(striped))
@@ -43,7 +45,8 @@ def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
     rows["status"] = np.array(STATUSES)[pairs["status"]]
     rows["start"] = iso_times(pairs["start"])
     rows["stripe_count"] = rows["stripe_count"].where(rows["stripe_count"] > 0).astype("Int64")
-    return rows.assign(**vars(run.header.key), job=run.header.job, system=run.header.system)
+    described = {name: getattr(run.header, name) for name in ("job", "system", "backend")}
+    return rows.assign(**vars(run.header.key), **described)
 
 
 def export_pairs(
@@ -52,10 +55,16 @@ def export_pairs(
     """Write the table and return its length. `tracked` is `attempts`, perhaps with a progress bar.
 
     Campaign, experiment and run identify a run, so a design that the config no longer names goes
-    under `experiment-hash`.
+    under `experiment-hash`, as do imported runs whose numbers a measured run has too.
     """
     first = first_instance_numbers(attempts)
     current = {(name, design.hash) for name, design in study.designs.items()}
+    keys = {attempt.key for attempt in attempts}
+    taken = {(it.campaign, it.experiment, it.run) for it in keys if not it.imported}
+    imported = {(it.experiment, it.design) for it in keys if it.imported}
+    current |= imported - {
+        (it.experiment, it.design) for it in keys if (it.campaign, it.experiment, it.run) in taken
+    }
     written = 0
     open_text = gzip.open if path.suffix == ".gz" else open
     with replacing(path) as draft, open_text(draft, "wt", encoding="utf-8", newline="") as file:

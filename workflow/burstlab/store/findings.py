@@ -19,11 +19,13 @@ def write_finding(key: str, finding: dict[str, Any]) -> None:
     _write(FOLDER / f"{key}.json", finding)
 
 
-def join_findings(keys: list[str], figures: list[str]) -> None:
+def join_findings(keys: list[str], figures: list[str], synthetic: bool) -> None:
     """Of the figures in each finding's evidence, only those that this study draws are kept."""
     drawn = {f"figures/{name}.png" for name in figures}
     findings = {key: json.loads((FOLDER / f"{key}.json").read_text()) for key in keys}
     for finding in findings.values():
+        if synthetic:  # A statement gets quoted without the report around it.
+            finding["statement"] = f"(Synthetic data) {finding['statement']}"
         finding["evidence"] = [
             path for path in finding["evidence"] if path in drawn or not path.startswith("figures/")
         ]

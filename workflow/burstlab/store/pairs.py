@@ -6,18 +6,20 @@ its row number, or -1.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from burstlab.ledger.inventory import Attempt
 from burstlab.schema import runfile
-from burstlab.schema.plan import RunKey
+from burstlab.schema.plan import NOT_CHOSEN, RunKey
 from burstlab.schema.publish import replacing
+from burstlab.topology.hosts import one_name_each
 
 PATH = Path("results/pairs.h5")
 FORMAT_VERSION = 1
@@ -26,8 +28,9 @@ TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
 _BATCH_PAIRS = 1_000_000
 _CHUNK_ROWS = 65_536
 _RUN_COLUMNS = {
-    **dict.fromkeys(("campaign", "experiment", "design", "job", "system", "backend"), "str"),
-    **dict.fromkeys(("run", "attempt", "clients", "hosts", "planned_instances"), "i4"),
+    **dict.fromkeys(("campaign", "experiment", "design", "run"), "str"),
+    **dict.fromkeys(("job", "system", "backend"), "str"),
+    **dict.fromkeys(("attempt", "clients", "hosts", "planned_instances"), "i4"),
     **dict.fromkeys(("complete", "shared_device"), "?"),
     **dict.fromkeys(("start", "end"), "f8"),
     "path": "str",
@@ -41,12 +44,23 @@ def first_instance_numbers(attempts: Iterable[Attempt]) -> dict[str, int]:
     first = {}
     for attempt in attempts:
         first[attempt.path] = used[attempt.key]
-        used[attempt.key] += attempt.planned_instances
+        if not attempt.key.imported:  # Those came with their numbers.
+            used[attempt.key] += attempt.planned_instances
     return first
 
 
-def _renumber(rows: NDArray[Any], new_numbers: Sequence[int]) -> NDArray[Any]:
-    return np.array([*new_numbers, runfile.NONE], "i4").take(rows)
+def _renumber(rows: NDArray[Any], new_numbers: ArrayLike) -> NDArray[Any]:
+    return np.append(new_numbers, runfile.NONE).astype("i4").take(rows)
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """Those of one run."""
+
+    rows: NDArray[Any]
+    unusable: list[int]
+    target_set: int
+    shared_device: bool
 
 
 class _Collector:
@@ -56,19 +70,41 @@ class _Collector:
         self.nodes: dict[str, int] = {}
         self.targets: dict[tuple[str, ...], int] = {}
         self.target_sets: dict[frozenset[int], int] = {}
+        self.last: tuple[list[NDArray[Any]], _Targets] | None = None
+        self.unusable: list[tuple[int, int]] = []
         self.parts: dict[str, list[runfile.Table]] = defaultdict(list)
         self.instances = self.layouts = self.unwritten_pairs = 0
         group = file.create_group("pairs")
         for column, kind in runfile.COLUMNS["pairs"].items():
             empty = np.empty(0, kind)
-            runfile.put_column(group, column, empty, maxshape=(None,), chunks=(_CHUNK_ROWS,))
+            runfile.put_column(
+                group, column, empty, compressed=False, maxshape=(None,), chunks=(_CHUNK_ROWS,)
+            )
+
+    def targets_of(self, table: runfile.Table) -> _Targets:
+        """A target that changed server, pool or state gets a row for each."""
+        columns = [table[column] for column in TARGET_COLUMNS]
+        # Most runs list the same thousand targets as the one before.
+        if self.last and all(map(np.array_equal, columns, self.last[0])):
+            return self.last[1]
+        described = zip(*(column.tolist() for column in columns), strict=True)
+        rows = np.array([self.targets.setdefault(it, len(self.targets)) for it in described], "i4")
+        devices = [device for device in table["device"].tolist() if device]
+        found = _Targets(
+            rows,
+            rows[~np.isin(table["unusable"], ("", NOT_CHOSEN))].tolist(),
+            self.target_sets.setdefault(frozenset(rows.tolist()), len(self.target_sets)),
+            len(set(devices)) < len(devices),
+        )
+        self.last = columns, found
+        return found
 
     def add(self, attempt: Attempt, run: runfile.RunFile, first_instance: int) -> None:
         tables = run.tables
-        nodes = [self.nodes.setdefault(name, len(self.nodes)) for name in tables["nodes"]["name"]]
-        # A target that changed server, pool or state gets a row for each.
-        described = zip(*(tables["targets"][c] for c in TARGET_COLUMNS), strict=True)
-        targets = [self.targets.setdefault(row, len(self.targets)) for row in described]
+        names = tables["nodes"]["name"].tolist()
+        nodes = [self.nodes.setdefault(name, len(self.nodes)) for name in names]
+        listed = self.targets_of(tables["targets"])
+        targets = listed.rows
         instances, pairs, layouts = tables["instances"], tables["pairs"], tables["layouts"]
         pairs["instance"] += self.instances
         pairs["node"] = _renumber(pairs["node"], nodes)
@@ -82,17 +118,15 @@ class _Collector:
         for name in ("instances", "pairs", "layouts"):
             self.parts[name].append(tables[name])
 
-        devices = [device for device in tables["targets"]["device"] if device]
+        self.unusable += [(len(self.runs), row) for row in listed.unusable]
         self.runs.append(
             {
                 **vars(run.header),
                 **vars(attempt),
                 **vars(attempt.key),
                 "attempt": attempt.number,
-                "target_set": self.target_sets.setdefault(
-                    frozenset(targets), len(self.target_sets)
-                ),
-                "shared_device": len(set(devices)) < len(devices),
+                "target_set": listed.target_set,
+                "shared_device": listed.shared_device,
             }
         )
         self.instances += len(instances["instance"])
@@ -112,14 +146,25 @@ class _Collector:
             dataset[len(dataset) - len(values) :] = values
         self.unwritten_pairs = 0
 
+    def hosts(self) -> list[str]:
+        """The nodes' names, once those that are one host have been made one."""
+        spelling = one_name_each(self.nodes)
+        rows = {name: row for row, name in enumerate(dict.fromkeys(map(spelling.get, self.nodes)))}
+        if len(rows) < len(self.nodes):
+            column = self.file["pairs"]["node"]
+            column[:] = _renumber(column[:], [rows[spelling[name]] for name in self.nodes])
+        return list(map(str, rows))
+
     def finish(self) -> None:
         self.write_pairs()
+        unusable = np.array(self.unusable, "i4").reshape(-1, 2).T
         described = np.array(list(self.targets), str).reshape(-1, len(TARGET_COLUMNS))
         tables = {
             "attempts": {
                 c: np.array([r[c] for r in self.runs], k) for c, k in _RUN_COLUMNS.items()
             },
-            "nodes": {"name": np.array(list(self.nodes), str)},
+            "nodes": {"name": np.array(self.hosts(), str)},
+            "unusable": dict(zip(("attempt_row", "target"), unusable, strict=True)),
             "targets": dict(zip(TARGET_COLUMNS, described.T, strict=True)),
             "instances": {"attempt_row": np.empty(0, "i4"), **self.joined("instances")},
             "layouts": self.joined("layouts"),

@@ -1,0 +1,37 @@
+"""The slope of a measure on an explanation, where only whole clusters are independent."""
+
+import numpy as np
+
+from burstlab.analysis import grouping, intervals
+from burstlab.analysis.grouping import Floats, Ints
+from burstlab.analysis.intervals import Estimate
+
+
+def slope(
+    logs: Floats, x: Floats, weights: Floats, cluster: Ints, stratum: Ints
+) -> tuple[float, float]:
+    """By weighted least squares within strata, with the jackknife's error over clusters.
+
+    NaN unless the slope can still be had without any one cluster.
+    """
+    logs = logs - grouping.means(logs, stratum, weights=weights)[stratum]
+    x = x - grouping.means(x, stratum, weights=weights)[stratum]
+    products, squares = (np.bincount(cluster, weights * x * it) for it in (logs, x))
+    count, strata = len(squares), int(stratum.max(initial=0)) + 1
+    if count <= strata + 1 or (squares.sum() - squares).min() < 1e-9:
+        return np.nan, np.nan
+    value = products.sum() / squares.sum()
+    without = (products.sum() - products) / (squares.sum() - squares)
+    # Each stratum's mean has used up one cluster.
+    variance = ((without - value) ** 2).sum() * (count - 1) / (count - strata)
+    return float(value), float(np.sqrt(variance))
+
+
+def as_ratios(value: float, error: float, freedom: int, jobs: int, tests: int) -> dict[str, float]:
+    """With an interval that holds over all `tests`, which a `yes` needs; and with the furthest that
+    this one interval reaches from no effect, which is all that a `no` needs."""
+    together, alone = (
+        intervals.from_logs(value, error, freedom, jobs, count) if freedom > 0 else Estimate()
+        for count in (tests, 1)
+    )
+    return {**together.columns("ratio"), "at_most": 1 - min(alone.low, 1 / alone.high)}

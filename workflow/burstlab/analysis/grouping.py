@@ -1,0 +1,81 @@
+"""Arithmetic by group on plain arrays, which is several times faster than on frames."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+
+_STEPS = 3
+
+
+def numbered(*keys: Ints) -> Ints:
+    """Each distinct combination of `keys`, which may hold -1, as a number from 0."""
+    combined, span = np.zeros(len(keys[0]), np.int64), 1
+    for key in keys:
+        size = int(key.max(initial=0)) + 2
+        if span * size >= 2**62:
+            combined = pd.factorize(combined)[0]
+            span = len(combined)
+        combined *= size
+        combined += key + 1
+        span *= size
+    numbers: Ints = pd.factorize(combined)[0].astype(np.int32)
+    return numbers
+
+
+def sizes(group: Ints) -> Ints:
+    """For each row, the number of rows in its group."""
+    return np.bincount(group).astype(np.int32)[group]
+
+
+def of_group(values: NDArray[Any], group: Ints) -> NDArray[Any]:
+    """For each group, the value of one of its rows."""
+    found = np.zeros(group.max(initial=-1) + 1, values.dtype)
+    found[group] = values
+    return found
+
+
+def varies(values: Ints, group: Ints) -> Flags:
+    """For each row, whether its group holds more than one value."""
+    differs = values != of_group(values, group)[group]
+    found: Flags = np.bincount(group, differs)[group] > 0
+    return found
+
+
+def means(values: Floats, group: Ints, count: int = 0, weights: Floats | None = None) -> Floats:
+    """NaN for a group without weight."""
+    total = np.bincount(group, values if weights is None else values * weights, count)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return total / np.bincount(group, weights, count)
+
+
+def levels(
+    values: Floats, group: Ints, reach: float, count: int = 0, weights: Floats | None = None
+) -> Floats:
+    """Huber's estimate of each group's level: a value further than `reach` from it pulls no harder
+    than one at that distance. Stragglers thus count, but do not dominate."""
+    level = means(values, group, count, weights)
+    for _ in range(_STEPS):
+        trust = reach / np.maximum(np.abs(values - level[group]), reach)
+        level = means(values, group, count, trust if weights is None else trust * weights)
+    return level
+
+
+def against_the_others(values: Floats, known: Floats | float, block: Ints, reach: float) -> Floats:
+    """Each value less the level of the rest of its block, once `known` is taken off those."""
+    rest = values - known
+    level = levels(rest, block, reach)[block]
+    own_pull = np.clip(rest - level, -reach, reach) / np.maximum(sizes(block) - 1, 1)
+    found: Floats = values - level + own_pull
+    return found
+
+
+def reach_for(values: Floats, block: Ints) -> float:
+    """For logarithms of bandwidth: 1.5 robust standard deviations, and at least about 20 %."""
+    residuals = np.abs(values - means(values, block)[block])
+    return max(1.5 * 1.4826 * float(np.median(residuals)), 0.2) if len(values) else 0.2

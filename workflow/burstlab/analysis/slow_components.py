@@ -1,0 +1,123 @@
+"""The finding on the components as a whole."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from burstlab.analysis.components import LONE_TARGET, PARTNERS
+from burstlab.analysis.findings import Finding, Question, percent
+from burstlab.analysis.intervals import MIN_JOBS
+from burstlab.analysis.suspects import effect_of
+from burstlab.store.scores import KINDS
+from burstlab.units import counted, listed, some_of
+
+QUESTION = Question(
+    "Is any node, target or server persistently slow?",
+    tables=("suspects", "components", "target_history"),
+    figures=("components", "component_scores", "heat_map"),
+)
+_MANY = 0.25
+
+
+def _counts(rows: pd.DataFrame) -> str:
+    numbers = rows["kind"].value_counts()
+    return listed([counted(numbers[kind], kind) for kind in KINDS if kind in numbers])
+
+
+def _names(rows: pd.DataFrame, most: int = 4) -> str:
+    return some_of([f"{row.kind} {row.name}" for row in rows.itertuples()], most)
+
+
+def _notes(
+    components: pd.DataFrame, suspects: pd.DataFrame, unused_classes: Sequence[str]
+) -> Iterator[str]:
+    for problem, words in (("fails", "Failing repeatedly"), ("slow lately", "Slow lately")):
+        if len(rows := suspects[suspects["problem"] == problem]):
+            yield f"{words}: {_names(rows)}."
+    if len(inherited := components[components["verdict"] == "inherited"]):
+        yield f"Slow only because their server is: {_counts(inherited)}."
+    for kind in KINDS:
+        rows = components[components["kind"] == kind]
+        if len(rows) == 1 or (len(rows) and rows["effect"].isna().all()):
+            yield f"No {kind} could be compared with another, so nothing is said about {kind}s."
+        elif rows.empty:
+            yield f"The measurements name no {kind}, so nothing is said about {kind}s."
+        elif (slow := (rows["verdict"] == "slow").sum()) > max(_MANY * len(rows), 3):
+            yield (
+                f"With {slow:,} of {len(rows):,} {kind}s slow, their hardware may simply differ. "
+                "If so, set analysis.components.classes."
+            )
+    if unused_classes:
+        yield f"No component matches these configured classes: {some_of(unused_classes)}."
+
+
+def _undecided(rows: pd.DataFrame, normal: pd.DataFrame, practical_size: float) -> tuple[str, str]:
+    sentence = f"no part is shown to be slow, but the data are too few to clear {_counts(rows)}"
+    if len(normal):
+        sentence += (
+            f", while {_counts(normal)} are not {percent(practical_size)} slower than their peers"
+        )
+    if len(judged := rows[rows["jobs"] >= MIN_JOBS]):
+        row = judged.loc[judged["effect"].idxmin()]
+        sentence += f" (the lowest is {row['kind']} {row['name']}, at {effect_of(row)})"
+    if (rows["jobs"] < MIN_JOBS).mean() > 0.5:
+        return sentence, f"add runs of many_pairs or target_survey until each is in {MIN_JOBS} jobs"
+    return sentence, "narrow the intervals with more runs of many_pairs or target_survey"
+
+
+def finding(
+    components: pd.DataFrame,
+    suspects: pd.DataFrame,
+    practical_size: float,
+    unused_classes: Sequence[str] = (),
+) -> Finding:
+    """`no` needs every component that has peers to be `normal`."""
+    if components["effect"].isna().all():
+        failing = list(_notes(components, suspects, ()))[: (suspects["problem"] == "fails").any()]
+        return QUESTION.answer(
+            "unknown",
+            "no unstriped, unshared write on a known node or target has a peer to be compared with",
+            f"measure many_pairs or target_survey in at least {MIN_JOBS} jobs",
+            *failing,
+        )
+    notes = list(_notes(components, suspects, unused_classes))
+    ordered = components.sort_values("effect")
+    slow = ordered[ordered["verdict"] == "slow"]
+    paired = ordered[ordered["confounded_with"] == PARTNERS]
+    if len(slow):
+        worst = slow.iloc[0]
+        sentence = f"{_names(slow)} is persistently slow: its bandwidth is"
+        if len(slow) > 1:
+            sentence = (
+                f"{_counts(slow)} are persistently slow ({_names(slow)}): the bandwidth of the "
+                f"worst, {worst['name']}, is"
+            )
+        if len(paired):
+            notes.append(f"Slow too, but the pairing hides which is the cause: {_names(paired)}.")
+        return QUESTION.answer(
+            "yes", f"{sentence} {effect_of(worst)} against its peers", "", *notes
+        )
+    if len(paired):
+        sentence = (
+            f"some pairs are persistently slow, at worst {effect_of(paired.iloc[0])} against their "
+            f"peers, but the pairing cannot tell node from target ({_names(paired)})"
+        )
+        return QUESTION.answer("yes", sentence, "", *notes)
+    if len(doubtful := suspects[suspects["problem"] != "fails"]):
+        first = doubtful.iloc[0]
+        sentence = (
+            f"no part is shown to be slow, but for {_names(doubtful[:1])}, {first['evidence']}"
+        )
+        needs = "add runs" if first["problem"] == "slow lately" else first["next_step"].lower()
+        return QUESTION.answer("unknown", sentence, needs, *notes)
+    has_peers = components.groupby("kind")["effect"].transform("count") > 1
+    rows = ordered[has_peers.reindex(ordered.index) & (ordered["confounded_with"] != LONE_TARGET)]
+    normal = rows[rows["verdict"] == "normal"]
+    if len(normal) < len(rows) or normal.empty:
+        rest = rows.drop(normal.index) if len(rows) else components
+        return QUESTION.answer("unknown", *_undecided(rest, normal, practical_size), *notes)
+    sentence = (
+        f"none of {_counts(normal)} is {percent(practical_size)} slower than its peers: the "
+        f"lowest, {_names(normal[:1])}, is at {effect_of(normal.iloc[0])}"
+    )
+    return QUESTION.answer("no", sentence, "", *notes)

@@ -1,0 +1,184 @@
+"""Whether speed follows target numbering (after Xie et al. 2020, section 5.2).
+
+A pattern has to pass two tests. Shuffled numberings must rarely give so good an arrangement, which
+rules out a few slow targets that lie together by chance. And it must hold from job to job, which
+rules out a server that was busy for a while.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from burstlab.analysis import grouping, intervals
+from burstlab.analysis.arrangements import Arrangement, search
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.grouping import Flags, Floats
+from burstlab.analysis.intervals import ALPHA, MIN_JOBS, Estimate
+from burstlab.topology.numbering import target_numbers
+from burstlab.units import some_of
+
+QUESTION = Question(
+    "Does speed follow target numbering?",
+    tables=("target_pattern", "target_history"),
+    figures=("components", "heat_map"),
+)
+COLUMNS = [
+    *("outcome", "description", "first", "length", "period", "targets"),
+    *("ratio", "ratio_low", "ratio_high", "jobs", "p_value", "names"),
+]
+"""The `outcome` is `pattern`, `one server`, `confounded`, or `largest` for the greatest difference
+that is left."""
+FEWEST_TARGETS = 12
+_MOST_PATTERNS = 4
+_SPARSEST = 20
+"""The numbers may span this many times as many as there are targets."""
+_REACH = 0.3
+
+
+def _enough_members(targets: int) -> int:
+    return min(8, targets // 4)
+
+
+def _describe(found: Arrangement, names: list[str], inside: bool) -> str:
+    if not found.period:
+        return f"{'' if inside else 'all but '}the targets from {names[0]} to {names[-1]}"
+    if found.length == 1:
+        which = f"one target in every {found.period}"
+    elif 2 * found.length == found.period:
+        which = f"every other block of {found.length} targets"
+    else:
+        which = f"one block of {found.length} targets in every {found.period}"
+    return f"{'' if inside else 'all but '}{which}, starting at {names[0]}"
+
+
+class _Levels:
+    """Each target's level in each job, less the patterns found so far."""
+
+    def __init__(self, history: pd.DataFrame, targets: pd.DataFrame) -> None:
+        self.targets = targets
+        history = history[history["target"].isin(targets.index)]
+        self.target = targets.index.get_indexer(history["target"])
+        self.job = pd.factorize(history["job"])[0]
+        self.logs = np.log(np.maximum(1 + history["effect"].to_numpy(float), 1e-4))
+        self.logs -= np.median(self.logs)
+
+    def by_target(self) -> Floats:
+        """One very slow target must not make a pattern of itself and its neighbours."""
+        found = grouping.levels(self.logs, self.target, _REACH, len(self.targets))
+        return np.clip(found - np.median(found), -_REACH, _REACH)
+
+    def contrast(self, members: Flags, tests: int) -> Estimate:
+        jobs = self.job.max() + 1
+        inside, outside = (
+            grouping.levels(self.logs[rows], self.job[rows], _REACH, jobs)
+            for rows in (members[self.target], ~members[self.target])
+        )
+        return intervals.geometric_mean(pd.Series(inside - outside), tests)
+
+    def row(self, found: Arrangement, tests: int) -> tuple[dict[str, object], Flags, Estimate]:
+        """With the slower side as the members."""
+        numbers = self.targets["number"].to_numpy()
+        inside = self.contrast(found.holds(numbers), 1).value <= 1
+        if not inside and 2 * found.length == found.period:
+            first = (found.first + found.length - numbers[0]) % found.period + numbers[0]
+            found, inside = Arrangement(int(first), found.length, found.period), True
+        members = found.holds(numbers) == inside
+        estimate = self.contrast(members, tests)
+        row = {
+            **vars(found),
+            **estimate.columns("ratio"),
+            "description": _describe(found, list(self.targets.index[found.holds(numbers)]), inside),
+            "targets": int(members.sum()),
+            "names": ";".join(self.targets.index[members]),
+        }
+        return row, members, estimate
+
+    def outcome(self, members: Flags) -> str:
+        inside, servers = self.targets[members], self.targets["server"]
+        if (inside["verdict"] == "confounded").mean() > 0.5:
+            return "confounded"
+        shares = inside["server"].value_counts() / len(inside)
+        if (
+            len(shares)
+            and shares.iloc[0] > 0.8
+            and members[servers == shares.index[0]].mean() > 0.8
+        ):
+            return "one server"
+        return "pattern"
+
+
+def numbered_targets(history: pd.DataFrame, components: pd.DataFrame) -> pd.DataFrame | None:
+    """Those in enough jobs, by name and in order. None if their names hold no numbering."""
+    jobs = history.groupby("target")["job"].size()
+    if (numbers := target_numbers(list(jobs.index))) is None:
+        return None
+    described = components[components["kind"] == "target"].set_index("name")[["server", "verdict"]]
+    table = pd.DataFrame({"number": numbers}, index=jobs.index).join(described.replace("", None))
+    table = table[jobs >= MIN_JOBS].sort_values("number")
+    if len(table) and np.ptp(table["number"]) > _SPARSEST * len(table):
+        table["number"] = range(len(table))
+    return table
+
+
+def find_patterns(history: pd.DataFrame, targets: pd.DataFrame | None) -> pd.DataFrame:
+    """The clearest pattern is taken off, and the search repeated."""
+    if targets is None or len(targets) < FEWEST_TARGETS:
+        return pd.DataFrame(columns=COLUMNS)
+    levels, rows = _Levels(history, targets), []
+    for turn in range(_MOST_PATTERNS + 1):
+        values = levels.by_target()
+        found = search(targets["number"].to_numpy(), values, _enough_members(len(targets)))
+        if found.p_value > ALPHA or turn == _MOST_PATTERNS:
+            break
+        row, members, estimate = levels.row(found.best, found.candidates)
+        if not (estimate.jobs >= MIN_JOBS and estimate.high < 1):
+            break
+        rows.append({**row, "outcome": levels.outcome(members), "p_value": found.p_value})
+        levels.logs[members[levels.target]] -= math.log(estimate.value)
+    # The largest of many differences overstates itself, so its plain interval is on the safe side.
+    rows.append({**levels.row(found.largest, 1)[0], "outcome": "largest"})
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: float) -> Finding:
+    if targets is None:
+        sentence = "the targets' names hold no common numbering"
+        return QUESTION.answer("unknown", sentence, "name them alike, with a number each")
+    if patterns.empty:
+        return QUESTION.answer(
+            "unknown",
+            f"a pattern needs {FEWEST_TARGETS} targets that were each compared with others in "
+            f"{MIN_JOBS} jobs, and there are {len(targets)}",
+            "measure more targets, or add runs of many_pairs or target_survey",
+        )
+
+    def figure(row: pd.Series) -> str:
+        change = as_change(estimate_in(row, "ratio"))
+        return f"on {row['description']}, bandwidth is {change} against the rest"
+
+    large = patterns["ratio"] <= 1 - practical_size
+    real = patterns[patterns["outcome"] == "pattern"]
+    shown = real[large[real.index]]
+    notes = [f"Also, {figure(row)}." for _, row in real.drop(shown.index[:1]).iterrows()]
+    for names in patterns.loc[(patterns["outcome"] == "one server") & large, "names"]:
+        notes.append(f"Left aside, since they are one server's: {some_of(names.split(';'))}.")
+    if len(shown):
+        return QUESTION.answer(
+            "yes", f"speed follows numbering: {figure(shown.iloc[0])}", "", *notes
+        )
+    if len(paired := patterns[(patterns["outcome"] == "confounded") & large]):
+        sentence = f"{figure(paired.iloc[0])}, but that may be due to the nodes that wrote to them"
+        return QUESTION.answer("unknown", sentence, "pair the targets with other nodes", *notes)
+    rest = patterns[patterns["outcome"] != "one server"]
+    worst = rest.loc[rest["ratio_low"].fillna(0).idxmin()]
+    if worst["jobs"] >= MIN_JOBS and worst["ratio_low"] > 1 - practical_size:
+        sentence = (
+            f"no run or repeating block of {_enough_members(len(targets))} or more targets differs "
+            f"by {percent(practical_size)}: at most, {figure(worst)}"
+        )
+        return QUESTION.answer("no", sentence, "", *notes)
+    sentence = f"a pattern is neither shown nor ruled out: {figure(worst)}"
+    if worst["outcome"] == "largest":
+        sentence += ", but among so many arrangements that may be chance"
+    return QUESTION.answer("unknown", sentence, "add runs of many_pairs or target_survey", *notes)

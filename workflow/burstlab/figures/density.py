@@ -1,0 +1,51 @@
+"""What the two locality figures share: a panel for each burst size and measure of density."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from burstlab.figures.canvas import new_figure
+from burstlab.units import MIB, format_size
+
+MEASURES = {"distance": "Mean distance between nodes (hops)", "routers": "I/O routers in use"}
+_MOST_SIZES = 3
+
+
+@dataclass(frozen=True)
+class Panel:
+    axes: Axes
+    measure: str
+    density: pd.Series
+    speed: pd.Series
+    speed_label: str
+    sets: pd.Series
+
+
+def panels(
+    question: str, samples: pd.DataFrame, instances: pd.DataFrame
+) -> tuple[Figure, list[Panel]]:
+    measures = [it for it in MEASURES if samples[it].notna().any()]
+    sizes = sorted(samples["burst_bytes"].value_counts().index[:_MOST_SIZES])
+    shown = samples[samples["burst_bytes"].isin(sizes)]
+    keys = shown[["job", "burst_bytes", "pairs"]].drop_duplicates()
+    used = instances.merge(keys, on=["job", "burst_bytes"]).query(
+        "0.9 * pairs <= clients and counted"
+    )
+    figure, all_axes = new_figure(
+        question, used, len(measures) * len(sizes), columns=len(sizes), row_in=2.5
+    )
+
+    def each() -> Iterator[Panel]:
+        for place, axes in enumerate(all_axes):
+            measure, size = measures[place // len(sizes)], sizes[place % len(sizes)]
+            rows = shown[shown["burst_bytes"] == size].dropna(subset=measure)
+            label, speed = "EAB", rows["eab"]
+            if speed.isna().any():
+                label, speed = "Aggregate bandwidth (MiB/s)", rows["aggregate_bytes_per_s"] / MIB
+            axes.set_title(f"{format_size(size)} bursts, {rows['set'].nunique():,} sets")
+            yield Panel(axes, measure, rows[measure], speed, label, rows["set"])
+
+    return figure, list(each())

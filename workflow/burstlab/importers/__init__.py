@@ -1,0 +1,1 @@
+"""Other people's measurements, filed as runs of a study."""

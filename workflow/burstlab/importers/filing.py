@@ -1,0 +1,179 @@
+"""Adding imported rows to a study. Everything is checked before anything is written."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab import __version__
+from burstlab.design.study import Study, write_config
+from burstlab.errors import UserError
+from burstlab.importers.rows import RUN, Source, describe_run, join_rows
+from burstlab.importers.runs import Columns, build_run, run_name
+from burstlab.ledger.inventory import Attempt, take_inventory
+from burstlab.schema import runfile
+from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
+from burstlab.schema.publish import publish
+from burstlab.units import some_of
+
+_CONFIG = """\
+# A study of imported files: `burstlab import` adds to it, and `burstlab analyse` reports on it.
+# docs/config.md lists every key.
+{synthetic}campaign: {campaign}
+
+filesystem:
+  name: {system}
+
+analysis:
+  practical_size: 0.1 # Effects under 10 % do not count as findings.
+  timezone: {timezone} # The site's, such as America/New_York, for hours and weekdays.
+  conditions:
+    count_overlapped: true # Other tools' times may be rough, so overlaps are only pointed out.
+"""
+
+Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    study: Study
+    added: list[runfile.RunFile]
+    known_pairs: int
+    """Those that the study had already."""
+
+
+def existing(folder: Path) -> Study | None:
+    return Study.open(folder) if (folder / "config.yaml").exists() else None
+
+
+def create(
+    folder: Path,
+    system: str = "",
+    campaign: str = "main",
+    timezone: str | None = None,
+    synthetic: bool = False,
+) -> Study:
+    text = _CONFIG.format(
+        synthetic="synthetic: true\n" * synthetic,
+        campaign=json.dumps(campaign),
+        system=json.dumps(system or folder.resolve().name, ensure_ascii=False),
+        timezone=timezone or "",
+    )
+    write_config(folder, text)
+    return Study.open(folder)
+
+
+def _is_synthetic(rows: pd.DataFrame, sources: Sequence[Source], study: Study | None) -> bool:
+    made_up = rows["backend"] == SYNTHETIC
+    expected = study.config.synthetic if study else bool(made_up.iloc[0])
+    if (odd := made_up != expected).any():
+        row = rows[odd].iloc[0]
+        kinds = ["is measured", "is synthetic"][:: -1 if expected else 1]
+        raise UserError(
+            f"{sources[row['source']].path}, line {row['line']}: this row {kinds[1]} and the "
+            f"{'study' if study else 'first'} {kinds[0]}; the two never mix, so import it into "
+            "another study"
+        )
+    return expected
+
+
+def _fingerprints(instance: np.ndarray, pairs: Columns) -> dict[int, bytes]:
+    """Of each instance's bursts, in any order and to the precision of a run file."""
+    bursts = np.column_stack(
+        [pairs["seconds"].astype("f4"), pairs["bytes"], pairs["status"]]
+    ).astype(float)
+    order = np.lexsort((*bursts.T, instance))
+    numbers, first = np.unique(instance[order], return_index=True)
+    return dict(
+        zip(
+            numbers.tolist(),
+            (it.tobytes() for it in np.split(bursts[order], first[1:])),
+            strict=True,
+        )
+    )
+
+
+def _new_rows(folder: Path, rows: Columns, there: list[Attempt], where: str) -> np.ndarray:
+    """Which rows the study lacks. It must not have other data under the same names."""
+    clash = (
+        f"{where} is in the study already, with other data; give the new runs other names, or "
+        "another campaign"
+    )
+    if measured := [attempt for attempt in there if not attempt.key.imported]:
+        if not set(rows["job"]) <= {attempt.job for attempt in measured}:
+            raise UserError(clash)
+        return np.zeros(len(rows["job"]), bool)
+    known: dict[int, bytes] = {}
+    for attempt in there:
+        tables = runfile.read(folder / attempt.path).tables
+        numbers = tables["instances"]["instance"][tables["pairs"]["instance"]]
+        known |= _fingerprints(numbers, tables["pairs"])
+    if known and any(
+        known.get(n, it) != it for n, it in _fingerprints(rows["instance"], rows).items()
+    ):
+        raise UserError(clash)
+    return ~np.isin(rows["instance"], list(known))
+
+
+def _new_runs(
+    folder: Path, frame: pd.DataFrame, sources: Sequence[Source], design: str, system: str
+) -> Iterator[runfile.RunFile]:
+    there = defaultdict(list)
+    for attempt in take_inventory(folder).attempts:
+        key = attempt.key
+        # The second is what the export calls a design that the config no longer names.
+        for experiment in (key.experiment, f"{key.experiment}-{key.design}"):
+            there[key.campaign, experiment, str(key.run)].append(attempt)
+    columns = {name: frame[name].to_numpy() for name in frame}
+    origins = [source.provenance() for source in sources]
+    for names, places in frame.groupby(RUN).indices.items():
+        rows = {name: values[places] for name, values in columns.items()}
+        first = frame.iloc[places[0]]
+        where = f"{sources[first['source']].path}, line {first['line']}: {describe_run(first)}"
+        new = _new_rows(folder, rows, there[names], where)
+        key = RunKey(names[0], names[1], design, run_name(names[2]))
+        for job in dict.fromkeys(rows["job"][new]):
+            part = {name: values[new & (rows["job"] == job)] for name, values in rows.items()}
+            files = [origins[number] for number in np.unique(part["source"])]
+            yield build_run(part, key, system, {"imported_by": __version__, "imported": files})
+
+
+def _file(measurements: Path, run: runfile.RunFile) -> None:
+    attempt = 1
+    while (path := run.header.key.path(measurements, attempt)).exists():
+        attempt += 1
+    publish(path, runfile.to_bytes(run))
+
+
+def import_sources(
+    folder: Path,
+    sources: Sequence[Source],
+    campaign: str | None = None,
+    timezone: str | None = None,
+    track: Tracker = lambda runs: runs,
+) -> Outcome:
+    """Creates the study if it is new. `campaign` is for rows that name none."""
+    study = existing(folder)
+    rows = join_rows(sources, campaign or (study.config.campaign if study else "main"))
+    synthetic = _is_synthetic(rows, sources, study)
+    if len(systems := sorted(set(rows["system"]) - {""})) > 1:
+        raise UserError(
+            f"the rows are of several file systems ({some_of(systems)}); import each into a "
+            "study of its own"
+        )
+    system = study.config.filesystem.system if study else next(iter(systems), folder.resolve().name)
+    if systems and systems != [system]:
+        raise UserError(
+            f"the rows are of the file system {systems[0]}, and {folder} is of {system}; import "
+            "them into another study, or remove the column `system` if the two are one"
+        )
+    runs = list(_new_runs(folder, rows, sources, SYNTHETIC if synthetic else IMPORTED, system))
+    latest = rows.loc[rows["start"].idxmax(), "campaign"]
+    study = study or create(folder, system, latest, timezone, synthetic)
+    for run in track(runs):
+        _file(study.measurements, run)
+    return Outcome(study, runs, len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs))

@@ -1,0 +1,78 @@
+"""Which of IOR's files belong together.
+
+Per-rank times show neither a failure nor a stonewall, and IOR's other output has no per-rank times.
+So given either, the other is looked for in the same folder, by the name on IOR's command line.
+"""
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.importers.ior_output import RankTimes, is_rank_file, parse_rank_times
+from burstlab.textfiles.text import read_text
+from burstlab.units import MIB, some_of
+
+_RANK_OPTION = re.compile(r"saveRankPerformanceDetailsCSV=([^\s,'\"]+)", re.IGNORECASE)
+_FROM_IOR = re.compile(r'^IOR-\S+:|"Command line"', re.MULTILINE)
+
+
+def _rank_names(text: str) -> set[str]:
+    return {Path(name).name for name in _RANK_OPTION.findall(text)} - {""}
+
+
+def _summaries_naming(folder: Path, names: set[str]) -> dict[Path, str]:
+    found = {}
+    for path in sorted(folder.iterdir()):
+        with contextlib.suppress(UserError, OSError):
+            if path.is_file() and path.stat().st_size < MIB and not path.suffix == ".gz":
+                text = read_text(path)
+                if names & _rank_names(text) and _FROM_IOR.search(text):
+                    found[path] = text
+    return found
+
+
+class Files:
+    def __init__(self, texts: dict[Path, str], say: Callable[[str], None]) -> None:
+        self.summaries = {path: text for path, text in texts.items() if not is_rank_file(text)}
+        self._ranks = {
+            path: parse_rank_times(path, text) for path, text in texts.items() if is_rank_file(text)
+        }
+        self._claimed: set[Path] = set()
+        self._say = say
+
+    @classmethod
+    def around(cls, paths: Sequence[Path], say: Callable[[str], None]) -> "Files":
+        texts = {path: read_text(path) for path in paths}
+        mentioned = set().union(*map(_rank_names, texts.values()))
+        orphans = [it for it in texts if is_rank_file(texts[it]) and it.name not in mentioned]
+        for folder in {path.parent for path in orphans}:
+            texts |= _summaries_naming(folder, {it.name for it in orphans if it.parent == folder})
+        for path, text in list(texts.items()):
+            for beside in map(path.with_name, _rank_names(text)):
+                if beside not in texts and beside.is_file():
+                    texts |= {beside: it for it in [read_text(beside)] if is_rank_file(it)}
+        if found_too := [path.name for path in texts if path not in paths]:
+            say(f"also reading {some_of(found_too)}, from the same runs of IOR")
+        return cls(texts, say)
+
+    def claim(
+        self, summary: Path, command: str, fits: Callable[[list[RankTimes]], bool]
+    ) -> list[RankTimes]:
+        """The per-rank times of one start of IOR, if there are any."""
+        names = _rank_names(command)
+        named = [path for path in self._ranks if path.name in names]
+        # The summary CSV has no command line, and a file may have been renamed.
+        others = [path for path in self._ranks if path not in self._claimed]
+        for path in [*sorted(named, key=lambda it: it.parent != summary.parent), *others]:
+            if fits(self._ranks[path]):
+                self._claimed.add(path)
+                return self._ranks[path]
+        for path in (path for path in named if path.parent == summary.parent):
+            self._claimed.add(path)
+            self._say(f"{path} is from another run than one in {summary}, and is not used for it")
+        return []
+
+    def unclaimed(self) -> dict[Path, list[RankTimes]]:
+        return {path: times for path, times in self._ranks.items() if path not in self._claimed}

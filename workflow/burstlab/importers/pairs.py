@@ -1,0 +1,98 @@
+"""The pair table: one CSV row for every burst."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.config.model import check_campaign
+from burstlab.errors import UserError
+from burstlab.importers.rows import LONGEST_NAME, Source
+from burstlab.schema.sample import FAILED, STATUSES
+from burstlab.store.tables import unguarded
+from burstlab.textfiles.table import Table, parse_table
+from burstlab.textfiles.text import decode, read_bytes
+from burstlab.units import parse_size
+
+REQUIRED = ("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds")
+_NAMES = ("campaign", "experiment", "run", "job", "system", "backend", "setting")
+_PLACES = ("node", "target", "server", "pool", "device")
+_COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers")
+_SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes")
+_TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s")
+_NO_NUMBER = {"", "na", "nan", "n/a", "null", "none"}
+_YEAR_1990 = 631e6
+
+
+def _with_unit(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        return parse_size(text) if text[-1:].isalpha() else np.nan
+    return np.nan
+
+
+def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd.Series:
+    """NaN where the cell is empty."""
+    numbers = table.numbers(column, whole=column not in (*_TIMES, "seconds"))
+    if column in _SIZES and numbers.isna().any():
+        numbers = numbers.fillna(table.convert(column, lambda it: it.map(_with_unit).astype(float)))
+    blank = table.convert(column, lambda values: values.str.lower().isin(_NO_NUMBER))
+    table.refuse(~blank & ~numbers.between(least, most), column, fix)
+    return numbers
+
+
+def _names(table: Table) -> dict[str, pd.Series]:
+    for column in (*_NAMES, *_PLACES):
+        table.text(column)
+    names = {column: table.convert(column, unguarded) for column in (*_NAMES, *_PLACES)}
+    for column in ("experiment", "run"):
+        table.refuse(table.empty(column), column, "every row needs one")
+        too_long = table.convert(column, lambda it: it.str.encode("utf-8").str.len() > LONGEST_NAME)
+        table.refuse(too_long, column, f"shorten it to {LONGEST_NAME} bytes")
+    # A column of whole numbers often comes back from pandas or R with decimals.
+    names["run"] = names["run"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    for campaign in set(names["campaign"]) - {""}:
+        try:
+            check_campaign(campaign)
+        except ValueError as error:
+            table.refuse(names["campaign"] == campaign, "campaign", str(error).partition("; ")[2])
+    return names
+
+
+def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
+    content = read_bytes(path)
+    table = parse_table(path, decode(path, content), REQUIRED)
+    if table.cells.empty:
+        raise UserError(f"{path} has a header, but no rows")
+    rows = pd.DataFrame(_names(table))
+    rows["instance"] = _numbers(
+        table, "instance", 0, 2**31 - 1, "count a run's instances in whole numbers"
+    )
+    table.refuse(rows["instance"].isna(), "instance", "every row needs one")
+    for column in _COUNTS:
+        least = -1 if column in ("client", "rank") else 0
+        rows[column] = _numbers(
+            table, column, least, 2**15 if column == "errno" else 2**31 - 1, "write a whole number"
+        )
+    for column in _SIZES:
+        rows[column] = _numbers(table, column, 0, 2**53, "write a whole number of bytes")
+    for column in (*_TIMES, "seconds"):
+        rows[column] = _numbers(table, column, 0, 1e8, "write a number of seconds, not below 0")
+    rows["status"] = table.choice("status", {**{it: n for n, it in enumerate(STATUSES)}, "": 0})
+    rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
+    for column in ("shared", "direct", "cached", "default_layout", "placed_as_asked"):
+        rows[column] = table.flags(column, default=column == "placed_as_asked")
+    timed = rows["status"] != FAILED
+    unless = "it has to be above 0 unless `status` is failed"
+    table.refuse(timed & ~(rows["seconds"] > 1e-12), "seconds", unless)
+    table.refuse(timed & ~(rows["burst_bytes"].fillna(rows["bytes"]) > 0), "bytes", unless)
+    table.refuse(timed & rows["bytes"].isna(), "bytes", unless)
+    if "stripe_count" in table:  # There, an empty cell is what the export writes for unknown.
+        rows["stripe_count"] = rows["stripe_count"].fillna((rows["target"] != "").astype(int))
+    rows["start"], zoneless = table.times("start", timezone)
+    if zoneless:
+        say(f"{path}: times without a zone were read as {timezone}; --timezone changes that")
+    if rows["start"].min() < _YEAR_1990:
+        say(f"{path}: some starts are before 1990; a plain number is read as seconds since 1970")
+    return Source(path, content, rows.assign(line=rows.index, section=table.section))

@@ -1,0 +1,46 @@
+"""The study's own copies of topologies, so that `measurements/` is all that analysis needs."""
+
+import contextlib
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.schema.publish import publish
+
+FOLDER = Path("measurements/_topology")
+CONFIGURED, GIVEN, SLURM = SOURCES = ("config", "imported", "slurm")
+"""Most trusted first."""
+
+
+def _copies(study: Path, source: str) -> list[Path]:
+    """Latest first."""
+    return sorted((study / FOLDER).glob(f"{source}-[0-9]*"), reverse=True)
+
+
+def keep(study: Path, source: str, content: bytes) -> bool:
+    """Whether it is new."""
+    copies = _copies(study, source)
+    # Several imported files may be in force together, so none of them is kept twice.
+    if any(copy.read_bytes() == content for copy in copies[: None if source == GIVEN else 1]):
+        return False
+    with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.
+        number = int(copies[0].name.partition("-")[2][:6]) + 1 if copies else 1
+        publish(study / FOLDER / f"{source}-{number:06d}", content)
+    return True
+
+
+def configured_file(study: Path, file: str | None) -> Path | None:
+    """None if the config names none, or if it is gone and the study has its copy."""
+    if not file:
+        return None
+    path = study / Path(file).expanduser()
+    if path.is_file():
+        return path
+    if not _copies(study, CONFIGURED):
+        raise UserError(f"`analysis.topology.file`: there is no file {path}; correct the path")
+    return None
+
+
+def in_force(study: Path, configured: bool) -> list[str]:
+    """From the study folder, most trusted first."""
+    copies = _copies(study, CONFIGURED)[:configured] + _copies(study, GIVEN)
+    return [str(path.relative_to(study)) for path in copies + _copies(study, SLURM)[:1]]

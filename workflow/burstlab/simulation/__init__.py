@@ -1,0 +1,1 @@
+"""Synthetic studies of a machine shaped like Titan, with faults that are known."""

@@ -1,0 +1,23 @@
+"""Judge whether speed follows the hour or the weekday."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.analysis.calendar import CYCLES, INSTANCE_COLUMNS, finding, local_times, study_cycle
+from burstlab.store.findings import write_finding
+from burstlab.store.scores import read_scores
+from burstlab.store.tables import read_table, write_table
+
+
+def run(practical_size: float, timezone: str | None) -> None:
+    zone = timezone or json.loads(Path("results/provenance.json").read_text())["timezone"] or "UTC"
+    instances = read_table("instances", INSTANCE_COLUMNS)
+    times = local_times(instances["start"], zone)
+    pairs = read_scores("instance", "peb", "write").pairs
+    tables = [study_cycle(instances, times, pairs[pairs["write"]], it, zone) for it in CYCLES]
+    for cycle, (_, windows) in zip(CYCLES, tables, strict=True):
+        write_finding(cycle.key, vars(finding(windows, cycle, zone, practical_size)))
+    for name, parts in zip(("calendar", "calendar_tests"), zip(*tables, strict=True), strict=True):
+        write_table(name, pd.concat(parts))

@@ -1,0 +1,18 @@
+"""Score every unstriped, unshared pair."""
+
+from burstlab.analysis.scores import INSTANCE_COLUMNS, PAIR_COLUMNS, by_target_and_job, score_pairs
+from burstlab.store.pairs import read_frame
+from burstlab.store.scores import write_scores
+from burstlab.store.tables import iso_times, read_table, write_table
+
+
+def run(classes: dict[str, list[str]]) -> None:
+    columns = {"pairs": PAIR_COLUMNS, "instances": INSTANCE_COLUMNS}
+    tables = {
+        name: read_frame(name, columns.get(name))
+        for name in ("pairs", "instances", "attempts", "targets", "nodes")
+    }
+    scores = score_pairs(tables, read_table("runs")["counted"], classes)
+    write_scores(scores)
+    history = by_target_and_job(scores)
+    write_table("target_history", history.assign(start=iso_times(history["start"])))

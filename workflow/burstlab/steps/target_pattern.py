@@ -1,0 +1,13 @@
+"""Look for structure in the targets' numbering."""
+
+from burstlab.analysis.target_pattern import find_patterns, finding, numbered_targets
+from burstlab.store.findings import write_finding
+from burstlab.store.tables import read_table, write_table
+
+
+def run(practical_size: float) -> None:
+    history = read_table("target_history")
+    targets = numbered_targets(history, read_table("components"))
+    patterns = find_patterns(history, targets)
+    write_table("target_pattern", patterns)
+    write_finding("target_pattern", vars(finding(patterns, targets, practical_size)))

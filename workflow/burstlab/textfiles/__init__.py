@@ -1,0 +1,1 @@
+"""Reading files that people, spreadsheets and other programs have saved."""
