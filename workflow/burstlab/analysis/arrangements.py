@@ -59,9 +59,9 @@ def _families(span: int) -> Iterator[tuple[int, list[int]]]:
         yield period, sorted({1, *(period // parts for parts in (2, 3, 4) if not period % parts)})
 
 
-def _separation(sums: Floats, members: Floats, count: int) -> Floats:
+def _separation(sums: Floats, members: Floats, count: int, fewest: int = FEWEST_MEMBERS) -> Floats:
     """Of values with mean 0: the difference between members and the rest, over its chance size."""
-    enough = np.minimum(members, count - members) >= FEWEST_MEMBERS
+    enough = np.minimum(members, count - members) >= fewest
     scale = np.where(enough, np.sqrt(count / np.maximum(members * (count - members), 1)), 0)
     found: Floats = np.abs(sums) * scale.astype(sums.dtype)
     return found
@@ -95,9 +95,11 @@ def search(numbers: Ints, values: Floats, enough_members: int) -> Search:
     best = largest = Arrangement(0, 0)
     for period, lengths in _families(rows.shape[1]):
         for length, sums in zip(lengths, _window_sums(rows, period, lengths), strict=True):
-            members, separation = sums[0], _separation(sums[1:], sums[0], count)
+            # Among hundreds of periods, any three targets come close to having one.
+            fewest = FEWEST_MEMBERS + bool(period)
+            members, separation = sums[0], _separation(sums[1:], sums[0], count, fewest)
             fewer = np.minimum(members, count - members)
-            candidates += int((fewer >= FEWEST_MEMBERS).sum())
+            candidates += int((fewer >= fewest).sum())
             # Of two that hold the same targets, the simpler one came first.
             if separation[0].max() > highest[0] * (1 + 1e-4):
                 best = Arrangement(int(separation[0].argmax()), int(length), period)

@@ -70,6 +70,9 @@ def compare(
 
     rows: Ints = np.flatnonzero(usable & (on_target == 1) & (on_client == 1))
     rows, block = blocks(rows, instance[rows])
+    # Where there is enough else, leave out the blocks behind one server, which may be their limit.
+    if (across := varies(pairs["server"].to_numpy()[rows], block)).sum() > len(rows) / 2:
+        rows, block = rows[across], numbered(block[across])
     if not len(rows) or 2 * _judged(member[rows], job[rows]) < _judged(member[usable], job[usable]):
         rows = np.flatnonzero(usable)
         rows, block = blocks(

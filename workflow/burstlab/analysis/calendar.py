@@ -77,7 +77,7 @@ def local_times(start: pd.Series, timezone: str) -> pd.DataFrame:
     """From ISO 8601."""
     local = pd.to_datetime(start, utc=True, format="ISO8601").dt.tz_convert(timezone)
     day = local.dt.tz_localize(None).to_numpy("datetime64[D]").astype(int)
-    weekday = local.dt.weekday
+    weekday = local.dt.day_of_week
     columns = {
         HOURS.key: local.dt.hour,
         DAYS.key: weekday,
@@ -190,5 +190,9 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
             f"no {cycle.shortest} differs by {percent(practical_size)}: at most, {figure(largest)}"
         )
         return question.answer("no", sentence)
-    sentence = f"a pattern is neither shown nor ruled out: {figure(windows.loc[margin.idxmax()])}"
+    if (still_open := margin[~(windows["at_most"] < practical_size)]).empty:
+        sentence = f"no pattern is seen, but parts of the {cycle.rest} have too few jobs"
+        return question.answer("unknown", sentence, spread)
+    clearest = windows.loc[still_open.idxmax()]
+    sentence = f"a pattern is neither shown nor ruled out: {figure(clearest)}"
     return question.answer("unknown", sentence, "add runs" if covered else spread)

@@ -199,6 +199,6 @@ def finding(
         return QUESTION.answer(
             "no", f"{sentence} of difference: at most, {_figure(largest)}", "", *notes
         )
-    clearest = effects.loc[effects["margin"].idxmax()]
+    clearest = effects.loc[effects["margin"][~(effects["at_most"] < practical_size)].idxmax()]
     sentence = f"an effect is neither shown nor ruled out: {_figure(clearest)}"
     return QUESTION.answer("unknown", sentence, "add runs of locality or many_pairs", *notes)

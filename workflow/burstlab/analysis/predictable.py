@@ -102,6 +102,9 @@ def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
                     "avoided": math.ceil(np.median(numbers)),
                 }
                 helps = estimate.exceeds_one(practical_size)
+                # To rule out all, it is enough that each is ruled out by its own interval.
+                if intervals.geometric_mean(logs).exceeds_one(practical_size) == "no":
+                    helps = "no"
                 rows.append({**row, **estimate.columns("ratio"), "helps": helps})
     return pd.DataFrame(rows, columns=COLUMNS)
 

@@ -28,12 +28,16 @@ def _names(rows: pd.DataFrame, most: int = 4) -> str:
     return some_of([f"{row.kind} {row.name}" for row in rows.itertuples()], most)
 
 
-def _notes(
-    components: pd.DataFrame, suspects: pd.DataFrame, unused_classes: Sequence[str]
-) -> Iterator[str]:
+def _troubles(suspects: pd.DataFrame) -> Iterator[str]:
     for problem, words in (("fails", "Failing repeatedly"), ("slow lately", "Slow lately")):
         if len(rows := suspects[suspects["problem"] == problem]):
             yield f"{words}: {_names(rows)}."
+
+
+def _notes(
+    components: pd.DataFrame, suspects: pd.DataFrame, unused_classes: Sequence[str]
+) -> Iterator[str]:
+    yield from _troubles(suspects)
     if len(inherited := components[components["verdict"] == "inherited"]):
         yield f"Slow only because their server is: {_counts(inherited)}."
     for kind in KINDS:
@@ -51,15 +55,11 @@ def _notes(
         yield f"No component matches these configured classes: {some_of(unused_classes)}."
 
 
-def _undecided(rows: pd.DataFrame, normal: pd.DataFrame, practical_size: float) -> tuple[str, str]:
+def _undecided(rows: pd.DataFrame) -> tuple[str, str]:
     sentence = f"no part is shown to be slow, but the data are too few to clear {_counts(rows)}"
-    if len(normal):
-        sentence += (
-            f", while {_counts(normal)} are not {percent(practical_size)} slower than their peers"
-        )
     if len(judged := rows[rows["jobs"] >= MIN_JOBS]):
         row = judged.loc[judged["effect"].idxmin()]
-        sentence += f" (the lowest is {row['kind']} {row['name']}, at {effect_of(row)})"
+        sentence += f": the lowest, {row['kind']} {row['name']}, is at {effect_of(row)}"
     if (rows["jobs"] < MIN_JOBS).mean() > 0.5:
         return sentence, f"add runs of many_pairs or target_survey until each is in {MIN_JOBS} jobs"
     return sentence, "narrow the intervals with more runs of many_pairs or target_survey"
@@ -73,12 +73,11 @@ def finding(
 ) -> Finding:
     """`no` needs every component that has peers to be `normal`."""
     if components["effect"].isna().all():
-        failing = list(_notes(components, suspects, ()))[: (suspects["problem"] == "fails").any()]
         return QUESTION.answer(
             "unknown",
             "no unstriped, unshared write on a known node or target has a peer to be compared with",
             f"measure many_pairs or target_survey in at least {MIN_JOBS} jobs",
-            *failing,
+            *_troubles(suspects),
         )
     notes = list(_notes(components, suspects, unused_classes))
     ordered = components.sort_values("effect")
@@ -115,7 +114,11 @@ def finding(
     normal = rows[rows["verdict"] == "normal"]
     if len(normal) < len(rows) or normal.empty:
         rest = rows.drop(normal.index) if len(rows) else components
-        return QUESTION.answer("unknown", *_undecided(rest, normal, practical_size), *notes)
+        if len(normal):
+            notes.insert(
+                0, f"Not {percent(practical_size)} slower than their peers: {_counts(normal)}."
+            )
+        return QUESTION.answer("unknown", *_undecided(rest), *notes)
     sentence = (
         f"none of {_counts(normal)} is {percent(practical_size)} slower than its peers: the "
         f"lowest, {_names(normal[:1])}, is at {effect_of(normal.iloc[0])}"

@@ -34,6 +34,8 @@ _MOST_PATTERNS = 4
 _SPARSEST = 20
 """The numbers may span this many times as many as there are targets."""
 _REACH = 0.3
+_MOST_MEMBERS = 0.7
+"""The share of a pattern's targets that have to show at least half of its effect."""
 
 
 def _enough_members(targets: int) -> int:
@@ -76,6 +78,13 @@ class _Levels:
         )
         return intervals.geometric_mean(pd.Series(inside - outside), tests)
 
+    def take_off(self, members: Flags, estimate: Estimate) -> None:
+        self.logs[members[self.target]] -= math.log(estimate.value) if estimate.jobs else 0
+
+    def described(self, members: Flags, estimate: Estimate) -> dict[str, object]:
+        names = self.targets.index[members]
+        return {**estimate.columns("ratio"), "targets": len(names), "names": ";".join(names)}
+
     def row(self, found: Arrangement, tests: int) -> tuple[dict[str, object], Flags, Estimate]:
         """With the slower side as the members."""
         numbers = self.targets["number"].to_numpy()
@@ -87,10 +96,8 @@ class _Levels:
         estimate = self.contrast(members, tests)
         row = {
             **vars(found),
-            **estimate.columns("ratio"),
+            **self.described(members, estimate),
             "description": _describe(found, list(self.targets.index[found.holds(numbers)]), inside),
-            "targets": int(members.sum()),
-            "names": ";".join(self.targets.index[members]),
         }
         return row, members, estimate
 
@@ -126,16 +133,23 @@ def find_patterns(history: pd.DataFrame, targets: pd.DataFrame | None) -> pd.Dat
     if targets is None or len(targets) < FEWEST_TARGETS:
         return pd.DataFrame(columns=COLUMNS)
     levels, rows = _Levels(history, targets), []
+    if len(slow := targets.loc[targets["verdict"] == "inherited", "server"].unique()) == 1:
+        members = (targets["server"] == slow[0]).to_numpy(bool)
+        row = levels.described(members, estimate := levels.contrast(members, 1))
+        rows.append({**row, "outcome": "one server", "description": f"the targets of {slow[0]}"})
+        levels.take_off(members, estimate)
     for turn in range(_MOST_PATTERNS + 1):
         values = levels.by_target()
         found = search(targets["number"].to_numpy(), values, _enough_members(len(targets)))
         if found.p_value > ALPHA or turn == _MOST_PATTERNS:
             break
         row, members, estimate = levels.row(found.best, found.candidates)
-        if not (estimate.jobs >= MIN_JOBS and estimate.high < 1):
+        halfway = np.median(values[~members]) + math.log(estimate.value) / 2
+        shared = (values[members] < halfway).mean() >= _MOST_MEMBERS
+        if not (estimate.jobs >= MIN_JOBS and estimate.high < 1 and shared):
             break
         rows.append({**row, "outcome": levels.outcome(members), "p_value": found.p_value})
-        levels.logs[members[levels.target]] -= math.log(estimate.value)
+        levels.take_off(members, estimate)
     # The largest of many differences overstates itself, so its plain interval is on the safe side.
     rows.append({**levels.row(found.largest, 1)[0], "outcome": "largest"})
     return pd.DataFrame(rows, columns=COLUMNS)
@@ -160,7 +174,8 @@ def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size
     large = patterns["ratio"] <= 1 - practical_size
     real = patterns[patterns["outcome"] == "pattern"]
     shown = real[large[real.index]]
-    notes = [f"Also, {figure(row)}." for _, row in real.drop(shown.index[:1]).iterrows()]
+    others = real[real["ratio"] < 1 - practical_size / 3].drop(shown.index[:1])
+    notes = [f"Also, {figure(row)}." for _, row in others.iterrows()]
     for names in patterns.loc[(patterns["outcome"] == "one server") & large, "names"]:
         notes.append(f"Left aside, since they are one server's: {some_of(names.split(';'))}.")
     if len(shown):
@@ -172,6 +187,7 @@ def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size
         return QUESTION.answer("unknown", sentence, "pair the targets with other nodes", *notes)
     rest = patterns[patterns["outcome"] != "one server"]
     worst = rest.loc[rest["ratio_low"].fillna(0).idxmin()]
+    notes = [note for note in notes if figure(worst) not in note]
     if worst["jobs"] >= MIN_JOBS and worst["ratio_low"] > 1 - practical_size:
         sentence = (
             f"no run or repeating block of {_enough_members(len(targets))} or more targets differs "

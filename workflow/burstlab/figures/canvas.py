@@ -166,15 +166,16 @@ def cdf(axes: Axes, values: pd.Series, **style: Any) -> None:
 
 def save(figure: Figure, stem: Path, dpi: int, synthetic: bool = False) -> None:
     if synthetic:
-        stamp = {"facecolor": "#a33500", "edgecolor": "none", "pad": 3}
+        stamp = {"facecolor": "#a33500", "edgecolor": "none", "pad": 2}
         figure.text(
             0.99,
-            0.985,
+            1 - 0.06 / figure.get_figheight(),
             "SYNTHETIC DATA",
             ha="right",
             va="top",
             color="white",
             weight="bold",
+            fontsize=8,
             bbox=stamp,
         )
     remarks = " ".join(["SYNTHETIC DATA."] * synthetic + [EMPTY] * (not figure.axes))

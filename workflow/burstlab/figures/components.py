@@ -41,7 +41,7 @@ def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
             axes.annotate(
                 row.name[-16:],
                 (row.place, 100 * row.effect),
-                (5 * side, -9 * (turn % 2)),
+                (4 * side, -9 - 9 * (turn % 2)),
                 textcoords="offset points",
                 ha="left" if side > 0 else "right",
                 fontsize=8,
@@ -56,6 +56,6 @@ def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         name_ticks(axes.xaxis, list(rows["name"]))
         axes.set(title=f"{len(rows):,} {kind}s", ylabel="Against peers (%)")
         axes.set(
-            ylim=(1.25 * bottom, 1.25 * top), xlim=(-0.5 - len(rows) / 100, 1.01 * len(rows) - 0.5)
+            ylim=(1.5 * bottom, 1.25 * top), xlim=(-0.5 - len(rows) / 100, 1.01 * len(rows) - 0.5)
         )
     return finish(figure, "Verdict")

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from burstlab.figures.canvas import new_figure
 from burstlab.units import MIB, format_size
 
-MEASURES = {"distance": "Mean distance between nodes (hops)", "routers": "I/O routers in use"}
+MEASURES = {"distance": "Mean distance (hops)", "routers": "I/O routers in use"}
 _MOST_SIZES = 3
 
 

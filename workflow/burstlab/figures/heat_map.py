@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from burstlab.figures.canvas import new_figure
 from burstlab.figures.names import name_ticks, scored
 from burstlab.topology.numbering import in_order
 
-_MOST_COLUMNS, _MOST_ROWS = 200, 400
+_MOST_COLUMNS, _MOST_ROWS = 40, 400
 _SCALE = 40
+
+
+def _columns(targets_in_job: NDArray[np.int_], targets: int) -> NDArray[np.int_]:
+    """Each job's. Jobs share a column if there are many, or if each saw only a few targets."""
+    enough = max(targets / 2, targets_in_job.sum() / _MOST_COLUMNS)
+    return np.unique((targets_in_job.cumsum() - targets_in_job) // enough, return_inverse=True)[1]
 
 
 def draw(target_history: pd.DataFrame, instances: pd.DataFrame) -> Figure:
@@ -22,12 +29,10 @@ def draw(target_history: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     figure, all_axes = new_figure(question, scored(instances), min(len(names), 1), row_in=height_in)
     for axes in all_axes:
         job, starts = pd.factorize(target_history["start"] + target_history["job"], sort=True)
-        jobs_each, targets_each = (
-            math.ceil(len(starts) / _MOST_COLUMNS),
-            math.ceil(len(names) / _MOST_ROWS),
-        )
+        column_of = _columns(np.bincount(job), len(names))
+        targets_each = math.ceil(len(names) / _MOST_ROWS)
         row = pd.Index(names).get_indexer(target_history["target"])
-        cells = target_history["effect"].groupby([row, job // jobs_each]).median().unstack()
+        cells = target_history["effect"].groupby([row, column_of[job]]).median().unstack()
         # Where targets have to share a row, the slowest shows.
         cells = cells.groupby(cells.index // targets_each).min()
         image = axes.imshow(
@@ -37,15 +42,14 @@ def draw(target_history: pd.DataFrame, instances: pd.DataFrame) -> Figure:
             vmax=_SCALE,
             aspect="auto",
             interpolation="nearest",
-            extent=(-0.5, cells.shape[1] * jobs_each - 0.5, len(cells) * targets_each - 0.5, -0.5),
+            extent=(-0.5, cells.shape[1] - 0.5, len(cells) * targets_each - 0.5, -0.5),
         )
         name_ticks(axes.yaxis, names, most=21)
-        ticks = np.unique(np.linspace(0, len(starts) - 1, 6).round().astype(int))
-        axes.set_xticks(
-            ticks, [f"{starts[it][:10]}\n{starts[it][11:19]}" for it in ticks], fontsize=8
-        )
+        ticks = np.unique(np.linspace(0, column_of[-1], 6).round().astype(int))
+        firsts = starts[np.searchsorted(column_of, ticks)]
+        axes.set_xticks(ticks, [f"{it[:10]}\n{it[11:19]}" for it in firsts], fontsize=8)
         axes.grid(visible=False)
-        merged = f", {jobs_each} to a column" * (jobs_each > 1)
+        merged = f", as medians in {cells.shape[1]} columns" * (cells.shape[1] < len(starts))
         axes.set_xlabel(f"{len(starts):,} jobs in order{merged} (UTC)")
         axes.set_ylabel("Target" + f" (the slowest of every {targets_each})" * (targets_each > 1))
         figure.colorbar(

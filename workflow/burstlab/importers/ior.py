@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from burstlab.design.base import describe
@@ -42,8 +44,8 @@ def _nodes(result: Result) -> int:
 def _setting(result: Result) -> dict[str, object]:
     options = result.options
     command = _command([result])
-    direct = bool(re.search(r"\s(-B|--posix\.odirect)\b|useO_DIRECT=1", command, re.IGNORECASE))
-    asked = re.search(r"\s-[CEFkKmrRwWgGvcuz]*[eY]|fsync\w*=1|--posix\.odirect", command)
+    direct = bool(re.search(r"\s(-B|--posix\.odirect)\b|(?i:useO_DIRECT)=1", command))
+    asked = re.search(r"\s-[CEFkKmrRwWgGvcuz]*[eY]|fsync\w*=1", command)
     synced = _count(result, "fsync") or _count(result, "fsyncperwrite") or asked or direct
     return {
         "api": options.get("api", "unknown").split()[0] if options.get("api") else "unknown",
@@ -81,19 +83,20 @@ def _seconds(result: Result, moved: int) -> float:
     return numbers["wrrdtime"] or moved / (numbers["bwmib"] * MIB)
 
 
-def _fits(results: Sequence[Result], ranks: Sequence[RankTimes]) -> bool:
-    """Whether these are the times of the same start of IOR. Its own time runs from the first rank's
-    start to the last one's end, so none is longer, and with a barrier the slowest is as long."""
+def _misfit(results: Sequence[Result], ranks: Sequence[RankTimes]) -> float:
+    """How far these times are from being of the same start of IOR; infinite if they cannot be.
+
+    IOR's own time runs from the first rank's start to the last one's end, so none is longer.
+    """
     finished = [result for result in results if result.numbers]
-    if [(it.direction, _count(it, "tasks", "clients")) for it in finished] != [
-        (it.direction, len(it.seconds)) for it in ranks
-    ]:
-        return False
-    gaps = [
-        (result.numbers["wrrdtime"] - max(times.seconds), result.numbers["wrrdtime"])
-        for result, times in zip(finished, ranks, strict=True)
-    ]
-    return all(-0.005 * whole - _ROUNDING_S <= gap <= 0.1 * whole + 0.02 for gap, whole in gaps)
+    shapes = [(it.direction, _count(it, "tasks", "clients")) for it in finished]
+    if shapes != [(it.direction, len(it.seconds)) for it in ranks]:
+        return math.inf
+    wholes = np.array([result.numbers["wrrdtime"] for result in finished])
+    gaps = wholes - [max(times.seconds) for times in ranks]
+    if (gaps < -0.005 * wholes - _ROUNDING_S).any():
+        return math.inf
+    return float(np.abs(gaps).sum() / (wholes.sum() or 1))
 
 
 def _bursts(path: Path, result: Result, times: RankTimes | None) -> Iterator[dict[str, Any]]:
@@ -190,7 +193,7 @@ def read_ior(
     sources, undated = [], []
     for path, text in files.summaries.items():
         for results in parse_results(path, text):
-            ranks = files.claim(path, _command(results), partial(_fits, results))
+            ranks = files.claim(path, _command(results), partial(_misfit, results))
             for result in (result for result in results if result.failure):
                 where = f"{path}, line {result.line}"
                 say(f"{where}: kept as a failed {result.direction}: {result.failure}")

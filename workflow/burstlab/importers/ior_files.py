@@ -16,6 +16,8 @@ from burstlab.units import MIB, some_of
 
 _RANK_OPTION = re.compile(r"saveRankPerformanceDetailsCSV=([^\s,'\"]+)", re.IGNORECASE)
 _FROM_IOR = re.compile(r'^IOR-\S+:|"Command line"', re.MULTILINE)
+_NAMED_MISFIT, _NAMELESS_MISFIT = 0.5, 0.2
+"""How much of IOR's time may be due to ranks that started late."""
 
 
 def _rank_names(text: str) -> set[str]:
@@ -26,7 +28,7 @@ def _summaries_naming(folder: Path, names: set[str]) -> dict[Path, str]:
     found = {}
     for path in sorted(folder.iterdir()):
         with contextlib.suppress(UserError, OSError):
-            if path.is_file() and path.stat().st_size < MIB and not path.suffix == ".gz":
+            if path.is_file() and path.stat().st_size < MIB and path.suffix != ".gz":
                 text = read_text(path)
                 if names & _rank_names(text) and _FROM_IOR.search(text):
                     found[path] = text
@@ -39,6 +41,7 @@ class Files:
         self._ranks = {
             path: parse_rank_times(path, text) for path, text in texts.items() if is_rank_file(text)
         }
+        self._mentioned = set().union(*map(_rank_names, self.summaries.values()))
         self._claimed: set[Path] = set()
         self._say = say
 
@@ -51,25 +54,26 @@ class Files:
             texts |= _summaries_naming(folder, {it.name for it in orphans if it.parent == folder})
         for path, text in list(texts.items()):
             for beside in map(path.with_name, _rank_names(text)):
-                if beside not in texts and beside.is_file():
-                    texts |= {beside: it for it in [read_text(beside)] if is_rank_file(it)}
+                if beside not in texts and beside.is_file() and is_rank_file(read_text(beside)):
+                    texts[beside] = read_text(beside)
         if found_too := [path.name for path in texts if path not in paths]:
             say(f"also reading {some_of(found_too)}, from the same runs of IOR")
         return cls(texts, say)
 
     def claim(
-        self, summary: Path, command: str, fits: Callable[[list[RankTimes]], bool]
+        self, summary: Path, command: str, misfit: Callable[[list[RankTimes]], float]
     ) -> list[RankTimes]:
         """The per-rank times of one start of IOR, if there are any."""
-        names = _rank_names(command)
-        named = [path for path in self._ranks if path.name in names]
+        named = [path for path in self._ranks if path.name in _rank_names(command)]
+        beside = [path for path in named if path.parent == summary.parent]
         # The summary CSV has no command line, and a file may have been renamed.
-        others = [path for path in self._ranks if path not in self._claimed]
-        for path in [*sorted(named, key=lambda it: it.parent != summary.parent), *others]:
-            if fits(self._ranks[path]):
-                self._claimed.add(path)
-                return self._ranks[path]
-        for path in (path for path in named if path.parent == summary.parent):
+        nameless = [it for it in self.unclaimed() if it.name not in self._mentioned]
+        for paths, limit in ((beside or named, _NAMED_MISFIT), (nameless, _NAMELESS_MISFIT)):
+            misfits = {path: misfit(self._ranks[path]) for path in paths}
+            if misfits and misfits[best := min(misfits, key=misfits.__getitem__)] <= limit:
+                self._claimed.add(best)
+                return self._ranks[best]
+        for path in beside:
             self._claimed.add(path)
             self._say(f"{path} is from another run than one in {summary}, and is not used for it")
         return []

@@ -21,7 +21,7 @@ IN_ONE_JOB = {
 }
 """For each kind of component: its spread from job to job, and its chance to be busy for one."""
 BUSY_MINUTES, STRAGGLERS = 0.05, 0.02
-_TAIL_INDEX = 2.0
+_TAIL_INDEX = 3.0
 
 
 def setbacks(count: int, chance: float, random: np.random.Generator) -> Floats:

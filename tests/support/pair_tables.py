@@ -1,0 +1,133 @@
+"""SYNTHETIC pair tables with chosen pairings and faults, imported and analysed in this process.
+
+They owe nothing to burstlab's simulator, so the two cannot share a mistake.
+"""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.design.study import Study
+from burstlab.importers.filing import import_sources
+from burstlab.importers.pairs import read_pairs
+from burstlab.ledger import topologies
+from burstlab.ledger.inventory import take_inventory
+from burstlab.steps import (
+    calendar,
+    collect,
+    components,
+    conditions,
+    instances,
+    locality,
+    persistence,
+    predictable,
+    provenance,
+    scores,
+    target_pattern,
+)
+from burstlab.store.tables import read_table
+
+BURST = 64 * 2**20
+MONDAY = pd.Timestamp("2026-01-05", tz="UTC").timestamp()
+
+
+def shuffled(random, nodes, targets, job):
+    count = min(nodes, targets)
+    return random.permutation(nodes)[:count], random.permutation(targets)[:count]
+
+
+def fixed(random, nodes, targets, job):
+    return np.arange(nodes), np.arange(nodes) % targets
+
+
+def pair_table(jobs=20, nodes=8, targets=8, servers=0, rounds=3, pairing=shuffled, **noise):
+    """No faults yet. Each job has its own level, overall and on every node and target."""
+    noise = {"seed": 0, "job": 0.1, "cell": 0.03, "pair": 0.04, "hours": 7} | noise
+    random, parts = np.random.default_rng(noise["seed"]), []
+    for job in range(jobs):
+        load = random.normal(0, noise["job"])
+        of_node, of_target = (random.normal(0, noise["cell"], n) for n in (nodes, targets))
+        for instance in range(rounds):
+            node, target = pairing(random, nodes, targets, job)
+            logs = load + of_node[node] + of_target[target]
+            columns = {
+                **{"experiment": "probe", "run": job + 1, "instance": instance},
+                "node": [f"n{it}" for it in node],
+                "target": [f"t{it}" for it in target],
+                "bytes": BURST,
+                "start": MONDAY + 3600 * noise["hours"] * job + 10 * instance,
+                "seconds": 0.25 * np.exp(logs + random.normal(0, noise["pair"], len(node))),
+                "server": [f"s{it % servers}" if servers else "" for it in target],
+                "status": "ok",
+            }
+            parts.append(pd.DataFrame(columns))
+    return pd.concat(parts, ignore_index=True)
+
+
+def slowed(table, query, share=0.25):
+    """The rows that match lose this share of their bandwidth."""
+    rows = table.eval(query) if isinstance(query, str) else query
+    assert rows.any()
+    return table.assign(seconds=table["seconds"].mask(rows, table["seconds"] / (1 - share)))
+
+
+@dataclass
+class Results:
+    folder: Path
+
+    def table(self, name):
+        with contextlib.chdir(self.folder):
+            return read_table(name)
+
+    def finding(self, key):
+        return json.loads((self.folder / f"work/findings/{key}.json").read_text())
+
+    def verdict(self, key):
+        return self.finding(key)["verdict"]
+
+    @property
+    def components(self):
+        return self.table("components").set_index("name")
+
+    @property
+    def blamed(self):
+        verdicts = self.components["verdict"]
+        return verdicts[~verdicts.isin(["normal", "too_few"])].to_dict()
+
+
+def import_table(folder, table):
+    folder.mkdir(parents=True, exist_ok=True)
+    table.to_csv(folder / "pairs.csv", index=False)
+    return import_sources(folder, [read_pairs(folder / "pairs.csv", "UTC", print)])
+
+
+def analyse_variation(folder, **changes):
+    study = Study.open(folder)
+    settings = study.config.analysis.model_dump() | changes
+    size, classes = settings["practical_size"], settings.get("classes", {})
+    with contextlib.chdir(folder):
+        take_inventory(folder).save(folder)
+        collect.run(**study.selection)
+        provenance.run(**study.selection)
+        conditions.run(**settings["conditions"])
+        instances.run(**settings["peak"])
+        scores.run(classes)
+        components.run(size, list(classes))
+        target_pattern.run(size)
+        persistence.run()
+        predictable.run(size)
+        files = topologies.in_force(folder, configured=False)
+        locality.run(size, files, **{"file": None, "size": [], **settings["topology"]})
+        calendar.run(size, settings["timezone"])
+    return Results(folder)
+
+
+def analysed(folder, table, topology_text="", **changes):
+    import_table(folder, table)
+    if topology_text:
+        topologies.keep(folder, topologies.GIVEN, topology_text.encode())
+    return analyse_variation(folder, **changes)
