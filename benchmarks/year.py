@@ -37,8 +37,9 @@ def cpu_of_children() -> float:
 
 
 def memory_of(process: psutil.Process) -> int:
+    """With all its descendants, and pages that they share counted once."""
     try:
-        return sum(it.memory_info().rss for it in (process, *process.children(recursive=True)))
+        return sum(it.memory_full_info().pss for it in (process, *process.children(recursive=True)))
     except psutil.NoSuchProcess:
         return 0
 
@@ -52,7 +53,7 @@ def analyse(study: Path) -> Cost:
     with psutil.Popen([*COMMAND, "analyse", study, "--", "--cores", "2"], **quiet) as process:
         while process.poll() is None:
             peak = max(peak, memory_of(process))
-            time.sleep(0.1)
+            time.sleep(0.5)
     wall_s, cpu_s = time.monotonic() - began, cpu_of_children() - cpu_before
     if process.returncode:
         sys.exit(f"the analysis failed; see {study / 'work/logs'}")

@@ -139,7 +139,7 @@ def test_one_command_in_a_fresh_clone_as_an_ordinary_user(container):
         instances = pd.read_csv(tables / "instances.csv")
         assert instances.groupby("experiment")["job"].nunique().tolist() == [6] * 7
         assert instances["bytes"].max() < 2**30
-        assert len(list((study / "results/figures").glob("*.png"))) == 11
+        assert len(list((study / "results/figures").glob("*.png"))) == 16
         assert probe_files(study) == []
         if os.geteuid() == 0:
             check_with_dev_fuse_closed(home)

@@ -112,7 +112,8 @@ def test_jobs_hold_one_run_of_an_experiment_and_waste_few_nodes(paper):
     assert Counter(planned.keys) == Counter(paper.wanted())
     assert len(planned.jobs) <= 0.6 * len(planned.keys)
     assert all(len({key.experiment for key in job.keys}) == len(job.keys) for job in planned.jobs)
-    used = sum(c.clients * c.seconds / 3600 for c in planned.costs.values()) * 200
+    costs = (planned.costs[key.experiment] for key in planned.keys)
+    used = sum(cost.clients * cost.seconds / 3600 for cost in costs)
     assert planned.node_hours < 1.15 * used
 
 

@@ -112,8 +112,8 @@ def test_a_study_end_to_end(site, container, tmp_path, history):
     site.burstlab("run", study, *PBS)
     provenance = pd.read_csv(study / "results/tables/provenance.csv")
     assert set(provenance["scheduler"] + " " + provenance["container"]) == {"pbs apptainer"}
-    assert provenance["scheduler_job"].tolist() == ["1.pbshead"] * 2 + ["2.pbshead"] * 2
-    assert set(provenance["node"]) == {"pbsn1", "pbsn2"}
+    assert provenance["scheduler_job"].tolist() == ["1.pbshead", "2.pbshead"]
+    assert set(provenance["names"]) == {"pbsn1;pbsn2"}
     assert "select=2:ncpus=1:mpiprocs=1" in json.loads(
         (tmp_path / "pbs/1.pbshead/words").read_text()
     )

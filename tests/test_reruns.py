@@ -20,7 +20,8 @@ from support.studies import (
 
 SHARING = {"write_sharing": {"clients": 2, "burst_sizes": "16K"}}
 FIGURES = {f"figure-{name}" for name in ("many_pairs", "completion_times", "stragglers")}
-FIGURES.add("figure-write_sharing")
+FIGURES |= {f"figure-{name}" for name in ("write_sharing", "components", "component_scores")}
+FIGURES |= {f"figure-{name}" for name in ("heat_map", "predictable", "calendar")}
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +80,11 @@ def test_a_setting_reruns_only_what_depends_on_it(study):
     burstlab("run", study)
     assert steps_run(study) == {"outliers", "bottleneck", "findings", "report"}
     shutil.rmtree(study / ".snakemake")
-    edit_config(study, analysis={"outliers": {"fence": 3}, "figures": {"dpi": 60}})
+    edit_config(
+        study, analysis={"outliers": {"fence": 3}, "figures": {"dpi": 60}, "timezone": "CET"}
+    )
     burstlab("run", study)
-    assert steps_run(study) == {*FIGURES, "report"}
+    assert steps_run(study) == {*FIGURES, "calendar", "findings", "report"}
 
 
 def test_a_module_reruns_only_what_imports_it(study, clone):

@@ -60,7 +60,11 @@ def test_the_quick_preset_unedited_on_four_nodes(cluster, container, tmp_path):
     study = tmp_path / "study"
     cluster.burstlab("run", study, *SLURM)
     provenance, runs = table(study, "provenance"), table(study, "runs")
-    assert provenance.groupby("scheduler_job")["node"].agg(",".join).tolist() == ["n1,n2,n3,n4"] * 6
+    assert (
+        provenance.groupby("scheduler_job")["names"].agg(";".join).tolist() == ["n1;n2;n3;n4"] * 6
+    )
+    # Slurm's own topology has two nodes on each of two switches.
+    assert table(study, "node_sets")[["nodes", "distance"]].round(2).values.tolist() == [[4, 1.33]]
     assert set(provenance["container"] + " " + provenance["scheduler"]) == {"apptainer slurm"}
     assert (len(runs), runs["complete"].all(), runs["overlapped"].any()) == (42, True, False)
     assert "processes on one host" not in (study / "results/report.html").read_text()

@@ -1,4 +1,4 @@
-# A first study on any machine: every experiment, small, in a minute or two.
+# A first study on any machine: seven experiments, small, in a minute or two.
 # docs/config.md lists every key. Sizes are binary: 64M, 64MB and 64MiB are the same.
 
 filesystem:

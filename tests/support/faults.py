@@ -90,6 +90,15 @@ def slow_fsync(seconds):
     _wrap("fsync", lambda real, descriptor: (time.sleep(float(seconds)), real(descriptor)))
 
 
+def signal_after(seconds):
+    """SIGTERM, this long after the first fsync."""
+    import signal
+    import threading
+
+    timer = threading.Timer(float(seconds), os.kill, (os.getpid(), signal.SIGTERM))
+    _on_call("fsync", RANK, 1, lambda real, descriptor: (real(descriptor), timer.start()))
+
+
 def wrong_clock(rank):
     """The wall clock is an hour off, and steps by another hour in every burst."""
     real_time, error_s = time.time, [3600.0]

@@ -22,6 +22,7 @@ rule instances:
         table="results/tables/instances.csv",
     log:
         "work/logs/instances.log",
+    priority: 3
     shell:
         "{STEP} instances {input.recipe:q} 2> {log:q}"
 

@@ -12,6 +12,7 @@ rule collect:
         targets="results/tables/targets.csv",
     log:
         "work/logs/collect.log",
+    priority: 3
     shell:
         "{STEP} collect {input.recipe:q} 2> {log:q}"
 

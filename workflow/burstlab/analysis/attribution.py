@@ -14,7 +14,7 @@ import pandas as pd
 from burstlab.analysis import grouping
 from burstlab.analysis.effects import Effects, Membership
 from burstlab.analysis.grouping import Flags, Floats, Ints
-from burstlab.store.scores import Scores
+from burstlab.store.scores import KINDS, Scores
 
 _MOST_SWEEPS, _SETTLED = 6, 0.01
 
@@ -63,7 +63,8 @@ def _fit(
 
 class Attribution:
     def __init__(self, scores: Scores) -> None:
-        self._scores, self._pairs = scores, scores.compared()
+        self._scores = scores
+        self._pairs = scores.compared("block", "job", "bytes_per_s", *KINDS)
         self._block, self._job = (self._pairs[it].to_numpy() for it in ("block", "job"))
         self._logs = np.log(self._pairs["bytes_per_s"].to_numpy(float))
         self._reach = grouping.reach_for(self._logs, self._block)

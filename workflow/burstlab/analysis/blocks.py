@@ -15,10 +15,18 @@ from burstlab.analysis.grouping import Flags, Floats, Ints, numbered, sizes, var
 from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.schema.sample import FAILED, OK
 
+_PART = 100_000
+
 
 def _load(instance: Ints, member: Ints) -> Ints:
     """How many bursts of the instance are on the same member; 1 where that is unknown."""
-    return np.where(member >= 0, sizes(numbered(instance, member)), 1)
+    load = np.ones(len(instance), np.int16)
+    # A part at a time, since nearly every burst is a group of its own, and groups take memory.
+    cuts = np.searchsorted(instance, instance[::_PART])
+    for rows in map(slice, cuts, [*cuts[1:], len(instance)]):
+        counts = np.minimum(sizes(numbered(instance[rows], member[rows])), np.iinfo(np.int16).max)
+        load[rows] = np.where(member[rows] >= 0, counts, 1)
+    return load
 
 
 def _judged(member: Ints, job: Ints) -> int:

@@ -26,6 +26,7 @@ COLUMNS = [
 ]
 PARTNERS, LONE_TARGET, CROWDING = "pairing", "its only target", "more pairs than its peers"
 """What a component can be confounded with."""
+PAIR_COLUMNS = ["attempt_row", "job", *KINDS, "status", "block", "bytes_per_s", "leb", "peb"]
 _MOST_TIMED_OUT = 0.2
 
 

@@ -65,7 +65,9 @@ def flag_runs(
     count_overlapped: bool,
 ) -> pd.DataFrame:
     """One row per attempt. `everything` has the time spans of all campaigns and designs."""
-    finished = summary[summary["status"] == "ok"]
+    finished = summary[[*EQUIVALENT, "aggregate_bytes_per_s", "attempt_row"]][
+        summary["status"] == "ok"
+    ]
     logs = np.log(finished["aggregate_bytes_per_s"].astype(float))
     residuals = logs - logs.groupby([finished[c] for c in EQUIVALENT]).transform("median")
     shifts = {

@@ -6,6 +6,7 @@ import pandas as pd
 from burstlab.schema.sample import FAILED
 
 PAIR_COLUMNS = ["instance", "burst_bytes", "seconds", "status"]
+INSTANCE_COLUMNS = ["experiment", "counted", "run", "instance", "direction", "cached", "clients"]
 _TAIL_POINTS = 10
 
 

@@ -20,7 +20,7 @@ INSTANCE_COLUMNS = ["attempt_row", "setting", "direction", "writers", "shared", 
 
 def _over_the_fastest(rate: Floats, status: Ints, group: Ints) -> Floats:
     """Of a burst that was cut off it is an upper bound, and kept only if it is below 1."""
-    fastest = np.zeros(group.max(initial=-1) + 1)
+    fastest = np.zeros(group.max(initial=-1) + 1, rate.dtype)
     np.maximum.at(fastest, group, np.where(status == OK, rate, 0))
     with np.errstate(invalid="ignore", divide="ignore"):
         score = rate / fastest[group]
@@ -59,10 +59,10 @@ def _components(
 
 
 def score_pairs(
-    tables: Mapping[str, pd.DataFrame], counts: pd.Series, classes: Mapping[str, Sequence[str]]
+    tables: dict[str, pd.DataFrame], counts: pd.Series, classes: Mapping[str, Sequence[str]]
 ) -> Scores:
-    """From the tables of pairs.h5. `counts` says of each attempt whether it counts."""
-    pairs, instances, attempts = tables["pairs"], tables["instances"], tables["attempts"]
+    """From the tables of pairs.h5, whose pairs it uses up. `counts` says which attempts count."""
+    pairs, instances, attempts = tables.pop("pairs"), tables["instances"], tables["attempts"]
     attempt = instances["attempt_row"].to_numpy()
     plain = ~instances["shared"] & (instances["stripe_count"] <= 1) & counts.to_numpy(bool)[attempt]
     kept = np.flatnonzero(
@@ -85,7 +85,7 @@ def score_pairs(
         return np.asarray(pd.Index(table["name"]).get_indexer(names), np.int32)
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        rate = pairs["burst_bytes"].to_numpy() / pairs["seconds"].to_numpy(float)
+        rate = (pairs["burst_bytes"].to_numpy() / pairs["seconds"].to_numpy()).astype(np.float32)
     states = tables["targets"]
     scored = pd.DataFrame(
         {
@@ -98,7 +98,7 @@ def score_pairs(
             "server": _rows(rows_in(components["servers"], states["server"]), pairs["target"]),
             "write": (instances["direction"] == "write").to_numpy()[instance],
             "status": status,
-            "bytes_per_s": rate.astype(np.float32),
+            "bytes_per_s": rate,
             "leb": _over_the_fastest(rate, status, instance),
             "peb": _over_the_fastest(rate, status, equivalent[instance]),
         },
@@ -107,15 +107,15 @@ def score_pairs(
     class_of = {
         kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in ("target", "node")
     }
-    scored["block"], scored["relative"] = compare(
-        scored, pairs["client"].to_numpy(), equivalent[instance], class_of
-    )
+    client = pairs["client"].to_numpy(copy=True)
+    del pairs, rate, kept  # In a large study, these are most of a gigabyte.
+    scored["block"], scored["relative"] = compare(scored, client, equivalent[instance], class_of)
     return Scores(scored, jobs, **components)
 
 
 def by_target_and_job(scores: Scores) -> pd.DataFrame:
     """Each target's median bandwidth relative to its peers, minus 1, in each job."""
-    pairs = scores.compared()
+    pairs = scores.compared("job", "target", "relative")
     cells = pairs[pairs["relative"].notna()].groupby(["job", "target"])["relative"]
     table = cells.agg(["size", "median"]).reset_index()
     return pd.DataFrame(

@@ -17,10 +17,20 @@ QUESTION = Question(
 COLUMNS = ["pairs", "dropped", "instances", "ratio", "ratio_low", "ratio_high", "jobs"]
 
 
+def many_pairs(instances: pd.DataFrame) -> pd.DataFrame:
+    """That experiment; or without it, any writes in which each client had its own target."""
+    if (instances["experiment"] == "many_pairs").any():
+        return usable(instances, "many_pairs")
+    writers = instances["writers"]
+    apart = (instances["clients"] == writers) & (instances["targets"] == writers) & (writers > 1)
+    apart &= (instances["stripe_count"] == 1) & (instances["experiment"] != "server_saturation")
+    return usable(instances[apart].assign(experiment=""), "")
+
+
 def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
     """By pair count: the typical instance's bandwidth without its stragglers over that with."""
     rows = []
-    sweep = usable(instances, "many_pairs")
+    sweep = many_pairs(instances)
     for pairs, group in sweep.groupby(nominal_counts(sweep["writers"])):
         for dropped in ("1", "2", "all"):
             ratios = group.assign(ratio=1 + group[f"gain_drop_{dropped}"]).dropna(subset="ratio")
@@ -35,7 +45,7 @@ def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
 
 def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
     """Judged at the largest pair count."""
-    sweep = usable(instances, "many_pairs")
+    sweep = many_pairs(instances)
     if sweep.empty:
         return QUESTION.not_measured("many_pairs")
     if costs.empty:

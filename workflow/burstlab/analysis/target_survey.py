@@ -3,6 +3,7 @@
 import pandas as pd
 
 PAIR_COLUMNS = ["instance", "target", "burst_bytes", "seconds"]
+INSTANCE_COLUMNS = ["experiment", "direction", "counted", "job"]
 COLUMNS = [
     "target",
     "pairs",

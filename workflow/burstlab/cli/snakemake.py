@@ -26,6 +26,7 @@ from burstlab.rules.wiring import (
     STUDY_VARIABLE,
 )
 from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
+from burstlab.steps.warm import kept_warm
 
 _TITLES = {"measure": "Measuring", "analyse": "Analysing"}
 _DONE = re.compile(r"(\d+) of (\d+) steps \(")
@@ -70,11 +71,15 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         SCHEDULER_VARIABLE: profile.scheduler,
     }
     outcome = Outcome()
+    here = phase == "analyse" and not (
+        profile.scheduler and study.config.scheduler.analysis == "jobs"
+    )
     # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
     with (
         _turn(study, phase) as lock,
         log.open("w") as writer,
         log.open(errors="replace") as reader,
+        kept_warm(here) as warm,
     ):
         # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
@@ -82,7 +87,7 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         process = subprocess.Popen(
             command,
             cwd=study.folder,
-            env={**os.environ, **passed_on},
+            env={**os.environ, **passed_on, **warm},
             stdin=subprocess.DEVNULL,
             stdout=writer,
             stderr=writer,

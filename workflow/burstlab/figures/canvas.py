@@ -25,6 +25,11 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#0
 LINES = ("-", "--", "-.", ":")
 WIDTH_IN = 8.5
 MOST_COLUMNS = 4
+FOOTER_COLUMNS = [
+    *("job", "system", "backend", "status", "counted", "direction", "shared", "stripe_count"),
+    *("burst_bytes", "clients", "targets", "shared_hosts", "shared_device"),
+]
+"""What a figure of no single experiment gets of the instance table."""
 
 matplotlib.rcParams.update(
     {
@@ -36,7 +41,6 @@ matplotlib.rcParams.update(
         "font.size": 9.5,
         "grid.color": "#e4e4e4",
         "legend.frameon": False,
-        "pdf.fonttype": 42,
         "text.parse_math": False,  # A file system named $x$ stays text.
     }
 )

@@ -122,7 +122,7 @@ def _verify(study: Path, name: str) -> Attempt:
     match = _NAME.fullmatch(name)
     if not match:
         raise runfile.UnreadableRunFile("its name is not that of a run file")
-    run = runfile.read(study / name, with_provenance=False)
+    run = runfile.verify(study / name)
     belongs = run.header.key.path(Path("measurements"), int(match[1]))
     if belongs != Path(name):
         raise runfile.UnreadableRunFile(f"it was moved or copied here from {belongs}")
@@ -154,7 +154,7 @@ def _run_files(measurements: Path) -> list[Path]:
 
 
 def _attempts(study: Path) -> tuple[list[Attempt], dict[str, str]]:
-    """Each file is read in full once, and again whenever its size or dates change."""
+    """Each file is verified once, and again whenever its size or dates change."""
     known = _read_cache(study)
     verified: dict[str, Attempt] = {}
     unreadable: dict[str, str] = {}

@@ -128,6 +128,7 @@ class Wiring:
     def figure_recipe(self, entry: Entry) -> str:
         modules = ["burstlab.steps.figure", f"burstlab.figures.{entry.name}"]
         settings = {"name": entry.name, "tables": entry.tables, **self.analysis["figures"]}
+        settings["experiment"] = "" if entry.needs == SEVERAL_HOSTS else entry.needs
         settings["synthetic"] = self.study.config.synthetic
         return self._recipe(f"figure-{entry.name}", modules, settings)
 

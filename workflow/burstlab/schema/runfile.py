@@ -1,9 +1,12 @@
 """The run file: one attempt at one run, in HDF5, with one dataset per column."""
 
+import contextlib
 import io
 import json
 import os
+import zlib
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -76,6 +79,10 @@ COLUMNS: dict[str, dict[str, str]] = {
     },
     "layouts": {"layout": "i4", "target": "i4"},
 }
+
+_STAMP_BYTES = 512
+"""HDF5's user block, which holds a checksum of all that follows."""
+_OUTLINE = {"instances": ("instance",), "pairs": ("start", "seconds", "status")}
 
 Table = dict[str, NDArray[Any]]
 
@@ -175,11 +182,15 @@ def open_hdf5(path: Path, mode: str = "r") -> h5py.File:
     return h5py.File(path, mode, locking=False)
 
 
+def _stamp(body: bytes) -> bytes:
+    return f"burstlab run file, CRC-32 {zlib.crc32(body):08x}\n".encode().ljust(_STAMP_BYTES, b"\0")
+
+
 def to_bytes(run: RunFile) -> bytes:
     """The whole file, built in memory so that HDF5 never holds it half-written on a disk."""
     image = io.BytesIO()
     # From this version of the file format on, HDF5 checksums its own metadata too.
-    with h5py.File(image, "w", libver=("v110", "v110")) as file:
+    with h5py.File(image, "w", libver=("v110", "v110"), userblock_size=_STAMP_BYTES) as file:
         file.attrs["format_version"] = FORMAT_VERSION
         for name, document in (("header", asdict(run.header)), ("provenance", run.provenance)):
             put_column(file, name, np.frombuffer(json.dumps(document).encode(), np.uint8))
@@ -187,11 +198,14 @@ def to_bytes(run: RunFile) -> bytes:
             group = file.create_group(name)
             for column, values in table.items():
                 put_column(group, column, values)
-    return image.getvalue()
+    body = image.getvalue()[_STAMP_BYTES:]
+    return _stamp(body) + body
 
 
-def read(path: Path, with_tables: bool = True, with_provenance: bool = True) -> RunFile:
-    """Reading the tables verifies every checksum of the file."""
+def read(
+    path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
+) -> RunFile:
+    """Reading all the columns verifies every checksum of the file."""
     try:
         with open_hdf5(path) as file:
             if file.attrs["format_version"] > FORMAT_VERSION:
@@ -199,9 +213,8 @@ def read(path: Path, with_tables: bool = True, with_provenance: bool = True) -> 
             header = json.loads(get_column(file, "header", "u1").tobytes())
             header["key"] = RunKey(**header["key"])
             tables = {
-                name: {it: get_column(file, f"{name}/{it}", kind) for it, kind in columns.items()}
-                for name, columns in COLUMNS.items()
-                if with_tables
+                name: {it: get_column(file, f"{name}/{it}", COLUMNS[name][it]) for it in wanted}
+                for name, wanted in columns.items()
             }
             provenance = get_column(file, "provenance", "u1").tobytes()
             return RunFile(
@@ -212,3 +225,15 @@ def read(path: Path, with_tables: bool = True, with_provenance: bool = True) -> 
         raise UserError(f"no permission to read {path}; ask its owner for access") from error
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise UnreadableRunFile(str(error)) from error
+
+
+def verify(path: Path) -> RunFile:
+    """With at least its times, and its failed bursts. A file that is intact to the last byte, as
+    nearly all are, need not be unpacked to know that it can be."""
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if content.startswith(_stamp(content[_STAMP_BYTES:])):
+            run = read(path, _OUTLINE, with_provenance=False)
+            if FAILED not in run.tables["pairs"]["status"]:
+                return run
+    return read(path, with_provenance=False)

@@ -1,5 +1,6 @@
 """`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
 
+import atexit
 import gc
 import importlib
 import json
@@ -10,10 +11,12 @@ import traceback
 from pathlib import Path
 
 from burstlab.errors import UserError
+from burstlab.steps import warm
 from burstlab.steps.messages import fail
 
 
-def main(name: str, recipe: Path) -> int:
+def main(arguments: list[str]) -> int:
+    name, recipe = arguments[0], Path(arguments[1])
     logging.basicConfig()
     logging.getLogger("burstlab").setLevel(logging.INFO)
     try:
@@ -38,6 +41,9 @@ if __name__ == "__main__":
     # imported libraries, and tearing those down again would take a quarter of its time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
-    code = main(sys.argv[1], Path(sys.argv[2]))
-    gc.freeze()
-    sys.exit(code)
+    atexit.register(gc.freeze)
+    if sys.argv[1] == "--warm":
+        warm.serve(int(sys.argv[2]), main)
+    else:
+        code = warm.delegate(sys.argv[1:])
+        sys.exit(main(sys.argv[1:]) if code is None else code)

@@ -3,11 +3,21 @@
 import importlib
 from pathlib import Path
 
-from burstlab.figures.canvas import save
+import pandas as pd
+
+from burstlab.figures.canvas import FOOTER_COLUMNS, save
 from burstlab.store.tables import read_table
 
 
-def run(name: str, tables: list[str], dpi: int, synthetic: bool) -> None:
+def _read(table: str, experiment: str) -> pd.DataFrame:
+    if table != "instances":
+        return read_table(table)
+    if experiment:
+        return read_table(table, experiments=[experiment])
+    return read_table(table, FOOTER_COLUMNS)
+
+
+def run(name: str, tables: list[str], experiment: str, dpi: int, synthetic: bool) -> None:
     draw = importlib.import_module(f"burstlab.figures.{name}").draw
-    figure = draw(**{table: read_table(table) for table in tables})
+    figure = draw(**{table: _read(table, experiment) for table in tables})
     save(figure, Path("results/figures", name), dpi, synthetic)

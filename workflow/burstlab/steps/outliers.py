@@ -5,4 +5,6 @@ from burstlab.store.tables import read_table, write_table
 
 
 def run(fence: float) -> None:
-    write_table("outliers", low_outliers(read_table("instances"), fence))
+    write_table(
+        "outliers", low_outliers(read_table("instances", experiments=["target_saturation"]), fence)
+    )

@@ -1,11 +1,11 @@
 """Test the saturation sweeps for plateaus, and describe the target's peak."""
 
-from burstlab.analysis.peak import peaks, plateaus
+from burstlab.analysis.peak import SWEEPS, peaks, plateaus
 from burstlab.store.tables import read_table, write_table
 
 
 def run(practical_size: float, percentile: float, bandwidth: float | None) -> None:
-    instances = read_table("instances")
+    instances = read_table("instances", experiments=SWEEPS)
     levelling = plateaus(instances, practical_size)
     write_table("plateaus", levelling)
     write_table("peak", peaks(instances, levelling, percentile, bandwidth))

@@ -16,9 +16,7 @@ _LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
 
 def run(campaign: str, designs: dict[str, str], imports: str) -> None:
     attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs, imports)
-    document = gather(
-        (it, runfile.read(Path(it.path), with_tables=False).provenance) for it in attempts
-    )
+    document = gather((it, runfile.read(Path(it.path), columns={}).provenance) for it in attempts)
     nodes = node_table(document)
     facts = variety(nodes)
     summary = {

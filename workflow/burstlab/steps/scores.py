@@ -3,7 +3,7 @@
 from burstlab.analysis.scores import INSTANCE_COLUMNS, PAIR_COLUMNS, by_target_and_job, score_pairs
 from burstlab.store.pairs import read_frame
 from burstlab.store.scores import write_scores
-from burstlab.store.tables import iso_times, read_table, write_table
+from burstlab.store.tables import iso_times, keep_parsed, read_table, write_table
 
 
 def run(classes: dict[str, list[str]]) -> None:
@@ -16,3 +16,4 @@ def run(classes: dict[str, list[str]]) -> None:
     write_scores(scores)
     history = by_target_and_job(scores)
     write_table("target_history", history.assign(start=iso_times(history["start"])))
+    keep_parsed("target_history")

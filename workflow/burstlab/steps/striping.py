@@ -6,7 +6,7 @@ from burstlab.store.tables import read_table, write_table
 
 
 def run(practical_size: float) -> None:
-    instances = read_table("instances")
+    instances = read_table("instances", experiments=["striping", "fan_out"])
     table = striping_gains(instances, practical_size)
     write_table("striping", table)
     write_finding("striping", vars(finding(table, instances, practical_size)))

@@ -3,10 +3,13 @@
 import pandas as pd
 
 from burstlab.analysis.instances import PAIR_COLUMNS, summarise
-from burstlab.store.pairs import read_frame
+from burstlab.store.pairs import batches, read_frame
 
 
 def read_summary() -> pd.DataFrame:
-    return summarise(
-        read_frame("pairs", PAIR_COLUMNS), read_frame("instances"), read_frame("attempts")
-    )
+    instances, attempts = read_frame("instances"), read_frame("attempts")
+    parts = [
+        summarise(pairs, instances.iloc[rows].reset_index(drop=True), attempts)
+        for rows, pairs in batches(PAIR_COLUMNS)
+    ]
+    return pd.concat(parts, ignore_index=True)

@@ -1,10 +1,12 @@
 """Tabulate what each target gave in the survey."""
 
-from burstlab.analysis.target_survey import PAIR_COLUMNS, target_speeds
+from burstlab.analysis.target_survey import INSTANCE_COLUMNS, PAIR_COLUMNS, target_speeds
 from burstlab.store.pairs import read_frame
 from burstlab.store.tables import read_table, write_table
 
 
 def run() -> None:
     pairs, targets = read_frame("pairs", PAIR_COLUMNS), read_frame("targets", ["name"])
-    write_table("target_survey", target_speeds(pairs, read_table("instances"), targets))
+    write_table(
+        "target_survey", target_speeds(pairs, read_table("instances", INSTANCE_COLUMNS), targets)
+    )

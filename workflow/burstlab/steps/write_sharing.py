@@ -6,7 +6,7 @@ from burstlab.store.tables import read_table, write_table
 
 
 def run(practical_size: float) -> None:
-    instances = read_table("instances")
+    instances = read_table("instances", experiments=["write_sharing"])
     table = sharing_costs(instances, practical_size)
     write_table("write_sharing", table)
     write_finding("write_sharing", vars(finding(table, instances, practical_size)))

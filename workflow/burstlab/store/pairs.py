@@ -5,8 +5,9 @@ its row number, or -1.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -188,4 +189,21 @@ def collect(runs: Iterable[tuple[Attempt, runfile.RunFile]], first: dict[str, in
 def read_frame(name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
     with runfile.open_hdf5(PATH) as file:
         group = file[name]
-        return pd.DataFrame({c: runfile.get_column(group, c) for c in columns or group}, copy=False)
+        found = {column: runfile.get_column(group, column) for column in columns or group}
+    for column, values in found.items():
+        if values.dtype.kind == "U":  # So that a million equal texts are one object.
+            distinct, codes = np.unique(values, return_inverse=True)
+            found[column] = pd.array(distinct, dtype="str").take(codes)
+    return pd.DataFrame(found, copy=False)
+
+
+def batches(columns: Sequence[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """Rows of `instances`, and their pairs with `instance` counted from the first of those."""
+    with runfile.open_hdf5(PATH) as file:
+        instance = runfile.get_column(file["pairs"], "instance")
+        count = len(file["instances/instance"])
+        cuts = np.unique(instance[_BATCH_PAIRS // 4 :: _BATCH_PAIRS // 4])
+        for first, end in pairwise([0, *cuts[cuts > 0], count]):
+            rows = slice(*np.searchsorted(instance, np.array([first, end], instance.dtype)))
+            pairs = pd.DataFrame({it: file["pairs"][it][rows] for it in columns}, copy=False)
+            yield slice(first, end), pairs.assign(instance=instance[rows] - first)

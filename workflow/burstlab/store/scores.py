@@ -27,9 +27,9 @@ class Scores:
     def components(self, kind: str) -> pd.DataFrame:
         return getattr(self, f"{kind}s")
 
-    def compared(self) -> pd.DataFrame:
-        """The pairs that have peers: those of the same `block`."""
-        return self.pairs[self.pairs["block"] >= 0]
+    def compared(self, *columns: str) -> pd.DataFrame:
+        """Of the pairs that have peers: those of the same `block`."""
+        return self.pairs[list(columns)][self.pairs["block"] >= 0].reset_index(drop=True)
 
 
 def write_scores(scores: Scores) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -18,10 +18,10 @@ FOLDER = Path("results/tables")
 # text; one more goes in front of any that are there already, so that reading can undo it.
 _FORMULA = r"^('*[=+\-@\t\r])"
 _GUARDED = r"^'('*[=+\-@\t\r])"
-_READ_OFTEN, _LARGE_ROWS = ("instances", "target_history"), 5000
+_LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
 _NAMES = (
     *("campaign", "class", "design", "experiment", "job", "name", "names", "node", "pool"),
-    *("server", "setting", "system", "target"),
+    *("run", "server", "setting", "system", "target"),
 )
 
 
@@ -34,7 +34,7 @@ def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.
     return frame
 
 
-def to_csv(frame: pd.DataFrame, file: Path | IO[str], header: bool = True) -> None:
+def to_csv(frame: pd.DataFrame, file: IO[str], header: bool = True) -> None:
     guarded = _replace_in_text(frame, _FORMULA, r"'\1")
     for name in guarded.select_dtypes("float"):  # Several times faster than `float_format`.
         numbers = guarded[name].to_numpy(float, na_value=np.nan).tolist()
@@ -44,8 +44,10 @@ def to_csv(frame: pd.DataFrame, file: Path | IO[str], header: bool = True) -> No
 
 
 def iso_times(epoch_s: pd.Series) -> pd.Series:
-    moments = (epoch_s.to_numpy(float) * 1e6).round().astype("int64").astype("datetime64[us]")
-    return pd.Series(moments.astype(str), index=epoch_s.index, dtype="str") + "Z"
+    codes, distinct = pd.factorize(epoch_s.to_numpy(float))
+    moments = (distinct * 1e6).round().astype("int64").astype("datetime64[us]")
+    texts = pd.array(np.datetime_as_string(moments, timezone="UTC").tolist(), dtype="str")
+    return pd.Series(texts.take(codes), index=epoch_s.index)
 
 
 def table_path(name: str) -> Path:
@@ -53,9 +55,17 @@ def table_path(name: str) -> Path:
 
 
 def write_table(name: str, frame: pd.DataFrame) -> None:
-    with replacing(table_path(name)) as draft:
-        to_csv(frame, draft)
-    if len(frame) >= _LARGE_ROWS and name in _READ_OFTEN:
+    with (
+        replacing(table_path(name)) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        for first in range(0, len(frame) or 1, _ROWS_AT_ONCE):
+            to_csv(frame.iloc[first : first + _ROWS_AT_ONCE], file, header=not first)
+
+
+def keep_parsed(name: str) -> None:
+    """For a table that many steps read."""
+    if table_path(name).stat().st_size > _LARGE_BYTES:
         parsed.save(table_path(name), read_table(name))
 
 
@@ -63,9 +73,11 @@ def unguarded(values: pd.Series) -> pd.Series:
     return values.str.replace(_GUARDED, r"\1", regex=True)
 
 
-def read_table(name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    """Names stay text, even `007` and `NA`."""
-    if (frame := parsed.load(table_path(name), columns)) is not None:
+def read_table(
+    name: str, columns: Sequence[str] | None = None, experiments: Collection[str] | None = None
+) -> pd.DataFrame:
+    """All of it, or some columns, or the rows of some experiments. Names stay text, even `NA`."""
+    if (frame := parsed.load(table_path(name), columns, experiments)) is not None:
         return frame
     frame = pd.read_csv(
         table_path(name),
@@ -73,6 +85,6 @@ def read_table(name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         dtype=dict.fromkeys(_NAMES, "str"),
         keep_default_na=False,
         na_values=[""],
-        low_memory=False,
     )
-    return _replace_in_text(frame, _GUARDED, r"\1")
+    frame = _replace_in_text(frame, _GUARDED, r"\1")
+    return frame if experiments is None else frame[frame["experiment"].isin(list(experiments))]
