@@ -33,6 +33,7 @@ from burstlab.store import pairs
 from burstlab.store.tables import read_table
 
 EXPERIMENT = "  many_pairs: {{pairs: {clients}}}\n"
+OF_PLACE_AND_TIME = {"nights", "weekends", "dense"}
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,15 @@ def analyse(campaign: Campaign) -> None:
     instances.run(**settings.peak.model_dump())
     scores.run(classes={})
     components.run(size, classes=[])
-    target_pattern.run(size)
-    persistence.run()
-    predictable.run(size)
-    locality.run(size, ["nodes.csv"], **settings.topology.model_dump())
-    calendar.run(size, settings.timezone)
+    # Without a fault every finding is looked at, and with one only those that could take it up.
+    kinds = set(campaign.faults.kinds)
+    if not kinds & OF_PLACE_AND_TIME:
+        target_pattern.run(size)
+        persistence.run()
+        predictable.run(size)
+    if kinds <= OF_PLACE_AND_TIME:
+        locality.run(size, ["nodes.csv"], **settings.topology.model_dump())
+        calendar.run(size, settings.timezone)
 
 
 def trial(scenario: Scenario, seed: int) -> Result:

@@ -171,11 +171,13 @@ def test_design_hashes_never_drift(paper):
     """If one did, an upgrade would measure a stored study again."""
     assert {name: design.hash for name, design in paper.designs.items()} == {
         "fan_out": "7e0fd2dbd1",
+        "locality": "e672e66875",
         "many_pairs": "7e0fd2dbd1",
         "server_saturation": "7e0fd2dbd1",
         "single_pipeline": "7e0fd2dbd1",
         "striping": "7e0fd2dbd1",
         "target_saturation": "7e0fd2dbd1",
+        "time_series": "68afc65508",
         "write_sharing": "7e0fd2dbd1",
     }
 

@@ -119,9 +119,9 @@ def test_a_job_log_with_two_starts_of_ior_and_no_fsync(tmp_path):
 @pytest.mark.parametrize(
     ("name", "edit", "message"),
     [
-        ("fpp.txt", lambda text: text.partition("0.087853")[0], "line 36: this result is cut"),
+        ("fpp.txt", lambda text: text.partition("0.087853")[0], "line 35: this result is cut"),
         ("fpp.txt", lambda text: text.partition("Results")[0], "holds no result of IOR"),
-        ("fpp.json", lambda text: text.partition('"wrRdTime')[0], "line 86: this result is cut"),
+        ("fpp.json", lambda text: text.partition('"wrRdTime')[0], "line 81: this result is cut"),
         ("fpp.ranks.csv", lambda text: text.replace("write,0", "write,1"), "line 2: `rank` is '1'"),
         ("fault-enospc.ranks.csv", str, "IOR stopped before any result"),
     ],

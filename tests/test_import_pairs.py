@@ -104,7 +104,7 @@ def test_a_time_without_a_zone_gets_the_one_given(tmp_path, capsys):
 )
 def test_a_mistake_is_named_and_changes_nothing(tmp_path, content, message):
     with pytest.raises(UserError) as error:
-        imported(tmp_path, PLAIN.replace("e,", "good,").replace("nodgood", "node"), content)
+        imported(tmp_path, PLAIN.replace("\ne,", "\ngood,"), content)
     assert message in str(error.value)
     assert "1.csv" in str(error.value)
     assert not (tmp_path / "study").exists()

@@ -20,6 +20,7 @@ from support.machine import need_program
 from support.studies import BIN, burstlab, edit_config, write_config
 from support.synthetic import Model, fill, synthetic_study
 
+DRAWN = [entry for entry in FIGURES if entry.needs != "time_series"]
 HOSTILE = ["<script>alert(1)</script>".replace("/", "|"), "=1+1", "$(touch pwned) $x$", "NA"]
 
 
@@ -79,7 +80,7 @@ def hostile(tmp_path_factory):
 
 def test_the_contracts_files_and_columns(synthetic):
     results = synthetic / "results"
-    for entry in FIGURES:
+    for entry in DRAWN:
         assert (results / f"figures/{entry.name}.png").read_bytes().startswith(b"\x89PNG")
         assert (results / f"figures/{entry.name}.pdf").read_bytes().startswith(b"%PDF")
     promised = (
@@ -88,7 +89,10 @@ def test_the_contracts_files_and_columns(synthetic):
     )
     assert (results / "tables/instances.csv").read_text().startswith(promised)
     findings = json.loads((results / "findings.json").read_text())
-    assert list(findings) == ["bottleneck", "stragglers", "write_sharing", "striping"]
+    assert list(findings) == [
+        *("bottleneck", "stragglers", "write_sharing", "striping", "slow_components"),
+        *("target_pattern", "predictable", "locality", "hour_of_day", "day_of_week"),
+    ]
     for finding in findings.values():
         assert {"question", "verdict", "statement", "evidence"} <= finding.keys()
         assert all((results / path).exists() for path in finding["evidence"])
@@ -98,7 +102,7 @@ def test_the_report_stands_alone_with_the_answers_first(synthetic):
     page = report_of(synthetic)
     sections = [found["id"] for tag, found in page.tags if tag == "section"]
     assert sections == ["answers", "figures", "tables", "coverage", "provenance"]
-    assert len(page.values("src")) == len(FIGURES)
+    assert len(page.values("src")) == len(DRAWN) - 2  # With no topology, locality has none.
     for link in page.values("src") + page.values("href"):
         assert link.startswith("data:") or link.removeprefix("#") in page.values("id")
     (attached,) = (found["href"] for _, found in page.tags if found.get("download") == "peak.csv")
@@ -132,7 +136,7 @@ def test_an_empty_study_says_so(tmp_path):
     burstlab("analyse", tmp_path)
     text = report_of(tmp_path).text
     assert "Nothing has been measured yet." in text
-    assert text.count("Unknown") == 4
+    assert text.count("Unknown") == 10
     assert not (tmp_path / "measurements").exists()
 
 

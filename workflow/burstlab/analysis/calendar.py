@@ -26,6 +26,7 @@ SLOT_COLUMNS = [
 ]
 WINDOW_COLUMNS = [
     *("cycle", "first", "length", "label", "ratio", "ratio_low", "ratio_high", "jobs", "at_most"),
+    "share",
 ]
 _STRATUM = 7
 
@@ -130,6 +131,7 @@ def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
         {
             **{"cycle": cycle.key, "first": first, "length": length},
             "label": cycle.describe(first, length),
+            "share": np.average((slot - first) % cycle.slots < length, weights=weight),
             **contrasts.as_ratios(*found, tests=len(tests)),
         }
         for (first, length), found in tests.items()
@@ -176,11 +178,13 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
         return f"{when}, bandwidth is {change} against the rest of the {cycle.rest}"
 
     logs = np.log(windows[["ratio", "ratio_low", "ratio_high"]].astype(float))
-    # How far the interval stays from no effect. Of a stretch and its complement, the slow one wins.
-    margin = np.maximum(logs["ratio_low"] - 1e-9, -logs["ratio_high"])
+    margin = np.maximum(logs["ratio_low"], -logs["ratio_high"])
     shown = (margin > 0) & (logs["ratio"].abs() >= -np.log(1 - practical_size))
     if shown.any():
-        sentence = f"speed follows the {cycle.rest}: {figure(windows.loc[margin[shown].idxmax()])}"
+        # The stretch that explains the most; of one and its complement, the slow one.
+        explained = logs["ratio"] ** 2 * windows["share"] * (1 - windows["share"])
+        best = windows.loc[(explained - 1e-9 * logs["ratio"])[shown].idxmax()]
+        sentence = f"speed follows the {cycle.rest}: {figure(best)}"
         return question.answer("yes", sentence)
     wide = windows[windows["length"] >= cycle.lengths[1]]
     covered = (wide["length"] == cycle.lengths[1]).sum() == cycle.slots
