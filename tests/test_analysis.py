@@ -296,11 +296,11 @@ def test_doubtful_runs_are_flagged_and_the_config_decides(tmp_path, counts):
     conditions = {"count_shifted": counts, "count_overlapped": counts}
     config = {"experiments": only("target_saturation"), "analysis": {"conditions": conditions}}
     study, _ = tampered(tmp_path, disturb, rounds=3, **config)
-    runs = table(study, "runs").set_index("run")
+    runs = table(study, "runs").astype({"run": int}).set_index("run")
     assert runs.index[runs["shifted"]].tolist() == [2]
     assert runs.loc[2, "shift"] == pytest.approx(0.5, rel=0.1)
     assert runs.index[runs["overlapped"]].tolist() == [4]
-    counted = table(study, "instances").query("counted")["run"].unique()
+    counted = table(study, "instances").query("counted")["run"].astype(int).unique()
     assert sorted(counted) == ([1, 2, 3, 4, 5, 6] if counts else [1, 3, 5, 6])
 
 

@@ -23,14 +23,13 @@ class _Targets:
     """A target has a row for each server or pool that it is given with."""
 
     def __init__(self, rows: Columns) -> None:
-        self.rows: dict[tuple[str, ...], int] = {}
         self.layouts: dict[tuple[int, ...], int] = {}
         places = list(
             zip(*(rows[it] for it in ("target", "server", "pool", "device")), strict=True)
         )
         distinct = dict.fromkeys(places)
         plain = [place for place in distinct if place[0] and ";" not in place[0]]
-        self.rows = {place: row for row, place in enumerate(plain)}
+        self.rows: dict[tuple[str, ...], int] = {place: row for row, place in enumerate(plain)}
         self._by_name = {place[0]: row for place, row in self.rows.items()}
         stripes = {place: self._stripes(place) for place in distinct}
         self.of_pair = [stripes[place] for place in places]
@@ -39,10 +38,15 @@ class _Targets:
     def _stripes(self, place: tuple[str, ...]) -> tuple[int, ...]:
         if place in self.rows or not place[0]:
             return (self.rows[place],) if place[0] else ()
-        for name in place[0].split(";"):
+        names, servers, _, devices = (text.split(";") for text in place)
+        servers, devices = (
+            it if len(it) == len(names) else [""] * len(names) for it in (servers, devices)
+        )
+        for name, server, device in zip(names, servers, devices, strict=True):
             if name not in self._by_name:
-                self._by_name[name] = self.rows.setdefault((name, "", "", ""), len(self.rows))
-        stripes = tuple(self._by_name[name] for name in place[0].split(";"))
+                row = self.rows.setdefault((name, server, "", device), len(self.rows))
+                self._by_name[name] = row
+        stripes = tuple(self._by_name[name] for name in names)
         self.layouts.setdefault(stripes, len(self.layouts))
         return stripes
 

@@ -26,7 +26,7 @@ COLUMNS = [
 
 
 def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
-    """A striped file's targets are joined by `;`. Unknown ones are left empty."""
+    """A striped file's targets, servers and devices are joined by `;`. Unknown ones are left empty."""
     tables = {name: pd.DataFrame(table) for name, table in run.tables.items()}
     pairs, targets, layouts = tables["pairs"], tables["targets"], tables["layouts"]
     rows = pd.concat(
@@ -39,8 +39,9 @@ def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
     for column in ("target", "server", "pool", "device"):
         source = "name" if column == "target" else column
         rows[column] = pairs["target"].map(targets[source]).astype("str").fillna("")
-    striped = layouts["target"].map(targets["name"]).groupby(layouts["layout"]).agg(";".join)
-    rows["target"] = rows["target"].mask(pairs["layout"] >= 0, pairs["layout"].map(striped))
+        if len(layouts) and column != "pool" and (targets[source] != "").any():
+            joined = layouts["target"].map(targets[source]).groupby(layouts["layout"]).agg(";".join)
+            rows[column] = rows[column].mask(pairs["layout"] >= 0, pairs["layout"].map(joined))
     rows["node"] = pairs["node"].map(tables["nodes"]["name"])
     rows["status"] = np.array(STATUSES)[pairs["status"]]
     rows["start"] = iso_times(pairs["start"])
