@@ -26,7 +26,7 @@ COLUMNS = [
 
 
 def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
-    """A striped file's targets, servers and devices are joined by `;`. Unknown ones are left empty."""
+    """A striped file's targets, servers and devices are joined by `;`. Unknown ones are empty."""
     tables = {name: pd.DataFrame(table) for name, table in run.tables.items()}
     pairs, targets, layouts = tables["pairs"], tables["targets"], tables["layouts"]
     rows = pd.concat(
