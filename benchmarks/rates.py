@@ -47,11 +47,8 @@ SCENARIOS = {
     "no fault": Scenario(),
     "no fault, 6 jobs": Scenario(jobs=6, nodes=336),
     "components": Scenario(("targets", "nodes", "server"), jobs=30, nodes=336),
-    "blocks": Scenario(("blocks",), jobs=30, nodes=336),
-    "first ten": Scenario(("first",), jobs=30, nodes=336),
-    "nights": Scenario(("nights",)),
-    "weekends": Scenario(("weekends",)),
-    "dense": Scenario(("dense",)),
+    "numbering": Scenario(("blocks", "first"), jobs=30, nodes=336),
+    "time and place": Scenario(("nights", "weekends", "dense")),
 }
 
 

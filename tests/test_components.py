@@ -1,5 +1,7 @@
 """Scores and verdicts of components, on synthetic pair tables whose faults are known."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -282,3 +284,58 @@ def test_without_targets_nodes_are_still_judged(tmp_path):
     results = analysed(tmp_path, table)
     assert results.blamed == {"n2": "slow"}
     assert "name no target" in " ".join(results.finding("slow_components")["notes"])
+
+
+def in_groups(own_jobs):
+    """Targets 0 to 3, 4 to 7, and so on, never share an instance. The second group is slow."""
+    turns = itertools.count()
+
+    def group(random, nodes, targets, job):
+        return random.permutation(4), 4 * ((job if own_jobs else next(turns)) % 4) + np.arange(4)
+
+    table = pair_table(jobs=60 if own_jobs else 20, nodes=4, targets=16, rounds=4, pairing=group)
+    return slowed(table, table["target"].isin(["t4", "t5", "t6", "t7"]), 0.4)
+
+
+@pytest.mark.parametrize("own_jobs", [False, True])
+def test_targets_that_share_no_instance_are_compared_more_widely(tmp_path, own_jobs):
+    results = analysed(tmp_path, in_groups(own_jobs))
+    assert results.blamed == dict.fromkeys(["t4", "t5", "t6", "t7"], "slow")
+
+
+def test_groups_measured_one_after_the_other_are_neither_blamed_nor_cleared(tmp_path):
+    table = in_groups(own_jobs=True)
+    table["start"] += 1e7 * (table["target"].str[1:].astype(int) // 4)
+    table = pd.concat(
+        [table.assign(run=table["run"] + 100 * n, start=table["start"] + 2e6 * n) for n in range(4)]
+    )
+    results = analysed(tmp_path, table)
+    assert set(results.components.query("kind == 'target'")["verdict"]) == {"too_few"}
+    for key in ("slow_components", "target_pattern", "predictable"):
+        assert "groups that change" in results.finding(key)["needs"]
+
+
+def test_small_bursts_do_not_hide_a_slow_target_or_make_a_slow_node(tmp_path):
+    small = pair_table(rounds=6, seed=1)
+    small = small.assign(bytes=4096, instance=small["instance"] + 9)
+    table = slowed(pair_table(), "target == 't3'", 0.2)
+    table.loc[table["node"] == "n0", "bytes"] = BURST // 4
+    results = analysed(tmp_path, pd.concat([table, small]))
+    assert results.blamed == {"t3": "slow"}
+
+
+def test_a_lone_writers_timeouts_make_a_suspect(tmp_path):
+    def lone(random, nodes, targets, job):
+        return random.integers(nodes, size=1), random.integers(targets, size=1)
+
+    table = pair_table(targets=4, rounds=12, pairing=lone)
+    table.loc[table.eval("target == 't3' and run % 3 == 0"), ["status", "seconds"]] = "at_least", 60
+    suspects = analysed(tmp_path, table).table("suspects")
+    assert suspects[["name", "problem"]].values.tolist() == [["t3", "fails"]]
+
+
+def test_a_slow_majority_is_not_cleared(tmp_path):
+    table = pair_table(nodes=16, targets=16)
+    results = analysed(tmp_path, slowed(table, table["target"].str[1:].astype(int) < 10, 0.3))
+    assert "6 targets are clearly faster" in results.finding("slow_components")["statement"]
+    assert results.verdict("slow_components") == "unknown"

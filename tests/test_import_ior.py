@@ -57,7 +57,7 @@ def test_per_rank_times_join_their_summary(tmp_path, names):
         list(pd.read_csv(DATA / "fpp.ranks.csv")["runtime"])
     )
     assert (set(rows["bytes"]), rows["start"][0]) == ({16 * MIB}, "2026-12-25T07:43:35.000000Z")
-    assert imported(tmp_path, DATA / "fpp.txt").added == []
+    assert imported(tmp_path, DATA / "fpp.txt", zone="Europe/Berlin").added == []
 
 
 def test_a_failed_fsync_is_a_failed_write_although_ior_was_content(tmp_path, capsys):
@@ -101,6 +101,26 @@ def test_json_with_stray_lines_and_no_end(tmp_path):
         return text.partition('"summary"')[0].rstrip(" \n,]}")
 
     assert list(alone(tmp_path, "fpp.json", damaged)["status"]) == ["failed"] + ["ok"] * 5
+
+
+def test_other_programs_lines_change_nothing(tmp_path):
+    def noisy(text):
+        text = text.replace("\nwrite     575", "\nwrite done\nslurmstepd: hello write     575")
+        text = text.replace("Results:", "UCX  ERROR open(/dev/xpmem) failed\nResults:")
+        return "".join(f"0: {line}\n" for line in text.splitlines())
+
+    assert list(alone(tmp_path, "fpp.txt", noisy)["status"]) == ["ok"] * 6
+
+
+def test_a_failure_appended_to_the_output_still_fails_the_write(tmp_path):
+    warning = "WARNING: fsync(25) failed\n"
+    rows = alone(tmp_path, "fault-eio.txt", lambda text: text.replace(warning, "") + warning)
+    assert list(rows["status"]) == ["failed"]
+
+
+def test_one_file_under_two_spellings_is_read_once(tmp_path):
+    outcome = imported(tmp_path, DATA / "fault-eio.txt", DATA / "../ior/fault-eio.ranks.csv")
+    assert list(pairs_of(outcome.study)["status"]) == ["failed"]
 
 
 def test_a_job_log_with_two_starts_of_ior_and_no_fsync(tmp_path):

@@ -92,6 +92,9 @@ def test_a_time_without_a_zone_gets_the_one_given(tmp_path, capsys):
         (PLAIN.replace("n 2", "#REF!"), "line 3: `node` is '#REF!'"),
         (PLAIN.replace("n 2", '"n 2'), "quotation mark is never closed"),
         (PLAIN.replace("e,2,7", "e,2,x"), "line 4: `instance` is 'x'"),
+        (PLAIN.replace("e,2,7", "#e,2,7"), "line 4: it begins with #"),
+        (PLAIN.replace("1048576", "512.000"), "line 2: `bytes` is '512.000'; its point may"),
+        (PLAIN.replace("\ne,", "\ngood,").replace("1.25", "3"), "line 3: instance 0 of run 1"),
         (PLAIN.replace("e,2,7", "e,,7"), "line 4: `run` is empty"),
         (PLAIN.replace("2026-03-01T13:00:00Z", "01/03/2026"), "line 4: `start` is '01/03/2026'"),
         (PLAIN.replace("2026-03-01T13:00:00Z", "1772366400000"), "seconds since 1970"),
@@ -100,7 +103,7 @@ def test_a_time_without_a_zone_gets_the_one_given(tmp_path, capsys):
         (PLAIN.replace("seconds", "seconds,job").replace("1.25", "1,j"), "differ in `job`"),
         (PLAIN.replace("seconds", "seconds,campaign").replace("1.25", "1,../x"), "up to 64"),
     ],
-    ids=range(24),
+    ids=range(27),
 )
 def test_a_mistake_is_named_and_changes_nothing(tmp_path, content, message):
     with pytest.raises(UserError) as error:
@@ -113,7 +116,7 @@ def test_a_mistake_is_named_and_changes_nothing(tmp_path, content, message):
 def test_only_what_is_new_is_added(tmp_path):
     before = measurements(imported(tmp_path, PLAIN, PLAIN, PLAIN + PLAIN).study.folder)
     assert (imported(tmp_path, reordered(PLAIN)).added, len(before)) == ([], 2)
-    grown = imported(tmp_path, PLAIN + "e,2,8,007,=t,5,2026-03-01T13:01:00Z,3\n")
+    grown = imported(tmp_path, PLAIN + "e,2,8,007,=t,5,2026-03-01T13:00:00Z,2\n")
     assert (len(grown.added), grown.known_pairs, len(rows_of(grown))) == (1, 3, 4)
     assert before.items() < measurements(grown.study.folder).items()
     assert take_inventory(grown.study.folder).unreadable == {}
@@ -124,6 +127,12 @@ def test_other_data_under_the_same_names_is_refused(tmp_path):
     changed = PLAIN.replace("1.25", "1.5") + "e,3,0,a,b,5,2026-03-02T13:01:00Z,3\n"
     with pytest.raises(UserError, match=r"run 1 of e .* with other data"):
         imported(tmp_path, changed)
+    for other, words in (
+        (PLAIN.replace("007", "8"), "data"),
+        (PLAIN.replace("-03-", "-04-"), "times"),
+    ):
+        with pytest.raises(UserError, match=f"with other {words}"):
+            imported(tmp_path, other)
     assert measurements(tmp_path / "study") == before
     assert len(imported(tmp_path, changed, campaign="again").added) == 3
 
@@ -194,3 +203,12 @@ def test_the_configs_topology_is_kept_with_the_measurements(tmp_path):
     (study / "results/tables/node_sets.csv").unlink()
     burstlab("analyse", study, *only_locality)
     assert pd.read_csv(study / "results/tables/node_sets.csv")["distance"].tolist() == [3]
+
+
+def test_tables_with_little_in_them_still_give_a_report(tmp_path):
+    nameless = pair_table(jobs=2, nodes=2, targets=2, rounds=1).assign(node="", target="")
+    names = ("target_survey", "target_saturation", "server_saturation")
+    failed = pair_table(jobs=1).assign(experiment="locality", status="failed")
+    import_table(tmp_path, pd.concat([failed, *(nameless.assign(experiment=it) for it in names)]))
+    burstlab("analyse", tmp_path)
+    assert (tmp_path / "results/report.html").read_text().count('"verdict unknown"') == 10

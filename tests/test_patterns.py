@@ -120,7 +120,10 @@ def test_slow_nights_are_found_in_the_sites_own_time(tmp_path, months):
     table = slowed(months, local(months, "America/Denver").hour < 6)
     results = analysed(tmp_path, table, timezone="America/Denver")
     finding = results.finding("hour_of_day")
-    assert "from 00:00 to 06:00 (America/Denver), bandwidth is -25 %" in finding["statement"]
+    assert (
+        "from 00:00 to 06:00 (America/Denver), the median pair's bandwidth is -25 %"
+        in finding["statement"]
+    )
     assert finding["verdict"] == "yes"
     assert results.verdict("day_of_week") != "yes"
     hours = results.table("calendar").query("cycle == 'hour_of_day'").set_index("slot")
@@ -164,6 +167,18 @@ def test_a_slow_month_of_night_jobs_is_no_daily_pattern(tmp_path):
 def test_larger_bursts_at_night_are_no_daily_pattern(tmp_path, months):
     table = months.assign(bytes=months["bytes"].where(local(months).hour < 8, 2**20))
     assert analysed(tmp_path, table).verdict("hour_of_day") != "yes"
+
+
+def test_disks_at_night_are_no_daily_pattern(tmp_path, months):
+    night = local(months).hour < 8
+    table = slowed(months, night, 0.6).assign(pool=np.where(night, "disk", "flash"))
+    assert analysed(tmp_path, table).verdict("hour_of_day") == "unknown"
+
+
+def test_weekends_under_another_name_are_not_cleared(tmp_path, months):
+    weekend = local(months).day_of_week > 4
+    table = slowed(months, weekend).assign(experiment=np.where(weekend, "a", "b"))
+    assert analysed(tmp_path, table).verdict("day_of_week") == "unknown"
 
 
 def series(seconds_by_target, step_s=20):

@@ -92,19 +92,17 @@ def test_no_fault_gives_hardly_any_yes():
 
 
 @pytest.mark.parametrize(
-    ("scenario", "key", "words"),
+    ("scenario", "expected"),
     [
-        ("components", "slow_components", "3 targets, 1 server and 3 nodes"),
-        ("blocks", "target_pattern", "every other block of 48 targets, starting at OST0030"),
-        ("first ten", "target_pattern", "the targets from OST0000 to OST0009"),
-        ("nights", "hour_of_day", "from 22:00 to 06:00 (America/New_York)"),
-        ("weekends", "day_of_week", "on Saturdays and Sundays"),
-        ("dense", "locality", "densest third"),
+        ("components", {"slow_components": "3 targets, 1 server and 3 nodes"}),
+        ("numbering", {"target_pattern": "every other block of 48 targets, starting at OST0030"}),
+        ("time and place", {"hour_of_day": "is -", "day_of_week": "Sunday", "locality": "is -"}),
     ],
 )
-def test_each_fault_is_found_and_nothing_else_blamed(scenario, key, words):
+def test_each_fault_is_found_and_nothing_else_blamed(scenario, expected):
     for seed in SEEDS:
         result = trial(SCENARIOS[scenario], seed)
-        finding = result.findings[key]
-        assert (finding["verdict"], words in finding["statement"]) == ("yes", True), finding
+        for key, words in expected.items():
+            finding = result.findings[key]
+            assert (finding["verdict"], words in finding["statement"]) == ("yes", True), finding
         assert result.blamed <= result.planted

@@ -13,20 +13,21 @@ import pandas as pd
 
 from burstlab.analysis import contrasts, grouping
 from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.grouping import Floats, Ints
 from burstlab.analysis.instances import EQUIVALENT
 from burstlab.analysis.intervals import MIN_JOBS
-from burstlab.analysis.selection import equivalents
+from burstlab.analysis.selection import LAYOUT
 from burstlab.units import counted
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-INSTANCE_COLUMNS = [*EQUIVALENT, "job", "start", "counted", "median_pair_bytes_per_s"]
+INSTANCE_COLUMNS = [*EQUIVALENT, *LAYOUT, "job", "start", "counted", "median_pair_bytes_per_s"]
 SLOT_COLUMNS = [
     *("cycle", "slot", "label", "timezone", "jobs", "pairs", "peb_median", "peb_mean"),
     *("ratio", "ratio_low", "ratio_high"),
 ]
 WINDOW_COLUMNS = [
     *("cycle", "first", "length", "label", "ratio", "ratio_low", "ratio_high", "jobs", "at_most"),
-    "share",
+    *("alone_low", "alone_high", "share"),
 ]
 _STRATUM = 7
 
@@ -50,7 +51,7 @@ class Cycle:
     key: str
     slots: int
     lengths: tuple[int, ...]
-    """Of the stretches that are tested. To say `no`, all of the second length must be ruled out."""
+    """Of the stretches that are tested. A `no` rules out all that are as long as the second."""
     cluster: str
     least_clusters: int
     describe: Callable[[int, int], str]
@@ -89,16 +90,19 @@ def local_times(start: pd.Series, timezone: str) -> pd.DataFrame:
 
 
 def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
-    """For each job and slot, its median pair against all the equivalent instances."""
+    """The median pair of each job's like instances in each slot, against those of the study.
+
+    Hours are held against hours of the same kind of day, and days against days at the same kind of
+    hour, so that one pattern cannot pose as the other.
+    """
     wanted = instances["counted"].astype(bool) & (instances["direction"] == "write")
-    rows = instances[wanted].join(times)
-    logs = np.log(rows["median_pair_bytes_per_s"].astype(float))
-    groups = logs.groupby(alike := equivalents(rows))
-    # A setting that only one job measured can only equal itself.
-    repeated = rows["job"].groupby(alike).transform("nunique") > 1
-    rows = rows.assign(level=logs - groups.transform("median"))[repeated].dropna(subset="level")
-    by = ["job", cycle.cluster, cycle.key]
-    cells = rows.groupby(by)["level"].median().reset_index()
+    rows = instances[wanted].join(times).dropna(subset="median_pair_bytes_per_s")
+    other = rows[DAYS.key] >= 5 if cycle is HOURS else rows[HOURS.key].between(6, 21)
+    rows = rows.assign(level=np.log(rows["median_pair_bytes_per_s"].astype(float)), other=other)
+    rows["alike"] = rows.groupby([*EQUIVALENT, *LAYOUT, "other"], dropna=False).ngroup()
+    cells = rows.groupby(["job", cycle.cluster, cycle.key, "alike"])["level"].median().reset_index()
+    # What only one job measured can only equal itself.
+    cells = cells[cells.groupby("alike")["job"].transform("nunique") > 1]
     # A job that runs past midnight stays with the day on which it began.
     began = cells.groupby("job")[cycle.cluster].transform("min")
     cluster = pd.factorize(began, sort=True)[0]
@@ -113,20 +117,32 @@ def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.Dat
 
 
 def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
-    level, slot, weight, cluster, stratum, job = (
-        cells[it].to_numpy() for it in ("level", "slot", "weight", "cluster", "stratum", "job")
+    level, slot, weight, cluster, stratum, job, alike = (
+        cells[it].to_numpy()
+        for it in ("level", "slot", "weight", "cluster", "stratum", "job", "alike")
     )
-    tests = {}
+
+    def centred(values: Floats) -> Floats:
+        return np.asarray(values - grouping.means(values, alike, weights=weight)[alike])
+
+    def distinct(numbers: Ints) -> int:
+        return int(np.count_nonzero(np.bincount(numbers)))
+
+    level, tests = centred(level), {}
     for length in cycle.lengths:
         for first in range(cycle.slots):
             inside = (slot - first) % cycle.slots < length
-            mixed = grouping.varies(inside.astype(int), stratum)
+            mixed = grouping.varies(inside, stratum) & grouping.varies(inside, alike)
             sides = [inside & mixed, ~inside & mixed]
-            clusters, jobs = (min(len(set(it[side])) for side in sides) for it in (cluster, job))
-            if clusters >= cycle.least_clusters and jobs >= MIN_JOBS:
-                found = contrasts.slope(level, inside.astype(float), weight, cluster, stratum)
+            clusters, jobs = (min(distinct(it[side]) for side in sides) for it in (cluster, job))
+            if clusters < cycle.least_clusters or jobs < MIN_JOBS:
+                continue
+            # If the stretch mostly had writes of its own kind, this would test only its edges.
+            x, share = centred(1.0 * inside), np.average(inside, weights=weight)
+            if np.average(x**2, weights=weight) >= share * (1 - share) / 2:
+                found = contrasts.slope(level, x, weight, cluster, stratum)
                 freedom = min(clusters - 1, cluster.max() - stratum.max() - 1 + (cycle is DAYS))
-                tests[first, length] = (*found, freedom, len(set(job[inside])))
+                tests[first, length] = (*found, freedom, distinct(job[inside]))
     rows = [
         {
             **{"cycle": cycle.key, "first": first, "length": length},
@@ -169,13 +185,13 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
     spread = f"spread jobs over all of the {cycle.rest} and over more {cycle.cluster}s"
     if windows.empty:
         enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.cluster)}"
-        sentence = f"no two parts of the {cycle.rest} each have {enough} to compare"
+        sentence = f"no two parts of the {cycle.rest} each have like writes that count in {enough}"
         return question.answer("unknown", sentence, f"{spread}, with scheduler.spacing")
 
     def figure(row: pd.Series) -> str:
         change = as_change(estimate_in(row, "ratio"))
         when = f"{row['label']} ({timezone})"
-        return f"{when}, bandwidth is {change} against the rest of the {cycle.rest}"
+        return f"{when}, the median pair's bandwidth is {change} against other times"
 
     logs = np.log(windows[["ratio", "ratio_low", "ratio_high"]].astype(float))
     margin = np.maximum(logs["ratio_low"], -logs["ratio_high"])
@@ -187,9 +203,9 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
         sentence = f"speed follows the {cycle.rest}: {figure(best)}"
         return question.answer("yes", sentence)
     wide = windows[windows["length"] >= cycle.lengths[1]]
-    covered = (wide["length"] == cycle.lengths[1]).sum() == cycle.slots
+    covered = len(wide) == cycle.slots * sum(it >= cycle.lengths[1] for it in cycle.lengths)
     if covered and (wide["at_most"] < practical_size).all():
-        largest = wide.loc[logs.loc[wide.index, "ratio"].abs().idxmax()]
+        largest = contrasts.alone(wide.loc[logs.loc[wide.index, "ratio"].abs().idxmax()])
         sentence = (
             f"no {cycle.shortest} differs by {percent(practical_size)}: at most, {figure(largest)}"
         )

@@ -22,7 +22,7 @@ COLUMNS = [
     *(f"{score}_{summary}" for score in ("leb", "peb") for summary in SUMMARIES),
     *("effect", "effect_low", "effect_high", "q_value", "verdict", "jobs", "class", "server"),
     *("confounded_with", "failed_pairs", "timed_out_pairs", "failed_jobs", "fails_repeatedly"),
-    *("slow_lately_jobs", "lately_effect"),
+    *("slow_lately_jobs", "lately_effect", "linked"),
 ]
 PARTNERS, LONE_TARGET, CROWDING = "pairing", "its only target", "more pairs than its peers"
 """What a component can be confounded with."""
@@ -98,7 +98,10 @@ def _settle_servers(
     for which, cause in ((relieved & (crowding > 1.05), CROWDING), (count < 2, LONE_TARGET)):
         servers.loc[slow & which, ["verdict", "confounded_with"]] = "confounded", cause
     # Among very few servers, one fast target elsewhere can make this one look slow.
-    servers.loc[slow & (typical > judge.bound / 2), ["verdict", "confounded_with"]] = "too_few", ""
+    for row in servers.index[slow & (typical > judge.bound / 2)]:
+        others = pd.Series(targets.value[server != row]).quantile(0.25, interpolation="lower")
+        if typical[row] - others > judge.bound / 2:
+            servers.loc[row, ["verdict", "confounded_with"]] = "too_few", ""
 
 
 def _settle_targets(
@@ -145,16 +148,19 @@ def _summary(pairs: pd.DataFrame, kind: str, runs: Ints) -> pd.DataFrame:
 def judge_components(scores: Scores, run_of_attempt: Ints, practical_size: float) -> pd.DataFrame:
     """One row for each component that an unstriped, unshared pair was on."""
     pairs, parts = scores.pairs, []
+    failed = failures(pairs, {kind: len(scores.components(kind)) for kind in KINDS})
     runs = run_of_attempt[pairs["attempt_row"]]
     for kind, (verdicts, fit) in _verdicts(scores, practical_size).items():
         named = scores.components(kind)
         table = pd.concat([named, verdicts], axis=1).join(_summary(pairs, kind, runs), how="inner")
-        table = table.join(failures(pairs, kind, len(named)))
+        table = table.join(failed[kind])
         table = table.join(slow_lately(fit.cells, len(named), practical_size))
         # A burst that timed out may have been any amount slower than its bound.
         bounds = pairs.loc[(pairs["status"] == AT_LEAST) & (pairs["block"] >= 0), kind]
         open_ended = bounds.value_counts().reindex(table.index) > _MOST_TIMED_OUT * table["jobs"]
-        table.loc[open_ended & (table["verdict"] == "normal"), "verdict"] = "too_few"
+        table.loc[(open_ended | ~table["linked"]) & (table["verdict"] == "normal"), "verdict"] = (
+            "too_few"
+        )
         settled = ~table["verdict"].isin(["normal", "too_few"])
         table.loc[settled, ["slow_lately_jobs", "lately_effect"]] = 0, np.nan
         parts.append(table.sort_values("name").assign(kind=kind))

@@ -1,6 +1,7 @@
 """The slope of a measure on an explanation, where only whole clusters are independent."""
 
 import numpy as np
+import pandas as pd
 
 from burstlab.analysis import grouping, intervals
 from burstlab.analysis.grouping import Floats, Ints
@@ -34,4 +35,10 @@ def as_ratios(value: float, error: float, freedom: int, jobs: int, tests: int) -
         intervals.from_logs(value, error, freedom, jobs, count) if freedom > 0 else Estimate()
         for count in (tests, 1)
     )
-    return {**together.columns("ratio"), "at_most": 1 - min(alone.low, 1 / alone.high)}
+    own = {"alone_low": alone.low, "alone_high": alone.high}
+    return {**together.columns("ratio"), **own, "at_most": 1 - min(alone.low, 1 / alone.high)}
+
+
+def alone(row: pd.Series) -> pd.Series:
+    """The row with the interval by which a `no` goes."""
+    return pd.Series({**row, "ratio_low": row["alone_low"], "ratio_high": row["alone_high"]})

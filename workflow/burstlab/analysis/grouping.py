@@ -40,7 +40,7 @@ def of_group(values: NDArray[Any], group: Ints) -> NDArray[Any]:
     return found
 
 
-def varies(values: Ints, group: Ints) -> Flags:
+def varies(values: Ints | Flags, group: Ints) -> Flags:
     """For each row, whether its group holds more than one value."""
     differs = values != of_group(values, group)[group]
     found: Flags = np.bincount(group, differs)[group] > 0

@@ -6,7 +6,7 @@ import pandas as pd
 from burstlab.schema.sample import AT_LEAST, FAILED, STATUSES
 
 PAIR_COLUMNS = [
-    *("instance", "client", "client_targets", "burst_bytes", "bytes"),
+    *("instance", "client", "target", "client_targets", "burst_bytes", "bytes"),
     *("start", "seconds", "status", "cached"),
 ]
 EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
@@ -17,7 +17,7 @@ COLUMNS = [
     *("start", "system", "backend", "setting", "direction", "size_bytes", "burst_bytes"),
     *("clients", "targets", "servers", "stripe_count", "stripe_bytes", "shared"),
     *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
-    *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server"),
+    *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server", "pool"),
 ]
 
 
@@ -38,6 +38,14 @@ def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
 
     gains = {"gain_drop_1": gain(1), "gain_drop_2": gain(2), "gain_drop_all": gain(writers - 1)}
     return pd.DataFrame({"seconds": slowest, **gains})
+
+
+def pools_of(pairs: pd.DataFrame, pools: pd.Series) -> pd.Series:
+    """Each instance's: empty if unknown, and `mixed` for several. `pools` has each target's."""
+    codes, names = pd.factorize(pd.concat([pools, pd.Series([""])]))
+    groups = pd.Series(codes[pairs["target"]]).groupby(pairs["instance"].to_numpy())
+    lowest = groups.min()
+    return pd.Series(names.take(lowest), dtype="str").where(lowest == groups.max(), "mixed")
 
 
 def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import pandas as pd
 from burstlab.analysis import contrasts, grouping
 from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
 from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS
-from burstlab.analysis.selection import nominal_counts
+from burstlab.analysis.selection import LAYOUT, nominal_counts
 from burstlab.topology.hosts import host_key
 from burstlab.topology.model import Topology
 from burstlab.units import counted, format_size
@@ -25,7 +25,7 @@ QUESTION = Question(
 )
 INSTANCE_COLUMNS = [
     *("experiment", "job", "start", "direction", "counted", "shared", "shared_hosts", "setting"),
-    *("writers", "clients", "targets", "stripe_count", "burst_bytes"),
+    *("writers", "clients", "targets", "stripe_count", "pool", "burst_bytes"),
     *(BANDWIDTH, "median_pair_bytes_per_s", "eab"),
 ]
 SET_COLUMNS = ["set", "nodes", "located", "jobs", "distance", "routers"]
@@ -33,6 +33,7 @@ SAMPLE_COLUMNS = ["set", "job", "burst_bytes", "pairs", "distance", "routers", B
 COLUMNS = [
     *("burst_bytes", "by", "of", "dense", "sparse", "sets"),
     *("ratio", "ratio_low", "ratio_high", "jobs", "at_most", "drifts"),
+    *("alone_low", "alone_high"),
 ]
 _MEASURES = {"aggregate": BANDWIDTH, "median pair": "median_pair_bytes_per_s"}
 _UNITS = {"distance": "hops apart on average", "routers": "routers"}
@@ -95,7 +96,7 @@ def _tests(
     samples: pd.DataFrame,
 ) -> Iterator[tuple[dict[str, object], tuple[float, float, int, int]]]:
     for burst, rows in samples.groupby("burst_bytes"):
-        alike = rows.groupby(["experiment", "setting", "shared"], dropna=False).ngroup()
+        alike = rows.groupby(["experiment", "setting", *LAYOUT], dropna=False).ngroup()
         by_job = rows.assign(alike=alike).groupby(["set", "alike", "job"])
         cells = by_job[[*_MEASURES.values(), *_UNITS]].median().assign(start=by_job["start"].min())
         for by in _UNITS:
@@ -194,7 +195,7 @@ def finding(
             )
         return QUESTION.answer("yes", f"placement matters: {_figure(best)}", "", *notes)
     if (effects["at_most"] < practical_size).all():
-        largest = effects.loc[logs["ratio"].abs().idxmax()]
+        largest = contrasts.alone(effects.loc[logs["ratio"].abs().idxmax()])
         sentence = f"among the placements seen, density makes less than {percent(practical_size)}"
         return QUESTION.answer(
             "no", f"{sentence} of difference: at most, {_figure(largest)}", "", *notes

@@ -151,6 +151,9 @@ def finding(
             sentence = f"{figure}, but the targets themselves may not be the cause"
             return QUESTION.answer("unknown", sentence, "see slow_components", note)
         return QUESTION.answer("yes", f"the past predicts: {figure}", "", note)
+    if not components["linked"].all():
+        sentence = f"{figure}, but the targets were only ever compared within groups"
+        return QUESTION.answer("unknown", sentence, "measure them in groups that change", note)
     if undecided.empty:
         sentence = f"avoiding targets gains less than {percent(practical_size)}: at best, {figure}"
         return QUESTION.answer("no", sentence, "", note)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from burstlab.analysis.blocks import compare
+from burstlab.analysis.blocks import compare, size_classes
 from burstlab.analysis.grouping import Floats, Ints, numbered
 from burstlab.analysis.peers import configured_classes
 from burstlab.schema.sample import AT_LEAST, OK
@@ -107,9 +107,17 @@ def score_pairs(
     class_of = {
         kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in ("target", "node")
     }
-    client = pairs["client"].to_numpy(copy=True)
+    further = {
+        "client": pairs["client"].to_numpy(copy=True),
+        "size_class": size_classes(pairs["burst_bytes"].to_numpy()),
+        "equivalent": equivalent[instance],
+    }
     del pairs, rate, kept  # In a large study, these are most of a gigabyte.
-    scored["block"], scored["relative"] = compare(scored, client, equivalent[instance], class_of)
+    columns = {name: column.to_numpy() for name, column in scored.items()}
+    scored["block"], scored["relative"], linked = compare(columns | further, class_of)
+    for kind in ("targets", "servers"):
+        components[kind]["linked"] = linked
+    components["nodes"]["linked"] = True
     return Scores(scored, jobs, **components)
 
 

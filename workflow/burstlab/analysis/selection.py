@@ -12,6 +12,10 @@ def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -
     return instances[wanted & instances["counted"].astype(bool)]
 
 
+LAYOUT = ["shared", "stripe_count", "pool"]
+"""What else has to agree before instances from different jobs are held against each other."""
+
+
 def equivalents(instances: pd.DataFrame) -> pd.Series:
     """A number that equivalent instances share."""
     return instances.groupby(EQUIVALENT, dropna=False).ngroup()

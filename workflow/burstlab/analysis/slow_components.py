@@ -60,6 +60,10 @@ def _undecided(rows: pd.DataFrame) -> tuple[str, str]:
     if len(judged := rows[rows["jobs"] >= MIN_JOBS]):
         row = judged.loc[judged["effect"].idxmin()]
         sentence += f": the lowest, {row['kind']} {row['name']}, is at {effect_of(row)}"
+    if not rows["linked"].all():
+        return sentence, "measure targets together in groups that change, as many_pairs does"
+    if rows["fails_repeatedly"].all():
+        return sentence, "mend what fails, and add runs"
     if (rows["jobs"] < MIN_JOBS).mean() > 0.5:
         return sentence, f"add runs of many_pairs or target_survey until each is in {MIN_JOBS} jobs"
     return sentence, "narrow the intervals with more runs of many_pairs or target_survey"
@@ -119,6 +123,14 @@ def finding(
                 0, f"Not {percent(practical_size)} slower than their peers: {_counts(normal)}."
             )
         return QUESTION.answer("unknown", *_undecided(rest), *notes)
+    faster = rows["effect_low"] > practical_size
+    if (shares := faster.groupby(rows["kind"]).mean()).max() >= _MANY and faster.sum() > 1:
+        sentence = (
+            f"no part is slower than most of its peers, but {_counts(rows[faster])} are clearly "
+            f"faster, so the other {shares.idxmax()}s may all be slow"
+        )
+        needs = "set analysis.components.classes if their hardware differs"
+        return QUESTION.answer("unknown", sentence, needs, *notes)
     sentence = (
         f"none of {_counts(normal)} is {percent(practical_size)} slower than its peers: the "
         f"lowest, {_names(normal[:1])}, is at {effect_of(normal.iloc[0])}"

@@ -79,7 +79,7 @@ class _Path:
 
     def server(self) -> Comparison | None:
         sweep = usable(self.instances, "server_saturation")
-        if sweep.empty:
+        if sweep.empty or not sweep["targets"].all():
             return None
         # Servers differ in their number of targets, so each job is held against its own.
         behind = sweep.groupby("job")["targets"].max().map(math.log)

@@ -44,10 +44,7 @@ def _failing(row: pd.Series) -> str:
 def _problem(row: pd.Series, targets: pd.DataFrame) -> tuple[str, str, str] | None:
     kind = row["kind"]
     behind = targets[targets["server"] == row["name"]] if kind == "server" else targets[:0]
-    # One broken target gives its server failures too.
-    if row["fails_repeatedly"] and (
-        kind != "server" or (behind["failed_jobs"] > 0).sum() > max(len(behind) / 2, 1)
-    ):
+    if row["fails_repeatedly"]:
         return "fails", _failing(row), _READ_THE_LOGS[kind]
     against = f"bandwidth is {effect_of(row)} against its peers" if row["jobs"] else ""
     if row["verdict"] == "slow":

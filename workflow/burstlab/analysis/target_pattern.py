@@ -92,6 +92,9 @@ class _Levels:
         if not inside and 2 * found.length == found.period:
             first = (found.first + found.length - numbers[0]) % found.period + numbers[0]
             found, inside = Arrangement(int(first), found.length, found.period), True
+        beyond = numbers[~found.holds(numbers)]
+        if not (inside or found.period) and not beyond[0] < found.first < beyond[-1]:
+            found, inside = Arrangement(int(beyond[0]), int(np.ptp(beyond)) + 1), True
         members = found.holds(numbers) == inside
         estimate = self.contrast(members, tests)
         row = {
@@ -120,7 +123,9 @@ def numbered_targets(history: pd.DataFrame, components: pd.DataFrame) -> pd.Data
     jobs = history.groupby("target")["job"].size()
     if (numbers := target_numbers(list(jobs.index))) is None:
         return None
-    described = components[components["kind"] == "target"].set_index("name")[["server", "verdict"]]
+    described = components[components["kind"] == "target"].set_index("name")[
+        ["server", "verdict", "linked"]
+    ]
     table = pd.DataFrame({"number": numbers}, index=jobs.index).join(described.replace("", None))
     table = table[jobs >= MIN_JOBS].sort_values("number")
     if len(table) and np.ptp(table["number"]) > _SPARSEST * len(table):
@@ -185,6 +190,12 @@ def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size
     if len(paired := patterns[(patterns["outcome"] == "confounded") & large]):
         sentence = f"{figure(paired.iloc[0])}, but that may be due to the nodes that wrote to them"
         return QUESTION.answer("unknown", sentence, "pair the targets with other nodes", *notes)
+    if not targets["linked"].all():
+        sentence = (
+            "the targets were only ever compared within groups, so a slow group would not show"
+        )
+        needs = "measure them in groups that change, as many_pairs does"
+        return QUESTION.answer("unknown", sentence, needs, *notes)
     rest = patterns[patterns["outcome"] != "one server"]
     worst = rest.loc[rest["ratio_low"].fillna(0).idxmin()]
     notes = [note for note in notes if figure(worst) not in note]

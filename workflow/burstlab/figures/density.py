@@ -31,9 +31,10 @@ def panels(
     sizes = sorted(samples["burst_bytes"].value_counts().index[:_MOST_SIZES])
     shown = samples[samples["burst_bytes"].isin(sizes)]
     keys = shown[["job", "burst_bytes", "pairs"]].drop_duplicates()
-    used = instances.merge(keys, on=["job", "burst_bytes"]).query(
-        "0.9 * pairs <= clients and counted"
+    used = instances.merge(
+        keys.astype({"burst_bytes": int, "pairs": int}), on=["job", "burst_bytes"]
     )
+    used = used[used["counted"].astype(bool) & (used["clients"] >= 0.9 * used["pairs"])]
     figure, all_axes = new_figure(
         question, used, len(measures) * len(sizes), columns=len(sizes), row_in=2.5
     )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from burstlab.ledger.inventory import Attempt, take_inventory
 from burstlab.schema import runfile
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
 from burstlab.schema.publish import publish
+from burstlab.store.export import pair_rows
+from burstlab.store.pairs import first_instance_numbers
 from burstlab.units import some_of
 
 _CONFIG = """\
@@ -68,7 +71,7 @@ def create(
 
 
 def _is_synthetic(rows: pd.DataFrame, sources: Sequence[Source], study: Study | None) -> bool:
-    made_up = rows["backend"] == SYNTHETIC
+    made_up = (rows["backend"] == SYNTHETIC) | rows["system"].str.startswith("SYNTHETIC ")
     expected = study.config.synthetic if study else bool(made_up.iloc[0])
     if (odd := made_up != expected).any():
         row = rows[odd].iloc[0]
@@ -81,41 +84,46 @@ def _is_synthetic(rows: pd.DataFrame, sources: Sequence[Source], study: Study | 
     return expected
 
 
-def _fingerprints(instance: np.ndarray, pairs: Columns) -> dict[int, bytes]:
-    """Of each instance's bursts, in any order and to the precision of a run file."""
-    bursts = np.column_stack(
-        [pairs["seconds"].astype("f4"), pairs["bytes"], pairs["status"]]
-    ).astype(float)
-    order = np.lexsort((*bursts.T, instance))
-    numbers, first = np.unique(instance[order], return_index=True)
-    return dict(
-        zip(
-            numbers.tolist(),
-            (it.tobytes() for it in np.split(bursts[order], first[1:])),
-            strict=True,
-        )
-    )
+def _bursts(rows: Columns) -> dict[int, list[tuple[Any, ...]]]:
+    """Those of each instance, in a fixed order and to the precision of a run file."""
+    found = defaultdict(list)
+    columns = [rows[it] for it in ("instance", "node", "target", "bytes", "status")]
+    columns += [rows["seconds"].astype("f4"), rows["start"]]
+    for instance, *burst in zip(*(column.tolist() for column in columns), strict=True):
+        found[instance].append(tuple(burst))
+    return {instance: sorted(bursts) for instance, bursts in found.items()}
+
+
+def _stored(folder: Path, attempt: Attempt, first_instance: int) -> Columns:
+    run = runfile.read(folder / attempt.path)
+    rows = pair_rows(run).astype({"node": "str"}).fillna({"node": ""})
+    stored = {name: rows[name].to_numpy() for name in ("node", "target", "bytes")}
+    return {
+        **run.tables["pairs"],
+        **stored,
+        "instance": rows["instance"].to_numpy() + first_instance,
+    }
 
 
 def _new_rows(folder: Path, rows: Columns, there: list[Attempt], where: str) -> np.ndarray:
     """Which rows the study lacks. It must not have other data under the same names."""
-    clash = (
-        f"{where} is in the study already, with other data; give the new runs other names, or "
-        "another campaign"
-    )
-    if measured := [attempt for attempt in there if not attempt.key.imported]:
-        if not set(rows["job"]) <= {attempt.job for attempt in measured}:
-            raise UserError(clash)
-        return np.zeros(len(rows["job"]), bool)
-    known: dict[int, bytes] = {}
+    known: dict[int, list[tuple[Any, ...]]] = {}
+    first = first_instance_numbers(there)
     for attempt in there:
-        tables = runfile.read(folder / attempt.path).tables
-        numbers = tables["instances"]["instance"][tables["pairs"]["instance"]]
-        known |= _fingerprints(numbers, tables["pairs"])
-    if known and any(
-        known.get(n, it) != it for n, it in _fingerprints(rows["instance"], rows).items()
-    ):
-        raise UserError(clash)
+        known |= _bursts(_stored(folder, attempt, first[attempt.path]))
+    can_grow = all(attempt.key.imported for attempt in there)
+    dated = not rows["undated"].any()
+    for instance, bursts in _bursts(rows).items() if there else ():
+        old = known.get(instance, bursts if can_grow else [])
+        same = [it[:-1] for it in old] == [it[:-1] for it in bursts]
+        if not same or (dated and abs(old[0][-1] - bursts[0][-1]) > 1):
+            what = (
+                "other times (an import cannot be redone in another zone)" if same else "other data"
+            )
+            raise UserError(
+                f"{where} is in the study already, with {what}; if it is another run, give it "
+                "another name or campaign"
+            )
     return ~np.isin(rows["instance"], list(known))
 
 
@@ -166,11 +174,13 @@ def import_sources(
             "study of its own"
         )
     system = study.config.filesystem.system if study else next(iter(systems), folder.resolve().name)
-    if systems and systems != [system]:
+    named = study and (study.config.measures or any(study.measurements.glob("*/*/*.h5")))
+    if named and systems and systems != [system]:
         raise UserError(
             f"the rows are of the file system {systems[0]}, and {folder} is of {system}; import "
             "them into another study, or remove the column `system` if the two are one"
         )
+    rows["backend"] = SYNTHETIC if synthetic else rows["backend"]
     runs = list(_new_runs(folder, rows, sources, SYNTHETIC if synthetic else IMPORTED, system))
     latest = rows.loc[rows["start"].idxmax(), "campaign"]
     study = study or create(folder, system, latest, timezone, synthetic)

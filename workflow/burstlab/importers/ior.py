@@ -157,7 +157,13 @@ def _alone(path: Path, phases: list[RankTimes]) -> pd.DataFrame:
             for rank, seconds in enumerate(times.seconds)
         ]
         clock += max(times.seconds)
-    unknown = {"client": -1, "stripe_count": 0, "cached": True, "setting": "fsync=unknown"}
+    unknown = {
+        "client": -1,
+        "stripe_count": 0,
+        "cached": True,
+        "undated": True,
+        "setting": "fsync=unknown",
+    }
     return pd.DataFrame(rows).assign(run=_name(phases[0].seconds), status=OK, **unknown)
 
 
@@ -202,6 +208,7 @@ def read_ior(
             sources.append(
                 Source(path, text.encode(), rows, {"tool": tool, "command": _command(results)})
             )
+            rows["undated"] = not _began(results[0], timezone)
             undated += [path.name] * (not _began(results[0], timezone))
     for path, phases in files.unclaimed().items():
         if not phases:

@@ -5,6 +5,7 @@ So given either, the other is looked for in the same folder, by the name on IOR'
 """
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -43,10 +44,13 @@ class Files:
         }
         self._mentioned = set().union(*map(_rank_names, self.summaries.values()))
         self._claimed: set[Path] = set()
+        self._stale: set[Path] = set()
         self._say = say
 
     @classmethod
     def around(cls, paths: Sequence[Path], say: Callable[[str], None]) -> "Files":
+        # One file may be named in several ways.
+        paths = [Path(os.path.relpath(it)) for it in dict.fromkeys(map(os.path.realpath, paths))]
         texts = {path: read_text(path) for path in paths}
         mentioned = set().union(*map(_rank_names, texts.values()))
         orphans = [it for it in texts if is_rank_file(texts[it]) and it.name not in mentioned]
@@ -64,8 +68,12 @@ class Files:
         self, summary: Path, command: str, misfit: Callable[[list[RankTimes]], float]
     ) -> list[RankTimes]:
         """The per-rank times of one start of IOR, if there are any."""
-        named = [path for path in self._ranks if path.name in _rank_names(command)]
+        named = [
+            path for path in self._ranks.keys() - self._claimed if path.name in _rank_names(command)
+        ]
         beside = [path for path in named if path.parent == summary.parent]
+        folders = {path.parent for path in self.summaries}
+        named = [path for path in named if path.parent not in folders]
         # The summary CSV has no command line, and a file may have been renamed.
         nameless = [it for it in self.unclaimed() if it.name not in self._mentioned]
         for paths, limit in ((beside or named, _NAMED_MISFIT), (nameless, _NAMELESS_MISFIT)):
@@ -74,9 +82,13 @@ class Files:
                 self._claimed.add(best)
                 return self._ranks[best]
         for path in beside:
-            self._claimed.add(path)
+            self._stale.add(path)
             self._say(f"{path} is from another run than one in {summary}, and is not used for it")
         return []
 
     def unclaimed(self) -> dict[Path, list[RankTimes]]:
-        return {path: times for path, times in self._ranks.items() if path not in self._claimed}
+        return {
+            path: times
+            for path, times in self._ranks.items()
+            if path not in self._claimed | self._stale
+        }

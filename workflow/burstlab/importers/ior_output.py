@@ -20,7 +20,11 @@ _RESULT_KEYS = {
     **{"wr/rd(s)": "wrrdtime", "total(s)": "totaltime"},
 }
 _NEEDED = ("bwmib", "blockkib", "xferkib", "wrrdtime", "totaltime")
-_FAILURE = re.compile(r"(?:WARNING|ERROR).*\b(fsync|close|write|read|open(?:64)?)\b.*failed", re.I)
+_FAILURE = re.compile(
+    r"(?:^|ior )(?:WARNING|ERROR): (?:fsync|close|write|read|open(?:64)?)\(.*failed"
+)
+_RANK_LABEL = re.compile(r"^\s*\d+: ")
+"""What `srun --label` puts before each line."""
 _MOVED = re.compile(r"actual aggregate bytes moved\s*=\s*(\d+)")
 _RANK_COLUMNS = ("access", "rank", "runtime", "throughput")
 
@@ -74,7 +78,12 @@ class _Reader:
 
     def end_invocation(self) -> None:
         """A failure with no result after it is what ended IOR."""
-        if self.failure[1]:
+        if self.failure[1] and "finished" in self.options:
+            # Its errors were appended to its output, so any of its writes may be the one.
+            for result in self.invocations[-1]:
+                result.failure = result.failure or self.failure[1] * (result.direction == "write")
+            self.failure = (0, "")
+        elif self.failure[1]:
             self._add(
                 self.failure[0], "read" if "read" in self.failure[1].lower()[:20] else "write"
             )
@@ -106,6 +115,10 @@ class _Reader:
                 result.options["tasks"] = cell
 
     def read(self, line: int, text: str) -> None:
+        text = _RANK_LABEL.sub("", text)
+        # Another program's output may have come before a result on its line.
+        if self.header and (inside := re.search(r"(?<=\s)(write|read)(\s+[\d.]+){8,}\s*$", text)):
+            text = inside[0]
         cells = [cell.strip('"') for cell in re.split(r"\s*[,;]\s*|\s+", text.strip().lower())]
         if _FAILURE.search(text):
             self.failure = self.failure if self.failure[1] else (line, text.strip())
@@ -121,7 +134,9 @@ class _Reader:
             self.header = cells
         elif cells[0] == "operation":  # The summary's rows begin as results do.
             self.header = []
-        elif self.header and cells[0] in ("write", "read"):
+        elif (
+            self.header and cells[0] in ("write", "read") and re.match(r"\d|$", "".join(cells[1:2]))
+        ):
             self._row(line, cells)
         elif found := _TEXT_FIELD.fullmatch(text):
             self.options[found[1].lower()] = found[2].strip()

@@ -50,6 +50,8 @@ def _names(table: Table) -> dict[str, pd.Series]:
         table.refuse(table.empty(column), column, "every row needs one")
         too_long = table.convert(column, lambda it: it.str.encode("utf-8").str.len() > LONGEST_NAME)
         table.refuse(too_long, column, f"shorten it to {LONGEST_NAME} bytes")
+    for column in ("job", "server", "pool"):  # As R and pandas write a missing value.
+        names[column] = names[column].replace(["NA", "NaN", "nan"], "")
     # A column of whole numbers often comes back from pandas or R with decimals.
     names["run"] = names["run"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     for campaign in set(names["campaign"]) - {""}:

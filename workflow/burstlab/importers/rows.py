@@ -20,7 +20,7 @@ INSTANCE = [*RUN, "instance"]
 _DEFAULTS = {
     **dict.fromkeys(("campaign", "job", "system", "backend", "setting"), ""),
     **dict.fromkeys(("node", "target", "server", "pool", "device"), ""),
-    **dict.fromkeys(("shared", "direct", "cached", "default_layout"), False),
+    **dict.fromkeys(("shared", "direct", "cached", "default_layout", "undated"), False),
     **dict.fromkeys(("bytes", "seconds", "stripe_bytes", "transfer_bytes", "errno", "round"), 0),
     **dict.fromkeys(("open_s", "write_s", "read_s", "fsync_s", "close_s"), np.nan),
     **dict.fromkeys(("burst_bytes", "size_bytes", "writers", "client", "rank", "nodes"), np.nan),
@@ -57,13 +57,17 @@ def _refuse(rows: pd.DataFrame, which: pd.Series, sources: Sequence[Source], pro
         )
 
 
-def _without_repeats(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows that another file, or another part of a joined file, has too."""
+def _without_repeats(rows: pd.DataFrame, sources: Sequence[Source]) -> pd.DataFrame:
+    """Less the rows that another file, or another part of a joined file, has too."""
     if rows["source"].nunique() == rows["section"].nunique() == 1:
         return rows
-    same = [*INSTANCE, "node", "target", "start", "seconds", "rank"]
-    occurrence = rows.groupby([*same, "source", "section"], dropna=False).cumcount()
-    return rows[~rows[same].assign(occurrence=occurrence).duplicated()]
+    place, part = [*INSTANCE, "node", "target"], rows.groupby(["source", "section"]).ngroup()
+    same = rows[[*place, "status", "bytes"]].assign(seconds=rows["seconds"].astype("f4"))
+    occurrence = same.assign(part=part).groupby([*same, "part"]).cumcount()
+    rows = rows[~same.assign(occurrence=occurrence).duplicated()]
+    first_part = part[rows.index].groupby([rows[it] for it in place]).transform("min")
+    _refuse(rows, part[rows.index] != first_part, sources, "is also given earlier, with other data")
+    return rows
 
 
 def _fill_in(rows: pd.DataFrame) -> pd.DataFrame:
@@ -105,7 +109,7 @@ def join_rows(sources: Sequence[Source], campaign: str) -> pd.DataFrame:
     for column, default in (("campaign", campaign), ("backend", IMPORTED)):
         rows[column] = rows[column].replace("", default)
     rows["job"] = rows["job"].mask(rows["job"] == "", rows["experiment"] + "/" + rows["run"])
-    rows = _without_repeats(rows)
+    rows = _without_repeats(rows, sources)
     rows = rows.assign(key=rows.groupby(INSTANCE).ngroup()).sort_values("key", kind="stable")
     of_instance = rows.groupby("key")
     apart = "give each synchronised set of bursts an `instance` of its own, and each run a `run`"

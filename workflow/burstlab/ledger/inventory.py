@@ -34,6 +34,7 @@ class Attempt:
     stopped_because: str
     planned_instances: int
     instances: int
+    first_instance: int
     hosts: int
     failed_bursts: dict[str, int]
     """By where they failed and with what error."""
@@ -53,6 +54,7 @@ class Attempt:
             stopped_because=header.stopped_because,
             planned_instances=header.planned_instances,
             instances=len(run.tables["instances"]["instance"]),
+            first_instance=int(run.tables["instances"]["instance"].min()),
             hosts=header.hosts,
             failed_bursts=run.failed_bursts(),
             start=float(pairs["start"].min()),
@@ -169,10 +171,10 @@ def _attempts(study: Path) -> tuple[list[Attempt], dict[str, str]]:
     if verified != known:
         with contextlib.suppress(OSError):  # Someone else's study can still be looked at.
             write_if_changed(study / CACHE, json.dumps(verified, default=vars))
-    fullest: dict[tuple[RunKey, str, float], Attempt] = {}
+    fullest: dict[tuple[RunKey, str, int], Attempt] = {}
     for attempt in sorted(verified.values(), key=lambda it: (-it.instances, it.number)):
         # Further instances of an imported job may come in a later file.
-        part = (attempt.key, attempt.job, attempt.end * attempt.key.imported)
+        part = (attempt.key, attempt.job, attempt.first_instance * attempt.key.imported)
         if (kept := fullest.setdefault(part, attempt)) is not attempt:
             unreadable[attempt.path] = f"it is a copy of {kept.path}, or of its beginning"
     return sorted(fullest.values(), key=lambda it: (it.key.order(), it.number)), unreadable

@@ -17,10 +17,9 @@ def _copies(study: Path, source: str) -> list[Path]:
 
 
 def keep(study: Path, source: str, content: bytes) -> bool:
-    """Whether it is new."""
+    """Whether it differs from the latest from that source."""
     copies = _copies(study, source)
-    # Several imported files may be in force together, so none of them is kept twice.
-    if any(copy.read_bytes() == content for copy in copies[: None if source == GIVEN else 1]):
+    if copies and copies[0].read_bytes() == content:
         return False
     with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.
         number = int(copies[0].name.partition("-")[2][:6]) + 1 if copies else 1

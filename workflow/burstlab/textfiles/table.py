@@ -70,6 +70,14 @@ class Table:
                     commas, column, "its comma may mark decimals or thousands, so use a point"
                 )
 
+        if whole:
+            unclear = self.convert(
+                column, lambda values: values.str.fullmatch(r"[1-9]\d{0,2}\.000")
+            )
+            self.refuse(
+                unclear, column, "its point may mark decimals or thousands, so leave it out"
+            )
+
         def parse(values: pd.Series) -> pd.Series:
             numbers = pd.to_numeric(values, errors="coerce").astype(float)
             rest = values[numbers.isna() | (whole & (numbers % 1 != 0))]
@@ -143,6 +151,10 @@ def _find_header(
     _no_header(path, best, required)
 
 
+def _is_row(line: str, separator: str, names: list[str]) -> bool:
+    return not line[1:2].isspace() and line.count(separator) >= len(names) - 1
+
+
 def _stripped(column: pd.Series) -> pd.Series:
     values = column.cat.categories.astype("str").str.strip().str.lstrip("\ufeff")
     codes, distinct = pd.factorize(values.append(pd.Index([""])))
@@ -161,7 +173,7 @@ def parse_table(
         raise UserError(f"{path}, line {first + 1}: there are two columns `{twice[0]}`; remove one")
     body = text[sum(len(line) + 1 for line in head[:first]) :]
     # Comments become empty lines, so that the line numbers stay right.
-    body = re.sub(r"(?<=\n)#(?![A-Z/0]+[!?]?\W).*", "", body)
+    body = re.sub(r"(?<=\n)#.*", lambda it: it[0] if _is_row(it[0], separator, names) else "", body)
     try:
         cells = pd.read_csv(
             io.StringIO(body),
@@ -183,9 +195,18 @@ def parse_table(
     cells.index += first + 1
     if (beyond := cells.pop(len(names)) != "").any():
         raise UserError(f"{path}, line {beyond.idxmax()}: there are more cells than columns")
+    if separator == " " and (short := (cells[0] != "") & (cells[len(names) - 1] == "")).any():
+        raise UserError(
+            f"{path}, line {short.idxmax()}: a cell is missing; separate cells by commas"
+        )
     needed = cells[[names.index(name) for name in required]]
     is_header = np.all([needed[place] == needed[place].iloc[0] for place in needed], axis=0)
     kept = ~is_header & np.any([cells[place] != "" for place in cells], axis=0)
+    if (marked := kept & cells[0].str.startswith("#").astype(bool)).any():
+        raise UserError(
+            f"{path}, line {marked.idxmax()}: it begins with # and has a row's cells; remove the "
+            "#, or put a space after it to leave the line out"
+        )
     changed = is_header & np.any([cells[place] != cells[place].iloc[0] for place in cells], axis=0)
     if changed.any():
         line = cells.index[changed][0]

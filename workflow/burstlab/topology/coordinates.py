@@ -101,6 +101,8 @@ def from_table(
                 host_key(host)
                 for host in (expand(nodes) if re.search(r"[\[,]", nodes) else [nodes])
             ]
+            lists = re.findall(r"(?:[^;,\s\[]|\[[^\]]*\])+", names)
+            its_routers = {it for part in lists for it in (expand(part) if "[" in part else [part])}
         except ValueError as error:
             raise UserError(f"{path}, line {line}: {error}") from None
         for host in hosts:
@@ -110,8 +112,8 @@ def from_table(
                 and positions.setdefault(host, tuple(position)) != tuple(position)
             ):
                 raise UserError(f"{path}, line {line}: {host} has another position above; keep one")
-            if names:
-                routers[host].update(re.findall(r"[^;,\s]+", names))
+            if its_routers := its_routers - {"NA", "-"}:
+                routers[host].update(its_routers)
     if not positions and not routers:
         raise UserError(
             f"{path} places no node; beside `node` it needs the columns x, y and z, or group, "

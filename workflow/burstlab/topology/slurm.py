@@ -35,6 +35,8 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
                     f"{where}: {pending[:80]!r} is no switch and no block; correct or remove it"
                 )
             yield where, fields
+        elif "[" in pending:
+            raise UserError(f"{where}: a host list stands alone; end the line above with \\")
         pending = ""
 
 
@@ -65,6 +67,10 @@ def parse(path: Path, text: str) -> Tree:
     positions: dict[str, tuple[float, ...]] = {}
     children, sizes, blocks = [], [], False
     for where, fields in _records(path, text):
+        if "node" in fields or "switch" in fields:
+            raise UserError(
+                f"{where}: the keys are `Nodes` and `Switches`; add the missing letters"
+            )
         blocks |= "blockname" in fields
         for size in filter(None, fields.get("blocksizes", fields.get("blocksize", "")).split(",")):
             if not (size.isdecimal() and int(size)):
