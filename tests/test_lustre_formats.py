@@ -199,7 +199,7 @@ def test_a_server_map_as_people_save_it(tmp_path, content):
         ("target,server\n0,a\n0,b\n", "line 3: OST0000 is on a already"),
         ("target,server\n0\n", "line 2: a row needs both"),
         ("target,server\n#N/A,a\n1,a\n", "line 2: '#N/A' does not name an OST"),
-        ("target,server\n0,a\0\n", "line 2: .* has hidden characters"),
+        ("target,server\n0,a\x1b\n", "line 2: .* has hidden characters"),
         ("target,server\n", "lists no target"),
     ],
 )
