@@ -185,7 +185,7 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
     spread = f"spread jobs over all of the {cycle.rest} and over more {cycle.cluster}s"
     if windows.empty:
         enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.cluster)}"
-        sentence = f"no two parts of the {cycle.rest} each have like writes that count in {enough}"
+        sentence = f"no two parts of the {cycle.rest} each have comparable writes from {enough}"
         return question.answer("unknown", sentence, f"{spread}, with scheduler.spacing")
 
     def figure(row: pd.Series) -> str:

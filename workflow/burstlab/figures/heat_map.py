@@ -54,7 +54,7 @@ def draw(target_history: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         axes.set_ylabel("Target" + f" (the slowest of every {targets_each})" * (targets_each > 1))
         figure.colorbar(
             image,
-            label="Bandwidth against peers (%); grey is not measured",
+            label="Against peers (%); grey is no data",
             extend="both",
             aspect=30,
         )
