@@ -43,7 +43,7 @@ def _nodes(result: Result) -> int:
 
 def _setting(result: Result) -> dict[str, object]:
     options = result.options
-    command = _command([result])
+    command = _command(result)
     direct = bool(re.search(r"\s(-B|--posix\.odirect)\b|(?i:useO_DIRECT)=1", command))
     asked = re.search(r"\s-[CEFkKmrRwWgGvcuz]*[eY]|fsync\w*=1", command)
     synced = _count(result, "fsync") or _count(result, "fsyncperwrite") or asked or direct
@@ -186,8 +186,8 @@ def _invocation(
     )
 
 
-def _command(results: Sequence[Result]) -> str:
-    options = results[0].options
+def _command(result: Result) -> str:
+    options = result.options
     return options.get("command line") or options.get("command line used", "")
 
 
@@ -199,17 +199,17 @@ def read_ior(
     sources, undated = [], []
     for path, text in files.summaries.items():
         for results in parse_results(path, text):
-            ranks = files.claim(path, _command(results), partial(_misfit, results))
+            command, is_undated = _command(results[0]), not _began(results[0], timezone)
+            ranks = files.claim(path, command, partial(_misfit, results))
             for result in (result for result in results if result.failure):
                 where = f"{path}, line {result.line}"
                 say(f"{where}: kept as a failed {result.direction}: {result.failure}")
-            rows = _invocation(path, results, ranks, timezone).assign(experiment=experiment)
+            rows = _invocation(path, results, ranks, timezone)
+            rows = rows.assign(experiment=experiment, undated=is_undated)
             tool = f"IOR {results[0].options.get('version', '')}".strip()
-            sources.append(
-                Source(path, text.encode(), rows, {"tool": tool, "command": _command(results)})
-            )
-            rows["undated"] = not _began(results[0], timezone)
-            undated += [path.name] * (not _began(results[0], timezone))
+            sources.append(Source(path, text.encode(), rows, {"tool": tool, "command": command}))
+            if is_undated:
+                undated.append(path.name)
     for path, phases in files.unclaimed().items():
         if not phases:
             raise UserError(f"{path} has a header but no times: IOR stopped before any result")

@@ -58,8 +58,10 @@ class Files:
             texts |= _summaries_naming(folder, {it.name for it in orphans if it.parent == folder})
         for path, text in list(texts.items()):
             for beside in map(path.with_name, _rank_names(text)):
-                if beside not in texts and beside.is_file() and is_rank_file(read_text(beside)):
-                    texts[beside] = read_text(beside)
+                if beside not in texts and beside.is_file():
+                    beside_text = read_text(beside)
+                    if is_rank_file(beside_text):
+                        texts[beside] = beside_text
         if found_too := [path.name for path in texts if path not in paths]:
             say(f"also reading {some_of(found_too)}, from the same runs of IOR")
         return cls(texts, say)
@@ -68,9 +70,8 @@ class Files:
         self, summary: Path, command: str, misfit: Callable[[list[RankTimes]], float]
     ) -> list[RankTimes]:
         """The per-rank times of one start of IOR, if there are any."""
-        named = [
-            path for path in self._ranks.keys() - self._claimed if path.name in _rank_names(command)
-        ]
+        names = _rank_names(command)
+        named = [path for path in self._ranks.keys() - self._claimed if path.name in names]
         beside = [path for path in named if path.parent == summary.parent]
         folders = {path.parent for path in self.summaries}
         named = [path for path in named if path.parent not in folders]
@@ -87,8 +88,5 @@ class Files:
         return []
 
     def unclaimed(self) -> dict[Path, list[RankTimes]]:
-        return {
-            path: times
-            for path, times in self._ranks.items()
-            if path not in self._claimed | self._stale
-        }
+        taken = self._claimed | self._stale
+        return {path: times for path, times in self._ranks.items() if path not in taken}

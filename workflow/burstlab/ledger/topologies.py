@@ -7,7 +7,7 @@ from burstlab.errors import UserError
 from burstlab.schema.publish import publish
 
 FOLDER = Path("measurements/_topology")
-CONFIGURED, GIVEN, SLURM = SOURCES = ("config", "imported", "slurm")
+CONFIGURED, GIVEN, SLURM = "config", "imported", "slurm"
 """Most trusted first."""
 
 
