@@ -1,4 +1,4 @@
-# The sweeps of Xie et al. 2020, sections 4 and 5: mostly 200 runs of 3 rounds each. Where the
+# The sweeps of Xie et al. 2020, sections 4 to 6: mostly 200 runs of 3 rounds each. Where the
 # paper gives only a sweep's range, the steps are ours. Sweeps are cut to your nodes and targets.
 #
 # In full this is a year's campaign. Run `burstlab plan`, then lower `runs` or raise the budget.
@@ -67,6 +67,30 @@ experiments:
     rounds: 15
     pairs: 336
     burst_sizes: [16MiB, 256MiB]
+  xgc_io: # 6.1, as a kernel
+    runs: 20
+    clients: [128, 256, 512]
+    burst_sizes: [48KiB, 440KiB, 480KiB, 4300KiB, 4400KiB, 43MiB]
+    compute: 1s
+  hacc_io: # 6.2, as a kernel
+    runs: 25
+    rounds: 1
+    clients: [8, 32, 128]
+    particles: [100000, 1000000, 10000000]
+    stripe_counts: [1, 4, 8, 16, 32]
+  # These two are not the paper's. Advice rests on them, and so do most predictions of the kernels.
+  layouts:
+    runs: 25
+    rounds: 1
+    clients: [8, 32, 128, 256, 512]
+    burst_sizes: [48KiB, 512KiB, 4MiB, 40MiB, 384MiB]
+    files_per_node: [1, 16]
+    stripe_counts: [1, 4, 8, 16, 32]
+  file_creation:
+    runs: 25
+    clients: [8, 32, 128, 256, 512]
+    files_per_process: [1, 4, 16, 64]
+  lammps: false # true runs LAMMPS too, and first installs it from conda-forge (1.7 GB).
 
 analysis:
   practical_size: 0.1

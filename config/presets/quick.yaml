@@ -1,4 +1,4 @@
-# A first study on any machine: seven experiments, small, in a minute or two.
+# A first study on any machine: nine experiments and two kernels, small, in a few minutes.
 # docs/config.md lists every key. Sizes are binary: 64M, 64MB and 64MiB are the same.
 
 filesystem:
@@ -56,6 +56,29 @@ experiments:
   write_sharing:
     clients: [2, 4]
     burst_sizes: [256KiB, 2MiB]
+  file_creation:
+    clients: 4
+    files_per_process: [1, 8]
+    rounds: 2
+  layouts:
+    clients: 4
+    burst_sizes: [256KiB, 4MiB]
+    files_per_node: [1, 2]
+    stripe_counts: [1, 4]
+    stripe_sizes: 256KiB
+    rounds: 2
+  hacc_io: # Kernels: they write as those applications do, and are held against the probes.
+    clients: 4
+    particles: [10000, 50000]
+    stripe_counts: [1, 4]
+    stripe_size: 256KiB
+    rounds: 2
+  xgc_io:
+    clients: [2, 4]
+    burst_sizes: [48KiB, 440KiB, 4MiB]
+    compute: 0.02s
+    rounds: 2
+  lammps: false # true runs LAMMPS too, and first installs it from conda-forge (1.7 GB).
 
 analysis:
   practical_size: 0.1 # Effects under 10 % do not count as findings.

@@ -59,3 +59,12 @@ experiments:
     clients: [2, 8]
     burst_sizes: [1MiB, 64MiB]
     rounds: 3
+  layouts: # This and the next are what `burstlab advise` rests on.
+    clients: [2, 8]
+    burst_sizes: [4MiB, 256MiB]
+    files_per_node: [1, 8]
+    stripe_counts: [1, 4, 16]
+  file_creation:
+    clients: [2, 8]
+    files_per_process: [1, 8, 64]
+    rounds: 3

@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.cluster.measure import measure
-from burstlab.cluster.runtime import Runtime
-from burstlab.design.study import Study
+from burstlab.cluster.runtime import Runtime, with_applications
+from burstlab.design.study import Study, run_of
 from burstlab.errors import UserError
 from burstlab.ledger.inventory import take_inventory
 from burstlab.schema import runfile
@@ -58,9 +58,11 @@ def with_fault(fault, *arguments, launcher=f"{BIN / 'mpiexec'} -n {{ranks}}", **
 
 def probe(study, runtime=None):
     """Measure the study's first runs through real MPI. Returns the error message, if any."""
-    (runtime or Runtime()).save(study.folder)
+    with_applications(runtime or Runtime(), study.programs(), print).save(study.folder)
     try:
-        measure(study, [key for key in study.wanted() if key.run == 1], print)
+        measure(
+            study, [key for key in study.wanted() if key.run in (1, run_of(study.today))], print
+        )
     except UserError as error:
         return str(error)
     return ""

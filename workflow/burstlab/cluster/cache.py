@@ -1,4 +1,4 @@
-"""What is built once and shared by all studies: Apptainer itself, and the probe's image."""
+"""What is built once for all studies: Apptainer, the probe's image, LAMMPS and the watcher."""
 
 import contextlib
 import fcntl
@@ -12,13 +12,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from burstlab.commands import CommandFailed, run_command
-from burstlab.project import ROOT
+from burstlab.project import PACKAGE, ROOT
 from burstlab.schema.publish import draft_beside, replacing
 
 DEFINITION = ROOT / "containers" / "probe.def"
 PACKAGES = ROOT / "envs" / "probe.yaml"
 TOOLS = ROOT / "envs" / "tools.txt"
 
+LAMMPS = ROOT / "envs" / "lammps.txt"
+WATCHER = PACKAGE / "probe" / "watcher.c"
 _BUILD_TIMEOUT_S = 3600
 _CONDA_TOOLS = ("micromamba", "mamba", "conda")
 
@@ -45,27 +47,61 @@ def _one_builder() -> Iterator[None]:
         yield
 
 
-def tool(name: str, say: Say) -> Path:
-    """`apptainer` or `micromamba`: the site's, or else one installed from conda-forge."""
-    if found := shutil.which(name):
-        return Path(found).absolute()
-    prefix = _cached("tools", TOOLS)
+def _installed(stem: str, packages: Path, title: str, lack: str, say: Say) -> Path:
+    """The programs of an environment from conda-forge. `lack` says that no conda tool is there."""
+    prefix = _cached(stem, packages)
     done = prefix / "installed"
     if not done.exists():
         conda = next(filter(None, map(shutil.which, _CONDA_TOOLS)), None)
         if not conda:
-            wanted = "to install it" if name == "apptainer" else "to build the image"
-            lack = "Apptainer is not on PATH, nor" if name == "apptainer" else "PATH has no"
-            raise CommandFailed(f"{lack} micromamba, mamba or conda {wanted}")
+            raise CommandFailed(lack)
         with _one_builder():
             if not done.exists():
-                say(f"installing Apptainer from conda-forge into {prefix}")
+                say(f"installing {title} from conda-forge into {prefix}")
                 shutil.rmtree(prefix, ignore_errors=True)
                 channel = ("--override-channels", "--channel", "conda-forge")
                 create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
-                run_command([*create, "--file", TOOLS], _BUILD_TIMEOUT_S)
+                run_command([*create, "--file", packages], _BUILD_TIMEOUT_S)
                 done.touch()
-    return prefix / "bin" / name
+    return prefix / "bin"
+
+
+def tool(name: str, say: Say) -> Path:
+    """`apptainer` or `micromamba`: the site's, or else one installed from conda-forge."""
+    if found := shutil.which(name):
+        return Path(found).absolute()
+    lack = "PATH has no micromamba, mamba or conda to build the image"
+    if name == "apptainer":
+        lack = "Apptainer is not on PATH, nor micromamba, mamba or conda to install it"
+    return _installed("tools", TOOLS, "Apptainer", lack, say) / name
+
+
+def lammps(say: Say) -> Path:
+    lack = "PATH has no micromamba, mamba or conda"
+    return _installed("lammps", LAMMPS, "LAMMPS (1.7 GB)", lack, say) / "lmp"
+
+
+def watcher() -> Path:
+    """Compiled here, so that it fits the site's C library."""
+    library = _cached(f"watcher-{platform.libc_ver()[1]}", WATCHER, suffix=".so")
+    if not library.exists():
+        # On a Cray, cc is a wrapper that would link MPI into it.
+        if not (compiler := next(filter(None, map(shutil.which, ("gcc", "clang", "cc"))), None)):
+            raise CommandFailed("PATH has no C compiler (gcc, clang or cc)")
+        with replacing(library) as draft:
+            build = (
+                compiler,
+                "-std=gnu11",
+                "-O2",
+                "-shared",
+                "-fPIC",
+                "-o",
+                draft,
+                WATCHER,
+                "-ldl",
+            )
+            run_command(build, _BUILD_TIMEOUT_S)
+    return library
 
 
 def with_helpers(apptainer: Path) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""One MPI launch of the probe, watched until it ends. The launcher stays outside the container."""
+"""One MPI launch, watched until it ends. The launcher stays outside the container."""
 
 import contextlib
 import os
@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sysconfig
 import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from burstlab.cluster.runtime import Runtime
@@ -20,6 +22,7 @@ from burstlab.probe import ERROR_PREFIX
 from burstlab.project import SCRIPTS
 from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.journal import LAST_WORD
+from burstlab.schema.plan import Plan
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -48,20 +51,30 @@ def launcher_words(launch: Launch, scheduler: str, nodes: int, ranks_per_node: i
     return [str(Path(program).absolute()), *words[1:]]
 
 
-def launch_probe(job: Job, launch: Launch, runtime: Runtime, scheduler: str) -> str:
-    """Run the job's plan. Returns what to report if its journal does not say why it stopped."""
-    plan = job.plan()
-    folders = [job.folder.parents[1], *open_backend(plan.storage).roots()]
-    command = [
-        *launcher_words(launch, scheduler, plan.clients, plan.processes_per_client),
-        *runtime.python(folders, launch.binds),
-        *("-m", "burstlab.probe", str(job.folder)),
-    ]
+@dataclass(frozen=True)
+class Ending:
+    stopped: str
+    """Why the launcher had to be stopped; empty if it came to its own end."""
+    code: int
+    complaint: str
+    """What a rank gave as its reason for giving up."""
+    last_words: str
+
+
+def supervise(
+    job: Job,
+    command: list[str],
+    log_path: Path,
+    environment: Mapping[str, str],
+    limit_s: float,
+    is_over: Callable[[], bool] = lambda: False,
+) -> Ending:
+    """Run a launcher until it ends, `is_over`, time is up, or a signal comes."""
     signals: list[int] = []
     heeded = [n for n in STOP_SIGNALS if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.
     previous = {n: signal.signal(n, lambda number, _: signals.append(number)) for n in heeded}
     try:
-        with (job.folder / "probe.log").open("a") as log:
+        with log_path.open("a") as log:
             print(shlex.join(command), file=log, flush=True)
             process = subprocess.Popen(
                 command,
@@ -69,25 +82,41 @@ def launch_probe(job: Job, launch: Launch, runtime: Runtime, scheduler: str) -> 
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env={**os.environ, **runtime.environment()},
+                env={**os.environ, **environment},
             )
         try:
             job.note_launcher(process.pid)
-            stopped = _wait(process, job, plan.walltime_s, signals)
+            stopped = _wait(process, job, limit_s, signals, is_over)
         finally:
             _stop(process)
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-    output = job.log.read_text(errors="replace").partition("\n")[2]
-    for line in output.splitlines():
-        if not stopped and ERROR_PREFIX in line:
-            return line.partition(ERROR_PREFIX)[2]
-    return stopped or f"the launcher ended with code {process.returncode}: {telling_line(output)}"
+
+    output = log_path.read_text(errors="replace").partition("\n")[2]
+    complaints = (it.partition(ERROR_PREFIX)[2] for it in output.splitlines() if ERROR_PREFIX in it)
+    complaint = next(complaints, "")
+    return Ending(stopped, process.returncode, complaint, complaint or telling_line(output))
 
 
-def _wait(process: "subprocess.Popen[bytes]", job: Job, limit_s: float, signals: list[int]) -> str:
-    """Why the launcher has to be stopped; empty if the probe came to its own end."""
+def launch_probe(job: Job, plan: Plan, launch: Launch, runtime: Runtime, scheduler: str) -> Ending:
+    folders = [job.folder.parents[1], *open_backend(plan.storage).roots()]
+    command = [
+        *launcher_words(launch, scheduler, plan.clients, plan.processes_per_client),
+        *runtime.python(folders, launch.binds),
+        *("-m", "burstlab.probe", str(job.folder)),
+    ]
+    log, is_over = job.folder / "probe.log", (job.folder / LAST_WORD).exists
+    return supervise(job, command, log, runtime.environment(), plan.walltime_s, is_over)
+
+
+def _wait(
+    process: "subprocess.Popen[bytes]",
+    job: Job,
+    limit_s: float,
+    signals: list[int],
+    is_over: Callable[[], bool],
+) -> str:
     deadline = time.monotonic() + limit_s
     while True:
         try:
@@ -101,13 +130,13 @@ def _wait(process: "subprocess.Popen[bytes]", job: Job, limit_s: float, signals:
             return f"the job was interrupted ({signal.Signals(signals[0]).name})"
         if process.returncode is not None:
             return ""
-        if (job.folder / LAST_WORD).exists():
+        if is_over():
             # A container's mount helper sometimes outlives its rank, and the launcher waits for it.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_LEAVING_S)
             return ""
         if time.monotonic() > deadline:
-            return "the walltime ran out and the probe did not answer; raise launch.walltime"
+            return "the walltime ran out before the ranks had ended; raise launch.walltime"
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

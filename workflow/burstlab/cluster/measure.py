@@ -1,4 +1,4 @@
-"""One job from start to end: claim it with a frozen plan, launch the probe, close it."""
+"""One job from start to end: claim it with a frozen plan, launch its runs, close it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import tzlocal
 
 from burstlab import __version__, project
+from burstlab.cluster.application import launch_application
 from burstlab.cluster.launch import launch_probe, launcher_template
 from burstlab.cluster.runtime import Runtime
 from burstlab.config.model import Launch, check_timezone
@@ -17,6 +18,7 @@ from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
+from burstlab.probe.watch import usable_time
 from burstlab.schema.plan import RunKey
 
 _WAIT_S = 2.0
@@ -95,13 +97,31 @@ def claim_next(
     return jobs.claim(study.measurements, number, plan, record)
 
 
+def _launch_all(job: jobs.Job) -> str:
+    """The probe, then each application. Returns what to report of a run that gives no reason."""
+    record, plan, began = job.record(), job.plan(), time.monotonic()
+    launch, runtime = Launch.model_validate(record["launch"]), Runtime(**record["runtime"])
+    reason = ""
+    if not all(run.program for run in plan.runs):
+        ending = launch_probe(job, plan, launch, runtime, record["scheduler"])
+        ended = f"the launcher ended with code {ending.code}: {ending.last_words}"
+        reason = ending.stopped or ending.complaint or ended
+        if ending.stopped or not job.probe_finished():
+            return reason
+    for index in (index for index, run in enumerate(plan.runs) if run.program):
+        left_s = usable_time(plan.walltime_s) - (time.monotonic() - began)
+        if left_s < 0:
+            return "the walltime ran out; raise launch.walltime"
+        if stopped := launch_application(job, plan, index, launch, runtime, left_s):
+            return stopped
+    return reason
+
+
 def execute(job: jobs.Job) -> str:
     """Launch a claimed job from what its folder holds, and close it. Returns why it failed."""
-    record = job.record()
     reason = "the job was interrupted"
     try:
-        launch, runtime = Launch.model_validate(record["launch"]), Runtime(**record["runtime"])
-        reason = launch_probe(job, launch, runtime, record["scheduler"])
+        reason = _launch_all(job)
     except (UserError, OSError) as error:
         reason = str(error)
     finally:

@@ -4,13 +4,14 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from burstlab.cluster import cache
 from burstlab.commands import CommandFailed, run_command
 from burstlab.errors import UserError
 from burstlab.project import PACKAGE
+from burstlab.schema.plan import INSTALLED_LAMMPS
 from burstlab.schema.publish import write_if_changed
 
 SAVED = Path("work/runtime.json")
@@ -35,6 +36,9 @@ class Runtime:
     image_digest: str = ""
     apptainer_version: str = ""
     native_because: str = ""
+    watcher: str = ""
+    """The library that times applications' files, if any are to run."""
+    lammps: str = ""
 
     def environment(self) -> dict[str, str]:
         # Otherwise NumPy starts a thread per core in every rank.
@@ -85,6 +89,24 @@ def choose_runtime(container: str, image: Path | None, say: cache.Say) -> Runtim
             ) from None
         say(f"probes run natively, not in a container: {error}")
         return Runtime(native_because=str(error))
+
+
+def with_applications(runtime: Runtime, programs: Sequence[str], say: cache.Say) -> Runtime:
+    """Add what it takes to run applications whose commands begin with these words."""
+    try:
+        watcher = str(cache.watcher()) if programs else ""
+    except CommandFailed as error:
+        raise UserError(
+            f"the library that times applications could not be built: {error}"
+        ) from None
+    try:
+        lammps = str(cache.lammps(say)) if INSTALLED_LAMMPS in programs else ""
+    except CommandFailed as error:
+        raise UserError(
+            f"LAMMPS could not be installed ({error}); name the site's own in "
+            "`experiments.lammps.executable`, or switch it off"
+        ) from None
+    return replace(runtime, watcher=watcher, lammps=lammps)
 
 
 def _container(prebuilt: Path | None, say: cache.Say) -> Runtime:

@@ -1,6 +1,6 @@
 """The kinds of value that the config holds."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
@@ -62,7 +62,9 @@ Pause = Annotated[
 ]
 Duration = Annotated[Pause, AfterValidator(_not_zero)]
 Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_a_switch)]
+Particles = Annotated[int, Field(ge=1, le=10**10), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, Field(min_length=1)]
 Sizes = Annotated[list[Size], Field(min_length=1), BeforeValidator(listed)]
 Counts = Annotated[list[Count], Field(min_length=1), BeforeValidator(listed)]
 Texts = Annotated[list[Text], BeforeValidator(listed)]
+Directions = Annotated[list[Literal["write", "read"]], Field(min_length=1), BeforeValidator(listed)]

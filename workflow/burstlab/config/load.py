@@ -35,7 +35,7 @@ def read_config(path: Path, model: type[Model]) -> Model:
     except ValidationError as invalid:
         # A misspelt key also makes the right one look missing, so it is the one to name.
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        key = tuple(part for part in error["loc"] if isinstance(part, str))
+        key = tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
         raise UserError(f"{path}{_line_of(document, key)}: {_explain(error, key, model)}") from None
 
 
@@ -74,12 +74,21 @@ def sections_of(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
     }
 
 
+def named_sections(model: type[BaseModel]) -> set[str]:
+    """The keys under which the user names each section."""
+    fields = model.model_fields
+    return {it for it in sections_of(model) if typing.get_origin(fields[it].annotation) is dict}
+
+
 def _without_blanks(document: dict[Any, Any], model: type[BaseModel]) -> dict[Any, Any]:
     """A heading with nothing under it is a section with its defaults."""
     filled = dict(document)
     for name, section in sections_of(model).items():
         if name in filled and isinstance(filled[name], dict | None):
-            filled[name] = _without_blanks(filled[name] or {}, section)
+            inner = filled[name] or {}
+            filled[name] = (
+                inner if name in named_sections(model) else _without_blanks(inner, section)
+            )
     return filled
 
 
@@ -103,6 +112,8 @@ def _line_of(document: CommentedMap, key: Key) -> str:
 
 def _suggest(key: Key, model: type[BaseModel]) -> str:
     keys = list(_keys(model))
+    if key[0] in named_sections(model):
+        key = (key[0], *key[2:])
     siblings = [known[-1] for known in keys if known[:-1] == key[:-1]]
     name = key[-1].lower().replace("-", "_").replace(" ", "_")
     if close := difflib.get_close_matches(name, siblings, n=1):

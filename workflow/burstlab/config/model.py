@@ -44,6 +44,9 @@ def _check_launcher(launcher: str) -> str:
     return launcher
 
 
+Launcher = Annotated[str, AfterValidator(_check_launcher)]
+
+
 class Filesystem(Section):
     """The file system under test."""
 
@@ -103,7 +106,7 @@ class Clients(Section):
 class Launch(Section):
     """How a job is started."""
 
-    launcher: Annotated[str, AfterValidator(_check_launcher)] | None = None
+    launcher: Launcher | None = None
     """The MPI launcher, with `{ranks}`, `{nodes}` and `{ranks_per_node}` filled in. The default
     depends on the profile."""
     binds: Texts = Field(default=[])
@@ -208,6 +211,15 @@ class Topology(Section):
     """A torus's length in each dimension; by default what the file's nodes span."""
 
 
+class Advice(Section):
+    """The application that the report's burst model is worked out for."""
+
+    compute: Duration = 60.0
+    """Its computing between two outputs."""
+    buffer: Size | None = None
+    """What a node can hold for writing later; by default a whole burst."""
+
+
 class Figures(Section):
     """The figures' files."""
 
@@ -228,6 +240,7 @@ class Analysis(Section):
     outliers: Outliers = Outliers()
     components: Components = Components()
     topology: Topology = Topology()
+    advice: Advice = Advice()
     figures: Figures = Figures()
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from burstlab.config.load import sections_of
+from burstlab.config.load import named_sections, sections_of
 from burstlab.project import ROOT
-from burstlab.units import format_duration, format_rate, format_size
+from burstlab.units import format_duration, format_rate, format_size, listed
 
 SCHEMA_PATH = ROOT / "workflow" / "schemas" / "config.schema.json"
 REFERENCE_PATH = ROOT / "docs" / "config.md"
@@ -59,13 +59,18 @@ def _table(model: type[BaseModel], names: list[str]) -> Iterator[str]:
     yield ""
 
 
-def _section(model: type[BaseModel], key: str, inherited: set[str]) -> Iterator[str]:
+def _section(
+    model: type[BaseModel], key: str, inherited: set[str], level: int = 2
+) -> Iterator[str]:
     sections = sections_of(model)
-    yield f"{'#' * (2 + key.count('.'))} {f'`{key}`' if key else 'Top level'}\n"
+    yield f"{'#' * level} {f'`{key}`' if key else 'Top level'}\n"
     if key:
         yield f"{_one_line(model.__doc__)}\n"
-    if own := [name for name in model.model_fields if name not in {*sections, *inherited}]:
+    unused = getattr(model, "NOT_APPLICABLE", ())
+    if own := [name for name in model.model_fields if name not in {*sections, *inherited, *unused}]:
         yield from _table(model, own)
+    if refused := [f"`{name}`" for name in unused if name in inherited]:
+        yield f"Not for this one: {listed(refused)}.\n"
     kinds = list(sections.values())
     common = (
         [n for n in kinds[0].model_fields if all(n in k.model_fields for k in kinds)]
@@ -74,9 +79,10 @@ def _section(model: type[BaseModel], key: str, inherited: set[str]) -> Iterator[
     )
     if len(kinds) > 1 and common:
         yield "Each of them takes these keys as well as its own.\n"
-        yield from _table(kinds[0], common)
+        yield from _table(kinds[0].__bases__[0], common)
     for name, section in sections.items():
-        yield from _section(section, f"{key}.{name}".lstrip("."), set(common))
+        below = f"{key}.{name}".lstrip(".") + ".NAME" * (name in named_sections(model))
+        yield from _section(section, below, set(common), level + bool(key))
 
 
 def reference(model: type[BaseModel]) -> str:

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field, model_validator
 
-from burstlab.config.fields import Count, Section, Size, listed
-from burstlab.schema.plan import Instance, Layout, Target, Writer
+from burstlab.config.fields import Count, Directions, Section, Size
+from burstlab.schema.plan import PROBE, Instance, Layout, Target, Writer
 
 BLOCK_BYTES = 4096
 
@@ -37,6 +37,15 @@ class Site:
         turns = itertools.chain.from_iterable(itertools.zip_longest(*groups))
         return [name for name in turns if name is not None]
 
+    @property
+    def emulated(self) -> bool:
+        """Whether directories stand for the targets."""
+        return any(target.device for target in self.targets)
+
+    def has_one_file_for(self, layout: Layout) -> bool:
+        """Emulated stripes are separate files, which MPI-IO and HDF5 cannot open as one."""
+        return len(layout.targets) < 2 or not self.emulated
+
     def any_target(self, random: Random) -> Layout:
         return Layout((random.choice(self.targets).name,) if self.targets else ())
 
@@ -58,18 +67,29 @@ class Experiment(Section):
     IN_ORDER: ClassVar[bool] = False
     """Whether a round's instances run as listed, and are not shuffled."""
 
+    ONCE_A_DAY: ClassVar[bool] = False
+    """Whether each calendar day wants one run, in place of a number of runs."""
+    ROLE: ClassVar[str] = PROBE
+    NOT_APPLICABLE: ClassVar[tuple[str, ...]] = ()
+    """Those of the settings below that would have no effect, and are refused."""
+
     runs: Count | None = None
     """In place of the study's `runs`."""
     rounds: Count | None = None
     """In place of the study's `rounds`."""
-    directions: Annotated[
-        list[Literal["write", "read"]], Field(min_length=1), BeforeValidator(listed)
-    ] = Field(default=["write"])
+    directions: Directions = Field(default=["write"])
     """`write`, `read` or both."""
     direct: bool = False
     """Use O_DIRECT. Every size must then be a multiple of 4 KiB."""
     transfer_size: Size | None = None
     """Bytes per system call; by default the whole burst, up to 1 GiB."""
+
+    @model_validator(mode="after")
+    def _all_apply(self) -> Self:
+        for name in self.NOT_APPLICABLE:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"`{name}` has no effect here; remove it")
+        return self
 
     def obstacle(self, site: Site) -> str:
         """Why the experiment cannot be done at this site; empty if it can."""
@@ -113,3 +133,9 @@ def file_per_process(setting: str, size: int, burst: int, files: Sequence[Layout
     """Several processes of one client."""
     writers = tuple(Writer(0, n, n, burst) for n in range(len(files)))
     return Instance(setting, size, tuple(files), writers)
+
+
+def one_file(setting: str, burst: int, layout: Layout, clients: int) -> Instance:
+    """Each client has a region of its own."""
+    regions = tuple(Writer(n, 0, 0, burst, offset=n * burst) for n in range(clients))
+    return Instance(setting, burst, (layout,), regions)

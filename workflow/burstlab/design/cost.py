@@ -12,6 +12,7 @@ from burstlab.schema.plan import Instance, RunKey
 
 LAUNCH_S = 5.0
 INSTANCE_OVERHEAD_S = 0.05
+_CREATION_S = 0.01
 WALLTIME_SHARE = 0.5
 """Estimates are rough, so jobs are filled only this far."""
 _MARGIN, _SPARE_S = 3, 300
@@ -57,7 +58,8 @@ def _seconds(instance: Instance, bytes_per_s: float) -> float:
         by_client[writer.client] += writer.bytes
     busiest = max(*by_client.values(), *bytes_by_target(instance).values())
     passes = 2 if instance.direction == "read" else 1  # What is read is written first.
-    return max(passes * busiest / bytes_per_s + INSTANCE_OVERHEAD_S, instance.lasts_s)
+    beside = INSTANCE_OVERHEAD_S + instance.compute_s + instance.creates * _CREATION_S
+    return max(passes * busiest / bytes_per_s + beside, instance.lasts_s)
 
 
 def run_cost(design: Design, site: Site, bytes_per_s: float) -> RunCost:

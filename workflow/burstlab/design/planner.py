@@ -6,6 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+from burstlab.design.application import Launched
 from burstlab.design.base import Site
 from burstlab.design.study import Design, Study
 from burstlab.schema.plan import Instance, Plan, Run, RunKey, Storage
@@ -24,7 +25,8 @@ def one_round(design: Design, site: Site, random: Random) -> list[Instance]:
             instance,
             direction=direction,
             direct=settings.direct,
-            transfer_bytes=settings.transfer_size or 0,
+            transfer_bytes=settings.transfer_size or instance.transfer_bytes,
+            role=settings.ROLE,
         )
         for instance in settings.round(site, random)
         for direction in settings.directions
@@ -76,7 +78,10 @@ def freeze(
     runs = []
     for key, design in zip(keys, designs, strict=True):
         seed = derive_seed(config.seed, key.campaign, key.experiment, key.run)
-        runs.append(Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run))))
+        if isinstance(design.settings, Launched):
+            runs.append(Run(key, seed, (), design.settings.program(study.folder)))
+        else:
+            runs.append(Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run))))
     Random(derive_seed(*(run.seed for run in runs))).shuffle(runs)
     return Plan(
         job=job,

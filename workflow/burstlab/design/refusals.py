@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from burstlab.design.application import Launched
 from burstlab.design.base import BLOCK_BYTES
 from burstlab.design.cost import RunCost, Schedule, bytes_by_target
 from burstlab.design.study import Study
 from burstlab.filesystems import pagecache
 from burstlab.filesystems.lustre.layout import request
 from burstlab.filesystems.registry import open_backend
-from burstlab.schema.plan import Storage
+from burstlab.schema.plan import POSIX, Program, Storage
 from burstlab.units import MIB, format_duration, format_size
 
 
@@ -35,6 +36,8 @@ def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str
     for name, cost in schedule.costs.items():
         if storage.backend == "lustre":
             yield from _unfit_for_lustre(name, cost)
+        if isinstance(settings := study.designs[name].settings, Launched):
+            yield from _not_there(name, settings.program(study.folder), study)
         if cost.sweep[0].direct:
             yield from _misaligned(name, cost)
     if any(cost.sweep[0].direct for cost in schedule.costs.values()):
@@ -86,6 +89,17 @@ def _over_free_space(roots: list[Path], schedule: Schedule, whole: bool) -> Iter
         )
 
 
+def _not_there(name: str, program: Program, study: Study) -> Iterator[str]:
+    """Found out now, and not after a wait in the queue."""
+    directory, first = Path(program.directory), program.command[0]
+    if directory.is_absolute() and not directory.is_dir():
+        yield f"the working directory of {name}, {directory}, does not exist; correct `directory`"
+    elif "{" not in first and ("/" in first or not study.config.scheduler.modules):
+        search = program.environment.get("PATH")
+        if not shutil.which(directory / first if "/" in first else first, path=search):
+            yield f"{name} runs {first!r}, which is no program that can be found; correct its path"
+
+
 def _unfit_for_lustre(name: str, cost: RunCost) -> Iterator[str]:
     shapes = {(len(f.targets), f.stripe_bytes) for instance in cost.sweep for f in instance.files}
     for count, stripe_bytes in sorted(shapes - {(0, 0)}):
@@ -98,7 +112,11 @@ def _unfit_for_lustre(name: str, cost: RunCost) -> Iterator[str]:
 
 def _misaligned(name: str, cost: RunCost) -> Iterator[str]:
     for instance in cost.sweep:
-        sizes = [instance.size_bytes, instance.transfer_bytes, instance.writers[0].bytes]
+        if instance.interface != POSIX:
+            yield f"`experiments.{name}` uses MPI-IO or HDF5, never O_DIRECT; set direct: false"
+            return
+        sizes = [instance.size_bytes, instance.transfer_bytes]
+        sizes += instance.array_bytes(instance.writers[0])
         for size in (*sizes, *(file.stripe_bytes for file in instance.files)):
             if size % BLOCK_BYTES:
                 yield (

@@ -2,13 +2,15 @@
 
 import importlib
 import pkgutil
-from typing import TYPE_CHECKING, Any, Self
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from burstlab.config.fields import Section
 from burstlab.config.model import BaseConfig
 from burstlab.design import experiments
+from burstlab.design.application import Application
 from burstlab.design.base import Experiment
 
 EXPERIMENTS: dict[str, type[Experiment]] = {
@@ -28,10 +30,34 @@ else:
     )
 
 
+def _spelt_alike(experiments: object) -> object:
+    """`hacc-io` is `hacc_io`, and `lammps: true` is `lammps` with its defaults."""
+    if not isinstance(experiments, dict):
+        return experiments
+    found = {}
+    for written, settings in experiments.items():
+        name = str(written).replace("-", "_")
+        if name in found:
+            raise ValueError(f"{name} stands twice; remove one")
+        if settings is True or (settings is None and name != written):
+            settings = {}
+        found[name if name in EXPERIMENTS else written] = None if settings is False else settings
+    return found
+
+
+def _check_name(name: str) -> str:
+    if name.replace("-", "_") in EXPERIMENTS:
+        raise ValueError(f"{name} is one of burstlab's experiments; choose another name")
+    if not re.fullmatch(r"\w[\w.+-]{0,39}", name, re.ASCII):
+        raise ValueError("a name takes up to 40 letters, digits, dots, dashes and underscores")
+    return name
+
+
 class Config(BaseConfig):
     """A burstlab study."""
 
-    experiments: Experiments = Experiments()
+    experiments: Annotated[Experiments, BeforeValidator(_spelt_alike)] = Experiments()
+    applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = Field(default={})
 
     @model_validator(mode="after")
     def _can_be_measured(self) -> Self:
@@ -49,4 +75,5 @@ class Config(BaseConfig):
         return bool(self.chosen()) and not self.synthetic
 
     def chosen(self) -> dict[str, Experiment]:
-        return {name: settings for name, settings in self.experiments if settings is not None}
+        built_in = {name: settings for name, settings in self.experiments if settings is not None}
+        return built_in | self.applications

@@ -3,12 +3,15 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from burstlab.config.load import read_config
 from burstlab.config.model import check_campaign
+from burstlab.design.application import Launched
 from burstlab.design.base import Experiment, cut_to
 from burstlab.design.registry import Config
 from burstlab.errors import UserError
@@ -16,6 +19,8 @@ from burstlab.project import ROOT
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
 
 PRESETS = ROOT / "config" / "presets"
+_ESTIMATES = {"duration", "output_size", "launcher"}
+"""Settings that change how a run is planned and started, and not what it measures."""
 
 
 @dataclass(frozen=True)
@@ -69,15 +74,33 @@ class Study:
     def designs(self) -> dict[str, Design]:
         return {name: _design(name, it, self.config) for name, it in self.config.chosen().items()}
 
+    def programs(self) -> list[str]:
+        """The first word of each application's command."""
+        every = (design.settings for design in self.designs.values())
+        return [it.program(self.folder).command[0] for it in every if isinstance(it, Launched)]
+
     def key(self, experiment: str, run: int) -> RunKey:
         return RunKey(self.config.campaign, experiment, self.designs[experiment].hash, run)
 
+    @cached_property
+    def today(self) -> date:
+        """At the site, when it was first asked."""
+        zone = self.config.analysis.timezone
+        return datetime.now(ZoneInfo(zone) if zone else None).date()
+
+    def run_numbers(self, experiment: str) -> range:
+        design = self.designs[experiment]
+        if design.settings.ONCE_A_DAY:
+            return range(run_of(self.today), run_of(self.today) + 1)
+        return range(1, design.runs + 1)
+
     def wanted(self) -> list[RunKey]:
-        return [
-            self.key(name, run)
-            for name, design in self.designs.items()
-            for run in range(1, design.runs + 1)
-        ]
+        return [self.key(name, run) for name in self.designs for run in self.run_numbers(name)]
+
+
+def run_of(day: date) -> int:
+    """A day as the number of its run."""
+    return int(day.strftime("%Y%m%d"))
 
 
 def _design(name: str, settings: Experiment, config: Config) -> Design:
@@ -88,15 +111,15 @@ def _design(name: str, settings: Experiment, config: Config) -> Design:
         if isinstance(value, list):
             fields[field] = cut_to(value, limits[field]) if field in limits else sorted(set(value))
         elif field in limits:
-            fields[field] = min(value, limits[field])
+            fields[field] = min(value or limits[field], limits[field])
     fitted = settings.model_copy(update=fields)
-    rounds = settings.rounds or config.rounds
+    rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
     identity: dict[str, Any] = {
         "system": config.filesystem.system,
         "directories": bool(config.filesystem.directories),
         "rounds": rounds,
         # Without the defaults, so that a later release can add a setting and keep the hash.
-        "settings": fitted.model_dump(mode="json", exclude_defaults=True),
+        "settings": fitted.model_dump(mode="json", exclude_defaults=True, exclude=_ESTIMATES),
     }
     if settings.USES_SERVERS and config.filesystem.directories:
         identity["servers"] = sorted(map(sorted, config.filesystem.servers.values()))

@@ -4,7 +4,8 @@ import contextlib
 import os
 import shutil
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from burstlab.schema.plan import Layout, Storage, Target
@@ -46,6 +47,14 @@ class Backend(ABC):
     def targets(self) -> list[Target]:
         """Every target, usable or not; none where placement is unknown."""
 
+    def targets_now(self, planned: Iterable[Target]) -> list[Target]:
+        """A job may have queued for days, and targets stop, fill and change server."""
+        reasons = {target.name: target.unusable for target in planned}
+        return [
+            replace(target, unusable=reasons.get(target.name, "added later") or target.unusable)
+            for target in self.targets()
+        ]
+
     def roots(self) -> list[Path]:
         """The directories in which a job makes its folders."""
         return [Path(self.storage.path)]
@@ -65,6 +74,10 @@ class Backend(ABC):
     @abstractmethod
     def read_layout(self, name: str, asked: Layout) -> Layout:
         """Where the file really is."""
+
+    def layout_of(self, path: Path, attribute: bytes) -> Layout:
+        """Where an application's file was, from its path and Lustre's attribute, if it had one."""
+        return Layout()
 
     def wake(self, name: str, asked: Layout) -> None:  # noqa: B027
         """On a writer's node, just before its burst: have the way to the file's targets open."""

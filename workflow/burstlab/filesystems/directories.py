@@ -32,3 +32,7 @@ class Directories(Backend):
         parts = self.locate(name, asked).paths
         found = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
         return Layout(found, asked.stripe_bytes if len(found) > 1 else 0)
+
+    def layout_of(self, path: Path, attribute: bytes) -> Layout:
+        holders = [it for it in self.storage.directories.items() if path.is_relative_to(it[1])]
+        return Layout(tuple(name for name, _ in sorted(holders, key=lambda it: it[1])[-1:]))

@@ -10,6 +10,7 @@ import pandas as pd
 from burstlab.config.model import check_campaign
 from burstlab.errors import UserError
 from burstlab.importers.rows import LONGEST_NAME, Source
+from burstlab.schema.plan import INTERFACES, ROLES
 from burstlab.schema.sample import FAILED, STATUSES
 from burstlab.store.tables import unguarded
 from burstlab.textfiles.table import Table, parse_table
@@ -19,9 +20,9 @@ from burstlab.units import parse_size
 REQUIRED = ("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds")
 _NAMES = ("campaign", "experiment", "run", "job", "system", "backend", "setting")
 _PLACES = ("node", "target", "server", "pool", "device")
-_COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers")
-_SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes")
-_TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s")
+_COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers", "files", "calls")
+_SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes", "device_bytes")
+_TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
 _NO_NUMBER = {"", "na", "nan", "n/a", "null", "none"}
 _YEAR_1990 = 631e6
 
@@ -83,6 +84,8 @@ def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
         rows[column] = _numbers(table, column, 0, 1e8, "write a number of seconds, not below 0")
     rows["status"] = table.choice("status", {**{it: n for n, it in enumerate(STATUSES)}, "": 0})
     rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
+    for column, known in (("role", ROLES), ("interface", INTERFACES)):
+        rows[column] = table.choice(column, {**{it: it for it in known}, "": known[0]})
     for column in ("shared", "direct", "cached", "default_layout", "placed_as_asked"):
         rows[column] = table.flags(column, default=column == "placed_as_asked")
     timed = rows["status"] != FAILED

@@ -10,7 +10,7 @@ import pandas as pd
 
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.errors import UserError
-from burstlab.schema.plan import IMPORTED
+from burstlab.schema.plan import IMPORTED, POSIX, PROBE
 from burstlab.topology.hosts import one_name_each
 
 LONGEST_NAME = 72
@@ -24,6 +24,8 @@ _DEFAULTS = {
     **dict.fromkeys(("bytes", "seconds", "stripe_bytes", "transfer_bytes", "errno", "round"), 0),
     **dict.fromkeys(("open_s", "write_s", "read_s", "fsync_s", "close_s"), np.nan),
     **dict.fromkeys(("burst_bytes", "size_bytes", "writers", "client", "rank", "nodes"), np.nan),
+    **dict.fromkeys(("files", "calls", "device_bytes", "create_s"), 0),
+    **{"role": PROBE, "interface": POSIX},
     **{"placed_as_asked": True, "stripe_count": 1, "section": 0},
 }
 _SAME_IN_AN_INSTANCE = ("job", "setting", "direction", "shared")

@@ -19,10 +19,11 @@ from typing import Any
 
 from burstlab.commands import CommandFailed
 from burstlab.filesystems.base import remove_job_folder
+from burstlab.ledger.outputs import assemble_application
 from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import Ticket
 from burstlab.schedulers.base import FORGOTTEN, LOG_NAME, State
-from burstlab.schema import journal, runfile
+from burstlab.schema import journal, runfile, trace
 from burstlab.schema import plan as plans
 from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.schema.seal import assemble, file_run
@@ -48,7 +49,9 @@ class Job:
 
     @property
     def log(self) -> Path:
-        """The probe's output or, if the job did not get that far, the scheduler's."""
+        """A failed application's output, the probe's or, if there is none, the scheduler's."""
+        if failed := self.ending().get("log"):
+            return self.folder / str(failed)
         own, batch = self.folder / "probe.log", self.folder / LOG_NAME
         return batch if batch.exists() and not own.exists() else own
 
@@ -96,7 +99,14 @@ class Job:
 
     def note_launcher(self, pid: int) -> None:
         """The launcher can outlive whoever claimed the job, and the job lives while it does."""
-        publish(self.folder / "launcher.json", _encode(asdict(Process.with_id(pid))))
+        earlier = len(list(self.folder.glob("launcher*.json")))
+        publish(
+            self.folder / f"launcher{earlier or ''}.json", _encode(asdict(Process.with_id(pid)))
+        )
+
+    def probe_finished(self) -> bool:
+        stopped = journal.of_kind(journal.read_events(self.folder), "stopped")
+        return (self.folder / journal.LAST_WORD).exists() and not stopped
 
     def beat(self) -> None:
         with contextlib.suppress(OSError):
@@ -128,7 +138,8 @@ class Job:
             return self._holds_its_place(ticket)
         if self.has_ended():
             return False
-        owners = [self.record().get("owner"), self._document("launcher.json")]
+        owners = [self.record().get("owner")]
+        owners += [self._document(path.name) for path in self.folder.glob("launcher*.json")]
         seen = [Process(**owner).is_running() for owner in owners if owner]
         return any(seen) if None not in seen else self.silence_s() < SILENCE_S
 
@@ -140,23 +151,41 @@ class Job:
         """
         events = [*journal.read_events(self.folder), {"event": "stopped", "reason": reason}]
         failure = journal.of_kind(events, "stopped")[0]["reason"]
-        saved = True
-        if journal.of_kind(events, "instance"):
+        launches = sorted(self.folder.glob(f"*/{trace.LAUNCH}"))
+        saved, log = True, ""
+        if journal.of_kind(events, "instance") or launches:
             try:
                 plan = self.plan()
             except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error):
                 saved, failure = False, f"the plan in {self.folder} is damaged; its journal is kept"
             else:
-                runs = [assemble(plan, index, events) for index in range(len(plan.runs))]
-                for run in filter(None, runs):
-                    runfile.read(file_run(self.folder.parents[1], run))
-                reasons = (run.header.stopped_because if run else failure for run in runs)
-                failure = next(filter(None, reasons), "")
+                failure, log = self._file_runs(plan, events, failure)
+
         folders = [event["path"] for event in journal.of_kind(events, "folder")]
-        leftovers = self.clear(folders)
-        self._note("ended.json", {"failure": failure, "leftovers": leftovers, "at": time.time()})
+        folders += [it for path in launches for it in trace.read_document(path).get("folders", ())]
+        ending = {"failure": failure, "leftovers": self.clear(folders), "at": time.time()}
+        self._note("ended.json", {**ending, "log": log})
         if saved:
             (self.folder / journal.FILE_NAME).unlink(missing_ok=True)
+
+    def _file_runs(
+        self, plan: plans.Plan, events: list[journal.Event], otherwise: str
+    ) -> tuple[str, str]:
+        """Why the first run that failed did, and its log if it has one of its own."""
+        failures = []
+        for index, planned in enumerate(plan.runs):
+            log = trace.trace_folder(self.folder, index) / trace.LOG
+            if planned.program:
+                run, failure = assemble_application(plan, index, self.folder, otherwise or KILLED)
+            else:
+                run = assemble(plan, index, events)
+                failure = run.header.stopped_because if run else otherwise
+            if run:
+                runfile.read(file_run(self.folder.parents[1], run))
+            if failure:
+                own_log = str(log.relative_to(self.folder)) if log.exists() else ""
+                failures.append((bool(planned.program), failure, own_log))
+        return min(failures, key=lambda it: it[0])[1:] if failures else ("", "")
 
     def clear(self, folders: list[str]) -> list[str]:
         """Remove the probe's folders, and return those that would not go."""

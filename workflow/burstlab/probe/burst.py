@@ -1,6 +1,7 @@
 """One process's burst: open, transfer, fsync, close."""
 
 import errno
+import itertools
 import os
 import threading
 import time
@@ -32,7 +33,7 @@ def extents(file: ProbeFile, offset: int, length: int) -> Iterator[Extent]:
 
 
 class Burst:
-    """All that can be prepared is prepared in `open`, before the barrier."""
+    """Through POSIX. All that can be prepared is prepared in `open`, before the barrier."""
 
     def __init__(
         self, rank: int, instance: Instance, writer: Writer, file: ProbeFile, payload: Payload
@@ -40,6 +41,7 @@ class Burst:
         self.sample = Sample(rank)
         self.began: float | None = None
         """The monotonic clock at the barrier."""
+        self._instance = instance
         self._writing = instance.direction == "write"
         self._direct = instance.direct
         self._writer, self._file, self._payload = writer, file, payload
@@ -53,9 +55,10 @@ class Burst:
     def open(self) -> None:
         total, offset = self._writer.bytes, self._writer.offset
         self._windows = [
-            list(extents(self._file, offset + done, min(self._window, total - done)))
+            list(self._extents(offset, done, min(done + self._window, total)))
             for done in range(0, total, self._window)
         ]
+        self.sample.calls = sum(-(-it[3] // self._transfer) for w in self._windows for it in w)
         self._payload.prepare(self._window)
         if (parts := len(self._file.paths)) > 1:
             self._pool = ThreadPoolExecutor(parts)
@@ -66,6 +69,14 @@ class Burst:
         for path in self._file.paths:
             self._descriptors.append(os.open(path, flags))
         self.sample.open_s = time.monotonic() - began
+
+    def _extents(self, offset: int, first: int, last: int) -> Iterator[Extent]:
+        """Of that part of the burst. No call spans two arrays."""
+        ends = itertools.accumulate(self._instance.array_bytes(self._writer))
+        cuts = [first, *(end for end in ends if first < end < last), last]
+        for start, end in itertools.pairwise(cuts):
+            for part, place, at, length in extents(self._file, offset + start, end - start):
+                yield part, place, at + start - first, length
 
     def run(self, barrier: Callable[[], None]) -> None:
         """Wait at the barrier, then burst. An I/O error makes the sample `failed`."""
@@ -78,7 +89,8 @@ class Burst:
             if self._writing:
                 self._sync()
                 ended = time.monotonic()
-                sample.write_s, sample.fsync_s = moved - began, ended - moved
+                sample.fsync_s += ended - moved
+                sample.write_s = ended - began - sample.fsync_s - sample.create_s
             else:
                 sample.read_s = moved - began
             sample.seconds = ended - began

@@ -4,14 +4,18 @@ import errno
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from burstlab.filesystems import pagecache
+from burstlab.filesystems import blockdevice, pagecache
 from burstlab.filesystems.base import Backend, TargetsRefuse
+from burstlab.probe import compute
 from burstlab.probe.burst import Burst
+from burstlab.probe.creation import created_files
+from burstlab.probe.interfaces import burst_for
 from burstlab.probe.payload import Payload
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
-from burstlab.schema.plan import SEEN_FROM, Instance, Layout, Writer
+from burstlab.schema.plan import POSIX, SEEN_FROM, Instance, Layout, Writer
 from burstlab.schema.sample import FAILED, Sample
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -32,6 +36,8 @@ class Outcome:
     samples: list[Sample] = field(default_factory=list)
     """On rank 0, in the order of the writers. Empty if the burst never started."""
     layouts: list[Layout] = field(default_factory=list)
+    device_bytes: int = 0
+    """What rank 0's local disks moved meanwhile, for anyone; 0 if the files are not on one."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,8 @@ class Member:
     client_ranks: list[list[int]]
     epoch_offset: float
     """Added to this rank's monotonic clock, gives rank 0's wall clock."""
+    devices: list[Path]
+    """On rank 0, the counters of the local disks that hold the files."""
     payload: Payload = field(default_factory=Payload)
     bad_targets: set[str] = field(default_factory=set)
 
@@ -62,17 +70,20 @@ class Step:
             creators.setdefault(writer.file, rank)
         self.own_files = [file for file, rank in creators.items() if rank == self.rank]
         self.layouts = dict.fromkeys(self.own_files, Layout())
+        self.collective = instance.interface != POSIX
+        self._device_before = 0
 
     def measure(self) -> Outcome:
         team = self.member.team
         burst = self._burst(self.instance, self.writer) if self.writer else None
         preparations: list[Callable[[], None]] = [self._create]
+        if self.instance.compute_s:
+            preparations.insert(0, self._compute)
         if self.instance.direction == "read":
             preparations += [self._fill, lambda: self._evict(burst)]
         preparations.append(lambda: self._open(burst))
         for preparation in preparations:
-            reason = self.member.watch.reason_to_stop()
-            if problem := team.first(Problem(reason) if reason else self._attempt(preparation)):
+            if problem := self._prepare(preparation):
                 if burst and problem.refusing:
                     burst.close()
                 return Outcome(problem)
@@ -81,13 +92,14 @@ class Step:
         if burst:
             problem = self._attempt(
                 lambda: burst.run(lambda: team.line_up(self.ranks)),
-                may_give_up=lambda: burst.began is not None,
+                may_give_up=lambda: burst.began is not None and not self.collective,
             )
             sample = burst.so_far()
             if sample.errno in _FULL:
                 problem = self._blame(OSError(sample.errno, os.strerror(sample.errno)))
         # Nobody touches the file system again until the last writer has finished.
         problem = team.first(problem)
+        device_bytes = self._device_bytes() - self._device_before if self._device_before else 0
         # A layout can grow with its file, so it is read again after the burst.
         problem = problem or team.first(self._attempt(self._read_layouts))
         message = (sample, burst and burst.began, self.member.epoch_offset, self.layouts)
@@ -95,12 +107,30 @@ class Step:
         if not reports:
             return Outcome(problem)
         layouts = {file: layout for *_, found in reports for file, layout in found.items()}
-        return Outcome(problem, self._align(reports), [layouts[n] for n in sorted(layouts)])
+        in_order = [layouts[n] for n in sorted(layouts)]
+        return Outcome(problem, self._align(reports), in_order, max(device_bytes, 0))
+
+    def _prepare(self, preparation: Callable[[], None]) -> Problem | None:
+        team, reason = self.member.team, self.member.watch.reason_to_stop()
+        stop = Problem(reason) if reason else None
+        if self.collective:  # One rank that stayed out would leave the others waiting for ever.
+            stop = team.first(stop)
+        return team.first(stop or self._attempt(preparation, lambda: not self.collective))
+
+    def _compute(self) -> None:
+        if self.writer:
+            compute.keep_busy(self.instance.compute_s, self.member.watch.reason_to_stop)
+
+    def _device_bytes(self) -> int:
+        return blockdevice.bytes_moved(self.member.devices)
 
     def remove_files(self) -> Problem | None:
         def remove() -> None:
             for file in self.own_files:
-                self.member.backend.locate(*self._file(file)).remove()
+                located = self.member.backend.locate(*self._file(file))
+                for path in created_files(located, self.instance):
+                    path.unlink(missing_ok=True)
+                located.remove()
 
         return self.member.team.first(self._attempt(remove))
 
@@ -109,7 +139,7 @@ class Step:
 
     def _burst(self, instance: Instance, writer: Writer) -> Burst:
         file = self.member.backend.locate(*self._file(writer.file))
-        return Burst(self.rank, instance, writer, file, self.member.payload)
+        return burst_for(self.member.team, self.ranks, instance, writer, file, self.member.payload)
 
     def _create(self) -> None:
         for file in self.own_files:
@@ -124,9 +154,12 @@ class Step:
         if burst and self.writer:
             burst.open()
             self.member.backend.wake(*self._file(self.writer.file))
+        self._device_before = self._device_bytes()
 
     def _filler(self, writer: Writer) -> int:
-        """The rank that writes what `writer` will read: the next client's."""
+        """The rank that writes what `writer` will read: the next client's, if it has the choice."""
+        if self.collective:
+            return self.member.client_ranks[writer.client][writer.process]
         clients = self.member.client_ranks
         return clients[(writer.client + 1) % len(clients)][writer.process]
 

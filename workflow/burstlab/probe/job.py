@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from burstlab.errors import UserError
+from burstlab.filesystems import blockdevice
 from burstlab.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
 from burstlab.probe.instance import Member, Problem, Step
+from burstlab.probe.interfaces import why_unavailable
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
@@ -38,7 +40,8 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     hosts: list[str] = team.comm.allgather(socket.gethostname())
     client_ranks = ranks_of_clients(plan, hosts)
     epoch_offset, clock_ahead_s = team.compare_clocks()
-    member = Member(team, watch, backend, hosts, client_ranks, epoch_offset)
+    devices = blockdevice.counters_of(backend.roots()) if team.rank == 0 else []
+    member = Member(team, watch, backend, hosts, client_ranks, epoch_offset, devices)
 
     speakers = sorted({host: rank for rank, host in reversed(list(enumerate(hosts)))}.values())
     facts = node.describe(backend.roots(), team.library) if team.rank in speakers else {}
@@ -60,6 +63,8 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     for run in range(len(plan.runs)):
         if problem:
             break
+        if plan.runs[run].program:
+            continue
         problem = _measure_run(plan, run, member, recorder)
         if recorder:
             recorder.seal(run)
@@ -89,6 +94,10 @@ def _measure_run(
 ) -> Problem | None:
     due = 0.0
     for number, instance in enumerate(plan.runs[run].instances):
+        if reason := why_unavailable(instance.interface):
+            if recorder:
+                recorder.pass_over(run, number, reason)
+            continue
         member.watch.sleep_until(due)
         due = time.monotonic() + instance.lasts_s
         if problem := _measure_instance(plan, run, number, member, recorder):
@@ -124,5 +133,5 @@ def _measure_instance(
     if all(target.unusable or target.name in bad for target in plan.targets):
         return Problem(f"every target has stopped or refuses files{last}; see `lfs df -v` there")
     if recorder:
-        recorder.pass_over(run, number)
+        recorder.pass_over(run, number, "no healthy target was left for it")
     return None

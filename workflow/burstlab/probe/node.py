@@ -60,7 +60,8 @@ def scheduler() -> dict[str, str]:
     return {"scheduler": "none", "scheduler_job": ""}
 
 
-def describe(roots: list[Path], mpi_library: str) -> dict[str, object]:
+def system(roots: list[Path]) -> dict[str, object]:
+    """What holds for any program on this node."""
     mounts = list(dict.fromkeys(mount_of(root) for root in roots))
     return {
         "kernel": platform.release(),
@@ -71,10 +72,16 @@ def describe(roots: list[Path], mpi_library: str) -> dict[str, object]:
         "mount_source": " | ".join(mount.source for mount in mounts),
         "mount_options": " | ".join(mount.options for mount in mounts),
         **lustre_facts(roots),
+        "environment": {name: os.environ[name] for name in ENVIRONMENT if name in os.environ},
+    }
+
+
+def describe(roots: list[Path], mpi_library: str) -> dict[str, object]:
+    return {
+        **system(roots),
         "mpi_library": mpi_library,
         "python": platform.python_version(),
         "mpi4py": mpi4py.__version__,
         "numpy": np.__version__,
         "container": "apptainer" if "APPTAINER_CONTAINER" in os.environ else "none",
-        "environment": {name: os.environ[name] for name in ENVIRONMENT if name in os.environ},
     }

@@ -1,7 +1,7 @@
 """Rank 0's bookkeeping, all of it outside the timed bursts. No other rank imports h5py."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import h5py
@@ -12,7 +12,7 @@ from burstlab.probe import node
 from burstlab.probe.instance import Outcome
 from burstlab.probe.lookout import Lookout
 from burstlab.schema.journal import Journal, of_kind
-from burstlab.schema.plan import Instance, Plan, Target
+from burstlab.schema.plan import Instance, Plan
 from burstlab.schema.seal import assemble, file_run
 
 
@@ -26,17 +26,9 @@ class Recorder:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
         self._lookout = Lookout(backend)
 
-    def _targets_now(self) -> list[Target]:
-        """The job may have queued for days, and targets stop, fill and change server."""
-        planned = {target.name: target.unusable for target in self._plan.targets}
-        return [
-            replace(target, unusable=planned.get(target.name, "added later") or target.unusable)
-            for target in self._backend.targets()
-        ]
-
     def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> set[str]:
         """Record the start and make the job's folders. Returns the targets not to use."""
-        targets = self._targets_now()
+        targets = self._backend.targets_now(self._plan.targets)
         versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
         provenance = {**node.scheduler(), **versions, "nodes": nodes}
         self._journal.add(
@@ -67,6 +59,7 @@ class Recorder:
             cut_short=outcome.problem is not None,
             # After a problem the file system may hang, and saving comes first.
             rival_probe=not outcome.problem and self._lookout.saw_a_rival(),
+            device_bytes=outcome.device_bytes,
             layouts=[asdict(layout) for layout in outcome.layouts],
             samples=[vars(sample) for sample in outcome.samples],
         )
@@ -74,8 +67,8 @@ class Recorder:
     def refused(self, targets: dict[str, str]) -> None:
         self._journal.add("refused", targets=targets)
 
-    def pass_over(self, run: int, instance: int) -> None:
-        self._journal.add("passed_over", run=run, instance=instance)
+    def pass_over(self, run: int, instance: int, reason: str) -> None:
+        self._journal.add("passed_over", run=run, instance=instance, reason=reason)
 
     def stop(self, reason: str) -> None:
         self._journal.add("stopped", reason=reason)

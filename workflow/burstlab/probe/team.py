@@ -14,7 +14,7 @@ from mpi4py import MPI
 
 T = TypeVar("T")
 
-_BARRIER_TAG, _REPORT_TAG = 1, 2
+_BARRIER_TAG, _REPORT_TAG, _GROUP_TAG = 1, 2, 3
 _SHORTEST_NAP_S, _LONGEST_NAP_S = 0.001, 0.02
 _POLLS_PER_WAKE = 3
 """One poll moves a collective on by one step only."""
@@ -64,6 +64,15 @@ class Team:
             while not MPI.Request.Testall(requests):
                 os.sched_yield()  # There may be more writers than cores.
             step *= 2
+
+    def among(self, ranks: Sequence[int]) -> MPI.Intracomm:
+        """A communicator of `ranks` alone, in that order. Only they call this, and they free it."""
+        everyone = self.comm.Get_group()
+        group = everyone.Incl(list(ranks))
+        comm = self.comm.Create_group(group, _GROUP_TAG)
+        group.Free()
+        everyone.Free()
+        return comm
 
     def compare_clocks(self) -> tuple[float, float]:
         """Rank 0's wall clock less this rank's monotonic one, and this wall clock less rank 0's."""

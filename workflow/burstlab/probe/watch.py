@@ -19,6 +19,11 @@ class Overdue(Exception):
     """The work was still running when the job had to stop."""
 
 
+def usable_time(walltime_s: float) -> float:
+    """The rest is for saving the results and clearing the files."""
+    return walltime_s - min(0.2 * walltime_s, 120)
+
+
 def _start_worker() -> "queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]]":
     """A daemon thread's inbox. An executor's thread would block the exit once it is stuck."""
     tasks: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
@@ -51,8 +56,7 @@ class Watch:
         self._signal = signal.Signals(number).name
 
     def set_walltime(self, walltime_s: float) -> None:
-        """Stop early enough to save the results and clear the files."""
-        self._deadline = self._born + walltime_s - min(0.2 * walltime_s, 120)
+        self._deadline = self._born + usable_time(walltime_s)
 
     def reason_to_stop(self) -> str:
         if self._signal:

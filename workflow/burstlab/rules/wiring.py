@@ -82,6 +82,7 @@ class Wiring:
             image = {
                 "container": config.container,
                 "image": config.image,
+                "programs": study.programs(),
                 "command": secrets.token_hex(8),
             }
             self._write("work/requests/image.json", {"settings": image})

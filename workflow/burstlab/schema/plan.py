@@ -16,6 +16,11 @@ SEEN_FROM = ", seen from "
 """In the reason why a target is unusable: it refused a file of the host that follows."""
 IMPORTED, SYNTHETIC = "imported", "synthetic"
 """In place of a back end's name, and of an imported run's design hash."""
+PROBE, KERNEL, APPLICATION = ROLES = ("probe", "kernel", "application")
+"""What made an instance. Only probes predict; the other two are held against them."""
+INSTALLED_LAMMPS = "{lammps}"
+"""In place of a program: the LAMMPS that burstlab installs."""
+POSIX, MPI_IO, HDF5 = INTERFACES = ("posix", "mpiio", "hdf5")
 
 
 @dataclass(frozen=True)
@@ -92,19 +97,37 @@ class Instance:
     writers: tuple[Writer, ...]
     round: int = 0
     direction: str = "write"
-    interface: str = "posix"
+    interface: str = POSIX
     direct: bool = False
     transfer_bytes: int = 0
     """Bytes per system call; 0 is the whole burst."""
     lasts_s: float = 0.0
     """The least time from its beginning to that of the run's next instance."""
+    role: str = PROBE
+    arrays: tuple[int, ...] = ()
+    """The bytes that one particle has in each array, where a burst is such arrays in turn."""
+    compute_s: float = 0.0
+    """How long the writers keep their cores busy beforehand."""
+    creates: int = 0
+    """The files that each writer creates after the barrier, and splits its burst among."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Instance":
         fields = dict(fields)
         fields["files"] = tuple(map(Layout.from_dict, fields["files"]))
         fields["writers"] = tuple(Writer(**writer) for writer in fields["writers"])
+        fields["arrays"] = tuple(fields.get("arrays", ()))
         return cls(**fields)
+
+    @property
+    def file_count(self) -> int:
+        return len(self.files) * (self.creates or 1)
+
+    def array_bytes(self, writer: Writer) -> list[int]:
+        """The length of each of the writer's arrays. A plain burst is one."""
+        if not self.arrays:
+            return [writer.bytes]
+        return [width * (writer.bytes // sum(self.arrays)) for width in self.arrays]
 
     @property
     def shared(self) -> bool:
@@ -142,10 +165,34 @@ def _file_name(text: str) -> str:
 
 
 @dataclass(frozen=True)
+class Program:
+    """An application to launch. `{output}` in its words stands for a fresh folder."""
+
+    command: list[str]
+    directory: str
+    watch: dict[str, str]
+    """For each kind of output, the pattern of its files."""
+    sync: bool
+    nodes: int
+    ranks_per_node: int
+    launcher: str
+    """Empty for the default."""
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Run:
     key: RunKey
     seed: int
     instances: tuple[Instance, ...]
+    program: Program | None = None
+    """If there is one, it runs in place of the probe, and its outputs are the instances."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Run":
+        instances = tuple(map(Instance.from_dict, fields["instances"]))
+        program = Program(**fields["program"]) if fields.get("program") else None
+        return cls(RunKey(**fields["key"]), fields["seed"], instances, program)
 
 
 @dataclass(frozen=True)
@@ -187,8 +234,5 @@ class Plan:
             raise UserError(f"job {plan['job']} was planned by a newer burstlab; upgrade this one")
         plan["storage"] = Storage(**plan["storage"])
         plan["targets"] = tuple(Target(**target) for target in plan["targets"])
-        plan["runs"] = tuple(
-            Run(RunKey(**run["key"]), run["seed"], tuple(map(Instance.from_dict, run["instances"])))
-            for run in plan["runs"]
-        )
+        plan["runs"] = tuple(map(Run.from_dict, plan["runs"]))
         return cls(**plan)

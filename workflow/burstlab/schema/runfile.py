@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.errors import UserError
-from burstlab.schema.plan import RunKey
+from burstlab.schema.plan import PROBE, RunKey
 from burstlab.schema.sample import FAILED
 
 FORMAT_VERSION = 1
@@ -55,6 +55,9 @@ COLUMNS: dict[str, dict[str, str]] = {
         "most_on_a_server": "i4",
         "fewest_on_a_server": "i4",
         "rival_probe": "?",
+        "role": TEXT,
+        "files": "i4",
+        "device_bytes": "i8",
     },
     "pairs": {
         "instance": "i4",
@@ -76,10 +79,14 @@ COLUMNS: dict[str, dict[str, str]] = {
         "status": "i1",
         "errno": "i2",
         "cached": "?",
+        "create_s": "f4",
+        "calls": "i4",
     },
     "layouts": {"layout": "i4", "target": "i4"},
 }
 
+_OPTIONAL = {"role": PROBE, "files": 0, "device_bytes": 0, "create_s": 0, "calls": 0}
+"""The columns that a file may lack, and what they then hold. A count of 0 is unknown."""
 _STAMP_BYTES = 512
 """HDF5's user block, which holds a checksum of all that follows."""
 _OUTLINE = {"instances": ("instance",), "pairs": ("start", "seconds", "status")}
@@ -137,7 +144,8 @@ def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
     table = {}
     for column, kind in COLUMNS[name].items():
         values = np.asarray(
-            given.get(column, "" if kind == TEXT else 0), dtype=str if kind == TEXT else kind
+            given.get(column, _OPTIONAL.get(column, "" if kind == TEXT else 0)),
+            dtype=str if kind == TEXT else kind,
         )
         table[column] = values if values.ndim else np.full(length, values)
     return table
@@ -202,6 +210,18 @@ def to_bytes(run: RunFile) -> bytes:
     return _stamp(body) + body
 
 
+def _read_table(file: h5py.File, name: str, columns: Iterable[str]) -> Table:
+    table = {}
+    for column in columns:
+        try:
+            table[column] = get_column(file, f"{name}/{column}", COLUMNS[name][column])
+        except KeyError:
+            if column not in _OPTIONAL or column in file[name]:
+                raise
+            table[column] = table_from_columns(name, len(file[name]["instance"]))[column]
+    return table
+
+
 def read(
     path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
 ) -> RunFile:
@@ -212,10 +232,7 @@ def read(
                 raise UserError(f"{path} was written by a newer burstlab; upgrade this one")
             header = json.loads(get_column(file, "header", "u1").tobytes())
             header["key"] = RunKey(**header["key"])
-            tables = {
-                name: {it: get_column(file, f"{name}/{it}", COLUMNS[name][it]) for it in wanted}
-                for name, wanted in columns.items()
-            }
+            tables = {name: _read_table(file, name, wanted) for name, wanted in columns.items()}
             provenance = get_column(file, "provenance", "u1").tobytes()
             return RunFile(
                 Header(**header), tables, json.loads(provenance) if with_provenance else {}

@@ -25,4 +25,8 @@ class Sample:
     fsync_s: float = 0.0
     close_s: float = 0.0
     cached: bool = False
-    """A read that may have come from this node's memory."""
+    """A read that may have come from this node's memory, or a write that may have ended there."""
+    create_s: float = 0.0
+    """The part of `seconds` that went into creating files."""
+    calls: int = 0
+    """The reads or writes that the burst was made of."""

@@ -13,9 +13,9 @@ from typing import Any
 
 from burstlab.schema import runfile
 from burstlab.schema.journal import Event, of_kind
-from burstlab.schema.plan import Instance, Layout, Plan, Target
+from burstlab.schema.plan import Instance, Layout, Plan, Run, Target
 from burstlab.schema.publish import publish
-from burstlab.schema.sample import OK
+from burstlab.schema.sample import OK, Sample
 
 
 class _Rows:
@@ -47,7 +47,7 @@ class _Rows:
             striped = len(targets) > 1
             self.pairs.append(
                 {
-                    **sample,
+                    **vars(Sample(**sample)),
                     "instance": len(self.instances),
                     "client": writer.client,
                     "node": self.nodes[self.client_hosts[writer.client]],
@@ -78,6 +78,8 @@ class _Rows:
                 "most_on_a_server": max(on_server.values(), default=0),
                 "fewest_on_a_server": min(on_server.values(), default=0),
                 "rival_probe": event["rival_probe"],
+                "files": instance.file_count,
+                "device_bytes": event.get("device_bytes", 0),
             }
         )
 
@@ -103,6 +105,14 @@ def _honoured(asked: Layout, actual: Layout) -> bool:
     return asked.targets == actual.targets and same_chunks
 
 
+def _skipped(run: Run, passed_over: list[Event]) -> list[dict[str, str]]:
+    return [
+        {"setting": it.setting, "direction": it.direction, "reason": event.get("reason", "")}
+        for event in passed_over
+        for it in [run.instances[event["instance"]]]
+    ]
+
+
 def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | None:
     """Run `index` of the plan as far as it got, or None if no instance of it finished."""
     run = plan.runs[index]
@@ -119,9 +129,9 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
         detour = event.get("detour")
         rows.add(Instance.from_dict(detour) if detour else run.instances[event["instance"]], event)
 
-    passed_over = sum(event["run"] == index for event in of_kind(events, "passed_over"))
+    passed_over = [event for event in of_kind(events, "passed_over") if event["run"] == index]
     cut_short = any(event["cut_short"] for event in measured)
-    finished = len(measured) + passed_over == len(run.instances) and not cut_short
+    finished = len(measured) + len(passed_over) == len(run.instances) and not cut_short
     usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
     if not finished:
         reason = of_kind(events, "stopped")[0]["reason"]
@@ -142,6 +152,8 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
         stopped_because=reason,
     )
     provenance = {**plan.provenance, **begin["provenance"], "run_seed": run.seed}
+    if skipped := _skipped(run, passed_over):
+        provenance["skipped"] = skipped
     return runfile.RunFile(header, rows.tables(), provenance)
 
 

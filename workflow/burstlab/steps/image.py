@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from burstlab.cluster.runtime import choose_runtime
+from burstlab.cluster.runtime import choose_runtime, with_applications
 from burstlab.steps.messages import say
 
 
-def run(container: str, image: str | None, command: str) -> None:
+def run(container: str, image: str | None, programs: list[str], command: str) -> None:
     """`command` differs each time, so this reruns: the machine may have changed meanwhile."""
     path = Path(image).expanduser().absolute() if image else None
-    choose_runtime(container, path, say).save(Path.cwd())
+    with_applications(choose_runtime(container, path, say), programs, say).save(Path.cwd())

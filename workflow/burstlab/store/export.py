@@ -22,6 +22,7 @@ COLUMNS = [
     *("stripe_bytes", "transfer_bytes", "direct", "cached"),
     *("open_s", "write_s", "read_s", "fsync_s", "close_s", "errno"),
     *("backend", "device", "writers", "size_bytes", "default_layout", "placed_as_asked"),
+    *("role", "interface", "files", "create_s", "calls", "device_bytes"),
 ]
 
 

@@ -18,7 +18,7 @@ def capacity(storage: Storage, whole: Schedule) -> Iterator[Result]:
     roots = open_backend(storage).roots()
     files = max(
         (
-            sum(len(f.targets) or 1 for f in it.files)
+            sum((len(f.targets) or 1) + it.creates for f in it.files)
             for c in whole.costs.values()
             for it in c.sweep
         ),

@@ -8,7 +8,7 @@ from burstlab.cluster.preflight.capacity import capacity
 from burstlab.cluster.preflight.diagnosis import from_runs, job_failure
 from burstlab.cluster.preflight.result import Result
 from burstlab.cluster.preflight.trial import run_trial, trial_study
-from burstlab.cluster.runtime import choose_runtime
+from burstlab.cluster.runtime import choose_runtime, with_applications
 from burstlab.design.cost import schedule
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
@@ -43,6 +43,12 @@ def check(study: Study, scheduler: str, say: Callable[[str], None]) -> Iterator[
         yield Result("container", "ok", f"Apptainer {runtime.apptainer_version}")
     else:
         yield Result("container", "not checked", f"probes run natively: {runtime.native_because}")
+    if programs := study.programs():
+        try:
+            with_applications(runtime, programs, say)
+            yield Result("application", "not checked", "it is set up, but only `run` launches it")
+        except UserError as error:
+            yield Result("application", "failed", str(error))
     try:
         run_trial(trial, scheduler, say)
     except UserError as error:

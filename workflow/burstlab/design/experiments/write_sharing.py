@@ -6,8 +6,8 @@ from random import Random
 from pydantic import Field
 
 from burstlab.config.fields import Counts, Sizes
-from burstlab.design.base import Experiment, Site, describe, file_per_client
-from burstlab.schema.plan import Instance, Writer
+from burstlab.design.base import Experiment, Site, describe, file_per_client, one_file
+from burstlab.schema.plan import Instance
 from burstlab.units import MIB
 
 
@@ -30,5 +30,4 @@ class Settings(Experiment):
             for burst in self.burst_sizes:
                 setting = describe(burst_bytes=burst, clients=clients)
                 yield file_per_client(f"{setting};shared=0", burst, burst, [target] * clients)
-                regions = tuple(Writer(n, 0, 0, burst, offset=n * burst) for n in range(clients))
-                yield Instance(f"{setting};shared=1", burst, (target,), regions)
+                yield one_file(f"{setting};shared=1", burst, target, clients)

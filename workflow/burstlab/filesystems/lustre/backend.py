@@ -94,6 +94,9 @@ class Lustre(Backend):
                 raise
             return Layout()
 
+    def layout_of(self, path: Path, attribute: bytes) -> Layout:
+        return layouts.decode(attribute) if attribute else Layout()
+
     def wake(self, name: str, asked: Layout) -> None:
         layout = self.read_layout(name, asked)
         self._reach(layout.targets)

@@ -1,0 +1,67 @@
+"""The daily probes of Lockwood et al. 2018, table II: four motifs, each as write and read."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from random import Random
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from burstlab.config.fields import Count, Directions, Size, listed
+from burstlab.design.base import BLOCK_BYTES, Experiment, Site, describe, unstriped
+from burstlab.design.particles import HACC, VPIC
+from burstlab.schema.plan import HDF5, Instance, Layout, Writer
+from burstlab.units import MIB
+
+Motif = Literal["shared", "fpp", "hacc", "vpic"]
+_MOST_STRIPES = 2000
+"""Lustre's limit."""
+
+
+class Settings(Experiment):
+    """Four motifs on every process of every client, once a calendar day. Each day is a run, named
+    like 20260301."""
+
+    ONCE_A_DAY = True
+    NODE_SWEEPS = ("clients",)
+    PROCESS_SWEEPS = ("processes",)
+    NOT_APPLICABLE = ("runs", "transfer_size")
+
+    rounds: Count | None = 1
+    directions: Directions = Field(default=["read", "write"])
+    clients: Count | None = None
+    """Clients; by default `clients.nodes`."""
+    processes: Count | None = None
+    """Processes on each; by default `clients.processes_per_node`."""
+    burst_size: Size = Field(default=256 * MIB, ge=BLOCK_BYTES)
+    """What each process moves in each motif."""
+    small_transfer: Size = 4 * MIB
+    """Bytes per call in `shared` and `fpp`."""
+    motifs: Annotated[list[Motif], Field(min_length=1), BeforeValidator(listed)] = Field(
+        default=["fpp", "hacc", "shared", "vpic"]
+    )
+    """`shared` is one file and `fpp` a file per process, in small transfers. `hacc` is nine arrays
+    to a file per process. `vpic` is eight datasets of one file through parallel HDF5, which are
+    read as BD-CATS does."""
+
+    def round(self, site: Site, random: Random) -> Iterator[Instance]:
+        for motif in self.motifs:
+            arrays = {"hacc": HACC, "vpic": VPIC}.get(motif, ())
+            burst = self.burst_size - self.burst_size % (sum(arrays) or 1)
+            instance = self._instance(site, random, motif, burst)
+            yield replace(
+                instance, arrays=arrays, transfer_bytes=0 if arrays else self.small_transfer
+            )
+
+    def _instance(self, site: Site, random: Random, motif: Motif, burst: int) -> Instance:
+        processes, targets = self.processes or site.processes_per_node, site.spread(random)
+        ranks, setting = range((self.clients or site.nodes) * processes), describe(motif=motif)
+        if motif in ("fpp", "hacc"):
+            writers = tuple(Writer(*divmod(n, processes), n, burst) for n in ranks)
+            return Instance(setting, burst, tuple(unstriped(targets, len(ranks))), writers)
+        writers = tuple(Writer(*divmod(n, processes), 0, burst, n * burst) for n in ranks)
+        widest = Layout(tuple(targets[:_MOST_STRIPES]), MIB * bool(targets))
+        if motif == "shared":
+            return Instance(setting, burst, (widest,), writers)
+        layout = widest if site.has_one_file_for(widest) else site.any_target(random)
+        return Instance(setting, burst, (layout,), writers, interface=HDF5)

@@ -1,0 +1,64 @@
+"""A kernel that writes HACC's checkpoint (Xie et al. 2020, section 6.2)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from random import Random
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from burstlab.config.fields import Counts, Particles, Size, listed
+from burstlab.design.base import Experiment, Site, cut_to, describe, file_per_client, one_file
+from burstlab.design.particles import HACC
+from burstlab.schema.plan import KERNEL, MPI_IO, Instance, Layout
+from burstlab.units import MIB
+
+Mode = Literal["independent", "shared", "collective"]
+
+
+class Settings(Experiment):
+    """A kernel: each client writes HACC's nine particle arrays, 38 bytes a particle."""
+
+    ROLE = KERNEL
+    NODE_SWEEPS = ("clients",)
+
+    clients: Counts = Field(default=[8, 32, 128])
+    """Clients, each with one process."""
+    particles: Annotated[list[Particles], Field(min_length=1), BeforeValidator(listed)] = Field(
+        default=[100_000, 1_000_000, 10_000_000]
+    )
+    """Particles of each client."""
+    stripe_counts: Counts = Field(default=[1, 4, 8, 16, 32])
+    """Targets, the same ones for every file of an instance. One is always measured."""
+    stripe_size: Size = MIB
+    """The chunk size."""
+    modes: Annotated[list[Mode], Field(min_length=1), BeforeValidator(listed)] = Field(
+        default=["collective", "independent", "shared"]
+    )
+    """`independent` is a file per process, `shared` one file through POSIX, and `collective` one
+    file through MPI-IO."""
+
+    def obstacle(self, site: Site) -> str:
+        alone = max(self.clients) == 1 and "independent" not in self.modes
+        return "sharing a file takes at least two clients" if alone else ""
+
+    def round(self, site: Site, random: Random) -> Iterator[Instance]:
+        targets = site.spread(random)
+        counts = cut_to([1, *self.stripe_counts], len(targets)) if targets else [0]
+        for clients in self.clients:
+            for particles in self.particles:
+                for count in counts:
+                    layout = Layout(tuple(targets[:count]), self.stripe_size * bool(count))
+                    for instance in self._modes(site, clients, particles * sum(HACC), layout):
+                        yield replace(instance, arrays=HACC)
+
+    def _modes(self, site: Site, clients: int, burst: int, layout: Layout) -> Iterator[Instance]:
+        stripes = len(layout.targets) or "default"
+        for mode in self.modes:
+            setting = describe(burst_bytes=burst, clients=clients, stripe_count=stripes, mode=mode)
+            if mode == "independent":
+                yield file_per_client(setting, burst, burst, [layout] * clients)
+            elif clients > 1 and mode == "shared":
+                yield one_file(setting, burst, layout, clients)
+            elif clients > 1 and site.has_one_file_for(layout):
+                yield replace(one_file(setting, burst, layout, clients), interface=MPI_IO)

@@ -1,0 +1,70 @@
+"""The same output of many clients in each layout that a user could choose. Advice rests on it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from random import Random
+
+from pydantic import Field
+
+from burstlab.config.fields import Counts, Sizes
+from burstlab.design.base import Experiment, Site, cut_to, describe, one_file, share_of
+from burstlab.schema.plan import MPI_IO, Instance, Layout, Writer
+from burstlab.units import MIB
+
+
+class Settings(Experiment):
+    """Clients write the same burst to one shared file and to files of their own, over stripe counts
+    and sizes. A file per node with the site's default layout is always measured beside them."""
+
+    NODE_SWEEPS = ("clients",)
+    PROCESS_SWEEPS = ("files_per_node",)
+
+    clients: Counts = Field(default=[8, 32, 128])
+    """Clients. Advice is given from the fewest to the most."""
+    burst_sizes: Sizes = Field(default=[4 * MIB, 32 * MIB, 384 * MIB])
+    """What each client writes. Advice is given from the smallest to the largest."""
+    files_per_node: Counts = Field(default=[1, 16])
+    """Files that a client splits its burst among, each written by a process of its own."""
+    stripe_counts: Counts = Field(default=[1, 4, 16, 32])
+    """Targets per file, cut to the targets there are."""
+    stripe_sizes: Sizes = Field(default=[MIB])
+    """Chunk sizes, tried at every count above 1."""
+    collective: bool = True
+    """Whether the shared file is also written through collective MPI-IO."""
+
+    def round(self, site: Site, random: Random) -> Iterator[Instance]:
+        stripings = [(0, 0)] + [
+            (count, size)
+            for count in (cut_to(self.stripe_counts, len(site.targets)) if site.targets else ())
+            for size in (self.stripe_sizes if count > 1 else self.stripe_sizes[:1])
+        ]
+        for clients in self.clients:
+            for burst in self.burst_sizes:
+                for count, size in stripings:
+                    yield from self._arrangements(site, random, clients, burst, count, size)
+
+    def _arrangements(
+        self, site: Site, random: Random, clients: int, burst: int, count: int, size: int
+    ) -> Iterator[Instance]:
+        targets = site.spread(random)
+
+        def layout(file: int) -> Layout:
+            """Each file starts where the one before ended, as Lustre's allocator goes round."""
+            stripes = range(file * count, (file + 1) * count)
+            return Layout(tuple(targets[stripe % len(targets)] for stripe in stripes), size)
+
+        def setting(files: object) -> str:
+            stripes = (
+                {"stripe_count": count, "stripe_bytes": size} if count else {"layout": "default"}
+            )
+            return describe(burst_bytes=burst, clients=clients, files=files, **stripes)
+
+        for each in sorted({1, *self.files_per_node}):
+            part, files = share_of(burst, each), range(clients * each)
+            writers = tuple(Writer(*divmod(file, each), file, part) for file in files)
+            yield Instance(setting(each), burst, tuple(map(layout, files)), writers)
+        if clients > 1:
+            yield one_file(setting("shared"), burst, layout(0), clients)
+            if self.collective and site.has_one_file_for(layout(0)):
+                together = one_file(setting("collective"), burst, layout(0), clients)
+                yield replace(together, interface=MPI_IO)
