@@ -1,0 +1,122 @@
+"""`import telemetry`, and `telemetry`: the feature vector of any time span."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.config.model import check_timezone
+from burstlab.design.study import Study
+from burstlab.errors import UserError
+from burstlab.importers import telemetry as importer
+from burstlab.ledger import topologies
+from burstlab.telemetry.archive import Archive
+from burstlab.telemetry.clock import parse_moment
+from burstlab.telemetry.features import ATTRIBUTES, REDUCTIONS, Vector, feature_vector
+from burstlab.telemetry.kept import kept_files
+from burstlab.telemetry.series import CPU, TRAFFIC
+from burstlab.topology.hosts import expand, host_key
+from burstlab.topology.model import best_topology
+from burstlab.topology.radius import has_coordinates, job_radius
+from burstlab.units import counted, format_time, parse_size, some_of
+
+Row = tuple[str, float, str]
+
+
+def _checked(timezone: str | None) -> str | None:
+    try:
+        return timezone and check_timezone(timezone)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+
+
+def _summary(outcome: importer.Outcome) -> str:
+    if not outcome.added:
+        return f"Already there: {outcome.path}"
+    times = [it.samples["time"][place] for it in outcome.added for place in (0, -1)]
+    period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
+    sources = ", ".join(dict.fromkeys(it.source for it in outcome.added))
+    metrics = ", ".join(dict.fromkeys(it.metric for it in outcome.added))
+    samples = counted(sum(len(it.samples) for it in outcome.added), "sample")
+    what = f"{samples} of {metrics}, {period}"
+    return f"Imported {outcome.path} ({sources}) for {outcome.system}: {what}"
+
+
+def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Options) -> None:
+    _checked(options.timezone)
+    with progress_bar() as bar:
+        outcomes = importer.import_telemetry(
+            folder, files, options, note, lambda it: bar.track(it, description="Importing")
+        )
+        lines = list(map(_summary, outcomes))
+    out.print("\n".join(lines))
+
+
+def _radius_rows(study: Study, host_list: str) -> list[Row]:
+    try:
+        nodes = expand(host_list)
+    except ValueError as error:
+        raise UserError(f"--nodes: {error}") from None
+    settings = study.config.analysis.topology
+    configured = topologies.configured_file(study.folder, settings.file)
+    copies = topologies.in_force(study.folder, configured=bool(settings.file) and not configured)
+    paths = [*filter(None, [configured]), *(study.folder / it for it in copies)]
+    topology = best_topology({it: it for it in paths}, nodes, settings.shape, settings.size)
+    said = "no topology with coordinates is imported"
+    if topology.network and has_coordinates(topology):
+        lacking = [it for it in nodes if host_key(it) not in topology.network.positions]
+        said = (
+            f"the topology lacks {some_of(lacking, 3)}" if lacking else counted(len(nodes), "node")
+        )
+    radius = job_radius(topology, nodes)
+    return [("job_radius", radius.maximum, said), ("job_radius_mean", radius.mean, "")]
+
+
+def _reduction_rows(vector: Vector) -> list[Row]:
+    """A metric that is missing takes one row."""
+    rows = []
+    for metric in (*TRAFFIC, *CPU):
+        names = [f"fs_{metric}_{how}" for how in REDUCTIONS]
+        rows.append((names[0], vector.values[names[0]], vector.notes[metric]))
+        rows += [(it, vector.values[it], "") for it in names[1:] if not math.isnan(rows[-1][1])]
+    return rows
+
+
+def _shown(value: float) -> str:
+    if math.isnan(value):
+        return "missing"
+    return f"{value:.0f}" if value >= 1e5 else f"{value:.6g}"
+
+
+def _own_counts(size: str | None, counts: dict[str, int | None]) -> dict[str, float]:
+    try:
+        given = {"bytes": None if size is None else parse_size(size), **counts}
+    except ValueError as error:
+        raise UserError(f"--bytes: {error}") from None
+    return {name: math.nan if it is None else float(it) for name, it in given.items()}
+
+
+def show_features(
+    study: Study,
+    span: tuple[str, str],
+    nodes: str | None,
+    timezone: str | None,
+    system: str | None,
+    size: str | None,
+    **counts: int | None,
+) -> None:
+    zone = _checked(timezone) or study.config.analysis.timezone
+    start, end = parse_moment("--start", span[0], zone), parse_moment("--end", span[1], zone)
+    if end <= start:
+        raise UserError(f"--end ({format_time(end)}) must be after --start ({format_time(start)})")
+    system = system or study.config.filesystem.system
+    radius = [] if nodes is None else _radius_rows(study, nodes)
+    archive = Archive(study.folder, system, note)
+    vector = feature_vector(archive, start, end, _own_counts(size, counts))
+    if not archive.files:
+        fix = "name another with --system" if kept_files(study.folder) else "see `import telemetry`"
+        note(f"the study has no telemetry of {system}; {fix}")
+    rows = [(it, vector.values[it], vector.notes.get(it, "")) for it in ATTRIBUTES]
+    out.print(f"{system}, from {format_time(start)} to {format_time(end)}")
+    for name, value, said in [*rows, *radius, *_reduction_rows(vector)]:
+        out.print(f"{name:<22} {_shown(value):>15}  {said}".rstrip())

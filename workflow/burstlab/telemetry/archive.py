@@ -1,0 +1,177 @@
+"""The kept telemetry of one file system: an HDF5 file for each import, read a chunk at a time."""
+
+import bisect
+import contextlib
+import hashlib
+import io
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from burstlab.schema.publish import publish
+from burstlab.telemetry.kept import NAME, files_in, folder_of
+from burstlab.telemetry.series import SAMPLE, Form, Samples, Series
+
+FORMAT_VERSION = 1
+_CHUNK = 8192
+_CACHED_CHUNKS = 512
+_DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A kept `Series`, without its samples."""
+
+    path: Path
+    dataset: str
+    origin: dict[str, str]
+    """The imported file's name and checksum, and the zone that its times were read in."""
+    source: str
+    metric: str
+    form: Form
+    step_s: float
+    filesystem: str
+    lists_parts: bool
+    parts: list[str]
+    seen: list[list[float]]
+    """The times of each part's first and last sample."""
+    first: float
+    last: float
+    marks: list[float]
+    """The time at which each chunk begins."""
+
+    @property
+    def kind(self) -> tuple[str, str, Form, float]:
+        """Series of one kind continue each other. Buckets of different lengths do not."""
+        step = float(f"{self.step_s:.2g}") if self.form == "amount" else 0
+        return self.source, self.metric, self.form, step
+
+
+def _describe(series: Series) -> dict[str, Any]:
+    times = series.samples["time"]
+    first, last = float(times[0]), float(times[-1])
+    seen = pd.Series(times).groupby(series.samples["part"]).agg(["min", "max"])
+    names = ("source", "metric", "form", "step_s", "filesystem", "lists_parts", "parts")
+    return {
+        **{name: getattr(series, name) for name in names},
+        "seen": seen.reindex(range(len(series.parts))).fillna(first).to_numpy().tolist(),
+        "first": first,
+        "last": last,
+        "marks": times[::_CHUNK].tolist(),
+    }
+
+
+def _to_bytes(found: Sequence[Series], origin: dict[str, str]) -> bytes:
+    header = json.dumps({"origin": origin, "series": [_describe(it) for it in found]})
+    filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        file.create_dataset("header", data=np.frombuffer(header.encode(), "u1"), **filters)
+        for number, series in enumerate(found):
+            chunk = (min(_CHUNK, len(series.samples)),)
+            file.create_dataset(str(number), data=series.samples, chunks=chunk, **filters)
+    return buffer.getvalue()
+
+
+def _named_numbers(paths: Sequence[Path]) -> NDArray[np.float64]:
+    """For each file a row of its number, first time and last time."""
+    names = filter(None, (NAME.fullmatch(path.name) for path in paths))
+    return np.array([name.groups() for name in names], float).reshape(-1, 3)
+
+
+class Archive:
+    def __init__(self, study: Path, system: str, say: Callable[[str], None]) -> None:
+        self._folder, self._say = folder_of(study, system), say
+        self._headers: dict[Path, list[Entry]] = {}
+        self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)
+        self.files = files_in(self._folder)
+        self._names = _named_numbers(self.files)
+
+    def _leave_out(self, path: Path, why: object) -> None:
+        if self._headers.get(path) != []:
+            self._say(f"left out: {path}: {why}")
+        self._headers[path] = []
+
+    def _header(self, path: Path) -> list[Entry]:
+        if path not in self._headers:
+            try:
+                with h5py.File(path, "r", locking=False) as file:
+                    if file.attrs["format_version"] > FORMAT_VERSION:
+                        raise ValueError("a later burstlab wrote it")
+                    header = json.loads(file["header"][:].tobytes())
+                self._headers[path] = [
+                    Entry(path, str(number), header["origin"], **series)
+                    for number, series in enumerate(header["series"])
+                ]
+            except _DAMAGE as error:
+                self._leave_out(path, error)
+        return self._headers[path]
+
+    def _read_chunk(self, entry: Entry, number: int) -> Samples:
+        try:
+            with h5py.File(entry.path, "r", locking=False) as file:
+                return np.asarray(file[entry.dataset][number * _CHUNK : (number + 1) * _CHUNK])
+        except _DAMAGE as error:
+            self._leave_out(entry.path, error)
+            return np.empty(0, SAMPLE)
+
+    def entries(self, start: float = 0, end: float = math.inf) -> Iterator[Entry]:
+        """Those that reach into the span, in the order of import. No other file is opened."""
+        _, firsts, lasts = self._names.T
+        for place in np.flatnonzero((firsts <= end) & (lasts >= start)):
+            for entry in self._header(self.files[place]):
+                if entry.first <= end and entry.last >= start:
+                    yield entry
+
+    def samples(self, entry: Entry, start: float, end: float) -> Samples:
+        first = max(bisect.bisect_left(entry.marks, start) - 1, 0)
+        found = [np.empty(0, SAMPLE)]
+        for number in range(first, bisect.bisect_right(entry.marks, end)):
+            chunk = self._chunk(entry, number)
+            low = bisect.bisect_left(chunk["time"], start)
+            found.append(chunk[low : bisect.bisect_right(chunk["time"], end)])
+        return found[-1].copy() if len(found) == 2 else np.concatenate(found)
+
+    def _unknown(self, series: Series) -> Series:
+        """Less the samples that are kept already."""
+        times, new = series.samples["time"], np.ones(len(series.samples), bool)
+        same = (series.source, series.metric, series.form)
+        for entry in self.entries(times[0], times[-1]):
+            if entry.kind[:3] != same or (
+                series.form == "amount" and entry.step_s != series.step_s
+            ):
+                continue
+            kept = pd.DataFrame(self.samples(entry, times[0], times[-1]))
+            kept["part"] = pd.Index(series.parts).get_indexer(entry.parts)[kept["part"]]
+            overlap = slice(
+                times.searchsorted(entry.first), times.searchsorted(entry.last, "right")
+            )
+            joined = pd.DataFrame(series.samples[overlap]).merge(kept, "left", indicator=True)
+            new[overlap] &= (joined["_merge"] == "left_only").to_numpy()
+        return replace(series, samples=series.samples[new])
+
+    def add(self, found: Sequence[Series], origin: dict[str, str]) -> list[Series]:
+        """Keep what is new, and return it. So a growing log can be imported every day."""
+        new = [series for series in map(self._unknown, found) if len(series.samples)]
+        if new:
+            content = _to_bytes(new, origin)
+            first = math.floor(min(it.samples["time"][0] for it in new))
+            last = math.ceil(max(it.samples["time"][-1] for it in new))
+            number = self._names[:, 0].max(initial=0) + 1
+            digest = hashlib.sha256(content).hexdigest()
+            path = self._folder / f"{number:08.0f}-{first}-{last}-{digest[:8]}.hdf5"
+            with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.
+                publish(path, content)
+            self.files.append(path)
+            self._names = np.vstack([self._names, _named_numbers([path])])
+        return new

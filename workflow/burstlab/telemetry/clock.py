@@ -1,0 +1,80 @@
+"""Wall-clock times as epoch seconds."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from burstlab.errors import UserError
+
+ZONE_FIX = "give --timezone, such as America/Los_Angeles or UTC, or set `analysis.timezone`"
+LATEST_S = 5e9
+
+
+def _epoch(clock: pd.DatetimeIndex, zone: str, first_pass: bool) -> NDArray[np.float64]:
+    local = clock.tz_localize(zone, np.full(len(clock), first_pass), "NaT")
+    return np.array((local - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
+
+
+def from_wall_clock(clock: pd.DatetimeIndex, zone: str) -> NDArray[np.float64]:
+    """Of times in the order of their recording, which settles the hour that autumn repeats.
+
+    Where it does not, they are NaN. Raises ValueError for a time that spring skips.
+    """
+    passes = _epoch(clock, zone, True), _epoch(clock, zone, False)
+    seconds, later = np.minimum(*passes), np.maximum(*passes)
+    if np.isnan(seconds).any():
+        raise ValueError(f"there was no {clock[np.isnan(seconds)][0]} in {zone}")
+    repeated = np.flatnonzero(seconds != later)
+    apart = (np.diff(repeated) > 1) | (np.abs(np.diff(seconds[repeated])) > 86400)
+    for run in np.split(repeated, np.flatnonzero(apart) + 1) if len(repeated) else ():
+        steps = np.diff(seconds[run])
+        # Hourly samples show the change as one time twice.
+        back = np.flatnonzero(steps < 0 if steps.any() else steps == 0)
+        opens, closes = run[0] == 0, run[-1] == len(seconds) - 1
+        if len(back) == 1:
+            seconds[run[back[0] + 1 :]] = later[run[back[0] + 1 :]]
+        elif len(back) or opens == closes:
+            seconds[run] = np.nan
+        elif opens:
+            seconds[run] = later[run]
+    return seconds
+
+
+def parse_moment(option: str, text: str, zone: str | None) -> float:
+    """A time on the command line."""
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = _from_iso(option, text, zone)
+    # The lower limit keeps a date written as 20260301 from passing for seconds.
+    if not 1e8 <= seconds < LATEST_S:
+        raise _no_time(option, text)
+    return seconds
+
+
+def _no_time(option: str, text: str) -> UserError:
+    return UserError(
+        f"{option}: {text!r} is not a time; write it like 2026-03-01T14:05:00Z, or in seconds "
+        "since 1970"
+    )
+
+
+def _from_iso(option: str, text: str, zone: str | None) -> float:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise _no_time(option, text) from None
+    if moment.tzinfo:
+        return moment.timestamp()
+    if not zone:
+        raise UserError(f"{option}: {text} names no zone; {ZONE_FIX}")
+    moment = moment.replace(tzinfo=ZoneInfo(zone))
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        raise UserError(
+            f"{option}: the clocks of {zone} changed around {text}; add the offset from UTC, as in "
+            f"{moment.isoformat()}"
+        )
+    return moment.timestamp()

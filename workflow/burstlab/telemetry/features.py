@@ -1,0 +1,118 @@
+"""The feature vector of a time span (Lockwood et al. 2018, section III-A)."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.telemetry.archive import Archive
+from burstlab.telemetry.kept import kept_files
+from burstlab.telemetry.lookup import Lookup
+from burstlab.telemetry.reduce import Intervals, Missing, coverage, load, traffic
+from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE
+from burstlab.units import format_duration, format_time, some_of
+
+FACTORS = {
+    "coverage_bandwidth": ("bytes", ("bytes_read", "bytes_written")),
+    "coverage_iops": ("operations", ("read_ops", "write_ops")),
+    "coverage_opens": ("opens", ("opens",)),
+    "coverage_stats": ("stats", ("stats",)),
+}
+"""For each, the job's own count and the file system's metrics that it is a share of."""
+REDUCTIONS = ("sum", "min", "max", "mean")
+ATTRIBUTES = [*FACTORS, *CPU, *STATES]
+COLUMNS = [*ATTRIBUTES, *(f"fs_{it}_{how}" for it in (*TRAFFIC, *CPU) for how in REDUCTIONS)]
+
+
+@dataclass
+class Vector:
+    values: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COLUMNS, math.nan))
+    notes: dict[str, str] = field(default_factory=dict)
+    """For each metric and factor, where it comes from or why it is missing."""
+
+
+def _add_states(vector: Vector, lookup: Lookup) -> None:
+    for metric in STATES:
+        try:
+            state = lookup.state(metric)
+        except Missing as why:
+            vector.notes[metric] = str(why)
+        else:
+            vector.values[metric] = state.value
+            which = f"{state.part}, " * (state.part != WHOLE)
+            vector.notes[metric] = f"{which}{state.source} at {format_time(state.time)}"
+
+
+def _add_reductions(vector: Vector, lookup: Lookup) -> dict[str, Intervals]:
+    known = {}
+    for metric in (*TRAFFIC, *CPU):
+        try:
+            source, found = lookup.intervals(metric)
+        except Missing as why:
+            vector.notes[metric] = str(why)
+            continue
+        known[metric] = found
+        reduced = load(found) if metric in CPU else traffic(found)
+        vector.values |= {f"fs_{metric}_{how}": float(reduced[how]) for how in REDUCTIONS}
+        if metric in CPU:
+            vector.values[metric] = reduced["mean"]
+        parts = f", {found.parts} parts" * (found.parts > 1)
+        vector.notes[metric] = f"{source}{parts}, over {format_duration(found.seconds)}"
+    return known
+
+
+def _add_factors(vector: Vector, known: dict[str, Intervals], own: Mapping[str, float]) -> None:
+    for factor, (count, metrics) in FACTORS.items():
+        try:
+            if lacking := [it for it in metrics if it not in known]:
+                raise Missing(f"needs {lacking[0]}")
+            if not 0 <= own[count] < math.inf:
+                raise Missing(f"needs the job's own {count}")
+            vector.values[factor] = coverage(own[count], [known[it] for it in metrics])
+        except Missing as why:
+            vector.notes[factor] = str(why)
+
+
+def feature_vector(archive: Archive, start: float, end: float, own: Mapping[str, float]) -> Vector:
+    """`own` has the job's bytes, operations, opens and stats, each of which may be NaN."""
+    vector, lookup = Vector(), Lookup(archive, start, end)
+    _add_states(vector, lookup)
+    _add_factors(vector, _add_reductions(vector, lookup) if start < end else {}, own)
+    return vector
+
+
+def _warn(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def features(
+    study_folder: Path, spans: pd.DataFrame, say: Callable[[str], None] = _warn
+) -> pd.DataFrame:
+    """`COLUMNS` for each row of `spans`, with NaN for what is not known.
+
+    `spans` has `system`, `start` and `end` in epoch seconds, and the job's own `bytes`,
+    `operations`, `opens` and `stats`. A span with no end has the states at its start.
+    """
+    counts = [count for count, _ in FACTORS.values()]
+    rows = spans.reindex(columns=["start", "end", *counts]).astype(float).reset_index(drop=True)
+    rows["end"] = rows["end"].where(np.isfinite(rows["end"]) & (rows["end"] > rows["start"]))
+    rows["end"] = rows["end"].fillna(rows["start"])
+    rows["system"] = spans["system"].to_numpy()
+    values = np.full((len(rows), len(COLUMNS)), np.nan)
+    # In the order of time, so that the probes of a day share what is read.
+    dated = rows[np.isfinite(rows["start"])].sort_values("start")
+    archives = {it: Archive(study_folder, str(it), say) for it in dated["system"].dropna().unique()}
+    for place, span in dated.to_dict("index").items():
+        if (archive := archives.get(span["system"])) and archive.files:
+            vector = feature_vector(archive, span["start"], span["end"], span)
+            values[place] = list(vector.values.values())
+    if archives and not any(it.files for it in archives.values()) and kept_files(study_folder):
+        say(
+            f"none of the study's telemetry is of {some_of(list(map(str, archives)))}; import it "
+            "with --system and that name"
+        )
+    return pd.DataFrame(values, spans.index, COLUMNS)

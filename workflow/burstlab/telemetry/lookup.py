@@ -1,0 +1,158 @@
+"""What the archive knows about one time span."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from burstlab.telemetry.archive import Archive, Entry
+from burstlab.telemetry.readers import lfs_df, lmt, lustre_stats
+from burstlab.telemetry.reduce import (
+    GAP_STEPS,
+    LONGEST_STEP_S,
+    Floats,
+    Intervals,
+    Missing,
+    intervals,
+)
+from burstlab.telemetry.series import SAMPLE, Samples, by_part
+
+_HOUR_S, _DAY_S = 3600, 86400
+_REMEMBERED_DAYS = 30
+"""A part that falls silent is taken to be retired after this long. Until then it is a gap."""
+_MARGIN_STEPS = 4
+_NOTHING = "nothing imported reaches this time"
+
+
+@dataclass(frozen=True)
+class State:
+    value: float
+    part: str
+    time: float
+    source: str
+    parts: list[str]
+    """All that the capture has."""
+
+
+@lru_cache(64)
+def _parts_around(archive: Archive, day: int) -> dict[tuple[str, str], set[str]]:
+    """By source and metric. Each server may keep a log of its own, and one may be lacking."""
+    start, end = (day - _REMEMBERED_DAYS) * _DAY_S, (day + 2) * _DAY_S
+    found: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for entry in archive.entries(start, end):
+        if entry.form != "state" and not entry.lists_parts:
+            found[entry.source, entry.metric].update(
+                part
+                for part, (first, last) in zip(entry.parts, entry.seen, strict=True)
+                if first <= end and last >= start
+            )
+    return found
+
+
+class Lookup:
+    def __init__(self, archive: Archive, start: float, end: float) -> None:
+        self._archive, self._start, self._end = archive, start, end
+        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        for entry in archive.entries(start - 3 * _DAY_S, end + 3 * _DAY_S):
+            self._entries[entry.metric].append(entry)
+
+    def state(self, metric: str) -> State:
+        """The worst capture during the span; or else the last in the hour before; or else the
+        nearest, if it is within an hour or as near as captures usually are."""
+        entries = self._entries[metric]
+        reach = self._start - 3 * _DAY_S, self._end + 3 * _DAY_S
+        times = np.unique(np.concatenate([[], *(self._times(it, *reach) for it in entries)]))
+        if not len(times):
+            raise Missing(_NOTHING)
+        away = np.maximum(self._start - times, times - self._end).clip(0)
+        usual = np.quantile(np.diff(times), 0.5, method="lower") if len(times) > 2 else 0
+        if away.min() > np.clip(usual, _HOUR_S, _DAY_S):
+            raise Missing("no capture is near this time")
+        before = times[(times < self._start) & (away <= _HOUR_S)]
+        chosen = times[away == away.min()] if not away.min() or not len(before) else before[-1:]
+        states = [state for it in entries for state in self._worst(it, chosen)]
+        return max(states, key=lambda it: it.value)
+
+    def _times(self, entry: Entry, start: float, end: float) -> Floats:
+        return _capture_times(self._archive, entry, start // _DAY_S, end // _DAY_S)
+
+    def _worst(self, entry: Entry, times: Floats) -> list[State]:
+        if entry.first > times[-1] or entry.last < times[0]:
+            return []
+        samples = self._archive.samples(entry, times[0], times[-1])
+        samples = samples[~np.isnan(samples["value"])]
+        if not len(samples):
+            return []
+        time, part, value = samples[samples["value"].argmax()].item()
+        parts = [entry.parts[it] for it in np.unique(samples["part"])]
+        return [State(value, entry.parts[part], time, entry.source, parts)]
+
+    @cached_property
+    def _mounted_targets(self) -> list[str]:
+        try:
+            state = self.state("fullness")
+        except Missing:
+            return []
+        return state.parts if state.source == lfs_df.SOURCE else []
+
+    def _expected(self, entries: list[Entry]) -> set[str]:
+        """The parts without which a total would be too small."""
+        one = entries[0]
+        during = [it for it in entries if it.first <= self._end and it.last >= self._start]
+        parts = {part for it in during or entries if it.lists_parts for part in it.parts}
+        day = int(self._start // _DAY_S)
+        parts |= _parts_around(self._archive, day).get((one.source, one.metric), set())
+        if one.source in (lmt.SOURCE, lustre_stats.SOURCE) and one.parts[0].startswith("OST"):
+            parts.update(self._mounted_targets)
+        return parts
+
+    def _joined(self, entries: list[Entry], parts: Collection[str]) -> tuple[Samples, Floats]:
+        """Each sample once, with its file's step. Of two that differ, the later import's."""
+        places = {part: place for place, part in enumerate(parts)}
+        pieces, steps = [np.empty(0, SAMPLE)], [np.empty(0)]
+        for entry in entries:
+            margin = _margin(entry)
+            piece = self._archive.samples(entry, self._start - margin, self._end + margin)
+            numbers = np.array([places.get(it, -1) for it in entry.parts])[piece["part"]]
+            piece["part"] = numbers
+            pieces.append(piece[numbers >= 0])
+            steps.append(np.full(len(pieces[-1]), entry.step_s))
+        samples = np.concatenate(pieces)
+        order = by_part(samples)
+        return samples[order], np.concatenate(steps)[order]
+
+    def intervals(self, metric: str) -> tuple[str, Intervals]:
+        """From the source with the finest samples, of those that cover the span."""
+        kinds = defaultdict(list)
+        for entry in self._entries[metric]:
+            margin = _margin(entry)
+            if entry.first - margin <= self._end and entry.last + margin >= self._start:
+                kinds[entry.kind].append(entry)
+        reasons = []
+        for entries in sorted(kinds.values(), key=lambda them: min(map(_margin, them))):
+            source, form, parts = (
+                entries[0].source,
+                entries[0].form,
+                sorted(self._expected(entries)),
+            )
+            try:
+                if parts:
+                    samples, steps = self._joined(entries, parts)
+                    return source, intervals(samples, steps, form, parts, (self._start, self._end))
+            except Missing as why:
+                reasons.append(f"{source}: {why}")
+        raise Missing("; ".join(reasons) or _NOTHING)
+
+
+def _margin(entry: Entry) -> float:
+    """How far beyond a span its samples are read."""
+    return min(_MARGIN_STEPS * (entry.step_s or LONGEST_STEP_S), GAP_STEPS * LONGEST_STEP_S)
+
+
+@lru_cache(1024)
+def _capture_times(archive: Archive, entry: Entry, first_day: float, last_day: float) -> Floats:
+    samples = archive.samples(entry, first_day * _DAY_S, (last_day + 1) * _DAY_S)
+    times: Floats = np.unique(samples["time"][~np.isnan(samples["value"])])
+    return times

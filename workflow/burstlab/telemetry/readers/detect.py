@@ -1,0 +1,36 @@
+"""Which reader a file needs, told by its content."""
+
+import re
+
+from burstlab.errors import UserError
+from burstlab.telemetry.readers import lctl_dl, lfs_df, lmt, lustre_stats, mmperfmon, table
+from burstlab.telemetry.readers.reading import Reading
+from burstlab.telemetry.series import Series
+from burstlab.textfiles.text import decode
+
+_TOOLS = (lustre_stats, mmperfmon, lfs_df, lctl_dl)
+_TIME_HEADING = re.compile(r"\b(date.?)?time(stamp)?\b|\bepoch\b", re.IGNORECASE)
+
+
+def _from_text(reading: Reading, text: str) -> list[Series]:
+    """One log may hold the output of several tools."""
+    if tools := [tool for tool in _TOOLS if tool.MARK.search(text)]:
+        return [series for tool in tools for series in tool.read(reading, text)]
+    if "snapshot_time" in text:
+        raise UserError(
+            f"{reading.path} has no statistics that name a server's target; record `lctl "
+            "get_param obdfilter.*.stats mdt.*.md_stats` on the servers, without -n"
+        )
+    if text.strip() and not _TIME_HEADING.search(text[:100_000]):
+        raise UserError(
+            f"{reading.path} is no telemetry that burstlab knows: LMT's tables in SQLite, the "
+            "output of `mmperfmon query`, `lctl get_param`, `lfs df` or `lctl dl -t`, or a table "
+            "with a column `time`"
+        )
+    return table.read(reading, text)
+
+
+def read_telemetry(reading: Reading, content: bytes) -> list[Series]:
+    if content.startswith(lmt.MARK):
+        return lmt.read(reading, content)
+    return _from_text(reading, decode(reading.path, content))

@@ -1,0 +1,114 @@
+"""`lctl get_param obdfilter.*.stats mdt.*.md_stats` on Lustre's servers, repeated over time."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from burstlab.telemetry.clock import LATEST_S
+from burstlab.telemetry.readers.reading import Reading
+from burstlab.telemetry.series import Series, make_series
+
+SOURCE = "Lustre stats"
+_TARGET = r"(?:obdfilter\.(\S+)-(OST[0-9a-f]{4})\.stats|mdt\.(\S+)-(MDT[0-9a-f]{4})\.md_stats)="
+MARK = re.compile(_TARGET)
+# clush and pdsh put the host before each line, and mix the hosts' lines.
+_LINE = re.compile(
+    r"^(?:(?P<host>[\w.-]+): )?[ \t]*(?:(?P<parameter>\w[\w-]*\.\S+=)"
+    r"|(?P<name>snapshot_time|start_time|read_bytes|write_bytes|open|getattr)[ \t]+(?P<rest>.*))",
+    re.MULTILINE,
+)
+_COUNTS = re.compile(r"(\d+) samples \[\w+\](?: +\d+ +\d+ +(\d+))?")
+_TIME = re.compile(r"\d+\.\d+")
+_METRICS: dict[str, dict[str, tuple[str, ...]]] = {
+    "OST": {
+        "read_bytes": ("read_ops", "bytes_read"),
+        "write_bytes": ("write_ops", "bytes_written"),
+    },
+    "MDT": {"open": ("opens",), "getattr": ("stats",)},
+}
+"""For each line, what its number of samples is, and what their sum."""
+_EARLIEST_S = 1e9
+"""Some releases give the seconds since boot, which stay below this."""
+_RECENT_S = 3600
+
+
+@dataclass
+class _Snapshot:
+    filesystem: str
+    target: str
+    lines: dict[str, re.Match[str]] = field(default_factory=dict)
+    cut_off: bool = False
+
+
+def _snapshots(text: str, start: int, end: int) -> Iterator[_Snapshot]:
+    current: dict[str | None, _Snapshot] = {}
+    for line in _LINE.finditer(text, start, end):
+        host = line["host"]
+        if line["parameter"]:
+            if host in current:
+                yield current.pop(host)
+            if target := MARK.fullmatch(line["parameter"]):
+                current[host] = _Snapshot(target[1] or target[3], target[2] or target[4])
+        elif host in current:
+            current[host].lines.setdefault(line["name"], line)
+    for snapshot in current.values():
+        snapshot.cut_off = end == len(text) and not text.endswith("\n")
+        yield snapshot
+
+
+def _counts(reading: Reading, snapshot: _Snapshot) -> dict[str, float]:
+    counts: dict[str, float] = {}
+    for name, metrics in _METRICS[snapshot.target[:3]].items():
+        line = snapshot.lines.get(name)
+        if snapshot.cut_off and (not line or line.end() == len(line.string)):
+            counts |= dict.fromkeys(metrics, math.nan)
+        elif not line:  # Lustre prints no line for a counter that is still zero.
+            counts |= dict.fromkeys(metrics, 0.0)
+        elif (found := _COUNTS.match(line["rest"])) and found[len(metrics)]:
+            counts |= dict(zip(metrics, map(float, found.groups()), strict=False))
+        else:
+            problem = f"`{name}` lacks its counts; remove the snapshot that it is in"
+            raise reading.error(line.string, line.start(), problem)
+    return counts
+
+
+def _time(snapshot: _Snapshot, name: str) -> float:
+    found = _TIME.match(snapshot.lines[name]["rest"]) if name in snapshot.lines else None
+    return float(found[0]) if found else math.nan
+
+
+def _rows(reading: Reading, snapshot: _Snapshot, begun: float | None) -> list[dict[str, object]]:
+    time = _time(snapshot, "snapshot_time")
+    age = time - _time(snapshot, "start_time")
+    if math.isnan(time):
+        return []
+    if not _EARLIEST_S < time < LATEST_S:
+        time = reading.dated(begun)
+    place = {"filesystem": snapshot.filesystem, "part": snapshot.target}
+    rows: list[dict[str, object]] = [{**place, "time": time, **_counts(reading, snapshot)}]
+    # A counter that was cleared may have passed its old value by now, so the moment is marked.
+    if 0 < age < _RECENT_S:
+        rows.append({**place, "time": time - age})
+    return rows
+
+
+def read(reading: Reading, text: str) -> list[Series]:
+    rows = [
+        row
+        for begun, start, end in reading.captures(text)
+        for snapshot in _snapshots(text, start, end)
+        for row in _rows(reading, snapshot, begun)
+    ]
+    if not rows:
+        return []
+    frame = pd.DataFrame(rows)
+    return [
+        series
+        for (name, kind), its in frame.groupby(["filesystem", frame["part"].str[:3]])
+        for metrics in _METRICS[kind].values()
+        for metric in metrics
+        for series in make_series(SOURCE, metric, "counter", its, name)
+    ]

@@ -1,0 +1,137 @@
+"""GPFS's `mmperfmon query`. Headings repeat and tables wrap, so columns go by the legend."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pandas as pd
+
+from burstlab.errors import UserError
+from burstlab.telemetry.readers.reading import Reading
+from burstlab.telemetry.series import Series, make_series
+from burstlab.units import some_of
+
+SOURCE = "mmperfmon"
+MARK = re.compile(r"^[ \t]*Row[ \t]+Timestamp[ \t]", re.MULTILINE)
+_LINE = re.compile(
+    r"^[ \t\ufeff]*(?:(?P<number>\d+):[ \t]+(?P<key>\S.*)|Row[ \t]+Timestamp(?P<headings>.*)"
+    r"|\d+[ \t]+(?P<time>\d{4}-\d\d-\d\d-\d\d:\d\d:\d\d)(?P<cells>.*))",
+    re.MULTILINE,
+)
+_CELL = re.compile(r"(\S+)(?: ([kKMGT]?)B\b)?")
+_METRICS = {
+    **{
+        f"gpfs_{sensor}_{name}": (f"gpfs_{sensor}", name)
+        for sensor in ("fs", "fis", "ns", "nsdds", "nsdfs")
+        for name in ("bytes_read", "bytes_written", "read_ops", "write_ops")
+    },
+    "gpfs_fis_read_calls": ("gpfs_fis", "read_ops"),
+    "gpfs_fis_write_calls": ("gpfs_fis", "write_ops"),
+    "gpfs_fis_open_calls": ("gpfs_fis", "opens"),
+    "cpu_user": ("CPU", "user"),
+    **dict.fromkeys(("cpu_sys", "cpu_system"), ("CPU", "system")),
+}
+"""Each sensor sees the same traffic at another place, so each is a source of its own."""
+_FILESYSTEM_FIELD = {"GPFSFilesystem": 2, "GPFSFilesystemAPI": 2, "GPFSNSDFS": 1}
+"""How far behind the sensor a key has the file system's name."""
+
+
+@dataclass
+class _Table:
+    keys: list[list[str]]
+    clock: list[datetime] = field(default_factory=list)
+    values: list[list[float]] = field(default_factory=list)
+
+
+def _value(number: str, prefix: str) -> float:
+    if number == "null":
+        return math.nan
+    value = float(number) * 1024.0 ** (" KMGT".index(prefix.upper()))
+    if not 0 <= value < math.inf:
+        raise ValueError(number)
+    return value
+
+
+def _add_row(reading: Reading, table: _Table, line: re.Match[str]) -> None:
+    try:
+        clock = datetime.fromisoformat(line["time"])
+        values = [_value(*cell) for cell in _CELL.findall(line["cells"])]
+    except ValueError:
+        values = []
+    if len(values) != len(table.keys):
+        problem = f"the row needs a time and {len(table.keys)} values; correct or remove it"
+        raise reading.error(line.string, line.start(), problem)
+    table.clock.append(clock)
+    table.values.append(values)
+
+
+def _tables(reading: Reading, text: str) -> list[_Table]:
+    tables: list[_Table] = []
+    legend: list[list[str]] = []
+    for line in _LINE.finditer(text):
+        if line["key"]:
+            if line["number"] == "1":
+                _check_used(reading, legend, text, line.start())
+            legend.append(line["key"].strip().split("|"))
+        elif line["headings"]:
+            headings = line["headings"].split()
+            keys, legend = legend[: len(headings)], legend[len(headings) :]
+            if [key[-1] for key in keys] != headings:
+                problem = "these headings are not the legend's next; import the whole output"
+                raise reading.error(text, line.start(), problem)
+            tables.append(_Table(keys))
+        elif line["time"] and tables:
+            _add_row(reading, tables[-1], line)
+    _check_used(reading, legend, text, len(text) - 1)
+    return tables
+
+
+def _check_used(reading: Reading, legend: list[list[str]], text: str, place: int) -> None:
+    if legend:
+        problem = f"the table of {'|'.join(legend[0])} has not come; import the whole output"
+        raise reading.error(text, place, problem)
+
+
+def _filesystem(key: list[str]) -> str:
+    places = [n + _FILESYSTEM_FIELD[it] for n, it in enumerate(key) if it in _FILESYSTEM_FIELD]
+    return key[places[0]] if places and places[0] < len(key) - 1 else ""
+
+
+def _columns(reading: Reading, tables: list[_Table]) -> Iterator[pd.DataFrame]:
+    for table in (it for it in tables if it.clock):
+        time = reading.epoch(pd.DatetimeIndex(table.clock))
+        for key, values in zip(table.keys, zip(*table.values, strict=True), strict=True):
+            if key[-1] in _METRICS:
+                sensor, metric = _METRICS[key[-1]]
+                names = {"sensor": sensor, "metric": metric, "filesystem": _filesystem(key)}
+                yield pd.DataFrame(
+                    {**names, "part": "|".join(key[:-1]), "time": time, "value": values}
+                )
+
+
+def _cpu(rows: pd.DataFrame) -> list[Series]:
+    rows = rows.dropna(subset="time").drop_duplicates(["part", "time", "metric"], keep="last")
+    both = rows.pivot(index=["part", "time"], columns="metric", values="value")
+    busy = both.reindex(columns=["user", "system"]).sum(axis=1, skipna=False)
+    return make_series(SOURCE, "oss_cpu", "level", busy.rename("oss_cpu").reset_index())
+
+
+def read(reading: Reading, text: str) -> list[Series]:
+    tables = _tables(reading, text)
+    metrics = sorted({key[-1] for table in tables for key in table.keys})
+    if not _METRICS.keys() & metrics:
+        raise UserError(
+            f"{reading.path} has only {some_of(metrics)}; query bytes and operations, such as "
+            "gpfs_nsdds_bytes_written, or cpu_user with cpu_system"
+        )
+    if not (columns := list(_columns(reading, tables))):
+        return []
+    rows = pd.concat(columns, ignore_index=True)
+    is_cpu = rows["sensor"] == "CPU"
+    found = _cpu(rows[is_cpu]) if is_cpu.any() else []
+    for (sensor, metric, name), its in rows[~is_cpu].groupby(["sensor", "metric", "filesystem"]):
+        named = its.rename(columns={"value": metric})
+        found += make_series(f"{SOURCE} {sensor}", metric, "amount", named, name)
+    return found

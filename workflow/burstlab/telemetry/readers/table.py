@@ -1,0 +1,115 @@
+"""A plain time series, as a table with one column for each metric."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.errors import UserError
+from burstlab.telemetry.readers.reading import Reading
+from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE, Form, Series, make_series
+from burstlab.textfiles.table import Table, parse_table
+from burstlab.units import some_of
+
+SOURCE = "table"
+_SUFFIXES: dict[str, Form] = {
+    "": "amount",
+    "_delta": "amount",
+    "_total": "counter",
+    "_per_s": "level",
+}
+_COLUMNS: dict[str, tuple[str, Form]] = {
+    **{it + suffix: (it, form) for it in TRAFFIC for suffix, form in _SUFFIXES.items()},
+    **{it: (it, "level") for it in CPU},
+    **{it: (it, "state") for it in STATES},
+}
+_SPELLINGS = {
+    "read_bytes": "bytes_read",
+    **dict.fromkeys(("write_bytes", "written_bytes"), "bytes_written"),
+    "reads": "read_ops",
+    "writes": "write_ops",
+    "getattrs": "stats",
+}
+_ALIASES = {
+    **dict.fromkeys(("timestamp", "datetime", "date_time", "epoch"), "time"),
+    **dict.fromkeys(("target", "ost", "server"), "part"),
+    **dict.fromkeys(("filesystem", "file_system"), "system"),
+    **{old + suffix: new + suffix for old, new in _SPELLINGS.items() for suffix in _SUFFIXES},
+}
+_LIMITS = {**dict.fromkeys(CPU, (100, "a percentage")), "fullness": (1, "a fraction from 0 to 1")}
+_NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+_FEWEST_FOR_A_TREND = 20
+
+
+def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series:
+    seconds, zoneless = table.times("time", "UTC")
+    if not zoneless:
+        return seconds
+    # A time that has a zone of its own is the same whichever is assumed.
+    clock = seconds[seconds != table.times("time", "Etc/GMT-1")[0]]
+    for _, its in clock.groupby([it[clock.index] for it in groups]):
+        steps = np.diff(its)
+        ordered = its[::-1] if (steps < 0).sum() > (steps > 0).sum() else its
+        stamps = pd.DatetimeIndex(pd.to_datetime(ordered, unit="s"))
+        seconds[ordered.index] = reading.epoch(stamps)
+    return seconds
+
+
+def _values(table: Table, column: str) -> pd.Series:
+    metric, form = _COLUMNS[column]
+    values = table.numbers(column)
+    if form in ("counter", "amount"):
+        marked = table.convert(column, lambda it: it.str.fullmatch(r"\d{1,3}([,.' ]\d{3}){2,}"))
+        if (marked | values.isna() & ~table.empty(column)).any():
+            whole = table.numbers(column, whole=True)
+            values = whole.fillna(values) if (whole.notna() & values.isna()).any() else values
+    blank = table.convert(column, lambda it: it.str.lower().isin(_NO_VALUE))
+    table.refuse(values.isna() & ~blank, column, "write a number, or leave it empty")
+    table.refuse(values < 0, column, "it cannot be negative; leave it empty if it is unknown")
+    if metric in _LIMITS:
+        table.refuse(values > _LIMITS[metric][0], column, f"write {_LIMITS[metric][1]}")
+    return values
+
+
+def _check_not_a_counter(table: Table, column: str, rows: pd.DataFrame) -> None:
+    rises = rows.sort_values("time").groupby(["system", "part"])[column].diff().dropna()
+    if len(rises) >= _FEWEST_FOR_A_TREND and (rises < 0).mean() < 0.02 < 0.5 < (rises > 0).mean():
+        raise UserError(
+            f"{table.path}: `{column}` keeps rising; name it `{column}_total` if it is a running "
+            f"total, or `{column}_delta` if each row has what came since the row before"
+        )
+
+
+def _check_repeats(table: Table, rows: pd.DataFrame, metric: str) -> None:
+    known = rows.dropna(subset=["time", metric]).drop_duplicates(["system", "part", "time", metric])
+    table.refuse(
+        known.duplicated(["system", "part", "time"]),
+        "time",
+        f"an earlier row has that time and another `{metric}`; tell them apart in a column `part`",
+    )
+
+
+def read(reading: Reading, text: str) -> list[Series]:
+    table = parse_table(reading.path, text, ["time"], _ALIASES)
+    columns = [it for it in table.cells if it in _COLUMNS]
+    if not columns:
+        raise UserError(
+            f"{reading.path} has no column of telemetry; beside `time` it needs any of "
+            f"{', '.join((*TRAFFIC, *CPU, *STATES))}"
+        )
+    if unknown := [it for it in table.cells if it not in (*columns, "time", "part", "system", "")]:
+        reading.say(f"{reading.path}: not used: {some_of(unknown)}")
+    for column in (it for it in ("part", "system") if it in table and not table.empty(it).all()):
+        table.refuse(table.empty(column), column, "fill it in, as in the other rows")
+    names = {"system": table.text("system"), "part": table.text("part").replace("", WHOLE)}
+    places = pd.DataFrame({**names, "time": _times(reading, table, list(names.values()))})
+    # A table of totals and one of parts hold the same traffic.
+    source = SOURCE if (places["part"] == WHOLE).all() else f"{SOURCE} by part"
+    found = []
+    for column in columns:
+        metric, form = _COLUMNS[column]
+        rows = places.assign(**{metric: _values(table, column)})
+        _check_repeats(table, rows, metric)
+        if column in TRAFFIC:
+            _check_not_a_counter(table, column, rows)
+        for name, its in rows.groupby("system"):
+            found += make_series(source, metric, form, its, name)
+    return found
