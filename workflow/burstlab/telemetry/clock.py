@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from burstlab.errors import UserError
 
 ZONE_FIX = "give --timezone, such as America/Los_Angeles or UTC, or set `analysis.timezone`"
-LATEST_S = 5e9
+EARLIEST_S, LATEST_S = 1e9, 5e9
+"""Below these lie a date written as 20260301, and seconds since a boot."""
 
 
 def _epoch(clock: pd.DatetimeIndex, zone: str, first_pass: bool) -> NDArray[np.float64]:
@@ -49,8 +50,7 @@ def parse_moment(option: str, text: str, zone: str | None) -> float:
         seconds = float(text)
     except ValueError:
         seconds = _from_iso(option, text, zone)
-    # The lower limit keeps a date written as 20260301 from passing for seconds.
-    if not 1e8 <= seconds < LATEST_S:
+    if not EARLIEST_S <= seconds < LATEST_S:
         raise _no_time(option, text)
     return seconds
 

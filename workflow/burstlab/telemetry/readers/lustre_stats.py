@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from burstlab.telemetry.clock import LATEST_S
+from burstlab.telemetry.clock import EARLIEST_S, LATEST_S
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series, make_series
 
@@ -30,8 +30,6 @@ _METRICS: dict[str, dict[str, tuple[str, ...]]] = {
     "MDT": {"open": ("opens",), "getattr": ("stats",)},
 }
 """For each line, what its number of samples is, and what their sum."""
-_EARLIEST_S = 1e9
-"""Some releases give the seconds since boot, which stay below this."""
 _RECENT_S = 3600
 
 
@@ -85,7 +83,7 @@ def _rows(reading: Reading, snapshot: _Snapshot, begun: float | None) -> list[di
     age = time - _time(snapshot, "start_time")
     if math.isnan(time):
         return []
-    if not _EARLIEST_S < time < LATEST_S:
+    if not EARLIEST_S < time < LATEST_S:  # Some releases give the seconds since boot.
         time = reading.dated(begun)
     place = {"filesystem": snapshot.filesystem, "part": snapshot.target}
     rows: list[dict[str, object]] = [{**place, "time": time, **_counts(reading, snapshot)}]

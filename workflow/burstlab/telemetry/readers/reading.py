@@ -55,7 +55,7 @@ class Reading:
             if line.end() == len(text):  # The log is being written just now.
                 break
             yield time, start, line.start()
-            if not re.fullmatch(r"[1-4]?\d{9}(\.\d+)?", line[1].strip()):
+            if not re.fullmatch(r"[1-4]\d{9}(\.\d+)?", line[1].strip()):
                 problem = "BEGIN needs seconds since 1970, as `date +%s` prints them"
                 raise self.error(text, line.start(), problem)
             time, start = float(line[1]), line.end()

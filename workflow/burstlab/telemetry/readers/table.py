@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.errors import UserError
+from burstlab.telemetry.clock import EARLIEST_S
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE, Form, Series, make_series
 from burstlab.textfiles.table import Table, parse_table
@@ -41,6 +42,8 @@ _FEWEST_FOR_A_TREND = 20
 
 def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series:
     seconds, zoneless = table.times("time", "UTC")
+    early = seconds < EARLIEST_S  # Seconds since a start, or a spreadsheet's days.
+    table.refuse(early, "time", "write it like 2026-03-01T14:05:00Z, or in seconds since 1970")
     if not zoneless:
         return seconds
     # A time that has a zone of its own is the same whichever is assumed.
@@ -53,14 +56,26 @@ def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series
     return seconds
 
 
+def _counts(table: Table, column: str) -> pd.Series:
+    """Their thousands may be marked, and they may have decimals, as where they were prorated."""
+
+    def written(pattern: str) -> pd.Series:
+        return table.convert(column, lambda values: values.str.fullmatch(pattern))
+
+    marked, unclear = written(r".*\d[,.' \xa0\u202f]\d.*"), written(r"[1-9]\d{0,2}[,.]\d{3}")
+    grouped = written(r"[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})+")
+    if (marked & ~grouped).any():
+        return table.numbers(column)
+    if (grouped & ~unclear).any():
+        return table.numbers(column, whole=True)
+    if table.separator != ",":
+        table.refuse(unclear, column, "that may mark decimals or thousands, so leave the mark out")
+    return table.numbers(column)
+
+
 def _values(table: Table, column: str) -> pd.Series:
     metric, form = _COLUMNS[column]
-    values = table.numbers(column)
-    if form in ("counter", "amount"):
-        marked = table.convert(column, lambda it: it.str.fullmatch(r"\d{1,3}([,.' ]\d{3}){2,}"))
-        if (marked | values.isna() & ~table.empty(column)).any():
-            whole = table.numbers(column, whole=True)
-            values = whole.fillna(values) if (whole.notna() & values.isna()).any() else values
+    values = _counts(table, column) if form in ("counter", "amount") else table.numbers(column)
     blank = table.convert(column, lambda it: it.str.lower().isin(_NO_VALUE))
     table.refuse(values.isna() & ~blank, column, "write a number, or leave it empty")
     table.refuse(values < 0, column, "it cannot be negative; leave it empty if it is unknown")
