@@ -35,6 +35,16 @@ Zone = Annotated[
     str | None,
     typer.Option(help="The zone of times that name none; by default the config's, or UTC."),
 ]
+SiteZone = Annotated[
+    str | None, typer.Option(help="The zone of times that name none; by default the config's.")
+]
+System = Annotated[
+    str | None,
+    typer.Option(help="The file system's name in the study's tables; by default the config's."),
+]
+OwnCount = Annotated[
+    int | None, typer.Option(min=0, max=2**63, help="The job's own, for its coverage factor.")
+]
 
 
 def _open(folder: Path, campaign: str | None = None) -> "Study":
@@ -183,6 +193,47 @@ def import_topology(study: Folder, files: Files) -> None:
     from burstlab.cli import imports as command
 
     command.import_topology(study, files)
+
+
+@imports.command("telemetry")
+def import_telemetry(
+    study: Folder,
+    files: Files,
+    filesystem: Annotated[
+        str | None,
+        typer.Option(help="Of several in a file, the study's: its name there, or its mount point."),
+    ] = None,
+    time: Annotated[str | None, typer.Option(help="When a capture with no time was taken.")] = None,
+    timezone: SiteZone = None,
+    system: System = None,
+) -> None:
+    """Import a site's monitoring: LMT, mmperfmon, Lustre's stats, lfs df, lctl dl -t or CSV."""
+    from burstlab.cli import telemetry as command
+    from burstlab.importers.telemetry import Options
+
+    command.import_telemetry(study, files, Options(timezone, time, filesystem, system))
+
+
+@app.command()
+def telemetry(
+    study: Folder,
+    start: Annotated[str, typer.Option(help="ISO 8601, or seconds since 1970.")],
+    end: Annotated[str, typer.Option(help="Likewise.")],
+    nodes: Annotated[str | None, typer.Option(help="The job's host list, for its radius.")] = None,
+    size: Annotated[
+        str | None, typer.Option("--bytes", help="What the job read and wrote, such as 2TiB.")
+    ] = None,
+    operations: OwnCount = None,
+    opens: OwnCount = None,
+    stats: OwnCount = None,
+    timezone: SiteZone = None,
+    system: System = None,
+) -> None:
+    """Show what the imported telemetry says about a time span, and why anything is missing."""
+    from burstlab.cli.telemetry import show_features
+
+    counts = {"operations": operations, "opens": opens, "stats": stats}
+    show_features(_open(study), (start, end), nodes, timezone, system, size, **counts)
 
 
 @app.command()

@@ -7,9 +7,7 @@ from pathlib import Path
 from burstlab.errors import UserError
 from burstlab.textfiles.text import read_text
 
-_LCTL_ROW = re.compile(
-    r"^\s*\d+ \w+ osc (\S+)-(OST[0-9a-f]{4})-osc-\S+ \S+ \d+ (\S+)", re.MULTILINE
-)
+LCTL_ROW = re.compile(r"^\s*\d+ \w+ osc (\S+)-(OST[0-9a-f]{4})-osc-\S+ \S+ \d+ (\S+)", re.MULTILINE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")  # But not a spreadsheet's #REF! or #N/A.
 _TARGET_HEADINGS, _SERVER_HEADINGS = {"target", "ost"}, {"server", "oss"}
 
@@ -40,7 +38,7 @@ def _table(path: Path, lines: list[str]) -> list[tuple[int, str, str]]:
 def read_server_map(path: Path, system: str) -> list[tuple[int, str, str]]:
     """Each row's line, target and server, as written. Of `lctl`'s rows, only those of `system`."""
     text = read_text(path)
-    if listed := list(_LCTL_ROW.finditer(text)):
+    if listed := list(LCTL_ROW.finditer(text)):
         rows = [(text.count("\n", 0, m.end()) + 1, m[2], m[3]) for m in listed if m[1] == system]
     else:
         rows = _table(path, text.splitlines())
