@@ -1,0 +1,64 @@
+"""How often `compare` is wrong, and how often it finds a change, on pairs of synthetic studies.
+
+`compare_rates.py [SEEDS]`, by default 200 pairs of each kind. The two studies of a pair come from
+the same model of a machine, with independent noise. A change scales all of B's bandwidths.
+"""
+
+import contextlib
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.analysis.comparison import compare
+from burstlab.analysis.intervals import BANDWIDTH
+from burstlab.ledger.inventory import Attempt
+from burstlab.simulation.campaign import Campaign
+from burstlab.simulation.machine import Machine
+from burstlab.simulation.study import configure
+from burstlab.steps.summary import read_summary
+from burstlab.store import pairs
+
+EXPERIMENTS = """\
+  single_pipeline: {{burst_sizes: [16MiB, 256MiB, 1GiB], processes: [1, 4]}}
+  target_saturation: {{clients: [1, 2, 4, 8], burst_sizes: [256MiB]}}
+  many_pairs: {{pairs: [4, 14]}}
+"""
+SIDES = {"6 jobs in 30 days": (6, 30), "30 jobs in 120 days": (30, 120), "30 jobs at once": (30, 0)}
+FACTORS = (1.0, 0.9, 0.8, 0.5)
+PRACTICAL_SIZE = 0.1
+
+
+def instances(jobs: int, days: float, seed: int) -> pd.DataFrame:
+    machine = Machine(28, 112)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        study = configure(Path(folder), machine, jobs, seed, EXPERIMENTS)
+        runs = [(Attempt.of(it, 1), it) for it in Campaign(study, machine, days, (), 0.2).runs()]
+        pairs.collect(runs, pairs.first_instance_numbers(attempt for attempt, _ in runs))
+        return read_summary()
+
+
+def trial(jobs: int, days: float, seed: int) -> dict[float, pd.DataFrame]:
+    a, b = (instances(jobs, days, 2 * seed + side) for side in (0, 1))
+    changed = {it: b.assign(**{BANDWIDTH: b[BANDWIDTH] * it}) for it in FACTORS}
+    return {factor: compare(a, after, PRACTICAL_SIZE) for factor, after in changed.items()}
+
+
+def report(name: str, trials: list[dict[float, pd.DataFrame]]) -> None:
+    unchanged = [tables[1.0] for tables in trials]
+    alarms = sum(it["verdict"].isin(["faster", "slower"]).any() for it in unchanged)
+    misses = sum(((it["ratio_low"] > 1) | (it["ratio_high"] < 1)).any() for it in unchanged)
+    print(f"\n{name}: {len(trials)} pairs, with {len(unchanged[0])} rows each")
+    print(f"  no change: any false verdict in {alarms}, any interval that misses in {misses}")
+    for factor in FACTORS:
+        rows = pd.concat(tables[factor] for tables in trials)
+        verdicts = Counter(rows.loc[rows["level"] == "experiment", "verdict"])
+        print(f"  experiments at {factor:.0%}: {dict(sorted(verdicts.items()))}", flush=True)
+
+
+if __name__ == "__main__":
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 200)
+    for name, (jobs, days) in SIDES.items():
+        report(name, [trial(jobs, days, seed) for seed in seeds])
