@@ -1,0 +1,45 @@
+"""A study whose result tables are SYNTHETIC, written by the test in place of an analysis."""
+
+import contextlib
+
+import pandas as pd
+
+from burstlab.ledger.analysed import WATCHED, basis
+from burstlab.ledger.inventory import take_inventory
+from burstlab.steps import analysed
+from burstlab.store.tables import write_table
+from burstlab.units import format_time
+
+NEW_YEAR = 1_704_067_200
+_USUAL = {
+    "components": {
+        **{"kind": "target", "name": "t0", "server": "s0", "verdict": "normal", "jobs": 9},
+        **{"effect": -0.3, "effect_low": -0.4, "effect_high": -0.2, "confounded_with": ""},
+    },
+    "suspects": {
+        **{"kind": "target", "name": "t0", "problem": "slow"},
+        **{"evidence": "it lags", "next_step": "Look at it"},
+    },
+    "target_history": {"target": "t0", "start": "", "effect": 0.0},
+    "changes": {
+        **{"system": "fs", "probe": "hacc", "start": "", "provenance_change": ""},
+        **{"ratio": 0.65, "ratio_low": 0.6, "ratio_high": 0.7, "regression": True, "lasting": True},
+    },
+    "observations": {"system": "fs", "probe": "hacc", "start": "", "bytes_per_s": 1e9},
+    "coverage": {"experiment": "daily", "state": "done"},
+    "runs": {"experiment": "daily", "end": ""},
+}
+
+
+def day(number):
+    return format_time(NEW_YEAR + 86400 * number)
+
+
+def write_tables(study, **tables):
+    """Each is a list of rows, which give only what is unusual about them."""
+    with contextlib.chdir(study.folder):
+        for name, usual in _USUAL.items():
+            rows = [usual | row for row in tables.get(name, [])]
+            write_table(name, pd.DataFrame(rows, columns=None if rows else list(usual)))
+        take_inventory(study.folder).save(study.folder)
+        analysed.run(basis(study), list(WATCHED))

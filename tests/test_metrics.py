@@ -1,0 +1,112 @@
+"""results/metrics.prom, read back by Prometheus's own parser, from SYNTHETIC tables."""
+
+import contextlib
+import json
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from burstlab.steps import metrics
+from support.studies import burstlab, make_study
+from support.synthetic import Model, fill, synthetic_study
+from support.watched import NEW_YEAR, day, write_tables
+
+TABLES = ["coverage", "runs", "components", "suspects", "changes", "observations"]
+AWKWARD = '=a "b"\\c\n{ü}'
+
+
+def parsed(folder):
+    """By the metric's name and the values of its labels, in the order of their names."""
+    text = (folder / metrics.PATH).read_text()
+    samples = [it for family in text_string_to_metric_families(text) for it in family.samples]
+    assert not any(it.timestamp for it in samples)
+    found = {}
+    for name, labels, value, *_ in samples:
+        assert (labels.pop("study"), labels.pop("campaign")) == (folder.name, "main")
+        key = (name.removeprefix("burstlab_"), *(labels[it] for it in sorted(labels)))
+        assert key not in found
+        found[key] = value
+    return found
+
+
+@pytest.fixture
+def written(tmp_path):
+    def written(**tables):
+        write_tables(make_study(tmp_path), **tables)
+        (tmp_path / "results/findings.json").write_text(json.dumps({"f": {"verdict": "yes"}}))
+        with contextlib.chdir(tmp_path):
+            metrics.run("fs", "main", False, TABLES)
+        return parsed(tmp_path)
+
+    return written
+
+
+def test_a_probes_figures_are_its_latest_results_and_never_filled_in(written):
+    latest = {"bytes_per_s": 2e9, "fraction_of_peak": 0.5, "coverage_iops": 0.25, "oss_cpu": 40}
+    found = written(
+        observations=[
+            latest | {"start": day(2)},
+            {"start": day(1), "mds_cpu": 10},
+            {"start": day(3), "bytes_per_s": None},
+            {"start": day(0), "system": "other"},
+        ]
+    )
+    assert {key: it for key, it in found.items() if key[0].startswith("probe") and "fs" in key} == {
+        ("probe_timestamp_seconds", "hacc", "fs"): NEW_YEAR + 2 * 86400,
+        ("probe_bandwidth_bytes_per_second", "hacc", "fs"): 2e9,
+        ("probe_peak_ratio", "hacc", "fs"): 0.5,
+        ("probe_coverage_ratio", "hacc", "iops", "fs"): 0.25,
+        ("probe_server_cpu_ratio", "hacc", "oss", "fs"): 0.4,
+        ("probe_regressions", "hacc", "fs"): 0,
+    }
+    assert found["probe_bandwidth_bytes_per_second", "hacc", "other"] == 1e9
+
+
+def test_only_regressions_in_force(written):
+    changes = [{"lasting": False}, {"regression": False}, {}, {"ratio": 0.5}]
+    found = written(
+        changes=[it | {"start": day(number)} for number, it in enumerate(changes)],
+        observations=[{"start": day(9)}],
+    )
+    assert found["probe_regressions", "hacc", "fs"] == 2
+    ratios = {key[2]: it for key, it in found.items() if key[0] == "regression_bandwidth_ratio"}
+    assert ratios == {day(2): 0.65, day(3): 0.5}
+
+
+def test_verdicts_components_and_runs(written):
+    found = written(
+        components=[{"name": AWKWARD, "verdict": "slow"}, {}],
+        suspects=[{"name": AWKWARD}] * 2,
+        coverage=[{}, {}, {"state": "a new state"}],
+        runs=[{"end": day(1)}, {"end": "2024-01-03T00:00:00.500000Z"}],
+    )
+    expected = {
+        ("slow_component_bandwidth_ratio", "target", AWKWARD, "fs"): 0.7,
+        ("suspect", "target", AWKWARD, "slow", "fs"): 1,
+        ("components", "target", "fs", "slow"): 1,
+        ("components", "target", "fs", "too_few"): 0,
+        ("runs", "daily", "done", "fs"): 2,
+        ("runs", "daily", "failed", "fs"): 0,
+        ("runs", "daily", "a new state", "fs"): 1,
+        ("last_run_timestamp_seconds", "daily", "fs"): NEW_YEAR + 2 * 86400 + 0.5,
+        ("finding", "f", "fs", "yes"): 1,
+        ("finding", "f", "fs", "no"): 0,
+    }
+    assert {key: found[key] for key in expected} == expected
+
+
+def test_the_workflow_puts_a_slow_target_into_metrics_and_one_alert(tmp_path):
+    def slow_t3(plan, events):
+        for event in events[1:]:
+            for layout, sample in zip(event["layouts"], event["samples"], strict=True):
+                sample["seconds"] *= 2 if "t3" in layout["targets"] else 1
+
+    experiments = {"many_pairs": {"pairs": 16}}
+    fill(synthetic_study(tmp_path, experiments=experiments), Model(), tamper=slow_t3)
+    burstlab("analyse", tmp_path, "--", "--until", "metrics", "analysed")
+    found = parsed(tmp_path)
+    slow = {key[2]: it for key, it in found.items() if key[0] == "slow_component_bandwidth_ratio"}
+    assert slow == {"t3": pytest.approx(0.5, abs=0.02)}
+    assert found["runs", "many_pairs", "done", "SYNTHETIC"] == 6
+    assert burstlab("status", tmp_path, "--alert", expect=3).stdout.startswith("SLOW: target t3 ")
+    assert burstlab("status", tmp_path, "--alert").stdout == ""
