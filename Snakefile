@@ -22,6 +22,7 @@ rule all:
     input:
         receipts=wiring.receipts,
         report=["results/report.html"] if wiring.analyses else [],
+        watch=["results/metrics.prom", "results/analysed.json"] if wiring.analyses else [],
 
 
 include: "workflow/rules/measure.smk"
@@ -29,6 +30,7 @@ include: "workflow/rules/collect.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/variation.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/monitor.smk"
 
 
 if wiring.study.config.scheduler.analysis == "login":

@@ -78,13 +78,13 @@ def test_raising_runs_measures_only_the_new_ones(study):
 def test_a_setting_reruns_only_what_depends_on_it(study):
     edit_config(study, analysis={"outliers": {"fence": 3}})
     burstlab("run", study)
-    assert steps_run(study) == {"outliers", "bottleneck", "findings", "report"}
+    assert steps_run(study) == {"outliers", "bottleneck", "findings", "metrics", "report"}
     shutil.rmtree(study / ".snakemake")
     edit_config(
         study, analysis={"outliers": {"fence": 3}, "figures": {"dpi": 60}, "timezone": "CET"}
     )
     burstlab("run", study)
-    assert steps_run(study) == {*FIGURES, "calendar", "findings", "report"}
+    assert steps_run(study) == {*FIGURES, "calendar", "findings", "metrics", "report"}
 
 
 def test_a_module_reruns_only_what_imports_it(study, clone):
@@ -96,7 +96,7 @@ def test_a_module_reruns_only_what_imports_it(study, clone):
 
     edit(package / "analysis/striping.py", "Does striping help one client?", "Stripe or not?")
     burstlab("run", study, env=environment)
-    assert steps_run(study) == {"striping", "findings", "report"}
+    assert steps_run(study) == {"striping", "findings", "metrics", "report"}
     assert "Stripe or not?" in (study / "results/report.html").read_text()
 
     edit(package / "figures/boxes.py", "0.45", "0.5")

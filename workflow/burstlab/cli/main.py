@@ -132,11 +132,50 @@ def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
 
 
 @app.command()
-def status(study: Folder = DEFAULT_STUDY, campaign: Campaign = None) -> None:
+def status(
+    study: Folder = DEFAULT_STUDY,
+    campaign: Campaign = None,
+    alert: Annotated[
+        bool,
+        typer.Option(
+            "--alert",
+            help="Print only new regressions and slow components, each once. Exits 3 if there "
+            "are any, and 4 if the results are missing or stale.",
+        ),
+    ] = False,
+) -> None:
     """Show which runs are done, and why any failed."""
+    if alert:
+        from burstlab.cli import alert as command
+
+        raise typer.Exit(command.alert(_open(study, campaign)))
     from burstlab.cli.status import show_status
 
     show_status(_open(study, campaign))
+
+
+@app.command()
+def compare(
+    study_a: Annotated[Path, typer.Argument(metavar="STUDY_A", help="Before: the baseline.")],
+    study_b: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY_B]", help="After; by default STUDY_A.")
+    ] = None,
+    campaigns: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="A B", help="Each side's campaign, in place of its config's."),
+    ] = None,
+    every_setting: Annotated[
+        bool, typer.Option("--all", help="List every setting, not only those that changed.")
+    ] = False,
+    output: Annotated[Path | None, typer.Option(help="A CSV file for all the effects.")] = None,
+    differences: Annotated[
+        Path | None, typer.Option(help="A CSV file for what differs in software and design.")
+    ] = None,
+) -> None:
+    """Say what is faster, slower or the same in B as in A, and what else differs."""
+    from burstlab.cli import compare as command
+
+    command.compare(study_a, study_b, campaigns, every_setting, output, differences)
 
 
 @export.command()
