@@ -102,6 +102,8 @@ rule locality:
         table=report("results/tables/locality.csv", category="Answers"),
         sets="results/tables/node_sets.csv",
         samples="results/tables/locality_samples.csv",
+        applications="results/tables/application_locality.csv",
+        placements="results/tables/application_placements.csv",
         finding="work/findings/locality.json",
     log:
         "work/logs/locality.log",

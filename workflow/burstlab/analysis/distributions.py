@@ -10,7 +10,7 @@ INSTANCE_COLUMNS = ["experiment", "counted", "run", "instance", "direction", "ca
 _TAIL_POINTS = 10
 
 
-def _thinned(pairs: pd.DataFrame, by: list[str], value: str, points: int) -> pd.DataFrame:
+def thinned(pairs: pd.DataFrame, by: list[str], value: str, points: int) -> pd.DataFrame:
     """Each group's empirical CDF at about `points` of its own values, with both tails whole."""
     pairs = pairs.sort_values([*by, value])
     groups = pairs.groupby(by, sort=False)
@@ -33,11 +33,11 @@ def client_bandwidths(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFr
     pairs = _pairs_of("target_saturation", pairs, instances)
     pairs = pairs.assign(bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float))
     by = ["direction", "cached", "clients", "burst_bytes"]
-    return _thinned(pairs, by, "bytes_per_s", 200)[[*by, "samples", "fraction", "bytes_per_s"]]
+    return thinned(pairs, by, "bytes_per_s", 200)[[*by, "samples", "fraction", "bytes_per_s"]]
 
 
 def completion_times(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
     """When the pairs of each many-pairs instance finished (figure 19)."""
-    thinned = _thinned(_pairs_of("many_pairs", pairs, instances), ["row"], "seconds", 20)
+    curves = thinned(_pairs_of("many_pairs", pairs, instances), ["row"], "seconds", 20)
     columns = ["run", "instance", "direction", "cached", "clients", "fraction", "seconds"]
-    return thinned[columns]
+    return curves[columns]

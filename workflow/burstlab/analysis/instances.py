@@ -7,7 +7,7 @@ from burstlab.schema.sample import AT_LEAST, FAILED, STATUSES
 
 PAIR_COLUMNS = [
     *("instance", "client", "target", "client_targets", "burst_bytes", "bytes"),
-    *("start", "seconds", "status", "cached"),
+    *("start", "seconds", "status", "cached", "open_s", "fsync_s", "create_s", "calls"),
 ]
 EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
 COLUMNS = [
@@ -18,6 +18,7 @@ COLUMNS = [
     *("clients", "targets", "servers", "stripe_count", "stripe_bytes", "shared"),
     *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
     *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server", "pool"),
+    *("role", "interface", "files", "unsynced_s", "open_s", "create_s", "calls", "device_bytes"),
 ]
 
 
@@ -34,7 +35,8 @@ def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
 
     def gain(dropped: np.ndarray | int) -> np.ndarray:
         left = ranked[np.maximum(last - dropped, 0)]
-        return np.where((writers > dropped) & (writers > 1), slowest / left - 1, np.nan)
+        with np.errstate(invalid="ignore", divide="ignore"):  # A failed burst may have taken 0 s.
+            return np.where((writers > dropped) & (writers > 1), slowest / left - 1, np.nan)
 
     gains = {"gain_drop_1": gain(1), "gain_drop_2": gain(2), "gain_drop_all": gain(writers - 1)}
     return pd.DataFrame({"seconds": slowest, **gains})
@@ -59,6 +61,7 @@ def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFra
         failed=pairs["status"] == FAILED,
         unfinished=pairs["status"] == AT_LEAST,
         bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float),
+        unsynced_s=pairs["seconds"] - pairs["fsync_s"],
     )
     groups = pairs.groupby("instance")
     totals = groups[["bytes", "burst_bytes"]].sum()
@@ -87,10 +90,16 @@ def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFra
         node_bytes_per_s_per_target=per_target.groupby("instance").median(),
         median_pair_bytes_per_s=groups["bytes_per_s"].median() / per_row,
         shared_hosts=of_attempt["hosts"] < of_attempt["clients"],
+        calls=groups["calls"].sum(),
+        **groups[["unsynced_s", "open_s", "create_s"]].max(),
     )
     measures = [c for c in table if "bytes_per_s" in c or c.startswith("gain_") or c == "seconds"]
     table.loc[table["status"] == "failed", measures] = np.nan
     of_attempt = of_attempt.drop(columns=["start", "end", "clients"])
+    usual_files = instances["writers"].mask(instances["shared"], 1)
+    instances = instances.assign(
+        files=instances["files"].mask(instances["files"] == 0, usual_files)
+    )
     return pd.concat([of_attempt, instances, table], axis=1)
 
 

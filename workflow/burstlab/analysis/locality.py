@@ -25,7 +25,7 @@ QUESTION = Question(
 )
 INSTANCE_COLUMNS = [
     *("experiment", "job", "start", "direction", "counted", "shared", "shared_hosts", "setting"),
-    *("writers", "clients", "targets", "stripe_count", "pool", "burst_bytes"),
+    *("writers", "clients", "targets", "stripe_count", "pool", "burst_bytes", "role", "size_bytes"),
     *(BANDWIDTH, "median_pair_bytes_per_s", "eab"),
 ]
 SET_COLUMNS = ["set", "nodes", "located", "jobs", "distance", "routers"]
@@ -39,7 +39,10 @@ _MEASURES = {"aggregate": BANDWIDTH, "median pair": "median_pair_bytes_per_s"}
 _UNITS = {"distance": "hops apart on average", "routers": "routers"}
 _LOCATED = 0.9
 """The share of a set's nodes that the topology has to know."""
-_NOT_PLACEMENT = ("target_saturation", "server_saturation", "write_sharing", "time_series")
+_NOT_PLACEMENT = (
+    *("target_saturation", "server_saturation", "write_sharing", "time_series"),
+    *("file_creation", "layouts"),
+)
 
 
 def widest_writes(instances: pd.DataFrame) -> pd.DataFrame:

@@ -41,6 +41,7 @@ FACTS = {
 """The facts that should be the same throughout a study."""
 COLUMNS = [
     "job",
+    "application",
     "scheduler_job",
     "nodes",
     *FACTS,
@@ -62,19 +63,23 @@ def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
         if attempt.key.imported:
             document["runs"].append(run | provenance)
             continue
-        document["runs"].append({**run, "seed": provenance.pop("run_seed")})
-        if attempt.job not in document["jobs"]:
+        own = {**provenance.pop("application", {}), "skipped": provenance.pop("skipped", [])}
+        document["runs"].append({**run, "seed": provenance.pop("run_seed"), **own})
+        # An application is a launch of its own, with other software than the job's probes.
+        name = f"{attempt.job} {attempt.key.experiment}" if "command" in own else attempt.job
+        if name not in document["jobs"]:
             config = configs.setdefault(json.dumps(provenance["config"]), len(configs))
             nodes = provenance.pop("nodes")
             shared = next(iter(nodes.values()))
-            own = {
-                name: {}
+            differences = {
+                node: {}
                 if facts == shared
                 else {k: facts.get(k) for k in shared | facts if facts.get(k) != shared.get(k)}
-                for name, facts in nodes.items()
+                for node, facts in nodes.items()
             }
-            job = {**provenance, "config": config, "start": attempt.start}
-            document["jobs"][attempt.job] = {**job, "node_facts": shared, "nodes": own}
+            job = {**provenance, "config": config, "start": attempt.start, "job": attempt.job}
+            job["application"] = attempt.key.experiment if "command" in own else None
+            document["jobs"][name] = {**job, "node_facts": shared, "nodes": differences}
     document["configs"] = [json.loads(config) for config in configs]
     for job in sorted(document["jobs"].values(), key=lambda job: job["start"])[-1:]:
         document |= {"latest_config": job["config"], "timezone": job.get("timezone", "")}
@@ -84,14 +89,14 @@ def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
 def node_table(document: dict[str, Any]) -> pd.DataFrame:
     """One row for the nodes of a job that agree in everything."""
     rows = []
-    for name, job in document["jobs"].items():
+    for job in document["jobs"].values():
         alike = defaultdict(list)
         for node, own in job["nodes"].items():
             alike[tuple((k, v) for k, v in own.items() if k not in _OF_ONE_NODE)].append(node)
         for facts, nodes in alike.items():
             usual = job["node_facts"].get("clock_ahead_s")
             clocks = [job["nodes"][node].get("clock_ahead_s", usual) or 0 for node in nodes]
-            described = {"job": name, "nodes": len(nodes), "names": ";".join(nodes)}
+            described = {"nodes": len(nodes), "names": ";".join(nodes)}
             rows.append(
                 {
                     **job,
@@ -111,10 +116,17 @@ def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
     def distinct(rows: tuple[int, ...]) -> int:
         return len(set(";".join(nodes["names"][list(rows)]).split(";")))
 
+    def values(fact: str) -> pd.Series:
+        """What is not recorded of applications is not a difference."""
+        found = nodes[fact].astype(object)
+        return (
+            found.mask(found.isna() & nodes["application"].isna(), "unknown").dropna().astype(str)
+        )
+
     return {
         fact: [
             {"value": value, "jobs": group["job"].nunique(), "nodes": distinct(tuple(group.index))}
-            for value, group in nodes.groupby(nodes[fact].fillna("unknown").astype(str), sort=False)
+            for value, group in nodes.groupby(values(fact), sort=False)
         ]
         for fact in FACTS
         if nodes[fact].notna().any()

@@ -8,6 +8,7 @@ import pandas as pd
 from burstlab.analysis.blocks import compare, size_classes
 from burstlab.analysis.grouping import Floats, Ints, numbered
 from burstlab.analysis.peers import configured_classes
+from burstlab.schema.plan import APPLICATION
 from burstlab.schema.sample import AT_LEAST, OK
 from burstlab.store.scores import Scores
 
@@ -15,7 +16,9 @@ PAIR_COLUMNS = [
     *("instance", "client", "node", "target", "layout"),
     *("burst_bytes", "seconds", "status", "cached"),
 ]
-INSTANCE_COLUMNS = ["attempt_row", "setting", "direction", "writers", "shared", "stripe_count"]
+INSTANCE_COLUMNS = [
+    *("attempt_row", "setting", "direction", "writers", "shared", "stripe_count", "role"),
+]
 
 
 def _over_the_fastest(rate: Floats, status: Ints, group: Ints) -> Floats:
@@ -65,6 +68,10 @@ def score_pairs(
     pairs, instances, attempts = tables.pop("pairs"), tables["instances"], tables["attempts"]
     attempt = instances["attempt_row"].to_numpy()
     plain = ~instances["shared"] & (instances["stripe_count"] <= 1) & counts.to_numpy(bool)[attempt]
+    # An application's rank may be slow for reasons of its own, and creating is not writing.
+    plain &= (instances["role"] != APPLICATION) & (
+        attempts["experiment"].to_numpy()[attempt] != "file_creation"
+    )
     kept = np.flatnonzero(
         plain.to_numpy(bool)[pairs["instance"]] & (pairs["layout"] < 0) & ~pairs["cached"]
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from burstlab.analysis import intervals
 from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs, percent
 from burstlab.analysis.selection import nominal_counts, stand_ins, usable
+from burstlab.schema.plan import PROBE
 
 QUESTION = Question(
     "Do stragglers cost much of the aggregate bandwidth?",
@@ -24,6 +25,7 @@ def many_pairs(instances: pd.DataFrame) -> pd.DataFrame:
     writers = instances["writers"]
     apart = (instances["clients"] == writers) & (instances["targets"] == writers) & (writers > 1)
     apart &= (instances["stripe_count"] == 1) & (instances["experiment"] != "server_saturation")
+    apart &= (instances["role"] == PROBE) & (instances["files"] == writers)
     return usable(instances[apart].assign(experiment=""), "")
 
 

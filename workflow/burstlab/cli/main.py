@@ -178,6 +178,32 @@ def compare(
     command.compare(study_a, study_b, campaigns, every_setting, output, differences)
 
 
+@app.command()
+def advise(
+    study: Folder,
+    nodes: Annotated[int, typer.Option(min=1, max=100_000, help="The nodes that write.")],
+    burst: Annotated[
+        str, typer.Option(metavar="SIZE", help="What each node writes in one output, such as 2GiB.")
+    ],
+    compute: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The computing between outputs, such as 10m.")
+    ] = None,
+    buffer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="What a node can hold for writing later; by default all."
+        ),
+    ] = None,
+    directory: Annotated[str, typer.Option(help="The output's, for the command.")] = ".",
+    campaign: Campaign = None,
+) -> None:
+    """Say which layout to use for an output, and what the output costs the application."""
+    from burstlab.cli.advise import show_advice
+
+    if not show_advice(_open(study, campaign), nodes, burst, compute, buffer, directory):
+        raise typer.Exit(1)
+
+
 @export.command()
 def pairs(
     study: Folder,

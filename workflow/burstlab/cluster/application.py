@@ -24,6 +24,7 @@ _OPEN_MPI = {
     "slurm": "--map-by ppr:{ranks_per_node}:node",
     "pbs": "--map-by ppr:{ranks_per_node}:node --prtemca plm_ssh_agent {pbs_shell}",
 }
+_NOT_THE_PROBES = {"image_digest": None, "apptainer": None, "native_because": ""}
 
 
 def _launcher(program: Program, launch: Launch, runtime: Runtime, scheduler: str) -> list[str]:
@@ -74,7 +75,7 @@ def launch_application(
         "roots": list(map(str, backend.roots())),
         "folders": folders,
         "targets": [vars(target) for target in backend.targets_now(plan.targets)],
-        "provenance": {**node.scheduler(), "launcher": shlex.join(command)},
+        "provenance": {**node.scheduler(), **_NOT_THE_PROBES, "launcher": shlex.join(command)},
     }
     # Written first, so that the folders are found again wherever a kill falls.
     publish(folder / trace.LAUNCH, json.dumps(document, indent=1).encode())

@@ -27,7 +27,7 @@ WIDTH_IN = 8.5
 MOST_COLUMNS = 4
 FOOTER_COLUMNS = [
     *("job", "system", "backend", "status", "counted", "direction", "shared", "stripe_count"),
-    *("burst_bytes", "clients", "targets", "shared_hosts", "shared_device"),
+    *("burst_bytes", "clients", "targets", "shared_hosts", "shared_device", "role"),
 ]
 """What a figure of no single experiment gets of the instance table."""
 

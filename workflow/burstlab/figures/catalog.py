@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 SEVERAL_HOSTS = "several hosts"
+APPLICATIONS = "a kernel or an application"
+PLACED_KERNEL = "xgc_io on several hosts"
 EMPTY = "No usable measurements."
 """What a figure with nothing to draw says, on its face and in its PNG's metadata."""
 BOXES = "Boxes span the quartiles, with a line at the median; dots are outliers."
@@ -119,6 +121,72 @@ FIGURES = (
         "figure 20",
         "The clients write separate regions of one file, or a file each, on one target. The gap "
         f"between the two is the cost of locking. {BOXES}",
+    ),
+    Entry(
+        "layouts",
+        "layouts",
+        ("instances",),
+        "",
+        "The same output in each layout that a user could choose, without the time that creating "
+        f"its files takes. The advice adds that. {BOXES}",
+    ),
+    Entry(
+        "file_creation",
+        "file_creation",
+        ("instances",),
+        "",
+        "The clients create, write and sync small files in one directory. A rate that does not "
+        f"rise with more clients means that they wait for each other's creates. {BOXES}",
+    ),
+    Entry(
+        "applications",
+        APPLICATIONS,
+        ("applications", "instances"),
+        "",
+        "One mark for each setting, with 95 % intervals over jobs. The prediction is from the "
+        "probes alone, and its interval also allows for how unlike the output they are. Above the "
+        "line, an output took longer than predicted.",
+    ),
+    Entry(
+        "xgc_bandwidth",
+        "xgc_io",
+        ("instances",),
+        "figure 30",
+        "A kernel with XGC's output pattern, and not XGC itself: between compute phases, each "
+        f"client writes a file to a target of its own. {BOXES}",
+    ),
+    Entry(
+        "xgc_stragglers",
+        "xgc_io",
+        ("xgc_relative", "instances"),
+        "figure 31",
+        "One line for each of up to 20 instances. The slowest process is at 1, so a line far to "
+        "the right is an instance in which the rest waited for it.",
+    ),
+    Entry(
+        "xgc_locality",
+        PLACED_KERNEL,
+        ("application_placements", "instances"),
+        "figure 32",
+        "One dot for each set of nodes, at the median of its instances, with a line between their "
+        "quartiles.",
+    ),
+    Entry(
+        "hacc_sharing",
+        "hacc_io",
+        ("hacc_sharing", "instances"),
+        "figure 33",
+        "A kernel that writes HACC's checkpoint. Each process's bandwidth to a file of its own "
+        "over that to the shared file, in the same round and on one target. Right of 1, sharing "
+        "is slower.",
+    ),
+    Entry(
+        "hacc_striping",
+        "hacc_io",
+        ("instances",),
+        "figure 34",
+        "All files of an instance are striped over the same targets. An EAB that falls by half as "
+        f"the stripes double means no gain in bandwidth. {BOXES}",
     ),
     Entry(
         "components",

@@ -1,4 +1,4 @@
-"""What the two locality figures share: a panel for each burst size and measure of density."""
+"""What the locality figures share: a panel for each burst size and measure of density."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import new_figure
+from burstlab.figures.canvas import colour, new_figure
 from burstlab.units import MIB, format_size
 
 MEASURES = {"distance": "Mean distance (hops)", "routers": "I/O routers in use"}
@@ -50,3 +50,20 @@ def panels(
             yield Panel(axes, measure, rows[measure], speed, label, rows["set"])
 
     return figure, list(each())
+
+
+def scatter(question: str, samples: pd.DataFrame, instances: pd.DataFrame) -> Figure:
+    """A dot for each node set, with a line between its quartiles."""
+    figure, found = panels(question, samples, instances)
+    for panel in found:
+        axes, x = panel.axes, panel.density.groupby(panel.sets).first()
+        lower, median, upper = (
+            panel.speed.groupby(panel.sets).quantile(q) for q in (0.25, 0.5, 0.75)
+        )
+        many = len(x) > 300
+        axes.vlines(
+            x, lower, upper, color=colour(4), linewidth=0.3 if many else 0.9, rasterized=many
+        )
+        axes.plot(x, median, "o", color=colour(0), ms=1.5 if many else 3, mew=0, rasterized=many)
+        axes.set(xlabel=MEASURES[panel.measure], ylabel=panel.speed_label, ylim=(0, None))
+    return figure

@@ -36,6 +36,7 @@ class Attempt:
     instances: int
     first_instance: int
     hosts: int
+    role: str
     failed_bursts: dict[str, int]
     """By where they failed and with what error."""
     start: float
@@ -56,6 +57,7 @@ class Attempt:
             instances=len(run.tables["instances"]["instance"]),
             first_instance=int(run.tables["instances"]["instance"].min()),
             hosts=header.hosts,
+            role=str(run.tables["instances"]["role"][0]),
             failed_bursts=run.failed_bursts(),
             start=float(pairs["start"].min()),
             end=float((pairs["start"] + pairs["seconds"]).max()),

@@ -16,7 +16,7 @@ def why_unavailable(interface: str) -> str:
         import h5py
 
         if not h5py.get_config().mpi:
-            return "this h5py has no parallel HDF5; the container's has"
+            return "h5py has no parallel HDF5 outside the container"
     return ""
 
 

@@ -133,5 +133,5 @@ def _measure_instance(
     if all(target.unusable or target.name in bad for target in plan.targets):
         return Problem(f"every target has stopped or refuses files{last}; see `lfs df -v` there")
     if recorder:
-        recorder.pass_over(run, number, "no healthy target was left for it")
+        recorder.pass_over(run, number, "no healthy target was left")
     return None

@@ -1,5 +1,6 @@
 """What a reader has to know about the data before believing the answers."""
 
+from collections import Counter
 from typing import Any
 
 import pandas as pd
@@ -72,9 +73,6 @@ def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -
         said.append(f"Not finished: {lacking:,} of {counted(len(coverage), 'run')} (see Coverage).")
     if dropped := int((~runs["counted"].astype(bool)).sum()):
         said.append(f"Flagged and not counted: {counted(dropped, 'run')} (see Coverage).")
-    whole = runs[runs["complete"].astype(bool)]
-    if passed := int((whole["planned_instances"] - whole["instances"]).sum()):
-        said.append(f"Not measured for want of a healthy target: {counted(passed, 'instance')}.")
     cached, writes = instances["cached"].astype(bool), instances["direction"] == "write"
     for which, what in (
         (instances["status"] == "failed", "Left out because a burst failed"),
@@ -108,6 +106,10 @@ def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -
     if any(kind in found for found in types for kind in ("tmpfs", "ramfs")):
         said.append("The files were in memory (tmpfs), so fsync reached no disk.")
     said += _gaps(tables["coverage"], runs, instances)
+    reasons = Counter(it["reason"] for run in provenance["runs"] for it in run.get("skipped", ()))
+    said += [
+        f"Not measured: {counted(n, 'instance')}, because {why}." for why, n in reasons.items()
+    ]
     if len(failures := tables["failures"]):
         said.append(f"{failures_in_words(list(failures.itertuples(index=False)))}.")
     if mixed := [FACTS[fact] for fact in provenance["mixed"]]:

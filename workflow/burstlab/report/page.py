@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from burstlab.analysis.findings import percent
 from burstlab.analysis.provenance import FACTS
 from burstlab.figures.catalog import EMPTY, FIGURES
 from burstlab.ledger.coverage import STATES
@@ -14,7 +15,7 @@ from burstlab.report.attachments import attach_table, data_url
 from burstlab.report.circumstances import circumstances
 from burstlab.report.contents import TABLES
 from burstlab.store.tables import read_table, table_path
-from burstlab.units import counted, format_size
+from burstlab.units import counted, format_rate, format_seconds, format_size
 
 
 def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
@@ -37,6 +38,11 @@ def _troubles(coverage: pd.DataFrame) -> Iterator[dict[str, object]]:
             "runs": len(runs),
             "experiments": ", ".join(runs["experiment"].unique()),
         }
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """With None for what is missing."""
+    return list(table.astype(object).where(table.notna(), None).to_dict("records"))
 
 
 def _summary(tables: dict[str, pd.DataFrame]) -> str:
@@ -71,7 +77,8 @@ def render(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["counted"] = counted
+    environment.filters |= {"counted": counted, "size": format_size, "seconds": format_seconds}
+    environment.filters |= {"rate": format_rate, "percent": percent}
     return environment.get_template("report.html.j2").render(
         study=study,
         summary=_summary(tables),
@@ -81,6 +88,7 @@ def render(
         pictures={entry.name: data_url("image/png", pictures[entry.name]) for entry in shown},
         suspects=tables["suspects"].to_dict("records"),
         tables=[attach_table(table_path(name), TABLES[name], tables[name]) for name in TABLES],
+        **{name: _records(tables[name]) for name in ("behaviours", "advice", "burst_model")},
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
         troubles=list(_troubles(coverage)),

@@ -12,14 +12,16 @@ from typing import Any
 
 from burstlab.cluster.outlook import outlook
 from burstlab.commands import CommandFailed
+from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study, create_study
 from burstlab.errors import UserError
-from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS, Entry
+from burstlab.figures.catalog import APPLICATIONS, FIGURES, PLACED_KERNEL, SEVERAL_HOSTS, Entry
 from burstlab.ledger import topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.project import SCRIPTS
 from burstlab.rules.fingerprint import fingerprint
 from burstlab.schedulers.registry import SCHEDULERS
+from burstlab.schema.plan import PROBE
 from burstlab.schema.publish import write_if_changed
 from burstlab.steps.messages import ERROR_PREFIX
 from burstlab.textfiles.text import read_bytes
@@ -34,6 +36,7 @@ STEP = f"{shlex.quote(sys.executable)} -P -m burstlab.steps"
 FINDINGS = [
     *("bottleneck", "stragglers", "write_sharing", "striping", "slow_components"),
     *("target_pattern", "predictable", "locality", "hour_of_day", "day_of_week"),
+    "applications",
 ]
 _CHOSEN = "work/chosen.json"
 """What the driver decided from the state of the study, for the Snakemake inside a batch job."""
@@ -44,7 +47,10 @@ def _figures(study: Study, inventory: Inventory, batch_jobs_first: bool) -> list
     attempts = inventory.attempts_of(**study.selection)
     there = {"", *study.designs, *(attempt.key.experiment for attempt in attempts)}
     if batch_jobs_first or any(attempt.hosts > 1 for attempt in attempts):
-        there.add(SEVERAL_HOSTS)
+        there |= {SEVERAL_HOSTS, PLACED_KERNEL if "xgc_io" in there else ""}
+    roles = {it.settings.ROLE for it in study.designs.values()} | {it.role for it in attempts}
+    if roles - {PROBE}:
+        there.add(APPLICATIONS)
     return [entry.name for entry in FIGURES if entry.needs in there]
 
 
@@ -129,7 +135,7 @@ class Wiring:
     def figure_recipe(self, entry: Entry) -> str:
         modules = ["burstlab.steps.figure", f"burstlab.figures.{entry.name}"]
         settings = {"name": entry.name, "tables": entry.tables, **self.analysis["figures"]}
-        settings["experiment"] = "" if entry.needs == SEVERAL_HOSTS else entry.needs
+        settings["experiment"] = entry.needs if entry.needs in EXPERIMENTS else ""
         settings["synthetic"] = self.study.config.synthetic
         return self._recipe(f"figure-{entry.name}", modules, settings)
 

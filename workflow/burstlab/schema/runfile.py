@@ -89,7 +89,7 @@ _OPTIONAL = {"role": PROBE, "files": 0, "device_bytes": 0, "create_s": 0, "calls
 """The columns that a file may lack, and what they then hold. A count of 0 is unknown."""
 _STAMP_BYTES = 512
 """HDF5's user block, which holds a checksum of all that follows."""
-_OUTLINE = {"instances": ("instance",), "pairs": ("start", "seconds", "status")}
+_OUTLINE = {"instances": ("instance", "role"), "pairs": ("start", "seconds", "status")}
 
 Table = dict[str, NDArray[Any]]
 

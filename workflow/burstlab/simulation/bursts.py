@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.schema import runfile
-from burstlab.schema.plan import Instance
+from burstlab.schema.plan import POSIX, Instance
 from burstlab.simulation.machine import Machine
 from burstlab.units import MIB
 
 PIPELINE, NODE, TARGET, SERVER = (rate * MIB for rate in (260, 1400, 300, 1600))
 LATENCY_S = 0.01
 _DEFAULT_STRIPES = 4
-_SHARED_FILE = 0.6
+_SHARED_FILE, _COLLECTIVE = 0.6, 0.85
+_CREATES_PER_S = 4000
 
 Ints = NDArray[np.int_]
 
@@ -23,6 +24,12 @@ def _sharing(instance: Ints, member: Ints, weight: NDArray[np.float64]) -> NDArr
     """For each row, the summed weight of its instance's rows on the same member."""
     group = np.unique(instance * (member.max() + 1) + member, return_inverse=True)[1]
     return np.asarray(np.bincount(group, weight)[group], float)
+
+
+def _kept_by_sharing(instance: Instance) -> float:
+    if not instance.shared:
+        return 1
+    return _SHARED_FILE if instance.interface == POSIX else _COLLECTIVE
 
 
 def _distinct(outer: Ints, inner: Ints) -> tuple[Ints, Ints]:
@@ -86,8 +93,15 @@ class Bursts:
         rate = np.minimum.reduceat(by_stripe, self.first_stripe)
         rate = np.minimum(rate, PIPELINE * np.sqrt(self.stripes))
         rate = np.minimum(rate, NODE / _sharing(self.instance, self.client, np.ones(len(rate))))
-        shared = np.array([it.shared for it in self.instances])[self.instance]
-        return np.asarray(LATENCY_S + self.size / (rate * np.where(shared, _SHARED_FILE, 1)))
+        kept = np.array([_kept_by_sharing(it) for it in self.instances])[self.instance]
+        syncs = np.array([it.creates or 1 for it in self.instances])[self.instance]
+        return np.asarray(syncs * LATENCY_S + self.size / (rate * kept) + self.quiet_creation_s)
+
+    @property
+    def quiet_creation_s(self) -> NDArray[np.float64]:
+        """One metadata server creates all the files, one after the other."""
+        files = np.array([it.creates * len(it.writers) for it in self.instances])
+        return np.asarray(files[self.instance] / _CREATES_PER_S, float)
 
     def tables(self, machine: Machine, **timings: NDArray[np.float64]) -> dict[str, runfile.Table]:
         """The instances, pairs and layouts of a run file, with the clients as its nodes."""
@@ -99,9 +113,18 @@ class Bursts:
         striped = self.stripes > 1
         layout = np.where(striped, np.cumsum(striped) - 1, runfile.NONE)
         first = np.searchsorted(self.instance, np.arange(count))
+        create_s = timings["seconds"] * self.quiet_creation_s / self.quiet_seconds(machine)
         described = {
             name: [getattr(instance, name) for instance in self.instances]
-            for name in ("round", "setting", "size_bytes", "direction", "interface", "shared")
+            for name in (
+                "round",
+                "setting",
+                "size_bytes",
+                "direction",
+                "interface",
+                "shared",
+                "role",
+            )
         }
         return {
             "instances": runfile.table_from_columns(
@@ -112,6 +135,7 @@ class Bursts:
                 writers=np.bincount(self.instance),
                 default_layout=[not it.files[0].targets for it in self.instances],
                 placed_as_asked=True,
+                files=[it.file_count for it in self.instances],
                 stripe_count=self.stripes[first],
                 stripe_bytes=[it.files[0].stripe_bytes or MIB for it in self.instances],
                 targets=on_server.sum(axis=1),
@@ -132,7 +156,8 @@ class Bursts:
                 client_targets=np.bincount(_distinct(seat[burst], self.stripe_target)[0])[seat],
                 burst_bytes=self.size,
                 bytes=self.size,
-                write_s=timings["seconds"],
+                write_s=timings["seconds"] - create_s,
+                create_s=create_s,
             ),
             "layouts": runfile.table_from_columns(
                 "layouts",

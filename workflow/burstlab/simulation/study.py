@@ -53,8 +53,16 @@ EXPERIMENTS = """\
   write_sharing: {{clients: [2, 8, 32], burst_sizes: [1MiB, 16MiB]}}
   time_series: {{rounds: 90}}
   locality: {{pairs: {clients}}}
+  xgc_io: {{runs: {few}, rounds: 2, clients: [128, {clients}], burst_sizes: [48KiB, 4MiB, 43MiB]}}
+  hacc_io: {{runs: {few}, rounds: 1, clients: [8, 32], particles: [100000, 1000000],
+    stripe_counts: [1, 4, 16]}}
+  layouts: {{runs: {few}, rounds: 1, clients: [8, 32, 128, {clients}], files_per_node: [1],
+    burst_sizes: [48KiB, 4MiB, 64MiB], stripe_counts: [1, 4, 16]}}
+  file_creation: {{runs: {few}, rounds: 1, clients: [8, 32, 128, {clients}],
+    files_per_process: [1, 16]}}
 """
 
+_FEW_RUNS = 20
 Tracker = Callable[[Iterator[runfile.RunFile], int], Iterable[runfile.RunFile]]
 
 
@@ -71,7 +79,7 @@ def configure(
         runs=runs,
         clients=clients,
         processes=PROCESSES_PER_NODE,
-        experiments=experiments.format(clients=clients),
+        experiments=experiments.format(clients=clients, few=min(runs, _FEW_RUNS)),
         timezone=TIMEZONE,
     )
     write_config(folder, text)

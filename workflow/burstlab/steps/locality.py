@@ -2,12 +2,31 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from burstlab.analysis import locality
+from burstlab.analysis.selection import nominal_counts
 from burstlab.ledger.topologies import CONFIGURED
+from burstlab.schema.plan import PROBE
 from burstlab.store.findings import write_finding
 from burstlab.store.pairs import read_frame
 from burstlab.store.tables import read_table, write_table
-from burstlab.topology.model import best_topology
+from burstlab.topology.model import Topology, best_topology
+
+
+def _of_applications(
+    instances: pd.DataFrame, pairs: pd.DataFrame, names: pd.Series, topology: Topology
+) -> None:
+    """The same tests for each kernel and application by itself."""
+    placements = [pd.DataFrame(columns=["experiment", *locality.SAMPLE_COLUMNS])]
+    effects = [pd.DataFrame(columns=["experiment", *locality.COLUMNS])]
+    for name, rows in instances.groupby("experiment"):
+        writes = locality.widest_writes(rows.assign(burst_bytes=nominal_counts(rows["size_bytes"])))
+        _, samples = locality.node_sets(writes, pairs, names, topology)
+        placements.append(samples[locality.SAMPLE_COLUMNS].assign(experiment=name))
+        effects.append(locality.locality_effects(samples).assign(experiment=name))
+    write_table("application_placements", pd.concat(placements).infer_objects())
+    write_table("application_locality", pd.concat(effects).infer_objects())
 
 
 def run(
@@ -19,7 +38,10 @@ def run(
     topology = best_topology(shown, list(names), shape, size)
     instances = read_table("instances", locality.INSTANCE_COLUMNS)
     pairs = read_frame("pairs", ["instance", "node"])
-    sets, samples = locality.node_sets(locality.widest_writes(instances), pairs, names, topology)
+    probes = instances["role"] == PROBE
+    _of_applications(instances[~probes], pairs, names, topology)
+    writes = locality.widest_writes(instances[probes])
+    sets, samples = locality.node_sets(writes, pairs, names, topology)
     effects = locality.locality_effects(samples)
     write_table("node_sets", sets)
     write_table("locality_samples", samples[locality.SAMPLE_COLUMNS])

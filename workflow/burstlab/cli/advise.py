@@ -1,0 +1,115 @@
+"""`advise`: the layout for an output, and what that output costs an application."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+import pandas as pd
+
+from burstlab.analysis import counsel
+from burstlab.analysis.advice import TOO_FEW, Advice, advise
+from burstlab.analysis.burst_model import WANTED_EFFICIENCY
+from burstlab.analysis.findings import percent
+from burstlab.cli.profiles import find_profile
+from burstlab.cli.snakemake import run_phase
+from burstlab.cli.terminal import new_table, note, out
+from burstlab.design.study import Study
+from burstlab.errors import UserError
+from burstlab.store.tables import read_table
+from burstlab.units import (
+    counted,
+    format_rate,
+    format_seconds,
+    format_size,
+    parse_duration,
+    parse_size,
+)
+
+T = TypeVar("T", int, float)
+
+
+def _option(name: str, text: str, parse: Callable[[str], T], may_be_zero: bool = False) -> T:
+    try:
+        value = parse(text)
+    except ValueError as error:
+        raise UserError(f"--{name}: {error}") from None
+    if not (value or may_be_zero) or value >= 2**63:
+        raise UserError(f"--{name} cannot be {text}")
+    return value
+
+
+def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    """Brought up to date first, unless the study is somebody else's. None if that fails."""
+    if not os.access(study.folder, os.W_OK):
+        note(f"{study.folder} is read-only, so this is from its latest analysis")
+    elif not run_phase(study, "analyse", find_profile("local"), []).succeeded:
+        return None
+    with contextlib.chdir(study.folder):
+        return read_table("layout_times"), read_table("creation_times")
+
+
+def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes: int) -> None:
+    out.print(counsel.out_of_range(times, nodes, node_bytes))
+    rows = times[times["experiment"] == "layouts"]
+    clients = sorted({*map(int, rows["nodes"]), nodes})
+    sizes = [
+        short if parse_size(short := format_size(size).replace(" ", "")) == size else str(size)
+        for size in sorted({*map(int, rows["node_bytes"]), node_bytes})
+    ]
+    room = f", set `clients.nodes` to {nodes}" * (nodes > study.config.clients.nodes)
+    out.print(
+        f"\nTo measure it, put this under `experiments` in the config{room}, and run the study:\n\n"
+        f"  layouts:\n    clients: {clients}\n    burst_sizes: [{', '.join(sizes)}]\n"
+        f"  file_creation:\n    clients: {clients}"
+    )
+
+
+def _show_model(advice: Advice, compute_s: float | None, buffer_bytes: int | None) -> None:
+    held = "a whole burst" if buffer_bytes is None else format_size(buffer_bytes)
+    computing = f"{format_seconds(compute_s)} of computing" if compute_s else "no --compute given"
+    out.print(f"\nBurst model, with {computing} and a buffer of {held} on each node:\n")
+    interval = f"Interval for {percent(WANTED_EFFICIENCY)}"
+    table = new_table("Bandwidth a node", "Writes", "Stall", "Efficiency", interval)
+    for row in counsel.burst_model(advice, compute_s, buffer_bytes).itertuples():
+        table.add_row(
+            f"{format_rate(row.node_bytes_per_s)} ({row.day})",
+            row.writes,
+            "" if pd.isna(row.stall_s) else format_seconds(row.stall_s),
+            "" if pd.isna(row.efficiency) else f"{100 * row.efficiency:.1f} %",
+            format_seconds(row.shortest_interval_s),
+        )
+    out.print(table)
+    out.print(
+        "\nThe interval is the least computing between two outputs that keeps that efficiency."
+    )
+
+
+def show_advice(
+    study: Study, nodes: int, burst: str, compute: str | None, buffer: str | None, directory: str
+) -> bool:
+    """Whether the study could be analysed."""
+    node_bytes = _option("burst", burst, parse_size)
+    compute_s = None if compute is None else _option("compute", compute, parse_duration)
+    buffer_bytes = None if buffer is None else _option("buffer", buffer, parse_size, True)
+    if not (tables := _tables(study)):
+        return False
+    practical_size = study.config.analysis.practical_size
+    advice = advise(*tables, nodes, node_bytes, practical_size)
+    if study.config.synthetic:
+        out.print("SYNTHETIC DATA: nothing here was measured.")
+    if not advice.advised:
+        _show_what_to_add(study, tables[0], nodes, node_bytes)
+        return True
+    system = study.config.filesystem.system
+    out.print(
+        f"For {format_size(node_bytes)} from each of {counted(nodes, 'node')}, on {system}:\n"
+    )
+    out.print(counsel.statement(advice, practical_size))
+    if command := counsel.command(advice, directory):
+        out.print(f"\nBefore the files are created{', in their directory' * (directory == '.')}:\n")
+        out.print(f"  {command}")
+    if advice.outcome != TOO_FEW:
+        out.print("", *(f"- {it}" for it in counsel.notes(advice)), sep="\n")
+        _show_model(advice, compute_s, buffer_bytes)
+    return True

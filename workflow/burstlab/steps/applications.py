@@ -1,0 +1,26 @@
+"""Hold kernels and applications against what the probes predict."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.analysis.applications import INSTANCE_COLUMNS, cases_of, finding, verify
+from burstlab.analysis.behaviours import carry_over
+from burstlab.store.findings import write_finding
+from burstlab.store.tables import read_table, write_table
+
+
+def _shares_in_calls() -> dict[str, float]:
+    runs = json.loads(Path("results/provenance.json").read_text())["runs"]
+    shares = [(it["experiment"], it["share_in_calls"]) for it in runs if "share_in_calls" in it]
+    return dict(pd.DataFrame(shares, columns=["name", "share"]).groupby("name")["share"].median())
+
+
+def run(practical_size: float) -> None:
+    cases = cases_of(read_table("instances", INSTANCE_COLUMNS))
+    table = verify(cases, practical_size)
+    write_table("applications", table)
+    placement = read_table("application_locality"), read_table("locality")
+    write_table("behaviours", carry_over(cases, *placement, practical_size))
+    write_finding("applications", vars(finding(table, _shares_in_calls() if cases else {})))
