@@ -1,0 +1,217 @@
+"""Benchmark histories and the TOKIO summaries, from the file to what the study keeps."""
+
+import gzip
+
+import pytest
+
+from burstlab.cli.histories import import_observations, import_tokio
+from burstlab.design.study import Study, create_study
+from burstlab.errors import UserError
+from burstlab.ledger.observations import keep, kept_files
+from burstlab.store.observations import read_kept
+from burstlab.units import GIB, MIB
+
+HEAD = "system,probe,start,bytes_per_s"
+ROWS = [f"fs,ior,2026-03-0{day}T02:00:00Z,{day}123456.789" for day in range(1, 6)]
+MARCH_1 = 1772323200
+
+
+@pytest.fixture
+def study(tmp_path):
+    return tmp_path / "study"
+
+
+def kept(study):
+    return read_kept(study, kept_files(study, "*")).rows
+
+
+def add(study, *lines, timezone=None, synthetic=False):
+    path = study.with_name("history.csv")
+    path.write_text("\n".join(lines) + "\n")
+    import_observations(study, [path], timezone, synthetic)
+    return kept(study)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("bytes_per_s", "2097152"),
+        ("mib_per_s", "2"),
+        ("Bandwidth (KiB/s)", "2048"),
+        ("bandwidth", "2 MiB/s"),
+        ("bytes,seconds", "8MiB,4"),
+        ("bytes,end", "8388608,2026-03-01T00:00:04Z"),
+        ("bytes_per_s,bytes,seconds", ",8388608,4"),
+    ],
+)
+def test_the_ways_to_give_a_bandwidth(study, columns, cells):
+    rows = add(study, f"start,{columns}", f"2026-03-01T00:00:00Z,{cells}")
+    found = rows[["system", "probe", "start", "bytes_per_s"]].to_numpy().tolist()
+    assert found == [["study", "benchmark", MARCH_1, 2 * MIB]]
+
+
+def test_a_jobs_time_does_not_stand_in_for_a_missing_bandwidth(study):
+    rows = add(study, "start,bytes_per_s,bytes,seconds", "2026-03-01,50,100,9", "2026-03-02,,100,9")
+    assert list(rows["status"]) == ["ok", "failed"]
+
+
+def test_incomplete_rows_stay_and_text_stays_text(study):
+    rows = add(
+        study,
+        "probe,direction,start,end,mib_per_s,fullness,kernel,firmware",
+        "=1+1,write,2026-03-01 01:00,2026-03-01 01:01,5,0.5,5.10,007",
+        "=1+1,read,2026-03-01 01:00,,7,,,",
+        "NA,read,2026-03-02 01:00,,0,NA,5.10,",
+        timezone="Europe/Berlin",
+    )
+    assert list(rows["probe"]) == ["=1+1 write", "=1+1 read", "NA read"]
+    assert list(rows["status"]) == ["ok", "ok", "failed"]
+    assert list(rows.loc[0, ["start", "end", "kernel", "firmware"]]) == [
+        MARCH_1,
+        MARCH_1 + 60,
+        "5.10",
+        "007",
+    ]
+    assert list(rows["fullness"].isna()) == [False, True, True]
+    assert list(rows["bytes_per_s"].isna()) == [False, False, True]
+
+
+def test_overlapping_exports_do_not_double_rows(study):
+    add(study, HEAD, *ROWS[:3])
+    add(study, HEAD, *ROWS[:3], HEAD, *ROWS[:2])
+    assert len(kept_files(study, "*")) == 1
+    rounded = "fs,ior,2026-03-03T03:00:00+01:00,3.12e6"
+    rows = add(study, HEAD, rounded, *ROWS[3:])
+    assert list(rows["bytes_per_s"]) == [float(f"{day}123456.789") for day in range(1, 6)]
+
+
+def test_a_later_export_fills_in_empty_cells_and_changes_no_other(study):
+    add(study, f"{HEAD},os", f"{ROWS[0]},old", f"{ROWS[1]},")
+    rows = add(study, f"{HEAD},os,kernel", f"{ROWS[0]},new,5.14", f"{ROWS[1]},new,5.15")
+    assert rows[["os", "kernel"]].to_numpy().tolist() == [["old", "5.14"], ["new", "5.15"]]
+
+
+def test_a_day_may_have_several_results_and_gain_more(study):
+    add(study, "start,mib_per_s", "2026-03-01,10", "2026-03-01,10.01")
+    rows = add(study, "start,mib_per_s", "2026-03-01,10", "2026-03-01,10.02", "2026-03-01,10.01")
+    assert sorted(rows["bytes_per_s"] / MIB) == [10, 10.01, 10.02]
+
+
+def test_a_contradiction_is_refused_and_adds_nothing(study):
+    add(study, HEAD, *ROWS[:2])
+    with pytest.raises(UserError, match=r"line 3: ior on fs at 2026-03-02T02:00:00Z has 5 B/s"):
+        add(study, HEAD, ROWS[4], "fs,ior,2026-03-02T02:00:00Z,5")
+    assert len(kept(study)) == 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["start,speed", "2026-03-01,1"], "has no bandwidth"),
+        (["start,bandwidth", "2026-03-01,12"], "line 2: `bandwidth` is '12'; add a unit"),
+        (["start,bandwidth", "2026-03-01,12 Gb/s"], "add a unit"),
+        (["start,write_mib_s,read_mib_s", "2026-03-01,1,2"], "keep one such column"),
+        (["start,mib_per_s", "01/03/2026,1"], "line 2: `start`"),
+        (["start,mib_per_s", "20260301,1"], "seconds since 1970"),
+        (["start,mib_per_s", "2026-03-01,-1"], "not below 0"),
+        (["start,mib_per_s,fullness", "2026-03-01,1,82"], "fraction from 0 to 1"),
+        (["start,mib_per_s,end", "2026-03-02,1,2026-03-01"], "before `start`"),
+        (["start,mib_per_s,probe", "2026-03-01,1,all"], "all probes together"),
+        (["start,mib_per_s,probe", "2026-03-01,1,a", "2026-03-02,1,"], "line 3: `probe` is empty"),
+        (["start,mib_per_s"], "no rows"),
+    ],
+)
+def test_bad_input_is_named_and_creates_nothing(study, lines, message):
+    with pytest.raises(UserError, match=message):
+        add(study, *lines)
+    assert not study.exists()
+
+
+@pytest.mark.parametrize(
+    ("lines", "flag"),
+    [
+        (["system,start,mib_per_s", "SYNTHETIC fs,2026-03-01,1"], False),
+        (["synthetic,start,mib_per_s", "true,2026-03-01,1"], False),
+        (["start,mib_per_s", "2026-03-01,1"], True),
+    ],
+)
+def test_synthetic_and_measured_histories_never_mix(study, lines, flag):
+    add(study, *lines, synthetic=flag)
+    assert Study.open(study).config.synthetic
+    assert not kept_files(study, "imported")
+    with pytest.raises(UserError, match="this row is measured and the study is synthetic"):
+        add(study, HEAD, *ROWS)
+    create_study(real := study.with_name("real"), "quick")
+    with pytest.raises(UserError, match="this row is synthetic and the study is measured"):
+        add(real, *lines, synthetic=flag)
+
+
+def test_a_damaged_file_is_named_and_importing_again_restores_its_rows(study):
+    add(study, HEAD, *ROWS[:2])
+    add(study, HEAD, *ROWS[2:])
+    first = study / kept_files(study, "*")[0]
+    first.chmod(0o644)
+    first.write_bytes(first.read_bytes()[:-9])
+    found = read_kept(study, kept_files(study, "*"))
+    assert len(found.rows) == 3
+    assert "cannot be read" in found.files["problem"][0]
+    assert len(add(study, HEAD, *ROWS)) == 5
+
+
+def test_a_later_format_is_not_guessed_at(study):
+    keep(study, "imported", [], gzip.compress(b'{"format_version": 2, "burstlab": "9"}\n'))
+    with pytest.raises(UserError, match="upgrade"):
+        kept(study)
+
+
+def test_of_two_imports_at_once_the_second_overwrites_nothing(study):
+    add(study, HEAD, *ROWS)
+    with pytest.raises(UserError, match="another import"):
+        keep(study, "imported", [], b"")
+    assert len(kept(study)) == 5
+
+
+TOKIO = (
+    "_file_system,darshan_app,darshan_start_time,darshan_nprocs,darshan_agg_perf_by_slowest_posix,"
+    "darshan_total_gibs_posix,darshan_biggest_read_api_bytes,darshan_biggest_read_api_files,"
+    "darshan_biggest_write_api_bytes,darshan_biggest_write_api_files,darshan_tot_opens_posix,"
+    "fs_tot_open_ops,fshealth_ost_most_full_pct"
+)
+"""The published files' columns, with made-up rows."""
+
+
+def test_tokio_summaries_in_both_layouts_from_a_folder(study, tmp_path):
+    folder = tmp_path / "summaries"
+    folder.mkdir()
+    (folder / "LICENSE.md").write_text("Not a table.")
+    unheaded = [
+        "0,a,/bin/ior,1500000000,2048,1024,2,5,1,900,2049,10,40,80",
+        "1,a,/bin/ior,1500000100,2048,512,2,900,1,5,2,10,0,",
+        "2,,/bin/ior,1500000200,2048,512,2,900,1,5,2,10,0,80",
+    ]
+    (folder / "a.csv.gz").write_bytes(gzip.compress("\n".join([TOKIO, *unheaded]).encode()))
+    (folder / "b.csv").write_text(f",{TOKIO}\n0,b,/x/hacc,1500000000,2048,1,2,9,2048,5,1,1,1,0.6\n")
+    import_tokio(study, [folder])
+    import_tokio(study, [folder])
+    rows = kept(study)
+    assert list(rows["probe"]) == ["ior_fpp_write", "ior_shared_read", "hacc_fpp_read"]
+    assert list(rows["bytes_per_s"]) == [GIB, GIB / 2, MIB]
+    assert list(rows["coverage_opens"].fillna(-1)) == [0.25, -1, 1]
+    assert list(rows["fullness"].fillna(-1)) == [0.8, -1, 0.6]
+    assert list(rows["empty_cells"]) == [0, 1, 0]
+    assert Study.open(study).config.analysis.year.rows.complete_only
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{HEAD}\n{ROWS[0]}", "not a TOKIO summary"),
+        (f"{TOKIO}\na,/ior,1500000000,2048,fast,2,5,1,9,1,1,1,80", "line 2: `darshan_agg_perf"),
+        (TOKIO, "has no row"),
+    ],
+)
+def test_what_is_no_tokio_summary_is_refused(study, tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        import_tokio(study, [tmp_path / "a.csv"])
+    assert not study.exists()

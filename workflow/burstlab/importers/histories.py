@@ -1,0 +1,130 @@
+"""Adding observations to a study. Everything is checked before anything is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.design.study import Study, create_study
+from burstlab.errors import UserError
+from burstlab.importers import filing
+from burstlab.importers.rows import Source
+from burstlab.ledger.observations import keep, kept_files
+from burstlab.store.observations import IDENTITY, encode, merged, read_kept, with_all_columns
+from burstlab.units import format_rate, format_time
+
+_MOMENT = ["system", "probe", "processes", "second"]
+_ROUNDING = 0.005
+"""An export may give three digits where the last one gave more."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    added: pd.DataFrame
+    known: int
+    filled_in: int
+    """Known observations that got values for cells that were empty."""
+
+
+def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool) -> bool:
+    expected = study.config.synthetic if study else None
+    for source in sources:
+        rows = source.rows
+        made_up = rows["synthetic"] | rows["system"].str.startswith("SYNTHETIC") | declared
+        expected = bool(made_up.iloc[0]) if expected is None else expected
+        if (odd := made_up != expected).any():
+            kinds = ["synthetic", "measured"][:: -1 if expected else 1]
+            fix = "; if it is synthetic too, say so with --synthetic" * expected
+            raise UserError(
+                f"{source.path}, line {odd.idxmax()}: this row is {kinds[0]} and the "
+                f"{'study' if study else 'first'} is {kinds[1]}; the two never mix, so import it "
+                f"into another study{fix}"
+            )
+    return bool(expected)
+
+
+def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    """Each `row` with each known `twin` of the same probe and second, closest bandwidths first."""
+    new, old = (
+        it[IDENTITY].assign(second=np.floor(it["start"])).reset_index(names=name)
+        for it, name in ((rows, "row"), (known, "twin"))
+    )
+    pairs = new.merge(old, on=_MOMENT, suffixes=("", "_known"))
+    rates = pairs[["bytes_per_s", "bytes_per_s_known"]]
+    apart = (rates["bytes_per_s"] / rates["bytes_per_s_known"] - 1).abs()
+    return pairs.assign(apart=apart.mask(rates.isna().all(axis="columns"), 0)).sort_values("apart")
+
+
+def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
+    """For the rows that are known already, which they are.
+
+    A history that gives only dates may have several results at one time, so a new bandwidth is
+    a contradiction only if the file lacks one that is known for that time.
+    """
+    pairs = _pairs(rows, known)
+    twins: dict[int, int] = {}
+    taken = set()
+    for row, twin in pairs.loc[pairs["apart"] <= _ROUNDING, ["row", "twin"]].to_numpy().tolist():
+        if row not in twins and twin not in taken:
+            twins[row] = twin
+            taken.add(twin)
+    clashes = pairs[~pairs["row"].isin(twins) & ~pairs["twin"].isin(taken)].dropna(subset="apart")
+    if len(clashes):
+        clash = clashes.sort_values("row").iloc[0]
+        raise UserError(
+            f"{path}, line {clash['row']}: {clash['probe']} on {clash['system']} at "
+            f"{format_time(clash['start'])} has {format_rate(clash['bytes_per_s'])} here, and was "
+            f"given {format_rate(clash['bytes_per_s_known'])} before; check the unit, or give "
+            "another benchmark its own name under `probe`"
+        )
+    return pd.Series(twins, dtype=int)
+
+
+def _news(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The new rows, and the known ones that bring a value for an empty cell."""
+    rows = rows.drop_duplicates(IDENTITY)
+    twins = _twins(path, rows, known)
+    again = rows.loc[twins.index]
+    before = known.loc[twins].reindex(columns=rows.columns).set_axis(twins.index)
+    fuller = (again.notna() & before.isna()).any(axis="columns")
+    return rows.drop(twins.index), again.assign(**before[IDENTITY])[fuller]
+
+
+def _new_study(
+    folder: Path, systems: Sequence[str], preset: str, zone: str | None, synthetic: bool
+) -> Study:
+    if not preset:
+        system = systems[0] if len(systems) == 1 else ""
+        return filing.create(folder, system, timezone=zone, synthetic=synthetic)
+    create_study(folder, preset)
+    return Study.open(folder)
+
+
+def import_histories(
+    folder: Path,
+    sources: Sequence[Source],
+    timezone: str | None = None,
+    synthetic: bool = False,
+    preset: str = "",
+) -> Outcome:
+    """`timezone` and `preset` are for a study that is new."""
+    study = filing.existing(folder)
+    synthetic = _is_synthetic(sources, study, synthetic)
+    unnamed = study.config.filesystem.system if study else folder.resolve().name
+    files = kept_files(folder, study.imports if study else "*")
+    if files and not study:
+        raise UserError(f"{folder} has observations but no config.yaml; restore it")
+    known, added, filled = read_kept(folder, files).rows, [], []
+    for source in sources:
+        rows = with_all_columns(source.rows.drop(columns=["synthetic", "line"]))
+        new, fuller = _news(source.path, rows.replace({"system": {"": unnamed}}), known)
+        added.append(new)
+        filled.append(fuller)
+        known = merged([known, new, fuller])
+    if len(changed := merged([*added, *filled])):
+        study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
+        keep(folder, study.imports, files, encode(changed, [it.provenance() for it in sources]))
+    new = merged(added)
+    return Outcome(new, sum(len(it.rows) for it in sources) - len(new), len(changed) - len(new))

@@ -1,0 +1,32 @@
+"""Where a study keeps imported observations: a file for each import, never changed."""
+
+import fnmatch
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.schema.publish import publish
+
+FOLDER = Path("measurements/_observations")
+
+
+def kept_files(study: Path, kind: str) -> list[str]:
+    """From the study folder, oldest first. `kind` is `Study.imports`, or `*` for any."""
+    try:
+        names = [path.name for path in (study / FOLDER).iterdir()]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access") from None
+    pattern = f"{'[0-9]' * 6}-{kind}.csv.gz"
+    return [(FOLDER / name).as_posix() for name in sorted(fnmatch.filter(names, pattern))]
+
+
+def keep(study: Path, kind: str, known: list[str], content: bytes) -> None:
+    """`known` is what `kept_files` gave when the content was checked against the study."""
+    number = int(Path(known[-1]).name[:6]) + 1 if known else 1
+    try:
+        publish(study / FOLDER / f"{number:06d}-{kind}.csv.gz", content)
+    except FileExistsError:
+        raise UserError(
+            f"another import added to {study} just now, so this one added nothing; run it again"
+        ) from None
