@@ -1,0 +1,68 @@
+"""How often `regression` is wrong, and how soon it finds a fall, on synthetic histories.
+
+`shifts.py [SEEDS]`. Seeds 0 to 199, or as many as given; a quarter of them for each fall.
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support.histories import NOISES, day, history, judge
+
+STEADY = {
+    "1 probe, 365 days": (1, 365),
+    "8 probes, 365 days": (8, 365),
+    "8 probes, 60 days": (8, 60),
+}
+FALLS = {
+    "35 % on day 200": (365, 200, 0.65),
+    "20 % on day 200": (365, 200, 0.8),
+    "35 %, 7 days ago": (365, 358, 0.65),
+    "35 %, 14 days ago": (365, 351, 0.65),
+    "35 %, 14 days ago, after 30 days": (44, 30, 0.65),
+}
+
+
+def verdicts(seeds: range, **shape: object) -> str:
+    found = Counter(judge(history(seed, **shape))[1].verdict for seed in seeds)
+    return " / ".join(str(found[it]) for it in ("yes", "no", "unknown"))
+
+
+def finds(seeds: range, kind: str, days: int, first: int, ratio: float) -> tuple[str, Counter[str]]:
+    """One of 8 probes falls. Also how often the interval and the range of dates hold the truth."""
+    tally: Counter[str] = Counter()
+    for seed in seeds:
+        changes, finding = judge(history(seed, days, 8, [(first, ratio)], kind))
+        tally["no"] += finding.verdict == "no"
+        for fall in changes.query("regression and probe == 'probe0'")[-1:].itertuples():
+            tally["found"] += 1
+            tally["dated"] += day(first - 3) <= fall.start[:10] <= day(first + 3)
+            tally["tied"] += fall.provenance_change == "kernel: 5.14 -> 5.15"
+            tally["size held"] += fall.ratio_low <= ratio <= fall.ratio_high
+            tally["date held"] += fall.earliest[:10] <= day(first) <= fall.latest[:10]
+    return " / ".join(str(tally[it]) for it in ("found", "dated", "tied")), tally
+
+
+def main(seeds: range) -> None:
+    print(f"| No shift: yes / no / unknown | {' | '.join(NOISES)} |")
+    for name, (probes, days) in STEADY.items():
+        cells = [verdicts(seeds, probes=probes, days=days, kind=kind) for kind in NOISES]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(f"| A fall: found / within 3 days / tied to the kernel | {' | '.join(NOISES)} |")
+    total: Counter[str] = Counter()
+    for name, fall in FALLS.items():
+        cells, tallies = zip(
+            *(finds(seeds[: len(seeds) // 4], kind, *fall) for kind in NOISES), strict=True
+        )
+        total = sum(tallies, total)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(
+        f"Of {total['found']:,} found, the interval held the size in {total['size held']:,} and "
+        f"the range held the date in {total['date held']:,}. Verdicts of no: {total['no']}."
+    )
+
+
+if __name__ == "__main__":
+    main(range(int(sys.argv[1]) if sys.argv[1:] else 200))

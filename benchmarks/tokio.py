@@ -1,0 +1,108 @@
+"""The CPU time of loading, correlation and transients on the TOKIO year, and the reference table.
+
+`tokio.py [FOLDER]`, where FOLDER has the authors' three summary files.
+"""
+
+import contextlib
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+GOAL_S = 7
+DATA = Path(__file__).resolve().parents[2] / "shared" / "public" / "tokio-year"
+
+
+def analyse(study: Path, data: Path) -> dict[str, float]:
+    """The seconds of CPU that each stage takes, with its imports."""
+    marks = {"": time.process_time()}
+    from burstlab.design.study import Study
+    from burstlab.importers.histories import import_histories
+    from burstlab.importers.tokio import read_tokio, summary_files
+    from burstlab.ledger.observations import kept_files
+    from burstlab.steps import changes, observations, trends
+
+    marks["Importing the libraries"] = time.process_time()
+    sources = [read_tokio(path, print) for path in summary_files([data])]
+    import_histories(study, sources, preset="tokio-year")
+    opened = Study.open(study)
+    year = opened.config.analysis.year.model_dump(mode="json")
+    with contextlib.chdir(study):
+        observations.run(kept_files(opened.folder, opened.imports), year["rows"], [])
+        marks["Loading"] = time.process_time()
+        trends.run(**year["trends"])
+        marks["Correlation and transients, for five choices of windows"] = time.process_time()
+        changes.run(opened.config.analysis.practical_size, **year["changes"])
+        marks["Change points"] = time.process_time()
+    times = list(marks.values())
+    return {
+        stage: marks[stage] - before for stage, before in zip([*marks][1:], times, strict=False)
+    }
+
+
+def reference_values(study: Path) -> dict[str, object]:
+    """The rows of the table in docs/year.md, from a study's saved tables."""
+    from burstlab.store.tables import read_table
+    from burstlab.units import GIB
+
+    with contextlib.chdir(study):
+        observations, regions, anomalies, correlations, overall, changes = map(
+            read_table,
+            (
+                "observations",
+                "regions",
+                "anomalies",
+                "correlations",
+                "correlations_overall",
+                "changes",
+            ),
+        )
+    per_probe, pooled = regions.query("probe != 'all'"), regions.query("probe == 'all'")
+    flagged, significant = anomalies.dropna(subset="attributes"), correlations.query("significant")
+    mira = "system == 'mira-fs1'"
+    bandwidth = f"{mira} and attribute == 'coverage_bandwidth'"
+    strong, year = significant.query(bandwidth), overall.query(bandwidth).iloc[0]
+    november = strong[strong["start"].str.startswith("2017-11-09")].iloc[0]
+    means = observations.query("system == 'cscratch'").groupby("probe")["bytes_per_s"].mean() / GIB
+    hacc = ["hacc_io_write_fpp_write", "hacc_io_read_fpp_read"]
+    cori = changes.query("system == 'cscratch'")
+
+    def counts(system: str) -> tuple[int, ...]:
+        tables = (
+            observations,
+            pooled.query("observations >= 3"),
+            significant.drop_duplicates(["system", "start"]),
+        )
+        return tuple(int((table["system"] == system).sum()) for table in tables)
+
+    return {
+        "observations": len(observations),
+        "regions, anomalies, flagged": (len(per_probe), len(anomalies), len(flagged)),
+        "Mira: observations, regions, significant": counts("mira-fs1"),
+        "Mira: their R": f"{strong['r'].min():.5f} to {strong['r'].max():.5f}",
+        "Mira, November": f"to {november.end[:10]}: {november.r:.5f}, {november.p_value:.3e}",
+        "Mira, whole year": f"{year['r']:.5f}, {year['p_value']:.3e}, {year['n']}",
+        "Mira: regions, anomalies, flagged": tuple(
+            len(it.query(mira)) for it in (per_probe, anomalies, flagged)
+        ),
+        "Cori: observations, regions, significant": counts("cscratch"),
+        "Cori HACC: mean write, read": tuple(round(float(means[probe]), 1) for probe in hacc),
+        "Cori HACC: shifts of writes, reads": [
+            list(cori.loc[cori["probe"] == probe, "start"].str[:10]) for probe in hacc
+        ],
+    }
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else DATA
+    if not folder.exists():
+        sys.exit(f"there is no {folder}; name the folder that has the TOKIO year's summary files")
+    with tempfile.TemporaryDirectory() as scratch:
+        stages = analyse(Path(scratch), folder)
+        for name, value in reference_values(Path(scratch)).items():
+            print(f"{name}: {value}")
+    for stage, seconds in stages.items():
+        print(f"{stage}: {seconds:.1f} s of CPU")
+    total = sum(stages.values()) - stages["Change points"]
+    print(f"Without the change points: {total:.1f} s; the goal is {GOAL_S} s")
+    sys.exit(total > GOAL_S)

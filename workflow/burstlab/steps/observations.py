@@ -1,0 +1,46 @@
+"""Join imported histories and daily probes into the table of observations."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from burstlab.analysis.provenance import FACTS
+from burstlab.analysis.year.observations import select
+from burstlab.config.year import Rows
+from burstlab.schema.observations import COUNTS
+from burstlab.store.observations import epoch_seconds, read_kept, with_all_columns, write_timed
+from burstlab.store.tables import write_table
+
+
+def gather(imported: pd.DataFrame, daily: pd.DataFrame | None) -> pd.DataFrame:
+    """Every observation, with `start` and `end` in epoch seconds and NaN for what is unknown."""
+    if daily is None or daily.empty:
+        return imported
+    daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
+    daily = with_all_columns(
+        daily.assign(**{it: epoch_seconds(daily[it]) for it in ("start", "end")})
+    )
+    # A study's own observations.csv may have been imported into it.
+    own, others = (
+        pd.MultiIndex.from_arrays([it["system"], it["probe"], it["start"] // 1])
+        for it in (daily, imported)
+    )
+    return pd.concat([imported[~others.isin(own)], daily], ignore_index=True)
+
+
+def run(
+    files: list[str], rows: dict[str, Any], facts: list[str], daily: pd.DataFrame | None = None
+) -> None:
+    """`daily` is daily.csv, with its provenance columns read as text."""
+    kept = read_kept(Path.cwd(), files)
+    gathered = gather(kept.rows, daily)
+    table, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
+    # As floats they would be written with nine digits.
+    write_timed(
+        "observations", table.assign(**{it: table[it].round().astype("Int64") for it in COUNTS})
+    )
+    write_table("observation_files", kept.files)
+    write_table(
+        "observation_filters", pd.DataFrame(dropped.items(), columns=["setting", "left_out"])
+    )
