@@ -1,0 +1,184 @@
+"""From observations to regions, correlations, anomalies, figures and the report."""
+
+import contextlib
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import tokio
+from burstlab.analysis.year.observations import select
+from burstlab.analysis.year.regions import History, Windows
+from burstlab.config.year import Rows
+from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
+from burstlab.report.contents import YEAR_TABLES
+from burstlab.report.year import describe_year
+from burstlab.schema.observations import DAY_S
+from burstlab.steps import changes, figure, observations, trends
+from burstlab.store.observations import with_all_columns
+from burstlab.store.tables import read_table
+from support.histories import day, history
+from support.studies import burstlab
+
+YEAR_FIGURES = [entry for entry in FIGURES if entry.needs == OBSERVATIONS]
+
+
+def analyse(daily):
+    """The steps in the current folder, on rows as the daily probes give them."""
+    observations.run([], {}, [], daily)
+    trends.run()
+    changes.run(0.1)
+    return {name: read_table(name) for name in YEAR_TABLES}
+
+
+def as_daily(rows):
+    return rows.assign(end=rows["start"], status="ok", day=rows["start"].str[:10], job="1")
+
+
+def with_contention(rows):
+    """Synthetic: the bandwidth coverage factor follows performance, and the radius does not."""
+    random = np.random.default_rng(0)
+    share = rows["bytes_per_s"] / rows.groupby("probe")["bytes_per_s"].transform("max")
+    coverage = share * random.uniform(0.9, 1, len(rows))
+    return rows.assign(coverage_bandwidth=coverage, job_radius=random.uniform(1, 9, len(rows)))
+
+
+@pytest.fixture
+def here(tmp_path):
+    with contextlib.chdir(tmp_path):
+        yield tmp_path
+
+
+@pytest.mark.skipif(not tokio.DATA.exists(), reason="../shared/public/tokio-year is missing")
+def test_the_tokio_year_gives_the_reference_values(tmp_path):
+    tokio.analyse(tmp_path, tokio.DATA)
+    assert tokio.reference_values(tmp_path) == {
+        "observations": 11954,
+        "regions, anomalies, flagged": (1156, 487, 272),
+        "Mira: observations, regions, significant": (2245, 32, 9),
+        "Mira: their R": "0.50685 to 0.88435",
+        "Mira, November": "to 2017-11-25: 0.50685, 8.707e-09",
+        "Mira, whole year": "0.48338, 2.247e-88, 1495",
+        "Mira: regions, anomalies, flagged": (214, 86, 41),
+        "Cori: observations, regions, significant": (2514, 34, 13),
+        "Cori HACC: mean write, read": (297.9, 204.6),
+        "Cori HACC: shifts of writes, reads": [["2017-03-25", "2017-08-11"], []],
+    }
+    with contextlib.chdir(tmp_path):
+        mira = read_table("windows").query("system == 'mira-fs1'")["significant"]
+        assert (mira.min(), mira.max()) == (5, 9)
+        assert 125 < read_table("attributions").set_index("attribute")["by_chance"]["any"] < 135
+
+
+def test_the_filters_and_which_of_them_come_before_the_peak():
+    columns = [
+        "probe",
+        "start",
+        "bytes_per_s",
+        "processes",
+        "bytes",
+        "empty_cells",
+        "coverage_bandwidth",
+    ]
+    cells = [
+        ("a", 0, 100, 8, 9, 0, 1),
+        ("a", DAY_S, 50, 8, 9, 0, 1.2),
+        ("a", DAY_S + 1, 25, 8, 9, 0, 1.3),
+        ("a", DAY_S + 2, 900, 8, 9, 1, 1),
+        ("a", DAY_S + 3, 800, 4, 9, 0, 1),
+        ("a", DAY_S + 4, 10, 8, 5, 0, 1),
+        ("b", DAY_S + 5, 10, 8, 9, 0, 1),
+        ("a", 2 * DAY_S, 10, 8, 9, 0, 1),
+    ]
+    rows = with_all_columns(pd.DataFrame(cells, columns=columns).assign(system="fs"))
+    days = {"since": "1970-01-02", "before": "1970-01-03"}
+    settings = Rows(complete_only=True, above_processes=4, above_size=5, exclude_probes="b", **days)
+    table, dropped = select(rows, settings, [])
+    assert list(table["fraction_of_peak"]) == [0.5, 0.25]
+    assert list(table["coverage_bandwidth"].isna()) == [False, True]
+    assert list(dropped.values()) == [1] * 6
+    unfiltered = select(rows, Rows(), [])[0]
+    assert set(unfiltered["probe"]) == {"a (4 processes)", "a (8 processes)", "b"}
+    assert len(unfiltered) == len(rows)
+
+
+def test_averages_are_half_open_and_regions_run_between_crossovers():
+    fractions = [1, 1, 1, 1, 0.1, 0.1, 0.1, 0.1, 1, 1, 1, 1]
+    rows = pd.DataFrame({"start": np.arange(12.0) * DAY_S, "fraction_of_peak": fractions})
+    series = History("fs", "a", rows)
+    assert list(series.average(2)[3:6]) == pytest.approx([1, 0.55, 0.1])
+    assert series.regions(Windows(1, 5)) == [slice(2, 4), slice(4, 8), slice(8, 10)]
+
+
+def test_a_planted_association_is_found_and_an_unrelated_attribute_is_not(here):
+    tables = analyse(as_daily(with_contention(history(probes=4))))
+    rows, found = tables["observations"], tables["correlations"]
+    assert set(found.loc[found["significant"], "attribute"]) == {"coverage_bandwidth"}
+    for region in found.itertuples():
+        inside = rows[rows["start"].between(region.start, region.end, "left")]
+        r, p_value = stats.pearsonr(inside[region.attribute], inside["fraction_of_peak"])
+        assert (region.n, region.r, region.p_value) == pytest.approx(
+            (len(inside), r, p_value), 1e-5
+        )
+    assert set(found["depends_on_windows"]) == {True, False}
+    rates = tables["attributions"].set_index("attribute")
+    assert rates["significant"].to_dict() == {
+        "any": False,
+        "coverage_bandwidth": True,
+        "job_radius": False,
+    }
+    radius = rates.loc["job_radius"]
+    expected = stats.binomtest(radius["flagged"], radius["tests"], 0.1, "greater").pvalue
+    assert radius["p_value"] == pytest.approx(expected)
+    assert rates["flagged"]["any"] > 4 * rates["by_chance"]["any"]
+
+
+def test_daily_rows_join_imported_ones_and_failures_stay():
+    rows = as_daily(history(days=3))
+    rows.loc[2, ["bytes_per_s", "status", "end"]] = np.nan, "failed", np.nan
+    rows.loc[3] = rows.loc[2].to_dict() | {"start": np.nan, "status": "missed", "day": day(3)}
+    imported = observations.gather(with_all_columns(pd.DataFrame()), rows[:2])
+    joined = observations.gather(imported, rows[1:])
+    assert list(joined["status"]) == ["ok", "ok", "failed", "missed"]
+    assert list((joined["start"] // DAY_S).diff()[1:]) == [1, 1, 1]
+
+
+def drawn(entries):
+    for entry in entries:
+        figure.run(entry.name, list(entry.tables), "", 50, synthetic=True)
+    pictures = Path("results/figures").glob("*.png")
+    return {path.stem for path in pictures if EMPTY.encode() not in path.read_bytes()}
+
+
+@pytest.mark.parametrize("rates", [None, np.nan, 1e9])
+def test_no_observation_only_a_failed_one_or_a_single_one(here, rates):
+    tables = analyse(None if rates is None else as_daily(history(days=1)).assign(bytes_per_s=rates))
+    finding = json.loads(Path("work/findings/regression.json").read_text())
+    assert finding["verdict"] == "unknown"
+    assert finding["needs"]
+    assert (describe_year(tables) is None) == (rates is None)
+    assert len(drawn(YEAR_FIGURES)) == (4 if rates == 1e9 else 0)
+
+
+def test_a_history_alone_from_import_to_report(tmp_path):
+    rows = with_contention(history(days=150, probes=3, shifts=[(100, 0.6)]))
+    rows = rows.replace({"probe0": "<script>$x$", "5.14": "5.10", "5.15": "5.1"})
+    rows.to_csv(tmp_path / "history.csv", index=False)
+    study = tmp_path / "a study"
+    burstlab("import", "observations", study, tmp_path / "history.csv")
+    burstlab("analyse", study)
+    finding = json.loads((study / "results/findings.json").read_text())["regression"]
+    assert finding["statement"].startswith("(Synthetic data) The bandwidth of <script>$x$")
+    assert day(100) in finding["statement"]
+    assert "from 5.10 to 5.1," in finding["statement"]
+    page = (study / "results/report.html").read_text()
+    assert "<script>" not in page
+    assert "Nothing has been measured" not in page
+    assert "Chance alone would give" in page
+    assert page.count('<article class="finding"') == 1
+    assert re.findall('id="figure-(\\w+)"', page) == [entry.name for entry in YEAR_FIGURES]
+    assert set(re.findall('href="#([\\w-]+)"', page)) <= set(re.findall('id="([\\w-]+)"', page))
