@@ -30,6 +30,7 @@ include: "workflow/rules/collect.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/variation.smk"
 include: "workflow/rules/applications.smk"
+include: "workflow/rules/year.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/monitor.smk"
 

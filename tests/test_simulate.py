@@ -9,7 +9,7 @@ import pytest
 from matplotlib.image import imread
 
 from burstlab.design.study import Study
-from burstlab.figures.catalog import EMPTY, FIGURES
+from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
 from burstlab.ledger.coverage import covered, left_out
 from burstlab.ledger.inventory import take_inventory
 from rates import SCENARIOS, trial
@@ -38,7 +38,7 @@ def test_what_was_planted_is_found(simulated):
 
 def test_everything_made_from_it_is_marked(simulated):
     results = simulated / "results"
-    for name in {entry.name for entry in FIGURES} - {"target_survey"}:
+    for name in {it.name for it in FIGURES if it.needs != OBSERVATIONS} - {"target_survey"}:
         png = results / f"figures/{name}.png"
         stamp = np.abs(imread(png)[:40, -200:, :3] * 255 - (0xA3, 0x35, 0)).max(axis=2) < 1
         assert stamp.sum() > 500, name

@@ -102,7 +102,7 @@ def analyse(
 @app.command()
 def init(
     study: Folder,
-    preset: Annotated[str, typer.Option(help="quick, survey or paper.")] = "quick",
+    preset: Annotated[str, typer.Option(help="quick, survey, paper or tokio-year.")] = "quick",
 ) -> None:
     """Write a commented config."""
     from burstlab.design.study import create_study
@@ -250,6 +250,29 @@ def import_ior(
     from burstlab.cli import imports as command
 
     command.import_ior(study, files, experiment, campaign, timezone)
+
+
+@imports.command("observations")
+def import_observations(
+    study: Folder,
+    files: Files,
+    timezone: Zone = None,
+    synthetic: Annotated[
+        bool, typer.Option("--synthetic", help="The history was made up, and is labelled so.")
+    ] = False,
+) -> None:
+    """Import a benchmark's history: CSV with a start and a bandwidth for every result."""
+    from burstlab.cli import histories as command
+
+    command.import_observations(study, files, timezone, synthetic)
+
+
+@imports.command("tokio")
+def import_tokio(study: Folder, files: Files) -> None:
+    """Import the summary files of the TOKIO year (Lockwood et al. 2018), or a folder of them."""
+    from burstlab.cli import histories as command
+
+    command.import_tokio(study, files)
 
 
 @imports.command("topology")

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
+from burstlab.config.year import Year
 from burstlab.units import MIB
 
 PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node", "pbs_shell")
@@ -241,6 +242,7 @@ class Analysis(Section):
     components: Components = Components()
     topology: Topology = Topology()
     advice: Advice = Advice()
+    year: Year = Year()
     figures: Figures = Figures()
 
 

@@ -101,8 +101,12 @@ def new_figure(
     share_y: bool = False,
     columns: int = 0,
     row_in: float = 2.8,
+    footer: str = "",
 ) -> tuple[Figure, list[Axes]]:
-    """A figure about `instances`. With nothing to draw, it says so and has no panels."""
+    """A figure about `instances`, or about other rows that `footer` describes.
+
+    With nothing to draw, it says so and has no panels.
+    """
     empty = instances.empty or not panels
     rows = max(math.ceil(panels / (columns or MOST_COLUMNS)), 1)
     columns = columns or math.ceil(panels / rows)
@@ -111,7 +115,7 @@ def new_figure(
     if empty:
         figure.text(0.5, 0.4, EMPTY, ha="center", color="#555555")
         return figure, []
-    figure.supxlabel(_footer(instances), fontsize=8, color="#555555", x=0.01, ha="left")
+    figure.supxlabel(footer or _footer(instances), fontsize=8, color="#555555", x=0.01, ha="left")
     axes: list[Axes] = []
     for place in range(panels):
         shared = axes[0] if axes and share_y else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 SEVERAL_HOSTS = "several hosts"
 APPLICATIONS = "a kernel or an application"
 PLACED_KERNEL = "xgc_io on several hosts"
+OBSERVATIONS = "observations"
 EMPTY = "No usable measurements."
 """What a figure with nothing to draw says, on its face and in its PNG's metadata."""
 BOXES = "Boxes span the quartiles, with a line at the median; dots are outliers."
@@ -14,11 +15,15 @@ BOXES = "Boxes span the quartiles, with a line at the median; dots are outliers.
 class Entry:
     name: str
     needs: str
-    """An experiment, `SEVERAL_HOSTS`, or nothing."""
+    """An experiment, `SEVERAL_HOSTS`, `OBSERVATIONS`, or nothing."""
     tables: tuple[str, ...]
     paper: str
-    """Its counterpart in Xie et al. 2020, if it has one."""
+    """Its counterpart in the paper by `authors`, if it has one."""
     caption: str
+
+    @property
+    def authors(self) -> str:
+        return "Lockwood et al." if self.needs == OBSERVATIONS else "Xie et al."
 
 
 FIGURES = (
@@ -265,5 +270,80 @@ FIGURES = (
         "PEB by hour and by weekday. Where there are enough jobs, each is also held against the "
         "rest of the day or week, with 95 % intervals that hold together. The verdicts test "
         "longer stretches too.",
+    ),
+    Entry(
+        "year_shifts",
+        OBSERVATIONS,
+        ("observations", "changes", "moving_averages"),
+        "figure 5",
+        "Each dot is one result, and the flat lines are the levels between shifts. A dashed line "
+        "marks a regression. Probes with the largest falls come first.",
+    ),
+    Entry(
+        "year_heat_map",
+        OBSERVATIONS,
+        ("observations",),
+        "figure 3",
+        "Each cell is a probe's mean on one day. A dark column is a bad day for the whole file "
+        "system, a dark stretch of a row is a lasting problem with one pattern of I/O, and a lone "
+        "dark cell is a passing one.",
+    ),
+    Entry(
+        "year_excerpts",
+        OBSERVATIONS,
+        ("observations", "changes"),
+        "figure 4",
+        "Parts of the heat map, enlarged: the day on which a file system's probes were furthest "
+        "below their usual level, and the largest fall.",
+    ),
+    Entry(
+        "year_distributions",
+        OBSERVATIONS,
+        ("observations",),
+        "figure 2",
+        "Boxes span the quartiles, with a line at the median, and whiskers reach the 5th and 95th "
+        "percentiles. The peak is each probe's own best result.",
+    ),
+    Entry(
+        "year_regions",
+        OBSERVATIONS,
+        ("observations", "moving_averages", "regions", "correlations"),
+        "figure 6",
+        "The moving averages of all a file system's probes together. Divergence regions lie "
+        "between their crossovers; in the shaded ones, an attribute is significantly associated "
+        "with performance.",
+    ),
+    Entry(
+        "year_scatter",
+        OBSERVATIONS,
+        ("observations", "correlations", "correlations_overall"),
+        "figure 7",
+        "The region with the most significant correlation, or the whole history if no region has "
+        "a significant one. A slow probe lasts longer and so lowers its own coverage factor: this "
+        "is an association, and does not show a cause.",
+    ),
+    Entry(
+        "year_correlations",
+        OBSERVATIONS,
+        ("observations", "correlations"),
+        "figure 8",
+        "Each circle is a significant correlation in one region, and grows with its significance. "
+        "Open circles are not found again with every other choice of windows.",
+    ),
+    Entry(
+        "year_correlation_times",
+        OBSERVATIONS,
+        ("observations", "correlations", "moving_averages"),
+        "figure 9",
+        "The same regions in time, under the file system's short moving average. An association "
+        "that changes its sign would cancel out over the whole history.",
+    ),
+    Entry(
+        "year_attributions",
+        OBSERVATIONS,
+        ("observations", "attributions"),
+        "figure 10",
+        "An anomaly is the slowest result of one probe in one region, and an attribute is flagged "
+        "if it was at its worst then too. Grey bars do not pass the binomial test.",
     ),
 )

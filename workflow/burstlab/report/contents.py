@@ -1,5 +1,19 @@
 """The tables that the report carries, each with what it holds."""
 
+YEAR_TABLES = {
+    "changes": "Every shift in a probe's level",
+    "histories": "Each probe's days, gaps and level, and what they rule out",
+    "observations": "Every observation, with its attributes",
+    "regions": "The divergence regions",
+    "moving_averages": "The short and the long moving average, day by day",
+    "correlations": "Performance against each attribute, in each region of a file system",
+    "correlations_overall": "The same over the whole history",
+    "windows": "How many regions there are with other windows",
+    "anomalies": "The slowest observation of each region, and the attributes at their worst then",
+    "attributions": "How often each attribute was flagged, and how often chance would flag it",
+    "observation_files": "The imports that the observations came from",
+    "observation_filters": "How many observations each setting left out",
+}
 TABLES = {
     "bottleneck": "Each stage against what the stages around it could carry",
     "plateaus": "Whether each saturation sweep levels off",
@@ -42,4 +56,5 @@ TABLES = {
     "failures": "Failed bursts by target, host and error",
     "left_out": "What is kept in measurements/ but not analysed",
     "provenance": "What the nodes of each job were running",
+    **YEAR_TABLES,
 }

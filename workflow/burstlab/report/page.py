@@ -13,7 +13,8 @@ from burstlab.figures.catalog import EMPTY, FIGURES
 from burstlab.ledger.coverage import STATES
 from burstlab.report.attachments import attach_table, data_url
 from burstlab.report.circumstances import circumstances
-from burstlab.report.contents import TABLES
+from burstlab.report.contents import TABLES, YEAR_TABLES
+from burstlab.report.year import describe_year
 from burstlab.store.tables import read_table, table_path
 from burstlab.units import counted, format_rate, format_seconds, format_size
 
@@ -69,6 +70,9 @@ def render(
     coverage = tables["coverage"]
     pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
     shown = [it for it in FIGURES if it.name in figures and EMPTY.encode() not in pictures[it.name]]
+    year = describe_year(tables)
+    history_only = bool(year) and tables["runs"].empty
+    attached = YEAR_TABLES if history_only else TABLES
     states = pd.crosstab(coverage["experiment"], coverage["state"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -81,14 +85,16 @@ def render(
     environment.filters |= {"rate": format_rate, "percent": percent}
     return environment.get_template("report.html.j2").render(
         study=study,
-        summary=_summary(tables),
+        summary=year.summary if year and history_only else _summary(tables),
+        year=year,
+        history_only=history_only,
         circumstances=circumstances(tables, provenance),
         findings=findings,
         figures=shown,
         pictures={entry.name: data_url("image/png", pictures[entry.name]) for entry in shown},
         suspects=tables["suspects"].to_dict("records"),
-        tables=[attach_table(table_path(name), TABLES[name], tables[name]) for name in TABLES],
         **{name: _records(tables[name]) for name in ("behaviours", "advice", "burst_model")},
+        tables=[attach_table(table_path(name), TABLES[name], tables[name]) for name in attached],
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
         troubles=list(_troubles(coverage)),

@@ -15,9 +15,17 @@ from burstlab.commands import CommandFailed
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study, create_study
 from burstlab.errors import UserError
-from burstlab.figures.catalog import APPLICATIONS, FIGURES, PLACED_KERNEL, SEVERAL_HOSTS, Entry
+from burstlab.figures.catalog import (
+    APPLICATIONS,
+    FIGURES,
+    OBSERVATIONS,
+    PLACED_KERNEL,
+    SEVERAL_HOSTS,
+    Entry,
+)
 from burstlab.ledger import topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
+from burstlab.ledger.observations import kept_files
 from burstlab.project import SCRIPTS
 from burstlab.rules.fingerprint import fingerprint
 from burstlab.schedulers.registry import SCHEDULERS
@@ -37,6 +45,7 @@ FINDINGS = [
     *("bottleneck", "stragglers", "write_sharing", "striping", "slow_components"),
     *("target_pattern", "predictable", "locality", "hour_of_day", "day_of_week"),
     "applications",
+    "regression",
 ]
 _CHOSEN = "work/chosen.json"
 """What the driver decided from the state of the study, for the Snakemake inside a batch job."""
@@ -51,6 +60,8 @@ def _figures(study: Study, inventory: Inventory, batch_jobs_first: bool) -> list
     roles = {it.settings.ROLE for it in study.designs.values()} | {it.role for it in attempts}
     if roles - {PROBE}:
         there.add(APPLICATIONS)
+    if "daily" in there or kept_files(study.folder, study.imports):
+        there.add(OBSERVATIONS)
     return [entry.name for entry in FIGURES if entry.needs in there]
 
 
@@ -65,6 +76,7 @@ class Wiring:
         config = study.config
         self.analysis = config.analysis.model_dump(mode="json")
         self.selection = study.selection
+        self.observations = kept_files(study.folder, study.imports)
         self.receipts: list[str] = []
         self._chosen: dict[str, list[str]] = {"figures": [], "topologies": []}
         if writes:

@@ -21,7 +21,7 @@ _GUARDED = r"^'('*[=+\-@\t\r])"
 _LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
 _NAMES = (
     *("campaign", "class", "design", "experiment", "job", "name", "names", "node", "pool"),
-    *("run", "server", "setting", "system", "target"),
+    *("probe", "run", "server", "setting", "system", "target"),
 )
 
 
@@ -74,7 +74,10 @@ def unguarded(values: pd.Series) -> pd.Series:
 
 
 def read_table(
-    name: str, columns: Sequence[str] | None = None, experiments: Collection[str] | None = None
+    name: str,
+    columns: Sequence[str] | None = None,
+    experiments: Collection[str] | None = None,
+    text: Collection[str] = (),
 ) -> pd.DataFrame:
     """All of it, or some columns, or the rows of some experiments. Names stay text, even `NA`."""
     if (frame := parsed.load(table_path(name), columns, experiments)) is not None:
@@ -82,7 +85,7 @@ def read_table(
     frame = pd.read_csv(
         table_path(name),
         usecols=columns,
-        dtype=dict.fromkeys(_NAMES, "str"),
+        dtype=dict.fromkeys((*_NAMES, *text), "str"),
         keep_default_na=False,
         na_values=[""],
     )
