@@ -16,11 +16,15 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "public" / "tokio-year"
 def analyse(study: Path, data: Path) -> dict[str, float]:
     """The seconds of CPU that each stage takes, with its imports."""
     marks = {"": time.process_time()}
+    import pandas as pd
+
+    from burstlab.analysis.year.daily import COLUMNS
     from burstlab.design.study import Study
     from burstlab.importers.histories import import_histories
     from burstlab.importers.tokio import read_tokio, summary_files
     from burstlab.ledger.observations import kept_files
     from burstlab.steps import changes, observations, trends
+    from burstlab.store.tables import write_table
 
     marks["Importing the libraries"] = time.process_time()
     sources = [read_tokio(path, print) for path in summary_files([data])]
@@ -28,7 +32,8 @@ def analyse(study: Path, data: Path) -> dict[str, float]:
     opened = Study.open(study)
     year = opened.config.analysis.year.model_dump(mode="json")
     with contextlib.chdir(study):
-        observations.run(kept_files(opened.folder, opened.imports), year["rows"], [])
+        write_table("daily", pd.DataFrame(columns=COLUMNS))
+        observations.run(kept_files(opened.folder, opened.imports), [], year["rows"], [])
         marks["Loading"] = time.process_time()
         trends.run(**year["trends"])
         marks["Correlation and transients, for five choices of windows"] = time.process_time()

@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import tokio
+from burstlab.analysis.year.daily import COLUMNS as DAILY_COLUMNS
 from burstlab.analysis.year.observations import select
 from burstlab.analysis.year.regions import History, Windows
 from burstlab.config.year import Rows
@@ -20,7 +21,7 @@ from burstlab.report.year import describe_year
 from burstlab.schema.observations import DAY_S
 from burstlab.steps import changes, figure, observations, trends
 from burstlab.store.observations import with_all_columns
-from burstlab.store.tables import read_table
+from burstlab.store.tables import read_table, write_table
 from support.histories import day, history
 from support.studies import burstlab
 
@@ -29,7 +30,8 @@ YEAR_FIGURES = [entry for entry in FIGURES if entry.needs == OBSERVATIONS]
 
 def analyse(daily):
     """The steps in the current folder, on rows as the daily probes give them."""
-    observations.run([], {}, [], daily)
+    write_table("daily", pd.DataFrame(columns=DAILY_COLUMNS) if daily is None else daily)
+    observations.run([], [], {}, [])
     trends.run()
     changes.run(0.1)
     return {name: read_table(name) for name in YEAR_TABLES}

@@ -27,6 +27,7 @@ experiments:
   daily:
     burst_size: 128MiB # For each process.
     small_transfer: 4MiB
+    pause: 0s # With imported telemetry, its sampling interval.
 
 analysis:
   practical_size: 0.1 # Shifts under 10 % do not count as findings.

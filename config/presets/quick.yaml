@@ -62,14 +62,15 @@ experiments:
     rounds: 2
   layouts:
     clients: 4
-    burst_sizes: [256KiB, 4MiB]
+    burst_sizes: [48KiB, 440KiB, 4MiB]
     files_per_node: [1, 2]
     stripe_counts: [1, 4]
     stripe_sizes: 256KiB
+    collective: false # On one host it would only measure ranks waiting for a core.
     rounds: 2
   hacc_io: # Kernels: they write as those applications do, and are held against the probes.
     clients: 4
-    particles: [10000, 50000]
+    particles: [12000, 100000]
     stripe_counts: [1, 4]
     stripe_size: 256KiB
     rounds: 2

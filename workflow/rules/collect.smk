@@ -25,7 +25,7 @@ rule coverage:
         recipe=recipe(
             "coverage",
             **wiring.selection,
-            runs={name: design.runs for name, design in wiring.study.designs.items()},
+            runs={name: list(wiring.study.run_numbers(name)) for name in wiring.study.designs},
         ),
     output:
         coverage=report("results/tables/coverage.csv", category="Coverage"),

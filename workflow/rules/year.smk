@@ -1,19 +1,44 @@
 YEAR = analysis["year"]
 
 
+rule daily:
+    """The daily probes' results, and the days that gave none."""
+    input:
+        tables=expand(
+            "results/tables/{table}.csv", table=["instances", "runs", "coverage", "provenance"]
+        ),
+        topologies=wiring.topologies,
+        recipe=recipe(
+            "daily",
+            system=wiring.study.config.filesystem.system,
+            planned=wiring.daily_probes,
+            files=wiring.topologies,
+            **analysis["topology"],
+        ),
+    output:
+        table="results/tables/daily.csv",
+    log:
+        "work/logs/daily.log",
+    shell:
+        "{STEP} daily {input.recipe:q} 2> {log:q}"
+
+
 rule observations:
     """Every result of the study's history, as a fraction of its probe's peak."""
     input:
-        receipts=wiring.receipts,
+        daily="results/tables/daily.csv",
         kept=wiring.observations,
+        telemetry=wiring.telemetry,
         recipe=recipe(
             "observations",
             files=wiring.observations,
+            telemetry=wiring.telemetry,
             rows=YEAR["rows"],
             facts=YEAR["changes"]["facts"],
         ),
     output:
         table="results/tables/observations.csv",
+        features="results/tables/features.csv",
         files="results/tables/observation_files.csv",
         filters="results/tables/observation_filters.csv",
     log:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from burstlab.analysis import intervals, prediction
 from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
-from burstlab.analysis.intervals import MIN_JOBS, Estimate, by_job
+from burstlab.analysis.intervals import MIN_JOBS, Estimate
 from burstlab.analysis.prediction import WIDEST, Bounds, Pattern, Sweep
 from burstlab.analysis.selection import nominal_counts
 from burstlab.schema.plan import KERNEL, PROBE
@@ -56,7 +56,7 @@ class Case:
 
     @property
     def measured(self) -> pd.Series:
-        return by_job(self.rows, "seconds")
+        return prediction.mean_logs(self.rows, "seconds")
 
     @property
     def crowded(self) -> bool:
@@ -89,6 +89,8 @@ def cases_of(instances: pd.DataFrame) -> list[Case]:
 def _probe_to_add(pattern: Pattern) -> str:
     if pattern.sharing == "some":
         return "have it write one file, or a file per rank"
+    if pattern.files > 1 and 1 < pattern.targets <= pattern.stripe_count:
+        return "spread its files over the targets, as the probes do"
     if pattern.targets == 1 and pattern.writers == pattern.clients and not pattern.collective:
         name = "write_sharing" if pattern.sharing == "one" else "target_saturation"
         return f"add {pattern.clients} clients and bursts of {format_size(pattern.burst)} to {name}"

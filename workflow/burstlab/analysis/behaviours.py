@@ -11,8 +11,8 @@ import pandas as pd
 from burstlab.analysis import intervals
 from burstlab.analysis.applications import Case
 from burstlab.analysis.findings import estimate_in
-from burstlab.analysis.intervals import MIN_JOBS, Estimate, by_job
-from burstlab.analysis.prediction import Pattern, widened
+from burstlab.analysis.intervals import MIN_JOBS, Estimate
+from burstlab.analysis.prediction import Pattern, mean_logs, widened
 
 CARRIED, NOT_CARRIED, NOT_TESTED = "carried over", "did not", "not tested"
 COLUMNS = [
@@ -20,6 +20,8 @@ COLUMNS = [
     *("measured_high", "probes", "probes_low", "probes_high", "jobs"),
 ]
 _SIMILAR_SIZES = 4
+Terms = list[tuple[int, pd.Series]]
+"""Logarithms by job, each with its sign."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,14 @@ def _pairs(cases: list[Case], contrast: _Contrast) -> list[tuple[Case, Case]]:
     return [it for it in ends if contrast.rank(it[0].pattern) > contrast.rank(it[1].pattern)]
 
 
-def _effects(measured: list[pd.Series], probes: list[pd.Series], slack: float) -> Effects:
-    """From logarithms by job, averaged over the settings."""
-    own, theirs = (pd.concat(it, axis=1).dropna().mean(axis=1) for it in (measured, probes))
+def _effects(measured: Terms, probes: Terms, settings: int, slack: float) -> Effects:
+    """Averaged over the settings."""
+    own, theirs = ([(sign / settings, logs) for sign, logs in it] for it in (measured, probes))
+    difference = own + [(-weight, logs) for weight, logs in theirs]
     return Effects(
-        intervals.geometric_mean(own),
-        widened(intervals.geometric_mean(theirs), slack),
-        widened(intervals.ratio(own, theirs), slack),
+        intervals.combination(own),
+        widened(intervals.combination(theirs), slack),
+        widened(intervals.combination(difference), slack),
     )
 
 
@@ -91,12 +94,12 @@ def _contrasted(cases: list[Case], contrast: _Contrast) -> Effects | str:
     for top, bottom in _pairs([case for case in cases if case.predictable], contrast):
         assert top.bounds and bottom.bounds
         more_bytes = math.log(top.pattern.burst / bottom.pattern.burst)
-        measured.append(more_bytes + bottom.measured - top.measured)
-        probes.append(more_bytes + bottom.bounds.centre - top.bounds.centre)
+        measured += [(1, more_bytes + bottom.measured), (-1, top.measured)]
+        probes += [(1, more_bytes + bottom.bounds.centre), (-1, top.bounds.centre)]
         slacks.append(top.bounds.slack + bottom.bounds.slack)
     if not measured:
         return "no probes are enough like both of the settings to compare"
-    return _effects(measured, probes, float(np.mean(slacks)))
+    return _effects(measured, probes, len(slacks), float(np.mean(slacks)))
 
 
 def _stragglers(cases: list[Case]) -> Effects | str:
@@ -107,11 +110,11 @@ def _stragglers(cases: list[Case]) -> Effects | str:
         if case.sweep and case.predictable and case.reaches_disk:
             like = case.sweep.nearest(case.pattern.burst)
             if like.writers > 1:
-                measured.append(by_job(case.rows, "spread"))
-                probes.append(case.sweep.logs("spread")[like.burst])
+                measured.append((1, mean_logs(case.rows, "spread")))
+                probes.append((1, case.sweep.logs("spread")[like.burst]))
     if not measured:
         return "no probe is enough like it" if several else "no output had ranks that write apart"
-    return _effects(measured, probes, 0)
+    return _effects(measured, probes, len(measured), 0)
 
 
 def _locality(own: pd.DataFrame, probes: pd.DataFrame) -> Effects | str:

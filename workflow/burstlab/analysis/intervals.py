@@ -5,6 +5,7 @@ first reduced to one number, and the interval comes from how those numbers scatt
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,6 +85,18 @@ def ratio(top: pd.Series, bottom: pd.Series, tests: int = 1) -> Estimate:
     return from_logs(
         top.mean() - bottom.mean(), math.sqrt(variances.sum()), freedom, smaller, tests
     )
+
+
+def combination(terms: Sequence[tuple[float, pd.Series]], tests: int = 1) -> Estimate:
+    """A weighted sum of the means of logarithms by job, which may have any jobs in common."""
+    terms = [(weight, logs.dropna()) for weight, logs in terms]
+    jobs = min(len(logs) for _, logs in terms)
+    centre = sum(weight * logs.mean() for weight, logs in terms)
+    if jobs < 2:
+        return Estimate(math.exp(centre), jobs=jobs)
+    pulls = [w * (it - it.mean()) / math.sqrt(len(it) * (len(it) - 1)) for w, it in terms]
+    variance = (pd.concat(pulls).groupby(level=0).sum() ** 2).sum()
+    return from_logs(centre, math.sqrt(variance), jobs - 1, jobs, tests)
 
 
 def share(hits: pd.Series, jobs: pd.Series) -> Estimate:

@@ -35,6 +35,12 @@ def writes(instances: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def mean_logs(rows: pd.DataFrame, measure: str, *by: str) -> pd.Series:
+    """For each job. Of skewed times, a median would depend on how many rounds a job has."""
+    logs = np.log(rows[measure].where(rows[measure] > 0).astype(float))
+    return logs.groupby([rows[it] for it in ("job", *by)]).mean()
+
+
 @dataclass(frozen=True)
 class Pattern:
     """Who writes how much to what. Stripes and targets are 0 where placement is unknown."""
@@ -116,10 +122,9 @@ class Sweep:
         return self._patterns[int(np.abs(np.log(self._sizes / burst)).argmin())]
 
     def logs(self, measure: str) -> pd.DataFrame:
-        """Of each job's median, by size."""
+        """By job and size."""
         if measure not in self._logs:
-            medians = self._rows.groupby(["job", "burst"])[measure].median().unstack()
-            self._logs[measure] = np.log(medians.where(medians > 0).astype(float))
+            self._logs[measure] = mean_logs(self._rows, measure, "burst").unstack()
         return self._logs[measure]
 
     def _at(self, measure: str, burst: float) -> Bounds:

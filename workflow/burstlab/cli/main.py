@@ -102,7 +102,9 @@ def analyse(
 @app.command()
 def init(
     study: Folder,
-    preset: Annotated[str, typer.Option(help="quick, survey, paper or tokio-year.")] = "quick",
+    preset: Annotated[
+        str, typer.Option(help="quick, survey, paper, daily or tokio-year.")
+    ] = "quick",
 ) -> None:
     """Write a commented config."""
     from burstlab.design.study import create_study

@@ -65,6 +65,8 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     if _only_looks(arguments):
         return measured and analysed
     states = run_states(take_inventory(study.folder), study.wanted(), ahead.skipped)
+    wanted = set(study.wanted())  # Earlier days of a daily probe cannot be made up for.
+    states = [run for run in states if run.key in wanted or run.state == "done"]
     if missing := sum(run.state not in ("done", "skipped") for run in states):
         note(
             f"not measured: {missing} of {counted(len(states), 'run')}; `burstlab status` says "

@@ -17,7 +17,7 @@ from burstlab.ledger.coverage import (
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.ticket import Ticket
-from burstlab.units import counted
+from burstlab.units import counted, some_of
 
 
 def _in_the_queue(ticket: Ticket) -> str:
@@ -46,7 +46,7 @@ def show_status(study: Study) -> None:
     for experiment in dict.fromkeys(key.experiment for key in wanted):
         table.add_row(experiment, *(str(counts[experiment, state]) for state in STATES))
     out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
-    out.print(table)
+    out.print(table if runs else "It has no runs.")
 
     troubles: dict[tuple[str, str, str], dict[str, list[str]]] = defaultdict(dict)
     for run in runs:
@@ -55,7 +55,9 @@ def show_status(study: Study) -> None:
             numbers.append(str(run.key.run))
     for (state, reason, log), experiments in troubles.items():
         which = "; ".join(
-            name if state == "skipped" else f"{name} run {', '.join(numbers)}"
+            name
+            if state == "skipped"
+            else f"{name} run {some_of(numbers[::-1] if state == 'missed' else numbers, 30)}"
             for name, numbers in experiments.items()
         )
         out.print(f"\n{state.capitalize()}: {which}")

@@ -59,6 +59,7 @@ def _seconds(instance: Instance, bytes_per_s: float) -> float:
     busiest = max(*by_client.values(), *bytes_by_target(instance).values())
     passes = 2 if instance.direction == "read" else 1  # What is read is written first.
     beside = INSTANCE_OVERHEAD_S + instance.compute_s + instance.creates * _CREATION_S
+    beside += 2 * instance.quiet_s
     return max(passes * busiest / bytes_per_s + beside, instance.lasts_s)
 
 

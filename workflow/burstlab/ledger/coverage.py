@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from pathlib import Path
 
-from burstlab.design.study import Study
+from burstlab.design.registry import EXPERIMENTS
+from burstlab.design.study import Study, run_of
 from burstlab.ledger.inventory import Inventory
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
 from burstlab.units import counted, some_of
@@ -14,7 +16,7 @@ _NEVER_MIXED = {
     SYNTHETIC: "of synthetic data, which never mixes with measurements",
     IMPORTED: "of imported measurements, which never mix with synthetic data",
 }
-STATES = ("done", "running", "failed", "missing", "skipped")
+STATES = ("done", "running", "failed", "missing", "missed", "skipped")
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,28 @@ def covered(study: Study, inventory: Inventory) -> list[RunKey]:
     return inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
 
 
+def _earlier_days(inventory: Inventory, today: RunKey) -> list[RunKey]:
+    """Every day since the first on which a job was to measure this daily design."""
+    keys = [
+        *(it.key for it in inventory.attempts),
+        *(k for job in inventory.jobs for k in job.runs),
+    ]
+    first = min(
+        (int(it.run) for it in keys if design_of(it) == design_of(today)), default=today.run
+    )
+    begin, end = (date.fromisoformat(str(run)) for run in (first, today.run))
+    days = (begin + timedelta(number) for number in range((end - begin).days))
+    return [replace(today, run=run_of(day)) for day in days]
+
+
+def _is_daily(key: RunKey) -> bool:
+    return not key.imported and getattr(EXPERIMENTS.get(key.experiment), "ONCE_A_DAY", False)
+
+
 def run_states(
     inventory: Inventory, wanted: Sequence[RunKey], skipped: dict[str, str] | None = None
 ) -> list[RunState]:
-    """The wanted runs, and any further ones of their designs that were measured.
+    """The wanted runs, and any further ones of their designs that were measured, and past days.
 
     Without `skipped`, the latest job's word on what the site cannot do is taken, so that no look
     at the file system is needed.
@@ -52,6 +72,10 @@ def run_states(
     last_attempt = {attempt.key: attempt for attempt in inventory.attempts}
     further = [key for key in last_attempt if key in done and design_of(key) in designs]
 
+    past = dict.fromkeys(
+        day for it in filter(_is_daily, wanted) for day in _earlier_days(inventory, it)
+    )
+
     def state(key: RunKey) -> RunState:
         job = last_job.get(key)
         if key in done:
@@ -64,9 +88,11 @@ def run_states(
             return RunState(key, "failed", job.failure, job.log)
         if key in last_attempt:
             return RunState(key, "failed", last_attempt[key].stopped_because)
+        if key in past and not job:
+            return RunState(key, "missed", "no job was started on that day")
         return RunState(key, "missing", "its file is gone or unreadable" if job else "")
 
-    return [state(key) for key in dict.fromkeys([*wanted, *further])]
+    return [state(key) for key in dict.fromkeys([*past, *wanted, *further])]
 
 
 def failed_bursts(inventory: Inventory, wanted: Sequence[RunKey]) -> list[tuple[str, int]]:

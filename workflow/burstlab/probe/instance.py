@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -80,7 +81,10 @@ class Step:
         if self.instance.compute_s:
             preparations.insert(0, self._compute)
         if self.instance.direction == "read":
-            preparations += [self._fill, lambda: self._evict(burst)]
+            # Ranks that evict one file at the same time see each other's pages, until the next try.
+            preparations += [self._fill] + [lambda: self._evict(burst)] * (1 + self.instance.shared)
+        if self.instance.quiet_s:
+            preparations.append(self.keep_quiet)
         preparations.append(lambda: self._open(burst))
         for preparation in preparations:
             if problem := self._prepare(preparation):
@@ -116,6 +120,9 @@ class Step:
         if self.collective:  # One rank that stayed out would leave the others waiting for ever.
             stop = team.first(stop)
         return team.first(stop or self._attempt(preparation, lambda: not self.collective))
+
+    def keep_quiet(self) -> None:
+        self.member.watch.sleep_until(time.monotonic() + self.instance.quiet_s)
 
     def _compute(self) -> None:
         if self.writer:

@@ -118,6 +118,8 @@ def _measure_instance(
             step.remove_files()  # The journal may need the very space that they hold.
         if recorder and outcome.samples:
             recorder.add(run, number, instance, outcome)
+        if not outcome.problem:
+            step.keep_quiet()
         if not (outcome.problem and outcome.problem.refusing):
             return outcome.problem or step.remove_files()
         if problem := step.remove_files():

@@ -1,6 +1,7 @@
 """Rank 0's bookkeeping, all of it outside the timed bursts. No other rank imports h5py."""
 
 import os
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -30,7 +31,10 @@ class Recorder:
         """Record the start and make the job's folders. Returns the targets not to use."""
         targets = self._backend.targets_now(self._plan.targets)
         versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
-        provenance = {**node.scheduler(), **versions, "nodes": nodes}
+        provenance: dict[str, object] = {**node.scheduler(), **versions, "nodes": nodes}
+        spaces = [it for it in map(shutil.disk_usage, self._backend.roots()) if it.total]
+        if spaces:
+            provenance["fullness"] = max(it.used / it.total for it in spaces)
         self._journal.add(
             "begin",
             client_hosts=client_hosts,

@@ -71,6 +71,8 @@ def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -
     said = []
     if lacking := int(coverage["state"].isin(["failed", "missing", "running"]).sum()):
         said.append(f"Not finished: {lacking:,} of {counted(len(coverage), 'run')} (see Coverage).")
+    if missed := int((coverage["state"] == "missed").sum()):
+        said.append(f"No daily probe was started on {counted(missed, 'day')} (see Coverage).")
     if dropped := int((~runs["counted"].astype(bool)).sum()):
         said.append(f"Flagged and not counted: {counted(dropped, 'run')} (see Coverage).")
     cached, writes = instances["cached"].astype(bool), instances["direction"] == "write"

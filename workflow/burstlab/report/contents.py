@@ -4,6 +4,8 @@ YEAR_TABLES = {
     "changes": "Every shift in a probe's level",
     "histories": "Each probe's days, gaps and level, and what they rule out",
     "observations": "Every observation, with its attributes",
+    "daily": "Every daily probe on every day, with the reason where it gave no result",
+    "features": "What the imported telemetry says about each observation's time span",
     "regions": "The divergence regions",
     "moving_averages": "The short and the long moving average, day by day",
     "correlations": "Performance against each attribute, in each region of a file system",

@@ -71,8 +71,8 @@ def render(
     pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
     shown = [it for it in FIGURES if it.name in figures and EMPTY.encode() not in pictures[it.name]]
     year = describe_year(tables)
-    history_only = bool(year) and tables["runs"].empty
-    attached = YEAR_TABLES if history_only else TABLES
+    history_only = bool(year) and (tables["runs"]["experiment"] == "daily").all()
+    attached = YEAR_TABLES if history_only and coverage.empty else TABLES
     states = pd.crosstab(coverage["experiment"], coverage["state"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

@@ -7,6 +7,7 @@ import os
 import secrets
 import shlex
 import sys
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.plan import PROBE
 from burstlab.schema.publish import write_if_changed
 from burstlab.steps.messages import ERROR_PREFIX
+from burstlab.telemetry.kept import kept_files as kept_telemetry
 from burstlab.textfiles.text import read_bytes
 
 STUDY_VARIABLE = "BURSTLAB_STUDY"
@@ -77,6 +79,9 @@ class Wiring:
         self.analysis = config.analysis.model_dump(mode="json")
         self.selection = study.selection
         self.observations = kept_files(study.folder, study.imports)
+        self.telemetry = kept_telemetry(study.folder)
+        daily = getattr(config.experiments, "daily", None)
+        self.daily_probes = list(product(daily.motifs, daily.directions)) if daily else []
         self.receipts: list[str] = []
         self._chosen: dict[str, list[str]] = {"figures": [], "topologies": []}
         if writes:

@@ -108,6 +108,8 @@ class Instance:
     """The bytes that one particle has in each array, where a burst is such arrays in turn."""
     compute_s: float = 0.0
     """How long the writers keep their cores busy beforehand."""
+    quiet_s: float = 0.0
+    """How long the job does no I/O just before the burst, and again just after it."""
     creates: int = 0
     """The files that each writer creates after the barrier, and splits its burst among."""
 

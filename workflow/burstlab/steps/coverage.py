@@ -10,12 +10,12 @@ from burstlab.schema.plan import RunKey
 from burstlab.store.tables import write_table
 
 
-def run(campaign: str, designs: dict[str, str], imports: str, runs: dict[str, int]) -> None:
+def run(campaign: str, designs: dict[str, str], imports: str, runs: dict[str, list[int]]) -> None:
     inventory = Inventory.load(Path.cwd())
     wanted = [
         RunKey(campaign, experiment, design, run)
         for experiment, design in designs.items()
-        for run in range(1, runs[experiment] + 1)
+        for run in runs[experiment]
     ]
     wanted = inventory.with_imports(wanted, campaign, imports)
     rows = [{**vars(it.key), **vars(it)} for it in run_states(inventory, wanted)]

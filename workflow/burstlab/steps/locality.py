@@ -1,17 +1,15 @@
 """Judge whether the density of a job's nodes matters."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from burstlab.analysis import locality
 from burstlab.analysis.selection import nominal_counts
-from burstlab.ledger.topologies import CONFIGURED
 from burstlab.schema.plan import PROBE
+from burstlab.steps.placement import kept_topology
 from burstlab.store.findings import write_finding
 from burstlab.store.pairs import read_frame
 from burstlab.store.tables import read_table, write_table
-from burstlab.topology.model import Topology, best_topology
+from burstlab.topology.model import Topology
 
 
 def _of_applications(
@@ -33,9 +31,7 @@ def run(
     practical_size: float, files: list[str], file: str | None, shape: str, size: list[int]
 ) -> None:
     names = read_frame("nodes")["name"]
-    # A mistake in the copy of the config's file is reported under the name that the user knows.
-    shown = {Path(it): Path(file if file and CONFIGURED in Path(it).name else it) for it in files}
-    topology = best_topology(shown, list(names), shape, size)
+    topology = kept_topology(list(names), files, file, shape, size)
     instances = read_table("instances", locality.INSTANCE_COLUMNS)
     pairs = read_frame("pairs", ["instance", "node"])
     probes = instances["role"] == PROBE

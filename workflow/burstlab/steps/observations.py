@@ -9,13 +9,15 @@ from burstlab.analysis.provenance import FACTS
 from burstlab.analysis.year.observations import select
 from burstlab.config.year import Rows
 from burstlab.schema.observations import COUNTS
+from burstlab.steps.messages import say
 from burstlab.store.observations import epoch_seconds, read_kept, with_all_columns, write_timed
-from burstlab.store.tables import write_table
+from burstlab.store.tables import read_table, write_table
+from burstlab.telemetry.features import ATTRIBUTES, COLUMNS, features
 
 
-def gather(imported: pd.DataFrame, daily: pd.DataFrame | None) -> pd.DataFrame:
+def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
     """Every observation, with `start` and `end` in epoch seconds and NaN for what is unknown."""
-    if daily is None or daily.empty:
+    if daily.empty:
         return imported
     daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
     daily = with_all_columns(
@@ -29,12 +31,23 @@ def gather(imported: pd.DataFrame, daily: pd.DataFrame | None) -> pd.DataFrame:
     return pd.concat([imported[~others.isin(own)], daily], ignore_index=True)
 
 
-def run(
-    files: list[str], rows: dict[str, Any], facts: list[str], daily: pd.DataFrame | None = None
-) -> None:
-    """`daily` is daily.csv, with its provenance columns read as text."""
+def with_telemetry(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows with what they lack filled in, and their whole feature vectors."""
+    timed = rows[rows["bytes_per_s"].notna()]
+    found = features(Path.cwd(), timed, say)
+    filled = rows.fillna({name: found[name] for name in ATTRIBUTES})
+    return filled, timed[["system", "probe", "start", "end"]].join(
+        found.dropna(how="all"), how="inner"
+    )
+
+
+def run(files: list[str], telemetry: list[str], rows: dict[str, Any], facts: list[str]) -> None:
     kept = read_kept(Path.cwd(), files)
-    gathered = gather(kept.rows, daily)
+    gathered = gather(kept.rows, read_table("daily", text=FACTS))
+    vectors = pd.DataFrame(columns=["system", "probe", "start", "end", *COLUMNS])
+    if telemetry:
+        gathered, vectors = with_telemetry(gathered)
+    write_timed("features", vectors)
     table, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
     # As floats they would be written with nine digits.
     write_timed(

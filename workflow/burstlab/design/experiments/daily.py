@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from burstlab.config.fields import Count, Directions, Size, listed
+from burstlab.config.fields import Count, Directions, Pause, Size, listed
 from burstlab.design.base import BLOCK_BYTES, Experiment, Site, describe, unstriped
 from burstlab.design.particles import HACC, VPIC
 from burstlab.schema.plan import HDF5, Instance, Layout, Writer
@@ -37,6 +37,9 @@ class Settings(Experiment):
     """What each process moves in each motif."""
     small_transfer: Size = 4 * MIB
     """Bytes per call in `shared` and `fpp`."""
+    pause: Pause = 0.0
+    """Without I/O before and after each probe. Make it the telemetry's sampling interval, or a
+    short probe's traffic cannot be told from that of the next."""
     motifs: Annotated[list[Motif], Field(min_length=1), BeforeValidator(listed)] = Field(
         default=["fpp", "hacc", "shared", "vpic"]
     )
@@ -48,7 +51,7 @@ class Settings(Experiment):
         for motif in self.motifs:
             arrays = {"hacc": HACC, "vpic": VPIC}.get(motif, ())
             burst = self.burst_size - self.burst_size % (sum(arrays) or 1)
-            instance = self._instance(site, random, motif, burst)
+            instance = replace(self._instance(site, random, motif, burst), quiet_s=self.pause)
             yield replace(
                 instance, arrays=arrays, transfer_bytes=0 if arrays else self.small_transfer
             )
