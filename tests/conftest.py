@@ -2,7 +2,9 @@ import signal
 
 import pytest
 
+from burstlab.cluster import cache
 from burstlab.cluster.runtime import choose_runtime
+from burstlab.commands import CommandFailed
 from support.machine import lacking
 
 # Started in the background by a script, the tests would hand ignored signals on to their drivers.
@@ -17,3 +19,12 @@ def container():
     if not runtime.apptainer:
         lacking(f"Apptainer: {runtime.native_because}")
     return runtime
+
+
+@pytest.fixture(scope="session")
+def lammps():
+    """The path of `lmp`, from the shared cache."""
+    try:
+        return cache.lammps(print)
+    except CommandFailed as error:
+        lacking(f"LAMMPS: {error}")

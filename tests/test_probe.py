@@ -18,7 +18,8 @@ from burstlab.filesystems import pagecache
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.units import KIB, MIB
-from support.machine import need_program, need_root
+from support.machine import need_program
+from support.mounts import small_tmpfs
 from support.studies import (
     BIN,
     COMMAND,
@@ -138,18 +139,12 @@ def test_a_full_target_stops_the_job_and_is_named(tmp_path, call, code):
 
 @pytest.mark.parametrize("limit", ["size=96k", "nr_inodes=3"])
 def test_a_really_full_file_system(tmp_path, limit):
-    need_root("to mount a small file system")
-    small = tmp_path / "small"
-    small.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", limit, "tmpfs", small], check=True)
-    try:
+    with small_tmpfs(tmp_path / "small", limit) as small:
         filesystem = {"path": str(small)}
         message = probe(make_study(tmp_path, filesystem=filesystem, experiments=TOGETHER))
         assert message.startswith("rank ")
         assert f"target {small}: No space left on device" in message
         assert list(small.iterdir()) == []
-    finally:
-        subprocess.run(["umount", "--lazy", small], check=True)
 
 
 @pytest.mark.parametrize("rank", [0, 1])

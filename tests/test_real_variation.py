@@ -1,21 +1,16 @@
 """Verdicts and time series from the real probe, on real directories."""
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from support.machine import need_program, need_root
+from support import mounts
 from support.studies import (
     burstlab,
     make_study,
     pairs_of,
     probe,
-    wait_until,
     with_fault,
     write_config,
 )
@@ -30,17 +25,8 @@ DIRECTORIES = {
 @pytest.fixture
 def throttled(tmp_path):
     """A study folder in which `scratch/t2` takes 5 MiB/s."""
-    need_root("to mount a file system")
-    need_program("fusermount3")
-    store, mount = tmp_path / "store", tmp_path / "study/scratch/t2"
-    store.mkdir()
-    mount.mkdir(parents=True)
-    script = Path(__file__).parent / "support/throttle.py"
-    with subprocess.Popen([sys.executable, script, store, mount, str(5 * 2**20)]) as server:
-        wait_until(lambda: os.path.ismount(mount), "the mount", 30)
+    with mounts.throttled(tmp_path / "study/scratch/t2", tmp_path / "store", 5 * 2**20):
         yield tmp_path / "study"
-        subprocess.run(["umount", "--lazy", mount], check=True)
-        server.kill()
 
 
 def test_a_throttled_directory_is_named_and_no_other(throttled):

@@ -8,12 +8,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from burstlab.design.study import Study
 from burstlab.schedulers.slurm import Slurm
+from burstlab.schema import trace
 from support.cluster import FAST, child_of, slurm_cluster
 from support.studies import (
     edit_config,
     jobs_started,
     measurements,
+    pairs_of,
     probe_files,
     wait_until,
     with_fault,
@@ -66,9 +69,27 @@ def test_the_quick_preset_unedited_on_four_nodes(cluster, container, tmp_path):
     # Slurm's own topology has two nodes on each of two switches.
     assert table(study, "node_sets")[["nodes", "distance"]].round(2).values.tolist() == [[4, 1.33]]
     assert set(provenance["container"] + " " + provenance["scheduler"]) == {"apptainer slurm"}
-    assert (len(runs), runs["complete"].all(), runs["overlapped"].any()) == (42, True, False)
+    assert (len(runs), runs["complete"].all(), runs["overlapped"].any()) == (66, True, False)
     assert "processes on one host" not in (study / "results/report.html").read_text()
     assert probe_files(study) == []
+
+
+def test_lammps_and_the_daily_preset_on_the_nodes(cluster, container, lammps, tmp_path):
+    study = write_config(
+        tmp_path / "lammps", clients={"nodes": 4}, experiments={**TOGETHER, "lammps": True}
+    )
+    cluster.burstlab("run", study, *SLURM, *FAST)
+    pairs = pairs_of(Study.open(study)).query("experiment == 'lammps'")
+    assert set(pairs.groupby("instance")["node"].agg(" ".join)) == {"n1", "n1 n2 n3 n4"}
+    (traces,) = study.glob("measurements/_jobs/*/application-*")
+    sizes = [file.file_bytes for _, files in trace.read_ranks(traces) for file in files]
+    assert (len(pairs), sorted(pairs["bytes"])) == (30, sorted(sizes))
+    assert (jobs_started(study), probe_files(study)) == (1, [])
+
+    cluster.burstlab("init", daily := tmp_path / "daily", "--preset", "daily")
+    cluster.burstlab("run", daily, *SLURM, *FAST)
+    assert table(daily, "observations")["bytes_per_s"].count() == 8
+    assert set(table(daily, "runs")["hosts"]) == {2}
 
 
 def test_check_passes_and_names_each_fault(cluster, container, tmp_path):

@@ -11,7 +11,7 @@ _UNITS = {"distance": "hops", "routers": "routers"}
 
 def draw(locality_samples: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     question = "How does bandwidth differ between dense and sparse sets?"
-    figure, found = panels(question, locality_samples, instances)
+    figure, found = panels(question, locality_samples, instances[instances["role"] == "probe"])
     for panel in found:
         bounds = panel.density.groupby(panel.sets).first().quantile([1 / 3, 2 / 3])
         third = sum(panel.density > bound for bound in bounds)

@@ -1,6 +1,6 @@
 """Bursts that all writers make together: through MPI-IO, and through parallel HDF5.
 
-A rank whose call fails still makes the remaining ones, since the others would wait for it.
+A rank whose call fails must not simply stop, since the others would wait for it.
 """
 
 import errno
@@ -23,6 +23,8 @@ _ERRNOS = {
     MPI.ERR_QUOTA: errno.EDQUOT,
     MPI.ERR_ACCESS: errno.EACCES,
 }
+_ABANDONED: list[object] = []
+"""Kept, since collecting one would close its file."""
 _FAILURES = (MPI.Exception, OSError, RuntimeError)
 
 
@@ -131,6 +133,16 @@ class MpiIoBurst(_Collective):
 
 class Hdf5Burst(_Collective):
     """A one-dimensional dataset for each array, in which each writer has its own range."""
+
+    def _attempt(self, call: Callable[[], object]) -> bool:
+        """After an error HDF5's ranks fall out of step, so all leave the file alone from then on."""
+        if self.sample.errno or not self._comm:
+            return False
+        super()._attempt(call)
+        if worst := self._comm.allreduce(self.sample.errno, MPI.MAX):
+            self._fail(OSError(worst, os.strerror(worst)))
+            _ABANDONED.append(self)
+        return not worst
 
     def _attach(self, comm: MPI.Intracomm) -> None:
         import h5py

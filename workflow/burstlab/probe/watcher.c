@@ -230,13 +230,17 @@ int fsync(int descriptor) { return timed_sync(descriptor, find(descriptor), REAL
 
 int fdatasync(int descriptor) { return timed_sync(descriptor, find(descriptor), REAL(fdatasync)); }
 
-size_t fwrite(const void *data, size_t size, size_t count, FILE *stream) {
-    struct watched *file = find_stream(stream);
-    long long asked_ns = file ? now() : 0;
-    size_t done = REAL(fwrite)(data, size, count, stream);
-    if (file) wrote(file, asked_ns, 0, size && done < count);
-    return done;
-}
+#define WRITES_STREAM(name)                                                                        \
+    size_t name(const void *data, size_t size, size_t count, FILE *stream) {                       \
+        struct watched *file = find_stream(stream);                                                \
+        long long asked_ns = file ? now() : 0;                                                     \
+        size_t done = REAL(name)(data, size, count, stream);                                       \
+        if (file) wrote(file, asked_ns, 0, size && done < count);                                  \
+        return done;                                                                               \
+    }
+#undef fwrite_unlocked
+WRITES_STREAM(fwrite)
+WRITES_STREAM(fwrite_unlocked)
 
 #define OPENS(name, parameters, ...)                                                               \
     int name parameters {                                                                          \

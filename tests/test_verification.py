@@ -1,0 +1,122 @@
+"""Predictions and carried-over behaviours, on SYNTHETIC studies with planted differences."""
+
+import pandas as pd
+import pytest
+
+from burstlab.analysis.behaviours import _locality, _outcome
+from burstlab.analysis.intervals import combination, geometric_mean, ratio
+from support.planted import physical, planted_study, stripes, verified
+
+PROBES = {
+    "write_sharing": {"clients": 8, "burst_sizes": ["1M", "8M", "64M"]},
+    "layouts": {
+        **{"clients": 8, "burst_sizes": ["1M", "8M", "64M"]},
+        **{"files_per_node": 1, "stripe_counts": [1, 4]},
+    },
+}
+KERNELS = {
+    "hacc_io": {"clients": 8, "particles": [100_000, 1_000_000], "stripe_counts": 4},
+    "xgc_io": {"clients": 8, "burst_sizes": ["2M", "32M"]},
+}
+
+
+def run(folder, kernel=physical, experiments=PROBES | KERNELS, **changes):
+    def seconds(instance):
+        return kernel(instance) if instance.role == "kernel" else physical(instance)
+
+    return verified(planted_study(folder, experiments, seconds, **changes))
+
+
+def outcomes(results, name):
+    table = results.table("behaviours").query(f"application == '{name}'")
+    return dict(table[["behaviour", "outcome"]].values)
+
+
+@pytest.fixture(scope="module")
+def alike(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("alike"))
+
+
+def test_kernels_that_behave_as_the_probes(alike):
+    table = alike.table("applications")
+    assert alike.verdict("applications") == "yes"
+    # No probe crowds a file per process onto the same few stripes.
+    crowded = table["setting"].str.contains("stripe_count=4;mode=independent")
+    assert set(table["verdict"][~crowded]) == {"agrees"}
+    assert table["error"][~crowded].abs().max() < 0.15
+    assert set(table["why"][crowded]) == {"no probe is enough like it"}
+    assert "No real one has run" in alike.finding("applications")["notes"][-1]
+    assert outcomes(alike, "hacc_io") == {
+        **dict.fromkeys(["burst size", "stragglers", "write sharing", "striping"], "carried over"),
+        "locality": "not tested",
+    }
+    assert outcomes(alike, "xgc_io")["striping"] == "not tested"
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.5, "slower"), (0.6, "faster")])
+def test_a_planted_difference_fails_and_leaves_the_prediction_alone(
+    alike, tmp_path, factor, verdict
+):
+    results = run(tmp_path, lambda it: physical(it) * (factor if it.compute_s else 1))
+    table = results.table("applications")
+    assert set(table.query("application == 'xgc_io'")["verdict"]) == {verdict}
+    assert verdict not in set(table.query("application == 'hacc_io'")["verdict"])
+    assert results.verdict("applications") == "no"
+    assert "the xgc_io kernel" in results.finding("applications")["statement"]
+    columns = ["predicted_s", "predicted_s_low", "predicted_s_high"]
+    pd.testing.assert_frame_equal(table[columns], alike.table("applications")[columns])
+
+
+def test_behaviours_that_do_not_carry_over(tmp_path):
+    def odd(instance):
+        return physical(instance, shared=1.5) * max(stripes(instance), 1) ** 1.3
+
+    found = outcomes(run(tmp_path, odd), "hacc_io")
+    assert (found["write sharing"], found["striping"]) == ("did not", "did not")
+
+
+def test_without_probes_nothing_is_predicted(tmp_path):
+    results = run(tmp_path, experiments=KERNELS)
+    assert results.table("applications")["predicted_s"].isna().all()
+    assert results.verdict("applications") == "unknown"
+    assert results.finding("applications")["needs"].startswith("add 8 clients")
+
+
+def test_far_beyond_the_probes_even_a_slow_kernel_is_unknown(tmp_path):
+    experiments = PROBES | {"xgc_io": {"clients": 8, "burst_sizes": "512M"}}
+    results = run(tmp_path, lambda it: 10 * physical(it), experiments)
+    assert results.verdict("applications") == "unknown"
+    assert "bursts of 512 MiB" in results.finding("applications")["needs"]
+
+
+def test_an_interval_wider_than_a_factor_of_two_is_unknown(tmp_path):
+    results = run(tmp_path, lambda it: 10 * physical(it), noise=0.6, runs=5)
+    table = results.table("applications")
+    wide = table[table["predicted_s_high"] > 2 * table["predicted_s_low"]]
+    assert len(wide) > 10 and set(wide["verdict"]) == {"unknown"}
+
+
+def test_few_jobs_are_unknown(tmp_path):
+    finding = run(tmp_path, lambda it: 3 * physical(it), runs=4).finding("applications")
+    assert finding["verdict"] == "unknown" and "fewer than 5 jobs" in finding["statement"]
+
+
+@pytest.mark.parametrize(("own", "outcome"), [(0.7, "carried over"), (1.0, "did not")])
+def test_locality_is_held_against_the_probes_at_a_like_size(own, outcome):
+    def effects(*rows):
+        return pd.DataFrame(
+            {"burst_bytes": size, "by": "distance", "of": "aggregate", "jobs": 40}
+            | {"ratio": value, "ratio_low": value - 0.04, "ratio_high": value + 0.04}
+            for size, value in rows
+        )
+
+    found = _locality(effects((200, own)), effects((10, 1.0), (256, 0.7)))
+    assert _outcome(found, 0.1)[0] == outcome
+
+
+def test_a_combination_is_the_paired_and_the_unpaired_interval():
+    a = pd.Series([0.1, 0.5, 0.2, 0.9, 0.4], list("abcde"))
+    b = pd.Series([0.0, 0.3, 0.3, 0.5, 0.1], list("abcde"))
+    assert vars(combination([(1, a), (-1, b)])) == pytest.approx(vars(geometric_mean(a - b)))
+    apart = b.set_axis(list("fghij"))
+    assert combination([(1, a), (-1, apart)]).high > ratio(a, apart).high > ratio(a, b).high
