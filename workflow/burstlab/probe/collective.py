@@ -6,6 +6,7 @@ A rank whose call fails must not simply stop, since the others would wait for it
 import errno
 import os
 import re
+import socket
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,6 +14,7 @@ from functools import partial
 import numpy as np
 from mpi4py import MPI
 
+from burstlab.errors import UserError
 from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
 from burstlab.probe.payload import Payload
@@ -23,8 +25,6 @@ _ERRNOS = {
     MPI.ERR_QUOTA: errno.EDQUOT,
     MPI.ERR_ACCESS: errno.EACCES,
 }
-_ABANDONED: list[object] = []
-"""Kept, since collecting one would close its file."""
 _FAILURES = (MPI.Exception, OSError, RuntimeError)
 
 
@@ -135,14 +135,13 @@ class Hdf5Burst(_Collective):
     """A one-dimensional dataset for each array, in which each writer has its own range."""
 
     def _attempt(self, call: Callable[[], object]) -> bool:
-        """After an error HDF5's ranks fall out of step, so all leave the file alone from then on."""
-        if self.sample.errno or not self._comm:
-            return False
-        super()._attempt(call)
-        if worst := self._comm.allreduce(self.sample.errno, MPI.MAX):
-            self._fail(OSError(worst, os.strerror(worst)))
-            _ABANDONED.append(self)
-        return not worst
+        """After an error the other ranks stay inside HDF5 for ever, so it has to end the job."""
+        if not super()._attempt(call):
+            raise UserError(
+                f"rank {self.sample.rank} on host {socket.gethostname()}: "
+                f"{os.strerror(self.sample.errno)} ({self._path}, through HDF5)"
+            )
+        return True
 
     def _attach(self, comm: MPI.Intracomm) -> None:
         import h5py
