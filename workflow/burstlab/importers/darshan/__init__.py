@@ -1,0 +1,1 @@
+"""Darshan logs, and what the scheduler knows of their jobs."""

@@ -1,0 +1,75 @@
+"""Adding to `measurements/_darshan/`, anonymised or not."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.importers import filing
+from burstlab.ledger.darshan import keep, kept_files
+from burstlab.schema import darshan as schema
+from burstlab.schema.darshan import Row
+from burstlab.schema.publish import sync_folder
+from burstlab.store.darshan import KEY_FILE, Pseudonyms
+
+
+class Archive:
+    """Nothing is written, and no study is created, before the first `add`."""
+
+    def __init__(self, folder: Path, anonymise: bool, say: Callable[[str], None]) -> None:
+        self.folder, self.study = folder, filing.existing(folder)
+        if self.study and self.study.config.synthetic:
+            raise UserError(f"{folder} is synthetic, and takes no real jobs; use another study")
+        self.headers: list[Row] = []
+        for name in kept_files(folder):
+            try:
+                self.headers.append(schema.read(folder / name, with_rows=False)[0])
+            except schema.UnreadableFile as error:
+                say(f"{folder / name} is damaged ({error}); what it held can be imported again")
+        self.hidden = self._pseudonyms(anonymise)
+
+    def _pseudonyms(self, anonymise: bool) -> Pseudonyms:
+        """A study is anonymised from its first import on, or not at all."""
+        marks, found = {it["key"] for it in self.headers}, Pseudonyms.of_study(self.folder)
+        if anonymise and "" in marks:
+            raise UserError(
+                f"{self.folder} has names in its measurements already; import into a new study, "
+                "or set `analysis.darshan.anonymise` to keep them out of the results"
+            )
+        if marks - {""}:
+            if found.mark not in marks:
+                raise UserError(
+                    f"{self.folder} is anonymised, and {self.folder / KEY_FILE} is missing, "
+                    "unreadable or another study's; restore it, or import into a new study"
+                )
+            return found
+        return Pseudonyms((found.key or secrets.token_hex(32).encode()) if anonymise else b"")
+
+    def _keep_key(self) -> None:
+        path = self.folder / KEY_FILE
+        if not path.exists():
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as it:
+                it.write(self.hidden.key + b"\n")
+                it.flush()
+                os.fsync(it.fileno())
+            sync_folder(self.folder)
+        if Pseudonyms.of_study(self.folder) != self.hidden:
+            raise UserError(f"{path} is empty or has just changed; if empty, remove it. Try again")
+
+    def add(self, kind: str, rows: Sequence[Row], **header: object) -> None:
+        self.study = self.study or filing.create(self.folder)
+        if self.hidden.key:
+            self._keep_key()
+        keep(self.folder, kind, schema.encode(rows, self.hidden.mark, **header))
+
+    def add_once(self, kind: str, rows: Sequence[Row]) -> bool:
+        """False if the study has just these rows already."""
+        mark = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+        if any(it.get("rows_sha256") == mark for it in self.headers):
+            return False
+        self.add(kind, rows, rows_sha256=mark)
+        self.headers.append({"key": self.hidden.mark, "rows_sha256": mark})
+        return True

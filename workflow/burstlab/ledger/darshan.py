@@ -1,0 +1,33 @@
+"""Where a study keeps what it took from Darshan logs, from `sacct` and from maps of projects."""
+
+import fnmatch
+import secrets
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.schema.publish import publish
+
+FOLDER = Path("measurements/_darshan")
+LOGS, SACCT, PROJECTS = "logs", "sacct", "projects"
+
+
+def kept_files(study: Path, kind: str = "*") -> list[str]:
+    """From the study folder, oldest first."""
+    try:
+        names = [path.name for path in (study / FOLDER).iterdir()]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access") from None
+    pattern = f"{'[0-9]' * 8}-*-{kind}.jsonl.gz"
+    return [(FOLDER / name).as_posix() for name in sorted(fnmatch.filter(names, pattern))]
+
+
+def has_data(study: Path) -> bool:
+    return bool(kept_files(study, LOGS))
+
+
+def keep(study: Path, kind: str, content: bytes) -> None:
+    """Two imports at once may both keep a log. Readers count it once."""
+    number = max((int(Path(it).name[:8]) for it in kept_files(study)), default=0) + 1
+    publish(study / FOLDER / f"{number:08d}-{secrets.token_hex(4)}-{kind}.jsonl.gz", content)
