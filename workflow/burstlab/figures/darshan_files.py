@@ -1,0 +1,38 @@
+"""Files against processes, for every log."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from burstlab.figures.canvas import colour, finish
+from burstlab.figures.darshan_axes import job_figure, short
+from burstlab.units import counted
+
+_MARKS = "os^DvP"
+
+
+def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
+    logs = jobs[jobs["copy_of"].isna()]
+    points = logs.loc[logs["files"] > 0, ["project", "nprocs", "files"]].drop_duplicates()
+    without = int((logs["files"] == 0).sum())
+    remark = f"Without any file, and not shown: {counted(without, 'log')}." * bool(without)
+    question = "How many files do jobs use?"
+    figure, all_axes = job_figure(question, jobs, int(len(points) > 0), remark, row_in=3.2)
+    for axes in all_axes:
+        top = list(projects["project"].head(len(_MARKS)))
+        if len(rest := points[~points["project"].isin(top)]):
+            axes.plot(rest["nprocs"], rest["files"], ".", color="#999999", label="Others")
+        for number, (name, mark) in enumerate(zip(top, _MARKS, strict=False)):
+            own = points[points["project"] == name]
+            # Matplotlib leaves a label that begins with _ out of the legend.
+            label = f"{number + 1}. {short(name)}"
+            axes.plot(
+                own["nprocs"], own["files"], mark, color=colour(number), alpha=0.7, label=label
+            )
+        ends = [1, 2 * points["nprocs"].max()]
+        axes.plot(ends, ends, color="#888888", linewidth=0.8, zorder=1)
+        axes.set(xscale="log", yscale="log", xlabel="Processes", ylabel="Files")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+            axis.set_minor_formatter(NullFormatter())
+    return finish(figure, "Project")
