@@ -5,7 +5,7 @@ from pathlib import Path
 from snakemake.utils import min_version
 
 from burstlab.report.contents import TABLES
-from burstlab.rules.wiring import FINDINGS, STEP, wire
+from burstlab.rules.wiring import STEP, wire
 
 min_version("9.27")
 
@@ -31,6 +31,7 @@ include: "workflow/rules/analyse.smk"
 include: "workflow/rules/variation.smk"
 include: "workflow/rules/applications.smk"
 include: "workflow/rules/year.smk"
+include: "workflow/rules/darshan.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/monitor.smk"
 

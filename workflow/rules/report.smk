@@ -27,10 +27,10 @@ rule figure:
 rule findings:
     """All the verdicts in one file."""
     input:
-        parts=expand("work/findings/{key}.json", key=FINDINGS),
+        parts=expand("work/findings/{key}.json", key=wiring.findings),
         recipe=recipe(
             "findings",
-            keys=FINDINGS,
+            keys=wiring.findings,
             figures=list(wiring.figures),
             synthetic=wiring.study.config.synthetic,
         ),
@@ -47,7 +47,7 @@ rule report:
     input:
         findings="results/findings.json",
         provenance="results/provenance.json",
-        tables=expand("results/tables/{table}.csv", table=TABLES),
+        tables=expand("results/tables/{table}.csv", table=wiring.tables),
         figures=expand("results/figures/{name}.{kind}", name=wiring.figures, kind=["png", "pdf"]),
         recipe=recipe(
             "report",
@@ -56,6 +56,7 @@ rule report:
             campaign=wiring.study.config.campaign,
             synthetic=wiring.study.config.synthetic,
             analysis=analysis,
+            darshan=bool(wiring.darshan),
         ),
     output:
         page=report("results/report.html", category="Answers"),

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from burstlab.config.darshan import Darshan
 from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
 from burstlab.config.year import Year
 from burstlab.units import MIB
@@ -243,6 +244,7 @@ class Analysis(Section):
     topology: Topology = Topology()
     advice: Advice = Advice()
     year: Year = Year()
+    darshan: Darshan = Darshan()
     figures: Figures = Figures()
 
 

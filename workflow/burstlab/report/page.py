@@ -9,11 +9,13 @@ import pandas as pd
 
 from burstlab.analysis.findings import percent
 from burstlab.analysis.provenance import FACTS
+from burstlab.figures import darshan_catalog
 from burstlab.figures.catalog import EMPTY, FIGURES
 from burstlab.ledger.coverage import STATES
 from burstlab.report.attachments import attach_table, data_url
 from burstlab.report.circumstances import circumstances
 from burstlab.report.contents import TABLES, YEAR_TABLES
+from burstlab.report.darshan import describe_workload
 from burstlab.report.year import describe_year
 from burstlab.store.tables import read_table, table_path
 from burstlab.units import counted, format_rate, format_seconds, format_size
@@ -66,13 +68,18 @@ def render(
     study: dict[str, Any],
 ) -> str:
     """`study` has the system, the campaign and the analysis settings."""
-    tables = {name: read_table(name) for name in TABLES}
+    job_tables = darshan_catalog.TABLES if study["darshan"] else {}
+    tables = {name: read_table(name) for name in TABLES | job_tables}
     coverage = tables["coverage"]
     pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
-    shown = [it for it in FIGURES if it.name in figures and EMPTY.encode() not in pictures[it.name]]
+    entries = (*FIGURES, *darshan_catalog.FIGURES)
+    shown = [it for it in entries if it.name in figures and EMPTY.encode() not in pictures[it.name]]
     year = describe_year(tables)
     history_only = bool(year) and (tables["runs"]["experiment"] == "daily").all()
+    workload = describe_workload(tables)
+    jobs_only = bool(workload) and not year and tables["runs"].empty
     attached = YEAR_TABLES if history_only and coverage.empty else TABLES
+    attached = job_tables if jobs_only and coverage.empty else attached | job_tables
     states = pd.crosstab(coverage["experiment"], coverage["state"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -87,6 +94,9 @@ def render(
         study=study,
         summary=year.summary if year and history_only else _summary(tables),
         year=year,
+        workload=workload,
+        jobs_only=jobs_only,
+        job_findings=darshan_catalog.FINDINGS,
         history_only=history_only,
         circumstances=circumstances(tables, provenance),
         findings=findings,
@@ -94,7 +104,7 @@ def render(
         pictures={entry.name: data_url("image/png", pictures[entry.name]) for entry in shown},
         suspects=tables["suspects"].to_dict("records"),
         **{name: _records(tables[name]) for name in ("behaviours", "advice", "burst_model")},
-        tables=[attach_table(table_path(name), TABLES[name], tables[name]) for name in attached],
+        tables=[attach_table(table_path(name), attached[name], tables[name]) for name in attached],
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
         troubles=list(_troubles(coverage)),

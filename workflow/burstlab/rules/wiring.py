@@ -16,6 +16,7 @@ from burstlab.commands import CommandFailed
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study, create_study
 from burstlab.errors import UserError
+from burstlab.figures import darshan_catalog
 from burstlab.figures.catalog import (
     APPLICATIONS,
     FIGURES,
@@ -24,10 +25,11 @@ from burstlab.figures.catalog import (
     SEVERAL_HOSTS,
     Entry,
 )
-from burstlab.ledger import topologies
+from burstlab.ledger import darshan, topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.observations import kept_files
 from burstlab.project import SCRIPTS
+from burstlab.report.contents import TABLES
 from burstlab.rules.fingerprint import fingerprint
 from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.plan import PROBE
@@ -90,6 +92,12 @@ class Wiring:
             self._chosen = json.loads((study.folder / _CHOSEN).read_text())
         self.figures = {it.name: it for it in FIGURES if it.name in self._chosen["figures"]}
         self.topologies = self._chosen["topologies"]
+        self.findings, self.tables = list(FINDINGS), list(TABLES)
+        self.darshan = darshan.kept_files(study.folder) if darshan.has_data(study.folder) else []
+        if self.darshan:
+            self.findings += darshan_catalog.FINDINGS
+            self.tables += darshan_catalog.TABLES
+            self.figures |= {it.name: it for it in darshan_catalog.FIGURES}
 
     def _prepare(self, scheduler: str) -> None:
         study, config = self.study, self.study.config

@@ -21,6 +21,7 @@ _GUARDED = r"^'('*[=+\-@\t\r])"
 _LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
 _NAMES = (
     *("campaign", "class", "design", "experiment", "job", "name", "names", "node", "pool"),
+    *("copy_of", "executable", "log", "mount", "project", "top_project", "user", "worst_log"),
     *("probe", "run", "server", "setting", "system", "target"),
 )
 
