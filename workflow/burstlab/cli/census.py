@@ -1,0 +1,132 @@
+"""`census`: count the files under some directories."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.progress import Progress, TextColumn, TimeElapsedColumn
+
+from burstlab.census import tally
+from burstlab.census.record import Census, UnreadableCensus, load
+from burstlab.census.roots import find_roots
+from burstlab.census.take import Options, check_writable, take_census
+from burstlab.cli.terminal import err, note, out
+from burstlab.design.bare import create
+from burstlab.design.study import Study
+from burstlab.errors import UserError
+from burstlab.units import counted, format_duration, format_size, parse_duration, some_of
+
+JOB_WORKERS = MOST_DEFAULT_WORKERS = 8
+JOB_WALLTIME = "4h"
+
+
+def _study(folder: Path) -> Study:
+    if not (folder / "config.yaml").exists():
+        return create(folder)
+    study = Study.open(folder)
+    if study.config.synthetic:
+        raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
+    return study
+
+
+def _walltime_s(text: str) -> float:
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise UserError(f"--walltime: {error}") from None
+    if not seconds:
+        raise UserError("--walltime should be longer than nothing")
+    return seconds
+
+
+def _here(study: Study, paths: Sequence[Path], options: Options) -> tuple[Census, Path]:
+    columns = TextColumn("Counting: {task.completed:,} entries"), TimeElapsedColumn()
+    # No thread of its own, since the walk forks.
+    with Progress(
+        *columns, console=err, transient=True, disable=not err.is_terminal, auto_refresh=False
+    ) as bar:
+        task, drawn = bar.add_task(""), 0.0
+
+        def show(entries: int) -> None:
+            nonlocal drawn
+            if bar.get_time() - drawn > 0.5:
+                bar.update(task, completed=entries, refresh=True)
+                drawn = bar.get_time()
+
+        return take_census(study.folder, paths, options, note, show)
+
+
+def _as_job(
+    study: Study,
+    paths: Sequence[Path],
+    options: Options,
+    scheduler: str,
+    walltime_s: float,
+    wait: bool,
+) -> tuple[Census, Path] | None:
+    from burstlab.cluster import census_job
+
+    check_writable(study.folder)
+    job = census_job.submit(study, paths, options, scheduler, walltime_s)
+    note(f"submitted {job.ticket} (log: {job.log})")
+    if not wait:
+        return None
+    try:
+        path = census_job.wait_for(job, study.config.scheduler.max_wait, note)
+        return load(path), path
+    except UnreadableCensus as error:
+        raise UserError(f"{job.ticket} left a census, but {error}") from None
+    except KeyboardInterrupt:
+        note(f"{job.ticket} goes on, and files its census itself")
+        raise
+
+
+def _tell(census: Census) -> None:
+    counts = census.whole.counts
+    out.print(
+        f"Counted {counted(counts['files'], 'file')} ({format_size(counts['bytes'])}) in "
+        f"{counted(counts['directories'], 'folder')}, in "
+        f"{format_duration(census.end - census.start)}."
+    )
+    for kind, words in (
+        (tally.UNREADABLE_DIRECTORY, "folders that could not be read, with all below them"),
+        (tally.UNREADABLE_ENTRY, "entries that could not be read"),
+        (tally.VANISHED, "entries that vanished meanwhile"),
+        (tally.MOUNT, "other mounts, which count only if they are named too"),
+    ):
+        if counts[kind]:
+            paths = [path[:200] for it, path, _ in census.examples if it == kind]
+            note(f"left out: {words}: {counts[kind]:,}, such as {some_of(paths[:3])}")
+
+
+def census(
+    folder: Path,
+    paths: Sequence[Path],
+    scheduler: str,
+    workers: int | None,
+    rate: float | None,
+    stripes: bool,
+    walltime: str | None,
+    wait: bool,
+) -> None:
+    if not scheduler and (walltime or not wait):
+        raise UserError("--walltime and --no-wait are for a job; add --profile slurm or pbs")
+    walltime_s = _walltime_s(walltime or JOB_WALLTIME)
+    paths = [Path(os.fsdecode(root.path)) for root in find_roots(paths)]
+    cores = JOB_WORKERS if scheduler else len(os.sched_getaffinity(0))
+    options = Options(workers or min(cores, MOST_DEFAULT_WORKERS), rate, stripes)
+    study = _study(folder)
+    if not scheduler:
+        taken, path = _here(study, paths, options)
+    elif result := _as_job(study, paths, options, scheduler, walltime_s, wait):
+        taken, path = result
+    else:
+        return
+    if taken.stopped:
+        fix = "; if the job reached its walltime, raise --walltime" * bool(scheduler)
+        raise UserError(
+            f"the census is not whole, since {taken.stopped} after "
+            f"{counted(taken.whole.counts['files'], 'file')}. No analysis uses it ({path}){fix}"
+        )
+    _tell(taken)
+    out.print(f"Next: burstlab analyse {folder}")

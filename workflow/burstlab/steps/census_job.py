@@ -1,0 +1,31 @@
+"""`python -m burstlab.steps.census_job REQUEST`: what a census's batch job runs."""
+
+import json
+import sys
+from pathlib import Path
+
+from burstlab.census.take import Options, take_census
+from burstlab.errors import UserError
+from burstlab.steps.messages import ERROR_PREFIX
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def main(request: Path) -> int:
+    try:
+        settings = json.loads(request.read_text())["settings"]
+        study, roots, label = (settings.pop(key) for key in ("study", "roots", "label"))
+        census, path = take_census(
+            Path(study), list(map(Path, roots)), Options(**settings), _say, label=label
+        )
+    except (UserError, OSError) as error:
+        _say(f"{ERROR_PREFIX}{error}")
+        return 1
+    _say(f"Not whole, since {census.stopped}: {path}" if census.stopped else f"Wrote {path}")
+    return int(bool(census.stopped))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
