@@ -1,0 +1,85 @@
+"""`import iostat`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.config.devices import Devices
+from burstlab.config.model import check_timezone
+from burstlab.devices.choice import choose
+from burstlab.devices.stamps import ORDERS
+from burstlab.errors import UserError
+from burstlab.importers import filing, iostat
+from burstlab.telemetry.clock import parse_moment
+from burstlab.units import counted, format_size, format_time, parse_duration, some_of
+
+_OPENINGS = {
+    iostat.NEW: "Imported",
+    iostat.GROWN: "Imported, in place of its shorter copy,",
+    iostat.CORRECTED: "Imported, in place of its earlier reading,",
+}
+
+
+def _interval_s(text: str | None) -> float | None:
+    """A bare number is in seconds, as it is for iostat."""
+    if text is None:
+        return None
+    try:
+        seconds = parse_duration(f"{text}s" if text.isdigit() else text)
+    except ValueError as error:
+        raise UserError(f"--interval: {error}") from None
+    if not 1 <= seconds <= 7 * 86400:
+        raise UserError(f"--interval is from 1s to 7d, not {text}")
+    return seconds
+
+
+def _summary(found: iostat.Found, outcome: str, settings: Devices) -> str:
+    samples = found.samples
+    if outcome == iostat.KNOWN:
+        return f"Already there: {found.path}"
+    choice = choose(samples.server, samples.devices, settings.include, settings.exclude)
+    columns = [samples.devices.index(it) for it in choice.counted]
+    read, written = map(format_size, samples.moved[:, columns].sum(axis=(0, 1)))
+    others = f" (not counted: {some_of(list(choice.reasons), 4)})" * bool(choice.reasons)
+    return (
+        f"{_OPENINGS[outcome]} {found.path}: {counted(len(samples.start), 'report')} of "
+        f"{samples.server}, {format_time(samples.start.min())} to "
+        f"{format_time(samples.end.max())}; {read} read and {written} written on "
+        f"{some_of(choice.counted, 4) or 'no device'}{others}"
+    )
+
+
+def import_iostat(
+    folder: Path,
+    files: Sequence[Path],
+    timezone: str | None,
+    date_order: str | None,
+    server: str | None,
+    start: str | None,
+    interval: str | None,
+    keep_first: bool,
+) -> None:
+    try:
+        timezone = timezone and check_timezone(timezone)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if date_order and date_order not in ORDERS:
+        raise UserError(f"--date-order is one of {', '.join(ORDERS)}, not {date_order!r}")
+    if server is not None and not (server.strip() and server.isprintable()):
+        raise UserError("--server needs a name of printable characters")
+    study = filing.existing(folder)
+    if study and study.config.synthetic:
+        raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
+    zone = timezone or (study.config.analysis.timezone if study else None)
+    began = None if start is None else parse_moment("--start", start, zone or "UTC")
+    options = iostat.Options(zone, date_order, server, began, _interval_s(interval), keep_first)
+    with progress_bar() as bar:
+        paths = bar.track(files, description="Reading")
+        every = [found for path in paths for found in iostat.read_iostat(path, options, note)]
+    study = study or filing.create(folder, timezone=timezone)
+    for found in every:
+        outcome = iostat.file_recording(study.folder, found)
+        out.print(_summary(found, outcome, study.config.analysis.devices))
+    if any(found.assumed_utc for found in every):
+        note("times that name no zone were taken for UTC; to correct that, repeat with --timezone")
+    out.print(f"Next: burstlab analyse {folder}")

@@ -1,0 +1,1 @@
+"""What block devices moved, as `iostat` recorded it."""
