@@ -1,0 +1,111 @@
+"""How bursty the devices' traffic is (Carns et al. 2011, section 4, figure 7 and table III).
+
+Only steps that count are used: a gap is neither idle nor busy, and ends the period before it.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+LENGTHS_S = (0, 10, 60, 300, 600, 1200, 1800, 2400, 3000, 3600, np.inf)
+"""Table III's classes, and one more for finer recordings. Each includes its upper end."""
+NAN = float("nan")
+
+
+def total_rate(series: pd.DataFrame) -> pd.Series:
+    return series["read_bytes_per_s"] + series["write_bytes_per_s"]
+
+
+def _adjoins(series: pd.DataFrame) -> np.ndarray:
+    """Whether each step but the last is directly followed by the next."""
+    return np.asarray(np.diff(series["start"]) < 1.5 * series["seconds"].to_numpy()[:-1])
+
+
+def idle_periods(counted: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    """`at_least` marks one that touches a gap or an end of the recording."""
+    rate = total_rate(counted).to_numpy()
+    idle, adjoins = (rate < threshold) | (rate == 0), _adjoins(counted)
+    goes_on = idle[:-1] & idle[1:] & adjoins
+    first = np.flatnonzero(idle & ~np.append(False, goes_on))
+    last = np.flatnonzero(idle & ~np.append(goes_on, False))
+    seen_whole = np.append(False, adjoins)[first] & np.append(adjoins, False)[last]
+    return pd.DataFrame(
+        {
+            "start": counted["start"].to_numpy()[first],
+            "seconds": (last - first + 1) * counted["seconds"].to_numpy()[first],
+            "at_least": ~seen_whole,
+        }
+    )
+
+
+def idle_lengths(periods: pd.DataFrame, step_s: float, counted_s: float) -> pd.DataFrame:
+    rows = []
+    for low, high in pairwise(LENGTHS_S):
+        if high >= step_s and counted_s:
+            inside = periods[(periods["seconds"] > low) & (periods["seconds"] <= high)]
+            seconds = inside["seconds"].sum()
+            limit = high if high < np.inf else NAN
+            rows.append((low, limit, len(inside), inside["at_least"].sum(), seconds))
+    table = pd.DataFrame(rows, columns=["over_s", "up_to_s", "periods", "at_least", "seconds"])
+    return table.assign(share_of_time=table["seconds"] / (counted_s or NAN))
+
+
+def gaps(series: pd.DataFrame) -> pd.DataFrame:
+    """`unrecorded` where there is nothing, and `partial` where servers are missing."""
+    start = series["start"].to_numpy()
+    end = start + series["seconds"].to_numpy()
+    adjoins, partial = _adjoins(series), ~series["counted"].to_numpy(bool)
+    goes_on = partial[:-1] & partial[1:] & adjoins
+    kinds = {
+        "unrecorded": (end[:-1][~adjoins], start[1:][~adjoins]),
+        "partial": (
+            start[partial & ~np.append(False, goes_on)],
+            end[partial & ~np.append(goes_on, False)],
+        ),
+    }
+    parts = [
+        pd.DataFrame({"start": first, "seconds": last - first, "kind": kind})
+        for kind, (first, last) in kinds.items()
+    ]
+    return pd.concat(parts).sort_values("start", ignore_index=True)
+
+
+def distribution(counted: pd.DataFrame) -> pd.DataFrame:
+    """The throughput that is not exceeded for each share of the time."""
+    shares = np.arange(1001) / 1000 if len(counted) else np.array([])
+    rates = {
+        "read_bytes_per_s": counted["read_bytes_per_s"],
+        "write_bytes_per_s": counted["write_bytes_per_s"],
+        "total_bytes_per_s": total_rate(counted),
+    }
+    found = {
+        name: np.quantile(it, shares, method="inverted_cdf") if len(it) else shares
+        for name, it in rates.items()
+    }
+    return pd.DataFrame({"share_of_time": shares, **found})
+
+
+def summary(
+    series: pd.DataFrame, periods: pd.DataFrame, peak: float, threshold: float
+) -> dict[str, object]:
+    """Bytes are all that were recorded; rates and shares of time are of the steps that count."""
+    counted = series[series["counted"]]
+    rate, counted_s = total_rate(counted), counted["seconds"].sum()
+    read, written = int(series["read_bytes"].sum()), int(series["written_bytes"].sum())
+    return {
+        "counted_s": counted_s,
+        "partial_s": series["seconds"].sum() - counted_s,
+        "read_bytes": read,
+        "written_bytes": written,
+        "read_share": read / (read + written) if read + written else NAN,
+        "mean_bytes_per_s": rate.mean(),
+        "median_bytes_per_s": rate.median(),
+        "highest_bytes_per_s": rate.max(),
+        "peak_bytes_per_s": peak,
+        "idle_below_bytes_per_s": threshold,
+        "share_under_third_of_peak": (rate < peak / 3).mean(),
+        "idle_share": periods["seconds"].sum() / (counted_s or NAN),
+        "still_share": (rate == 0).mean(),
+        "longest_idle_s": periods["seconds"].max(),
+    }

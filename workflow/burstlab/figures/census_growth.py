@@ -1,0 +1,35 @@
+"""Growth between two censuses, by top-level directory."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from burstlab.figures.canvas import colour
+from burstlab.figures.census_axes import census_figure
+from burstlab.figures.year_axes import shortened
+
+_MOST_BARS = 12
+_ADDED = ["files_added", "bytes_added"]
+
+
+def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
+    growth = census_growth.astype(dict.fromkeys(_ADDED, float))
+    changed = growth[(growth["directory"] != "all") & growth[_ADDED].any(axis=1)]
+    figure, each = census_figure("Which directories grew?", censuses, changed, 2)
+    for rows, panels in each:
+        sizes = rows[_ADDED].abs()
+        rows = rows.loc[(sizes / sizes.sum()).max(axis=1).nlargest(_MOST_BARS).index]
+        power = sum(sizes["bytes_added"].max() >= 2 * 1024**it for it in range(1, 6))
+        unit = f"{' KMGTP'[power]}iB" if power else "Bytes"
+        amounts = {"Files": rows["files_added"], unit: rows["bytes_added"] / 1024**power}
+        places = range(len(rows))
+        for number, (axes, (name, added)) in enumerate(zip(panels, amounts.items(), strict=True)):
+            hatches = ["" if it else "///" for it in rows["fully_read"]]
+            axes.barh(places, added, color=colour(number), hatch=hatches)
+            axes.axvline(0, color="black", lw=0.8)
+            axes.set_yticks(places, ["" if number else shortened(it) for it in rows["directory"]])
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+            axes.invert_yaxis()
+            axes.set_xlabel(f"{name} added")
+    return figure

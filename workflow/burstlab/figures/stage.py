@@ -1,0 +1,26 @@
+"""An optional part of the workflow and the report, as the Snakefile sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from burstlab.figures.catalog import Entry
+
+
+class CarnsEntry(Entry):
+    @property
+    def authors(self) -> str:
+        return "Carns et al."
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    """Of its rule, its step, its template, and what its figures need."""
+    section: str
+    kept_files: Callable[[Path], list[str]]
+    tables: dict[str, str]
+    figures: tuple[Entry, ...]
+
+    def has_data(self, study: Path) -> bool:
+        return bool(self.kept_files(study))
