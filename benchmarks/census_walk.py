@@ -1,0 +1,110 @@
+"""`burstlab census` against `find`, on a made-up tree of sparse files: counts, time and memory.
+
+Both commands run in turns, with a warm cache, and the census makes a new study each time. The tree
+is removed afterwards.
+
+    .venv/bin/python benchmarks/census_walk.py [FILES [FOLDER]]
+"""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from burstlab.census import tally
+from burstlab.census.record import Census, load
+from burstlab.ledger.censuses import kept_files
+
+CENSUS = [sys.executable, "-P", "-m", "burstlab", "census"]
+FIND = ["-type", "f", "-printf", "%i %s %A@ %T@\n"]
+PEAKS = """
+import resource, sys
+from pathlib import Path
+from burstlab.census.take import Options, take_census
+take_census(Path(sys.argv[1]), [Path(sys.argv[2])], Options(2), print)
+own = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+print(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def make_tree(root: Path, files: int) -> list[Path]:
+    """A fifth is in one directory, and the rest in directories of 100. One in 100 is linked."""
+    draw, now, paths = random.Random(0), time.time(), []
+    (root / "links").mkdir(parents=True)
+    for number in range(files):
+        group = number // 100
+        folder = root / ("wide" if number < files // 5 else f"project{group % 10}/run{group}")
+        if number % 100 == 0 or number == files // 5:
+            folder.mkdir(parents=True, exist_ok=True)
+        paths.append(folder / f"file{number}")
+        descriptor = os.open(paths[-1], os.O_CREAT | os.O_WRONLY)
+        os.ftruncate(descriptor, int(2 ** draw.uniform(-1, 32)))
+        os.utime(descriptor, (now - 2 ** draw.uniform(10, 27), now - 2 ** draw.uniform(10, 27)))
+        os.close(descriptor)
+        if number % 100 == 0:
+            (root / "links" / f"link{number}").hardlink_to(paths[-1])
+    return paths
+
+
+def timed(command: list[object], output: Path) -> float:
+    with output.open("w") as file:
+        began = time.monotonic()
+        subprocess.run(list(map(str, command)), stdout=file, check=True)
+        return time.monotonic() - began
+
+
+def bins_of_find(listing: Path, start: float) -> dict[tuple[str, int], list[int]]:
+    files: Counter[tuple[str, int]] = Counter()
+    sizes: Counter[tuple[str, int]] = Counter()
+    for _, size, read, written in map(str.split, set(listing.read_text().splitlines())):
+        days = [int((start - float(it)) // 86400) for it in (read, written)]
+        measures = (tally.SIZE, tally.ACCESS, tally.MODIFICATION)
+        for measure, value in zip(measures, [int(size), *days], strict=True):
+            files[measure, value.bit_length()] += 1
+            sizes[measure, value.bit_length()] += int(size)
+    return {key: [files[key], sizes[key]] for key in files}
+
+
+def show_memory(what: str, study: Path, root: Path) -> None:
+    printed = subprocess.check_output([sys.executable, "-P", "-c", PEAKS, study, root], text=True)
+    leader, worker = (int(it) / 1024 for it in printed.split())
+    print(f"peak memory, {what}: leader {leader:.0f} MiB, largest worker {worker:.0f} MiB")
+
+
+def main(files: int, place: str | None) -> int:
+    with tempfile.TemporaryDirectory(dir=place) as name:
+        folder = Path(name)
+        root, listing = folder / "tree", folder / "find.txt"
+        paths = make_tree(root, files)
+        os.sync()
+        finds, walks = [], []
+        for turn in range(5):
+            finds.append(timed(["find", root, *FIND], listing))
+            walks.append(timed([*CENSUS, folder / f"study{turn}", root], folder / "census.txt"))
+        census: Census = load(folder / "study4" / kept_files(folder / "study4")[0])
+        same = census.whole.bins == bins_of_find(listing, census.start)
+        ratio = statistics.median(walks) / statistics.median(finds)
+        print(f"{census.whole.counts['files']:,} files; all histograms match find's: {same}")
+        print(
+            f"find {statistics.median(finds):.2f} s, census {statistics.median(walks):.2f} s (of "
+            f"which the walk {census.end - census.start:.2f} s), ratio {ratio:.2f} (medians of 5)"
+        )
+        tops = len(list((root / "project0").iterdir()))
+        show_memory(f"{files // 100:,} files, all linked", folder / "study0", root / "links")
+        show_memory(f"{tops} top-level directories", folder / "study0", root / "project0")
+        show_memory("the widest directory", folder / "study0", root / "wide")
+        show_memory("the whole tree", folder / "study0", root)
+        for number, path in enumerate(paths[: files // 2]):
+            (root / "links" / f"more{number}").hardlink_to(path)
+        show_memory(f"with {files // 2:,} files linked", folder / "study0", root)
+    return int(not same or ratio > 2)
+
+
+if __name__ == "__main__":
+    words = sys.argv[1:]
+    sys.exit(main(int(words[0]) if words else 500_000, words[1] if len(words) > 1 else None))

@@ -1,0 +1,42 @@
+"""SYNTHETIC iostat output, and the analysis of recordings without Snakemake."""
+
+import contextlib
+from datetime import UTC, datetime, timedelta
+
+from burstlab.cli.devices import import_iostat
+from burstlab.config.devices import Devices
+from burstlab.figures.device_catalog import DEVICES
+from burstlab.steps import devices as step
+from burstlab.store.tables import read_table
+
+START = datetime(2026, 3, 14, 12, tzinfo=UTC)
+ISO = "%Y-%m-%dT%H:%M:%S%z"
+SINCE_BOOT = (7777.0, 9999.0)
+
+
+def recording(rates, host="oss1", start=START, interval=60, stamp=ISO, zone=UTC, times=None):
+    """`iostat -dxkt`, cut to four columns. A rate is in KiB/s: what `sdb` wrote, or a mapping of
+    devices to what they read and wrote. The report since boot comes first."""
+    reports = [it if isinstance(it, dict) else {"sdb": (0, it)} for it in rates]
+    lines = [f"Linux 5.14.0 ({host}) \t03/14/26 \t_x86_64_\t(8 CPU)", ""]
+    for number, report in enumerate([dict.fromkeys(reports[0], SINCE_BOOT), *reports]):
+        seconds = times[number] if times else number * interval
+        lines += [(start + timedelta(seconds=seconds)).astimezone(zone).strftime(stamp)]
+        lines += ["Device            r/s     rkB/s     w/s     wkB/s"]
+        lines += [f"{name:<13} 1.00 {r:9.2f}    1.00 {w:9.2f}" for name, (r, w) in report.items()]
+        lines += ["", ""]
+    return "\n".join(lines) + "\n"
+
+
+def add(study, *texts, **options):
+    paths = [study.parent / f"iostat{number}.log" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    names = ("timezone", "date_order", "server", "start", "interval")
+    import_iostat(study, paths, **dict.fromkeys(names) | {"keep_first": False} | options)
+
+
+def analysed(study, **settings):
+    with contextlib.chdir(study):
+        step.run(DEVICES.kept_files(study), **Devices(**settings).model_dump(mode="json"))
+        return {name: read_table(name) for name in DEVICES.tables}
