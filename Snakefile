@@ -4,6 +4,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
+from burstlab.figures.stages import STAGES
 from burstlab.report.contents import TABLES
 from burstlab.rules.wiring import STEP, wire
 
@@ -32,6 +33,8 @@ include: "workflow/rules/variation.smk"
 include: "workflow/rules/applications.smk"
 include: "workflow/rules/year.smk"
 include: "workflow/rules/darshan.smk"
+include: "workflow/rules/devices.smk"
+include: "workflow/rules/census.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/monitor.smk"
 

@@ -48,6 +48,9 @@ rule report:
         findings="results/findings.json",
         provenance="results/provenance.json",
         tables=expand("results/tables/{table}.csv", table=wiring.tables),
+        optional=[
+            f"results/tables/{table}.csv" for it in wiring.stages_on for table in STAGES[it].tables
+        ],
         figures=expand("results/figures/{name}.{kind}", name=wiring.figures, kind=["png", "pdf"]),
         recipe=recipe(
             "report",
@@ -57,6 +60,7 @@ rule report:
             synthetic=wiring.study.config.synthetic,
             analysis=analysis,
             darshan=bool(wiring.darshan),
+            stages=wiring.stages_on,
         ),
     output:
         page=report("results/report.html", category="Answers"),

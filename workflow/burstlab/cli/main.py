@@ -376,6 +376,58 @@ def telemetry(
     show_features(_open(study), (start, end), nodes, timezone, system, size, **counts)
 
 
+@imports.command("iostat")
+def import_iostat(
+    study: Folder,
+    files: Files,
+    timezone: Zone = None,
+    date_order: Annotated[
+        str | None, typer.Option(help="mdy, dmy or ymd, for dates such as 03/04/26.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(help="The server's name, in place of the one in the files.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(help="When iostat was started, for files without times.")
+    ] = None,
+    interval: Annotated[
+        str | None, typer.Option(help="iostat's interval, for files that do not show it.")
+    ] = None,
+    keep_first: Annotated[
+        bool, typer.Option("--keep-first", help="The files were recorded with `iostat -y`.")
+    ] = False,
+) -> None:
+    """Import the servers' device activity: iostat's text or JSON."""
+    from burstlab.cli import devices as command
+
+    command.import_iostat(study, files, timezone, date_order, server, start, interval, keep_first)
+
+
+@app.command()
+def census(
+    study: Folder,
+    directories: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="The directories to count.")
+    ],
+    profile: Where = "local",
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, help="By default one for each core, up to 8; in a job, 8."),
+    ] = None,
+    rate: Annotated[
+        int | None, typer.Option(min=1, max=10**9, help="The most entries to look at in a second.")
+    ] = None,
+    stripes: Annotated[bool, typer.Option(help="On Lustre, read each file's layout.")] = True,
+    walltime: Annotated[str | None, typer.Option(help="Of the job; by default 4h.")] = None,
+    wait: Annotated[bool, typer.Option(help="Wait for the job to end.")] = True,
+) -> None:
+    """Count files by size, age and stripe count, from their metadata alone."""
+    from burstlab.cli import census as command
+
+    scheduler = find_profile(profile).scheduler
+    command.census(study, directories, scheduler, workers, rate, stripes, walltime, wait)
+
+
 @app.command()
 def simulate(
     study: Folder,

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from burstlab.config.darshan import Darshan
+from burstlab.config.devices import Devices
 from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
 from burstlab.config.year import Year
 from burstlab.units import MIB
@@ -245,6 +246,7 @@ class Analysis(Section):
     advice: Advice = Advice()
     year: Year = Year()
     darshan: Darshan = Darshan()
+    devices: Devices = Devices()
     figures: Figures = Figures()
 
 

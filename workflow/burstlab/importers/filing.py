@@ -1,6 +1,5 @@
 """Adding imported rows to a study. Everything is checked before anything is written."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from burstlab import __version__
-from burstlab.design.study import Study, write_config
+from burstlab.design.bare import create as create
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.importers.rows import RUN, Source, describe_run, join_rows
 from burstlab.importers.runs import Columns, build_run, run_name
@@ -22,21 +22,6 @@ from burstlab.schema.publish import publish
 from burstlab.store.export import pair_rows
 from burstlab.store.pairs import first_instance_numbers
 from burstlab.units import some_of
-
-_CONFIG = """\
-# A study of imported files: `burstlab import` adds to it, and `burstlab analyse` reports on it.
-# docs/config.md lists every key.
-{synthetic}campaign: {campaign}
-
-filesystem:
-  name: {system}
-
-analysis:
-  practical_size: 0.1 # Effects under 10 % do not count as findings.
-  timezone: {timezone} # The site's, such as America/New_York, for hours and weekdays.
-  conditions:
-    count_overlapped: true # Other tools' times may be rough, so overlaps are only pointed out.
-"""
 
 Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
 
@@ -51,23 +36,6 @@ class Outcome:
 
 def existing(folder: Path) -> Study | None:
     return Study.open(folder) if (folder / "config.yaml").exists() else None
-
-
-def create(
-    folder: Path,
-    system: str = "",
-    campaign: str = "main",
-    timezone: str | None = None,
-    synthetic: bool = False,
-) -> Study:
-    text = _CONFIG.format(
-        synthetic="synthetic: true\n" * synthetic,
-        campaign=json.dumps(campaign),
-        system=json.dumps(system or folder.resolve().name, ensure_ascii=False),
-        timezone=timezone or "",
-    )
-    write_config(folder, text)
-    return Study.open(folder)
 
 
 def _is_synthetic(rows: pd.DataFrame, sources: Sequence[Source], study: Study | None) -> bool:

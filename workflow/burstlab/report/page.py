@@ -10,15 +10,20 @@ import pandas as pd
 from burstlab.analysis.findings import percent
 from burstlab.analysis.provenance import FACTS
 from burstlab.figures import darshan_catalog
-from burstlab.figures.catalog import EMPTY, FIGURES
+from burstlab.figures.catalog import EMPTY
+from burstlab.figures.stages import ALL_FIGURES, STAGES
 from burstlab.ledger.coverage import STATES
 from burstlab.report.attachments import attach_table, data_url
+from burstlab.report.census import describe_census
 from burstlab.report.circumstances import circumstances
 from burstlab.report.contents import TABLES, YEAR_TABLES
 from burstlab.report.darshan import describe_workload
+from burstlab.report.devices import describe_devices
 from burstlab.report.year import describe_year
 from burstlab.store.tables import read_table, table_path
 from burstlab.units import counted, format_rate, format_seconds, format_size
+
+_DESCRIBE: dict[str, Any] = {"devices": describe_devices, "census": describe_census}
 
 
 def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
@@ -69,10 +74,13 @@ def render(
 ) -> str:
     """`study` has the system, the campaign and the analysis settings."""
     job_tables = darshan_catalog.TABLES if study["darshan"] else {}
-    tables = {name: read_table(name) for name in TABLES | job_tables}
+    on = [STAGES[name] for name in study.get("stages", ())]
+    optional = {name: about for stage in on for name, about in stage.tables.items()}
+    tables = {name: read_table(name) for name in TABLES | job_tables | optional}
+    stages = {stage.name: _DESCRIBE[stage.name](tables) for stage in on}
     coverage = tables["coverage"]
     pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
-    entries = (*FIGURES, *darshan_catalog.FIGURES)
+    entries = (*ALL_FIGURES, *darshan_catalog.FIGURES)
     shown = [it for it in entries if it.name in figures and EMPTY.encode() not in pictures[it.name]]
     year = describe_year(tables)
     history_only = bool(year) and (tables["runs"]["experiment"] == "daily").all()
@@ -80,6 +88,8 @@ def render(
     jobs_only = bool(workload) and not year and tables["runs"].empty
     attached = YEAR_TABLES if history_only and coverage.empty else TABLES
     attached = job_tables if jobs_only and coverage.empty else attached | job_tables
+    stages_only = bool(stages) and tables["runs"].empty and not (year or workload)
+    attached = ({} if stages_only and coverage.empty else attached) | optional
     states = pd.crosstab(coverage["experiment"], coverage["state"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -97,6 +107,9 @@ def render(
         workload=workload,
         jobs_only=jobs_only,
         job_findings=darshan_catalog.FINDINGS,
+        stages=stages,
+        stage_sections=[stage.section for stage in on],
+        stages_only=stages_only,
         history_only=history_only,
         circumstances=circumstances(tables, provenance),
         findings=findings,

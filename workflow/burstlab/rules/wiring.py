@@ -19,12 +19,12 @@ from burstlab.errors import UserError
 from burstlab.figures import darshan_catalog
 from burstlab.figures.catalog import (
     APPLICATIONS,
-    FIGURES,
     OBSERVATIONS,
     PLACED_KERNEL,
     SEVERAL_HOSTS,
     Entry,
 )
+from burstlab.figures.stages import ALL_FIGURES, STAGES
 from burstlab.ledger import darshan, topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.observations import kept_files
@@ -66,7 +66,8 @@ def _figures(study: Study, inventory: Inventory, batch_jobs_first: bool) -> list
         there.add(APPLICATIONS)
     if "daily" in there or kept_files(study.folder, study.imports):
         there.add(OBSERVATIONS)
-    return [entry.name for entry in FIGURES if entry.needs in there]
+    there |= {name for name, stage in STAGES.items() if stage.has_data(study.folder)}
+    return [entry.name for entry in ALL_FIGURES if entry.needs in there]
 
 
 class Wiring:
@@ -84,13 +85,15 @@ class Wiring:
         self.telemetry = kept_telemetry(study.folder)
         daily = getattr(config.experiments, "daily", None)
         self.daily_probes = list(product(daily.motifs, daily.directions)) if daily else []
+        self.stages = {name: it.kept_files(study.folder) for name, it in STAGES.items()}
+        self.stages_on = [name for name, files in self.stages.items() if files]
         self.receipts: list[str] = []
         self._chosen: dict[str, list[str]] = {"figures": [], "topologies": []}
         if writes:
             self._prepare(scheduler)
         elif self.analyses:
             self._chosen = json.loads((study.folder / _CHOSEN).read_text())
-        self.figures = {it.name: it for it in FIGURES if it.name in self._chosen["figures"]}
+        self.figures = {it.name: it for it in ALL_FIGURES if it.name in self._chosen["figures"]}
         self.topologies = self._chosen["topologies"]
         self.findings, self.tables = list(FINDINGS), list(TABLES)
         self.darshan = darshan.kept_files(study.folder) if darshan.has_data(study.folder) else []

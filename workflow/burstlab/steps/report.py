@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from burstlab.figures.catalog import FIGURES
+from burstlab.figures.stages import ALL_FIGURES
 from burstlab.report.page import render
 from burstlab.schema.publish import replacing
 
@@ -12,7 +12,7 @@ RESULTS = Path("results")
 
 
 def run(figures: list[str], **study: Any) -> None:
-    for entry in FIGURES:
+    for entry in ALL_FIGURES:
         if entry.name not in figures:  # It would be another campaign's, or an earlier config's.
             for kind in ("png", "pdf"):
                 (RESULTS / "figures" / f"{entry.name}.{kind}").unlink(missing_ok=True)
