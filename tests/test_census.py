@@ -408,5 +408,5 @@ def test_the_report_has_only_the_stages_with_data(study, root):
     page = (study / "results/report.html").read_text()
     assert "census" not in steps_run(study)
     assert "idle (under 5 KiB/s) for 50 % of the time" in page
-    expected = [it.name for stage in STAGES.values() for it in stage.figures]
+    expected = [it.name for name in ("devices", "census") for it in STAGES[name].figures]
     assert re.findall(r'id="figure-(\w+)"', page) == [it for it in expected if "stripes" not in it]

@@ -137,9 +137,9 @@ def test_one_command_in_a_fresh_clone_as_an_ordinary_user(container):
             done.stderr
         )
         instances = pd.read_csv(tables / "instances.csv")
-        assert instances.groupby("experiment")["job"].nunique().tolist() == [6] * 7
+        assert instances.groupby("experiment")["job"].nunique().tolist() == [6] * 11
         assert instances["bytes"].max() < 2**30
-        assert len(list((study / "results/figures").glob("*.png"))) == 16
+        assert len(list((study / "results/figures").glob("*.png"))) == 23
         assert probe_files(study) == []
         if os.geteuid() == 0:
             check_with_dev_fuse_closed(home)

@@ -171,6 +171,9 @@ def test_design_hashes_never_drift(paper):
     """If one did, an upgrade would measure a stored study again."""
     assert {name: design.hash for name, design in paper.designs.items()} == {
         "fan_out": "7e0fd2dbd1",
+        "file_creation": "798bfddf0b",
+        "hacc_io": "b20c2983de",
+        "layouts": "1bc8587fb0",
         "locality": "e672e66875",
         "many_pairs": "7e0fd2dbd1",
         "server_saturation": "7e0fd2dbd1",
@@ -179,6 +182,7 @@ def test_design_hashes_never_drift(paper):
         "target_saturation": "7e0fd2dbd1",
         "time_series": "68afc65508",
         "write_sharing": "7e0fd2dbd1",
+        "xgc_io": "1e3e3da14d",
     }
 
 

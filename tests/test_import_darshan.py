@@ -18,7 +18,7 @@ from burstlab.errors import UserError
 from burstlab.importers.darshan import logs
 from burstlab.importers.darshan.header import Damaged
 from burstlab.importers.darshan.workers import in_children
-from burstlab.ledger.darshan import has_data, kept_files
+from burstlab.ledger.darshan import analysed_files, kept_files
 from burstlab.schema import darshan as schema
 from burstlab.store.darshan import read_logs
 from burstlab.units import GIB, MIB
@@ -188,7 +188,7 @@ def test_a_kill_loses_nothing_that_was_filed(tmp_path):
     for job in range(count):
         write_log(tmp_path / f"logs/{job}.darshan", [use("/fs/a", 0, 1, 1)], 1, job=job)
     with subprocess.Popen([*COMMAND, "import", "darshan", study, tmp_path / "logs"]) as process:
-        wait_until(lambda: has_data(study), "the first logs to be filed")
+        wait_until(lambda: analysed_files(study), "the first logs to be filed")
         process.kill()
     before = kept(study)
     assert len(read_logs(study).logs)

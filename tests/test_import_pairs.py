@@ -211,4 +211,4 @@ def test_tables_with_little_in_them_still_give_a_report(tmp_path):
     failed = pair_table(jobs=1).assign(experiment="locality", status="failed")
     import_table(tmp_path, pd.concat([failed, *(nameless.assign(experiment=it) for it in names)]))
     burstlab("analyse", tmp_path)
-    assert (tmp_path / "results/report.html").read_text().count('"verdict unknown"') == 10
+    assert (tmp_path / "results/report.html").read_text().count('"verdict unknown"') == 12

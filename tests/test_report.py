@@ -12,15 +12,15 @@ import pandas as pd
 import pytest
 
 from burstlab.design.study import Study
-from burstlab.figures.catalog import FIGURES, OBSERVATIONS
+from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS
 from burstlab.project import ROOT
 from burstlab.schema.journal import of_kind
 from burstlab.store import tables
 from support.machine import need_program
 from support.studies import BIN, burstlab, edit_config, write_config
-from support.synthetic import Model, fill, synthetic_study
+from support.synthetic import EXPERIMENTS, Model, fill, synthetic_study
 
-DRAWN = [entry for entry in FIGURES if entry.needs not in ("time_series", OBSERVATIONS)]
+DRAWN = [entry for entry in FIGURES if entry.needs in ("", SEVERAL_HOSTS, *EXPERIMENTS)]
 HOSTILE = ["<script>alert(1)</script>".replace("/", "|"), "=1+1", "$(touch pwned) $x$", "NA"]
 
 
@@ -92,7 +92,7 @@ def test_the_contracts_files_and_columns(synthetic):
     assert list(findings) == [
         *("bottleneck", "stragglers", "write_sharing", "striping", "slow_components"),
         *("target_pattern", "predictable", "locality", "hour_of_day", "day_of_week"),
-        "regression",
+        *("applications", "regression"),
     ]
     for finding in findings.values():
         assert {"question", "verdict", "statement", "evidence"} <= finding.keys()
@@ -137,7 +137,7 @@ def test_an_empty_study_says_so(tmp_path):
     burstlab("analyse", tmp_path)
     text = report_of(tmp_path).text
     assert "Nothing has been measured yet." in text
-    assert text.count("Unknown") == 11
+    assert text.count("Unknown") == 12
     assert not (tmp_path / "measurements").exists()
 
 

@@ -5,10 +5,10 @@ rule darshan_jobs:
     """Every log's measures, their sums by size and project, and each OST's speed."""
     input:
         receipts=wiring.receipts,
-        kept=wiring.darshan,
+        kept=wiring.stages["darshan"],
         recipe=recipe(
             "darshan_jobs",
-            files=wiring.darshan,
+            files=wiring.stages["darshan"],
             practical_size=analysis["practical_size"],
             **{key: value for key, value in analysis["darshan"].items() if key != "harms"},
         ),
@@ -31,11 +31,11 @@ rule darshan_jobs:
 rule darshan_harms:
     """The harms that the jobs meet, costed from the probes."""
     input:
-        kept=wiring.darshan,
+        kept=wiring.stages["darshan"],
         instances="results/tables/instances.csv",
         recipe=recipe(
             "darshan_harms",
-            files=wiring.darshan,
+            files=wiring.stages["darshan"],
             path=wiring.study.config.filesystem.path,
             practical_size=analysis["practical_size"],
             **analysis["darshan"],

@@ -31,6 +31,7 @@ rule findings:
         recipe=recipe(
             "findings",
             keys=wiring.findings,
+            asked=wiring.asked,
             figures=list(wiring.figures),
             synthetic=wiring.study.config.synthetic,
         ),
@@ -48,9 +49,6 @@ rule report:
         findings="results/findings.json",
         provenance="results/provenance.json",
         tables=expand("results/tables/{table}.csv", table=wiring.tables),
-        optional=[
-            f"results/tables/{table}.csv" for it in wiring.stages_on for table in STAGES[it].tables
-        ],
         figures=expand("results/figures/{name}.{kind}", name=wiring.figures, kind=["png", "pdf"]),
         recipe=recipe(
             "report",
@@ -59,7 +57,6 @@ rule report:
             campaign=wiring.study.config.campaign,
             synthetic=wiring.study.config.synthetic,
             analysis=analysis,
-            darshan=bool(wiring.darshan),
             stages=wiring.stages_on,
         ),
     output:

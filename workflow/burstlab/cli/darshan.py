@@ -18,7 +18,7 @@ from burstlab.importers.darshan.archive import Archive
 from burstlab.importers.darshan.logs import Outcome, import_logs, reader
 from burstlab.importers.darshan.workers import in_children
 from burstlab.importers.rows import LONGEST_NAME, Source
-from burstlab.ledger.darshan import PROJECTS, SACCT, has_data
+from burstlab.ledger.darshan import PROJECTS, SACCT, analysed_files
 from burstlab.store.darshan import KEY_FILE, probed_mounts, read_map, read_sacct
 from burstlab.units import counted, some_of
 
@@ -120,7 +120,7 @@ def import_darshan(
 
 
 def _next(folder: Path) -> None:
-    step = f"analyse {folder}" if has_data(folder) else f"import darshan {folder} LOG..."
+    step = f"analyse {folder}" if analysed_files(folder) else f"import darshan {folder} LOG..."
     out.print(f"Next: burstlab {step}")
 
 

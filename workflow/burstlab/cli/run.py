@@ -10,12 +10,9 @@ from burstlab.cli.terminal import note, out
 from burstlab.cluster.outlook import outlook
 from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.figures.stages import STAGES
 from burstlab.ledger.coverage import covered, failed_bursts, failures_in_words, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import close_dead_jobs
-from burstlab.ledger.observations import kept_files
-from burstlab.rules.wiring import FINDINGS
 from burstlab.units import counted
 
 _LOOKING_ONLY = {
@@ -43,11 +40,9 @@ def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     results = study.folder / "results"
     if not _only_looks(arguments) and (results / "report.html").exists():
         findings = json.loads((results / "findings.json").read_text())
-        probed = inventory.attempts or kept_files(study.folder, study.imports)
-        if not probed and any(it.has_data(study.folder) for it in STAGES.values()):
-            findings = {key: it for key, it in findings.items() if key not in FINDINGS}
         for key, finding in findings.items():
-            out.print(f"{key:<15} {finding['verdict']:<8} {finding['statement']}")
+            if finding["asked"]:
+                out.print(f"{key:<15} {finding['verdict']:<8} {finding['statement']}")
         out.print(f"\nReport: {results / 'report.html'}")
     return True
 

@@ -1,9 +1,9 @@
 """The figures, tables and findings of a study with Darshan logs. The Snakefile reads this."""
 
-from burstlab.figures.catalog import Entry
+from burstlab.figures.stage import CarnsEntry, Stage
+from burstlab.ledger.darshan import analysed_files
 
-DARSHAN = "Darshan logs"
-FINDINGS = ["job_harms", "job_targets"]
+FINDINGS = ("job_harms", "job_targets")
 TABLES = {
     "harms": "The harms that jobs meet, by the hours at stake",
     "job_harms": "Each log's harms",
@@ -18,65 +18,60 @@ TABLES = {
 }
 
 
-class _Carns(Entry):
-    @property
-    def authors(self) -> str:
-        return "Carns et al."
-
-
 FIGURES = (
-    _Carns(
+    CarnsEntry(
         "darshan_harms",
-        DARSHAN,
+        "darshan",
         ("harms", "jobs"),
         "",
         "The wide bar is the time that jobs spent in I/O of that kind. The dark one is what the "
         "better way would save of it, going by this study's probes, with their 95 % interval.",
     ),
-    _Carns(
+    CarnsEntry(
         "darshan_targets",
-        DARSHAN,
+        "darshan",
         ("job_targets", "jobs"),
         "",
         "Each OST's median file against that of the typical OST in the same job, averaged over "
         "jobs. A cross marks the worst job of an OST that held one back.",
     ),
-    _Carns(
+    CarnsEntry(
         "darshan_sizes",
-        DARSHAN,
+        "darshan",
         ("job_sizes", "jobs"),
         "figure 3",
         "A file counts under the highest interface that opened it, and a job may use several. A "
         "unique file has one rank, a shared file all of them, and a partially shared one some.",
     ),
-    _Carns(
+    CarnsEntry(
         "darshan_projects",
-        DARSHAN,
+        "darshan",
         ("projects", "jobs"),
         "figure 4",
         "POSIX and STDIO bytes of the projects that moved the most. Only logged jobs count.",
     ),
-    _Carns(
+    CarnsEntry(
         "darshan_files",
-        DARSHAN,
+        "darshan",
         ("projects", "jobs"),
         "figure 5",
         "Each dot is a log. Those on the line have one file for each process.",
     ),
-    _Carns(
+    CarnsEntry(
         "darshan_rates",
-        DARSHAN,
+        "darshan",
         ("projects", "jobs"),
         "figure 11",
         "Bytes over the slowest rank's time in I/O, for each project's large jobs. Boxes span the "
         "quartiles, with a line at the median, and whiskers reach the extremes.",
     ),
-    _Carns(
+    CarnsEntry(
         "darshan_accesses",
-        DARSHAN,
+        "darshan",
         ("access_sizes", "projects", "jobs"),
         "figures 10 and 12",
         "The share of POSIX calls in each range of sizes, in percent. One project with very many "
         "small calls can decide the row for all.",
     ),
 )
+DARSHAN = Stage("darshan", "Jobs", analysed_files, TABLES, FIGURES, FINDINGS)

@@ -16,11 +16,12 @@ class CarnsEntry(Entry):
 @dataclass(frozen=True)
 class Stage:
     name: str
-    """Of its rule, its step, its template, and what its figures need."""
+    """Of its rule file and its template, and what its figures need."""
     section: str
     kept_files: Callable[[Path], list[str]]
     tables: dict[str, str]
     figures: tuple[Entry, ...]
+    findings: tuple[str, ...] = ()
 
     def has_data(self, study: Path) -> bool:
         return bool(self.kept_files(study))

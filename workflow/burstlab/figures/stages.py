@@ -2,7 +2,8 @@
 
 from burstlab.figures.catalog import FIGURES
 from burstlab.figures.census_catalog import CENSUS
+from burstlab.figures.darshan_catalog import DARSHAN
 from burstlab.figures.device_catalog import DEVICES
 
-STAGES = {stage.name: stage for stage in (DEVICES, CENSUS)}
+STAGES = {stage.name: stage for stage in (DARSHAN, DEVICES, CENSUS)}
 ALL_FIGURES = (*FIGURES, *(entry for stage in STAGES.values() for entry in stage.figures))

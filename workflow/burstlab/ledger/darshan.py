@@ -23,8 +23,9 @@ def kept_files(study: Path, kind: str = "*") -> list[str]:
     return [(FOLDER / name).as_posix() for name in sorted(fnmatch.filter(names, pattern))]
 
 
-def has_data(study: Path) -> bool:
-    return bool(kept_files(study, LOGS))
+def analysed_files(study: Path) -> list[str]:
+    """None until there is a log."""
+    return kept_files(study) if kept_files(study, LOGS) else []
 
 
 def keep(study: Path, kind: str, content: bytes) -> None:

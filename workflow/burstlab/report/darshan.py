@@ -159,10 +159,7 @@ def _similar(similar: pd.DataFrame) -> Iterator[list[str]]:
         ]
 
 
-def describe_workload(tables: dict[str, pd.DataFrame]) -> Workload | None:
-    """None for a study without Darshan logs."""
-    if "jobs" not in tables:
-        return None
+def describe_workload(tables: dict[str, pd.DataFrame]) -> Workload:
     jobs, projects, harms = distinct(tables["jobs"]), tables["projects"], tables["harms"]
     unit, coverage = projects["per"].iloc[0], tables["job_coverage"]
     return Workload(

@@ -9,7 +9,6 @@ import pandas as pd
 
 from burstlab.analysis.findings import percent
 from burstlab.analysis.provenance import FACTS
-from burstlab.figures import darshan_catalog
 from burstlab.figures.catalog import EMPTY
 from burstlab.figures.stages import ALL_FIGURES, STAGES
 from burstlab.ledger.coverage import STATES
@@ -23,7 +22,11 @@ from burstlab.report.year import describe_year
 from burstlab.store.tables import read_table, table_path
 from burstlab.units import counted, format_rate, format_seconds, format_size
 
-_DESCRIBE: dict[str, Any] = {"devices": describe_devices, "census": describe_census}
+_DESCRIBE: dict[str, Any] = {
+    "darshan": describe_workload,
+    "devices": describe_devices,
+    "census": describe_census,
+}
 
 
 def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
@@ -73,23 +76,17 @@ def render(
     study: dict[str, Any],
 ) -> str:
     """`study` has the system, the campaign and the analysis settings."""
-    job_tables = darshan_catalog.TABLES if study["darshan"] else {}
-    on = [STAGES[name] for name in study.get("stages", ())]
+    on = [STAGES[name] for name in study["stages"]]
     optional = {name: about for stage in on for name, about in stage.tables.items()}
-    tables = {name: read_table(name) for name in TABLES | job_tables | optional}
+    tables = {name: read_table(name) for name in TABLES | optional}
     stages = {stage.name: _DESCRIBE[stage.name](tables) for stage in on}
-    coverage = tables["coverage"]
+    coverage, year = tables["coverage"], describe_year(tables)
     pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
-    entries = (*ALL_FIGURES, *darshan_catalog.FIGURES)
-    shown = [it for it in entries if it.name in figures and EMPTY.encode() not in pictures[it.name]]
-    year = describe_year(tables)
-    history_only = bool(year) and (tables["runs"]["experiment"] == "daily").all()
-    workload = describe_workload(tables)
-    jobs_only = bool(workload) and not year and tables["runs"].empty
-    attached = YEAR_TABLES if history_only and coverage.empty else TABLES
-    attached = job_tables if jobs_only and coverage.empty else attached | job_tables
-    stages_only = bool(stages) and tables["runs"].empty and not (year or workload)
-    attached = ({} if stages_only and coverage.empty else attached) | optional
+    drawn = (entry for entry in ALL_FIGURES if entry.name in figures)
+    shown = [entry for entry in drawn if EMPTY.encode() not in pictures[entry.name]]
+    probed = findings["bottleneck"]["asked"]
+    others = [it.summary for it in (year, *stages.values()) if it]
+    attached = (TABLES if probed or len(coverage) else YEAR_TABLES if year else {}) | optional
     states = pd.crosstab(coverage["experiment"], coverage["state"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -102,15 +99,11 @@ def render(
     environment.filters |= {"rate": format_rate, "percent": percent}
     return environment.get_template("report.html.j2").render(
         study=study,
-        summary=year.summary if year and history_only else _summary(tables),
+        summary=_summary(tables) if probed else " ".join(others),
+        probed=probed,
         year=year,
-        workload=workload,
-        jobs_only=jobs_only,
-        job_findings=darshan_catalog.FINDINGS,
         stages=stages,
         stage_sections=[stage.section for stage in on],
-        stages_only=stages_only,
-        history_only=history_only,
         circumstances=circumstances(tables, provenance),
         findings=findings,
         figures=shown,

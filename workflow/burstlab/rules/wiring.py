@@ -16,7 +16,6 @@ from burstlab.commands import CommandFailed
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study, create_study
 from burstlab.errors import UserError
-from burstlab.figures import darshan_catalog
 from burstlab.figures.catalog import (
     APPLICATIONS,
     OBSERVATIONS,
@@ -25,7 +24,7 @@ from burstlab.figures.catalog import (
     Entry,
 )
 from burstlab.figures.stages import ALL_FIGURES, STAGES
-from burstlab.ledger import darshan, topologies
+from burstlab.ledger import topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.observations import kept_files
 from burstlab.project import SCRIPTS
@@ -51,23 +50,34 @@ FINDINGS = [
     "applications",
     "regression",
 ]
+_EXPERIMENTS = "experiments beyond the daily probes"
 _CHOSEN = "work/chosen.json"
 """What the driver decided from the state of the study, for the Snakemake inside a batch job."""
 
 
-def _figures(study: Study, inventory: Inventory, batch_jobs_first: bool) -> list[str]:
-    """Those for which there can be data."""
+def _what_there_is(study: Study, inventory: Inventory, batch_jobs_first: bool) -> set[str]:
+    """All that a figure may need and the study can have. The empty text stands for any run."""
     attempts = inventory.attempts_of(**study.selection)
-    there = {"", *study.designs, *(attempt.key.experiment for attempt in attempts)}
+    there = {*study.designs, *(attempt.key.experiment for attempt in attempts)}
+    if there - {"daily"}:
+        there.add(_EXPERIMENTS)
+    if there:
+        there.add("")
     if batch_jobs_first or any(attempt.hosts > 1 for attempt in attempts):
-        there |= {SEVERAL_HOSTS, PLACED_KERNEL if "xgc_io" in there else ""}
+        there |= {SEVERAL_HOSTS, PLACED_KERNEL if "xgc_io" in there else SEVERAL_HOSTS}
     roles = {it.settings.ROLE for it in study.designs.values()} | {it.role for it in attempts}
     if roles - {PROBE}:
         there.add(APPLICATIONS)
     if "daily" in there or kept_files(study.folder, study.imports):
         there.add(OBSERVATIONS)
-    there |= {name for name, stage in STAGES.items() if stage.has_data(study.folder)}
-    return [entry.name for entry in ALL_FIGURES if entry.needs in there]
+    return there | {name for name, stage in STAGES.items() if stage.has_data(study.folder)}
+
+
+def _asked(there: set[str]) -> list[str]:
+    """A study of a history, of logs or of a census does not ask the experiments' questions."""
+    if _EXPERIMENTS in there or not there:
+        return FINDINGS
+    return ["regression"] if OBSERVATIONS in there else []
 
 
 class Wiring:
@@ -88,19 +98,17 @@ class Wiring:
         self.stages = {name: it.kept_files(study.folder) for name, it in STAGES.items()}
         self.stages_on = [name for name, files in self.stages.items() if files]
         self.receipts: list[str] = []
-        self._chosen: dict[str, list[str]] = {"figures": [], "topologies": []}
+        self._chosen: dict[str, list[str]] = {"figures": [], "asked": [], "topologies": []}
         if writes:
             self._prepare(scheduler)
         elif self.analyses:
             self._chosen = json.loads((study.folder / _CHOSEN).read_text())
         self.figures = {it.name: it for it in ALL_FIGURES if it.name in self._chosen["figures"]}
         self.topologies = self._chosen["topologies"]
-        self.findings, self.tables = list(FINDINGS), list(TABLES)
-        self.darshan = darshan.kept_files(study.folder) if darshan.has_data(study.folder) else []
-        if self.darshan:
-            self.findings += darshan_catalog.FINDINGS
-            self.tables += darshan_catalog.TABLES
-            self.figures |= {it.name: it for it in darshan_catalog.FIGURES}
+        on = [STAGES[name] for name in self.stages_on]
+        self.findings = [*FINDINGS, *(key for stage in on for key in stage.findings)]
+        self.tables = [*TABLES, *(table for stage in on for table in stage.tables)]
+        self.asked = [*self._chosen["asked"], *self.findings[len(FINDINGS) :]]
 
     def _prepare(self, scheduler: str) -> None:
         study, config = self.study, self.study.config
@@ -130,8 +138,10 @@ class Wiring:
             topologies.keep(study.folder, topologies.CONFIGURED, read_bytes(path))
         if self.analyses:
             inventory.save(study.folder)
+            there = _what_there_is(study, inventory, batch_jobs)
             self._chosen = {
-                "figures": _figures(study, inventory, batch_jobs),
+                "figures": [entry.name for entry in ALL_FIGURES if entry.needs in there],
+                "asked": _asked(there),
                 "topologies": topologies.in_force(study.folder, configured=bool(file)),
             }
             self._write(_CHOSEN, self._chosen)

@@ -3,5 +3,5 @@
 from burstlab.store.findings import join_findings
 
 
-def run(keys: list[str], figures: list[str], synthetic: bool) -> None:
-    join_findings(keys, figures, synthetic)
+def run(keys: list[str], asked: list[str], figures: list[str], synthetic: bool) -> None:
+    join_findings(keys, asked, figures, synthetic)

@@ -19,11 +19,12 @@ def write_finding(key: str, finding: dict[str, Any]) -> None:
     _write(FOLDER / f"{key}.json", finding)
 
 
-def join_findings(keys: list[str], figures: list[str], synthetic: bool) -> None:
+def join_findings(keys: list[str], asked: list[str], figures: list[str], synthetic: bool) -> None:
     """Of the figures in each finding's evidence, only those that this study draws are kept."""
     drawn = {f"figures/{name}.png" for name in figures}
     findings = {key: json.loads((FOLDER / f"{key}.json").read_text()) for key in keys}
-    for finding in findings.values():
+    for key, finding in findings.items():
+        finding["asked"] = key in asked or finding["verdict"] != "unknown"
         if synthetic:  # A statement gets quoted without the report around it.
             finding["statement"] = f"(Synthetic data) {finding['statement']}"
         finding["evidence"] = [
