@@ -4,6 +4,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
+from burstlab.figures.stages import STAGES
 from burstlab.report.contents import TABLES
 from burstlab.rules.wiring import STEP, wire
 

@@ -23,6 +23,7 @@ from support.studies import (
     run_files,
     with_fault,
 )
+from support.synthetic import Model, fill, synthetic_study
 
 PROBES = {
     *(f"{motif}_{way}" for motif in ("shared", "fpp", "hacc") for way in ("read", "write")),
@@ -139,3 +140,26 @@ def test_imported_telemetry_reaches_the_observations(tmp_path):
     assert len(table(study.folder, "features")) == 2
     findings = json.loads((study.folder / "results/findings.json").read_text())
     assert findings["regression"]["verdict"] == "unknown"
+
+
+def history(folder, days, model=lambda day: Model(), tamper=lambda day, events: None):
+    """A SYNTHETIC daily study with a run on each of these days ago, as its table of results."""
+    daily = {"motifs": "fpp", "directions": "write", "clients": 2, "processes": 1}
+    study = synthetic_study(folder, experiments={"daily": daily})
+    for day in days:
+        fill(days_ago(study, day), model(day), day, lambda _, events, day=day: tamper(day, events))
+    burstlab("analyse", folder)
+    return table(folder, "daily")
+
+
+def test_bounds_count_flagged_runs_do_not_and_silence_is_no_all_clear(tmp_path):
+    def cut_off(day, events):
+        for sample in events[-1]["samples"] if day == 4 else ():
+            sample.update(status=2, seconds=30 * sample["seconds"])
+
+    rows = history(tmp_path, [7, 6, 5, 4], lambda day: Model(one_host=day == 7), cut_off)
+    assert list(rows["status"]) == ["missed", "ok", "ok", "at_least", *["missed"] * 3]
+    assert rows["bytes_per_s"][3] < rows["bytes_per_s"][2] / 20
+    assert table(tmp_path, "histories")["failed"].tolist() == [0]
+    said = burstlab("status", tmp_path, "--alert", expect=4).stdout
+    assert "without a result of fpp_write" in said

@@ -104,7 +104,7 @@ def test_the_filters_and_which_of_them_come_before_the_peak():
     assert list(table["coverage_bandwidth"].isna()) == [False, True]
     assert list(dropped.values()) == [1] * 6
     unfiltered = select(rows, Rows(), [])[0]
-    assert set(unfiltered["probe"]) == {"a (4 processes)", "a (8 processes)", "b"}
+    assert set(unfiltered["probe"]) == {"a (4 processes)", "a", "b"}
     assert len(unfiltered) == len(rows)
 
 

@@ -47,6 +47,8 @@ def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Aler
     if not math.isnan(row["ratio_low"]):
         text += f" (interval {low} to {high})"
     text += f" since {format_time(row['moment'])[:10]}" + ", worse than first told" * worse
+    if (total := row.get("total_ratio", math.nan)) < 0.999 * row["ratio"]:
+        text += f", and at {percent(total - 1, '+')} with the small falls before it"
     if pd.notna(row["provenance_change"]):
         text += f". Changed at that time: {row['provenance_change']}"
     own = (observations["system"] == row["system"]) & (observations["probe"] == row["probe"])

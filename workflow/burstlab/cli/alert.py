@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from datetime import timedelta
 
 import pandas as pd
 
@@ -12,16 +13,28 @@ from burstlab.ledger.alerts import Alert, keep_told, read_told
 from burstlab.ledger.analysed import Analysed
 from burstlab.ledger.inventory import take_inventory
 from burstlab.store.tables import read_table
-from burstlab.units import counted
+from burstlab.units import counted, some_of
 
 NOTHING_NEW, NEWS, CANNOT_TELL = 0, 3, 4
 """1 is a user's mistake, and 2 a mistake on the command line."""
+_PATIENCE_DAYS = 2
 
 
 def _cannot_tell(study: Study, reason: str, command: str = "analyse") -> int:
     fix = ["burstlab", command, str(study.folder), "--campaign", study.config.campaign]
     out.print(f"No all-clear: {reason}. Run `{shlex.join(fix)}`.")
     return CANNOT_TELL
+
+
+def _quiet_probes(study: Study, observations: pd.DataFrame) -> list[str]:
+    """The daily probes that have been tried, and have no recent result."""
+    if "day" not in observations:
+        return []
+    rows = observations.dropna(subset="day")
+    rows = rows[rows["status"] != "missed"]
+    days = rows["day"].where(rows["bytes_per_s"].notna(), "")
+    latest = days.groupby(rows["probe"].str.removesuffix("_cached")).max()
+    return list(latest.index[latest < str(study.today - timedelta(_PATIENCE_DAYS))])
 
 
 def _news(study: Study, tables: dict[str, pd.DataFrame], told: list[Alert]) -> News:
@@ -71,6 +84,9 @@ def alert(study: Study) -> int:
         code = _cannot_tell(study, "the measurements have changed since the analysis")
     elif not inventory.attempts_of(**study.selection) and all(it.empty for it in tables.values()):
         code = _cannot_tell(study, "nothing has been measured", "run")
+    elif "daily" in study.designs and (quiet := _quiet_probes(study, tables["observations"])):
+        reason = f"over {_PATIENCE_DAYS} days have passed without a result of {some_of(quiet)}"
+        code = _cannot_tell(study, reason, "status")
     elif not new and out.is_terminal:  # Cron mails whatever is printed.
         out.print(f"Nothing new; {counted(len(known), 'alert')} on record.")
     return NEWS if new else code

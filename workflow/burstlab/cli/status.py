@@ -70,7 +70,7 @@ def show_status(study: Study) -> None:
     if uncounted := _uncounted_runs(study):
         out.print(
             f"\nDone, but flagged and not counted: {counted(uncounted, 'run')}. "
-            "Raise `runs` to make up for them."
+            + "Raise `runs` to make up for them." * (set(study.designs) != {"daily"})
         )
     for batch_job in list_jobs(study.measurements)[-1:]:
         if (ticket := batch_job.ticket()) and batch_job.is_running():

@@ -104,7 +104,7 @@ def _regressions(changes: pd.DataFrame, observations: pd.DataFrame) -> Iterator[
         yield "probe_regressions", {"system": system, "probe": probe}, count
     for row in lasting.itertuples():
         labels = {"system": row.system, "probe": row.probe, "start": row.start}
-        yield "regression_bandwidth_ratio", labels, row.ratio
+        yield "regression_bandwidth_ratio", labels, getattr(row, "total_ratio", row.ratio)
 
 
 class _Gauges(Collector):

@@ -23,6 +23,7 @@ COLUMNS = [
     *("system", "probe", "start", "ratio", "provenance_change", "ratio_low", "ratio_high"),
     *("regression", "lasting", "undone", "earliest", "latest"),
     *("bytes_per_s_before", "bytes_per_s_after", "days_before", "days_after", "description"),
+    "total_ratio",
 ]
 
 
@@ -154,7 +155,7 @@ def _shifts(
             **dict(zip(("days_before", "days_after"), fit.sides(shift), strict=True)),
         }
         total = math.exp(new - fell_from.get(shift, old))
-        yield row | {"description": _describe(row, found, total)}
+        yield row | {"description": _describe(row, found, total), "total_ratio": total}
 
 
 def change_table(

@@ -41,10 +41,13 @@ def _without(
 
 
 def _by_size(rows: pd.DataFrame) -> pd.Series:
-    """A benchmark on fewer processes is another probe, and no regression."""
-    several = rows.groupby(SERIES)["processes"].transform("nunique") > 1
+    """A benchmark on fewer processes is another probe, and no regression. The first size keeps the
+    plain name, so that a later one renames nothing."""
+    first = rows.sort_values("start", kind="stable").groupby(SERIES)["processes"].transform("first")
     sizes = rows["processes"].map(" ({:.0f} processes)".format, na_action="ignore")
-    return rows["probe"] + sizes.where(several).astype("str").fillna("")
+    return rows["probe"] + sizes.where(rows["processes"] != first[rows.index]).astype("str").fillna(
+        ""
+    )
 
 
 def select(

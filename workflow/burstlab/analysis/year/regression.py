@@ -86,14 +86,16 @@ def history_table(
     ]
     timed = observations["start"].where(observations["bytes_per_s"].notna())
     table = (
-        observations.assign(result_time=timed)
+        observations.assign(
+            result_time=timed, failed=timed.isna() & (observations["status"] != "missed")
+        )
         .groupby(SERIES)
         .agg(
             start=("start", "min"),
             end=("start", "max"),
             last_result=("result_time", "max"),
             observations=("bytes_per_s", "count"),
-            failed=("bytes_per_s", lambda rates: rates.isna().sum()),
+            failed=("failed", "sum"),
             mean_bytes_per_s=("bytes_per_s", "mean"),
         )
     )
@@ -102,6 +104,8 @@ def history_table(
     span = table["end"] // DAY_S - table["start"] // DAY_S + 1
     fell = table.index.isin(changes[changes["regression"]].set_index(SERIES).index)
     clear = (table["worst_ratio_low"] > 1 - practical_size) & (table["recent_days"] == 0)
+    # A probe that is still tried and no longer gives results may have fallen further than any.
+    clear &= table["end"] - table["last_result"] <= settings.shortest_days * DAY_S
     return table.assign(
         days_without=(span - table["days"]).astype(int),
         verdict=np.select([fell, clear], ["yes", "no"], "unknown"),
@@ -152,6 +156,9 @@ def _unknown(table: pd.DataFrame, settings: Changes, size: str) -> tuple[str, st
             f"keep probing: finding a shift takes results on {2 * settings.shortest_days} days at "
             f"least, and ruling one out on {needed}",
         )
+    if len(dead := open_[open_["end"] - open_["last_result"] > settings.shortest_days * DAY_S]):
+        names = some_of([_name(row) for row in dead.itertuples()], 3)
+        return f"there has been no result lately of {names}", "find out why, and probe again"
     if len(short := open_[open_["days"] < needed]):
         names = some_of([_name(row) for row in short.itertuples()], 3)
         return (
@@ -197,6 +204,7 @@ def finding(
     if changes["regression"].any():
         young = _notes(_young_falls(table), "histories")
         return _yes(changes[changes["regression"]], young + remarks)
+    table = table[table["observations"] + table["failed"] > 0]  # Not those that are always skipped.
     remarks = _notes(list(map(_sentence, changes["description"])), "changes") + remarks
     if (table["verdict"] == "no").all():
         return QUESTION.answer(
