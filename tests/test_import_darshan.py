@@ -310,3 +310,21 @@ def test_logs_that_are_no_single_burst_are_left_out(tmp_path, capsys):
     assert len(read_logs(tmp_path / "s").logs) == len(cases)
     with pytest.raises(UserError, match="one of burstlab's experiments"):
         import_darshan(tmp_path / "s", [tmp_path / "in"], application="striping")
+
+
+def test_a_task_farm_uses_no_more_than_its_job_and_names_no_user(tmp_path):
+    study, farm = tmp_path / "s", [use("/fs/a", 0, MIB, 1)]
+    found = [write_log(tmp_path / f"{n}.darshan", farm, 1, uid=n, run_s=3600) for n in range(1, 5)]
+    import_darshan(study, found, anonymise=True)
+    (tmp_path / "jobs").write_text("JobID|Account|NNodes|ElapsedRaw\n1|alice|1|3600\n")
+    import_sacct(study, [tmp_path / "jobs"], True)
+    assert list(analyse(study)["jobs"]["node_share"]) == pytest.approx([0.25] * 4, abs=0.01)
+    assert not any(b"alice" in gzip.decompress(it) for it in kept(study).values())
+
+
+def test_a_map_can_go_back_to_an_earlier_project(tmp_path):
+    one_job(tmp_path, [use("/fs/a", 0, MIB, 1)], 1)
+    for project in "aba":
+        (tmp_path / "map.csv").write_text(f"job,project\n1,{project}\n")
+        import_projects(tmp_path / "s", [tmp_path / "map.csv"], False)
+    assert list(analyse(tmp_path / "s")["jobs"]["project"]) == ["a"]

@@ -192,6 +192,7 @@ def test_a_bad_file_changes_nothing(study, text, message):
         ("nvme0n1 nvme0c0n1 nvme0c1n1 nvme0n1p1 nvme1n1", "nvme0c0n1 nvme0c1n1 nvme1n1"),
         ("dm-1 dm-10 md1 md12 md1p1 sr0", "dm-1 dm-10 md1 md12"),
         ("mpatha mpatha1 mpathb mpathb-part1 mpathp mpathpp1", "mpatha mpathb mpathp"),
+        ("vg-data vg-data2", "vg-data vg-data2"),
         ("loop1 loop10 ram0", "loop1 loop10"),
     ],
 )
@@ -330,3 +331,8 @@ def test_a_real_burst_pause_and_burst(own_device, tmp_path):
         slack = 0.25 if name == "extended" else 1e-9
         assert tables["device_summary"].at[0, "written_bytes"] == pytest.approx(40 * MIB, slack)
         assert tables["idle_periods"]["seconds"].max() == pytest.approx(pause_s - 1, abs=1.5)
+
+
+def test_an_excluded_device_takes_its_paths_along():
+    devices = ["nvme0n1", "nvme0c0n1", "nvme1n1"]
+    assert choose("oss1", devices, exclude=["nvme0n1"]).counted == ["nvme1n1"]

@@ -75,6 +75,8 @@ def _file_application(
     added = len(filing.import_sources(study.folder, sources).added)
     known = f" ({len(sources) - added:,} more were there already)" * (added < len(sources))
     out.print(f"Filed {counted(added, 'instance')} of the application {name}{known}.")
+    if known and nodes:
+        note("those keep the nodes that they were filed with; to correct them, use another name")
 
 
 def _tell(archive: Archive, outcome: Outcome) -> None:
@@ -85,7 +87,7 @@ def _tell(archive: Archive, outcome: Outcome) -> None:
     if not outcome.added:
         out.print(f"Nothing is new: {archive.folder} has {counted(outcome.known, 'log')} of these.")
     else:
-        known = f" ({outcome.known:,} more are in the study already)" * bool(outcome.known)
+        known = f" ({outcome.known:,} more are known already, or stand twice)" * bool(outcome.known)
         out.print(f"Imported {counted(outcome.added, 'log')}{known}.")
     if outcome.copies:
         out.print(

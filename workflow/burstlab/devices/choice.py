@@ -17,7 +17,7 @@ _LAYERS = {
     LOOPS: re.compile(r"loop\d+(p\d+)?"),
     NOT_STORAGE: re.compile(r"(z?ram|sr|scd|fd)\d+"),
 }
-_PARTITION = re.compile(r"(.*[a-z])\d+|(.*)p\d+|(.*)-part\d+")
+_PARTITION = re.compile(r"((?:sd|vd|xvd|hd|dasd|scini|sfa|mpath)[a-z]+)\d+|(.*)p\d+|(.*)-part\d+")
 _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
 
 
@@ -63,6 +63,6 @@ def choose(
             reasons[device] = "not storage"
         elif not include and layer_of(device) > layer:
             reasons[device] = "built on other devices"
-        elif _matches(server, device, exclude):
+        elif any(_matches(server, it, exclude) for it in (device, _NVME_PATH.sub(r"\1\2", device))):
             reasons[device] = "excluded"
     return Choice([it for it in devices if it not in reasons], layer, reasons)

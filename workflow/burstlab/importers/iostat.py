@@ -149,7 +149,7 @@ def read_iostat(path: Path, options: Options, note: Note) -> Iterator[Found]:
             usable += 1
             stamp = found[0][0].stamp
             assumed = bool(stamp) and not stamps.names_zone(stamp) and not options.timezone
-            yield Found(path, samples, _digests(host or server, recordings), assumed)
+            yield Found(path, samples, _digests(host, recordings), assumed)
     if not usable:
         raise UserError(
             f"{path} has no complete report but the first, which is an average since boot; "

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.analysis.darshan.costs import EXPERIMENTS, Probes
-from burstlab.analysis.darshan.harms import finding, job_harms, ranked
+from burstlab.analysis.darshan.harms import finding, job_harms, ranked, unseen_in
 from burstlab.analysis.darshan.jobs import distinct
 from burstlab.config.darshan import Darshan
 from burstlab.steps.darshan_jobs import read_jobs
@@ -22,6 +22,7 @@ def run(files: list[str], path: str | None, practical_size: float, **darshan: An
     probes = Probes(instances, settings.harms.reach)
     met = job_harms(jobs, groups, probes, mounts, settings.harms)
     harms = ranked(met, jobs)
+    unseen = unseen_in(jobs, groups, settings.harms)
     write_table("job_harms", met)
     write_table("harms", harms)
-    write_finding("job_harms", vars(finding(harms, met, jobs, probes, practical_size)))
+    write_finding("job_harms", vars(finding(harms, met, jobs, probes, practical_size, unseen)))

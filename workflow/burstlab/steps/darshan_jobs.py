@@ -37,6 +37,7 @@ def read_jobs(settings: Darshan) -> Jobs:
         **owners.owners(logs, sacct, mapped, settings.group_by, settings.anonymise),
         sacct_row=owners.matches(logs, sacct),
     )
+    logs = logs.assign(node_share=owners.node_shares(logs, sacct))
     if settings.anonymise:
         names = owners.numbered(logs["sha256"] + logs["log"], "log")
         first = names.groupby(logs["sha256"]).transform("first")

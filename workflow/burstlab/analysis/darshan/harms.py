@@ -134,6 +134,14 @@ def job_harms(
     return table.sort_values(["at_stake", "hours_met"], ascending=False)
 
 
+def unseen_in(jobs: pd.DataFrame, groups: pd.DataFrame, settings: Harms) -> pd.Series:
+    """Whether each job may have met a harm that its log cannot show."""
+    blind = (groups["stripe_count"] == 0) & (
+        groups["bytes"] >= settings.large_file * groups["files"]
+    )
+    return (jobs["status"] == "partial") | jobs.index.isin(groups["row"][blind])
+
+
 def _weightiest(rows: pd.DataFrame, column: str, weight: pd.Series) -> str | None:
     totals = weight.fillna(0).groupby(rows[column]).sum()
     return str(totals.idxmax()) if len(totals) else None
@@ -175,11 +183,14 @@ def finding(
     jobs: pd.DataFrame,
     probes: Probes,
     practical_size: float,
+    unseen: pd.Series,
 ) -> Finding:
     """`yes` if one harm's stake is a practical share of all I/O time. `no` if all of them together
-    are not, even with the minor ones and every hour that could not be costed."""
+    are not, even with the minor ones and every hour that could not be costed or, in the jobs
+    marked `unseen`, not even looked at."""
     unit, width = harms["unit"].iloc[0], widths(jobs)
-    total = (width * jobs["time_slowest_s"].clip(upper=jobs["run_s"])).sum() / 3600
+    in_io = width * jobs["time_slowest_s"].clip(upper=jobs["run_s"]) / 3600
+    total = in_io.sum()
     of_all, stand_ins = f"of their {hours(total)} {unit} in I/O", probes.stand_ins
     uncosted = (harms["hours_met"] - harms["hours_costed"]).fillna(0)
     top, open_harm = harms.iloc[0], harms.loc[uncosted.idxmax()]
@@ -190,6 +201,8 @@ def finding(
         f"In the probes, {listed(stand_ins)}." * bool(stand_ins and harms["logs_costed"].any()),
         f"Left out of the hours, for want of their nodes: {counted(width.isna().sum(), 'log')}."
         * bool(width.isna().any()),
+        f"Some harms cannot be seen in {counted(unseen.sum(), 'log')}: they are partial, or have "
+        "large files of unknown striping." * bool(unseen.any()),
     ]
     if not total > 0:
         return QUESTION.answer("unknown", "the logs have no time in I/O", "import more logs")
@@ -201,6 +214,7 @@ def finding(
     if top["at_stake_low"] > 0 and top["at_stake"] >= practical_size * total:
         return QUESTION.answer("yes", f"the jobs' costliest harm is {stake}", "", *notes)
     most = met["at_stake_high"].sum() + (met["hours_met"] - met["hours_costed"]).sum()
+    most += in_io[unseen].sum()
     if probes.measured and width.count() >= MIN_JOBS and most < practical_size * total:
         sentence = (
             f"in {counted(width.count(), 'log')}, all five harms together put at most "

@@ -13,7 +13,7 @@ COLUMNS = [
     *("time_slowest_s", "bytes_per_s", "bytes_per_s_per_node", "bytes_per_s_per_process"),
     *("io_share", "metadata_share", "files", "files_per_process", "creates_per_process"),
     *("bytes_per_process", "sequential_share", "aligned_share", "busiest_rank_share"),
-    *("interfaces", "partial"),
+    *("interfaces", "partial", "node_share"),
     *(
         f"{module}_{it}"
         for module in ("stdio", "mpiio")
@@ -73,4 +73,5 @@ def unit_of(jobs: pd.DataFrame) -> str:
 
 def widths(jobs: pd.DataFrame) -> pd.Series:
     """Each job's size in that unit."""
-    return jobs["nodes" if unit_of(jobs) == NODE else "nprocs"].astype(float)
+    nodes = jobs["nodes"] * jobs["node_share"]
+    return (nodes if unit_of(jobs) == NODE else jobs["nprocs"]).astype(float)

@@ -121,3 +121,13 @@ def coverage(jobs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
         job_coverage=table["jobs_with_logs"] / table["scheduler_jobs"],
         core_hour_coverage=table["core_hours_with_logs"] / table["core_hours"],
     )
+
+
+def node_shares(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
+    """The part of its nodes that is a log's own: the programs of a task farm share theirs, and
+    together cannot have used more than their job had. `logs` has `nodes` and `sacct_row`."""
+    job = _of_job(logs, sacct)
+    claimed = (logs["nodes"] * logs["run_s"]).where(logs["copy_of"].isna())
+    by_job = claimed.groupby(logs["sacct_row"])
+    shares = (job["nodes"] * job["seconds"] / by_job.transform("sum")).astype(float)
+    return shares.where((by_job.transform("count") > 1) & (shares > 0)).clip(upper=1).fillna(1)

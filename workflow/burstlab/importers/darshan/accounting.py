@@ -99,10 +99,9 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
         start=_starts(table),
         seconds=_seconds(table),
     )
-    # Some sites give each user an account of the same name.
-    rows["project"] = account.mask(
-        account.isin(set(user)), account.map(lambda it: hidden("user", it))
-    )
+    # Some sites give each user an account of the same name. Without users, any may be one.
+    personal = account.isin(set(user)) | ("user" not in table)
+    rows["project"] = account.mask(personal, account.map(lambda it: hidden("user", it)))
     rows["project"] = rows["project"].where(account != "")
     waiting = table.text("start").isin(_NO_TIME) & ("start" in table)
     waiting |= table.text("state") == "PENDING"
@@ -110,6 +109,7 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     if rows.empty:
         raise UserError(f"{path} has no job that has started")
     lacks = {
+        "no User, so its accounts are anonymised as users": hidden.key and "user" not in table,
         "no accounts, so it gives no projects": rows["project"].isna().all(),
         "no NNodes, so it gives no nodes": rows["nodes"].isna().all(),
         "not both AllocCPUS and Elapsed, so it gives no core-hours": (

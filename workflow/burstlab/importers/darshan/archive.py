@@ -9,7 +9,7 @@ from pathlib import Path
 
 from burstlab.errors import UserError
 from burstlab.importers import filing
-from burstlab.ledger.darshan import keep, kept_files
+from burstlab.ledger.darshan import PROJECTS, keep, kept_files
 from burstlab.schema import darshan as schema
 from burstlab.schema.darshan import Row
 from burstlab.schema.publish import sync_folder
@@ -24,9 +24,14 @@ class Archive:
         if self.study and self.study.config.synthetic:
             raise UserError(f"{folder} is synthetic, and takes no real jobs; use another study")
         self.headers: list[Row] = []
+        self._latest: dict[str, object] = {}
+        """For each kind of table, the checksum of the rows that were imported last."""
         for name in kept_files(folder):
             try:
                 self.headers.append(schema.read(folder / name, with_rows=False)[0])
+                self._latest[name.rpartition("-")[2].partition(".")[0]] = self.headers[-1].get(
+                    "rows_sha256"
+                )
             except schema.UnreadableFile as error:
                 say(f"{folder / name} is damaged ({error}); what it held can be imported again")
         self.hidden = self._pseudonyms(anonymise)
@@ -66,10 +71,12 @@ class Archive:
         keep(self.folder, kind, schema.encode(rows, self.hidden.mark, **header))
 
     def add_once(self, kind: str, rows: Sequence[Row]) -> bool:
-        """False if the study has just these rows already."""
+        """False if it would change nothing. A map may go back to what an earlier one said."""
         mark = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
-        if any(it.get("rows_sha256") == mark for it in self.headers):
+        earlier = [it.get("rows_sha256") for it in self.headers]
+        if mark in ([self._latest.get(kind)] if kind == PROJECTS else earlier):
             return False
         self.add(kind, rows, rows_sha256=mark)
+        self._latest[kind] = mark
         self.headers.append({"key": self.hidden.mark, "rows_sha256": mark})
         return True

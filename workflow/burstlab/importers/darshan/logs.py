@@ -67,6 +67,8 @@ def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
         for folder, folders, names in walk:
             own = {"measurements", "results", "work"} if Path(folder).resolve() == study else ()
             folders[:] = sorted(it for it in folders if it[0] != "." and it not in own)
+            for link in filter(Path.is_symlink, (Path(folder, it) for it in folders)):
+                say(f"skipped {link}: it is a link to a folder; name it to have it read")
             found += [Path(folder, name) for name in sorted(names) if name[0] != "."]
     return list(dict.fromkeys(found))
 
