@@ -77,6 +77,14 @@ def test_without_creation_only_striping_is_compared(tmp_path):
     assert "Add 16 clients to file_creation" in " ".join(counsel.notes(advice))
 
 
+def test_the_default_is_not_called_best_while_a_faster_layout_is_uncosted(tmp_path):
+    experiments = {"layouts": EXPERIMENTS["layouts"]}
+    results = verified(planted_study(tmp_path, experiments, by_stripes({0: 1.3}, shared=3)))
+    advice = advice_for(results)
+    assert advice.outcome == "undecided"
+    assert "could not be held against one shared file" in counsel.statement(advice, 0.1)
+
+
 def test_one_client_can_be_advised_from_the_striping_experiment(tmp_path):
     striping = {"total_sizes": "64M", "stripe_counts": [1, 4, 16], "other_stripe_sizes": []}
     results = verified(planted_study(tmp_path, {"striping": striping}, by_stripes({16: 2})))

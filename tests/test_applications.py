@@ -1,6 +1,7 @@
 """Real programs under the watcher: LAMMPS, and stand-ins for a site's own."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from burstlab.cluster import cache
 from burstlab.cluster.outlook import outlook
 from burstlab.errors import UserError
 from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.outputs import outputs_of
 from burstlab.project import ROOT
 from burstlab.schema import trace
 from support.machine import need_program
@@ -126,6 +128,7 @@ PROGRAM = r"""
 #include <cstdio>
 #include <fstream>
 #include <string>
+#include <unistd.h>
 int main() {
     FILE *text = fopen("out.text", "w");
     for (int n = 0; n < 5000; n++) fprintf(text, "%d\n", n);
@@ -137,6 +140,21 @@ int main() {
     stream.close();
     fputs("left open", fopen("out.open", "w"));
     fclose(fopen("out.text", "r"));
+    char line[80];
+    text = fopen("out.text", "r+");
+    while (fgets(line, sizeof line, text)) {}
+    fclose(text);
+    text = fopen("out.text", "a+");
+    fputs("more", text);
+    fclose(text);
+    FILE *mixed = fopen("out.mixed", "w");
+    if (write(fileno(mixed), "12345", 5) < 0) return 1;
+    fputs("678", mixed);
+    fflush(mixed);
+    if (write(fileno(mixed), "90", 2) < 0) return 1;
+    fputs("!", mixed);
+    fsync(fileno(mixed));
+    fclose(mixed);
 }
 """
 
@@ -144,11 +162,44 @@ int main() {
 def test_stdio_and_streams_are_counted(tmp_path):
     compiler = [need_program("g++"), "-O2", "-D_FORTIFY_SOURCE=2", "-x", "c++", "-o"]
     subprocess.run([*compiler, tmp_path / "program", "-"], input=PROGRAM.encode(), check=True)
-    watch = ["out.text", "out.stream", "out.open"]
-    study = study_of(tmp_path, {**writer(), "command": "./program", "watch": watch, "nodes": 1})
+    watch = ["out.text", "out.stream", "out.open", "out.mixed"]
+    own = {"command": "./program", "watch": watch, "nodes": 1, "sync": False}
+    study = study_of(tmp_path, writer() | own)
     assert probe(study) == ""
-    text = sum(len(f"{n}\n") for n in range(5000)) + 1
-    assert list(pairs_of(study)["bytes"]) == [text, 70002, 9]
+    text, pairs = sum(len(f"{n}\n") for n in range(5000)) + 1, pairs_of(study)
+    assert list(pairs["bytes"]) == [text, 70002, 9, 4, 11]
+    assert pairs["cached"].all()  # The fsync came before the last byte had left its buffer.
+
+
+def test_the_watcher_allocates_nothing():
+    """Or a checkpoint that is written from a signal handler could deadlock."""
+    symbols = subprocess.check_output([need_program("nm"), "-Du", cache.watcher()], text=True)
+    assert " mmap" in symbols and not re.search(r" (malloc|calloc|realloc|free)\b", symbols)
+
+
+@pytest.mark.parametrize("paths", [("a", "b"), ("a", "a")])
+def test_a_header_belongs_to_its_output(paths):
+    def written(rank, at, size, path):
+        times = {"start_ns": at, "began_ns": at, "ended_ns": at + 1}
+        blank = dict.fromkeys(trace.Written.__annotations__, 0)
+        return trace.Written(**blank | times | {"rank": rank, "bytes": size, "path": path})
+
+    files = [
+        written(rank, 100 * number + at, size, path)
+        for number, path in enumerate(paths)
+        for rank, at, size in ((0, 0, 1), (1, 10, 50), (0, 11, 50), (2, 12, 50))
+    ]
+    found = [{it.rank: it.bytes for it in output} for output in outputs_of(files)]
+    assert found == [{0: 51, 1: 50, 2: 50}] * 2
+
+
+def test_paths_from_home_and_from_the_study(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "scratch/a"))
+    for executable, path in (("~/lmp", "scratch/a/lmp"), ("./lmp", "lmp")):
+        study = make_study(tmp_path, experiments={"lammps": {"executable": executable}})
+        assert study.programs() == [str(tmp_path / path)]
+    study = study_of(tmp_path, writer(tmp_path / "scratch/a/out.{rank}", watch="~/out.*"))
+    assert probe(study) == "" and len(pairs_of(study)) == 4
 
 
 @pytest.mark.parametrize(

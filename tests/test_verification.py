@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from burstlab.analysis.behaviours import _locality, _outcome
+from burstlab.analysis.applications import cases_of, verify
+from burstlab.analysis.behaviours import _locality, _outcome, carry_over
 from burstlab.analysis.intervals import combination, geometric_mean, ratio
 from support.planted import physical, planted_study, stripes, verified
 
@@ -120,3 +121,27 @@ def test_a_combination_is_the_paired_and_the_unpaired_interval():
     assert vars(combination([(1, a), (-1, b)])) == pytest.approx(vars(geometric_mean(a - b)))
     apart = b.set_axis(list("fghij"))
     assert combination([(1, a), (-1, apart)]).high > ratio(a, apart).high > ratio(a, b).high
+
+
+def test_hosts_that_take_turns_are_not_called_fast(alike):
+    table = alike.table("instances")
+    own = table["experiment"] == "xgc_io"
+    table.loc[own, "role"] = "application"
+    table.loc[own, "seconds"] /= 8
+
+    def verdicts(stagger_s):
+        found = verify(cases_of(table.assign(stagger_s=stagger_s)), 0.1)
+        return set(found["verdict"][found["application"] == "xgc_io"])
+
+    assert (verdicts(0), verdicts(7 * table["seconds"])) == ({"faster"}, {"unknown"})
+
+
+def test_stragglers_of_another_size_do_not_carry_over(alike):
+    table = alike.table("instances")
+    table.loc[table["experiment"] == "xgc_io", "gain_drop_all"] += 2
+    nowhere = pd.DataFrame(columns=["experiment"])
+    found = carry_over(cases_of(table), nowhere, nowhere, 0.1).query("behaviour == 'stragglers'")
+    assert dict(found[["application", "outcome"]].values) == {
+        "hacc_io": "carried over",
+        "xgc_io": "did not",
+    }

@@ -43,6 +43,8 @@ class Advice:
     backend: str = ""
     emulated: bool = False
     interpolated: bool = False
+    uncosted: tuple[Choice, ...] = ()
+    """Layouts that might gain, but were no candidates, since creating their files was not timed."""
 
     @property
     def advised(self) -> Choice | None:
@@ -76,6 +78,27 @@ def _split(jobs: pd.Index) -> tuple[pd.Index, pd.Index]:
     return jobs[places], jobs.delete(places)
 
 
+def _ruled_out(log_gains: pd.Series, practical_size: float) -> bool:
+    return bool(intervals.geometric_mean(log_gains).high < 1 + practical_size)
+
+
+def _uncosted(
+    writing: pd.DataFrame, creating: dict[Choice, pd.Series], default: Choice, practical_size: float
+) -> tuple[Choice, ...]:
+    """More files take at least as long to create as the default's. Fewer may take no time."""
+
+    def may_gain(choice: Choice) -> bool:
+        more = choice.files_per_node > default.files_per_node
+        if not creating and not more:
+            return True
+        usual = creating.get(default, 0.0)
+        at_best = (writing[default] + usual) / (writing[choice] + usual * more)
+        return not _ruled_out(np.log(at_best), practical_size)
+
+    others = [it for it in writing if it.files_per_node != default.files_per_node]
+    return tuple(it for it in others if it not in creating and may_gain(it))
+
+
 def _decide(
     seconds: pd.DataFrame, default: Choice, practical_size: float
 ) -> tuple[str, Choice, Estimate, int]:
@@ -88,7 +111,7 @@ def _decide(
     if gain.low > 1 and gain.value >= 1 + practical_size:
         return CHANGE, best, gain, len(choosing)
     # Ruling out every layout needs no allowance for their number, and no jobs held back.
-    ruled_out = all(intervals.geometric_mean(gains[it]).high < 1 + practical_size for it in gains)
+    ruled_out = all(_ruled_out(gains[it], practical_size) for it in gains)
     return KEEP if ruled_out else UNDECIDED, best, gain, len(choosing)
 
 
@@ -113,7 +136,7 @@ def _advise_from(
     default = min(own, key=lambda it: (it.stripe_count, it.files_per_node))
     seconds = pd.DataFrame(columns).loc[_in_order(columns[default].index)]
     # A layout that few jobs have, such as one cut to a passing number of targets, is no candidate.
-    seconds = seconds.loc[:, seconds.count() >= 0.8 * len(seconds)]
+    writing = seconds = seconds.loc[:, seconds.count() >= 0.8 * len(seconds)]
 
     found = {it: _creation(creation, nodes, it, seconds.index) for it in seconds}
     creating = {it: times for it, times in found.items() if times is not None}
@@ -123,6 +146,9 @@ def _advise_from(
         creating = {}
         seconds = seconds[[it for it in seconds if it.files_per_node == default.files_per_node]]
     outcome, best, gain, chosen_on = _decide(seconds, default, practical_size)
+    uncosted = _uncosted(writing, creating, default, practical_size)
+    if outcome == KEEP and uncosted:
+        outcome = UNDECIDED
     return Advice(
         *(nodes, node_bytes, outcome, default, best, gain, chosen_on),
         seconds=seconds[best if outcome == CHANGE else default].dropna(),
@@ -131,6 +157,7 @@ def _advise_from(
         backend=rows["backend"].iloc[0],
         emulated=bool(rows["emulated"].any()),
         interpolated=len(point.weights) > 1,
+        uncosted=uncosted,
     )
 
 

@@ -30,7 +30,7 @@ INSTANCE_COLUMNS = [
     *("experiment", "setting", "role", "job", "counted", "direction", "cached", "shared_hosts"),
     *("clients", "writers", "files", "targets", "stripe_count", "stripe_bytes", "default_layout"),
     *("interface", "direct", "transfer_bytes", "size_bytes", "burst_bytes", "seconds"),
-    *("unsynced_s", "gain_drop_all"),
+    *("unsynced_s", "gain_drop_all", "stagger_s"),
 ]
 _ALIKE = ["experiment", "setting", "clients", "writers", "files", "stripe_count", "cached"]
 _MOST_UNSETTLED = 1 / 3
@@ -64,9 +64,15 @@ class Case:
         return self.pattern.collective and self.pattern.emulated
 
     @property
+    def staggered(self) -> bool:
+        """Whether its hosts may have taken turns, which would make each look fast."""
+        rows = self.rows[self.rows["role"] != KERNEL]
+        return bool((rows["stagger_s"] > rows["seconds"] / 2).mean() > 0.5)
+
+    @property
     def predictable(self) -> bool:
         """Whether some probe is enough like it, however noisy."""
-        if self.crowded:
+        if self.crowded or self.staggered:
             return False
         return bool(self.bounds and 2 * self.bounds.slack <= math.log(WIDEST))
 
@@ -109,6 +115,9 @@ def _judge(
     if case.crowded:
         why = "ranks that share a host wait for its cores in every collective call"
         return "unknown", why, "use separate nodes"
+    if case.staggered:
+        why = "its hosts did not begin together: they take turns, or their clocks differ"
+        return "unknown", why, "have its ranks write at once, and synchronise the nodes' clocks"
     if not case.predictable:
         return "unknown", "no probe is enough like it", _probe_to_add(case.pattern)
     if min(predicted.jobs, measured.jobs) < MIN_JOBS:

@@ -142,9 +142,12 @@ def _direction(ratio: Estimate, practical_size: float) -> str:
     return "none" if verdicts == ["no", "no"] else ""
 
 
-def _outcome(effects: Effects, practical_size: float) -> tuple[str, str]:
+def _outcome(effects: Effects, practical_size: float, by_size: bool = False) -> tuple[str, str]:
+    """`by_size` is for a ratio that can point only one way."""
     own, probes, difference = (_direction(it, practical_size) for it in vars(effects).values())
-    if (own and own == probes) or difference == "none":
+    if by_size and difference in ("up", "down"):
+        return NOT_CARRIED, ""
+    if (own and own == probes and (own == "none" or not by_size)) or difference == "none":
         return CARRIED, "neither has the effect" if own == probes == "none" else ""
     if own and probes and difference:
         return NOT_CARRIED, ""
@@ -176,7 +179,7 @@ def carry_over(
             if isinstance(found, str):
                 rows.append({**row, "outcome": NOT_TESTED, "why": found})
                 continue
-            outcome, why = _outcome(found, practical_size)
+            outcome, why = _outcome(found, practical_size, by_size=behaviour == "stragglers")
             numbers = found.probes.columns("probes") | found.measured.columns("measured")
             rows.append({**row, **numbers, "outcome": outcome, "why": why})
     return pd.DataFrame(rows, columns=COLUMNS)

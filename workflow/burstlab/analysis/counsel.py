@@ -56,6 +56,16 @@ def command(advice: Advice, directory: str = ".") -> str:
     return shlex.join(["lfs", "setstripe", "-c", str(advice.best.stripe_count), *size, place])
 
 
+def _creation_to_add(advice: Advice) -> str:
+    clients = counted(advice.nodes, "client")
+    if not advice.creation_s:
+        return f"Add {clients} to file_creation."
+    files = sorted({it.files_per_node for it in advice.uncosted} - {0})
+    wanted = [f"{listed(list(map(str, files)))} files per process"] * bool(files)
+    wanted += ["1 client"] * any(not it.files_per_node for it in advice.uncosted)
+    return f"Add {listed(wanted)} to file_creation."
+
+
 def statement(advice: Advice, practical_size: float) -> str:
     assert advice.default and advice.best
     default, best = describe(advice.default), describe(advice.best)
@@ -68,6 +78,12 @@ def statement(advice: Advice, practical_size: float) -> str:
         return (
             f"Not enough data: {counted(advice.gain.jobs, 'job')} measured this, and advice takes "
             f"{MIN_JOBS}. Add runs of {advice.source}."
+        )
+    if advice.uncosted:
+        return (
+            f"Keep the default for now: {default}. It could not be held against "
+            f"{describe(advice.uncosted[0])}, since the cost of creating files is not known. "
+            f"{_creation_to_add(advice)}"
         )
     lead = "it was the fastest on the jobs that chose"
     if advice.best != advice.default:
@@ -90,7 +106,7 @@ def notes(advice: Advice) -> Iterator[str]:
     if not advice.creation_s:
         yield (
             "File creation was not measured at this scale, so it is not counted, and only "
-            f"striping was compared. Add {counted(advice.nodes, 'client')} to file_creation."
+            f"layouts with as many files as the default were compared. {_creation_to_add(advice)}"
         )
     else:
         costs = {
@@ -101,6 +117,8 @@ def notes(advice: Advice) -> Iterator[str]:
             f"{format_seconds(advice.creation_s[it])} for {what}" for what, it in costs.items()
         ]
         yield f"Times include file creation: {listed(parts)}."
+        if advice.uncosted and advice.outcome == CHANGE:
+            yield f"Layouts whose creation was not timed were left out. {_creation_to_add(advice)}"
     if advice.source != SOURCES[0]:
         yield f"This rests on {advice.source}, with its one client. Add {SOURCES[0]} for more."
     if advice.interpolated:
@@ -108,7 +126,7 @@ def notes(advice: Advice) -> Iterator[str]:
     if advice.backend == "directories":
         yield "Striping was emulated with directories, and says nothing of a real Lustre."
     elif advice.backend == "posix":
-        yield "Striping cannot be chosen on this file system, so only the files were varied."
+        yield "Striping cannot be chosen on this file system."
     if advice.emulated:
         yield "The nodes were processes on one host."
 

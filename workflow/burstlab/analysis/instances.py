@@ -19,6 +19,7 @@ COLUMNS = [
     *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
     *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server", "pool"),
     *("role", "interface", "files", "unsynced_s", "open_s", "create_s", "calls", "device_bytes"),
+    "stagger_s",
 ]
 
 
@@ -81,7 +82,8 @@ def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFra
     table = table.assign(
         bytes=totals["bytes"],
         burst_bytes=groups["burst_bytes"].max() // per_row,
-        start=groups["start"].min(),
+        start=(first := groups["start"].min()),
+        stagger_s=groups["start"].max() - first,
         clients=client_count.where(client_count > 0, of_attempt["clients"]),
         status=np.array(STATUSES)[status.astype(int)],
         cached=flags["cached"],

@@ -42,6 +42,8 @@ def _pattern(written: str, directory: Path, output: Path) -> str:
     """The watcher sees real paths, so the part without wildcards is resolved."""
     if written.startswith("{output}"):
         directory, written = output, written.removeprefix("{output}").lstrip("/")
+    elif written.startswith("~/"):
+        directory, written = Path.home(), written.removeprefix("~/")
     *folders, name = Path(written).parts or ("*",)
     while folders and not glob.has_magic(folders[0]):
         directory /= folders.pop(0)

@@ -1,5 +1,6 @@
 """Real applications: programs that are launched as they are, and whose output is watched."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,6 +60,12 @@ class Launched(Experiment):
         yield Instance("", size, (Layout(),) * len(ranks), writers, lasts_s=self.duration)
 
 
+def located(program: str, start: Path) -> str:
+    """A bare name is left for PATH to find."""
+    program = os.path.expanduser(program)  # noqa: PTH111 (Path drops a leading ./)
+    return str(start / program) if "/" in program else program
+
+
 def _check_command(command: str) -> str:
     words = shlex.split(command)
     if not words:
@@ -106,9 +113,8 @@ class Application(Launched):
         if not directory.startswith("{output}"):
             directory = str((study / Path(directory).expanduser()).resolve())
         command = shlex.split(self.command)
-        command[0] = str(Path(command[0]).expanduser()) if command[0][:1] == "~" else command[0]
-        if "/" in command[0] and directory.startswith("{output}"):  # Nothing is in there yet.
-            command[0] = str(study / command[0])
+        if directory.startswith("{output}") or command[0].startswith("~"):
+            command[0] = located(command[0], study)  # Nothing is in a fresh folder yet.
         return self._program(
             command=command, directory=directory, watch=self.watch, environment=self.environment
         )

@@ -20,14 +20,39 @@ from burstlab.units import counted
 _NS = 1e-9
 
 
+def _as_one(openings: Sequence[Written]) -> Written:
+    added = ("open_ns", "calls_ns", "fsync_ns", "close_ns", "calls", "bytes")
+    sums: dict[str, Any] = {name: sum(getattr(it, name) for it in openings) for name in added}
+    return replace(
+        openings[-1],
+        start_ns=openings[0].start_ns,
+        began_ns=openings[0].began_ns,
+        errno=max(it.errno for it in openings),
+        **sums,
+    )
+
+
+def _reopenings_joined(of_rank: list[list[Written]]) -> list[list[Written]]:
+    """One rank may open a shared file more often than the others, as to write a header first."""
+    paths = [it.path for it in min(of_rank, key=len)]
+    joined = []
+    for own in of_rank:
+        times = len(own) // len(paths)
+        if [it.path for it in own] != [path for path in paths for _ in range(times)]:
+            return of_rank
+        joined.append([_as_one(own[at : at + times]) for at in range(0, len(own), times)])
+    return joined
+
+
 def outputs_of(files: Sequence[Written]) -> list[list[Written]]:
     """Group the files of one pattern. Each rank's first belong together, then its second, which no
     clock can upset. Only where ranks take turns does it go by time."""
     of_rank = defaultdict(list)
     for file in sorted(files, key=lambda file: file.began_ns):
         of_rank[file.rank].append(file)
-    if len({len(own) for own in of_rank.values()}) == 1:
-        return [list(output) for output in zip(*of_rank.values(), strict=True)]
+    each = _reopenings_joined(list(of_rank.values())) if files else []
+    if len(set(map(len, each))) == 1:
+        return [list(output) for output in zip(*each, strict=True)]
     outputs: list[dict[int, Written]] = []
     for file in sorted(files, key=lambda file: file.start_ns):
         if not outputs or file.rank in outputs[-1]:

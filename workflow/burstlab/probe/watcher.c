@@ -6,6 +6,8 @@
  *
  * The C library's own writes for a FILE cannot be intercepted, so a stream's bytes are counted by
  * how far its position moves between seeks.
+ *
+ * Programs write checkpoints from signal handlers, so nothing here may call malloc.
  */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
@@ -16,9 +18,12 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
@@ -28,16 +33,22 @@
 enum { MOST_DESCRIPTORS = 1 << 16, MOST_LAYOUT_BYTES = 1 << 16 };
 
 struct watched {
-    int pattern, error, synced;
+    int pattern, error, synced, appends;
     pid_t owner;
     ino_t inode;
     FILE *stream;
     long long start_ns, began_ns, open_ns, calls_ns, fsync_ns;
     long long calls, written, streamed, mark;
+    int slot;
     char path[PATH_MAX];
+    unsigned char layout[MOST_LAYOUT_BYTES];
+    char record[512 + 2 * MOST_LAYOUT_BYTES + PATH_MAX];
 };
 
 static struct watched *table[MOST_DESCRIPTORS];
+/* A slot is never unmapped: at exit, another thread may still be writing to its file. */
+static struct watched *slots[MOST_DESCRIPTORS];
+static char slot_in_use[MOST_DESCRIPTORS];
 
 #define REAL(name)                                                                                 \
     ({                                                                                             \
@@ -82,29 +93,57 @@ static int matching_line(const char *path) {
     return -1;
 }
 
+static struct watched *acquire(void) {
+    for (int slot = 0; slot < MOST_DESCRIPTORS; slot++) {
+        if (__atomic_test_and_set(&slot_in_use[slot], __ATOMIC_ACQUIRE)) continue;
+        struct watched *file = slots[slot];
+        if (!file)
+            file = mmap(NULL, sizeof *file, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (file == MAP_FAILED) return NULL;
+        memset(file, 0, offsetof(struct watched, path));
+        file->slot = slot;
+        return slots[slot] = file;
+    }
+    return NULL;
+}
+
+static void release(struct watched *file) {
+    if (file) __atomic_clear(&slot_in_use[file->slot], __ATOMIC_RELEASE);
+}
+
+/* Where the stream's next byte would go. */
+static long long place_of(struct watched *file) {
+    struct stat status;
+    if (!file->appends || fstat(fileno(file->stream), &status)) return ftello64(file->stream);
+    return status.st_size + (long long)__fpending(file->stream);
+}
+
+static void follow(struct watched *file, FILE *stream) {
+    file->stream = stream;
+    file->appends = fcntl(fileno(stream), F_GETFL) & O_APPEND;
+    file->mark = place_of(file);
+}
+
 static void opened(int descriptor, int writes, FILE *stream, long long asked_ns) {
-    int before = errno;
+    int before = errno, pattern;
     long long open_ns = now() - asked_ns;
-    free(take(descriptor)); /* Closed by a way that is not intercepted. */
-    struct watched *file = NULL;
-    if (writes && descriptor >= 0 && descriptor < MOST_DESCRIPTORS) file = calloc(1, sizeof *file);
-    if (file) {
-        char link[40];
+    release(take(descriptor)); /* Closed by a way that is not intercepted. */
+    if (writes && descriptor >= 0 && descriptor < MOST_DESCRIPTORS) {
+        char link[40], path[PATH_MAX] = "";
         struct stat status;
+        struct watched *file;
         snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-        if (readlink(link, file->path, PATH_MAX - 1) > 0 &&
-            (file->pattern = matching_line(file->path)) >= 0 && fstat(descriptor, &status) == 0 &&
-            S_ISREG(status.st_mode)) {
+        if (readlink(link, path, PATH_MAX - 1) > 0 && (pattern = matching_line(path)) >= 0 &&
+            fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && (file = acquire())) {
+            strcpy(file->path, path);
+            file->pattern = pattern;
             file->owner = getpid();
             file->inode = status.st_ino;
-            file->stream = stream;
-            file->mark = stream ? ftello64(stream) : 0;
+            if (stream) follow(file, stream);
             file->open_ns = open_ns;
             file->start_ns = read_clock(CLOCK_REALTIME);
             file->began_ns = now();
             table[descriptor] = file;
-        } else {
-            free(file);
         }
     }
     errno = before;
@@ -118,10 +157,13 @@ static void wrote(struct watched *file, long long asked_ns, long long bytes, int
     if (failed && errno != EINTR && errno != EAGAIN) file->error = errno;
 }
 
+/* C++ streams take a FILE's descriptor and write to that, so their FILE never gets a buffer. */
+static int uses_stdio(struct watched *file) { return file && file->stream && __fbufsize(file->stream); }
+
 static void count_stream(struct watched *file) {
-    if (!file || !file->stream) return;
-    long long place = ftello64(file->stream);
-    if (place > file->mark) {
+    if (!uses_stdio(file)) return;
+    long long place = place_of(file);
+    if (place > file->mark && __fwriting(file->stream)) {
         file->streamed += place - file->mark;
         file->synced = 0;
     }
@@ -134,7 +176,7 @@ static int timed_sync(int descriptor, struct watched *file, int (*call)(int)) {
     int result = call(descriptor);
     if (file) {
         ADD(file->fsync_ns, now() - asked_ns);
-        file->synced = result == 0;
+        file->synced = result == 0 && !(file->stream && __fpending(file->stream));
         if (result) file->error = errno;
     }
     return result;
@@ -156,19 +198,19 @@ static int finish(int descriptor, struct watched *file, FILE *stream, int closin
     /* A forked child has the table too, and a descriptor may have been replaced unseen. */
     int ours = file->owner == getpid() && !fstat(descriptor, &status) && status.st_ino == file->inode;
     long long ended_ns = 0;
-    unsigned char *layout = malloc(MOST_LAYOUT_BYTES);
+    unsigned char *layout = file->layout;
     ssize_t layout_bytes = 0;
     if (ours) {
         count_stream(file);
         long long asked_ns = now();
-        if (stream && (flushed = fflush(stream))) file->error = flush_error = errno;
+        if (stream && (flushed = REAL(fflush)(stream))) file->error = flush_error = errno;
         file->calls_ns += now() - asked_ns;
         if (stream && ferror(stream) && !file->error) file->error = EIO;
         if (getenv("BURSTLAB_SYNC") && !file->synced && (file->written || file->streamed))
             timed_sync(descriptor, file, REAL(fsync));
         ended_ns = now();
         fstat(descriptor, &status);
-        if (layout) layout_bytes = fgetxattr(descriptor, "lustre.lov", layout, MOST_LAYOUT_BYTES);
+        layout_bytes = fgetxattr(descriptor, "lustre.lov", layout, MOST_LAYOUT_BYTES);
     }
 
     long long closing_ns = now();
@@ -177,10 +219,9 @@ static int finish(int descriptor, struct watched *file, FILE *stream, int closin
     long long close_ns = now() - closing_ns;
     if (result && !file->error) file->error = error;
 
-    char *record = ours ? malloc(512 + 2 * MOST_LAYOUT_BYTES + PATH_MAX) : NULL;
-    if (record) {
-        /* C++ streams take a FILE's descriptor and write to that. */
-        long long bytes = file->written ? file->written : file->streamed;
+    if (ours) {
+        char *record = file->record;
+        long long bytes = file->written + file->streamed;
         int length = sprintf(record, "%d %d %d %lld %lld %lld %lld %lld %lld %lld %lld %lld %lld %llu ",
                              file->pattern, file->error, file->synced, file->start_ns,
                              file->began_ns, ended_ns, file->open_ns, file->calls_ns,
@@ -190,9 +231,7 @@ static int finish(int descriptor, struct watched *file, FILE *stream, int closin
         length += sprintf(record + length, " %s", file->path);
         append_record(record, length + 1);
     }
-    free(record);
-    free(layout);
-    free(file);
+    release(file);
     errno = error;
     return flushed ? EOF : result;
 }
@@ -219,10 +258,7 @@ int fclose(FILE *stream) {
 FILE *fdopen(int descriptor, const char *mode) {
     FILE *stream = REAL(fdopen)(descriptor, mode);
     struct watched *file = stream ? find(descriptor) : NULL;
-    if (file) {
-        file->stream = stream;
-        file->mark = ftello64(stream);
-    }
+    if (file) follow(file, stream);
     return stream;
 }
 
@@ -275,29 +311,33 @@ int creat64(const char *path, mode_t mode) { return open64(path, O_WRONLY | O_CR
 OPENS_STREAM(fopen)
 OPENS_STREAM(fopen64)
 
-#define WRITES(name, parameters, ...)                                                              \
+/* `advances`: whether the call moves the position, which a stream on the descriptor shares. */
+#define WRITES(name, advances, parameters, ...)                                                    \
     ssize_t name parameters {                                                                      \
         struct watched *file = find(descriptor);                                                   \
+        if (advances) count_stream(file);                                                          \
         long long asked_ns = file ? now() : 0;                                                     \
         ssize_t done = REAL(name)(descriptor, __VA_ARGS__);                                        \
         if (file) wrote(file, asked_ns, done > 0 ? done : 0, done < 0);                            \
+        if (file && advances && done > 0)                                                          \
+            file->mark = uses_stdio(file) ? place_of(file) : file->mark + done;                    \
         return done;                                                                               \
     }
-WRITES(write, (int descriptor, const void *data, size_t size), data, size)
-WRITES(pwrite, (int descriptor, const void *data, size_t size, off_t at), data, size, at)
-WRITES(pwrite64, (int descriptor, const void *data, size_t size, off64_t at), data, size, at)
-WRITES(writev, (int descriptor, const struct iovec *parts, int count), parts, count)
-WRITES(pwritev, (int descriptor, const struct iovec *parts, int count, off_t at), parts, count, at)
-WRITES(pwritev64, (int descriptor, const struct iovec *parts, int count, off64_t at), parts, count, at)
+WRITES(write, 1, (int descriptor, const void *data, size_t size), data, size)
+WRITES(pwrite, 0, (int descriptor, const void *data, size_t size, off_t at), data, size, at)
+WRITES(pwrite64, 0, (int descriptor, const void *data, size_t size, off64_t at), data, size, at)
+WRITES(writev, 1, (int descriptor, const struct iovec *parts, int count), parts, count)
+WRITES(pwritev, 0, (int descriptor, const struct iovec *parts, int count, off_t at), parts, count, at)
+WRITES(pwritev64, 0, (int descriptor, const struct iovec *parts, int count, off64_t at), parts, count, at)
 
-/* Moves of a stream's position that write nothing. */
+/* Moves of a stream's position that write nothing new, and turns from writing to reading. */
 #define MOVES(type, name, parameters, ...)                                                         \
     type name parameters {                                                                         \
         struct watched *file = find_stream(stream);                                                \
         count_stream(file);                                                                        \
         type result = REAL(name)(__VA_ARGS__);                                                     \
         int error = errno;                                                                         \
-        if (file) file->mark = ftello64(stream);                                                   \
+        if (file && file->stream) file->mark = place_of(file);                                     \
         errno = error;                                                                             \
         return result;                                                                             \
     }
@@ -306,6 +346,7 @@ MOVES(int, fseeko, (FILE *stream, off_t at, int whence), stream, at, whence)
 MOVES(int, fseeko64, (FILE *stream, off64_t at, int whence), stream, at, whence)
 MOVES(int, fsetpos, (FILE *stream, const fpos_t *at), stream, at)
 MOVES(int, fsetpos64, (FILE *stream, const fpos64_t *at), stream, at)
+MOVES(int, fflush, (FILE *stream), stream)
 MOVES(size_t, fread, (void *data, size_t size, size_t count, FILE *stream), data, size, count, stream)
 
 void rewind(FILE *stream) {

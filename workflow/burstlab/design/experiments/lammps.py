@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from burstlab.config.fields import Count, Duration, Particles, Text, listed
-from burstlab.design.application import Launched
+from burstlab.design.application import Launched, located
 from burstlab.project import ROOT
 from burstlab.schema.plan import INSTALLED_LAMMPS, Program
 
@@ -37,7 +37,8 @@ class Settings(Launched):
         ranks = (self.nodes or 1) * self.processes_per_node
         edges = {round((atoms * ranks / _ATOMS_PER_CELL) ** (1 / 3)): atoms for atoms in self.atoms}
         edges = {max(edge, 4): atoms for edge, atoms in edges.items()}
-        command = [self.executable or INSTALLED_LAMMPS, "-in", str(_INPUT), "-log", "none"]
+        lmp = located(self.executable, study) if self.executable else INSTALLED_LAMMPS
+        command = [lmp, "-in", str(_INPUT), "-log", "none"]
         command += ["-var", "outputs", str(self.outputs), "-var", "edge", *map(str, edges)]
         # The pattern for ranks leaves out the header, which rank 0 writes to a file of its own.
         watch = {
