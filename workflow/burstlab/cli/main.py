@@ -93,8 +93,22 @@ def init(
 
 
 @app.command()
-def plan(study: Folder = DEFAULT_STUDY, campaign: Campaign = None) -> None:
+def plan(
+    study: Folder = DEFAULT_STUDY,
+    campaign: Campaign = None,
+    ior: Annotated[
+        str | None,
+        typer.Option(
+            metavar="EXPERIMENT[:RUN[:INSTANCE]]",
+            help="Print the equivalent IOR commands instead; by default for all of the first run.",
+        ),
+    ] = None,
+) -> None:
     """Show the jobs, bytes, space and node-hours that are still to spend."""
+    if ior is not None:
+        from burstlab.cli.ior import show_ior
+
+        return show_ior(_open(study, campaign), ior)
     from burstlab.cli.plan import show_plan
 
     show_plan(_open(study, campaign))

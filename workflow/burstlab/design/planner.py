@@ -62,6 +62,15 @@ def lay_out_run(
     return tuple(instances)
 
 
+def planned_run(study: Study, site: Site, key: RunKey, clients: int) -> Run:
+    """In a job with that many clients."""
+    design = study.designs[key.experiment]
+    seed = derive_seed(study.config.seed, key.campaign, key.experiment, key.run)
+    if isinstance(design.settings, Launched):
+        return Run(key, seed, (), design.settings.program(study.folder))
+    return Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run)))
+
+
 def freeze(
     study: Study,
     storage: Storage,
@@ -75,13 +84,7 @@ def freeze(
     config = study.config
     designs = [study.designs[key.experiment] for key in keys]
     clients, processes = shape_of([i for d in designs for i in one_round(d, site, Random(0))])
-    runs = []
-    for key, design in zip(keys, designs, strict=True):
-        seed = derive_seed(config.seed, key.campaign, key.experiment, key.run)
-        if isinstance(design.settings, Launched):
-            runs.append(Run(key, seed, (), design.settings.program(study.folder)))
-        else:
-            runs.append(Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run))))
+    runs = [planned_run(study, site, key, clients) for key in keys]
     Random(derive_seed(*(run.seed for run in runs))).shuffle(runs)
     return Plan(
         job=job,

@@ -1,0 +1,85 @@
+"""The same bursts, a file per process, through the probe, fio and IOR."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from burstlab.cluster.measure import measure
+from burstlab.cluster.runtime import Runtime
+from burstlab.design import ior
+from burstlab.design.planner import planned_run
+from burstlab.design.site import survey
+from burstlab.design.study import Study
+from burstlab.ledger.inventory import take_inventory
+from burstlab.schema import runfile
+
+MPIEXEC = Path(sys.executable).with_name("mpiexec")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Each tool's method launches it once, and returns the seconds of each of its bursts."""
+
+    folder: Path
+    data: Path
+    ranks: int
+    burst_bytes: int
+    transfer_bytes: int | None
+
+    def study(self, bursts: int) -> Study:
+        shutil.rmtree(self.folder / "measurements", ignore_errors=True)
+        design = {"clients": self.ranks, "burst_sizes": self.burst_bytes}
+        if self.transfer_bytes:
+            design["transfer_size"] = self.transfer_bytes
+        config = {
+            "filesystem": {"path": str(self.data), "directories": ["one"]},
+            "clients": {"nodes": self.ranks},
+            **{"runs": 1, "rounds": bursts, "experiments": {"target_saturation": design}},
+        }
+        (self.folder / "config.yaml").write_text(json.dumps(config))
+        return Study.open(self.folder)
+
+    def probe(self, bursts: int, runtime: Runtime | None = None) -> list[float]:
+        study = self.study(bursts)
+        (runtime or Runtime()).save(study.folder)
+        measure(study, study.wanted(), print)
+        (attempt,) = take_inventory(study.folder).attempts
+        pairs = runfile.read(study.folder / attempt.path).tables["pairs"]
+        assert (pairs["bytes"] == self.burst_bytes).all()
+        return pairs["seconds"].reshape(bursts, self.ranks).max(axis=1).tolist()
+
+    def fio(self, bursts: int) -> list[float]:
+        """With its default data, which is its fastest. It gives whole milliseconds."""
+        options = {
+            **{"ioengine": "psync", "rw": "write", "end_fsync": 1, "fallocate": "none"},
+            **{"size": self.burst_bytes, "bs": self.transfer_bytes or self.burst_bytes},
+            **{"numjobs": self.ranks, "group_reporting": 1, "unlink": 1, "create_on_open": 1},
+            **{"gtod_reduce": 1, "disk_util": 0, "output-format": "json"},
+        }
+        command = ["fio", *(f"--{key}={value}" for key, value in options.items())]
+        for number in range(bursts):
+            command += [f"--name=burst{number}", "--stonewall"]
+        said = subprocess.check_output(command, cwd=self.data)
+        writes = [job["write"] for job in json.loads(said)["jobs"]]
+        assert {it["io_bytes"] for it in writes} == {self.ranks * self.burst_bytes}
+        return [it["runtime"] / 1000 for it in writes]
+
+    def ior(self, bursts: int) -> list[float]:
+        """With the arguments that `burstlab plan --ior` prints."""
+        study = self.study(1)
+        storage, site = survey(study)
+        (instance,) = planned_run(study, site, study.wanted()[0], self.ranks).instances
+        command = [MPIEXEC, "-n", str(self.ranks), "ior", *ior.arguments(instance, storage)]
+        said = subprocess.check_output([*command, "-i", str(bursts), "-O", "summaryFormat=JSON"])
+        (test,) = json.loads(said)["tests"]
+        assert test["Options"]["tasks"] == self.ranks, "IOR was built with another MPI"
+        return [result["wrRdTime"] for result in test["Results"]]
+
+    def peers(self) -> dict[str, Callable[[int], list[float]]]:
+        if not shutil.which("fio"):
+            sys.exit("fio is not on PATH")
+        return {"fio": self.fio, **({"IOR": self.ior} if shutil.which("ior") else {})}

@@ -1,0 +1,89 @@
+"""An instance as IOR would run it, for those who want a second opinion."""
+
+import math
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from burstlab.filesystems.lustre.names import ost_index
+from burstlab.probe.payload import MAX_BYTES
+from burstlab.schema.plan import POSIX, Instance, Storage
+from burstlab.units import counted
+
+FILE_NAME = "burstlab-ior"
+_WORD_BYTES = 8
+
+
+def obstacle(instance: Instance, storage: Storage) -> str:
+    """Why IOR cannot do this. Empty if it can."""
+    if instance.creates:
+        return "IOR creates no files inside its timer; mdtest does"
+    if instance.shared and len(instance.files) > 1:
+        return "IOR writes one file, or a file per process"
+    if storage.directories and any(len(file.targets) > 1 for file in instance.files):
+        return "IOR cannot stripe a file over directories"
+    if any("@" in path for path in storage.directories.values() or [storage.path]):
+        return "IOR splits a path at each @"
+    return ""
+
+
+def _sizes(instance: Instance) -> tuple[int, int]:
+    """IOR's block and transfer: the same for all, and a whole number of words and of transfers."""
+    block = max(instance.bytes // len(instance.writers) // _WORD_BYTES, 1) * _WORD_BYTES
+    most = max(min(instance.transfer_bytes or block, block, MAX_BYTES), _WORD_BYTES)
+    if instance.transfer_bytes:
+        transfer = most - most % _WORD_BYTES
+    else:
+        transfer = block // math.ceil(block / most) // _WORD_BYTES * _WORD_BYTES
+    return block - block % transfer, transfer
+
+
+def _stems(instance: Instance, storage: Storage) -> list[str]:
+    """Each file's path, to which IOR adds the rank if there is a file per process."""
+    usual = next(iter(storage.directories.values()), storage.path)
+    folders = [
+        storage.directories[file.targets[0]] if storage.directories and file.targets else usual
+        for file in instance.files
+    ]
+    in_order = sorted(instance.writers, key=lambda it: (it.client, it.process))
+    return [str(Path(folders[writer.file], FILE_NAME)) for writer in in_order]
+
+
+def _placing(instance: Instance, storage: Storage) -> Iterator[list[str]]:
+    if storage.backend != "lustre":
+        return
+    in_order = sorted(instance.writers, key=lambda it: (it.client, it.process))
+    for rank, writer in enumerate(in_order[: len(instance.files)]):
+        if (file := instance.files[writer.file]).targets:
+            osts = ",".join(str(ost_index(name)) for name in file.targets)
+            size = ["-S", str(file.stripe_bytes)] * bool(file.stripe_bytes)
+            name = FILE_NAME if instance.shared else f"{FILE_NAME}.{rank:08d}"
+            yield ["lfs", "setstripe", "-o", osts, *size, str(Path(storage.path, name))]
+
+
+def arguments(instance: Instance, storage: Storage) -> list[str]:
+    """IOR's. Barriers keep opening and closing out of its `wr/rd(s)`, as they are of `seconds`."""
+    block, transfer = _sizes(instance)
+    words = ["-a", instance.interface.upper(), *["-c"] * (instance.interface != POSIX)]
+    words += ["-w", *["-r", "-C"] * (instance.direction == "read"), "-e", "-g"]
+    words += ["-F"] * (not instance.shared) + ["--posix.odirect"] * instance.direct
+    words += ["-E"] * any(_placing(instance, storage))
+    stems = _stems(instance, storage)
+    output = "@".join(stems) if len(set(stems)) > 1 else stems[0]
+    return [*words, "-b", str(block), "-t", str(transfer), "-l", "incompressible", "-o", output]
+
+
+def script(instance: Instance, storage: Storage) -> Iterator[str]:
+    """Lines for a shell: the commands, and comments on what they leave out."""
+    if reason := obstacle(instance, storage):
+        yield f"# No equivalent: {reason}."
+        return
+    ranks, clients = len(instance.writers), len({it.client for it in instance.writers})
+    yield f"# Start {counted(ranks, 'rank')} on {counted(clients, 'node')}, filling each in turn."
+    block, _ = _sizes(instance)
+    if any(writer.bytes != block for writer in instance.writers):
+        yield f"# IOR's sizes are equal and whole: {block * ranks:,} bytes, for {instance.bytes:,}."
+    if instance.arrays:
+        yield f"# IOR writes one array, where the kernel writes {len(instance.arrays)}."
+    yield from map(shlex.join, _placing(instance, storage))
+    yield shlex.join(["mpiexec", "-n", str(ranks), "ior", *arguments(instance, storage)])
