@@ -39,5 +39,7 @@ include: "workflow/rules/report.smk"
 include: "workflow/rules/monitor.smk"
 
 
+wiring.fingerprints.save()
+
 if wiring.study.config.scheduler.analysis == "login":
     workflow.localrules(*(each.name for each in workflow.rules if each.name != "probe"))

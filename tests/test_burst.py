@@ -50,10 +50,11 @@ def test_one_system_call_per_transfer(tmp_path, monkeypatch):
     assert calls == [(7, 3000), (3007, 3000), (6007, 3000), (9007, 1000)]
 
 
-def test_short_writes_are_continued(tmp_path, monkeypatch):
+@pytest.mark.parametrize("transfer", [0, 4 * KIB])
+def test_short_writes_are_continued(tmp_path, monkeypatch, transfer):
     real, payload = os.pwrite, Payload()
     spy_on_writes(monkeypatch, lambda fd, view, at: real(fd, view[: -(-len(view) // 2)], at))
-    sample = burst_of(MIB, [tmp_path / "f"], payload=payload)
+    sample = burst_of(MIB, [tmp_path / "f"], payload=payload, transfer_bytes=transfer)
     assert sample.bytes == MIB
     assert (tmp_path / "f").read_bytes() == payload.view[:MIB]
 
@@ -82,9 +83,10 @@ def test_a_failed_burst_keeps_the_bytes_really_written(tmp_path, monkeypatch):
     assert (sample.status, sample.errno, sample.bytes) == (FAILED, errno.ENOSPC, 8 * KIB)
 
 
-def test_reading_past_the_end_fails_and_does_not_spin(tmp_path):
+@pytest.mark.parametrize("transfer", [0, 30])
+def test_reading_past_the_end_fails_and_does_not_spin(tmp_path, transfer):
     (tmp_path / "f").write_bytes(bytes(100))
-    sample = burst_of(200, [tmp_path / "f"], direction="read")
+    sample = burst_of(200, [tmp_path / "f"], direction="read", transfer_bytes=transfer)
     assert (sample.status, sample.bytes) == (FAILED, 100)
 
 

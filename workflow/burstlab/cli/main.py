@@ -12,6 +12,7 @@ from burstlab.cli.options import Campaign, Folder, OwnCount, SiteZone, System, W
 from burstlab.cli.profiles import find_profile
 from burstlab.cli.terminal import err, note, out, progress_bar
 from burstlab.errors import UserError
+from burstlab.startup import hurry
 from burstlab.steps.messages import ERROR_PREFIX
 from burstlab.units import counted
 
@@ -304,6 +305,7 @@ def simulate(
 
 
 def main() -> None:
+    hurry()
     # Click would take the first word after `--` for the study's folder.
     words, for_snakemake = sys.argv[1:], []
     if "--" in words and words[0] in ("run", "analyse"):

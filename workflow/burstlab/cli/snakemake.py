@@ -62,7 +62,7 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
     """With `arguments` of the user's, Snakemake's own output is shown in place of a bar."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    command = [sys.executable, "-P", "-m", "burstlab.rules", "--snakefile", str(ROOT / "Snakefile")]
     command += ["--profile", str(profile.folder), "--nocolor", *arguments]
     passed_on = {
         STUDY_VARIABLE: str(study.folder),

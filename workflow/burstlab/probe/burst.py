@@ -2,20 +2,24 @@
 
 import errno
 import itertools
+import operator
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.payload import MAX_BYTES, Payload
 from burstlab.schema.plan import Instance, Writer
 from burstlab.schema.sample import AT_LEAST, FAILED, OK, Sample
+from burstlab.units import KIB
 
 Extent = tuple[int, int, int, int]
 """Which real file, where in it, where in the buffer, and how many bytes."""
+_SMALL_BYTES = 128 * KIB
 
 
 def extents(file: ProbeFile, offset: int, length: int) -> Iterator[Extent]:
@@ -50,6 +54,7 @@ class Burst:
         self._descriptors: list[int] = []
         self._windows: list[list[Extent]] = []
         self._moved = [0] * len(file.paths)
+        self._unbooked: list[list[int]] = [[] for _ in file.paths]
         self._pool: ThreadPoolExecutor | None = None
 
     def open(self) -> None:
@@ -98,7 +103,7 @@ class Burst:
         except OSError as error:
             sample.seconds = time.monotonic() - began
             self._fail(error)
-        sample.bytes = sum(self._moved)
+        sample.bytes = self._bytes_moved()
         self.close()
 
     def close(self) -> None:
@@ -114,10 +119,13 @@ class Burst:
 
     def so_far(self) -> Sample:
         """The sample as it stands; of an unfinished burst, how long it has taken until now."""
-        sample = replace(self.sample, bytes=sum(self._moved))
+        sample = replace(self.sample, bytes=self._bytes_moved())
         if sample.status == AT_LEAST and self.began is not None:
             sample.seconds = time.monotonic() - self.began
         return sample
+
+    def _bytes_moved(self) -> int:
+        return sum(self._moved) + sum(map(sum, self._unbooked))
 
     def _fail(self, error: OSError) -> None:
         self.sample.status = FAILED
@@ -143,12 +151,35 @@ class Burst:
         for part, offset, at, length in pieces:
             descriptor, end = self._descriptors[part], at + length
             shift = offset - at
+            if transfer <= _SMALL_BYTES:
+                at += self._move_small(part, offset, at, end)
             while at < end:
                 moved = call(descriptor, view[at : min(at + transfer, end)], at + shift)
                 if not moved:
                     raise OSError(errno.EIO, "the call moved no bytes")
                 at += moved
                 done[part] += moved
+
+    def _move_small(self, part: int, offset: int, at: int, end: int) -> int:
+        """Whole transfers, with no bytecode between the calls, which would cost a fifth at 4 KiB.
+
+        Returns the bytes moved. It stops at a short call, which the caller then makes again.
+        """
+        size, results = self._transfer, self._unbooked[part]
+        spans = map(slice, range(at, end, size), range(at + size, end + 1, size))
+        views: Iterator[Any] = map(operator.getitem, itertools.repeat(self._payload.view), spans)
+        descriptor, places = (
+            itertools.repeat(self._descriptors[part]),
+            itertools.count(offset, size),
+        )
+        if self._writing:
+            calls = map(os.pwrite, descriptor, views, places)
+        else:
+            calls = map(os.preadv, descriptor, zip(views), places)
+        results.extend(itertools.takewhile({size}.__contains__, calls))
+        moved, self._unbooked[part] = len(results) * size, []
+        self._moved[part] += moved
+        return moved
 
     def _sync(self) -> None:
         if self._pool:

@@ -2,21 +2,18 @@
 
 import ast
 import hashlib
-from dataclasses import dataclass
+import json
+import sys
 from functools import cache
 from pathlib import Path
 
 from burstlab.project import PACKAGE
+from burstlab.schema.publish import write_if_changed
 
 _TEMPLATES = (".j2", ".css")
 
 
-@dataclass(frozen=True)
-class _Module:
-    digest: bytes
-    imports: frozenset[str]
-
-
+@cache
 def _source(name: str) -> Path | None:
     """None for another package's module, and for a name imported from inside a module."""
     top, *parts = name.split(".")
@@ -29,9 +26,9 @@ def _is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-@cache
-def _parse(path: Path) -> _Module:
-    tree = ast.parse(path.read_bytes(), path)
+def _parse(source: bytes, path: Path) -> tuple[str, list[str]]:
+    """The hash of a module's syntax tree, and the names that it imports."""
+    tree = ast.parse(source, path)
     imports: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -40,19 +37,49 @@ def _parse(path: Path) -> _Module:
             imports.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [statement for statement in node.body if not _is_docstring(statement)]
-    digest = hashlib.sha256(ast.dump(tree).encode())
-    for template in sorted(p for p in path.parent.iterdir() if p.suffix in _TEMPLATES):
-        digest.update(template.read_bytes())
-    return _Module(digest.digest(), frozenset(imports))
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), sorted(imports)
 
 
-def fingerprint(*modules: str) -> str:
-    """Of these modules, the package modules that they import, and the templates beside them."""
-    found: dict[Path, _Module] = {}
-    waiting, seen = set(modules), set()
-    while waiting:
-        seen.add(name := waiting.pop())
-        if path := _source(name):
-            found[path] = _parse(path)
-            waiting |= found[path].imports - seen
-    return hashlib.sha256(b"".join(found[path].digest for path in sorted(found))).hexdigest()
+@cache
+def _templates(folder: Path) -> bytes:
+    return b"".join(it.read_bytes() for it in sorted(folder.iterdir()) if it.suffix in _TEMPLATES)
+
+
+class Fingerprints:
+    """Parsing every module would be a third of an idle rerun, so `memo` keeps what was found, under
+    a hash of each source."""
+
+    def __init__(self, memo: Path) -> None:
+        self._memo = memo
+        try:
+            self._known = dict(json.loads(memo.read_bytes()))
+        except (OSError, ValueError):
+            self._known = {}
+        self._modules: dict[Path, tuple[str, list[str]]] = {}
+        self._learnt = False
+
+    def _module(self, path: Path) -> tuple[str, list[str]]:
+        if path not in self._modules:
+            source = path.read_bytes()
+            key = hashlib.sha256(sys.version.encode() + source).hexdigest()
+            if key not in self._known:
+                self._known[key], self._learnt = _parse(source, path), True
+            tree, imports = self._known[key]
+            digest = hashlib.sha256(tree.encode() + _templates(path.parent)).hexdigest()
+            self._modules[path] = digest, imports
+        return self._modules[path]
+
+    def of(self, *modules: str) -> str:
+        """Of these, the package modules that they import, and the templates beside them."""
+        found: dict[Path, str] = {}
+        waiting, seen = set(modules), set()
+        while waiting:
+            seen.add(name := waiting.pop())
+            if path := _source(name):
+                found[path], imports = self._module(path)
+                waiting |= set(imports) - seen
+        return hashlib.sha256("".join(sorted(found.values())).encode()).hexdigest()
+
+    def save(self) -> None:
+        if self._learnt:
+            write_if_changed(self._memo, json.dumps(self._known))

@@ -29,7 +29,7 @@ from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.observations import kept_files
 from burstlab.project import SCRIPTS
 from burstlab.report.contents import TABLES
-from burstlab.rules.fingerprint import fingerprint
+from burstlab.rules.fingerprint import Fingerprints
 from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.plan import PROBE
 from burstlab.schema.publish import write_if_changed
@@ -87,6 +87,7 @@ class Wiring:
         """Without `writes`, as inside a batch job, the driver's files stay as they are."""
         self.study = study
         self._writes = writes
+        self.fingerprints = Fingerprints(study.work / "fingerprints.json")
         self.measures, self.analyses = phase != "analyse", phase != "measure"
         config = study.config
         self.analysis = config.analysis.model_dump(mode="json")
@@ -167,7 +168,7 @@ class Wiring:
     def _recipe(self, name: str, modules: list[str], settings: dict[str, object]) -> str:
         path = f"work/recipes/{name}.json"
         if self.analyses and self._writes:
-            self._write(path, {"settings": settings, "code": fingerprint(*modules)})
+            self._write(path, {"settings": settings, "code": self.fingerprints.of(*modules)})
         return path
 
     def figure_recipe(self, entry: Entry) -> str:

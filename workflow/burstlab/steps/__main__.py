@@ -1,7 +1,5 @@
 """`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
 
-import atexit
-import gc
 import importlib
 import json
 import logging
@@ -11,6 +9,7 @@ import traceback
 from pathlib import Path
 
 from burstlab.errors import UserError
+from burstlab.startup import hurry
 from burstlab.steps import warm
 from burstlab.steps.messages import fail
 
@@ -37,11 +36,8 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    # A step is short, and there are dozens: threads that idle, a collector that walks the freshly
-    # imported libraries, and tearing those down again would take a quarter of its time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Steps are short, and run side by side.
+    hurry()
     if sys.argv[1] == "--warm":
         warm.serve(int(sys.argv[2]), main)
     else:

@@ -45,9 +45,8 @@ def _by_size(rows: pd.DataFrame) -> pd.Series:
     plain name, so that a later one renames nothing."""
     first = rows.sort_values("start", kind="stable").groupby(SERIES)["processes"].transform("first")
     sizes = rows["processes"].map(" ({:.0f} processes)".format, na_action="ignore")
-    return rows["probe"] + sizes.where(rows["processes"] != first[rows.index]).astype("str").fillna(
-        ""
-    )
+    later = sizes.where(rows["processes"] != first.sort_index())
+    return rows["probe"] + later.astype("str").fillna("")
 
 
 def select(
@@ -55,7 +54,7 @@ def select(
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """In order of time, and how many rows each setting left out. Failed results stay."""
     dropped: dict[str, int] = {}
-    rows = _without(rows, _of_other_kind(rows, settings), dropped)
+    rows = _without(rows, _of_other_kind(rows, settings), dropped).reset_index(drop=True)
     rows = rows.assign(probe=_by_size(rows))
     peaks = rows.groupby(SERIES)["bytes_per_s"].transform("max")
     rows = rows.assign(
