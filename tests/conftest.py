@@ -28,3 +28,12 @@ def lammps():
         return cache.lammps(print)
     except CommandFailed as error:
         lacking(f"LAMMPS: {error}")
+
+
+LONGEST_FIRST = ("slurm", "container", "reruns", "pbs", "applications", "daily", "interruptions")
+
+
+def pytest_collection_modifyitems(items):
+    """So that no worker is left alone with a long file at the end."""
+    place = {f"test_{name}": number for number, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: place.get(item.path.stem, len(place)))

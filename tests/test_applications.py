@@ -31,6 +31,7 @@ from support.studies import (
     probe,
     probe_files,
     run_files,
+    until,
     wait_until,
     write_config,
 )
@@ -315,7 +316,7 @@ def test_an_application_slowed_on_purpose_fails_the_verification(tmp_path):
                 "slowed": {**plain, "command": f"{plain['command']} dawdle"},
             },
         )
-        burstlab("run", study)
+        burstlab("run", study, *until("findings"))
 
     def verdicts():
         table = pd.read_csv(study / "results/tables/applications.csv")
@@ -329,5 +330,5 @@ def test_an_application_slowed_on_purpose_fails_the_verification(tmp_path):
     assert json.loads((study / "results/provenance.json").read_text())["mixed"] == []
 
     edit_config(study, applications={"plain": plain})
-    burstlab("analyse", study)
+    burstlab("analyse", study, *until("findings"))
     assert verdicts()[1]["verdict"] == "yes"

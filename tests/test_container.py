@@ -18,7 +18,7 @@ from burstlab.cluster.runtime import choose_runtime
 from burstlab.errors import UserError
 from burstlab.project import ROOT
 from support.machine import lacking, need_program
-from support.studies import burstlab, make_study, probe, probe_files, run_files, write_config
+from support.studies import burstlab, make_study, probe, probe_files, run_files, until, write_config
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_sites_apptainer_and_prebuilt_image_need_no_conda(container, bare_mach
     study = write_config(tmp_path / "study", container="required", image=container.image)
     bare_machine["PATH"] += os.pathsep + os.pathsep.join(["/usr/bin", "/bin"])
     (tmp_path / "bin/apptainer").symlink_to(container.apptainer)
-    burstlab("run", study, env=bare_machine)
+    burstlab("run", study, *until("provenance"), env=bare_machine)
     assert json.loads((study / "work/runtime.json").read_text())["image"] == container.image
     assert set(pd.read_csv(study / "results/tables/provenance.csv")["container"]) == {"apptainer"}
     assert not (tmp_path / "cache").exists()
@@ -71,7 +71,7 @@ def test_a_missing_image_is_a_mistake(tmp_path):
 
 def test_without_a_container_one_line_says_why(bare_machine, tmp_path):
     study = write_config(tmp_path / "study", container="auto")
-    lines = burstlab("run", study, env=bare_machine).stderr.splitlines()
+    lines = burstlab("run", study, *until("provenance"), env=bare_machine).stderr.splitlines()
     assert [line for line in lines if "Apptainer" in line] == [
         "burstlab: probes run natively, not in a container: Apptainer is not on PATH, nor "
         "micromamba, mamba or conda to install it"

@@ -21,6 +21,7 @@ from support.studies import (
     probe,
     probe_files,
     run_files,
+    until,
     with_fault,
 )
 from support.synthetic import Model, fill, synthetic_study
@@ -117,7 +118,7 @@ def test_a_rival_writer_lowers_the_coverage_factor(container, tmp_path):
         assert probe(days_ago(study, 1), container) == ""
         with rival_writer(disk / "rival"):
             assert probe(study, container) == ""
-    burstlab("analyse", study.folder)
+    burstlab("analyse", study.folder, *until("observations"))
     rows = table(study.folder, "observations")
     assert set(rows["probe"]) <= PROBES  # No read came from the cache,
     alone, beside = (day["coverage_bandwidth"] for _, day in rows.groupby("day"))

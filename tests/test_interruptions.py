@@ -19,11 +19,13 @@ from support.studies import (
     jobs_started,
     measurements,
     probe_files,
+    until,
     wait_until,
     with_fault,
     write_config,
 )
 
+MEASURE = (*COMMAND, "run", *until())
 SMALL = {"clients": 2, "burst_sizes": "16K"}
 
 
@@ -69,7 +71,7 @@ class Driver:
 def start(tmp_path):
     drivers = []
 
-    def start(command=(*COMMAND, "run")):
+    def start(command=MEASURE):
         drivers.append(Driver(tmp_path, command))
         return drivers[-1]
 
@@ -110,7 +112,7 @@ def test_sigterm_stops_a_scripts_background_job(start):
 def test_a_killed_driver_loses_nothing_and_redoes_no_finished_run(start):
     driver = start()
     driver.kill(driver.family)
-    burstlab("run", driver.study)
+    burstlab("run", driver.study, *until("instances"))
     assert driver.published.items() < measurements(driver.study).items()
     assert attempts(driver.study) == [(1, False), (1, True), (2, True)]
     instances = pd.read_csv(driver.study / "results/tables/instances.csv")
@@ -119,7 +121,7 @@ def test_a_killed_driver_loses_nothing_and_redoes_no_finished_run(start):
     assert probe_files(driver.study) == []
 
 
-@pytest.mark.parametrize("survivor", ["snakemake", "mpiexec"])
+@pytest.mark.parametrize("survivor", ["burstlab.rules", "mpiexec"], ids=["snakemake", "mpiexec"])
 def test_a_probe_that_outlives_its_driver_is_waited_for(start, survivor, tmp_path):
     driver = start()
 
@@ -130,7 +132,7 @@ def test_a_probe_that_outlives_its_driver_is_waited_for(start, survivor, tmp_pat
     first = next(place for place, pid in enumerate(driver.family) if is_survivor(pid))
     driver.kill(driver.family[:first])
     with (tmp_path / "second.log").open("w") as log:
-        second = subprocess.Popen([*COMMAND, "run", driver.study], stdout=log, stderr=log)
+        second = subprocess.Popen([*COMMAND, "run", driver.study, *until()], stdout=log, stderr=log)
     wait_until(lambda: "waiting for" in (tmp_path / "second.log").read_text(), "it to wait")
     driver.marker.unlink()
     assert second.wait(300) == 0

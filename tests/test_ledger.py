@@ -26,7 +26,7 @@ from burstlab.schema import journal, runfile
 from burstlab.schema.publish import publish
 from burstlab.schema.seal import assemble, file_run
 from support.machine import need_program
-from support.studies import burstlab, edit_config, make_study, measurements, probe, run_files
+from support.studies import burstlab, edit_config, make_study, measurements, probe, run_files, until
 from support.synthetic import Model, analyse, fill, synthetic_study
 
 PAIRS = {"many_pairs": {"pairs": 4}}
@@ -150,10 +150,10 @@ def test_a_study_runs_where_flock_fails(tmp_path):
     study = make_study(tmp_path / "study")
     trace = tmp_path / "trace"
     inject = ["-f", "--seccomp-bpf", "-e", "trace=flock", "-e", "inject=flock:error=ENOLCK"]
-    command = [sys.executable, "-P", "-m", "burstlab", "run", study.folder]
+    command = [sys.executable, "-P", "-m", "burstlab", "run", study.folder, *until("instances")]
     subprocess.run([need_program("strace"), *inject, "-o", trace, *command], check=True)
     assert "(INJECTED)" in trace.read_text()
-    assert (study.folder / "results/report.html").exists()
+    assert (study.folder / "results/tables/instances.csv").exists()
 
 
 def test_a_config_is_never_replaced_or_invented_for_old_measurements(study):

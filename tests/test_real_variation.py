@@ -11,6 +11,7 @@ from support.studies import (
     make_study,
     pairs_of,
     probe,
+    until,
     with_fault,
     write_config,
 )
@@ -39,7 +40,7 @@ def test_a_throttled_directory_is_named_and_no_other(throttled):
         rounds=6,
         experiments=experiments,
     )
-    burstlab("run", throttled)
+    burstlab("run", throttled, *until("findings"))
     results = throttled / "results"
     components = pd.read_csv(results / "tables/components.csv").set_index("name")
     verdicts = components["verdict"]

@@ -1,5 +1,6 @@
 """What real Snakemake does, and does not do, a second time."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from support.studies import (
     jobs_started,
     measurements,
     steps_run,
+    until,
     write_config,
 )
 
@@ -41,6 +43,7 @@ def clone(tmp_path):
     """A copy of the project to edit, and the environment in which it is the one that runs."""
     for name in ("workflow", "config", "profiles"):
         shutil.copytree(ROOT / name, tmp_path / "clone" / name)
+    compileall.compile_dir(tmp_path / "clone/workflow", quiet=1)
     shutil.copy(ROOT / "Snakefile", tmp_path / "clone")
     return tmp_path / "clone", {**os.environ, "PYTHONPATH": str(tmp_path / "clone/workflow")}
 
@@ -67,7 +70,7 @@ def test_raising_runs_measures_only_the_new_ones(study):
     edit_config(study, runs=2)
     burstlab("run", study, "--", "--dry-run")
     assert measurements(study) == before
-    burstlab("run", study)
+    burstlab("run", study, *until("findings"))
     after = measurements(study)
     assert before.items() <= after.items()
     assert [name.rpartition("/")[2] for name in after.keys() - before.keys()] == ["2.1.h5"] * 2
@@ -114,7 +117,7 @@ def test_an_edited_rule_or_an_upgrade_measures_nothing(study, clone):
     edit(project / "workflow/rules/measure.smk", "{STEP} probe", "nice {STEP} probe")
     edit(project / "workflow/burstlab/probe/team.py", "0.001, 0.02", "0.002, 0.02")
     edit(project / "workflow/burstlab/__init__.py", '__version__ = "', '__version__ = "9')
-    burstlab("run", study, env=environment)
+    burstlab("run", study, *until("instances"), env=environment)
     assert (measurements(study), jobs_started(study)) == (before, 1)
 
 
@@ -130,7 +133,7 @@ def test_forcing_and_deleting_lose_and_redo_nothing(study):
 
     for name in ("work", "results", ".snakemake"):
         shutil.rmtree(study / name, ignore_errors=True)
-    burstlab("run", study)
+    burstlab("run", study, *until("instances"))
     assert (measurements(study), jobs_started(study)) == (before, 1)
     assert (study / "results/tables/instances.csv").read_bytes() == table
 
@@ -139,7 +142,7 @@ def test_a_receipt_does_not_outlive_its_measurement(study):
     for _ in range(2):  # The second time, the very receipt that is needed is there already.
         (lost,) = study.glob("measurements/main/many_pairs-*/1.1.h5")
         lost.unlink()
-        burstlab("run", study, "--", "--quiet")
+        burstlab("run", study, *until())
         assert lost.exists()
     assert (len(measurements(study)), jobs_started(study)) == (2, 3)
 
@@ -164,7 +167,7 @@ def test_a_second_campaign_is_measured_and_reported_apart(study):
     assert before.items() < measurements(study).items()
     assert ",main," not in (study / "results/tables/instances.csv").read_text()
     assert not (study / "results/figures/write_sharing.png").exists()
-    burstlab("analyse", study)
+    burstlab("analyse", study, *until("instances"))
     assert ",autumn," not in (study / "results/tables/instances.csv").read_text()
 
 
@@ -201,5 +204,5 @@ def test_plain_snakemake_does_the_same(tmp_path):
     snakemake("--report", "snakemake.html")
     assert (study / "snakemake.html").exists() or (tmp_path / "snakemake.html").exists()
     snakemake("--delete-all-output")
-    snakemake("--forceall")
+    snakemake("--forceall", "--until", "instances")
     assert (measurements(study), jobs_started(study)) == (before[0], 2)

@@ -11,13 +11,14 @@ import pytest
 from burstlab.design.study import Study
 from burstlab.schedulers.slurm import Slurm
 from burstlab.schema import trace
-from support.cluster import FAST, child_of, slurm_cluster
+from support.cluster import FAST, POLL, child_of, slurm_cluster
 from support.studies import (
     edit_config,
     jobs_started,
     measurements,
     pairs_of,
     probe_files,
+    until,
     wait_until,
     with_fault,
     write_config,
@@ -61,7 +62,7 @@ def table(study, name):
 
 def test_the_quick_preset_unedited_on_four_nodes(cluster, container, tmp_path):
     study = tmp_path / "study"
-    cluster.burstlab("run", study, *SLURM)
+    cluster.burstlab("run", study, *SLURM, "--", *POLL)
     provenance, runs = table(study, "provenance"), table(study, "runs")
     assert (
         provenance.groupby("scheduler_job")["names"].agg(";".join).tolist() == ["n1;n2;n3;n4"] * 6
@@ -87,7 +88,7 @@ def test_lammps_and_the_daily_preset_on_the_nodes(cluster, container, lammps, tm
     assert (jobs_started(study), probe_files(study)) == (1, [])
 
     cluster.burstlab("init", daily := tmp_path / "daily", "--preset", "daily")
-    cluster.burstlab("run", daily, *SLURM, *FAST)
+    cluster.burstlab("run", daily, *SLURM, *until("observations"), *POLL)
     assert table(daily, "observations")["bytes_per_s"].count() == 8
     assert set(table(daily, "runs")["hosts"]) == {2}
 
@@ -205,8 +206,12 @@ def test_spacing_holds_no_nodes_and_a_job_that_never_starts_is_given_up(cluster,
 
 def test_analysis_as_jobs(cluster, tmp_path):
     study = write_config(tmp_path, scheduler={"analysis": "jobs"})
-    cluster.burstlab("run", study, *SLURM, *FAST)
+    cluster.burstlab("run", study, *SLURM, *until("conditions"), *POLL)
+    cluster.burstlab("analyse", study)  # Here, since forty more jobs would show nothing new.
+    (study / "results/figures/many_pairs.png").unlink()
+    (study / "results/report.html").unlink()
+    cluster.burstlab("analyse", study, *SLURM, "--", *POLL)
     names = cluster.run("squeue", "--states=all", "--noheader", "--format=%j").stdout
     assert "burstlab-collect-" in names
-    assert "burstlab-report-" in names
+    assert "burstlab-figure-" in names and "burstlab-report-" in names
     assert "in 4 instances and 1 job" in (study / "results/report.html").read_text()

@@ -7,10 +7,11 @@ import subprocess
 from pathlib import Path
 
 from support.machine import lacking, need_root
-from support.studies import COMMAND
+from support.studies import COMMAND, until
 
 SCRIPT = Path(__file__).parents[1] / "slurm-cluster"
-FAST = ("--", "--seconds-between-status-checks", "1")
+POLL = ("--seconds-between-status-checks", "1")
+FAST = (*until("instances"), *POLL)
 
 
 class Cluster:

@@ -89,6 +89,11 @@ def burstlab(*words, expect=0, **options):
     return done
 
 
+def until(*rules):
+    """The end of a `run` or `analyse` command that leaves out the rest of the analysis."""
+    return "--", "--until", "probe", *rules
+
+
 def measurements(folder):
     """Each run file's content, date and identity."""
     return {
