@@ -10,18 +10,17 @@ from burstlab import __version__
 from burstlab.cli.import_kinds import imports
 from burstlab.cli.options import Campaign, Folder, OwnCount, SiteZone, System, Where
 from burstlab.cli.profiles import find_profile
-from burstlab.cli.terminal import err, note, out, progress_bar
+from burstlab.cli.terminal import err, note, out
 from burstlab.errors import UserError
 from burstlab.startup import hurry
 from burstlab.steps.messages import ERROR_PREFIX
-from burstlab.units import counted
 
 if TYPE_CHECKING:
     from burstlab.design.study import Study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-export = typer.Typer(no_args_is_help=True, help="Write measurements in a form for other tools.")
-app.add_typer(export, name="export")
+exports = typer.Typer(no_args_is_help=True, help="Write measurements in a form for other tools.")
+app.add_typer(exports, name="export")
 app.add_typer(imports, name="import")
 
 DEFAULT_STUDY = Path("study")
@@ -201,28 +200,15 @@ def advise(
         raise typer.Exit(1)
 
 
-@export.command()
+@exports.command()
 def pairs(
     study: Folder,
     file: Annotated[Path, typer.Argument(help="The CSV file to write; .gz compresses it.")],
 ) -> None:
     """Write one row for every burst, of all campaigns, straight from measurements/."""
-    from burstlab.ledger.inventory import take_inventory
-    from burstlab.store.export import export_pairs
+    from burstlab.cli.export import export
 
-    opened = _open(study)
-    kept = file.resolve()
-    if kept.is_relative_to(opened.measurements.resolve()) or kept == opened.folder / "config.yaml":
-        raise UserError(f"{file} is part of what the study keeps; export to another place")
-    if file.is_dir():
-        raise UserError(f"{file} is a folder; name a file, such as {file / 'pairs.csv'}")
-    inventory = take_inventory(opened.folder)
-    for path, reason in inventory.unreadable.items():
-        note(f"left out: {path}: {reason}")
-    with progress_bar() as bar:
-        tracked = bar.track(inventory.attempts, description="Exporting")
-        rows = export_pairs(opened, inventory.attempts, tracked, file)
-    out.print(f"Wrote {counted(rows, 'pair')} to {file}")
+    export(_open(study), file)
 
 
 @app.command()
