@@ -109,6 +109,7 @@ def test_a_preset_survives_being_recorded_and_read_again(tmp_path, preset):
     recorded = Config.model_validate(json.loads(study.config.model_dump_json()))
     assert recorded == study.config
     assert Study(tmp_path, recorded).wanted() == study.wanted()
+    assert opened(tmp_path, study.config.model_dump_json()).wanted() == study.wanted()
     assert len(study.designs) >= 7 or preset in ("daily", "tokio-year")
 
 

@@ -5,7 +5,15 @@ import pkgutil
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    create_model,
+    field_serializer,
+    model_validator,
+)
 
 from burstlab.config.fields import Section
 from burstlab.config.model import BaseConfig
@@ -58,6 +66,11 @@ class Config(BaseConfig):
 
     experiments: Annotated[Experiments, BeforeValidator(_spelt_alike)] = Experiments()
     applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = Field(default={})
+
+    @field_serializer("experiments", mode="wrap")
+    def _without_the_others(self, value: object, dump: SerializerFunctionWrapHandler) -> object:
+        """In a file, an experiment with nothing after its name is switched on."""
+        return {name: settings for name, settings in dump(value).items() if settings is not None}
 
     @model_validator(mode="after")
     def _can_be_measured(self) -> Self:

@@ -40,7 +40,6 @@ def _parse(source: bytes, path: Path) -> tuple[str, list[str]]:
     return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), sorted(imports)
 
 
-@cache
 def _templates(folder: Path) -> bytes:
     return b"".join(it.read_bytes() for it in sorted(folder.iterdir()) if it.suffix in _TEMPLATES)
 
@@ -65,12 +64,13 @@ class Fingerprints:
             if key not in self._known:
                 self._known[key], self._learnt = _parse(source, path), True
             tree, imports = self._known[key]
-            digest = hashlib.sha256(tree.encode() + _templates(path.parent)).hexdigest()
+            templates = _templates(path.parent) if "jinja2" in imports else b""
+            digest = hashlib.sha256(tree.encode() + templates).hexdigest()
             self._modules[path] = digest, imports
         return self._modules[path]
 
     def of(self, *modules: str) -> str:
-        """Of these, the package modules that they import, and the templates beside them."""
+        """Of these, the package modules that they import, and the templates that those render."""
         found: dict[Path, str] = {}
         waiting, seen = set(modules), set()
         while waiting:
