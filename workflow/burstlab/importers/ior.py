@@ -83,20 +83,23 @@ def _seconds(result: Result, moved: int) -> float:
     return numbers["wrrdtime"] or moved / (numbers["bwmib"] * MIB)
 
 
-def _misfit(results: Sequence[Result], ranks: Sequence[RankTimes]) -> float:
-    """How far these times are from being of the same start of IOR; infinite if they cannot be.
+def misfit(wholes: Sequence[float], slowest: Sequence[float]) -> float:
+    """How far the ranks' times are from being of the same start of IOR; infinite if they cannot be.
 
     IOR's own time runs from the first rank's start to the last one's end, so none is longer.
     """
+    gaps = np.subtract(wholes, slowest)
+    if (gaps < -0.005 * np.array(wholes) - _ROUNDING_S).any():
+        return math.inf
+    return float(np.abs(gaps).sum() / (sum(wholes) or 1))
+
+
+def _misfit(results: Sequence[Result], ranks: Sequence[RankTimes]) -> float:
     finished = [result for result in results if result.numbers]
     shapes = [(it.direction, _count(it, "tasks", "clients")) for it in finished]
     if shapes != [(it.direction, len(it.seconds)) for it in ranks]:
         return math.inf
-    wholes = np.array([result.numbers["wrrdtime"] for result in finished])
-    gaps = wholes - [max(times.seconds) for times in ranks]
-    if (gaps < -0.005 * wholes - _ROUNDING_S).any():
-        return math.inf
-    return float(np.abs(gaps).sum() / (wholes.sum() or 1))
+    return misfit([it.numbers["wrrdtime"] for it in finished], [max(it.seconds) for it in ranks])
 
 
 def _bursts(path: Path, result: Result, times: RankTimes | None) -> Iterator[dict[str, Any]]:

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from burstlab.errors import UserError
+from burstlab.textfiles import numerals
+from burstlab.textfiles.header import SEPARATORS, TOTAL, split
 from burstlab.textfiles.table import parse_table
 
 _JSON_FIELD = re.compile(r'"([^"\n]+)"\s*:\s*(?:"((?:[^"\\\n]|\\.)*)"|([-+\w.]+)(?=\s*[,}\n]))')
@@ -19,6 +21,7 @@ _RESULT_KEYS = {
     **{"bw(mib/s)": "bwmib", "block(kib)": "blockkib", "xfer(kib)": "xferkib", "iops": "iops"},
     **{"wr/rd(s)": "wrrdtime", "total(s)": "totaltime"},
 }
+_DIRECTIONS = ("write", "read")
 _NEEDED = ("bwmib", "blockkib", "xferkib", "wrrdtime", "totaltime")
 _FAILURE = re.compile(
     r"(?:^|ior )(?:WARNING|ERROR): (?:fsync|close|write|read|open(?:64)?)\(.*failed"
@@ -66,6 +69,7 @@ class _Reader:
         self.invocations: list[list[Result]] = [[]]
         self.options: dict[str, str] = {}
         self.header: list[str] = []
+        self.separator = " "
         self.failure: tuple[int, str] = (0, "")
         self.moved_bytes = 0
         self.open: Result | None = None
@@ -94,32 +98,68 @@ class _Reader:
     def _json(self, line: int, key: str, value: str) -> None:
         if key == "version":
             self.end_invocation()
-        if key == "access" and value in ("write", "read"):
-            self.open = self._add(line, value)
+        if key == "access" and value.strip().lower() in _DIRECTIONS:
+            self.open = self._add(line, value.strip().lower())
+        elif key == "bwmib" and (not self.open or key in self.open.numbers):
+            raise self._garbled(line)
         elif self.open and key in _RESULT_KEYS.values():
             with contextlib.suppress(ValueError):
                 self.open.numbers[key] = float(value)
         else:
             self.options[key] = value
 
+    def _garbled(self, line: int) -> UserError:
+        return UserError(
+            f"{self.path}, line {line}: this result is cut short or garbled; correct or remove it"
+        )
+
+    def _number(self, cell: str, row: list[str]) -> float:
+        if not re.fullmatch(numerals.UNCLEAR, cell):
+            return numerals.clear_number(cell)
+        decimal = numerals.decimal_mark(cell[-4], row, self.separator, lambda _: False)
+        return numerals.read_number(cell, decimal) if decimal else np.nan
+
+    def _is_row(self, cells: list[str]) -> bool:
+        if self.separator == " ":  # Among whatever else a job printed.
+            return cells[0] in _DIRECTIONS and bool(re.match(r"\d|$", "".join(cells[1:2])))
+        numbers = sum(not np.isnan(numerals.clear_number(cell)) for cell in cells)
+        access = "".join(cells[self.header.index("access") :][:1])
+        is_total = any(re.fullmatch(TOTAL, cell) for cell in cells)
+        return access in _DIRECTIONS or (numbers >= len(_NEEDED) and not is_total)
+
     def _row(self, line: int, cells: list[str]) -> None:
-        if len(cells) != len(self.header):
+        row = dict(zip(self.header, cells, strict=False))
+        if len(cells) < len(self.header) or any(cells[len(self.header) :]):
+            raise self._garbled(line)
+        if row["access"] not in _DIRECTIONS:
             raise UserError(
-                f"{self.path}, line {line}: this result is cut short or garbled; remove the line"
+                f"{self.path}, line {line}: `access` is {row['access'][:80]!r}; IOR writes write "
+                "or read"
             )
-        result = self._add(line, cells[0])
-        for name, cell in zip(self.header, cells, strict=True):
-            with contextlib.suppress(ValueError, KeyError):
-                result.numbers[_RESULT_KEYS[name]] = float(cell)
-            if name == "numtasks":
-                result.options["tasks"] = cell
+        result = self._add(line, row["access"])
+        for name, key in _RESULT_KEYS.items():
+            if not np.isnan(number := self._number(row.get(name, ""), cells)):
+                result.numbers[key] = number
+        if "numtasks" in row:
+            tasks = row["numtasks"]
+            is_marked = re.fullmatch(numerals.UNCLEAR, tasks) and not tasks.endswith("000")
+            number = float(re.sub("[.,]", "", tasks)) if is_marked else self._number(tasks, cells)
+            result.options["tasks"] = f"{number:.0f}"
+
+    def _take_header(self, text: str) -> bool:
+        for separator in SEPARATORS if "mib/s" in text.lower() else ():
+            names = [re.sub(r"[\s_]", "", cell) for cell in split(text.lower(), separator)]
+            if "access" in names and "bw(mib/s)" in names:
+                self.header, self.separator = names, separator
+                return True
+        return False
 
     def read(self, line: int, text: str) -> None:
         text = _RANK_LABEL.sub("", text)
         # Another program's output may have come before a result on its line.
         if self.header and (inside := re.search(r"(?<=\s)(write|read)(\s+[\d.]+){8,}\s*$", text)):
             text = inside[0]
-        cells = [cell.strip('"') for cell in re.split(r"\s*[,;]\s*|\s+", text.strip().lower())]
+        cells = split(text.lower(), self.separator) or [""]
         if _FAILURE.search(text):
             self.failure = self.failure if self.failure[1] else (line, text.strip())
         elif moved := _MOVED.search(text):
@@ -130,13 +170,11 @@ class _Reader:
         elif version := re.match(r"\s*IOR-(\S+):", text):
             self.end_invocation()
             self.options["version"] = version[1]
-        elif "access" in cells and "bw(mib/s)" in cells:
-            self.header = cells
-        elif cells[0] == "operation":  # The summary's rows begin as results do.
+        elif self._take_header(text):
+            return
+        elif text.lower().split()[:1] == ["operation"]:  # The summary's rows begin as results do.
             self.header = []
-        elif (
-            self.header and cells[0] in ("write", "read") and re.match(r"\d|$", "".join(cells[1:2]))
-        ):
+        elif self.header and self._is_row(cells):
             self._row(line, cells)
         elif found := _TEXT_FIELD.fullmatch(text):
             self.options[found[1].lower()] = found[2].strip()
@@ -144,6 +182,8 @@ class _Reader:
 
 def parse_results(path: Path, text: str) -> Iterator[list[Result]]:
     """Those of each time that IOR was started. A file may hold several."""
+    if 0 <= text.find('"Began"') < text.find('"Version"'):
+        raise UserError(f"{path}: its keys were sorted or moved; give the JSON as IOR wrote it")
     reader = _Reader(path)
     for number, line in enumerate(text.split("\n"), 1):
         reader.read(number, line)

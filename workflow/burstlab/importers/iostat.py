@@ -22,7 +22,7 @@ from burstlab.devices.samples import (
 )
 from burstlab.errors import UserError
 from burstlab.ledger.recordings import FOLDER
-from burstlab.textfiles.text import decode, read_bytes
+from burstlab.textfiles.text import read_log
 from burstlab.units import counted
 
 Note = Callable[[str], None]
@@ -122,16 +122,9 @@ def _spans(path: Path, recordings: Sequence[Recording], options: Options, note: 
     return [span for span in found if span[0].whole and not np.isnan(span[1])]
 
 
-def _text(path: Path) -> str:
-    content = read_bytes(path)
-    # A server that crashes leaves zero bytes where its last lines were to go.
-    is_utf_16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return decode(path, content if is_utf_16 else content.replace(b"\0", b""))
-
-
 def read_iostat(path: Path, options: Options, note: Note) -> Iterator[Found]:
     by_host = defaultdict(list)
-    for recording in read_recordings(path, _text(path), note):
+    for recording in read_recordings(path, read_log(path), note):
         by_host[recording.host].append(recording)
     if options.server and len(by_host.keys() - {""}) > 1:
         raise UserError(f"{path} is of several servers, so --server cannot name it; split it")

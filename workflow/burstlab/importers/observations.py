@@ -91,9 +91,7 @@ def _spans(table: Table, timezone: str, say: Callable[[str], None]) -> pd.DataFr
     seconds = _checked(table, "seconds", table.numbers("seconds"), 1e8, fix)
     end = start + seconds
     if (given := ~_blank(table, "end")).any():
-        cells = table.cells.loc[given, ["end"]].apply(lambda it: it.cat.remove_unused_categories())
-        ends = Table(table.path, cells, table.separator, table.section[given])
-        end = ends.times("end", timezone)[0].reindex(start.index).fillna(end)
+        end = table.only(given).times("end", timezone)[0].reindex(start.index).fillna(end)
         table.refuse(end < start, "end", "that is before `start`")
     return pd.DataFrame({"start": start, "end": end, "seconds": seconds.fillna(end - start)})
 
@@ -138,7 +136,7 @@ def _count(table: Table, column: str) -> pd.Series:
 def read_history(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     """Columns that mean nothing here are kept as text, since they may be provenance."""
     content = read_bytes(path)
-    table = parse_table(path, decode(path, content), ["start"], _ALIASES)
+    table = parse_table(path, decode(path, content), ["start"], _ALIASES, (*NUMBERS, *ATTRIBUTES))
     rate_column = _rate_column(table)
     if table.cells.empty:
         raise UserError(f"{path} has a header, but no rows")

@@ -13,6 +13,7 @@ from burstlab.importers.rows import LONGEST_NAME, Source
 from burstlab.schema.plan import INTERFACES, ROLES
 from burstlab.schema.sample import FAILED, STATUSES
 from burstlab.store.tables import unguarded
+from burstlab.textfiles import dates
 from burstlab.textfiles.table import Table, parse_table
 from burstlab.textfiles.text import decode, read_bytes
 from burstlab.units import parse_size
@@ -23,8 +24,12 @@ _PLACES = ("node", "target", "server", "pool", "device")
 _COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers", "files", "calls")
 _SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes", "device_bytes")
 _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
+_FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
+_OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS)
 _NO_NUMBER = {"", "na", "nan", "n/a", "null", "none"}
 _YEAR_1990 = 631e6
+_SPREADSHEET_DAYS = (36_526, 54_789)
+"""The years 2000 to 2049."""
 
 
 def _with_unit(text: str) -> float:
@@ -65,7 +70,7 @@ def _names(table: Table) -> dict[str, pd.Series]:
 
 def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     content = read_bytes(path)
-    table = parse_table(path, decode(path, content), REQUIRED)
+    table = parse_table(path, decode(path, content), REQUIRED, optional=_OPTIONAL)
     if table.cells.empty:
         raise UserError(f"{path} has a header, but no rows")
     rows = pd.DataFrame(_names(table))
@@ -86,7 +91,7 @@ def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
     for column, known in (("role", ROLES), ("interface", INTERFACES)):
         rows[column] = table.choice(column, {**{it: it for it in known}, "": known[0]})
-    for column in ("shared", "direct", "cached", "default_layout", "placed_as_asked"):
+    for column in _FLAGS:
         rows[column] = table.flags(column, default=column == "placed_as_asked")
     timed = rows["status"] != FAILED
     unless = "it has to be above 0 unless `status` is failed"
@@ -99,5 +104,9 @@ def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     if zoneless:
         say(f"{path}: times without a zone were read as {timezone}; --timezone changes that")
     if rows["start"].min() < _YEAR_1990:
+        # Seconds since a run began are of use, but a spreadsheet's days would pass for them.
+        if rows["start"].between(*_SPREADSHEET_DAYS).all():
+            fix = f"that looks like a spreadsheet's count of days; {dates.FIX}"
+            table.refuse(rows["start"].notna(), "start", fix)
         say(f"{path}: some starts are before 1990; a plain number is read as seconds since 1970")
     return Source(path, content, rows.assign(line=rows.index, section=table.section))

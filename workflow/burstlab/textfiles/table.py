@@ -1,27 +1,35 @@
 """A table with named columns, whatever its separator and whatever stands around it."""
 
-import csv
 import io
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from burstlab.errors import UserError
-from burstlab.units import listed
+from burstlab.textfiles import dates, numerals
+from burstlab.textfiles.header import (
+    INVISIBLE,
+    SPREADSHEET_ERROR,
+    TOTAL,
+    Columns,
+    Header,
+    find_header,
+    heading,
+    is_total,
+)
+from burstlab.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_MOST_TITLE_LINES = 100
-_GROUPED = r"[+-]?[1-9]\d{0,2}(?:[,.' \xa0\u202f]\d{3})+"
-_SPREADSHEET_ERROR = r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"
-
-
-def _heading(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().lstrip("#\ufeff").strip().lower())
+_UNCLEAR_FIX = {
+    ",": "its comma may mark decimals or thousands, so use a point or leave it out",
+    ".": "its point may mark decimals or thousands, so leave it out or add a fourth decimal",
+}
+_YEARS = ("1969", "2200")
+"""A mistyped year may be beyond what pandas can hold."""
+_ROUNDED_TIME = r"\d(?:[.,]\d{1,5})?[eE]\+?0?9"
 
 
 @dataclass(frozen=True)
@@ -55,44 +63,52 @@ class Table:
     def empty(self, column: str) -> pd.Series:
         return self.convert(column, lambda values: values == "")
 
+    def matches(self, column: str, pattern: str) -> pd.Series:
+        return self.convert(column, lambda values: values.str.fullmatch(pattern))
+
     def text(self, column: str) -> pd.Series:
-        broken = self.convert(column, lambda values: values.str.fullmatch(_SPREADSHEET_ERROR))
+        broken = self.matches(column, SPREADSHEET_ERROR)
         self.refuse(broken, column, "that is a spreadsheet's error")
+        garbled = self.matches(column, f"(?s).*[{UNREADABLE}\x7f-\x9f].*")
+        self.refuse(garbled, column, SAVE_AS_UTF_8)
         return self.convert(column, lambda values: values)
 
-    def numbers(self, column: str, whole: bool = False) -> pd.Series:
-        """NaN for what is no number. Only whole numbers may have their thousands marked."""
-        if not whole and self.separator == ",":
-            commas = self.convert(column, lambda values: values.str.contains(","))
-            grouped = self.convert(column, lambda values: values.str.fullmatch(_GROUPED))
-            if not (commas & ~grouped).any():
-                self.refuse(
-                    commas, column, "its comma may mark decimals or thousands, so use a point"
-                )
+    def _shows(self, mark: str) -> bool:
+        every = (self.cells[name].cat.categories.tolist() for name in self.cells if name)
+        return any(numerals.shows_decimals(values, mark) for values in every)
 
+    def _settled(self, unclear: pd.Series, values: list[str], whole: bool) -> pd.Series:
+        """Values such as 1,250 as numbers, or NaN where nothing says which they are."""
         if whole:
-            unclear = self.convert(
-                column, lambda values: values.str.fullmatch(r"[1-9]\d{0,2}\.000")
-            )
-            self.refuse(
-                unclear, column, "its point may mark decimals or thousands, so leave it out"
-            )
+            marked = numerals.marks_thousands(values)
+            commas = self.separator == ";" or self._shows(",")
+            return unclear.map(lambda it: numerals.whole_number(it, marked, commas)).astype(float)
+        found = pd.Series(np.nan, unclear.index)
+        for mark, its in unclear.groupby(unclear.str[-4]):
+            if decimal := numerals.decimal_mark(str(mark), values, self.separator, self._shows):
+                found[its.index] = [numerals.read_number(it, decimal) for it in its]
+        return found
+
+    def numbers(self, column: str, whole: bool = False) -> pd.Series:
+        """NaN for what is no number."""
 
         def parse(values: pd.Series) -> pd.Series:
-            numbers = pd.to_numeric(values, errors="coerce").astype(float)
-            rest = values[numbers.isna() | (whole & (numbers % 1 != 0))]
-            if whole:
-                rest = rest.mask(
-                    rest.str.fullmatch(_GROUPED), rest.str.replace(r"[^\d-]", "", regex=True)
-                )
-            numbers[rest.index] = pd.to_numeric(rest.str.replace(",", "."), errors="coerce")
-            return numbers.where(np.isfinite(numbers) & (not whole or numbers % 1 == 0))
+            found = pd.to_numeric(values, errors="coerce").astype(float)
+            rest = values[found.isna()]
+            found[rest.index] = np.array([numerals.clear_number(it) for it in rest], float)
+            short = values[(found.abs() < 1000) | values.index.isin(rest.index)]
+            if len(unclear := short[short.str.fullmatch(numerals.UNCLEAR)]):
+                found[unclear.index] = self._settled(unclear, values.tolist(), whole)
+                if len(left := unclear[found[unclear.index].isna()]):
+                    rows = self.cells[column].isin(left)
+                    self.refuse(rows, column, _UNCLEAR_FIX[self.cells[column][rows].iloc[0][-4]])
+            return found.where(np.isfinite(found) & (not whole or found % 1 == 0))
 
         return self.convert(column, parse)
 
     def choice(self, column: str, meanings: Mapping[str, object]) -> pd.Series:
         """`meanings` has the default under the empty text."""
-        found = self.convert(column, lambda values: values.map(_heading).map(meanings))
+        found = self.convert(column, lambda values: values.map(heading).map(meanings))
         self.refuse(found.isna(), column, f"write one of {', '.join(filter(None, meanings))}")
         return found
 
@@ -100,14 +116,34 @@ class Table:
         words = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
         return self.choice(column, {**words, "": default}).astype(bool)
 
+    def _iso(self, column: str, values: pd.Series) -> pd.Series:
+        """Those of the column's values that are no numbers."""
+        others = values[~values.str.fullmatch(dates.ISO)]
+        day_first, rewritten, problems = dates.day_comes_first(others), [], {}
+        for text in others:
+            try:
+                rewritten.append(dates.to_iso(text, day_first))
+            except ValueError as error:
+                problems[text] = str(error)
+        if problems:
+            rows = self.text(column).isin(problems)
+            self.refuse(rows, column, problems[self.text(column)[rows.idxmax()]])
+        return pd.Series(rewritten, others.index, "str").reindex(values.index).fillna(values)
+
+    def only(self, rows: pd.Series) -> "Table":
+        kept = {name: self.cells[name][rows].cat.remove_unused_categories() for name in self.cells}
+        return Table(self.path, pd.DataFrame(kept), self.separator, self.section[rows])
+
     def times(self, column: str, timezone: str) -> tuple[pd.Series, bool]:
         """Epoch seconds, and whether any time had no zone of its own and got `timezone`."""
         seconds, zoneless = self.numbers(column), []
+        rounded = self.matches(column, _ROUNDED_TIME)
+        self.refuse(rounded, column, "it was rounded on saving; save all of its digits")
 
         def parse(values: pd.Series) -> pd.Series:
-            dated = values[values.str.match(r"\d{4}-\d\d-\d\d")].str.upper()
-            dated = dated.str.replace(r"\s*(UTC|GMT)$", "Z", regex=True).str.replace(",", ".")
-            zoned = dated.str.contains(r"[T ]\d.*(?:Z|[+-]\d\d(?::?\d\d)?)$")
+            dated = self._iso(column, values)
+            dated = dated[dated.between(*_YEARS)]
+            zoned = dated.str.contains(r"(?:Z|[+-]\d\d:\d\d)$")
             moments = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
             clock = moments[~zoned].dt.tz_localize(None)
             zoneless.append(clock.notna().any())
@@ -116,70 +152,41 @@ class Table:
             moments[~zoned] = local.dt.tz_convert("UTC")
             return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().reindex(values.index)
 
-        seconds = seconds.fillna(self.convert(column, parse))
-        fix = "write it like 2026-03-01T14:05:00Z, or in seconds since 1970"
-        self.refuse(~seconds.between(0, 5e9), column, fix)
+        if (written := seconds.isna()).any():
+            seconds = seconds.fillna(
+                (self if written.all() else self.only(written)).convert(column, parse)
+            )
+        self.refuse(~seconds.between(0, 5e9), column, dates.FIX)
         return seconds, any(zoneless)
 
 
-def _no_header(path: Path, best: list[str], required: Collection[str]) -> NoReturn:
-    missing = [f"`{name}`" for name in required if name not in best]
-    if len(missing) < len(required):
-        raise UserError(f"{path} has no column {listed(missing)}; its header has {', '.join(best)}")
-    raise UserError(f"{path} has no header line with the columns {', '.join(required)}")
-
-
-def _find_header(
-    path: Path, lines: list[str], required: Collection[str], aliases: Mapping[str, str]
-) -> tuple[int, str, list[str]]:
-    """Its line from 0, its separator, and its columns."""
-    best: list[str] = []
-    # A comment may be the header, or may only talk about the columns.
-    for number in sorted(range(len(lines)), key=lambda number: lines[number].startswith("#")):
-        found = []
-        for separator in _SEPARATORS:
-            line = " ".join(lines[number].split()) if separator == " " else lines[number]
-            cells = next(
-                csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []
-            )
-            names = [aliases.get(name, name) for name in map(_heading, cells)]
-            best = max(best, names, key=lambda them: len({*required} & {*them}))
-            if {*required} <= {*names} and len(names) > 1:
-                found.append((number, separator, names))
-        if found:
-            return found[0]
-    _no_header(path, best, required)
-
-
-def _is_row(line: str, separator: str, names: list[str]) -> bool:
-    return not line[1:2].isspace() and line.count(separator) >= len(names) - 1
-
-
 def _stripped(column: pd.Series) -> pd.Series:
-    values = column.cat.categories.astype("str").str.strip().str.lstrip("\ufeff")
+    values = column.cat.categories.astype("str").str.strip().str.strip(INVISIBLE)
     codes, distinct = pd.factorize(values.append(pd.Index([""])))
     return pd.Series(pd.Categorical.from_codes(codes[column.cat.codes], distinct), column.index)
 
 
-def parse_table(
-    path: Path, text: str, required: Collection[str], aliases: Mapping[str, str] | None = None
-) -> Table:
-    """Titles, comments, empty rows and repeats of the header are left out."""
-    if not text.strip():
-        raise UserError(f"{path} is empty")
-    head = text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
-    first, separator, names = _find_header(path, head, required, aliases or {})
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise UserError(f"{path}, line {first + 1}: there are two columns `{twice[0]}`; remove one")
-    body = text[sum(len(line) + 1 for line in head[:first]) :]
-    # Comments become empty lines, so that the line numbers stay right.
-    body = re.sub(r"(?<=\n)#.*", lambda it: it[0] if _is_row(it[0], separator, names) else "", body)
+def _lines(header: Header, cells: pd.DataFrame, body: str) -> pd.Index:
+    """Where each row begins. A quoted cell may have line breaks."""
+    lines = np.arange(len(cells)) + header.line
+    if '"' in body and len(cells) < body.count("\n") + (not body.endswith("\n")):
+        counts = [cells[it].astype("str").str.count("\n").fillna(0).to_numpy(int) for it in cells]
+        breaks = np.sum(counts, axis=0)
+        lines += breaks.cumsum() - breaks
+        for row in np.flatnonzero(breaks):
+            header.check_quotes(lines[row], [str(it) for it in cells.iloc[row]])
+    return pd.Index(lines)
+
+
+def _cells(header: Header, body: str) -> pd.DataFrame:
+    """By line and place, the header's among them."""
+    width = len(header.names)
     try:
         cells = pd.read_csv(
             io.StringIO(body),
-            sep=r"\s+" if separator == " " else separator,
+            sep=r"\s+" if header.separator == " " else header.separator,
             header=None,
-            names=range(len(names) + 1),
+            names=range(width + 1),
             dtype="category",
             na_filter=False,
             skip_blank_lines=False,
@@ -188,29 +195,55 @@ def parse_table(
         )
     except pd.errors.ParserError as error:
         if place := re.search(r"in line (\d+)", str(error)):
-            line = first + int(place[1])
-            raise UserError(f"{path}, line {line}: there are more cells than columns") from None
-        raise UserError(f"{path}: a quotation mark is never closed") from None
+            line = header.line - 1 + int(place[1])
+            raise header.error(line, "there are more cells than columns") from None
+        raise UserError(f"{header.path}: a quotation mark is never closed") from None
+    cells.index = _lines(header, cells, body)
     cells = pd.DataFrame({place: _stripped(cells[place]) for place in cells})
-    cells.index += first + 1
-    if (beyond := cells.pop(len(names)) != "").any():
-        raise UserError(f"{path}, line {beyond.idxmax()}: there are more cells than columns")
-    if separator == " " and (short := (cells[0] != "") & (cells[len(names) - 1] == "")).any():
-        raise UserError(
-            f"{path}, line {short.idxmax()}: a cell is missing; separate cells by commas"
-        )
-    needed = cells[[names.index(name) for name in required]]
-    is_header = np.all([needed[place] == needed[place].iloc[0] for place in needed], axis=0)
-    kept = ~is_header & np.any([cells[place] != "" for place in cells], axis=0)
-    if (marked := kept & cells[0].str.startswith("#").astype(bool)).any():
-        raise UserError(
-            f"{path}, line {marked.idxmax()}: it begins with # and has a row's cells; remove the "
-            "#, or put a space after it to leave the line out"
-        )
-    changed = is_header & np.any([cells[place] != cells[place].iloc[0] for place in cells], axis=0)
-    if changed.any():
-        line = cells.index[changed][0]
-        raise UserError(f"{path}, line {line}: the columns change here; give each part as a file")
-    section = pd.Series(is_header.cumsum(), cells.index)[kept]
-    named = {name: cells[n][kept].cat.remove_unused_categories() for n, name in enumerate(names)}
-    return Table(path, pd.DataFrame(named), separator, section)
+    if (beyond := cells.pop(width) != "").any():
+        raise header.error(cells.index[beyond][0], "there are more cells than columns")
+    if header.separator == " " and (short := (cells[0] != "") & (cells[width - 1] == "")).any():
+        raise header.error(cells.index[short][0], "a cell is missing; separate cells by commas")
+    return cells
+
+
+def _rows_with(cells: pd.DataFrame, wanted: Callable[[str], object]) -> pd.DataFrame:
+    """Those with a word that is wanted. Most distinct values are numbers and are passed over."""
+    found = np.zeros(len(cells), bool)
+    for place in cells:
+        words = (it for it in cells[place].cat.categories.tolist() if not it[:1].isdigit())
+        found |= cells[place].isin(list(filter(wanted, words))).to_numpy()
+    return cells[found]
+
+
+def _listed(cells: pd.DataFrame) -> list[tuple[int, list[str]]]:
+    return list(zip(cells.index, cells.to_numpy().tolist(), strict=True))
+
+
+def _totals(cells: pd.DataFrame) -> list[int]:
+    labelled = _listed(_rows_with(cells, re.compile(TOTAL).fullmatch))
+    if not (likely := [(line, row) for line, row in labelled if is_total(row, range(len(row)))]):
+        return []
+    plain = cells.drop([line for line, _ in likely])
+    filled = np.flatnonzero((plain != "").all()).tolist() if len(plain) else []
+    return [line for line, row in likely if is_total(row, filled)]
+
+
+def parse_table(
+    path: Path,
+    text: str,
+    required: Collection[str],
+    aliases: Mapping[str, str] | None = None,
+    optional: Collection[str] = (),
+) -> Table:
+    """Titles, comments, empty rows, totals and repeats of the header are left out."""
+    header = find_header(path, text, Columns(required, aliases or {}, optional))
+    cells, first = _cells(header, header.body(text)), next(iter(required))
+    likely = _listed(_rows_with(cells, lambda word: header.columns.name(word) == first))
+    headers = [line for line, row in likely if line == header.line or header.repeats(line, row)]
+    is_header = cells.index.isin([header.line, *headers])
+    section = pd.Series(is_header.cumsum(), cells.index)
+    cells = cells[~is_header & np.any([cells[place] != "" for place in cells], axis=0)]
+    cells = cells.drop(_totals(cells))
+    named = {name: cells[n].cat.remove_unused_categories() for n, name in enumerate(header.names)}
+    return Table(path, pd.DataFrame(named), header.separator, section[cells.index])

@@ -10,11 +10,13 @@ import pandas as pd
 from burstlab.errors import UserError
 from burstlab.schema.darshan import Row
 from burstlab.store.darshan import Pseudonyms
+from burstlab.textfiles import dates
 from burstlab.textfiles.table import Table, parse_table
 from burstlab.textfiles.text import read_text
 
 SACCT_COMMAND = "sacct -aP -o JobIDRaw,Account,User,NNodes,NTasks,AllocCPUS,Start,ElapsedRaw"
-_SACCT_ALIASES = {"ncpus": "alloccpus", "job_id": "jobid"}
+_SACCT_ALIASES = {"ncpus": "alloccpus"}
+_SACCT_COLUMNS = ("nnodes", "allocnodes", "ntasks", "elapsedraw")
 _MAP_ALIASES = {
     **dict.fromkeys(("jobid", "job_id"), "job"),
     **dict.fromkeys(("uid", "username", "user_name"), "user"),
@@ -23,7 +25,8 @@ _MAP_ALIASES = {
 }
 _PSEUDONYM_KINDS = {"user": "user", "executable": "program"}
 _ELAPSED = r"^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d\d)(?:\.\d+)?$"
-_NO_TIME = ("", "None", "Unknown")
+_NO_TIME = "(?i)|None|Unknown|NA|NaN"
+_YEAR_1990 = 631e6
 
 
 def _with_separators(text: str) -> str:
@@ -31,7 +34,9 @@ def _with_separators(text: str) -> str:
     lines = text.split("\n")
     rulers = [it for it in lines[:100] if re.fullmatch(r"-+(?: -+)+ *", it)]
     if not rulers:
-        return text
+        # sacct quotes nothing, so a quotation mark is part of a job's name.
+        is_sacct = re.search(r'(?im)^(?:[^"\n]*\|)?JobID(?:Raw)?(?:\||$)', text[:100_000])
+        return text.replace('"', "'") if is_sacct else text
     spans = [it.span() for it in re.finditer("-+", rulers[0])]
     return "\n".join(
         ""
@@ -45,7 +50,7 @@ def _counts(table: Table, column: str) -> pd.Series:
     """Without `--noconvert`, sacct writes 2,048 as 2K."""
     short = table.convert(column, lambda it: it.str.extract(r"^(\d+(?:\.\d+)?)K$")[0].astype(float))
     counts = table.numbers(column, whole=True).fillna((short * 1024).round())
-    table.refuse(~table.empty(column) & ~(counts >= 0), column, "write a whole number")
+    table.refuse(~table.matches(column, "|NA|NaN") & ~(counts >= 0), column, "write a whole number")
     return counts
 
 
@@ -58,18 +63,18 @@ def _seconds(table: Table) -> pd.Series:
         return parts.fillna(0).dot([86400, 3600, 60, 1]).where(parts[3].notna())
 
     seconds = table.convert("elapsed", parse)
-    unknown = table.text("elapsed").isin([*_NO_TIME, "INVALID"])
+    unknown = table.matches("elapsed", f"{_NO_TIME}|INVALID")
     table.refuse(seconds.isna() & ~unknown, "elapsed", "write it like 1-02:03:04")
     return seconds
 
 
 def _starts(table: Table) -> pd.Series:
     """As if in UTC: they only tell apart jobs that had the same id on different days."""
-    dated = ~table.text("start").isin(_NO_TIME)
+    dated = ~table.matches("start", _NO_TIME)
     if not dated.any():
         return pd.Series(np.nan, table.cells.index)
-    cells = table.cells.loc[dated, ["start"]]
-    starts, _ = Table(table.path, cells, table.separator, table.section).times("start", "UTC")
+    starts, _ = table.only(dated).times("start", "UTC")
+    table.refuse(starts < _YEAR_1990, "start", dates.FIX)
     return starts.reindex(table.cells.index)
 
 
@@ -80,15 +85,19 @@ def _records(frame: pd.DataFrame) -> list[Row]:
 def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     """Jobs and their steps, and remarks on what the file lacks."""
     text = _with_separators(read_text(path))
-    ids = "jobidraw" if "jobidraw" in text[:100_000].lower() else "jobid"
+    ids = "jobidraw" if re.search("(?i)job.?id.?raw", text[:100_000]) else "jobid"
     try:
-        table = parse_table(path, text, [ids], _SACCT_ALIASES)
+        table = parse_table(path, text, [ids], _SACCT_ALIASES, _SACCT_COLUMNS)
     except UserError as error:
         raise UserError(f"{error}; make it with `{SACCT_COMMAND}`") from None
     for column in (ids, "account", "user"):
         cut = table.text(column).str.endswith("+") & ~table.text(ids).str.contains(".", regex=False)
         table.refuse(cut, column, "sacct has cut it short; give sacct -P")
-    parts = table.text(ids).str.extract(r"^(\d+(?:[_+][^.]+)?)(?:\.(.+))?$")
+    as_number = "the ids were saved as numbers, which loses digits and steps; keep them as text"
+    table.refuse(table.matches(ids, r"\d(?:[.,]\d+)?[eE]\+\d+"), ids, as_number)
+    if table.matches(ids, r"\d+\.\d+").all():
+        table.refuse(~table.empty(ids), ids, f"there are only steps, or {as_number}")
+    parts = table.text(ids).str.extract(r"^([0-9]+(?:[_+][^.]+)?)(?:\.(.+))?$")
     table.refuse(parts[0].isna(), ids, "that is no job id")
     user, account = table.text("user"), table.text("account")
     rows = pd.DataFrame({"job": parts[0], "step": parts[1].fillna("")}).assign(
@@ -103,8 +112,8 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     personal = account.isin(set(user)) | ("user" not in table)
     rows["project"] = account.mask(personal, account.map(lambda it: hidden("user", it)))
     rows["project"] = rows["project"].where(account != "")
-    waiting = table.text("start").isin(_NO_TIME) & ("start" in table)
-    waiting |= table.text("state") == "PENDING"
+    waiting = table.matches("start", _NO_TIME) & ("start" in table)
+    waiting |= table.matches("state", "(?i)PENDING")
     rows = rows[~waiting & ((rows["step"] == "") | rows["step"].str.isdecimal())]
     if rows.empty:
         raise UserError(f"{path} has no job that has started")
@@ -138,6 +147,7 @@ def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
         )  # A column with gaps, in pandas.
         if key == "job":  # PBS adds the server's name, which Darshan drops.
             names = names.str.replace(r"^(\d+)\.[A-Za-z].*", r"\1", regex=True)
+            names = names.replace(["NA", "NaN"], "")
             table.refuse(~names.str.fullmatch("[0-9]*"), key, "write the job's number")
         rows.loc[names != "", "by"] = key
         rows["name"] = names.where(names != "", rows["name"])

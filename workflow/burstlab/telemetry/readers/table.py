@@ -7,6 +7,8 @@ from burstlab.errors import UserError
 from burstlab.telemetry.clock import EARLIEST_S
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE, Form, Series, make_series
+from burstlab.textfiles import dates, numerals
+from burstlab.textfiles.header import TOTAL
 from burstlab.textfiles.table import Table, parse_table
 from burstlab.units import some_of
 
@@ -38,12 +40,14 @@ _ALIASES = {
 _LIMITS = {**dict.fromkeys(CPU, (100, "a percentage")), "fullness": (1, "a fraction from 0 to 1")}
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _FEWEST_FOR_A_TREND = 20
+_ROUNDED_COUNT = r"\d[.,]\d{2,5}[eE]\+?(?:09|1\d)"
+"""As a spreadsheet or `%g` saves it. The differences between such totals mean nothing."""
 
 
 def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series:
     seconds, zoneless = table.times("time", "UTC")
     early = seconds < EARLIEST_S  # Seconds since a start, or a spreadsheet's days.
-    table.refuse(early, "time", "write it like 2026-03-01T14:05:00Z, or in seconds since 1970")
+    table.refuse(early, "time", dates.FIX)
     if not zoneless:
         return seconds
     # A time that has a zone of its own is the same whichever is assumed.
@@ -58,17 +62,8 @@ def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series
 
 def _counts(table: Table, column: str) -> pd.Series:
     """Their thousands may be marked, and they may have decimals, as where they were prorated."""
-
-    def written(pattern: str) -> pd.Series:
-        return table.convert(column, lambda values: values.str.fullmatch(pattern))
-
-    marked, unclear = written(r".*\d[,.' \xa0\u202f]\d.*"), written(r"[1-9]\d{0,2}[,.]\d{3}")
-    grouped = written(r"[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})+")
-    if (marked & ~grouped).any():
-        return table.numbers(column)
-    if (grouped & ~unclear).any():
-        return table.numbers(column, whole=True)
-    if table.separator != ",":
+    marked, unclear = table.matches(column, r".*[.,].*"), table.matches(column, numerals.UNCLEAR)
+    if table.separator != "," and not (marked & ~unclear).any():
         table.refuse(unclear, column, "that may mark decimals or thousands, so leave the mark out")
     return table.numbers(column)
 
@@ -76,6 +71,9 @@ def _counts(table: Table, column: str) -> pd.Series:
 def _values(table: Table, column: str) -> pd.Series:
     metric, form = _COLUMNS[column]
     values = _counts(table, column) if form in ("counter", "amount") else table.numbers(column)
+    if form == "counter":
+        rounded = table.matches(column, _ROUNDED_COUNT)
+        table.refuse(rounded, column, "it was rounded on saving; a total needs all of its digits")
     blank = table.convert(column, lambda it: it.str.lower().isin(_NO_VALUE))
     table.refuse(values.isna() & ~blank, column, "write a number, or leave it empty")
     table.refuse(values < 0, column, "it cannot be negative; leave it empty if it is unknown")
@@ -103,7 +101,7 @@ def _check_repeats(table: Table, rows: pd.DataFrame, metric: str) -> None:
 
 
 def read(reading: Reading, text: str) -> list[Series]:
-    table = parse_table(reading.path, text, ["time"], _ALIASES)
+    table = parse_table(reading.path, text, ["time"], _ALIASES, _COLUMNS)
     columns = [it for it in table.cells if it in _COLUMNS]
     if not columns:
         raise UserError(
@@ -114,6 +112,8 @@ def read(reading: Reading, text: str) -> list[Series]:
         reading.say(f"{reading.path}: not used: {some_of(unknown)}")
     for column in (it for it in ("part", "system") if it in table and not table.empty(it).all()):
         table.refuse(table.empty(column), column, "fill it in, as in the other rows")
+    if not (totals := table.matches("part", f"{TOTAL}|(?i:all)")).all():
+        table.refuse(totals, "part", "the parts are added up, so remove the rows of their total")
     names = {"system": table.text("system"), "part": table.text("part").replace("", WHOLE)}
     places = pd.DataFrame({**names, "time": _times(reading, table, list(names.values()))})
     # A table of totals and one of parts hold the same traffic.
