@@ -1,8 +1,10 @@
 """Reading config.yaml. A mistake gives one message with the file, the line, the key and the fix."""
 
 import difflib
+import re
 import typing
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,16 +14,67 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from burstlab.errors import UserError
+from burstlab.textfiles.text import SAVE_AS_UTF_8, UNREADABLE, read_text
+from burstlab.units import MIB
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str, ...]
 
+MOST_BYTES = MIB
+MOST_DEPTH = 20
+MOST_VALUES = 200_000
+"""With each alias counted as all that it stands for."""
+_TOO_DEEP = f"it is nested over {MOST_DEPTH} levels deep, or an alias stands inside itself"
+_SPLIT_NUMBER = re.compile(r"[1-9]\d{0,2},(?:0\d\d|\d+ ?[KMGTP]i?B?)", re.IGNORECASE)
+
+
+class _Refused(Exception):
+    def __init__(self, node: Node, problem: str) -> None:
+        super().__init__(f"line {node.start_mark.line + 1}: {problem}")
+
+
+def _check_commas(items: list[Node]) -> None:
+    """In brackets, 1,5GiB is one byte and five GiB, and 1,024 is 1 and 24."""
+    for one, other in pairwise(items):
+        scalars = all(isinstance(it, ScalarNode) and not it.style for it in (one, other))
+        touch = scalars and one.end_mark.index + 1 == other.start_mark.index
+        if touch and _SPLIT_NUMBER.fullmatch(written := f"{one.value},{other.value}"):
+            raise _Refused(
+                one,
+                f"{written} may be one value or two; write one with a point or without the "
+                "comma, and put a space between two",
+            )
+
+
+def _check_nodes(root: Node) -> None:
+    """Before aliases are followed, since a few lines of them can stand for billions of values."""
+    waiting, count = [(root, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        inner: list[Node] = []
+        if isinstance(node, MappingNode):
+            inner = [part for pair in node.value for part in pair]
+        elif isinstance(node, SequenceNode):
+            _check_commas(inner := node.value)
+        elif UNREADABLE in node.value:
+            raise _Refused(node, SAVE_AS_UTF_8)
+        if depth > MOST_DEPTH:
+            raise _Refused(node, _TOO_DEEP)
+        if (count := count + len(inner)) > MOST_VALUES:
+            raise _Refused(node, f"with its aliases, the file has over {MOST_VALUES:,} values")
+        waiting += [(it, depth + 1) for it in inner]
+
 
 class _ScalarsAsText(RoundTripConstructor):
     """Leaves numbers and dates to the model, so that `campaign: 2026.10` keeps its zero."""
+
+    def construct_document(self, node: Node) -> object:
+        _check_nodes(node)
+        return super().construct_document(node)
 
 
 for _tag in ("int", "float", "timestamp"):
@@ -42,23 +95,25 @@ def read_config(path: Path, model: type[Model]) -> Model:
 def _read_yaml(path: Path) -> CommentedMap:
     yaml = YAML()
     yaml.Constructor = _ScalarsAsText
+    text = read_text(path, MOST_BYTES)
     try:
-        document = yaml.load(path.read_bytes())
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+        document = yaml.load(text)
+    except _Refused as error:
+        raise UserError(f"{path}, {error}") from None
+    except RecursionError:
+        raise UserError(f"{path}: {_TOO_DEEP}") from None
     except ReaderError as error:
-        raise UserError(
-            f"{path}: byte {error.position} is not text; save the file as UTF-8"
-        ) from None
+        line = text.count("\n", 0, error.position) + 1
+        raise UserError(f"{path}, line {line}: there is a control character; remove it") from None
     except MarkedYAMLError as error:
         problem = str(error.problem).partition(" with value")[0]
         if "\\t" in problem:
             problem += "; indent with spaces, not tabs"
-        if "\N{NO-BREAK SPACE}".encode() in path.read_bytes():
+        if "\N{NO-BREAK SPACE}" in text:
             problem += "; the file has no-break spaces, as web pages do, so retype those"
         line = error.problem_mark.line + 1
         raise UserError(f"{path}, line {line}: this is not valid YAML: {problem}") from None
-    except (YAMLError, RecursionError) as error:
+    except YAMLError as error:
         raise UserError(f"{path}: this is not valid YAML: {error}") from None
     if not isinstance(document, CommentedMap):
         raise UserError(f"{path} holds no `key: value` settings; `burstlab init` writes an example")
