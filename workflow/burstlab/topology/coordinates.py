@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from burstlab.errors import UserError
+from burstlab.textfiles.header import TOTAL
 from burstlab.textfiles.table import Table, parse_table
-from burstlab.topology.hosts import XNAME, expand, host_key
-from burstlab.topology.networks import Dragonfly, Grid, Network, Tree
+from burstlab.topology.hosts import XNAME, check_total, expand, host_key
+from burstlab.topology.networks import MOST_SWITCHES, Dragonfly, Grid, Network, Tree
 
 XTDB_MARK = re.compile(r"^(?!#).*\bx_coord=", re.MULTILINE)
 _AXES = ("x", "y", "z", "u", "v", "w")
@@ -75,7 +76,7 @@ def _columns(table: Table) -> pd.DataFrame:
     for name in (
         name for name in ("group", "switch") if name in table and not found.keys() & _AXES
     ):
-        found[name] = pd.factorize(table.text(name))[0]
+        found[name] = pd.factorize(table.text(name).str.lower())[0]
         found[name] = pd.Series(found[name], table.cells.index).mask(table.empty(name))
     columns = pd.DataFrame(found, table.cells.index, dtype=float)
     for name in columns:
@@ -89,11 +90,21 @@ def from_table(
     """The network, and each node's routers. Either may be missing."""
     table = parse_table(path, text, ["node"], _ALIASES)
     table.refuse(table.empty("node"), "node", "every row needs one")
+    table.refuse(table.matches("node", TOTAL), "node", "remove that row of totals")
+    check_total(
+        (f"{path}, line {line}", host_list)
+        for column in ("node", "router")
+        for line, host_list in table.text(column).items()
+        if "[" in host_list
+    )
     columns = _columns(table)
     positions: Positions = {}
     routers: dict[str, set[str]] = defaultdict(set)
     rows = zip(
-        table.text("node").items(), columns.to_numpy().tolist(), table.text("router"), strict=True
+        table.text("node").items(),
+        columns.to_numpy().tolist(),
+        table.text("router").str.lower(),
+        strict=True,
     )
     for (line, nodes), position, names in rows:
         try:
@@ -112,7 +123,7 @@ def from_table(
                 and positions.setdefault(host, tuple(position)) != tuple(position)
             ):
                 raise UserError(f"{path}, line {line}: {host} has another position above; keep one")
-            if its_routers := its_routers - {"NA", "-"}:
+            if its_routers := its_routers - {"na", "nan", "-"}:
                 routers[host].update(its_routers)
     if not positions and not routers:
         raise UserError(
@@ -121,7 +132,9 @@ def from_table(
         )
     network: Network | None = None
     if list(columns) == ["switch"] and positions:
-        network = Tree(positions, int(columns["switch"].max()) + 1, [])
+        if (switches := int(columns["switch"].max()) + 1) > MOST_SWITCHES:
+            raise UserError(f"{path} names over {MOST_SWITCHES:,} switches; check that column")
+        network = Tree(positions, switches, [])
     elif positions:
         network = _network(path, positions, "dragonfly" if "group" in columns else shape, size)
     return network, dict(routers)

@@ -1,11 +1,14 @@
 """Host names and host lists."""
 
+import contextlib
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+
+from burstlab.errors import UserError
 
 MOST_HOSTS = 1_000_000
 XNAME = re.compile(r"x(\d+)c(\d+)[sr]\d+b\d+n\d+")
@@ -33,16 +36,40 @@ def one_name_each(names: Iterable[str]) -> dict[str, str]:
     return chosen
 
 
+def _in_brackets(ranges: str) -> int:
+    found = re.findall(r"(\d+)(?:-(\d+))?(?:/(\d+))?", ranges)
+    return sum(
+        abs(int(last or first) - int(first)) // max(int(step or 1), 1) + 1
+        for first, last, step in found
+    )
+
+
+def _count(host_list: str) -> int:
+    """Without expanding it."""
+    return sum(
+        math.prod(map(_in_brackets, re.findall(r"\[([^\]]*)\]", part)))
+        for part in re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", host_list)
+    )
+
+
 def expand(host_list: str) -> list[str]:
     """`n[01-03],gpu1` as its names. Raises ValueError."""
-    for part in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", host_list):
-        counts = [
-            1 + sum(int(last) - int(first) for first, last in re.findall(r"(\d+)-(\d+)", brackets))
-            for brackets in re.findall(r"\[([^\]]*)\]", part)
-        ]
-        if math.prod(counts) > MOST_HOSTS:
-            raise ValueError(f"{part[:80]!r} names more than {MOST_HOSTS:,} hosts")
+    if _count(host_list) > MOST_HOSTS:
+        raise ValueError(f"{host_list[:80]!r} names more than {MOST_HOSTS:,} hosts")
     try:
         return list(NodeSet(host_list, resolver=RESOLVER_NOGROUP))
     except NodeSetException as error:
         raise ValueError(f"{host_list[:80]!r} is not a host list ({error})") from None
+
+
+def check_total(host_lists: Iterable[tuple[str, str]]) -> None:
+    """Before any of a file's lists is expanded. Each comes after the place where it stands."""
+    total = 0
+    for where, host_list in host_lists:
+        with contextlib.suppress(ValueError):  # Expanding it names that problem.
+            total += _count(host_list)
+        if total > MOST_HOSTS:
+            raise UserError(
+                f"{where}: with {host_list[:80]!r}, the file names more than {MOST_HOSTS:,} "
+                "hosts; correct the ranges"
+            )

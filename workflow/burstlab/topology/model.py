@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from burstlab.textfiles.text import read_text
+from burstlab.textfiles.text import MOST_MAP_BYTES, read_text
 from burstlab.topology import coordinates, slurm
 from burstlab.topology.hosts import host_key
 from burstlab.topology.networks import Network
@@ -56,7 +56,7 @@ def best_topology(
     """Positions and routers each come from the source that knows most of `hosts`: of equals, the
     first of `files`, and last the hosts' own names. `files` has the name by which each is shown."""
     found = {
-        str(name): parse_topology(name, read_text(path), shape, size)
+        str(name): parse_topology(name, read_text(path, MOST_MAP_BYTES), shape, size)
         for path, name in files.items()
     }
     if named := coordinates.from_xnames(hosts):

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Positions = NDArray[np.float64]
+MOST_SWITCHES = 20_000
+"""Of a tree. The hops between all of them are held in memory."""
 BETWEEN_GROUPS = 3
 """A dragonfly's local, global and local hop."""
 

@@ -1,15 +1,18 @@
 """Slurm's `topology.conf` and `scontrol show topology`, for the tree and block plugins."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from burstlab.errors import UserError
-from burstlab.topology.hosts import expand, host_key
-from burstlab.topology.networks import Tree
+from burstlab.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
+from burstlab.topology.hosts import check_total, expand, host_key
+from burstlab.topology.networks import MOST_SWITCHES, Tree
 
 MARK = re.compile(r"^\s*(SwitchName|BlockName)\s*=", re.IGNORECASE | re.MULTILINE)
 _FIELD = re.compile(r'(\w+)\s*=\s*("[^"]*"|[^\s=]*(?=\s|$))')
+MOST_LEVELS = 32
 _OTHER_LINES = ("aggregatedblock", "blocksizes", "blocklevels")
 
 
@@ -21,6 +24,8 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
             pending = pending[:-1]
             continue
         where = f"{path}, line {number}"
+        if UNREADABLE in pending:
+            raise UserError(f"{where}: {SAVE_AS_UTF_8}")
         if pending.lower().startswith("include "):
             raise UserError(
                 f"{where}: it includes another file; give `scontrol show topology`'s output"
@@ -62,15 +67,52 @@ def _block_links(blocks: int, sizes: list[int]) -> tuple[int, list[tuple[int, in
     return count, links
 
 
+def _check_fields(where: str, fields: dict[str, str]) -> None:
+    if "node" in fields or "switch" in fields:
+        raise UserError(f"{where}: the keys are `Nodes` and `Switches`; add the missing letters")
+    # scontrol, which gives each switch's level, also lists the nodes of every switch beneath.
+    if "switchname" in fields and "level" not in fields:
+        if fields.get("nodes") and fields.get("switches"):
+            raise UserError(
+                f"{where}: a switch has `Nodes` or `Switches`, not both; give the nodes a switch "
+                "of their own"
+            )
+        if "nodes" not in fields and "switches" not in fields:
+            raise UserError(f"{where}: the switch has neither `Nodes` nor `Switches`; add one")
+
+
+def _members(fields: dict[str, str]) -> str:
+    below = fields.get("switches", "")
+    return fields.get("nodes", "") if below in ("", "(null)") else below
+
+
+def _check_children(children: list[tuple[str, int, str]], switches: dict[str, int]) -> None:
+    for where, _, child in children:
+        if child not in switches:
+            close = difflib.get_close_matches(child, switches, n=1)
+            fix = f"did you mean {close[0]}?" if close else "add its line"
+            raise UserError(f"{where}: there is no switch {child}; {fix}")
+
+
+def _check_levels(path: Path, links: list[tuple[int, int]]) -> None:
+    level = {parent for parent, _ in links}
+    for _ in range(MOST_LEVELS):
+        level = {child for parent, child in links if parent in level}
+    if level:
+        raise UserError(
+            f"{path}: a switch is beneath itself, or there are over {MOST_LEVELS} levels; "
+            "`Switches` lists only those beneath"
+        )
+
+
 def parse(path: Path, text: str) -> Tree:
     switches: dict[str, int] = {}
     positions: dict[str, tuple[float, ...]] = {}
     children, sizes, blocks = [], [], False
-    for where, fields in _records(path, text):
-        if "node" in fields or "switch" in fields:
-            raise UserError(
-                f"{where}: the keys are `Nodes` and `Switches`; add the missing letters"
-            )
+    records = list(_records(path, text))
+    check_total((where, _members(it)) for where, it in records if "aggregatedblock" not in it)
+    for where, fields in records:
+        _check_fields(where, fields)
         blocks |= "blockname" in fields
         for size in filter(None, fields.get("blocksizes", fields.get("blocksize", "")).split(",")):
             if not (size.isdecimal() and int(size)):
@@ -80,13 +122,17 @@ def parse(path: Path, text: str) -> Tree:
             number = switches.setdefault(name, len(switches))
             below = _names(where, fields.get("switches", ""))
             children += [(where, number, child) for child in below]
-            # scontrol also lists the nodes of every switch beneath.
             for node in _names(where, fields.get("nodes", "")) if not below else ():
                 positions.setdefault(host_key(node), (number,))
     if not positions:
         raise UserError(f"{path}: no switch or block has any nodes")
+    # `scontrol show topology NODE` names switches that it does not describe.
+    if not any("level" in fields for _, fields in records):
+        _check_children(children, switches)
+    links = [(parent, switches.setdefault(child, len(switches))) for _, parent, child in children]
+    if len(switches) > MOST_SWITCHES:
+        raise UserError(f"{path} names over {MOST_SWITCHES:,} switches or blocks; correct it")
     if blocks:
         return Tree(positions, *_block_links(len(switches), sizes))
-    # `scontrol show topology NODE` names switches that it does not describe.
-    links = [(parent, switches.setdefault(child, len(switches))) for _, parent, child in children]
+    _check_levels(path, links)
     return Tree(positions, len(switches), links)
