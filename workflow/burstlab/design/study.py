@@ -13,6 +13,7 @@ from burstlab.config.load import read_config
 from burstlab.config.model import check_campaign
 from burstlab.design.application import Launched
 from burstlab.design.base import Experiment, cut_to
+from burstlab.design.length import check_run, check_runs
 from burstlab.design.registry import Config
 from burstlab.errors import UserError
 from burstlab.project import ROOT
@@ -72,7 +73,14 @@ class Study:
 
     @cached_property
     def designs(self) -> dict[str, Design]:
-        return {name: _design(name, it, self.config) for name, it in self.config.chosen().items()}
+        found = {name: _design(name, it, self.config) for name, it in self.config.chosen().items()}
+        path = self.folder / "config.yaml"
+        for name, design in found.items():
+            check_run(path, name, design.settings, design.rounds)
+        check_runs(
+            path, {name: it.runs for name, it in found.items() if not it.settings.ONCE_A_DAY}
+        )
+        return found
 
     def programs(self) -> list[str]:
         """The first word of each application's command."""
