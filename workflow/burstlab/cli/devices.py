@@ -10,6 +10,7 @@ from burstlab.devices.choice import choose
 from burstlab.devices.stamps import ORDERS
 from burstlab.errors import UserError
 from burstlab.importers import filing, iostat
+from burstlab.importers.zone import keeping_zone
 from burstlab.telemetry.clock import parse_moment
 from burstlab.units import counted, format_size, format_time, parse_duration, some_of
 
@@ -76,10 +77,11 @@ def import_iostat(
     with progress_bar() as bar:
         paths = bar.track(files, description="Reading")
         every = [found for path in paths for found in iostat.read_iostat(path, options, note)]
-    study = study or filing.create(folder, timezone=timezone)
-    for found in every:
-        outcome = iostat.file_recording(study.folder, found)
-        out.print(_summary(found, outcome, study.config.analysis.devices))
+    with keeping_zone(folder, timezone, note):
+        study = study or filing.create(folder, timezone=timezone)
+        for found in every:
+            outcome = iostat.file_recording(study.folder, found)
+            out.print(_summary(found, outcome, study.config.analysis.devices))
     if any(found.assumed_utc for found in every):
         note("times that name no zone were taken for UTC; to correct that, repeat with --timezone")
     out.print(f"Next: burstlab analyse {folder}")

@@ -11,6 +11,7 @@ from burstlab.importers import filing
 from burstlab.importers.histories import Outcome, import_histories
 from burstlab.importers.observations import read_history
 from burstlab.importers.tokio import read_tokio, summary_files
+from burstlab.importers.zone import keeping_zone
 from burstlab.schema.observations import NUMBERS
 from burstlab.units import counted, format_time, some_of
 
@@ -43,7 +44,8 @@ def import_observations(
     study = filing.existing(folder)
     zone = timezone or (study and study.config.analysis.timezone) or "UTC"
     sources = [read_history(path, zone, note) for path in files]
-    outcome = import_histories(folder, sources, timezone, synthetic)
+    with keeping_zone(folder, timezone, note):
+        outcome = import_histories(folder, sources, timezone, synthetic)
     facts = study.config.analysis.year.changes.facts if study else []
     used = {"system", "probe", "status", *NUMBERS, *FACTS, *facts}
     if len(outcome.added) and (unused := [name for name in outcome.added if name not in used]):

@@ -8,10 +8,12 @@ from burstlab.config.model import check_campaign, check_timezone
 from burstlab.errors import UserError
 from burstlab.importers import filing
 from burstlab.importers.ior import read_ior
+from burstlab.importers.ior_twins import refuse_twins
 from burstlab.importers.pairs import read_pairs
 from burstlab.importers.rows import LONGEST_NAME, Source
+from burstlab.importers.zone import keeping_zone
 from burstlab.ledger import topologies
-from burstlab.textfiles.text import decode, read_bytes
+from burstlab.textfiles.text import MOST_MAP_BYTES, decode, read_bytes
 from burstlab.topology.model import parse_topology
 from burstlab.units import counted
 
@@ -30,7 +32,7 @@ def _import(
         raise UserError(str(error)) from None
     study = filing.existing(folder)
     sources = read(timezone or (study and study.config.analysis.timezone) or "UTC")
-    with progress_bar() as bar:
+    with keeping_zone(folder, timezone, note), progress_bar() as bar:
         outcome = filing.import_sources(
             folder, sources, campaign, timezone, lambda it: bar.track(it, description="Importing")
         )
@@ -57,13 +59,19 @@ def import_ior(
 ) -> None:
     if not 0 < len(experiment.encode(errors="replace")) <= LONGEST_NAME:
         raise UserError(f"--experiment needs a name of 1 to {LONGEST_NAME} bytes")
-    _import(folder, lambda zone: read_ior(files, experiment, zone, note), campaign, timezone)
+
+    def read(zone: str) -> list[Source]:
+        sources = read_ior(files, experiment, zone, note)
+        refuse_twins(folder, sources, campaign, experiment)
+        return sources
+
+    _import(folder, read, campaign, timezone)
 
 
 def import_topology(folder: Path, files: Sequence[Path]) -> None:
     study = filing.existing(folder)
     settings = study.config.analysis.topology.model_dump(exclude={"file"}) if study else {}
-    contents = [read_bytes(path) for path in files]
+    contents = [read_bytes(path, MOST_MAP_BYTES) for path in files]
     found = [
         parse_topology(path, decode(path, content), **settings)
         for path, content in zip(files, contents, strict=True)

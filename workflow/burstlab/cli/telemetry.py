@@ -9,6 +9,7 @@ from burstlab.config.model import check_timezone
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.importers import telemetry as importer
+from burstlab.importers.zone import keeping_zone
 from burstlab.ledger import topologies
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
@@ -44,7 +45,7 @@ def _summary(outcome: importer.Outcome) -> str:
 
 def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Options) -> None:
     _checked(options.timezone)
-    with progress_bar() as bar:
+    with keeping_zone(folder, options.timezone, note), progress_bar() as bar:
         outcomes = importer.import_telemetry(
             folder, files, options, note, lambda it: bar.track(it, description="Importing")
         )

@@ -17,9 +17,9 @@ def _copies(study: Path, source: str) -> list[Path]:
 
 
 def keep(study: Path, source: str, content: bytes) -> bool:
-    """Whether it differs from the latest from that source."""
+    """Whether it is new. Imports are all in force, and of the other sources only the latest."""
     copies = _copies(study, source)
-    if copies and copies[0].read_bytes() == content:
+    if any(it.read_bytes() == content for it in (copies if source == GIVEN else copies[:1])):
         return False
     with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.
         number = int(copies[0].name.partition("-")[2][:6]) + 1 if copies else 1
