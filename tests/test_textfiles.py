@@ -144,6 +144,8 @@ def test_whole_numbers():
         "14/Mar/2026:15:05:00 +0100",
         "2026-03-14-23:05:00",
         "3/14/2026 11:05 PM",
+        "3/14/2026 12:05 PM -02:00",
+        "3/15/2026 12:05 AM AEST",
     ],
 )
 def test_one_moment(text):
@@ -213,6 +215,14 @@ def test_what_a_spreadsheet_or_a_sum_has_spoilt(tmp_path):
         read_pairs(saved(tmp_path, PAIRS.format(46082.5)), "UTC", print)
     with pytest.raises(UserError, match="the ids were saved as numbers"):
         read_sacct(saved(tmp_path, "JobIDRaw,NNodes\n7.0,1\n8.0,2\n"), Pseudonyms(b""))
+
+
+def test_stats_without_a_last_line_end_are_pointed_out():
+    text, said = b"mdt.fs-MDT0000.md_stats=\nsnapshot_time 1772366400.1\nopen 3 samples [reqs]", []
+    read_telemetry(Reading(PATH, "UTC", None, said.append), text + b"\n")
+    assert not said
+    read_telemetry(Reading(PATH, "UTC", None, said.append), text)
+    assert "its last line has no end" in said[0]
 
 
 def test_sacct_and_projects_as_they_come(tmp_path):

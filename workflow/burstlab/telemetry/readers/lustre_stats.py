@@ -59,6 +59,8 @@ def _snapshots(text: str, start: int, end: int) -> Iterator[_Snapshot]:
 
 def _counts(reading: Reading, snapshot: _Snapshot) -> dict[str, float]:
     counts: dict[str, float] = {}
+    if snapshot.cut_off:
+        reading.say(f"{reading.path}: its last line has no end, so the last counts are left out")
     for name, metrics in _METRICS[snapshot.target[:3]].items():
         line = snapshot.lines.get(name)
         if snapshot.cut_off and (not line or line.end() == len(line.string)):
