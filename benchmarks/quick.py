@@ -1,4 +1,4 @@
-"""Wall time and disk space of the quick preset, and the time of an idle rerun.
+"""Wall time and disk space of the quick preset, and the time of reruns.
 
 Run it with the project's Python, after one `./burstlab run` has done the set-up:
 
@@ -12,8 +12,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from burstlab.units import format_size
+
+RUN = [sys.executable, "-P", "-m", "burstlab", "run"]
 
 
 def space_used(folder: Path) -> int:
@@ -28,8 +31,7 @@ def space_used(folder: Path) -> int:
 def timed_run(study: Path) -> tuple[float, int]:
     """Seconds, and the most space seen in use, looking four times a second."""
     began, most = time.monotonic(), 0
-    command = [sys.executable, "-P", "-m", "burstlab", "run", str(study)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*RUN, study], stdout=subprocess.DEVNULL) as process:
         while process.returncode is None:
             most = max(most, space_used(study))
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -39,16 +41,28 @@ def timed_run(study: Path) -> tuple[float, int]:
     return time.monotonic() - began, most
 
 
+def rerun(study: Path, figure: str = "") -> float:
+    """A figure's recipe is spoilt first, as a change of its code or settings would."""
+    if figure:
+        (study / f"work/recipes/figure-{figure}.json").write_text("{}")
+    began = time.monotonic()
+    subprocess.run([*RUN, study], check=True, stdout=subprocess.DEVNULL)
+    seconds = time.monotonic() - began
+    steps = (study / "work/logs/analyse.log").read_text().count("log: work/logs/")
+    assert steps == (2 if figure else 0), "only the figure and the report should be made again"
+    return seconds
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else ".") as folder:
         study = Path(folder, "study")
         seconds, space = timed_run(study)
-        idle_seconds, _ = timed_run(study)
         facts = json.loads((study / "results/provenance.json").read_text())["facts"]
         print(f"container:   {facts['container'][0]['value']}")
         print(f"whole study: {seconds:.0f} s")
         print(f"most space:  {format_size(space)}")
-        print(f"idle rerun:  {idle_seconds:.1f} s")
+        print(f"idle rerun:  {median(rerun(study) for _ in range(5)):.1f} s")
+        print(f"one figure:  {median(rerun(study, 'many_pairs') for _ in range(5)):.1f} s")
 
 
 if __name__ == "__main__":
