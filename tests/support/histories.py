@@ -9,8 +9,9 @@ from burstlab.analysis.year.changes import TIMES, change_table, fit_levels
 from burstlab.analysis.year.observations import select
 from burstlab.analysis.year.regression import finding, history_table
 from burstlab.config.year import Changes, Rows
-from burstlab.store.observations import epoch_seconds, with_all_columns
+from burstlab.store.observations import with_all_columns
 from burstlab.store.tables import iso_times
+from burstlab.store.times import epoch_seconds
 
 FIRST_DAY = pd.Timestamp("2025-01-01T03:00:00Z")
 NOISES = ("dips", "lingering", "skewed", "student")

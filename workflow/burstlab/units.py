@@ -1,4 +1,4 @@
-"""Sizes and durations, as people write and read them."""
+"""Sizes, times, shares and lists, as people write and read them."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from decimal import Decimal
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
+DAY_S = 86400
 _PREFIXES = "KMGTP"
 _SIZE = re.compile(rf"(\d+(?:\.\d+)?)\s*(?:([{_PREFIXES}])(?:i?B|i)?|B)?", re.IGNORECASE)
-_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": DAY_S}
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(sec|min|[smhd])\s*", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
 
@@ -57,7 +58,7 @@ def format_duration(seconds: float) -> str:
     for limit, length, unit in ((120, 1, "s"), (7200, 60, "min"), (172800, 3600, "h")):
         if seconds < limit:
             return f"{seconds / length:.0f} {unit}"
-    return f"{seconds / 86400:.1f} days"
+    return f"{seconds / DAY_S:.1f} days"
 
 
 def format_seconds(seconds: float) -> str:
@@ -69,6 +70,15 @@ def format_seconds(seconds: float) -> str:
 
 def format_time(epoch_s: float) -> str:
     return datetime.fromtimestamp(epoch_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def format_date(epoch_s: float) -> str:
+    return format_time(epoch_s)[:10]
+
+
+def to_the_minute(iso_time: str) -> str:
+    """`2026-03-01 14:05`."""
+    return iso_time[:16].replace("T", " ")
 
 
 def counted(number: int, noun: str) -> str:
@@ -85,3 +95,13 @@ def some_of(names: Sequence[str], most: int = 8) -> str:
 def listed(parts: Sequence[str]) -> str:
     """`a, b and c`."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def percent(fraction: float, sign: str = "") -> str:
+    digits = 1 if abs(fraction) < 0.095 else 0
+    return f"{100 * fraction:{sign},.{digits}f} %"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves names in the rest alone."""
+    return text[:1].upper() + text[1:]

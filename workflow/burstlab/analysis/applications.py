@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from burstlab.analysis import intervals, prediction
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.intervals import MIN_JOBS, Estimate
 from burstlab.analysis.prediction import WIDEST, Bounds, Pattern, Sweep
 from burstlab.analysis.selection import nominal_counts
 from burstlab.schema.plan import KERNEL, PROBE
-from burstlab.units import counted, format_size, listed
+from burstlab.units import counted, format_size, listed, percent
 
 QUESTION = Question(
     "Do applications behave as the probes predict?",

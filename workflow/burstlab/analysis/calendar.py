@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from burstlab.analysis import contrasts, grouping
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.grouping import Floats, Ints
 from burstlab.analysis.instances import EQUIVALENT
 from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.analysis.selection import LAYOUT
-from burstlab.units import counted
+from burstlab.units import counted, percent
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 INSTANCE_COLUMNS = [*EQUIVALENT, *LAYOUT, "job", "start", "counted", "median_pair_bytes_per_s"]

@@ -7,8 +7,8 @@ import pandas as pd
 
 from burstlab.census import tally
 from burstlab.census.record import Census
-from burstlab.census.tally import COUNTS, DAY_S, Tally
-from burstlab.units import format_time
+from burstlab.census.tally import COUNTS, Tally
+from burstlab.units import DAY_S, format_time
 
 ALL = "all"
 """In place of a directory, whose paths all start with a slash."""

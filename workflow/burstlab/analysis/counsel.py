@@ -15,10 +15,10 @@ from burstlab.analysis.advice import (
     advise,
 )
 from burstlab.analysis.burst_model import Output
-from burstlab.analysis.findings import as_change, percent
+from burstlab.analysis.findings import as_change
 from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.analysis.layout_times import SOURCES
-from burstlab.units import counted, format_seconds, format_size, listed
+from burstlab.units import counted, format_seconds, format_size, listed, percent
 
 COLUMNS = [
     *("nodes", "node_bytes", "outcome", "layout", "command", "gain", "gain_low", "gain_high"),

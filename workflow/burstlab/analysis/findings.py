@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from burstlab.analysis.intervals import MIN_JOBS, Estimate
-from burstlab.units import counted
+from burstlab.units import capitalised, counted, percent
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Question:
         evidence += [f"figures/{name}.png" for name in self.figures]
         if needs:
             sentence += f"; to settle it, {needs}"
-        statement = f"{sentence[0].upper()}{sentence[1:]}."
+        statement = f"{capitalised(sentence)}."
         return Finding(self.text, verdict, statement, evidence, needs, [n for n in notes if n])
 
     def not_measured(self, experiment: str) -> Finding:
@@ -41,11 +41,6 @@ class Question:
             f"there are no usable {experiment} writes",
             f"measure that experiment in at least {MIN_JOBS} jobs",
         )
-
-
-def percent(fraction: float, sign: str = "") -> str:
-    digits = 1 if abs(fraction) < 0.095 else 0
-    return f"{100 * fraction:{sign},.{digits}f} %"
 
 
 def _with_interval(estimate: Estimate, value: str, low: str, high: str) -> str:

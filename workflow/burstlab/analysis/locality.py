@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from burstlab.analysis import contrasts, grouping
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS
 from burstlab.analysis.selection import LAYOUT, nominal_counts
 from burstlab.topology.hosts import host_key
 from burstlab.topology.model import Topology
-from burstlab.units import counted, format_size
+from burstlab.units import counted, format_size, percent
 
 QUESTION = Question(
     "Does node placement matter?",

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from burstlab.analysis.components import PARTNERS
-from burstlab.analysis.findings import percent
 from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.analysis.suspects import effect_of
 from burstlab.ledger.alerts import Alert
-from burstlab.units import format_time
+from burstlab.store.times import epoch_seconds
+from burstlab.units import DAY_S, format_date, percent
 
-DRIFT_S = 14 * 86400
+DRIFT_S = 14 * DAY_S
 """How far a change point may move from one look to the next and still be the same."""
 
 _COVERED_BY = {
@@ -25,11 +25,6 @@ _COVERED_BY = {
 
 News = tuple[list[Alert], list[Alert]]
 """What is new, and all that then counts as told."""
-
-
-def epoch_seconds(times: pd.Series) -> pd.Series:
-    moments = pd.to_datetime(times, utc=True, format="ISO8601")
-    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 
 def _latest(table: pd.DataFrame) -> float | None:
@@ -46,7 +41,7 @@ def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Aler
     text = f"{row['probe']} on {row['system']} is at {value}"
     if not math.isnan(row["ratio_low"]):
         text += f" (interval {low} to {high})"
-    text += f" since {format_time(row['moment'])[:10]}" + ", worse than first told" * worse
+    text += f" since {format_date(row['moment'])}" + ", worse than first told" * worse
     if (total := row.get("total_ratio", math.nan)) < 0.999 * row["ratio"]:
         text += f", and at {percent(total - 1, '+')} with the small falls before it"
     if pd.notna(row["provenance_change"]):

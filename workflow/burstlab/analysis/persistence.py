@@ -7,6 +7,7 @@ from scipy import stats
 from burstlab.analysis.instances import EQUIVALENT
 from burstlab.analysis.intervals import BANDWIDTH
 from burstlab.analysis.selection import equivalents, usable
+from burstlab.store.times import epoch_seconds
 
 QUANTILES = (0.05, 0.1, 0.2)
 INSTANCE_COLUMNS = [*EQUIVALENT, "job", "run", "start", "counted", "targets", BANDWIDTH, "eab"]
@@ -38,9 +39,8 @@ def samples_of(instances: pd.DataFrame, target_names: pd.Series) -> pd.DataFrame
     """The time series, one after the other. `target_names` has each instance's target."""
     rows = usable(instances.assign(target=target_names), "time_series")
     rows = rows[rows["targets"] == 1].dropna(subset=["target", BANDWIDTH])
-    moments = pd.to_datetime(rows["start"], utc=True, format="ISO8601")
     rows = rows.assign(
-        epoch_s=moments.dt.as_unit("us").astype("int64") / 1e6,
+        epoch_s=epoch_seconds(rows["start"]),
         equivalent=equivalents(rows),
         visit=rows.groupby([*EQUIVALENT, "job", "run", "target"], dropna=False).ngroup(),
         bytes_per_s=rows[BANDWIDTH].astype(float),

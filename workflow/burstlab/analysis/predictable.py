@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import special
 
 from burstlab.analysis import grouping, intervals
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.grouping import Flags, Floats
 from burstlab.analysis.intervals import MIN_JOBS
-from burstlab.units import counted, format_duration
+from burstlab.units import counted, format_duration, percent
 
 QUESTION = Question(
     "Would avoiding recently slow targets have helped?",

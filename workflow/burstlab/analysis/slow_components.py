@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from burstlab.analysis.components import LONE_TARGET, PARTNERS
-from burstlab.analysis.findings import Finding, Question, percent
+from burstlab.analysis.findings import Finding, Question
 from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.analysis.suspects import effect_of
 from burstlab.store.scores import KINDS
-from burstlab.units import counted, listed, some_of
+from burstlab.units import counted, listed, percent, some_of
 
 QUESTION = Question(
     "Is any node, target or server persistently slow?",

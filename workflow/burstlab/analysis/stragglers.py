@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from burstlab.analysis import intervals
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs
 from burstlab.analysis.selection import nominal_counts, stand_ins, usable
 from burstlab.schema.plan import PROBE
+from burstlab.units import percent
 
 QUESTION = Question(
     "Do stragglers cost much of the aggregate bandwidth?",

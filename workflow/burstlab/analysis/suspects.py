@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from burstlab.analysis.components import CROWDING, LONE_TARGET
-from burstlab.analysis.findings import as_change, percent
+from burstlab.analysis.findings import as_change
 from burstlab.analysis.intervals import Estimate
 from burstlab.schema.plan import SEEN_FROM
-from burstlab.units import counted, some_of
+from burstlab.units import counted, percent, some_of
 
 COLUMNS = ["rank", "kind", "name", "problem", "effect", "evidence", "next_step"]
 PROBLEMS = ("fails", "slow", "slow lately", "confounded")

@@ -12,11 +12,11 @@ import pandas as pd
 
 from burstlab.analysis import grouping, intervals
 from burstlab.analysis.arrangements import Arrangement, search
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.grouping import Flags, Floats
 from burstlab.analysis.intervals import ALPHA, MIN_JOBS, Estimate
 from burstlab.topology.numbering import target_numbers
-from burstlab.units import some_of
+from burstlab.units import percent, some_of
 
 QUESTION = Question(
     "Does speed follow target numbering?",

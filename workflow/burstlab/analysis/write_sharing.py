@@ -3,10 +3,10 @@
 import pandas as pd
 
 from burstlab.analysis import intervals
-from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs, percent
+from burstlab.analysis.findings import Finding, Question, as_change, estimate_in, more_runs
 from burstlab.analysis.intervals import by_job
 from burstlab.analysis.selection import usable
-from burstlab.units import format_size
+from burstlab.units import format_size, percent
 
 QUESTION = Question(
     "Is a shared file slower than a file per client?",

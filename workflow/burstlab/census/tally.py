@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-DAY_S = 86400
+from burstlab.units import DAY_S
+
 BLOCK_BYTES = 512
 SIZE, ACCESS, MODIFICATION, STRIPES = "size", "access_age", "modification_age", "stripe_count"
 NOT_ASKED, UNKNOWN_STRIPES = -2, -1

@@ -10,7 +10,6 @@ import pandas as pd
 from burstlab.analysis import counsel
 from burstlab.analysis.advice import TOO_FEW, Advice, advise
 from burstlab.analysis.burst_model import WANTED_EFFICIENCY
-from burstlab.analysis.findings import percent
 from burstlab.cli.profiles import find_profile
 from burstlab.cli.snakemake import run_phase
 from burstlab.cli.terminal import new_table, note, out
@@ -24,6 +23,7 @@ from burstlab.units import (
     format_size,
     parse_duration,
     parse_size,
+    percent,
 )
 
 T = TypeVar("T", int, float)

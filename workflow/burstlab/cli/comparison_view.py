@@ -10,10 +10,9 @@ from rich.text import Text
 
 from burstlab.analysis.comparison import ALIKE, WHOLE
 from burstlab.analysis.differences import UNRECORDED
-from burstlab.analysis.findings import percent
 from burstlab.cli.terminal import out
 from burstlab.steps.side import Side
-from burstlab.units import counted, format_rate, format_size, format_time, some_of
+from burstlab.units import counted, format_rate, format_size, format_time, percent, some_of
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "unknown": "dim"}
 _MOST_SETTINGS = 12

@@ -12,7 +12,7 @@ from burstlab.errors import UserError
 from burstlab.importers import filing, iostat
 from burstlab.importers.zone import keeping_zone
 from burstlab.telemetry.clock import parse_moment
-from burstlab.units import counted, format_size, format_time, parse_duration, some_of
+from burstlab.units import DAY_S, counted, format_size, format_time, parse_duration, some_of
 
 _OPENINGS = {
     iostat.NEW: "Imported",
@@ -29,7 +29,7 @@ def _interval_s(text: str | None) -> float | None:
         seconds = parse_duration(f"{text}s" if text.isdigit() else text)
     except ValueError as error:
         raise UserError(f"--interval: {error}") from None
-    if not 1 <= seconds <= 7 * 86400:
+    if not 1 <= seconds <= 7 * DAY_S:
         raise UserError(f"--interval is from 1s to 7d, not {text}")
     return seconds
 

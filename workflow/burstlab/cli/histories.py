@@ -13,7 +13,7 @@ from burstlab.importers.observations import read_history
 from burstlab.importers.tokio import read_tokio, summary_files
 from burstlab.importers.zone import keeping_zone
 from burstlab.schema.observations import NUMBERS
-from burstlab.units import counted, format_time, some_of
+from burstlab.units import counted, format_date, some_of
 
 
 def _tell(folder: Path, outcome: Outcome) -> None:
@@ -22,7 +22,7 @@ def _tell(folder: Path, outcome: Outcome) -> None:
         out.print(f"Nothing is new: {folder} has all of this already.")
         return
     if len(added):
-        first, last = (format_time(it)[:10] for it in added["start"].agg(["min", "max"]))
+        first, last = map(format_date, added["start"].agg(["min", "max"]))
         known = f" ({outcome.known:,} more were there already)" if outcome.known else ""
         out.print(
             f"Imported {counted(len(added), 'observation')} of "

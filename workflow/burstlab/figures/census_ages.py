@@ -4,9 +4,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator
 
-from burstlab.census.tally import ACCESS, DAY_S, MODIFICATION
+from burstlab.census.tally import ACCESS, MODIFICATION
 from burstlab.figures.canvas import LINES, colour, finish
 from burstlab.figures.census_axes import BY, by_upper_end, census_figure, cumulative
+from burstlab.units import DAY_S
 
 _AGES = {ACCESS: "Days since the last access", MODIFICATION: "Days since the last modification"}
 

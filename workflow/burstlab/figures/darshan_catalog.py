@@ -4,6 +4,13 @@ from burstlab.figures.stage import CarnsEntry, Stage
 from burstlab.ledger.darshan import analysed_files
 
 FINDINGS = ("job_harms", "job_targets")
+INTERFACE_NAMES = {
+    "posix": "POSIX",
+    "stdio": "STDIO",
+    "mpiio": "MPI-IO",
+    "hdf5": "HDF5",
+    "pnetcdf": "PnetCDF",
+}
 TABLES = {
     "harms": "The harms that jobs meet, by the hours at stake",
     "job_harms": "Each log's harms",

@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import colour
 from burstlab.figures.darshan_axes import job_figure
+from burstlab.figures.darshan_catalog import INTERFACE_NAMES
 
 _NAMES = {
-    **{"posix": "POSIX", "stdio": "STDIO", "mpiio": "MPI-IO", "hdf5": "HDF5", "pnetcdf": "PnetCDF"},
+    **INTERFACE_NAMES,
     **{"unique": "Unique", "shared": "Shared", "partially_shared": "Partially shared"},
 }
 _LARGEST = 65536

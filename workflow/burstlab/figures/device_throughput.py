@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import colour, finish
 from burstlab.figures.device_axes import new_device_figure, rate_unit
-from burstlab.store.observations import epoch_seconds
-from burstlab.units import format_duration
+from burstlab.store.times import epoch_seconds
+from burstlab.units import DAY_S, format_duration
 
 QUESTION = "How much did the devices read and write?"
-_MOST_COLUMNS, _DAY_S = 700, 86400
+_MOST_COLUMNS = 700
 _TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _ROUND_TICKS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 _RATES = {"Read": "read_bytes_per_s", "Written": "write_bytes_per_s"}
@@ -35,7 +35,7 @@ def draw(device_throughput: pd.DataFrame, device_summary: pd.DataFrame) -> Figur
     numbers = ((start - start.iloc[0]) / step_s).round().astype(int)
     joined = math.ceil((numbers.iloc[-1] + 1) / _MOST_COLUMNS)
     columns, every = series.groupby(numbers // joined), range(numbers.iloc[-1] // joined + 1)
-    edges = (start.iloc[0] + np.arange(len(every) + 1) * joined * step_s) / _DAY_S
+    edges = (start.iloc[0] + np.arange(len(every) + 1) * joined * step_s) / DAY_S
     remark = f"Each column spans {format_duration(joined * step_s)}." * (joined > 1)
     figure, panels = new_device_figure(
         QUESTION, device_summary, 2, remark, columns=1, share_y=True, row_in=1.7

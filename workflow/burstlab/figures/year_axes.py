@@ -12,7 +12,7 @@ from matplotlib.image import AxesImage
 
 from burstlab.figures.canvas import new_figure
 from burstlab.schema.observations import DAY_S
-from burstlab.store.observations import epoch_seconds
+from burstlab.store.times import epoch_seconds
 from burstlab.units import counted, some_of
 
 FRACTION = "Fraction of peak"

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from burstlab.analysis.contents import ALL, INTERRUPTED, LATEST, UNREADABLE
-from burstlab.analysis.findings import percent
 from burstlab.census import tally
-from burstlab.units import GIB, MIB, counted, format_duration, format_size
+from burstlab.units import DAY_S, GIB, MIB, counted, format_duration, format_size, percent
 
 _OLD_DAYS = 64
 _MOST_DIRECTORIES = 15
@@ -42,7 +41,7 @@ def _of_both(rows: pd.DataFrame, whole: pd.Series) -> str:
 
 
 def _old(bins: pd.DataFrame, measure: str) -> pd.DataFrame:
-    return bins[(bins["measure"] == measure) & (bins["low"] >= _OLD_DAYS * tally.DAY_S)]
+    return bins[(bins["measure"] == measure) & (bins["low"] >= _OLD_DAYS * DAY_S)]
 
 
 def _statements(census: pd.Series, whole: pd.Series, bins: pd.DataFrame) -> Iterator[str]:

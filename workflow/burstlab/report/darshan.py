@@ -7,18 +7,21 @@ import pandas as pd
 
 from burstlab.analysis.darshan.harms import HARMS, hours
 from burstlab.analysis.darshan.jobs import NODE, distinct
-from burstlab.analysis.darshan.targets import NAMED
-from burstlab.analysis.findings import percent
-from burstlab.units import MIB, counted, format_rate, format_size, listed, some_of
+from burstlab.analysis.darshan.targets import NAMED, ost_label
+from burstlab.figures.darshan_catalog import INTERFACE_NAMES
+from burstlab.units import (
+    MIB,
+    capitalised,
+    counted,
+    format_rate,
+    format_size,
+    listed,
+    percent,
+    some_of,
+)
 
 _TOP = 10
-_INTERFACES = {
-    "posix": "POSIX",
-    "stdio": "STDIO",
-    "mpiio": "MPI-IO",
-    "hdf5": "HDF5",
-    "pnetcdf": "PnetCDF",
-}
+
 _REMEDIES = {
     "small_bursts": "Buffer, and write or sync less often",
     "write_sharing": "Write a file for each node",
@@ -105,7 +108,7 @@ def _harms(harms: pd.DataFrame) -> Iterator[dict[str, object]]:
             said.append(f"{_REMEDIES[row.harm]}.")
         interval = f"({hours(row.at_stake_low)} to {hours(row.at_stake_high)})"
         yield {
-            "name": name[0].upper() + name[1:],
+            "name": capitalised(name),
             "logs": f"{row.logs:,}",
             "met": _or_blank(hours, row.hours_met),
             "stake": f"{hours(row.at_stake)} {interval}" if row.logs_costed else "not costed",
@@ -117,7 +120,7 @@ def _harms(harms: pd.DataFrame) -> Iterator[dict[str, object]]:
 def _targets(targets: pd.DataFrame) -> Iterator[list[str]]:
     for _, row in targets[targets["verdict"].isin(NAMED)].iterrows():
         yield [
-            f"OST {row['index']} ({row['target']}) of {row['mount']}",
+            ost_label(row),
             row["verdict"].replace("_", " ").capitalize(),
             f"{row['incidents']:,} of {row['jobs']:,}",
             f"{format_rate(row['worst_bytes_per_s'])} against "
@@ -132,7 +135,7 @@ def _projects(projects: pd.DataFrame, coverage: pd.DataFrame) -> Iterator[list[s
     for row, own in zip(projects.itertuples(), shares.itertuples(index=False), strict=True):
         used = [] if pd.isna(row.interfaces) else row.interfaces.split(";")
         yield [
-            *(row.project, ", ".join(_INTERFACES[it] for it in used), f"{row.logs:,}"),
+            *(row.project, ", ".join(INTERFACE_NAMES[it] for it in used), f"{row.logs:,}"),
             *map(format_size, (row.read_bytes, row.written_bytes)),
             *(_or_blank(percent, share) for share in own if len(covered)),
         ]

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from burstlab.analysis.findings import percent
 from burstlab.figures.device_axes import length_label
-from burstlab.units import counted, format_duration, format_rate, format_size, some_of
+from burstlab.units import (
+    DAY_S,
+    counted,
+    format_duration,
+    format_rate,
+    format_size,
+    percent,
+    some_of,
+    to_the_minute,
+)
 
-DAY_S = 86400
 _MISSED = 1.1
 """A device that is not counted and moved this much more than all that are cannot be built on
 them."""
@@ -135,7 +142,7 @@ def describe_devices(tables: dict[str, pd.DataFrame]) -> Devices:
         nothing = "No device is counted; see analysis.devices, and the table of devices."
         return Devices("Recordings of iostat, with nothing to count.", [nothing], remarks, [])
     whole, lengths = tables["device_summary"].iloc[0], tables["idle_lengths"]
-    first, last = (whole[it][:16].replace("T", " ") for it in ("start", "end"))
+    first, last = map(to_the_minute, whole[["start", "end"]])
     return Devices(
         summary=f"Devices of {counted(whole['servers'], 'server')}, from {first} to {last} UTC.",
         statements=[

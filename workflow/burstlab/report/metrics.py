@@ -12,8 +12,9 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from burstlab.analysis.news import epoch_seconds, in_force
+from burstlab.analysis.news import in_force
 from burstlab.ledger.coverage import STATES
+from burstlab.store.times import epoch_seconds
 
 METRICS = {
     "study_info": "Always 1. Says whether the data are synthetic.",

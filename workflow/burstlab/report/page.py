@@ -7,7 +7,6 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from burstlab.analysis.findings import percent
 from burstlab.analysis.provenance import FACTS
 from burstlab.figures.catalog import EMPTY
 from burstlab.figures.stages import ALL_FIGURES, STAGES
@@ -20,7 +19,7 @@ from burstlab.report.darshan import describe_workload
 from burstlab.report.devices import describe_devices
 from burstlab.report.year import describe_year
 from burstlab.store.tables import read_table, table_path
-from burstlab.units import counted, format_rate, format_seconds, format_size
+from burstlab.units import counted, format_rate, format_seconds, format_size, percent, to_the_minute
 
 _DESCRIBE: dict[str, Any] = {
     "darshan": describe_workload,
@@ -60,7 +59,7 @@ def _summary(tables: dict[str, pd.DataFrame]) -> str:
     runs, instances = tables["runs"], tables["instances"]
     if runs.empty:
         return "Nothing has been measured yet."
-    first, last = (time[:16].replace("T", " ") for time in (runs["start"].min(), runs["end"].max()))
+    first, last = map(to_the_minute, (runs["start"].min(), runs["end"].max()))
     return (
         f"{counted(int(instances['writers'].sum()), 'burst')} "
         f"({format_size(instances['bytes'].sum())}) in {counted(len(instances), 'instance')} and "

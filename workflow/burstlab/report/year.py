@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from burstlab.analysis.findings import percent
 from burstlab.analysis.provenance import FACTS
 from burstlab.analysis.year.anomalies import ANY
 from burstlab.schema.observations import ATTRIBUTES
-from burstlab.units import counted, listed, some_of
+from burstlab.units import counted, listed, percent, some_of
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from burstlab.simulation.bursts import Bursts
 from burstlab.simulation.faults import TIMEZONE, plant
 from burstlab.simulation.machine import Machine
 from burstlab.simulation.weather import Floats
+from burstlab.units import DAY_S
 
 BEGINNING = datetime(2013, 1, 1, 5, tzinfo=UTC).timestamp()
 _BETWEEN_INSTANCES_S = 1.0
@@ -41,7 +42,7 @@ class Campaign:
         self._random, planting, daily = map(np.random.default_rng, seeds)
         self._days = weather.Days(daily)
         self.jobs = schedule(study, machine.site, study.wanted()).jobs
-        self._pause_s = days * 86400 / len(self.jobs)
+        self._pause_s = days * DAY_S / len(self.jobs)
         self._densities = self._random.random(len(self.jobs))
         self._allocations = [
             machine.allocate(job.clients, density, self._random)
@@ -80,7 +81,7 @@ class Campaign:
         of_target = speeds["target"] * speeds["server"][machine.server_of]
         of_client = speeds["node"][nodes] * routers[machine.router_of[nodes]]
         of_client *= random.lognormal(0, weather.JOB_SPREAD)
-        of_client *= self._days.speed(int(self._clock - BEGINNING) // 86400)
+        of_client *= self._days.speed(int(self._clock - BEGINNING) // DAY_S)
         hosts = [machine.names["node"][node] for node in nodes]
         config = self.study.config
         for key in job.keys:

@@ -10,8 +10,9 @@ from burstlab.analysis.year.observations import select
 from burstlab.config.year import Rows
 from burstlab.schema.observations import COUNTS
 from burstlab.steps.messages import say
-from burstlab.store.observations import epoch_seconds, read_kept, with_all_columns, write_timed
+from burstlab.store.observations import read_kept, with_all_columns, write_timed
 from burstlab.store.tables import read_table, write_table
+from burstlab.store.times import epoch_seconds
 from burstlab.telemetry.features import ATTRIBUTES, COLUMNS, features
 
 

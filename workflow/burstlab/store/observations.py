@@ -18,6 +18,7 @@ from burstlab import __version__
 from burstlab.errors import UserError
 from burstlab.schema.observations import NUMBERS
 from burstlab.store.tables import iso_times, read_table, write_table
+from burstlab.store.times import epoch_seconds
 
 FORMAT_VERSION = 1
 IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]
@@ -71,11 +72,6 @@ def read_kept(study: Path, paths: Sequence[str]) -> Kept:
             files.append((path, ", ".join(sources), len(rows), ""))
     columns = ["path", "imported_from", "rows", "problem"]
     return Kept(merged(parts), pd.DataFrame(files, columns=columns))
-
-
-def epoch_seconds(iso_times: pd.Series) -> pd.Series:
-    moments = pd.to_datetime(iso_times, format="ISO8601", utc=True)
-    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 
 def read_observations(facts: Collection[str] = ()) -> pd.DataFrame:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from burstlab.analysis.darshan.costs import Cost, Probes
 from burstlab.analysis.darshan.jobs import unit_of, widths
-from burstlab.analysis.findings import Finding, Question, percent
+from burstlab.analysis.findings import Finding, Question
 from burstlab.analysis.intervals import MIN_JOBS
 from burstlab.config.darshan import Harms
-from burstlab.units import counted, listed
+from burstlab.units import counted, listed, percent
 
 QUESTION = Question(
     "Do the site's jobs lose much of their I/O time to harms that the probes measured?",

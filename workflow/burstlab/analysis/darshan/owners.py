@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-_SLACK_S = 86400
+from burstlab.units import DAY_S
+
+_SLACK_S = DAY_S
 """sacct's times have no zone."""
 
 
@@ -13,7 +15,7 @@ def matches(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
     own = logs[["job", "start"]].astype({"job": "str"}).reset_index(names="log_row")
     pairs = own.merge(jobs, on="job", suffixes=("", "_of_job"))
     late = pairs["start"] - pairs["start_of_job"]
-    away = np.maximum(-late, late - pairs["seconds"].fillna(30 * 86400)).clip(lower=0)
+    away = np.maximum(-late, late - pairs["seconds"].fillna(30 * DAY_S)).clip(lower=0)
     pairs = pairs.assign(away=away)[~(away > _SLACK_S)].sort_values("away", kind="stable")
     found = pairs.drop_duplicates("log_row").set_index("log_row")["found"]
     return found.reindex(logs.index, fill_value=-1)

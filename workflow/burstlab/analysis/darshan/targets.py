@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from burstlab.analysis import intervals
-from burstlab.analysis.findings import Finding, Question, percent
+from burstlab.analysis.findings import Finding, Question
 from burstlab.analysis.intervals import MIN_JOBS, Estimate
 from burstlab.filesystems.lustre.names import ost_name
-from burstlab.units import counted, format_rate, format_time, some_of
+from burstlab.units import counted, format_rate, format_time, percent, some_of
 
 QUESTION = Question(
     "Did any OST hold the site's jobs back?", tables=("job_targets",), figures=("darshan_targets",)
@@ -77,7 +77,7 @@ def target_speeds(samples: pd.DataFrame, jobs: pd.DataFrame, practical_size: flo
     return table.loc[order.sort_values(["urgency", "relative"]).index]
 
 
-def _named(row: pd.Series) -> str:
+def ost_label(row: pd.Series) -> str:
     return f"OST {row['index']} ({row['target']}) of {row['mount']}"
 
 
@@ -89,26 +89,26 @@ def finding(table: pd.DataFrame, practical_size: float) -> Finding:
         return QUESTION.answer("unknown", sentence, needs)
     named, mixed = table[table["verdict"].isin(NAMED)], table[table["verdict"] == "confounded"]
     notes = [
-        f"Striped files were slow on {some_of([_named(it) for _, it in mixed.iterrows()])}; they "
-        "cannot tell which of their OSTs was the cause."
+        f"Striped files were slow on {some_of([ost_label(it) for _, it in mixed.iterrows()])}; "
+        "they cannot tell which of their OSTs was the cause."
     ] * bool(len(mixed))
     if len(named):
         first = named.iloc[0]
         if first["verdict"] == "slow":
             sentence = (
-                f"{_named(first)} gave {percent(first['relative'])} of its peers' speed (95 % "
+                f"{ost_label(first)} gave {percent(first['relative'])} of its peers' speed (95 % "
                 f"interval {percent(first['relative_low'])} to {percent(first['relative_high'])}, "
                 f"{counted(first['jobs'], 'job')})"
             )
         else:
             sentence = (
-                f"{_named(first)} held back {first['incidents']:,} of "
+                f"{ost_label(first)} held back {first['incidents']:,} of "
                 f"{counted(first['jobs'], 'job')}: on {first['worst_start'][:10]}, its median file "
                 f"got {format_rate(first['worst_bytes_per_s'])}, against "
                 f"{format_rate(first['worst_peers_bytes_per_s'])} on the typical OST"
             )
             notes.insert(0, "That shows an incident, and not that the OST is always slow.")
-        if others := [_named(it) for _, it in named.iloc[1:].iterrows()]:
+        if others := [ost_label(it) for _, it in named.iloc[1:].iterrows()]:
             notes.insert(0, f"Also slow, always or at times: {some_of(others)}.")
         return QUESTION.answer("yes", sentence, "", *notes)
     osts = counted(len(table), "OST")

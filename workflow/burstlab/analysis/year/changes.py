@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from burstlab.analysis.findings import percent
 from burstlab.analysis.intervals import ALPHA
 from burstlab.analysis.provenance import FACTS
 from burstlab.analysis.year.levels import Fit, find_levels, plausible_starts
@@ -16,7 +15,7 @@ from burstlab.analysis.year.matching import Match, matches
 from burstlab.analysis.year.regions import History, histories
 from burstlab.config.year import Changes
 from burstlab.schema.observations import DAY_S
-from burstlab.units import format_time, listed
+from burstlab.units import format_date, listed, percent
 
 TIMES = ("start", "earliest", "latest", "undone")
 COLUMNS = [
@@ -90,15 +89,11 @@ def _undone_by(levels: Sequence[float], shift: int, old: float, practical_size: 
     return 0
 
 
-def _date(epoch_s: float) -> str:
-    return format_time(epoch_s)[:10]
-
-
 def _in_words(match: Match, start: float) -> str:
     name = FACTS.get(match.fact, match.fact)
     if match.fact in ("kernel", "os", "filesystem_type", "container", "scheduler", "seed"):
         name = name.lower()
-    when = f" on {_date(match.day * DAY_S)}" * (match.day != start // DAY_S)
+    when = f" on {format_date(match.day * DAY_S)}" * (match.day != start // DAY_S)
     return f"the {name} went from {match.old} to {match.new}{when}"
 
 
@@ -108,16 +103,16 @@ def _describe(row: dict[str, Any], found: list[Match], total: float) -> str:
     text = (
         f"{row['probe']} on {row['system']} {'fell' if fell else 'rose'} "
         f"{percent(abs(row['ratio'] - 1))} (95 % interval {percent(low)} to {percent(high)}) "
-        f"on {_date(row['start'])}"
+        f"on {format_date(row['start'])}"
     )
-    if _date(row["earliest"]) != _date(row["latest"]):
-        text += f" (or between {_date(row['earliest'])} and {_date(row['latest'])})"
+    if format_date(row["earliest"]) != format_date(row["latest"]):
+        text += f" (or between {format_date(row['earliest'])} and {format_date(row['latest'])})"
     if found:
         text += f", when {listed([_in_words(match, row['start']) for match in found])}"
     if not math.isclose(total, row["ratio"]):
         text += f", which makes {percent(1 - total)} with the small falls before it"
     if not row["lasting"]:
-        return f"{text}, and {'recovered' if fell else 'fell back'} on {_date(row['undone'])}"
+        return f"{text}, and {'recovered' if fell else 'fell back'} on {format_date(row['undone'])}"
     return f"{text}, and has not recovered" if fell else text
 
 

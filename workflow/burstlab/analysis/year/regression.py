@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from burstlab.analysis.findings import Finding, Question, percent
+from burstlab.analysis.findings import Finding, Question
 from burstlab.analysis.year.changes import Levels
 from burstlab.analysis.year.levels import Fit, level_of
 from burstlab.analysis.year.observations import SERIES
 from burstlab.config.year import Changes
 from burstlab.schema.observations import DAY_S
-from burstlab.units import counted, format_time, some_of
+from burstlab.units import capitalised, counted, format_date, percent, some_of
 
 QUESTION = Question(
     "Did performance shift to a lower level at some date?",
@@ -130,7 +130,7 @@ def _young_falls(table: pd.DataFrame) -> list[str]:
 
 def _notes(sentences: list[str], table: str) -> list[str]:
     more = len(sentences) - _MOST_NOTES
-    notes = [f"{it[0].upper()}{it[1:]}." for it in sentences[:_MOST_NOTES]]
+    notes = [f"{capitalised(it)}." for it in sentences[:_MOST_NOTES]]
     return notes + [f"And {more:,} more in {table}.csv."] * (more > 0)
 
 
@@ -178,7 +178,7 @@ def _silent(table: pd.DataFrame, settings: Changes) -> list[str]:
     """A verdict says nothing of the days since a probe's last result."""
     latest = table.groupby("system")["end"].transform("max")
     stale = table[latest - table["last_result"] > settings.shortest_days * DAY_S]
-    names = [f"{_name(row)} ({format_time(row.last_result)[:10]})" for row in stale.itertuples()]
+    names = [f"{_name(row)} ({format_date(row.last_result)})" for row in stale.itertuples()]
     return [f"Without a result lately, and judged up to their last: {some_of(names, 3)}."] * bool(
         names
     )
