@@ -18,10 +18,10 @@ from burstlab.config.year import Rows
 from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
 from burstlab.report.contents import YEAR_TABLES
 from burstlab.report.year import describe_year
-from burstlab.schema.observations import DAY_S
 from burstlab.steps import changes, figure, observations, trends
 from burstlab.store.observations import with_all_columns
 from burstlab.store.tables import read_table, write_table
+from burstlab.units import DAY_S
 from support.histories import day, history
 from support.studies import burstlab
 

@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from burstlab.figures.canvas import new_figure
-from burstlab.schema.observations import DAY_S
 from burstlab.store.times import epoch_seconds
-from burstlab.units import counted, some_of
+from burstlab.units import DAY_S, counted, some_of
 
 FRACTION = "Fraction of peak"
 MOST_SYSTEMS = 8

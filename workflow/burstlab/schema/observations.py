@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 POOLED = "all"
 """In place of a probe's name, where a file system's probes are taken together."""
-DAY_S = 86400
 
 
 @dataclass(frozen=True)

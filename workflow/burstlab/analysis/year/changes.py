@@ -14,8 +14,7 @@ from burstlab.analysis.year.levels import Fit, find_levels, plausible_starts
 from burstlab.analysis.year.matching import Match, matches
 from burstlab.analysis.year.regions import History, histories
 from burstlab.config.year import Changes
-from burstlab.schema.observations import DAY_S
-from burstlab.units import format_date, listed, percent
+from burstlab.units import DAY_S, format_date, listed, percent
 
 TIMES = ("start", "earliest", "latest", "undone")
 COLUMNS = [

@@ -11,7 +11,8 @@ import pandas as pd
 
 from burstlab.analysis.year.levels import Values
 from burstlab.config.year import Trends
-from burstlab.schema.observations import ATTRIBUTES, DAY_S, POOLED
+from burstlab.schema.observations import ATTRIBUTES, POOLED
+from burstlab.units import DAY_S
 
 _ROUNDING = 1e-11
 """Averages of the same values differ by less, whatever order they were summed in."""

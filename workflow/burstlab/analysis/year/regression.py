@@ -12,8 +12,7 @@ from burstlab.analysis.year.changes import Levels
 from burstlab.analysis.year.levels import Fit, level_of
 from burstlab.analysis.year.observations import SERIES
 from burstlab.config.year import Changes
-from burstlab.schema.observations import DAY_S
-from burstlab.units import capitalised, counted, format_date, percent, some_of
+from burstlab.units import DAY_S, capitalised, counted, format_date, percent, some_of
 
 QUESTION = Question(
     "Did performance shift to a lower level at some date?",
