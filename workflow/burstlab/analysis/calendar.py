@@ -16,7 +16,7 @@ from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.grouping import Floats, Ints
 from burstlab.analysis.instances import EQUIVALENT
 from burstlab.analysis.intervals import MIN_JOBS
-from burstlab.analysis.selection import LAYOUT
+from burstlab.analysis.selection import LAYOUT, counted_writes
 from burstlab.units import counted, percent
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -95,8 +95,7 @@ def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.Dat
     Hours are held against hours of the same kind of day, and days against days at the same kind of
     hour, so that one pattern cannot pose as the other.
     """
-    wanted = instances["counted"].astype(bool) & (instances["direction"] == "write")
-    rows = instances[wanted].join(times).dropna(subset="median_pair_bytes_per_s")
+    rows = counted_writes(instances).join(times).dropna(subset="median_pair_bytes_per_s")
     other = rows[DAYS.key] >= 5 if cycle is HOURS else rows[HOURS.key].between(6, 21)
     rows = rows.assign(level=np.log(rows["median_pair_bytes_per_s"].astype(float)), other=other)
     rows["alike"] = rows.groupby([*EQUIVALENT, *LAYOUT, "other"], dropna=False).ngroup()
@@ -193,24 +192,23 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
         when = f"{row['label']} ({timezone})"
         return f"{when}, the median pair's bandwidth is {change} against other times"
 
-    logs = np.log(windows[["ratio", "ratio_low", "ratio_high"]].astype(float))
-    margin = np.maximum(logs["ratio_low"], -logs["ratio_high"])
-    shown = (margin > 0) & (logs["ratio"].abs() >= -np.log(1 - practical_size))
+    windows = contrasts.weighed(windows, practical_size)
+    logs, shown = windows["log_ratio"], windows["shown"]
     if shown.any():
         # The stretch that explains the most; of one and its complement, the slow one.
-        explained = logs["ratio"] ** 2 * windows["share"] * (1 - windows["share"])
-        best = windows.loc[(explained - 1e-9 * logs["ratio"])[shown].idxmax()]
+        explained = logs**2 * windows["share"] * (1 - windows["share"])
+        best = windows.loc[(explained - 1e-9 * logs)[shown].idxmax()]
         sentence = f"speed follows the {cycle.rest}: {figure(best)}"
         return question.answer("yes", sentence)
     wide = windows[windows["length"] >= cycle.lengths[1]]
     covered = len(wide) == cycle.slots * sum(it >= cycle.lengths[1] for it in cycle.lengths)
-    if covered and (wide["at_most"] < practical_size).all():
-        largest = contrasts.alone(wide.loc[logs.loc[wide.index, "ratio"].abs().idxmax()])
+    if covered and wide["ruled_out"].all():
+        largest = contrasts.alone(wide.loc[wide["log_ratio"].abs().idxmax()])
         sentence = (
             f"no {cycle.shortest} differs by {percent(practical_size)}: at most, {figure(largest)}"
         )
         return question.answer("no", sentence)
-    if (still_open := margin[~(windows["at_most"] < practical_size)]).empty:
+    if (still_open := windows["margin"][~windows["ruled_out"]]).empty:
         sentence = f"no pattern is seen, but parts of the {cycle.rest} have too few jobs"
         return question.answer("unknown", sentence, spread)
     clearest = windows.loc[still_open.idxmax()]

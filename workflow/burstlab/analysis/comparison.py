@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from burstlab.analysis.instances import EQUIVALENT
-from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS, Estimate, from_logs
-from burstlab.analysis.selection import LAYOUT
+from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS, Estimate, welch
+from burstlab.analysis.selection import LAYOUT, emulated, striping_as_asked
 from burstlab.units import listed
 
 WHOLE = ["experiment", "direction", "cached"]
@@ -41,13 +41,11 @@ _WORDS = {
 
 def _as_asked(instances: pd.DataFrame) -> pd.DataFrame:
     """What the site's default layout comes to is part of the site, and may be the very change."""
-    default = instances["default_layout"].astype(bool)
     return instances.assign(
-        emulated=instances["shared_hosts"].astype(bool) & (instances["clients"] > 1),
+        emulated=emulated(instances),
         interface=instances["interface"].replace("", "posix"),
-        stripe_count=instances["stripe_count"].mask(default, 0),
-        stripe_bytes=instances["stripe_bytes"].mask(default | (instances["stripe_count"] < 2), 0),
-        pool=instances["pool"].mask(default, ""),
+        pool=instances["pool"].mask(instances["default_layout"].astype(bool), ""),
+        **striping_as_asked(instances),
     )
 
 
@@ -93,13 +91,9 @@ class _Mean:
 
 
 def _ratio(a: _Mean, b: _Mean, tests: int) -> Estimate:
-    """With Welch's interval."""
-    jobs, variance = min(a.jobs, b.jobs), a.variance + b.variance
-    if jobs < 2:
+    if (jobs := min(a.jobs, b.jobs)) < 2:
         return Estimate(math.exp(b.value - a.value), jobs=jobs)
-    spread = sum(side.variance**2 / (side.jobs - 1) for side in (a, b))
-    freedom = variance**2 / spread if spread else jobs - 1
-    return from_logs(b.value - a.value, math.sqrt(variance), freedom, jobs, tests)
+    return welch(b.value - a.value, (a.variance, b.variance), (a.jobs, b.jobs), tests)
 
 
 def _verdict(ratio: Estimate, practical_size: float) -> tuple[str, str]:

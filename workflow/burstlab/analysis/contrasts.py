@@ -42,3 +42,16 @@ def as_ratios(value: float, error: float, freedom: int, jobs: int, tests: int) -
 def alone(row: pd.Series) -> pd.Series:
     """The row with the interval by which a `no` goes."""
     return pd.Series({**row, "ratio_low": row["alone_low"], "ratio_high": row["alone_high"]})
+
+
+def weighed(tests: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """Rows of `as_ratios`, with the logarithm of each ratio, how far its interval stays clear of no
+    effect, and whether a practical effect, either way, is shown or ruled out."""
+    logs = np.log(tests[["ratio", "ratio_low", "ratio_high"]].astype(float))
+    margin = np.maximum(logs["ratio_low"], -logs["ratio_high"])
+    return tests.assign(
+        log_ratio=logs["ratio"],
+        margin=margin,
+        shown=(margin > 0) & (logs["ratio"].abs() >= -np.log(1 - practical_size)),
+        ruled_out=tests["at_most"] < practical_size,
+    )

@@ -10,6 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 
+SD_PER_MAD = 1.4826
+"""Of a normal distribution: its standard deviation over its median absolute deviation."""
 _STEPS = 3
 
 
@@ -78,4 +80,4 @@ def against_the_others(values: Floats, known: Floats | float, block: Ints, reach
 def reach_for(values: Floats, block: Ints) -> float:
     """For logarithms of bandwidth: 1.5 robust standard deviations, and at least about 20 %."""
     residuals = np.abs(values - means(values, block)[block])
-    return max(1.5 * 1.4826 * float(np.median(residuals)), 0.2) if len(values) else 0.2
+    return max(1.5 * SD_PER_MAD * float(np.median(residuals)), 0.2) if len(values) else 0.2

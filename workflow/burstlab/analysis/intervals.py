@@ -73,18 +73,23 @@ def geometric_mean(logs: pd.Series, tests: int = 1) -> Estimate:
     return from_logs(logs.mean(), logs.std() / math.sqrt(jobs), jobs - 1, jobs, tests)
 
 
+def welch(
+    difference: float, variances: Sequence[float], jobs: Sequence[int], tests: int
+) -> Estimate:
+    """From the difference of two independent means of logarithms, and each one's variance."""
+    spread = sum(it**2 / (count - 1) for it, count in zip(variances, jobs, strict=True))
+    freedom = sum(variances) ** 2 / spread if spread else min(jobs) - 1
+    return from_logs(difference, math.sqrt(sum(variances)), freedom, min(jobs), tests)
+
+
 def ratio(top: pd.Series, bottom: pd.Series, tests: int = 1) -> Estimate:
     """From two results of `by_job`: paired where the same jobs measured both, else Welch's."""
     smaller = min(len(top), len(bottom))
     paired = (top - bottom).dropna()
     if smaller < 2 or len(paired) >= max(min(smaller, MIN_JOBS), smaller / 2):
         return geometric_mean(paired, tests)
-    variances = np.array([top.var() / len(top), bottom.var() / len(bottom)])
-    spread = (variances**2 / [len(top) - 1, len(bottom) - 1]).sum()
-    freedom = variances.sum() ** 2 / spread if spread else smaller - 1
-    return from_logs(
-        top.mean() - bottom.mean(), math.sqrt(variances.sum()), freedom, smaller, tests
-    )
+    variances = top.var() / len(top), bottom.var() / len(bottom)
+    return welch(top.mean() - bottom.mean(), variances, (len(top), len(bottom)), tests)
 
 
 def combination(terms: Sequence[tuple[float, pd.Series]], tests: int = 1) -> Estimate:

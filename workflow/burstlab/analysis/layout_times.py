@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from burstlab.analysis.selection import usable
+from burstlab.analysis.selection import emulated, striping_as_asked, usable
 from burstlab.schema.plan import POSIX
 
 SOURCES = ("layouts", "striping")
@@ -23,16 +23,15 @@ TOLERANCE = 1.1
 def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
     """Each job's median. Opening a shared file is part of it, and creating files is not."""
     rows = pd.concat([usable(instances, name) for name in SOURCES])
-    shared, default = (rows[it].astype(bool) for it in ("shared", "default_layout"))
+    shared = rows["shared"].astype(bool)
     rows = rows.assign(
         nodes=rows["clients"],
         node_bytes=rows["size_bytes"],
         files_per_node=(rows["files"] // rows["clients"].clip(lower=1)).mask(shared, 0),
         collective=rows["interface"] != POSIX,
-        stripe_bytes=rows["stripe_bytes"].mask(default | (rows["stripe_count"] < 2), 0),
-        stripe_count=rows["stripe_count"].mask(default, 0),
+        **striping_as_asked(rows),
         seconds=rows["seconds"] + rows["open_s"].where(shared, 0).fillna(0),
-        emulated=rows["shared_hosts"].astype(bool) & (rows["clients"] > 1),
+        emulated=emulated(rows),
     )
     groups = rows[rows["nodes"] > 0].groupby(COLUMNS[:-3], as_index=False)
     return groups.agg({"seconds": "median", "backend": "first", "emulated": "any"})[COLUMNS]

@@ -13,7 +13,7 @@ import pandas as pd
 from burstlab.analysis import contrasts, grouping
 from burstlab.analysis.findings import Finding, Question, as_change, estimate_in
 from burstlab.analysis.intervals import BANDWIDTH, MIN_JOBS
-from burstlab.analysis.selection import LAYOUT, nominal_counts
+from burstlab.analysis.selection import LAYOUT, counted_writes, nominal_counts
 from burstlab.topology.hosts import host_key
 from burstlab.topology.model import Topology
 from burstlab.units import counted, format_size, percent
@@ -48,13 +48,8 @@ _NOT_PLACEMENT = (
 def widest_writes(instances: pd.DataFrame) -> pd.DataFrame:
     """For each burst size, the instances with the most nodes that enough jobs have. The designs in
     which one target or server is the limit cannot show the network's."""
-    rows = instances[
-        instances["counted"].astype(bool)
-        & (instances["direction"] == "write")
-        & ~instances["shared_hosts"].astype(bool)
-        & ~instances["experiment"].isin(_NOT_PLACEMENT)
-        & (instances["clients"] > 1)
-    ]
+    rows = counted_writes(instances[~instances["experiment"].isin(_NOT_PLACEMENT)])
+    rows = rows[~rows["shared_hosts"].astype(bool) & (rows["clients"] > 1)]
     rows = rows.assign(pairs=nominal_counts(rows["clients"].astype(int)))
     jobs = rows.groupby(["burst_bytes", "pairs"])["job"].transform("nunique")
     enough = np.minimum(jobs.groupby(rows["burst_bytes"]).transform("max") / 2, MIN_JOBS + 1)
@@ -181,10 +176,8 @@ def finding(
     """`yes` if density matters, either way, at any burst size; `no` if that is ruled out at all."""
     if effects.empty:
         return QUESTION.answer("unknown", *_untested(sets, hosts, emulated, topology))
-    logs = np.log(effects[["ratio", "ratio_low", "ratio_high"]].astype(float))
-    effects = effects.assign(margin=np.maximum(logs["ratio_low"], -logs["ratio_high"]))
-    large = logs["ratio"].abs() >= -math.log(1 - practical_size)
-    shown = effects[large & (effects["margin"] > 0)].sort_values(
+    effects = contrasts.weighed(effects, practical_size)
+    shown = effects[effects["shown"]].sort_values(
         ["of", "by", "margin"], ascending=[True, True, False]
     )
     notes = [f"Positions are from {', '.join(topology.sources)}."]
@@ -197,12 +190,12 @@ def finding(
                 0, "Density rose or fell over the study, so a change over time would look the same."
             )
         return QUESTION.answer("yes", f"placement matters: {_figure(best)}", "", *notes)
-    if (effects["at_most"] < practical_size).all():
-        largest = contrasts.alone(effects.loc[logs["ratio"].abs().idxmax()])
+    if effects["ruled_out"].all():
+        largest = contrasts.alone(effects.loc[effects["log_ratio"].abs().idxmax()])
         sentence = f"among the placements seen, density makes less than {percent(practical_size)}"
         return QUESTION.answer(
             "no", f"{sentence} of difference: at most, {_figure(largest)}", "", *notes
         )
-    clearest = effects.loc[effects["margin"][~(effects["at_most"] < practical_size)].idxmax()]
+    clearest = effects.loc[effects["margin"][~effects["ruled_out"]].idxmax()]
     sentence = f"an effect is neither shown nor ruled out: {_figure(clearest)}"
     return QUESTION.answer("unknown", sentence, "add runs of locality or many_pairs", *notes)

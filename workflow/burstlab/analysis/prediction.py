@@ -15,6 +15,7 @@ import pandas as pd
 
 from burstlab.analysis import intervals
 from burstlab.analysis.intervals import MIN_JOBS, Estimate
+from burstlab.analysis.selection import counted_writes, emulated
 from burstlab.schema.plan import POSIX, PROBE
 
 WIDEST = 2.0
@@ -27,11 +28,11 @@ _SWEEP = [
 
 def writes(instances: pd.DataFrame) -> pd.DataFrame:
     """The writes that count, with what patterns are told apart by."""
-    rows = instances[instances["counted"].astype(bool) & (instances["direction"] == "write")]
+    rows = counted_writes(instances)
     return rows.assign(
         burst=rows["size_bytes"].where(rows["role"] != PROBE, rows["burst_bytes"]),
         spread=1 + rows["gain_drop_all"],
-        emulated=rows["shared_hosts"].astype(bool) & (rows["clients"] > 1),
+        emulated=emulated(rows),
     )
 
 

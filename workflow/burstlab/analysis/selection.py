@@ -21,6 +21,25 @@ def equivalents(instances: pd.DataFrame) -> pd.Series:
     return instances.groupby(EQUIVALENT, dropna=False).ngroup()
 
 
+def counted_writes(instances: pd.DataFrame) -> pd.DataFrame:
+    """Of any experiment, and also those that may have ended in a cache."""
+    return instances[instances["counted"].astype(bool) & (instances["direction"] == "write")]
+
+
+def emulated(instances: pd.DataFrame) -> pd.Series:
+    """Whether processes of one host stood for several clients."""
+    return instances["shared_hosts"].astype(bool) & (instances["clients"] > 1)
+
+
+def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:
+    """The count is 0 for the site's default, and the size is 0 where none was chosen."""
+    default, count = instances["default_layout"].astype(bool), instances["stripe_count"]
+    return {
+        "stripe_count": count.mask(default, 0),
+        "stripe_bytes": instances["stripe_bytes"].mask(default | (count < 2), 0),
+    }
+
+
 def stand_ins(instances: pd.DataFrame) -> list[str]:
     """What was emulated in these instances, as clauses."""
     found = []

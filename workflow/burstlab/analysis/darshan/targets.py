@@ -8,6 +8,7 @@ import pandas as pd
 
 from burstlab.analysis import intervals
 from burstlab.analysis.findings import Finding, Question
+from burstlab.analysis.grouping import SD_PER_MAD
 from burstlab.analysis.intervals import MIN_JOBS, Estimate
 from burstlab.filesystems.lustre.names import ost_name
 from burstlab.units import counted, format_rate, format_time, percent, some_of
@@ -31,7 +32,7 @@ def _within_jobs(samples: pd.DataFrame) -> pd.DataFrame:
     typical OST gave, and its median is far outside the scatter of the OSTs."""
     logs, job = np.log(samples["median_bytes_per_s"].astype(float)), [samples[it] for it in _JOB]
     centre = logs.groupby(job).transform("median")
-    scatter = 1.4826 * (logs - centre).abs().groupby(job).transform("median")
+    scatter = SD_PER_MAD * (logs - centre).abs().groupby(job).transform("median")
     incident = (samples["upper_bytes_per_s"] < _HALF * np.exp(centre)) & (
         (centre - logs > _DEVIATIONS * scatter) & (samples["ranks"] >= _FEWEST_RANKS)
     )

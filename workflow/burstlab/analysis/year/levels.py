@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, special
 
+from burstlab.analysis.grouping import SD_PER_MAD
 from burstlab.analysis.intervals import ALPHA
 
 Values = NDArray[np.float64]
@@ -47,7 +48,7 @@ def propose(values: Values, penalty: float, shortest: int) -> list[int]:
 def _despiked(logs: Values) -> Values:
     """Hampel's filter. Lone bad days would inflate PELT's penalty and hide the smaller shifts."""
     around = ndimage.median_filter(logs, 5, mode="mirror")
-    reach = _CLIP * max(1.4826 * float(np.median(np.abs(np.diff(logs)))), _LEAST_SCATTER)
+    reach = _CLIP * max(SD_PER_MAD * float(np.median(np.abs(np.diff(logs)))), _LEAST_SCATTER)
     return np.asarray(np.where(np.abs(logs - around) > reach, around, logs))
 
 
@@ -97,7 +98,7 @@ def fit(logs: Values, starts: list[int]) -> Fit:
     parts = [logs[first:last] for first, last in pairwise(edges)]
     apart = np.abs(np.concatenate([part - np.median(part) for part in parts]))
     # The median alone is zero where results are rounded so far that most are equal.
-    spread = max(1.4826 * np.median(apart), np.quantile(apart, 0.75) / 1.5, _LEAST_SCATTER)
+    spread = max(SD_PER_MAD * np.median(apart), np.quantile(apart, 0.75) / 1.5, _LEAST_SCATTER)
     reach = _CLIP * float(spread)
     levels = [float(level_of(part, reach)) for part in parts]
     residuals = logs - np.repeat(levels, np.diff(edges))
