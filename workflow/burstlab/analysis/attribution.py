@@ -79,11 +79,10 @@ class Attribution:
         kinds = {kind: self._kinds[kind] for kind in order}
         return _fit(self._logs, self._block, kinds, self._scores, self._reach)
 
-    def servers(self, nodes: Fit, witnesses: Flags) -> tuple[Fit, Floats]:
-        """Judged by the targets that are `witnesses`. Also how many times as many pairs as its
-        peers each server had at once."""
+    def servers(self, node_fits: Sequence[Fit], witnesses: Flags) -> tuple[list[Fit], Floats]:
+        """Judged by the targets that are `witnesses`, once after each fit of the nodes. Also how
+        many times as many pairs as its peers each server had at once."""
         target, server = (self._pairs[it].to_numpy() for it in ("target", "server"))
-        logs = self._logs - self._kinds["node"].by_row(nodes.taken_off)
         visit = grouping.numbered(self._block, server)
         load = np.log(grouping.sizes(visit))
         rows = np.flatnonzero((server >= 0) & np.append(witnesses, False)[target])
@@ -93,7 +92,10 @@ class Attribution:
         )
         block = grouping.numbered(block)
         members = Membership(server, job, block, len(self._scores.servers))
-        levels = grouping.levels(logs[rows], visit, self._reach)
-        fit = _fit(levels, block, {"server": members}, self._scores, self._reach)["server"]
+        fits: list[Fit] = []
+        for nodes in node_fits:
+            logs = self._logs - self._kinds["node"].by_row(nodes.taken_off)
+            levels = grouping.levels(logs[rows], visit, self._reach)
+            fits += _fit(levels, block, {"server": members}, self._scores, self._reach).values()
         crowding = members.effects(load - grouping.means(load, block)[block], reach=10.0)
-        return fit, np.exp(crowding.against_peers(self._scores.servers["class"]).value)
+        return fits, np.exp(crowding.against_peers(self._scores.servers["class"]).value)

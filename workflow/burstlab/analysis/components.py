@@ -122,8 +122,8 @@ def _verdicts(scores: Scores, practical_size: float) -> dict[str, tuple[pd.DataF
     nodes_first = attribution.targets_and_nodes(["node", "target"])
     server = pd.Index(scores.servers["name"]).get_indexer(scores.targets["server"])
     witnesses = _witnesses(targets_first["target"].effects, server, math.log(1 - practical_size))
-    targets_first["server"], crowding = attribution.servers(targets_first["node"], witnesses)
-    nodes_first["server"], _ = attribution.servers(nodes_first["node"], witnesses)
+    servers, crowding = attribution.servers([targets_first["node"], nodes_first["node"]], witnesses)
+    targets_first["server"], nodes_first["server"] = servers
 
     tested = sum(bool((fit.effects.jobs >= MIN_JOBS).any()) for fit in nodes_first.values())
     judge = _Judge(practical_size, max(tested, 1))
