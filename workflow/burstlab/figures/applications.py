@@ -2,9 +2,9 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from burstlab.figures.canvas import colour, finish, new_figure
+from burstlab.figures.plotting import plain_numbers
 
 _MARKS = {
     "agrees": ("As predicted", "o", colour(0)),
@@ -36,7 +36,5 @@ def draw(applications: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         kernel = " (kernel)" * (rows["role"].iloc[0] == "kernel")
         axes.set(xscale="log", yscale="log", xlim=span, ylim=span, title=f"{name}{kernel}")
         axes.set_xlabel("Predicted time (s)")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(NullFormatter())
+        plain_numbers(axes.xaxis, axes.yaxis)
     return finish(figure, shared_y_label="Measured time (s)")

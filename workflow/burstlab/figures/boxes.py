@@ -8,16 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import colour, finish, kinds, new_figure
-from burstlab.units import MIB, format_size
-
-RATE_LABEL = "Aggregate bandwidth (MiB/s)"
+from burstlab.figures.canvas import colour, finish, new_figure
+from burstlab.figures.plotting import RATE_LABEL, in_mib
+from burstlab.figures.selection import kinds
+from burstlab.units import format_size
 
 Namer = Callable[[Any], str]
 
 
-def in_mib(instances: pd.DataFrame) -> pd.Series:
-    return instances["aggregate_bytes_per_s"] / MIB
+def stripe_counts(instances: pd.DataFrame) -> pd.Series:
+    """With 0 for the site's default layout."""
+    return instances["stripe_count"].mask(instances["default_layout"], 0)
+
+
+def name_stripe_count(count: int) -> str:
+    return str(count or "default")
 
 
 def draw_boxes(

@@ -2,19 +2,14 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import matplotlib
-import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from burstlab.figures.catalog import EMPTY
 from burstlab.schema.publish import replacing
@@ -48,32 +43,6 @@ matplotlib.rcParams.update(
 
 def colour(number: int) -> str:
     return PALETTE[number % len(PALETTE)]
-
-
-def counted_in(instances: pd.DataFrame, experiment: str) -> pd.DataFrame:
-    return instances[(instances["experiment"] == experiment) & instances["counted"].astype(bool)]
-
-
-@dataclass(frozen=True)
-class Kind:
-    """Writes, reads or cached reads, which never share a panel."""
-
-    direction: str
-    label: str
-    rows: pd.DataFrame
-
-
-def kinds(table: pd.DataFrame) -> Iterator[Kind]:
-    cached = table["cached"].astype(bool)
-    reads = table["direction"] == "read"
-    for direction, label, which in (
-        ("write", "Writes", ~reads & ~cached),
-        ("write", "Writes, possibly into the node's cache", ~reads & cached),
-        ("read", "Reads", reads & ~cached),
-        ("read", "Reads, possibly from the node's cache", reads & cached),
-    ):
-        if which.any():
-            yield Kind(direction, label, table[which])
 
 
 def _footer(instances: pd.DataFrame) -> str:
@@ -148,28 +117,6 @@ def finish(
             if isinstance(handle, Line2D):
                 handle.set_markersize(5)
     return figure
-
-
-def log_x(axes: Axes, values: Sequence[float] | pd.Series) -> None:
-    """A logarithmic axis with plain numbers, at a density that suits the range."""
-    span = max(values) / min(values)
-    if span < 4:
-        axes.locator_params(axis="x", nbins=4)
-        return
-    axes.set_xscale("log")
-    steps = (1, 2, 5) if span < 30 else (1, 3) if span < 200 else (1,)
-    axes.xaxis.set_major_locator(LogLocator(subs=steps))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-
-
-def cdf(axes: Axes, values: pd.Series, **style: Any) -> None:
-    """The empirical distribution, at no more points than can be seen."""
-    ranked = np.sort(values.dropna().to_numpy(float))
-    if len(ranked):
-        places = np.unique(np.linspace(0, len(ranked) - 1, 1000).astype(int))
-        shares = np.append(0, (places + 1) / len(ranked))
-        axes.step(ranked[np.append(0, places)], shares, where="post", **style)
 
 
 def save(figure: Figure, stem: Path, dpi: int, synthetic: bool = False) -> None:

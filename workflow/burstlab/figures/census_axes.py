@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import new_figure
-from burstlab.figures.year_axes import shortened
+from burstlab.figures.names import shortened
 from burstlab.units import counted
 
 MOST_CENSUSES = 4

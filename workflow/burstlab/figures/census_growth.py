@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from burstlab.figures.canvas import colour
 from burstlab.figures.census_axes import census_figure
-from burstlab.figures.year_axes import shortened
+from burstlab.figures.names import shortened
 
 _MOST_BARS = 12
 _ADDED = ["files_added", "bytes_added"]

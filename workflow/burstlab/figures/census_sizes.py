@@ -6,7 +6,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 
 from burstlab.figures.canvas import LINES, colour
 from burstlab.figures.census_axes import BY, by_upper_end, census_figure, cumulative
-from burstlab.figures.year_axes import shortened
+from burstlab.figures.names import shortened
 from burstlab.units import format_size
 
 

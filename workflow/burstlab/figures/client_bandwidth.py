@@ -3,7 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import LINES, colour, counted_in, finish, kinds, log_x, new_figure
+from burstlab.figures.canvas import LINES, colour, finish, new_figure
+from burstlab.figures.plotting import log_x, rising_steps
+from burstlab.figures.selection import counted_in, kinds
 from burstlab.units import MIB, counted, format_size
 
 
@@ -19,11 +21,11 @@ def draw(client_bandwidth: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     bursts = sorted(client_bandwidth["burst_bytes"].unique())
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
         for burst, curve in rows.groupby("burst_bytes"):
-            number, rates = bursts.index(burst), list(curve["bytes_per_s"] / MIB)
-            axes.step(
-                [rates[0], *rates],
-                [0, *curve["fraction"]],
-                where="post",
+            number = bursts.index(burst)
+            rising_steps(
+                axes,
+                curve["bytes_per_s"] / MIB,
+                curve["fraction"],
                 color=colour(number),
                 linestyle=LINES[number % len(LINES)],
                 label=format_size(burst),

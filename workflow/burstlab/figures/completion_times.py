@@ -5,7 +5,9 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import colour, counted_in, finish, kinds, log_x, new_figure
+from burstlab.figures.canvas import colour, finish, new_figure
+from burstlab.figures.plotting import log_x
+from burstlab.figures.selection import counted_in, kinds
 
 
 def _steps(times: np.ndarray, fractions: np.ndarray) -> np.ndarray:

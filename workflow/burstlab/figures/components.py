@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import colour, finish, new_figure
-from burstlab.figures.names import by_name, name_ticks, scored
+from burstlab.figures.names import by_name, name_ticks
+from burstlab.figures.selection import scored
 
 _VERDICTS = {
     "too_few": ("Too few data", "#999999", "."),

@@ -2,10 +2,10 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from burstlab.figures.canvas import colour, finish
 from burstlab.figures.darshan_axes import job_figure, short
+from burstlab.figures.plotting import plain_numbers
 from burstlab.units import counted
 
 _MARKS = "os^DvP"
@@ -32,7 +32,5 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         ends = [1, 2 * points["nprocs"].max()]
         axes.plot(ends, ends, color="#888888", linewidth=0.8, zorder=1)
         axes.set(xscale="log", yscale="log", xlabel="Processes", ylabel="Files")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
-            axis.set_minor_formatter(NullFormatter())
+        plain_numbers(axes.xaxis, axes.yaxis, form=",.0f")
     return finish(figure, "Project")

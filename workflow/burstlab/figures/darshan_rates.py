@@ -4,8 +4,9 @@ import pandas as pd
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import colour, finish, log_x
+from burstlab.figures.canvas import colour, finish
 from burstlab.figures.darshan_axes import TOP, job_figure, name_rows, short
+from burstlab.figures.plotting import log_x
 from burstlab.units import MIB, counted
 
 _PARTS = {"whislo": "min", "q1": "q1", "med": "median", "q3": "q3", "whishi": "max"}

@@ -2,10 +2,11 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from burstlab.figures.canvas import colour, finish
 from burstlab.figures.darshan_axes import job_figure
+from burstlab.figures.plotting import plain_numbers
 
 _MOST_MOUNTS, _MOST_LABELS = 4, 6
 
@@ -37,7 +38,6 @@ def draw(job_targets: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         axes.set_ylim(lowest / 1.4, max(rows["relative"].max(), 1.5) * 1.4)
         steps = (0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 100)
         axes.set_yticks([it for it in steps if axes.get_ylim()[0] < it < axes.get_ylim()[1]])
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.yaxis.set_minor_formatter(NullFormatter())
+        plain_numbers(axes.yaxis)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return finish(figure)

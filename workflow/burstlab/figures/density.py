@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import colour, new_figure
-from burstlab.units import MIB, format_size
+from burstlab.figures.plotting import RATE_LABEL, in_mib
+from burstlab.units import format_size
 
 MEASURES = {"distance": "Mean distance (hops)", "routers": "I/O routers in use"}
 _MOST_SIZES = 3
@@ -45,7 +46,7 @@ def panels(
             rows = shown[shown["burst_bytes"] == size].dropna(subset=measure)
             label, speed = "EAB", rows["eab"]
             if speed.isna().any():
-                label, speed = "Aggregate bandwidth (MiB/s)", rows["aggregate_bytes_per_s"] / MIB
+                label, speed = RATE_LABEL, in_mib(rows)
             axes.set_title(f"{format_size(size)} bursts, {rows['set'].nunique():,} sets")
             yield Panel(axes, measure, rows[measure], speed, label, rows["set"])
 

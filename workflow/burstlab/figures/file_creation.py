@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.figures.boxes import draw_boxes
-from burstlab.figures.canvas import counted_in, finish, new_figure
+from burstlab.figures.canvas import finish, new_figure
+from burstlab.figures.selection import counted_in
 
 
 def draw(instances: pd.DataFrame) -> Figure:

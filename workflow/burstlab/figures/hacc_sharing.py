@@ -3,7 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import LINES, colour, counted_in, finish, log_x, new_figure
+from burstlab.figures.canvas import LINES, colour, finish, new_figure
+from burstlab.figures.plotting import log_x, rising_steps
+from burstlab.figures.selection import counted_in
 from burstlab.units import format_size
 
 
@@ -15,10 +17,10 @@ def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     for axes, (clients, rows) in zip(all_axes, panels, strict=True):
         axes.axvline(1, color="#555555", linewidth=0.8)
         for (collective, size), curve in rows.groupby(["collective", "burst_bytes"]):
-            axes.step(
-                [curve["ratio"].iloc[0], *curve["ratio"]],
-                [0, *curve["fraction"]],
-                where="post",
+            rising_steps(
+                axes,
+                curve["ratio"],
+                curve["fraction"],
                 color=colour(sizes.index(size)),
                 linestyle=LINES[int(collective)],
                 label=f"{format_size(size)}, {'MPI-IO' if collective else 'POSIX'}",

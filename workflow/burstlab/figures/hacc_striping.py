@@ -3,8 +3,10 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.boxes import RATE_LABEL, draw_boxes, in_mib
-from burstlab.figures.canvas import counted_in, finish, new_figure
+from burstlab.figures.boxes import draw_boxes, name_stripe_count, stripe_counts
+from burstlab.figures.canvas import finish, new_figure
+from burstlab.figures.plotting import RATE_LABEL, in_mib
+from burstlab.figures.selection import counted_in
 from burstlab.units import format_size
 
 _MODES = {(True, "posix"): "shared", (True, "mpiio"): "MPI-IO", (False, "posix"): "a file each"}
@@ -26,10 +28,8 @@ def draw(instances: pd.DataFrame) -> Figure:
     figure, all_axes = new_figure(question, sweep, len(panels), True, columns, row_in=2.3)
     sizes = sorted(sweep["burst_bytes"].unique())
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
-        x, y = rows["stripe_count"].mask(rows["default_layout"], 0), rows["eab"]
+        x, y = stripe_counts(rows), rows["eab"]
         y = y if has_eab else in_mib(rows)
-        draw_boxes(
-            axes, x, y, rows["burst_bytes"], sizes, lambda n: str(n or "default"), format_size
-        )
+        draw_boxes(axes, x, y, rows["burst_bytes"], sizes, name_stripe_count, format_size)
         axes.set(title=title, xlabel="Stripe count")
     return finish(figure, "Burst", "EAB (share of the targets' peak)" if has_eab else RATE_LABEL)

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from burstlab.figures.canvas import new_figure
-from burstlab.figures.names import name_ticks, scored
+from burstlab.figures.names import name_ticks
+from burstlab.figures.selection import scored
 from burstlab.topology.numbering import in_order
 
 _MOST_COLUMNS, _MOST_ROWS = 40, 400

@@ -3,8 +3,10 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.boxes import RATE_LABEL, draw_boxes, in_mib
-from burstlab.figures.canvas import counted_in, finish, new_figure
+from burstlab.figures.boxes import draw_boxes, name_stripe_count, stripe_counts
+from burstlab.figures.canvas import finish, new_figure
+from burstlab.figures.plotting import RATE_LABEL, in_mib
+from burstlab.figures.selection import counted_in
 from burstlab.units import format_size
 
 _COLLECTIVE, _SHARED = -1, 0
@@ -23,11 +25,11 @@ def draw(instances: pd.DataFrame) -> Figure:
     for axes, (size, rows) in zip(all_axes, panels, strict=True):
         draw_boxes(
             axes,
-            rows["stripe_count"].mask(rows["default_layout"], 0),
+            stripe_counts(rows),
             in_mib(rows),
             files[rows.index],
             sorted(files.unique()),
-            lambda count: str(count or "default"),
+            name_stripe_count,
             _name_files,
         )
         title = f"{rows['clients'].iloc[0]} clients, {format_size(size)} each"

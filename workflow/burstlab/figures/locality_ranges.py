@@ -3,8 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import LINES, cdf, colour, finish
+from burstlab.figures.canvas import LINES, colour, finish
 from burstlab.figures.density import panels
+from burstlab.figures.plotting import cdf
 
 _UNITS = {"distance": "hops", "routers": "routers"}
 

@@ -3,8 +3,10 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.boxes import RATE_LABEL, draw_boxes, in_mib
-from burstlab.figures.canvas import counted_in, finish, kinds, new_figure
+from burstlab.figures.boxes import draw_boxes
+from burstlab.figures.canvas import finish, new_figure
+from burstlab.figures.plotting import RATE_LABEL, in_mib
+from burstlab.figures.selection import counted_in, kinds
 
 
 def draw(instances: pd.DataFrame, peak: pd.DataFrame) -> Figure:

@@ -1,4 +1,4 @@
-"""An axis with one place for each target, server or node."""
+"""Names in a figure: their order, their ticks and their length."""
 
 import math
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def name_ticks(axis: Axis, names: Sequence[str], most: int = 16) -> None:
     axis.grid(visible=False)
 
 
-def scored(instances: pd.DataFrame) -> pd.DataFrame:
-    """The instances whose pairs have scores, for a figure's footer."""
-    plain = ~instances["shared"].astype(bool) & (instances["stripe_count"] <= 1)
-    return instances[plain & instances["counted"].astype(bool)]
+def shortened(name: str, longest: int = 30) -> str:
+    """Cut in the middle, since names differ at either end."""
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}"

@@ -3,7 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import colour, counted_in, finish, new_figure
+from burstlab.figures.canvas import colour, finish, new_figure
+from burstlab.figures.selection import counted_in
 
 
 def draw(outliers: pd.DataFrame, instances: pd.DataFrame) -> Figure:

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import colour, finish, new_figure
-from burstlab.figures.names import scored
+from burstlab.figures.selection import scored
 
 _MEASURES = {"moved": "A write moved off them", "instance": "A whole instance"}
 

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.figures.boxes import sweep_figure
-from burstlab.figures.canvas import counted_in
+from burstlab.figures.selection import counted_in
 
 
 def draw(instances: pd.DataFrame) -> Figure:

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from burstlab.figures.canvas import LINES, colour, counted_in, finish, kinds, new_figure
+from burstlab.figures.canvas import LINES, colour, finish, new_figure
+from burstlab.figures.selection import counted_in, kinds
 
 _GAINS = {"gain_drop_1": "The slowest", "gain_drop_2": "The two slowest", "gain_drop_all": "All"}
 _LINEAR_UP_TO = 10

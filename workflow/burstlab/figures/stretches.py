@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import LINES, colour, counted_in, finish, log_x, new_figure
+from burstlab.figures.canvas import LINES, colour, finish, new_figure
+from burstlab.figures.plotting import log_x, rising_steps
+from burstlab.figures.selection import counted_in
 
 
 def draw(
@@ -21,8 +23,7 @@ def draw(
         for number, (quantile, curve) in enumerate(rows.groupby("quantile")):
             seconds = np.maximum(curve["seconds"], 0.1)
             style: dict[str, Any] = {"color": colour(number), "linestyle": LINES[number]}
-            steps = ([seconds.min(), *seconds], [0, *curve["ended"]])
-            axes.step(*steps, where="post", label=f"{quantile:g}", **style)
+            rising_steps(axes, seconds, curve["ended"], label=f"{quantile:g}", **style)
         log_x(axes, np.maximum(stretch_lengths["seconds"], 0.1))
         count, censored = persistence.loc[
             persistence["state"] == state, ["stretches", "censored"]

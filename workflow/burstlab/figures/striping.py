@@ -3,16 +3,11 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.boxes import RATE_LABEL, Namer, draw_boxes, in_mib
-from burstlab.figures.canvas import counted_in, finish, kinds, new_figure
+from burstlab.figures.boxes import Namer, draw_boxes, name_stripe_count, stripe_counts
+from burstlab.figures.canvas import finish, new_figure
+from burstlab.figures.plotting import RATE_LABEL, in_mib
+from burstlab.figures.selection import counted_in, kinds
 from burstlab.units import format_size
-
-_DEFAULT = 0
-"""The default layout's place on the stripe count axis."""
-
-
-def _name_count(count: int) -> str:
-    return "default" if count == _DEFAULT else str(count)
 
 
 def draw(instances: pd.DataFrame) -> Figure:
@@ -26,8 +21,7 @@ def draw(instances: pd.DataFrame) -> Figure:
             size = striped.groupby("stripe_bytes")["stripe_count"].nunique().idxmax()
             by_count = kind.rows.drop(striped.index[striped["stripe_bytes"] != size])
             title += f", {format_size(size)} stripes"
-        counts = by_count["stripe_count"].mask(by_count["default_layout"], _DEFAULT)
-        panels.append((title, by_count, counts, _name_count, "Stripe count"))
+        panels.append((title, by_count, stripe_counts(by_count), name_stripe_count, "Stripe count"))
         for count, rows in striped.groupby("stripe_count"):
             if rows["stripe_bytes"].nunique() > 1:
                 title = f"{kind.label}, {count} stripes"

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.figures.boxes import sweep_figure
-from burstlab.figures.canvas import counted_in
+from burstlab.figures.selection import counted_in
 from burstlab.units import MIB
 
 

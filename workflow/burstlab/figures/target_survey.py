@@ -3,8 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import colour, counted_in, finish, new_figure
+from burstlab.figures.canvas import colour, finish, new_figure
 from burstlab.figures.names import by_name, name_ticks
+from burstlab.figures.selection import counted_in
 from burstlab.units import MIB
 
 

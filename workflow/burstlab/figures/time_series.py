@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import cdf, colour, counted_in, finish, new_figure
+from burstlab.figures.canvas import colour, finish, new_figure
+from burstlab.figures.plotting import RATE_LABEL, cdf
+from burstlab.figures.selection import counted_in
 from burstlab.units import MIB
 
 
@@ -16,7 +18,7 @@ def draw(time_series: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     unit, scale = ("min", 60) if lengths.median() > 120 else ("s", 1)
     speed = ("EAB", time_series["eab"])
     if time_series["eab"].isna().any():
-        speed = ("Aggregate bandwidth (MiB/s)", time_series["bytes_per_s"] / MIB)
+        speed = (RATE_LABEL, time_series["bytes_per_s"] / MIB)
     panels = {
         "Samples": speed,
         "Intervals": (

@@ -3,7 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.figures.canvas import colour, counted_in, finish, log_x, new_figure
+from burstlab.figures.canvas import colour, finish, new_figure
+from burstlab.figures.plotting import log_x
+from burstlab.figures.selection import counted_in
 from burstlab.units import format_size
 
 _MOST_LINES = 20

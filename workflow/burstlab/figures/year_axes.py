@@ -11,22 +11,19 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from burstlab.figures.canvas import new_figure
+from burstlab.figures.names import shortened
 from burstlab.store.times import epoch_seconds
 from burstlab.units import DAY_S, counted, some_of
 
 FRACTION = "Fraction of peak"
 MOST_SYSTEMS = 8
-_LONGEST_NAME, _MOST_LABELS = 30, 24
+GRID_KEY = "Grey is a day without a result, and a cross a probe that failed or was missed."
+_MOST_LABELS = 24
 
 
 def days(iso_times: pd.Series) -> pd.Series:
     """Since 1970, which is how Matplotlib counts dates."""
     return epoch_seconds(iso_times) / DAY_S
-
-
-def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
-    half = longest // 2
-    return name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def systems_of(observations: pd.DataFrame) -> list[str]:

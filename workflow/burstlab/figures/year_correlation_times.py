@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import colour, finish
+from burstlab.figures.names import shortened
 from burstlab.schema.observations import ATTRIBUTES, POOLED
 
 _BAND = 0.3
@@ -44,7 +45,7 @@ def draw(
         labels = [f"{year.FRACTION}: 1", "0.5", "0", *(ATTRIBUTES[name].label for name in names)]
         axes.set_yticks([1, 0.5, 0, *heights.values()], labels)
         axes.set_ylim(-_BAND * (len(names) + 0.6), 1.02)
-        axes.set_title(year.shortened(system, 50), loc="left")
+        axes.set_title(shortened(system, 50), loc="left")
         year.date_axis(axes, *year.whole_days(observations))
     for axes in all_axes[-1:]:
         axes.set_xlabel(year.date_label(*axes.get_xlim()))

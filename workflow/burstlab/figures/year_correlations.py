@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import colour, finish
+from burstlab.figures.names import shortened
 from burstlab.schema.observations import ATTRIBUTES
 
 
@@ -33,7 +34,7 @@ def draw(observations: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
                 facecolors=["white" if it else colour(number) for it in rows["depends_on_windows"]],
                 alpha=0.8,
             )
-            axes.plot([], [], "o", color=colour(number), label=f" {year.shortened(system, 20)}")
+            axes.plot([], [], "o", color=colour(number), label=f" {shortened(system, 20)}")
         axes.axvline(0, color="#555555", lw=0.8)
         axes.set_yticks(range(len(names)), [ATTRIBUTES[name].label for name in names])
         axes.set(xlim=(-1.05, 1.05), ylim=(len(names) - 0.5, -0.5))

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import colour
+from burstlab.figures.names import shortened
 
 _MOST_PROBES = 24
 
@@ -24,7 +25,7 @@ def draw(observations: pd.DataFrame) -> Figure:
         probes = sorted(counts.index[:_MOST_PROBES])
         axes.boxplot(
             [rows.loc[rows["probe"] == probe, "fraction_of_peak"] for probe in probes],
-            tick_labels=[year.shortened(probe) for probe in probes],
+            tick_labels=[shortened(probe) for probe in probes],
             orientation="horizontal",
             whis=(5, 95),
             widths=0.6,
@@ -34,7 +35,7 @@ def draw(observations: pd.DataFrame) -> Figure:
             medianprops={"color": "black"},
         )
         some = f", {len(probes)} of {len(counts)} probes" * (len(probes) < len(counts))
-        axes.set_title(year.shortened(system) + some, loc="left")
+        axes.set_title(shortened(system) + some, loc="left")
         axes.set(xlim=(0, 1.02), xlabel=year.FRACTION)
         axes.invert_yaxis()
         axes.tick_params(labelsize=8)

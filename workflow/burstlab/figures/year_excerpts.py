@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
-from burstlab.figures.year_heat_map import KEY
+from burstlab.figures.names import shortened
 
 _REACH_DAYS = 14
 
@@ -24,9 +24,9 @@ def _moments(
     probes = rows.groupby(day)["probe"].nunique()
     broad = probes >= probes.groupby("system").transform("max") / 2
     system, date = (rows["fraction_of_peak"] / usual).groupby(day).median()[broad].idxmin()
-    yield system, [date, date], f"The worst day: {date} on {year.shortened(system)}"
+    yield system, [date, date], f"The worst day: {date} on {shortened(system)}"
     for fall in changes[changes["regression"].astype(bool)].sort_values("ratio")[:1].itertuples():
-        where = f"{year.shortened(fall.probe)} on {year.shortened(fall.system, 20)}"
+        where = f"{shortened(fall.probe)} on {shortened(fall.system, 20)}"
         yield (
             fall.system,
             [fall.earliest, fall.start],
@@ -42,7 +42,7 @@ def draw(observations: pd.DataFrame, changes: pd.DataFrame) -> Figure:
         "What do a bad day and a lasting fall look like?",
         observations,
         len(moments),
-        KEY,
+        year.GRID_KEY,
         columns=1,
         row_in=0.3 + year.grid_height_in(observations),
     )

@@ -4,8 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
-
-KEY = "Grey is a day without a result, and a cross a probe that failed or was missed."
+from burstlab.figures.names import shortened
 
 
 def draw(observations: pd.DataFrame) -> Figure:
@@ -14,7 +13,7 @@ def draw(observations: pd.DataFrame) -> Figure:
         "When was each probe slow?",
         observations,
         len(systems),
-        KEY,
+        year.GRID_KEY,
         columns=1,
         row_in=year.grid_height_in(observations),
     )
@@ -22,7 +21,7 @@ def draw(observations: pd.DataFrame) -> Figure:
         span = year.whole_days(observations)
         for axes, system in zip(all_axes, systems, strict=True):
             image = year.day_grid(axes, observations[observations["system"] == system], *span)
-            axes.set_title(year.shortened(system, 60), loc="left")
+            axes.set_title(shortened(system, 60), loc="left")
         all_axes[-1].set_xlabel(year.date_label(*span))
         year.grid_key(figure, image)
     return figure

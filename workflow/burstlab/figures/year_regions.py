@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import colour, finish
+from burstlab.figures.names import shortened
 from burstlab.schema.observations import POOLED
 
 
@@ -50,7 +51,7 @@ def draw(
         found = found.drop_duplicates("start")
         for start, end in zip(year.days(found["start"]), year.days(found["end"]), strict=True):
             axes.axvspan(start, end, color=colour(1), alpha=0.2, lw=0, label="Significant")
-        axes.set_title(year.shortened(system, 60) + ": no region yet" * own.empty, loc="left")
+        axes.set_title(shortened(system, 60) + ": no region yet" * own.empty, loc="left")
         axes.set_ylabel(year.FRACTION)
         axes.grid(axis="x", visible=False)
         year.date_axis(axes, *year.whole_days(observations))

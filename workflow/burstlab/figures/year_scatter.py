@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import PALETTE, colour, finish
+from burstlab.figures.names import shortened
 from burstlab.schema.observations import ATTRIBUTES
 
 
@@ -33,7 +34,7 @@ def draw(
         for axes, values in ((in_time, year.days(own["start"])), (scatter, own[best["attribute"]])):
             style: dict[str, Any] = {
                 "color": colour(number),
-                "label": f" {year.shortened(probe, 24)}",
+                "label": f" {shortened(probe, 24)}",
             }
             axes.plot(values, own["fraction_of_peak"], "o", ms=3.5, mew=0, **style)
     span = year.whole_days(rows)

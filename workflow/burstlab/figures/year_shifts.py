@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import colour, finish
+from burstlab.figures.names import shortened
 from burstlab.units import format_rate, parse_size
 
 _MOST_PANELS = 12
@@ -32,7 +33,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.Da
         for start in starts[shifts["regression"]]:
             axes.axvline(start, color=colour(5), ls="--", lw=1.2, label="Regression")
     axes.set_title(
-        f"{year.shortened(best['probe'], 28)} on {year.shortened(best['system'], 18)}",
+        f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}",
         loc="left",
         fontsize=9,
     )
