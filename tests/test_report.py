@@ -11,7 +11,9 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 
+from burstlab.cli.export import export
 from burstlab.design.study import Study
+from burstlab.errors import UserError
 from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS
 from burstlab.project import ROOT
 from burstlab.schema.journal import of_kind
@@ -210,6 +212,15 @@ def test_the_export_keeps_attempts_and_designs_apart(tmp_path):
         "part of what the study keeps"
         in burstlab("export", "pairs", tmp_path, kept, expect=1).stderr
     )
+
+
+def test_an_export_leaves_a_linked_config_alone(tmp_path):
+    study = synthetic_study(tmp_path / "study")
+    config = study.folder / "config.yaml"
+    config.symlink_to(config.rename(tmp_path / "shared.yaml"))
+    with pytest.raises(UserError, match="part of what the study keeps"):
+        export(study, config)
+    assert config.is_symlink()
 
 
 def test_tables_give_back_the_names_put_in(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import pandas as pd
 from burstlab.analysis import counsel
 from burstlab.analysis.advice import TOO_FEW, Advice, advise
 from burstlab.analysis.burst_model import WANTED_EFFICIENCY
+from burstlab.cli.checks import parsed_option
 from burstlab.cli.profiles import find_profile
 from burstlab.cli.snakemake import run_phase
 from burstlab.cli.terminal import new_table, note, out
@@ -30,10 +31,7 @@ T = TypeVar("T", int, float)
 
 
 def _option(name: str, text: str, parse: Callable[[str], T], may_be_zero: bool = False) -> T:
-    try:
-        value = parse(text)
-    except ValueError as error:
-        raise UserError(f"--{name}: {error}") from None
+    value = parsed_option(name, text, parse)
     if not (value or may_be_zero) or value >= 2**63:
         raise UserError(f"--{name} cannot be {text}")
     return value

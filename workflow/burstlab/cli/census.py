@@ -10,6 +10,7 @@ from burstlab.census import tally
 from burstlab.census.record import Census, UnreadableCensus, load
 from burstlab.census.roots import find_roots
 from burstlab.census.take import Options, check_writable, take_census
+from burstlab.cli.checks import existing_real_study, parsed_option
 from burstlab.cli.terminal import err, note, out
 from burstlab.design.bare import create
 from burstlab.design.study import Study
@@ -20,20 +21,8 @@ JOB_WORKERS = MOST_DEFAULT_WORKERS = 8
 JOB_WALLTIME = "4h"
 
 
-def _study(folder: Path) -> Study:
-    if not (folder / "config.yaml").exists():
-        return create(folder)
-    study = Study.open(folder)
-    if study.config.synthetic:
-        raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
-    return study
-
-
 def _walltime_s(text: str) -> float:
-    try:
-        seconds = parse_duration(text)
-    except ValueError as error:
-        raise UserError(f"--walltime: {error}") from None
+    seconds = parsed_option("walltime", text, parse_duration)
     if not seconds:
         raise UserError("--walltime should be longer than nothing")
     return seconds
@@ -115,7 +104,7 @@ def census(
     paths = [Path(os.fsdecode(root.path)) for root in find_roots(paths)]
     cores = JOB_WORKERS if scheduler else len(os.sched_getaffinity(0))
     options = Options(workers or min(cores, MOST_DEFAULT_WORKERS), rate, stripes)
-    study = _study(folder)
+    study = existing_real_study(folder) or create(folder)
     if not scheduler:
         taken, path = _here(study, paths, options)
     elif result := _as_job(study, paths, options, scheduler, walltime_s, wait):

@@ -11,6 +11,7 @@ from burstlab.analysis.differences import differences, facts_of
 from burstlab.analysis.selection import stand_ins
 from burstlab.analysis.sittings import repeated_jobs, timing_caveat
 from burstlab.cli import comparison_view as view
+from burstlab.cli.checks import check_output
 from burstlab.cli.terminal import out
 from burstlab.design.study import Study
 from burstlab.errors import UserError
@@ -39,12 +40,8 @@ def _open(first: Path, second: Path | None, campaigns: tuple[str, str] | None) -
 def _check_outputs(files: Sequence[Path], studies: Sequence[Study]) -> None:
     if len({file.resolve() for file in files}) < len(files):
         raise UserError(f"--output and --differences both name {files[0]}; give each its own file")
-    kept = [it.resolve() for s in studies for it in (s.measurements, s.folder / "config.yaml")]
     for file in files:
-        if any(file.resolve().is_relative_to(path) for path in kept):
-            raise UserError(f"{file} is part of what a study keeps; write to another place")
-        if file.is_dir():
-            raise UserError(f"{file} is a folder; name a file, such as {file / 'comparison.csv'}")
+        check_output(file, studies, "comparison.csv")
 
 
 def _without_repeats(a: Side, b: Side) -> Side:

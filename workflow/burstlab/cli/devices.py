@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from burstlab.cli.checks import checked_timezone, existing_real_study, parsed_option
 from burstlab.cli.terminal import note, out, progress_bar
 from burstlab.config.devices import Devices
-from burstlab.config.model import check_timezone
 from burstlab.devices.choice import choose
 from burstlab.devices.stamps import ORDERS
 from burstlab.errors import UserError
@@ -25,10 +25,7 @@ def _interval_s(text: str | None) -> float | None:
     """A bare number is in seconds, as it is for iostat."""
     if text is None:
         return None
-    try:
-        seconds = parse_duration(f"{text}s" if text.isdigit() else text)
-    except ValueError as error:
-        raise UserError(f"--interval: {error}") from None
+    seconds = parsed_option("interval", f"{text}s" if text.isdigit() else text, parse_duration)
     if not 1 <= seconds <= 7 * DAY_S:
         raise UserError(f"--interval is from 1s to 7d, not {text}")
     return seconds
@@ -60,17 +57,12 @@ def import_iostat(
     interval: str | None,
     keep_first: bool,
 ) -> None:
-    try:
-        timezone = timezone and check_timezone(timezone)
-    except ValueError as error:
-        raise UserError(str(error)) from None
+    timezone = checked_timezone(timezone)
     if date_order and date_order not in ORDERS:
         raise UserError(f"--date-order is one of {', '.join(ORDERS)}, not {date_order!r}")
     if server is not None and not (server.strip() and server.isprintable()):
         raise UserError("--server needs a name of printable characters")
-    study = filing.existing(folder)
-    if study and study.config.synthetic:
-        raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
+    study = existing_real_study(folder)
     zone = timezone or (study.config.analysis.timezone if study else None)
     began = None if start is None else parse_moment("--start", start, zone or "UTC")
     options = iostat.Options(zone, date_order, server, began, _interval_s(interval), keep_first)

@@ -2,20 +2,16 @@
 
 from pathlib import Path
 
+from burstlab.cli.checks import check_output
 from burstlab.cli.terminal import note, out, progress_bar
 from burstlab.design.study import Study
-from burstlab.errors import UserError
 from burstlab.ledger.inventory import take_inventory
 from burstlab.store.export import export_pairs
 from burstlab.units import counted
 
 
 def export(study: Study, file: Path) -> None:
-    kept = file.resolve()
-    if kept.is_relative_to(study.measurements.resolve()) or kept == study.folder / "config.yaml":
-        raise UserError(f"{file} is part of what the study keeps; export to another place")
-    if file.is_dir():
-        raise UserError(f"{file} is a folder; name a file, such as {file / 'pairs.csv'}")
+    check_output(file, [study], "pairs.csv")
     inventory = take_inventory(study.folder)
     for path, reason in inventory.unreadable.items():
         note(f"left out: {path}: {reason}")

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from burstlab.analysis.provenance import FACTS
+from burstlab.cli.checks import checked_timezone
 from burstlab.cli.terminal import note, out
-from burstlab.config.model import check_timezone
-from burstlab.errors import UserError
 from burstlab.importers import filing
 from burstlab.importers.histories import Outcome, import_histories
 from burstlab.importers.observations import read_history
@@ -37,10 +36,7 @@ def _tell(folder: Path, outcome: Outcome) -> None:
 def import_observations(
     folder: Path, files: Sequence[Path], timezone: str | None, synthetic: bool
 ) -> None:
-    try:
-        timezone = timezone and check_timezone(timezone)
-    except ValueError as error:
-        raise UserError(str(error)) from None
+    timezone = checked_timezone(timezone)
     study = filing.existing(folder)
     zone = timezone or (study and study.config.analysis.timezone) or "UTC"
     sources = [read_history(path, zone, note) for path in files]

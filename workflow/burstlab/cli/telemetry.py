@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from burstlab.cli.checks import checked_timezone, parsed_option
 from burstlab.cli.terminal import note, out, progress_bar
-from burstlab.config.model import check_timezone
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.importers import telemetry as importer
@@ -24,13 +24,6 @@ from burstlab.units import counted, format_time, parse_size, some_of
 Row = tuple[str, float, str]
 
 
-def _checked(timezone: str | None) -> str | None:
-    try:
-        return timezone and check_timezone(timezone)
-    except ValueError as error:
-        raise UserError(str(error)) from None
-
-
 def _summary(outcome: importer.Outcome) -> str:
     if not outcome.added:
         return f"Already there: {outcome.path}"
@@ -44,7 +37,7 @@ def _summary(outcome: importer.Outcome) -> str:
 
 
 def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Options) -> None:
-    _checked(options.timezone)
+    checked_timezone(options.timezone)
     with keeping_zone(folder, options.timezone, note), progress_bar() as bar:
         outcomes = importer.import_telemetry(
             folder, files, options, note, lambda it: bar.track(it, description="Importing")
@@ -54,10 +47,7 @@ def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Opti
 
 
 def _radius_rows(study: Study, host_list: str) -> list[Row]:
-    try:
-        nodes = expand(host_list)
-    except ValueError as error:
-        raise UserError(f"--nodes: {error}") from None
+    nodes = parsed_option("nodes", host_list, expand)
     settings = study.config.analysis.topology
     configured = topologies.configured_file(study.folder, settings.file)
     copies = topologies.in_force(study.folder, configured=bool(settings.file) and not configured)
@@ -90,10 +80,7 @@ def _shown(value: float) -> str:
 
 
 def _own_counts(size: str | None, counts: dict[str, int | None]) -> dict[str, float]:
-    try:
-        given = {"bytes": None if size is None else parse_size(size), **counts}
-    except ValueError as error:
-        raise UserError(f"--bytes: {error}") from None
+    given = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
     return {name: math.nan if it is None else float(it) for name, it in given.items()}
 
 
@@ -106,7 +93,7 @@ def show_features(
     size: str | None,
     **counts: int | None,
 ) -> None:
-    zone = _checked(timezone) or study.config.analysis.timezone
+    zone = checked_timezone(timezone) or study.config.analysis.timezone
     start, end = parse_moment("--start", span[0], zone), parse_moment("--end", span[1], zone)
     if end <= start:
         raise UserError(f"--end ({format_time(end)}) must be after --start ({format_time(start)})")

@@ -4,12 +4,14 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from burstlab.steps.messages import NOTE_PREFIX
+
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def note(message: str) -> None:
-    err.print(f"burstlab: {message}")
+    err.print(NOTE_PREFIX + message)
 
 
 def progress_bar() -> Progress:
