@@ -1,18 +1,16 @@
 """Hold kernels and applications against what the probes predict."""
 
-import json
-from pathlib import Path
-
 import pandas as pd
 
 from burstlab.analysis.applications import INSTANCE_COLUMNS, cases_of, finding, verify
 from burstlab.analysis.behaviours import carry_over
 from burstlab.store.findings import write_finding
+from burstlab.store.provenance import read_provenance
 from burstlab.store.tables import read_table, write_table
 
 
 def _shares_in_calls() -> dict[str, float]:
-    runs = json.loads(Path("results/provenance.json").read_text())["runs"]
+    runs = read_provenance()["runs"]
     shares = [(it["experiment"], it["share_in_calls"]) for it in runs if "share_in_calls" in it]
     return dict(pd.DataFrame(shares, columns=["name", "share"]).groupby("name")["share"].median())
 

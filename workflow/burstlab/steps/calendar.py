@@ -1,18 +1,16 @@
 """Judge whether speed follows the hour or the weekday."""
 
-import json
-from pathlib import Path
-
 import pandas as pd
 
 from burstlab.analysis.calendar import CYCLES, INSTANCE_COLUMNS, finding, local_times, study_cycle
 from burstlab.store.findings import write_finding
+from burstlab.store.provenance import read_provenance
 from burstlab.store.scores import read_scores
 from burstlab.store.tables import read_table, write_table
 
 
 def run(practical_size: float, timezone: str | None) -> None:
-    zone = timezone or json.loads(Path("results/provenance.json").read_text())["timezone"] or "UTC"
+    zone = timezone or read_provenance()["timezone"] or "UTC"
     instances = read_table("instances", INSTANCE_COLUMNS)
     times = local_times(instances["start"], zone)
     pairs = read_scores("instance", "peb", "write").pairs

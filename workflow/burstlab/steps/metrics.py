@@ -1,11 +1,10 @@
 """Write the latest figures for Prometheus."""
 
-import json
 from pathlib import Path
 
 from burstlab.report.metrics import exposition
 from burstlab.schema.publish import replacing
-from burstlab.store import findings
+from burstlab.store.findings import read_findings
 from burstlab.store.tables import read_table
 
 PATH = Path("results/metrics.prom")
@@ -13,7 +12,7 @@ PATH = Path("results/metrics.prom")
 
 def run(system: str, campaign: str, synthetic: bool, tables: list[str]) -> None:
     labels = {"study": Path.cwd().name, "campaign": campaign, "system": system}
-    found = json.loads(findings.PATH.read_text())
+    found = read_findings()
     text = exposition({name: read_table(name) for name in tables}, found, labels, synthetic)
     with replacing(PATH) as draft:
         draft.write_bytes(text)

@@ -1,6 +1,5 @@
 """Gather what the runs were measured with."""
 
-import json
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from burstlab import __version__
 from burstlab.analysis.provenance import gather, node_table, variety
 from burstlab.ledger.inventory import Inventory
 from burstlab.schema import runfile
-from burstlab.schema.publish import replacing
+from burstlab.store.provenance import write_provenance
 from burstlab.store.tables import write_table
 
 _LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
@@ -26,5 +25,4 @@ def run(campaign: str, designs: dict[str, str], imports: str) -> None:
         "analysed_with": {"burstlab": __version__, **{name: version(name) for name in _LIBRARIES}},
     }
     write_table("provenance", nodes)
-    with replacing(Path("results/provenance.json")) as draft:
-        draft.write_text(json.dumps(summary | document))
+    write_provenance(summary | document)

@@ -1,12 +1,13 @@
 """Write report.html."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from burstlab.figures.stages import ALL_FIGURES
 from burstlab.report.page import render
 from burstlab.schema.publish import replacing
+from burstlab.store.findings import read_findings
+from burstlab.store.provenance import read_provenance
 
 RESULTS = Path("results")
 
@@ -16,8 +17,6 @@ def run(figures: list[str], **study: Any) -> None:
         if entry.name not in figures:  # It would be another campaign's, or an earlier config's.
             for kind in ("png", "pdf"):
                 (RESULTS / "figures" / f"{entry.name}.{kind}").unlink(missing_ok=True)
-    findings, provenance = (
-        json.loads((RESULTS / f"{name}.json").read_text()) for name in ("findings", "provenance")
-    )
+    findings, provenance = read_findings(), read_provenance()
     with replacing(RESULTS / "report.html") as draft:
         draft.write_text(render(RESULTS, findings, provenance, figures, study), encoding="utf-8")

@@ -31,3 +31,7 @@ def join_findings(keys: list[str], asked: list[str], figures: list[str], synthet
             path for path in finding["evidence"] if path in drawn or not path.startswith("figures/")
         ]
     _write(PATH, findings)
+
+
+def read_findings() -> dict[str, Any]:
+    return dict(json.loads(PATH.read_text()))
