@@ -105,16 +105,21 @@ def import_table(folder, table):
     return import_sources(folder, [read_pairs(folder / "pairs.csv", "UTC", print)])
 
 
+def tabulate(study, settings):
+    """The steps that every analysis starts with. Call it in the study's folder."""
+    take_inventory(study.folder).save(study.folder)
+    collect.run(**study.selection)
+    provenance.run(**study.selection)
+    conditions.run(**settings["conditions"])
+    instances.run(**settings["peak"])
+
+
 def analyse_variation(folder, **changes):
     study = Study.open(folder)
     settings = study.config.analysis.model_dump() | changes
     size, classes = settings["practical_size"], settings.get("classes", {})
     with contextlib.chdir(folder):
-        take_inventory(folder).save(folder)
-        collect.run(**study.selection)
-        provenance.run(**study.selection)
-        conditions.run(**settings["conditions"])
-        instances.run(**settings["peak"])
+        tabulate(study, settings)
         scores.run(classes)
         components.run(size, list(classes))
         target_pattern.run(size)

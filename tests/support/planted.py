@@ -4,17 +4,12 @@ import contextlib
 
 import numpy as np
 
-from burstlab.ledger.inventory import take_inventory
 from burstlab.steps import (
     advice,
     applications,
-    collect,
-    conditions,
-    instances,
     locality,
-    provenance,
 )
-from support.pair_tables import Results
+from support.pair_tables import Results, tabulate
 from support.synthetic import Model, fill, synthetic_study
 
 
@@ -42,11 +37,7 @@ def verified(study):
     settings = study.config.analysis.model_dump(mode="json")
     size = settings["practical_size"]
     with contextlib.chdir(study.folder):
-        take_inventory(study.folder).save(study.folder)
-        collect.run(**study.selection)
-        provenance.run(**study.selection)
-        conditions.run(**settings["conditions"])
-        instances.run(**settings["peak"])
+        tabulate(study, settings)
         locality.run(size, [], **settings["topology"])
         applications.run(size)
         advice.run(size, **settings["advice"])
