@@ -3,12 +3,12 @@
 import pandas as pd
 
 from burstlab.analysis.instances import COLUMNS, add_effective_bandwidths, mark_counted
-from burstlab.steps.summary import read_summary
+from burstlab.store.summary import kept_summary
 from burstlab.store.tables import iso_times, keep_parsed, read_table, write_table
 
 
 def _table(percentile: float, bandwidth: float | None) -> pd.DataFrame:
-    table = mark_counted(read_summary(), read_table("runs")["counted"])
+    table = mark_counted(kept_summary(), read_table("runs")["counted"])
     table = add_effective_bandwidths(table, percentile, bandwidth)
     return table.assign(start=iso_times(table["start"]))[COLUMNS]
 

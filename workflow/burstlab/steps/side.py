@@ -17,7 +17,7 @@ from burstlab.ledger.coverage import failed_bursts, failures_in_words, left_out
 from burstlab.ledger.inventory import Attempt, Inventory, take_inventory
 from burstlab.schema import runfile
 from burstlab.steps import collect, conditions
-from burstlab.steps.summary import read_summary
+from burstlab.store.summary import kept_summary
 from burstlab.store.tables import read_table
 from burstlab.units import counted, some_of
 
@@ -63,7 +63,7 @@ def _counted(study: Study, inventory: Inventory, selection: dict[str, Any]) -> p
         collect.run(**selection)
         with np.errstate(divide="ignore", invalid="ignore"):  # A failed burst may take no time.
             conditions.run(**study.config.analysis.conditions.model_dump())
-            instances = mark_counted(read_summary(), read_table("runs")["counted"])
+            instances = mark_counted(kept_summary(), read_table("runs")["counted"])
     return instances[instances["counted"]]
 
 

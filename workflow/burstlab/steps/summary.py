@@ -1,4 +1,4 @@
-"""pairs.h5 reduced to one row per instance, for the steps that start from there."""
+"""pairs.h5 reduced to one row per instance."""
 
 import pandas as pd
 

@@ -5,18 +5,16 @@ The copies are in `work/`, and stand only for the very file that they were made 
 
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from burstlab.schema.publish import replacing
+from burstlab.store.arrays import Rows, column_names, column_of, save_arrays
 
 FOLDER = Path("work/parsed")
-_MARK, _WORDS = " mark", " words"
+_MARK = " mark"
 
 
 def _mark(table: Path) -> str:
@@ -29,24 +27,8 @@ def _mark(table: Path) -> str:
 
 
 def save(table: Path, frame: pd.DataFrame) -> None:
-    arrays = {_MARK: np.array(_mark(table))}
-    for name, column in frame.items():
-        if column.dtype == object:  # A mix of kinds, which only parsing gives back.
-            return
-        if column.dtype == "str":
-            codes, words = pd.factorize(column)
-            texts = np.char.encode(words.to_numpy(str), "utf-8")
-            arrays |= {name: codes.astype(np.int32), name + _WORDS: texts}
-        else:
-            arrays[name] = column.to_numpy()
-    with replacing(FOLDER / f"{table.stem}.npz") as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
-
-
-def _texts(arrays: Mapping[str, NDArray[Any]], name: str, rows: slice | NDArray[Any]) -> Any:
-    codes, used = pd.factorize(arrays[name][rows])
-    words = np.append(arrays[name + _WORDS], b"")[used].tolist()
-    return pd.array([word.decode() or None for word in words], dtype="str").take(codes)
+    if not (frame.dtypes == "object").any():  # A mix of kinds, which only parsing gives back.
+        save_arrays(FOLDER / f"{table.stem}.npz", frame, **{_MARK: np.array(_mark(table))})
 
 
 def load(
@@ -57,13 +39,13 @@ def load(
         with np.load(FOLDER / f"{table.stem}.npz") as arrays:
             if arrays[_MARK] != _mark(table):
                 return None
-            rows: slice | NDArray[Any] = slice(None)
+            rows: Rows = slice(None)
             if experiments is not None:
-                rows = np.flatnonzero(_texts(arrays, "experiment", rows).isin(list(experiments)))
+                rows = np.flatnonzero(column_of(arrays, "experiment").isin(list(experiments)))
             found = {
-                name: _texts(arrays, name, rows) if name + _WORDS in arrays else arrays[name][rows]
-                for name in arrays.files
-                if not name.endswith((_MARK, _WORDS)) and (columns is None or name in columns)
+                name: column_of(arrays, name, rows)
+                for name in column_names(arrays)
+                if name != _MARK and (columns is None or name in columns)
             }
             return pd.DataFrame(found, None if isinstance(rows, slice) else rows, copy=False)
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
