@@ -6,6 +6,7 @@ rule conditions:
         recipe=recipe("conditions", **analysis["conditions"]),
     output:
         table=report("results/tables/runs.csv", category="Coverage"),
+        summary="work/summary.npz",
     log:
         "work/logs/conditions.log",
     shell:
@@ -15,7 +16,7 @@ rule conditions:
 rule instances:
     """Bandwidth, EB, EAB and straggler gains of every instance."""
     input:
-        pairs="results/pairs.h5",
+        summary="work/summary.npz",
         runs="results/tables/runs.csv",
         recipe=recipe("instances", **analysis["peak"]),
     output:
