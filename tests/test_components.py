@@ -254,6 +254,38 @@ def test_a_target_that_went_bad_lately_is_a_suspect(tmp_path):
     assert results.verdict("predictable") != "no"
 
 
+@pytest.mark.parametrize("targets", [2, 8])
+def test_a_slow_target_that_recovered_is_said_to_have(tmp_path, targets):
+    table = slowed(pair_table(jobs=30, targets=targets), "target == 't1' and run <= 22", 0.4)
+    results = analysed(tmp_path, table)
+    assert (results.blamed, results.verdict("slow_components")) == ({"t1": "slow"}, "yes")
+    row = results.components.loc["t1"]
+    assert (row["recovered_jobs"], row["recovered_effect"]) == (8, pytest.approx(0, abs=0.05))
+    statement = results.finding("slow_components")["statement"]
+    assert statement.startswith("Target t1 was persistently slow")
+    for words in (statement, results.table("suspects")["evidence"][0]):
+        assert "since recovered: its latest jobs are at" in words
+        assert "8 jobs)" in words
+
+
+def test_a_relapse_a_short_respite_and_a_flapping_target_are_no_recovery(tmp_path):
+    table = pair_table(jobs=40, nodes=16, targets=16)
+    for name, runs, share in (
+        ("t1", "run <= 30", 0.6),
+        ("t2", "(run <= 30 or run == 40)", 0.4),
+        ("t3", "run <= 36", 0.4),
+        ("t4", "run <= 34 and (run <= 10 or run > 17)", 0.5),
+    ):
+        table = slowed(table, f"target == '{name}' and {runs}", share)
+    results = analysed(tmp_path, table)
+    assert results.blamed == dict.fromkeys(("t1", "t2", "t3", "t4"), "slow")
+    assert results.components.query("recovered_jobs > 0")["recovered_jobs"].to_dict() == {"t1": 10}
+    assert results.table("suspects")["name"].iloc[-1] == "t1"
+    statement = results.finding("slow_components")["statement"]
+    assert statement.startswith("3 targets are persistently slow")
+    assert statement.endswith("slow too, but since recovered: target t1.")
+
+
 def test_a_failover_credits_each_server_with_its_own_time(tmp_path):
     table = pair_table(jobs=30, nodes=12, targets=12, servers=4)
     table.loc[table.eval("server == 's0' and run > 15"), "server"] = "spare"

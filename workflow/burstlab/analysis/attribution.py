@@ -29,6 +29,8 @@ class Fit:
     """What each component is held to account for when the other kinds are judged."""
     cells: pd.DataFrame
     """Each `member`'s `level` in each `job`, against the other pairs of its blocks."""
+    peers: Floats
+    """For each component, the level of its peers on the scale of `cells`."""
 
 
 def _fit(
@@ -56,8 +58,10 @@ def _fit(
     left = grouping.against_the_others(logs - sum(by_row.values()), 0.0, block, reach)
     for kind, members in kinds.items():
         own = left + by_row[kind]
-        effects = members.effects(own, reach).against_peers(scores.components(kind)["class"])
-        fits[kind] = Fit(effects, taken[kind], members.cells(own, reach))
+        plain = members.effects(own, reach)
+        effects = plain.against_peers(scores.components(kind)["class"])
+        cells = members.cells(own, reach)
+        fits[kind] = Fit(effects, taken[kind], cells, plain.value - effects.value)
     return fits
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from burstlab.analysis import grouping
+from burstlab.analysis import grouping, recovery
 from burstlab.analysis.attribution import Attribution, Fit
 from burstlab.analysis.effects import Effects
 from burstlab.analysis.grouping import Flags, Floats, Ints
@@ -23,6 +23,7 @@ COLUMNS = [
     *("effect", "effect_low", "effect_high", "q_value", "verdict", "jobs", "class", "server"),
     *("confounded_with", "failed_pairs", "timed_out_pairs", "failed_jobs", "fails_repeatedly"),
     *("slow_lately_jobs", "lately_effect", "linked"),
+    *recovery.COLUMNS,
 ]
 PARTNERS, LONE_TARGET, CROWDING = "pairing", "its only target", "more pairs than its peers"
 """What a component can be confounded with."""
@@ -163,5 +164,8 @@ def judge_components(scores: Scores, run_of_attempt: Ints, practical_size: float
         )
         settled = ~table["verdict"].isin(["normal", "too_few"])
         table.loc[settled, ["slow_lately_jobs", "lately_effect"]] = 0, np.nan
+        slow = table.index[(table["verdict"] == "slow") & ~open_ended]
+        table = table.join(recovery.recoveries(fit, slow, practical_size))
+        table["recovered_jobs"] = table["recovered_jobs"].fillna(0).astype(int)
         parts.append(table.sort_values("name").assign(kind=kind))
     return pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)

@@ -7,7 +7,7 @@ import pandas as pd
 from burstlab.analysis.components import LONE_TARGET, PARTNERS
 from burstlab.analysis.findings import Finding, Question
 from burstlab.analysis.intervals import MIN_JOBS
-from burstlab.analysis.suspects import effect_of
+from burstlab.analysis.suspects import effect_of, recovery_of
 from burstlab.store.scores import KINDS
 from burstlab.units import counted, listed, percent, some_of
 
@@ -55,6 +55,27 @@ def _notes(
         yield f"No component matches these configured classes: {some_of(unused_classes)}."
 
 
+def _slow_parts(slow: pd.DataFrame) -> str:
+    """`slow` has the worst first."""
+    recovered, still = slow[slow["recovered_jobs"] > 0], slow[slow["recovered_jobs"] == 0]
+    named = still if len(still) else recovered
+    worst, several = named.iloc[0], len(named) > 1
+    verb = (("was", "were"), ("is", "are"))[bool(len(still))][several]
+    sentence = f"{_names(named)} {verb} persistently slow: its bandwidth is"
+    if several:
+        sentence = (
+            f"{_counts(named)} {verb} persistently slow ({_names(named)}): the bandwidth of the "
+            f"worst, {worst['name']}, is"
+        )
+    sentence += f" {effect_of(worst)} against its peers"
+    if still.empty:
+        who, whose = ("all have", "the worst's") if several else ("it has", "its")
+        return f"{sentence} over the study, but {who} since recovered: {recovery_of(worst, whose)}"
+    if len(recovered):
+        sentence += f"; slow too, but since recovered: {_names(recovered)}"
+    return sentence
+
+
 def _undecided(rows: pd.DataFrame) -> tuple[str, str]:
     sentence = f"no part is shown to be slow, but the data are too few to clear {_counts(rows)}"
     if len(judged := rows[rows["jobs"] >= MIN_JOBS]):
@@ -88,18 +109,9 @@ def finding(
     slow = ordered[ordered["verdict"] == "slow"]
     paired = ordered[ordered["confounded_with"] == PARTNERS]
     if len(slow):
-        worst = slow.iloc[0]
-        sentence = f"{_names(slow)} is persistently slow: its bandwidth is"
-        if len(slow) > 1:
-            sentence = (
-                f"{_counts(slow)} are persistently slow ({_names(slow)}): the bandwidth of the "
-                f"worst, {worst['name']}, is"
-            )
         if len(paired):
             notes.append(f"Slow too, but the pairing hides which is the cause: {_names(paired)}.")
-        return QUESTION.answer(
-            "yes", f"{sentence} {effect_of(worst)} against its peers", "", *notes
-        )
+        return QUESTION.answer("yes", _slow_parts(slow), "", *notes)
     if len(paired):
         sentence = (
             f"some pairs are persistently slow, at worst {effect_of(paired.iloc[0])} against their "

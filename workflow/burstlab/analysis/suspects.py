@@ -29,9 +29,17 @@ _READ_THE_LOGS = {
 }
 
 
-def effect_of(row: pd.Series) -> str:
-    value, low, high = (1 + row[it] for it in ("effect", "effect_low", "effect_high"))
-    return as_change(Estimate(value, low, high, int(row["jobs"])))
+_RECOVERED = "Find out what changed, so that it does not come back. A new campaign judges it afresh"
+
+
+def effect_of(row: pd.Series, prefix: str = "") -> str:
+    value, low, high = (1 + row[prefix + it] for it in ("effect", "effect_low", "effect_high"))
+    return as_change(Estimate(value, low, high, int(row[f"{prefix}jobs"])))
+
+
+def recovery_of(row: pd.Series, whose: str = "its") -> str:
+    """Of a component with `recovered_jobs`."""
+    return f"{whose} latest jobs are at {effect_of(row, 'recovered_')}"
 
 
 def _failing(row: pd.Series) -> str:
@@ -53,6 +61,8 @@ def _problem(row: pd.Series, targets: pd.DataFrame) -> tuple[str, str, str] | No
         alone = kind == "target" and (targets["server"] == row["server"]).sum() == 1
         if alone and row["server"]:
             against += f"; it is the only target of {row['server']}, which may be the cause"
+        if row["recovered_jobs"]:
+            return "slow", f"{against}; it has since recovered: {recovery_of(row)}", _RECOVERED
         return "slow", against, _CHECKS[kind]
     if row["slow_lately_jobs"]:
         lately = f"{percent(row['lately_effect'], '+')} against its peers"
@@ -88,7 +98,7 @@ def _refusing(unusable: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 def rank_suspects(components: pd.DataFrame, unusable: pd.DataFrame) -> pd.DataFrame:
     """Failures come first, by their number. The rest go by the bandwidth lost: a server's counts
-    once for each of its targets."""
+    once for each of its targets, and one that has recovered loses none."""
     targets = components[components["kind"] == "target"]
     marked = components["fails_repeatedly"] | (components["slow_lately_jobs"] > 0)
     rows = list(_refusing(unusable))
@@ -105,7 +115,7 @@ def rank_suspects(components: pd.DataFrame, unusable: pd.DataFrame) -> pd.DataFr
                     **row,
                     **described,
                     "effect": effect,
-                    "lost": -effect * reach,
+                    "lost": 0 if row["recovered_jobs"] else -effect * reach,
                     "failed_jobs": failed_jobs,
                 }
             )
