@@ -31,7 +31,7 @@ def _remarks(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
         keys, number = listed(list(filters["setting"])), filters["left_out"].sum()
         yield f"Left out by the settings {keys}: {counted(number, 'observation')}."
     if failed := histories["failed"].sum():
-        yield f"Failed or missed, and so without a result: {counted(failed, 'observation')}."
+        yield f"Failed, and so without a result: {counted(failed, 'observation')}."
     if gaps := histories["days_without"].sum():
         share = percent(gaps / (gaps + histories["days"].sum()))
         yield f"Between their first and last days, the probes have no result on {share} of them."
