@@ -11,11 +11,11 @@ from multiprocessing.connection import Connection, wait
 from burstlab.census.roots import Root, mount_points, shown
 from burstlab.census.walker import Findings, Place, Task, Walker
 from burstlab.errors import UserError
+from burstlab.signals import STOPPING
 from burstlab.units import format_duration
 
 BATCH = 500
 SILENCE_S = 300.0
-STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _REPORT_S = 0.2
 _MOST_HELD = 2000
 """Linked files and top-level directories that a process holds before it reports."""

@@ -3,14 +3,14 @@
 import contextlib
 import getpass
 import os
-import signal
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from burstlab.census.crew import STOPPING, Crew
+from burstlab import signals
+from burstlab.census.crew import Crew
 from burstlab.census.record import Census, keep
 from burstlab.census.roots import find_roots, shown
 from burstlab.census.totals import Totals
@@ -25,20 +25,6 @@ class Options:
     rate: float | None = None
     """Entries a second, of all workers together."""
     stripes: bool = True
-
-
-@contextlib.contextmanager
-def _signals_noted() -> Iterator[list[str]]:
-    """As a list, since an exception could strike halfway through a sum. `nohup` stays in force."""
-    received: list[str] = []
-    before = {it: signal.getsignal(it) for it in STOPPING if signal.getsignal(it) != signal.SIG_IGN}
-    for number in before:
-        signal.signal(number, lambda it, _: received.append(signal.Signals(it).name))
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _user() -> str:
@@ -71,14 +57,14 @@ def take_census(
     check_writable(study)
     start, totals, stopped = time.time(), Totals(), ""
     walk = Crew(roots, start, options.workers, options.rate).walk(options.stripes, say)
-    with _signals_noted() as received:
+    with signals.noted() as received:  # An exception could strike halfway through a sum.
         try:
             with contextlib.closing(walk):
                 for part in walk:
                     totals.add(part)
                     progress(totals.found.entries)
                     if received:
-                        stopped = f"it was stopped by {received[0]}"
+                        stopped = f"it was stopped by {received[0].name}"
                         break
         except UserError as error:
             stopped = str(error)

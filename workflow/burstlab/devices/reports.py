@@ -26,7 +26,6 @@ _HEADINGS = {
     WRITE_TOTAL: re.compile(r"(kB|Blk)_wrtn"),
 }
 _SUFFIXES = {letter: 1024**power for power, letter in enumerate("BkMGTP")}
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _BANNER = re.compile(r"Linux \S+ \((.*?)\)\s")
 _STAMP = re.compile(r"\d{10}$|\d{1,4}(?:([-/.]) ?\d\d?\1|[年년] ?\d\d?\D) ?\d+\D+\d+\D+\d\d\D+\d\d")
 _JSON_PART = re.compile(r'"nodename":\s*("(?:[^"\\\n]|\\.)*")|\{\s*"(?:timestamp|avg-cpu|disk)"')
@@ -194,7 +193,6 @@ def _has_rates(values: list[float]) -> bool:
 
 
 def read_recordings(path: Path, text: str, note: Callable[[str], None]) -> list[Recording]:
-    text = _COLOUR.sub("", text) if "\x1b" in text else text
     found = _from_json(text) if '"disk_device"' in text else _from_text(text)
     reports = [report for recording in found for report in recording.reports]
     if not any(report.devices for report in reports):

@@ -12,6 +12,7 @@ from burstlab.errors import UserError
 from burstlab.importers.rows import Source
 from burstlab.schema.observations import ATTRIBUTES, COUNTS, NUMBERS, POOLED
 from burstlab.store.tables import unguarded
+from burstlab.textfiles import dates
 from burstlab.textfiles.table import Table, parse_table
 from burstlab.textfiles.text import decode, read_bytes
 from burstlab.units import counted, listed, parse_size
@@ -27,7 +28,6 @@ _STATUSES = {
     **{"missed": "missed", "at_least": "at_least"},
 }
 _DERIVED = ("fraction_of_peak", "seconds", "bandwidth", "line", "source", "")
-_YEAR_1990 = 631e6
 
 
 def _blank(table: Table, column: str) -> pd.Series:
@@ -84,7 +84,7 @@ def _filled(given: pd.Series, derived: pd.Series) -> pd.Series:
 def _spans(table: Table, timezone: str, say: Callable[[str], None]) -> pd.DataFrame:
     start, zoneless = table.times("start", timezone)
     fix = "write it like 2026-03-01T14:05:00Z; a plain number is read as seconds since 1970"
-    table.refuse(start < _YEAR_1990, "start", fix)
+    table.refuse(start < dates.YEAR_1990, "start", fix)
     if zoneless:
         say(f"{table.path}: times without a zone were read as {timezone}; --timezone changes that")
     fix = "write a number of seconds, not below 0"

@@ -27,7 +27,6 @@ _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
 _FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
 _OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS)
 _NO_NUMBER = {"", "na", "nan", "n/a", "null", "none"}
-_YEAR_1990 = 631e6
 _SPREADSHEET_DAYS = (36_526, 54_789)
 """The years 2000 to 2049."""
 
@@ -80,9 +79,8 @@ def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     table.refuse(rows["instance"].isna(), "instance", "every row needs one")
     for column in _COUNTS:
         least = -1 if column in ("client", "rank") else 0
-        rows[column] = _numbers(
-            table, column, least, 2**15 if column == "errno" else 2**31 - 1, "write a whole number"
-        )
+        most = 2 ** (15 if column == "errno" else 31) - 1
+        rows[column] = _numbers(table, column, least, most, "write a whole number")
     for column in _SIZES:
         rows[column] = _numbers(table, column, 0, 2**53, "write a whole number of bytes")
     for column in (*_TIMES, "seconds"):
@@ -103,7 +101,7 @@ def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     rows["start"], zoneless = table.times("start", timezone)
     if zoneless:
         say(f"{path}: times without a zone were read as {timezone}; --timezone changes that")
-    if rows["start"].min() < _YEAR_1990:
+    if rows["start"].min() < dates.YEAR_1990:
         # Seconds since a run began are of use, but a spreadsheet's days would pass for them.
         if rows["start"].between(*_SPREADSHEET_DAYS).all():
             fix = f"that looks like a spreadsheet's count of days; {dates.FIX}"

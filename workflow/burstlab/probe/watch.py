@@ -8,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
+from burstlab.signals import heeded
+
 T = TypeVar("T")
 
 _POLL_S = 0.1
@@ -48,9 +50,8 @@ class Watch:
         self._deadline = float("inf")
         self._signal = ""
         self._tasks = _start_worker()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-                signal.signal(number, self._note_signal)
+        for number in heeded():
+            signal.signal(number, self._note_signal)
 
     def _note_signal(self, number: int, frame: object) -> None:
         self._signal = signal.Signals(number).name

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?"
 FIX = "write it like 2026-03-01T14:05:00Z, or in seconds since 1970"
+YEAR_1990 = 631e6
+"""A smaller number is hardly seconds since 1970."""
 ZONE_HOURS = {
     **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
     **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},

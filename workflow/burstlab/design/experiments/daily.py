@@ -10,12 +10,11 @@ from pydantic import BeforeValidator, Field
 from burstlab.config.fields import Count, Directions, Pause, Size, listed
 from burstlab.design.base import BLOCK_BYTES, Experiment, Site, describe, unstriped
 from burstlab.design.particles import HACC, VPIC
+from burstlab.filesystems.lustre.layout import MOST_STRIPES
 from burstlab.schema.plan import HDF5, Instance, Layout, Writer
 from burstlab.units import MIB
 
 Motif = Literal["shared", "fpp", "hacc", "vpic"]
-_MOST_STRIPES = 2000
-"""Lustre's limit."""
 
 
 class Settings(Experiment):
@@ -63,7 +62,7 @@ class Settings(Experiment):
             writers = tuple(Writer(*divmod(n, processes), n, burst) for n in ranks)
             return Instance(setting, burst, tuple(unstriped(targets, len(ranks))), writers)
         writers = tuple(Writer(*divmod(n, processes), 0, burst, n * burst) for n in ranks)
-        widest = Layout(tuple(targets[:_MOST_STRIPES]), MIB * bool(targets))
+        widest = Layout(tuple(targets[:MOST_STRIPES]), MIB * bool(targets))
         if motif == "shared":
             return Instance(setting, burst, (widest,), writers)
         layout = widest if site.has_one_file_for(widest) else site.any_target(random)

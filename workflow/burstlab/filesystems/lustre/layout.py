@@ -15,7 +15,7 @@ METADATA_TARGET = "MDT"
 _V1, _V3, _SPECIFIC, _COMPOSITE = 0x0BD10BD0, 0x0BD30BD0, 0x0BD50BD0, 0x0BD60BD0
 _RAID0, _ON_MDT, _OVERSTRIPED = 0x1, 0x100, 0x200
 _STALE, _INSTANTIATED = 0x1, 0x10
-_MOST_STRIPES = 2000
+MOST_STRIPES = 2000
 
 _HEADER = struct.Struct("<II16xIHH")  # magic, pattern, stripe size, stripe count, first OST
 _POOL = struct.Struct("<16x")
@@ -33,8 +33,8 @@ def request(osts: Sequence[int], stripe_bytes: int, existing: Collection[int]) -
     """
     if missing := [index for index in osts if index not in existing]:
         raise ValueError(f"refusing to ask for {ost_name(missing[0])}, which does not exist")
-    if not 0 < len(osts) <= _MOST_STRIPES:
-        raise ValueError(f"a file has 1 to {_MOST_STRIPES} stripes, not {len(osts)}")
+    if not 0 < len(osts) <= MOST_STRIPES:
+        raise ValueError(f"a file has 1 to {MOST_STRIPES} stripes, not {len(osts)}")
     if stripe_bytes % STRIPE_UNIT or stripe_bytes >= 2**32:
         raise ValueError(f"a stripe size is a multiple of 64 KiB under 4 GiB, not {stripe_bytes}")
     pattern = _RAID0 | (_OVERSTRIPED if len(set(osts)) < len(osts) else 0)

@@ -26,7 +26,6 @@ _MAP_ALIASES = {
 _PSEUDONYM_KINDS = {"user": "user", "executable": "program"}
 _ELAPSED = r"^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d\d)(?:\.\d+)?$"
 _NO_TIME = "(?i)|None|Unknown|NA|NaN"
-_YEAR_1990 = 631e6
 
 
 def _with_separators(text: str) -> str:
@@ -74,7 +73,7 @@ def _starts(table: Table) -> pd.Series:
     if not dated.any():
         return pd.Series(np.nan, table.cells.index)
     starts, _ = table.only(dated).times("start", "UTC")
-    table.refuse(starts < _YEAR_1990, "start", dates.FIX)
+    table.refuse(starts < dates.YEAR_1990, "start", dates.FIX)
     return starts.reindex(table.cells.index)
 
 
