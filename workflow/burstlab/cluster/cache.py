@@ -76,6 +76,11 @@ def tool(name: str, say: Say) -> Path:
     return _installed("tools", TOOLS, "Apptainer", lack, say) / name
 
 
+def can_have_apptainer() -> bool:
+    installed = (_cached("tools", TOOLS) / "installed").exists()
+    return installed or any(map(shutil.which, ("apptainer", *_CONDA_TOOLS)))
+
+
 def lammps(say: Say) -> Path:
     lack = "PATH has no micromamba, mamba or conda"
     return _installed("lammps", LAMMPS, "LAMMPS (1.7 GB)", lack, say) / "lmp"

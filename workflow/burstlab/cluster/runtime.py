@@ -1,7 +1,10 @@
 """What a rank runs in: an Apptainer container where one works, else this environment."""
 
 import contextlib
+import functools
+import importlib.util
 import json
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -9,8 +12,9 @@ from pathlib import Path
 
 from burstlab.cluster import cache
 from burstlab.commands import CommandFailed, run_command
+from burstlab.config.model import BaseConfig
 from burstlab.errors import UserError
-from burstlab.project import PACKAGE
+from burstlab.project import PACKAGE, mpi_programs
 from burstlab.schema.plan import INSTALLED_LAMMPS
 from burstlab.schema.publish import write_if_changed
 
@@ -19,6 +23,7 @@ SAVED = Path("work/runtime.json")
 _CODE_MOUNT = "/opt/burstlab"
 _OS_RELEASE = Path("/etc/os-release")
 _TRIAL_TIMEOUT_S = 120
+_LOAD_MPI = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI"
 
 
 def _mount(source: Path, destination: object, *options: str) -> list[str]:
@@ -89,6 +94,41 @@ def choose_runtime(container: str, image: Path | None, say: cache.Say) -> Runtim
             ) from None
         say(f"probes run natively, not in a container: {error}")
         return Runtime(native_because=str(error))
+
+
+@functools.cache
+def _failure_of(*command: str) -> str:
+    try:
+        run_command(command, _TRIAL_TIMEOUT_S)
+    except CommandFailed as error:
+        return str(error)
+    return ""
+
+
+def _mpi_lack(config: BaseConfig, scheduler: str) -> str:
+    # Modules, or a launcher of the user's, may give the ranks an MPI that cannot be seen from here.
+    in_sight = not (config.launch.launcher or (scheduler and config.scheduler.modules))
+    if in_sight and scheduler != "slurm":
+        if not (mpiexec := shutil.which("mpiexec", path=mpi_programs()) or shutil.which("mpiexec")):
+            return "there is no mpiexec"
+        if failure := _failure_of(mpiexec, "--version"):
+            return f"{mpiexec} does not start ({failure})"
+    if config.container == "never" or not cache.can_have_apptainer():
+        if not importlib.util.find_spec("mpi4py"):
+            return "mpi4py is not installed"
+        if in_sight and (failure := _failure_of(sys.executable, "-P", "-c", _LOAD_MPI)):
+            return f"mpi4py does not load ({failure})"
+    return ""
+
+
+def mpi_refusals(config: BaseConfig, scheduler: str) -> Iterator[str]:
+    """Why no probe could start. An installation that only analyses need have no MPI."""
+    if lack := _mpi_lack(config, scheduler):
+        yield (
+            f"measuring needs MPI, and {lack}; install mpi4py and mpich==4.3.2 into {sys.prefix}, "
+            "or build mpi4py for the site's MPI and set `launch.launcher`. `burstlab analyse` "
+            "needs neither"
+        )
 
 
 def with_applications(runtime: Runtime, programs: Sequence[str], say: cache.Say) -> Runtime:
