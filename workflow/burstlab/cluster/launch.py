@@ -6,7 +6,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sysconfig
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from burstlab.errors import UserError
 from burstlab.filesystems.registry import open_backend
 from burstlab.ledger.jobs import Job
 from burstlab.probe import ERROR_PREFIX
-from burstlab.project import SCRIPTS
+from burstlab.project import SCRIPTS, mpi_programs
 from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.journal import LAST_WORD
 from burstlab.schema.plan import Plan
@@ -41,7 +40,7 @@ def launcher_words(launch: Launch, scheduler: str, nodes: int, ranks_per_node: i
     """The launcher's command line. It is split like a shell's, but no shell ever sees it."""
     words = shlex.split(launcher_template(launch, scheduler))
     # The default mpiexec is the environment's own, which is known to fit the image's MPI.
-    paths = [None, sysconfig.get_path("scripts")][:: 1 if launch.launcher else -1]
+    paths = [None, mpi_programs()][:: 1 if launch.launcher else -1]
     program = next(filter(None, (shutil.which(words[0], path=path) for path in paths)), None)
     if not program:
         raise UserError(f"the MPI launcher {words[0]!r} is not on PATH; correct `launch.launcher`")

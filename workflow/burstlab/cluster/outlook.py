@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from burstlab.cluster.launch import launcher_words
+from burstlab.cluster.runtime import mpi_refusals
 from burstlab.design.cost import Schedule, schedule
 from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, skipped_targets, survey
@@ -37,6 +38,7 @@ def outlook(study: Study, inventory: Inventory, scheduler: str | None = "") -> O
     plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
     reasons = list(refusals(study, storage, plan))
     if plan.jobs and scheduler is not None:
+        reasons += mpi_refusals(study.config, scheduler)
         reasons += _batch_refusals(scheduler) if scheduler else _local_refusals(study, plan)
     return Outlook(plan, skipped, skipped_targets(site.unusable), reasons)
 
@@ -48,7 +50,8 @@ def _batch_refusals(scheduler: str) -> Iterator[str]:
 
 def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
     try:
-        launcher_words(study.config.launch, "", 1, 1)
+        if study.config.launch.launcher:
+            launcher_words(study.config.launch, "", 1, 1)
     except UserError as error:
         yield str(error)
     ranks = max(job.clients * job.processes for job in plan.jobs)
