@@ -82,7 +82,7 @@ for _tag in ("int", "float", "timestamp"):
 
 
 def read_config(path: Path, model: type[Model]) -> Model:
-    document = _read_yaml(path)
+    document = read_yaml(path)
     try:
         return model.model_validate(_without_blanks(document, model))
     except ValidationError as invalid:
@@ -92,7 +92,7 @@ def read_config(path: Path, model: type[Model]) -> Model:
         raise UserError(f"{path}{_line_of(document, key)}: {_explain(error, key, model)}") from None
 
 
-def _read_yaml(path: Path) -> CommentedMap:
+def read_yaml(path: Path) -> CommentedMap:
     yaml = YAML()
     yaml.Constructor = _ScalarsAsText
     text = read_text(path, MOST_BYTES)
