@@ -9,6 +9,7 @@ import typer
 from burstlab import __version__
 from burstlab.cli.import_kinds import imports
 from burstlab.cli.options import Campaign, Folder, OwnCount, SiteZone, System, Where
+from burstlab.cli.pack import pack, unpack
 from burstlab.cli.profiles import find_profile
 from burstlab.cli.terminal import err, note, out
 from burstlab.errors import UserError
@@ -288,6 +289,10 @@ def simulate(
     from burstlab.cli import simulate as command
 
     command.simulate(study, targets, nodes, runs, days, fault or [], slowdown, seed)
+
+
+app.command()(pack)
+app.command()(unpack)
 
 
 def main() -> None:

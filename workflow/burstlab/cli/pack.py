@@ -1,0 +1,62 @@
+"""`pack` and `unpack`."""
+
+import shlex
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from burstlab.cli.options import Folder
+from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.units import counted, format_size
+
+
+def _clear_up_when_stopped() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.default_int_handler)
+
+
+def pack(
+    study: Folder,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The .tar.gz file to write.")],
+) -> None:
+    """Put the config and all measurements into one archive, with checksums and provenance."""
+    from burstlab.design.study import Study
+    from burstlab.packing import transfer
+
+    _clear_up_when_stopped()
+    with progress_bar() as bar:
+        record, files = transfer.pack(
+            Study.open(study), file, lambda entries: bar.track(entries, description="Packing")
+        )
+    for number in record.unfinished_jobs:
+        note(f"job {number} has not ended, so the copy will lack its runs; pack again once it has")
+    for key in record.changed_keys:
+        note(f"`{key}` is changed in the packed config, so that it means the same elsewhere")
+    out.print(f"Packed {counted(files, 'file')} into {file} ({format_size(file.stat().st_size)})")
+
+
+def unpack(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An archive from `burstlab pack`.")],
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The new study's folder.")],
+) -> None:
+    """Check an archive against its checksums, and make a study of it."""
+    from burstlab import project
+    from burstlab.packing import transfer
+
+    _clear_up_when_stopped()
+    record, files = transfer.unpack(file, study)
+    there = record.versions | {"commit": record.commit}
+    here = transfer.versions() | {"commit": project.commit()}
+    if other := [
+        f"{it} {there.get(it)} (here {here[it]})" for it in here if there.get(it) != here[it]
+    ]:
+        note(f"the tables may differ from the original's, which had {', '.join(other)}")
+    for number in record.unfinished_jobs:
+        note(f"job {number} had not ended when this was packed, so its runs are missing")
+    out.print(
+        f"Unpacked and checked {counted(files, 'file')}, packed on {record.host} at "
+        f"{record.packed_at}. Next: burstlab analyse {shlex.quote(str(study))}"
+    )

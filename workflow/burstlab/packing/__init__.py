@@ -1,0 +1,1 @@
+"""A study as one archive, to be analysed elsewhere."""
