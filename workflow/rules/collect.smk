@@ -1,3 +1,5 @@
+from burstlab.ledger.packed import runs_due
+
 # Each of these waits for every receipt, so that no analysis competes with a probe.
 
 
@@ -25,7 +27,7 @@ rule coverage:
         recipe=recipe(
             "coverage",
             **wiring.selection,
-            runs={name: list(wiring.study.run_numbers(name)) for name in wiring.study.designs},
+            runs=runs_due(wiring.study, measuring=bool(wiring.receipts)),
         ),
     output:
         coverage=report("results/tables/coverage.csv", category="Coverage"),
