@@ -23,7 +23,14 @@ SAVED = Path("work/runtime.json")
 _CODE_MOUNT = "/opt/burstlab"
 _OS_RELEASE = Path("/etc/os-release")
 _TRIAL_TIMEOUT_S = 120
-_LOAD_MPI = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI"
+_LOAD_MPI = """
+try:
+    import mpi4py
+    mpi4py.rc.initialize = False
+    from mpi4py import MPI
+except Exception as error:
+    raise SystemExit(str(error).partition("\\n")[0])
+"""
 
 
 def _mount(source: Path, destination: object, *options: str) -> list[str]:
