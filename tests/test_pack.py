@@ -1,0 +1,259 @@
+"""`pack` and `unpack`. test_install.py compares a whole analysis before and after."""
+
+import gzip
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from burstlab.cli.darshan import import_darshan
+from burstlab.cluster.measure import claim_next
+from burstlab.cluster.runtime import Runtime
+from burstlab.design.study import Study, run_of
+from burstlab.errors import UserError
+from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.packed import runs_due
+from burstlab.ledger.ticket import Ticket
+from burstlab.packing.transfer import pack, unpack
+from burstlab.rules.wiring import Wiring
+from burstlab.store.darshan import probed_mounts, read_logs
+from burstlab.units import GIB
+from support.darshan_logs import file_per_process, write_log
+from support.machine import need_program
+from support.studies import edit_config, make_study, probe
+
+ODD_NAME = os.fsdecode(b"measurements/notes \\ with\na \xff name")
+
+
+def contents(folder):
+    files = [folder / "config.yaml", *(folder / "measurements").rglob("*")]
+    return {str(it.relative_to(folder)): it.read_bytes() for it in files if it.is_file()}
+
+
+def copy_of(study, tmp_path, name="copy"):
+    pack(Study.open(study.folder), tmp_path / f"{name}.tar.gz")
+    unpack(tmp_path / f"{name}.tar.gz", tmp_path / "elsewhere" / name)
+    return Study.open(tmp_path / "elsewhere" / name)
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    study = make_study(tmp_path_factory.mktemp("pack") / "study")
+    assert not probe(study)
+    (study.folder / ODD_NAME).write_text("kept")
+    return study
+
+
+@pytest.fixture(scope="module")
+def archive(measured):
+    pack(measured, measured.folder.parent / "study.tar.gz")
+    return measured.folder.parent / "study.tar.gz"
+
+
+@pytest.fixture
+def study(measured, tmp_path):
+    return Study.open(shutil.copytree(measured.folder, tmp_path / "study"))
+
+
+def claim_another(study):
+    edit_config(study.folder, runs=2)
+    study = Study.open(study.folder)
+    return claim_next(study, study.wanted())
+
+
+def test_tar_and_sha256sum_agree_with_unpack(measured, archive, tmp_path):
+    subprocess.run([need_program("tar"), "xzf", archive], cwd=tmp_path, check=True)
+    check = [need_program("sha256sum"), "--check", "--strict", "SHA256SUMS"]
+    done = subprocess.run(check, cwd=tmp_path / "study", capture_output=True, check=True)
+    record, files = unpack(archive, tmp_path / "copy")
+    assert done.stdout.count(b": OK\n") == files == len(contents(measured.folder)) + 1
+    assert contents(tmp_path / "copy") == contents(tmp_path / "study") == contents(measured.folder)
+    assert (record.folder, record.last_job) == (str(measured.folder), 1)
+    assert not next(tmp_path.glob("copy/measurements/*/*/*.h5")).stat().st_mode & 0o222
+
+
+def rebuilt(archive, change):
+    """The archive's bytes, after `change` has edited the list of its (header, content)."""
+    with tarfile.open(archive) as tar:
+        members = change([(it, tar.extractfile(it).read()) for it in tar])
+    with tarfile.open(fileobj=(result := io.BytesIO()), mode="w:gz") as tar:
+        for header, content in members:
+            header.size = len(content)
+            tar.addfile(header, io.BytesIO(content))
+    return result.getvalue()
+
+
+def adding(name, kind=tarfile.REGTYPE):
+    header = tarfile.TarInfo(name)
+    header.type, header.linkname = kind, "config.yaml"
+    return lambda members: [*members, (header, b"")]
+
+
+def without(ending):
+    return lambda members: [it for it in members if not it[0].name.endswith(ending)]
+
+
+def refusal(content, tmp_path):
+    (tmp_path / "bad.tar.gz").write_bytes(content)
+    with pytest.raises(UserError, match="was not unpacked") as error:
+        unpack(tmp_path / "bad.tar.gz", tmp_path / "new/copy")
+    assert [it.name for it in tmp_path.iterdir()] == ["bad.tar.gz"]
+    return str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda all: [(h, c + b"!" * h.name.endswith(".h5")) for h, c in all], "not match meas"),
+        (without(".h5"), "it lacks measurements/main/many_pairs"),
+        (without("SHA256SUMS"), "it has no SHA256SUMS"),
+        (adding("study/measurements/more"), "does not match measurements/more"),
+        (adding("study/config.yaml"), "would replace another"),
+        (adding("study/measurements/../../out"), "could lead out"),
+        (adding("/study/measurements/out"), "could lead out"),
+        (adding("other/measurements/file"), "no part of a packed study"),
+        (adding("study/profiles/default/config.yaml"), "no part of a packed study"),
+        (adding("study/measurements/link", tarfile.SYMTYPE), "is a link"),
+        (adding("study/measurements/link", tarfile.LNKTYPE), "is a link"),
+        (adding("study/measurements/pipe", tarfile.FIFOTYPE), "special file"),
+    ],
+)
+def test_a_changed_archive_is_refused(archive, tmp_path, change, message):
+    assert message in refusal(rebuilt(archive, change), tmp_path)
+
+
+def test_a_damaged_archive_is_refused(archive, tmp_path):
+    whole = archive.read_bytes()
+    places = [*range(20, len(whole), len(whole) // 12), len(whole) - 6]
+    flipped = [whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :] for at in places]
+    for content in [b"", b"text", gzip.compress(b"text"), *flipped, *(whole[:n] for n in places)]:
+        refusal(content, tmp_path)
+
+
+def test_a_newer_format_is_refused(measured, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("burstlab.ledger.packed.FORMAT_VERSION", 2)
+        pack(measured, tmp_path / "bad.tar.gz")
+    assert "a newer burstlab" in refusal((tmp_path / "bad.tar.gz").read_bytes(), tmp_path)
+
+
+def test_nothing_is_overwritten_or_left_half_made(study, archive, tmp_path):
+    before, listing = contents(study.folder), sorted(tmp_path.rglob("*"))
+    for action, message in (
+        (lambda: unpack(archive, study.folder), "exists already"),
+        (lambda: unpack(study.folder, tmp_path / "new"), "there is no file"),
+        (lambda: pack(study, study.folder / "config.yaml"), "exists already"),
+        (lambda: pack(study, study.measurements / "a.tar.gz"), "part of what is packed"),
+    ):
+        with pytest.raises(UserError, match=message):
+            action()
+
+    def interrupted(entries):
+        yield entries[0]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pack(study, tmp_path / "new/a.tar.gz", interrupted)
+    assert (contents(study.folder), sorted(tmp_path.rglob("*"))) == (before, listing)
+
+
+def test_linked_measurements_are_packed_and_a_broken_link_is_refused(study, tmp_path):
+    before = contents(study.folder)
+    (study.measurements / "main").rename(tmp_path / "moved")
+    (study.measurements / "main").symlink_to(tmp_path / "moved")
+    assert contents(copy_of(study, tmp_path).folder) == before
+    shutil.rmtree(tmp_path / "moved")
+    with pytest.raises(UserError, match="main is a broken link"):
+        pack(study, tmp_path / "again.tar.gz")
+
+
+def test_a_running_job_is_left_alone_and_does_not_run_in_the_copy(study, tmp_path):
+    job = claim_another(study)
+    for name in ("grows", "goes"):
+        (job.folder / name).write_text("first")
+
+    def meanwhile(entries):
+        (job.folder / "goes").unlink()
+        (job.folder / "grows").write_text("first, second")
+        return entries
+
+    record, _ = pack(study, tmp_path / "a.tar.gz", meanwhile)
+    assert (record.unfinished_jobs, job.is_running()) == ([2], True)
+    unpack(tmp_path / "a.tar.gz", tmp_path / "copy")
+    inventory = take_inventory(tmp_path / "copy")
+    assert ([it.running for it in inventory.jobs], len(inventory.attempts)) == ([False], 1)
+    (kept,) = tmp_path.glob("copy/measurements/_jobs/unfinished-000002-*")
+    assert (kept / "grows").read_text() == "first, second"
+
+
+def test_the_copy_never_asks_a_scheduler(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    for job in (list_jobs(study.measurements)[0], claim_another(study)):
+        job.note_ticket(Ticket("slurm", str(job.number), job.batch_name, str(job.folder), 0))
+    copy = copy_of(study, tmp_path)
+    monkeypatch.setattr(Ticket, "state", lambda _: pytest.fail("it asked"))
+    assert [(it.running, it.failure) for it in take_inventory(copy.folder).jobs] == [(False, "")]
+
+
+@pytest.mark.parametrize("gone", [False, True])
+def test_the_topology_travels_and_another_machines_is_not_read(study, tmp_path, gone):
+    file, ours = tmp_path / "topology.conf", b"SwitchName=ours Nodes=n[1-2]\n"
+    file.write_bytes(ours)
+    text = "# A remark.\nfilesystem: {name: fs}\ncampaign: 2026.10\n"
+    text += f"analysis:\n  topology:\n    file: {file}\n"
+    (study.folder / "config.yaml").write_text(text)
+    if gone:
+        Wiring(Study.open(study.folder), "analyse")
+        file.unlink()
+    copy = copy_of(study, tmp_path)
+    file.write_text("SwitchName=theirs Nodes=n[1-9]\n")
+    for each in (copy, copy_of(copy, tmp_path, "second")):
+        assert [(each.folder / it).read_bytes() for it in Wiring(each, "analyse").topologies] == [
+            ours
+        ]
+        assert each.config.campaign == "2026.10"
+        assert (each.folder / "config.yaml").read_text().startswith("# A remark.")
+        assert (each.folder / "origin/config.yaml").read_text() == text
+
+
+@pytest.mark.parametrize("anonymise", [False, True])
+def test_darshans_mounts_need_neither_the_key_nor_the_place(tmp_path, anonymise):
+    study = make_study(tmp_path / "study", filesystem={"path": "/fs/x" if anonymise else "scratch"})
+    write_log(tmp_path / "in/a.darshan", file_per_process(2, GIB, 9), 2)
+    import_darshan(study.folder, [tmp_path / "in"], anonymise)
+
+    def mounts(it):
+        seen = list(read_logs(study.folder).groups["mount"].unique())
+        settings = it.config.analysis.darshan
+        return probed_mounts(it.folder, seen, settings.mounts, it.config.filesystem.path)
+
+    copy = copy_of(study, tmp_path)
+    assert mounts(copy) == mounts(study)
+    if anonymise:
+        assert mounts(copy)[0].startswith("mount-")
+    else:
+        assert mounts(Study(Path("/fs/copy"), study.config)) == ["/fs"]
+        assert mounts(Study(Path("/fs/copy"), copy.config)) == []
+    assert (study.folder / "anonymise.key").exists() == anonymise
+    assert not list(copy.folder.rglob("*.key"))
+
+
+def test_a_copys_calendar_stands_still_until_it_measures(tmp_path):
+    study = make_study(tmp_path / "study", experiments={"daily": {"burst_size": "64K"}})
+    copy = copy_of(study, tmp_path)
+    record = json.loads((copy.folder / "pack.json").read_text())
+    then = copy.today - timedelta(3)
+    (copy.folder / "pack.json").write_text(json.dumps(record | {"day": str(then)}))
+    for each in (copy, copy_of(copy, tmp_path, "second")):
+        assert runs_due(each, measuring=False) == {"daily": [run_of(then)]}
+    assert runs_due(copy, measuring=True) == {"daily": [run_of(copy.today)]}
+    Runtime().save(copy.folder)
+    claim_next(copy, copy.wanted())
+    assert runs_due(copy, measuring=False) == {"daily": [run_of(copy.today)]}
