@@ -5,7 +5,6 @@ import platform
 import shlex
 from pathlib import Path
 
-import mpi4py
 import numpy as np
 
 from burstlab.errors import UserError
@@ -77,6 +76,8 @@ def system(roots: list[Path]) -> dict[str, object]:
 
 
 def describe(roots: list[Path], mpi_library: str) -> dict[str, object]:
+    import mpi4py  # The driver imports this module too, and may have no MPI.
+
     return {
         **system(roots),
         "mpi_library": mpi_library,
