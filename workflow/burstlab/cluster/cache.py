@@ -61,7 +61,13 @@ def _installed(stem: str, packages: Path, title: str, lack: str, say: Say) -> Pa
                 shutil.rmtree(prefix, ignore_errors=True)
                 channel = ("--override-channels", "--channel", "conda-forge")
                 create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
-                run_command([*create, "--file", packages], _BUILD_TIMEOUT_S)
+                try:
+                    run_command([*create, "--file", packages], _BUILD_TIMEOUT_S)
+                except CommandFailed as error:
+                    raise CommandFailed(
+                        f"{Path(conda).name} could not fetch {title} from conda-forge, which takes "
+                        f"a network ({error})"
+                    ) from None
                 done.touch()
     return prefix / "bin"
 
