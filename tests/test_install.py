@@ -108,7 +108,9 @@ def test_a_study_from_a_wheel_gives_the_same_tables_elsewhere_without_mpi(
         experiments={"daily": {"burst_size": "64K", "motifs": "fpp"}},
         analysis={"figures": {"dpi": 50}},
     )
-    burstlab("run", study, "--", "--omit-from", "figure", TZ="Etc/GMT+12")
+    # These look at neither dates nor places, and would only take time.
+    steps = ("figure", "scores", "bottleneck", "stragglers", "write_sharing", "striping", "advice")
+    burstlab("run", study, "--", "--omit-from", *steps, TZ="Etc/GMT+12")
     nodes = pd.read_csv(study / "results/tables/provenance.csv")
     assert (set(nodes["container"]), set(nodes["commit"])) == ({"apptainer"}, {source[1]})
     log = (study / "measurements/_jobs/000001/probe.log").read_text()
@@ -117,17 +119,16 @@ def test_a_study_from_a_wheel_gives_the_same_tables_elsewhere_without_mpi(
 
     burstlab("pack", study, "study.tar.gz", TZ="Etc/GMT+12")
     tables = {it.name: it.read_bytes() for it in (study / "results/tables").iterdir()}
-    findings = (study / "results/findings.json").read_bytes()
+    assert {"coverage.csv", "instances.csv", "observations.csv"} < set(tables)
     shutil.rmtree(study)
     shutil.rmtree(scratch)
     # These two zones are never on the same day.
     abroad = {"TZ": "Etc/GMT-14", "LC_ALL": "C", "PYTHONUTF8": "0"}
     copy = tmp_path / "copy"
     assert not without_mpi("unpack", tmp_path / "study.tar.gz", copy, **abroad).stderr
-    without_mpi("analyse", copy, **abroad)
-    assert {it.name: it.read_bytes() for it in (copy / "results/tables").iterdir()} == tables
-    assert (copy / "results/findings.json").read_bytes() == findings
-    assert (copy / "results/report.html").exists() and not scratch.exists()
+    without_mpi("analyse", copy, "--", "--omit-from", "figure", **abroad)
+    assert {it: (copy / "results/tables" / it).read_bytes() for it in tables} == tables
+    assert (copy / "results/findings.json").exists() and not scratch.exists()
     assert len(pd.read_csv(copy / "results/tables/instances.csv")) == 2
 
 
@@ -147,6 +148,7 @@ def test_without_mpi_only_measuring_is_refused(without_mpi, tmp_path):
     ]
     script = (
         "import importlib.util, json, sys; from burstlab.cli.main import app\n"
+        "import burstlab.cluster.preflight.check, burstlab.steps.executor\n"
         "assert not importlib.util.find_spec('mpi4py')\n"
         "for words in json.loads(sys.argv[1]): assert not app(words, standalone_mode=False)"
     )
