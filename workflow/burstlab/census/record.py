@@ -14,6 +14,7 @@ from burstlab import __version__
 from burstlab.census.tally import Tally, total
 from burstlab.ledger.censuses import FOLDER, PARTIAL, WHOLE
 from burstlab.schema.publish import publish
+from burstlab.schema.versions import refuse_newer
 
 FORMAT_VERSION = 1
 
@@ -57,8 +58,7 @@ def keep(study: Path, census: Census, label: str = "") -> Path:
 def load(path: Path) -> Census:
     try:
         document = json.loads(gzip.decompress(path.read_bytes()))
-        if document["format_version"] > FORMAT_VERSION:
-            raise UnreadableCensus("a newer burstlab wrote it")
+        refuse_newer(path, document["format_version"], FORMAT_VERSION)
         fields = {name: document[name] for name in Census.__dataclass_fields__}
         tallies = {top: Tally.from_document(it) for top, it in fields.pop("tallies").items()}
         return Census(**fields, tallies=tallies)

@@ -13,8 +13,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from burstlab.errors import UserError
 from burstlab.schema.publish import publish
+from burstlab.schema.versions import refuse_newer
 from burstlab.units import format_time
 
 FOLDER = Path("measurements/_alerts")
@@ -54,8 +54,7 @@ def read_told(study: Path, campaign: str) -> tuple[list[Alert], str]:
         return [], ""
     try:
         document = json.loads(path.read_bytes())
-        if document["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{path} was written by a newer burstlab; upgrade this one")
+        refuse_newer(path, document["format_version"], FORMAT_VERSION)
         return _Record.model_validate(document).told, ""
     except (ValueError, ValidationError, KeyError, TypeError):
         return [], f"{path} is damaged, so earlier alerts are given once more"

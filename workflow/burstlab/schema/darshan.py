@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from burstlab.errors import UserError
+from burstlab.schema.versions import refuse_newer
 
 FORMAT_VERSION = 1
 INTERFACES = ("posix", "stdio", "mpiio", "hdf5", "pnetcdf")
@@ -56,8 +56,7 @@ def read(path: Path, with_rows: bool = True) -> tuple[Row, list[Row]]:
     lines = list(_lines(path))
     try:
         header = json.loads(lines[0])
-        if header["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{path} was written by a newer burstlab; upgrade this one")
+        refuse_newer(path, header["format_version"], FORMAT_VERSION)
         return header, [json.loads(line) for line in lines[1:] if with_rows]
     except (ValueError, LookupError, TypeError):
         raise UnreadableFile("it is not in burstlab's format") from None

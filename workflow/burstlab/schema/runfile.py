@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from burstlab.errors import UserError
 from burstlab.schema.plan import PROBE, RunKey
 from burstlab.schema.sample import FAILED
+from burstlab.schema.versions import refuse_newer
 
 FORMAT_VERSION = 1
 TEXT = "text"
@@ -228,8 +229,7 @@ def read(
     """Reading all the columns verifies every checksum of the file."""
     try:
         with open_hdf5(path) as file:
-            if file.attrs["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a newer burstlab; upgrade this one")
+            refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
             header = json.loads(get_column(file, "header", "u1").tobytes())
             header["key"] = RunKey(**header["key"])
             tables = {name: _read_table(file, name, wanted) for name, wanted in columns.items()}

@@ -15,8 +15,8 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab import __version__
-from burstlab.errors import UserError
 from burstlab.schema.observations import NUMBERS
+from burstlab.schema.versions import refuse_newer
 from burstlab.store.tables import iso_times, read_table, write_table
 from burstlab.store.times import epoch_seconds
 
@@ -45,8 +45,7 @@ def encode(rows: pd.DataFrame, sources: Sequence[dict[str, str]]) -> bytes:
 def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
     content = io.BytesIO(gzip.decompress(path.read_bytes()))
     head = json.loads(content.readline())
-    if head["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{path} was written by burstlab {head['burstlab']}; upgrade to read it")
+    refuse_newer(path, head["format_version"], FORMAT_VERSION)
     rows = pd.read_csv(content, dtype="str", keep_default_na=False, na_values=[""])
     return with_all_columns(rows), [source["file"] for source in head["sources"]]
 

@@ -18,6 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from burstlab.schema.publish import publish
+from burstlab.schema.versions import refuse_newer
 from burstlab.telemetry.kept import NAME, files_in, folder_of
 from burstlab.telemetry.series import SAMPLE, Form, Samples, Series
 
@@ -106,8 +107,7 @@ class Archive:
         if path not in self._headers:
             try:
                 with h5py.File(path, "r", locking=False) as file:
-                    if file.attrs["format_version"] > FORMAT_VERSION:
-                        raise ValueError("a later burstlab wrote it")
+                    refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
                     header = json.loads(file["header"][:].tobytes())
                 self._headers[path] = [
                     Entry(path, str(number), header["origin"], **series)
