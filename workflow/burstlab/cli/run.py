@@ -1,5 +1,6 @@
 """`run` and `analyse`."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 
@@ -13,6 +14,8 @@ from burstlab.errors import UserError
 from burstlab.ledger.coverage import covered, failed_bursts, failures_in_words, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import close_dead_jobs
+from burstlab.schema.publish import remove_old_drafts
+from burstlab.schema.space import is_full
 from burstlab.units import counted
 
 _LOOKING_ONLY = {
@@ -35,9 +38,10 @@ def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
         note(f"not analysed: {path}: {reason}")
     if failures := failed_bursts(inventory, wanted):
         note(failures_in_words(failures))
+    results = study.folder / "results"
+    remove_old_drafts(results)
     if not run_phase(study, "analyse", profile, arguments).succeeded:
         return False
-    results = study.folder / "results"
     if not _only_looks(arguments) and (results / "report.html").exists():
         findings = json.loads((results / "findings.json").read_text())
         for key, finding in findings.items():
@@ -62,7 +66,11 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
         try:
             measured = run_phase(study, "measure", profile, arguments).succeeded
         finally:
-            close_dead_jobs(study.measurements)
+            with contextlib.suppress(OSError):  # Whatever next reads the study tries again.
+                close_dead_jobs(study.measurements)
+        if not measured and is_full(study.work):
+            note("nothing is analysed until the study has room")
+            return False
     analysed = analyse(study, profile, arguments)
     if _only_looks(arguments):
         return measured and analysed

@@ -20,6 +20,7 @@ from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.probe.watch import usable_time
 from burstlab.schema.plan import RunKey
+from burstlab.schema.space import in_words, is_full, no_space
 
 _WAIT_S = 2.0
 
@@ -119,11 +120,13 @@ def _launch_all(job: jobs.Job) -> str:
 
 def execute(job: jobs.Job) -> str:
     """Launch a claimed job from what its folder holds, and close it. Returns why it failed."""
-    reason = "the job was interrupted"
+    reason, study = "the job was interrupted", job.folder.parents[2]
     try:
         reason = _launch_all(job)
+        if reason and not job.probe_finished() and is_full(job.folder):  # Its log cannot say so.
+            reason = no_space(study)
     except (UserError, OSError) as error:
-        reason = str(error)
+        reason = in_words(error, study)
     finally:
         job.close(reason)
     return job.failure()

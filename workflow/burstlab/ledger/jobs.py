@@ -27,8 +27,12 @@ from burstlab.schema import journal, runfile, trace
 from burstlab.schema import plan as plans
 from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.schema.seal import assemble, file_run
+from burstlab.schema.space import ran_out
+from burstlab.schema.versions import refuse_newer
 
 FOLDER_NAME = "_jobs"
+FORMAT_VERSION = 1
+"""Of a job's whole folder: its notes, its journal and its traces."""
 CHECK_FOLDER = Path("work/check")
 KILLED = "the job was killed or crashed"
 SILENCE_S = 300
@@ -89,7 +93,9 @@ class Job:
             return {}
 
     def record(self) -> dict[str, Any]:
-        return self._document("job.json")
+        record = self._document("job.json")
+        refuse_newer(self.folder, record.get("format_version", 1), FORMAT_VERSION)
+        return record
 
     def ending(self) -> dict[str, Any]:
         return self._document("ended.json")
@@ -99,10 +105,12 @@ class Job:
 
     def note_launcher(self, pid: int) -> None:
         """The launcher can outlive whoever claimed the job, and the job lives while it does."""
-        earlier = len(list(self.folder.glob("launcher*.json")))
-        publish(
-            self.folder / f"launcher{earlier or ''}.json", _encode(asdict(Process.with_id(pid)))
-        )
+        launcher = asdict(Process.with_id(pid))
+        if launcher not in (earlier := self._launchers()):
+            publish(self.folder / f"launcher{len(earlier) or ''}.json", _encode(launcher))
+
+    def _launchers(self) -> list[dict[str, Any]]:
+        return [self._document(path.name) for path in self.folder.glob("launcher*.json")]
 
     def probe_finished(self) -> bool:
         stopped = journal.of_kind(journal.read_events(self.folder), "stopped")
@@ -134,12 +142,12 @@ class Job:
 
     def is_running(self) -> bool:
         """A batch job runs, in this sense, from its submission until its nodes are free again."""
+        owners = [self.record().get("owner")]
         if ticket := self.ticket():
             return self._holds_its_place(ticket)
         if self.has_ended():
             return False
-        owners = [self.record().get("owner")]
-        owners += [self._document(path.name) for path in self.folder.glob("launcher*.json")]
+        owners += self._launchers()
         seen = [Process(**owner).is_running() for owner in owners if owner]
         return any(seen) if None not in seen else self.silence_s() < SILENCE_S
 
@@ -152,6 +160,8 @@ class Job:
         events = [*journal.read_events(self.folder), {"event": "stopped", "reason": reason}]
         failure = journal.of_kind(events, "stopped")[0]["reason"]
         launches = sorted(self.folder.glob(f"*/{trace.LAUNCH}"))
+        folders = [event["path"] for event in journal.of_kind(events, "folder")]
+        folders += [it for path in launches for it in trace.read_document(path).get("folders", ())]
         saved, log = True, ""
         if journal.of_kind(events, "instance") or launches:
             try:
@@ -159,10 +169,14 @@ class Job:
             except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error):
                 saved, failure = False, f"the plan in {self.folder} is damaged; its journal is kept"
             else:
-                failure, log = self._file_runs(plan, events, failure)
+                try:
+                    failure, log = self._file_runs(plan, events, failure)
+                except OSError as error:
+                    if not ran_out(error):
+                        raise
+                    self.clear(folders)  # They may hold the very space that is needed.
+                    failure, log = self._file_runs(plan, events, failure)
 
-        folders = [event["path"] for event in journal.of_kind(events, "folder")]
-        folders += [it for path in launches for it in trace.read_document(path).get("folders", ())]
         ending = {"failure": failure, "leftovers": self.clear(folders), "at": time.time()}
         self._note("ended.json", {**ending, "log": log})
         if saved:
@@ -237,6 +251,7 @@ def claim(measurements: Path, number: int, plan: plans.Plan, details: dict[str, 
     """Make job `number` ours, with its frozen plan, or return None if someone else was first."""
     folder = measurements / FOLDER_NAME / f"{number:06d}"
     record = {
+        "format_version": FORMAT_VERSION,
         "job": plan.job,
         "folder": str(folder),
         "runs": [asdict(run.key) for run in plan.runs],
@@ -253,6 +268,7 @@ def claim(measurements: Path, number: int, plan: plans.Plan, details: dict[str, 
         shutil.rmtree(draft, ignore_errors=True)
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
             return None
+        error.filename = error.filename or str(folder)
         raise
     sync_folder(folder.parent)
     return Job(folder)

@@ -4,10 +4,15 @@ import contextlib
 import errno
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from burstlab.schema.space import ran_out
+
 _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS}
+_READ_ONLY = 0o444
+_ABANDONED_S = 3600
 
 
 def draft_beside(path: Path) -> Path:
@@ -16,9 +21,31 @@ def draft_beside(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(6)}.{path.name}.draft")
 
 
-def write_new(path: Path, content: bytes) -> None:
-    """Create `path`, read-only, and flush it to the device."""
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
+@contextlib.contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
+    """The draft never stays, and a full disk is blamed on `path`: a failed write names no file."""
+    draft = draft_beside(path)
+    try:
+        yield draft
+    except OSError as error:
+        if ran_out(error):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_old_drafts(folder: Path) -> None:
+    """Those that killed commands left of derived files, which may be large."""
+    for draft in folder.rglob(".*.draft"):
+        with contextlib.suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_S:
+                draft.unlink()
+
+
+def write_new(path: Path, content: bytes, mode: int = _READ_ONLY) -> None:
+    """Create `path`, and flush it to the device."""
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
@@ -33,31 +60,27 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def publish(path: Path, content: bytes) -> None:
-    """Make `path` appear whole and read-only. Raises FileExistsError and never overwrites."""
-    draft = draft_beside(path)
-    try:
-        write_new(draft, content)
+def publish(path: Path, content: bytes, mode: int = _READ_ONLY) -> None:
+    """Make `path` appear whole. Raises FileExistsError and never overwrites."""
+    with _drafting(path) as draft:
+        write_new(draft, content, mode)
         try:
             os.link(draft, path)
         except OSError as error:
             if error.errno not in _NO_HARD_LINKS:
                 raise
-            write_new(path, content)
-    finally:
-        draft.unlink(missing_ok=True)
+            # The name is taken first, and then filled in one step that needs no more space.
+            os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            draft.replace(path)
     sync_folder(path.parent)
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that replaces `path` once the block ends well. For derived files only."""
-    draft = draft_beside(path)
-    try:
+    with _drafting(path) as draft:
         yield draft
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_if_changed(path: Path, text: str) -> Path:

@@ -1,0 +1,50 @@
+"""Knowing a full disk, which may also have swallowed the message that said so."""
+
+import errno
+import os
+import tempfile
+from pathlib import Path
+
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+_LEAST_ROOM_BYTES = 1 << 20
+
+
+def ran_out(error: BaseException | None) -> bool:
+    """Libraries wrap the error, and HDF5 gives its number only in words."""
+    while error:
+        if isinstance(error, OSError) and error.errno in _NO_SPACE:
+            return True
+        if any(f"errno = {number}," in str(error) for number in _NO_SPACE):
+            return True
+        error = error.__context__
+    return False
+
+
+def is_full(folder: Path) -> bool:
+    """By trying, since the free space does not show a quota."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(_LEAST_ROOM_BYTES))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        return ran_out(error)
+    return False
+
+
+def no_space(place: Path) -> str:
+    return (
+        f"there is no space left for {place}, on its disk or in your quota; free some and run the "
+        "command again, which carries on from what is kept"
+    )
+
+
+def in_words(error: BaseException, study: Path | None = None) -> str:
+    """Whichever of a study's files met the full disk, the words are the same, and are said once."""
+    if not ran_out(error):
+        return str(error)
+    name = getattr(error, "filename", None)
+    place = Path(name).absolute() if name else None
+    if study and (not place or place.is_relative_to(study)):
+        place = study
+    return no_space(place) if place else str(error)
