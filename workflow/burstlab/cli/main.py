@@ -13,6 +13,7 @@ from burstlab.cli.pack import pack, unpack
 from burstlab.cli.profiles import find_profile
 from burstlab.cli.terminal import err, note, out
 from burstlab.errors import UserError
+from burstlab.schema.space import in_words
 from burstlab.startup import hurry
 from burstlab.steps.messages import ERROR_PREFIX
 
@@ -304,5 +305,5 @@ def main() -> None:
     try:
         app(words, prog_name="burstlab", obj=for_snakemake)
     except (UserError, OSError) as error:
-        err.print(f"{ERROR_PREFIX}{error}")
+        err.print(f"{ERROR_PREFIX}{in_words(error)}")
         sys.exit(1)

@@ -25,6 +25,7 @@ from burstlab.rules.wiring import (
     SCHEDULER_VARIABLE,
     STUDY_VARIABLE,
 )
+from burstlab.schema.space import is_full, no_space
 from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
 from burstlab.steps.warm import kept_warm
 
@@ -95,7 +96,7 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
             process_group=0,
         )
         with _forwarding_signals(process, bool(profile.scheduler)) as stopped:
-            _follow(process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
+            _follow(study, process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
     if stopped:
         if stopped[0] == signal.SIGINT and phase == "measure":
             _cancel(study)
@@ -103,7 +104,8 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         raise KeyboardInterrupt
     outcome.succeeded = process.returncode == 0
     if not outcome.succeeded and not outcome.errors:
-        outcome.errors.append(f"Snakemake failed (log: {log})")
+        full = is_full(study.work)
+        outcome.errors.append(no_space(study.folder) if full else f"Snakemake failed (log: {log})")
         err.print(ERROR_PREFIX + outcome.errors[0])
     return outcome
 
@@ -155,6 +157,7 @@ def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Iterator[str]
 
 
 def _follow(
+    study: Study,
     process: "subprocess.Popen[bytes]",
     reader: IO[str],
     title: str,
@@ -167,6 +170,8 @@ def _follow(
         task = bar.add_task(title, total=None, visible=not verbatim)
         for line in _lines(process, reader):
             if line.startswith(ERROR_PREFIX):
+                if is_full(study.work):  # Steps then fail in all sorts of ways.
+                    line = ERROR_PREFIX + no_space(study.folder)
                 # Jobs that fail alike differ only in the name of their log.
                 cause = line.partition(" (log: ")[0]
                 if cause not in outcome.errors and not stopped:

@@ -1,5 +1,6 @@
 """`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
 
+import contextlib
 import importlib
 import json
 import logging
@@ -9,6 +10,7 @@ import traceback
 from pathlib import Path
 
 from burstlab.errors import UserError
+from burstlab.schema.space import in_words, ran_out
 from burstlab.startup import hurry
 from burstlab.steps import warm
 from burstlab.steps.messages import fail
@@ -21,15 +23,16 @@ def main(arguments: list[str]) -> int:
     try:
         settings = json.loads(recipe.read_text())["settings"]
         importlib.import_module(f"burstlab.steps.{name}").run(**settings)
-    except (UserError, OSError) as error:
-        traceback.print_exc()
-        fail(str(error))
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        traceback.print_exc()
-        log = Path("work/logs", f"{recipe.stem}.log").absolute()
-        fail(f"the {name} step crashed with {error!r}, which is a bug in burstlab (log: {log})")
+        with contextlib.suppress(OSError):  # The log's disk may be full.
+            traceback.print_exc()
+        if isinstance(error, UserError | OSError) or ran_out(error):
+            fail(in_words(error, Path.cwd()))
+        else:
+            log = Path("work/logs", f"{recipe.stem}.log").absolute()
+            fail(f"the {name} step crashed with {error!r}, which is a bug in burstlab (log: {log})")
     else:
         return 0
     return 1
