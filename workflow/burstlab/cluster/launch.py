@@ -69,6 +69,12 @@ def supervise(
     is_over: Callable[[], bool] = lambda: False,
 ) -> Ending:
     """Run a launcher until it ends, `is_over`, time is up, or a signal comes."""
+
+    def sign_in() -> None:
+        """In the launcher's own process: were this one killed now, it would run on unknown."""
+        with contextlib.suppress(OSError):  # The second try, below, says what is wrong.
+            job.note_launcher(os.getpid())
+
     signals: list[int] = []
     heeded = [n for n in STOP_SIGNALS if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.
     previous = {n: signal.signal(n, lambda number, _: signals.append(number)) for n in heeded}
@@ -82,6 +88,7 @@ def supervise(
                 stdout=log,
                 stderr=log,
                 env={**os.environ, **environment},
+                preexec_fn=sign_in,
             )
         try:
             job.note_launcher(process.pid)
