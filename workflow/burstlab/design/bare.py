@@ -34,5 +34,5 @@ def create(
         system=json.dumps(system or folder.resolve().name, ensure_ascii=False),
         timezone=timezone or "",
     )
-    write_config(folder, text)
+    write_config(folder, text, found_none=True)
     return Study.open(folder)

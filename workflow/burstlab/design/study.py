@@ -18,6 +18,7 @@ from burstlab.design.registry import Config
 from burstlab.errors import UserError
 from burstlab.project import ROOT
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
+from burstlab.schema.publish import publish
 
 PRESETS = ROOT / "config" / "presets"
 _ESTIMATES = {"duration", "output_size", "launcher"}
@@ -150,17 +151,22 @@ def create_study(folder: Path, preset: str) -> Path:
     return write_config(folder, (PRESETS / f"{preset}.yaml").read_text())
 
 
-def write_config(folder: Path, text: str) -> Path:
-    """An existing config is never replaced."""
+def write_config(folder: Path, text: str, found_none: bool = False) -> Path:
+    """An existing config is never replaced. If the caller `found_none`, it is another command's."""
     path = folder / "config.yaml"
-    if path.exists():
+    if path.exists() and not found_none:
         raise UserError(f"{path} exists already; edit it, or name another folder")
-    if any((folder / "measurements").glob("*/*/*.h5")):
+    if any((folder / "measurements").glob("*/*/*.h5")) and not path.exists():
         raise UserError(
             f"{folder} has measurements but no config.yaml; restore it, from a backup or from "
             "`configs` in results/provenance.json"
         )
     folder.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        file.write(text.encode())
+    try:
+        publish(path, text.encode(), mode=0o666)
+    except FileExistsError:
+        if path.read_bytes() != text.encode():
+            raise UserError(
+                f"another command made {folder} just now, so this one did nothing; run it again"
+            ) from None
     return path

@@ -3,6 +3,8 @@
 All devices are kept, so that the choice among them can change.
 """
 
+import contextlib
+import hashlib
 import io
 import json
 import zipfile
@@ -15,6 +17,7 @@ import numpy as np
 from burstlab.devices.samples import Samples
 from burstlab.ledger.recordings import FOLDER, SUFFIX
 from burstlab.schema.publish import publish
+from burstlab.schema.versions import refuse_newer
 
 FORMAT_VERSION = 1
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error)
@@ -38,7 +41,10 @@ class Header:
     """The names of kept files with an earlier state, or another reading, of the same reports."""
 
 
-def keep(study: Path, name: str, header: Header, samples: Samples) -> None:
+def keep(study: Path, stem: str, header: Header, samples: Samples) -> None:
+    """The name follows from the content, so that two imports at once keep one file."""
+    identity = [header.reports_digest, header.samples_digest, sorted(header.replaces)]
+    name = f"{stem}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]}"
     document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
     content = io.BytesIO()
     np.savez_compressed(
@@ -48,15 +54,15 @@ def keep(study: Path, name: str, header: Header, samples: Samples) -> None:
         end=samples.end,
         moved=samples.moved.round().astype(np.int64),
     )
-    publish(study / FOLDER / f"{name}{SUFFIX}", content.getvalue())
+    with contextlib.suppress(FileExistsError):
+        publish(study / FOLDER / f"{name}{SUFFIX}", content.getvalue())
 
 
 def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[np.ndarray]]:
     try:
         with path.open("rb") as stream, np.load(stream) as file:
             document = json.loads(file["header"].tobytes())
-            if document["format_version"] > FORMAT_VERSION:
-                raise UnreadableRecording("a newer burstlab wrote it")
+            refuse_newer(path, document["format_version"], FORMAT_VERSION)
             header = Header(**{name: document[name] for name in Header.__dataclass_fields__})
             return header, document["devices"], [file[name].astype(float) for name in arrays]
     except _DAMAGE:

@@ -18,7 +18,7 @@ from burstlab.importers.runs import Columns, build_run, run_name
 from burstlab.ledger.inventory import Attempt, take_inventory
 from burstlab.schema import runfile
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
-from burstlab.schema.publish import publish
+from burstlab.schema.seal import file_attempt
 from burstlab.store.export import pair_rows
 from burstlab.store.pairs import first_instance_numbers
 from burstlab.units import some_of
@@ -96,10 +96,15 @@ def _new_rows(folder: Path, rows: Columns, there: list[Attempt], where: str) -> 
 
 
 def _new_runs(
-    folder: Path, frame: pd.DataFrame, sources: Sequence[Source], design: str, system: str
+    folder: Path,
+    attempts: Sequence[Attempt],
+    frame: pd.DataFrame,
+    sources: Sequence[Source],
+    design: str,
+    system: str,
 ) -> Iterator[runfile.RunFile]:
     there = defaultdict(list)
-    for attempt in take_inventory(folder).attempts:
+    for attempt in attempts:
         key = attempt.key
         # The second is what the export calls a design that the config no longer names.
         for experiment in (key.experiment, f"{key.experiment}-{key.design}"):
@@ -118,11 +123,18 @@ def _new_runs(
             yield build_run(part, key, system, {"imported_by": __version__, "imported": files})
 
 
-def _file(measurements: Path, run: runfile.RunFile) -> None:
-    attempt = 1
-    while (path := run.header.key.path(measurements, attempt)).exists():
-        attempt += 1
-    publish(path, runfile.to_bytes(run))
+def _file(study: Study, run: runfile.RunFile, seen: set[Path]) -> Path:
+    """`seen` has the files that the run was checked against. Any other is another import's."""
+
+    def covers(path: Path) -> bool:
+        if path not in seen and path.read_bytes() != runfile.to_bytes(run):
+            raise UserError(
+                f"another import added to {study.folder} just now, so this one stopped; run it "
+                "again"
+            )
+        return path not in seen
+
+    return file_attempt(study.measurements, run, covers)
 
 
 def import_sources(
@@ -149,9 +161,12 @@ def import_sources(
             "them into another study, or remove the column `system` if the two are one"
         )
     rows["backend"] = SYNTHETIC if synthetic else rows["backend"]
-    runs = list(_new_runs(folder, rows, sources, SYNTHETIC if synthetic else IMPORTED, system))
+    inventory, design = take_inventory(folder), SYNTHETIC if synthetic else IMPORTED
+    runs = list(_new_runs(folder, inventory.attempts, rows, sources, design, system))
     latest = rows.loc[rows["start"].idxmax(), "campaign"]
     study = study or create(folder, system, latest, timezone, synthetic)
+    names = [*inventory.unreadable, *(attempt.path for attempt in inventory.attempts)]
+    seen = {study.folder / name for name in names}
     for run in track(runs):
-        _file(study.measurements, run)
+        seen.add(_file(study, run, seen))
     return Outcome(study, runs, len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs))

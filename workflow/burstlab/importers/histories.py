@@ -114,7 +114,7 @@ def import_histories(
     synthetic = _is_synthetic(sources, study, synthetic)
     unnamed = study.config.filesystem.system if study else folder.resolve().name
     files = kept_files(folder, study.imports if study else "*")
-    if files and not study:
+    if files and not (study or filing.existing(folder)):
         raise UserError(f"{folder} has observations but no config.yaml; restore it")
     known, added, filled = read_kept(folder, files).rows, [], []
     for source in sources:

@@ -1,7 +1,6 @@
 """Adding iostat's output to a study. All files are read before anything is written."""
 
 import hashlib
-import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -187,7 +186,7 @@ def file_recording(study: Path, found: Found) -> str:
     replaced += [
         path.name for path in damaged if path.name.startswith(f"{origin}-{header.reports}-")
     ]
-    name = f"{origin}-{header.reports}-{secrets.token_hex(4)}"
+    name = f"{origin}-{header.reports}"
     archive.keep(study, name, replace(header, replaces=replaced), found.samples)
     if not earlier or same:
         return NEW

@@ -18,13 +18,14 @@ def _copies(study: Path, source: str) -> list[Path]:
 
 def keep(study: Path, source: str, content: bytes) -> bool:
     """Whether it is new. Imports are all in force, and of the other sources only the latest."""
-    copies = _copies(study, source)
-    if any(it.read_bytes() == content for it in (copies if source == GIVEN else copies[:1])):
-        return False
-    with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.
+    while True:
+        copies = _copies(study, source)
+        if any(it.read_bytes() == content for it in (copies if source == GIVEN else copies[:1])):
+            return False
         number = int(copies[0].name.partition("-")[2][:6]) + 1 if copies else 1
-        publish(study / FOLDER / f"{source}-{number:06d}", content)
-    return True
+        with contextlib.suppress(FileExistsError):  # Another command took it, so look again.
+            publish(study / FOLDER / f"{source}-{number:06d}", content)
+            return True
 
 
 def configured_file(study: Path, file: str | None) -> Path | None:

@@ -3,10 +3,12 @@
 Rank 0 does this after each run, and the ledger does it for a job that was killed.
 """
 
+import contextlib
 import itertools
 import operator
 import os
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -157,25 +159,32 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     return runfile.RunFile(header, rows.tables(), provenance)
 
 
-def file_run(measurements: Path, run: runfile.RunFile) -> Path:
-    """Publish under the first free attempt number, unless this job's attempt is already there.
-
-    A job that was taken for dead and went on has more to file than was saved from its journal.
-    """
+def file_attempt(measurements: Path, run: runfile.RunFile, covers: Callable[[Path], bool]) -> Path:
+    """Publish under the first free attempt number, unless an earlier attempt `covers` this one."""
     content = runfile.to_bytes(run)
     attempts = itertools.count(1)
     while True:
         path = run.header.key.path(measurements, next(attempts))
-        try:
+        with contextlib.suppress(FileExistsError):
             if not path.exists():
                 publish(path, content)
                 return path
-        except FileExistsError:
-            pass
+        if covers(path):
+            return path
+
+
+def file_run(measurements: Path, run: runfile.RunFile) -> Path:
+    """Filing a job's attempt again adds nothing.
+
+    A job that was taken for dead and went on has more to file than was saved from its journal.
+    """
+
+    def covers(path: Path) -> bool:
         try:
             there = runfile.read(path)
-            pairs = (len(it.tables["pairs"]["rank"]) for it in (there, run))
-            if there.header.job == run.header.job and operator.ge(*pairs):
-                return path
         except runfile.UnreadableRunFile:
-            continue
+            return False
+        pairs = (len(it.tables["pairs"]["rank"]) for it in (there, run))
+        return there.header.job == run.header.job and bool(operator.ge(*pairs))
+
+    return file_attempt(measurements, run, covers)

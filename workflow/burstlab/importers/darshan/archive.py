@@ -1,8 +1,8 @@
 """Adding to `measurements/_darshan/`, anonymised or not."""
 
+import contextlib
 import hashlib
 import json
-import os
 import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from burstlab.importers import filing
 from burstlab.ledger.darshan import PROJECTS, keep, kept_files
 from burstlab.schema import darshan as schema
 from burstlab.schema.darshan import Row
-from burstlab.schema.publish import sync_folder
+from burstlab.schema.publish import publish
 from burstlab.store.darshan import KEY_FILE, Pseudonyms
 
 
@@ -55,14 +55,14 @@ class Archive:
 
     def _keep_key(self) -> None:
         path = self.folder / KEY_FILE
-        if not path.exists():
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as it:
-                it.write(self.hidden.key + b"\n")
-                it.flush()
-                os.fsync(it.fileno())
-            sync_folder(self.folder)
+        with contextlib.suppress(FileExistsError):
+            if not path.exists():
+                publish(path, self.hidden.key + b"\n", mode=0o400)
         if Pseudonyms.of_study(self.folder) != self.hidden:
-            raise UserError(f"{path} is empty or has just changed; if empty, remove it. Try again")
+            raise UserError(
+                f"{path} is empty, or another import made it just now; remove it only if it is "
+                "empty, and run it again"
+            )
 
     def add(self, kind: str, rows: Sequence[Row], **header: object) -> None:
         self.study = self.study or filing.create(self.folder)
