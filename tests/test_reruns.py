@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from burstlab.cli.passed_on import for_measuring
 from burstlab.project import ROOT
 from support.studies import (
     BIN,
@@ -206,3 +207,15 @@ def test_plain_snakemake_does_the_same(tmp_path):
     snakemake("--delete-all-output")
     snakemake("--forceall", "--until", "instances")
     assert (measurements(study), jobs_started(study)) == (before[0], 2)
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ("--until instances peak -n", "-n"),
+        ("-c 1 --forcerun=report -k", "-c 1 -k"),
+        ("--until image", "--until image"),
+    ],
+)
+def test_steps_of_the_analysis_are_not_named_while_measuring(given, kept):
+    assert for_measuring(given.split()) == kept.split()

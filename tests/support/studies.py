@@ -91,7 +91,7 @@ def burstlab(*words, expect=0, **options):
 
 def until(*rules):
     """The end of a `run` or `analyse` command that leaves out the rest of the analysis."""
-    return "--", "--until", "probe", *rules
+    return "--", "--until", *(rules or ["probe"])
 
 
 def measurements(folder):

@@ -17,6 +17,12 @@ def only_looks(arguments: Sequence[str]) -> bool:
     return any(word.partition("=")[0] in _LOOKING_ONLY for word in arguments)
 
 
+def makes_the_report(arguments: Sequence[str]) -> bool:
+    """If not, the report on disk may be an earlier one."""
+    stops_early = {"--until", "-U", "--omit-from", "-O"} & {it.split("=")[0] for it in arguments}
+    return not (stops_early or only_looks(arguments))
+
+
 def for_measuring(arguments: Sequence[str]) -> list[str]:
     """Without the options that name steps of the analysis, which come after all the probes."""
     kept, rest = [], list(arguments)

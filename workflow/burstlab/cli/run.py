@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Sequence
 
+from burstlab.cli.passed_on import for_measuring, makes_the_report, only_looks
 from burstlab.cli.plan import cost_in_words
 from burstlab.cli.profiles import Profile
 from burstlab.cli.snakemake import run_phase
@@ -18,17 +19,6 @@ from burstlab.schema.publish import remove_old_drafts
 from burstlab.schema.space import is_full
 from burstlab.units import counted
 
-_LOOKING_ONLY = {
-    *("-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--filegraph", "--summary", "-S"),
-    *("--detailed-summary", "-D", "--list", "-l", "--lint", "--delete-all-output", "--report"),
-    *("--unlock", "--help", "-h", "--version"),
-}
-
-
-def _only_looks(arguments: Sequence[str]) -> bool:
-    """Whether Snakemake has been asked for something other than running the workflow."""
-    return any(word.partition("=")[0] in _LOOKING_ONLY for word in arguments)
-
 
 def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     """Whether it succeeded."""
@@ -42,7 +32,7 @@ def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     remove_old_drafts(results)
     if not run_phase(study, "analyse", profile, arguments).succeeded:
         return False
-    if not _only_looks(arguments) and (results / "report.html").exists():
+    if makes_the_report(arguments) and (results / "report.html").exists():
         findings = json.loads((results / "findings.json").read_text())
         for key, finding in findings.items():
             if finding["asked"]:
@@ -64,7 +54,7 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     if ahead.schedule.jobs:
         note(f"to measure: {cost_in_words(ahead.schedule)}")
         try:
-            measured = run_phase(study, "measure", profile, arguments).succeeded
+            measured = run_phase(study, "measure", profile, for_measuring(arguments)).succeeded
         finally:
             with contextlib.suppress(OSError):  # Whatever next reads the study tries again.
                 close_dead_jobs(study.measurements)
@@ -72,7 +62,7 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
             note("nothing is analysed until the study has room")
             return False
     analysed = analyse(study, profile, arguments)
-    if _only_looks(arguments):
+    if only_looks(arguments):
         return measured and analysed
     states = run_states(take_inventory(study.folder), study.wanted(), ahead.skipped)
     wanted = set(study.wanted())  # Earlier days of a daily probe cannot be made up for.

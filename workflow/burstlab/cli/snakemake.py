@@ -11,8 +11,10 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO
 
+from burstlab import signals
 from burstlab.cli.profiles import Profile
 from burstlab.cli.terminal import err, note, progress_bar
 from burstlab.commands import CommandFailed
@@ -95,7 +97,7 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
             pass_fds=[lock],
             process_group=0,
         )
-        with _forwarding_signals(process, bool(profile.scheduler)) as stopped:
+        with signals.noted(partial(_pass_on, process, bool(profile.scheduler))) as stopped:
             _follow(study, process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
     if stopped:
         if stopped[0] == signal.SIGINT and phase == "measure":
@@ -119,30 +121,16 @@ def _cancel(study: Study) -> None:
         note(f"the batch job could not be cancelled ({error}); `burstlab status` gives its id")
 
 
-@contextlib.contextmanager
-def _forwarding_signals(process: "subprocess.Popen[bytes]", batch: bool) -> Iterator[list[int]]:
-    """Turn a request to stop into one Ctrl-C for Snakemake and all that it started.
+def _pass_on(process: "subprocess.Popen[bytes]", batch: bool, number: signal.Signals) -> None:
+    """Turn a request to stop into one Ctrl-C for Snakemake and all that it started. A second one
+    would cut the clearing up short.
 
     Snakemake would cancel a batch job, which only Ctrl-C itself should do. After a logout the job
     keeps its place in the queue.
     """
-    received: list[int] = []
-
-    def forward(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) == 1:  # A second one would cut the clearing up short.
-            with contextlib.suppress(ProcessLookupError):
-                keep_job = batch and number != signal.SIGINT
-                os.killpg(process.pid, signal.SIGKILL if keep_job else signal.SIGINT)
-
-    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
-    wanted = [n for n in numbers if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.
-    previous = {number: signal.signal(number, forward) for number in wanted}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    keep_job = batch and number != signal.SIGINT
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL if keep_job else signal.SIGINT)
 
 
 def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Iterator[str]:
@@ -163,7 +151,7 @@ def _follow(
     title: str,
     verbatim: bool,
     outcome: Outcome,
-    stopped: list[int],
+    stopped: list[signal.Signals],
 ) -> None:
     told_at = time.monotonic()
     with progress_bar() as bar:

@@ -22,8 +22,7 @@ from burstlab.project import SCRIPTS, mpi_programs
 from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.journal import LAST_WORD
 from burstlab.schema.plan import Plan
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from burstlab.signals import noted
 
 _SAVING_S = 4
 _LEAVING_S = 10
@@ -75,10 +74,7 @@ def supervise(
         with contextlib.suppress(OSError):  # The second try, below, says what is wrong.
             job.note_launcher(os.getpid())
 
-    signals: list[int] = []
-    heeded = [n for n in STOP_SIGNALS if signal.getsignal(n) != signal.SIG_IGN]  # As under nohup.
-    previous = {n: signal.signal(n, lambda number, _: signals.append(number)) for n in heeded}
-    try:
+    with noted() as signals:
         with log_path.open("a") as log:
             print(shlex.join(command), file=log, flush=True)
             process = subprocess.Popen(
@@ -95,9 +91,6 @@ def supervise(
             stopped = _wait(process, job, limit_s, signals, is_over)
         finally:
             _stop(process)
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
     output = log_path.read_text(errors="replace").partition("\n")[2]
     complaints = (it.partition(ERROR_PREFIX)[2] for it in output.splitlines() if ERROR_PREFIX in it)
@@ -120,7 +113,7 @@ def _wait(
     process: "subprocess.Popen[bytes]",
     job: Job,
     limit_s: float,
-    signals: list[int],
+    signals: list[signal.Signals],
     is_over: Callable[[], bool],
 ) -> str:
     deadline = time.monotonic() + limit_s
@@ -133,7 +126,7 @@ def _wait(
             # The ranks have most likely had the signal too, and srun answers a second with a kill.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_SAVING_S)
-            return f"the job was interrupted ({signal.Signals(signals[0]).name})"
+            return f"the job was interrupted ({signals[0].name})"
         if process.returncode is not None:
             return ""
         if is_over():

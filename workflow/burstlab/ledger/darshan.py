@@ -1,10 +1,9 @@
 """Where a study keeps what it took from Darshan logs, from `sacct` and from maps of projects."""
 
-import fnmatch
 import secrets
 from pathlib import Path
 
-from burstlab.errors import UserError
+from burstlab.ledger.kept import files_like
 from burstlab.schema.publish import publish
 
 FOLDER = Path("measurements/_darshan")
@@ -13,14 +12,7 @@ LOGS, SACCT, PROJECTS = "logs", "sacct", "projects"
 
 def kept_files(study: Path, kind: str = "*") -> list[str]:
     """From the study folder, oldest first."""
-    try:
-        names = [path.name for path in (study / FOLDER).iterdir()]
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access") from None
-    pattern = f"{'[0-9]' * 8}-*-{kind}.jsonl.gz"
-    return [(FOLDER / name).as_posix() for name in sorted(fnmatch.filter(names, pattern))]
+    return files_like(study, FOLDER, f"{'[0-9]' * 8}-*-{kind}.jsonl.gz")
 
 
 def analysed_files(study: Path) -> list[str]:

@@ -1,9 +1,9 @@
 """Where a study keeps imported observations: a file for each import, never changed."""
 
-import fnmatch
 from pathlib import Path
 
 from burstlab.errors import UserError
+from burstlab.ledger.kept import files_like
 from burstlab.schema.publish import publish
 
 FOLDER = Path("measurements/_observations")
@@ -11,14 +11,7 @@ FOLDER = Path("measurements/_observations")
 
 def kept_files(study: Path, kind: str) -> list[str]:
     """From the study folder, oldest first. `kind` is `Study.imports`, or `*` for any."""
-    try:
-        names = [path.name for path in (study / FOLDER).iterdir()]
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access") from None
-    pattern = f"{'[0-9]' * 6}-{kind}.csv.gz"
-    return [(FOLDER / name).as_posix() for name in sorted(fnmatch.filter(names, pattern))]
+    return files_like(study, FOLDER, f"{'[0-9]' * 6}-{kind}.csv.gz")
 
 
 def keep(study: Path, kind: str, known: list[str], content: bytes) -> None:

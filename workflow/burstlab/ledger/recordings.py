@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
+from burstlab.ledger.kept import files_like
+
 FOLDER = Path("measurements/_iostat")
 SUFFIX = ".npz"
 
 
 def kept_files(study: Path) -> list[str]:
     """From the study folder."""
-    names = (
-        sorted(it.name for it in (study / FOLDER).iterdir()) if (study / FOLDER).is_dir() else []
-    )
-    return [str(FOLDER / it) for it in names if it.endswith(SUFFIX) and it[0] != "."]
+    return files_like(study, FOLDER, f"[!.]*{SUFFIX}")

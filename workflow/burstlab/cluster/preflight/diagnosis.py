@@ -19,7 +19,7 @@ _UNSEEN_PATH = re.compile(r"mount source (.+?) doesn't exist")
 def job_failure(error: UserError) -> Result:
     message = str(error)
     if unseen := _UNSEEN_PATH.search(message):
-        fix = "keep the study, the clone and the file system on paths that all nodes mount"
+        fix = "keep the study, burstlab and the file system on paths that all nodes mount"
         return Result("path", "failed", f"a node cannot see {unseen[1]}; {fix}. {message}")
     for words, subject in (
         ("MPI's world has", "world size"),
