@@ -1,8 +1,9 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
-from burstlab.config.reference import REFERENCE_PATH, SCHEMA_PATH, json_schema, reference
 from burstlab.design.registry import Config
 from burstlab.design.study import PRESETS, Study, preset_names
 from burstlab.errors import UserError
@@ -121,6 +122,4 @@ def test_the_command_gives_one_message(tmp_path):
 
 
 def test_generated_files_are_up_to_date():
-    hint = "run .venv/bin/python -m burstlab.cli.generate"
-    assert SCHEMA_PATH.read_text() == json_schema(Config), hint
-    assert REFERENCE_PATH.read_text() == reference(Config), hint
+    subprocess.run([sys.executable, "-P", "-m", "burstlab.cli.generate", "--check"], check=True)

@@ -81,7 +81,8 @@ def test_without_a_container_one_line_says_why(bare_machine, tmp_path):
 
 def test_required_refuses_instead(bare_machine, tmp_path):
     study = write_config(tmp_path / "study", container="required")
-    assert "`container: required`, but" in burstlab("run", study, env=bare_machine, expect=1).stderr
+    said = burstlab("run", study, *until(), env=bare_machine, expect=1).stderr
+    assert "`container: required`, but" in said
     assert not (study / "measurements").exists()
 
 

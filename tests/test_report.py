@@ -104,7 +104,7 @@ def test_the_contracts_files_and_columns(synthetic):
 def test_the_report_stands_alone_with_the_answers_first(synthetic):
     page = report_of(synthetic)
     sections = [found["id"] for tag, found in page.tags if tag == "section"]
-    assert sections == ["answers", "figures", "tables", "coverage", "provenance"]
+    assert sections == ["answers", "advice", "figures", "tables", "coverage", "provenance"]
     assert len(page.values("src")) == len(DRAWN) - 2  # With no topology, locality has none.
     for link in page.values("src") + page.values("href"):
         assert link.startswith("data:") or link.removeprefix("#") in page.values("id")

@@ -71,12 +71,12 @@ def test_raising_runs_measures_only_the_new_ones(study):
     edit_config(study, runs=2)
     burstlab("run", study, "--", "--dry-run")
     assert measurements(study) == before
-    burstlab("run", study, *until("findings"))
+    burstlab("run", study, *until("stragglers"))
     after = measurements(study)
     assert before.items() <= after.items()
     assert [name.rpartition("/")[2] for name in after.keys() - before.keys()] == ["2.1.h5"] * 2
     assert jobs_started(study) == 2
-    assert "2 jobs" in (study / "results/findings.json").read_text()
+    assert "2 jobs" in (study / "work/findings/stragglers.json").read_text()
 
 
 def test_a_setting_reruns_only_what_depends_on_it(study):

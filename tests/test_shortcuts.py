@@ -89,7 +89,7 @@ def step(folder, environment, **options):
 
 
 def test_a_warm_step_has_its_callers_folder_output_and_exit_code(tmp_path):
-    settings = {"keys": ["absent"], "figures": [], "synthetic": False}
+    settings = {"keys": ["absent"], "asked": [], "figures": [], "synthetic": False}
     (tmp_path / "recipe.json").write_text(json.dumps({"settings": settings}))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with warm.kept_warm(True) as environment:

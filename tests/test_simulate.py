@@ -81,7 +81,7 @@ def test_it_never_mixes_with_measurements(simulated, tmp_path):
         )
     study, inventory = Study.open(real), take_inventory(real)
     assert len(inventory.attempts_of(**study.selection)) == 1
-    assert len(left_out(inventory, covered(study, inventory))) == 2 * 9
+    assert len(left_out(inventory, covered(study, inventory))) == 2 * 13
 
 
 def test_no_fault_gives_hardly_any_yes():

@@ -138,7 +138,7 @@ def test_a_job_that_is_struck_down_is_kept_and_retried(cluster, tmp_path, blow, 
 
 def test_a_timed_out_job_is_explained_and_retried_no_more_than_asked(cluster, tmp_path):
     study = hanging_study(tmp_path, scheduler={"flags": "--time=1", "retries": 0})
-    cluster.burstlab("run", study, *SLURM, *FAST, expect=1)
+    cluster.burstlab("run", study, *SLURM, *until("instances"), expect=1)
     status = cluster.burstlab("status", study).stdout
     assert "the job reached its walltime" in status
     assert Path(status.partition("Log: ")[2].splitlines()[0]).exists()

@@ -10,8 +10,8 @@ from support.machine import lacking, need_root
 from support.studies import COMMAND, until
 
 SCRIPT = Path(__file__).parents[1] / "slurm-cluster"
-POLL = ("--seconds-between-status-checks", "1")
-FAST = (*until("instances"), *POLL)
+POLL = ("--seconds-between-status-checks", "2")
+FAST = (*until("instances", "provenance"), *POLL)
 
 
 class Cluster:

@@ -9,13 +9,13 @@ import typer
 
 from burstlab.cli.options import Folder
 from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.signals import heeded
 from burstlab.units import counted, format_size
 
 
 def _clear_up_when_stopped() -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, signal.default_int_handler)
+    for number in heeded():
+        signal.signal(number, signal.default_int_handler)
 
 
 def pack(

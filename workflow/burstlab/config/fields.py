@@ -1,5 +1,6 @@
 """The kinds of value that the config holds."""
 
+import os
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -14,12 +15,18 @@ from pydantic import (
 
 from burstlab.units import parse_duration, parse_size
 
+_DESCRIBING = "BURSTLAB_DESCRIBE" in os.environ
+"""Only for generating the reference: reading the docstrings would slow every command's start."""
+
 
 class Section(BaseModel):
     """A mapping in the config. Each field's docstring is its entry in the reference."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=_DESCRIBING,
+        coerce_numbers_to_str=True,
     )
 
 

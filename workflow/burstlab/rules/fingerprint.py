@@ -1,8 +1,10 @@
 """A hash of the code that a step runs. Comments, docstrings and formatting are not part of it."""
 
 import ast
+import contextlib
 import hashlib
 import json
+import os
 import sys
 from functools import cache
 from pathlib import Path
@@ -45,11 +47,12 @@ def _templates(folder: Path) -> bytes:
 
 
 class Fingerprints:
-    """Parsing every module would be a third of an idle rerun, so `memo` keeps what was found, under
-    a hash of each source."""
+    """Parsing every module would be a third of an idle rerun, so what was found is kept under a
+    hash of each source: beside the bytecode or, if that is closed, in the folder `spare`."""
 
-    def __init__(self, memo: Path) -> None:
-        self._memo = memo
+    def __init__(self, spare: Path) -> None:
+        bytecode = PACKAGE / "__pycache__"
+        self._memo = memo = (bytecode if os.access(bytecode, os.W_OK) else spare) / "trees.json"
         try:
             self._known = dict(json.loads(memo.read_bytes()))
         except (OSError, ValueError):
@@ -82,4 +85,5 @@ class Fingerprints:
 
     def save(self) -> None:
         if self._learnt:
-            write_if_changed(self._memo, json.dumps(self._known))
+            with contextlib.suppress(OSError):  # It only saves time.
+                write_if_changed(self._memo, json.dumps(self._known))

@@ -87,7 +87,7 @@ class Wiring:
         """Without `writes`, as inside a batch job, the driver's files stay as they are."""
         self.study = study
         self._writes = writes
-        self.fingerprints = Fingerprints(study.work / "fingerprints.json")
+        self.fingerprints = Fingerprints(study.work)
         self.measures, self.analyses = phase != "analyse", phase != "measure"
         config = study.config
         self.analysis = config.analysis.model_dump(mode="json")

@@ -1,48 +1,21 @@
 """`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
 
-import contextlib
-import importlib
-import json
-import logging
 import os
 import sys
-import traceback
-from pathlib import Path
 
-from burstlab.errors import UserError
-from burstlab.schema.space import in_words, ran_out
-from burstlab.startup import hurry
-from burstlab.steps import warm
-from burstlab.steps.messages import fail
+from burstlab.steps.delegate import delegate
 
+# Most steps are handed on at once, so the rest is imported only if this one is not.
+if sys.argv[1] != "--warm" and (code := delegate(sys.argv[1:])) is not None:
+    sys.exit(code)
+else:
+    from burstlab.startup import hurry
+    from burstlab.steps.perform import perform
+    from burstlab.steps.warm import serve
 
-def main(arguments: list[str]) -> int:
-    name, recipe = arguments[0], Path(arguments[1])
-    logging.basicConfig()
-    logging.getLogger("burstlab").setLevel(logging.INFO)
-    try:
-        settings = json.loads(recipe.read_text())["settings"]
-        importlib.import_module(f"burstlab.steps.{name}").run(**settings)
-    except KeyboardInterrupt:
-        return 130
-    except Exception as error:
-        with contextlib.suppress(OSError):  # The log's disk may be full.
-            traceback.print_exc()
-        if isinstance(error, UserError | OSError) or ran_out(error):
-            fail(in_words(error, Path.cwd()))
-        else:
-            log = Path("work/logs", f"{recipe.stem}.log").absolute()
-            fail(f"the {name} step crashed with {error!r}, which is a bug in burstlab (log: {log})")
-    else:
-        return 0
-    return 1
-
-
-if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Steps are short, and run side by side.
     hurry()
     if sys.argv[1] == "--warm":
-        warm.serve(int(sys.argv[2]), main)
+        serve(int(sys.argv[2]), perform)
     else:
-        code = warm.delegate(sys.argv[1:])
-        sys.exit(main(sys.argv[1:]) if code is None else code)
+        sys.exit(perform(sys.argv[1:]))

@@ -8,7 +8,6 @@ analysis code and none of a study's data. Without it, as under plain Snakemake, 
 import contextlib
 import gc
 import importlib
-import json
 import os
 import select
 import signal
@@ -18,13 +17,15 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-VARIABLE = "BURSTLAB_WARM"
+from burstlab.steps.delegate import VARIABLE
+
 _LIBRARIES = (
     *("h5py", "pandas", "scipy.stats", "matplotlib.pyplot"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "PIL.PngImagePlugin"),
     *("pandas.io.formats.csvs", "scipy.sparse.csgraph"),
+    *("burstlab.design.study", "burstlab.ledger.inventory", "burstlab.store.pairs"),
+    *("PIL.BmpImagePlugin", "PIL.GifImagePlugin", "PIL.JpegImagePlugin", "PIL.PpmImagePlugin"),
 )
 
 
@@ -58,16 +59,6 @@ def kept_warm(wanted: bool) -> Iterator[dict[str, str]]:
             yield {VARIABLE: path}
 
 
-def delegate(arguments: list[str]) -> int | None:
-    """The step's exit code, or None if the warm process did not see it through."""
-    with socket.socket(socket.AF_UNIX) as line, contextlib.suppress(OSError):
-        line.connect(os.environ.get(VARIABLE, os.devnull))
-        socket.send_fds(line, [json.dumps([str(Path.cwd()), arguments]).encode()], [1, 2])
-        if answer := line.recv(1):
-            return answer[0]
-    return None
-
-
 def _do(line: socket.socket, main: Callable[[list[str]], int]) -> None:
     def stop_with_the_caller() -> None:
         with contextlib.suppress(OSError):
@@ -77,7 +68,7 @@ def _do(line: socket.socket, main: Callable[[list[str]], int]) -> None:
     message, streams, _, _ = socket.recv_fds(line, 1 << 16, 2)
     for number, stream in enumerate(streams, 1):
         os.dup2(stream, number)
-    folder, arguments = json.loads(message)
+    folder, *arguments = os.fsdecode(message).split("\0")
     os.chdir(folder)
     threading.Thread(target=stop_with_the_caller, daemon=True).start()
     code = main(arguments)
