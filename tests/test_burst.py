@@ -5,11 +5,13 @@ import os
 import threading
 
 import pytest
+import zstandard
 
 from burstlab.filesystems import pagecache
 from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst, extents
 from burstlab.probe.payload import Payload
+from burstlab.probe.stream import StreamBurst, is_stream
 from burstlab.schema.plan import Instance, Layout, Writer
 from burstlab.schema.sample import FAILED, OK
 from burstlab.units import GIB, KIB, MIB
@@ -20,7 +22,9 @@ def burst_of(size, paths, chunk=0, offset=0, payload=None, **settings):
         path.touch()
     writer = Writer(0, 0, 0, size, offset)
     instance = Instance("", size, (Layout(),), (writer,), **settings)
-    burst = Burst(0, instance, writer, ProbeFile(tuple(paths), chunk), payload or Payload())
+    file = ProbeFile(tuple(paths), chunk)
+    kind = StreamBurst if is_stream(instance, file) else Burst
+    burst = kind(0, instance, writer, file, payload or Payload())
     burst.open()
     burst.run(barrier=lambda: None)
     return burst.sample
@@ -59,6 +63,17 @@ def test_short_writes_are_continued(tmp_path, monkeypatch, transfer):
     assert (tmp_path / "f").read_bytes() == payload.view[:MIB]
 
 
+@pytest.mark.parametrize("transfer", [3000, 4 * KIB, MIB])
+def test_small_transfers_are_whole_and_their_data_does_not_repeat(tmp_path, monkeypatch, transfer):
+    calls, size = spy_on_writes(monkeypatch), 4 * MIB + 12 * KIB
+    sample = burst_of(size, [tmp_path / "f"], transfer_bytes=transfer)
+    assert calls == [(at, min(transfer, size - at)) for at in range(0, size, transfer)]
+    assert (sample.bytes, sample.calls) == (size, len(calls))
+    assert len(zstandard.compress((tmp_path / "f").read_bytes(), 19)) >= size
+    read = burst_of(size, [tmp_path / "f"], transfer_bytes=transfer, direction="read")
+    assert (read.status, read.bytes) == (OK, size)
+
+
 def test_three_gib_go_one_gib_at_a_time_and_never_repeat(tmp_path, monkeypatch):
     blocks = set()
 
@@ -83,10 +98,10 @@ def test_a_failed_burst_keeps_the_bytes_really_written(tmp_path, monkeypatch):
     assert (sample.status, sample.errno, sample.bytes) == (FAILED, errno.ENOSPC, 8 * KIB)
 
 
-@pytest.mark.parametrize("transfer", [0, 30])
+@pytest.mark.parametrize("transfer", [0, 600])
 def test_reading_past_the_end_fails_and_does_not_spin(tmp_path, transfer):
     (tmp_path / "f").write_bytes(bytes(100))
-    sample = burst_of(200, [tmp_path / "f"], direction="read", transfer_bytes=transfer)
+    sample = burst_of(2000, [tmp_path / "f"], direction="read", transfer_bytes=transfer)
     assert (sample.status, sample.bytes) == (FAILED, 100)
 
 

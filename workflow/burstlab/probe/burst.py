@@ -2,24 +2,20 @@
 
 import errno
 import itertools
-import operator
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
 
 from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.payload import MAX_BYTES, Payload
 from burstlab.schema.plan import Instance, Writer
 from burstlab.schema.sample import AT_LEAST, FAILED, OK, Sample
-from burstlab.units import KIB
 
 Extent = tuple[int, int, int, int]
 """Which real file, where in it, where in the buffer, and how many bytes."""
-_SMALL_BYTES = 128 * KIB
 
 
 def extents(file: ProbeFile, offset: int, length: int) -> Iterator[Extent]:
@@ -54,7 +50,6 @@ class Burst:
         self._descriptors: list[int] = []
         self._windows: list[list[Extent]] = []
         self._moved = [0] * len(file.paths)
-        self._unbooked: list[list[int]] = [[] for _ in file.paths]
         self._pool: ThreadPoolExecutor | None = None
 
     def open(self) -> None:
@@ -69,6 +64,9 @@ class Burst:
             self._pool = ThreadPoolExecutor(parts)
             all_started = threading.Barrier(parts)
             list(self._pool.map(lambda _: all_started.wait(), range(parts)))
+        self._open_files()
+
+    def _open_files(self) -> None:
         flags = (os.O_WRONLY if self._writing else os.O_RDONLY) | (os.O_DIRECT * self._direct)
         began = time.monotonic()
         for path in self._file.paths:
@@ -125,7 +123,7 @@ class Burst:
         return sample
 
     def _bytes_moved(self) -> int:
-        return sum(self._moved) + sum(map(sum, self._unbooked))
+        return sum(self._moved)
 
     def _fail(self, error: OSError) -> None:
         self.sample.status = FAILED
@@ -151,35 +149,12 @@ class Burst:
         for part, offset, at, length in pieces:
             descriptor, end = self._descriptors[part], at + length
             shift = offset - at
-            if transfer <= _SMALL_BYTES:
-                at += self._move_small(part, offset, at, end)
             while at < end:
                 moved = call(descriptor, view[at : min(at + transfer, end)], at + shift)
                 if not moved:
                     raise OSError(errno.EIO, "the call moved no bytes")
                 at += moved
                 done[part] += moved
-
-    def _move_small(self, part: int, offset: int, at: int, end: int) -> int:
-        """Whole transfers, with no bytecode between the calls, which would cost a fifth at 4 KiB.
-
-        Returns the bytes moved. It stops at a short call, which the caller then makes again.
-        """
-        size, results = self._transfer, self._unbooked[part]
-        spans = map(slice, range(at, end, size), range(at + size, end + 1, size))
-        views: Iterator[Any] = map(operator.getitem, itertools.repeat(self._payload.view), spans)
-        descriptor, places = (
-            itertools.repeat(self._descriptors[part]),
-            itertools.count(offset, size),
-        )
-        if self._writing:
-            calls = map(os.pwrite, descriptor, views, places)
-        else:
-            calls = map(os.preadv, descriptor, zip(views), places)
-        results.extend(itertools.takewhile({size}.__contains__, calls))
-        moved, self._unbooked[part] = len(results) * size, []
-        self._moved[part] += moved
-        return moved
 
     def _sync(self) -> None:
         if self._pool:

@@ -6,6 +6,7 @@ from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
 from burstlab.probe.creation import CreatingBurst
 from burstlab.probe.payload import Payload
+from burstlab.probe.stream import StreamBurst, is_stream
 from burstlab.probe.team import Team
 from burstlab.schema.plan import HDF5, POSIX, Instance, Writer
 
@@ -30,7 +31,8 @@ def burst_for(
 ) -> Burst:
     """`ranks` are those of all the instance's writers."""
     if instance.interface == POSIX:
-        kind = CreatingBurst if instance.creates else Burst
+        plain = StreamBurst if is_stream(instance, file) else Burst
+        kind = CreatingBurst if instance.creates else plain
         return kind(team.rank, instance, writer, file, payload)
     from burstlab.probe.collective import Hdf5Burst, MpiIoBurst
 

@@ -37,3 +37,8 @@ class Payload:
         """Give each block a new first word, so that it differs from all blocks written so far."""
         stamps = self._words[: -(-size // 8) : _WORDS_PER_BLOCK]
         stamps[:] = self._random.random_raw(len(stamps))
+
+    def scramble(self, size: int) -> None:
+        """Change every word, so that no compressor finds the first `size` in what came before."""
+        words = self._words[: -(-size // 8)]
+        words ^= np.uint64(self._random.random_raw())
