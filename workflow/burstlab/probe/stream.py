@@ -10,21 +10,21 @@ from itertools import count, repeat
 from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
 from burstlab.schema.plan import Instance
-from burstlab.units import MIB
+from burstlab.units import KIB, MIB
 
-_BUFFER_BYTES = MIB
-_LEAST_TRANSFER_BYTES = 512
+_BUFFER_BYTES = 256 * KIB
+_LEAST_TRANSFER_BYTES, _MOST_TRANSFER_BYTES = 512, MIB
 
 
 def is_stream(instance: Instance, file: ProbeFile) -> bool:
     plain = not (instance.direct or instance.arrays) and len(file.paths) == 1
-    return plain and _LEAST_TRANSFER_BYTES <= instance.transfer_bytes <= _BUFFER_BYTES
+    return plain and _LEAST_TRANSFER_BYTES <= instance.transfer_bytes <= _MOST_TRANSFER_BYTES
 
 
 class StreamBurst(Burst):
     def open(self) -> None:
         size = self._transfer
-        self._window = min(self._writer.bytes, _BUFFER_BYTES - _BUFFER_BYTES % size)
+        self._window = min(self._writer.bytes, max(_BUFFER_BYTES // size, 1) * size)
         self._results: list[int] = []
         self._payload.prepare(self._window)
         self._views = self._slices(self._window)
