@@ -17,7 +17,8 @@ from burstlab.units import KIB, MIB, format_size, parse_size
 from peers import Bench
 
 TRANSFERS = (4 * KIB, 64 * KIB, MIB, None)
-BURSTS_PER_LAUNCH = 3
+BURSTS_PER_LAUNCH = 7
+"""Their median counts, since a virtual machine stalls now and then."""
 
 
 def compare(bench: Bench, trials: int) -> str:
@@ -38,7 +39,7 @@ def compare(bench: Bench, trials: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[Path("/dev/shm"), Path.cwd()])
-    parser.add_argument("--trials", type=int, default=9)
+    parser.add_argument("--trials", type=int, default=7)
     parser.add_argument("--burst", type=parse_size, default=128 * MIB)
     given = parser.parse_args()
     for place, ranks, transfer in product(given.folders, (1, 2), TRANSFERS):

@@ -42,9 +42,9 @@ def timed_run(study: Path) -> tuple[float, int]:
 
 
 def rerun(study: Path, figure: str = "") -> float:
-    """A figure's recipe is spoilt first, as a change of its code or settings would."""
+    """Removing a figure makes the same work as a change of its code does."""
     if figure:
-        (study / f"work/recipes/figure-{figure}.json").write_text("{}")
+        (study / f"results/figures/{figure}.png").unlink()
     began = time.monotonic()
     subprocess.run([*RUN, study], check=True, stdout=subprocess.DEVNULL)
     seconds = time.monotonic() - began
