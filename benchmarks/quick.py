@@ -7,13 +7,17 @@ Run it with the project's Python, after one `./burstlab run` has done the set-up
 
 import contextlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+from burstlab.project import ROOT
 from burstlab.units import format_size
 
 RUN = [sys.executable, "-P", "-m", "burstlab", "run"]
@@ -41,16 +45,23 @@ def timed_run(study: Path) -> tuple[float, int]:
     return time.monotonic() - began, most
 
 
-def rerun(study: Path, figure: str = "") -> float:
-    """Removing a figure makes the same work as a change of its code does."""
-    if figure:
-        (study / f"results/figures/{figure}.png").unlink()
+def rerun(study: Path, steps: int = 0, **variables: str) -> float:
     began = time.monotonic()
-    subprocess.run([*RUN, study], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([*RUN, study], check=True, stdout=subprocess.DEVNULL, env=os.environ | variables)
     seconds = time.monotonic() - began
-    steps = (study / "work/logs/analyse.log").read_text().count("log: work/logs/")
-    assert steps == (2 if figure else 0), "only the figure and the report should be made again"
+    assert (study / "work/logs/analyse.log").read_text().count("log: work/logs/") == steps
     return seconds
+
+
+def after_edits(study: Path, copy: Path) -> Iterator[float]:
+    """Of one figure's code, in a copy of the project. The figure and the report are made again."""
+    for name in ("workflow", "config", "profiles"):
+        shutil.copytree(ROOT / name, copy / name)
+    shutil.copy(ROOT / "Snakefile", copy)
+    for number in range(5):
+        with (copy / "workflow/burstlab/figures/many_pairs.py").open("a") as module:
+            print(f"EDIT = {number}", file=module)
+        yield rerun(study, steps=2, PYTHONPATH=str(copy / "workflow"))
 
 
 def main() -> None:
@@ -62,7 +73,7 @@ def main() -> None:
         print(f"whole study: {seconds:.0f} s")
         print(f"most space:  {format_size(space)}")
         print(f"idle rerun:  {median(rerun(study) for _ in range(5)):.1f} s")
-        print(f"one figure:  {median(rerun(study, 'many_pairs') for _ in range(5)):.1f} s")
+        print(f"one figure:  {median(after_edits(study, Path(folder, 'copy').resolve())):.1f} s")
 
 
 if __name__ == "__main__":
