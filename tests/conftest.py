@@ -5,7 +5,10 @@ import pytest
 from burstlab.cluster import cache
 from burstlab.cluster.runtime import choose_runtime
 from burstlab.commands import CommandFailed
+from burstlab.startup import hurry
 from support.machine import lacking
+
+hurry()
 
 # Started in the background by a script, the tests would hand ignored signals on to their drivers.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -30,7 +33,19 @@ def lammps():
         lacking(f"LAMMPS: {error}")
 
 
-LONGEST_FIRST = ("slurm", "container", "reruns", "pbs", "applications", "daily", "interruptions")
+LONGEST_FIRST = (
+    "slurm",
+    "container",
+    "reruns",
+    "pbs",
+    "applications",
+    "daily",
+    "interruptions",
+    "simulate",
+    "components",
+    "report",
+    "import_pairs",
+)
 
 
 def pytest_collection_modifyitems(items):

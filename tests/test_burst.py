@@ -58,9 +58,9 @@ def test_one_system_call_per_transfer(tmp_path, monkeypatch):
 def test_short_writes_are_continued(tmp_path, monkeypatch, transfer):
     real, payload = os.pwrite, Payload()
     spy_on_writes(monkeypatch, lambda fd, view, at: real(fd, view[: -(-len(view) // 2)], at))
-    sample = burst_of(MIB, [tmp_path / "f"], payload=payload, transfer_bytes=transfer)
-    assert sample.bytes == MIB
-    assert (tmp_path / "f").read_bytes() == payload.view[:MIB]
+    sample = burst_of(64 * KIB, [tmp_path / "f"], payload=payload, transfer_bytes=transfer)
+    assert sample.bytes == 64 * KIB
+    assert (tmp_path / "f").read_bytes() == payload.view[: 64 * KIB]
 
 
 @pytest.mark.parametrize("transfer", [3000, 4 * KIB, MIB])

@@ -136,7 +136,7 @@ def test_imported_telemetry_reaches_the_observations(tmp_path):
     samples = "".join(f"{at},37\n" for at in range(first, int(time.time()) + 3))
     (tmp_path / "SYNTHETIC.csv").write_text(f"time,oss_cpu\n{samples}")
     burstlab("import", "telemetry", study.folder, tmp_path / "SYNTHETIC.csv")
-    burstlab("analyse", study.folder)
+    burstlab("analyse", study.folder, *until("findings"))
     assert list(table(study.folder, "observations")["oss_cpu"]) == pytest.approx([37, 37])
     assert len(table(study.folder, "features")) == 2
     findings = json.loads((study.folder / "results/findings.json").read_text())

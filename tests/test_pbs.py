@@ -12,10 +12,11 @@ from burstlab.config.model import Scheduling
 from burstlab.schedulers import pbs
 from burstlab.schedulers.base import FORGOTTEN
 from support import pbs_double
-from support.cluster import FAST, slurm_cluster
-from support.studies import jobs_started, probe_files, wait_until, with_fault, write_config
+from support.cluster import FAST, POLL, slurm_cluster
+from support.studies import jobs_started, probe_files, until, wait_until, with_fault, write_config
 
 PBS = ("--profile", "pbs", *FAST)
+MEASURE = ("--profile", "pbs", *until(), *POLL)
 
 
 def state_after(monkeypatch, *cases, name=None, folder="/ours"):
@@ -148,11 +149,13 @@ def test_deleted_and_vanished_jobs_are_retried(site, tmp_path):
 def test_a_setting_that_fails_every_job_does_not_use_up_the_allocation(site, tmp_path):
     config = {"runs": 5, "launch": {"launcher": "false"}, "scheduler": {"retries": 0}}
     study = write_config(tmp_path / "study", **config)
-    assert "the launcher ended with code 1" in site.burstlab("run", study, *PBS, expect=1).stderr
+    assert (
+        "the launcher ended with code 1" in site.burstlab("run", study, *MEASURE, expect=1).stderr
+    )
     assert jobs_started(study) == 2
 
 
 def test_a_queue_that_does_not_exist(site, tmp_path):
     study = write_config(tmp_path / "study", scheduler={"queue": "nope"})
-    said = site.burstlab("run", study, *PBS, expect=1).stderr
+    said = site.burstlab("run", study, *MEASURE, expect=1).stderr
     assert said.count("qsub: Unknown queue") == 1

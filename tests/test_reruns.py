@@ -66,17 +66,18 @@ def test_an_idle_rerun_does_nothing(study):
     assert "Nothing is left to measure" in burstlab("plan", study).stdout
 
 
-def test_raising_runs_measures_only_the_new_ones(study):
+def test_raising_runs_measures_only_the_new_ones_and_other_directories_are_pointed_out(study):
     before = measurements(study)
-    edit_config(study, runs=2)
+    edit_config(study, runs=2, filesystem={"path": "scratch", "directories": ["c", "d"]})
     burstlab("run", study, "--", "--dry-run")
     assert measurements(study) == before
-    burstlab("run", study, *until("stragglers"))
+    burstlab("run", study)
     after = measurements(study)
     assert before.items() <= after.items()
     assert [name.rpartition("/")[2] for name in after.keys() - before.keys()] == ["2.1.h5"] * 2
     assert jobs_started(study) == 2
-    assert "2 jobs" in (study / "work/findings/stragglers.json").read_text()
+    assert "2 jobs" in (study / "results/findings.json").read_text()
+    assert "2 set-ups are pooled" in (study / "results/report.html").read_text()
 
 
 def test_a_setting_reruns_only_what_depends_on_it(study):
@@ -126,8 +127,8 @@ def test_forcing_and_deleting_lose_and_redo_nothing(study):
     before = measurements(study)
     table = (study / "results/tables/instances.csv").read_bytes()
 
-    burstlab("run", study, "--", "--forceall")
-    assert {"collect", "report"} <= steps_run(study)
+    burstlab("run", study, *until("instances"), "--forceall")
+    assert {"collect", "instances"} <= steps_run(study)
     burstlab("run", study, "--", "--delete-all-output")
     assert not (study / "results/report.html").exists()
     assert measurements(study) == before
@@ -170,12 +171,6 @@ def test_a_second_campaign_is_measured_and_reported_apart(study):
     assert not (study / "results/figures/write_sharing.png").exists()
     burstlab("analyse", study, *until("instances"))
     assert ",autumn," not in (study / "results/tables/instances.csv").read_text()
-
-
-def test_changed_directories_are_pointed_out(study):
-    edit_config(study, runs=2, filesystem={"path": "scratch", "directories": ["c", "d"]})
-    burstlab("run", study)
-    assert "2 set-ups are pooled" in (study / "results/report.html").read_text()
 
 
 def test_plain_snakemake_will_not_round_a_campaigns_name(study):

@@ -25,6 +25,7 @@ from support.studies import (
 )
 
 SLURM = ("--profile", "slurm")
+MEASURE = (*SLURM, *until(), *POLL)
 TOGETHER = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}
 
 
@@ -79,7 +80,7 @@ def test_lammps_and_the_daily_preset_on_the_nodes(cluster, container, lammps, tm
     study = write_config(
         tmp_path / "lammps", clients={"nodes": 4}, experiments={**TOGETHER, "lammps": True}
     )
-    cluster.burstlab("run", study, *SLURM, *FAST)
+    cluster.burstlab("run", study, *MEASURE)
     pairs = pairs_of(Study.open(study)).query("experiment == 'lammps'")
     assert set(pairs.groupby("instance")["node"].agg(" ".join)) == {"n1", "n1 n2 n3 n4"}
     (traces,) = study.glob("measurements/_jobs/*/application-*")
@@ -200,7 +201,7 @@ def test_spacing_holds_no_nodes_and_a_job_that_never_starts_is_given_up(cluster,
     assert pd.Timestamp(runs["start"][1]) - pd.Timestamp(runs["end"][0]) > pd.Timedelta("19s")
 
     edit_config(study, runs=3, scheduler={"max_wait": "2s", "retries": 1, "flags": "--hold"})
-    assert "JobHeldUser" in cluster.burstlab("run", study, *SLURM, *FAST, expect=1).stderr
+    assert "JobHeldUser" in cluster.burstlab("run", study, *MEASURE, expect=1).stderr
     assert (jobs_started(study), queue(cluster)) == (4, [])
 
 

@@ -14,8 +14,8 @@ from typing import Any
 
 from burstlab.commands import CommandFailed
 from burstlab.errors import UserError
-from burstlab.ledger.jobs import cancel_open_job
 from burstlab.ledger.ticket import Ticket
+from burstlab.startup import hurry
 from burstlab.steps.messages import ERROR_PREFIX, NOTE_PREFIX
 
 _ANALYSIS_JOBS = Path("work/jobs")
@@ -92,6 +92,8 @@ def status(job: str) -> str:
 
 
 def cancel(*jobs: str) -> str:
+    from burstlab.ledger.jobs import cancel_open_job
+
     for scheduler, name, *analysis in (job.split("/") for job in jobs):
         with contextlib.suppress(CommandFailed):
             if analysis:
@@ -116,4 +118,5 @@ def main(command: str, *arguments: str) -> int:
 
 
 if __name__ == "__main__":
+    hurry()
     sys.exit(main(*sys.argv[1:]))
