@@ -65,7 +65,10 @@ def owners(
     """`user`, `executable`, `project` and `project_from`."""
     job = _of_job(logs, sacct)
     known = job["user"].fillna(logs["user"].astype("str"))
-    user = known.groupby(logs["uid"]).transform("first").fillna(logs["uid"])
+    # Logs are kept in the order in which their parsing ended, which must decide nothing.
+    earliest_first = known.loc[logs.sort_values(["start", "job"]).index]
+    user = earliest_first.groupby(logs["uid"]).transform("first").loc[logs.index]
+    user = user.fillna(logs["uid"])
     executable = logs["executable"].replace("", "unknown")
     keys = [("job", logs["job"]), ("user", user), ("user", logs["uid"]), ("executable", executable)]
     given = [("map", _mapped(names, mapped, by, "project")) for by, names in keys]
