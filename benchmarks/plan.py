@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from burstlab.design.study import Study, create_study
+from burstlab.design.creation import create_study
+from burstlab.design.study import Study
 
 
 def main() -> None:

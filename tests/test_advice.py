@@ -10,6 +10,9 @@ from burstlab.analysis import counsel
 from burstlab.analysis.advice import Choice, advise
 from burstlab.analysis.burst_model import Output
 from burstlab.analysis.layout_times import COLUMNS, CREATION_COLUMNS
+from burstlab.cli.advise import show_advice
+from burstlab.design.study import Study
+from burstlab.errors import UserError
 from burstlab.units import MIB
 from support.planted import planted_study, stripes, verified
 from support.studies import burstlab
@@ -119,7 +122,7 @@ def test_the_luckiest_of_equal_layouts_is_not_advised():
     assert advise(*equal_layouts(0, 4), 8, MIB, 0.1).outcome == "too_few"
 
 
-def test_the_command(four_is_best):
+def test_the_command(four_is_best, monkeypatch):
     def said(*words, expect=0):
         done = burstlab("advise", four_is_best.folder, *words, expect=expect)
         return done.stdout + done.stderr
@@ -134,6 +137,12 @@ def test_the_command(four_is_best):
     assert "--compute: '5' is not a duration" in said(
         "--nodes=4", "--burst=4M", "--compute=5", expect=1
     )
+
+    monkeypatch.setattr("os.access", lambda *_: False)  # Root may write anywhere.
+    asked = (16, "64MiB", None, None, ".")
+    assert show_advice(Study.open(four_is_best.folder), *asked)
+    with pytest.raises(UserError, match="read-only, and the results are of campaign main, not b"):
+        show_advice(Study.open(four_is_best.folder, "b"), *asked)
 
 
 @pytest.mark.parametrize(

@@ -272,7 +272,7 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
         wait_until(lambda: len(children.read_text().split()) == 2, "the workers")
         leader.kill()
         leader.communicate(timeout=60)  # The pipe closes only once the workers have gone.
-    assert not CENSUS.has_data(study)
+    assert not CENSUS.kept_files(study)
 
 
 def test_a_walk_that_hangs_says_where(study, root, monkeypatch):

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from burstlab.design.creation import PRESETS, preset_names
 from burstlab.design.registry import Config
-from burstlab.design.study import PRESETS, Study, preset_names
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.units import GIB, MIB, format_size, parse_duration, parse_size
 from support.studies import burstlab

@@ -7,9 +7,10 @@ from scipy import stats
 from burstlab.cluster.outlook import outlook
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
+from burstlab.design.creation import create_study
 from burstlab.design.planner import freeze, lay_out_run, one_round
 from burstlab.design.site import obstacles, survey
-from burstlab.design.study import Study, create_study
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.filesystems import pagecache
 from burstlab.ledger.inventory import take_inventory

@@ -302,12 +302,12 @@ def test_logs_that_are_no_single_burst_are_left_out(tmp_path, capsys):
     for job, uses in enumerate(cases.values()):
         write_log(tmp_path / f"in/{job}.darshan", uses, 4, job)
     configure(tmp_path / "s", mounts="/fs")
-    with pytest.raises(UserError, match="no log could be filed"):
+    with pytest.raises(UserError, match="nothing was imported"):
         import_darshan(tmp_path / "s", [tmp_path / "in"], application="sim")
     lines = capsys.readouterr().err.splitlines()
     for job, reason in enumerate(cases):
         assert any(f"/{job}.darshan" in line and reason in line for line in lines), reason
-    assert len(read_logs(tmp_path / "s").logs) == len(cases)
+    assert not (tmp_path / "s/measurements").exists()
     with pytest.raises(UserError, match="one of burstlab's experiments"):
         import_darshan(tmp_path / "s", [tmp_path / "in"], application="striping")
 

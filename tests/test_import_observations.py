@@ -5,7 +5,8 @@ import gzip
 import pytest
 
 from burstlab.cli.histories import import_observations, import_tokio
-from burstlab.design.study import Study, create_study
+from burstlab.design.creation import create_study
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger.observations import keep, kept_files
 from burstlab.store.observations import read_kept

@@ -15,7 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from burstlab import __version__
-from burstlab.cluster import runtime
+from burstlab.cluster import mpi
 from burstlab.project import ROOT
 from support.machine import need_program
 from support.studies import BIN, make_study, write_config
@@ -158,13 +158,13 @@ def test_without_mpi_only_measuring_is_refused(without_mpi, tmp_path):
 
 
 def test_an_mpi_library_that_does_not_load(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "_failure_of", runtime._failure_of.__wrapped__)
+    monkeypatch.setattr(mpi, "_failure_of", mpi._failure_of.__wrapped__)
     config = make_study(tmp_path, scheduler={"modules": ["mpi"]}).config
-    assert not list(runtime.mpi_refusals(config, ""))
+    assert not list(mpi.mpi_refusals(config, ""))
     monkeypatch.setenv("MPI4PY_LIBMPI", str(tmp_path / "libmpi.so"))
-    (refusal,) = runtime.mpi_refusals(config, "")
+    (refusal,) = mpi.mpi_refusals(config, "")
     assert "mpi4py does not load (cannot load MPI library)" in refusal
-    assert not list(runtime.mpi_refusals(config, "slurm")), "the job's modules may provide it"
+    assert not list(mpi.mpi_refusals(config, "slurm")), "the job's modules may provide it"
 
 
 def test_a_git_url_gives_the_commit(source, tmp_path):

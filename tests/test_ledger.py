@@ -14,9 +14,10 @@ from dataclasses import replace
 import h5py
 import pytest
 
+from burstlab.design.creation import create_study
 from burstlab.design.planner import freeze
 from burstlab.design.site import survey
-from burstlab.design.study import Study, create_study
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger import jobs
 from burstlab.ledger.coverage import left_out, run_states

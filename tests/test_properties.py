@@ -18,13 +18,15 @@ from burstlab.config.model import Filesystem
 from burstlab.config.server_map import read_server_map
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
+from burstlab.design.creation import PRESETS
 from burstlab.design.planner import freeze
 from burstlab.design.registry import EXPERIMENTS, Config
 from burstlab.design.site import obstacles
-from burstlab.design.study import PRESETS, Study
+from burstlab.design.study import Study
 from burstlab.design.targets import choose
 from burstlab.errors import UserError
-from burstlab.importers.darshan.accounting import read_map, read_sacct
+from burstlab.importers.darshan.projects import read_map
+from burstlab.importers.darshan.sacct import read_sacct
 from burstlab.importers.ior import read_ior
 from burstlab.importers.observations import read_history
 from burstlab.importers.pairs import read_pairs

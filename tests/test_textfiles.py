@@ -12,9 +12,11 @@ from typer.testing import CliRunner
 from burstlab.cli import imports as commands
 from burstlab.cli.import_kinds import imports
 from burstlab.config.server_map import read_server_map
-from burstlab.design.study import PRESETS, Study
+from burstlab.design.creation import PRESETS
+from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.importers.darshan.accounting import read_map, read_sacct
+from burstlab.importers.darshan.projects import read_map
+from burstlab.importers.darshan.sacct import read_sacct
 from burstlab.importers.ior_output import parse_results
 from burstlab.importers.iostat import Options, read_iostat
 from burstlab.importers.pairs import read_pairs

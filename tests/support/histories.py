@@ -10,8 +10,7 @@ from burstlab.analysis.year.observations import select
 from burstlab.analysis.year.regression import finding, history_table
 from burstlab.config.year import Changes, Rows
 from burstlab.store.observations import with_all_columns
-from burstlab.store.tables import iso_times
-from burstlab.store.times import epoch_seconds
+from burstlab.store.times import epoch_seconds, iso_times
 
 FIRST_DAY = pd.Timestamp("2025-01-01T03:00:00Z")
 NOISES = ("dips", "lingering", "skewed", "student")

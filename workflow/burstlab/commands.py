@@ -10,16 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _LOG = logging.getLogger(__name__)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 class CommandFailed(Exception):
     """The message is one line."""
 
 
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
 def telling_line(output: str) -> str:
     """The line of `output` most likely to name what went wrong."""
-    lines = [" ".join(line.split()) for line in _COLOUR.sub("", output).splitlines()]
+    lines = [" ".join(line.split()) for line in without_colours(output).splitlines()]
     lines = [line for line in lines if line]
     alarms = [line for line in lines if re.search(r"error|fatal|critical", line, re.IGNORECASE)]
     return (alarms[:1] or lines[-1:] or ["it printed nothing"])[0][:400]

@@ -1,4 +1,8 @@
-"""The error that users see without a traceback."""
+"""What users are told: errors without a traceback, and notes."""
+
+from collections.abc import Callable
+
+Say = Callable[[str], None]
 
 
 class UserError(Exception):

@@ -5,12 +5,12 @@ import gc
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from multiprocessing.connection import Connection, wait
 
 from burstlab.census.roots import Root, mount_points, shown
 from burstlab.census.walker import Findings, Place, Task, Walker
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.signals import STOPPING
 from burstlab.units import format_duration
 
@@ -88,7 +88,7 @@ class Crew:
                 process.join(1)
                 line.close()
 
-    def _report_silence(self, heard: dict[int, float], say: Callable[[str], None]) -> None:
+    def _report_silence(self, heard: dict[int, float], say: Say) -> None:
         for number, last in heard.items():
             if time.monotonic() - last > SILENCE_S:
                 heard[number] = float("inf")
@@ -98,7 +98,7 @@ class Crew:
                     "stopped OST does this"
                 )
 
-    def walk(self, stripes: bool, say: Callable[[str], None]) -> Generator[Findings]:
+    def walk(self, stripes: bool, say: Say) -> Generator[Findings]:
         """Ends without an exception only when every directory has been dealt with."""
         waiting = [
             Task(Place(it.path, it.identity, it.path, True, stripes and it.kind.endswith("lustre")))

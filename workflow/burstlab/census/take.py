@@ -14,7 +14,7 @@ from burstlab.census.crew import Crew
 from burstlab.census.record import Census, keep
 from burstlab.census.roots import find_roots, shown
 from burstlab.census.totals import Totals
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger.censuses import FOLDER
 from burstlab.schema.publish import draft_beside
 
@@ -48,7 +48,7 @@ def take_census(
     study: Path,
     paths: Sequence[Path],
     options: Options,
-    say: Callable[[str], None],
+    say: Say,
     progress: Callable[[int], None] = lambda entries: None,
     label: str = "",
 ) -> tuple[Census, Path]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from burstlab.units import DAY_S
 
-BLOCK_BYTES = 512
+_SECTOR_BYTES = 512
 SIZE, ACCESS, MODIFICATION, STRIPES = "size", "access_age", "modification_age", "stripe_count"
 NOT_ASKED, UNKNOWN_STRIPES = -2, -1
 UNREADABLE_DIRECTORY, UNREADABLE_ENTRY = "unreadable_directories", "unreadable_entries"
@@ -81,7 +81,7 @@ class Tally:
         self.largest_bytes = max(self.largest_bytes, *by_size[max(by_size)])
         self.counts["files"] += sum(map(len, by_size.values()))
         self.counts["bytes"] += sum(map(sum, by_size.values()))
-        self.counts["allocated_bytes"] += blocks * BLOCK_BYTES
+        self.counts["allocated_bytes"] += blocks * _SECTOR_BYTES
         self.counts["future_times"] += future
 
     def add_special(self, mode: int) -> None:

@@ -16,6 +16,7 @@ from burstlab.cli.snakemake import run_phase
 from burstlab.cli.terminal import new_table, note, out
 from burstlab.design.study import Study
 from burstlab.errors import UserError
+from burstlab.ledger.analysed import Analysed
 from burstlab.store.tables import read_table
 from burstlab.units import (
     counted,
@@ -40,6 +41,9 @@ def _option(name: str, text: str, parse: Callable[[str], T], may_be_zero: bool =
 def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """Brought up to date first, unless the study is somebody else's. None if that fails."""
     if not os.access(study.folder, os.W_OK):
+        analysed = Analysed.load(study.folder)
+        if reason := analysed.unusable(study) if analysed else "it has not been analysed":
+            raise UserError(f"{study.folder} is read-only, and {reason}; advise from a copy")
         note(f"{study.folder} is read-only, so this is from its latest analysis")
     elif not run_phase(study, "analyse", find_profile("local"), []).succeeded:
         return None

@@ -12,7 +12,7 @@ from burstlab.census.roots import find_roots
 from burstlab.census.take import Options, check_writable, take_census
 from burstlab.cli.checks import existing_real_study, parsed_option
 from burstlab.cli.terminal import err, note, out
-from burstlab.design.bare import create
+from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.units import counted, format_duration, format_size, parse_duration, some_of
@@ -104,7 +104,7 @@ def census(
     paths = [Path(os.fsdecode(root.path)) for root in find_roots(paths)]
     cores = JOB_WORKERS if scheduler else len(os.sched_getaffinity(0))
     options = Options(workers or min(cores, MOST_DEFAULT_WORKERS), rate, stripes)
-    study = existing_real_study(folder) or create(folder)
+    study = existing_real_study(folder) or create_bare(folder)
     if not scheduler:
         taken, path = _here(study, paths, options)
     elif result := _as_job(study, paths, options, scheduler, walltime_s, wait):

@@ -27,7 +27,7 @@ def checked_timezone(timezone: str | None) -> str | None:
 
 def existing_real_study(folder: Path) -> Study | None:
     """For adding measurements to. None if there is no study yet."""
-    study = Study.open(folder) if (folder / "config.yaml").exists() else None
+    study = Study.find(folder)
     if study and study.config.synthetic:
         raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
     return study

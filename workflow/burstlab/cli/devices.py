@@ -6,10 +6,11 @@ from pathlib import Path
 from burstlab.cli.checks import checked_timezone, existing_real_study, parsed_option
 from burstlab.cli.terminal import note, out, progress_bar
 from burstlab.config.devices import Devices
+from burstlab.design.creation import create_bare
 from burstlab.devices.choice import choose
 from burstlab.devices.stamps import ORDERS
 from burstlab.errors import UserError
-from burstlab.importers import filing, iostat
+from burstlab.importers import iostat
 from burstlab.importers.zone import keeping_zone
 from burstlab.telemetry.clock import parse_moment
 from burstlab.units import DAY_S, counted, format_size, format_time, parse_duration, some_of
@@ -70,7 +71,7 @@ def import_iostat(
         paths = bar.track(files, description="Reading")
         every = [found for path in paths for found in iostat.read_iostat(path, options, note)]
     with keeping_zone(folder, timezone, note):
-        study = study or filing.create(folder, timezone=timezone)
+        study = study or create_bare(folder, timezone=timezone)
         for found in every:
             outcome = iostat.file_recording(study.folder, found)
             out.print(_summary(found, outcome, study.config.analysis.devices))

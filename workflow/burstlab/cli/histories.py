@@ -6,7 +6,7 @@ from pathlib import Path
 from burstlab.analysis.provenance import FACTS
 from burstlab.cli.checks import checked_timezone
 from burstlab.cli.terminal import note, out
-from burstlab.importers import filing
+from burstlab.design.study import Study
 from burstlab.importers.histories import Outcome, import_histories
 from burstlab.importers.observations import read_history
 from burstlab.importers.tokio import read_tokio, summary_files
@@ -37,7 +37,7 @@ def import_observations(
     folder: Path, files: Sequence[Path], timezone: str | None, synthetic: bool
 ) -> None:
     timezone = checked_timezone(timezone)
-    study = filing.existing(folder)
+    study = Study.find(folder)
     zone = timezone or (study and study.config.analysis.timezone) or "UTC"
     sources = [read_history(path, zone, note) for path in files]
     with keeping_zone(folder, timezone, note):

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from burstlab.cli.checks import checked_timezone
 from burstlab.cli.terminal import note, out, progress_bar
-from burstlab.config.model import check_campaign, check_timezone
+from burstlab.config.model import check_campaign
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.importers import filing
 from burstlab.importers.ior import read_ior
@@ -27,10 +30,10 @@ def _import(
     """`read` takes the zone of times that have none."""
     try:
         campaign = campaign and check_campaign(campaign)
-        timezone = timezone and check_timezone(timezone)
     except ValueError as error:
         raise UserError(str(error)) from None
-    study = filing.existing(folder)
+    timezone = checked_timezone(timezone)
+    study = Study.find(folder)
     sources = read(timezone or (study and study.config.analysis.timezone) or "UTC")
     with keeping_zone(folder, timezone, note), progress_bar() as bar:
         outcome = filing.import_sources(
@@ -69,14 +72,14 @@ def import_ior(
 
 
 def import_topology(folder: Path, files: Sequence[Path]) -> None:
-    study = filing.existing(folder)
+    study = Study.find(folder)
     settings = study.config.analysis.topology.model_dump(exclude={"file"}) if study else {}
     contents = [read_bytes(path, MOST_MAP_BYTES) for path in files]
     found = [
         parse_topology(path, decode(path, content), **settings)
         for path, content in zip(files, contents, strict=True)
     ]
-    study = study or filing.create(folder)
+    study = study or create_bare(folder)
     for path, content, topology in zip(files, contents, found, strict=True):
         said = []
         if network := topology.network:

@@ -8,20 +8,19 @@ from burstlab.design.planner import planned_run
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.schema.plan import Run, RunKey, Storage
 from burstlab.units import listed
 
 
-def _run(study: Study, key: RunKey) -> tuple[Run, Storage]:
+def _run(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Storage]:
     """As its job was given it, or as the next job would be."""
-    inventory = take_inventory(study.folder)
     done = inventory.satisfied()
     if key in done:
         names = {it.job for it in inventory.attempts if it.key == key and it.complete}
-        for job, outcome in zip(list_jobs(study.measurements), inventory.jobs, strict=False):
-            if outcome.job in names:
+        for job in list_jobs(study.measurements):
+            if job.record().get("job") in names:
                 plan = job.plan()
                 return next(run for run in plan.runs if run.key == key), plan.storage
         raise UserError(f"the folder of the job that measured run {key.run} is gone, with its plan")
@@ -46,11 +45,11 @@ def show_ior(study: Study, wanted: str) -> None:
         raise UserError(f"--ior: {name!r} is no probe or kernel of the study; {choice}")
     if len(numbers) > 2 or not all(it.isdecimal() for it in numbers):
         raise UserError(f"--ior: write it like {name}, {name}:1 or {name}:1:0")
-    runs = study.run_numbers(name)
+    runs, inventory = study.run_numbers(name), take_inventory(study.folder)
     key = study.key(name, int(numbers[0]) if numbers else runs[0])
-    if key.run not in runs and key not in take_inventory(study.folder).satisfied():
+    if key.run not in runs and key not in inventory.satisfied():
         raise UserError(f"--ior: {name} has runs {runs[0]} to {runs[-1]}")
-    run, storage = _run(study, key)
+    run, storage = _run(study, inventory, key)
     places = [int(numbers[1])] if numbers[1:] else range(len(run.instances))
     if places[-1] >= len(run.instances):
         raise UserError(f"--ior: that run has instances 0 to {len(run.instances) - 1}")

@@ -59,7 +59,7 @@ def run(
 ) -> None:
     """Measure what is missing, then analyse. A new study gets the quick preset."""
     from burstlab.cli import run as command
-    from burstlab.design.study import create_study
+    from burstlab.design.creation import create_study
 
     if not (study / "config.yaml").exists():
         note(f"new study with the quick preset: {create_study(study, 'quick')}")
@@ -89,7 +89,7 @@ def init(
     ] = "quick",
 ) -> None:
     """Write a commented config."""
-    from burstlab.design.study import create_study
+    from burstlab.design.creation import create_study
 
     out.print(f"Wrote {create_study(study, preset)}. Edit it, then see `burstlab plan {study}`.")
 

@@ -1,7 +1,6 @@
 """One launch of an application, inside a job. It runs natively, under its own launcher."""
 
 import glob
-import json
 import os
 import shlex
 import sys
@@ -15,6 +14,7 @@ from burstlab.ledger.jobs import Job
 from burstlab.probe import node
 from burstlab.probe.lookout import Lookout
 from burstlab.schema import trace
+from burstlab.schema.documents import encode
 from burstlab.schema.plan import INSTALLED_LAMMPS, Plan, Program
 from burstlab.schema.publish import publish
 
@@ -80,7 +80,7 @@ def launch_application(
         "provenance": {**node.scheduler(), **_NOT_THE_PROBES, "launcher": shlex.join(command)},
     }
     # Written first, so that the folders are found again wherever a kill falls.
-    publish(folder / trace.LAUNCH, json.dumps(document, indent=1).encode())
+    publish(folder / trace.LAUNCH, encode(document))
     for own in backend.folders():
         own.mkdir(mode=0o700)
     if directory.is_relative_to(output):
@@ -94,6 +94,6 @@ def launch_application(
     if ending.code and not failure:
         failure = f"{run.key.experiment} ended with code {ending.code}: {ending.last_words}"
     outcome = {"failure": failure, "rival_probe": not ending.stopped and lookout.saw_a_rival()}
-    publish(folder / trace.OUTCOME, json.dumps(outcome).encode())
+    publish(folder / trace.OUTCOME, encode(outcome))
     job.clear(folders)
     return ending.stopped

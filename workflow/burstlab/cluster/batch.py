@@ -7,7 +7,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from burstlab.cluster.watch import Memo, watch
 from burstlab.commands import CommandFailed
 from burstlab.config.model import Scheduling
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.ticket import Ticket
@@ -25,8 +25,6 @@ from burstlab.schedulers.registry import SCHEDULERS
 from burstlab.schema.plan import RunKey
 from burstlab.schema.publish import write_if_changed
 from burstlab.units import counted, format_duration
-
-Say = Callable[[str], None]
 
 _PASSING_TROUBLE = re.compile(
     r"timed out|did not finish|unable to contact|cannot connect|temporarily|submit\w*limit", re.I

@@ -8,10 +8,11 @@ import platform
 import shutil
 import ssl
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from burstlab.commands import CommandFailed, run_command
+from burstlab.errors import Say
 from burstlab.project import PACKAGE, ROOT
 from burstlab.schema.publish import draft_beside, replacing
 
@@ -23,8 +24,6 @@ LAMMPS = ROOT / "envs" / "lammps.txt"
 WATCHER = PACKAGE / "probe" / "watcher.c"
 _BUILD_TIMEOUT_S = 3600
 _CONDA_TOOLS = ("micromamba", "mamba", "conda")
-
-Say = Callable[[str], None]
 
 
 def cache_folder() -> Path:

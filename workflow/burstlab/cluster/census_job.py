@@ -6,7 +6,7 @@ import math
 import secrets
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from burstlab.cluster.batch import request_for, submit_script
 from burstlab.cluster.watch import PATIENCE_S, UNANSWERED_S
 from burstlab.commands import CommandFailed, telling_line
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger.censuses import kept_files
 from burstlab.ledger.ticket import Ticket
 from burstlab.schedulers.base import LOG_NAME, State
@@ -71,7 +71,7 @@ def _failure(job: CensusJob, state: State) -> UserError:
     )
 
 
-def _blocked(job: CensusJob, state: State, lasted_s: float, say: Callable[[str], None]) -> None:
+def _blocked(job: CensusJob, state: State, lasted_s: float, say: Say) -> None:
     trouble = f"cannot start ({state.detail}); fit --workers and --walltime to the queue"
     if not lasted_s:
         say(f"{job.ticket} {trouble}")
@@ -81,7 +81,7 @@ def _blocked(job: CensusJob, state: State, lasted_s: float, say: Callable[[str],
         raise UserError(f"gave up {job.ticket}, which {trouble}")
 
 
-def wait_for(job: CensusJob, max_wait_s: float, say: Callable[[str], None]) -> Path:
+def wait_for(job: CensusJob, max_wait_s: float, say: Say) -> Path:
     """The census's file, whole or not."""
     began = answered = time.monotonic()
     over_since = blocked_since = math.inf

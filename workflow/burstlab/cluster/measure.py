@@ -1,7 +1,7 @@
 """One job from start to end: claim it with a frozen plan, launch its runs, close it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import tzlocal
@@ -15,7 +15,7 @@ from burstlab.design.cost import walltime_for
 from burstlab.design.planner import freeze
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.probe.watch import usable_time
@@ -132,7 +132,7 @@ def execute(job: jobs.Job) -> str:
     return job.failure()
 
 
-def measure(study: Study, keys: Sequence[RunKey], say: Callable[[str], None]) -> None:
+def measure(study: Study, keys: Sequence[RunKey], say: Say) -> None:
     """Measure on this machine. Raises UserError if any of `keys` stays unsatisfied."""
     told = False
     try:

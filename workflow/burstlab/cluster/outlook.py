@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from burstlab.cluster.launch import launcher_words
-from burstlab.cluster.runtime import mpi_refusals
+from burstlab.cluster.mpi import mpi_refusals
 from burstlab.design.cost import Schedule, schedule
 from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, skipped_targets, survey

@@ -1,10 +1,7 @@
 """What a rank runs in: an Apptainer container where one works, else this environment."""
 
 import contextlib
-import functools
-import importlib.util
 import json
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -12,9 +9,8 @@ from pathlib import Path
 
 from burstlab.cluster import cache
 from burstlab.commands import CommandFailed, run_command
-from burstlab.config.model import BaseConfig
-from burstlab.errors import UserError
-from burstlab.project import PACKAGE, mpi_programs
+from burstlab.errors import Say, UserError
+from burstlab.project import PACKAGE
 from burstlab.schema.plan import INSTALLED_LAMMPS
 from burstlab.schema.publish import write_if_changed
 
@@ -23,14 +19,6 @@ SAVED = Path("work/runtime.json")
 _CODE_MOUNT = "/opt/burstlab"
 _OS_RELEASE = Path("/etc/os-release")
 _TRIAL_TIMEOUT_S = 120
-_LOAD_MPI = """
-try:
-    import mpi4py
-    mpi4py.rc.initialize = False
-    from mpi4py import MPI
-except Exception as error:
-    raise SystemExit(str(error).partition("\\n")[0])
-"""
 
 
 def _mount(source: Path, destination: object, *options: str) -> list[str]:
@@ -85,7 +73,7 @@ class Runtime:
         return cls(**json.loads((study / SAVED).read_text()))
 
 
-def choose_runtime(container: str, image: Path | None, say: cache.Say) -> Runtime:
+def choose_runtime(container: str, image: Path | None, say: Say) -> Runtime:
     """`container` and `image` are the config's."""
     if container == "never":
         return Runtime(native_because="the config says `container: never`")
@@ -103,42 +91,7 @@ def choose_runtime(container: str, image: Path | None, say: cache.Say) -> Runtim
         return Runtime(native_because=str(error))
 
 
-@functools.cache
-def _failure_of(*command: str) -> str:
-    try:
-        run_command(command, _TRIAL_TIMEOUT_S)
-    except CommandFailed as error:
-        return str(error)
-    return ""
-
-
-def _mpi_lack(config: BaseConfig, scheduler: str) -> str:
-    # Modules, or a launcher of the user's, may give the ranks an MPI that cannot be seen from here.
-    in_sight = not (config.launch.launcher or (scheduler and config.scheduler.modules))
-    if in_sight and scheduler != "slurm":
-        if not (mpiexec := shutil.which("mpiexec", path=mpi_programs()) or shutil.which("mpiexec")):
-            return "there is no mpiexec"
-        if failure := _failure_of(mpiexec, "--version"):
-            return f"{mpiexec} does not start ({failure})"
-    if config.container == "never" or not cache.can_have_apptainer():
-        if not importlib.util.find_spec("mpi4py"):
-            return "mpi4py is not installed"
-        if in_sight and (failure := _failure_of(sys.executable, "-P", "-c", _LOAD_MPI)):
-            return f"mpi4py does not load ({failure})"
-    return ""
-
-
-def mpi_refusals(config: BaseConfig, scheduler: str) -> Iterator[str]:
-    """Why no probe could start. An installation that only analyses need have no MPI."""
-    if lack := _mpi_lack(config, scheduler):
-        yield (
-            f"measuring needs MPI, and {lack}; install mpi4py and mpich==4.3.2 into {sys.prefix}, "
-            "or build mpi4py for the site's MPI and set `launch.launcher`. `burstlab analyse` "
-            "needs neither"
-        )
-
-
-def with_applications(runtime: Runtime, programs: Sequence[str], say: cache.Say) -> Runtime:
+def with_applications(runtime: Runtime, programs: Sequence[str], say: Say) -> Runtime:
     """Add what it takes to run applications whose commands begin with these words."""
     try:
         watcher = str(cache.watcher()) if programs else ""
@@ -156,7 +109,7 @@ def with_applications(runtime: Runtime, programs: Sequence[str], say: cache.Say)
     return replace(runtime, watcher=watcher, lammps=lammps)
 
 
-def _container(prebuilt: Path | None, say: cache.Say) -> Runtime:
+def _container(prebuilt: Path | None, say: Say) -> Runtime:
     apptainer = cache.tool("apptainer", say)
     version = run_command([apptainer, "--version"], _TRIAL_TIMEOUT_S).split()[-1]
     try:
@@ -180,7 +133,7 @@ def _container(prebuilt: Path | None, say: cache.Say) -> Runtime:
     raise CommandFailed(f"Apptainer cannot start a container here ({failure})")
 
 
-def _forms(apptainer: Path, image: Path, digest: str, say: cache.Say) -> Iterator[Path]:
+def _forms(apptainer: Path, image: Path, digest: str, say: Say) -> Iterator[Path]:
     yield image
     if image.is_file():
         with contextlib.suppress(CommandFailed):

@@ -6,11 +6,11 @@ Only a driver that is waiting for a job gives it up. Commands that merely look n
 import contextlib
 import json
 import time
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from burstlab.commands import CommandFailed
+from burstlab.errors import Say
 from burstlab.ledger.jobs import SILENCE_S, Job
 from burstlab.schedulers.base import State
 from burstlab.schema.publish import write_if_changed
@@ -64,7 +64,7 @@ def _reason_to_give_up(job: Job, state: State, lasted_s: float, overdue: bool) -
     return ""
 
 
-def watch(job: Job, memo: Memo, max_wait_s: float, say: Callable[[str], None]) -> None:
+def watch(job: Job, memo: Memo, max_wait_s: float, say: Say) -> None:
     """Look at a job that was last seen holding its place."""
     if not (ticket := job.ticket()):
         return

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from burstlab.filesystems.lustre.names import ost_index
 from burstlab.probe.payload import MAX_BYTES
-from burstlab.schema.plan import POSIX, Instance, Storage
+from burstlab.schema.plan import POSIX, Instance, Storage, Writer
 from burstlab.units import counted
 
 FILE_NAME = "burstlab-ior"
@@ -38,6 +38,10 @@ def _sizes(instance: Instance) -> tuple[int, int]:
     return block - block % transfer, transfer
 
 
+def _by_rank(instance: Instance) -> list[Writer]:
+    return sorted(instance.writers, key=lambda it: (it.client, it.process))
+
+
 def _stems(instance: Instance, storage: Storage) -> list[str]:
     """Each file's path, to which IOR adds the rank if there is a file per process."""
     usual = next(iter(storage.directories.values()), storage.path)
@@ -45,15 +49,13 @@ def _stems(instance: Instance, storage: Storage) -> list[str]:
         storage.directories[file.targets[0]] if storage.directories and file.targets else usual
         for file in instance.files
     ]
-    in_order = sorted(instance.writers, key=lambda it: (it.client, it.process))
-    return [str(Path(folders[writer.file], FILE_NAME)) for writer in in_order]
+    return [str(Path(folders[writer.file], FILE_NAME)) for writer in _by_rank(instance)]
 
 
 def _placing(instance: Instance, storage: Storage) -> Iterator[list[str]]:
     if storage.backend != "lustre":
         return
-    in_order = sorted(instance.writers, key=lambda it: (it.client, it.process))
-    for rank, writer in enumerate(in_order[: len(instance.files)]):
+    for rank, writer in enumerate(_by_rank(instance)[: len(instance.files)]):
         if (file := instance.files[writer.file]).targets:
             osts = ",".join(str(ost_index(name)) for name in file.targets)
             size = ["-S", str(file.stripe_bytes)] * bool(file.stripe_bytes)

@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from burstlab.design.application import Launched
-from burstlab.design.base import BLOCK_BYTES
 from burstlab.design.cost import RunCost, Schedule, bytes_by_target
 from burstlab.design.study import Study
 from burstlab.filesystems import pagecache
 from burstlab.filesystems.lustre.layout import request
 from burstlab.filesystems.registry import open_backend
-from burstlab.schema.plan import POSIX, Program, Storage
+from burstlab.schema.plan import BLOCK_BYTES, POSIX, Program, Storage
 from burstlab.units import MIB, format_duration, format_size
 
 

@@ -16,11 +16,8 @@ from burstlab.design.base import Experiment, cut_to
 from burstlab.design.length import check_run, check_runs
 from burstlab.design.registry import Config
 from burstlab.errors import UserError
-from burstlab.project import ROOT
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
-from burstlab.schema.publish import publish
 
-PRESETS = ROOT / "config" / "presets"
 _ESTIMATES = {"duration", "output_size", "launcher"}
 """Settings that change how a run is planned and started, and not what it measures."""
 
@@ -52,6 +49,10 @@ class Study:
             except ValueError as error:
                 raise UserError(str(error)) from None
         return cls(folder.resolve(), config)
+
+    @classmethod
+    def find(cls, folder: Path) -> "Study | None":
+        return cls.open(folder) if (folder / "config.yaml").exists() else None
 
     @property
     def measurements(self) -> Path:
@@ -138,35 +139,3 @@ def _design(name: str, settings: Experiment, config: Config) -> Design:
         identity["synthetic"] = True
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     return Design(name, fitted, settings.runs or config.runs, rounds, digest[:10])
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
-
-
-def create_study(folder: Path, preset: str) -> Path:
-    """Write the preset as the folder's config."""
-    if preset not in preset_names():
-        raise UserError(f"there is no preset {preset!r}; choose from {', '.join(preset_names())}")
-    return write_config(folder, (PRESETS / f"{preset}.yaml").read_text())
-
-
-def write_config(folder: Path, text: str, found_none: bool = False) -> Path:
-    """An existing config is never replaced. If the caller `found_none`, it is another command's."""
-    path = folder / "config.yaml"
-    if path.exists() and not found_none:
-        raise UserError(f"{path} exists already; edit it, or name another folder")
-    if any((folder / "measurements").glob("*/*/*.h5")) and not path.exists():
-        raise UserError(
-            f"{folder} has measurements but no config.yaml; restore it, from a backup or from "
-            "`configs` in results/provenance.json"
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        publish(path, text.encode(), mode=0o666)
-    except FileExistsError:
-        if path.read_bytes() != text.encode():
-            raise UserError(
-                f"another command made {folder} just now, so this one did nothing; run it again"
-            ) from None
-    return path

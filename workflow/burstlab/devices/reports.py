@@ -3,13 +3,13 @@
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.units import GIB, KIB, MIB
 
 HOW_TO_RECORD = "record with `S_TIME_FORMAT=ISO iostat -dkt 60`"
@@ -192,7 +192,7 @@ def _has_rates(values: list[float]) -> bool:
     return values[READ_RATE] >= 0 and values[WRITE_RATE] >= 0
 
 
-def read_recordings(path: Path, text: str, note: Callable[[str], None]) -> list[Recording]:
+def read_recordings(path: Path, text: str, note: Say) -> list[Recording]:
     found = _from_json(text) if '"disk_device"' in text else _from_text(text)
     reports = [report for recording in found for report in recording.reports]
     if not any(report.devices for report in reports):

@@ -22,6 +22,3 @@ class Stage:
     tables: dict[str, str]
     figures: tuple[Entry, ...]
     findings: tuple[str, ...] = ()
-
-    def has_data(self, study: Path) -> bool:
-        return bool(self.kept_files(study))

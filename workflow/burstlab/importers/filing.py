@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from burstlab import __version__
-from burstlab.design.bare import create as create
+from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.importers.rows import RUN, Source, describe_run, join_rows
+from burstlab.importers.rows import RUN, Source, describe_run, join_rows, origin
 from burstlab.importers.runs import Columns, build_run, run_name
+from burstlab.importers.synthetic import all_synthetic
 from burstlab.ledger.inventory import Attempt, take_inventory
 from burstlab.schema import runfile
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
@@ -32,24 +34,6 @@ class Outcome:
     added: list[runfile.RunFile]
     known_pairs: int
     """Those that the study had already."""
-
-
-def existing(folder: Path) -> Study | None:
-    return Study.open(folder) if (folder / "config.yaml").exists() else None
-
-
-def _is_synthetic(rows: pd.DataFrame, sources: Sequence[Source], study: Study | None) -> bool:
-    made_up = (rows["backend"] == SYNTHETIC) | rows["system"].str.startswith("SYNTHETIC ")
-    expected = study.config.synthetic if study else bool(made_up.iloc[0])
-    if (odd := made_up != expected).any():
-        row = rows[odd].iloc[0]
-        kinds = ["is measured", "is synthetic"][:: -1 if expected else 1]
-        raise UserError(
-            f"{sources[row['source']].path}, line {row['line']}: this row {kinds[1]} and the "
-            f"{'study' if study else 'first'} {kinds[0]}; the two never mix, so import it into "
-            "another study"
-        )
-    return expected
 
 
 def _bursts(rows: Columns) -> dict[int, list[tuple[Any, ...]]]:
@@ -114,7 +98,7 @@ def _new_runs(
     for names, places in frame.groupby(RUN).indices.items():
         rows = {name: values[places] for name, values in columns.items()}
         first = frame.iloc[places[0]]
-        where = f"{sources[first['source']].path}, line {first['line']}: {describe_run(first)}"
+        where = f"{origin(sources, first)}: {describe_run(first)}"
         new = _new_rows(folder, rows, there[names], where)
         key = RunKey(names[0], names[1], design, run_name(names[2]))
         for job in dict.fromkeys(rows["job"][new]):
@@ -145,9 +129,9 @@ def import_sources(
     track: Tracker = lambda runs: runs,
 ) -> Outcome:
     """Creates the study if it is new. `campaign` is for rows that name none."""
-    study = existing(folder)
+    study = Study.find(folder)
     rows = join_rows(sources, campaign or (study.config.campaign if study else "main"))
-    synthetic = _is_synthetic(rows, sources, study)
+    synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, partial(origin, sources))
     if len(systems := sorted(set(rows["system"]) - {""})) > 1:
         raise UserError(
             f"the rows are of several file systems ({some_of(systems)}); import each into a "
@@ -164,7 +148,7 @@ def import_sources(
     inventory, design = take_inventory(folder), SYNTHETIC if synthetic else IMPORTED
     runs = list(_new_runs(folder, inventory.attempts, rows, sources, design, system))
     latest = rows.loc[rows["start"].idxmax(), "campaign"]
-    study = study or create(folder, system, latest, timezone, synthetic)
+    study = study or create_bare(folder, system, latest, timezone, synthetic)
     names = [*inventory.unreadable, *(attempt.path for attempt in inventory.attempts)]
     seen = {study.folder / name for name in names}
     for run in track(runs):

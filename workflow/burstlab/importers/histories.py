@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from burstlab.design.study import Study, create_study
+from burstlab.design.creation import create_bare, create_study
+from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.importers import filing
-from burstlab.importers.rows import Source
+from burstlab.importers.rows import Source, origin
+from burstlab.importers.synthetic import all_synthetic
 from burstlab.ledger.observations import keep, kept_files
 from burstlab.store.observations import IDENTITY, encode, merged, read_kept, with_all_columns
 from burstlab.units import format_rate, format_time
@@ -29,20 +31,14 @@ class Outcome:
 
 
 def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool) -> bool:
-    expected = study.config.synthetic if study else None
-    for source in sources:
-        rows = source.rows
-        made_up = rows["synthetic"] | rows["system"].str.startswith("SYNTHETIC") | declared
-        expected = bool(made_up.iloc[0]) if expected is None else expected
-        if (odd := made_up != expected).any():
-            kinds = ["synthetic", "measured"][:: -1 if expected else 1]
-            fix = "; if it is synthetic too, say so with --synthetic" * expected
-            raise UserError(
-                f"{source.path}, line {odd.idxmax()}: this row is {kinds[0]} and the "
-                f"{'study' if study else 'first'} is {kinds[1]}; the two never mix, so import it "
-                f"into another study{fix}"
-            )
-    return bool(expected)
+    parts = [
+        it.rows[["system", "synthetic", "line"]].assign(source=n) for n, it in enumerate(sources)
+    ]
+    rows, fix = (
+        pd.concat(parts, ignore_index=True),
+        "; if it is synthetic too, say so with --synthetic",
+    )
+    return all_synthetic(rows, rows["synthetic"] | declared, study, partial(origin, sources), fix)
 
 
 def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
@@ -97,7 +93,7 @@ def _new_study(
 ) -> Study:
     if not preset:
         system = systems[0] if len(systems) == 1 else ""
-        return filing.create(folder, system, timezone=zone, synthetic=synthetic)
+        return create_bare(folder, system, timezone=zone, synthetic=synthetic)
     create_study(folder, preset)
     return Study.open(folder)
 
@@ -110,11 +106,11 @@ def import_histories(
     preset: str = "",
 ) -> Outcome:
     """`timezone` and `preset` are for a study that is new."""
-    study = filing.existing(folder)
+    study = Study.find(folder)
     synthetic = _is_synthetic(sources, study, synthetic)
     unnamed = study.config.filesystem.system if study else folder.resolve().name
     files = kept_files(folder, study.imports if study else "*")
-    if files and not (study or filing.existing(folder)):
+    if files and not (study or Study.find(folder)):
         raise UserError(f"{folder} has observations but no config.yaml; restore it")
     known, added, filled = read_kept(folder, files).rows, [], []
     for source in sources:

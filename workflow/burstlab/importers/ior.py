@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.design.base import describe
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.importers.ior_files import Files
 from burstlab.importers.ior_output import (
     RankTimes,
@@ -194,9 +194,7 @@ def _command(result: Result) -> str:
     return options.get("command line") or options.get("command line used", "")
 
 
-def read_ior(
-    paths: Sequence[Path], experiment: str, timezone: str, say: Callable[[str], None]
-) -> list[Source]:
+def read_ior(paths: Sequence[Path], experiment: str, timezone: str, say: Say) -> list[Source]:
     """Each start of IOR is a run and a job, named after what it measured."""
     files = Files.around(paths, say)
     sources, undated = [], []

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.importers.ior_output import RankTimes, is_rank_file, parse_rank_times
 from burstlab.textfiles.text import read_log
 from burstlab.units import MIB, some_of
@@ -37,7 +37,7 @@ def _summaries_naming(folder: Path, names: set[str]) -> dict[Path, str]:
 
 
 class Files:
-    def __init__(self, texts: dict[Path, str], say: Callable[[str], None]) -> None:
+    def __init__(self, texts: dict[Path, str], say: Say) -> None:
         self.summaries = {path: text for path, text in texts.items() if not is_rank_file(text)}
         self._ranks = {
             path: parse_rank_times(path, text) for path, text in texts.items() if is_rank_file(text)
@@ -48,7 +48,7 @@ class Files:
         self._say = say
 
     @classmethod
-    def around(cls, paths: Sequence[Path], say: Callable[[str], None]) -> "Files":
+    def around(cls, paths: Sequence[Path], say: Say) -> "Files":
         # One file may be named in several ways.
         paths = [Path(os.path.relpath(it)) for it in dict.fromkeys(map(os.path.realpath, paths))]
         texts = {path: read_log(path) for path in paths}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.importers import filing
 from burstlab.importers.ior import misfit
 from burstlab.importers.ior_files import NAMELESS_MISFIT, rank_names
 from burstlab.importers.rows import Source
@@ -75,7 +75,7 @@ def refuse_twins(
     folder: Path, sources: Sequence[Source], campaign: str | None, experiment: str
 ) -> None:
     new = [_Start.of(it.provenance(), it.rows["run"].iloc[0], it.rows) for it in sources]
-    if not (study := filing.existing(folder)) or not any(it.may_have_ranks for it in new):
+    if not (study := Study.find(folder)) or not any(it.may_have_ranks for it in new):
         return
     known: set[str] = set()
     filed = list(_filed(folder, campaign or study.config.campaign, experiment, known))

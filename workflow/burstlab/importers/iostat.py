@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,12 +19,11 @@ from burstlab.devices.samples import (
     to_samples,
     usual_interval,
 )
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger.recordings import FOLDER
 from burstlab.textfiles.text import read_log
 from burstlab.units import counted
 
-Note = Callable[[str], None]
 NEW, KNOWN, GROWN, CORRECTED = "new", "known", "grown", "corrected"
 _DIGEST_BYTES = 12
 
@@ -101,7 +100,7 @@ def _times(
     return np.split(times, np.cumsum([len(it.reports) for it in recordings])[:-1])
 
 
-def _spans(path: Path, recordings: Sequence[Recording], options: Options, note: Note) -> list[Span]:
+def _spans(path: Path, recordings: Sequence[Recording], options: Options, note: Say) -> list[Span]:
     every = _times(path, recordings, options)
     steps = [np.diff(times) for times in every]
     fallback = _stated_interval(recordings, options) or usual_interval(np.concatenate(steps))
@@ -121,7 +120,7 @@ def _spans(path: Path, recordings: Sequence[Recording], options: Options, note: 
     return [span for span in found if span[0].whole and not np.isnan(span[1])]
 
 
-def read_iostat(path: Path, options: Options, note: Note) -> Iterator[Found]:
+def read_iostat(path: Path, options: Options, note: Say) -> Iterator[Found]:
     by_host = defaultdict(list)
     for recording in read_recordings(path, read_log(path), note):
         by_host[recording.host].append(recording)

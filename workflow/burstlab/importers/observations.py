@@ -2,13 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.importers.rows import Source
 from burstlab.schema.observations import ATTRIBUTES, COUNTS, NUMBERS, POOLED
 from burstlab.store.tables import unguarded
@@ -21,17 +20,12 @@ UNNAMED_PROBE = "benchmark"
 _ALIASES = {"file_system": "system", "filesystem": "system", "start_time": "start"}
 _NAME_PARTS = ("probe", "benchmark", "direction", "operation")
 _RATE_HEADING = re.compile(r"(?:.*[_(\[])?(?:([kmgt])i?b|bytes|b)(?:_per_|/|_)s(?:ec|econd)?[)\]]?")
-_BLANKS = ("", "na", "nan", "n/a", "null", "none", "-")
 _STATUSES = {
     **dict.fromkeys(("", "ok", "pass", "passed", "success", "completed"), "ok"),
     **dict.fromkeys(("failed", "fail", "error", "timeout"), "failed"),
     **{"missed": "missed", "at_least": "at_least"},
 }
 _DERIVED = ("fraction_of_peak", "seconds", "bandwidth", "line", "source", "")
-
-
-def _blank(table: Table, column: str) -> pd.Series:
-    return table.convert(column, lambda values: values.str.lower().isin(_BLANKS))
 
 
 def _with_unit(table: Table, column: str, suffix: str = "") -> pd.Series:
@@ -46,7 +40,7 @@ def _with_unit(table: Table, column: str, suffix: str = "") -> pd.Series:
 
 
 def _checked(table: Table, column: str, numbers: pd.Series, most: float, fix: str) -> pd.Series:
-    table.refuse(~_blank(table, column) & ~numbers.between(0, most), column, fix)
+    table.refuse(~table.blank(column) & ~numbers.between(0, most), column, fix)
     return numbers
 
 
@@ -81,23 +75,21 @@ def _filled(given: pd.Series, derived: pd.Series) -> pd.Series:
     return given if ((derived / given - 1).abs() > 0.05).any() else given.fillna(derived)
 
 
-def _spans(table: Table, timezone: str, say: Callable[[str], None]) -> pd.DataFrame:
-    start, zoneless = table.times("start", timezone)
+def _spans(table: Table, timezone: str, say: Say) -> pd.DataFrame:
+    start = table.starts(timezone, say)
     fix = "write it like 2026-03-01T14:05:00Z; a plain number is read as seconds since 1970"
     table.refuse(start < dates.YEAR_1990, "start", fix)
-    if zoneless:
-        say(f"{table.path}: times without a zone were read as {timezone}; --timezone changes that")
     fix = "write a number of seconds, not below 0"
     seconds = _checked(table, "seconds", table.numbers("seconds"), 1e8, fix)
     end = start + seconds
-    if (given := ~_blank(table, "end")).any():
+    if (given := ~table.blank("end")).any():
         end = table.only(given).times("end", timezone)[0].reindex(start.index).fillna(end)
         table.refuse(end < start, "end", "that is before `start`")
     return pd.DataFrame({"start": start, "end": end, "seconds": seconds.fillna(end - start)})
 
 
 def _texts(table: Table, column: str) -> pd.Series:
-    return unguarded(table.text(column)).mask(_blank(table, column))
+    return unguarded(table.text(column)).mask(table.blank(column))
 
 
 def _names(table: Table) -> dict[str, pd.Series]:
@@ -133,7 +125,7 @@ def _count(table: Table, column: str) -> pd.Series:
     return _checked(table, column, numbers, 2**62, "write a whole number, not below 0")
 
 
-def read_history(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
+def read_history(path: Path, timezone: str, say: Say) -> Source:
     """Columns that mean nothing here are kept as text, since they may be provenance."""
     content = read_bytes(path)
     table = parse_table(path, decode(path, content), ["start"], _ALIASES, (*NUMBERS, *ATTRIBUTES))
@@ -156,7 +148,7 @@ def read_history(path: Path, timezone: str, say: Callable[[str], None]) -> Sourc
     rows["bytes_per_s"] = rates.where((rates > 0) & rows["status"].isin(["ok", "at_least"]))
     used = {*rows, *NUMBERS, *_NAME_PARTS, *_DERIVED, rate_column}
     further = pd.DataFrame({name: _texts(table, name) for name in table.cells if name not in used})
-    empty_cells = sum(_blank(table, name).astype(int) for name in table.cells if name)
+    empty_cells = sum(table.blank(name).astype(int) for name in table.cells if name)
     return Source(
         path, content, rows.join(further).assign(empty_cells=empty_cells, line=rows.index)
     )

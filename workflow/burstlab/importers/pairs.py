@@ -1,14 +1,13 @@
 """The pair table: one CSV row for every burst."""
 
 import contextlib
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from burstlab.config.model import check_campaign
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.importers.rows import LONGEST_NAME, Source
 from burstlab.schema.plan import INTERFACES, ROLES
 from burstlab.schema.sample import FAILED, STATUSES
@@ -26,7 +25,6 @@ _SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes"
 _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
 _FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
 _OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS)
-_NO_NUMBER = {"", "na", "nan", "n/a", "null", "none"}
 _SPREADSHEET_DAYS = (36_526, 54_789)
 """The years 2000 to 2049."""
 
@@ -42,8 +40,7 @@ def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd
     numbers = table.numbers(column, whole=column not in (*_TIMES, "seconds"))
     if column in _SIZES and numbers.isna().any():
         numbers = numbers.fillna(table.convert(column, lambda it: it.map(_with_unit).astype(float)))
-    blank = table.convert(column, lambda values: values.str.lower().isin(_NO_NUMBER))
-    table.refuse(~blank & ~numbers.between(least, most), column, fix)
+    table.refuse(~table.blank(column) & ~numbers.between(least, most), column, fix)
     return numbers
 
 
@@ -67,7 +64,7 @@ def _names(table: Table) -> dict[str, pd.Series]:
     return names
 
 
-def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
+def read_pairs(path: Path, timezone: str, say: Say) -> Source:
     content = read_bytes(path)
     table = parse_table(path, decode(path, content), REQUIRED, optional=_OPTIONAL)
     if table.cells.empty:
@@ -98,9 +95,7 @@ def read_pairs(path: Path, timezone: str, say: Callable[[str], None]) -> Source:
     table.refuse(timed & rows["bytes"].isna(), "bytes", unless)
     if "stripe_count" in table:  # There, an empty cell is what the export writes for unknown.
         rows["stripe_count"] = rows["stripe_count"].fillna((rows["target"] != "").astype(int))
-    rows["start"], zoneless = table.times("start", timezone)
-    if zoneless:
-        say(f"{path}: times without a zone were read as {timezone}; --timezone changes that")
+    rows["start"] = table.starts(timezone, say)
     if rows["start"].min() < dates.YEAR_1990:
         # Seconds since a run began are of use, but a spreadsheet's days would pass for them.
         if rows["start"].between(*_SPREADSHEET_DAYS).all():

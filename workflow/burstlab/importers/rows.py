@@ -46,6 +46,10 @@ class Source:
         return {"file": self.path.name, "sha256": digest, **self.facts}
 
 
+def origin(sources: Sequence[Source], row: pd.Series) -> str:
+    return f"{sources[row['source']].path}, line {row['line']}"
+
+
 def describe_run(row: pd.Series) -> str:
     return f"run {row['run']} of {row['experiment']} (campaign {row['campaign']})"
 
@@ -54,7 +58,7 @@ def _refuse(rows: pd.DataFrame, which: pd.Series, sources: Sequence[Source], pro
     if which.any():
         row = rows[which].iloc[0]
         raise UserError(
-            f"{sources[row['source']].path}, line {row['line']}: instance {row['instance']:.0f} of "
+            f"{origin(sources, row)}: instance {row['instance']:.0f} of "
             f"{describe_run(row)} {problem}"
         )
 

@@ -1,6 +1,6 @@
 """Turning the rows of one job's part in a run into a run file."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -69,20 +69,16 @@ def _spread(
     targets: _Targets, clients: list[int], bounds: list[int]
 ) -> tuple[dict[str, list[int]], list[int]]:
     """How each instance lies on targets and servers, and on how many each pair's client."""
-    columns: dict[str, list[int]] = {
-        name: [] for name in ("targets", "servers", "most_on_a_server", "fewest_on_a_server")
-    }
+    columns = defaultdict(list)
     client_targets = []
     for first, end in pairwise(bounds):
         used: dict[int, set[int]] = {}
         for client, stripes in zip(clients[first:end], targets.of_pair[first:end], strict=True):
             used.setdefault(client, set()).update(stripes)
         client_targets += [len(used[client]) for client in clients[first:end]]
-        everything = set().union(*used.values())
-        loads = Counter(filter(None, map(targets.server.__getitem__, everything))).values()
-        counts = (len(everything), len(loads), max(loads, default=0), min(loads, default=0))
-        for column, count in zip(columns.values(), counts, strict=True):
-            column.append(count)
+        servers = [targets.server[row] for row in set().union(*used.values())]
+        for name, count in runfile.spread_over(servers).items():
+            columns[name].append(count)
     return columns, client_targets
 
 

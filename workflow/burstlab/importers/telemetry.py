@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from burstlab.errors import UserError
-from burstlab.importers import filing
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
+from burstlab.errors import Say, UserError
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.readers import table
@@ -43,10 +44,10 @@ class Outcome:
 
 
 class _Importer:
-    def __init__(self, folder: Path, options: Options, say: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, options: Options, say: Say) -> None:
         self._folder, self._options = folder, options
         self._say = cache(say)  # Several series, and a second reading, have the same to say.
-        self.study = filing.existing(folder)
+        self.study = Study.find(folder)
         config = self.study.config if self.study else None
         self._zone = options.timezone or (config.analysis.timezone if config else None)
         self._time = None
@@ -134,7 +135,7 @@ class _Importer:
         """Creates the study if it is new."""
         self.system = self.system or self._folder.resolve().name
         if not self.study:
-            self.study = filing.create(self._folder, self.system, timezone=self._options.timezone)
+            self.study = create_bare(self._folder, self.system, timezone=self._options.timezone)
             self.archive = Archive(self._folder, self.system, self._say)
 
 
@@ -147,7 +148,7 @@ def import_telemetry(
     folder: Path,
     files: Sequence[Path],
     options: Options,
-    say: Callable[[str], None],
+    say: Say,
     track: Tracker = lambda files: files,
 ) -> Iterator[Outcome]:
     importer, samples = _Importer(folder, options, say), 0

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.importers.rows import Source
 from burstlab.textfiles.text import decode, read_bytes
 from burstlab.units import GIB, MIB, counted
@@ -130,7 +130,7 @@ def _observations(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def read_tokio(path: Path, say: Callable[[str], None]) -> Source:
+def read_tokio(path: Path, say: Say) -> Source:
     content = read_bytes(path)
     cells = _cells(path, decode(path, content))
     known = cells.dropna(subset=[*_NAMES, "darshan_start_time", "darshan_nprocs", *_BUSIEST])

@@ -1,23 +1,24 @@
 """What becomes of `--timezone` in a study that an earlier import created without one."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from burstlab.importers import filing
+from burstlab.design.study import Study
+from burstlab.errors import Say
 from burstlab.ledger import censuses, darshan, topologies
 from burstlab.schema.publish import replacing
 
 _BLANK = re.compile(rb"^(  timezone:) +(?=# The site's,)", re.MULTILINE)
-"""As `design.bare` writes it. A config that someone else wrote is never changed."""
+"""As `design.creation` writes it. A config that someone else wrote is never changed."""
 _WITHOUT_CLOCKS = {it.FOLDER.name for it in (censuses, darshan, topologies)}
 
 
 @contextmanager
-def keeping_zone(folder: Path, zone: str | None, say: Callable[[str], None]) -> Iterator[None]:
+def keeping_zone(folder: Path, zone: str | None, say: Say) -> Iterator[None]:
     """Around an import. If it brings the study's first wall-clock times, the zone is kept."""
-    study = filing.existing(folder) if zone else None
+    study = Study.find(folder) if zone else None
     is_first = {it.name for it in folder.glob("measurements/*")} <= _WITHOUT_CLOCKS
     yield
     if not (study and zone) or study.config.analysis.timezone:

@@ -7,7 +7,6 @@ is over, and of two drivers that try, one finds the folder taken.
 import contextlib
 import errno
 import gzip
-import json
 import os
 import secrets
 import shutil
@@ -25,6 +24,7 @@ from burstlab.ledger.ticket import Ticket
 from burstlab.schedulers.base import FORGOTTEN, LOG_NAME, State
 from burstlab.schema import journal, runfile, trace
 from burstlab.schema import plan as plans
+from burstlab.schema.documents import encode, read_document
 from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.schema.seal import assemble, file_run
 from burstlab.schema.space import ran_out
@@ -37,10 +37,6 @@ CHECK_FOLDER = Path("work/check")
 KILLED = "the job was killed or crashed"
 SILENCE_S = 300
 """A job on another machine counts as dead after this long without a heartbeat."""
-
-
-def _encode(document: object) -> bytes:
-    return json.dumps(document, indent=1).encode()
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ class Job:
     def _note(self, name: str, document: object) -> None:
         """The first word on each subject stands."""
         with contextlib.suppress(FileExistsError):
-            publish(self.folder / name, _encode(document))
+            publish(self.folder / name, encode(document))
 
     def ticket(self) -> Ticket | None:
         return Ticket(**fields) if (fields := self._document("ticket.json")) else None
@@ -87,10 +83,7 @@ class Job:
 
     def _document(self, name: str) -> dict[str, Any]:
         """Empty if absent or damaged. The measurements themselves never depend on these."""
-        try:
-            return dict(json.loads((self.folder / name).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return {}
+        return read_document(self.folder / name)
 
     def record(self) -> dict[str, Any]:
         record = self._document("job.json")
@@ -107,7 +100,7 @@ class Job:
         """The launcher can outlive whoever claimed the job, and the job lives while it does."""
         launcher = asdict(Process.with_id(pid))
         if launcher not in (earlier := self._launchers()):
-            publish(self.folder / f"launcher{len(earlier) or ''}.json", _encode(launcher))
+            publish(self.folder / f"launcher{len(earlier) or ''}.json", encode(launcher))
 
     def _launchers(self) -> list[dict[str, Any]]:
         return [self._document(path.name) for path in self.folder.glob("launcher*.json")]
@@ -161,7 +154,7 @@ class Job:
         failure = journal.of_kind(events, "stopped")[0]["reason"]
         launches = sorted(self.folder.glob(f"*/{trace.LAUNCH}"))
         folders = [event["path"] for event in journal.of_kind(events, "folder")]
-        folders += [it for path in launches for it in trace.read_document(path).get("folders", ())]
+        folders += [it for path in launches for it in read_document(path).get("folders", ())]
         saved, log = True, ""
         if journal.of_kind(events, "instance") or launches:
             try:
@@ -262,7 +255,7 @@ def claim(measurements: Path, number: int, plan: plans.Plan, details: dict[str, 
     try:
         draft.mkdir()
         write_new(draft / plans.FILE_NAME, plan.to_bytes())
-        write_new(draft / "job.json", _encode(record))
+        write_new(draft / "job.json", encode(record))
         draft.rename(folder)
     except OSError as error:
         shutil.rmtree(draft, ignore_errors=True)

@@ -10,6 +10,7 @@ from typing import Any
 from burstlab.filesystems.base import Backend
 from burstlab.filesystems.registry import open_backend
 from burstlab.schema import runfile, trace
+from burstlab.schema.documents import read_document
 from burstlab.schema.journal import Event
 from burstlab.schema.plan import APPLICATION, Instance, Layout, Plan, Program, Writer
 from burstlab.schema.sample import AT_LEAST, FAILED, OK, Sample
@@ -135,7 +136,7 @@ def assemble_application(
     launch has left none."""
     run, folder = plan.runs[index], trace.trace_folder(job_folder, index)
     name, program = run.key.experiment, run.program
-    launch, outcome = (trace.read_document(folder / it) for it in (trace.LAUNCH, trace.OUTCOME))
+    launch, outcome = (read_document(folder / it) for it in (trace.LAUNCH, trace.OUTCOME))
     failure: str = outcome.get("failure", interruption)
     found = trace.read_ranks(folder)
     if not (program and launch and found):

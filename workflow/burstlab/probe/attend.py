@@ -12,6 +12,7 @@ from pathlib import Path
 
 from burstlab.probe import ERROR_PREFIX, node
 from burstlab.schema import trace
+from burstlab.schema.documents import read_document
 
 _RANK_VARIABLES = ("PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID")
 
@@ -21,7 +22,7 @@ def _prepend(variable: str, value: object) -> None:
 
 
 def attend(folder: Path) -> None:
-    launch = trace.read_document(folder / trace.LAUNCH)
+    launch = read_document(folder / trace.LAUNCH)
     roots, host = [Path(root) for root in launch["roots"]], socket.gethostname()
     rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), -1)
     own = folder / f"{host}.{os.getpid()}{trace.RANK_SUFFIX}"

@@ -19,6 +19,7 @@ from burstlab.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
 from burstlab.probe.payload import Payload
 from burstlab.schema.plan import Instance, Writer
+from burstlab.schema.space import NO_SPACE
 
 _ERRNOS = {
     MPI.ERR_NO_SPACE: errno.ENOSPC,
@@ -31,7 +32,7 @@ _FAILURES = (MPI.Exception, OSError, RuntimeError)
 def _as_os_error(error: Exception) -> OSError:
     """HDF5 passes on only the text of MPI's errors."""
     number = _ERRNOS.get(error.Get_error_class(), 0) if isinstance(error, MPI.Exception) else 0
-    for known in (errno.ENOSPC, errno.EDQUOT):
+    for known in NO_SPACE:
         if re.search(os.strerror(known).removesuffix(" left on device"), str(error), re.IGNORECASE):
             number = known
     return OSError(number or errno.EIO, " ".join(str(error).split())[:300])

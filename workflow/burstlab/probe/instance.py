@@ -18,8 +18,7 @@ from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
 from burstlab.schema.plan import POSIX, SEEN_FROM, Instance, Layout, Writer
 from burstlab.schema.sample import FAILED, Sample
-
-_FULL = (errno.ENOSPC, errno.EDQUOT)
+from burstlab.schema.space import NO_SPACE
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class Step:
                 may_give_up=lambda: burst.began is not None and not self.collective,
             )
             sample = burst.so_far()
-            if sample.errno in _FULL:
+            if sample.errno in NO_SPACE:
                 problem = self._blame(OSError(sample.errno, os.strerror(sample.errno)))
         # Nobody touches the file system again until the last writer has finished.
         problem = team.first(problem)
@@ -219,7 +218,7 @@ class Step:
         reason = f"{self._whereabouts()}: {error.strerror or error}"
         if error.filename:
             reason += f" ({error.filename})"
-        if error.errno in _FULL:
+        if error.errno in NO_SPACE:
             return Problem(f"{reason}; free some space, inodes or quota", full=True)
         if error.errno == errno.EINVAL and self.instance.direct:
             return Problem(f"{reason}; the file system refuses O_DIRECT, so set direct: false")

@@ -4,9 +4,9 @@ import mmap
 
 import numpy as np
 
+from burstlab.schema.plan import BLOCK_BYTES
 from burstlab.units import GIB, MIB
 
-BLOCK_BYTES = 4096
 MAX_BYTES = GIB
 """The most that one system call moves, and so the largest buffer."""
 

@@ -13,8 +13,9 @@ from typing import Any
 
 from burstlab.cluster.outlook import outlook
 from burstlab.commands import CommandFailed
+from burstlab.design.creation import create_study
 from burstlab.design.registry import EXPERIMENTS
-from burstlab.design.study import Study, create_study
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.figures.catalog import (
     APPLICATIONS,
@@ -55,8 +56,8 @@ _CHOSEN = "work/chosen.json"
 """What the driver decided from the state of the study, for the Snakemake inside a batch job."""
 
 
-def _what_there_is(study: Study, inventory: Inventory, batch_jobs_first: bool) -> set[str]:
-    """All that a figure may need and the study can have. The empty text stands for any run."""
+def _kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) -> set[str]:
+    """What figures may need of the study's runs. The empty text stands for any run."""
     attempts = inventory.attempts_of(**study.selection)
     there = {*study.designs, *(attempt.key.experiment for attempt in attempts)}
     if there - {"daily"}:
@@ -64,13 +65,13 @@ def _what_there_is(study: Study, inventory: Inventory, batch_jobs_first: bool) -
     if there:
         there.add("")
     if batch_jobs_first or any(attempt.hosts > 1 for attempt in attempts):
-        there |= {SEVERAL_HOSTS, PLACED_KERNEL if "xgc_io" in there else SEVERAL_HOSTS}
+        there.add(SEVERAL_HOSTS)
+        if "xgc_io" in there:
+            there.add(PLACED_KERNEL)
     roles = {it.settings.ROLE for it in study.designs.values()} | {it.role for it in attempts}
     if roles - {PROBE}:
         there.add(APPLICATIONS)
-    if "daily" in there or kept_files(study.folder, study.imports):
-        there.add(OBSERVATIONS)
-    return there | {name for name, stage in STAGES.items() if stage.has_data(study.folder)}
+    return there
 
 
 def _asked(there: set[str]) -> list[str]:
@@ -139,7 +140,9 @@ class Wiring:
             topologies.keep(study.folder, topologies.CONFIGURED, read_bytes(path))
         if self.analyses:
             inventory.save(study.folder)
-            there = _what_there_is(study, inventory, batch_jobs)
+            there = _kinds_of_runs(study, inventory, batch_jobs) | {*self.stages_on}
+            if "daily" in there or self.observations:
+                there.add(OBSERVATIONS)
             self._chosen = {
                 "figures": [entry.name for entry in ALL_FIGURES if entry.needs in there],
                 "asked": _asked(there),

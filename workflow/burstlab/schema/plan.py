@@ -11,6 +11,8 @@ from burstlab.errors import UserError
 
 FORMAT_VERSION = 1
 FILE_NAME = "plan.json.gz"
+BLOCK_BYTES = 4096
+"""What O_DIRECT aligns to, and the least that a file system deduplicates."""
 NOT_CHOSEN = "left out by the config"
 SEEN_FROM = ", seen from "
 """In the reason why a target is unusable: it refused a file of the host that follows."""

@@ -6,7 +6,7 @@ import json
 import os
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -131,6 +131,17 @@ class RunFile:
             error = f": {os.strerror(pairs['errno'][row])}" if pairs["errno"][row] else ""
             found[(", ".join(places) or "an unknown host") + error] += 1
         return dict(found)
+
+
+def spread_over(servers: Sequence[str]) -> dict[str, int]:
+    """An instance's columns on how it lies, from the server of each target that it used."""
+    loads = Counter(filter(None, servers)).values()
+    return {
+        "targets": len(servers),
+        "servers": len(loads),
+        "most_on_a_server": max(loads, default=0),
+        "fewest_on_a_server": min(loads, default=0),
+    }
 
 
 def table_from_rows(name: str, rows: list[dict[str, Any]]) -> Table:

@@ -7,7 +7,7 @@ import contextlib
 import itertools
 import operator
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -64,7 +64,6 @@ class _Rows:
                 }
             )
         used = set().union(*used_by.values())
-        on_server = Counter(self.known[name].server for name in used if self.known[name].server)
         self.instances.append(
             {
                 **vars(instance),
@@ -75,10 +74,7 @@ class _Rows:
                 "placed_as_asked": all(map(_honoured, instance.files, actual)),
                 "stripe_count": max(len(layout.targets) for layout in actual),
                 "stripe_bytes": max(layout.stripe_bytes for layout in actual),
-                "targets": len(used),
-                "servers": len(on_server),
-                "most_on_a_server": max(on_server.values(), default=0),
-                "fewest_on_a_server": min(on_server.values(), default=0),
+                **runfile.spread_over([self.known[name].server for name in used]),
                 "rival_probe": event["rival_probe"],
                 "files": instance.file_count,
                 "device_bytes": event.get("device_bytes", 0),

@@ -5,16 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 _LEAST_ROOM_BYTES = 1 << 20
 
 
 def ran_out(error: BaseException | None) -> bool:
     """Libraries wrap the error, and HDF5 gives its number only in words."""
     while error:
-        if isinstance(error, OSError) and error.errno in _NO_SPACE:
+        if isinstance(error, OSError) and error.errno in NO_SPACE:
             return True
-        if any(f"errno = {number}," in str(error) for number in _NO_SPACE):
+        if any(f"errno = {number}," in str(error) for number in NO_SPACE):
             return True
         error = error.__context__
     return False

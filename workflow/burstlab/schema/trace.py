@@ -5,11 +5,12 @@
 """
 
 import contextlib
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from burstlab.schema.documents import read_document
 
 LAUNCH, OUTCOME, LOG = "launch.json", "outcome.json", "output.log"
 RANK_SUFFIX, TRACE_SUFFIX = ".rank", ".trace"
@@ -44,14 +45,6 @@ class Written:
     path: str
     rank: int
     host: str
-
-
-def read_document(path: Path) -> dict[str, Any]:
-    """Empty if it is absent or torn."""
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return {}
 
 
 def read_ranks(folder: Path) -> list[tuple[dict[str, Any], list[Written]]]:

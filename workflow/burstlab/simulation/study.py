@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
-from burstlab.design.study import Study, write_config
+from burstlab.design.creation import write_config
+from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger import topologies
 from burstlab.schema import runfile

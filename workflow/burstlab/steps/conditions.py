@@ -10,7 +10,8 @@ from burstlab.ledger.inventory import Inventory
 from burstlab.steps.summary import read_summary
 from burstlab.store.pairs import read_frame
 from burstlab.store.summary import keep_summary
-from burstlab.store.tables import iso_times, write_table
+from burstlab.store.tables import write_table
+from burstlab.store.times import iso_times
 
 
 def run(**conditions: Any) -> None:

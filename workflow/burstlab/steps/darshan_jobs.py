@@ -12,7 +12,8 @@ from burstlab.config.darshan import Darshan
 from burstlab.errors import UserError
 from burstlab.store.darshan import Kept, read_logs, read_map, read_sacct
 from burstlab.store.findings import write_finding
-from burstlab.store.tables import iso_times, write_table
+from burstlab.store.tables import write_table
+from burstlab.store.times import iso_times
 from burstlab.units import some_of
 
 

@@ -12,7 +12,8 @@ from burstlab.devices import archive
 from burstlab.devices.choice import Choice, choose, layer_of
 from burstlab.devices.samples import Samples
 from burstlab.figures.device_catalog import TABLES
-from burstlab.store.tables import iso_times, write_table
+from burstlab.store.tables import write_table
+from burstlab.store.times import iso_times
 from burstlab.units import parse_duration
 
 Row = dict[str, object]

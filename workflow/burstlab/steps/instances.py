@@ -4,7 +4,8 @@ import pandas as pd
 
 from burstlab.analysis.instances import COLUMNS, add_effective_bandwidths, mark_counted
 from burstlab.store.summary import kept_summary
-from burstlab.store.tables import iso_times, keep_parsed, read_table, write_table
+from burstlab.store.tables import keep_parsed, read_table, write_table
+from burstlab.store.times import iso_times
 
 
 def _table(percentile: float, bandwidth: float | None) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 from burstlab.analysis.scores import INSTANCE_COLUMNS, PAIR_COLUMNS, by_target_and_job, score_pairs
 from burstlab.store.pairs import read_frame
 from burstlab.store.scores import write_scores
-from burstlab.store.tables import iso_times, keep_parsed, read_table, write_table
+from burstlab.store.tables import keep_parsed, read_table, write_table
+from burstlab.store.times import iso_times
 
 
 def run(classes: dict[str, list[str]]) -> None:

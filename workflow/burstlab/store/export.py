@@ -13,7 +13,8 @@ from burstlab.schema import runfile
 from burstlab.schema.publish import replacing
 from burstlab.schema.sample import STATUSES
 from burstlab.store.pairs import first_instance_numbers
-from burstlab.store.tables import iso_times, to_csv
+from burstlab.store.tables import to_csv
+from burstlab.store.times import iso_times
 
 COLUMNS = [
     *("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds"),

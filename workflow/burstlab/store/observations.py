@@ -17,8 +17,8 @@ import pandas as pd
 from burstlab import __version__
 from burstlab.schema.observations import NUMBERS
 from burstlab.schema.versions import refuse_newer
-from burstlab.store.tables import iso_times, read_table, write_table
-from burstlab.store.times import epoch_seconds
+from burstlab.store.tables import read_table, write_table
+from burstlab.store.times import epoch_seconds, iso_times
 
 FORMAT_VERSION = 1
 IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]

@@ -44,13 +44,6 @@ def to_csv(frame: pd.DataFrame, file: IO[str], header: bool = True) -> None:
     guarded.to_csv(file, index=False, header=header, lineterminator="\n")
 
 
-def iso_times(epoch_s: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(epoch_s.to_numpy(float))
-    moments = (distinct * 1e6).round().astype("int64").astype("datetime64[us]")
-    texts = pd.array(np.datetime_as_string(moments, timezone="UTC").tolist(), dtype="str")
-    return pd.Series(texts.take(codes), index=epoch_s.index)
-
-
 def table_path(name: str) -> Path:
     return FOLDER / f"{name}.csv"
 

@@ -6,7 +6,7 @@ import hashlib
 import io
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from burstlab.errors import Say
 from burstlab.schema.publish import publish
 from burstlab.schema.versions import refuse_newer
 from burstlab.telemetry.kept import NAME, files_in, folder_of
@@ -91,7 +92,7 @@ def _named_numbers(paths: Sequence[Path]) -> NDArray[np.float64]:
 
 
 class Archive:
-    def __init__(self, study: Path, system: str, say: Callable[[str], None]) -> None:
+    def __init__(self, study: Path, system: str, say: Say) -> None:
         self._folder, self._say = folder_of(study, system), say
         self._headers: dict[Path, list[Entry]] = {}
         self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)

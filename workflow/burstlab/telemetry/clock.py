@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from burstlab.errors import UserError
+from burstlab.units import DAY_S
 
 ZONE_FIX = "give --timezone, such as America/Los_Angeles or UTC, or set `analysis.timezone`"
 EARLIEST_S, LATEST_S = 1e9, 5e9
@@ -29,7 +30,7 @@ def from_wall_clock(clock: pd.DatetimeIndex, zone: str) -> NDArray[np.float64]:
     if np.isnan(seconds).any():
         raise ValueError(f"there was no {clock[np.isnan(seconds)][0]} in {zone}")
     repeated = np.flatnonzero(seconds != later)
-    apart = (np.diff(repeated) > 1) | (np.abs(np.diff(seconds[repeated])) > 86400)
+    apart = (np.diff(repeated) > 1) | (np.abs(np.diff(seconds[repeated])) > DAY_S)
     for run in np.split(repeated, np.flatnonzero(apart) + 1) if len(repeated) else ():
         steps = np.diff(seconds[run])
         # Hourly samples show the change as one time twice.

@@ -2,13 +2,14 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from burstlab.errors import Say
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.kept import kept_files
 from burstlab.telemetry.lookup import Lookup
@@ -89,9 +90,7 @@ def _warn(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def features(
-    study_folder: Path, spans: pd.DataFrame, say: Callable[[str], None] = _warn
-) -> pd.DataFrame:
+def features(study_folder: Path, spans: pd.DataFrame, say: Say = _warn) -> pd.DataFrame:
     """`COLUMNS` for each row of `spans`, with NaN for what is not known.
 
     `spans` has `system`, `start` and `end` in epoch seconds, and the job's own `bytes`,

@@ -18,8 +18,9 @@ from burstlab.telemetry.reduce import (
     intervals,
 )
 from burstlab.telemetry.series import SAMPLE, Samples, by_part
+from burstlab.units import DAY_S
 
-_HOUR_S, _DAY_S = 3600, 86400
+_HOUR_S = 3600
 _REMEMBERED_DAYS = 30
 """A part that falls silent is taken to be retired after this long. Until then it is a gap."""
 _MARGIN_STEPS = 4
@@ -39,7 +40,7 @@ class State:
 @lru_cache(64)
 def _parts_around(archive: Archive, day: int) -> dict[tuple[str, str], set[str]]:
     """By source and metric. Each server may keep a log of its own, and one may be lacking."""
-    start, end = (day - _REMEMBERED_DAYS) * _DAY_S, (day + 2) * _DAY_S
+    start, end = (day - _REMEMBERED_DAYS) * DAY_S, (day + 2) * DAY_S
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
     for entry in archive.entries(start, end):
         if entry.form != "state" and not entry.lists_parts:
@@ -55,20 +56,20 @@ class Lookup:
     def __init__(self, archive: Archive, start: float, end: float) -> None:
         self._archive, self._start, self._end = archive, start, end
         self._entries: dict[str, list[Entry]] = defaultdict(list)
-        for entry in archive.entries(start - 3 * _DAY_S, end + 3 * _DAY_S):
+        for entry in archive.entries(start - 3 * DAY_S, end + 3 * DAY_S):
             self._entries[entry.metric].append(entry)
 
     def state(self, metric: str) -> State:
         """The worst capture during the span; or else the last in the hour before; or else the
         nearest, if it is within an hour or as near as captures usually are."""
         entries = self._entries[metric]
-        reach = self._start - 3 * _DAY_S, self._end + 3 * _DAY_S
+        reach = self._start - 3 * DAY_S, self._end + 3 * DAY_S
         times = np.unique(np.concatenate([[], *(self._times(it, *reach) for it in entries)]))
         if not len(times):
             raise Missing(_NOTHING)
         away = np.maximum(self._start - times, times - self._end).clip(0)
         usual = np.quantile(np.diff(times), 0.5, method="lower") if len(times) > 2 else 0
-        if away.min() > np.clip(usual, _HOUR_S, _DAY_S):
+        if away.min() > np.clip(usual, _HOUR_S, DAY_S):
             raise Missing("no capture is near this time")
         before = times[(times < self._start) & (away <= _HOUR_S)]
         chosen = times[away == away.min()] if not away.min() or not len(before) else before[-1:]
@@ -76,7 +77,7 @@ class Lookup:
         return max(states, key=lambda it: it.value)
 
     def _times(self, entry: Entry, start: float, end: float) -> Floats:
-        return _capture_times(self._archive, entry, start // _DAY_S, end // _DAY_S)
+        return _capture_times(self._archive, entry, start // DAY_S, end // DAY_S)
 
     def _worst(self, entry: Entry, times: Floats) -> list[State]:
         if entry.first > times[-1] or entry.last < times[0]:
@@ -102,7 +103,7 @@ class Lookup:
         one = entries[0]
         during = [it for it in entries if it.first <= self._end and it.last >= self._start]
         parts = {part for it in during or entries if it.lists_parts for part in it.parts}
-        day = int(self._start // _DAY_S)
+        day = int(self._start // DAY_S)
         parts |= _parts_around(self._archive, day).get((one.source, one.metric), set())
         if one.source in (lmt.SOURCE, lustre_stats.SOURCE) and one.parts[0].startswith("OST"):
             parts.update(self._mounted_targets)
@@ -153,6 +154,6 @@ def _margin(entry: Entry) -> float:
 
 @lru_cache(1024)
 def _capture_times(archive: Archive, entry: Entry, first_day: float, last_day: float) -> Floats:
-    samples = archive.samples(entry, first_day * _DAY_S, (last_day + 1) * _DAY_S)
+    samples = archive.samples(entry, first_day * DAY_S, (last_day + 1) * DAY_S)
     times: Floats = np.unique(samples["time"][~np.isnan(samples["value"])])
     return times

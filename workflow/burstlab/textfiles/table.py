@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.textfiles import dates, numerals
 from burstlab.textfiles.header import (
     INVISIBLE,
@@ -27,6 +27,7 @@ _UNCLEAR_FIX = {
     ",": "its comma may mark decimals or thousands, so use a point or leave it out",
     ".": "its point may mark decimals or thousands, so leave it out or add a fourth decimal",
 }
+_NO_VALUE = ("", "-", "na", "n/a", "nan", "null", "none")
 _YEARS = ("1969", "2200")
 """A mistyped year may be beyond what pandas can hold."""
 _ROUNDED_TIME = r"\d(?:[.,]\d{1,5})?[eE]\+?0?9"
@@ -62,6 +63,10 @@ class Table:
 
     def empty(self, column: str) -> pd.Series:
         return self.convert(column, lambda values: values == "")
+
+    def blank(self, column: str) -> pd.Series:
+        """Empty, or one of the words that stand for no value."""
+        return self.convert(column, lambda values: values.str.lower().isin(_NO_VALUE))
 
     def matches(self, column: str, pattern: str) -> pd.Series:
         return self.convert(column, lambda values: values.str.fullmatch(pattern))
@@ -158,6 +163,16 @@ class Table:
             )
         self.refuse(~seconds.between(0, 5e9), column, dates.FIX)
         return seconds, any(zoneless)
+
+    def starts(self, timezone: str, say: Say) -> pd.Series:
+        """The times in `start`, with a note if any got `timezone`."""
+        seconds, zoneless = self.times("start", timezone)
+        if zoneless:
+            say(
+                f"{self.path}: times without a zone were read as {timezone}; "
+                "--timezone changes that"
+            )
+        return seconds
 
 
 def _stripped(column: pd.Series) -> pd.Series:

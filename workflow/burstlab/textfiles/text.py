@@ -2,10 +2,10 @@
 
 import gzip
 import io
-import re
 import zlib
 from pathlib import Path
 
+from burstlab.commands import without_colours
 from burstlab.errors import UserError
 from burstlab.units import GIB, MIB, format_size
 
@@ -24,7 +24,6 @@ _NOT_TEXT = {
     b"\xfd7zXZ": "packed by xz; unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "packed by zstd; unpack it, or use gzip",
 }
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def _too_large(path: Path, most: int, state: str = "") -> UserError:
@@ -64,7 +63,7 @@ def _as_text(path: Path, content: bytes) -> str:
             raise UserError(f"{path} is {problem}")
     encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
-    return _COLOUR.sub("", text) if "\x1b" in text else text
+    return without_colours(text)
 
 
 def decode(path: Path, content: bytes) -> str:

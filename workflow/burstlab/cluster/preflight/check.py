@@ -1,6 +1,6 @@
 """The checks, in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from burstlab.cluster.outlook import outlook
@@ -12,12 +12,12 @@ from burstlab.cluster.runtime import choose_runtime, with_applications
 from burstlab.design.cost import schedule
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger.inventory import take_inventory
 from burstlab.schema import runfile
 
 
-def check(study: Study, scheduler: str, say: Callable[[str], None]) -> Iterator[Result]:
+def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
     inventory = take_inventory(study.folder)
     if any(job.running for job in inventory.jobs):
         raise UserError("a job of this study is queued or running, and a check would disturb it")

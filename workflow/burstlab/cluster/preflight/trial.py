@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from burstlab.cluster.batch import advance
@@ -10,7 +9,7 @@ from burstlab.cluster.measure import measure
 from burstlab.design.registry import Config
 from burstlab.design.site import obstacles, storage_of, survey
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import CHECK_FOLDER, cancel_open_job, list_jobs
 
@@ -44,7 +43,7 @@ def trial_study(study: Study) -> Study:
     return Study(folder, Config.model_validate(config))
 
 
-def run_trial(trial: Study, scheduler: str, say: Callable[[str], None]) -> None:
+def run_trial(trial: Study, scheduler: str, say: Say) -> None:
     skipped = obstacles(trial, survey(trial)[1])
     keys = [key for key in trial.wanted() if key.experiment not in skipped]
     if not scheduler:

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from burstlab.config.fields import Count, Directions, Pause, Size, listed
-from burstlab.design.base import BLOCK_BYTES, Experiment, Site, describe, unstriped
+from burstlab.design.base import Experiment, Site, describe, unstriped
 from burstlab.design.particles import HACC, VPIC
 from burstlab.filesystems.lustre.layout import MOST_STRIPES
-from burstlab.schema.plan import HDF5, Instance, Layout, Writer
+from burstlab.schema.plan import BLOCK_BYTES, HDF5, Instance, Layout, Writer
 from burstlab.units import MIB
 
 Motif = Literal["shared", "fpp", "hacc", "vpic"]

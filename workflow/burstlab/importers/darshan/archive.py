@@ -4,11 +4,12 @@ import contextlib
 import hashlib
 import json
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from burstlab.errors import UserError
-from burstlab.importers import filing
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
+from burstlab.errors import Say, UserError
 from burstlab.ledger.darshan import PROJECTS, keep, kept_files
 from burstlab.schema import darshan as schema
 from burstlab.schema.darshan import Row
@@ -19,8 +20,8 @@ from burstlab.store.darshan import KEY_FILE, Pseudonyms
 class Archive:
     """Nothing is written, and no study is created, before the first `add`."""
 
-    def __init__(self, folder: Path, anonymise: bool, say: Callable[[str], None]) -> None:
-        self.folder, self.study = folder, filing.existing(folder)
+    def __init__(self, folder: Path, anonymise: bool, say: Say) -> None:
+        self.folder, self.study = folder, Study.find(folder)
         if self.study and self.study.config.synthetic:
             raise UserError(f"{folder} is synthetic, and takes no real jobs; use another study")
         self.headers: list[Row] = []
@@ -65,7 +66,7 @@ class Archive:
             )
 
     def add(self, kind: str, rows: Sequence[Row], **header: object) -> None:
-        self.study = self.study or filing.create(self.folder)
+        self.study = self.study or create_bare(self.folder)
         if self.hidden.key:
             self._keep_key()
         keep(self.folder, kind, schema.encode(rows, self.hidden.mark, **header))

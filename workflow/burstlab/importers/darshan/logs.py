@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.importers.darshan import header
 from burstlab.importers.darshan.archive import Archive
 from burstlab.importers.darshan.digest import digest
@@ -27,8 +27,6 @@ _SEEN = "work/darshan-seen.json"
 """Checksums by path, size and dates, which save opening a known log again."""
 _LOGS_A_FILE, _LONGEST_UNFILED_S = 500, 5.0
 
-Say = Callable[[str], None]
-
 
 @dataclass
 class Outcome:
@@ -39,8 +37,6 @@ class Outcome:
     skipped: int = 0
     others: list[str] = field(default_factory=list)
     """Files in folders that neither are logs nor are named like one."""
-    good: dict[str, Path] = field(default_factory=dict)
-    """By checksum, new or not."""
 
 
 def reader() -> Callable[[Path], Log]:
@@ -73,7 +69,7 @@ def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def _checksum(path: Path, seen: dict[str, str]) -> str:
+def checksum_of(path: Path, seen: dict[str, str]) -> str:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -135,13 +131,12 @@ class _Import:
     def _is_known(self, path: Path, checksum: str) -> bool:
         if known := (checksum, self.archive.hidden("log", _name(path))) in self._known:
             self.outcome.known += 1
-            self.outcome.good.setdefault(checksum, path)
         return known
 
     def new(self, paths: Iterable[Path]) -> Iterator[Path]:
         for path in paths:
             try:
-                checksum = _checksum(path, self._seen)
+                checksum = checksum_of(path, self._seen)
             except Damaged as error:
                 self._skip(path, error)
                 continue
@@ -157,7 +152,6 @@ class _Import:
             self._unfiled.append(row := named(answer, path, checksum, self.archive.hidden))
             self.outcome.added += 1
             self.outcome.copies += checksum in self._contents
-            self.outcome.good.setdefault(checksum, path)
             self._known.add((checksum, row["log"]))
             self._contents.add(checksum)
         waited_s = time.monotonic() - self._filed_at

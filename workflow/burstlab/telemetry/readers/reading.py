@@ -1,7 +1,7 @@
 """A file that is being read, with what the user has said about its times."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.telemetry.clock import LATEST_S, ZONE_FIX, from_wall_clock
 
 _BEGIN = re.compile(r"^[ \t\ufeff]*BEGIN\b(.*)", re.MULTILINE)
@@ -21,7 +21,7 @@ class Reading:
     zone: str | None
     time: float | None
     """Of a capture that has none."""
-    say: Callable[[str], None]
+    say: Say
     used_zone: bool = False
     used_time: bool = False
 

@@ -38,7 +38,6 @@ _ALIASES = {
     **{old + suffix: new + suffix for old, new in _SPELLINGS.items() for suffix in _SUFFIXES},
 }
 _LIMITS = {**dict.fromkeys(CPU, (100, "a percentage")), "fullness": (1, "a fraction from 0 to 1")}
-_NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _FEWEST_FOR_A_TREND = 20
 _ROUNDED_COUNT = r"\d[.,]\d{2,5}[eE]\+?(?:09|1\d)"
 """As a spreadsheet or `%g` saves it. The differences between such totals mean nothing."""
@@ -74,7 +73,7 @@ def _values(table: Table, column: str) -> pd.Series:
     if form == "counter":
         rounded = table.matches(column, _ROUNDED_COUNT)
         table.refuse(rounded, column, "it was rounded on saving; a total needs all of its digits")
-    blank = table.convert(column, lambda it: it.str.lower().isin(_NO_VALUE))
+    blank = table.blank(column) | table.matches(column, "(?i)#N/A")  # A gap in a chart.
     table.refuse(values.isna() & ~blank, column, "write a number, or leave it empty")
     table.refuse(values < 0, column, "it cannot be negative; leave it empty if it is unknown")
     if metric in _LIMITS:

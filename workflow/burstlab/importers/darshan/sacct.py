@@ -1,6 +1,5 @@
-"""`sacct`'s output, and maps of projects. Only the columns that analysis needs are kept."""
+"""`sacct`'s output. Only the columns that analysis needs are kept."""
 
-import json
 import re
 from pathlib import Path
 
@@ -8,22 +7,17 @@ import numpy as np
 import pandas as pd
 
 from burstlab.errors import UserError
+from burstlab.importers.darshan.cells import as_rows, counts_of
 from burstlab.schema.darshan import Row
 from burstlab.store.darshan import Pseudonyms
 from burstlab.textfiles import dates
 from burstlab.textfiles.table import Table, parse_table
 from burstlab.textfiles.text import read_text
+from burstlab.units import DAY_S
 
 SACCT_COMMAND = "sacct -aP -o JobIDRaw,Account,User,NNodes,NTasks,AllocCPUS,Start,ElapsedRaw"
-_SACCT_ALIASES = {"ncpus": "alloccpus"}
-_SACCT_COLUMNS = ("nnodes", "allocnodes", "ntasks", "elapsedraw")
-_MAP_ALIASES = {
-    **dict.fromkeys(("jobid", "job_id"), "job"),
-    **dict.fromkeys(("uid", "username", "user_name"), "user"),
-    **dict.fromkeys(("exe", "program"), "executable"),
-    **{"account": "project", "nnodes": "nodes"},
-}
-_PSEUDONYM_KINDS = {"user": "user", "executable": "program"}
+_ALIASES = {"ncpus": "alloccpus"}
+_COLUMNS = ("nnodes", "allocnodes", "ntasks", "elapsedraw")
 _ELAPSED = r"^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d\d)(?:\.\d+)?$"
 _NO_TIME = "(?i)|None|Unknown|NA|NaN"
 
@@ -45,21 +39,13 @@ def _with_separators(text: str) -> str:
     )
 
 
-def _counts(table: Table, column: str) -> pd.Series:
-    """Without `--noconvert`, sacct writes 2,048 as 2K."""
-    short = table.convert(column, lambda it: it.str.extract(r"^(\d+(?:\.\d+)?)K$")[0].astype(float))
-    counts = table.numbers(column, whole=True).fillna((short * 1024).round())
-    table.refuse(~table.matches(column, "|NA|NaN") & ~(counts >= 0), column, "write a whole number")
-    return counts
-
-
 def _seconds(table: Table) -> pd.Series:
     if "elapsedraw" in table:
-        return _counts(table, "elapsedraw")
+        return counts_of(table, "elapsedraw")
 
     def parse(values: pd.Series) -> pd.Series:
         parts = values.str.extract(_ELAPSED).astype(float)
-        return parts.fillna(0).dot([86400, 3600, 60, 1]).where(parts[3].notna())
+        return parts.fillna(0).dot([DAY_S, 3600, 60, 1]).where(parts[3].notna())
 
     seconds = table.convert("elapsed", parse)
     unknown = table.matches("elapsed", f"{_NO_TIME}|INVALID")
@@ -77,16 +63,12 @@ def _starts(table: Table) -> pd.Series:
     return starts.reindex(table.cells.index)
 
 
-def _records(frame: pd.DataFrame) -> list[Row]:
-    return list(json.loads(frame.to_json(orient="records")))
-
-
 def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     """Jobs and their steps, and remarks on what the file lacks."""
     text = _with_separators(read_text(path))
     ids = "jobidraw" if re.search("(?i)job.?id.?raw", text[:100_000]) else "jobid"
     try:
-        table = parse_table(path, text, [ids], _SACCT_ALIASES, _SACCT_COLUMNS)
+        table = parse_table(path, text, [ids], _ALIASES, _COLUMNS)
     except UserError as error:
         raise UserError(f"{error}; make it with `{SACCT_COMMAND}`") from None
     for column in (ids, "account", "user"):
@@ -101,9 +83,9 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     user, account = table.text("user"), table.text("account")
     rows = pd.DataFrame({"job": parts[0], "step": parts[1].fillna("")}).assign(
         user=user.map(lambda it: hidden("user", it) or None),
-        nodes=_counts(table, "nnodes").fillna(_counts(table, "allocnodes")),
-        tasks=_counts(table, "ntasks"),
-        cores=_counts(table, "alloccpus"),
+        nodes=counts_of(table, "nnodes").fillna(counts_of(table, "allocnodes")),
+        tasks=counts_of(table, "ntasks"),
+        cores=counts_of(table, "alloccpus"),
         start=_starts(table),
         seconds=_seconds(table),
     )
@@ -127,40 +109,4 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
             not rows["job"].str.isdecimal().all()
         ),
     }
-    return _records(rows), [f"{path} has {what}" for what, found in lacks.items() if found]
-
-
-def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
-    """`project` by `job`, `user` or `executable`: a row goes by the first of them that it has."""
-    table = parse_table(path, read_text(path), ["project"], _MAP_ALIASES)
-    keys = [it for it in ("job", "user", "executable") if it in table]
-    if not keys:
-        raise UserError(f"{path} needs a column `job`, `user` or `executable` beside `project`")
-    if table.cells.empty:
-        raise UserError(f"{path} has a header but no rows")
-    rows = pd.DataFrame({"by": "", "name": ""}, table.cells.index)
-    for key in reversed(keys):
-        names = table.text(key).str.replace(r"^.*/", "", regex=True)
-        names = names.str.replace(
-            r"^(\d+)\.0$", r"\1", regex=True
-        )  # A column with gaps, in pandas.
-        if key == "job":  # PBS adds the server's name, which Darshan drops.
-            names = names.str.replace(r"^(\d+)\.[A-Za-z].*", r"\1", regex=True)
-            names = names.replace(["NA", "NaN"], "")
-            table.refuse(~names.str.fullmatch("[0-9]*"), key, "write the job's number")
-        rows.loc[names != "", "by"] = key
-        rows["name"] = names.where(names != "", rows["name"])
-    table.refuse(rows["by"] == "", keys[0], "say whose project this is")
-    project, nodes = table.text("project"), _counts(table, "nodes")
-    table.refuse((project == "") & nodes.isna(), "project", "name one, or remove the row")
-    table.refuse(nodes.notna() & (rows["by"] != "job"), "nodes", "only a job has nodes")
-    table.refuse(nodes == 0, "nodes", "a job has at least one")
-    first = project.groupby([rows["by"], rows["name"]]).transform("first")
-    table.refuse(project != first, "project", "an earlier line gives another for the same name")
-    users = set(rows.loc[rows["by"] == "user", "name"])
-    rows["project"] = [hidden("user", it) if it in users else it or None for it in project]
-    rows["name"] = [
-        hidden(_PSEUDONYM_KINDS[by], name) if by in _PSEUDONYM_KINDS else name
-        for by, name in zip(rows["by"], rows["name"], strict=True)
-    ]
-    return _records(rows.assign(nodes=nodes))
+    return as_rows(rows), [f"{path} has {what}" for what, found in lacks.items() if found]

@@ -1,0 +1,74 @@
+"""A new study's config: a preset, or a bare one for data that comes from elsewhere."""
+
+import json
+from pathlib import Path
+
+from burstlab.design.study import Study
+from burstlab.errors import UserError
+from burstlab.project import ROOT
+from burstlab.schema.publish import publish
+
+PRESETS = ROOT / "config" / "presets"
+_BARE = """\
+# A study of imported files: `burstlab import` adds to it, and `burstlab analyse` reports on it.
+# docs/config.md lists every key.
+{synthetic}campaign: {campaign}
+
+filesystem:
+  name: {system}
+
+analysis:
+  practical_size: 0.1 # Effects under 10 % do not count as findings.
+  timezone: {timezone} # The site's, such as America/New_York, for hours and weekdays.
+  conditions:
+    count_overlapped: true # Other tools' times may be rough, so overlaps are only pointed out.
+"""
+
+
+def create_bare(
+    folder: Path,
+    system: str = "",
+    campaign: str = "main",
+    timezone: str | None = None,
+    synthetic: bool = False,
+) -> Study:
+    text = _BARE.format(
+        synthetic="synthetic: true\n" * synthetic,
+        campaign=json.dumps(campaign),
+        system=json.dumps(system or folder.resolve().name, ensure_ascii=False),
+        timezone=timezone or "",
+    )
+    write_config(folder, text, found_none=True)
+    return Study.open(folder)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def create_study(folder: Path, preset: str) -> Path:
+    """Write the preset as the folder's config."""
+    if preset not in preset_names():
+        raise UserError(f"there is no preset {preset!r}; choose from {', '.join(preset_names())}")
+    return write_config(folder, (PRESETS / f"{preset}.yaml").read_text())
+
+
+def write_config(folder: Path, text: str, found_none: bool = False) -> Path:
+    """An existing config is never replaced. If the caller `found_none`, it is another command's."""
+    path = folder / "config.yaml"
+    if path.exists() and not found_none:
+        raise UserError(f"{path} exists already; edit it, or name another folder")
+    if any((folder / "measurements").glob("*/*/*.h5")) and not path.exists():
+        raise UserError(
+            f"{folder} has measurements but no config.yaml; restore it, from a backup or from "
+            "`configs` in results/provenance.json"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        publish(path, text.encode(), mode=0o666)
+    except FileExistsError:
+        if path.read_bytes() != text.encode():
+            raise UserError(
+                f"another command made {folder} just now, so this one did nothing; run it again"
+            ) from None
+    return path

@@ -1,0 +1,17 @@
+"""The small JSON files in a job's folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+
+def encode(document: object) -> bytes:
+    return json.dumps(document, indent=1).encode()
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """Empty if it is absent or torn."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
