@@ -5,8 +5,10 @@ import json
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
+import threading
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,7 +20,16 @@ from burstlab.cluster.runtime import choose_runtime
 from burstlab.errors import UserError
 from burstlab.project import ROOT
 from support.machine import lacking, need_program
-from support.studies import burstlab, make_study, probe, probe_files, run_files, until, write_config
+from support.studies import (
+    burstlab,
+    make_study,
+    probe,
+    probe_files,
+    run_files,
+    until,
+    wait_until,
+    write_config,
+)
 
 
 @pytest.fixture
@@ -33,12 +44,41 @@ def bare_machine(tmp_path):
 def test_the_probe_runs_in_the_image_from_any_path(container, tmp_path):
     study = make_study(tmp_path / 'a b,c:d "e" $(f) {g}', container="required")
     assert probe(study, container) == ""
+    (log,) = study.measurements.glob("_jobs/*/probe.log")
+    assert log.read_text().splitlines()[1:] == [], "the launcher complains"
     provenance = run_files(study)[0].provenance
     (node,) = provenance["nodes"].values()
     assert node["container"] == "apptainer"
     assert f'PRETTY_NAME="{node["os"]}"' in Path("/etc/os-release").read_text()
     image = cache.built_image(Path(container.apptainer), print)
     assert provenance["image_digest"] == f"sha256:{hashlib.sha256(image.read_bytes()).hexdigest()}"
+
+
+def mount_helpers(parent):
+    """Those below a process, each with its own parent."""
+    for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+        for child in map(int, listing.read_text().split()):
+            if Path(f"/proc/{child}/comm").read_text().startswith("squashfuse"):
+                yield child, parent
+            yield from mount_helpers(child)
+
+
+def test_a_killed_rank_leaves_no_mount_helper(container, tmp_path):
+    study = make_study(tmp_path, container="required", rounds=500, launch={"walltime": "2m"})
+    helpers = {}
+
+    def kill_a_rank():
+        wait_until(lambda: list(tmp_path.glob("measurements/_jobs/*/journal.jsonl")), "the probe")
+        helpers.update(mount_helpers(os.getpid()))
+        for rank in list(helpers.values())[:1]:
+            os.killpg(rank, signal.SIGKILL)
+
+    threading.Thread(target=kill_a_rank).start()
+    failure = probe(study, container)
+    if not helpers:
+        pytest.skip("Apptainer mounts the image without FUSE here")
+    assert "the launcher ended" in failure
+    assert [Path(f"/proc/{it}").exists() for it in helpers] == [False, False]
 
 
 def test_the_image_has_parallel_hdf5_and_the_launchers_mpich(container):

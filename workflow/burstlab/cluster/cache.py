@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from burstlab.commands import CommandFailed, run_command
+from burstlab.commands import CommandFailed, ask, run_command
 from burstlab.errors import Say
 from burstlab.project import PACKAGE, ROOT
 from burstlab.schema.publish import draft_beside, replacing
@@ -119,6 +119,13 @@ def with_helpers(apptainer: Path) -> dict[str, str]:
     return {"PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{apptainer.resolve().parent}"}
 
 
+def _quick_packing(apptainer: Path) -> list[str]:
+    """A seventh of the work, for an image that is 3 % larger. Older Apptainers lack the option."""
+    option = "--mksquashfs-args"
+    known = option in ask([apptainer, "build", "--help"], _BUILD_TIMEOUT_S).output
+    return [option, "-Xcompression-level 4"] * known
+
+
 def built_image(apptainer: Path, say: Say) -> Path:
     image = _cached("probe", DEFINITION, PACKAGES, suffix=".sif")
     if image.exists():
@@ -139,7 +146,7 @@ def built_image(apptainer: Path, say: Say) -> Path:
         if authorities and micromamba.is_relative_to(cache_folder()):
             environment["MAMBA_SSL_VERIFY"] = os.environ.get("MAMBA_SSL_VERIFY", authorities)
         with replacing(image) as draft:
-            build = (apptainer, "build", "--notest", draft, DEFINITION)
+            build = (apptainer, "build", "--notest", *_quick_packing(apptainer), draft, DEFINITION)
             run_command(build, _BUILD_TIMEOUT_S, environment, folder=ROOT)
     return image
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from burstlab.cluster import orphans
 from burstlab.cluster.runtime import Runtime
 from burstlab.commands import telling_line
 from burstlab.config.model import Launch
@@ -74,7 +75,7 @@ def supervise(
         with contextlib.suppress(OSError):  # The second try, below, says what is wrong.
             job.note_launcher(os.getpid())
 
-    with noted() as signals:
+    with noted() as signals, orphans.adopting():
         with log_path.open("a") as log:
             print(shlex.join(command), file=log, flush=True)
             process = subprocess.Popen(
@@ -109,6 +110,15 @@ def launch_probe(job: Job, plan: Plan, launch: Launch, runtime: Runtime, schedul
     return supervise(job, command, log, runtime.environment(), plan.walltime_s, is_over)
 
 
+def _ends_within(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_S)
+        orphans.end_helpers()
+    return process.returncode is not None
+
+
 def _wait(
     process: "subprocess.Popen[bytes]",
     job: Job,
@@ -118,21 +128,16 @@ def _wait(
 ) -> str:
     deadline = time.monotonic() + limit_s
     while True:
-        try:
-            process.wait(_POLL_S)
-        except subprocess.TimeoutExpired:
+        if not (ended := _ends_within(process, _POLL_S)):
             job.beat()
         if signals:
             # The ranks have most likely had the signal too, and srun answers a second with a kill.
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_SAVING_S)
+            _ends_within(process, _SAVING_S)
             return f"the job was interrupted ({signals[0].name})"
-        if process.returncode is not None:
+        if ended:
             return ""
         if is_over():
-            # A container's mount helper sometimes outlives its rank, and the launcher waits for it.
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_LEAVING_S)
+            _ends_within(process, _LEAVING_S)  # Something on another node may hold the launcher.
             return ""
         if time.monotonic() > deadline:
             return "the walltime ran out before the ranks had ended; raise launch.walltime"
@@ -140,8 +145,6 @@ def _wait(
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
     process.terminate()
-    try:
-        process.wait(_STOP_GRACE_S)
-    except subprocess.TimeoutExpired:
+    if not _ends_within(process, _STOP_GRACE_S):
         process.kill()
         process.wait()

@@ -19,6 +19,12 @@ SAVED = Path("work/runtime.json")
 _CODE_MOUNT = "/opt/burstlab"
 _OS_RELEASE = Path("/etc/os-release")
 _TRIAL_TIMEOUT_S = 120
+_TRIAL = f"""
+import compileall, h5py, mpi4py, numpy, burstlab.schema.seal
+for part in "", "probe", "schema", "filesystems", "filesystems/lustre":
+    compileall.compile_dir("{_CODE_MOUNT}/burstlab/" + part, maxlevels=0, quiet=2)
+"""
+"""It also leaves bytecode for the image's Python, or every rank would compile the probe."""
 
 
 def _mount(source: Path, destination: object, *options: str) -> list[str]:
@@ -49,13 +55,15 @@ class Runtime:
             environment["UCX_POSIX_USE_PROC_LINK"] = "n"
         return environment
 
-    def python(self, folders: Sequence[Path] = (), binds: Sequence[str] = ()) -> list[str]:
+    def python(
+        self, folders: Sequence[Path] = (), binds: Sequence[str] = (), read_only: bool = True
+    ) -> list[str]:
         """The command that starts Python, with burstlab importable and `folders` in reach."""
         if not self.apptainer:
             return [sys.executable, "-P"]
         # No --cleanenv: MPI finds its launcher through the environment.
         command = [self.apptainer, "--quiet", "exec", *self.flags, "--no-eval", "--pwd", "/"]
-        command += _mount(PACKAGE, f"{_CODE_MOUNT}/burstlab", "ro")
+        command += _mount(PACKAGE, f"{_CODE_MOUNT}/burstlab", *["ro"] * read_only)
         if _OS_RELEASE.exists():
             command += _mount(_OS_RELEASE.resolve(), "/etc/host-os-release", "ro")
         for folder in sorted(set(folders)):
@@ -141,7 +149,7 @@ def _forms(apptainer: Path, image: Path, digest: str, say: Say) -> Iterator[Path
 
 
 def _check_contents(runtime: Runtime, image: Path) -> None:
-    trial = [*runtime.python(), "-c", "import h5py, mpi4py, numpy, burstlab.schema.seal"]
+    trial = [*runtime.python(read_only=False), "-c", _TRIAL]
     try:
         run_command(trial, _TRIAL_TIMEOUT_S, runtime.environment())
     except CommandFailed as error:

@@ -1,6 +1,6 @@
 """`python -m burstlab.probe JOB_FOLDER`, once per rank."""
 
-import os
+import ctypes
 import socket
 import sys
 import traceback
@@ -40,5 +40,6 @@ def main(job_folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    # An ordinary exit would wait for any thread that is stuck in the file system.
-    os._exit(main(Path(sys.argv[1])))
+    # Python's exit would wait for any thread that is stuck in the file system. `os._exit` would
+    # skip the handler in which MPICH takes leave of its launcher, which then kills the other ranks.
+    ctypes.CDLL(None).exit(main(Path(sys.argv[1])))
