@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +88,7 @@ COLUMNS: dict[str, dict[str, str]] = {
 
 _OPTIONAL = {"role": PROBE, "files": 0, "device_bytes": 0, "create_s": 0, "calls": 0}
 """The columns that a file may lack, and what they then hold. A count of 0 is unknown."""
+CHUNK_ROWS = 65_536
 _STAMP_BYTES = 512
 """HDF5's user block, which holds a checksum of all that follows."""
 _OUTLINE = {"instances": ("instance", "role"), "pairs": ("start", "seconds", "status")}
@@ -163,20 +164,32 @@ def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
     return table
 
 
-def put_column(
-    group: h5py.Group, name: str, values: NDArray[Any], compressed: bool = True, **options: object
-) -> None:
-    # Text is stored at a fixed width because HDF5 does not checksum variable-length strings.
-    if values.dtype.kind in "UO":
-        values = np.char.encode(values.astype(str), "utf-8")
-    if compressed:
-        options |= {"shuffle": True, "compression": "gzip", "compression_opts": 1}
-    group.create_dataset(name, data=values, fletcher32=True, **options)
-
-
 @cache
 def _memory_type(kind: str) -> h5py.h5t.TypeID:
     return h5py.h5t.py_create(np.dtype(kind))
+
+
+@lru_cache(256)
+def _storage(chunk_rows: int, compressed: bool) -> h5py.h5p.PropDCID:
+    storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    storage.set_obj_track_times(False)  # So that the same data gives the same bytes.
+    storage.set_chunk((chunk_rows,))
+    if compressed:
+        storage.set_shuffle()
+        storage.set_deflate(1)
+    storage.set_fletcher32()
+    return storage
+
+
+def put_column(group: h5py.Group, name: str, values: NDArray[Any], compressed: bool = True) -> None:
+    """Through h5py's low level, as `get_column` is, and for the same reason."""
+    # Text is stored at a fixed width because HDF5 does not checksum variable-length strings.
+    if values.dtype.kind in "UO":
+        values = np.char.encode(values.astype(str), "utf-8") if len(values) else np.empty(0, "S1")
+    kind, space = _memory_type(values.dtype.str), h5py.h5s.create_simple(values.shape)
+    storage = _storage(min(len(values) or 1, CHUNK_ROWS), compressed)
+    dataset = h5py.h5d.create(group.id, name.encode(), kind, space, storage)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
 
 
 def get_column(group: h5py.Group, name: str, kind: str = "") -> NDArray[Any]:

@@ -27,7 +27,6 @@ FORMAT_VERSION = 1
 TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
 
 _BATCH_PAIRS = 1_000_000
-_CHUNK_ROWS = 65_536
 _RUN_COLUMNS = {
     **dict.fromkeys(("campaign", "experiment", "design", "run"), "str"),
     **dict.fromkeys(("job", "system", "backend"), "str"),
@@ -77,10 +76,8 @@ class _Collector:
         self.instances = self.layouts = self.unwritten_pairs = 0
         group = file.create_group("pairs")
         for column, kind in runfile.COLUMNS["pairs"].items():
-            empty = np.empty(0, kind)
-            runfile.put_column(
-                group, column, empty, compressed=False, maxshape=(None,), chunks=(_CHUNK_ROWS,)
-            )
+            growing = {"maxshape": (None,), "chunks": (runfile.CHUNK_ROWS,), "fletcher32": True}
+            group.create_dataset(column, (0,), kind, **growing)
 
     def targets_of(self, table: runfile.Table) -> _Targets:
         """A target that changed server, pool or state gets a row for each."""
