@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import small_sites
 from burstlab.errors import UserError
+from burstlab.figures.canvas import FOOTER_COLUMNS
+from burstlab.figures.selection import scored
 from support.pair_tables import BURST, analysed, fixed, pair_table, slowed
 
 
@@ -71,6 +74,24 @@ def test_the_effect_is_against_the_others_however_few(tmp_path, targets):
     )
     assert results.blamed == {"t1": "slow"}
     assert results.components.loc["t1", "effect"] == pytest.approx(-0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("site", ["2 targets", "2 targets, in turn"])
+def test_a_faint_effect_between_two_is_neither_doubled_nor_too_sure(site):
+    trials = [small_sites.trial(small_sites.SITES[site], seed) for seed in range(30)]
+    effects, held, _ = np.array(trials).T
+    assert effects.mean() == pytest.approx(-small_sites.SLOWDOWN, abs=0.015)
+    assert held.sum() >= 26
+
+
+@pytest.mark.parametrize("targets", [2, 4])
+def test_the_gain_from_avoiding_one_of_few_targets_is_its_own_loss(tmp_path, targets):
+    table = pair_table(nodes=targets, targets=targets, cell=0.01, pair=0.01)
+    gains = analysed(tmp_path, slowed(table, "target == 't1'", 0.2)).table("predictable")
+    ratios = gains.groupby("measure")["ratio"].median()
+    # A target dropped at random is the slow one, too, once in so many.
+    expected = {"moved": 1.25, "instance": 1.25 ** (1 - 1 / targets)}
+    assert ratios.to_dict() == pytest.approx(expected, abs=0.025)
 
 
 def test_one_slow_target_of_two_is_not_its_servers_fault(tmp_path):
@@ -371,3 +392,12 @@ def test_a_slow_majority_is_not_cleared(tmp_path):
     results = analysed(tmp_path, slowed(table, table["target"].str[1:].astype(int) < 10, 0.3))
     assert "6 targets are clearly faster" in results.finding("slow_components")["statement"]
     assert results.verdict("slow_components") == "unknown"
+
+
+def test_a_figures_footer_counts_only_the_instances_that_have_scores(tmp_path):
+    others = [{"experiment": "file_creation"}, {"role": "application"}, {"cached": True}]
+    table = pair_table(jobs=2).assign(role="probe", cached=False)
+    parts = [table.assign(run=table["run"] + 10 * n, **it) for n, it in enumerate([{}, *others])]
+    results = analysed(tmp_path, pd.concat(parts))
+    assert len(scored(results.table("instances")[FOOTER_COLUMNS])) == 6
+    assert results.components.loc["t0", "pairs"] == 6

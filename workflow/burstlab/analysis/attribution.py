@@ -55,11 +55,13 @@ def _fit(
         if not unsettled:
             break
     fits = {}
-    left = grouping.against_the_others(logs - sum(by_row.values()), 0.0, block, reach)
+    left = logs - sum(by_row.values())
+    left -= grouping.levels(left, block, reach)[block]
     for kind, members in kinds.items():
-        own = left + by_row[kind]
-        plain = members.effects(own, reach)
-        effects = plain.against_peers(scores.components(kind)["class"])
+        classes = scores.components(kind)["class"]
+        own = grouping.against_the_others(left, block, members.member, reach) + by_row[kind]
+        plain = members.effects(own, reach).counted_once(taken[kind], classes)
+        effects = plain.against_peers(classes)
         cells = members.cells(own, reach)
         fits[kind] = Fit(effects, taken[kind], cells, plain.value - effects.value)
     return fits

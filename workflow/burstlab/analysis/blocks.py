@@ -133,7 +133,9 @@ def compare(
     where those are on other targets; and whether the blocks link the targets of each class."""
     rows, block, linked = _Chooser(pairs, class_of).choose()
     logs = np.log(pairs["bytes_per_s"][rows].astype(float))
-    against = grouping.against_the_others(logs, 0.0, block, grouping.reach_for(logs, block))
+    reach = grouping.reach_for(logs, block)
+    logs -= grouping.levels(logs, block, reach)[block]
+    against = grouping.against_the_others(logs, block, pairs["target"][rows], reach)
     count = len(pairs["instance"])
     all_blocks, relative = np.full(count, -1, np.int32), np.full(count, np.nan, np.float32)
     all_blocks[rows] = block

@@ -44,6 +44,15 @@ class Effects:
         shown = (self.jobs >= _CLEAR_JOBS) & (np.abs(self.value) > _CLEAR_ERRORS * self.error)
         return np.where(shown, self.value, 0.0)
 
+    def counted_once(self, taken_off: Floats, classes: pd.Series) -> "Effects":
+        """Of values that were each measured against the others, beyond what was `taken_off`.
+
+        What one loses, its peers then seem to gain: between two, a difference would show twice.
+        """
+        of_class = pd.factorize(classes)[0]
+        share = self.jobs / np.maximum(np.bincount(of_class, self.jobs)[of_class], 1)
+        return replace(self, value=self.value - (self.value - taken_off) * np.minimum(share, 0.5))
+
     def against_peers(self, classes: pd.Series) -> "Effects":
         """Less the median of the others of the class. Those seen rarely do not set it."""
         value = self.value.copy()

@@ -68,12 +68,20 @@ def levels(
     return level
 
 
-def against_the_others(values: Floats, known: Floats | float, block: Ints, reach: float) -> Floats:
-    """Each value less the level of the rest of its block, once `known` is taken off those."""
-    rest = values - known
-    level = levels(rest, block, reach)[block]
-    own_pull = np.clip(rest - level, -reach, reach) / np.maximum(sizes(block) - 1, 1)
-    found: Floats = values - level + own_pull
+def against_the_others(residuals: Floats, block: Ints, member: Ints, reach: float) -> Floats:
+    """From residuals against each block's level to those against its rows on other members."""
+    own = numbered(block, member)
+    pulls = np.bincount(own, np.clip(residuals, -reach, reach))[own]
+    found: Floats = residuals + pulls / np.maximum(sizes(block) - sizes(own), 1)
+    return found
+
+
+def as_difference(gap: Floats, members: Ints, reach: float) -> Floats:
+    """Of a gap between members that were each held against the others. That overstates their
+    difference, since what one loses the others seem to gain: between two, it shows twice."""
+    share = 1 / np.maximum(members, 2)
+    most = reach / (1 - share) ** 2  # Beyond it, Huber's level no longer follows.
+    found: Floats = gap - share * np.clip(gap, -most, most)
     return found
 
 

@@ -79,19 +79,24 @@ def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
         job=pd.factorize(pairs["job"], sort=True)[0],
         instance=pd.factorize(pairs["instance"], sort=True)[0],
     )
-    pairs = pairs.iloc[np.lexsort((pairs["relative"], pairs["instance"]))]
     job, target = pairs["job"].to_numpy(), pairs["target"].to_numpy()
     shape = (job.max() + 1, target.max() + 1)
     cell = np.ravel_multi_index((job, target), shape)
     levels = grouping.levels(pairs["relative"].to_numpy(float), cell, _REACH, math.prod(shape))
     levels = levels.reshape(shape)
+    targets = (~np.isnan(levels)).sum(axis=1)
+    relative, block = pairs["relative"].to_numpy(), pairs["block"].to_numpy()
+    reach, peers = grouping.reach_for(relative, block), grouping.sizes(block).clip(max=targets[job])
+    pairs["relative"] = grouping.as_difference(relative, peers, reach)
+    pairs = pairs.iloc[np.lexsort((pairs["relative"], pairs["instance"]))]
     rows = []
     for label, memory in MEMORIES.items():
         avoided = _avoided(levels, memory, practical_size)
         sides = [
             pd.DataFrame(np.where(it, levels, np.nan)).mean(axis=1) for it in (~avoided, avoided)
         ]
-        by_job = (sides[0] - sides[1], _instance_gains(pairs, avoided))
+        moved = grouping.as_difference((sides[0] - sides[1]).to_numpy(), targets, reach)
+        by_job = (pd.Series(moved), _instance_gains(pairs, avoided))
         numbers = avoided.sum(axis=1)[avoided.any(axis=1)]
         for measure, logs in zip(MEASURES, by_job, strict=True):
             estimate = intervals.geometric_mean(logs, tests=len(MEMORIES) * len(MEASURES))

@@ -8,9 +8,8 @@ import pandas as pd
 from burstlab.analysis.blocks import compare, size_classes
 from burstlab.analysis.grouping import Floats, Ints, numbered
 from burstlab.analysis.peers import configured_classes
-from burstlab.schema.plan import APPLICATION
 from burstlab.schema.sample import AT_LEAST, OK
-from burstlab.store.scores import Scores
+from burstlab.store.scores import Scores, gets_scores
 
 PAIR_COLUMNS = [
     *("instance", "client", "node", "target", "layout"),
@@ -67,11 +66,8 @@ def score_pairs(
     """From the tables of pairs.h5, whose pairs it uses up. `counts` says which attempts count."""
     pairs, instances, attempts = tables.pop("pairs"), tables["instances"], tables["attempts"]
     attempt = instances["attempt_row"].to_numpy()
-    plain = ~instances["shared"] & (instances["stripe_count"] <= 1) & counts.to_numpy(bool)[attempt]
-    # An application's rank may be slow for reasons of its own, and creating is not writing.
-    plain &= (instances["role"] != APPLICATION) & (
-        attempts["experiment"].to_numpy()[attempt] != "file_creation"
-    )
+    plain = gets_scores(instances.assign(experiment=attempts["experiment"].to_numpy()[attempt]))
+    plain &= counts.to_numpy(bool)[attempt]
     kept = np.flatnonzero(
         plain.to_numpy(bool)[pairs["instance"]] & (pairs["layout"] < 0) & ~pairs["cached"]
     )

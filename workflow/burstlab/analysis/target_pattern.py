@@ -64,6 +64,8 @@ class _Levels:
         self.job = pd.factorize(history["job"])[0]
         self.logs = np.log(np.maximum(1 + history["effect"].to_numpy(float), 1e-4))
         self.logs -= np.median(self.logs)
+        reach = grouping.reach_for(self.logs, self.job)
+        self.logs = grouping.as_difference(self.logs, grouping.sizes(self.job), reach)
 
     def by_target(self) -> Floats:
         """One very slow target must not make a pattern of itself and its neighbours."""

@@ -23,6 +23,7 @@ MOST_COLUMNS = 4
 FOOTER_COLUMNS = [
     *("job", "system", "backend", "status", "counted", "direction", "shared", "stripe_count"),
     *("burst_bytes", "clients", "targets", "shared_hosts", "shared_device", "role"),
+    *("experiment", "cached"),
 ]
 """What a figure of no single experiment gets of the instance table."""
 

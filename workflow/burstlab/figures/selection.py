@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from burstlab.store.scores import gets_scores
+
 
 def counted_in(instances: pd.DataFrame, experiment: str) -> pd.DataFrame:
     return instances[(instances["experiment"] == experiment) & instances["counted"].astype(bool)]
@@ -12,8 +14,8 @@ def counted_in(instances: pd.DataFrame, experiment: str) -> pd.DataFrame:
 
 def scored(instances: pd.DataFrame) -> pd.DataFrame:
     """The instances whose pairs have scores, for a figure's footer."""
-    plain = ~instances["shared"].astype(bool) & (instances["stripe_count"] <= 1)
-    return instances[plain & instances["counted"].astype(bool)]
+    usable = instances["counted"].astype(bool) & ~instances["cached"].astype(bool)
+    return instances[usable & gets_scores(instances)]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.schema import runfile
+from burstlab.schema.plan import APPLICATION
 from burstlab.schema.publish import replacing
 
 PATH = Path("results/scores.h5")
@@ -30,6 +31,12 @@ class Scores:
     def compared(self, *columns: str) -> pd.DataFrame:
         """Of the pairs that have peers: those of the same `block`."""
         return self.pairs[list(columns)][self.pairs["block"] >= 0].reset_index(drop=True)
+
+
+def gets_scores(instances: pd.DataFrame) -> pd.Series:
+    """An application's rank may be slow for reasons of its own, and creating is not writing."""
+    plain = ~instances["shared"].astype(bool) & (instances["stripe_count"] <= 1)
+    return plain & (instances["role"] != APPLICATION) & (instances["experiment"] != "file_creation")
 
 
 def write_scores(scores: Scores) -> None:
