@@ -145,7 +145,8 @@ def test_names_stay_inside_the_study(tmp_path):
 
 
 def test_an_export_comes_back_the_same(tmp_path):
-    source = synthetic_study(tmp_path / "source", Model(server=700, shared_file=0.5))
+    model, unmarked = Model(server=700, shared_file=0.5), {"path": "/synthetic", "name": "model"}
+    source = synthetic_study(tmp_path / "source", model, filesystem=unmarked)
     burstlab("export", "pairs", source.folder, tmp_path / "out.csv.gz")
     before = measurements(source.folder)
     assert (

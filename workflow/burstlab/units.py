@@ -40,13 +40,16 @@ def parse_duration(text: str) -> float:
     return sum(float(n) * _SECONDS[unit.lower()] for n, unit in _DURATION_PART.findall(text))
 
 
+def size_unit(size: float) -> tuple[int, str]:
+    """The largest binary unit that `size` has one of: its bytes, and its name."""
+    power = sum(bool(size >= 1024**it) for it in range(1, len(_PREFIXES) + 1))
+    return 1024**power, f"{_PREFIXES[power - 1]}iB" if power else "B"
+
+
 def format_size(size: float) -> str:
     """`size` to three or four digits, in binary units."""
-    unit = "B"
-    for prefix in _PREFIXES:
-        if size < 1024:
-            break
-        size, unit = size / 1024, f"{prefix}iB"
+    unit_bytes, unit = size_unit(size)
+    size /= unit_bytes
     return f"{size:.0f} {unit}" if size >= 100 else f"{size:.3g} {unit}"
 
 

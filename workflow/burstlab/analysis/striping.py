@@ -33,9 +33,10 @@ def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFra
     rows = []
     for (total, count, size), group in layouts:
         row = {"total_bytes": total, "stripe_count": count, "stripe_bytes": size}
+        own = by_job(group)
         for name, baseline in baselines.items():
             same_total = baseline[baseline["size_bytes"] == total]
-            gain = intervals.ratio(by_job(group), by_job(same_total), tests=len(layouts))
+            gain = intervals.ratio(own, by_job(same_total), tests=len(layouts))
             row |= gain.columns(name)
         rows.append({**row, "helps": gain.exceeds_one(practical_size)})
     return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from burstlab.figures.canvas import colour
 from burstlab.figures.census_axes import census_figure
 from burstlab.figures.names import shortened
+from burstlab.units import size_unit
 
 _MOST_BARS = 12
 _ADDED = ["files_added", "bytes_added"]
@@ -19,9 +20,9 @@ def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
     for rows, panels in each:
         sizes = rows[_ADDED].abs()
         rows = rows.loc[(sizes / sizes.sum()).max(axis=1).nlargest(_MOST_BARS).index]
-        power = sum(sizes["bytes_added"].max() >= 2 * 1024**it for it in range(1, 6))
-        unit = f"{' KMGTP'[power]}iB" if power else "Bytes"
-        amounts = {"Files": rows["files_added"], unit: rows["bytes_added"] / 1024**power}
+        unit_bytes, unit = size_unit(sizes["bytes_added"].max() / 2)
+        unit = "Bytes" if unit_bytes == 1 else unit
+        amounts = {"Files": rows["files_added"], unit: rows["bytes_added"] / unit_bytes}
         places = range(len(rows))
         for number, (axes, (name, added)) in enumerate(zip(panels, amounts.items(), strict=True)):
             hatches = ["" if it else "///" for it in rows["fully_read"]]

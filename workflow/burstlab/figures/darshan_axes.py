@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import new_figure
+from burstlab.figures.names import shortened
 from burstlab.units import counted
 
 TOP = 10
-_LONGEST = 24
 
 
 def job_figure(
@@ -26,8 +26,7 @@ def job_figure(
 
 
 def short(name: object) -> str:
-    text = str(name)
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+    return shortened(str(name), 24)
 
 
 def name_rows(axes: Axes, names: list[str]) -> None:

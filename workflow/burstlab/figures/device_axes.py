@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.figures.canvas import new_figure
-from burstlab.units import counted, format_duration
+from burstlab.units import KIB, counted, format_duration, size_unit
 
 
 def rate_unit(highest: float) -> tuple[int, str]:
     """Its bytes a second, and its name."""
-    power = sum(highest >= 2 * 1024**it for it in (2, 3, 4)) + 1
-    return 1024**power, f"{'KMGT'[power - 1]}iB/s"
+    unit_bytes, name = size_unit(max(highest / 2, KIB))
+    return unit_bytes, f"{name}/s"
 
 
 def length_label(over_s: float, up_to_s: float) -> str:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from burstlab.figures import year_axes as year
 from burstlab.figures.canvas import colour, finish
 from burstlab.figures.names import shortened
-from burstlab.units import format_rate, parse_size
+from burstlab.units import size_unit
 
 _MOST_PANELS = 12
 _SERIES = ["system", "probe"]
@@ -15,8 +15,8 @@ _SERIES = ["system", "probe"]
 
 def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.DataFrame) -> None:
     best = rows.loc[rows["bytes_per_s"].idxmax()]
-    unit = format_rate(best["bytes_per_s"]).split()[1]
-    scale, times = 1 / parse_size(f"1{unit.removesuffix('/s')}"), year.days(rows["start"])
+    unit_bytes, unit = size_unit(best["bytes_per_s"])
+    scale, times = 1 / unit_bytes, year.days(rows["start"])
     size = 2 if len(rows) > 60 else 4
     axes.plot(
         times, rows["bytes_per_s"] * scale, "o", color=colour(4), ms=size, mew=0, label="Result"
@@ -37,7 +37,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.Da
         loc="left",
         fontsize=9,
     )
-    axes.set(ylabel=unit, ylim=(0, 1.08 * best["bytes_per_s"] * scale))
+    axes.set(ylabel=f"{unit}/s", ylim=(0, 1.08 * best["bytes_per_s"] * scale))
 
 
 def draw(

@@ -118,7 +118,7 @@ def finding(table: pd.DataFrame, practical_size: float) -> Finding:
         return QUESTION.answer("no", sentence)
     unsettled = (table["verdict"] != "normal").sum()
     sentence = (
-        f"none of the {osts} in the logs can be named, but {unsettled:,} "
-        f"have too little data to rule out that they are {percent(practical_size)} slow"
+        f"none of the {osts} in the logs can be named, but for {unsettled:,} of them there is too "
+        f"little data to rule out a slowdown of {percent(practical_size)}"
     )
     return QUESTION.answer("unknown", sentence, needs, *notes)
