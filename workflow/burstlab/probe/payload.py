@@ -1,6 +1,8 @@
 """Data that no file system can compress or deduplicate."""
 
 import mmap
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -38,7 +40,8 @@ class Payload:
         stamps = self._words[: -(-size // 8) : _WORDS_PER_BLOCK]
         stamps[:] = self._random.random_raw(len(stamps))
 
-    def scramble(self, size: int) -> None:
-        """Change every word, so that no compressor finds the first `size` in what came before."""
+    def scrambler(self, size: int) -> Callable[[], object]:
+        """Each call changes every word of the first `size` bytes, so that no compressor finds them
+        in what came before. The step is odd, so no word ever comes back."""
         words = self._words[: -(-size // 8)]
-        words ^= np.uint64(self._random.random_raw())
+        return partial(np.add, words, np.array(self._random.random_raw() | 1, np.uint64), words)

@@ -28,6 +28,7 @@ class StreamBurst(Burst):
         self._results: list[int] = []
         self._payload.prepare(self._window)
         self._views = self._slices(self._window)
+        self._scramble = self._payload.scrambler(self._window)
         self.sample.calls = -(-self._writer.bytes // size)
         self._open_files()
 
@@ -36,26 +37,32 @@ class StreamBurst(Burst):
         return [view[at : at + size] for at in range(0, length, size)]
 
     def _move(self) -> None:
+        # A system call leaves Python's own data out of the cache, so each step in here is dear.
         total, size, window = self._writer.bytes, self._transfer, self._window
-        for done in range(0, total, window):
-            length, offset = min(window, total - done), self._writer.offset + done
-            views = self._views if length == window else self._slices(length)
-            descriptor, places = repeat(self._descriptors[0]), count(offset, size)
-            if self._writing:
-                if done:
-                    self._payload.scramble(length)
-                self._results.extend(map(os.pwrite, descriptor, views, places))
+        views, results, writing = self._views, self._results, self._writing
+        descriptor, places = repeat(self._descriptors[0]), count(self._writer.offset, size)
+        scramble, length = self._scramble, window
+        for left in range(total, 0, -window):
+            if left < window:
+                views, length = self._slices(left), left
+            if writing:
+                if left < total:
+                    scramble()
+                results.extend(map(os.pwrite, descriptor, views, places))
             else:
-                self._results.extend(map(os.preadv, descriptor, zip(views), places))
-            results, self._results = self._results, []
-            self._moved[0] += (moved := sum(results))
+                results.extend(map(os.preadv, descriptor, zip(views), places))
+            done, results = results, []
+            self._results = results
+            self._moved[0] += (moved := sum(done))
             if moved < length:
-                self._move_extents(
-                    [
-                        (0, offset + at + got, at + got, len(view) - got)
-                        for at, view, got in zip(count(0, size), views, results)
-                    ]
-                )
+                self._finish_pass(self._writer.offset + total - left, views, done)
+
+    def _finish_pass(self, offset: int, views: list[memoryview], moved: list[int]) -> None:
+        """After calls that moved less than they were given."""
+        parts = zip(count(0, self._transfer), views, moved)
+        self._move_extents(
+            [(0, offset + at + got, at + got, len(view) - got) for at, view, got in parts]
+        )
 
     def _bytes_moved(self) -> int:
         return self._moved[0] + sum(self._results)
