@@ -82,6 +82,15 @@ def test_no_job_is_waited_for_for_ever(scheduler, tmp_path, answer, patience_s, 
         scheduler.poll(study)
 
 
+def test_a_job_that_does_not_fit_its_queue_says_at_once_what_it_asked_for(scheduler, tmp_path):
+    study = ready(tmp_path, launch={"walltime": "5m"})
+    scheduler.poll(study)
+    scheduler.answer = State("queued", "PartitionConfig", blocked=True)
+    scheduler.poll(study)
+    for words in ("PartitionConfig", "never take its", "`clients`", "given up after 10 min"):
+        assert words in scheduler.said[-1]
+
+
 def test_one_unanswered_question_does_not_lose_a_queued_job(scheduler, tmp_path):
     study = ready(tmp_path)
     scheduler.poll(study)

@@ -24,7 +24,7 @@ def _tell(archive: Archive, outcome: Outcome) -> None:
     if not (outcome.added or outcome.known):
         raise UserError("there is no readable Darshan log among these, so nothing was imported")
     if not outcome.added:
-        out.print(f"Nothing is new: {archive.folder} has {counted(outcome.known, 'log')} of these.")
+        out.print(f"No log is new: {archive.folder} has {counted(outcome.known, 'log')} of these.")
     else:
         known = f" ({outcome.known:,} more are known already, or stand twice)" * bool(outcome.known)
         out.print(f"Imported {counted(outcome.added, 'log')}{known}.")

@@ -14,7 +14,7 @@ from burstlab.errors import Say
 from burstlab.ledger.jobs import SILENCE_S, Job
 from burstlab.schedulers.base import State
 from burstlab.schema.publish import write_if_changed
-from burstlab.units import format_duration
+from burstlab.units import counted, format_duration
 
 PATIENCE_S = 600
 """For a job that cannot start as things are, or that is over but has not left its nodes."""
@@ -45,6 +45,15 @@ class Memo:
 
     def save(self, study: Path) -> None:
         write_if_changed(study / "work/queue.json", json.dumps(asdict(self)))
+
+
+def _misfit(job: Job) -> str:
+    plan = job.plan()
+    return (
+        f"The queue may never take its {counted(plan.clients, 'node')} of "
+        f"{counted(plan.processes_per_client, 'rank')} for {format_duration(plan.walltime_s)}; "
+        f"see `clients` and `launch.walltime`. It is given up after {format_duration(PATIENCE_S)}"
+    )
 
 
 def _reason_to_give_up(job: Job, state: State, lasted_s: float, overdue: bool) -> str:
@@ -80,7 +89,8 @@ def watch(job: Job, memo: Memo, max_wait_s: float, say: Say) -> None:
     memo.next_poll = now + min(max(lasted_s, ticket.eligible_at - now) / 10, _LONGEST_PAUSE_S)
     waiting = state.phase in ("queued", _UNANSWERED) and state.detail not in _ORDINARY_REASONS
     if waiting and (state.blocked or lasted_s > 30) and memo.told != seen:
-        say(f"waiting for {ticket}, for {format_duration(lasted_s)} now: {state.detail}")
+        why = f"{state.detail}. {_misfit(job)}" if state.blocked else state.detail
+        say(f"waiting for {ticket}, for {format_duration(lasted_s)} now: {why}")
         memo.told = seen
     if reason := _reason_to_give_up(job, state, lasted_s, now > ticket.eligible_at + max_wait_s):
         say(f"giving up {ticket}: {reason}")

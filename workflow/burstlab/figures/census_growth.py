@@ -9,7 +9,7 @@ from burstlab.figures.census_axes import census_figure
 from burstlab.figures.names import shortened
 from burstlab.units import size_unit
 
-_MOST_BARS = 12
+_MOST_BARS, _FEWEST_PLACES = 12, 4
 _ADDED = ["files_added", "bytes_added"]
 
 
@@ -31,6 +31,6 @@ def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
             axes.set_yticks(places, ["" if number else shortened(it) for it in rows["directory"]])
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-            axes.invert_yaxis()
+            axes.set_ylim(max(len(rows), _FEWEST_PLACES) - 0.4, -0.6)
             axes.set_xlabel(f"{name} added")
     return figure
