@@ -19,7 +19,7 @@ from burstlab.report.devices import describe_devices
 from burstlab.units import KIB, MIB
 from support.iostat import START, add, analysed, recording
 from support.machine import lacking, need_program, need_root
-from support.studies import wait_until
+from support.studies import burstlab, wait_until
 
 DATA = Path(__file__).parent / "data" / "iostat"
 BANNER = "Linux 3.10.0 (oss1) \t03/14/2026 \t_x86_64_\t(8 CPU)\n\n"
@@ -336,3 +336,11 @@ def test_a_real_burst_pause_and_burst(own_device, tmp_path):
 def test_an_excluded_device_takes_its_paths_along():
     devices = ["nvme0n1", "nvme0c0n1", "nvme1n1"]
     assert choose("oss1", devices, exclude=["nvme0n1"]).counted == ["nvme1n1"]
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    recording = Path(__file__).parent / "data/iostat/iostat-12.6.json"
+    options = ("--server", "zoë", "--start", "2026-01-01T00:00:00Z", "--interval", "1s")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = burstlab("import", "iostat", tmp_path / "study", recording, *options, env=ascii_only)
+    assert "zo\\xeb" in done.stdout

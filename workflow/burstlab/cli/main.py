@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` answers at once."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -298,6 +299,8 @@ app.command()(unpack)
 
 def main() -> None:
     hurry()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     # Click would take the first word after `--` for the study's folder.
     words, for_snakemake = sys.argv[1:], []
     if "--" in words and words[0] in ("run", "analyse"):
