@@ -73,7 +73,11 @@ def main(folder: Path) -> None:
             f"{cost.pairs:,} pairs in {cost.files:,} files: {cost.wall_s:.0f} s, "
             f"{cost.cpu_s:.0f} s of CPU, {format_size(cost.memory_bytes)} in all processes at most"
         )
-    print(f"Ten times the pairs take {costs[1].cpu_s / costs[0].cpu_s:.1f} times the CPU time")
+    small, large = costs
+    print(
+        f"{large.pairs / small.pairs:.1f} times the pairs take "
+        f"{large.cpu_s / small.cpu_s:.1f} times the CPU time"
+    )
 
 
 if __name__ == "__main__":
