@@ -65,7 +65,7 @@ def install(folder, what, mpi=True):
         for path in LIBRARIES.iterdir():
             if not path.name.startswith(("mpi", "burstlab", "_virtualenv", "__pycache__")):
                 (packages / path.name).symlink_to(path)
-    path = [it for it in os.get_exec_path() if not Path(it, "mpiexec").exists()]
+    path = [it for it in os.get_exec_path() if not shutil.which("mpiexec", path=it)]
     if apptainer := mpi and shutil.which("apptainer"):
         path.append(str(Path(apptainer).parent))
     environment = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}

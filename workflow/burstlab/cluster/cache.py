@@ -146,7 +146,10 @@ def built_image(apptainer: Path, say: Say) -> Path:
         if authorities and micromamba.is_relative_to(cache_folder()):
             environment["MAMBA_SSL_VERIFY"] = os.environ.get("MAMBA_SSL_VERIFY", authorities)
         with replacing(image) as draft:
-            build = (apptainer, "build", "--notest", *_quick_packing(apptainer), draft, DEFINITION)
+            options = ["--notest", *_quick_packing(apptainer)]
+            # `useradd` lists users in /etc/subuid, and Apptainer then insists on this program.
+            options += ["--ignore-subuid"] * (shutil.which("newuidmap") is None)
+            build = (apptainer, "build", *options, draft, DEFINITION)
             run_command(build, _BUILD_TIMEOUT_S, environment, folder=ROOT)
     return image
 
