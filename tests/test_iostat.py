@@ -339,7 +339,7 @@ def test_an_excluded_device_takes_its_paths_along():
 
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
-    recording = Path(__file__).parent / "data/iostat/iostat-12.6.json"
+    recording = DATA / "iostat-12.6.json"
     options = ("--server", "zoë", "--start", "2026-01-01T00:00:00Z", "--interval", "1s")
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     done = burstlab("import", "iostat", tmp_path / "study", recording, *options, env=ascii_only)

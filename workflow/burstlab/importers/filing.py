@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +130,7 @@ def import_sources(
     """Creates the study if it is new. `campaign` is for rows that name none."""
     study = Study.find(folder)
     rows = join_rows(sources, campaign or (study.config.campaign if study else "main"))
-    synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, partial(origin, sources))
+    synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, sources)
     if len(systems := sorted(set(rows["system"]) - {""})) > 1:
         raise UserError(
             f"the rows are of several file systems ({some_of(systems)}); import each into a "

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from burstlab.design.creation import create_bare, create_study
 from burstlab.design.study import Study
 from burstlab.errors import UserError
-from burstlab.importers.rows import Source, origin
+from burstlab.importers.rows import Source
 from burstlab.importers.synthetic import all_synthetic
 from burstlab.ledger.observations import keep, kept_files
 from burstlab.store.observations import IDENTITY, encode, merged, read_kept, with_all_columns
@@ -34,11 +33,9 @@ def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool
     parts = [
         it.rows[["system", "synthetic", "line"]].assign(source=n) for n, it in enumerate(sources)
     ]
-    rows, fix = (
-        pd.concat(parts, ignore_index=True),
-        "; if it is synthetic too, say so with --synthetic",
-    )
-    return all_synthetic(rows, rows["synthetic"] | declared, study, partial(origin, sources), fix)
+    rows = pd.concat(parts, ignore_index=True)
+    fix = "; if it is synthetic too, say so with --synthetic"
+    return all_synthetic(rows, rows["synthetic"] | declared, study, sources, fix)
 
 
 def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

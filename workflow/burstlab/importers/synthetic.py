@@ -1,18 +1,19 @@
 """Keeping synthetic data and measurements apart."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import pandas as pd
 
 from burstlab.design.study import Study
 from burstlab.errors import UserError
+from burstlab.importers.rows import Source, origin
 
 
 def all_synthetic(
     rows: pd.DataFrame,
     marked: pd.Series,
     study: Study | None,
-    where: Callable[[pd.Series], str],
+    sources: Sequence[Source],
     how_to_mark: str = "",
 ) -> bool:
     """Whether all rows are, as the study is. A mix is refused.
@@ -24,7 +25,7 @@ def all_synthetic(
     if (odd := made_up != expected).any():
         found, wanted = ("measured", "synthetic") if expected else ("synthetic", "measured")
         raise UserError(
-            f"{where(rows[odd].iloc[0])}: this row is {found} and the "
+            f"{origin(sources, rows[odd].iloc[0])}: this row is {found} and the "
             f"{'study' if study else 'first'} is {wanted}; the two never mix, so import it into "
             f"another study{how_to_mark * expected}"
         )
