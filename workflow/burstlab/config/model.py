@@ -250,6 +250,13 @@ class Analysis(Section):
     figures: Figures = Figures()
 
 
+class Report(Section):
+    """The report, which is made to be sent to others."""
+
+    names: bool = False
+    """Whether it gives the real names of people, projects and folders, in place of pseudonyms."""
+
+
 def _false_is_never(value: object) -> object:
     return "never" if value is False else value
 
@@ -279,3 +286,8 @@ class BaseConfig(Section):
     scheduler: Scheduling = Scheduling()
     budget: Budget = Budget()
     analysis: Analysis = Analysis()
+    report: Report = Report()
+    custom_rules: list[str] = Field(default=[])
+    """Snakemake files with rules of your own. A relative path starts at the study folder."""
+    custom_experiments: list[str] = Field(default=[])
+    """Python files with experiments of your own. A relative path starts at the study folder."""
