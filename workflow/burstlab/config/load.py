@@ -81,15 +81,27 @@ for _tag in ("int", "float", "timestamp"):
     _ScalarsAsText.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
-def read_config(path: Path, model: type[Model]) -> Model:
-    document = read_yaml(path)
+def read_config(path: Path, model: type[Model], document: CommentedMap) -> Model:
+    """Validate `document`, which `read_yaml` made of `path`."""
     try:
         return model.model_validate(_without_blanks(document, model))
     except ValidationError as invalid:
-        # A misspelt key also makes the right one look missing, so it is the one to name.
-        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        key = tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
-        raise UserError(f"{path}{_line_of(document, key)}: {_explain(error, key, model)}") from None
+        raise invalid_section(path, (), invalid, model) from None
+
+
+def invalid_section(
+    path: Path, above: Key, invalid: ValidationError, model: type[BaseModel]
+) -> UserError:
+    """Return the message for a mistake in the section `above`, whose model is `model`."""
+    # A misspelt key also makes the right one look missing, so it is the one to name.
+    error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    key = tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
+    return UserError(f"{place_of(path, above + key)}: {_explain(error, above, key, model)}")
+
+
+def place_of(path: Path, key: Key) -> str:
+    """Return the file's name, with the line of `key` if it has one."""
+    return f"{path}{_line_of(read_yaml(path), key)}"
 
 
 def read_yaml(path: Path) -> CommentedMap:
@@ -179,15 +191,17 @@ def _suggest(key: Key, model: type[BaseModel]) -> str:
     return f"the keys here are {', '.join(siblings)}"
 
 
-def _explain(error: ErrorDetails, key: Key, model: type[BaseModel]) -> str:
-    name = f"`{'.'.join(key)}`"
+def _explain(error: ErrorDetails, above: Key, key: Key, model: type[BaseModel]) -> str:
+    name = f"`{'.'.join(above + key)}`"
     match error["type"]:
         case "extra_forbidden":
             return f"unknown key {name}; {_suggest(key, model)}"
         case "missing":
             return f"{name} is missing; add it"
         case "value_error":
-            return f"{name}: {error['ctx']['error']}" if key else str(error["ctx"]["error"])
+            return (
+                f"{name}: {error['ctx']['error']}" if above or key else str(error["ctx"]["error"])
+            )
         case "model_type" | "dict_type":
             return f"{name} should hold indented `key: value` lines, not {error['input']!r}"
         case _ if error["input"] is None:

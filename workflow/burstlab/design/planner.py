@@ -1,6 +1,7 @@
 """Laying out runs: everything that could pose as an effect is drawn from a recorded seed."""
 
 import hashlib
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
@@ -8,6 +9,7 @@ from typing import Any
 
 from burstlab.design.application import Launched
 from burstlab.design.base import Site
+from burstlab.design.custom.source import Source
 from burstlab.design.study import Design, Study
 from burstlab.schema.plan import Instance, Plan, Run, RunKey, Storage
 
@@ -50,12 +52,19 @@ def rounds_of(design: Design, site: Site, run: int, random: Random) -> Iterator[
 
 
 def lay_out_run(
-    design: Design, site: Site, clients: int, seed: int, run: int = 1
+    design: Design, site: Site, clients: int, seed: int, run: int = 1, source: Source | None = None
 ) -> tuple[Instance, ...]:
-    """Each instance on its own draw of the clients."""
+    """Each instance on its own draw of the clients. `source` is a custom experiment's."""
     random = Random(seed)
     instances = []
+    room = shape_of(one_round(design, site, Random(0))) if source else ()
     for instance in rounds_of(design, site, run, random):
+        if source and any(map(operator.gt, shape_of([instance]), room)):
+            raise source.mistake(
+                source.line_of("round"),
+                "some rounds need more clients or processes than others, and a job is sized from "
+                "one round; yield the largest instance in every round",
+            )
         drawn = random.sample(range(clients), shape_of([instance])[0])
         writers = tuple(replace(w, client=drawn[w.client]) for w in instance.writers)
         instances.append(replace(instance, writers=writers))
@@ -68,7 +77,18 @@ def planned_run(study: Study, site: Site, key: RunKey, clients: int) -> Run:
     seed = derive_seed(study.config.seed, key.campaign, key.experiment, key.run)
     if isinstance(design.settings, Launched):
         return Run(key, seed, (), design.settings.program(study.folder))
-    return Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run)))
+    source = custom.source if (custom := study.executed.get(key.experiment)) else None
+    if source and design.hash != key.design:
+        problem = "the defaults differ each time that the file is run; give them fixed values"
+        raise source.mistake(source.line_of(""), problem)
+    return Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run), source))
+
+
+def rehearse(study: Study, site: Site, keys: Sequence[RunKey], clients: int) -> None:
+    """Lay out the custom runs of a job, so that a mistake shows before anything is measured."""
+    for key in keys:
+        if key.experiment in study.executed:
+            planned_run(study, site, key, clients)
 
 
 def freeze(
@@ -95,5 +115,5 @@ def freeze(
         clients_may_share_hosts=clients_may_share_hosts,
         walltime_s=config.launch.walltime,
         runs=tuple(runs),
-        provenance={**provenance, "seed": config.seed, "config": config.model_dump(mode="json")},
+        provenance={**provenance, "seed": config.seed, "config": study.recorded_config()},
     )

@@ -38,7 +38,7 @@ else:
     )
 
 
-def _spelt_alike(experiments: object) -> object:
+def spelt_alike(experiments: object) -> object:
     """`hacc-io` is `hacc_io`, and `lammps: true` is `lammps` with its defaults."""
     if not isinstance(experiments, dict):
         return experiments
@@ -64,7 +64,7 @@ def _check_name(name: str) -> str:
 class Config(BaseConfig):
     """A burstlab study."""
 
-    experiments: Annotated[Experiments, BeforeValidator(_spelt_alike)] = Experiments()
+    experiments: Annotated[Experiments, BeforeValidator(spelt_alike)] = Experiments()
     applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = Field(default={})
 
     @field_serializer("experiments", mode="wrap")
@@ -88,5 +88,6 @@ class Config(BaseConfig):
         return bool(self.chosen()) and not self.synthetic
 
     def chosen(self) -> dict[str, Experiment]:
+        """Return each experiment's and application's section. A custom one's is as written."""
         built_in = {name: settings for name, settings in self.experiments if settings is not None}
         return built_in | self.applications

@@ -2,17 +2,20 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from burstlab.config.load import read_config
+from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design.application import Launched
 from burstlab.design.base import Experiment, cut_to
+from burstlab.design.custom import kept, listing
+from burstlab.design.custom.execute import Executed, execute
+from burstlab.design.custom.source import Source
 from burstlab.design.length import check_run, check_runs
 from burstlab.design.registry import Config
 from burstlab.errors import UserError
@@ -37,12 +40,15 @@ class Design:
 class Study:
     folder: Path
     config: Config
+    executed: dict[str, Executed] = field(default_factory=dict)
+    """The custom experiments, in a study that is opened for measuring."""
 
     @classmethod
     def open(cls, folder: Path, campaign: str | None = None) -> "Study":
+        """Read the study. This runs none of its code, and writes nothing."""
         if not (folder / "config.yaml").exists():
             raise UserError(f"{folder} has no config.yaml; `burstlab init {folder}` writes one")
-        config = read_config(folder / "config.yaml", Config)
+        config = listing.read_study_config(folder)
         if campaign is not None:
             try:
                 config = config.model_copy(update={"campaign": check_campaign(campaign)})
@@ -53,6 +59,43 @@ class Study:
     @classmethod
     def find(cls, folder: Path) -> "Study | None":
         return cls.open(folder) if (folder / "config.yaml").exists() else None
+
+    def for_measuring(self) -> "Study":
+        """Return the study with its custom experiments' files run, so that it can lay out runs."""
+        return self._executing(listing.read_sources(self.folder, self.config))
+
+    def _executing(self, sources: dict[str, Source]) -> "Study":
+        path, sections = self.folder / "config.yaml", listing.sections(self.config)
+        executed = {
+            name: execute(source, path, name, sections[name].settings())
+            for name, source in sources.items()
+        }
+        return replace(self, executed=executed) if executed else self
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return the config and the custom experiments' code as JSON, safe from later edits."""
+        sources = {name: asdict(custom.source) for name, custom in self.executed.items()}
+        return self.config.model_dump(mode="json") | ({"sources": sources} if sources else {})
+
+    @classmethod
+    def from_snapshot(cls, folder: Path, snapshot: dict[str, Any]) -> "Study":
+        """Return the study of `snapshot`, ready for measuring."""
+        config = dict(snapshot)
+        sources = {name: Source(**source) for name, source in config.pop("sources", {}).items()}
+        model = listing.config_model(frozenset(sources))
+        return cls(folder, model.model_validate(config))._executing(sources)
+
+    def recorded_config(self) -> dict[str, Any]:
+        """Return the config for provenance, with custom experiments' defaults and code hashes."""
+        config = self.config.model_dump(mode="json")
+        for name, custom in self.executed.items():
+            config["experiments"][name] |= {**custom.record.values, "code hash": custom.record.code}
+        return config
+
+    def keep_custom_experiments(self) -> None:
+        """Put their files and records with the measurements, where analysis looks for them."""
+        for name, custom in self.executed.items():
+            kept.keep(self.folder, name, custom.source, custom.record)
 
     @property
     def measurements(self) -> Path:
@@ -75,7 +118,13 @@ class Study:
 
     @cached_property
     def designs(self) -> dict[str, Design]:
-        found = {name: _design(name, it, self.config) for name, it in self.config.chosen().items()}
+        custom = listing.sections(self.config)
+        found = {
+            name: self._custom_design(name, custom[name])
+            if name in custom
+            else _design(name, settings, self.config)
+            for name, settings in self.config.chosen().items()
+        }
         path = self.folder / "config.yaml"
         for name, design in found.items():
             check_run(path, name, design.settings, design.rounds)
@@ -83,6 +132,21 @@ class Study:
             path, {name: it.runs for name, it in found.items() if not it.settings.ONCE_A_DAY}
         )
         return found
+
+    def _custom_design(self, name: str, section: listing.Written) -> Design:
+        """The hash always comes from a record, so that measuring and analysis agree on it."""
+        if custom := self.executed.get(name):
+            record = custom.record
+        else:
+            file = listing.files(self.folder, self.config).get(name)
+            record = kept.recall(self.folder, name, section.settings(), file)
+        design = _design(name, record.stand_in(section.runs), self.config, record)
+        if section.runs and "runs" in design.settings.NOT_APPLICABLE:
+            place = place_of(self.folder / "config.yaml", ("experiments", name, "runs"))
+            raise UserError(f"{place}: `runs` has no effect here; remove it")
+        if custom:
+            return replace(design, settings=_fitted(custom.settings, self.config, is_custom=True))
+        return design
 
     def programs(self) -> list[str]:
         """The first word of each application's command."""
@@ -113,24 +177,38 @@ def run_of(day: date) -> int:
     return int(day.strftime("%Y%m%d"))
 
 
-def _design(name: str, settings: Experiment, config: Config) -> Design:
+def _fitted(settings: Experiment, config: Config, is_custom: bool) -> Experiment:
+    """Return the settings with their sweeps cut. A user's other lists keep their order."""
     limits = dict.fromkeys(settings.NODE_SWEEPS, config.clients.nodes)
     limits |= dict.fromkeys(settings.PROCESS_SWEEPS, config.clients.processes_per_node)
     fields: dict[str, Any] = {"runs": None, "rounds": None}
-    for field, value in settings:
-        if isinstance(value, list):
-            fields[field] = cut_to(value, limits[field]) if field in limits else sorted(set(value))
-        elif field in limits:
-            fields[field] = min(value or limits[field], limits[field])
-    fitted = settings.model_copy(update=fields)
+    for key, value in settings:
+        if key in limits and isinstance(value, list):
+            fields[key] = cut_to(value, limits[key])
+        elif key in limits:
+            fields[key] = min(value or limits[key], limits[key])
+        elif isinstance(value, list) and (key == "directions" or not is_custom):
+            fields[key] = sorted(set(value))
+    return settings.model_copy(update=fields)
+
+
+def _design(
+    name: str, settings: Experiment, config: Config, record: kept.Record | None = None
+) -> Design:
+    fitted = _fitted(settings, config, is_custom=record is not None)
     rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
     identity: dict[str, Any] = {
         "system": config.filesystem.system,
         "directories": bool(config.filesystem.directories),
         "rounds": rounds,
-        # Without the defaults, so that a later release can add a setting and keep the hash.
-        "settings": fitted.model_dump(mode="json", exclude_defaults=True, exclude=_ESTIMATES),
     }
+    # Without our own defaults, so that a later release can add a setting and keep the hash.
+    identity["settings"] = fitted.model_dump(
+        mode="json", exclude_defaults=True, exclude=None if record else _ESTIMATES, warnings=False
+    )
+    if record:
+        identity["code"] = record.code
+        identity["clients"] = config.clients.model_dump(include=set(record.site_limits))
     if settings.USES_SERVERS and config.filesystem.directories:
         identity["servers"] = sorted(map(sorted, config.filesystem.servers.values()))
     if config.filesystem.pools:

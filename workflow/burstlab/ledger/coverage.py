@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from burstlab.design.registry import EXPERIMENTS
+from burstlab.design.length import MOST_RUNS
 from burstlab.design.study import Study, run_of
 from burstlab.ledger.inventory import Inventory
 from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
@@ -51,7 +51,8 @@ def _earlier_days(inventory: Inventory, today: RunKey) -> list[RunKey]:
 
 
 def _is_daily(key: RunKey) -> bool:
-    return not key.imported and getattr(EXPERIMENTS.get(key.experiment), "ONCE_A_DAY", False)
+    """A day's run is numbered like 20260301, far above any other."""
+    return not key.imported and int(key.run) > MOST_RUNS
 
 
 def run_states(

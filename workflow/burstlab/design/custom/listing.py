@@ -1,0 +1,124 @@
+"""Which custom experiments a study has, and the config model that has a section for each."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, create_model
+
+from burstlab.config.fields import Count, Section, listed
+from burstlab.config.load import place_of, read_config, read_yaml
+from burstlab.design.custom import kept
+from burstlab.design.custom.source import Source
+from burstlab.design.registry import EXPERIMENTS, Config, Experiments, spelt_alike
+from burstlab.errors import UserError
+from burstlab.textfiles.text import read_text
+
+KEY = "custom_experiments"
+_NAME = re.compile(r"[A-Za-z]\w{0,39}", re.ASCII)
+
+
+class Written(Section):
+    """A custom experiment's section as it is written. Only the file knows its other keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    runs: Count | None = None
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"runs"})
+
+
+@cache
+def config_model(names: frozenset[str]) -> type[Config]:
+    """Return the config's model with a section under `experiments` for each of `names`."""
+    if not names:
+        return Config
+    fields: dict[str, Any] = dict.fromkeys(sorted(names), (Written | None, None))
+    sections = create_model("Experiments", __base__=Experiments, **fields)
+    experiments: Any = Annotated[sections, BeforeValidator(spelt_alike)]
+    return create_model("Config", __base__=Config, experiments=(experiments, sections()))
+
+
+def sections(config: Config) -> dict[str, Written]:
+    return {name: section for name, section in config.experiments if isinstance(section, Written)}
+
+
+def files(study: Path, config: Config) -> dict[str, Path]:
+    return {Path(file).stem: study / Path(file).expanduser() for file in config.custom_experiments}
+
+
+def _unlisted_file(study: Path, name: str) -> Path | None:
+    patterns = (f"{'*/' * depth}{name}.py" for depth in range(3))
+    return next((path for pattern in patterns for path in sorted(study.glob(pattern))), None)
+
+
+def _is_switched_off(study: Path, name: str) -> bool:
+    """Tell such an experiment from a misspelt key: by its record, its file or a comment on it."""
+    return bool(
+        (study / kept.FOLDER / name).is_dir()
+        or _unlisted_file(study, name)
+        or re.search(rf"#.*\b{name}\.py\b", read_text(study / "config.yaml"))
+    )
+
+
+def _unfit(file: Path, earlier: Collection[str], applications: Collection[str]) -> str:
+    """Return why the file cannot name an experiment; empty if it can."""
+    if file.suffix != ".py" or not _NAME.fullmatch(file.stem):
+        return "should be named like my_design.py, with up to 40 letters, digits and underscores"
+    if file.stem in EXPERIMENTS:
+        return "has the name of one of burstlab's experiments"
+    if file.stem in applications:
+        return "has the name of one of the study's applications"
+    if file.stem in earlier:
+        return "has the name of another file in the list"
+    if hasattr(Section, file.stem) or file.stem.startswith("model_"):
+        return "has a name that is reserved"
+    return ""
+
+
+def read_study_config(study: Path) -> Config:
+    """Read config.yaml, with a section for each custom experiment, switched on or off."""
+    path = study / "config.yaml"
+    document = read_yaml(path)
+    applications, chosen = (
+        [str(name) for name in section] if isinstance(section, Mapping) else []
+        for section in (document.get("applications"), document.get("experiments"))
+    )
+    names: set[str] = set()
+    for file in entries if isinstance(entries := listed(document.get(KEY)), list) else []:
+        if problem := _unfit(Path(str(file)), names, applications):
+            raise UserError(f"{place_of(path, (KEY,))}: {file} {problem}; rename it")
+        names.add(Path(file).stem)
+    for name in filter(_NAME.fullmatch, chosen):
+        if not _unfit(Path(f"{name}.py"), names, applications) and _is_switched_off(study, name):
+            names.add(name)
+    return read_config(path, config_model(frozenset(names)), document)
+
+
+def read_sources(study: Path, config: Config) -> dict[str, Source]:
+    """Read the file of each custom experiment in the config, or say how to provide it."""
+    path, listed_files = study / "config.yaml", files(study, config)
+    for name in sections(config):
+        if name not in listed_files:
+            file = _unlisted_file(study, name)
+            raise UserError(
+                f"{place_of(path, ('experiments', name))}: the custom experiment {name} is "
+                f"switched off. Its file is a program, so read it first. To switch it on, add "
+                f"`{KEY}: [{file.relative_to(study) if file else f'{name}.py'}]` to the config"
+                + ("" if file else _copy_hint(study, name))
+            )
+    for name, file in listed_files.items():
+        if not file.is_file():
+            raise UserError(
+                f"{place_of(path, (KEY,))}: there is no file {file}; correct the path"
+                + _copy_hint(study, name)
+            )
+    return {name: Source.read(listed_files[name]) for name in sections(config)}
+
+
+def _copy_hint(study: Path, name: str) -> str:
+    copy = kept.latest_copy(study, name)
+    return f". The file that was last run is kept as {copy}, to copy back" if copy else ""

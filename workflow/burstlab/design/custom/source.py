@@ -1,0 +1,91 @@
+"""A custom experiment's file, read as text and never run."""
+
+import ast
+import contextlib
+import hashlib
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from burstlab.errors import UserError
+from burstlab.textfiles.text import read_text
+from burstlab.units import MIB
+
+MOST_BYTES = MIB
+
+
+def _outline(node: object) -> object:
+    """Return a syntax tree without docstrings, and without the empty fields that Pythons add."""
+    if isinstance(node, list):
+        return [_outline(item) for item in node if not _is_docstring(item)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [(name, _outline(value)) for name, value in sorted(ast.iter_fields(node))]
+    return type(node).__name__, [field for field in fields if field[1] not in (None, [])]
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    text: str
+
+    @classmethod
+    def read(cls, path: Path) -> "Source":
+        return cls(str(path), read_text(path, MOST_BYTES))
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        with self.blamed():
+            return ast.parse(self.text, self.path)
+
+    @cached_property
+    def code(self) -> str:
+        """A hash of the code. Comments, docstrings and layout are not part of it."""
+        with self.blamed():
+            return hashlib.sha256(ascii(_outline(self.tree)).encode()).hexdigest()[:16]
+
+    def reads_attribute(self, name: str) -> bool:
+        nodes = ast.walk(self.tree)
+        return any(isinstance(node, ast.Attribute) and node.attr == name for node in nodes)
+
+    def line_of(self, name: str) -> int:
+        """Return the line that defines `name` in the class `Settings`, or else the class's own."""
+        classes = [node for node in self.tree.body if getattr(node, "name", "") == "Settings"]
+        for node in ast.walk(classes[-1]) if classes else ():
+            assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+            if isinstance(node, ast.FunctionDef | ast.Name) and name == (
+                getattr(node, "id" if assigned else "name", None)
+            ):
+                return node.lineno
+        return classes[-1].lineno if classes else 1
+
+    def mistake(self, line: int, problem: str) -> UserError:
+        return UserError(f"{self.path}, line {line}: {problem}")
+
+    @contextlib.contextmanager
+    def blamed(self, line: int = 1) -> Iterator[None]:
+        """Turn what the block raises into a message with the file's innermost line, or `line`."""
+        try:
+            # Snakemake takes the standard output of its status command for the job's state.
+            with contextlib.redirect_stdout(sys.stderr):
+                yield
+        except UserError:
+            raise
+        except (Exception, SystemExit) as error:
+            for frame, number in traceback.walk_tb(error.__traceback__):
+                if frame.f_code.co_filename == self.path:
+                    line = number
+            detail = str(error)
+            if isinstance(error, SyntaxError) and error.filename == self.path:
+                line, detail = error.lineno or line, error.msg
+            problem = f"{type(error).__name__}: {' '.join(detail.split())}".removesuffix(": ")
+            if isinstance(error, SystemExit):
+                problem = f"the file calls exit({error.code!r}); to skip a site, use `obstacle`"
+            raise self.mistake(line, problem) from None

@@ -1,0 +1,49 @@
+"""All that a file under `custom_experiments` imports. These names stay from release to release."""
+
+from pydantic import Field
+
+from burstlab.config.fields import Count, Counts, Directions, Duration, Pause, Size, Sizes, Text
+from burstlab.design.base import (
+    Experiment,
+    Site,
+    cut_to,
+    describe,
+    file_per_client,
+    file_per_process,
+    one_file,
+    share_of,
+    unstriped,
+)
+from burstlab.schema.plan import HDF5, MPI_IO, POSIX, Instance, Layout, Target, Writer
+from burstlab.units import GIB, KIB, MIB
+
+__all__ = [
+    "GIB",
+    "HDF5",
+    "KIB",
+    "MIB",
+    "MPI_IO",
+    "POSIX",
+    "Count",
+    "Counts",
+    "Directions",
+    "Duration",
+    "Experiment",
+    "Field",
+    "Instance",
+    "Layout",
+    "Pause",
+    "Site",
+    "Size",
+    "Sizes",
+    "Target",
+    "Text",
+    "Writer",
+    "cut_to",
+    "describe",
+    "file_per_client",
+    "file_per_process",
+    "one_file",
+    "share_of",
+    "unstriped",
+]
