@@ -35,6 +35,7 @@ def _run(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Storage]
 
 
 def show_ior(study: Study, wanted: str) -> None:
+    study = study.for_measuring()
     name, *numbers = wanted.split(":")
     name = name.replace("-", "_")
     probes = [
