@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from burstlab.cluster.launch import launcher_words
 from burstlab.cluster.mpi import mpi_refusals
 from burstlab.design.cost import Schedule, schedule
+from burstlab.design.planner import rehearse
 from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, skipped_targets, survey
 from burstlab.design.study import Study
@@ -36,6 +37,8 @@ def outlook(study: Study, inventory: Inventory, scheduler: str | None = "") -> O
     storage, site = survey(study)
     skipped = obstacles(study, site)
     plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
+    for job in plan.jobs:
+        rehearse(study, site, job.keys, job.clients)
     reasons = list(refusals(study, storage, plan))
     if plan.jobs and scheduler is not None:
         reasons += mpi_refusals(study.config, scheduler)
