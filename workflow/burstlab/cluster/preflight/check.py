@@ -18,6 +18,7 @@ from burstlab.schema import runfile
 
 
 def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
+    study = study.for_measuring()
     inventory = take_inventory(study.folder)
     if any(job.running for job in inventory.jobs):
         raise UserError("a job of this study is queued or running, and a check would disturb it")
