@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.cluster.measure import measure
-from burstlab.design.registry import Config
 from burstlab.design.study import Study
 from burstlab.ledger.inventory import take_inventory
 from burstlab.schema.plan import RunKey
@@ -14,7 +13,7 @@ from burstlab.steps.messages import say
 
 def read_request(config: dict[str, Any], runs: list[dict[str, Any]]) -> tuple[Study, list[RunKey]]:
     """`config` is as it was when the command started, whatever config.yaml says by now."""
-    return Study(Path.cwd(), Config.model_validate(config)), [RunKey(**run) for run in runs]
+    return Study.from_snapshot(Path.cwd(), config), [RunKey(**run) for run in runs]
 
 
 def leave_receipt(study: Study, receipt: str, analysis_follows: bool) -> None:
