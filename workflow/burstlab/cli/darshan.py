@@ -49,14 +49,14 @@ def import_darshan(
     check_application(application, nodes)
     processes = processes or min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
     archive = Archive(folder, anonymise, note)
-    instances = find_instances(archive, given, application, nodes, processes) if application else []
+    if application:  # First, since instances may clash with the study's, and logs cannot.
+        instances = find_instances(archive, given, application, nodes, processes)
+        file_instances(archive, instances, application, nodes)
     with progress_bar() as bar:
         outcome = import_logs(
             archive, given, processes, note, lambda it: bar.track(it, description="Importing")
         )
     _tell(archive, outcome)
-    if application:
-        file_instances(folder, instances, application, nodes)
     if outcome.added or application:
         out.print(f"Next: burstlab analyse {folder}")
 

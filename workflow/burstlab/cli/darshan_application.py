@@ -80,8 +80,11 @@ def find_instances(
     return list({it.path: it for it in sources}.values())
 
 
-def file_instances(folder: Path, sources: Sequence[Source], name: str, nodes: int | None) -> None:
-    added = len(filing.import_sources(folder, sources).added)
+def file_instances(
+    archive: Archive, sources: Sequence[Source], name: str, nodes: int | None
+) -> None:
+    outcome = filing.import_sources(archive.folder, sources)
+    archive.study, added = outcome.study, len(outcome.added)
     known = f" ({len(sources) - added:,} more were there already)" * (added < len(sources))
     out.print(f"Filed {counted(added, 'instance')} of the application {name}{known}.")
     if known and nodes:

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from burstlab.cli.options import Campaign, Files, Folder, SiteZone, System, Zone
+from burstlab.cli.terminal import note
+from burstlab.ledger.import_lock import import_lock
 
 imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a study, new or not.")
 
@@ -17,7 +19,8 @@ def import_pairs(
     """Import pair tables: CSV with one row for every burst, as `export pairs` writes."""
     from burstlab.cli import imports as command
 
-    command.import_pairs(study, files, campaign, timezone)
+    with import_lock(study, note):
+        command.import_pairs(study, files, campaign, timezone)
 
 
 @imports.command("ior")
@@ -31,7 +34,8 @@ def import_ior(
     """Import IOR's text, JSON, CSV and per-rank CSV output."""
     from burstlab.cli import imports as command
 
-    command.import_ior(study, files, experiment, campaign, timezone)
+    with import_lock(study, note):
+        command.import_ior(study, files, experiment, campaign, timezone)
 
 
 @imports.command("observations")
@@ -46,7 +50,8 @@ def import_observations(
     """Import a benchmark's history: CSV with a start and a bandwidth for every result."""
     from burstlab.cli import histories as command
 
-    command.import_observations(study, files, timezone, synthetic)
+    with import_lock(study, note):
+        command.import_observations(study, files, timezone, synthetic)
 
 
 @imports.command("tokio")
@@ -54,7 +59,8 @@ def import_tokio(study: Folder, files: Files) -> None:
     """Import the summary files of the TOKIO year (Lockwood et al. 2018), or a folder of them."""
     from burstlab.cli import histories as command
 
-    command.import_tokio(study, files)
+    with import_lock(study, note):
+        command.import_tokio(study, files)
 
 
 Anonymise = Annotated[
@@ -88,7 +94,8 @@ def import_darshan(
     """Import Darshan logs. Only new ones are read, and damaged ones are named and skipped."""
     from burstlab.cli import darshan as command
 
-    command.import_darshan(study, logs, anonymise, application, nodes, processes)
+    with import_lock(study, note):
+        command.import_darshan(study, logs, anonymise, application, nodes, processes)
 
 
 @imports.command("sacct")
@@ -96,7 +103,8 @@ def import_sacct(study: Folder, files: Files, anonymise: Anonymise = False) -> N
     """Import sacct's output, for the projects, nodes and coverage of Darshan logs."""
     from burstlab.cli import darshan as command
 
-    command.import_sacct(study, files, anonymise)
+    with import_lock(study, note):
+        command.import_sacct(study, files, anonymise)
 
 
 @imports.command("projects")
@@ -104,7 +112,8 @@ def import_projects(study: Folder, files: Files, anonymise: Anonymise = False) -
     """Import a table that gives the project of each job, user or executable in Darshan logs."""
     from burstlab.cli import darshan as command
 
-    command.import_projects(study, files, anonymise)
+    with import_lock(study, note):
+        command.import_projects(study, files, anonymise)
 
 
 @imports.command("topology")
@@ -112,7 +121,8 @@ def import_topology(study: Folder, files: Files) -> None:
     """Import where the nodes are: from Slurm, xtdb2proc, or a table of coordinates and routers."""
     from burstlab.cli import imports as command
 
-    command.import_topology(study, files)
+    with import_lock(study, note):
+        command.import_topology(study, files)
 
 
 @imports.command("telemetry")
@@ -131,7 +141,8 @@ def import_telemetry(
     from burstlab.cli import telemetry as command
     from burstlab.importers.telemetry import Options
 
-    command.import_telemetry(study, files, Options(timezone, time, filesystem, system))
+    with import_lock(study, note):
+        command.import_telemetry(study, files, Options(timezone, time, filesystem, system))
 
 
 @imports.command("iostat")
@@ -158,4 +169,7 @@ def import_iostat(
     """Import the servers' device activity: iostat's text or JSON."""
     from burstlab.cli import devices as command
 
-    command.import_iostat(study, files, timezone, date_order, server, start, interval, keep_first)
+    with import_lock(study, note):
+        command.import_iostat(
+            study, files, timezone, date_order, server, start, interval, keep_first
+        )
