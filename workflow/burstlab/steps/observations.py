@@ -8,7 +8,6 @@ import pandas as pd
 from burstlab.analysis.provenance import FACTS
 from burstlab.analysis.year.observations import select
 from burstlab.config.year import Rows
-from burstlab.schema.observations import COUNTS
 from burstlab.steps.messages import say
 from burstlab.store.observations import read_kept, with_all_columns, write_timed
 from burstlab.store.tables import read_table, write_table
@@ -50,10 +49,7 @@ def run(files: list[str], telemetry: list[str], rows: dict[str, Any], facts: lis
         gathered, vectors = with_telemetry(gathered)
     write_timed("features", vectors)
     table, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
-    # As floats they would be written with nine digits.
-    write_timed(
-        "observations", table.assign(**{it: table[it].round().astype("Int64") for it in COUNTS})
-    )
+    write_timed("observations", table)
     write_table("observation_files", kept.files)
     write_table(
         "observation_filters", pd.DataFrame(dropped.items(), columns=["setting", "left_out"])

@@ -35,11 +35,18 @@ def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.
     return frame
 
 
+def _holds_counts(name: str, numbers: np.ndarray) -> bool:
+    """Whether floats are counts, as pandas holds those with gaps. A rate may be whole by chance."""
+    known = numbers[~np.isnan(numbers)]
+    return "_per_s" not in name and bool(((known == known.round()) & (abs(known) < 2**63)).all())
+
+
 def to_csv(frame: pd.DataFrame, file: IO[str], header: bool = True) -> None:
     guarded = _replace_in_text(frame, _FORMULA, r"'\1")
     for name in guarded.select_dtypes("float"):  # Several times faster than `float_format`.
-        numbers = guarded[name].to_numpy(float, na_value=np.nan).tolist()
-        texts = ["" if math.isnan(it) else f"{it:.9g}" for it in numbers]
+        numbers = guarded[name].to_numpy(float, na_value=np.nan)
+        form = ".0f" if _holds_counts(str(name), numbers) else ".9g"
+        texts = ["" if math.isnan(number) else format(number, form) for number in numbers.tolist()]
         guarded[name] = pd.Series(texts, guarded.index, dtype=object)
     guarded.to_csv(file, index=False, header=header, lineterminator="\n")
 
