@@ -77,6 +77,14 @@ def test_every_column_is_compressed_and_checksummed(study):
         assert {(c.shuffle, c.compression, c.fletcher32) for c in columns} == {(True, "gzip", True)}
 
 
+def test_a_run_file_that_lacks_a_column_is_unreadable(study):
+    run = runfile.read(first_file(study))
+    del run.tables["instances"]["role"]
+    rewrite(first_file(study), runfile.to_bytes(run))
+    with pytest.raises(runfile.UnreadableRunFile):
+        runfile.read(first_file(study))
+
+
 def test_a_flipped_byte_is_noticed_or_changes_nothing(study):
     path = first_file(study)
     good, original, noticed = path.read_bytes(), runfile.to_bytes(runfile.read(path)), 0

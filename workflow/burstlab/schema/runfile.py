@@ -86,8 +86,6 @@ COLUMNS: dict[str, dict[str, str]] = {
     "layouts": {"layout": "i4", "target": "i4"},
 }
 
-_OPTIONAL = {"role": PROBE, "files": 0, "device_bytes": 0, "create_s": 0, "calls": 0}
-"""The columns that a file may lack, and what they then hold. A count of 0 is unknown."""
 CHUNK_ROWS = 65_536
 _STAMP_BYTES = 512
 """HDF5's user block, which holds a checksum of all that follows."""
@@ -153,12 +151,11 @@ def table_from_rows(name: str, rows: list[dict[str, Any]]) -> Table:
 
 
 def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
-    """A single value fills its column. A column that is not given is zero, or empty text."""
-    table = {}
+    """A single value fills its column. One that is not given is 0, empty or the probe's role."""
+    table, given = {}, {"role": PROBE, **given}
     for column, kind in COLUMNS[name].items():
         values = np.asarray(
-            given.get(column, _OPTIONAL.get(column, "" if kind == TEXT else 0)),
-            dtype=str if kind == TEXT else kind,
+            given.get(column, "" if kind == TEXT else 0), dtype=str if kind == TEXT else kind
         )
         table[column] = values if values.ndim else np.full(length, values)
     return table
@@ -235,18 +232,6 @@ def to_bytes(run: RunFile) -> bytes:
     return _stamp(body) + body
 
 
-def _read_table(file: h5py.File, name: str, columns: Iterable[str]) -> Table:
-    table = {}
-    for column in columns:
-        try:
-            table[column] = get_column(file, f"{name}/{column}", COLUMNS[name][column])
-        except KeyError:
-            if column not in _OPTIONAL or column in file[name]:
-                raise
-            table[column] = table_from_columns(name, len(file[name]["instance"]))[column]
-    return table
-
-
 def read(
     path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
 ) -> RunFile:
@@ -256,7 +241,13 @@ def read(
             refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
             header = json.loads(get_column(file, "header", "u1").tobytes())
             header["key"] = RunKey(**header["key"])
-            tables = {name: _read_table(file, name, wanted) for name, wanted in columns.items()}
+            tables = {
+                name: {
+                    column: get_column(file, f"{name}/{column}", COLUMNS[name][column])
+                    for column in wanted
+                }
+                for name, wanted in columns.items()
+            }
             provenance = get_column(file, "provenance", "u1").tobytes()
             return RunFile(
                 Header(**header), tables, json.loads(provenance) if with_provenance else {}

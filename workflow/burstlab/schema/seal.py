@@ -77,7 +77,7 @@ class _Rows:
                 **runfile.spread_over([self.known[name].server for name in used]),
                 "rival_probe": event["rival_probe"],
                 "files": instance.file_count,
-                "device_bytes": event.get("device_bytes", 0),
+                "device_bytes": event.get("device_bytes", 0),  # Applications have none.
             }
         )
 
@@ -105,7 +105,7 @@ def _honoured(asked: Layout, actual: Layout) -> bool:
 
 def _skipped(run: Run, passed_over: list[Event]) -> list[dict[str, str]]:
     return [
-        {"setting": it.setting, "direction": it.direction, "reason": event.get("reason", "")}
+        {"setting": it.setting, "direction": it.direction, "reason": event["reason"]}
         for event in passed_over
         for it in [run.instances[event["instance"]]]
     ]
