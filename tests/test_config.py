@@ -1,9 +1,15 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
+from burstlab.cli.main import app
+from burstlab.cli.plan import note_sorted_sweeps
+from burstlab.config.fields import Section
+from burstlab.config.reference import reference
 from burstlab.design.creation import PRESETS, preset_names
 from burstlab.design.registry import Config
 from burstlab.design.study import Study
@@ -120,6 +126,47 @@ def test_the_command_gives_one_message(tmp_path):
     done = burstlab("run", tmp_path, expect=1)
     assert len(done.stderr.splitlines()) == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["config.yaml"]
+
+
+def test_the_reference_has_the_keys_of_sections_at_any_depth():
+    class Third(Section):
+        deepest: int = 3
+
+    class Twin(Section):
+        deepest: int = 4
+
+    class Second(Section):
+        one: Third = Third()
+        other: Twin = Twin()
+
+    class First(Section):
+        only: Second = Second()
+
+    assert re.findall(r"`deepest` \| `(\d)`", reference(First)) == ["3", "4"]
+    assert "| `least_share` | `0.01` |" in reference(Config)
+    assert reference(Config).count("| `direct` |") == 1
+
+
+def test_a_sweep_that_is_put_in_order_is_named_and_keeps_its_design(tmp_path, capsys):
+    def design(sizes):
+        text = f"experiments: {{locality: {{burst_sizes: {sizes}, directions: [write, read]}}}}"
+        study = opened(tmp_path, f"filesystem: {{path: x, directories: [b, a]}}\n{text}")
+        note_sorted_sweeps(study)
+        assert study.config.filesystem.directories == ["b", "a"]
+        return study.designs["locality"].hash, capsys.readouterr().err
+
+    in_order, said = design("[1M, 4M]")
+    assert not said
+    reordered, said = design("[4M, 1M, 4M]")
+    assert reordered == in_order
+    assert "`locality.burst_sizes`" in said
+
+
+@pytest.mark.parametrize("words", [[], ["census"], ["status"], ["import", "iostat"], ["export"]])
+def test_help_shows_no_value_after_a_flag(words):
+    shown = CliRunner().invoke(app, [*words, "--help"]).output
+    assert "--help" in shown
+    assert "bool" not in shown
 
 
 def test_generated_files_are_up_to_date():

@@ -3,9 +3,10 @@
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from burstlab import __version__
 from burstlab.cli.import_kinds import imports
@@ -21,7 +22,26 @@ from burstlab.steps.messages import ERROR_PREFIX
 if TYPE_CHECKING:
     from burstlab.design.study import Study
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+def _hide_flag_types(command: Any, context: Any) -> None:
+    for parameter in command.get_params(context):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand, context)
+
+
+class _Commands(TyperGroup):
+    """Typer's help would put `<bool>` after each flag, as if the flag took a value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _hide_flag_types(self, ctx)
+        return super().parse_args(ctx, args)
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 exports = typer.Typer(no_args_is_help=True, help="Write measurements in a form for other tools.")
 app.add_typer(exports, name="export")
 app.add_typer(imports, name="import")
@@ -307,6 +327,6 @@ def main() -> None:
         words, for_snakemake = words[: words.index("--")], words[words.index("--") + 1 :]
     try:
         app(words, prog_name="burstlab", obj=for_snakemake)
-    except (UserError, OSError) as error:
+    except (UserError, OSError, MemoryError) as error:
         err.print(f"{ERROR_PREFIX}{in_words(error)}")
         sys.exit(1)

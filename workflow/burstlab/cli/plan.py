@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from burstlab.cli.terminal import new_table, out
+from burstlab.cli.terminal import new_table, note, out
 from burstlab.cluster.outlook import outlook
 from burstlab.design.cost import RunCost, Schedule
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger.inventory import take_inventory
-from burstlab.units import counted, format_duration, format_rate, format_size
+from burstlab.units import counted, format_duration, format_rate, format_size, listed
 
 
 def cost_in_words(schedule: Schedule) -> str:
@@ -16,6 +16,23 @@ def cost_in_words(schedule: Schedule) -> str:
         f"{counted(len(schedule.keys), 'run')} in {counted(len(schedule.jobs), 'job')}, writing "
         f"{format_size(schedule.bytes_written)} ({format_size(schedule.peak_bytes)} at a time)"
     )
+
+
+def note_sorted_sweeps(study: Study) -> None:
+    """Name the lists that the design has in another order than the config, or without repeats."""
+    keys = [
+        f"`{name}.{field}`"
+        for name, settings in study.config.chosen().items()
+        for field, written in settings
+        if isinstance(written, list)
+        and field in settings.model_fields_set
+        and written != getattr(study.designs[name].settings, field)
+        and written != sorted(set(written))
+        # Nobody means an order by `[write, read]`, unless the instances run as listed.
+        and (field != "directions" or settings.IN_ORDER)
+    ]
+    if keys:
+        note(f"a sweep is sorted, and has each value once; that changes {listed(keys)}")
 
 
 def _exact(size: int) -> str:
@@ -39,6 +56,7 @@ def show_plan(study: Study) -> None:
     ahead = outlook(study, take_inventory(study.folder), scheduler=None)
     schedule = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
+    note_sorted_sweeps(study)
     for experiment, reason in ahead.skipped.items():
         out.print(f"Skipped: {experiment}: {reason}")
     for clause in ahead.skipped_targets:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from burstlab.cli.passed_on import for_measuring, makes_the_report, only_looks
-from burstlab.cli.plan import cost_in_words
+from burstlab.cli.plan import cost_in_words, note_sorted_sweeps
 from burstlab.cli.profiles import Profile
 from burstlab.cli.snakemake import run_phase
 from burstlab.cli.terminal import note, out
@@ -52,6 +52,7 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
         note(f"skipping {clause}")
     measured = True
     if ahead.schedule.jobs:
+        note_sorted_sweeps(study)
         note(f"to measure: {cost_in_words(ahead.schedule)}")
         try:
             measured = run_phase(study, "measure", profile, for_measuring(arguments)).succeeded

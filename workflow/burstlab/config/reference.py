@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from burstlab.config.fields import Section
 from burstlab.config.load import named_sections, sections_of
 from burstlab.project import ROOT
 from burstlab.units import format_duration, format_rate, format_size, listed
@@ -24,6 +25,9 @@ _INTRODUCTION = """\
   bytes. A bare number is bytes. `burstlab plan` prints the exact figures.
 - **Durations** need a unit or a clock: `90s`, `30m`, `1h30m`, `01:30:00`.
 - **Lists** of one may be written as the value alone.
+- **An experiment's lists** are sweeps, which are sorted and have each value once. So `[4, 1, 4]`
+  and `[1, 4]` are the same design. `burstlab plan` names each sweep that this changes. Lists
+  outside `experiments` keep their order.
 
 [Keeping measurements](measurements.md) says which keys start new measurements when they change.
 """
@@ -72,14 +76,11 @@ def _section(
     if refused := [f"`{name}`" for name in unused if name in inherited]:
         yield f"Not for this one: {listed(refused)}.\n"
     kinds = list(sections.values())
-    common = (
-        [n for n in kinds[0].model_fields if all(n in k.model_fields for k in kinds)]
-        if kinds
-        else []
-    )
-    if len(kinds) > 1 and common:
+    base: Any = kinds[0].__bases__[0] if len(kinds) > 1 else Section
+    shared = base if all(issubclass(kind, base) for kind in kinds) else Section
+    if common := list(shared.model_fields):
         yield "Each of them takes these keys as well as its own.\n"
-        yield from _table(kinds[0].__bases__[0], common)
+        yield from _table(shared, common)
     for name, section in sections.items():
         below = f"{key}.{name}".lstrip(".") + ".NAME" * (name in named_sections(model))
         yield from _section(section, below, set(common), level + bool(key))

@@ -7,6 +7,10 @@ from pathlib import Path
 
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 _LEAST_ROOM_BYTES = 1 << 20
+_NO_MEMORY = (
+    "there is not enough memory for this command (`ulimit -v` shows your limit); run it again "
+    "where there is more, as in a job, or give it fewer or smaller files"
+)
 
 
 def ran_out(error: BaseException | None) -> bool:
@@ -41,6 +45,8 @@ def no_space(place: Path) -> str:
 
 def in_words(error: BaseException, study: Path | None = None) -> str:
     """Whichever of a study's files met the full disk, the words are the same, and are said once."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return _NO_MEMORY
     if not ran_out(error):
         return str(error)
     name = getattr(error, "filename", None)
