@@ -77,7 +77,7 @@ def test_a_time_without_a_zone_gets_the_one_given(tmp_path, capsys):
     [
         ("", "is empty"),
         (HEADER, "has a header, but no rows"),
-        (b"PK\x03\x04", "save it as CSV"),
+        (b"PK\x03\x04\x14\0\0\0", "save a workbook as CSV"),
         (PLAIN.replace("007", "é").encode("latin-1"), "is not UTF-8"),
         (gzip.compress(PLAIN.encode())[:-9], "incomplete gzip"),
         (PLAIN.replace("seconds", "secs"), "has no column `seconds`"),

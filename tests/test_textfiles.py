@@ -1,7 +1,7 @@
 """Files as people save them, through each reader, on made-up content."""
 
-import bz2
 import gzip
+import lzma
 import shutil
 from datetime import datetime
 from pathlib import Path
@@ -182,6 +182,13 @@ def test_latin_1_harms_only_a_value_that_is_used(tmp_path):
         read_server_map(saved(tmp_path, "target,server\n0,é\n".encode("latin-1")), "fs")
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_encodings_and_line_ends(tmp_path, encoding, pack):
+    path = saved(tmp_path, pack("\ufeffé\r\n格\rc\n".encode(encoding)))
+    assert read_text(path) == read_log(path) == "é\n格\nc\n"
+
+
 def test_logs_with_stray_bytes(tmp_path):
     def dirtied(path):
         return saved(tmp_path, b"\x1b[1mm\xf6dule\x1b[0m\n" + path.read_bytes() + b"\0" * 9)
@@ -240,13 +247,13 @@ def test_sacct_and_projects_as_they_come(tmp_path):
 def test_sizes_and_other_packings(tmp_path):
     with (tmp_path / "sparse").open("wb") as file:
         file.truncate(MOST_BYTES + 1)
-    with pytest.raises(UserError, match="more than 4 GiB, the limit"):
+    with pytest.raises(UserError, match="more than 256 MiB, the limit"):
         read_text(tmp_path / "sparse")
     assert read_text(saved(tmp_path, gzip.compress(b"x" * 1000)), 1000) == "x" * 1000
     with pytest.raises(UserError, match="more than 1000 B when unpacked"):
         read_text(saved(tmp_path, gzip.compress(b"x" * 1001)), 1000)
-    with pytest.raises(UserError, match="packed by bzip2"):
-        read_text(saved(tmp_path, bz2.compress(b"x")))
+    with pytest.raises(UserError, match="unpack anything but gzip"):
+        read_text(saved(tmp_path, lzma.compress(b"x")))
 
 
 def many(count):
@@ -352,6 +359,24 @@ def test_a_zone_is_not_kept_once_other_times_were_read_without_it(tmp_path, caps
     commands.import_pairs(study, [tmp_path / "file.csv"], "later", "Asia/Tokyo")
     assert Study.open(study).config.analysis.timezone is None
     assert "for these files only" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("analysis", "expected"),
+    [
+        ("analysis:\n  timezone: # Ours.\n", "analysis:\n  timezone: Asia/Tokyo # Ours.\n"),
+        ("analysis:\n  timezone:\n", "analysis:\n  timezone: Asia/Tokyo\n"),
+        ("analysis: {timezone: null}\n", "analysis: {timezone: Asia/Tokyo}\n"),
+        ("analysis:\n    timezone: UTC # The site's, such as\n", None),
+        ("analysis:\n", None),
+        ("analysis:\n  practical_size: 0.1\n#  timezone: # The site's, such as\n", None),
+    ],
+)
+def test_only_an_empty_zone_is_filled_in_and_the_rest_stays(tmp_path, analysis, expected):
+    above = '# Größe\ncampaign: 2026.10\nfilesystem:\n  name: "007"\n  pools:\n    - 01\n\n'
+    config = saved(tmp_path, above + analysis, "config.yaml")
+    run_import("pairs", tmp_path, saved(tmp_path, GOOD["pairs"]), "--timezone", "Asia/Tokyo")
+    assert config.read_text().replace("  # Ours", " # Ours") == above + (expected or analysis)
 
 
 def test_topologies_are_kept_once(tmp_path):

@@ -13,6 +13,7 @@ from burstlab.errors import UserError
 from burstlab.importers import iostat
 from burstlab.importers.zone import keeping_zone
 from burstlab.telemetry.clock import parse_moment
+from burstlab.textfiles.text import check_names
 from burstlab.units import DAY_S, counted, format_size, format_time, parse_duration, some_of
 
 _OPENINGS = {
@@ -63,6 +64,7 @@ def import_iostat(
         raise UserError(f"--date-order is one of {', '.join(ORDERS)}, not {date_order!r}")
     if server is not None and not (server.strip() and server.isprintable()):
         raise UserError("--server needs a name of printable characters")
+    check_names("--server", [server or ""])
     study = existing_real_study(folder)
     zone = timezone or (study.config.analysis.timezone if study else None)
     began = None if start is None else parse_moment("--start", start, zone or "UTC")

@@ -5,7 +5,13 @@ from pathlib import Path
 
 from burstlab.errors import UserError
 from burstlab.textfiles.rows import parse_rows
-from burstlab.textfiles.text import MOST_MAP_BYTES, SAVE_AS_UTF_8, UNREADABLE, read_text
+from burstlab.textfiles.text import (
+    MOST_MAP_BYTES,
+    SAVE_AS_UTF_8,
+    UNREADABLE,
+    check_names,
+    read_text,
+)
 
 LCTL_ROW = re.compile(r"^\s*\d+ \w+ osc (\S+)-(OST[0-9a-f]{4})-osc-\S+ \S+ \d+ (\S+)", re.MULTILINE)
 _ALIASES = {"ost": "target", "oss": "server"}
@@ -38,6 +44,7 @@ def read_server_map(path: Path, system: str) -> list[tuple[int, str, str]]:
     for line, target, server in rows:
         if not (target and server):
             raise UserError(f"{path}, line {line}: a row needs both a target and a server")
+        check_names(f"{path}, line {line}", [server])
         if UNREADABLE in server:
             raise UserError(f"{path}, line {line}: the server is {server!r}; {SAVE_AS_UTF_8}")
         if not server.isprintable():

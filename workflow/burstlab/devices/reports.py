@@ -1,6 +1,5 @@
 """iostat's text and JSON as reports. Columns are found by name, and carry their unit in it."""
 
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -141,8 +140,8 @@ def _doubt_last(reports: list[Report]) -> None:
 
 def _from_text(text: str) -> list[Recording]:
     reader = _TextReader()
-    for number, line in enumerate(io.StringIO(text), 1):
-        reader.read(number, line)
+    for number, line in enumerate(re.finditer(r".*\n|.+", text), 1):
+        reader.read(number, line[0])
     if not text.endswith("\n\n"):
         _doubt_last(reader.recordings[-1].reports)
     for recording in reader.recordings[:-1]:

@@ -24,6 +24,7 @@ from burstlab.importers.ior_output import (
 )
 from burstlab.importers.rows import Source
 from burstlab.schema.sample import FAILED, OK
+from burstlab.textfiles.text import check_names
 from burstlab.units import KIB, MIB, some_of
 
 _ROUNDING_S = 6e-5
@@ -107,6 +108,7 @@ def _bursts(path: Path, result: Result, times: RankTimes | None) -> Iterator[dic
     if not (tasks := _count(result, "tasks", "clients", "numtasks")):
         raise UserError(f"{path}, line {result.line}: nothing above says how many tasks there were")
     setting = _setting(result)
+    check_names(f"{path}, line {result.line}", [describe(**setting)])
     rereads = _nodes(result) < 2 or "no tasks" in result.options.get(
         "ordering inter file", "no tasks"
     )

@@ -21,10 +21,12 @@ from burstlab.devices.samples import (
 )
 from burstlab.errors import Say, UserError
 from burstlab.ledger.recordings import FOLDER
-from burstlab.textfiles.text import read_log
+from burstlab.textfiles.text import check_names, read_log
 from burstlab.units import counted
 
 NEW, KNOWN, GROWN, CORRECTED = "new", "known", "grown", "corrected"
+MOST_SAMPLES = 10_000_000
+"""Of one server in one file. A device has a sample in every report, even if it is not listed."""
 _DIGEST_BYTES = 12
 
 
@@ -131,6 +133,14 @@ def read_iostat(path: Path, options: Options, note: Say) -> Iterator[Found]:
         if not (server := options.server or host):
             raise UserError(
                 f"{path} starts without iostat's line that names the host; give --server"
+            )
+        reports = [report for recording in recordings for report in recording.reports]
+        devices = {name for report in reports for name in report.devices}
+        check_names(path, [server, *devices])
+        if len(reports) * len(devices) > MOST_SAMPLES:
+            raise UserError(
+                f"{path} has {len(reports):,} reports of {len(devices):,} devices, which is over "
+                f"{MOST_SAMPLES:,} samples; split it"
             )
         found = _spans(path, recordings, options, note)
         samples = to_samples(server, found)

@@ -13,7 +13,7 @@ from burstlab.schema.observations import ATTRIBUTES, COUNTS, NUMBERS, POOLED
 from burstlab.store.tables import unguarded
 from burstlab.textfiles import dates
 from burstlab.textfiles.table import Table, parse_table
-from burstlab.textfiles.text import decode, read_bytes
+from burstlab.textfiles.text import MOST_TEXT_CHARACTERS, decode, read_bytes
 from burstlab.units import counted, listed, parse_size
 
 UNNAMED_PROBE = "benchmark"
@@ -89,7 +89,7 @@ def _spans(table: Table, timezone: str, say: Say) -> pd.DataFrame:
 
 
 def _texts(table: Table, column: str) -> pd.Series:
-    return unguarded(table.text(column)).mask(table.blank(column))
+    return unguarded(table.text(column, MOST_TEXT_CHARACTERS)).mask(table.blank(column))
 
 
 def _names(table: Table) -> dict[str, pd.Series]:

@@ -14,12 +14,12 @@ from burstlab.schema.sample import FAILED, STATUSES
 from burstlab.store.tables import unguarded
 from burstlab.textfiles import dates
 from burstlab.textfiles.table import Table, parse_table
-from burstlab.textfiles.text import decode, read_bytes
+from burstlab.textfiles.text import MOST_NAME_CHARACTERS, decode, read_bytes
 from burstlab.units import parse_size
 
 REQUIRED = ("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds")
-_NAMES = ("campaign", "experiment", "run", "job", "system", "backend", "setting")
-_PLACES = ("node", "target", "server", "pool", "device")
+_NAMES = ("campaign", "experiment", "run", "job", "system", "backend", "setting", "node")
+_PLACES = ("target", "server", "pool", "device")
 _COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers", "files", "calls")
 _SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes", "device_bytes")
 _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
@@ -44,9 +44,20 @@ def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd
     return numbers
 
 
+def _longest_in_lists(lists: pd.Series) -> pd.Series:
+    return lists.map(lambda names: max(map(len, names.split(";")))).astype(int)
+
+
 def _names(table: Table) -> dict[str, pd.Series]:
-    for column in (*_NAMES, *_PLACES):
+    for column in _NAMES:
         table.text(column)
+    striped = table.convert("target", lambda values: values.str.contains(";", regex=False))
+    for column in _PLACES:  # A striped file has a list of names in each.
+        table.text(column, most=None)
+        longest = table.convert(column, lambda values: values.str.len())
+        longest = longest.mask(striped, table.convert(column, _longest_in_lists))
+        fix = f"shorten a name to {MOST_NAME_CHARACTERS} characters"
+        table.refuse(longest > MOST_NAME_CHARACTERS, column, fix)
     names = {column: table.convert(column, unguarded) for column in (*_NAMES, *_PLACES)}
     for column in ("experiment", "run"):
         table.refuse(table.empty(column), column, "every row needs one")

@@ -11,6 +11,7 @@ import pandas as pd
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.errors import UserError
 from burstlab.schema.plan import IMPORTED, POSIX, PROBE
+from burstlab.textfiles.table import MOST_ROWS
 from burstlab.topology.hosts import one_name_each
 
 LONGEST_NAME = 72
@@ -107,6 +108,10 @@ def _fill_in(rows: pd.DataFrame) -> pd.DataFrame:
 
 def join_rows(sources: Sequence[Source], campaign: str) -> pd.DataFrame:
     """All the rows, in the order of their instances. `campaign` is for those that name none."""
+    if sum(len(source.rows) for source in sources) > MOST_ROWS:
+        raise UserError(
+            f"the files have more than {MOST_ROWS:,} rows together; import them in several commands"
+        )
     rows = pd.concat(
         [it.rows.assign(source=number) for number, it in enumerate(sources)], ignore_index=True
     )

@@ -11,11 +11,11 @@ from burstlab.design.study import Study
 from burstlab.errors import Say, UserError
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
-from burstlab.telemetry.readers import table
+from burstlab.telemetry.readers import lmt, table
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series
-from burstlab.textfiles.text import read_bytes
+from burstlab.textfiles.text import check_names, read_bytes
 from burstlab.units import some_of
 
 _MOST_SAMPLES_HELD = 20_000_000
@@ -45,6 +45,7 @@ class Outcome:
 
 class _Importer:
     def __init__(self, folder: Path, options: Options, say: Say) -> None:
+        check_names("--system", [options.system or ""])
         self._folder, self._options = folder, options
         self._say = cache(say)  # Several series, and a second reading, have the same to say.
         self.study = Study.find(folder)
@@ -113,8 +114,11 @@ class _Importer:
 
     def read(self, path: Path) -> tuple[list[Series], dict[str, str]]:
         """The study's series in a file, and what is recorded about the file."""
-        content, reading = read_bytes(path), Reading(path, self._zone, self._time, self._say)
+        content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
+        reading = Reading(path, self._zone, self._time, self._say)
         found = read_telemetry(reading, content)
+        for series in found:
+            check_names(path, [series.filesystem, series.mount, *series.parts])
         chosen = self._choose(path, found)
         found = [it for it in found if it.filesystem in ("", chosen)]
         if not found:

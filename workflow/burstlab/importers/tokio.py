@@ -1,7 +1,5 @@
 """The summary files of the TOKIO year (Lockwood et al. 2018): a row for every benchmark run."""
 
-import io
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,7 +8,8 @@ import pandas as pd
 
 from burstlab.errors import Say, UserError
 from burstlab.importers.rows import Source
-from burstlab.textfiles.text import decode, read_bytes
+from burstlab.textfiles.table import read_csv
+from burstlab.textfiles.text import check_names, decode, read_bytes
 from burstlab.units import GIB, MIB, counted
 
 _NAMES = ("_file_system", "darshan_app")
@@ -59,19 +58,10 @@ def _cells(path: Path, text: str) -> pd.DataFrame:
             f"{path}: its first line names no column `{missing[0]}`, so it is not a TOKIO summary "
             "as published; `burstlab import observations` reads other histories"
         )
-    try:
-        # In two of the files each row begins with a number that has no heading. pandas takes that
-        # for the index, which is why this is no job for `parse_table`.
-        cells = pd.read_csv(
-            io.StringIO(text),
-            dtype=dict.fromkeys(_NAMES, "str"),
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        if place := re.search(r"in line (\d+)", str(error)):
-            raise UserError(f"{path}, line {place[1]}: there are more cells than columns") from None
-        raise UserError(f"{path}: a quotation mark is never closed") from None
+    # In two of the files each row begins with a number that has no heading. pandas takes that for
+    # the index, which is why this is no job for `parse_table`.
+    cells = read_csv(path, text, 1, len(header), dtype=dict.fromkeys(_NAMES, "str"))
+    check_names(path, (name for column in _NAMES for name in cells[column].dropna()))
     if not header[-1]:  # Every line ends in a comma.
         cells = cells.iloc[:, :-1]
     return cells.set_axis(range(2, len(cells) + 2)).dropna(how="all")

@@ -1,18 +1,36 @@
 """What becomes of `--timezone` in a study that an earlier import created without one."""
 
-import re
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from ruamel.yaml import YAML
 
 from burstlab.design.study import Study
 from burstlab.errors import Say
 from burstlab.ledger import censuses, darshan, topologies
 from burstlab.schema.publish import replacing
+from burstlab.textfiles.text import UNREADABLE, read_text
 
-_BLANK = re.compile(rb"^(  timezone:) +(?=# The site's,)", re.MULTILINE)
-"""As `design.creation` writes it. A config that someone else wrote is never changed."""
 _WITHOUT_CLOCKS = {it.FOLDER.name for it in (censuses, darshan, topologies)}
+
+
+def _fill_in_zone(path: Path, zone: str) -> bool:
+    """Set `analysis.timezone` if the config has that key with no value, and say whether it had."""
+    text, edited, yaml = read_text(path), io.StringIO(), YAML()
+    yaml.preserve_quotes, yaml.width = True, len(text) + len(zone) + 100
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    config = yaml.load(text)
+    # A comment in another encoding could not be written back as it was.
+    if (config.get("analysis") or {}).get("timezone", zone) or UNREADABLE in text:
+        return False
+    config["analysis"]["timezone"] = zone
+    yaml.dump(config, edited)
+    with replacing(path) as draft:
+        draft.write_bytes(edited.getvalue().encode())
+        draft.chmod(path.stat().st_mode)
+    return True
 
 
 @contextmanager
@@ -23,12 +41,7 @@ def keeping_zone(folder: Path, zone: str | None, say: Say) -> Iterator[None]:
     yield
     if not (study and zone) or study.config.analysis.timezone:
         return
-    path = (folder / "config.yaml").resolve()
-    config, blanks = _BLANK.subn(rb"\1 " + zone.encode() + b" ", path.read_bytes())
-    if is_first and blanks == 1:
-        with replacing(path) as draft:
-            draft.write_bytes(config)
-            draft.chmod(path.stat().st_mode)
+    if is_first and _fill_in_zone((folder / "config.yaml").resolve(), zone):
         say(f"{zone} is now the study's `analysis.timezone`")
     else:
         say(

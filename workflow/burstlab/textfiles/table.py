@@ -21,8 +21,9 @@ from burstlab.textfiles.header import (
     heading,
     is_total,
 )
-from burstlab.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
+from burstlab.textfiles.text import MOST_NAME_CHARACTERS, SAVE_AS_UTF_8, UNREADABLE
 
+MOST_ROWS, MOST_CELLS = 2_000_000, 40_000_000
 _UNCLEAR_FIX = {
     ",": "its comma may mark decimals or thousands, so use a point or leave it out",
     ".": "its point may mark decimals or thousands, so leave it out or add a fourth decimal",
@@ -71,7 +72,11 @@ class Table:
     def matches(self, column: str, pattern: str) -> pd.Series:
         return self.convert(column, lambda values: values.str.fullmatch(pattern))
 
-    def text(self, column: str) -> pd.Series:
+    def text(self, column: str, most: int | None = MOST_NAME_CHARACTERS) -> pd.Series:
+        """`most` is in characters. It is None for lists, whose reader limits each name."""
+        if most:
+            too_long = self.convert(column, lambda values: values.str.len() > most)
+            self.refuse(too_long, column, f"shorten it to {most:,} characters")
         broken = self.matches(column, SPREADSHEET_ERROR)
         self.refuse(broken, column, "that is a spreadsheet's error")
         garbled = self.matches(column, f"(?s).*[{UNREADABLE}\x7f-\x9f].*")
@@ -193,26 +198,40 @@ def _lines(header: Header, cells: pd.DataFrame, body: str) -> pd.Index:
     return pd.Index(lines)
 
 
+def read_csv(path: Path, text: str, first_line: int, width: int, **options: object) -> pd.DataFrame:
+    """Parse `text`, which has `width` columns and begins at `first_line` of the file."""
+    most_rows = min(MOST_ROWS, MOST_CELLS // width)
+    if text.count("\n") > most_rows + 1:
+        raise UserError(
+            f"{path} has more than {most_rows:,} rows, the limit for {width:,} columns; split it"
+        )
+    try:
+        content = io.BytesIO(text.encode())  # StringIO takes four bytes for each character.
+        return pd.read_csv(content, skip_blank_lines=False, low_memory=False, **options)
+    except pd.errors.ParserError as error:
+        if "out of memory" in str(error):
+            raise MemoryError from None
+        if place := re.search(r"in line (\d+)", str(error)):
+            line = first_line - 1 + int(place[1])
+            raise UserError(f"{path}, line {line}: there are more cells than columns") from None
+        raise UserError(f"{path}: a quotation mark is never closed") from None
+
+
 def _cells(header: Header, body: str) -> pd.DataFrame:
     """By line and place, the header's among them."""
     width = len(header.names)
-    try:
-        cells = pd.read_csv(
-            io.StringIO(body),
-            sep=r"\s+" if header.separator == " " else header.separator,
-            header=None,
-            names=range(width + 1),
-            dtype="category",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        if place := re.search(r"in line (\d+)", str(error)):
-            line = header.line - 1 + int(place[1])
-            raise header.error(line, "there are more cells than columns") from None
-        raise UserError(f"{header.path}: a quotation mark is never closed") from None
+    cells = read_csv(
+        header.path,
+        body,
+        header.line,
+        width,
+        sep=r"\s+" if header.separator == " " else header.separator,
+        header=None,
+        names=range(width + 1),
+        dtype="category",
+        na_filter=False,
+        skipinitialspace=True,
+    )
     cells.index = _lines(header, cells, body)
     cells = pd.DataFrame({place: _stripped(cells[place]) for place in cells})
     if (beyond := cells.pop(width) != "").any():

@@ -11,11 +11,13 @@ import pandas as pd
 from burstlab.errors import UserError
 from burstlab.textfiles.header import TOTAL
 from burstlab.textfiles.table import Table, parse_table
+from burstlab.textfiles.text import check_names
 from burstlab.topology.hosts import XNAME, check_total, expand, host_key
 from burstlab.topology.networks import MOST_SWITCHES, Dragonfly, Grid, Network, Tree
 
 XTDB_MARK = re.compile(r"^(?!#).*\bx_coord=", re.MULTILINE)
 _AXES = ("x", "y", "z", "u", "v", "w")
+MOST_ROUTES = 10_000_000
 _ALIASES = {
     **dict.fromkeys(("host", "hostname", "nodes", "node_name"), "node"),
     **{f"{axis}_coord": axis for axis in _AXES},
@@ -94,16 +96,16 @@ def from_table(
     check_total(
         (f"{path}, line {line}", host_list)
         for column in ("node", "router")
-        for line, host_list in table.text(column).items()
+        for line, host_list in table.text(column, most=None).items()
         if "[" in host_list
     )
-    columns = _columns(table)
+    columns, routes = _columns(table), 0
     positions: Positions = {}
     routers: dict[str, set[str]] = defaultdict(set)
     rows = zip(
-        table.text("node").items(),
+        table.text("node", most=None).items(),
         columns.to_numpy().tolist(),
-        table.text("router").str.lower(),
+        table.text("router", most=None).str.lower(),
         strict=True,
     )
     for (line, nodes), position, names in rows:
@@ -116,6 +118,12 @@ def from_table(
             its_routers = {it for part in lists for it in (expand(part) if "[" in part else [part])}
         except ValueError as error:
             raise UserError(f"{path}, line {line}: {error}") from None
+        check_names(f"{path}, line {line}", [*hosts, *its_routers])
+        if (routes := routes + len(hosts) * len(its_routers)) > MOST_ROUTES:
+            raise UserError(
+                f"{path}, line {line}: there are over {MOST_ROUTES:,} pairs of a node and a "
+                "router; correct the ranges"
+            )
         for host in hosts:
             if (
                 position

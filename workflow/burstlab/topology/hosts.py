@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
 from burstlab.errors import UserError
+from burstlab.textfiles.text import MOST_NAME_CHARACTERS
 
 MOST_HOSTS = 1_000_000
 XNAME = re.compile(r"x(\d+)c(\d+)[sr]\d+b\d+n\d+")
@@ -52,10 +53,23 @@ def _count(host_list: str) -> int:
     )
 
 
+def _longest_name(host_list: str) -> int:
+    """Count its characters without expanding the list."""
+    widest = re.sub(
+        r"\[[^\]]*\]", lambda ranges: max(re.split(r"\D", ranges[0]), key=len), host_list
+    )
+    return max(map(len, re.split(r"[,!&^]", widest)))
+
+
 def expand(host_list: str) -> list[str]:
     """`n[01-03],gpu1` as its names. Raises ValueError."""
     if _count(host_list) > MOST_HOSTS:
         raise ValueError(f"{host_list[:80]!r} names more than {MOST_HOSTS:,} hosts")
+    if _longest_name(host_list) > MOST_NAME_CHARACTERS:
+        raise ValueError(
+            f"a name in {host_list[:80]!r} is too long; shorten it to {MOST_NAME_CHARACTERS} "
+            "characters"
+        )
     try:
         return list(NodeSet(host_list, resolver=RESOLVER_NOGROUP))
     except NodeSetException as error:

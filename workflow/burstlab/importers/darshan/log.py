@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from burstlab.importers.darshan.header import Damaged
+from burstlab.textfiles.text import MOST_NAME_CHARACTERS
+
 Array = NDArray[Any]
 Records = NDArray[Any]
 """A field for `id`, `rank` and each counter, named without its module."""
@@ -120,7 +123,10 @@ class Log:
             return found.setdefault(folder, below or found[""])
 
         names = (self.names.get(it, "") for it in self.files["id"].tolist())
-        return np.array([holder(name.rpartition("/")[0]) for name in names], str)
+        holders = [holder(name.rpartition("/")[0]) for name in names]
+        if max(map(len, holders), default=0) > MOST_NAME_CHARACTERS:
+            raise Damaged(f"a mount point of its files has over {MOST_NAME_CHARACTERS} characters")
+        return np.array(holders, str)
 
     @cached_property
     def layout_of(self) -> list[Component]:

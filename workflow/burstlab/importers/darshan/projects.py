@@ -9,7 +9,7 @@ from burstlab.importers.darshan.cells import as_rows, counts_of
 from burstlab.schema.darshan import Row
 from burstlab.store.darshan import Pseudonyms
 from burstlab.textfiles.table import parse_table
-from burstlab.textfiles.text import read_text
+from burstlab.textfiles.text import MOST_TEXT_CHARACTERS, read_text
 
 _ALIASES = {
     **dict.fromkeys(("jobid", "job_id"), "job"),
@@ -30,7 +30,7 @@ def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
         raise UserError(f"{path} has a header but no rows")
     rows = pd.DataFrame({"by": "", "name": ""}, table.cells.index)
     for key in reversed(keys):
-        names = table.text(key).str.replace(r"^.*/", "", regex=True)
+        names = table.text(key, MOST_TEXT_CHARACTERS).str.replace(r"^.*/", "", regex=True)
         names = names.str.replace(
             r"^(\d+)\.0$", r"\1", regex=True
         )  # A column with gaps, in pandas.

@@ -36,6 +36,8 @@ def _serve(pipe: Connection, parents: list[Connection], work: Work) -> None:
                 answer = Damaged(str(error))
             except OSError as error:
                 answer = Damaged(f"it cannot be read: {error.strerror}")
+            except MemoryError:
+                answer = Damaged("there is not enough memory to read it here")
             except Exception as error:
                 answer = Damaged(f"it is damaged, or burstlab has a bug: {error!r}")
             pipe.send(answer)

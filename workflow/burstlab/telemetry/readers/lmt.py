@@ -9,10 +9,11 @@ import pandas as pd
 from burstlab.errors import UserError
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series, make_series
-from burstlab.units import some_of
+from burstlab.units import MIB, some_of
 
 SOURCE = "LMT"
 MARK = b"SQLite format 3\0"
+MOST_BYTES = 512 * MIB
 _OPERATIONS = {"opens": "open", "stats": "getattr"}
 
 
