@@ -37,8 +37,8 @@ def contents(folder):
     return {str(it.relative_to(folder)): it.read_bytes() for it in files if it.is_file()}
 
 
-def copy_of(study, tmp_path, name="copy"):
-    pack(Study.open(study.folder), tmp_path / f"{name}.tar.gz")
+def copy_of(study, tmp_path, name="copy", with_names=True):
+    pack(Study.open(study.folder), tmp_path / f"{name}.tar.gz", with_names=with_names)
     unpack(tmp_path / f"{name}.tar.gz", tmp_path / "elsewhere" / name)
     return Study.open(tmp_path / "elsewhere" / name)
 
@@ -53,7 +53,7 @@ def measured(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def archive(measured):
-    pack(measured, measured.folder.parent / "study.tar.gz")
+    pack(measured, measured.folder.parent / "study.tar.gz", with_names=True)
     return measured.folder.parent / "study.tar.gz"
 
 
@@ -127,6 +127,49 @@ def refusal(content, tmp_path):
 )
 def test_a_changed_archive_is_refused(archive, tmp_path, change, message):
     assert message in refusal(rebuilt(archive, change), tmp_path)
+
+
+@pytest.mark.parametrize("top", ["./study/", "./"])
+def test_names_may_start_with_a_dot(measured, archive, tmp_path, top):
+    def renamed(members):
+        for header, _ in members:
+            header.name = header.name.replace("study/", top, 1)
+        return [*adding(".", tarfile.DIRTYPE)([]), *members]
+
+    (tmp_path / "a.tar.gz").write_bytes(rebuilt(archive, renamed))
+    unpack(tmp_path / "a.tar.gz", tmp_path / "copy")
+    assert contents(tmp_path / "copy") == contents(measured.folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("measurements/large", 101 * GIB, "over 100 GiB"),
+        ("SHA256SUMS", GIB, "SHA256SUMS of over"),
+        ("measurements/" + "a/" * 15 + "b", 0, "over 16 levels"),
+        ("measurements/" + "a" * 2000, 0, "over 1,024 bytes"),
+        ("measurements/" + "a" * 100_000, 0, "over 1,024 bytes"),
+    ],
+    ids=["size", "sums", "depth", "name", "header"],
+)
+def test_a_header_beyond_a_limit_is_refused_before_its_content(tmp_path, name, size, message):
+    header = tarfile.TarInfo(f"study/{name}")
+    header.size = size
+    assert message in refusal(gzip.compress(header.tobuf(tarfile.GNU_FORMAT)), tmp_path)
+
+
+def test_too_many_files_are_refused(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr("burstlab.packing.archive.MOST_MEMBERS", 5)
+    assert "over 5 files" in refusal(archive.read_bytes(), tmp_path)
+
+
+def test_a_default_pack_leaves_out_what_it_cannot_mask_and_says_so(study, tmp_path):
+    (study.measurements / "main/torn.h5").write_text("half")
+    pack(study, tmp_path / "a.tar.gz", say=(notes := []).append)
+    unpack(tmp_path / "a.tar.gz", tmp_path / "copy")
+    lost = set(contents(study.folder)) - set(contents(tmp_path / "copy"))
+    assert lost == {ODD_NAME, "measurements/main/torn.h5"}
+    assert "torn.h5" in notes[0] and "measurements/notes" in notes[1]
 
 
 def test_a_damaged_archive_is_refused(archive, tmp_path):
@@ -219,12 +262,13 @@ def test_the_topology_travels_and_another_machines_is_not_read(study, tmp_path, 
             ours
         ]
         assert each.config.campaign == "2026.10"
-        assert (each.folder / "config.yaml").read_text().startswith("# A remark.")
-        assert (each.folder / "origin/config.yaml").read_text() == text
+        assert "A remark" not in (each.folder / "config.yaml").read_text()
+        assert Study.open(each.folder / "origin").config.analysis.topology.file == str(file)
 
 
+@pytest.mark.parametrize("with_names", [False, True])
 @pytest.mark.parametrize("anonymise", [False, True])
-def test_darshans_mounts_need_neither_the_key_nor_the_place(tmp_path, anonymise):
+def test_darshans_mounts_need_neither_the_key_nor_the_place(tmp_path, anonymise, with_names):
     study = make_study(tmp_path / "study", filesystem={"path": "/fs/x" if anonymise else "scratch"})
     write_log(tmp_path / "in/a.darshan", file_per_process(2, GIB, 9), 2)
     import_darshan(study.folder, [tmp_path / "in"], anonymise)
@@ -234,7 +278,7 @@ def test_darshans_mounts_need_neither_the_key_nor_the_place(tmp_path, anonymise)
         settings = it.config.analysis.darshan
         return probed_mounts(it.folder, seen, settings.mounts, it.config.filesystem.path)
 
-    copy = copy_of(study, tmp_path)
+    copy = copy_of(study, tmp_path, with_names=with_names)
     assert mounts(copy) == mounts(study)
     if anonymise:
         assert mounts(copy)[0].startswith("mount-")

@@ -56,6 +56,7 @@ rule report:
             system=wiring.study.config.filesystem.system,
             campaign=wiring.study.config.campaign,
             synthetic=wiring.study.config.synthetic,
+            names=wiring.study.config.report.names,
             analysis=analysis,
             stages=wiring.stages_on,
         ),

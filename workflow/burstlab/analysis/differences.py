@@ -59,11 +59,13 @@ def _configured(
     document: dict[str, Any], experiments: Collection[str]
 ) -> Iterator[tuple[str, str, object]]:
     """As the jobs recorded it: config.yaml may have been edited since."""
-    ran = {
-        (document["jobs"][run["job"]]["config"], run["experiment"])
-        for run in document["runs"]
-        if run["design"] not in (IMPORTED, SYNTHETIC)
-    }
+    configs = {job["job"]: job["config"] for job in document["jobs"].values()}
+    runs = [run for run in document["runs"] if run["design"] not in (IMPORTED, SYNTHETIC)]
+    ran = {(configs[run["job"]], run["experiment"]) for run in runs}
+    for run in runs:
+        # Arguments and variables are masked, so only the hash shows that they changed.
+        if "command" in run and run["experiment"] in experiments:
+            yield "config", f"Design of {run['experiment']}", run["design"]
     for number, experiment in sorted(ran):
         config = {k: v for k, v in document["configs"][number].items() if k not in _NO_BEARING}
         design = config.pop("experiments").get(experiment) if experiment in experiments else None

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from burstlab.ledger.inventory import Attempt
+from burstlab.schema.masking import masked
 
 FACTS = {
     "kernel": "Kernel",
@@ -58,7 +59,8 @@ def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
     share: under `node_facts`, with only their differences from that under `nodes`."""
     document: dict[str, Any] = {"runs": [], "jobs": {}, "timezone": "", "latest_config": None}
     configs: dict[str, int] = {}
-    for attempt, provenance in runs:
+    for attempt, recorded in runs:
+        provenance = masked(recorded)  # Older run files hold the config's secrets.
         run = {**vars(attempt.key), "path": attempt.path, "job": attempt.job}
         if attempt.key.imported:
             document["runs"].append(run | provenance)

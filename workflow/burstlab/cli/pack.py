@@ -21,21 +21,49 @@ def _clear_up_when_stopped() -> None:
 def pack(
     study: Folder,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The .tar.gz file to write.")],
+    with_names: Annotated[
+        bool,
+        typer.Option(
+            "--with-names",
+            help="Keep the real names of people, projects and folders, as for a backup.",
+        ),
+    ] = False,
 ) -> None:
-    """Put the config and all measurements into one archive, with checksums and provenance."""
+    """Put the config and all measurements into one archive, with checksums and provenance.
+
+    People, projects and folders get pseudonyms. Values that may be secret are always masked.
+    """
     from burstlab.design.study import Study
     from burstlab.packing import transfer
 
     _clear_up_when_stopped()
+    notes: list[str] = []
     with progress_bar() as bar:
         record, files = transfer.pack(
-            Study.open(study), file, lambda entries: bar.track(entries, description="Packing")
+            Study.open(study),
+            file,
+            lambda entries: bar.track(entries, description="Packing"),
+            with_names,
+            notes.append,
         )
+    for message in notes:
+        note(message)
     for number in record.unfinished_jobs:
         note(f"job {number} has not ended, so the copy will lack its runs; pack again once it has")
     for key in record.changed_keys:
         note(f"`{key}` is changed in the packed config, so that it means the same elsewhere")
-    out.print(f"Packed {counted(files, 'file')} into {file} ({format_size(file.stat().st_size)})")
+    kind = "pseudonyms for people, projects and folders"
+    if record.real_names:
+        kind = "the real names of people, projects and folders"
+    out.print(
+        f"Packed {counted(files, 'file')} into {file} ({format_size(file.stat().st_size)}), with "
+        f"{kind}.{'' if with_names else ' For a backup, add --with-names.'}"
+    )
+    out.print(
+        "No pack holds the config's comments, the values of applications' arguments and variables, "
+        "or options of launchers and the scheduler that may be secret. To measure again from a "
+        "backup, keep config.yaml beside it."
+    )
 
 
 def unpack(
@@ -47,7 +75,7 @@ def unpack(
     from burstlab.packing import transfer
 
     _clear_up_when_stopped()
-    record, files = transfer.unpack(file, study)
+    record, files = transfer.unpack(file, study, note)
     there = record.versions | {"commit": record.commit}
     here = transfer.versions() | {"commit": project.commit()}
     if other := [
@@ -56,7 +84,8 @@ def unpack(
         note(f"the tables may differ from the original's, which had {', '.join(other)}")
     for number in record.unfinished_jobs:
         note(f"job {number} had not ended when this was packed, so its runs are missing")
+    kind = "real names" if record.real_names else "pseudonyms"
     out.print(
-        f"Unpacked and checked {counted(files, 'file')}, packed on {record.host} at "
+        f"Unpacked and checked {counted(files, 'file')} with {kind}, packed on {record.host} at "
         f"{record.packed_at}. Next: burstlab analyse {shlex.quote(str(study))}"
     )

@@ -10,11 +10,13 @@ from burstlab.cluster.launch import launcher_template, launcher_words, supervise
 from burstlab.cluster.runtime import Runtime
 from burstlab.config.model import Launch
 from burstlab.filesystems.registry import open_backend
+from burstlab.ledger import job_secrets
 from burstlab.ledger.jobs import Job
 from burstlab.probe import node
 from burstlab.probe.lookout import Lookout
 from burstlab.schema import trace
 from burstlab.schema.documents import encode
+from burstlab.schema.masking import SECRETS_FILE, masked
 from burstlab.schema.plan import INSTALLED_LAMMPS, Plan, Program
 from burstlab.schema.publish import publish
 
@@ -80,7 +82,9 @@ def launch_application(
         "provenance": {**node.scheduler(), **_NOT_THE_PROBES, "launcher": shlex.join(command)},
     }
     # Written first, so that the folders are found again wherever a kill falls.
-    publish(folder / trace.LAUNCH, encode(document))
+    publish(folder / trace.LAUNCH, encode(masked(document)))
+    private = {key: document[key] for key in ("command", "environment")}
+    publish(folder / SECRETS_FILE, encode(private), job_secrets.MODE)
     for own in backend.folders():
         own.mkdir(mode=0o700)
     if directory.is_relative_to(output):
@@ -94,6 +98,7 @@ def launch_application(
     if ending.code and not failure:
         failure = f"{run.key.experiment} ended with code {ending.code}: {ending.last_words}"
     outcome = {"failure": failure, "rival_probe": not ending.stopped and lookout.saw_a_rival()}
+    (folder / SECRETS_FILE).unlink(missing_ok=True)
     publish(folder / trace.OUTCOME, encode(outcome))
     job.clear(folders)
     return ending.stopped

@@ -93,7 +93,8 @@ def supervise(
         finally:
             _stop(process)
 
-    output = log_path.read_text(errors="replace").partition("\n")[2]
+    # Masked before a line is cut short, which could leave half of a secret.
+    output = job.secrets().text(log_path.read_text(errors="replace").partition("\n")[2])
     complaints = (it.partition(ERROR_PREFIX)[2] for it in output.splitlines() if ERROR_PREFIX in it)
     complaint = next(complaints, "")
     return Ending(stopped, process.returncode, complaint, complaint or telling_line(output))

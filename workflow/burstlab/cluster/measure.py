@@ -16,7 +16,7 @@ from burstlab.design.planner import freeze
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.errors import Say, UserError
-from burstlab.ledger import jobs
+from burstlab.ledger import job_secrets, jobs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.probe.watch import usable_time
 from burstlab.schema.plan import RunKey
@@ -88,6 +88,8 @@ def claim_next(
     elif scheduler:
         # A short job starts sooner. A second try gets all the time that the config allows.
         plan = replace(plan, walltime_s=walltime_for(study, site, missing))
+    flags = config.scheduler.flags if scheduler else []
+    job_secrets.refuse_masked(plan, config.launch.launcher or "", *flags)
     record = {
         "skipped": skipped,
         "command": command,
@@ -100,7 +102,8 @@ def claim_next(
 
 def _launch_all(job: jobs.Job) -> str:
     """The probe, then each application. Returns what to report of a run that gives no reason."""
-    record, plan, began = job.record(), job.plan(), time.monotonic()
+    began = time.monotonic()
+    plan, record = job_secrets.restore(job.folder, job.plan(), job.record())
     launch, runtime = Launch.model_validate(record["launch"]), Runtime(**record["runtime"])
     reason = ""
     if not all(run.program for run in plan.runs):

@@ -287,6 +287,9 @@ class BaseConfig(Section):
     budget: Budget = Budget()
     analysis: Analysis = Analysis()
     report: Report = Report()
+    packed_designs: dict[str, str] = Field(default={})
+    """Set by `burstlab pack`. For each design hash that masks or pseudonyms changed, the hash under
+    which its runs are filed."""
     custom_rules: list[str] = Field(default=[])
     """Snakemake files with rules of your own. A relative path starts at the study folder."""
     custom_experiments: list[str] = Field(default=[])

@@ -18,6 +18,7 @@ from typing import Any
 
 from burstlab.commands import CommandFailed
 from burstlab.filesystems.base import remove_job_folder
+from burstlab.ledger import job_secrets
 from burstlab.ledger.outputs import assemble_application
 from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import Ticket
@@ -25,6 +26,7 @@ from burstlab.schedulers.base import FORGOTTEN, LOG_NAME, State
 from burstlab.schema import journal, runfile, trace
 from burstlab.schema import plan as plans
 from burstlab.schema.documents import encode, read_document
+from burstlab.schema.masking import SECRETS_FILE, Secrets
 from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.schema.seal import assemble, file_run
 from burstlab.schema.space import ran_out
@@ -78,8 +80,11 @@ class Job:
         own: str = self.ending().get("failure", "")
         released = self._document("released.json").get("detail")
         if own and released and not (released == FORGOTTEN.detail and own != KILLED):
-            return f"{self.ticket()}: {released}" + ("" if own == KILLED else f"; {own}")
-        return own
+            own = f"{self.ticket()}: {released}" + ("" if own == KILLED else f"; {own}")
+        return own and self.secrets().text(own)
+
+    def secrets(self) -> Secrets:
+        return job_secrets.secrets_of(self.folder)
 
     def _document(self, name: str) -> dict[str, Any]:
         """Empty if absent or damaged. The measurements themselves never depend on these."""
@@ -171,7 +176,10 @@ class Job:
                     failure, log = self._file_runs(plan, events, failure)
 
         ending = {"failure": failure, "leftovers": self.clear(folders), "at": time.time()}
-        self._note("ended.json", {**ending, "log": log})
+        hidden = self.secrets()
+        job_secrets.mask_output(self.folder, hidden)
+        self._note("ended.json", hidden.document({**ending, "log": log}))
+        job_secrets.forget(self.folder)
         if saved:
             (self.folder / journal.FILE_NAME).unlink(missing_ok=True)
 
@@ -179,7 +187,7 @@ class Job:
         self, plan: plans.Plan, events: list[journal.Event], otherwise: str
     ) -> tuple[str, str]:
         """Why the first run that failed did, and its log if it has one of its own."""
-        failures = []
+        failures, hidden = [], self.secrets()
         for index, planned in enumerate(plan.runs):
             log = trace.trace_folder(self.folder, index) / trace.LOG
             if planned.program:
@@ -188,7 +196,7 @@ class Job:
                 run = assemble(plan, index, events)
                 failure = run.header.stopped_because if run else otherwise
             if run:
-                runfile.read(file_run(self.folder.parents[1], run))
+                runfile.read(file_run(self.folder.parents[1], job_secrets.masked_run(run, hidden)))
             if failure:
                 own_log = str(log.relative_to(self.folder)) if log.exists() else ""
                 failures.append((bool(planned.program), failure, own_log))
@@ -216,7 +224,11 @@ def list_jobs(measurements: Path) -> list[Job]:
 
 def close_dead_jobs(measurements: Path) -> None:
     for job in list_jobs(measurements):
-        if not job.has_ended() and not job.is_running() and os.access(job.folder, os.W_OK):
+        if not os.access(job.folder, os.W_OK):
+            continue
+        if job.has_ended():
+            job_secrets.forget(job.folder)  # A kill may have come between the two.
+        elif not job.is_running():
             job.close()
 
 
@@ -251,10 +263,12 @@ def claim(measurements: Path, number: int, plan: plans.Plan, details: dict[str, 
         **details,
         "owner": asdict(Process.with_id(os.getpid())),
     }
+    plan, record, private = job_secrets.split(plan, record)
     draft = draft_beside(folder)
     try:
         draft.mkdir()
         write_new(draft / plans.FILE_NAME, plan.to_bytes())
+        write_new(draft / SECRETS_FILE, encode(private), job_secrets.MODE)
         write_new(draft / "job.json", encode(record))
         draft.rename(folder)
     except OSError as error:

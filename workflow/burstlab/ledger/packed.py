@@ -1,11 +1,13 @@
 """`pack.json`: where an unpacked study came from."""
 
+from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from burstlab.design.study import Study, run_of
+from burstlab.design.study import Design, Study, run_of
 from burstlab.errors import UserError
 from burstlab.ledger.jobs import list_jobs
 
@@ -28,6 +30,7 @@ class Packed(BaseModel):
     unfinished_jobs: list[int]
     changed_keys: list[str]
     """Of the config, because they meant something only where the study was."""
+    real_names: bool = True
 
     @classmethod
     def load(cls, study: Path) -> "Packed | None":
@@ -39,6 +42,21 @@ class Packed(BaseModel):
             raise UserError(
                 f"{study / NAME} is not as `burstlab pack` wrote it; restore it, or remove it"
             ) from None
+
+
+class _Copy(Study):
+    @cached_property
+    def designs(self) -> dict[str, Design]:
+        filed, designs = self.config.packed_designs, Study(self.folder, self.config).designs
+        return {
+            name: replace(design, hash=filed.get(design.hash, design.hash))
+            for name, design in designs.items()
+        }
+
+
+def with_packed_designs(study: Study) -> Study:
+    """Return the study with the design hashes that it had before its config was masked."""
+    return _Copy(study.folder, study.config) if study.config.packed_designs else study
 
 
 def last_job(study: Study) -> int:

@@ -1,15 +1,20 @@
-"""A config that means the same on another machine, with the files that it names for analysis."""
+"""A config that means the same on another machine and holds no secret, with the files it names."""
 
-from io import BytesIO
+import copy
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
-from burstlab.config.load import read_yaml
 from burstlab.design.study import Study
+from burstlab.errors import Say
 from burstlab.ledger import darshan, topologies
+from burstlab.ledger.packed import with_packed_designs
+from burstlab.packing import custom
 from burstlab.packing.archive import Entry
+from burstlab.packing.config_text import as_yaml, plain_config
+from burstlab.schema.masking import masked
+from burstlab.store.pseudonyms import Names
 
 CONFIG = "config.yaml"
 ORIGIN = "origin"
@@ -40,32 +45,55 @@ def _mounts(study: Study) -> list[str]:
     return found or (["none of the logs' mount points"] if by_place else [])
 
 
-def _with(path: Path, changes: dict[str, object]) -> bytes:
-    document = read_yaml(path)
+def _with(document: dict[str, Any], changes: dict[str, object]) -> dict[str, Any]:
+    document = copy.deepcopy(document)
     for key, value in changes.items():
         *headings, name = key.split(".")
-        section: Any = document
+        section = document
         for heading in headings:
             section[heading] = section.get(heading) or {}
             section = section[heading]
         section[name] = value
-    text = BytesIO()
-    YAML().dump(document, text)
-    return text.getvalue()
+    return document
 
 
-def portable_config(study: Study) -> tuple[list[Entry], list[str]]:
+def _packed_designs(study: Study, hide: Callable[[Any], Any]) -> dict[str, str]:
+    """Masks and pseudonyms change what a design hashes to, and its runs stay where they are."""
+    config = type(study.config).model_validate(hide(study.config.model_dump(mode="json")))
+    filed, masked_designs = with_packed_designs(study).designs, Study(study.folder, config).designs
+    hashes = {design.hash: filed[name].hash for name, design in masked_designs.items()}
+    return {masked_hash: own for masked_hash, own in hashes.items() if masked_hash != own}
+
+
+def _entry(name: str, path: Path, document: dict[str, Any]) -> Entry:
+    """The file itself, unless a value differs, or a comment or a merge may hide a secret."""
+    as_it_is = document == plain_config(path) and not re.search(rb"#|<<", path.read_bytes())
+    return Entry(name, path if as_it_is else as_yaml(document))
+
+
+def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[Entry], list[str]]:
     """The files, and the keys that had to change. The config as it was then goes along too."""
+
+    def hide(document: Any) -> Any:
+        return names.knowing(document).document(masked(document)) if names else masked(document)
+
     config, settings = study.folder / CONFIG, study.config.analysis
+    entries, lists = custom.carried(study, say)
     changes: dict[str, object] = {}
-    entries = []
     if topology := _topology(study):
         entries.append(Entry(_TOPOLOGY, topology))
         if settings.topology.file != _TOPOLOGY:
             changes["analysis.topology.file"] = _TOPOLOGY
     if (mounts := _mounts(study)) and mounts != settings.darshan.mounts:
-        changes["analysis.darshan.mounts"] = mounts
+        changes["analysis.darshan.mounts"] = hide(mounts)
+    carried = {entry.name for entry in entries}
+    for key, files in lists.items():
+        if files != getattr(study.config, key):
+            changes[key] = [file if file in carried else hide(file) for file in files]
     original = config if changes else study.folder / ORIGIN / CONFIG
     if original.is_file():
-        entries.append(Entry(f"{ORIGIN}/{CONFIG}", original))
-    return [Entry(CONFIG, _with(config, changes) if changes else config), *entries], [*changes]
+        entries.append(_entry(f"{ORIGIN}/{CONFIG}", original, hide(plain_config(original))))
+    document = _with(hide(plain_config(config)), changes)
+    if designs := _packed_designs(study, hide):
+        document["packed_designs"] = designs
+    return [_entry(CONFIG, config, document), *entries], [*changes]

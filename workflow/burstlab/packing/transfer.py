@@ -12,15 +12,17 @@ from pathlib import Path
 
 from burstlab import __version__, project
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.errors import Say, UserError
 from burstlab.ledger import packed
 from burstlab.ledger.packed import Packed
-from burstlab.packing import archive
+from burstlab.packing import archive, custom
 from burstlab.packing.archive import Entry, Refused
 from burstlab.packing.kept import snapshot
+from burstlab.packing.outgoing import Outgoing
 from burstlab.packing.portable import CONFIG, ORIGIN, portable_config
 from burstlab.schema.publish import draft_beside, sync_folder
-from burstlab.units import format_time
+from burstlab.store.pseudonyms import Names
+from burstlab.units import MIB, format_time, some_of
 
 _LIBRARIES = ("numpy", "pandas", "ruptures", "scipy")
 
@@ -44,31 +46,39 @@ def _refuse_taken(file: Path) -> None:
 
 
 def pack(
-    study: Study, file: Path, track: Callable[[Sequence[Entry]], Iterable[Entry]] = iter
+    study: Study,
+    file: Path,
+    track: Callable[[Sequence[Entry]], Iterable[Entry]] = iter,
+    with_names: bool = False,
+    say: Say = lambda message: None,
 ) -> tuple[Packed, int]:
     """Returns the record, and the number of files."""
     _refuse_taken(file)
     if file.resolve().is_relative_to(study.measurements.resolve()):
         raise UserError(f"{file} would be part of what is packed; name another place")
     draft = _draft_for(file)
-    config, changed_keys = portable_config(study)
-    kept = snapshot(study.folder)
+    names = None if with_names else Names.of_study(study.folder)
+    config, changed_keys = portable_config(study, names, say)
+    kept, outgoing = snapshot(study.folder), Outgoing(study, names)
+    folder = os.fsencode(study.folder).decode(errors="replace")
     earlier = Packed.load(study.folder)
     record = Packed(
         format_version=packed.FORMAT_VERSION,
         packed_at=format_time(time.time()),
         day=earlier.day if earlier and earlier.last_job == kept.last_job else study.today,
         host=socket.gethostname(),
-        folder=os.fsencode(study.folder).decode(errors="replace"),
+        folder=names.path(folder) if names else folder,
         commit=project.commit(),
         versions=versions(),
         last_job=kept.last_job,
         unfinished_jobs=kept.unfinished_jobs,
         changed_keys=changed_keys,
+        real_names=with_names and (not earlier or earlier.real_names),
     )
     about = Entry(packed.NAME, record.model_dump_json(indent=1).encode() + b"\n")
     try:
-        files = archive.write(draft, study.folder.name, track([about, *config, *kept.entries]))
+        entries = [about, *config, *outgoing.entries(kept.entries)]
+        files = archive.write(draft, "study" if names else study.folder.name, track(entries))
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
             os.link(draft, file)
@@ -78,6 +88,11 @@ def pack(
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(file.parent)
+    if outgoing.damaged:
+        say(f"left out, since what is damaged cannot be masked: {some_of(outgoing.damaged)}")
+    if outgoing.unknown:
+        unknown = some_of(outgoing.unknown)
+        say(f"left out, since they may hold names and no analysis reads them: {unknown}")
     return record, files
 
 
@@ -88,16 +103,17 @@ def _belongs(name: str) -> bool:
 
 def _record_in(folder: Path) -> Packed:
     try:
-        document = json.loads((folder / packed.NAME).read_bytes())
+        with (folder / packed.NAME).open("rb") as file:
+            document = json.loads(file.read(MIB))
         if document["format_version"] > packed.FORMAT_VERSION:
             raise Refused("a newer burstlab packed it, so upgrade this one")
-        (folder / CONFIG).read_bytes()
+        (folder / CONFIG).stat()
         return Packed.model_validate(document)
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         raise Refused(f"it lacks {CONFIG} or a readable {packed.NAME}") from None
 
 
-def unpack(file: Path, folder: Path) -> tuple[Packed, int]:
+def unpack(file: Path, folder: Path, say: Say = lambda message: None) -> tuple[Packed, int]:
     """Returns the record, and the number of files."""
     if not file.exists() or file.is_dir():
         raise UserError(f"there is no file {file}; name an archive from `burstlab pack` first")
@@ -108,6 +124,10 @@ def unpack(file: Path, folder: Path) -> tuple[Packed, int]:
         draft.mkdir()
         files = archive.extract(file, draft, _belongs)
         record = _record_in(draft)
+        try:
+            switched_off = custom.switch_off(draft / CONFIG)
+        except UserError as error:
+            raise Refused(str(error).replace(f"{draft}/", "its ")) from None
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft.rename(folder)  # This fails if anything has been put there meanwhile.
     except Refused as error:
@@ -115,4 +135,9 @@ def unpack(file: Path, folder: Path) -> tuple[Packed, int]:
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     sync_folder(folder.parent)
+    for key in switched_off:
+        say(
+            f"`{key}` is switched off, since its files are someone else's code; to switch it on, "
+            f"read them, and remove the `# ` before it at the end of {folder / CONFIG}"
+        )
     return record, files

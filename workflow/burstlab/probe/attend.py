@@ -13,6 +13,7 @@ from pathlib import Path
 from burstlab.probe import ERROR_PREFIX, node
 from burstlab.schema import trace
 from burstlab.schema.documents import read_document
+from burstlab.schema.masking import SECRETS_FILE
 
 _RANK_VARIABLES = ("PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID")
 
@@ -22,7 +23,7 @@ def _prepend(variable: str, value: object) -> None:
 
 
 def attend(folder: Path) -> None:
-    launch = read_document(folder / trace.LAUNCH)
+    launch = read_document(folder / trace.LAUNCH) | json.loads((folder / SECRETS_FILE).read_bytes())
     roots, host = [Path(root) for root in launch["roots"]], socket.gethostname()
     rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), -1)
     own = folder / f"{host}.{os.getpid()}{trace.RANK_SUFFIX}"

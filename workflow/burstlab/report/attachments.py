@@ -2,11 +2,13 @@
 
 import base64
 import gzip
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from burstlab.store.tables import to_csv
 from burstlab.units import MIB, format_rate, format_size
 
 PREVIEW_ROWS = 12
@@ -43,8 +45,22 @@ def _cell(column: str, value: object) -> str:
     return str(value)
 
 
-def attach_table(path: Path, about: str, frame: pd.DataFrame) -> AttachedTable:
-    content, name, kind = path.read_bytes(), path.name, "text/csv;charset=utf-8"
+def _content(path: Path, frame: pd.DataFrame, stored: pd.DataFrame) -> bytes:
+    """The file, with the columns in which `frame` differs. Numbers keep all their digits."""
+    changed = [] if frame is stored else [it for it in frame if not frame[it].equals(stored[it])]
+    if not changed:
+        return path.read_bytes()
+    to_csv(frame[changed], shown := io.StringIO())
+    shown.seek(0)
+    cells, new = (pd.read_csv(it, dtype=str, na_filter=False) for it in (path, shown))
+    return str(cells.assign(**new).to_csv(index=False, lineterminator="\n")).encode()
+
+
+def attach_table(
+    path: Path, about: str, frame: pd.DataFrame, stored: pd.DataFrame
+) -> AttachedTable:
+    """Attach `frame`, which is the table `stored` at `path` or that table with pseudonyms."""
+    content, name, kind = _content(path, frame, stored), path.name, "text/csv;charset=utf-8"
     if len(content) > _PLAIN_BYTES:
         name, kind = f"{name}.gz", "application/gzip"
         if len(content) < _BEST_RATIO * _MOST_BYTES:

@@ -17,6 +17,7 @@ from burstlab.report.circumstances import circumstances
 from burstlab.report.contents import TABLES, YEAR_TABLES
 from burstlab.report.darshan import describe_workload
 from burstlab.report.devices import describe_devices
+from burstlab.report.names import without_names
 from burstlab.report.year import describe_year
 from burstlab.store.tables import read_table, table_path
 from burstlab.units import counted, format_rate, format_seconds, format_size, percent, to_the_minute
@@ -77,7 +78,9 @@ def render(
     """`study` has the system, the campaign and the analysis settings."""
     on = [STAGES[name] for name in study["stages"]]
     optional = {name: about for stage in on for name, about in stage.tables.items()}
-    tables = {name: read_table(name) for name in TABLES | optional}
+    tables = own = {name: read_table(name) for name in TABLES | optional}
+    if not study["names"]:
+        tables, (findings, provenance, study) = without_names(own, [findings, provenance, study])
     stages = {stage.name: _DESCRIBE[stage.name](tables) for stage in on}
     coverage, year = tables["coverage"], describe_year(tables)
     pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
@@ -109,7 +112,10 @@ def render(
         pictures={entry.name: data_url("image/png", pictures[entry.name]) for entry in shown},
         suspects=tables["suspects"].to_dict("records"),
         **{name: _records(tables[name]) for name in ("behaviours", "advice", "burst_model")},
-        tables=[attach_table(table_path(name), attached[name], tables[name]) for name in attached],
+        tables=[
+            attach_table(table_path(name), attached[name], tables[name], own[name])
+            for name in attached
+        ],
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
         troubles=list(_troubles(coverage)),

@@ -28,6 +28,7 @@ from burstlab.figures.stages import ALL_FIGURES, STAGES
 from burstlab.ledger import topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.observations import kept_files
+from burstlab.ledger.packed import with_packed_designs
 from burstlab.project import SCRIPTS
 from burstlab.report.contents import TABLES
 from burstlab.rules.fingerprint import Fingerprints
@@ -86,7 +87,7 @@ class Wiring:
 
     def __init__(self, study: Study, phase: str, scheduler: str = "", writes: bool = True) -> None:
         """Without `writes`, as inside a batch job, the driver's files stay as they are."""
-        self.study = study
+        self.study = study = with_packed_designs(study)
         self._writes = writes
         self.fingerprints = Fingerprints(study.work)
         self.measures, self.analyses = phase != "analyse", phase != "measure"
@@ -179,6 +180,7 @@ class Wiring:
         settings = {"name": entry.name, "tables": entry.tables, **self.analysis["figures"]}
         settings["experiment"] = entry.needs if entry.needs in EXPERIMENTS else ""
         settings["synthetic"] = self.study.config.synthetic
+        settings["names"] = self.study.config.report.names
         return self._recipe(f"figure-{entry.name}", modules, settings)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.figures.canvas import FOOTER_COLUMNS, save
+from burstlab.store.pseudonyms import Names
+from burstlab.store.subjects import with_pseudonyms
 from burstlab.store.tables import read_table
 
 
@@ -17,7 +19,13 @@ def _read(table: str, experiment: str) -> pd.DataFrame:
     return read_table(table, FOOTER_COLUMNS)
 
 
-def run(name: str, tables: list[str], experiment: str, dpi: int, synthetic: bool) -> None:
+def run(
+    name: str, tables: list[str], experiment: str, dpi: int, synthetic: bool, names: bool = False
+) -> None:
     draw = importlib.import_module(f"burstlab.figures.{name}").draw
-    figure = draw(**{table: _read(table, experiment) for table in tables})
+    frames = {table: _read(table, experiment) for table in tables}
+    if not names:  # The report embeds the figure.
+        hidden = Names.of_study(Path.cwd())
+        frames = {table: with_pseudonyms(hidden, table, frame) for table, frame in frames.items()}
+    figure = draw(**frames)
     save(figure, Path("results/figures", name), dpi, synthetic)

@@ -1,0 +1,175 @@
+"""Each kept file as it goes into a pack: without secrets, and with pseudonyms unless names are
+asked for. Nothing is changed in the study."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from burstlab.design.study import Study
+from burstlab.ledger import job_secrets
+from burstlab.ledger.jobs import FOLDER_NAME
+from burstlab.packing.archive import Entry
+from burstlab.schema import journal, runfile, trace
+from burstlab.schema import plan as plans
+from burstlab.schema.documents import encode, read_document
+from burstlab.schema.masking import SECRETS_FILE, Secrets
+from burstlab.store.pseudonyms import Names
+from burstlab.store.subjects import SUBJECTS
+from burstlab.telemetry.kept import folder_of
+
+_WITHOUT_NAMES = (
+    *("_iostat/*.npz", "_telemetry/*/*.hdf5", "_topology/*", "_experiments/*/*.py"),
+    "_experiments/*/*.json",
+)
+"""The kept files that go into a pack as they are."""
+_DAMAGE = (
+    *(runfile.UnreadableRunFile, gzip.BadGzipFile, zlib.error, EOFError, csv.Error),
+    *(ValueError, LookupError, TypeError),
+)
+Convert = Callable[[Path], bytes]
+
+
+class Outgoing:
+    def __init__(self, study: Study, names: Names | None) -> None:
+        self._study, self._names = study, names
+        self.damaged: list[str] = []
+        self.unknown: list[str] = []
+        """These two list what was left out, since there is no telling what it holds."""
+        self._of_job = lru_cache(1)(self._read_job)
+
+    def entries(self, kept: list[Entry]) -> list[Entry]:
+        return [entry for entry in map(self._entry, kept) if entry]
+
+    def _entry(self, entry: Entry) -> Entry | None:
+        name = PurePosixPath(entry.name)
+        if isinstance(entry.source, bytes):
+            return entry
+        if name.parts[1] == FOLDER_NAME and name.name == SECRETS_FILE:
+            return None
+        if convert := self._converter(name):
+            return replace(entry, convert=partial(self._guarded, entry.name, convert))
+        if not self._names:
+            return entry
+        if not any(name.match(f"measurements/{pattern}") for pattern in _WITHOUT_NAMES):
+            self.unknown.append(entry.name)
+            return None
+        # Telemetry is filed under its file system's name, which may be a path.
+        system = self._study.config.filesystem.system
+        if name.parts[1] == "_telemetry" and Path(name.parent) != folder_of(Path(), system):
+            self.unknown.append(entry.name)
+            return None
+        if name.parts[1] == "_telemetry":
+            return replace(entry, name=str(folder_of(Path(), self._names.text(system)) / name.name))
+        return entry
+
+    def _converter(self, name: PurePosixPath) -> Convert | None:
+        if name.parts[1] == FOLDER_NAME and len(name.parts) > 3:
+            return partial(self._job_file, len(name.parts) - 4)
+        if name.suffix == ".h5":
+            return self._run
+        if not (names := self._names):
+            return None
+        for subject in SUBJECTS:
+            if name.is_relative_to(subject.folder):
+                return partial(subject.kept_file, names, self._study.folder)
+        if name.match("measurements/_observations/*.csv.gz"):
+            return partial(_observations, names)
+        if name.match("measurements/_alerts/*/*.json") or name.match("measurements/planted.json"):
+            return lambda path: encode(names.document(json.loads(path.read_bytes())))
+        return None
+
+    def _guarded(self, name: str, convert: Convert, path: Path) -> bytes | None:
+        try:
+            return convert(path)
+        except _DAMAGE:
+            self.damaged.append(name)
+            return None
+
+    def _run(self, path: Path) -> bytes:
+        stored = runfile.read(path)
+        run, same_tables = job_secrets.masked_run(stored), True
+        if self._names:
+            names = self._names.knowing(run.provenance.get("config"))
+            texts = {key: getattr(run.header, key) for key in ("system", "stopped_because")}
+            tables = {
+                name: {column: _hidden_column(names, values) for column, values in table.items()}
+                for name, table in run.tables.items()
+            }
+            same_tables = all(
+                values is stored.tables[name][column]
+                for name, table in tables.items()
+                for column, values in table.items()
+            )
+            header = replace(run.header, **names.document(texts))
+            run = runfile.RunFile(header, tables, names.document(run.provenance))
+        same = same_tables and (run.header, run.provenance) == (stored.header, stored.provenance)
+        return path.read_bytes() if same else runfile.to_bytes(run)
+
+    def _read_job(self, folder: Path) -> tuple[Secrets, Names | None]:
+        secrets = job_secrets.secrets_of(folder)
+        secrets.document(self._study.config.model_dump(mode="json"))
+        if not self._names:
+            return secrets, None
+        record = read_document(folder / "job.json")
+        measured_in = str(Path(record.get("folder", "")).parent.parent.parent)
+        return secrets, self._names.knowing([record, measured_in])
+
+    def _job_file(self, depth: int, path: Path) -> bytes:
+        content, (secrets, names) = path.read_bytes(), self._of_job(path.parents[depth])
+
+        def hide(document: Any) -> Any:
+            document = secrets.document(document)
+            return names.knowing(document).document(document) if names else document
+
+        if path.name == plans.FILE_NAME:
+            return _plan(content, hide)
+        if path.suffix in (".json", trace.RANK_SUFFIX):
+            hidden = hide(document := json.loads(content))
+            return content if hidden == document else encode(hidden)
+        if path.name == journal.FILE_NAME:  # Its last line may be torn.
+            events = map(json.loads, content.split(b"\n")[:-1])
+            return "".join(f"{json.dumps(hide(event))}\n" for event in events).encode()
+        if path.suffix == trace.TRACE_SUFFIX:
+            content = job_secrets.with_paths(content, secrets.text)
+            return job_secrets.with_paths(content, names.path) if names else content
+        text = secrets.text(os.fsdecode(content))
+        return os.fsencode(names.text(text) if names else text)
+
+
+def _hidden_column(names: Names, values: Any) -> Any:
+    if values.dtype.kind != "U":
+        return values
+    cells = values.tolist()
+    hidden = {cell: names.text(cell) for cell in set(cells)}
+    same = all(cell == text for cell, text in hidden.items())
+    return values if same else np.array([hidden[cell] for cell in cells])
+
+
+def _plan(content: bytes, hide: Callable[[Any], Any]) -> bytes:
+    """The instances are most of a plan, and hold no text but their targets' names."""
+    plan = json.loads(gzip.decompress(content))
+    instances = [run.pop("instances") for run in plan["runs"]]
+    if (hidden := hide(plan)) == plan:
+        return content
+    for run, own in zip(hidden["runs"], instances, strict=True):
+        run["instances"] = own if hidden["targets"] == plan["targets"] else hide(own)
+    return gzip.compress(json.dumps(hidden).encode(), 3, mtime=0)
+
+
+def _observations(names: Names, path: Path) -> bytes:
+    head, _, table = gzip.decompress(path.read_bytes()).decode().partition("\n")
+    hide, hidden = lru_cache(4096)(names.text), io.StringIO()
+    rows = csv.reader(io.StringIO(table, newline=""))
+    csv.writer(hidden, lineterminator="\n").writerows(map(hide, row) for row in rows)
+    head = json.dumps(names.document(json.loads(head)))
+    return gzip.compress(f"{head}\n{hidden.getvalue()}".encode(), 6, mtime=0)

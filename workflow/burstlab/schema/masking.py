@@ -1,0 +1,128 @@
+"""Keeping secrets out of what is stored and sent.
+
+Of a command, a launcher or a scheduler's flags, only what is listed here as harmless is kept. Of an
+application's variables, only the names are.
+"""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+MASK = "***"
+SECRETS_FILE = "secrets.json"
+"""In a job's folder, and in each application's below it: the real words, until the job ends."""
+
+_PLACEHOLDER = r"\{(?:output|ranks|nodes|ranks_per_node|pbs_shell)\}"
+_COUNTED = (
+    "-n|--?np|-N|-c|--?ppn|--ntasks|--nodes|--ntasks-per-node|--cpus-per-task|--depth|--gpus"
+    "|--gpus-per-node|--threads-per-core|--switches"
+)
+_CHOSEN = (
+    "--mpi|--map-by|--?bind-to|--cpu-bind|--distribution|--hint|-launcher|-launcher-exec|-C"
+    "|--constraint|--partition|--qos|--time|--mem|--gres|--nodelist|--exclude"
+)
+_HARMLESS = re.compile(
+    "--exclusive|--contiguous|--overlap|--oversubscribe|--allow-run-as-root|--label|--no-requeue"
+    rf"|(?:{_COUNTED})(?:=(?:\d{{1,7}}|{_PLACEHOLDER}))?"
+    rf"|(?:{_CHOSEN})(?:=(?!-)(?:[\w:,.&|+-]|{_PLACEHOLDER})+)?"
+)
+"""The options of launchers and schedulers that are kept, alone or as `option=value`."""
+_MESSAGES = ("failure", "reason", "detail", "stopped_because")
+_SHORTEST, _DISTINCT = 4, 8
+"""A shorter value cannot be told from a text's own words. From the second length on, a value is
+also found inside a longer word."""
+
+
+def _options(words: list[str]) -> Iterator[str]:
+    for before, word in zip(["", *words], words, strict=False):
+        is_value = "=" not in before and _HARMLESS.fullmatch(f"{before}={word}")
+        yield word if is_value or _HARMLESS.fullmatch(word) else MASK
+
+
+def _arguments(words: list[str]) -> Iterator[str]:
+    """An application's options are its own, so none is known to be harmless."""
+    return (word if word == "{output}" else MASK for word in words)
+
+
+def _pieces(value: str) -> Iterator[str]:
+    """The parts of a hidden word that a program may print, without the names of long options."""
+    # Half of a path, cut at a space, would be found in every path beside it.
+    between = "[=,;]" if value.startswith("/") else r"""[\s=,;'"]"""
+    parts = re.split(f"{between}+|{_PLACEHOLDER}", value)
+    attached = [part[2:] for part in parts if re.match(r"-\w", part)]
+    return (it for it in (value, *parts, *attached) if not re.fullmatch(r"--[a-z-]+", it))
+
+
+class Secrets:
+    """Masks documents, and remembers the values that it hid so as to find them in free text."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self.values = set(values)
+
+    def _hide(self, value: object) -> str:
+        self.values.update(it for it in _pieces(str(value)) if len(it) >= _SHORTEST)
+        return MASK
+
+    def _words(self, words: list[str], key: str) -> list[str]:
+        first = int(key != "flags" and bool(words) and "=" not in words[0])
+        kept = [*words[:first], *(_arguments if key == "command" else _options)(words[first:])]
+        return [it if it == own else self._hide(own) for it, own in zip(kept, words, strict=True)]
+
+    def _line(self, line: str, key: str) -> str:
+        try:
+            words = shlex.split(line)
+        except ValueError:
+            return self._hide(line)
+        if (kept := self._words(words, key)) == words:
+            return line
+        return " ".join(shlex.quote(it) if re.search(r"""[\s'"\\]""", it) else it for it in kept)
+
+    def _flags(self, flags: object) -> object:
+        if isinstance(flags, list):
+            return [self._line(str(flag), "flags") for flag in flags]
+        return flags and self._line(str(flags), "flags")
+
+    def _field(self, key: str, value: Any, section: dict[str, Any]) -> Any:
+        if key == "command" and isinstance(value, list):
+            return self._words(list(map(str, value)), key)
+        # In a job's record, `command` is the mark of one `burstlab run`.
+        is_line = key == "launcher" or (key == "command" and "job" not in section)
+        if is_line and isinstance(value, str):
+            return self._line(value, key)
+        # A node's facts have an `environment` too, of variables that are known to be harmless.
+        if key == "environment" and isinstance(value, dict) and "kernel" not in section:
+            if "watch" in value and "command" not in section:  # An application of that name.
+                return self.document(value)
+            return {name: self._hide(own) for name, own in value.items()}
+        if key == "scheduler" and isinstance(value, dict) and "flags" in value:
+            return value | {"flags": self._flags(value["flags"])}
+        if key in _MESSAGES and isinstance(value, str):
+            return self.text(value)
+        return self.document(value)
+
+    def document(self, value: Any) -> Any:
+        """Mask a config, a plan, a run's provenance, or a note in a job's folder."""
+        if isinstance(value, dict):
+            return {key: self._field(key, own, value) for key, own in value.items()}
+        return [self.document(it) for it in value] if isinstance(value, list) else value
+
+    def text(self, text: str) -> str:
+        """Mask the values seen so far in a message or a log."""
+        for value in sorted(self.values, key=lambda value: (-len(value), value)):
+            if len(value) >= _DISTINCT:
+                text = text.replace(value, MASK)
+            elif value in text:
+                text = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", MASK, text)
+        return text
+
+    @classmethod
+    def of(cls, document: object) -> "Secrets":
+        secrets = cls()
+        secrets.document(document)
+        return secrets
+
+
+def masked(document: Any) -> Any:
+    """Return a document without its secrets."""
+    return Secrets().document(document)
