@@ -20,9 +20,10 @@ def cost_in_words(schedule: Schedule) -> str:
 
 def note_sorted_sweeps(study: Study) -> None:
     """Name the lists that the design has in another order than the config, or without repeats."""
+    custom = {name: executed.settings for name, executed in study.executed.items()}
     keys = [
         f"`{name}.{field}`"
-        for name, settings in study.config.chosen().items()
+        for name, settings in (study.config.chosen() | custom).items()
         for field, written in settings
         if isinstance(written, list)
         and field in settings.model_fields_set
@@ -52,7 +53,7 @@ def _print_sizes(costs: dict[str, RunCost]) -> None:
 
 def show_plan(study: Study) -> None:
     """Raises UserError, after printing, if the plan would be refused."""
-    config = study.config
+    study, config = study.for_measuring(), study.config
     ahead = outlook(study, take_inventory(study.folder), scheduler=None)
     schedule = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
