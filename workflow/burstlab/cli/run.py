@@ -43,6 +43,7 @@ def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
 
 def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     """Measure what is missing, and analyse whatever is then on disk. Whether all went well."""
+    study = study.for_measuring()
     ahead = outlook(study, take_inventory(study.folder), profile.scheduler)
     if ahead.refusals:
         raise UserError(f"nothing was started: {ahead.refusals[0]}")
@@ -50,6 +51,8 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
         note(f"skipping {experiment}: {reason}")
     for clause in ahead.skipped_targets:
         note(f"skipping {clause}")
+    if not only_looks(arguments):
+        study.keep_custom_experiments()  # Even with nothing to measure, as after undoing an edit.
     measured = True
     if ahead.schedule.jobs:
         note_sorted_sweeps(study)
