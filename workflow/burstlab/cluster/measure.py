@@ -97,6 +97,7 @@ def claim_next(
         "launch": config.launch.model_dump(mode="json"),
         "runtime": asdict(runtime),
     }
+    study.keep_custom_experiments()
     return jobs.claim(study.measurements, number, plan, record)
 
 
