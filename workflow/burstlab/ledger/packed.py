@@ -47,7 +47,8 @@ class Packed(BaseModel):
 class _Copy(Study):
     @cached_property
     def designs(self) -> dict[str, Design]:
-        filed, designs = self.config.packed_designs, Study(self.folder, self.config).designs
+        filed = self.config.packed_designs
+        designs = Study(self.folder, self.config, self.executed).designs
         return {
             name: replace(design, hash=filed.get(design.hash, design.hash))
             for name, design in designs.items()
@@ -56,7 +57,9 @@ class _Copy(Study):
 
 def with_packed_designs(study: Study) -> Study:
     """Return the study with the design hashes that it had before its config was masked."""
-    return _Copy(study.folder, study.config) if study.config.packed_designs else study
+    if not study.config.packed_designs:
+        return study
+    return _Copy(study.folder, study.config, study.executed)
 
 
 def last_job(study: Study) -> int:
