@@ -120,7 +120,7 @@ class Wiring:
             ahead = outlook(study, inventory, scheduler)
             if ahead.refusals:
                 raise UserError(f"nothing was started: {ahead.refusals[0]}")
-            snapshot = config.model_dump(mode="json")
+            snapshot = study.snapshot()
             for job in ahead.schedule.jobs:
                 self._request(snapshot, [vars(key) for key in job.keys])
         if self.receipts:
@@ -201,6 +201,8 @@ def wire(config: dict[str, Any], start: Path, is_driver: bool) -> Wiring:
         os.environ["BURSTLAB_PYTHON"] = sys.executable
         os.environ[STUDY_VARIABLE] = str(study.folder)
         phase = os.environ.get(PHASE_VARIABLE, "both")
+        if is_driver and phase != "analyse":
+            study = study.for_measuring()
         scheduler = os.environ.get(SCHEDULER_VARIABLE) or config.get("scheduler", "")
         return Wiring(study, phase, scheduler, writes=is_driver)
     except (UserError, OSError) as error:
