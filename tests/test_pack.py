@@ -10,13 +10,16 @@ import tarfile
 from datetime import timedelta
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from burstlab.cli.darshan import import_darshan
 from burstlab.cluster.measure import claim_next
+from burstlab.cluster.outlook import outlook
 from burstlab.cluster.runtime import Runtime
 from burstlab.design.study import Study, run_of
 from burstlab.errors import UserError
+from burstlab.ledger import observations
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.packed import runs_due
@@ -24,6 +27,8 @@ from burstlab.ledger.ticket import Ticket
 from burstlab.packing.transfer import pack, unpack
 from burstlab.rules.wiring import Wiring
 from burstlab.store.darshan import probed_mounts, read_logs
+from burstlab.store.observations import encode
+from burstlab.telemetry.kept import folder_of
 from burstlab.units import GIB
 from support.darshan_logs import file_per_process, write_log
 from support.machine import need_program
@@ -287,6 +292,30 @@ def test_darshans_mounts_need_neither_the_key_nor_the_place(tmp_path, anonymise,
         assert mounts(Study(Path("/fs/copy"), copy.config)) == []
     assert (study.folder / "anonymise.key").exists() == anonymise
     assert not list(copy.folder.rglob("*.key"))
+
+
+def test_a_copy_with_a_pseudonym_for_its_path_has_nothing_to_measure(tmp_path):
+    (tmp_path / "ann").mkdir()
+    study = make_study(tmp_path / "study", filesystem={"path": str(tmp_path / "ann")})
+    assert not probe(study)
+    copy = copy_of(study, tmp_path, with_names=False)
+    assert copy.config.filesystem.system != study.config.filesystem.system
+    assert not outlook(copy, take_inventory(copy.folder)).schedule.jobs
+    assert not Wiring(copy, "both").receipts
+
+
+def test_telemetry_follows_its_system_to_a_pseudonym(tmp_path):
+    study = make_study(tmp_path / "study", filesystem={"path": "/scratch/ann"})
+    rows = pd.DataFrame({"system": ["other"], "probe": "ior", "start": 0, "bytes_per_s": 1})
+    observations.keep(study.folder, "imported", [], encode(rows, []))
+    for system in ("/scratch/ann", "other"):
+        folder_of(study.folder, system).mkdir(parents=True)
+        (folder_of(study.folder, system) / "1-0-1-ab.hdf5").write_text("a stand-in")
+    copy = copy_of(study, tmp_path, with_names=False)
+    assert copy.config.filesystem.system.startswith("/scratch/folder-")
+    systems = (copy.config.filesystem.system, "other")
+    folders = {path.parent for path in copy.measurements.glob("_telemetry/*/*")}
+    assert folders == {folder_of(copy.folder, system) for system in systems}
 
 
 def test_a_copys_calendar_stands_still_until_it_measures(tmp_path):

@@ -34,7 +34,7 @@ def carried(study: Study, say: Say) -> tuple[list[Entry], dict[str, list[str]]]:
             name = path.relative_to(study.folder).as_posix()
             entries.setdefault(name, Entry(name, path))
     if entries:
-        say("the files of custom rules and experiments are packed as they are, with nothing masked")
+        say("custom rules and experiments are packed as they are: nothing in them is masked")
     return [*entries.values()], lists
 
 

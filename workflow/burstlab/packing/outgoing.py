@@ -9,20 +9,21 @@ import os
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from burstlab.design.study import Study
-from burstlab.ledger import job_secrets
+from burstlab.ledger import job_secrets, observations
 from burstlab.ledger.jobs import FOLDER_NAME
 from burstlab.packing.archive import Entry
 from burstlab.schema import journal, runfile, trace
 from burstlab.schema import plan as plans
 from burstlab.schema.documents import encode, read_document
 from burstlab.schema.masking import SECRETS_FILE, Secrets
+from burstlab.store.observations import read_kept
 from burstlab.store.pseudonyms import Names
 from burstlab.store.subjects import SUBJECTS
 from burstlab.telemetry.kept import folder_of
@@ -63,14 +64,23 @@ class Outgoing:
         if not any(name.match(f"measurements/{pattern}") for pattern in _WITHOUT_NAMES):
             self.unknown.append(entry.name)
             return None
-        # Telemetry is filed under its file system's name, which may be a path.
-        system = self._study.config.filesystem.system
-        if name.parts[1] == "_telemetry" and Path(name.parent) != folder_of(Path(), system):
-            self.unknown.append(entry.name)
-            return None
-        if name.parts[1] == "_telemetry":
-            return replace(entry, name=str(folder_of(Path(), self._names.text(system)) / name.name))
-        return entry
+        if name.parts[1] != "_telemetry":
+            return entry
+        if folder := self._telemetry_folders.get(Path(name.parent)):
+            return replace(entry, name=str(folder / name.name))
+        self.unknown.append(entry.name)
+        return None
+
+    @cached_property
+    def _telemetry_folders(self) -> dict[Path, Path]:
+        """Telemetry is filed under its file system's name, which may be a path."""
+        assert self._names
+        study = self._study
+        rows = read_kept(study.folder, observations.kept_files(study.folder, "*")).rows
+        return {
+            folder_of(Path(), system): folder_of(Path(), self._names.text(system))
+            for system in {study.config.filesystem.system, *rows["system"].dropna()}
+        }
 
     def _converter(self, name: PurePosixPath) -> Convert | None:
         if name.parts[1] == FOLDER_NAME and len(name.parts) > 3:

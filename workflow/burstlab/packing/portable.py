@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study
 from burstlab.errors import Say
 from burstlab.ledger import darshan, topologies
@@ -77,6 +78,14 @@ def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[E
     def hide(document: Any) -> Any:
         return names.knowing(document).document(masked(document)) if names else masked(document)
 
+    def hide_config(document: dict[str, Any]) -> dict[str, Any]:
+        """A custom experiment's settings stay, since analysis finds its record by them."""
+        hidden: dict[str, Any] = hide(document)
+        for name, section in (document.get("experiments") or {}).items():
+            if name.replace("-", "_") not in EXPERIMENTS:
+                hidden["experiments"][name] = section
+        return hidden
+
     config, settings = study.folder / CONFIG, study.config.analysis
     entries, lists = custom.carried(study, say)
     changes: dict[str, object] = {}
@@ -92,8 +101,8 @@ def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[E
             changes[key] = [file if file in carried else hide(file) for file in files]
     original = config if changes else study.folder / ORIGIN / CONFIG
     if original.is_file():
-        entries.append(_entry(f"{ORIGIN}/{CONFIG}", original, hide(plain_config(original))))
-    document = _with(hide(plain_config(config)), changes)
-    if designs := _packed_designs(study, hide):
+        entries.append(_entry(f"{ORIGIN}/{CONFIG}", original, hide_config(plain_config(original))))
+    document = _with(hide_config(plain_config(config)), changes)
+    if designs := _packed_designs(study, hide_config):
         document["packed_designs"] = designs
     return [_entry(CONFIG, config, document), *entries], [*changes]
