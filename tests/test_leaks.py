@@ -30,7 +30,6 @@ from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.figures.stages import STAGES
 from burstlab.ledger.inventory import take_inventory
-from burstlab.ledger.packed import with_packed_designs
 from burstlab.packing.transfer import pack, unpack
 from burstlab.schema import runfile
 from burstlab.schema.masking import Secrets, masked
@@ -206,7 +205,7 @@ def test_a_backup_has_names_and_no_secret_and_selects_the_same_runs(study, tmp_p
     pack(Study.open(tmp_path / "copy"), tmp_path / "b.tar.gz")
     unpack(tmp_path / "b.tar.gz", tmp_path / "second")
     for name in ("copy", "second"):
-        assert with_packed_designs(Study.open(tmp_path / name)).wanted() == study.wanted()
+        assert Study.open(tmp_path / name).wanted() == study.wanted()
     copy = Study.open(tmp_path / "copy")
     Runtime().save(copy.folder)
     with pytest.raises(UserError, match="write the real value"):
@@ -262,7 +261,7 @@ def test_what_an_older_study_holds_is_masked_and_stays_as_it_is(tmp_path):
         assert not leaks(SECRET, archive) and not notes
         unpack(archive, copy)
         assert contents(copy)["telemetry"] == contents(folder)["telemetry"]
-        assert with_packed_designs(Study.open(copy)).wanted() == Study.open(folder).wanted()
+        assert Study.open(copy).wanted() == Study.open(folder).wanted()
         assert take_inventory(copy).satisfied() == inventory.satisfied()
     assert published(folder) == before
 

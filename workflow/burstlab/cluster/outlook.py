@@ -14,7 +14,6 @@ from burstlab.design.site import obstacles, skipped_targets, survey
 from burstlab.design.study import Study
 from burstlab.errors import UserError
 from burstlab.ledger.inventory import Inventory
-from burstlab.ledger.packed import with_packed_designs
 from burstlab.schedulers.registry import SCHEDULERS
 
 _RANKS_ON_ANY_HOST = 64
@@ -30,7 +29,7 @@ class Outlook:
 
 def outlook(study: Study, inventory: Inventory, scheduler: str | None = "") -> Outlook:
     """`scheduler` is empty for a local run, and None if it is not known how jobs will start."""
-    study, done = with_packed_designs(study), inventory.satisfied()
+    done = inventory.satisfied()
     missing = [key for key in study.wanted() if key not in done]
     if not missing:
         # A finished study needs no file system to look at.

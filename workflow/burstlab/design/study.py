@@ -216,4 +216,5 @@ def _design(
     if config.synthetic:
         identity["synthetic"] = True
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-    return Design(name, fitted, settings.runs or config.runs, rounds, digest[:10])
+    filed = config.packed_designs.get(digest[:10], digest[:10])
+    return Design(name, fitted, settings.runs or config.runs, rounds, filed)

@@ -1,13 +1,11 @@
 """`pack.json`: where an unpacked study came from."""
 
-from dataclasses import replace
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from burstlab.design.study import Design, Study, run_of
+from burstlab.design.study import Study, run_of
 from burstlab.errors import UserError
 from burstlab.ledger.jobs import list_jobs
 
@@ -42,24 +40,6 @@ class Packed(BaseModel):
             raise UserError(
                 f"{study / NAME} is not as `burstlab pack` wrote it; restore it, or remove it"
             ) from None
-
-
-class _Copy(Study):
-    @cached_property
-    def designs(self) -> dict[str, Design]:
-        filed = self.config.packed_designs
-        designs = Study(self.folder, self.config, self.executed).designs
-        return {
-            name: replace(design, hash=filed.get(design.hash, design.hash))
-            for name, design in designs.items()
-        }
-
-
-def with_packed_designs(study: Study) -> Study:
-    """Return the study with the design hashes that it had before its config was masked."""
-    if not study.config.packed_designs:
-        return study
-    return _Copy(study.folder, study.config, study.executed)
 
 
 def last_job(study: Study) -> int:

@@ -10,7 +10,6 @@ from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study
 from burstlab.errors import Say
 from burstlab.ledger import darshan, topologies
-from burstlab.ledger.packed import with_packed_designs
 from burstlab.packing import custom
 from burstlab.packing.archive import Entry
 from burstlab.packing.config_text import as_yaml, plain_config
@@ -61,7 +60,7 @@ def _with(document: dict[str, Any], changes: dict[str, object]) -> dict[str, Any
 def _packed_designs(study: Study, hide: Callable[[Any], Any]) -> dict[str, str]:
     """Masks and pseudonyms change what a design hashes to, and its runs stay where they are."""
     config = type(study.config).model_validate(hide(study.config.model_dump(mode="json")))
-    filed, masked_designs = with_packed_designs(study).designs, Study(study.folder, config).designs
+    filed, masked_designs = study.designs, Study(study.folder, config).designs
     hashes = {design.hash: filed[name].hash for name, design in masked_designs.items()}
     return {masked_hash: own for masked_hash, own in hashes.items() if masked_hash != own}
 

@@ -28,7 +28,6 @@ from burstlab.figures.stages import ALL_FIGURES, STAGES
 from burstlab.ledger import topologies
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.observations import kept_files
-from burstlab.ledger.packed import with_packed_designs
 from burstlab.project import SCRIPTS
 from burstlab.report.contents import TABLES
 from burstlab.rules.fingerprint import Fingerprints
@@ -87,7 +86,7 @@ class Wiring:
 
     def __init__(self, study: Study, phase: str, scheduler: str = "", writes: bool = True) -> None:
         """Without `writes`, as inside a batch job, the driver's files stay as they are."""
-        self.study = study = with_packed_designs(study)
+        self.study = study
         self._writes = writes
         self.fingerprints = Fingerprints(study.work)
         self.measures, self.analyses = phase != "analyse", phase != "measure"
