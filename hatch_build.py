@@ -10,7 +10,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CommitHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        project = runpy.run_path(str(Path(self.root, "workflow/burstlab/project.py")))
+        project = runpy.run_path(str(Path(self.root, "workflow/burstlab/base/project.py")))
         name = project["BUILT_FROM"].name
         self._folder = tempfile.TemporaryDirectory()
         file = Path(self._folder.name, name)

@@ -16,9 +16,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from burstlab.census import tally
-from burstlab.census.record import Census, load
-from burstlab.ledger.censuses import kept_files
+from burstlab.topics.census import tally
+from burstlab.topics.census.kept import kept_files
+from burstlab.topics.census.record import Census, load
 
 CENSUS = [sys.executable, "-P", "-m", "burstlab", "census"]
 FIND = ["-type", "f", "-printf", "%i %s %A@ %T@\n"]

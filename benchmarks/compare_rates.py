@@ -12,14 +12,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.analysis.comparison import compare
-from burstlab.analysis.intervals import BANDWIDTH
+from burstlab.bursts import pairs
+from burstlab.bursts.simulation.campaign import Campaign
+from burstlab.bursts.simulation.machine import Machine
+from burstlab.bursts.simulation.study import configure
 from burstlab.ledger.inventory import Attempt
-from burstlab.simulation.campaign import Campaign
-from burstlab.simulation.machine import Machine
-from burstlab.simulation.study import configure
+from burstlab.stats.intervals import BANDWIDTH
 from burstlab.steps.summary import read_summary
-from burstlab.store import pairs
+from burstlab.topics.compare.comparison import compare
 
 EXPERIMENTS = """\
   single_pipeline: {{burst_sizes: [16MiB, 256MiB, 1GiB], processes: [1, 4]}}

@@ -14,8 +14,8 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from burstlab.store.darshan import read_logs
-from burstlab.units import format_size
+from burstlab.base.units import format_size
+from burstlab.topics.darshan.store import read_logs
 
 COMMAND = [sys.executable, "-P", "-m", "burstlab"]
 LOGS, GOAL_PER_S = 5000, 20

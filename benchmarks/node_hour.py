@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from burstlab.cluster.runtime import choose_runtime
-from burstlab.filesystems.mounts import mount_of
-from burstlab.units import MIB
+from burstlab.base.units import MIB
+from burstlab.launch.runtime import choose_runtime
+from burstlab.machine.filesystems.mounts import mount_of
 from peers import Bench
 
 TRIALS, INSTANCES, LAUNCHES = 5, 500, 10

@@ -12,8 +12,8 @@ from itertools import product
 from pathlib import Path
 from statistics import median, quantiles
 
-from burstlab.filesystems.mounts import mount_of
-from burstlab.units import KIB, MIB, format_size, parse_size
+from burstlab.base.units import KIB, MIB, format_size, parse_size
+from burstlab.machine.filesystems.mounts import mount_of
 from peers import Bench
 
 TRANSFERS = (4 * KIB, 64 * KIB, MIB, None)

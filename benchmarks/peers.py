@@ -8,14 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from burstlab.cluster.measure import measure
-from burstlab.cluster.runtime import Runtime
 from burstlab.design import ior
 from burstlab.design.planner import planned_run
 from burstlab.design.site import survey
 from burstlab.design.study import Study
+from burstlab.formats import runfile
+from burstlab.launch.measure import measure
+from burstlab.launch.runtime import Runtime
 from burstlab.ledger.inventory import take_inventory
-from burstlab.schema import runfile
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 

@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from burstlab.project import ROOT
-from burstlab.units import format_size
+from burstlab.base.project import ROOT
+from burstlab.base.units import format_size
 
 RUN = [sys.executable, "-P", "-m", "burstlab", "run"]
 

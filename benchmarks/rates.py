@@ -14,10 +14,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from burstlab.bursts import pairs
+from burstlab.bursts.simulation.campaign import Campaign
+from burstlab.bursts.simulation.machine import Machine
+from burstlab.bursts.simulation.study import configure
 from burstlab.ledger.inventory import Attempt, Inventory
-from burstlab.simulation.campaign import Campaign
-from burstlab.simulation.machine import Machine
-from burstlab.simulation.study import configure
+from burstlab.results.tables import read_table
 from burstlab.steps import (
     calendar,
     components,
@@ -29,8 +31,6 @@ from burstlab.steps import (
     scores,
     target_pattern,
 )
-from burstlab.store import pairs
-from burstlab.store.tables import read_table
 
 EXPERIMENT = "  many_pairs: {{pairs: {clients}}}\n"
 OF_PLACE_AND_TIME = {"nights", "weekends", "dense"}

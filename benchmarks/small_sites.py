@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from burstlab.analysis.components import judge_components
-from burstlab.schema.sample import OK
-from burstlab.store.scores import Scores
+from burstlab.formats.sample import OK
+from burstlab.topics.variation.components import judge_components
+from burstlab.topics.variation.score_file import Scores
 
 JOBS, BLOCKS_A_JOB = 8, 3
 IN_ONE_JOB, OF_ONE_PAIR = 0.1, 0.04

@@ -18,13 +18,13 @@ def analyse(study: Path, data: Path) -> dict[str, float]:
     marks = {"": time.process_time()}
     import pandas as pd
 
-    from burstlab.analysis.year.daily import COLUMNS
     from burstlab.design.study import Study
-    from burstlab.importers.histories import import_histories
-    from burstlab.importers.tokio import read_tokio, summary_files
-    from burstlab.ledger.observations import kept_files
+    from burstlab.results.tables import write_table
     from burstlab.steps import changes, observations, trends
-    from burstlab.store.tables import write_table
+    from burstlab.topics.history.daily import COLUMNS
+    from burstlab.topics.history.filing import import_histories
+    from burstlab.topics.history.kept import kept_files
+    from burstlab.topics.history.tokio import read_tokio, summary_files
 
     marks["Importing the libraries"] = time.process_time()
     sources = [read_tokio(path, print) for path in summary_files([data])]
@@ -47,8 +47,8 @@ def analyse(study: Path, data: Path) -> dict[str, float]:
 
 def reference_values(study: Path) -> dict[str, object]:
     """The rows of the table in docs/year.md, from a study's saved tables."""
-    from burstlab.store.tables import read_table
-    from burstlab.units import GIB
+    from burstlab.base.units import GIB
+    from burstlab.results.tables import read_table
 
     with contextlib.chdir(study):
         observations, regions, anomalies, correlations, overall, changes = map(

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from burstlab.schema.runfile import open_hdf5
-from burstlab.units import format_size
+from burstlab.base.units import format_size
+from burstlab.formats.runfile import open_hdf5
 
 COMMAND = [sys.executable, "-P", "-m", "burstlab"]
 RUNS_A_YEAR = 204

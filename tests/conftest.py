@@ -2,10 +2,10 @@ import signal
 
 import pytest
 
-from burstlab.cluster import cache
-from burstlab.cluster.runtime import choose_runtime
-from burstlab.commands import CommandFailed
-from burstlab.startup import hurry
+from burstlab.base.commands import CommandFailed
+from burstlab.base.startup import hurry
+from burstlab.launch import cache
+from burstlab.launch.runtime import choose_runtime
 from support.machine import lacking
 
 hurry()

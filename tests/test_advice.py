@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from burstlab.analysis import counsel
-from burstlab.analysis.advice import Choice, advise
-from burstlab.analysis.burst_model import Output
-from burstlab.analysis.layout_times import COLUMNS, CREATION_COLUMNS
+from burstlab.base.errors import UserError
+from burstlab.base.units import MIB
 from burstlab.cli.advise import show_advice
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.units import MIB
+from burstlab.topics.applications import advice_text
+from burstlab.topics.applications.advice import Choice, advise
+from burstlab.topics.applications.burst_model import Output
+from burstlab.topics.applications.layout_times import COLUMNS, CREATION_COLUMNS
 from support.planted import planted_study, stripes, verified
 from support.studies import burstlab
 
@@ -77,7 +77,7 @@ def test_without_creation_only_striping_is_compared(tmp_path):
         verified(planted_study(tmp_path, experiments, by_stripes({4: 1.5}, shared=3)))
     )
     assert advice.best == Choice(1, False, 4, MIB)
-    assert "Add 16 clients to file_creation" in " ".join(counsel.notes(advice))
+    assert "Add 16 clients to file_creation" in " ".join(advice_text.notes(advice))
 
 
 def test_the_default_is_not_called_best_while_a_faster_layout_is_uncosted(tmp_path):
@@ -85,14 +85,14 @@ def test_the_default_is_not_called_best_while_a_faster_layout_is_uncosted(tmp_pa
     results = verified(planted_study(tmp_path, experiments, by_stripes({0: 1.3}, shared=3)))
     advice = advice_for(results)
     assert advice.outcome == "undecided"
-    assert "could not be held against one shared file" in counsel.statement(advice, 0.1)
+    assert "could not be held against one shared file" in advice_text.statement(advice, 0.1)
 
 
 def test_one_client_can_be_advised_from_the_striping_experiment(tmp_path):
     striping = {"total_sizes": "64M", "stripe_counts": [1, 4, 16], "other_stripe_sizes": []}
     results = verified(planted_study(tmp_path, {"striping": striping}, by_stripes({16: 2})))
     assert (
-        counsel.command(advice_for(results, 1), "-my dir")
+        advice_text.command(advice_for(results, 1), "-my dir")
         == "lfs setstripe -c 16 -S 1M './-my dir'"
     )
     assert advice_for(results, 2).outcome == "outside"

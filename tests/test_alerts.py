@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from burstlab.cli.alert import alert
+from burstlab.base.errors import UserError
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.ledger import alerts
+from burstlab.topics.alerts import kept as alerts
+from burstlab.topics.alerts.commands import alert
 from support.studies import edit_config, make_study
 from support.synthetic import Model, fill, synthetic_study
 from support.watched import day, write_tables
@@ -184,7 +184,9 @@ def test_no_all_clear_without_measurements(tmp_path, capsys):
     assert "nothing has been measured" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("what", ["burstlab.cli.alert.out.print", "burstlab.ledger.alerts.publish"])
+@pytest.mark.parametrize(
+    "what", ["burstlab.topics.alerts.commands.out.print", "burstlab.topics.alerts.kept.publish"]
+)
 def test_an_alert_that_was_not_printed_or_recorded_comes_again(study, look, monkeypatch, what):
     def full(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")

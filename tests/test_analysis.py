@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from burstlab.analysis import striping, write_sharing
+from burstlab.base.units import MIB
 from burstlab.design.study import Study
-from burstlab.schema.journal import of_kind
-from burstlab.schema.sample import AT_LEAST, FAILED
-from burstlab.store.tables import read_table
-from burstlab.units import MIB
+from burstlab.formats.journal import of_kind
+from burstlab.formats.sample import AT_LEAST, FAILED
+from burstlab.results.tables import read_table
+from burstlab.topics.limits import striping, write_sharing
 from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
 
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from burstlab.cluster import cache
-from burstlab.cluster.outlook import outlook
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.project import ROOT
+from burstlab.formats import trace
+from burstlab.launch import cache
+from burstlab.launch.remaining_work import outlook
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.outputs import outputs_of
-from burstlab.project import ROOT
-from burstlab.schema import trace
 from support.machine import need_program
 from support.mounts import small_tmpfs, throttled
 from support.studies import (

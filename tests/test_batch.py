@@ -4,16 +4,16 @@ import time
 
 import pytest
 
-from burstlab.cluster import watch
-from burstlab.cluster.batch import advance
-from burstlab.cluster.preflight.trial import trial_study
-from burstlab.cluster.runtime import Runtime
-from burstlab.commands import CommandFailed
-from burstlab.errors import UserError
+from burstlab.base.commands import CommandFailed
+from burstlab.base.errors import UserError
+from burstlab.launch import watch
+from burstlab.launch.batch import advance
+from burstlab.launch.preflight.trial import trial_study
+from burstlab.launch.runtime import Runtime
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
-from burstlab.schedulers.base import Scheduler, State
-from burstlab.schedulers.registry import SCHEDULERS
+from burstlab.machine.schedulers.base import Scheduler, State
+from burstlab.machine.schedulers.registry import SCHEDULERS
 from support.studies import PAIRS, make_study
 
 DAY_S = 86400

@@ -7,14 +7,14 @@ import threading
 import pytest
 import zstandard
 
-from burstlab.filesystems import pagecache
-from burstlab.filesystems.base import ProbeFile
+from burstlab.base.units import GIB, KIB, MIB
+from burstlab.formats.plan import Instance, Layout, Writer
+from burstlab.formats.sample import FAILED, OK
+from burstlab.machine.filesystems import pagecache
+from burstlab.machine.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst, extents
 from burstlab.probe.payload import Payload
 from burstlab.probe.stream import StreamBurst, is_stream
-from burstlab.schema.plan import Instance, Layout, Writer
-from burstlab.schema.sample import FAILED, OK
-from burstlab.units import GIB, KIB, MIB
 
 
 def burst_of(size, paths, chunk=0, offset=0, payload=None, **settings):

@@ -14,20 +14,19 @@ from pathlib import Path
 
 import pytest
 
-from burstlab.census import crew, tally, walker
-from burstlab.census.record import load
-from burstlab.census.take import Options, take_census
-from burstlab.cluster import census_job
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB
 from burstlab.figures.census_catalog import CENSUS
 from burstlab.figures.stages import STAGES
-from burstlab.filesystems.lustre import layout
 from burstlab.ledger.ticket import Ticket
-from burstlab.report.census import describe_census
-from burstlab.schedulers.base import State
+from burstlab.machine.filesystems.lustre import layout
+from burstlab.machine.schedulers.base import State
+from burstlab.results.tables import read_table
 from burstlab.steps import census as step
-from burstlab.store.tables import read_table
-from burstlab.units import GIB, MIB
+from burstlab.topics.census import batch_job, tally, walker, worker_pool
+from burstlab.topics.census.record import load
+from burstlab.topics.census.section import describe_census
+from burstlab.topics.census.take import Options, take_census
 from support import lustre_double, pbs_double
 from support.cluster import slurm_cluster
 from support.iostat import add, recording
@@ -101,7 +100,7 @@ def test_histograms_by_count_and_bytes_for_each_top_level_directory(study, root)
 
 
 def test_it_agrees_with_find_however_the_work_is_shared(study, root, monkeypatch):
-    monkeypatch.setattr(crew, "BATCH", 7)
+    monkeypatch.setattr(worker_pool, "BATCH", 7)
     many(root / "wide", 700)
     for number in range(60):
         many(root / f"p{number % 4}/d{number}", 7)
@@ -278,7 +277,7 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
 def test_a_walk_that_hangs_says_where(study, root, monkeypatch):
     make(root / "slow/file")
     enter, notes = walker._enter, []
-    monkeypatch.setattr(crew, "SILENCE_S", 0.3)
+    monkeypatch.setattr(worker_pool, "SILENCE_S", 0.3)
     monkeypatch.setattr(walker, "_enter", lambda it: (time.sleep(not it.is_root), enter(it)))
     take_census(study, [root], Options(1), notes.append)
     assert f"in {root}/slow; still waiting" in notes[-1]
@@ -379,10 +378,10 @@ def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
     cancelled, notes = [], []
     monkeypatch.setattr(Ticket, "state", lambda _: State("queued", "TimeLimit", blocked=True))
     monkeypatch.setattr(Ticket, "cancel", lambda it: cancelled.append(it.id))
-    monkeypatch.setattr(census_job, "PATIENCE_S", 0.5)
-    job = census_job.CensusJob(study, "label", Ticket("slurm", "7", "name", str(study), 0))
+    monkeypatch.setattr(batch_job, "PATIENCE_S", 0.5)
+    job = batch_job.CensusJob(study, "label", Ticket("slurm", "7", "name", str(study), 0))
     with pytest.raises(UserError, match=r"gave up Slurm job 7, which cannot start \(TimeLimit"):
-        census_job.wait_for(job, 1000, notes.append)
+        batch_job.wait_for(job, 1000, notes.append)
     assert (cancelled, len(notes)) == (["7"], 1)
 
 

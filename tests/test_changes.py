@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from ruptures import Pelt
 
-from burstlab.analysis.year.levels import propose
+from burstlab.topics.history.levels import propose
 from support.histories import NOISES, day, history, judge, noise
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from burstlab.analysis.comparison import ALIKE, compare
-from burstlab.analysis.differences import differences
-from burstlab.analysis.intervals import BANDWIDTH
-from burstlab.analysis.sittings import timing_caveat
-from burstlab.cli import compare as command
+from burstlab.base.errors import UserError
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.stats.intervals import BANDWIDTH
+from burstlab.topics.compare import commands as command
+from burstlab.topics.compare.comparison import ALIKE, compare
+from burstlab.topics.compare.differences import differences
+from burstlab.topics.compare.time_confounding import timing_caveat
 from support.studies import burstlab, edit_config, make_study, measurements
 from support.synthetic import Model, fill, synthetic_study
 

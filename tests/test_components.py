@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import small_sites
-from burstlab.errors import UserError
-from burstlab.figures.canvas import FOOTER_COLUMNS
-from burstlab.figures.selection import scored
+from burstlab.base.errors import UserError
+from burstlab.plotting.canvas import FOOTER_COLUMNS
+from burstlab.plotting.selection import scored
 from support.pair_tables import BURST, analysed, fixed, pair_table, slowed
 
 

@@ -6,6 +6,8 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB, format_size, parse_duration, parse_size
 from burstlab.cli.main import app
 from burstlab.cli.plan import note_sorted_sweeps
 from burstlab.config.fields import Section
@@ -13,8 +15,6 @@ from burstlab.config.reference import reference
 from burstlab.design.creation import PRESETS, preset_names
 from burstlab.design.registry import Config
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.units import GIB, MIB, format_size, parse_duration, parse_size
 from support.studies import burstlab
 
 QUICK = (PRESETS / "quick.yaml").read_text()

@@ -15,10 +15,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from burstlab.cluster import cache
-from burstlab.cluster.runtime import choose_runtime
-from burstlab.errors import UserError
-from burstlab.project import ROOT
+from burstlab.base.errors import UserError
+from burstlab.base.project import ROOT
+from burstlab.launch import cache
+from burstlab.launch.runtime import choose_runtime
 from support.machine import lacking, need_program
 from support.studies import (
     burstlab,

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from burstlab.cluster.outlook import outlook
+from burstlab.base.errors import UserError
 from burstlab.design.custom.source import Source
 from burstlab.design.study import Study, run_of
-from burstlab.errors import UserError
+from burstlab.launch.remaining_work import outlook
 from burstlab.ledger.inventory import take_inventory
 from support.cluster import POLL, slurm_cluster
 from support.studies import (

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from burstlab.cli.darshan import import_darshan, import_projects, import_sacct
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, KIB, MIB
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.engine.wiring import Wiring
 from burstlab.figures.darshan_catalog import FIGURES, TABLES
-from burstlab.ledger.darshan import kept_files
-from burstlab.rules.wiring import Wiring
-from burstlab.units import GIB, KIB, MIB
+from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
+from burstlab.topics.darshan.kept import kept_files
 from support.darshan_logs import INPUT, analyse, configure, file_per_process, use, write_log
 from support.studies import burstlab, write_config
 from support.synthetic import Model, synthetic_study
@@ -276,7 +276,7 @@ def test_a_study_without_logs_has_no_such_stage(tmp_path):
     import_sacct(study, text_file(tmp_path / "sacct", SACCT))
     wiring = Wiring(Study.open(study), "analyse")
     assert not {*wiring.tables, *wiring.figures} & {*TABLES, *(it.name for it in FIGURES)}
-    modules = "burstlab.rules.wiring, burstlab.steps.report, burstlab.steps.darshan_harms"
+    modules = "burstlab.engine.wiring, burstlab.steps.report, burstlab.steps.darshan_harms"
     code = f"import sys, {modules}; sys.exit('darshan' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 

@@ -4,19 +4,19 @@ from random import Random
 import pytest
 from scipy import stats
 
-from burstlab.cluster.outlook import outlook
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
 from burstlab.design.creation import create_study
 from burstlab.design.planner import freeze, lay_out_run, one_round
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.filesystems import pagecache
+from burstlab.formats.plan import Plan, Storage, Target
+from burstlab.launch.remaining_work import outlook
 from burstlab.ledger.inventory import take_inventory
+from burstlab.machine.filesystems import pagecache
 from burstlab.probe.placement import ranks_of_clients
-from burstlab.schema.plan import Plan, Storage, Target
-from burstlab.units import GIB, MIB
 from support.studies import burstlab, make_study, write_config
 
 TITAN = Site(tuple(Target(f"t{n}", f"s{n % 48}") for n in range(336)), 336, 16)

@@ -7,17 +7,17 @@ from random import Random
 
 import pytest
 
+from burstlab.base.errors import UserError
+from burstlab.base.messages import ERROR_PREFIX
+from burstlab.base.publish import draft_beside, remove_old_drafts
+from burstlab.base.space import no_space
+from burstlab.bursts.importing import filing
+from burstlab.bursts.importing.pairs import read_pairs
+from burstlab.bursts.pairs import read_frame
 from burstlab.cli.imports import import_pairs
-from burstlab.errors import UserError
-from burstlab.importers import filing
-from burstlab.importers.pairs import read_pairs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import Job, list_jobs
-from burstlab.schema.publish import draft_beside, remove_old_drafts
-from burstlab.schema.space import no_space
-from burstlab.steps.messages import ERROR_PREFIX
-from burstlab.store.pairs import read_frame
-from burstlab.store.tables import read_table
+from burstlab.results.tables import read_table
 from faults import kinds_of_trial
 from soak import imports, probes
 from soak.children import Child, command

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from burstlab.filesystems.base import remove_job_folder
-from burstlab.filesystems.mounts import Mount, mount_of
-from burstlab.filesystems.registry import open_backend
-from burstlab.schema.plan import Layout, Storage
+from burstlab.formats.plan import Layout, Storage
+from burstlab.machine.filesystems.base import remove_job_folder
+from burstlab.machine.filesystems.mounts import Mount, mount_of
+from burstlab.machine.filesystems.registry import open_backend
 
 # Made up, in the format of proc_pid_mountinfo(5).
 MOUNTINFO = r"""21 1 254:0 / / rw,relatime - ext4 /dev/vda rw

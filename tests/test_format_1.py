@@ -5,17 +5,19 @@ import json
 import pandas as pd
 import pytest
 
-from burstlab.census import record
+from burstlab.base.errors import UserError
 from burstlab.design.study import Study
-from burstlab.devices import archive as recordings
-from burstlab.errors import UserError
-from burstlab.ledger import alerts, jobs
+from burstlab.formats import plan, runfile
+from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.outputs import assemble_application
-from burstlab.schema import darshan, plan, runfile
-from burstlab.store import observations
-from burstlab.store.darshan import Pseudonyms
 from burstlab.telemetry import archive as telemetry
+from burstlab.topics.alerts import kept as alerts
+from burstlab.topics.census import record
+from burstlab.topics.darshan import format as darshan
+from burstlab.topics.darshan.store import Pseudonyms
+from burstlab.topics.history import store as observations
+from burstlab.topics.iostat import store as recordings
 from support.kept import FORMAT_1, contents, copy_of_format_1, published
 from support.studies import burstlab
 

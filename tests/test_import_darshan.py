@@ -13,15 +13,15 @@ import pytest
 from darshan import DarshanReport
 from darshan.backend import cffi_backend as backend
 
-from burstlab.cli.darshan import import_darshan, import_projects, import_sacct
-from burstlab.errors import UserError
-from burstlab.importers.darshan import logs
-from burstlab.importers.darshan.header import Damaged
-from burstlab.importers.darshan.workers import in_children
-from burstlab.ledger.darshan import analysed_files, kept_files
-from burstlab.schema import darshan as schema
-from burstlab.store.darshan import read_logs
-from burstlab.units import GIB, MIB
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB
+from burstlab.topics.darshan import format as schema
+from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
+from burstlab.topics.darshan.importing import logs
+from burstlab.topics.darshan.importing.header import Damaged
+from burstlab.topics.darshan.importing.workers import in_children
+from burstlab.topics.darshan.kept import analysed_files, kept_files
+from burstlab.topics.darshan.store import read_logs
 from support.darshan_logs import INPUT, WHEEL, analyse, configure, file_per_process, use, write_log
 from support.studies import COMMAND, wait_until
 

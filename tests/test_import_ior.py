@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from burstlab.errors import UserError
-from burstlab.importers.filing import import_sources
-from burstlab.importers.ior import read_ior
-from burstlab.units import MIB
+from burstlab.base.errors import UserError
+from burstlab.base.units import MIB
+from burstlab.bursts.importing.filing import import_sources
+from burstlab.bursts.importing.ior import read_ior
 from support.studies import burstlab, pairs_of
 
 DATA = Path(__file__).parent / "data/ior"

@@ -6,13 +6,14 @@ import sys
 
 import pytest
 
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.table import MOST_ROWS, parse_table
+from burstlab.base.units import GIB
+from burstlab.bursts.importing import rows
 from burstlab.cli import imports
 from burstlab.cli.main import main
 from burstlab.config.server_map import read_server_map
-from burstlab.errors import UserError
-from burstlab.importers import iostat, rows
-from burstlab.textfiles.table import MOST_ROWS, parse_table
-from burstlab.units import GIB
+from burstlab.topics.iostat import importing
 from support.studies import burstlab
 from test_import_observations import TOKIO
 from test_textfiles import GOOD, PATH, run_import, saved
@@ -96,7 +97,7 @@ def test_too_many_rows_or_cells():
 
 def test_limits_on_what_files_add_up_to(tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "MOST_ROWS", 1)
-    monkeypatch.setattr(iostat, "MOST_SAMPLES", 1)
+    monkeypatch.setattr(importing, "MOST_SAMPLES", 1)
     with pytest.raises(UserError, match="rows together"):
         run_import("pairs", tmp_path / "study", *[saved(tmp_path, GOOD["pairs"])] * 2)
     with pytest.raises(UserError, match="over 1 samples"):

@@ -13,10 +13,10 @@ import typer
 
 from burstlab.cli import import_kinds
 from burstlab.cli.imports import import_pairs
+from burstlab.formats.documents import encode
 from burstlab.ledger import import_lock as locking
 from burstlab.ledger.import_lock import import_lock
 from burstlab.ledger.process import Process
-from burstlab.schema.documents import encode
 from support.kept import published
 from support.studies import COMMAND
 from test_textfiles import GOOD, run_import, saved

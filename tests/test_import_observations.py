@@ -4,13 +4,13 @@ import gzip
 
 import pytest
 
-from burstlab.cli.histories import import_observations, import_tokio
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.ledger.observations import keep, kept_files
-from burstlab.store.observations import read_kept
-from burstlab.units import GIB, MIB
+from burstlab.topics.history.commands import import_observations, import_tokio
+from burstlab.topics.history.kept import keep, kept_files
+from burstlab.topics.history.store import read_kept
 
 HEAD = "system,probe,start,bytes_per_s"
 ROWS = [f"fs,ior,2026-03-0{day}T02:00:00Z,{day}123456.789" for day in range(1, 6)]

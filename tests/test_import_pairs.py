@@ -6,9 +6,9 @@ import json
 import pandas as pd
 import pytest
 
-from burstlab.errors import UserError
-from burstlab.importers.filing import import_sources
-from burstlab.importers.pairs import read_pairs
+from burstlab.base.errors import UserError
+from burstlab.bursts.importing.filing import import_sources
+from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.ledger.inventory import take_inventory
 from support.pair_tables import import_table, pair_table, slowed
 from support.studies import burstlab, measurements, pairs_of

@@ -15,8 +15,8 @@ import pytest
 from packaging.requirements import Requirement
 
 from burstlab import __version__
-from burstlab.cluster import mpi
-from burstlab.project import ROOT
+from burstlab.base.project import ROOT
+from burstlab.launch import mpi
 from support.machine import need_program
 from support.studies import BIN, make_study, write_config
 

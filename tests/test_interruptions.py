@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from burstlab.base.project import ROOT
 from burstlab.ledger.inventory import take_inventory
-from burstlab.project import ROOT
 from support.studies import (
     BIN,
     COMMAND,

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from burstlab.analysis import intervals
-from burstlab.analysis.conditions import level_shift
-from burstlab.analysis.intervals import Estimate
+from burstlab.bursts.conditions import level_shift
+from burstlab.stats import intervals
+from burstlab.stats.intervals import Estimate
 
 
 def bounds(estimate):

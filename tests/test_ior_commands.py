@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB
 from burstlab.cli.ior import show_ior
 from burstlab.design import ior
-from burstlab.errors import UserError
-from burstlab.schema.plan import Instance, Layout, Storage, Writer
-from burstlab.units import GIB, MIB
+from burstlab.formats.plan import Instance, Layout, Storage, Writer
 from support.studies import burstlab, make_study, pairs_of, probe
 
 LUSTRE = Storage("lustre", "fs", "/my fs")

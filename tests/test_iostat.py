@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from burstlab.devices.choice import choose
-from burstlab.errors import UserError
-from burstlab.importers.iostat import Options, read_iostat
-from burstlab.ledger.recordings import kept_files
-from burstlab.report.devices import describe_devices
-from burstlab.units import KIB, MIB
+from burstlab.base.errors import UserError
+from burstlab.base.units import KIB, MIB
+from burstlab.topics.iostat.choice import choose
+from burstlab.topics.iostat.importing import Options, read_iostat
+from burstlab.topics.iostat.kept import kept_files
+from burstlab.topics.iostat.section import describe_devices
 from support.iostat import START, add, analysed, recording
 from support.machine import lacking, need_program, need_root
 from support.studies import burstlab, wait_until

@@ -7,7 +7,7 @@ import pytest
 
 from burstlab.design.base import Site
 from burstlab.design.planner import one_round
-from burstlab.schema.plan import Target
+from burstlab.formats.plan import Target
 from support.machine import need_program
 from support.mounts import small_tmpfs
 from support.studies import BIN, make_study, pairs_of, probe, probe_files, run_files

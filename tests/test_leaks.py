@@ -21,21 +21,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.text import Text
 
-from burstlab.analysis.provenance import gather
-from burstlab.census.take import Options, take_census
-from burstlab.cli.darshan import import_darshan, import_projects, import_sacct
-from burstlab.cluster.measure import claim_next, execute
-from burstlab.cluster.runtime import Runtime
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB
+from burstlab.bursts.provenance import gather
 from burstlab.design.study import Study
-from burstlab.errors import UserError
 from burstlab.figures.stages import STAGES
+from burstlab.formats import runfile
+from burstlab.formats.masking import Secrets, masked
+from burstlab.launch.measure import claim_next, execute
+from burstlab.launch.runtime import Runtime
 from burstlab.ledger.inventory import take_inventory
 from burstlab.packing.transfer import pack, unpack
-from burstlab.schema import runfile
-from burstlab.schema.masking import Secrets, masked
+from burstlab.results.pseudonyms import Names
 from burstlab.steps import figure, report
-from burstlab.store.pseudonyms import Names
-from burstlab.units import GIB
+from burstlab.topics.census.take import Options, take_census
+from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
 from support.darshan_logs import file_per_process, write_log
 from support.kept import contents, copy_of_format_1, published
 from support.studies import BIN, burstlab, edit_config, make_study, probe

@@ -14,18 +14,18 @@ from dataclasses import replace
 import h5py
 import pytest
 
+from burstlab.base.errors import UserError
+from burstlab.base.publish import publish
 from burstlab.design.creation import create_study
 from burstlab.design.planner import freeze
 from burstlab.design.site import survey
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.formats import journal, runfile
+from burstlab.formats.seal import assemble, file_run
 from burstlab.ledger import jobs
 from burstlab.ledger.coverage import left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.process import Process
-from burstlab.schema import journal, runfile
-from burstlab.schema.publish import publish
-from burstlab.schema.seal import assemble, file_run
 from support.machine import need_program
 from support.studies import burstlab, edit_config, make_study, measurements, probe, run_files, until
 from support.synthetic import Model, analyse, fill, synthetic_study

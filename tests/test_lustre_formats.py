@@ -8,16 +8,21 @@ from pathlib import Path
 
 import pytest
 
-from burstlab.cluster.preflight.quota import Room, parse_quota
+from burstlab.base.errors import UserError
+from burstlab.base.project import ROOT
+from burstlab.base.units import KIB, MIB
 from burstlab.config.model import Filesystem
 from burstlab.design.targets import configured_servers
-from burstlab.errors import UserError
-from burstlab.filesystems.lustre import ioctls
-from burstlab.filesystems.lustre.client import ROOT_VARIABLE, Client, client_version
-from burstlab.filesystems.lustre.layout import decode, request
-from burstlab.filesystems.lustre.names import ost_index, ost_indices, plain_nid, server_names
-from burstlab.project import ROOT
-from burstlab.units import KIB, MIB
+from burstlab.launch.preflight.quota import Room, parse_quota
+from burstlab.machine.filesystems.lustre import ioctls
+from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE, Client, client_version
+from burstlab.machine.filesystems.lustre.layout import decode, request
+from burstlab.machine.filesystems.lustre.names import (
+    ost_index,
+    ost_indices,
+    plain_nid,
+    server_names,
+)
 from support.lustre_double import DATA, OSTS, captured, osc_file, unpack_tree
 
 both_versions = pytest.mark.parametrize("version", ["2.15.8", "2.17.0"])
@@ -126,7 +131,7 @@ def test_unwell_osts(client, tmp_path, monkeypatch):
 
 def test_an_ost_that_never_answers_holds_nobody_up(client, monkeypatch):
     mounted, never = client("2.15.8"), threading.Event()
-    monkeypatch.setattr("burstlab.filesystems.lustre.client._ANSWER_S", 2)
+    monkeypatch.setattr("burstlab.machine.filesystems.lustre.client._ANSWER_S", 2)
     monkeypatch.setattr(Client, "_available_bytes", lambda _, index: index == 3 and never.wait())
     assert {it.index: it.unusable for it in mounted.osts() if it.unusable} == {3: "gave no answer"}
     never.set()

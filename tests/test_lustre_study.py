@@ -9,13 +9,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from burstlab.cluster.outlook import outlook
+from burstlab.base.errors import UserError
 from burstlab.design.site import survey
-from burstlab.errors import UserError
-from burstlab.filesystems.lustre.client import ROOT_VARIABLE
+from burstlab.formats.plan import Instance, Layout, Target, Writer
+from burstlab.launch.remaining_work import outlook
 from burstlab.ledger.inventory import take_inventory
+from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE
 from burstlab.probe.detour import avoiding
-from burstlab.schema.plan import Instance, Layout, Target, Writer
 from support import lustre_double
 from support.lustre_double import OSTS, osc_file, unpack_tree
 from support.machine import lacking, need_root

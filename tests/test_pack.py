@@ -13,23 +13,23 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from burstlab.cli.darshan import import_darshan
-from burstlab.cluster.measure import claim_next
-from burstlab.cluster.outlook import outlook
-from burstlab.cluster.runtime import Runtime
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB
 from burstlab.design.study import Study, run_of
-from burstlab.errors import UserError
-from burstlab.ledger import observations
+from burstlab.engine.wiring import Wiring
+from burstlab.launch.measure import claim_next
+from burstlab.launch.remaining_work import outlook
+from burstlab.launch.runtime import Runtime
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.packed import runs_due
 from burstlab.ledger.ticket import Ticket
 from burstlab.packing.transfer import pack, unpack
-from burstlab.rules.wiring import Wiring
-from burstlab.store.darshan import probed_mounts, read_logs
-from burstlab.store.observations import encode
 from burstlab.telemetry.kept import folder_of
-from burstlab.units import GIB
+from burstlab.topics.darshan.commands import import_darshan
+from burstlab.topics.darshan.store import probed_mounts, read_logs
+from burstlab.topics.history import kept as observations
+from burstlab.topics.history.store import encode
 from support.darshan_logs import file_per_process, write_log
 from support.machine import need_program
 from support.studies import edit_config, make_study, probe

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from burstlab.analysis.predictable import _instance_gains
-from burstlab.topology.numbering import in_order, target_numbers
+from burstlab.machine.topology.numbering import in_order, target_numbers
+from burstlab.topics.variation.predictable import _instance_gains
 from support.pair_tables import MONDAY, analysed, fixed, pair_table, slowed
 
 

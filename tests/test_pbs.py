@@ -6,11 +6,11 @@ import shutil
 import pandas as pd
 import pytest
 
-from burstlab.cluster.batch import request_for, submit_script
-from burstlab.commands import Answer, CommandFailed
+from burstlab.base.commands import Answer, CommandFailed
 from burstlab.config.model import Scheduling
-from burstlab.schedulers import pbs
-from burstlab.schedulers.base import FORGOTTEN
+from burstlab.launch.batch import request_for, submit_script
+from burstlab.machine.schedulers import pbs
+from burstlab.machine.schedulers.base import FORGOTTEN
 from support import pbs_double
 from support.cluster import FAST, POLL, slurm_cluster
 from support.studies import jobs_started, probe_files, until, wait_until, with_fault, write_config

@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from burstlab.base.units import KIB, MIB
 from burstlab.design.study import Study
-from burstlab.filesystems import pagecache
 from burstlab.ledger import jobs
 from burstlab.ledger.inventory import take_inventory
-from burstlab.units import KIB, MIB
+from burstlab.machine.filesystems import pagecache
 from support.machine import need_program
 from support.mounts import small_tmpfs
 from support.studies import (

@@ -14,6 +14,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.rows import parse_rows
+from burstlab.base.textfiles.table import parse_table
+from burstlab.base.textfiles.text import read_text
+from burstlab.base.units import parse_size
+from burstlab.bursts.importing.ior import read_ior
+from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.config.model import Filesystem
 from burstlab.config.server_map import read_server_map
 from burstlab.design.base import Site
@@ -24,22 +31,15 @@ from burstlab.design.registry import EXPERIMENTS, Config
 from burstlab.design.site import obstacles
 from burstlab.design.study import Study
 from burstlab.design.targets import choose
-from burstlab.errors import UserError
-from burstlab.importers.darshan.projects import read_map
-from burstlab.importers.darshan.sacct import read_sacct
-from burstlab.importers.ior import read_ior
-from burstlab.importers.observations import read_history
-from burstlab.importers.pairs import read_pairs
-from burstlab.schema.plan import Plan, Storage, Target
-from burstlab.store.darshan import Pseudonyms
+from burstlab.formats.plan import Plan, Storage, Target
+from burstlab.machine.topology import hosts
+from burstlab.machine.topology.model import parse_topology
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
-from burstlab.textfiles.rows import parse_rows
-from burstlab.textfiles.table import parse_table
-from burstlab.textfiles.text import read_text
-from burstlab.topology import hosts
-from burstlab.topology.model import parse_topology
-from burstlab.units import parse_size
+from burstlab.topics.darshan.importing.projects import read_map
+from burstlab.topics.darshan.importing.sacct import read_sacct
+from burstlab.topics.darshan.store import Pseudonyms
+from burstlab.topics.history.read import read_history
 
 DATA = Path(__file__).parent / "data"
 PATH = Path("file.csv")

@@ -11,13 +11,13 @@ from html.parser import HTMLParser
 import pandas as pd
 import pytest
 
+from burstlab.base.errors import UserError
+from burstlab.base.project import ROOT
 from burstlab.cli.export import export
 from burstlab.design.study import Study
-from burstlab.errors import UserError
 from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS
-from burstlab.project import ROOT
-from burstlab.schema.journal import of_kind
-from burstlab.store import tables
+from burstlab.formats.journal import of_kind
+from burstlab.results import tables
 from support.machine import need_program
 from support.studies import BIN, burstlab, edit_config, write_config
 from support.synthetic import EXPERIMENTS, Model, fill, synthetic_study

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from burstlab.cli.passed_on import for_measuring
-from burstlab.project import ROOT
+from burstlab.base.project import ROOT
+from burstlab.engine.passed_on import for_measuring
 from support.studies import (
     BIN,
     PAIRS,

@@ -10,11 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.bursts import collect, pairs
+from burstlab.engine import warm
+from burstlab.formats import runfile
 from burstlab.ledger.inventory import take_inventory
-from burstlab.schema import runfile
-from burstlab.steps import collect, warm
-from burstlab.store import pairs, parsed, tables
+from burstlab.results import parsed, tables
 from support.pair_tables import analyse_variation, import_table, pair_table, slowed
 from support.studies import wait_until
 
@@ -34,7 +35,7 @@ def test_batches_several_readers_and_parsed_copies(study, monkeypatch):
     plain = results(study)
     monkeypatch.setattr(collect, "_MANY_FILES", 1)
     monkeypatch.setattr(pairs, "_BATCH_PAIRS", 44)
-    monkeypatch.setattr("burstlab.analysis.blocks._PART", 13)
+    monkeypatch.setattr("burstlab.topics.variation.blocks._PART", 13)
     monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 5)
     monkeypatch.setattr(tables, "_LARGE_BYTES", 0)
     assert results(study) == plain

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from burstlab.design.study import Study
-from burstlab.schedulers.slurm import Slurm
-from burstlab.schema import trace
+from burstlab.formats import trace
+from burstlab.machine.schedulers.slurm import Slurm
 from support.cluster import FAST, POLL, child_of, slurm_cluster
 from support.studies import (
     edit_config,

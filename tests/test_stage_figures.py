@@ -6,14 +6,14 @@ from datetime import timedelta
 
 import pytest
 
-from burstlab.census.record import Census, keep
-from burstlab.census.tally import STRIPES, Inode, Tally
 from burstlab.figures.catalog import EMPTY
 from burstlab.figures.stages import STAGES
-from burstlab.report.census import describe_census
-from burstlab.report.devices import describe_devices
+from burstlab.results.tables import read_table
 from burstlab.steps import census, figure
-from burstlab.store.tables import read_table
+from burstlab.topics.census.record import Census, keep
+from burstlab.topics.census.section import describe_census
+from burstlab.topics.census.tally import STRIPES, Inode, Tally
+from burstlab.topics.iostat.section import describe_devices
 from support.iostat import START, add, analysed, recording
 
 ROOT = {"/r": {"type": "lustre", "options": "rw,noatime"}}

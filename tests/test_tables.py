@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from burstlab.store.tables import to_csv
+from burstlab.results.tables import to_csv
 
 
 @pytest.mark.parametrize(

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from burstlab.base.errors import UserError
 from burstlab.cli.telemetry import show_features
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.importers import telemetry as importer
 from burstlab.ledger.inventory import take_inventory
+from burstlab.machine.topology.model import Topology, best_topology, parse_topology
+from burstlab.machine.topology.radius import job_radius
 from burstlab.telemetry import archive
+from burstlab.telemetry import importing as importer
 from burstlab.telemetry.features import COLUMNS, features
 from burstlab.telemetry.kept import kept_files
-from burstlab.topology.model import Topology, best_topology, parse_topology
-from burstlab.topology.radius import job_radius
 from support.studies import burstlab, write_config
 from support.telemetry import T0, imported, lctl_dl, lfs_df, lmt, vector
 

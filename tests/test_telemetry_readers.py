@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
 from burstlab.telemetry.failover import overloaded_servers
 from support.studies import burstlab
 from support.telemetry import (

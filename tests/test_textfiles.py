@@ -9,25 +9,25 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.rows import parse_rows
+from burstlab.base.textfiles.table import parse_table
+from burstlab.base.textfiles.text import MOST_BYTES, read_log, read_text
+from burstlab.bursts.importing.ior_output import parse_results
+from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.cli import imports as commands
 from burstlab.cli.import_kinds import imports
 from burstlab.config.server_map import read_server_map
 from burstlab.design.creation import PRESETS
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.importers.darshan.projects import read_map
-from burstlab.importers.darshan.sacct import read_sacct
-from burstlab.importers.ior_output import parse_results
-from burstlab.importers.iostat import Options, read_iostat
-from burstlab.importers.pairs import read_pairs
 from burstlab.ledger.inventory import take_inventory
-from burstlab.store.darshan import Pseudonyms
+from burstlab.machine.topology.model import parse_topology
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
-from burstlab.textfiles.rows import parse_rows
-from burstlab.textfiles.table import parse_table
-from burstlab.textfiles.text import MOST_BYTES, read_log, read_text
-from burstlab.topology.model import parse_topology
+from burstlab.topics.darshan.importing.projects import read_map
+from burstlab.topics.darshan.importing.sacct import read_sacct
+from burstlab.topics.darshan.store import Pseudonyms
+from burstlab.topics.iostat.importing import Options, read_iostat
 
 DATA = Path(__file__).parent / "data"
 PATH = Path("file.csv")

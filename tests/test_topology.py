@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from burstlab.errors import UserError
-from burstlab.textfiles.text import read_text
-from burstlab.topology.hosts import expand, host_key, one_name_each
-from burstlab.topology.model import best_topology, parse_topology
-from burstlab.topology.networks import Dragonfly, Grid
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.text import read_text
+from burstlab.machine.topology.hosts import expand, host_key, one_name_each
+from burstlab.machine.topology.model import best_topology, parse_topology
+from burstlab.machine.topology.networks import Dragonfly, Grid
 
 CAPTURED = Path(__file__).parent / "data/slurm"
 PUBLIC = Path(__file__).parents[2] / "shared/public/site-tools"

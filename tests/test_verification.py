@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from burstlab.analysis.applications import cases_of, verify
-from burstlab.analysis.behaviours import _locality, _outcome, carry_over
-from burstlab.analysis.intervals import combination, geometric_mean, ratio
+from burstlab.stats.intervals import combination, geometric_mean, ratio
+from burstlab.topics.applications.applications import cases_of, verify
+from burstlab.topics.applications.behaviours import _locality, _outcome, carry_over
 from support.planted import physical, planted_study, stripes, verified
 
 PROBES = {

@@ -11,17 +11,17 @@ import pytest
 from scipy import stats
 
 import tokio
-from burstlab.analysis.year.daily import COLUMNS as DAILY_COLUMNS
-from burstlab.analysis.year.observations import select
-from burstlab.analysis.year.regions import History, Windows
-from burstlab.config.year import Rows
+from burstlab.base.units import DAY_S
 from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
 from burstlab.report.contents import YEAR_TABLES
-from burstlab.report.year import describe_year
+from burstlab.results.tables import read_table, write_table
 from burstlab.steps import changes, figure, observations, trends
-from burstlab.store.observations import with_all_columns
-from burstlab.store.tables import read_table, write_table
-from burstlab.units import DAY_S
+from burstlab.topics.history.daily import COLUMNS as DAILY_COLUMNS
+from burstlab.topics.history.observations import select
+from burstlab.topics.history.regions import History, Windows
+from burstlab.topics.history.section import describe_year
+from burstlab.topics.history.settings import Rows
+from burstlab.topics.history.store import with_all_columns
 from support.histories import day, history
 from support.studies import burstlab
 

@@ -10,9 +10,9 @@ import time
 import traceback
 from pathlib import Path
 
+from burstlab.base.messages import ERROR_PREFIX
 from burstlab.cli.main import main
 from burstlab.ledger.process import Process
-from burstlab.steps.messages import ERROR_PREFIX
 
 _CALLS = {
     *("open", "os.link", "os.rename", "os.remove", "os.mkdir", "os.rmdir"),

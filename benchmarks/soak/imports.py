@@ -6,8 +6,8 @@ import shutil
 import signal
 from datetime import timedelta
 
+from burstlab.base.project import ROOT
 from burstlab.cli.main import app
-from burstlab.project import ROOT
 from soak.children import Child, command, count_points, send, signalled_at
 from soak.disks import PAGE_BYTES, own_disk
 from support import iostat, telemetry

@@ -9,12 +9,12 @@ from itertools import pairwise
 
 from burstlab.cli import main as cli
 from burstlab.cli import run as driver
-from burstlab.cluster.measure import measure
-from burstlab.cluster.runtime import Runtime
 from burstlab.design.study import Study
+from burstlab.formats import journal, runfile
+from burstlab.launch.measure import measure
+from burstlab.launch.runtime import Runtime
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
-from burstlab.schema import journal, runfile
 from soak.children import Child, command, count_points, send, signalled_at, wait_until, words_of
 from soak.disks import own_disk
 from soak.imports import write_input

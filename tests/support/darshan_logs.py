@@ -9,12 +9,13 @@ from pathlib import Path
 import darshan
 from darshan.backend import cffi_backend as backend
 
+from burstlab.bursts import collect
 from burstlab.design.study import Study
 from burstlab.figures.darshan_catalog import FINDINGS, TABLES
-from burstlab.ledger.darshan import kept_files
 from burstlab.ledger.inventory import take_inventory
-from burstlab.steps import collect, conditions, darshan_harms, darshan_jobs, instances
-from burstlab.store.tables import read_table
+from burstlab.results.tables import read_table
+from burstlab.steps import conditions, darshan_harms, darshan_jobs, instances
+from burstlab.topics.darshan.kept import kept_files
 
 WHEEL = Path(darshan.__file__).parent
 INPUT = WHEEL / "tests/input"

@@ -161,7 +161,7 @@ def measure_waiting(folder, seconds):
 
 def ignore_placement(target):
     """Every file lands on `target`, whatever was asked."""
-    from burstlab.filesystems.directories import Directories
+    from burstlab.machine.filesystems.directories import Directories
 
     real = Directories._part
     Directories._part = lambda self, _, name, position: real(self, target, name, position)

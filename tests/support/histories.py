@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from burstlab.analysis.provenance import FACTS
-from burstlab.analysis.year.changes import TIMES, change_table, fit_levels
-from burstlab.analysis.year.observations import select
-from burstlab.analysis.year.regression import finding, history_table
-from burstlab.config.year import Changes, Rows
-from burstlab.store.observations import with_all_columns
-from burstlab.store.times import epoch_seconds, iso_times
+from burstlab.base.times import epoch_seconds, iso_times
+from burstlab.bursts.provenance import FACTS
+from burstlab.topics.history.changes import TIMES, change_table, fit_levels
+from burstlab.topics.history.observations import select
+from burstlab.topics.history.regression import finding, history_table
+from burstlab.topics.history.settings import Changes, Rows
+from burstlab.topics.history.store import with_all_columns
 
 FIRST_DAY = pd.Timestamp("2025-01-01T03:00:00Z")
 NOISES = ("dips", "lingering", "skewed", "student")

@@ -3,11 +3,11 @@
 import contextlib
 from datetime import UTC, datetime, timedelta
 
-from burstlab.cli.devices import import_iostat
-from burstlab.config.devices import Devices
 from burstlab.figures.device_catalog import DEVICES
+from burstlab.results.tables import read_table
 from burstlab.steps import devices as step
-from burstlab.store.tables import read_table
+from burstlab.topics.iostat.commands import import_iostat
+from burstlab.topics.iostat.settings import Devices
 
 START = datetime(2026, 3, 14, 12, tzinfo=UTC)
 ISO = "%Y-%m-%dT%H:%M:%S%z"

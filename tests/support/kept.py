@@ -9,18 +9,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstlab.census import record
-from burstlab.census.tally import Tally
 from burstlab.design.study import Study
-from burstlab.devices import archive as recordings
-from burstlab.ledger import censuses, observations, topologies
-from burstlab.ledger.alerts import read_told
+from burstlab.formats import runfile
+from burstlab.ledger import topologies
 from burstlab.ledger.inventory import take_inventory
-from burstlab.ledger.recordings import kept_files as kept_recordings
-from burstlab.schema import runfile
-from burstlab.store import darshan
-from burstlab.store.observations import read_kept
 from burstlab.telemetry.archive import Archive
+from burstlab.topics.alerts.kept import read_told
+from burstlab.topics.census import kept as censuses
+from burstlab.topics.census import record
+from burstlab.topics.census.tally import Tally
+from burstlab.topics.darshan import store as darshan
+from burstlab.topics.history import kept as observations
+from burstlab.topics.history.store import read_kept
+from burstlab.topics.iostat import store as recordings
+from burstlab.topics.iostat.kept import kept_files as kept_recordings
 
 FORMAT_1 = Path(__file__).parents[1] / "data/format-1"
 _STILL_WRITTEN = (".log", ".jsonl", ".done", ".rank", ".trace")

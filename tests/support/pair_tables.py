@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from burstlab.bursts import collect
+from burstlab.bursts.importing.filing import import_sources
+from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.design.study import Study
-from burstlab.importers.filing import import_sources
-from burstlab.importers.pairs import read_pairs
 from burstlab.ledger import topologies
 from burstlab.ledger.inventory import take_inventory
+from burstlab.results.tables import read_table
 from burstlab.steps import (
     calendar,
-    collect,
     components,
     conditions,
     instances,
@@ -29,7 +30,6 @@ from burstlab.steps import (
     scores,
     target_pattern,
 )
-from burstlab.store.tables import read_table
 
 BURST = 64 * 2**20
 MONDAY = pd.Timestamp("2026-01-05", tz="UTC").timestamp()

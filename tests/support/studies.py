@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.cluster.measure import measure
-from burstlab.cluster.runtime import Runtime, with_applications
+from burstlab.base.errors import UserError
+from burstlab.bursts.export import pair_rows
 from burstlab.design.study import Study, run_of
-from burstlab.errors import UserError
+from burstlab.formats import runfile
+from burstlab.launch.measure import measure
+from burstlab.launch.runtime import Runtime, with_applications
 from burstlab.ledger.inventory import take_inventory
-from burstlab.schema import runfile
-from burstlab.store.export import pair_rows
 
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-P", "-m", "burstlab"]

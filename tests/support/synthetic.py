@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from burstlab.base.units import MIB
+from burstlab.bursts import collect
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
 from burstlab.design.planner import freeze
+from burstlab.formats.plan import Storage, Target
+from burstlab.formats.sample import OK, Sample
+from burstlab.formats.seal import assemble, file_run
 from burstlab.ledger.inventory import take_inventory
-from burstlab.schema.plan import Storage, Target
-from burstlab.schema.sample import OK, Sample
-from burstlab.schema.seal import assemble, file_run
 from burstlab.steps import (
     bottleneck,
-    collect,
     conditions,
     instances,
     outliers,
@@ -26,7 +27,6 @@ from burstlab.steps import (
     striping,
     write_sharing,
 )
-from burstlab.units import MIB
 from support.studies import make_study
 
 EXPERIMENTS = {

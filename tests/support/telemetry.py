@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from burstlab.importers.telemetry import Options, import_telemetry
 from burstlab.telemetry.features import features
+from burstlab.telemetry.importing import Options, import_telemetry
 
 T0 = 1_772_366_400  # 2026-03-01T12:00:00Z
 _LMT_TABLES = {

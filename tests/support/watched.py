@@ -4,11 +4,11 @@ import contextlib
 
 import pandas as pd
 
-from burstlab.ledger.analysed import WATCHED, basis
+from burstlab.base.units import format_time
 from burstlab.ledger.inventory import take_inventory
+from burstlab.results.tables import write_table
 from burstlab.steps import analysed
-from burstlab.store.tables import write_table
-from burstlab.units import format_time
+from burstlab.topics.alerts.analysed import WATCHED, basis
 
 NEW_YEAR = 1_704_067_200
 _USUAL = {

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from burstlab.base.units import GIB, KIB, MIB
 from burstlab.config.fields import Count, Counts, Directions, Duration, Pause, Size, Sizes, Text
 from burstlab.design.base import (
     Experiment,
@@ -14,8 +15,7 @@ from burstlab.design.base import (
     share_of,
     unstriped,
 )
-from burstlab.schema.plan import HDF5, MPI_IO, POSIX, Instance, Layout, Target, Writer
-from burstlab.units import GIB, KIB, MIB
+from burstlab.formats.plan import HDF5, MPI_IO, POSIX, Instance, Layout, Target, Writer
 
 __all__ = [
     "GIB",

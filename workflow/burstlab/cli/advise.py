@@ -7,18 +7,9 @@ from typing import TypeVar
 
 import pandas as pd
 
-from burstlab.analysis import counsel
-from burstlab.analysis.advice import TOO_FEW, Advice, advise
-from burstlab.analysis.burst_model import WANTED_EFFICIENCY
-from burstlab.cli.checks import parsed_option
-from burstlab.cli.profiles import find_profile
-from burstlab.cli.snakemake import run_phase
-from burstlab.cli.terminal import new_table, note, out
-from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.ledger.analysed import Analysed
-from burstlab.store.tables import read_table
-from burstlab.units import (
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import new_table, note, out
+from burstlab.base.units import (
     counted,
     format_rate,
     format_seconds,
@@ -27,6 +18,15 @@ from burstlab.units import (
     parse_size,
     percent,
 )
+from burstlab.design.command_checks import parsed_option
+from burstlab.design.study import Study
+from burstlab.engine.phases import run_phase
+from burstlab.launch.profiles import find_profile
+from burstlab.results.tables import read_table
+from burstlab.topics.alerts.analysed import Analysed
+from burstlab.topics.applications import advice_text
+from burstlab.topics.applications.advice import TOO_FEW, Advice, advise
+from burstlab.topics.applications.burst_model import WANTED_EFFICIENCY
 
 T = TypeVar("T", int, float)
 
@@ -52,7 +52,7 @@ def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
 
 
 def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes: int) -> None:
-    out.print(counsel.out_of_range(times, nodes, node_bytes))
+    out.print(advice_text.out_of_range(times, nodes, node_bytes))
     rows = times[times["experiment"] == "layouts"]
     clients = sorted({*map(int, rows["nodes"]), nodes})
     sizes = [
@@ -73,7 +73,7 @@ def _show_model(advice: Advice, compute_s: float | None, buffer_bytes: int | Non
     out.print(f"\nBurst model, with {computing} and a buffer of {held} on each node:\n")
     interval = f"Interval for {percent(WANTED_EFFICIENCY)}"
     table = new_table("Bandwidth a node", "Writes", "Stall", "Efficiency", interval)
-    for row in counsel.burst_model(advice, compute_s, buffer_bytes).itertuples():
+    for row in advice_text.burst_model(advice, compute_s, buffer_bytes).itertuples():
         table.add_row(
             f"{format_rate(row.node_bytes_per_s)} ({row.day})",
             row.writes,
@@ -107,11 +107,11 @@ def show_advice(
     out.print(
         f"For {format_size(node_bytes)} from each of {counted(nodes, 'node')}, on {system}:\n"
     )
-    out.print(counsel.statement(advice, practical_size))
-    if command := counsel.command(advice, directory):
+    out.print(advice_text.statement(advice, practical_size))
+    if command := advice_text.command(advice, directory):
         out.print(f"\nBefore the files are created{', in their directory' * (directory == '.')}:\n")
         out.print(f"  {command}")
     if advice.outcome != TOO_FEW:
-        out.print("", *(f"- {it}" for it in counsel.notes(advice)), sep="\n")
+        out.print("", *(f"- {it}" for it in advice_text.notes(advice)), sep="\n")
         _show_model(advice, compute_s, buffer_bytes)
     return True

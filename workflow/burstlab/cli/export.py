@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from burstlab.cli.checks import check_output
-from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.units import counted
+from burstlab.bursts.export import export_pairs
+from burstlab.design.command_checks import check_output
 from burstlab.design.study import Study
 from burstlab.ledger.inventory import take_inventory
-from burstlab.store.export import export_pairs
-from burstlab.units import counted
 
 
 def export(study: Study, file: Path) -> None:

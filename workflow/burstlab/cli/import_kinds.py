@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from burstlab.cli.options import Campaign, Files, Folder, SiteZone, System, Zone
-from burstlab.cli.terminal import note
+from burstlab.base.options import Campaign, Files, Folder, SiteZone, System, Zone
+from burstlab.base.terminal import note
 from burstlab.ledger.import_lock import import_lock
 
 imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a study, new or not.")
@@ -48,7 +48,7 @@ def import_observations(
     ] = False,
 ) -> None:
     """Import a benchmark's history: CSV with a start and a bandwidth for every result."""
-    from burstlab.cli import histories as command
+    from burstlab.topics.history import commands as command
 
     with import_lock(study, note):
         command.import_observations(study, files, timezone, synthetic)
@@ -57,7 +57,7 @@ def import_observations(
 @imports.command("tokio")
 def import_tokio(study: Folder, files: Files) -> None:
     """Import the summary files of the TOKIO year (Lockwood et al. 2018), or a folder of them."""
-    from burstlab.cli import histories as command
+    from burstlab.topics.history import commands as command
 
     with import_lock(study, note):
         command.import_tokio(study, files)
@@ -92,7 +92,7 @@ def import_darshan(
     ] = None,
 ) -> None:
     """Import Darshan logs. Only new ones are read, and damaged ones are named and skipped."""
-    from burstlab.cli import darshan as command
+    from burstlab.topics.darshan import commands as command
 
     with import_lock(study, note):
         command.import_darshan(study, logs, anonymise, application, nodes, processes)
@@ -101,7 +101,7 @@ def import_darshan(
 @imports.command("sacct")
 def import_sacct(study: Folder, files: Files, anonymise: Anonymise = False) -> None:
     """Import sacct's output, for the projects, nodes and coverage of Darshan logs."""
-    from burstlab.cli import darshan as command
+    from burstlab.topics.darshan import commands as command
 
     with import_lock(study, note):
         command.import_sacct(study, files, anonymise)
@@ -110,7 +110,7 @@ def import_sacct(study: Folder, files: Files, anonymise: Anonymise = False) -> N
 @imports.command("projects")
 def import_projects(study: Folder, files: Files, anonymise: Anonymise = False) -> None:
     """Import a table that gives the project of each job, user or executable in Darshan logs."""
-    from burstlab.cli import darshan as command
+    from burstlab.topics.darshan import commands as command
 
     with import_lock(study, note):
         command.import_projects(study, files, anonymise)
@@ -139,7 +139,7 @@ def import_telemetry(
 ) -> None:
     """Import a site's monitoring: LMT, mmperfmon, Lustre's stats, lfs df, lctl dl -t or CSV."""
     from burstlab.cli import telemetry as command
-    from burstlab.importers.telemetry import Options
+    from burstlab.telemetry.importing import Options
 
     with import_lock(study, note):
         command.import_telemetry(study, files, Options(timezone, time, filesystem, system))
@@ -167,7 +167,7 @@ def import_iostat(
     ] = False,
 ) -> None:
     """Import the servers' device activity: iostat's text or JSON."""
-    from burstlab.cli import devices as command
+    from burstlab.topics.iostat import commands as command
 
     with import_lock(study, note):
         command.import_iostat(

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from burstlab.cli.checks import checked_timezone
-from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.textfiles.text import MOST_MAP_BYTES, decode, read_bytes
+from burstlab.base.units import counted
+from burstlab.bursts.importing import filing
+from burstlab.bursts.importing.ior import read_ior
+from burstlab.bursts.importing.ior_twins import refuse_twins
+from burstlab.bursts.importing.pairs import read_pairs
+from burstlab.bursts.importing.rows import LONGEST_NAME, Source
 from burstlab.config.model import check_campaign
+from burstlab.design.command_checks import checked_timezone
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.importers import filing
-from burstlab.importers.ior import read_ior
-from burstlab.importers.ior_twins import refuse_twins
-from burstlab.importers.pairs import read_pairs
-from burstlab.importers.rows import LONGEST_NAME, Source
-from burstlab.importers.zone import keeping_zone
 from burstlab.ledger import topologies
-from burstlab.textfiles.text import MOST_MAP_BYTES, decode, read_bytes
-from burstlab.topology.model import parse_topology
-from burstlab.units import counted
+from burstlab.ledger.zone import keeping_zone
+from burstlab.machine.topology.model import parse_topology
 
 
 def _import(

@@ -1,17 +1,17 @@
 """`plan --ior`: a run's instances as IOR commands."""
 
-from burstlab.cli.terminal import out
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import out
+from burstlab.base.units import listed
 from burstlab.design import ior
 from burstlab.design.application import Launched
 from burstlab.design.cost import schedule
 from burstlab.design.planner import planned_run
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.formats.plan import Run, RunKey, Storage
 from burstlab.ledger.inventory import Inventory, take_inventory
 from burstlab.ledger.jobs import list_jobs
-from burstlab.schema.plan import Run, RunKey, Storage
-from burstlab.units import listed
 
 
 def _run(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Storage]:

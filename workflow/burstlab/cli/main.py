@@ -9,15 +9,15 @@ import typer
 from typer.core import TyperGroup
 
 from burstlab import __version__
+from burstlab.base.errors import UserError
+from burstlab.base.messages import ERROR_PREFIX
+from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, Where
+from burstlab.base.space import in_words
+from burstlab.base.startup import hurry
+from burstlab.base.terminal import err, note, out
 from burstlab.cli.import_kinds import imports
-from burstlab.cli.options import Campaign, Folder, OwnCount, SiteZone, System, Where
 from burstlab.cli.pack import pack, unpack
-from burstlab.cli.profiles import find_profile
-from burstlab.cli.terminal import err, note, out
-from burstlab.errors import UserError
-from burstlab.schema.space import in_words
-from burstlab.startup import hurry
-from burstlab.steps.messages import ERROR_PREFIX
+from burstlab.launch.profiles import find_profile
 
 if TYPE_CHECKING:
     from burstlab.design.study import Study
@@ -140,7 +140,7 @@ def plan(
 @app.command()
 def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
     """Try the launcher, the scheduler and the file system with one small job."""
-    from burstlab.cluster.preflight import check as preflight
+    from burstlab.launch.preflight import check as preflight
 
     failed = False
     for result in preflight.check(_open(study), find_profile(profile).scheduler, note):
@@ -165,7 +165,7 @@ def status(
 ) -> None:
     """Show which runs are done, and why any failed."""
     if alert:
-        from burstlab.cli import alert as command
+        from burstlab.topics.alerts import commands as command
 
         raise typer.Exit(command.alert(_open(study, campaign)))
     from burstlab.cli.status import show_status
@@ -192,7 +192,7 @@ def compare(
     ] = None,
 ) -> None:
     """Say what is faster, slower or the same in B as in A, and what else differs."""
-    from burstlab.cli import compare as command
+    from burstlab.topics.compare import commands as command
 
     command.compare(study_a, study_b, campaigns, every_setting, output, differences)
 
@@ -275,7 +275,7 @@ def census(
     wait: Annotated[bool, typer.Option(help="Wait for the job to end.")] = True,
 ) -> None:
     """Count files by size, age and stripe count, from their metadata alone."""
-    from burstlab.cli import census as command
+    from burstlab.topics.census import commands as command
 
     scheduler = find_profile(profile).scheduler
     command.census(study, directories, scheduler, workers, rate, stripes, walltime, wait)

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from burstlab.cli.options import Folder
-from burstlab.cli.terminal import note, out, progress_bar
-from burstlab.signals import heeded
-from burstlab.units import counted, format_size
+from burstlab.base.options import Folder
+from burstlab.base.signals import heeded
+from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.units import counted, format_size
 
 
 def _clear_up_when_stopped() -> None:
@@ -71,7 +71,7 @@ def unpack(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="The new study's folder.")],
 ) -> None:
     """Check an archive against its checksums, and make a study of it."""
-    from burstlab import project
+    from burstlab.base import project
     from burstlab.packing import transfer
 
     _clear_up_when_stopped()

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from burstlab.cli.terminal import new_table, note, out
-from burstlab.cluster.outlook import outlook
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import new_table, note, out
+from burstlab.base.units import counted, format_duration, format_rate, format_size, listed
 from burstlab.design.cost import RunCost, Schedule
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.launch.remaining_work import outlook
 from burstlab.ledger.inventory import take_inventory
-from burstlab.units import counted, format_duration, format_rate, format_size, listed
 
 
 def cost_in_words(schedule: Schedule) -> str:

@@ -4,20 +4,20 @@ import contextlib
 import json
 from collections.abc import Sequence
 
-from burstlab.cli.passed_on import for_measuring, makes_the_report, only_looks
+from burstlab.base.errors import UserError
+from burstlab.base.publish import remove_old_drafts
+from burstlab.base.space import is_full
+from burstlab.base.terminal import note, out
+from burstlab.base.units import counted
 from burstlab.cli.plan import cost_in_words, note_sorted_sweeps
-from burstlab.cli.profiles import Profile
-from burstlab.cli.snakemake import run_phase
-from burstlab.cli.terminal import note, out
-from burstlab.cluster.outlook import outlook
 from burstlab.design.study import Study
-from burstlab.errors import UserError
+from burstlab.engine.passed_on import for_measuring, makes_the_report, only_looks
+from burstlab.engine.phases import run_phase
+from burstlab.launch.profiles import Profile
+from burstlab.launch.remaining_work import outlook
 from burstlab.ledger.coverage import covered, failed_bursts, failures_in_words, left_out, run_states
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import close_dead_jobs
-from burstlab.schema.publish import remove_old_drafts
-from burstlab.schema.space import is_full
-from burstlab.units import counted
 
 
 def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:

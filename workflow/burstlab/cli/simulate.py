@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from burstlab.cli.terminal import out, progress_bar
-from burstlab.errors import UserError
-from burstlab.simulation.campaign import Campaign
-from burstlab.simulation.faults import FAULTS
-from burstlab.simulation.machine import Machine
-from burstlab.simulation.study import PLANTED, chosen_faults, configure, write_runs
-from burstlab.units import counted
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import out, progress_bar
+from burstlab.base.units import counted
+from burstlab.bursts.simulation.campaign import Campaign
+from burstlab.bursts.simulation.faults import FAULTS
+from burstlab.bursts.simulation.machine import Machine
+from burstlab.bursts.simulation.study import PLANTED, chosen_faults, configure, write_runs
 
 _NODES_PER_TARGET = 4
 

@@ -3,8 +3,9 @@
 import csv
 from collections import Counter, defaultdict
 
-from burstlab.cli.terminal import new_table, out
-from burstlab.commands import CommandFailed
+from burstlab.base.commands import CommandFailed
+from burstlab.base.terminal import new_table, out
+from burstlab.base.units import counted, some_of
 from burstlab.design.study import Study
 from burstlab.ledger.coverage import (
     STATES,
@@ -17,7 +18,6 @@ from burstlab.ledger.coverage import (
 from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.ticket import Ticket
-from burstlab.units import counted, some_of
 
 
 def _in_the_queue(ticket: Ticket) -> str:

@@ -4,22 +4,22 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from burstlab.cli.checks import checked_timezone, parsed_option
-from burstlab.cli.terminal import note, out, progress_bar
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.units import counted, format_time, parse_size, some_of
+from burstlab.design.command_checks import checked_timezone, parsed_option
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.importers import telemetry as importer
-from burstlab.importers.zone import keeping_zone
 from burstlab.ledger import topologies
+from burstlab.ledger.zone import keeping_zone
+from burstlab.machine.topology.hosts import expand, host_key
+from burstlab.machine.topology.model import best_topology
+from burstlab.machine.topology.radius import has_coordinates, job_radius
+from burstlab.telemetry import importing as importer
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.features import ATTRIBUTES, REDUCTIONS, Vector, feature_vector
 from burstlab.telemetry.kept import kept_files
 from burstlab.telemetry.series import CPU, TRAFFIC
-from burstlab.topology.hosts import expand, host_key
-from burstlab.topology.model import best_topology
-from burstlab.topology.radius import has_coordinates, job_radius
-from burstlab.units import counted, format_time, parse_size, some_of
 
 Row = tuple[str, float, str]
 

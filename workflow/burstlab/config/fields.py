@@ -13,7 +13,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from burstlab.units import parse_duration, parse_size
+from burstlab.base.units import parse_duration, parse_size
 
 _DESCRIBING = "BURSTLAB_DESCRIBE" in os.environ
 """Only for generating the reference: reading the docstrings would slow every command's start."""

@@ -17,9 +17,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from burstlab.errors import UserError
-from burstlab.textfiles.text import SAVE_AS_UTF_8, UNREADABLE, read_text
-from burstlab.units import MIB
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.text import SAVE_AS_UTF_8, UNREADABLE, read_text
+from burstlab.base.units import MIB
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str, ...]

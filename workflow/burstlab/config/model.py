@@ -9,11 +9,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from burstlab.config.darshan import Darshan
-from burstlab.config.devices import Devices
+from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
-from burstlab.config.year import Year
-from burstlab.units import MIB
+from burstlab.topics.darshan.settings import Darshan
+from burstlab.topics.history.settings import Year
+from burstlab.topics.iostat.settings import Devices
 
 PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node", "pbs_shell")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from burstlab.base.project import ROOT
+from burstlab.base.units import format_duration, format_rate, format_size, listed
 from burstlab.config.fields import Section
 from burstlab.config.load import named_sections, sections_of
-from burstlab.project import ROOT
-from burstlab.units import format_duration, format_rate, format_size, listed
 
 SCHEMA_PATH = ROOT / "workflow" / "schemas" / "config.schema.json"
 REFERENCE_PATH = ROOT / "docs" / "config.md"

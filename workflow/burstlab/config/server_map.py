@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from burstlab.errors import UserError
-from burstlab.textfiles.rows import parse_rows
-from burstlab.textfiles.text import (
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.rows import parse_rows
+from burstlab.base.textfiles.text import (
     MOST_MAP_BYTES,
     SAVE_AS_UTF_8,
     UNREADABLE,

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from burstlab.config.fields import Count, Duration, Size, Text
 from burstlab.config.model import Launcher
 from burstlab.design.base import Experiment, Site
-from burstlab.schema.plan import APPLICATION, Instance, Layout, Program, Writer
+from burstlab.formats.plan import APPLICATION, Instance, Layout, Program, Writer
 
 
 class Launched(Experiment):

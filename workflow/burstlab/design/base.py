@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from burstlab.config.fields import Count, Directions, Section, Size
-from burstlab.schema.plan import BLOCK_BYTES, PROBE, Instance, Layout, Target, Writer
+from burstlab.formats.plan import BLOCK_BYTES, PROBE, Instance, Layout, Target, Writer
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from random import Random
 from burstlab.design.base import Site
 from burstlab.design.planner import one_round, shape_of
 from burstlab.design.study import Design, Study
-from burstlab.schema.plan import Instance, RunKey
+from burstlab.formats.plan import Instance, RunKey
 
 LAUNCH_S = 5.0
 INSTANCE_OVERHEAD_S = 0.05

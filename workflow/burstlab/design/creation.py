@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+from burstlab.base.errors import UserError
+from burstlab.base.project import ROOT
+from burstlab.base.publish import publish
 from burstlab.design.study import Study
-from burstlab.errors import UserError
-from burstlab.project import ROOT
-from burstlab.schema.publish import publish
 
 PRESETS = ROOT / "config" / "presets"
 _BARE = """\

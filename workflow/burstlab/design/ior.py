@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from burstlab.filesystems.lustre.names import ost_index
+from burstlab.base.units import counted
+from burstlab.formats.plan import POSIX, Instance, Storage, Writer
+from burstlab.machine.filesystems.lustre.names import ost_index
 from burstlab.probe.payload import MAX_BYTES
-from burstlab.schema.plan import POSIX, Instance, Storage, Writer
-from burstlab.units import counted
 
 FILE_NAME = "burstlab-ior"
 _WORD_BYTES = 8

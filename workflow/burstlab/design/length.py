@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+from burstlab.base.errors import UserError
 from burstlab.design.base import Experiment
-from burstlab.errors import UserError
 
 MOST_RUNS = 100_000
 MOST_INSTANCES = 1_000_000

@@ -11,7 +11,7 @@ from burstlab.design.application import Launched
 from burstlab.design.base import Site
 from burstlab.design.custom.source import Source
 from burstlab.design.study import Design, Study
-from burstlab.schema.plan import Instance, Plan, Run, RunKey, Storage
+from burstlab.formats.plan import Instance, Plan, Run, RunKey, Storage
 
 
 def derive_seed(*parts: object) -> int:

@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from burstlab.base.units import MIB, format_duration, format_size
 from burstlab.design.application import Launched
 from burstlab.design.cost import RunCost, Schedule, bytes_by_target
 from burstlab.design.study import Study
-from burstlab.filesystems import pagecache
-from burstlab.filesystems.lustre.layout import request
-from burstlab.filesystems.registry import open_backend
-from burstlab.schema.plan import BLOCK_BYTES, POSIX, Program, Storage
-from burstlab.units import MIB, format_duration, format_size
+from burstlab.formats.plan import BLOCK_BYTES, POSIX, Program, Storage
+from burstlab.machine.filesystems import pagecache
+from burstlab.machine.filesystems.lustre.layout import request
+from burstlab.machine.filesystems.registry import open_backend
 
 
 def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str]:

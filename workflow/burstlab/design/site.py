@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from random import Random
 
+from burstlab.base.errors import UserError
+from burstlab.base.units import some_of
 from burstlab.design.base import Site
 from burstlab.design.cost import bytes_by_target
 from burstlab.design.planner import one_round
 from burstlab.design.study import Study
 from burstlab.design.targets import choose, configured_servers, with_room
-from burstlab.errors import UserError
-from burstlab.filesystems.lustre.client import Client, is_lustre
-from burstlab.filesystems.mounts import mount_of
-from burstlab.filesystems.registry import open_backend
-from burstlab.schema.plan import NOT_CHOSEN, Storage, Target
-from burstlab.units import some_of
+from burstlab.formats.plan import NOT_CHOSEN, Storage, Target
+from burstlab.machine.filesystems.lustre.client import Client, is_lustre
+from burstlab.machine.filesystems.mounts import mount_of
+from burstlab.machine.filesystems.registry import open_backend
 
 
 def _directory(study: Study, key: str, path: Path, create: bool) -> Path:

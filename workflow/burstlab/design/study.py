@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from burstlab.base.errors import UserError
 from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design.application import Launched
@@ -18,8 +19,7 @@ from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
 from burstlab.design.length import check_run, check_runs
 from burstlab.design.registry import Config
-from burstlab.errors import UserError
-from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
+from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey
 
 _ESTIMATES = {"duration", "output_size", "launcher"}
 """Settings that change how a run is planned and started, and not what it measures."""

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from burstlab.base.errors import UserError
+from burstlab.base.units import format_size
 from burstlab.config.model import Filesystem
 from burstlab.config.server_map import read_server_map
-from burstlab.errors import UserError
-from burstlab.filesystems.lustre.names import ost_index, ost_indices, ost_name, plain_nid
-from burstlab.schema.plan import NOT_CHOSEN, Target
-from burstlab.units import format_size
+from burstlab.formats.plan import NOT_CHOSEN, Target
+from burstlab.machine.filesystems.lustre.names import ost_index, ost_indices, ost_name, plain_nid
 
 
 def _entries(settings: Filesystem, folder: Path, system: str) -> Iterator[tuple[str, str, str]]:

@@ -1,7 +1,7 @@
 """The tables and figures of censuses. The Snakefile reads this."""
 
 from burstlab.figures.stage import CarnsEntry, Stage
-from burstlab.ledger.censuses import kept_files
+from burstlab.topics.census.kept import kept_files
 
 TABLES = {
     "censuses": "Every census, with its totals",

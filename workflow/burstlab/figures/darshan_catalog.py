@@ -1,7 +1,7 @@
 """The figures, tables and findings of a study with Darshan logs. The Snakefile reads this."""
 
 from burstlab.figures.stage import CarnsEntry, Stage
-from burstlab.ledger.darshan import analysed_files
+from burstlab.topics.darshan.kept import analysed_files
 
 FINDINGS = ("job_harms", "job_targets")
 INTERFACE_NAMES = {

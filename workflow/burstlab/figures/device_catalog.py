@@ -1,7 +1,7 @@
 """The tables and figures of iostat recordings. The Snakefile reads this."""
 
 from burstlab.figures.stage import CarnsEntry, Stage
-from burstlab.ledger.recordings import kept_files
+from burstlab.topics.iostat.kept import kept_files
 
 TABLES = {
     "device_summary": "The devices' bytes, throughput and idle time over the whole recording",

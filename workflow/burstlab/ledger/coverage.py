@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
+from burstlab.base.units import counted, some_of
 from burstlab.design.length import MOST_RUNS
 from burstlab.design.study import Study, run_of
+from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey
 from burstlab.ledger.inventory import Inventory
-from burstlab.schema.plan import IMPORTED, SYNTHETIC, RunKey
-from burstlab.units import counted, some_of
 
 _NEVER_MIXED = {
     SYNTHETIC: "of synthetic data, which never mixes with measurements",

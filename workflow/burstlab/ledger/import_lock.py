@@ -15,10 +15,10 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
-from burstlab.errors import Say
+from burstlab.base.errors import Say
+from burstlab.base.publish import publish
+from burstlab.formats.documents import encode, read_document
 from burstlab.ledger.process import Process
-from burstlab.schema.documents import encode, read_document
-from burstlab.schema.publish import publish
 
 _PREFIX = ".importing-"
 _RENEW_S, _EXPIRY_S = 2.0, 60.0

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.publish import write_if_changed
+from burstlab.formats import runfile
+from burstlab.formats.plan import RunKey
 from burstlab.ledger.jobs import FOLDER_NAME, close_dead_jobs, list_jobs
-from burstlab.schema import runfile
-from burstlab.schema.plan import RunKey
-from burstlab.schema.publish import write_if_changed
 
 CACHE = Path("work/verified.json")
 SAVED = Path("work/inventory.json")

@@ -10,14 +10,14 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-from burstlab.errors import UserError
-from burstlab.schema import plan as plans
-from burstlab.schema import trace
-from burstlab.schema.documents import read_document
-from burstlab.schema.masking import MASK, SECRETS_FILE, Secrets, masked
-from burstlab.schema.plan import Plan, Program
-from burstlab.schema.publish import replacing
-from burstlab.schema.runfile import RunFile
+from burstlab.base.errors import UserError
+from burstlab.base.publish import replacing
+from burstlab.formats import plan as plans
+from burstlab.formats import trace
+from burstlab.formats.documents import read_document
+from burstlab.formats.masking import MASK, SECRETS_FILE, Secrets, masked
+from burstlab.formats.plan import Plan, Program
+from burstlab.formats.runfile import RunFile
 
 _BEFORE_PATH = [field.name for field in fields(trace.Written)].index("path")
 MODE = 0o440

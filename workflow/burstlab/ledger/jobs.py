@@ -16,21 +16,21 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from burstlab.commands import CommandFailed
-from burstlab.filesystems.base import remove_job_folder
+from burstlab.base.commands import CommandFailed
+from burstlab.base.publish import draft_beside, publish, sync_folder, write_new
+from burstlab.base.space import ran_out
+from burstlab.formats import journal, runfile, trace
+from burstlab.formats import plan as plans
+from burstlab.formats.documents import encode, read_document
+from burstlab.formats.masking import SECRETS_FILE, Secrets
+from burstlab.formats.seal import assemble, file_run
+from burstlab.formats.versions import refuse_newer
 from burstlab.ledger import job_secrets
 from burstlab.ledger.outputs import assemble_application
 from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import Ticket
-from burstlab.schedulers.base import FORGOTTEN, LOG_NAME, State
-from burstlab.schema import journal, runfile, trace
-from burstlab.schema import plan as plans
-from burstlab.schema.documents import encode, read_document
-from burstlab.schema.masking import SECRETS_FILE, Secrets
-from burstlab.schema.publish import draft_beside, publish, sync_folder, write_new
-from burstlab.schema.seal import assemble, file_run
-from burstlab.schema.space import ran_out
-from burstlab.schema.versions import refuse_newer
+from burstlab.machine.filesystems.base import remove_job_folder
+from burstlab.machine.schedulers.base import FORGOTTEN, LOG_NAME, State
 
 FOLDER_NAME = "_jobs"
 FORMAT_VERSION = 1

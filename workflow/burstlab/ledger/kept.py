@@ -3,7 +3,7 @@
 from fnmatch import fnmatch
 from pathlib import Path
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
 
 
 def files_like(study: Path, folder: Path, *patterns: str) -> list[str]:

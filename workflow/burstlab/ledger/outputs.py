@@ -7,16 +7,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from burstlab.filesystems.base import Backend
-from burstlab.filesystems.registry import open_backend
-from burstlab.schema import runfile, trace
-from burstlab.schema.documents import read_document
-from burstlab.schema.journal import Event
-from burstlab.schema.plan import APPLICATION, Instance, Layout, Plan, Program, Writer
-from burstlab.schema.sample import AT_LEAST, FAILED, OK, Sample
-from burstlab.schema.seal import assemble
-from burstlab.schema.trace import Written
-from burstlab.units import counted
+from burstlab.base.units import counted
+from burstlab.formats import runfile, trace
+from burstlab.formats.documents import read_document
+from burstlab.formats.journal import Event
+from burstlab.formats.plan import APPLICATION, Instance, Layout, Plan, Program, Writer
+from burstlab.formats.sample import AT_LEAST, FAILED, OK, Sample
+from burstlab.formats.seal import assemble
+from burstlab.formats.trace import Written
+from burstlab.machine.filesystems.base import Backend
+from burstlab.machine.filesystems.registry import open_backend
 
 _NS = 1e-9
 

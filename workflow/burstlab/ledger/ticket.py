@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from burstlab.schedulers.base import State
-from burstlab.schedulers.registry import SCHEDULERS
+from burstlab.machine.schedulers.base import State
+from burstlab.machine.schedulers.registry import SCHEDULERS
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
-from burstlab.errors import UserError
-from burstlab.schema.publish import publish
+from burstlab.base.errors import UserError
+from burstlab.base.publish import publish
 
 FOLDER = Path("measurements/_topology")
 CONFIGURED, GIVEN, SLURM = "config", "imported", "slurm"

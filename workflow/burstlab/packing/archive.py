@@ -15,8 +15,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
-from burstlab.errors import UserError
-from burstlab.units import GIB, MIB, format_size, some_of
+from burstlab.base.errors import UserError
+from burstlab.base.units import GIB, MIB, format_size, some_of
 
 SUMS = "SHA256SUMS"
 MOST_BYTES = 100 * GIB

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from burstlab.base.errors import Say
 from burstlab.design.study import Study
-from burstlab.errors import Say
 from burstlab.packing.archive import Entry
 from burstlab.packing.config_text import as_yaml, plain_config
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
 from burstlab.ledger.jobs import FOLDER_NAME, close_dead_jobs, list_jobs
+from burstlab.machine.schedulers.base import State
 from burstlab.packing.archive import Entry
-from burstlab.schedulers.base import State
 
 
 @dataclass(frozen=True)

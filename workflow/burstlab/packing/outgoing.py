@@ -16,17 +16,18 @@ from typing import Any
 import numpy as np
 
 from burstlab.design.study import Study
-from burstlab.ledger import job_secrets, observations
+from burstlab.formats import journal, runfile, trace
+from burstlab.formats import plan as plans
+from burstlab.formats.documents import encode, read_document
+from burstlab.formats.masking import SECRETS_FILE, Secrets
+from burstlab.ledger import job_secrets
 from burstlab.ledger.jobs import FOLDER_NAME
 from burstlab.packing.archive import Entry
-from burstlab.schema import journal, runfile, trace
-from burstlab.schema import plan as plans
-from burstlab.schema.documents import encode, read_document
-from burstlab.schema.masking import SECRETS_FILE, Secrets
-from burstlab.store.observations import read_kept
-from burstlab.store.pseudonyms import Names
+from burstlab.results.pseudonyms import Names
 from burstlab.store.subjects import SUBJECTS
 from burstlab.telemetry.kept import folder_of
+from burstlab.topics.history import kept as observations
+from burstlab.topics.history.store import read_kept
 
 _WITHOUT_NAMES = (
     *("_iostat/*.npz", "_telemetry/*/*.hdf5", "_topology/*", "_experiments/*/*.py"),

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from burstlab.base.errors import Say
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study
-from burstlab.errors import Say
-from burstlab.ledger import darshan, topologies
+from burstlab.formats.masking import masked
+from burstlab.ledger import topologies
 from burstlab.packing import custom
 from burstlab.packing.archive import Entry
 from burstlab.packing.config_text import as_yaml, plain_config
-from burstlab.schema.masking import masked
-from burstlab.store.pseudonyms import Names
+from burstlab.results.pseudonyms import Names
+from burstlab.topics.darshan import kept as darshan
 
 CONFIG = "config.yaml"
 ORIGIN = "origin"
@@ -34,7 +35,7 @@ def _mounts(study: Study) -> list[str]:
     the study's place or its private key."""
     if not darshan.kept_files(study.folder, darshan.LOGS):
         return []
-    from burstlab.store.darshan import Pseudonyms, probed_mounts, read_logs
+    from burstlab.topics.darshan.store import Pseudonyms, probed_mounts, read_logs
 
     configured, path = study.config.analysis.darshan.mounts, study.config.filesystem.path
     by_place = not configured and path and not Path(path).is_absolute()

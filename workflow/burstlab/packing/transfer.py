@@ -10,9 +10,12 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from burstlab import __version__, project
+from burstlab import __version__
+from burstlab.base import project
+from burstlab.base.errors import Say, UserError
+from burstlab.base.publish import draft_beside, sync_folder
+from burstlab.base.units import MIB, format_time, some_of
 from burstlab.design.study import Study
-from burstlab.errors import Say, UserError
 from burstlab.ledger import packed
 from burstlab.ledger.packed import Packed
 from burstlab.packing import archive, custom
@@ -20,9 +23,7 @@ from burstlab.packing.archive import Entry, Refused
 from burstlab.packing.kept import snapshot
 from burstlab.packing.outgoing import Outgoing
 from burstlab.packing.portable import CONFIG, ORIGIN, portable_config
-from burstlab.schema.publish import draft_beside, sync_folder
-from burstlab.store.pseudonyms import Names
-from burstlab.units import MIB, format_time, some_of
+from burstlab.results.pseudonyms import Names
 
 _LIBRARIES = ("numpy", "pandas", "ruptures", "scipy")
 

@@ -6,7 +6,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
 from burstlab.probe import ERROR_PREFIX
 from burstlab.probe.watch import Watch
 

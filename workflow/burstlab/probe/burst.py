@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from burstlab.filesystems.base import ProbeFile
+from burstlab.formats.plan import Instance, Writer
+from burstlab.formats.sample import AT_LEAST, FAILED, OK, Sample
+from burstlab.machine.filesystems.base import ProbeFile
 from burstlab.probe.payload import MAX_BYTES, Payload
-from burstlab.schema.plan import Instance, Writer
-from burstlab.schema.sample import AT_LEAST, FAILED, OK, Sample
 
 Extent = tuple[int, int, int, int]
 """Which real file, where in it, where in the buffer, and how many bytes."""

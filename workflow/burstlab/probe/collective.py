@@ -14,12 +14,12 @@ from functools import partial
 import numpy as np
 from mpi4py import MPI
 
-from burstlab.errors import UserError
-from burstlab.filesystems.base import ProbeFile
+from burstlab.base.errors import UserError
+from burstlab.base.space import NO_SPACE
+from burstlab.formats.plan import Instance, Writer
+from burstlab.machine.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
 from burstlab.probe.payload import Payload
-from burstlab.schema.plan import Instance, Writer
-from burstlab.schema.space import NO_SPACE
 
 _ERRNOS = {
     MPI.ERR_NO_SPACE: errno.ENOSPC,

@@ -4,9 +4,9 @@ import os
 import time
 from pathlib import Path
 
-from burstlab.filesystems.base import ProbeFile
+from burstlab.formats.plan import Instance
+from burstlab.machine.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
-from burstlab.schema.plan import Instance
 
 
 def created_files(beside: ProbeFile, instance: Instance) -> list[Path]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from burstlab.schema.plan import Instance, Layout, Target
+from burstlab.formats.plan import Instance, Layout, Target
 
 
 def avoiding(

@@ -7,8 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from burstlab.filesystems import blockdevice, pagecache
-from burstlab.filesystems.base import Backend, TargetsRefuse
+from burstlab.base.space import NO_SPACE
+from burstlab.formats.plan import POSIX, SEEN_FROM, Instance, Layout, Writer
+from burstlab.formats.sample import FAILED, Sample
+from burstlab.machine.filesystems import blockdevice, pagecache
+from burstlab.machine.filesystems.base import Backend, TargetsRefuse
 from burstlab.probe import compute
 from burstlab.probe.burst import Burst
 from burstlab.probe.creation import created_files
@@ -16,9 +19,6 @@ from burstlab.probe.interfaces import burst_for
 from burstlab.probe.payload import Payload
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
-from burstlab.schema.plan import POSIX, SEEN_FROM, Instance, Layout, Writer
-from burstlab.schema.sample import FAILED, Sample
-from burstlab.schema.space import NO_SPACE
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from burstlab.filesystems.base import ProbeFile
+from burstlab.formats.plan import HDF5, POSIX, Instance, Writer
+from burstlab.machine.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
 from burstlab.probe.creation import CreatingBurst
 from burstlab.probe.payload import Payload
 from burstlab.probe.stream import StreamBurst, is_stream
 from burstlab.probe.team import Team
-from burstlab.schema.plan import HDF5, POSIX, Instance, Writer
 
 
 def why_unavailable(interface: str) -> str:

@@ -6,9 +6,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from burstlab.errors import UserError
-from burstlab.filesystems import blockdevice
-from burstlab.filesystems.registry import open_backend
+from burstlab.base.errors import UserError
+from burstlab.formats.journal import LAST_WORD
+from burstlab.formats.plan import FILE_NAME, Plan
+from burstlab.machine.filesystems import blockdevice
+from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
 from burstlab.probe.instance import Member, Problem, Step
@@ -16,8 +18,6 @@ from burstlab.probe.interfaces import why_unavailable
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
-from burstlab.schema.journal import LAST_WORD
-from burstlab.schema.plan import FILE_NAME, Plan
 
 if TYPE_CHECKING:
     from burstlab.probe.recorder import Recorder

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from burstlab.errors import UserError
-from burstlab.filesystems.lustre.client import Client, client_version, is_lustre
-from burstlab.filesystems.mounts import mount_of
+from burstlab.base.errors import UserError
+from burstlab.machine.filesystems.lustre.client import Client, client_version, is_lustre
+from burstlab.machine.filesystems.mounts import mount_of
 
 HOST_OS_RELEASE = Path("/etc/host-os-release")
 """Where the launcher mounts the node's own os-release in the container."""

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from burstlab.schema.plan import BLOCK_BYTES
-from burstlab.units import GIB, MIB
+from burstlab.base.units import GIB, MIB
+from burstlab.formats.plan import BLOCK_BYTES
 
 MAX_BYTES = GIB
 """The most that one system call moves, and so the largest buffer."""

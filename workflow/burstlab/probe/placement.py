@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from burstlab.errors import UserError
-from burstlab.schema.plan import Plan
+from burstlab.base.errors import UserError
+from burstlab.formats.plan import Plan
 
 
 def ranks_of_clients(plan: Plan, hosts: list[str]) -> list[list[int]]:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import h5py
 
-from burstlab.errors import UserError
-from burstlab.filesystems.base import Backend, remove_job_folder
+from burstlab.base.errors import UserError
+from burstlab.formats.journal import Journal, of_kind
+from burstlab.formats.plan import Instance, Plan
+from burstlab.formats.seal import assemble, file_run
+from burstlab.machine.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import node
 from burstlab.probe.instance import Outcome
-from burstlab.probe.lookout import Lookout
-from burstlab.schema.journal import Journal, of_kind
-from burstlab.schema.plan import Instance, Plan
-from burstlab.schema.seal import assemble, file_run
+from burstlab.probe.rival_probes import Lookout
 
 
 class Recorder:

@@ -7,10 +7,10 @@ data again and again; here it is scrambled between passes, which costs less than
 import os
 from itertools import count, repeat
 
-from burstlab.filesystems.base import ProbeFile
+from burstlab.base.units import KIB, MIB
+from burstlab.formats.plan import Instance
+from burstlab.machine.filesystems.base import ProbeFile
 from burstlab.probe.burst import Burst
-from burstlab.schema.plan import Instance
-from burstlab.units import KIB, MIB
 
 _BUFFER_BYTES = 256 * KIB
 _LEAST_TRANSFER_BYTES, _MOST_TRANSFER_BYTES = 512, MIB

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from burstlab.signals import heeded
+from burstlab.base.signals import heeded
 
 T = TypeVar("T")
 

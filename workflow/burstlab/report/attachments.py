@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.store.tables import to_csv
-from burstlab.units import MIB, format_rate, format_size
+from burstlab.base.units import MIB, format_rate, format_size
+from burstlab.results.tables import to_csv
 
 PREVIEW_ROWS = 12
 _PLAIN_BYTES = MIB // 2

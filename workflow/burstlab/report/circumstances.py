@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.analysis.provenance import FACTS
+from burstlab.base.units import counted, some_of
+from burstlab.bursts.provenance import FACTS
+from burstlab.formats.plan import IMPORTED, NOT_CHOSEN
 from burstlab.ledger.coverage import failures_in_words
-from burstlab.schema.plan import IMPORTED, NOT_CHOSEN
-from burstlab.units import counted, some_of
 
 
 def _clients(runs: pd.DataFrame) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.store.pseudonyms import Names
+from burstlab.results.pseudonyms import Names
 from burstlab.store.subjects import with_pseudonyms
 
 _QUOTED = ("mount", "system", "target")

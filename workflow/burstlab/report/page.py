@@ -7,20 +7,27 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from burstlab.analysis.provenance import FACTS
+from burstlab.base.units import (
+    counted,
+    format_rate,
+    format_seconds,
+    format_size,
+    percent,
+    to_the_minute,
+)
+from burstlab.bursts.provenance import FACTS
 from burstlab.figures.catalog import EMPTY
 from burstlab.figures.stages import ALL_FIGURES, STAGES
 from burstlab.ledger.coverage import STATES
 from burstlab.report.attachments import attach_table, data_url
-from burstlab.report.census import describe_census
 from burstlab.report.circumstances import circumstances
 from burstlab.report.contents import TABLES, YEAR_TABLES
-from burstlab.report.darshan import describe_workload
-from burstlab.report.devices import describe_devices
 from burstlab.report.names import without_names
-from burstlab.report.year import describe_year
-from burstlab.store.tables import read_table, table_path
-from burstlab.units import counted, format_rate, format_seconds, format_size, percent, to_the_minute
+from burstlab.results.tables import read_table, table_path
+from burstlab.topics.census.section import describe_census
+from burstlab.topics.darshan.section import describe_workload
+from burstlab.topics.history.section import describe_year
+from burstlab.topics.iostat.section import describe_devices
 
 _DESCRIBE: dict[str, Any] = {
     "darshan": describe_workload,

@@ -8,10 +8,10 @@ import sys
 import time
 from pathlib import Path
 
-from burstlab.cluster.measure import execute
+from burstlab.launch.measure import execute
 from burstlab.ledger.jobs import Job
 from burstlab.ledger.ticket import Ticket
-from burstlab.schedulers.registry import SCHEDULERS
+from burstlab.machine.schedulers.registry import SCHEDULERS
 
 
 def main(job: Job) -> str | None:

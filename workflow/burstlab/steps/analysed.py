@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from burstlab.ledger.analysed import Analysed
+from burstlab.topics.alerts.analysed import Analysed
 
 
 def run(made_from: dict[str, Any], tables: list[str]) -> None:

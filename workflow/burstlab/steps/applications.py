@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from burstlab.analysis.applications import INSTANCE_COLUMNS, cases_of, finding, verify
-from burstlab.analysis.behaviours import carry_over
-from burstlab.store.findings import write_finding
-from burstlab.store.provenance import read_provenance
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.provenance import read_provenance
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.applications.applications import INSTANCE_COLUMNS, cases_of, finding, verify
+from burstlab.topics.applications.behaviours import carry_over
 
 
 def _shares_in_calls() -> dict[str, float]:

@@ -1,10 +1,10 @@
 """Judge which stage limits writes."""
 
-from burstlab.analysis.bottleneck import finding
-from burstlab.analysis.outliers import reading
-from burstlab.analysis.stages import compare_stages
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.bottleneck import finding
+from burstlab.topics.limits.outliers import reading
+from burstlab.topics.limits.stages import compare_stages
 
 
 def run(practical_size: float) -> None:

@@ -2,11 +2,17 @@
 
 import pandas as pd
 
-from burstlab.analysis.calendar import CYCLES, INSTANCE_COLUMNS, finding, local_times, study_cycle
-from burstlab.store.findings import write_finding
-from burstlab.store.provenance import read_provenance
-from burstlab.store.scores import read_scores
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.provenance import read_provenance
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation.calendar import (
+    CYCLES,
+    INSTANCE_COLUMNS,
+    finding,
+    local_times,
+    study_cycle,
+)
+from burstlab.topics.variation.score_file import read_scores
 
 
 def run(practical_size: float, timezone: str | None) -> None:

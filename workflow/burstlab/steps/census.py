@@ -3,9 +3,9 @@
 from itertools import groupby
 from pathlib import Path
 
-from burstlab.analysis.contents import Contents
-from burstlab.census.record import UnreadableCensus, load
-from burstlab.store.tables import write_table
+from burstlab.results.tables import write_table
+from burstlab.topics.census.contents import Contents
+from burstlab.topics.census.record import UnreadableCensus, load
 
 
 def run(files: list[str]) -> None:

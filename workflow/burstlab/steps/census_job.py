@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from burstlab.census.take import Options, take_census
-from burstlab.errors import UserError
-from burstlab.steps.messages import ERROR_PREFIX
+from burstlab.base.errors import UserError
+from burstlab.base.messages import ERROR_PREFIX
+from burstlab.topics.census.take import Options, take_census
 
 
 def _say(message: str) -> None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from burstlab.analysis.provenance import FACTS
-from burstlab.analysis.year.changes import TIMES, change_table, fit_levels
-from burstlab.analysis.year.regression import finding, history_table
-from burstlab.config.year import Changes
-from burstlab.store.findings import write_finding
-from burstlab.store.observations import read_observations, write_timed
-from burstlab.store.tables import read_table
+from burstlab.bursts.provenance import FACTS
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table
+from burstlab.topics.history.changes import TIMES, change_table, fit_levels
+from burstlab.topics.history.regression import finding, history_table
+from burstlab.topics.history.settings import Changes
+from burstlab.topics.history.store import read_observations, write_timed
 
 
 def run(practical_size: float, **changes: Any) -> None:

@@ -1,12 +1,12 @@
 """Judge every node, target and server, and rank the suspects."""
 
-from burstlab.analysis.components import PAIR_COLUMNS, judge_components
-from burstlab.analysis.slow_components import finding
-from burstlab.analysis.suspects import rank_suspects
-from burstlab.store.findings import write_finding
-from burstlab.store.pairs import read_frame
-from burstlab.store.scores import read_scores
-from burstlab.store.tables import write_table
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import write_table
+from burstlab.topics.variation.components import PAIR_COLUMNS, judge_components
+from burstlab.topics.variation.score_file import read_scores
+from burstlab.topics.variation.slow_components import finding
+from burstlab.topics.variation.suspects import rank_suspects
 
 
 def run(practical_size: float, classes: list[str]) -> None:

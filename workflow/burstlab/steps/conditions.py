@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.analysis.conditions import flag_runs
+from burstlab.base.times import iso_times
+from burstlab.bursts.conditions import flag_runs
+from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.summary_file import keep_summary
 from burstlab.ledger.inventory import Inventory
+from burstlab.results.tables import write_table
 from burstlab.steps.summary import read_summary
-from burstlab.store.pairs import read_frame
-from burstlab.store.summary import keep_summary
-from burstlab.store.tables import write_table
-from burstlab.store.times import iso_times
 
 
 def run(**conditions: Any) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from burstlab.analysis.provenance import FACTS
-from burstlab.analysis.year import daily
-from burstlab.schema import runfile
-from burstlab.steps.placement import kept_topology
-from burstlab.store.tables import read_table, write_table
+from burstlab.bursts.placement import kept_topology
+from burstlab.bursts.provenance import FACTS
+from burstlab.formats import runfile
+from burstlab.machine.topology.model import Topology
+from burstlab.machine.topology.radius import job_radius
+from burstlab.results.tables import read_table, write_table
 from burstlab.telemetry.failover import overloaded_servers
-from burstlab.topology.model import Topology
-from burstlab.topology.radius import job_radius
+from burstlab.topics.history import daily
 
 _COLUMNS = {"nodes": ["name"], "targets": ["name", "server", "fullness"]}
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from burstlab.analysis.darshan.costs import EXPERIMENTS, Probes
-from burstlab.analysis.darshan.harms import finding, job_harms, ranked, unseen_in
-from burstlab.analysis.darshan.jobs import distinct
-from burstlab.config.darshan import Darshan
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
 from burstlab.steps.darshan_jobs import read_jobs
-from burstlab.store.darshan import probed_mounts
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import read_table, write_table
+from burstlab.topics.darshan.costs import EXPERIMENTS, Probes
+from burstlab.topics.darshan.harms import finding, job_harms, ranked, unseen_in
+from burstlab.topics.darshan.jobs import distinct
+from burstlab.topics.darshan.settings import Darshan
+from burstlab.topics.darshan.store import probed_mounts
 
 
 def run(files: list[str], path: str | None, practical_size: float, **darshan: Any) -> None:

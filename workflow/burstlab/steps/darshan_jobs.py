@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.analysis.darshan import owners, targets, workload
-from burstlab.analysis.darshan.jobs import COLUMNS, distinct, with_measures
-from burstlab.config.darshan import Darshan
-from burstlab.errors import UserError
-from burstlab.store.darshan import Kept, read_logs, read_map, read_sacct
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import write_table
-from burstlab.store.times import iso_times
-from burstlab.units import some_of
+from burstlab.base.errors import UserError
+from burstlab.base.times import iso_times
+from burstlab.base.units import some_of
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import write_table
+from burstlab.topics.darshan import owners, targets, workload
+from burstlab.topics.darshan.jobs import COLUMNS, distinct, with_measures
+from burstlab.topics.darshan.settings import Darshan
+from burstlab.topics.darshan.store import Kept, read_logs, read_map, read_sacct
 
 
 @dataclass(frozen=True)

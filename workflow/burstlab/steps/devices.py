@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.analysis import idleness
-from burstlab.analysis.throughput import Server, aggregate
-from burstlab.devices import archive
-from burstlab.devices.choice import Choice, choose, layer_of
-from burstlab.devices.samples import Samples
+from burstlab.base.times import iso_times
+from burstlab.base.units import parse_duration
 from burstlab.figures.device_catalog import TABLES
-from burstlab.store.tables import write_table
-from burstlab.store.times import iso_times
-from burstlab.units import parse_duration
+from burstlab.results.tables import write_table
+from burstlab.topics.iostat import idleness
+from burstlab.topics.iostat import store as archive
+from burstlab.topics.iostat.choice import Choice, choose, layer_of
+from burstlab.topics.iostat.samples import Samples
+from burstlab.topics.iostat.throughput import Server, aggregate
 
 Row = dict[str, object]
 

@@ -1,13 +1,13 @@
 """Tabulate the distributions of single pairs that the figures show."""
 
-from burstlab.analysis.distributions import (
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.distributions import (
     INSTANCE_COLUMNS,
     PAIR_COLUMNS,
     client_bandwidths,
     completion_times,
 )
-from burstlab.store.pairs import read_frame
-from burstlab.store.tables import read_table, write_table
 
 
 def run() -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.figures.canvas import FOOTER_COLUMNS, save
-from burstlab.store.pseudonyms import Names
+from burstlab.plotting.canvas import FOOTER_COLUMNS, save
+from burstlab.results.pseudonyms import Names
+from burstlab.results.tables import read_table
 from burstlab.store.subjects import with_pseudonyms
-from burstlab.store.tables import read_table
 
 
 def _read(table: str, experiment: str) -> pd.DataFrame:

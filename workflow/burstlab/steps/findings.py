@@ -1,6 +1,6 @@
 """Join the steps' findings into findings.json."""
 
-from burstlab.store.findings import join_findings
+from burstlab.results.finding_files import join_findings
 
 
 def run(keys: list[str], asked: list[str], figures: list[str], synthetic: bool) -> None:

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from burstlab.analysis.instances import COLUMNS, add_effective_bandwidths, mark_counted
-from burstlab.store.summary import kept_summary
-from burstlab.store.tables import keep_parsed, read_table, write_table
-from burstlab.store.times import iso_times
+from burstlab.base.times import iso_times
+from burstlab.bursts.instances import COLUMNS, add_effective_bandwidths, mark_counted
+from burstlab.bursts.summary_file import kept_summary
+from burstlab.results.tables import keep_parsed, read_table, write_table
 
 
 def _table(percentile: float, bandwidth: float | None) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Tabulate the distributions that the kernels' figures show."""
 
-from burstlab.analysis import kernels
-from burstlab.store.pairs import read_frame
-from burstlab.store.tables import read_table, write_table
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.applications import kernels
 
 
 def run() -> None:

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from burstlab.analysis import locality
-from burstlab.analysis.selection import nominal_counts
-from burstlab.schema.plan import PROBE
-from burstlab.steps.placement import kept_topology
-from burstlab.store.findings import write_finding
-from burstlab.store.pairs import read_frame
-from burstlab.store.tables import read_table, write_table
-from burstlab.topology.model import Topology
+from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.placement import kept_topology
+from burstlab.bursts.selection import nominal_counts
+from burstlab.formats.plan import PROBE
+from burstlab.machine.topology.model import Topology
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation import locality
 
 
 def _of_applications(

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from burstlab.report.metrics import exposition
-from burstlab.schema.publish import replacing
-from burstlab.store.findings import read_findings
-from burstlab.store.tables import read_table
+from burstlab.base.publish import replacing
+from burstlab.results.finding_files import read_findings
+from burstlab.results.tables import read_table
+from burstlab.topics.alerts.metrics import exposition
 
 PATH = Path("results/metrics.prom")
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.analysis.provenance import FACTS
-from burstlab.analysis.year.observations import select
-from burstlab.config.year import Rows
-from burstlab.steps.messages import say
-from burstlab.store.observations import read_kept, with_all_columns, write_timed
-from burstlab.store.tables import read_table, write_table
-from burstlab.store.times import epoch_seconds
+from burstlab.base.messages import say
+from burstlab.base.times import epoch_seconds
+from burstlab.bursts.provenance import FACTS
+from burstlab.results.tables import read_table, write_table
 from burstlab.telemetry.features import ATTRIBUTES, COLUMNS, features
+from burstlab.topics.history.observations import select
+from burstlab.topics.history.settings import Rows
+from burstlab.topics.history.store import read_kept, with_all_columns, write_timed
 
 
 def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Count low outliers by client count."""
 
-from burstlab.analysis.outliers import low_outliers
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.outliers import low_outliers
 
 
 def run(fence: float) -> None:

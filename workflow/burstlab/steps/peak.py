@@ -1,7 +1,7 @@
 """Test the saturation sweeps for plateaus, and describe the target's peak."""
 
-from burstlab.analysis.peak import SWEEPS, peaks, plateaus
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.peak import SWEEPS, peaks, plateaus
 
 
 def run(practical_size: float, percentile: float, bandwidth: float | None) -> None:

@@ -1,14 +1,14 @@
 """Tabulate the time series, and their low and normal stretches."""
 
-from burstlab.analysis.persistence import (
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation.persistence import (
     INSTANCE_COLUMNS,
     SAMPLE_COLUMNS,
     durations,
     samples_of,
     stretches_of,
 )
-from burstlab.store.pairs import read_frame
-from burstlab.store.tables import read_table, write_table
 
 
 def run() -> None:

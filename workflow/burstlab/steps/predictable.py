@@ -1,9 +1,9 @@
 """Score on later jobs the targets that earlier ones would have avoided."""
 
-from burstlab.analysis.predictable import PAIR_COLUMNS, finding, gains
-from burstlab.store.findings import write_finding
-from burstlab.store.scores import read_scores
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation.predictable import PAIR_COLUMNS, finding, gains
+from burstlab.topics.variation.score_file import read_scores
 
 
 def run(practical_size: float) -> None:

@@ -4,11 +4,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from burstlab import __version__
-from burstlab.analysis.provenance import gather, node_table, variety
+from burstlab.bursts.provenance import gather, node_table, variety
+from burstlab.formats import runfile
 from burstlab.ledger.inventory import Inventory
-from burstlab.schema import runfile
-from burstlab.store.provenance import write_provenance
-from burstlab.store.tables import write_table
+from burstlab.results.provenance import write_provenance
+from burstlab.results.tables import write_table
 
 _LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
 

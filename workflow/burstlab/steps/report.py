@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from burstlab.base.publish import replacing
 from burstlab.figures.stages import ALL_FIGURES
 from burstlab.report.page import render
-from burstlab.schema.publish import replacing
-from burstlab.store.findings import read_findings
-from burstlab.store.provenance import read_provenance
+from burstlab.results.finding_files import read_findings
+from burstlab.results.provenance import read_provenance
 
 RESULTS = Path("results")
 

@@ -1,10 +1,15 @@
 """Score every unstriped, unshared pair."""
 
-from burstlab.analysis.scores import INSTANCE_COLUMNS, PAIR_COLUMNS, by_target_and_job, score_pairs
-from burstlab.store.pairs import read_frame
-from burstlab.store.scores import write_scores
-from burstlab.store.tables import keep_parsed, read_table, write_table
-from burstlab.store.times import iso_times
+from burstlab.base.times import iso_times
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.tables import keep_parsed, read_table, write_table
+from burstlab.topics.variation.score_file import write_scores
+from burstlab.topics.variation.scores import (
+    INSTANCE_COLUMNS,
+    PAIR_COLUMNS,
+    by_target_and_job,
+    score_pairs,
+)
 
 
 def run(classes: dict[str, list[str]]) -> None:

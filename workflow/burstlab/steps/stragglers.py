@@ -1,8 +1,8 @@
 """Judge what stragglers cost."""
 
-from burstlab.analysis.stragglers import finding, straggler_costs
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.stragglers import finding, straggler_costs
 
 
 def run(practical_size: float) -> None:

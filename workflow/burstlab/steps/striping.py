@@ -1,8 +1,8 @@
 """Judge whether striping helps."""
 
-from burstlab.analysis.striping import finding, striping_gains
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.striping import finding, striping_gains
 
 
 def run(practical_size: float) -> None:

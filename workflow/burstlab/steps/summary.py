@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from burstlab.analysis.instances import PAIR_COLUMNS, pools_of, summarise
-from burstlab.store.pairs import batches, read_frame
+from burstlab.bursts.instances import PAIR_COLUMNS, pools_of, summarise
+from burstlab.bursts.pairs import batches, read_frame
 
 
 def read_summary() -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Look for structure in the targets' numbering."""
 
-from burstlab.analysis.target_pattern import find_patterns, finding, numbered_targets
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation.target_pattern import find_patterns, finding, numbered_targets
 
 
 def run(practical_size: float) -> None:

@@ -1,8 +1,8 @@
 """Tabulate what each target gave in the survey."""
 
-from burstlab.analysis.target_survey import INSTANCE_COLUMNS, PAIR_COLUMNS, target_speeds
-from burstlab.store.pairs import read_frame
-from burstlab.store.tables import read_table, write_table
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation.target_survey import INSTANCE_COLUMNS, PAIR_COLUMNS, target_speeds
 
 
 def run() -> None:

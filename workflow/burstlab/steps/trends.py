@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from burstlab.analysis.year import anomalies, correlations
-from burstlab.analysis.year.regions import (
+from burstlab.topics.history import anomalies, correlations
+from burstlab.topics.history.regions import (
     Windows,
     average_table,
     histories,
     other_windows,
     region_table,
 )
-from burstlab.config.year import Trends
-from burstlab.store.observations import read_observations, write_timed
+from burstlab.topics.history.settings import Trends
+from burstlab.topics.history.store import read_observations, write_timed
 
 
 def run(**trends: Any) -> None:

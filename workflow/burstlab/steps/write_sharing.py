@@ -1,8 +1,8 @@
 """Judge whether a shared file is slower."""
 
-from burstlab.analysis.write_sharing import finding, sharing_costs
-from burstlab.store.findings import write_finding
-from burstlab.store.tables import read_table, write_table
+from burstlab.results.finding_files import write_finding
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.limits.write_sharing import finding, sharing_costs
 
 
 def run(practical_size: float) -> None:

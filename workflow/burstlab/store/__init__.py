@@ -1,1 +1,1 @@
-"""Derived files: pairs.h5, the CSV tables and the exported pair table."""
+"""A topic."""

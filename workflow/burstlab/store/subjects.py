@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from burstlab.store.census_names import CENSUS
-from burstlab.store.darshan_names import DARSHAN
-from burstlab.store.pseudonyms import Names, hide_columns
+from burstlab.results.pseudonyms import Names, hide_columns
+from burstlab.topics.census.names import CENSUS
+from burstlab.topics.darshan.names import DARSHAN
 
 SUBJECTS = (DARSHAN, CENSUS)
 

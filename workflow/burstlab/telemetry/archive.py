@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from burstlab.errors import Say
-from burstlab.schema.publish import publish
-from burstlab.schema.versions import refuse_newer
+from burstlab.base.errors import Say
+from burstlab.base.publish import publish
+from burstlab.formats.versions import refuse_newer
 from burstlab.telemetry.kept import NAME, files_in, folder_of
 from burstlab.telemetry.series import SAMPLE, Form, Samples, Series
 

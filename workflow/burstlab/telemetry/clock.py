@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from burstlab.errors import UserError
-from burstlab.units import DAY_S
+from burstlab.base.errors import UserError
+from burstlab.base.units import DAY_S
 
 ZONE_FIX = "give --timezone, such as America/Los_Angeles or UTC, or set `analysis.timezone`"
 EARLIEST_S, LATEST_S = 1e9, 5e9

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from statistics import multimode
 
-from burstlab.filesystems.lustre.names import plain_nid, server_names
+from burstlab.machine.filesystems.lustre.names import plain_nid, server_names
 
 
 def overloaded_servers(servers: Mapping[str, str]) -> float:

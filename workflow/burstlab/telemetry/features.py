@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstlab.errors import Say
+from burstlab.base.errors import Say
+from burstlab.base.units import format_duration, format_time, some_of
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.kept import kept_files
 from burstlab.telemetry.lookup import Lookup
 from burstlab.telemetry.reduce import Intervals, Missing, coverage, load, traffic
 from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE
-from burstlab.units import format_duration, format_time, some_of
 
 FACTORS = {
     "coverage_bandwidth": ("bytes", ("bytes_read", "bytes_written")),

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from burstlab.base.units import DAY_S
 from burstlab.telemetry.archive import Archive, Entry
 from burstlab.telemetry.readers import lfs_df, lmt, lustre_stats
 from burstlab.telemetry.reduce import (
@@ -18,7 +19,6 @@ from burstlab.telemetry.reduce import (
     intervals,
 )
 from burstlab.telemetry.series import SAMPLE, Samples, by_part
-from burstlab.units import DAY_S
 
 _HOUR_S = 3600
 _REMEMBERED_DAYS = 30

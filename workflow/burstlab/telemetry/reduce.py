@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from burstlab.base.units import format_time, some_of
 from burstlab.telemetry.series import Form, Samples, usual_step
-from burstlab.units import format_time, some_of
 
 GAP_STEPS = 1.75
 """A sample that is lost leaves two steps, and one that is late leaves less than this."""

@@ -16,7 +16,7 @@ from burstlab.design.custom.instances import checked
 from burstlab.design.custom.kept import TRAITS, Record
 from burstlab.design.custom.source import Source
 from burstlab.design.length import MOST_BURSTS, MOST_INSTANCES
-from burstlab.schema.plan import KERNEL, PROBE, Instance
+from burstlab.formats.plan import KERNEL, PROBE, Instance
 
 
 @dataclass(frozen=True)

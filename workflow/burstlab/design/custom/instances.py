@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from burstlab.design.base import Site
-from burstlab.schema.plan import HDF5, INTERFACES, POSIX, Instance
+from burstlab.formats.plan import HDF5, INTERFACES, POSIX, Instance
 
 _TYPED = TypeAdapter(
     tuple[Instance], config=ConfigDict(revalidate_instances="always", allow_inf_nan=False)

@@ -12,12 +12,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from burstlab.base.errors import UserError
+from burstlab.base.publish import publish
 from burstlab.config.fields import Count
 from burstlab.design.base import Experiment, Site
 from burstlab.design.custom.source import Source
-from burstlab.errors import UserError
-from burstlab.schema.plan import Instance
-from burstlab.schema.publish import publish
+from burstlab.formats.plan import Instance
 
 FOLDER = Path("measurements/_experiments")
 TRAITS = ("NODE_SWEEPS", "PROCESS_SWEEPS", "USES_SERVERS", "ONCE_A_DAY", "NOT_APPLICABLE", "ROLE")

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, create_model
 
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.text import read_text
 from burstlab.config.fields import Count, Section, listed
 from burstlab.config.load import place_of, read_config, read_yaml
 from burstlab.design.custom import kept
 from burstlab.design.custom.source import Source
 from burstlab.design.registry import EXPERIMENTS, Config, Experiments, spelt_alike
-from burstlab.errors import UserError
-from burstlab.textfiles.text import read_text
 
 KEY = "custom_experiments"
 _NAME = re.compile(r"[A-Za-z]\w{0,39}", re.ASCII)

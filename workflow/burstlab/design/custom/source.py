@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from burstlab.errors import UserError
-from burstlab.textfiles.text import read_text
-from burstlab.units import MIB
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.text import read_text
+from burstlab.base.units import MIB
 
 MOST_BYTES = MIB
 

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Directions, Pause, Size, listed
 from burstlab.design.base import Experiment, Site, describe, unstriped
 from burstlab.design.particles import HACC, VPIC
-from burstlab.filesystems.lustre.layout import MOST_STRIPES
-from burstlab.schema.plan import BLOCK_BYTES, HDF5, Instance, Layout, Writer
-from burstlab.units import MIB
+from burstlab.formats.plan import BLOCK_BYTES, HDF5, Instance, Layout, Writer
+from burstlab.machine.filesystems.lustre.layout import MOST_STRIPES
 
 Motif = Literal["shared", "fpp", "hacc", "vpic"]
 

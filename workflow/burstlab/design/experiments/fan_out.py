@@ -5,6 +5,7 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import GIB, MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import (
     Experiment,
@@ -15,8 +16,7 @@ from burstlab.design.base import (
     share_of,
     unstriped,
 )
-from burstlab.schema.plan import Instance
-from burstlab.units import GIB, MIB
+from burstlab.formats.plan import Instance
 
 
 class Settings(Experiment):

@@ -6,10 +6,10 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import KIB, MIB
 from burstlab.config.fields import Counts, Size
 from burstlab.design.base import Experiment, Site, describe, file_per_client
-from burstlab.schema.plan import Instance, Layout
-from burstlab.units import KIB, MIB
+from burstlab.formats.plan import Instance, Layout
 
 
 class Settings(Experiment):

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Particles, Size, listed
 from burstlab.design.base import Experiment, Site, cut_to, describe, file_per_client, one_file
 from burstlab.design.particles import HACC
-from burstlab.schema.plan import KERNEL, MPI_IO, Instance, Layout
-from burstlab.units import MIB
+from burstlab.formats.plan import KERNEL, MPI_IO, Instance, Layout
 
 Mode = Literal["independent", "shared", "collective"]
 

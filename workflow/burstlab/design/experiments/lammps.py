@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from burstlab.base.project import ROOT
 from burstlab.config.fields import Count, Duration, Particles, Text, listed
 from burstlab.design.application import Launched, located
-from burstlab.project import ROOT
-from burstlab.schema.plan import INSTALLED_LAMMPS, Program
+from burstlab.formats.plan import INSTALLED_LAMMPS, Program
 
 _INPUT = ROOT / "resources" / "lammps" / "liquid.lmp"
 _BYTES_PER_ATOM = 88

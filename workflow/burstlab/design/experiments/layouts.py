@@ -6,10 +6,10 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, cut_to, describe, one_file, share_of
-from burstlab.schema.plan import MPI_IO, Instance, Layout, Writer
-from burstlab.units import MIB
+from burstlab.formats.plan import MPI_IO, Instance, Layout, Writer
 
 
 class Settings(Experiment):

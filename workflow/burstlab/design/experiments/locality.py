@@ -5,10 +5,10 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client, unstriped
-from burstlab.schema.plan import Instance
-from burstlab.units import MIB
+from burstlab.formats.plan import Instance
 
 
 class Settings(Experiment):

@@ -5,10 +5,10 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import GIB, MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_process
-from burstlab.schema.plan import Instance
-from burstlab.units import GIB, MIB
+from burstlab.formats.plan import Instance
 
 
 class Settings(Experiment):

@@ -5,10 +5,10 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import GIB, MIB
 from burstlab.config.fields import Count, Counts, Size, Sizes
 from burstlab.design.base import Experiment, Site, cut_to, describe, file_per_process, share_of
-from burstlab.schema.plan import Instance, Layout
-from burstlab.units import GIB, MIB
+from burstlab.formats.plan import Instance, Layout
 
 
 class Settings(Experiment):

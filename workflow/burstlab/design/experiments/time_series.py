@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
+from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Duration, Size
 from burstlab.design.base import Experiment, Site, describe, file_per_client, unstriped
-from burstlab.schema.plan import Instance
-from burstlab.units import MIB
+from burstlab.formats.plan import Instance
 
 
 class Settings(Experiment):

@@ -6,10 +6,10 @@ from random import Random
 
 from pydantic import Field
 
+from burstlab.base.units import KIB, MIB
 from burstlab.config.fields import Counts, Pause, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client, unstriped
-from burstlab.schema.plan import KERNEL, Instance
-from burstlab.units import KIB, MIB
+from burstlab.formats.plan import KERNEL, Instance
 
 
 class Settings(Experiment):

@@ -2,11 +2,11 @@
 
 import re
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.text import decode
 from burstlab.telemetry.readers import lctl_dl, lfs_df, lmt, lustre_stats, mmperfmon, table
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series
-from burstlab.textfiles.text import decode
 
 _TOOLS = (lustre_stats, mmperfmon, lfs_df, lctl_dl)
 _TIME_HEADING = re.compile(r"\b(date.?)?time(stamp)?\b|\bepoch\b", re.IGNORECASE)

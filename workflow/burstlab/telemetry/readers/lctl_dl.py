@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pandas as pd
 
+from burstlab.base.errors import UserError
 from burstlab.config.server_map import LCTL_ROW
-from burstlab.errors import UserError
 from burstlab.telemetry.failover import overloaded_servers
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import WHOLE, Series, make_series

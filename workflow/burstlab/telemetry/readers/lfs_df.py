@@ -4,11 +4,11 @@ import re
 
 import pandas as pd
 
-from burstlab.errors import UserError
-from burstlab.filesystems.lustre.names import ost_index, ost_name
+from burstlab.base.errors import UserError
+from burstlab.base.units import parse_size
+from burstlab.machine.filesystems.lustre.names import ost_index, ost_name
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series, make_series
-from burstlab.units import parse_size
 
 SOURCE = "lfs df"
 MARK = re.compile(r"\[OST:\d+\]")

@@ -6,10 +6,10 @@ import sqlite3
 import numpy as np
 import pandas as pd
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.units import MIB, some_of
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series, make_series
-from burstlab.units import MIB, some_of
 
 SOURCE = "LMT"
 MARK = b"SQLite format 3\0"

@@ -8,10 +8,10 @@ from datetime import datetime
 
 import pandas as pd
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.units import some_of
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Series, make_series
-from burstlab.units import some_of
 
 SOURCE = "mmperfmon"
 MARK = re.compile(r"^[ \t]*Row[ \t]+Timestamp[ \t]", re.MULTILINE)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from burstlab.errors import Say, UserError
+from burstlab.base.errors import Say, UserError
 from burstlab.telemetry.clock import LATEST_S, ZONE_FIX, from_wall_clock
 
 _BEGIN = re.compile(r"^[ \t\ufeff]*BEGIN\b(.*)", re.MULTILINE)

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from burstlab.errors import UserError
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles import dates, numerals
+from burstlab.base.textfiles.header import TOTAL
+from burstlab.base.textfiles.table import Table, parse_table
+from burstlab.base.units import some_of
 from burstlab.telemetry.clock import EARLIEST_S
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE, Form, Series, make_series
-from burstlab.textfiles import dates, numerals
-from burstlab.textfiles.header import TOTAL
-from burstlab.textfiles.table import Table, parse_table
-from burstlab.units import some_of
 
 SOURCE = "table"
 _SUFFIXES: dict[str, Form] = {

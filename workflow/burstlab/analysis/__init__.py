@@ -1,1 +1,0 @@
-"""The statistics. Each function takes frames and returns frames or findings."""

@@ -1,0 +1,181 @@
+"""Where a table begins and how it is separated, and which of its lines are no rows."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from burstlab.base.errors import UserError
+from burstlab.base.units import listed, some_of
+
+SEPARATORS = (",", ";", "\t", "|", " ")
+MOST_TITLE_LINES = 100
+MOST_COLUMNS = 2_000
+SPREADSHEET_ERROR = r"#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"
+TOTAL = r"(?i:(?:grand |sub ?)?totals?|sum|summe|gesamt|average|mean):?"
+INVISIBLE = "\ufeff\u200b"
+
+_HINT = re.compile(r'"?sep=([^\w"])', re.IGNORECASE)
+_NO_ROW = re.compile(r"\n(?:#.*|```.*|[+|: ]*---[-+|: ]*$)", re.MULTILINE)
+"""A comment, Markdown's fence, or a ruler under the headings."""
+_LONGEST_LINE = 100_000
+
+
+def heading(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.strip().lstrip("#" + INVISIBLE).strip().lower())
+
+
+def split(line: str, separator: str) -> list[str]:
+    """The stripped cells of one line."""
+    line = " ".join(line.split()) if separator == " " else line
+    cells = csv.reader([line[:_LONGEST_LINE]], delimiter=separator, skipinitialspace=True)
+    return [cell.strip().strip(INVISIBLE) for cell in next(cells, [])]
+
+
+class Columns:
+    """The columns that a reader knows. `Stripe count` and `StripeCount` are `stripe_count`."""
+
+    def __init__(
+        self, required: Collection[str], aliases: Mapping[str, str], optional: Collection[str] = ()
+    ) -> None:
+        self.required = required
+        known = {**{it: it for it in (*required, *optional, *aliases.values())}, **aliases}
+        self._known = {written.replace("_", ""): name for written, name in known.items()}
+
+    def name(self, cell: str) -> str:
+        written = heading(cell)
+        return self._known.get(written.replace("_", ""), written)
+
+
+@dataclass(frozen=True)
+class Header:
+    path: Path
+    line: int
+    separator: str
+    names: list[str]
+    columns: Columns
+
+    def error(self, line: int, problem: str) -> UserError:
+        return UserError(f"{self.path}, line {line}: {problem}")
+
+    def body(self, text: str) -> str:
+        """From the header on. What is no row becomes an empty line, to keep the line numbers."""
+
+        def kept(match: re.Match[str]) -> str:
+            line = match[0][1:]
+            if re.match(SPREADSHEET_ERROR, line):
+                return match[0]
+            cells = split(line, self.separator)
+            if line[0] != "#" or line[1:2].isspace() or len(cells) < len(self.names):
+                return "\n"
+            if self.separator == " " and len(cells) > len(self.names):
+                return "\n"
+            if [self.columns.name(cell) for cell in cells] == self.names:
+                return match[0]
+            raise self.error(
+                self.line + body.count("\n", 0, match.end()),
+                "it begins with # and has a row's cells; remove the #, or put a space after it "
+                "to leave the line out",
+            )
+
+        body = text.split("\n", self.line - 1)[-1]
+        return _NO_ROW.sub(kept, body)
+
+    def repeats(self, line: int, cells: Sequence[str]) -> bool:
+        """Whether a row is the header again, as where files were joined."""
+        names = [self.columns.name(cell) for cell in cells]
+        if names == self.names:
+            return True
+        if {*self.columns.required} <= {*names} and len({*names} & {*self.names} - {""}) > 1:
+            raise self.error(line, "the columns change here; give each part as a file")
+        return False
+
+    def check_quotes(self, line: int, cells: Sequence[str]) -> None:
+        """A stray quotation mark makes one cell of all the rows up to the next."""
+        if any("\n" in it and it.count(self.separator) >= len(self.names) - 1 for it in cells):
+            raise self.error(line, "a quotation mark opens here and takes in other rows; remove it")
+
+
+def is_total(cells: Sequence[str], always_filled: Collection[int]) -> bool:
+    """A label and numbers, with nothing in a column that every other row fills in."""
+    label, *others = [cell for cell in cells if cell] or [""]
+    return (
+        bool(re.fullmatch(TOTAL, label))
+        and all(re.fullmatch(r"[-+\d.,'\sE]+", cell) for cell in others)
+        and any(not cells[place] for place in always_filled)
+    )
+
+
+def _no_header(path: Path, best: list[str], required: Collection[str]) -> NoReturn:
+    missing = [f"`{name}`" for name in required if name not in best]
+    if len(missing) < len(required):
+        problem = f"no column {listed(missing)}" if missing else f"only `{best[0]}`"
+        raise UserError(f"{path} has {problem}; its header has {some_of(best, 50)}")
+    raise UserError(
+        f"{path} has no header line with the columns {', '.join(required)} in its first "
+        f"{MOST_TITLE_LINES} lines"
+    )
+
+
+def _candidates(path: Path, lines: list[str], columns: Columns) -> Iterator[Header]:
+    hint = _HINT.match(lines[0])
+    separators = dict.fromkeys([*(hint.groups() if hint else ()), *SEPARATORS])
+    required, found = {*columns.required}, False
+    best: list[str] = []
+    for number, line in enumerate(lines, 1):
+        for separator in separators:
+            names = [columns.name(cell) for cell in split(line, separator)]
+            best = max(best, names, key=lambda them: len(required & {*them}))
+            if required <= {*names} and sum(map(bool, names)) > 1:
+                found = True
+                yield Header(path, number, separator, names, columns)
+                break
+    if not found:
+        _no_header(path, best, columns.required)
+
+
+def _first_row(header: Header, lines: list[str]) -> list[str]:
+    below = (split(it, header.separator) for it in lines[header.line :] if it[:1] != "#")
+    return next(filter(any, below), [])
+
+
+def _doubts(header: Header, lines: list[str]) -> tuple[bool, ...]:
+    """A title or a comment may be the header, or may only have a column's name in it."""
+    is_prose = header.separator == " "
+    return (
+        is_prose and len(_first_row(header, lines)) != len(header.names),
+        is_prose or any(name[:1].isdigit() for name in header.names),
+        lines[header.line - 1].startswith("#"),
+    )
+
+
+def _check_titles(header: Header, lines: list[str]) -> None:
+    """Sorting a file leaves its header among the rows, and those above would pass for titles."""
+
+    def shape(cells: list[str]) -> list[bool]:
+        return [any(map(str.isdigit, cell)) for cell in cells]
+
+    like = shape(_first_row(header, lines))
+    for number, line in enumerate(lines[: header.line - 1], 1):
+        if sum(like) > 1 and line[:1] != "#" and shape(split(line, header.separator)) == like:
+            raise header.error(
+                number,
+                f"this looks like a row, but the header is on line {header.line}; move the header "
+                "up, or put `# ` before a title",
+            )
+
+
+def find_header(path: Path, text: str, columns: Columns) -> Header:
+    if not text or text.isspace():
+        raise UserError(f"{path} is empty")
+    lines = text[: MOST_TITLE_LINES * _LONGEST_LINE].split("\n")[: 2 * MOST_TITLE_LINES]
+    found = _candidates(path, lines[:MOST_TITLE_LINES], columns)
+    header = min(found, key=lambda it: _doubts(it, lines))
+    if len(header.names) > MOST_COLUMNS:
+        raise header.error(header.line, f"there are over {MOST_COLUMNS:,} columns; remove some")
+    if twice := [name for name in header.names if name and header.names.count(name) > 1]:
+        raise header.error(header.line, f"there are two columns `{twice[0]}`; remove one")
+    _check_titles(header, lines)
+    return header

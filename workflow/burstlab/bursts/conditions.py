@@ -1,0 +1,98 @@
+"""Flagging runs whose conditions were doubtful (Xie et al. 2020, section 3)."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from burstlab.bursts.instances import EQUIVALENT
+
+_FEWEST_A_SIDE = 3
+_FALSE_ALARMS = 0.01
+COLUMNS = [
+    *("experiment", "run", "attempt", "job", "campaign", "design", "start", "end", "complete"),
+    *(
+        "planned_instances",
+        "instances",
+        "failed_instances",
+        "unfinished_instances",
+        "misplaced_instances",
+        "clients",
+    ),
+    *("hosts", "shift", "shifted", "overlapped", "stand_in", "counted", "target_set", "path"),
+]
+
+
+def level_shift(residuals: np.ndarray) -> float:
+    """The ratio of the later level to the earlier, at the clearest split; NaN if none is clear.
+
+    Every split gets a t test, at a level that allows for having tried them all. The test is on
+    ranks, so that a few stragglers in a row are not taken for a shift.
+    """
+    count = len(residuals)
+    before = np.arange(_FEWEST_A_SIDE, count - _FEWEST_A_SIDE + 1)
+    if not len(before):
+        return np.nan
+    centred = pd.Series(residuals).rank().to_numpy() - (count + 1) / 2
+    between = np.cumsum(centred)[before - 1] ** 2 * count / (before * (count - before))
+    best = int(between.argmax())
+    within = ((centred**2).sum() - between[best]) / (count - 2)
+    critical = special.stdtrit(count - 2, 1 - _FALSE_ALARMS / (2 * len(before)))
+    if between[best] <= max(critical**2 * within, 0):
+        return np.nan
+    split = before[best]
+    return float(np.exp(np.median(residuals[split:]) - np.median(residuals[:split])))
+
+
+def overlaps(attempts: pd.DataFrame, everything: pd.DataFrame) -> np.ndarray:
+    """Whether each attempt shares time and file system with another job's attempt."""
+    found = np.zeros(len(attempts), bool)
+    for system, rows in attempts.groupby("system").indices.items():
+        others, own = everything[everything["system"] == system], attempts.iloc[rows]
+        start, end, job = (others[column].to_numpy() for column in ("start", "end", "job"))
+        found[rows] = [
+            (job[(start < it.end) & (end > it.start)] != it.job).any() for it in own.itertuples()
+        ]
+    return found
+
+
+def flag_runs(
+    summary: pd.DataFrame,
+    attempts: pd.DataFrame,
+    everything: pd.DataFrame,
+    *,
+    shift: float,
+    count_shifted: bool,
+    count_overlapped: bool,
+) -> pd.DataFrame:
+    """One row per attempt. `everything` has the time spans of all campaigns and designs."""
+    finished = summary[[*EQUIVALENT, "aggregate_bytes_per_s", "attempt_row"]][
+        summary["status"] == "ok"
+    ]
+    logs = np.log(finished["aggregate_bytes_per_s"].astype(float))
+    residuals = logs - logs.groupby([finished[c] for c in EQUIVALENT]).transform("median")
+    shifts = {
+        row: level_shift(r.to_numpy()) for row, r in residuals.groupby(finished["attempt_row"])
+    }
+
+    def number_of(which: pd.Series) -> pd.Series:
+        return which.astype(int).groupby(summary["attempt_row"]).sum()
+
+    runs = attempts.assign(
+        instances=summary.groupby("attempt_row").size(),
+        failed_instances=number_of(summary["status"] == "failed"),
+        unfinished_instances=number_of(summary["status"] == "at_least"),
+        misplaced_instances=number_of(~summary["placed_as_asked"]),
+        shift=pd.Series(shifts, dtype=float),
+        overlapped=(number_of(summary["rival_probe"]) > 0) | overlaps(attempts, everything),
+    )
+    runs["shifted"] = np.abs(np.log(runs["shift"])) >= np.log(shift)
+    # A trial on one host must not be pooled with later runs on real nodes.
+    emulated = runs["hosts"] < runs["clients"]
+    real = (runs["clients"] > 1) & ~emulated
+    runs["stand_in"] = emulated & real.groupby(runs["experiment"]).transform("any")
+    runs["counted"] = (
+        (count_shifted | ~runs["shifted"])
+        & (count_overlapped | ~runs["overlapped"])
+        & ~runs["stand_in"]
+    )
+    return runs[COLUMNS]

@@ -1,0 +1,83 @@
+"""The pair table: one CSV row for every burst in `measurements/`."""
+
+import gzip
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.publish import replacing
+from burstlab.base.times import iso_times
+from burstlab.bursts.pairs import first_instance_numbers
+from burstlab.design.study import Study
+from burstlab.formats import runfile
+from burstlab.formats.sample import STATUSES
+from burstlab.ledger.inventory import Attempt
+from burstlab.results.tables import to_csv
+
+COLUMNS = [
+    *("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds"),
+    *("server", "pool", "setting", "campaign", "job", "direction", "shared", "stripe_count"),
+    *("status", "system", "design", "attempt", "round", "client", "rank", "burst_bytes"),
+    *("stripe_bytes", "transfer_bytes", "direct", "cached"),
+    *("open_s", "write_s", "read_s", "fsync_s", "close_s", "errno"),
+    *("backend", "device", "writers", "size_bytes", "default_layout", "placed_as_asked"),
+    *("role", "interface", "files", "create_s", "calls", "device_bytes"),
+]
+
+
+def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
+    """A striped file's targets, servers and devices are joined by `;`. Unknown ones are empty."""
+    tables = {name: pd.DataFrame(table) for name, table in run.tables.items()}
+    pairs, targets, layouts = tables["pairs"], tables["targets"], tables["layouts"]
+    rows = pd.concat(
+        [
+            pairs.drop(columns="instance"),
+            tables["instances"].iloc[pairs["instance"]].reset_index(drop=True),
+        ],
+        axis=1,
+    )
+    for column in ("target", "server", "pool", "device"):
+        source = "name" if column == "target" else column
+        rows[column] = pairs["target"].map(targets[source]).astype("str").fillna("")
+        if len(layouts) and column != "pool" and (targets[source] != "").any():
+            joined = layouts["target"].map(targets[source]).groupby(layouts["layout"]).agg(";".join)
+            rows[column] = rows[column].mask(pairs["layout"] >= 0, pairs["layout"].map(joined))
+    rows["node"] = pairs["node"].map(tables["nodes"]["name"])
+    rows["status"] = np.array(STATUSES)[pairs["status"]]
+    rows["start"] = iso_times(pairs["start"])
+    rows["stripe_count"] = rows["stripe_count"].where(rows["stripe_count"] > 0).astype("Int64")
+    described = {name: getattr(run.header, name) for name in ("job", "system", "backend")}
+    return rows.assign(**vars(run.header.key), **described)
+
+
+def export_pairs(
+    study: Study, attempts: list[Attempt], tracked: Iterable[Attempt], path: Path
+) -> int:
+    """Write the table and return its length. `tracked` is `attempts`, perhaps with a progress bar.
+
+    Campaign, experiment and run identify a run, so a design that the config no longer names goes
+    under `experiment-hash`, as do imported runs whose numbers a measured run has too.
+    """
+    first = first_instance_numbers(attempts)
+    current = {(name, design.hash) for name, design in study.designs.items()}
+    keys = {attempt.key for attempt in attempts}
+    taken = {(it.campaign, it.experiment, it.run) for it in keys if not it.imported}
+    imported = {(it.experiment, it.design) for it in keys if it.imported}
+    current |= imported - {
+        (it.experiment, it.design) for it in keys if (it.campaign, it.experiment, it.run) in taken
+    }
+    written = 0
+    open_text = gzip.open if path.suffix == ".gz" else open
+    with replacing(path) as draft, open_text(draft, "wt", encoding="utf-8", newline="") as file:
+        to_csv(pd.DataFrame(columns=COLUMNS), file)
+        for attempt in tracked:
+            rows = pair_rows(runfile.read(study.folder / attempt.path))
+            rows["attempt"] = attempt.number
+            rows["instance"] += first[attempt.path]
+            if (attempt.key.experiment, attempt.key.design) not in current:
+                rows["experiment"] = f"{attempt.key.experiment}-{attempt.key.design}"
+            to_csv(rows[COLUMNS], file, header=False)
+            written += len(rows)
+    return written

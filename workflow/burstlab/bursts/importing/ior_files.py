@@ -1,0 +1,92 @@
+"""Which of IOR's files belong together.
+
+Per-rank times show neither a failure nor a stonewall, and IOR's other output has no per-rank times.
+So given either, the other is looked for in the same folder, by the name on IOR's command line.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from burstlab.base.errors import Say, UserError
+from burstlab.base.textfiles.text import read_log
+from burstlab.base.units import MIB, some_of
+from burstlab.bursts.importing.ior_output import RankTimes, is_rank_file, parse_rank_times
+
+_RANK_OPTION = re.compile(r"saveRankPerformanceDetailsCSV=([^\s,'\"]+)", re.IGNORECASE)
+_FROM_IOR = re.compile(r'^IOR-\S+:|"Command line"', re.MULTILINE)
+_NAMED_MISFIT, NAMELESS_MISFIT = 0.5, 0.2
+"""How much of IOR's time may be due to ranks that started late."""
+
+
+def rank_names(text: str) -> set[str]:
+    return {Path(name).name for name in _RANK_OPTION.findall(text)} - {""}
+
+
+def _summaries_naming(folder: Path, names: set[str]) -> dict[Path, str]:
+    found = {}
+    for path in sorted(folder.iterdir()):
+        with contextlib.suppress(UserError, OSError):
+            if path.is_file() and path.stat().st_size < MIB and path.suffix != ".gz":
+                text = read_log(path)
+                if names & rank_names(text) and _FROM_IOR.search(text):
+                    found[path] = text
+    return found
+
+
+class Files:
+    def __init__(self, texts: dict[Path, str], say: Say) -> None:
+        self.summaries = {path: text for path, text in texts.items() if not is_rank_file(text)}
+        self._ranks = {
+            path: parse_rank_times(path, text) for path, text in texts.items() if is_rank_file(text)
+        }
+        self._mentioned = set().union(*map(rank_names, self.summaries.values()))
+        self._claimed: set[Path] = set()
+        self._stale: set[Path] = set()
+        self._say = say
+
+    @classmethod
+    def around(cls, paths: Sequence[Path], say: Say) -> "Files":
+        # One file may be named in several ways.
+        paths = [Path(os.path.relpath(it)) for it in dict.fromkeys(map(os.path.realpath, paths))]
+        texts = {path: read_log(path) for path in paths}
+        mentioned = set().union(*map(rank_names, texts.values()))
+        orphans = [it for it in texts if is_rank_file(texts[it]) and it.name not in mentioned]
+        for folder in {path.parent for path in orphans}:
+            texts |= _summaries_naming(folder, {it.name for it in orphans if it.parent == folder})
+        for path, text in list(texts.items()):
+            for beside in map(path.with_name, rank_names(text)):
+                if beside not in texts and beside.is_file():
+                    beside_text = read_log(beside)
+                    if is_rank_file(beside_text):
+                        texts[beside] = beside_text
+        if found_too := [path.name for path in texts if path not in paths]:
+            say(f"also reading {some_of(found_too)}, from the same runs of IOR")
+        return cls(texts, say)
+
+    def claim(
+        self, summary: Path, command: str, misfit: Callable[[list[RankTimes]], float]
+    ) -> list[RankTimes]:
+        """The per-rank times of one start of IOR, if there are any."""
+        names = rank_names(command)
+        named = [path for path in self._ranks.keys() - self._claimed if path.name in names]
+        beside = [path for path in named if path.parent == summary.parent]
+        folders = {path.parent for path in self.summaries}
+        named = [path for path in named if path.parent not in folders]
+        # The summary CSV has no command line, and a file may have been renamed.
+        nameless = [it for it in self.unclaimed() if it.name not in self._mentioned]
+        for paths, limit in ((beside or named, _NAMED_MISFIT), (nameless, NAMELESS_MISFIT)):
+            misfits = {path: misfit(self._ranks[path]) for path in paths}
+            if misfits and misfits[best := min(misfits, key=misfits.__getitem__)] <= limit:
+                self._claimed.add(best)
+                return self._ranks[best]
+        for path in beside:
+            self._stale.add(path)
+            self._say(f"{path} is from another run than one in {summary}, and is not used for it")
+        return []
+
+    def unclaimed(self) -> dict[Path, list[RankTimes]]:
+        taken = self._claimed | self._stale
+        return {path: times for path, times in self._ranks.items() if path not in taken}

@@ -1,0 +1,227 @@
+"""Reading what IOR prints or saves: its text, its JSON, its summary CSV and its per-rank CSV."""
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles import numerals
+from burstlab.base.textfiles.header import SEPARATORS, TOTAL, split
+from burstlab.base.textfiles.table import parse_table
+
+_JSON_FIELD = re.compile(r'"([^"\n]+)"\s*:\s*(?:"((?:[^"\\\n]|\\.)*)"|([-+\w.]+)(?=\s*[,}\n]))')
+_TEXT_FIELD = re.compile(r"\s*([A-Za-z][\w /()-]*?)\s*[:=]\s*(.*)")
+_RESULT_KEYS = {
+    **{"bw(mib/s)": "bwmib", "block(kib)": "blockkib", "xfer(kib)": "xferkib", "iops": "iops"},
+    **{"wr/rd(s)": "wrrdtime", "total(s)": "totaltime"},
+}
+_DIRECTIONS = ("write", "read")
+_NEEDED = ("bwmib", "blockkib", "xferkib", "wrrdtime", "totaltime")
+_FAILURE = re.compile(
+    r"(?:^|ior )(?:WARNING|ERROR): (?:fsync|close|write|read|open(?:64)?)\(.*failed"
+)
+_RANK_LABEL = re.compile(r"^\s*\d+: ")
+"""What `srun --label` puts before each line."""
+_MOVED = re.compile(r"actual aggregate bytes moved\s*=\s*(\d+)")
+_RANK_COLUMNS = ("access", "rank", "runtime", "throughput")
+
+
+@dataclass
+class Result:
+    """One write or read of one iteration."""
+
+    line: int
+    direction: str
+    options: dict[str, str]
+    """All that IOR had said of its test by then, in lower case."""
+    numbers: dict[str, float] = field(default_factory=dict)
+    moved_bytes: int = 0
+    """Where IOR says that it differs from the plan."""
+    failure: str = ""
+
+    @property
+    def errno(self) -> int:
+        return next((code for code in errno.errorcode if os.strerror(code) in self.failure), 0)
+
+
+@dataclass(frozen=True)
+class RankTimes:
+    """One write or read in a per-rank file."""
+
+    line: int
+    direction: str
+    seconds: list[float]
+    mean_bytes: int
+    """IOR gives every rank the mean, whatever it moved."""
+
+
+class _Reader:
+    """Goes by lines, so that stray ones and a missing end do no harm."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.invocations: list[list[Result]] = [[]]
+        self.options: dict[str, str] = {}
+        self.header: list[str] = []
+        self.separator = " "
+        self.failure: tuple[int, str] = (0, "")
+        self.moved_bytes = 0
+        self.open: Result | None = None
+
+    def _add(self, line: int, direction: str) -> Result:
+        result = Result(line, direction, dict(self.options), {}, self.moved_bytes, self.failure[1])
+        self.invocations[-1].append(result)
+        self.failure, self.moved_bytes = (0, ""), 0
+        return result
+
+    def end_invocation(self) -> None:
+        """A failure with no result after it is what ended IOR."""
+        if self.failure[1] and "finished" in self.options:
+            # Its errors were appended to its output, so any of its writes may be the one.
+            for result in self.invocations[-1]:
+                result.failure = result.failure or self.failure[1] * (result.direction == "write")
+            self.failure = (0, "")
+        elif self.failure[1]:
+            self._add(
+                self.failure[0], "read" if "read" in self.failure[1].lower()[:20] else "write"
+            )
+        if self.invocations[-1]:
+            self.invocations.append([])
+        self.options, self.header, self.open = {}, [], None
+
+    def _json(self, line: int, key: str, value: str) -> None:
+        if key == "version":
+            self.end_invocation()
+        if key == "access" and value.strip().lower() in _DIRECTIONS:
+            self.open = self._add(line, value.strip().lower())
+        elif key == "bwmib" and (not self.open or key in self.open.numbers):
+            raise self._garbled(line)
+        elif self.open and key in _RESULT_KEYS.values():
+            with contextlib.suppress(ValueError):
+                self.open.numbers[key] = float(value)
+        else:
+            self.options[key] = value
+
+    def _garbled(self, line: int) -> UserError:
+        return UserError(
+            f"{self.path}, line {line}: this result is cut short or garbled; correct or remove it"
+        )
+
+    def _number(self, cell: str, row: list[str]) -> float:
+        if not re.fullmatch(numerals.UNCLEAR, cell):
+            return numerals.clear_number(cell)
+        decimal = numerals.decimal_mark(cell[-4], row, self.separator, lambda _: False)
+        return numerals.read_number(cell, decimal) if decimal else np.nan
+
+    def _is_row(self, cells: list[str]) -> bool:
+        if self.separator == " ":  # Among whatever else a job printed.
+            return cells[0] in _DIRECTIONS and bool(re.match(r"\d|$", "".join(cells[1:2])))
+        numbers = sum(not np.isnan(numerals.clear_number(cell)) for cell in cells)
+        access = "".join(cells[self.header.index("access") :][:1])
+        is_total = any(re.fullmatch(TOTAL, cell) for cell in cells)
+        return access in _DIRECTIONS or (numbers >= len(_NEEDED) and not is_total)
+
+    def _row(self, line: int, cells: list[str]) -> None:
+        row = dict(zip(self.header, cells, strict=False))
+        if len(cells) < len(self.header) or any(cells[len(self.header) :]):
+            raise self._garbled(line)
+        if row["access"] not in _DIRECTIONS:
+            raise UserError(
+                f"{self.path}, line {line}: `access` is {row['access'][:80]!r}; IOR writes write "
+                "or read"
+            )
+        result = self._add(line, row["access"])
+        for name, key in _RESULT_KEYS.items():
+            if not np.isnan(number := self._number(row.get(name, ""), cells)):
+                result.numbers[key] = number
+        if "numtasks" in row:
+            tasks = row["numtasks"]
+            is_marked = re.fullmatch(numerals.UNCLEAR, tasks) and not tasks.endswith("000")
+            number = float(re.sub("[.,]", "", tasks)) if is_marked else self._number(tasks, cells)
+            result.options["tasks"] = f"{number:.0f}"
+
+    def _take_header(self, text: str) -> bool:
+        for separator in SEPARATORS if "mib/s" in text.lower() else ():
+            names = [re.sub(r"[\s_]", "", cell) for cell in split(text.lower(), separator)]
+            if "access" in names and "bw(mib/s)" in names:
+                self.header, self.separator = names, separator
+                return True
+        return False
+
+    def read(self, line: int, text: str) -> None:
+        text = _RANK_LABEL.sub("", text)
+        # Another program's output may have come before a result on its line.
+        if self.header and (inside := re.search(r"(?<=\s)(write|read)(\s+[\d.]+){8,}\s*$", text)):
+            text = inside[0]
+        cells = split(text.lower(), self.separator) or [""]
+        if _FAILURE.search(text):
+            self.failure = self.failure if self.failure[1] else (line, text.strip())
+        elif moved := _MOVED.search(text):
+            self.moved_bytes = int(moved[1])
+        if fields := _JSON_FIELD.findall(text + "\n"):
+            for key, quoted, bare in fields:
+                self._json(line, key.lower(), quoted or bare)
+        elif version := re.match(r"\s*IOR-(\S+):", text):
+            self.end_invocation()
+            self.options["version"] = version[1]
+        elif self._take_header(text):
+            return
+        elif text.lower().split()[:1] == ["operation"]:  # The summary's rows begin as results do.
+            self.header = []
+        elif self.header and self._is_row(cells):
+            self._row(line, cells)
+        elif found := _TEXT_FIELD.fullmatch(text):
+            self.options[found[1].lower()] = found[2].strip()
+
+
+def parse_results(path: Path, text: str) -> Iterator[list[Result]]:
+    """Those of each time that IOR was started. A file may hold several."""
+    if 0 <= text.find('"Began"') < text.find('"Version"'):
+        raise UserError(f"{path}: its keys were sorted or moved; give the JSON as IOR wrote it")
+    reader = _Reader(path)
+    for number, line in enumerate(text.split("\n"), 1):
+        reader.read(number, line)
+    reader.end_invocation()
+    if not reader.invocations[0]:
+        raise UserError(f"{path} holds no result of IOR; give its text, JSON or CSV output, whole")
+    for results in filter(None, reader.invocations):
+        for result in results:
+            numbers = np.array([result.numbers.get(key, np.nan) for key in _NEEDED])
+            if not result.failure and not (
+                (numbers >= 0).all() and (numbers[:3] > 0).all() and np.isfinite(numbers).all()
+            ):
+                raise UserError(
+                    f"{path}, line {result.line}: this result is cut short or garbled; remove it"
+                )
+        yield results
+
+
+def is_rank_file(text: str) -> bool:
+    return "runtime-with-openclose" in text[:4096].lower()
+
+
+def parse_rank_times(path: Path, text: str) -> list[RankTimes]:
+    table = parse_table(path, text, _RANK_COLUMNS)
+    direction = table.choice("access", {"write": "write", "read": "read"})
+    rank, seconds, rate = (table.numbers(it, whole=it == "rank") for it in _RANK_COLUMNS[1:])
+    for column, values in (("runtime", seconds), ("throughput", rate)):
+        table.refuse(~(values > 0), column, "it has to be a number above 0")
+    phase = (rank == 0).cumsum()
+    table.refuse(
+        rank != rank.groupby(phase).cumcount(), "rank", "IOR lists the ranks in order, from 0"
+    )
+    return [
+        RankTimes(
+            lines[0],
+            direction[lines[0]],
+            seconds[lines].tolist(),
+            round(np.median(seconds[lines] * rate[lines])),
+        )
+        for lines in phase.groupby(phase).groups.values()
+    ]

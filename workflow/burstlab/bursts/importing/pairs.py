@@ -1,0 +1,116 @@
+"""The pair table: one CSV row for every burst."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.errors import Say, UserError
+from burstlab.base.textfiles import dates
+from burstlab.base.textfiles.table import Table, parse_table
+from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS, decode, read_bytes
+from burstlab.base.units import parse_size
+from burstlab.bursts.importing.rows import LONGEST_NAME, Source
+from burstlab.config.model import check_campaign
+from burstlab.formats.plan import INTERFACES, ROLES
+from burstlab.formats.sample import FAILED, STATUSES
+from burstlab.results.tables import unguarded
+
+REQUIRED = ("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds")
+_NAMES = ("campaign", "experiment", "run", "job", "system", "backend", "setting", "node")
+_PLACES = ("target", "server", "pool", "device")
+_COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers", "files", "calls")
+_SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes", "device_bytes")
+_TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
+_FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
+_OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS)
+_SPREADSHEET_DAYS = (36_526, 54_789)
+"""The years 2000 to 2049."""
+
+
+def _with_unit(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        return parse_size(text) if text[-1:].isalpha() else np.nan
+    return np.nan
+
+
+def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd.Series:
+    """NaN where the cell is empty."""
+    numbers = table.numbers(column, whole=column not in (*_TIMES, "seconds"))
+    if column in _SIZES and numbers.isna().any():
+        numbers = numbers.fillna(table.convert(column, lambda it: it.map(_with_unit).astype(float)))
+    table.refuse(~table.blank(column) & ~numbers.between(least, most), column, fix)
+    return numbers
+
+
+def _longest_in_lists(lists: pd.Series) -> pd.Series:
+    return lists.map(lambda names: max(map(len, names.split(";")))).astype(int)
+
+
+def _names(table: Table) -> dict[str, pd.Series]:
+    for column in _NAMES:
+        table.text(column)
+    striped = table.convert("target", lambda values: values.str.contains(";", regex=False))
+    for column in _PLACES:  # A striped file has a list of names in each.
+        table.text(column, most=None)
+        longest = table.convert(column, lambda values: values.str.len())
+        longest = longest.mask(striped, table.convert(column, _longest_in_lists))
+        fix = f"shorten a name to {MOST_NAME_CHARACTERS} characters"
+        table.refuse(longest > MOST_NAME_CHARACTERS, column, fix)
+    names = {column: table.convert(column, unguarded) for column in (*_NAMES, *_PLACES)}
+    for column in ("experiment", "run"):
+        table.refuse(table.empty(column), column, "every row needs one")
+        too_long = table.convert(column, lambda it: it.str.encode("utf-8").str.len() > LONGEST_NAME)
+        table.refuse(too_long, column, f"shorten it to {LONGEST_NAME} bytes")
+    for column in ("job", "server", "pool"):  # As R and pandas write a missing value.
+        names[column] = names[column].replace(["NA", "NaN", "nan"], "")
+    # A column of whole numbers often comes back from pandas or R with decimals.
+    names["run"] = names["run"].str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    for campaign in set(names["campaign"]) - {""}:
+        try:
+            check_campaign(campaign)
+        except ValueError as error:
+            table.refuse(names["campaign"] == campaign, "campaign", str(error).partition("; ")[2])
+    return names
+
+
+def read_pairs(path: Path, timezone: str, say: Say) -> Source:
+    content = read_bytes(path)
+    table = parse_table(path, decode(path, content), REQUIRED, optional=_OPTIONAL)
+    if table.cells.empty:
+        raise UserError(f"{path} has a header, but no rows")
+    rows = pd.DataFrame(_names(table))
+    rows["instance"] = _numbers(
+        table, "instance", 0, 2**31 - 1, "count a run's instances in whole numbers"
+    )
+    table.refuse(rows["instance"].isna(), "instance", "every row needs one")
+    for column in _COUNTS:
+        least = -1 if column in ("client", "rank") else 0
+        most = 2 ** (15 if column == "errno" else 31) - 1
+        rows[column] = _numbers(table, column, least, most, "write a whole number")
+    for column in _SIZES:
+        rows[column] = _numbers(table, column, 0, 2**53, "write a whole number of bytes")
+    for column in (*_TIMES, "seconds"):
+        rows[column] = _numbers(table, column, 0, 1e8, "write a number of seconds, not below 0")
+    rows["status"] = table.choice("status", {**{it: n for n, it in enumerate(STATUSES)}, "": 0})
+    rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
+    for column, known in (("role", ROLES), ("interface", INTERFACES)):
+        rows[column] = table.choice(column, {**{it: it for it in known}, "": known[0]})
+    for column in _FLAGS:
+        rows[column] = table.flags(column, default=column == "placed_as_asked")
+    timed = rows["status"] != FAILED
+    unless = "it has to be above 0 unless `status` is failed"
+    table.refuse(timed & ~(rows["seconds"] > 1e-12), "seconds", unless)
+    table.refuse(timed & ~(rows["burst_bytes"].fillna(rows["bytes"]) > 0), "bytes", unless)
+    table.refuse(timed & rows["bytes"].isna(), "bytes", unless)
+    if "stripe_count" in table:  # There, an empty cell is what the export writes for unknown.
+        rows["stripe_count"] = rows["stripe_count"].fillna((rows["target"] != "").astype(int))
+    rows["start"] = table.starts(timezone, say)
+    if rows["start"].min() < dates.YEAR_1990:
+        # Seconds since a run began are of use, but a spreadsheet's days would pass for them.
+        if rows["start"].between(*_SPREADSHEET_DAYS).all():
+            fix = f"that looks like a spreadsheet's count of days; {dates.FIX}"
+            table.refuse(rows["start"].notna(), "start", fix)
+        say(f"{path}: some starts are before 1990; a plain number is read as seconds since 1970")
+    return Source(path, content, rows.assign(line=rows.index, section=table.section))

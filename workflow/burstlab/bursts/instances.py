@@ -1,0 +1,154 @@
+"""One row per instance, with the measures of Xie et al. 2020, sections 3 and 5."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.formats.sample import AT_LEAST, FAILED, STATUSES
+
+PAIR_COLUMNS = [
+    *("instance", "client", "target", "client_targets", "burst_bytes", "bytes"),
+    *("start", "seconds", "status", "cached", "open_s", "fsync_s", "create_s", "calls"),
+]
+EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
+COLUMNS = [
+    *("experiment", "run", "instance", "writers", "bytes", "seconds", "aggregate_bytes_per_s"),
+    *("eab", "gain_drop_1", "gain_drop_2", "gain_drop_all", "node_bytes_per_s", "eb"),
+    *("median_pair_bytes_per_s", "status", "counted", "campaign", "job", "attempt", "round"),
+    *("start", "system", "backend", "setting", "direction", "size_bytes", "burst_bytes"),
+    *("clients", "targets", "servers", "stripe_count", "stripe_bytes", "shared"),
+    *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
+    *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server", "pool"),
+    *("role", "interface", "files", "unsynced_s", "open_s", "create_s", "calls", "device_bytes"),
+    "stagger_s",
+]
+
+
+def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The slowest pair's time, and what dropping the slowest would gain."""
+    instance = pairs["instance"].to_numpy()
+    seconds = pairs["seconds"].to_numpy(float)
+    # The bits of positive floats sort as the floats do, and one sort is much faster than two.
+    bits = np.abs(seconds).astype("f4").view("u4")
+    ranked = np.sort(instance.astype("u8") << 32 | bits).astype("u4").view("f4").astype(float)
+    writers = np.bincount(instance, minlength=count)
+    last = np.cumsum(writers) - 1
+    slowest = ranked[last]
+
+    def gain(dropped: np.ndarray | int) -> np.ndarray:
+        left = ranked[np.maximum(last - dropped, 0)]
+        with np.errstate(invalid="ignore", divide="ignore"):  # A failed burst may have taken 0 s.
+            return np.where((writers > dropped) & (writers > 1), slowest / left - 1, np.nan)
+
+    gains = {"gain_drop_1": gain(1), "gain_drop_2": gain(2), "gain_drop_all": gain(writers - 1)}
+    return pd.DataFrame({"seconds": slowest, **gains})
+
+
+def pools_of(pairs: pd.DataFrame, pools: pd.Series) -> pd.Series:
+    """Each instance's: empty if unknown, and `mixed` for several. `pools` has each target's."""
+    codes, names = pd.factorize(pd.concat([pools, pd.Series([""])]))
+    groups = pd.Series(codes[pairs["target"]]).groupby(pairs["instance"].to_numpy())
+    lowest = groups.min()
+    return pd.Series(names.take(lowest), dtype="str").where(lowest == groups.max(), "mixed")
+
+
+def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
+    """Bandwidths and straggler gains.
+
+    An instance with a failed burst has none. One with an unfinished burst has an upper bound: all
+    the bytes it was to move, over the time it had taken when the job stopped.
+    """
+    table = _timings(pairs, len(instances))
+    pairs = pairs.assign(
+        failed=pairs["status"] == FAILED,
+        unfinished=pairs["status"] == AT_LEAST,
+        bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float),
+        unsynced_s=pairs["seconds"] - pairs["fsync_s"],
+    )
+    groups = pairs.groupby("instance")
+    totals = groups[["bytes", "burst_bytes"]].sum()
+    flags = groups[["failed", "unfinished", "cached"]].any()
+    clients = pairs.groupby(["instance", "client"]).agg(
+        bytes=("burst_bytes", "sum"), seconds=("seconds", "max"), targets=("client_targets", "max")
+    )
+    # IOR does not say which ranks share a node.
+    known = clients.index.get_level_values("client") >= 0
+    node_rate = (clients["bytes"] / clients["seconds"].astype(float)).where(known)
+    # Nor, in its summaries, what each rank took: one row then stands for all of them.
+    per_row = instances["writers"] // groups.size()
+    of_attempt = attempts.iloc[instances["attempt_row"]].reset_index(drop=True)
+    client_count = pd.Series(known, clients.index).groupby("instance").sum()
+    per_target = node_rate / clients["targets"].where(clients["targets"] > 0)
+    status = np.where(flags["failed"], FAILED, np.where(flags["unfinished"], AT_LEAST, 0))
+    table = table.assign(
+        bytes=totals["bytes"],
+        burst_bytes=groups["burst_bytes"].max() // per_row,
+        start=(first := groups["start"].min()),
+        stagger_s=groups["start"].max() - first,
+        clients=client_count.where(client_count > 0, of_attempt["clients"]),
+        status=np.array(STATUSES)[status.astype(int)],
+        cached=flags["cached"],
+        aggregate_bytes_per_s=totals["burst_bytes"] / table["seconds"],
+        node_bytes_per_s=node_rate.groupby("instance").median(),
+        node_bytes_per_s_per_target=per_target.groupby("instance").median(),
+        median_pair_bytes_per_s=groups["bytes_per_s"].median() / per_row,
+        shared_hosts=of_attempt["hosts"] < of_attempt["clients"],
+        calls=groups["calls"].sum(),
+        **groups[["unsynced_s", "open_s", "create_s"]].max(),
+    )
+    measures = [c for c in table if "bytes_per_s" in c or c.startswith("gain_") or c == "seconds"]
+    table.loc[table["status"] == "failed", measures] = np.nan
+    of_attempt = of_attempt.drop(columns=["start", "end", "clients"])
+    usual_files = instances["writers"].mask(instances["shared"], 1)
+    instances = instances.assign(
+        files=instances["files"].mask(instances["files"] == 0, usual_files)
+    )
+    return pd.concat([of_attempt, instances, table], axis=1)
+
+
+def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFrame:
+    """Add `counted`: whether the instance goes into figures and findings.
+
+    An unfinished instance counts once its bound is below the median of its finished equivalents.
+    Dropping it would hide the worst stragglers, but a burst that was cut off early says nothing.
+    """
+    rate = summary["aggregate_bytes_per_s"]
+    finished = summary["status"] == "ok"
+    typical = rate.where(finished).groupby([summary[c] for c in EQUIVALENT]).transform("median")
+    telling = finished | ((summary["status"] == "at_least") & (rate < typical))
+    in_counted_run = attempt_counts.to_numpy(bool)[summary["attempt_row"]]
+    return summary.assign(counted=telling & summary["placed_as_asked"] & in_counted_run)
+
+
+def saturating(instances: pd.DataFrame, direction: str) -> pd.DataFrame:
+    """The instances from which a target's peak is taken."""
+    return instances[
+        (instances["experiment"] == "target_saturation")
+        & (instances["direction"] == direction)
+        & (instances["status"] == "ok")
+        & (instances["targets"] == 1)
+        & instances["counted"].astype(bool)
+        & ~instances["cached"].astype(bool)
+    ]
+
+
+def target_peak(
+    instances: pd.DataFrame, direction: str, percentile: float, configured: float | None
+) -> float:
+    """One target's peak bandwidth (section 4.2), or NaN."""
+    if configured and direction == "write":
+        return configured
+    rates = saturating(instances, direction)["aggregate_bytes_per_s"].astype(float)
+    return float(rates.quantile(percentile / 100))
+
+
+def add_effective_bandwidths(
+    summary: pd.DataFrame, percentile: float, configured: float | None
+) -> pd.DataFrame:
+    """EB and EAB: bandwidth over the peak of the targets that the node or the instance used."""
+    peaks = {d: target_peak(summary, d, percentile, configured) for d in ("write", "read")}
+    peak = summary["direction"].map(peaks).astype(float)
+    targets = summary["targets"].where(summary["targets"] > 0)
+    return summary.assign(
+        eb=summary["node_bytes_per_s_per_target"] / peak,
+        eab=summary["aggregate_bytes_per_s"] / (targets * peak),
+    )

@@ -1,0 +1,206 @@
+"""`results/pairs.h5`: the run files of one campaign joined into one set of tables.
+
+Columns that refer to another table (`attempt_row`, `instance`, `node`, `target`, `layout`) hold
+its row number, or -1.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from burstlab.base.publish import replacing
+from burstlab.formats import runfile
+from burstlab.formats.plan import NOT_CHOSEN, RunKey
+from burstlab.ledger.inventory import Attempt
+from burstlab.machine.topology.hosts import one_name_each
+
+PATH = Path("results/pairs.h5")
+FORMAT_VERSION = 1
+TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
+
+_BATCH_PAIRS = 1_000_000
+_RUN_COLUMNS = {
+    **dict.fromkeys(("campaign", "experiment", "design", "run"), "str"),
+    **dict.fromkeys(("job", "system", "backend"), "str"),
+    **dict.fromkeys(("attempt", "clients", "hosts", "planned_instances"), "i4"),
+    **dict.fromkeys(("complete", "shared_device"), "?"),
+    **dict.fromkeys(("start", "end"), "f8"),
+    "path": "str",
+    "target_set": "i4",
+}
+
+
+def first_instance_numbers(attempts: Iterable[Attempt]) -> dict[str, int]:
+    """By path. A run's later attempts count their instances on from the earlier ones'."""
+    used: Counter[RunKey] = Counter()
+    first = {}
+    for attempt in attempts:
+        first[attempt.path] = used[attempt.key]
+        if not attempt.key.imported:  # Those came with their numbers.
+            used[attempt.key] += attempt.planned_instances
+    return first
+
+
+def _renumber(rows: NDArray[Any], new_numbers: ArrayLike) -> NDArray[Any]:
+    return np.append(new_numbers, runfile.NONE).astype("i4").take(rows)
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """Those of one run."""
+
+    rows: NDArray[Any]
+    unusable: list[int]
+    target_set: int
+    shared_device: bool
+
+
+class _Collector:
+    def __init__(self, file: h5py.File) -> None:
+        self.file = file
+        self.runs: list[dict[str, Any]] = []
+        self.nodes: dict[str, int] = {}
+        self.targets: dict[tuple[str, ...], int] = {}
+        self.target_sets: dict[frozenset[int], int] = {}
+        self.last: tuple[list[NDArray[Any]], _Targets] | None = None
+        self.unusable: list[tuple[int, int]] = []
+        self.parts: dict[str, list[runfile.Table]] = defaultdict(list)
+        self.instances = self.layouts = self.unwritten_pairs = 0
+        group = file.create_group("pairs")
+        for column, kind in runfile.COLUMNS["pairs"].items():
+            growing = {"maxshape": (None,), "chunks": (runfile.CHUNK_ROWS,), "fletcher32": True}
+            group.create_dataset(column, (0,), kind, **growing)
+
+    def targets_of(self, table: runfile.Table) -> _Targets:
+        """A target that changed server, pool or state gets a row for each."""
+        columns = [table[column] for column in TARGET_COLUMNS]
+        # Most runs list the same thousand targets as the one before.
+        if self.last and all(map(np.array_equal, columns, self.last[0])):
+            return self.last[1]
+        described = zip(*(column.tolist() for column in columns), strict=True)
+        rows = np.array([self.targets.setdefault(it, len(self.targets)) for it in described], "i4")
+        devices = [device for device in table["device"].tolist() if device]
+        found = _Targets(
+            rows,
+            rows[~np.isin(table["unusable"], ("", NOT_CHOSEN))].tolist(),
+            self.target_sets.setdefault(frozenset(rows.tolist()), len(self.target_sets)),
+            len(set(devices)) < len(devices),
+        )
+        self.last = columns, found
+        return found
+
+    def add(self, attempt: Attempt, run: runfile.RunFile, first_instance: int) -> None:
+        tables = run.tables
+        names = tables["nodes"]["name"].tolist()
+        nodes = [self.nodes.setdefault(name, len(self.nodes)) for name in names]
+        listed = self.targets_of(tables["targets"])
+        targets = listed.rows
+        instances, pairs, layouts = tables["instances"], tables["pairs"], tables["layouts"]
+        pairs["instance"] += self.instances
+        pairs["node"] = _renumber(pairs["node"], nodes)
+        pairs["target"] = _renumber(pairs["target"], targets)
+        pairs["layout"][pairs["layout"] != runfile.NONE] += self.layouts
+        layout_count = int(layouts["layout"].max(initial=-1)) + 1
+        layouts["layout"] += self.layouts
+        layouts["target"] = _renumber(layouts["target"], targets)
+        instances["instance"] += first_instance
+        instances["attempt_row"] = np.full(len(instances["instance"]), len(self.runs), "i4")
+        for name in ("instances", "pairs", "layouts"):
+            self.parts[name].append(tables[name])
+
+        self.unusable += [(len(self.runs), row) for row in listed.unusable]
+        self.runs.append(
+            {
+                **vars(run.header),
+                **vars(attempt),
+                **vars(attempt.key),
+                "attempt": attempt.number,
+                "target_set": listed.target_set,
+                "shared_device": listed.shared_device,
+            }
+        )
+        self.instances += len(instances["instance"])
+        self.layouts += layout_count
+        self.unwritten_pairs += len(pairs["instance"])
+        if self.unwritten_pairs >= _BATCH_PAIRS:
+            self.write_pairs()
+
+    def joined(self, name: str) -> runfile.Table:
+        parts = self.parts.pop(name, None) or [runfile.table_from_rows(name, [])]
+        return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
+
+    def write_pairs(self) -> None:
+        for column, values in self.joined("pairs").items():
+            dataset = self.file["pairs"][column]
+            dataset.resize((len(dataset) + len(values),))
+            dataset[len(dataset) - len(values) :] = values
+        self.unwritten_pairs = 0
+
+    def hosts(self) -> list[str]:
+        """The nodes' names, once those that are one host have been made one."""
+        spelling = one_name_each(self.nodes)
+        rows = {name: row for row, name in enumerate(dict.fromkeys(map(spelling.get, self.nodes)))}
+        if len(rows) < len(self.nodes):
+            column = self.file["pairs"]["node"]
+            column[:] = _renumber(column[:], [rows[spelling[name]] for name in self.nodes])
+        return list(map(str, rows))
+
+    def finish(self) -> None:
+        self.write_pairs()
+        unusable = np.array(self.unusable, "i4").reshape(-1, 2).T
+        described = np.array(list(self.targets), str).reshape(-1, len(TARGET_COLUMNS))
+        tables = {
+            "attempts": {
+                c: np.array([r[c] for r in self.runs], k) for c, k in _RUN_COLUMNS.items()
+            },
+            "nodes": {"name": np.array(self.hosts(), str)},
+            "unusable": dict(zip(("attempt_row", "target"), unusable, strict=True)),
+            "targets": dict(zip(TARGET_COLUMNS, described.T, strict=True)),
+            "instances": {"attempt_row": np.empty(0, "i4"), **self.joined("instances")},
+            "layouts": self.joined("layouts"),
+        }
+        for name, table in tables.items():
+            group = self.file.create_group(name)
+            for column, values in table.items():
+                runfile.put_column(group, column, values)
+
+
+def collect(runs: Iterable[tuple[Attempt, runfile.RunFile]], first: dict[str, int]) -> None:
+    """Join `runs`, holding only a batch of their pairs in memory."""
+    with replacing(PATH) as draft, runfile.open_hdf5(draft, "w") as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        collector = _Collector(file)
+        for attempt, run in runs:
+            collector.add(attempt, run, first[attempt.path])
+        collector.finish()
+
+
+def read_frame(name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    with runfile.open_hdf5(PATH) as file:
+        group = file[name]
+        found = {column: runfile.get_column(group, column) for column in columns or group}
+    for column, values in found.items():
+        if values.dtype.kind == "U":  # So that a million equal texts are one object.
+            distinct, codes = np.unique(values, return_inverse=True)
+            found[column] = pd.array(distinct, dtype="str").take(codes)
+    return pd.DataFrame(found, copy=False)
+
+
+def batches(columns: Sequence[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """Rows of `instances`, and their pairs with `instance` counted from the first of those."""
+    with runfile.open_hdf5(PATH) as file:
+        instance = runfile.get_column(file["pairs"], "instance")
+        count = len(file["instances/instance"])
+        cuts = np.unique(instance[_BATCH_PAIRS // 4 :: _BATCH_PAIRS // 4])
+        for first, end in pairwise([0, *cuts[cuts > 0], count]):
+            rows = slice(*np.searchsorted(instance, np.array([first, end], instance.dtype)))
+            pairs = pd.DataFrame({it: file["pairs"][it][rows] for it in columns}, copy=False)
+            yield slice(first, end), pairs.assign(instance=instance[rows] - first)

@@ -1,0 +1,135 @@
+"""What the runs were measured with, and where that differed within the study."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from burstlab.formats.masking import masked
+from burstlab.ledger.inventory import Attempt
+
+FACTS = {
+    "kernel": "Kernel",
+    "os": "Operating system",
+    "filesystem_type": "File system type",
+    "mount_source": "Mount source",
+    "mount_options": "Mount options",
+    "lustre_client": "Lustre client",
+    "lustre_server": "Lustre servers",
+    "lustre_rpcs_in_flight": "RPCs in flight",
+    "lustre_dirty_mib": "Dirty limit (MiB)",
+    "lustre_rpc_bytes": "RPC size (bytes)",
+    "lustre_checksums": "Checksums",
+    "lustre_checksum_type": "Checksum type",
+    "lustre_hybrid_io": "Hybrid I/O",
+    "mpi_library": "MPI library",
+    "container": "Container",
+    "apptainer": "Apptainer",
+    "image_digest": "Image digest",
+    "python": "Python",
+    "mpi4py": "mpi4py",
+    "numpy": "NumPy",
+    "h5py": "h5py",
+    "hdf5": "HDF5",
+    "scheduler": "Scheduler",
+    "burstlab": "burstlab",
+    "commit": "burstlab commit",
+    "seed": "Seed",
+}
+"""The facts that should be the same throughout a study."""
+COLUMNS = [
+    "job",
+    "application",
+    "scheduler_job",
+    "nodes",
+    *FACTS,
+    "architecture",
+    "cpus",
+    "clock_ahead_s",
+    "names",
+]
+_OF_ONE_NODE = ("clock_ahead_s", "environment")
+
+
+def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
+    """From each attempt's provenance. What a job's runs share stands once, as does what its nodes
+    share: under `node_facts`, with only their differences from that under `nodes`."""
+    document: dict[str, Any] = {"runs": [], "jobs": {}, "timezone": "", "latest_config": None}
+    configs: dict[str, int] = {}
+    for attempt, recorded in runs:
+        provenance = masked(recorded)  # Older run files hold the config's secrets.
+        run = {**vars(attempt.key), "path": attempt.path, "job": attempt.job}
+        if attempt.key.imported:
+            document["runs"].append(run | provenance)
+            continue
+        own = {**provenance.pop("application", {}), "skipped": provenance.pop("skipped", [])}
+        document["runs"].append({**run, "seed": provenance.pop("run_seed"), **own})
+        # An application is a launch of its own, with other software than the job's probes.
+        name = f"{attempt.job} {attempt.key.experiment}" if "command" in own else attempt.job
+        if name not in document["jobs"]:
+            config = configs.setdefault(json.dumps(provenance["config"]), len(configs))
+            nodes = provenance.pop("nodes")
+            shared = next(iter(nodes.values()))
+            differences = {
+                node: {}
+                if facts == shared
+                else {k: facts.get(k) for k in shared | facts if facts.get(k) != shared.get(k)}
+                for node, facts in nodes.items()
+            }
+            job = {**provenance, "config": config, "start": attempt.start, "job": attempt.job}
+            job["application"] = attempt.key.experiment if "command" in own else None
+            document["jobs"][name] = {**job, "node_facts": shared, "nodes": differences}
+    document["configs"] = [json.loads(config) for config in configs]
+    for job in sorted(document["jobs"].values(), key=lambda job: job["start"])[-1:]:
+        document |= {"latest_config": job["config"], "timezone": job.get("timezone", "")}
+    return document
+
+
+def node_table(document: dict[str, Any]) -> pd.DataFrame:
+    """One row for the nodes of a job that agree in everything."""
+    rows = []
+    for job in document["jobs"].values():
+        alike = defaultdict(list)
+        for node, own in job["nodes"].items():
+            alike[tuple((k, v) for k, v in own.items() if k not in _OF_ONE_NODE)].append(node)
+        for facts, nodes in alike.items():
+            usual = job["node_facts"].get("clock_ahead_s")
+            clocks = [job["nodes"][node].get("clock_ahead_s", usual) or 0 for node in nodes]
+            described = {"nodes": len(nodes), "names": ";".join(nodes)}
+            rows.append(
+                {
+                    **job,
+                    **job["node_facts"],
+                    **dict(facts),
+                    **described,
+                    "clock_ahead_s": max(clocks, key=abs),
+                }
+            )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    """Each fact's values, with the jobs and nodes that had them. More than one is a mix."""
+
+    @cache
+    def distinct(rows: tuple[int, ...]) -> int:
+        return len(set(";".join(nodes["names"][list(rows)]).split(";")))
+
+    def values(fact: str) -> pd.Series:
+        """What is not recorded of applications is not a difference."""
+        found = nodes[fact].astype(object)
+        return (
+            found.mask(found.isna() & nodes["application"].isna(), "unknown").dropna().astype(str)
+        )
+
+    return {
+        fact: [
+            {"value": value, "jobs": group["job"].nunique(), "nodes": distinct(tuple(group.index))}
+            for value, group in nodes.groupby(values(fact), sort=False)
+        ]
+        for fact in FACTS
+        if nodes[fact].notna().any()
+    }

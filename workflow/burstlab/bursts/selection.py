@@ -1,0 +1,63 @@
+"""Picking from the instance table."""
+
+import pandas as pd
+
+from burstlab.bursts.instances import EQUIVALENT
+
+
+def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -> pd.DataFrame:
+    """The experiment's instances that count. Writes that may have ended in a cache do not."""
+    wanted = (instances["experiment"] == experiment) & (instances["direction"] == direction)
+    wanted &= (direction == "read") | ~instances["cached"].astype(bool)
+    return instances[wanted & instances["counted"].astype(bool)]
+
+
+LAYOUT = ["shared", "stripe_count", "pool"]
+"""What else has to agree before instances from different jobs are held against each other."""
+
+
+def equivalents(instances: pd.DataFrame) -> pd.Series:
+    """A number that equivalent instances share."""
+    return instances.groupby(EQUIVALENT, dropna=False).ngroup()
+
+
+def counted_writes(instances: pd.DataFrame) -> pd.DataFrame:
+    """Of any experiment, and also those that may have ended in a cache."""
+    return instances[instances["counted"].astype(bool) & (instances["direction"] == "write")]
+
+
+def emulated(instances: pd.DataFrame) -> pd.Series:
+    """Whether processes of one host stood for several clients."""
+    return instances["shared_hosts"].astype(bool) & (instances["clients"] > 1)
+
+
+def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:
+    """The count is 0 for the site's default, and the size is 0 where none was chosen."""
+    default, count = instances["default_layout"].astype(bool), instances["stripe_count"]
+    return {
+        "stripe_count": count.mask(default, 0),
+        "stripe_bytes": instances["stripe_bytes"].mask(default | (count < 2), 0),
+    }
+
+
+def stand_ins(instances: pd.DataFrame) -> list[str]:
+    """What was emulated in these instances, as clauses."""
+    found = []
+    if instances["shared_hosts"].any():
+        found.append("the clients are processes that share a host")
+    if instances["shared_device"].any():
+        found.append("the targets are directories that share a device")
+    return found
+
+
+def nominal_counts(counts: pd.Series) -> pd.Series:
+    """Each count as the largest one within 10 % of it.
+
+    The widest instance has a pair fewer whenever a target is away, and is still the same point of
+    the sweep.
+    """
+    nominal, leader = {}, 0
+    for count in sorted(counts.unique(), reverse=True):
+        leader = leader if leader and count >= 0.9 * leader else count
+        nominal[count] = leader
+    return counts.map(nominal)

@@ -1,0 +1,141 @@
+"""The runs that a study's real designs would measure on the synthetic machine."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstlab import __version__
+from burstlab.base.units import DAY_S
+from burstlab.bursts.simulation import noise
+from burstlab.bursts.simulation.bursts import Bursts
+from burstlab.bursts.simulation.faults import TIMEZONE, plant
+from burstlab.bursts.simulation.machine import Machine
+from burstlab.bursts.simulation.noise import Floats
+from burstlab.design.cost import JobCost, schedule
+from burstlab.design.planner import derive_seed, rounds_of
+from burstlab.design.study import Study
+from burstlab.formats import runfile
+from burstlab.formats.plan import SYNTHETIC, RunKey
+
+BEGINNING = datetime(2013, 1, 1, 5, tzinfo=UTC).timestamp()
+_BETWEEN_INSTANCES_S = 1.0
+_NODE_FACTS = dict.fromkeys(
+    (
+        *("kernel", "os", "architecture", "filesystem_type", "mount_source", "mount_options"),
+        *("lustre_client", "lustre_server", "mpi_library", "python", "mpi4py", "numpy"),
+        "container",
+    ),
+    SYNTHETIC,
+)
+
+
+class Campaign:
+    def __init__(
+        self, study: Study, machine: Machine, days: float, kinds: Collection[str], slowdown: float
+    ) -> None:
+        self.study, self.machine = study, machine
+        seeds = np.random.SeedSequence(derive_seed(study.config.seed)).spawn(3)
+        self._random, planting, daily = map(np.random.default_rng, seeds)
+        self._days = noise.Days(daily)
+        self.jobs = schedule(study, machine.site, study.wanted()).jobs
+        self._pause_s = days * DAY_S / len(self.jobs)
+        self._densities = self._random.random(len(self.jobs))
+        self._allocations = [
+            machine.allocate(job.clients, density, self._random)
+            for job, density in zip(self.jobs, self._densities, strict=True)
+        ]
+        widest = max(job.clients for job in self.jobs)
+        wide = np.concatenate([nodes for nodes in self._allocations if len(nodes) == widest])
+        jobs_of_node = np.bincount(wide, minlength=machine.nodes)
+        self.faults = plant(kinds, slowdown, machine, jobs_of_node, planting)
+        self._lasting = {
+            kind: self.faults.speeds(kind, len(names))
+            * self._random.lognormal(0, noise.LASTING_SPREAD, len(names))
+            for kind, names in machine.names.items()
+        }
+        self._targets = runfile.table_from_columns(
+            "targets",
+            machine.targets,
+            name=machine.names["target"],
+            server=[target.server for target in machine.site.targets],
+            fullness=np.nan,
+        )
+        self._clock = BEGINNING
+
+    def runs(self) -> Iterator[runfile.RunFile]:
+        for number, job in enumerate(self.jobs):
+            self._clock += self._random.exponential(self._pause_s)
+            yield from self._job(number, job)
+
+    def _job(self, number: int, job: JobCost) -> Iterator[runfile.RunFile]:
+        machine, random, nodes = self.machine, self._random, self._allocations[number]
+        speeds = {
+            kind: lasting * noise.for_one_job(kind, len(lasting), random)
+            for kind, lasting in self._lasting.items()
+        }
+        routers = noise.for_one_job("router", machine.router_of.max() + 1, random)
+        of_target = speeds["target"] * speeds["server"][machine.server_of]
+        of_client = speeds["node"][nodes] * routers[machine.router_of[nodes]]
+        of_client *= random.lognormal(0, noise.JOB_SPREAD)
+        of_client *= self._days.speed(int(self._clock - BEGINNING) // DAY_S)
+        hosts = [machine.names["node"][node] for node in nodes]
+        config = self.study.config
+        for key in job.keys:
+            seed = derive_seed(config.seed, key.experiment, key.run)
+            design = self.study.designs[key.experiment]
+            instances = list(rounds_of(design, machine.site, int(key.run), Random(seed)))
+            bursts = Bursts.of(instances, job.clients, machine, random)
+            speed = of_client[bursts.client] * self.faults.at(self._clock)
+            speed *= np.minimum.reduceat(of_target[bursts.stripe_target], bursts.first_stripe)
+            speed *= self.faults.for_density(self._densities[number], bursts.size)
+            start, seconds = self._timings(bursts, bursts.quiet_seconds(machine) / speed)
+            tables = bursts.tables(machine, start=start, seconds=seconds)
+            tables |= {"nodes": {"name": np.array(hosts)}, "targets": self._targets}
+            header = self._header(key, number, len(instances), job.clients)
+            yield runfile.RunFile(header, tables, self._provenance(hosts, seed))
+
+    def _timings(self, bursts: Bursts, seconds: Floats) -> tuple[Floats, Floats]:
+        random, instance = self._random, bursts.instance
+        first = np.searchsorted(instance, np.arange(len(bursts.instances)))
+        least_s = np.array([it.lasts_s for it in bursts.instances])
+
+        def ends(times: Floats) -> NDArray[np.float64]:
+            lengths = np.maximum.reduceat(times, first) + _BETWEEN_INSTANCES_S
+            return np.cumsum([self._clock, *np.maximum(lengths, least_s)])
+
+        minute = (ends(seconds)[instance] - self._clock).astype(int) // 60
+        spell = minute * self.machine.targets + bursts.stripe_target[bursts.first_stripe]
+        spells, spell = np.unique(spell, return_inverse=True)
+        speed = noise.setbacks(len(spells), noise.BUSY_MINUTES, random)[spell]
+        speed *= noise.setbacks(len(seconds), noise.STRAGGLERS, random)
+        speed *= random.lognormal(0, noise.INSTANCE_SPREAD, len(first))[instance]
+        seconds = seconds / (speed * random.lognormal(0, noise.PAIR_SPREAD, len(seconds)))
+        moments = ends(seconds)
+        self._clock = float(moments[-1])
+        return moments[instance], seconds
+
+    def _header(self, key: RunKey, job: int, instances: int, clients: int) -> runfile.Header:
+        return runfile.Header(
+            key=key,
+            job=f"{job + 1}-{SYNTHETIC}",
+            system=self.study.config.filesystem.system,
+            backend=SYNTHETIC,
+            complete=True,
+            planned_instances=instances,
+            clients=clients,
+            hosts=clients,
+        )
+
+    def _provenance(self, hosts: list[str], seed: int) -> dict[str, Any]:
+        return {
+            "burstlab": __version__,
+            "timezone": TIMEZONE,
+            "seed": self.study.config.seed,
+            "run_seed": seed,
+            "config": self.study.config.model_dump(mode="json"),
+            "nodes": dict.fromkeys(hosts, _NODE_FACTS),
+        }

@@ -1,0 +1,42 @@
+"""Checks of what the user gave a command."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from burstlab.base.errors import UserError
+from burstlab.config.model import check_timezone
+from burstlab.design.study import Study
+
+T = TypeVar("T")
+
+
+def parsed_option(name: str, text: str, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise UserError(f"--{name}: {error}") from None
+
+
+def checked_timezone(timezone: str | None) -> str | None:
+    try:
+        return timezone and check_timezone(timezone)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+
+
+def existing_real_study(folder: Path) -> Study | None:
+    """For adding measurements to. None if there is no study yet."""
+    study = Study.find(folder)
+    if study and study.config.synthetic:
+        raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
+    return study
+
+
+def check_output(file: Path, studies: Sequence[Study], example: str) -> None:
+    """`example` is a fitting name for the file."""
+    kept = [it.resolve() for s in studies for it in (s.measurements, s.folder / "config.yaml")]
+    if any(file.resolve().is_relative_to(path) for path in kept):
+        raise UserError(f"{file} is part of what the study keeps; write to another place")
+    if file.is_dir():
+        raise UserError(f"{file} is a folder; name a file, such as {file / example}")

@@ -1,0 +1,176 @@
+"""Running Snakemake on a study, and showing its progress."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
+
+from burstlab.base import signals
+from burstlab.base.commands import CommandFailed
+from burstlab.base.messages import ERROR_PREFIX, NOTE_PREFIX
+from burstlab.base.project import ROOT
+from burstlab.base.space import is_full, no_space
+from burstlab.base.terminal import err, note, progress_bar
+from burstlab.design.study import Study
+from burstlab.engine.warm import kept_warm
+from burstlab.engine.wiring import (
+    CAMPAIGN_VARIABLE,
+    PHASE_VARIABLE,
+    SCHEDULER_VARIABLE,
+    STUDY_VARIABLE,
+)
+from burstlab.launch.profiles import Profile
+from burstlab.ledger.jobs import cancel_open_job
+
+_TITLES = {"measure": "Measuring", "analyse": "Analysing"}
+_DONE = re.compile(r"(\d+) of (\d+) steps \(")
+_TOTAL = re.compile(r"total +(\d+)\s*$")
+_POLL_S = 0.2
+
+
+@contextlib.contextmanager
+def _turn(study: Study, phase: str) -> Iterator[int]:
+    """Keep two Snakemakes from deleting each other's outputs.
+
+    Snakemake's own lock outlives a kill. This one is a courtesy: probes are kept apart by the
+    ledger, which needs no flock.
+    """
+    with (study.work / f"{phase}.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno == errno.EWOULDBLOCK:
+                note(f"waiting for another command that is {_TITLES[phase].lower()} this study")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lock.fileno()
+
+
+@dataclass
+class Outcome:
+    succeeded: bool = False
+    errors: list[str] = field(default_factory=list)
+    """What the user has been told already."""
+
+
+def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> Outcome:
+    """With `arguments` of the user's, Snakemake's own output is shown in place of a bar."""
+    log = study.work / "logs" / f"{phase}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", "burstlab.rules", "--snakefile", str(ROOT / "Snakefile")]
+    command += ["--profile", str(profile.folder), "--nocolor", *arguments]
+    passed_on = {
+        STUDY_VARIABLE: str(study.folder),
+        CAMPAIGN_VARIABLE: study.config.campaign,
+        PHASE_VARIABLE: phase,
+        SCHEDULER_VARIABLE: profile.scheduler,
+    }
+    outcome = Outcome()
+    here = phase == "analyse" and not (
+        profile.scheduler and study.config.scheduler.analysis == "jobs"
+    )
+    # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
+    with (
+        _turn(study, phase) as lock,
+        log.open("w") as writer,
+        log.open(errors="replace") as reader,
+        kept_warm(here) as warm,
+    ):
+        # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        process = subprocess.Popen(
+            command,
+            cwd=study.folder,
+            env={**os.environ, **passed_on, **warm},
+            stdin=subprocess.DEVNULL,
+            stdout=writer,
+            stderr=writer,
+            pass_fds=[lock],
+            process_group=0,
+        )
+        with signals.noted(partial(_pass_on, process, bool(profile.scheduler))) as stopped:
+            _follow(study, process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
+    if stopped:
+        if stopped[0] == signal.SIGINT and phase == "measure":
+            _cancel(study)
+        note("stopped; what was measured is kept, and the same command carries on from there")
+        raise KeyboardInterrupt
+    outcome.succeeded = process.returncode == 0
+    if not outcome.succeeded and not outcome.errors:
+        full = is_full(study.work)
+        outcome.errors.append(no_space(study.folder) if full else f"Snakemake failed (log: {log})")
+        err.print(ERROR_PREFIX + outcome.errors[0])
+    return outcome
+
+
+def _cancel(study: Study) -> None:
+    """Snakemake cancels nothing if Ctrl-C falls while it is asking after the job."""
+    try:
+        if ticket := cancel_open_job(study.measurements):
+            note(f"cancelled {ticket}")
+    except CommandFailed as error:
+        note(f"the batch job could not be cancelled ({error}); `burstlab status` gives its id")
+
+
+def _pass_on(process: "subprocess.Popen[bytes]", batch: bool, number: signal.Signals) -> None:
+    """Turn a request to stop into one Ctrl-C for Snakemake and all that it started. A second one
+    would cut the clearing up short.
+
+    Snakemake would cancel a batch job, which only Ctrl-C itself should do. After a logout the job
+    keeps its place in the queue.
+    """
+    keep_job = batch and number != signal.SIGINT
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL if keep_job else signal.SIGINT)
+
+
+def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Iterator[str]:
+    """The log's lines as they are written, until the process ends."""
+    pending, running = "", True
+    while running:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_S)
+        running = process.returncode is None
+        *lines, pending = (pending + reader.read()).split("\n")
+        yield from lines
+
+
+def _follow(
+    study: Study,
+    process: "subprocess.Popen[bytes]",
+    reader: IO[str],
+    title: str,
+    verbatim: bool,
+    outcome: Outcome,
+    stopped: list[signal.Signals],
+) -> None:
+    told_at = time.monotonic()
+    with progress_bar() as bar:
+        task = bar.add_task(title, total=None, visible=not verbatim)
+        for line in _lines(process, reader):
+            if line.startswith(ERROR_PREFIX):
+                if is_full(study.work):  # Steps then fail in all sorts of ways.
+                    line = ERROR_PREFIX + no_space(study.folder)
+                # Jobs that fail alike differ only in the name of their log.
+                cause = line.partition(" (log: ")[0]
+                if cause not in outcome.errors and not stopped:
+                    outcome.errors.append(cause)
+                    err.print(line)
+            elif verbatim or line.startswith(NOTE_PREFIX):
+                err.print(line)
+            elif total := _TOTAL.match(line):
+                bar.update(task, total=int(total[1]))
+            elif done := _DONE.match(line):
+                bar.update(task, completed=int(done[1]), total=int(done[2]))
+                if bar.disable and time.monotonic() - told_at > 10:
+                    note(f"{title.lower()}: {done[1]} of {done[2]} steps done")
+                    told_at = time.monotonic()

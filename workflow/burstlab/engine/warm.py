@@ -1,0 +1,96 @@
+"""Starting steps from a process that has imported the libraries already.
+
+An analysis has some forty steps, and each would spend most of its time on the same imports. So the
+`burstlab` command keeps one such process, which forks for each step. It holds none of burstlab's
+analysis code and none of a study's data. Without it, as under plain Snakemake, steps start afresh.
+"""
+
+import contextlib
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+
+from burstlab.engine.delegate import VARIABLE
+
+_LIBRARIES = (
+    *("h5py", "pandas", "scipy.stats", "matplotlib.pyplot"),
+    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "PIL.PngImagePlugin"),
+    *("pandas.io.formats.csvs", "scipy.sparse.csgraph"),
+    *("burstlab.design.study", "burstlab.ledger.inventory", "burstlab.bursts.pairs"),
+    *("PIL.BmpImagePlugin", "PIL.GifImagePlugin", "PIL.JpegImagePlugin", "PIL.PpmImagePlugin"),
+)
+
+
+@contextlib.contextmanager
+def kept_warm(wanted: bool) -> Iterator[dict[str, str]]:
+    """The environment in which steps find the process. Only its owner can reach its socket."""
+    with (
+        tempfile.TemporaryDirectory(prefix="burstlab-") as folder,
+        socket.socket(socket.AF_UNIX) as door,
+    ):
+        try:
+            door.bind(path := f"{folder}/steps")
+        except OSError:  # The path is too long for a socket, or its file system has none.
+            wanted = False
+        if not wanted:
+            yield {}
+            return
+        door.listen(64)
+        command = [sys.executable, "-P", "-m", "burstlab.steps", "--warm", str(door.fileno())]
+        quiet = subprocess.DEVNULL
+        # It ends when its input does, so it cannot outlive this process.
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=quiet,
+            stderr=quiet,
+            pass_fds=[door.fileno()],
+            process_group=0,
+        ):
+            door.close()
+            yield {VARIABLE: path}
+
+
+def _do(line: socket.socket, main: Callable[[list[str]], int]) -> None:
+    def stop_with_the_caller() -> None:
+        with contextlib.suppress(OSError):
+            line.recv(1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    message, streams, _, _ = socket.recv_fds(line, 1 << 16, 2)
+    for number, stream in enumerate(streams, 1):
+        os.dup2(stream, number)
+    folder, *arguments = os.fsdecode(message).split("\0")
+    os.chdir(folder)
+    threading.Thread(target=stop_with_the_caller, daemon=True).start()
+    code = main(arguments)
+    sys.stderr.flush()
+    line.send(bytes([code]))
+
+
+def serve(descriptor: int, main: Callable[[list[str]], int]) -> None:
+    door, children = socket.socket(fileno=descriptor), set[int]()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    while sys.stdin not in select.select([door, sys.stdin], [], [])[0]:
+        for name in _LIBRARIES:  # Only now, since a rerun may have nothing to do.
+            importlib.import_module(name)
+        gc.freeze()
+        with door.accept()[0] as line:
+            if not (child := os.fork()):
+                try:
+                    door.close()
+                    _do(line, main)
+                finally:
+                    os._exit(0)
+        children = {it for it in children if not os.waitpid(it, os.WNOHANG)[0]} | {child}
+    door.close()
+    for child in children:
+        os.waitpid(child, 0)

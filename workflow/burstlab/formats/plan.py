@@ -1,0 +1,242 @@
+"""The frozen plan: everything that one MPI launch does, and all that the probe reads."""
+
+import gzip
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from burstlab.base.errors import UserError
+
+FORMAT_VERSION = 1
+FILE_NAME = "plan.json.gz"
+BLOCK_BYTES = 4096
+"""What O_DIRECT aligns to, and the least that a file system deduplicates."""
+NOT_CHOSEN = "left out by the config"
+SEEN_FROM = ", seen from "
+"""In the reason why a target is unusable: it refused a file of the host that follows."""
+IMPORTED, SYNTHETIC = "imported", "synthetic"
+"""In place of a back end's name, and of an imported run's design hash."""
+PROBE, KERNEL, APPLICATION = ROLES = ("probe", "kernel", "application")
+"""What made an instance. Only probes predict; the other two are held against them."""
+INSTALLED_LAMMPS = "{lammps}"
+"""In place of a program: the LAMMPS that burstlab installs."""
+POSIX, MPI_IO, HDF5 = INTERFACES = ("posix", "mpiio", "hdf5")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    server: str = ""
+    pool: str = ""
+    device: str = ""
+    """Equal for targets known to be on the same device."""
+    unusable: str = ""
+    """Why no file goes there; empty if files do."""
+    fullness: float | None = None
+    available_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Component:
+    """A range of a file that has stripes of its own, as in Lustre's progressive layouts."""
+
+    start: int
+    end: int
+    stripe_count: int
+    stripe_bytes: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a file's chunks go. No targets means the site's default, or placement unknown."""
+
+    targets: tuple[str, ...] = ()
+    stripe_bytes: int = 0
+    components: tuple[Component, ...] = ()
+    """If there are any, `targets` lists theirs one after the other."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Layout":
+        components = tuple(Component(**component) for component in fields["components"])
+        return cls(tuple(fields["targets"]), fields["stripe_bytes"], components)
+
+    def targets_holding(self, offset: int, length: int) -> set[str]:
+        whole = Component(0, offset + length, len(self.targets), self.stripe_bytes)
+        found: set[str] = set()
+        before = 0
+        for part in self.components or (whole,):
+            start, end = max(offset, part.start), min(offset + length, part.end)
+            if start < end and part.stripe_count:
+                size = part.stripe_bytes or end
+                chunks = range(start // size, (end - 1) // size + 1)[: part.stripe_count]
+                found.update(self.targets[before + chunk % part.stripe_count] for chunk in chunks)
+            before += part.stripe_count
+        return found
+
+
+@dataclass(frozen=True)
+class Writer:
+    """One process's burst. Clients become hosts only once the job runs."""
+
+    client: int
+    process: int
+    file: int
+    bytes: int
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One synchronised set of bursts."""
+
+    setting: str
+    """The swept parameters as `key=value;key=value`: equal for equivalent instances."""
+    size_bytes: int
+    """The size as configured: a burst's, or the total that the writers split."""
+    files: tuple[Layout, ...]
+    writers: tuple[Writer, ...]
+    round: int = 0
+    direction: str = "write"
+    interface: str = POSIX
+    direct: bool = False
+    transfer_bytes: int = 0
+    """Bytes per system call; 0 is the whole burst."""
+    lasts_s: float = 0.0
+    """The least time from its beginning to that of the run's next instance."""
+    role: str = PROBE
+    arrays: tuple[int, ...] = ()
+    """The bytes that one particle has in each array, where a burst is such arrays in turn."""
+    compute_s: float = 0.0
+    """How long the writers keep their cores busy beforehand."""
+    quiet_s: float = 0.0
+    """How long the job does no I/O just before the burst, and again just after it."""
+    creates: int = 0
+    """The files that each writer creates after the barrier, and splits its burst among."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Instance":
+        fields = dict(fields)
+        fields["files"] = tuple(map(Layout.from_dict, fields["files"]))
+        fields["writers"] = tuple(Writer(**writer) for writer in fields["writers"])
+        fields["arrays"] = tuple(fields.get("arrays", ()))
+        return cls(**fields)
+
+    @property
+    def file_count(self) -> int:
+        return len(self.files) * (self.creates or 1)
+
+    def array_bytes(self, writer: Writer) -> list[int]:
+        """The length of each of the writer's arrays. A plain burst is one."""
+        if not self.arrays:
+            return [writer.bytes]
+        return [width * (writer.bytes // sum(self.arrays)) for width in self.arrays]
+
+    @property
+    def shared(self) -> bool:
+        return len(self.files) < len(self.writers)
+
+    @property
+    def bytes(self) -> int:
+        return sum(writer.bytes for writer in self.writers)
+
+
+@dataclass(frozen=True)
+class RunKey:
+    """What a measurement is filed under."""
+
+    campaign: str
+    experiment: str
+    design: str
+    run: int | str
+    """A number, unless it was imported under a name."""
+
+    def path(self, measurements: Path, attempt: int) -> Path:
+        folder = measurements / self.campaign / f"{_file_name(self.experiment)}-{self.design}"
+        return folder / f"{_file_name(str(self.run))}.{attempt}.h5"
+
+    @property
+    def imported(self) -> bool:
+        return self.design in (IMPORTED, SYNTHETIC)
+
+    def order(self) -> tuple[object, ...]:
+        return self.campaign, self.experiment, self.design, isinstance(self.run, str), self.run
+
+
+def _file_name(text: str) -> str:
+    return quote(text, safe="").replace(".", "%2E")
+
+
+@dataclass(frozen=True)
+class Program:
+    """An application to launch. `{output}` in its words stands for a fresh folder."""
+
+    command: list[str]
+    directory: str
+    watch: dict[str, str]
+    """For each kind of output, the pattern of its files."""
+    sync: bool
+    nodes: int
+    ranks_per_node: int
+    launcher: str
+    """Empty for the default."""
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    key: RunKey
+    seed: int
+    instances: tuple[Instance, ...]
+    program: Program | None = None
+    """If there is one, it runs in place of the probe, and its outputs are the instances."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Run":
+        instances = tuple(map(Instance.from_dict, fields["instances"]))
+        program = Program(**fields["program"]) if fields.get("program") else None
+        return cls(RunKey(**fields["key"]), fields["seed"], instances, program)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Enough to open the file-system back end. Paths are absolute."""
+
+    backend: str
+    system: str
+    path: str
+    directories: dict[str, str] = field(default_factory=dict)
+    servers: dict[str, str] = field(default_factory=dict)
+    """The server of each target or Lustre NID, where the config gives it."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: str
+    storage: Storage
+    targets: tuple[Target, ...]
+    clients: int
+    processes_per_client: int
+    clients_may_share_hosts: bool
+    walltime_s: float
+    runs: tuple[Run, ...]
+    provenance: dict[str, Any]
+
+    @property
+    def ranks(self) -> int:
+        return self.clients * self.processes_per_client
+
+    def to_bytes(self) -> bytes:
+        document = {"format_version": FORMAT_VERSION, **asdict(self)}
+        return gzip.compress(json.dumps(document).encode(), compresslevel=3, mtime=0)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Plan":
+        plan = json.loads(gzip.decompress(data))
+        if plan.pop("format_version") > FORMAT_VERSION:
+            raise UserError(f"job {plan['job']} was planned by a newer burstlab; upgrade this one")
+        plan["storage"] = Storage(**plan["storage"])
+        plan["targets"] = tuple(Target(**target) for target in plan["targets"])
+        plan["runs"] = tuple(map(Run.from_dict, plan["runs"]))
+        return cls(**plan)

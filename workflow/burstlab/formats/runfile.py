@@ -1,0 +1,271 @@
+"""The run file: one attempt at one run, in HDF5, with one dataset per column."""
+
+import contextlib
+import io
+import json
+import os
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from burstlab.base.errors import UserError
+from burstlab.formats.plan import PROBE, RunKey
+from burstlab.formats.sample import FAILED
+from burstlab.formats.versions import refuse_newer
+
+FORMAT_VERSION = 1
+TEXT = "text"
+NONE = -1
+"""In a column of row numbers: no row."""
+
+COLUMNS: dict[str, dict[str, str]] = {
+    "nodes": {"name": TEXT},
+    "targets": {
+        "name": TEXT,
+        "server": TEXT,
+        "pool": TEXT,
+        "device": TEXT,
+        "unusable": TEXT,
+        "fullness": "f4",
+    },
+    "instances": {
+        "instance": "i4",
+        "round": "i4",
+        "setting": TEXT,
+        "size_bytes": "i8",
+        "writers": "i4",
+        "direction": TEXT,
+        "interface": TEXT,
+        "direct": "?",
+        "transfer_bytes": "i8",
+        "shared": "?",
+        "default_layout": "?",
+        "placed_as_asked": "?",
+        "stripe_count": "i4",
+        "stripe_bytes": "i8",
+        "targets": "i4",
+        "servers": "i4",
+        "most_on_a_server": "i4",
+        "fewest_on_a_server": "i4",
+        "rival_probe": "?",
+        "role": TEXT,
+        "files": "i4",
+        "device_bytes": "i8",
+    },
+    "pairs": {
+        "instance": "i4",
+        "rank": "i4",
+        "client": "i4",
+        "node": "i4",
+        "target": "i4",
+        "layout": "i4",
+        "client_targets": "i4",
+        "burst_bytes": "i8",
+        "bytes": "i8",
+        "start": "f8",
+        "seconds": "f4",
+        "open_s": "f4",
+        "write_s": "f4",
+        "read_s": "f4",
+        "fsync_s": "f4",
+        "close_s": "f4",
+        "status": "i1",
+        "errno": "i2",
+        "cached": "?",
+        "create_s": "f4",
+        "calls": "i4",
+    },
+    "layouts": {"layout": "i4", "target": "i4"},
+}
+
+CHUNK_ROWS = 65_536
+_STAMP_BYTES = 512
+"""HDF5's user block, which holds a checksum of all that follows."""
+_OUTLINE = {"instances": ("instance", "role"), "pairs": ("start", "seconds", "status")}
+
+Table = dict[str, NDArray[Any]]
+
+
+class UnreadableRunFile(Exception):
+    """The file is truncated, corrupt or not a run file."""
+
+
+@dataclass(frozen=True)
+class Header:
+    key: RunKey
+    job: str
+    system: str
+    backend: str
+    complete: bool
+    planned_instances: int
+    clients: int
+    hosts: int
+    stopped_because: str = ""
+
+
+@dataclass(frozen=True)
+class RunFile:
+    header: Header
+    tables: dict[str, Table]
+    provenance: dict[str, Any]
+
+    def failed_bursts(self) -> dict[str, int]:
+        """How many bursts failed, by target, host and error."""
+        pairs = self.tables["pairs"]
+        found: Counter[str] = Counter()
+        for row in np.flatnonzero(pairs["status"] == FAILED):
+            places = [
+                f"{word} {self.tables[f'{column}s']['name'][pairs[column][row]]}"
+                for word, column in (("target", "target"), ("host", "node"))
+                if pairs[column][row] != NONE
+            ]
+            error = f": {os.strerror(pairs['errno'][row])}" if pairs["errno"][row] else ""
+            found[(", ".join(places) or "an unknown host") + error] += 1
+        return dict(found)
+
+
+def spread_over(servers: Sequence[str]) -> dict[str, int]:
+    """An instance's columns on how it lies, from the server of each target that it used."""
+    loads = Counter(filter(None, servers)).values()
+    return {
+        "targets": len(servers),
+        "servers": len(loads),
+        "most_on_a_server": max(loads, default=0),
+        "fewest_on_a_server": min(loads, default=0),
+    }
+
+
+def table_from_rows(name: str, rows: list[dict[str, Any]]) -> Table:
+    return {
+        column: np.array([row[column] for row in rows], dtype=str if kind == TEXT else kind)
+        for column, kind in COLUMNS[name].items()
+    }
+
+
+def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
+    """A single value fills its column. One that is not given is 0, empty or the probe's role."""
+    table, given = {}, {"role": PROBE, **given}
+    for column, kind in COLUMNS[name].items():
+        values = np.asarray(
+            given.get(column, "" if kind == TEXT else 0), dtype=str if kind == TEXT else kind
+        )
+        table[column] = values if values.ndim else np.full(length, values)
+    return table
+
+
+@cache
+def _memory_type(kind: str) -> h5py.h5t.TypeID:
+    return h5py.h5t.py_create(np.dtype(kind))
+
+
+@lru_cache(256)
+def _storage(chunk_rows: int, compressed: bool) -> h5py.h5p.PropDCID:
+    storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    storage.set_obj_track_times(False)  # So that the same data gives the same bytes.
+    storage.set_chunk((chunk_rows,))
+    if compressed:
+        storage.set_shuffle()
+        storage.set_deflate(1)
+    storage.set_fletcher32()
+    return storage
+
+
+def put_column(group: h5py.Group, name: str, values: NDArray[Any], compressed: bool = True) -> None:
+    """Through h5py's low level, as `get_column` is, and for the same reason."""
+    # Text is stored at a fixed width because HDF5 does not checksum variable-length strings.
+    if values.dtype.kind in "UO":
+        values = np.char.encode(values.astype(str), "utf-8") if len(values) else np.empty(0, "S1")
+    kind, space = _memory_type(values.dtype.str), h5py.h5s.create_simple(values.shape)
+    storage = _storage(min(len(values) or 1, CHUNK_ROWS), compressed)
+    dataset = h5py.h5d.create(group.id, name.encode(), kind, space, storage)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
+
+
+def get_column(group: h5py.Group, name: str, kind: str = "") -> NDArray[Any]:
+    """Through h5py's low level, and with the `kind` if it is known: a year has a hundred thousand
+    small columns, and the usual way takes four times as long for each."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    if kind in ("", TEXT):
+        stored = dataset.get_type()
+        is_text = stored.get_class() == h5py.h5t.STRING and not stored.is_variable_str()
+        kind = f"S{stored.get_size()}" if is_text else stored.dtype.str
+    values = np.empty(dataset.shape, kind)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values, _memory_type(kind))
+    if values.dtype.kind != "S":
+        return values
+    characters = values.view(np.uint8)
+    if characters.max(initial=0) < 128:
+        return characters.astype(np.uint32).view(f"U{values.itemsize}")
+    return np.char.decode(values, "utf-8").astype(str)
+
+
+def open_hdf5(path: Path, mode: str = "r") -> h5py.File:
+    """Open without locking, which NFS, DVS and some Lustre mounts refuse."""
+    return h5py.File(path, mode, locking=False)
+
+
+def _stamp(body: bytes) -> bytes:
+    return f"burstlab run file, CRC-32 {zlib.crc32(body):08x}\n".encode().ljust(_STAMP_BYTES, b"\0")
+
+
+def to_bytes(run: RunFile) -> bytes:
+    """The whole file, built in memory so that HDF5 never holds it half-written on a disk."""
+    image = io.BytesIO()
+    # From this version of the file format on, HDF5 checksums its own metadata too.
+    with h5py.File(image, "w", libver=("v110", "v110"), userblock_size=_STAMP_BYTES) as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        for name, document in (("header", asdict(run.header)), ("provenance", run.provenance)):
+            put_column(file, name, np.frombuffer(json.dumps(document).encode(), np.uint8))
+        for name, table in run.tables.items():
+            group = file.create_group(name)
+            for column, values in table.items():
+                put_column(group, column, values)
+    body = image.getvalue()[_STAMP_BYTES:]
+    return _stamp(body) + body
+
+
+def read(
+    path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
+) -> RunFile:
+    """Reading all the columns verifies every checksum of the file."""
+    try:
+        with open_hdf5(path) as file:
+            refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
+            header = json.loads(get_column(file, "header", "u1").tobytes())
+            header["key"] = RunKey(**header["key"])
+            tables = {
+                name: {
+                    column: get_column(file, f"{name}/{column}", COLUMNS[name][column])
+                    for column in wanted
+                }
+                for name, wanted in columns.items()
+            }
+            provenance = get_column(file, "provenance", "u1").tobytes()
+            return RunFile(
+                Header(**header), tables, json.loads(provenance) if with_provenance else {}
+            )
+    except PermissionError as error:
+        # The data may be perfectly good, so this must not lead to measuring it again.
+        raise UserError(f"no permission to read {path}; ask its owner for access") from error
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise UnreadableRunFile(str(error)) from error
+
+
+def verify(path: Path) -> RunFile:
+    """With at least its times, and its failed bursts. A file that is intact to the last byte, as
+    nearly all are, need not be unpacked to know that it can be."""
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if content.startswith(_stamp(content[_STAMP_BYTES:])):
+            run = read(path, _OUTLINE, with_provenance=False)
+            if FAILED not in run.tables["pairs"]["status"]:
+                return run
+    return read(path, with_provenance=False)

@@ -1,0 +1,151 @@
+"""One MPI launch, watched until it ends. The launcher stays outside the container."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from burstlab.base.commands import telling_line
+from burstlab.base.errors import UserError
+from burstlab.base.project import SCRIPTS, mpi_programs
+from burstlab.base.signals import noted
+from burstlab.config.model import Launch
+from burstlab.formats.journal import LAST_WORD
+from burstlab.formats.plan import Plan
+from burstlab.launch import orphans
+from burstlab.launch.runtime import Runtime
+from burstlab.ledger.jobs import Job
+from burstlab.machine.filesystems.registry import open_backend
+from burstlab.machine.schedulers.registry import SCHEDULERS
+from burstlab.probe import ERROR_PREFIX
+
+_SAVING_S = 4
+_LEAVING_S = 10
+_STOP_GRACE_S = 15
+_POLL_S = 0.5
+
+
+def launcher_template(launch: Launch, scheduler: str) -> str:
+    default = SCHEDULERS[scheduler].LAUNCHER if scheduler else "mpiexec -n {ranks}"
+    return launch.launcher or default
+
+
+def launcher_words(launch: Launch, scheduler: str, nodes: int, ranks_per_node: int) -> list[str]:
+    """The launcher's command line. It is split like a shell's, but no shell ever sees it."""
+    words = shlex.split(launcher_template(launch, scheduler))
+    # The default mpiexec is the environment's own, which is known to fit the image's MPI.
+    paths = [None, mpi_programs()][:: 1 if launch.launcher else -1]
+    program = next(filter(None, (shutil.which(words[0], path=path) for path in paths)), None)
+    if not program:
+        raise UserError(f"the MPI launcher {words[0]!r} is not on PATH; correct `launch.launcher`")
+    values = {"ranks": nodes * ranks_per_node, "nodes": nodes, "ranks_per_node": ranks_per_node}
+    for name, value in {**values, "pbs_shell": SCRIPTS / "burstlab-pbs-shell"}.items():
+        words = [word.replace(f"{{{name}}}", str(value)) for word in words]
+    return [str(Path(program).absolute()), *words[1:]]
+
+
+@dataclass(frozen=True)
+class Ending:
+    stopped: str
+    """Why the launcher had to be stopped; empty if it came to its own end."""
+    code: int
+    complaint: str
+    """What a rank gave as its reason for giving up."""
+    last_words: str
+
+
+def supervise(
+    job: Job,
+    command: list[str],
+    log_path: Path,
+    environment: Mapping[str, str],
+    limit_s: float,
+    is_over: Callable[[], bool] = lambda: False,
+) -> Ending:
+    """Run a launcher until it ends, `is_over`, time is up, or a signal comes."""
+
+    def sign_in() -> None:
+        """In the launcher's own process: were this one killed now, it would run on unknown."""
+        with contextlib.suppress(OSError):  # The second try, below, says what is wrong.
+            job.note_launcher(os.getpid())
+
+    with noted() as signals, orphans.adopting():
+        with log_path.open("a") as log:
+            print(shlex.join(command), file=log, flush=True)
+            process = subprocess.Popen(
+                command,
+                cwd=job.folder.parents[2],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, **environment},
+                preexec_fn=sign_in,
+            )
+        try:
+            job.note_launcher(process.pid)
+            stopped = _wait(process, job, limit_s, signals, is_over)
+        finally:
+            _stop(process)
+
+    # Masked before a line is cut short, which could leave half of a secret.
+    output = job.secrets().text(log_path.read_text(errors="replace").partition("\n")[2])
+    complaints = (it.partition(ERROR_PREFIX)[2] for it in output.splitlines() if ERROR_PREFIX in it)
+    complaint = next(complaints, "")
+    return Ending(stopped, process.returncode, complaint, complaint or telling_line(output))
+
+
+def launch_probe(job: Job, plan: Plan, launch: Launch, runtime: Runtime, scheduler: str) -> Ending:
+    folders = [job.folder.parents[1], *open_backend(plan.storage).roots()]
+    command = [
+        *launcher_words(launch, scheduler, plan.clients, plan.processes_per_client),
+        *runtime.python(folders, launch.binds),
+        *("-m", "burstlab.probe", str(job.folder)),
+    ]
+    log, is_over = job.folder / "probe.log", (job.folder / LAST_WORD).exists
+    return supervise(job, command, log, runtime.environment(), plan.walltime_s, is_over)
+
+
+def _ends_within(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_S)
+        orphans.end_helpers()
+    return process.returncode is not None
+
+
+def _wait(
+    process: "subprocess.Popen[bytes]",
+    job: Job,
+    limit_s: float,
+    signals: list[signal.Signals],
+    is_over: Callable[[], bool],
+) -> str:
+    deadline = time.monotonic() + limit_s
+    while True:
+        if not (ended := _ends_within(process, _POLL_S)):
+            job.beat()
+        if signals:
+            # The ranks have most likely had the signal too, and srun answers a second with a kill.
+            _ends_within(process, _SAVING_S)
+            return f"the job was interrupted ({signals[0].name})"
+        if ended:
+            return ""
+        if is_over():
+            _ends_within(process, _LEAVING_S)  # Something on another node may hold the launcher.
+            return ""
+        if time.monotonic() > deadline:
+            return "the walltime ran out before the ranks had ended; raise launch.walltime"
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    if not _ends_within(process, _STOP_GRACE_S):
+        process.kill()
+        process.wait()

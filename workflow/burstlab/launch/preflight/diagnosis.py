@@ -1,0 +1,81 @@
+"""What the preflight's job shows, whether it failed or ran."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from burstlab.base.errors import UserError
+from burstlab.base.units import counted, some_of
+from burstlab.design.site import skipped_targets
+from burstlab.formats import runfile
+from burstlab.formats.plan import Target
+from burstlab.formats.sample import OK
+from burstlab.launch.preflight.result import Result
+
+_CLOCK_TOLERANCE_S = 1.0
+_UNSEEN_PATH = re.compile(r"mount source (.+?) doesn't exist")
+
+
+def job_failure(error: UserError) -> Result:
+    message = str(error)
+    if unseen := _UNSEEN_PATH.search(message):
+        fix = "keep the study, burstlab and the file system on paths that all nodes mount"
+        return Result("path", "failed", f"a node cannot see {unseen[1]}; {fix}. {message}")
+    for words, subject in (
+        ("MPI's world has", "world size"),
+        ("the launcher placed", "hosts"),
+        ("is not the same directory", "path"),
+        ("quota", "quota"),
+    ):
+        if words in message:
+            return Result(subject, "failed", message)
+    if "the launcher ended" in message:
+        message += "; check `launch.launcher`, `launch.binds` and `scheduler.modules`"
+    return Result("job", "failed", message)
+
+
+def _placement(runs: list[runfile.RunFile]) -> Iterator[Result]:
+    if runs[0].header.backend == "posix":
+        yield Result("placement", "not checked", "files cannot be placed on this file system")
+        return
+    states = (
+        zip(r.tables["targets"]["name"], r.tables["targets"]["unusable"], strict=True) for r in runs
+    )
+    unusable = {str(name): str(why) for pairs in states for name, why in pairs if why}
+    for clause in skipped_targets(Target(name, unusable=why) for name, why in unusable.items()):
+        yield Result("targets", "warning", f"{clause}; the study goes on without")
+    if misplaced := sum(int((~run.tables["instances"]["placed_as_asked"]).sum()) for run in runs):
+        detail = (
+            f"files did not land where asked in {counted(misplaced, 'instance')}; ask whether "
+            "users may set layouts (llite.*.enable_setstripe_gid), and see whether the directory's "
+            "default has a small pool, which cuts stripe counts"
+        )
+        yield Result("placement", "failed", detail)
+    else:
+        used = len(runs[0].tables["targets"]["name"]) - len(unusable)
+        yield Result("placement", "ok", f"read back as asked, on {counted(used, 'target')}")
+
+
+def from_runs(runs: list[runfile.RunFile], processes: int) -> Iterator[Result]:
+    header, nodes = runs[0].header, runs[0].provenance["nodes"]
+    yield Result("world size", "ok", f"{counted(header.clients * processes, 'rank')} in one world")
+    if header.hosts == header.clients:
+        yield Result("hosts", "ok", f"{counted(header.hosts, 'host')}: {some_of(list(nodes))}")
+    else:
+        fix = "for real nodes, use --profile slurm or --profile pbs"
+        yield Result("hosts", "warning", f"{header.clients} clients share a host; {fix}")
+    pairs = [run.tables["pairs"] for run in runs]
+    if errors := {int(code) for it in pairs for code in it["errno"][it["status"] != OK]}:
+        causes = ", ".join(map(os.strerror, errors))
+        yield Result("path", "failed", f"some writes failed ({causes}); check the mount's health")
+    else:
+        inside = ", inside the container" * (runs[0].provenance["image_digest"] != "")
+        yield Result("path", "ok", f"written from every node{inside}")
+    yield from _placement(runs)
+    host, facts = max(nodes.items(), key=lambda node: abs(node[1]["clock_ahead_s"]))
+    offset = abs(facts["clock_ahead_s"])
+    if offset <= _CLOCK_TOLERANCE_S:
+        yield Result("clocks", "ok", f"within {offset:.3f} s of the first node's")
+    else:
+        fix = "timings do not depend on it, but dates do, so have its time service checked"
+        yield Result("clocks", "warning", f"{host} is {offset:.1f} s off the first node; {fix}")

@@ -1,0 +1,71 @@
+"""What is left to measure, and what stands in its way."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from burstlab.base.errors import UserError
+from burstlab.design.cost import Schedule, schedule
+from burstlab.design.planner import rehearse
+from burstlab.design.refusals import refusals
+from burstlab.design.site import obstacles, skipped_targets, survey
+from burstlab.design.study import Study
+from burstlab.launch.launcher import launcher_words
+from burstlab.launch.mpi import mpi_refusals
+from burstlab.ledger.inventory import Inventory
+from burstlab.machine.schedulers.registry import SCHEDULERS
+
+_RANKS_ON_ANY_HOST = 64
+
+
+@dataclass(frozen=True)
+class Outlook:
+    schedule: Schedule
+    skipped: dict[str, str] = field(default_factory=dict)
+    skipped_targets: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+
+
+def outlook(study: Study, inventory: Inventory, scheduler: str | None = "") -> Outlook:
+    """`scheduler` is empty for a local run, and None if it is not known how jobs will start."""
+    done = inventory.satisfied()
+    missing = [key for key in study.wanted() if key not in done]
+    if not missing:
+        # A finished study needs no file system to look at.
+        return Outlook(Schedule({}, []))
+    storage, site = survey(study)
+    skipped = obstacles(study, site)
+    plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
+    for job in plan.jobs:
+        rehearse(study, site, job.keys, job.clients)
+    reasons = list(refusals(study, storage, plan))
+    if plan.jobs and scheduler is not None:
+        reasons += mpi_refusals(study.config, scheduler)
+        reasons += _batch_refusals(scheduler) if scheduler else _local_refusals(study, plan)
+    return Outlook(plan, skipped, skipped_targets(site.unusable), reasons)
+
+
+def _batch_refusals(scheduler: str) -> Iterator[str]:
+    if not shutil.which(program := SCHEDULERS[scheduler].SUBMIT_PROGRAM):
+        yield f"{program} is not on PATH; run this on a login node, or choose another --profile"
+
+
+def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
+    try:
+        if study.config.launch.launcher:
+            launcher_words(study.config.launch, "", 1, 1)
+    except UserError as error:
+        yield str(error)
+    ranks = max(job.clients * job.processes for job in plan.jobs)
+    room = max(_RANKS_ON_ANY_HOST, 2 * (os.cpu_count() or 1))
+    if ranks > room and not study.config.launch.launcher:
+        yield (
+            f"the plan would start {ranks:,} processes on this one host; use --profile slurm or "
+            "--profile pbs, or lower the numbers under `clients`"
+        )
+    elif study.config.scheduler.account or study.config.scheduler.queue:
+        yield (
+            "the config names a scheduler's account or queue, but this would measure from this "
+            "one host; use --profile slurm or --profile pbs, or remove those keys"
+        )

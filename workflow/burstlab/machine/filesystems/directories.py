@@ -1,0 +1,38 @@
+"""Named directories as targets. A striped file is one real file in each of its directories."""
+
+import zlib
+from pathlib import Path
+
+from burstlab.formats.plan import Layout, Target
+from burstlab.machine.filesystems.base import Backend, ProbeFile
+
+
+class Directories(Backend):
+    def targets(self) -> list[Target]:
+        return [
+            Target(name, self.storage.servers.get(name, ""), device=str(Path(path).stat().st_dev))
+            for name, path in self.storage.directories.items()
+        ]
+
+    def roots(self) -> list[Path]:
+        return [Path(path) for path in self.storage.directories.values()]
+
+    def _part(self, target: str, name: str, position: int) -> Path:
+        return Path(self.storage.directories[target], self.folder_name, f"{name}.{position}")
+
+    def locate(self, name: str, layout: Layout) -> ProbeFile:
+        # The default layout is what an allocator would give: unstriped, in any of the directories.
+        names = list(self.storage.directories)
+        targets = layout.targets or (names[zlib.crc32(name.encode()) % len(names)],)
+        paths = tuple(self._part(target, name, n) for n, target in enumerate(targets))
+        return ProbeFile(paths, layout.stripe_bytes)
+
+    def read_layout(self, name: str, asked: Layout) -> Layout:
+        target_at = {Path(path): target for target, path in self.storage.directories.items()}
+        parts = self.locate(name, asked).paths
+        found = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
+        return Layout(found, asked.stripe_bytes if len(found) > 1 else 0)
+
+    def layout_of(self, path: Path, attribute: bytes) -> Layout:
+        holders = [it for it in self.storage.directories.items() if path.is_relative_to(it[1])]
+        return Layout(tuple(name for name, _ in sorted(holders, key=lambda it: it[1])[-1:]))

@@ -1,0 +1,138 @@
+"""Slurm's `topology.conf` and `scontrol show topology`, for the tree and block plugins."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from burstlab.base.errors import UserError
+from burstlab.base.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
+from burstlab.machine.topology.hosts import check_total, expand, host_key
+from burstlab.machine.topology.networks import MOST_SWITCHES, Tree
+
+MARK = re.compile(r"^\s*(SwitchName|BlockName)\s*=", re.IGNORECASE | re.MULTILINE)
+_FIELD = re.compile(r'(\w+)\s*=\s*("[^"]*"|[^\s=]*(?=\s|$))')
+MOST_LEVELS = 32
+_OTHER_LINES = ("aggregatedblock", "blocksizes", "blocklevels")
+
+
+def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
+    pending = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        pending += line.partition("#")[0].strip()
+        if pending.endswith("\\"):
+            pending = pending[:-1]
+            continue
+        where = f"{path}, line {number}"
+        if UNREADABLE in pending:
+            raise UserError(f"{where}: {SAVE_AS_UTF_8}")
+        if pending.lower().startswith("include "):
+            raise UserError(
+                f"{where}: it includes another file; give `scontrol show topology`'s output"
+            )
+        if fields := {key.lower(): value.strip('"') for key, value in _FIELD.findall(pending)}:
+            if _FIELD.sub("", pending).strip() or next(iter(fields)) not in (
+                "switchname",
+                "blockname",
+                *_OTHER_LINES,
+            ):
+                raise UserError(
+                    f"{where}: {pending[:80]!r} is no switch and no block; correct or remove it"
+                )
+            yield where, fields
+        elif "[" in pending:
+            raise UserError(f"{where}: a host list stands alone; end the line above with \\")
+        pending = ""
+
+
+def _names(where: str, host_list: str) -> list[str]:
+    try:
+        return [] if host_list in ("", "(null)") else expand(host_list)
+    except ValueError as error:
+        raise UserError(f"{where}: {error}") from None
+
+
+def _block_links(blocks: int, sizes: list[int]) -> tuple[int, list[tuple[int, int]]]:
+    """Slurm joins consecutive blocks into larger ones: by `sizes`, or else two at a time."""
+    spans = (
+        sorted({size // min(sizes) for size in sizes} - {1})
+        if sizes
+        else [2**n for n in range(1, blocks.bit_length())]
+    )
+    links, above, count = [], list(range(blocks)), blocks
+    for span in spans:
+        parents = [count + block // span for block in range(blocks)]
+        links += list(set(zip(above, parents, strict=True)))
+        above, count = parents, parents[-1] + 1
+    return count, links
+
+
+def _check_fields(where: str, fields: dict[str, str]) -> None:
+    if "node" in fields or "switch" in fields:
+        raise UserError(f"{where}: the keys are `Nodes` and `Switches`; add the missing letters")
+    # scontrol, which gives each switch's level, also lists the nodes of every switch beneath.
+    if "switchname" in fields and "level" not in fields:
+        if fields.get("nodes") and fields.get("switches"):
+            raise UserError(
+                f"{where}: a switch has `Nodes` or `Switches`, not both; give the nodes a switch "
+                "of their own"
+            )
+        if "nodes" not in fields and "switches" not in fields:
+            raise UserError(f"{where}: the switch has neither `Nodes` nor `Switches`; add one")
+
+
+def _members(fields: dict[str, str]) -> str:
+    below = fields.get("switches", "")
+    return fields.get("nodes", "") if below in ("", "(null)") else below
+
+
+def _check_children(children: list[tuple[str, int, str]], switches: dict[str, int]) -> None:
+    for where, _, child in children:
+        if child not in switches:
+            close = difflib.get_close_matches(child, switches, n=1)
+            fix = f"did you mean {close[0]}?" if close else "add its line"
+            raise UserError(f"{where}: there is no switch {child}; {fix}")
+
+
+def _check_levels(path: Path, links: list[tuple[int, int]]) -> None:
+    level = {parent for parent, _ in links}
+    for _ in range(MOST_LEVELS):
+        level = {child for parent, child in links if parent in level}
+    if level:
+        raise UserError(
+            f"{path}: a switch is beneath itself, or there are over {MOST_LEVELS} levels; "
+            "`Switches` lists only those beneath"
+        )
+
+
+def parse(path: Path, text: str) -> Tree:
+    switches: dict[str, int] = {}
+    positions: dict[str, tuple[float, ...]] = {}
+    children, sizes, blocks = [], [], False
+    records = list(_records(path, text))
+    check_total((where, _members(it)) for where, it in records if "aggregatedblock" not in it)
+    for where, fields in records:
+        _check_fields(where, fields)
+        blocks |= "blockname" in fields
+        for size in filter(None, fields.get("blocksizes", fields.get("blocksize", "")).split(",")):
+            if not (size.isdecimal() and int(size)):
+                raise UserError(f"{where}: {size!r} is not a block size")
+            sizes.append(int(size))
+        if name := fields.get("switchname") or fields.get("blockname"):
+            number = switches.setdefault(name, len(switches))
+            below = _names(where, fields.get("switches", ""))
+            children += [(where, number, child) for child in below]
+            for node in _names(where, fields.get("nodes", "")) if not below else ():
+                positions.setdefault(host_key(node), (number,))
+    if not positions:
+        raise UserError(f"{path}: no switch or block has any nodes")
+    # `scontrol show topology NODE` names switches that it does not describe.
+    if not any("level" in fields for _, fields in records):
+        _check_children(children, switches)
+    links = [(parent, switches.setdefault(child, len(switches))) for _, parent, child in children]
+    if len(switches) > MOST_SWITCHES:
+        raise UserError(f"{path} names over {MOST_SWITCHES:,} switches or blocks; correct it")
+    if blocks:
+        return Tree(positions, *_block_links(len(switches), sizes))
+    _check_levels(path, links)
+    return Tree(positions, len(switches), links)

@@ -1,0 +1,1 @@
+"""What topics declare and exchange: tables, findings and figures."""

@@ -1,0 +1,52 @@
+"""Large CSV tables as already parsed arrays, since some thirty steps read the same one.
+
+The copies are in `work/`, and stand only for the very file that they were made from.
+"""
+
+import zipfile
+import zlib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.results.arrays import Rows, column_names, column_of, save_arrays
+
+FOLDER = Path("work/parsed")
+_MARK = " mark"
+
+
+def _mark(table: Path) -> str:
+    """Not its date, which Snakemake sets."""
+    with table.open("rb") as file:
+        checksum = 0
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return f"{file.tell()} {checksum}"
+
+
+def save(table: Path, frame: pd.DataFrame) -> None:
+    if not (frame.dtypes == "object").any():  # A mix of kinds, which only parsing gives back.
+        save_arrays(FOLDER / f"{table.stem}.npz", frame, **{_MARK: np.array(_mark(table))})
+
+
+def load(
+    table: Path, columns: Sequence[str] | None, experiments: Collection[str] | None
+) -> pd.DataFrame | None:
+    """The rows keep their numbers."""
+    try:
+        with np.load(FOLDER / f"{table.stem}.npz") as arrays:
+            if arrays[_MARK] != _mark(table):
+                return None
+            rows: Rows = slice(None)
+            if experiments is not None:
+                rows = np.flatnonzero(column_of(arrays, "experiment").isin(list(experiments)))
+            found = {
+                name: column_of(arrays, name, rows)
+                for name in column_names(arrays)
+                if name != _MARK and (columns is None or name in columns)
+            }
+            return pd.DataFrame(found, None if isinstance(rows, slice) else rows, copy=False)
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None

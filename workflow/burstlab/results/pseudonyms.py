@@ -1,0 +1,163 @@
+"""Pseudonyms for people, their projects and their folders, in what is sent to others."""
+
+import contextlib
+import getpass
+import hashlib
+import hmac
+import json
+import os
+import re
+import secrets
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from burstlab.base.publish import publish
+from burstlab.config.load import read_yaml
+
+KEY_FILE = "pseudonyms.secret"
+"""In the study folder, and in no pack. Without the key, a guess cannot be checked."""
+
+_PSEUDONYM = re.compile(
+    r"(?:user|project|program|log|mount|folder)-[0-9a-f]{12}"
+    r"|(?:user|program|log|mount|account)-\d{1,6}"
+)
+_NOBODYS = re.compile(
+    r"(?:|\.|\.\.|~|bin|lib|usr|opt|etc|var|dev|shm|proc|sys|srv|mnt|tmp|root|home|users?|global"
+    r"|scratch|work|data|projects?|lustre|gpfs|beegfs|nfs|fs|python|mpiexec|mpirun|srun)\d{0,2}"
+)
+"""The parts of a path that are known to name nobody."""
+_PATH_TAIL = r"""(?:[^\s\0'"`,;:|()<>]*[^\s\0'"`,;:|()<>.])"""
+_PATH_START = r"(?:(?<![\w}*\]./~])|(?<=\*\*\*))"
+_PATH = rf"(?:~[\w.-]*|\.\.)?/{_PATH_TAIL}"
+_OWNER_OPTION = re.compile(r"\b((?:[ug]id|user|username|user_id|group_id)=)([^,\s|]+)")
+
+
+def _key(study: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        if not (study / KEY_FILE).exists():
+            publish(study / KEY_FILE, secrets.token_hex(32).encode() + b"\n")
+    with contextlib.suppress(OSError):
+        if key := (study / KEY_FILE).read_bytes().strip():
+            return key
+    return secrets.token_bytes(32)  # A study that is read-only can still be packed.
+
+
+def _paths_in(value: object, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, own in value.items():
+            yield from _paths_in(own, name)
+    elif isinstance(value, list):
+        for own in value:
+            yield from _paths_in(own)
+    elif isinstance(value, str) and key in ("command", "launcher"):
+        with contextlib.suppress(ValueError):
+            yield from _paths_in(shlex.split(value))
+    elif isinstance(value, str) and value.startswith(("/", "~", "../")):
+        yield value.rstrip("/")
+
+
+@dataclass(frozen=True)
+class Names:
+    """Gives each name its pseudonym. A pseudonym stays as it is."""
+
+    key: bytes
+    words: Mapping[str, str] = field(default_factory=dict)
+    """The names to look for in sentences, each with its kind."""
+    odd_paths: frozenset[str] = frozenset()
+    """Paths whose end a sentence does not show, as they hold spaces or punctuation."""
+
+    @classmethod
+    def of_study(cls, study: Path) -> "Names":
+        path = study / "config.yaml"
+        config = json.loads(json.dumps(read_yaml(path), default=str)) if path.exists() else {}
+        home = os.path.expanduser("~")  # noqa: PTH111 (Path.home() fails without a home.)
+        words = {(config.get("scheduler") or {}).get("account") or "": "project"}
+        with contextlib.suppress(KeyError, OSError):
+            words[getpass.getuser()] = "user"
+        with contextlib.suppress(KeyError, OSError):
+            words[study.owner()] = "user"
+        named = {it: kind for it, kind in words.items() if len(it) > 2}
+        named = {it: kind for it, kind in named.items() if not _NOBODYS.fullmatch(it)}
+        return cls(_key(study), named).knowing([config, home, str(study.resolve())])
+
+    def knowing(self, document: object) -> "Names":
+        """Return names that also find this document's paths in sentences."""
+        odd = {it for it in _paths_in(document) if it and not re.fullmatch(_PATH, it)}
+        return self if odd <= self.odd_paths else replace(self, odd_paths=self.odd_paths | odd)
+
+    def __call__(self, kind: str, name: str) -> str:
+        if not name or _PSEUDONYM.fullmatch(name):
+            return name
+        message = f"{kind} {name}".encode(errors="backslashreplace")
+        return f"{kind}-{hmac.new(self.key, message, hashlib.sha256).hexdigest()[:12]}"
+
+    def path(self, path: str) -> str:
+        """Part by part, so that a folder still lies below its parent."""
+        parts = path.split("/")
+        return "/".join(it if _NOBODYS.fullmatch(it) else self("folder", it) for it in parts)
+
+    @cached_property
+    def _paths(self) -> re.Pattern[str]:
+        odd = sorted(self.odd_paths, key=len, reverse=True)
+        known = [f"{re.escape(it)}{_PATH_TAIL}?" for it in odd]
+        return re.compile(f"{_PATH_START}(?:{'|'.join([*known, _PATH])})")
+
+    def text(self, text: str) -> str:
+        """Hide the paths and known names in a text. A single word is left: it may be a keyword."""
+        if "=" in text:
+            text = _OWNER_OPTION.sub(lambda match: match[1] + self("user", match[2]), text)
+        if "/" in text:
+            text = self._paths.sub(lambda match: self.path(match[0]), text)
+        if "/" in text or " " in text:
+            for word, kind in self.words.items():
+                if word in text:
+                    whole = rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
+                    text = re.sub(whole, self(kind, word), text)
+        return text
+
+    def document(self, value: Any) -> Any:
+        """Hide the names in anything that JSON can hold."""
+        if isinstance(value, dict):
+            return {self.text(key): self._field(key, own) for key, own in value.items()}
+        if isinstance(value, list):
+            return [self.document(it) for it in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def _field(self, key: str, value: object) -> object:
+        if key == "account" and isinstance(value, str):
+            return self("project", value)
+        return value if key == "timezone" else self.document(value)
+
+
+Hide = Callable[[Names, str], str]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Where one kind of data holds names."""
+
+    folder: Path
+    """Of its kept files, from the study folder."""
+    kept_file: Callable[[Names, Path, Path], bytes]
+    """From the study folder and a kept file, that file with pseudonyms. Raises ValueError if the
+    file cannot be read."""
+    tables: tuple[str, ...] = ()
+    columns: Mapping[str, Hide] = field(default_factory=dict)
+    """For the columns of these tables that hold names, what hides a cell."""
+
+
+def hide_columns(names: Names, table: pd.DataFrame, columns: Mapping[str, Hide]) -> pd.DataFrame:
+    """Return the table with pseudonyms. A column that is not listed is taken for free text."""
+    changed = {}
+    for column in table.select_dtypes(include=["object", "str", "category"]):
+        hide = columns.get(column, Names.text)
+        cells = {it: hide(names, it) for it in table[column].unique() if isinstance(it, str)}
+        if any(cell != hidden for cell, hidden in cells.items()):
+            changed[column] = table[column].map(cells)
+    return table.assign(**changed) if changed else table

@@ -1,0 +1,94 @@
+"""CSV tables that spreadsheets open without running anything in them."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.publish import replacing
+from burstlab.results import parsed
+
+FOLDER = Path("results/tables")
+
+# Spreadsheets take a cell that starts like this for a formula. An apostrophe in front keeps it
+# text; one more goes in front of any that are there already, so that reading can undo it.
+_FORMULA = r"^('*[=+\-@\t\r])"
+_GUARDED = r"^'('*[=+\-@\t\r])"
+_LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
+_NAMES = (
+    *("campaign", "class", "design", "experiment", "job", "name", "names", "node", "pool"),
+    *("copy_of", "executable", "log", "mount", "project", "top_project", "user", "worst_log"),
+    *("probe", "run", "server", "setting", "system", "target"),
+)
+
+
+def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
+    frame, finder = frame.copy(deep=False), re.compile(pattern)
+    for name in frame.select_dtypes(include=["object", "str"]):
+        values = set(frame[name].to_numpy(object).tolist())
+        if found := [it for it in values if isinstance(it, str) and finder.match(it)]:
+            frame[name] = frame[name].replace({it: finder.sub(replacement, it) for it in found})
+    return frame
+
+
+def _holds_counts(name: str, numbers: np.ndarray) -> bool:
+    """Whether floats are counts, as pandas holds those with gaps. A rate may be whole by chance."""
+    known = numbers[~np.isnan(numbers)]
+    return "_per_s" not in name and bool(((known == known.round()) & (abs(known) < 2**63)).all())
+
+
+def to_csv(frame: pd.DataFrame, file: IO[str], header: bool = True) -> None:
+    guarded = _replace_in_text(frame, _FORMULA, r"'\1")
+    for name in guarded.select_dtypes("float"):  # Several times faster than `float_format`.
+        numbers = guarded[name].to_numpy(float, na_value=np.nan)
+        form = ".0f" if _holds_counts(str(name), numbers) else ".9g"
+        texts = ["" if math.isnan(number) else format(number, form) for number in numbers.tolist()]
+        guarded[name] = pd.Series(texts, guarded.index, dtype=object)
+    guarded.to_csv(file, index=False, header=header, lineterminator="\n")
+
+
+def table_path(name: str) -> Path:
+    return FOLDER / f"{name}.csv"
+
+
+def write_table(name: str, frame: pd.DataFrame) -> None:
+    with (
+        replacing(table_path(name)) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        for first in range(0, len(frame) or 1, _ROWS_AT_ONCE):
+            to_csv(frame.iloc[first : first + _ROWS_AT_ONCE], file, header=not first)
+
+
+def keep_parsed(name: str) -> None:
+    """For a table that many steps read."""
+    if table_path(name).stat().st_size > _LARGE_BYTES:
+        parsed.save(table_path(name), read_table(name))
+
+
+def unguarded(values: pd.Series) -> pd.Series:
+    return values.str.replace(_GUARDED, r"\1", regex=True)
+
+
+def read_table(
+    name: str,
+    columns: Sequence[str] | None = None,
+    experiments: Collection[str] | None = None,
+    text: Collection[str] = (),
+) -> pd.DataFrame:
+    """All of it, or some columns, or the rows of some experiments. Names stay text, even `NA`."""
+    if (frame := parsed.load(table_path(name), columns, experiments)) is not None:
+        return frame
+    frame = pd.read_csv(
+        table_path(name),
+        usecols=columns,
+        dtype=dict.fromkeys((*_NAMES, *text), "str"),
+        keep_default_na=False,
+        na_values=[""],
+    )
+    frame = _replace_in_text(frame, _GUARDED, r"\1")
+    return frame if experiments is None else frame[frame["experiment"].isin(list(experiments))]

@@ -1,0 +1,169 @@
+"""Adding a site's telemetry to a study. Every file is checked before anything is written."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from burstlab.base.errors import Say, UserError
+from burstlab.base.textfiles.text import check_names, read_bytes
+from burstlab.base.units import some_of
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
+from burstlab.telemetry.archive import Archive
+from burstlab.telemetry.clock import parse_moment
+from burstlab.telemetry.readers import lmt, table
+from burstlab.telemetry.readers.detect import read_telemetry
+from burstlab.telemetry.readers.reading import Reading
+from burstlab.telemetry.series import Series
+
+_MOST_SAMPLES_HELD = 20_000_000
+"""Files beyond this are read twice: to check them, and to keep them."""
+_ZONES_APART_S = 27 * 3600
+
+Tracker = Callable[[Sequence[Path]], Iterable[Path]]
+
+
+@dataclass(frozen=True)
+class Options:
+    timezone: str | None = None
+    time: str | None = None
+    """Of a capture that has none."""
+    filesystem: str | None = None
+    """The name or mount point that the files have for it."""
+    system: str | None = None
+    """The name that the study has for it."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    system: str
+    added: list[Series]
+
+
+class _Importer:
+    def __init__(self, folder: Path, options: Options, say: Say) -> None:
+        check_names("--system", [options.system or ""])
+        self._folder, self._options = folder, options
+        self._say = cache(say)  # Several series, and a second reading, have the same to say.
+        self.study = Study.find(folder)
+        config = self.study.config if self.study else None
+        self._zone = options.timezone or (config.analysis.timezone if config else None)
+        self._time = None
+        if options.time is not None:
+            self._time = parse_moment("--time", options.time, self._zone)
+        self.system = options.system or (config.filesystem.system if config else "")
+        own = config and self.system == config.filesystem.system
+        self._directory = Path(config.filesystem.path or "") if config and own else Path()
+        self.archive = Archive(folder, self.system, self._say)
+        named = (it for it in self.archive.entries() if _is_own_name(it.filesystem, it.source))
+        self.filesystem = next((it.filesystem for it in named), "")
+        self._used_time = False
+
+    def _choose(self, path: Path, found: list[Series]) -> str:
+        """Which of the file systems in a file is the study's."""
+        mounts = {it.filesystem: "" for it in found if it.filesystem}
+        mounts |= {it.filesystem: it.mount for it in found if it.mount}
+        shown = some_of([f"{it} ({at})" if at else it for it, at in sorted(mounts.items())])
+        if not mounts:
+            return ""
+        if wanted := self._options.filesystem:
+            spellings = {wanted.rstrip("/"), self.filesystem if "/" in wanted else ""} - {""}
+            fitting = [it for it, at in mounts.items() if wanted.rstrip("/") in (it, at)]
+            # Only `lfs df` shows mount points, so for other files the study's memory has to do.
+            fitting = fitting or [it for it, at in mounts.items() if not at and it in spellings]
+            if not fitting:
+                raise UserError(f"{path} has nothing of {wanted}, only of {shown}")
+            return fitting[0]
+        for fitting in (
+            [it for it in mounts if it == self.filesystem],
+            [it for it, at in mounts.items() if self.system in (it, at or it)],
+            [it for it, at in mounts.items() if at and self._directory.is_relative_to(at)],
+            list(mounts),
+        ):
+            if len(fitting) == 1:
+                return fitting[0]
+        raise UserError(
+            f"{path} is of several file systems; choose the study's with --filesystem: {shown}"
+        )
+
+    def _check_filesystem(self, path: Path, found: list[Series]) -> None:
+        for name in {it.filesystem for it in found if _is_own_name(it.filesystem, it.source)}:
+            if self.filesystem not in ("", name):
+                raise UserError(
+                    f"{path} is of the file system {name}, and the study's other telemetry is of "
+                    f"{self.filesystem}; import it into another study, or give it a name of its "
+                    "own with --system"
+                )
+            self.filesystem = name
+
+    def _check_zone(self, path: Path, found: list[Series], origin: dict[str, str]) -> None:
+        first = min(it.samples["time"][0] for it in found) - _ZONES_APART_S
+        last = max(it.samples["time"][-1] for it in found) + _ZONES_APART_S
+        for entry in self.archive.entries(first, last):
+            if (
+                entry.origin["sha256"] == origin["sha256"]
+                and entry.origin["zone"] != origin["zone"]
+            ):
+                raise UserError(
+                    f"{path} was imported in the zone {entry.origin['zone']}; if that was wrong, "
+                    f"first move {entry.path} out of the study"
+                )
+
+    def read(self, path: Path) -> tuple[list[Series], dict[str, str]]:
+        """The study's series in a file, and what is recorded about the file."""
+        content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
+        reading = Reading(path, self._zone, self._time, self._say)
+        found = read_telemetry(reading, content)
+        for series in found:
+            check_names(path, [series.filesystem, series.mount, *series.parts])
+        chosen = self._choose(path, found)
+        found = [it for it in found if it.filesystem in ("", chosen)]
+        if not found:
+            raise UserError(f"{path} holds no sample that can be used; leave it out")
+        self._check_filesystem(path, found)
+        self.system = self.system or chosen
+        zone = self._zone if reading.used_zone and self._zone else ""
+        origin = {"file": path.name, "sha256": hashlib.sha256(content).hexdigest(), "zone": zone}
+        self._check_zone(path, found, origin)
+        self._used_time |= reading.used_time
+        return found, origin
+
+    def check_time_was_used(self) -> None:
+        if self._time is not None and not self._used_time:
+            self._say("--time is not used, since the files have times of their own")
+
+    def open_archive(self) -> None:
+        """Creates the study if it is new."""
+        self.system = self.system or self._folder.resolve().name
+        if not self.study:
+            self.study = create_bare(self._folder, self.system, timezone=self._options.timezone)
+            self.archive = Archive(self._folder, self.system, self._say)
+
+
+def _is_own_name(filesystem: str, source: str) -> bool:
+    """In a table, a file system has whatever name its author liked."""
+    return bool(filesystem) and not source.startswith(table.SOURCE)
+
+
+def import_telemetry(
+    folder: Path,
+    files: Sequence[Path],
+    options: Options,
+    say: Say,
+    track: Tracker = lambda files: files,
+) -> Iterator[Outcome]:
+    importer, samples = _Importer(folder, options, say), 0
+    held: dict[Path, tuple[list[Series], dict[str, str]]] = {}
+    for path in track(files):
+        found, origin = importer.read(path)
+        samples += sum(len(it.samples) for it in found)
+        if samples <= _MOST_SAMPLES_HELD or not held:
+            held[path] = found, origin
+    importer.check_time_was_used()
+    importer.open_archive()
+    for path in track(files):
+        added = importer.archive.add(*(held.pop(path, None) or importer.read(path)))
+        yield Outcome(path, importer.system, added)

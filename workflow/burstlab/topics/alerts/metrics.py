@@ -1,0 +1,146 @@
+"""The latest figures in Prometheus's text format, for node_exporter's textfile collector.
+
+Everything is a gauge, in base units. What is not known has no sample, and is never a zero.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from burstlab.base.times import epoch_seconds
+from burstlab.ledger.coverage import STATES
+from burstlab.topics.alerts.new_alerts import in_force
+
+METRICS = {
+    "study_info": "Always 1. Says whether the data are synthetic.",
+    "runs": "Runs that the config asks for, by state.",
+    "last_run_timestamp_seconds": "When the latest run ended.",
+    "finding": "1 for the verdict that a finding has, and 0 for the others.",
+    "components": "Targets, servers and nodes, by verdict.",
+    "suspect": "1 for each component to look at, with its problem.",
+    "slow_component_bandwidth_ratio": "A slow component's bandwidth over that of its peers.",
+    "probe_timestamp_seconds": "When the probe's latest result began.",
+    "probe_bandwidth_bytes_per_second": "The probe's latest bandwidth.",
+    "probe_peak_ratio": "That bandwidth as a fraction of the probe's peak.",
+    "probe_coverage_ratio": "The probe's share of the file system's traffic at that time.",
+    "probe_server_cpu_ratio": "How busy the servers' CPUs were at that time, from 0 to 1.",
+    "probe_fullness_ratio": "How full the file system's fullest target was, from 0 to 1.",
+    "probe_overloaded_servers": "Servers that also served a partner's targets at that time.",
+    "probe_job_radius": "How far apart the probe's nodes were, in the topology's coordinates.",
+    "probe_regressions": "The probe's regressions that are still in force.",
+    "regression_bandwidth_ratio": "Bandwidth after a regression in force over that before it.",
+}
+_PERCENT = 0.01
+_OF_A_PROBE: dict[str, tuple[str, dict[str, str], float]] = {
+    "moment": ("probe_timestamp_seconds", {}, 1),
+    "bytes_per_s": ("probe_bandwidth_bytes_per_second", {}, 1),
+    "fraction_of_peak": ("probe_peak_ratio", {}, 1),
+    **{
+        f"coverage_{resource}": ("probe_coverage_ratio", {"resource": resource}, 1)
+        for resource in ("bandwidth", "iops", "opens", "stats")
+    },
+    "mds_cpu": ("probe_server_cpu_ratio", {"servers": "mds"}, _PERCENT),
+    "oss_cpu": ("probe_server_cpu_ratio", {"servers": "oss"}, _PERCENT),
+    "fullness": ("probe_fullness_ratio", {}, 1),
+    "overloaded_servers": ("probe_overloaded_servers", {}, 1),
+    "job_radius": ("probe_job_radius", {}, 1),
+}
+"""For each column of observations.csv: its metric, further labels, and its factor to base units."""
+_FINDING_VERDICTS = ("yes", "no", "unknown")
+_COMPONENT_VERDICTS = ("slow", "inherited", "normal", "confounded", "too_few")
+
+Sample = tuple[str, dict[str, Any], float]
+
+
+def _tally(rows: pd.DataFrame, by: str, what: str, usual: tuple[str, ...]) -> Iterator[Any]:
+    """With zeros, so that a series does not come and go."""
+    for name, values in rows.groupby(by)[what]:
+        for value in dict.fromkeys((*usual, *rows[what].unique())):
+            yield {by: name, what: value}, (values == value).sum()
+
+
+def _runs(coverage: pd.DataFrame, runs: pd.DataFrame) -> Iterator[Sample]:
+    for labels, count in _tally(coverage, "experiment", "state", STATES):
+        yield "runs", labels, count
+    for experiment, end in epoch_seconds(runs["end"]).groupby(runs["experiment"]).max().items():
+        yield "last_run_timestamp_seconds", {"experiment": experiment}, end
+
+
+def _verdicts(findings: Mapping[str, Mapping[str, Any]]) -> Iterator[Sample]:
+    for key, finding in findings.items():
+        for verdict in _FINDING_VERDICTS:
+            yield "finding", {"finding": key, "verdict": verdict}, finding["verdict"] == verdict
+
+
+def _components(components: pd.DataFrame, suspects: pd.DataFrame) -> Iterator[Sample]:
+    """Only the troubled are named: a machine has thousands of nodes."""
+    for labels, count in _tally(components, "kind", "verdict", _COMPONENT_VERDICTS):
+        yield "components", labels, count
+    for row in suspects.itertuples():
+        yield "suspect", {"kind": row.kind, "name": row.name, "problem": row.problem}, 1
+    for row in components[components["verdict"] == "slow"].itertuples():
+        yield "slow_component_bandwidth_ratio", {"kind": row.kind, "name": row.name}, 1 + row.effect
+
+
+def _probes(observations: pd.DataFrame) -> Iterator[Sample]:
+    """All from one row, so that an old attribute never stands beside a new bandwidth."""
+    results = observations[observations["bytes_per_s"].notna()]
+    results = results.assign(moment=epoch_seconds(results["start"])).sort_values("moment")
+    for _, row in results.drop_duplicates(["system", "probe"], keep="last").iterrows():
+        for column, (metric, labels, factor) in _OF_A_PROBE.items():
+            value = row.get(column, math.nan) * factor
+            yield metric, {"system": row["system"], "probe": row["probe"], **labels}, value
+
+
+def _regressions(changes: pd.DataFrame, observations: pd.DataFrame) -> Iterator[Sample]:
+    names, lasting = ["system", "probe"], changes[in_force(changes)]
+    for system, probe in observations[names].drop_duplicates().itertuples(index=False):
+        yield "probe_regressions", {"system": system, "probe": probe}, 0
+    for (system, probe), count in lasting.groupby(names).size().items():
+        yield "probe_regressions", {"system": system, "probe": probe}, count
+    for row in lasting.itertuples():
+        labels = {"system": row.system, "probe": row.probe, "start": row.start}
+        yield "regression_bandwidth_ratio", labels, getattr(row, "total_ratio", row.ratio)
+
+
+class _Gauges(Collector):
+    def __init__(self, samples: list[Sample], labels: Mapping[str, str]) -> None:
+        # A series that stood twice would make the collector report an error. The later one stands.
+        self._series = {
+            (metric, tuple((key, str(text)) for key, text in {**labels, **own}.items())): value
+            for metric, own, value in samples
+            if math.isfinite(value)
+        }
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        families = {name: GaugeMetricFamily(f"burstlab_{name}", it) for name, it in METRICS.items()}
+        for (metric, labels), value in self._series.items():
+            families[metric].add_sample(families[metric].name, dict(labels), float(value))
+        yield from (family for family in families.values() if family.samples)
+
+
+def exposition(
+    tables: Mapping[str, pd.DataFrame],
+    findings: Mapping[str, Mapping[str, Any]],
+    labels: Mapping[str, str],
+    synthetic: bool,
+) -> bytes:
+    """Every sample has `labels`, unless its row names another system."""
+    samples: list[Sample] = [
+        ("study_info", {"synthetic": str(synthetic).lower()}, 1),
+        *_runs(tables["coverage"], tables["runs"]),
+        *_verdicts(findings),
+        *_components(tables["components"], tables["suspects"]),
+    ]
+    if "observations" in tables:
+        samples += _probes(tables["observations"])
+    if "changes" in tables:
+        samples += _regressions(tables["changes"], tables["observations"])
+    registry = CollectorRegistry()
+    registry.register(_Gauges(samples, labels))
+    return generate_latest(registry)

@@ -1,0 +1,178 @@
+"""Which regressions and troubled components are new, given the alerts so far."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from burstlab.base.times import epoch_seconds
+from burstlab.base.units import DAY_S, format_date, percent
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.alerts.kept import Alert
+from burstlab.topics.variation.components import PARTNERS
+from burstlab.topics.variation.suspects import effect_of
+
+DRIFT_S = 14 * DAY_S
+"""How far a change point may move from one look to the next and still be the same."""
+
+_COVERED_BY = {
+    "fails": ("fails",),
+    "slow": ("slow", "slow lately"),
+    "slow lately": ("slow", "slow lately"),
+    "confounded": ("slow", "slow lately", "confounded"),
+}
+
+News = tuple[list[Alert], list[Alert]]
+"""What is new, and all that then counts as told."""
+
+
+def _latest(table: pd.DataFrame) -> float | None:
+    return float(epoch_seconds(table["start"]).max()) if len(table) else None
+
+
+def in_force(changes: pd.DataFrame) -> pd.Series:
+    """Which changes are regressions that still last."""
+    return changes["regression"].eq(True) & changes["lasting"].eq(True)
+
+
+def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Alert:
+    value, low, high = (percent(row[it] - 1, "+") for it in ("ratio", "ratio_low", "ratio_high"))
+    text = f"{row['probe']} on {row['system']} is at {value}"
+    if not math.isnan(row["ratio_low"]):
+        text += f" (interval {low} to {high})"
+    text += f" since {format_date(row['moment'])}" + ", worse than first told" * worse
+    if (total := row.get("total_ratio", math.nan)) < 0.999 * row["ratio"]:
+        text += f", and at {percent(total - 1, '+')} with the small falls before it"
+    if pd.notna(row["provenance_change"]):
+        text += f". Changed at that time: {row['provenance_change']}"
+    own = (observations["system"] == row["system"]) & (observations["probe"] == row["probe"])
+    return Alert(
+        problem="regression",
+        system=row["system"],
+        kind="probe",
+        name=row["probe"],
+        text=f"{text}.",
+        seen_until=_latest(observations[own]),
+        start=row["moment"],
+        ratio=row["ratio"],
+    )
+
+
+def _matches(falls: pd.DataFrame, told: Sequence[Alert]) -> dict[int, int]:
+    """For rows of `falls`, their place in `told`: nearest first, and none used twice.
+
+    A fall that began after the last observation that an alert knew of is another fall.
+    """
+    near = sorted(
+        (abs(row.moment - alert.start), row.Index, place)
+        for place, alert in enumerate(told)
+        for row in falls.itertuples()
+        if (row.system, row.probe) == (alert.system, alert.name)
+        and row.moment <= (alert.seen_until or math.inf)
+    )
+    found: dict[int, int] = {}
+    for distance, row, place in near:
+        if distance <= DRIFT_S and row not in found and place not in found.values():
+            found[row] = place
+    return found
+
+
+def new_regressions(
+    changes: pd.DataFrame, observations: pd.DataFrame, told: Sequence[Alert], practical_size: float
+) -> News:
+    """None is ever forgotten, so one that comes and goes with the evidence is told once."""
+    known, new = list(told), []
+    falls = changes[changes["ratio"] < 1].astype({"system": "str", "probe": "str"})
+    falls = falls.assign(moment=epoch_seconds(falls["start"]), in_force=in_force(falls))
+    matches = _matches(falls, told)
+    for index, row in falls.iterrows():
+        if (place := matches.get(index)) is None:
+            if row["in_force"]:
+                new.append(_regression(row, observations, worse=False))
+                known.append(new[-1])
+        elif row["in_force"] and row["ratio_high"] < told[place].ratio * (1 - practical_size):
+            new.append(_regression(row, observations, worse=True))
+            known[place] = new[-1]
+        else:
+            known[place] = told[place].model_copy(update={"start": row["moment"]})
+    return new, known
+
+
+@dataclass(frozen=True)
+class Components:
+    """The tables of these names, and what they were made with."""
+
+    components: pd.DataFrame
+    suspects: pd.DataFrame
+    target_history: pd.DataFrame
+    system: str
+    practical_size: float
+
+    def troubles(self) -> Iterator[Alert]:
+        """A suspect has one problem, so a part that fails may be slow as well."""
+        rows = self.components.set_index(["kind", "name"])
+        latest = _latest(self.target_history)
+        texts = {
+            (it.problem, it.kind, it.name): f"{it.evidence}. {it.next_step}."
+            for it in self.suspects.itertuples()
+            if it.problem != "confounded" or rows["confounded_with"][it.kind, it.name] == PARTNERS
+        }
+        for (kind, name), row in rows[rows["verdict"] == "slow"].iterrows():
+            texts.setdefault(
+                ("slow", kind, name), f"bandwidth is {effect_of(row)} against its peers."
+            )
+        for (problem, kind, name), text in texts.items():
+            yield Alert(
+                problem=problem,
+                system=self.system,
+                kind=kind,
+                name=name,
+                text=f"{kind} {name} on {self.system}: {text}",
+                seen_until=latest,
+            )
+
+    def _history(self, alert: Alert) -> pd.Series:
+        """A target's effect in each job, or the median of a server's targets. Nodes have none."""
+        targets = self.components[self.components["kind"] == "target"]
+        column = {"target": "name", "server": "server"}.get(alert.kind)
+        names = targets.loc[targets[column] == alert.name, "name"] if column else []
+        rows = self.target_history[self.target_history["target"].isin(names)]
+        return rows["effect"].astype(float).groupby(epoch_seconds(rows["start"])).median()
+
+    def relapsed(self, alert: Alert) -> bool:
+        """A verdict is on the whole campaign, and can stay `slow` right through a recovery."""
+        history = self._history(alert)
+        windows = history[history.index > (alert.seen_until or 0)].rolling(MIN_JOBS)
+        # The quartiles of five: all jobs but one.
+        well = windows.quantile(0.25) > -self.practical_size / 2
+        return bool((well.cummax() & (windows.quantile(0.75) < -self.practical_size)).any())
+
+    def recovered(self, alert: Alert) -> bool:
+        """Of one that is no longer listed. Doubt is no recovery: a borderline part would flap."""
+        if alert.problem == "fails":
+            return True
+        rows = self.components
+        own = rows[(rows["kind"] == alert.kind) & (rows["name"] == alert.name)]
+        if alert.problem == "slow lately" and len(history := self._history(alert)):
+            # Its long past made it `normal` all along, and one good job ends the stretch.
+            return bool(history.iloc[-MIN_JOBS:].quantile(0.25) > -self.practical_size / 2)
+        return bool((own["verdict"] == "normal").any())
+
+
+def _covers(told: Alert, now: Alert) -> bool:
+    same = (told.system, told.kind, told.name) == (now.system, now.kind, now.name)
+    return same and told.problem in _COVERED_BY[now.problem]
+
+
+def new_troubles(found: Components, told: Sequence[Alert]) -> News:
+    troubles, known = list(found.troubles()), []
+    for alert in told:
+        if not any(_covers(alert, it) for it in troubles):
+            over = found.recovered(alert)
+        else:
+            over = alert.problem != "fails" and found.relapsed(alert)
+        if not over:
+            known.append(alert)
+    new = [now for now in troubles if not any(_covers(it, now) for it in known)]
+    return new, known + new

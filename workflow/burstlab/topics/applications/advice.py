@@ -1,0 +1,173 @@
+"""The layout to use for an output, and its gain over the site's default.
+
+The layout is chosen on some jobs, and its gain is estimated on the others: the best of many noisy
+layouts always looks better than it is on the jobs that chose it.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from burstlab.stats import intervals
+from burstlab.stats.intervals import MIN_JOBS, Estimate
+from burstlab.topics.applications.layout_times import LAYOUT, SOURCES, Point
+
+CHANGE, KEEP, UNDECIDED, TOO_FEW, OUTSIDE = "change", "keep", "undecided", "too_few", "outside"
+JOBS_FOR_A_DECILE = 10
+
+
+@dataclass(frozen=True)
+class Choice:
+    files_per_node: int
+    collective: bool
+    stripe_count: int
+    stripe_bytes: int
+
+
+@dataclass(frozen=True)
+class Advice:
+    nodes: int
+    node_bytes: int
+    outcome: str
+    default: Choice | None = None
+    best: Choice | None = None
+    """The fastest on the jobs that chose, whether or not it is advised."""
+    gain: Estimate = field(default_factory=Estimate)
+    chosen_on: int = 0
+    seconds: pd.Series = field(default_factory=pd.Series)
+    """What the advised layout took in each job, with the creation of its files."""
+    creation_s: dict[Choice, float] = field(default_factory=dict)
+    """Empty if creation was not measured at this scale."""
+    source: str = ""
+    backend: str = ""
+    emulated: bool = False
+    interpolated: bool = False
+    uncosted: tuple[Choice, ...] = ()
+    """Layouts that might gain, but were no candidates, since creating their files was not timed."""
+
+    @property
+    def advised(self) -> Choice | None:
+        return self.best if self.outcome == CHANGE else self.default
+
+    @property
+    def median_s(self) -> float:
+        return float(self.seconds.median())
+
+    @property
+    def bad_day_s(self) -> float:
+        """One job in ten is slower. Of fewer than ten jobs, the slowest."""
+        return float(self.seconds.quantile(0.9 if len(self.seconds) >= JOBS_FOR_A_DECILE else 1))
+
+
+def _creation(
+    creation: pd.DataFrame, nodes: int, choice: Choice, jobs: pd.Index
+) -> pd.Series | None:
+    """By job. A job that did not measure it gets the median of those that did."""
+    shape = (nodes, choice.files_per_node) if choice.files_per_node else (1, 1)
+    point = Point.within(creation, nodes=shape[0], files_per_node=shape[1])
+    if not point or (seconds := point.seconds(creation, ["job"])).empty:
+        return None
+    return seconds.reindex(jobs).fillna(seconds.median())
+
+
+def _split(jobs: pd.Index) -> tuple[pd.Index, pd.Index]:
+    """The jobs that choose, spread evenly, and the rest. Of few jobs the estimate gets the most."""
+    count = len(jobs) // 2 if len(jobs) >= 2 * MIN_JOBS else max(len(jobs) // 3, 2)
+    places = ((np.arange(count) + 0.5) * len(jobs) / count).astype(int)
+    return jobs[places], jobs.delete(places)
+
+
+def _ruled_out(log_gains: pd.Series, practical_size: float) -> bool:
+    return bool(intervals.geometric_mean(log_gains).high < 1 + practical_size)
+
+
+def _uncosted(
+    writing: pd.DataFrame, creating: dict[Choice, pd.Series], default: Choice, practical_size: float
+) -> tuple[Choice, ...]:
+    """More files take at least as long to create as the default's. Fewer may take no time."""
+
+    def may_gain(choice: Choice) -> bool:
+        more = choice.files_per_node > default.files_per_node
+        if not creating and not more:
+            return True
+        usual = creating.get(default, 0.0)
+        at_best = (writing[default] + usual) / (writing[choice] + usual * more)
+        return not _ruled_out(np.log(at_best), practical_size)
+
+    others = [it for it in writing if it.files_per_node != default.files_per_node]
+    return tuple(it for it in others if it not in creating and may_gain(it))
+
+
+def _decide(
+    seconds: pd.DataFrame, default: Choice, practical_size: float
+) -> tuple[str, Choice, Estimate, int]:
+    gains = np.log(seconds).rsub(np.log(seconds[default]), axis=0)
+    if len(gains) < MIN_JOBS:
+        return TOO_FEW, default, Estimate(jobs=len(gains)), 0
+    choosing, others = _split(gains.index)
+    best = gains.loc[choosing].mean().idxmax()
+    gain = intervals.geometric_mean(gains.loc[others, best])
+    if gain.low > 1 and gain.value >= 1 + practical_size:
+        return CHANGE, best, gain, len(choosing)
+    # Ruling out every layout needs no allowance for their number, and no jobs held back.
+    ruled_out = all(_ruled_out(gains[it], practical_size) for it in gains)
+    return KEEP if ruled_out else UNDECIDED, best, gain, len(choosing)
+
+
+def _in_order(jobs: pd.Index) -> list[str]:
+    """Jobs' names begin with their numbers."""
+    return sorted(jobs, key=lambda job: (len(job), job))
+
+
+def _advise_from(
+    rows: pd.DataFrame, creation: pd.DataFrame, nodes: int, node_bytes: int, practical_size: float
+) -> Advice | None:
+    if not (point := Point.within(rows, nodes=nodes, node_bytes=node_bytes)):
+        return None
+    measured = point.seconds(rows, ["job", *LAYOUT])
+    columns = {
+        Choice(int(files), bool(together), int(count), int(size)): found.droplevel(LAYOUT)
+        for (files, together, count, size), found in measured.groupby(LAYOUT)
+    }
+    own = [it for it in columns if it.files_per_node and it.stripe_count < 2]
+    if not own:
+        return None
+    default = min(own, key=lambda it: (it.stripe_count, it.files_per_node))
+    seconds = pd.DataFrame(columns).loc[_in_order(columns[default].index)]
+    # A layout that few jobs have, such as one cut to a passing number of targets, is no candidate.
+    writing = seconds = seconds.loc[:, seconds.count() >= 0.8 * len(seconds)]
+
+    found = {it: _creation(creation, nodes, it, seconds.index) for it in seconds}
+    creating = {it: times for it, times in found.items() if times is not None}
+    if default in creating:
+        seconds = pd.DataFrame({it: seconds[it] + times for it, times in creating.items()})
+    else:  # With the cost of files unknown, only layouts with as many can be compared.
+        creating = {}
+        seconds = seconds[[it for it in seconds if it.files_per_node == default.files_per_node]]
+    outcome, best, gain, chosen_on = _decide(seconds, default, practical_size)
+    uncosted = _uncosted(writing, creating, default, practical_size)
+    if outcome == KEEP and uncosted:
+        outcome = UNDECIDED
+    return Advice(
+        *(nodes, node_bytes, outcome, default, best, gain, chosen_on),
+        seconds=seconds[best if outcome == CHANGE else default].dropna(),
+        creation_s={it: float(times.median()) for it, times in creating.items()},
+        source=rows["experiment"].iloc[0],
+        backend=rows["backend"].iloc[0],
+        emulated=bool(rows["emulated"].any()),
+        interpolated=len(point.weights) > 1,
+        uncosted=uncosted,
+    )
+
+
+def advise(
+    times: pd.DataFrame, creation: pd.DataFrame, nodes: int, node_bytes: int, practical_size: float
+) -> Advice:
+    """From the tables of `layout_times`. Between measured settings it interpolates, and beyond
+    them it gives none."""
+    for source in SOURCES:
+        rows = times[times["experiment"] == source]
+        if advice := _advise_from(rows, creation, nodes, node_bytes, practical_size):
+            return advice
+    return Advice(nodes, node_bytes, OUTSIDE)

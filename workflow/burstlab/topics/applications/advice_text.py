@@ -1,0 +1,194 @@
+"""Advice in words and figures, the same for the terminal and for the report."""
+
+import shlex
+from collections.abc import Iterator
+
+import pandas as pd
+
+from burstlab.base.units import counted, format_seconds, format_size, listed, percent
+from burstlab.results.findings import as_change
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.applications.advice import (
+    CHANGE,
+    JOBS_FOR_A_DECILE,
+    KEEP,
+    TOO_FEW,
+    Advice,
+    Choice,
+    advise,
+)
+from burstlab.topics.applications.burst_model import Output
+from burstlab.topics.applications.layout_times import SOURCES
+
+COLUMNS = [
+    *("nodes", "node_bytes", "outcome", "layout", "command", "gain", "gain_low", "gain_high"),
+    *("jobs", "chosen_on_jobs", "median_s", "bad_day_s", "files_per_node", "collective"),
+    *("stripe_count", "stripe_bytes", "source", "statement", "notes"),
+]
+MODEL_COLUMNS = [
+    *("nodes", "node_bytes", "day", "writes", "node_bytes_per_s", "buffer_bytes", "compute_s"),
+    *("stall_s", "efficiency", "shortest_interval_s"),
+]
+
+
+def describe(choice: Choice) -> str:
+    files = {0: "one shared file", 1: "a file per node"}.get(
+        choice.files_per_node, f"{choice.files_per_node} files per node"
+    )
+    through = " through collective MPI-IO" * choice.collective
+    if not choice.stripe_count:
+        return f"{files}{through}, with the default striping"
+    size = f" of {format_size(choice.stripe_bytes)}" * bool(choice.stripe_bytes)
+    return f"{files}{through}, with {counted(choice.stripe_count, 'stripe')}{size}"
+
+
+def _lfs_size(size: int) -> str:
+    unit = max((n for n in range(4) if size % 1024**n == 0), default=0)
+    return f"{size // 1024**unit}{['', 'K', 'M', 'G'][unit]}"
+
+
+def command(advice: Advice, directory: str = ".") -> str:
+    """What gives new files in `directory` the advised striping. Empty if they have it already."""
+    if advice.outcome != CHANGE or not advice.best or not advice.best.stripe_count:
+        return ""
+    size = ["-S", _lfs_size(advice.best.stripe_bytes)] * bool(advice.best.stripe_bytes)
+    place = f"./{directory}" if directory.startswith("-") else directory
+    return shlex.join(["lfs", "setstripe", "-c", str(advice.best.stripe_count), *size, place])
+
+
+def _creation_to_add(advice: Advice) -> str:
+    clients = counted(advice.nodes, "client")
+    if not advice.creation_s:
+        return f"Add {clients} to file_creation."
+    files = sorted({it.files_per_node for it in advice.uncosted} - {0})
+    wanted = [f"{listed(list(map(str, files)))} files per process"] * bool(files)
+    wanted += ["1 client"] * any(not it.files_per_node for it in advice.uncosted)
+    return f"Add {listed(wanted)} to file_creation."
+
+
+def statement(advice: Advice, practical_size: float) -> str:
+    assert advice.default and advice.best
+    default, best = describe(advice.default), describe(advice.best)
+    gain = f"bandwidth changes by {as_change(advice.gain)}"
+    if advice.outcome == CHANGE:
+        return f"Use {best}. Against {default}, {gain}."
+    if advice.outcome == KEEP:
+        return f"Keep the default: {default}. No layout measured gains {percent(practical_size)}."
+    if advice.outcome == TOO_FEW:
+        return (
+            f"Not enough data: {counted(advice.gain.jobs, 'job')} measured this, and advice takes "
+            f"{MIN_JOBS}. Add runs of {advice.source}."
+        )
+    if advice.uncosted:
+        return (
+            f"Keep the default for now: {default}. It could not be held against "
+            f"{describe(advice.uncosted[0])}, since the cost of creating files is not known. "
+            f"{_creation_to_add(advice)}"
+        )
+    lead = "it was the fastest on the jobs that chose"
+    if advice.best != advice.default:
+        lead = f"the jobs that chose favoured {best}, but on the others {gain}"
+    return (
+        f"Keep the default for now: {default}. A gain is neither shown nor ruled out: {lead}. "
+        f"Add runs of {advice.source} to settle it."
+    )
+
+
+def notes(advice: Advice) -> Iterator[str]:
+    assert advice.default and advice.best
+    if advice.outcome == CHANGE:
+        yield (
+            f"It was chosen on {counted(advice.chosen_on, 'job')}, and its gain is from the "
+            f"{advice.gain.jobs} others."
+        )
+    if advice.default.stripe_count:
+        yield "The site's default layout was not measured, so one stripe stands for it."
+    if not advice.creation_s:
+        yield (
+            "File creation was not measured at this scale, so it is not counted, and only "
+            f"layouts with as many files as the default were compared. {_creation_to_add(advice)}"
+        )
+    else:
+        costs = {
+            "the default's files": advice.default,
+            **({"the advised": advice.best} if advice.outcome == CHANGE else {}),
+        }
+        parts = [
+            f"{format_seconds(advice.creation_s[it])} for {what}" for what, it in costs.items()
+        ]
+        yield f"Times include file creation: {listed(parts)}."
+        if advice.uncosted and advice.outcome == CHANGE:
+            yield f"Layouts whose creation was not timed were left out. {_creation_to_add(advice)}"
+    if advice.source != SOURCES[0]:
+        yield f"This rests on {advice.source}, with its one client. Add {SOURCES[0]} for more."
+    if advice.interpolated:
+        yield "The times are interpolated between measured settings, which the interval leaves out."
+    if advice.backend == "directories":
+        yield "Striping was emulated with directories, and says nothing of a real Lustre."
+    elif advice.backend == "posix":
+        yield "Striping cannot be chosen on this file system."
+    if advice.emulated:
+        yield "The nodes were processes on one host."
+
+
+def out_of_range(times: pd.DataFrame, nodes: int, node_bytes: int) -> str:
+    rows = times[times["experiment"] == SOURCES[0]]
+    if rows.empty:
+        return f"No advice: there are no usable {SOURCES[0]} writes."
+    node_range, size_range = (
+        " to ".join(dict.fromkeys(map(show, (rows[column].min(), rows[column].max()))))
+        for column, show in (("nodes", str), ("node_bytes", format_size))
+    )
+    return (
+        f"No advice: {format_size(node_bytes)} from each of {counted(nodes, 'node')} is outside "
+        f"the measured range, which is {size_range} from each of {node_range}."
+    )
+
+
+def burst_model(advice: Advice, compute_s: float | None, buffer_bytes: int | None) -> pd.DataFrame:
+    """For the advised layout. Without a buffer's size, a whole burst is taken to fit."""
+    rows, size = [], advice.node_bytes
+    bad_day = "bad day" if len(advice.seconds) >= JOBS_FOR_A_DECILE else "slowest job"
+    for day, seconds in (("median", advice.median_s), (bad_day, advice.bad_day_s)):
+        buffer = size if buffer_bytes is None else buffer_bytes
+        for writes, held in (("synchronous", 0), ("buffered", buffer)):
+            output = Output(size, size / seconds, held)
+            row = [advice.nodes, size, day, writes, output.bytes_per_s, held, compute_s]
+            if compute_s:
+                row += [output.stall_s(compute_s), output.efficiency(compute_s)]
+            else:  # Only a synchronous stall is the same for any.
+                row += [None if held else seconds, None]
+            rows.append([*row, output.shortest_interval_s()])
+    return pd.DataFrame(rows, columns=MODEL_COLUMNS)
+
+
+def tables(
+    times: pd.DataFrame,
+    creation: pd.DataFrame,
+    practical_size: float,
+    compute_s: float,
+    buffer_bytes: int | None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The advice and the burst model for every setting of the most telling experiment there is."""
+    source = next((name for name in SOURCES if (times["experiment"] == name).any()), "")
+    rows, models = [], []
+    for (nodes, size), _ in times[times["experiment"] == source].groupby(["nodes", "node_bytes"]):
+        advice = advise(times, creation, nodes, size, practical_size)
+        if advice.advised:
+            gain = advice.gain.columns("gain") if advice.outcome == CHANGE else {}
+            rows.append(
+                {
+                    **vars(advice),
+                    **vars(advice.advised),
+                    **{"jobs": len(advice.seconds), **gain, "chosen_on_jobs": advice.chosen_on},
+                    **{"layout": describe(advice.advised), "command": command(advice)},
+                    **{"median_s": advice.median_s, "bad_day_s": advice.bad_day_s},
+                    "gain": gain.get("gain"),
+                    "statement": statement(advice, practical_size),
+                    "notes": " ".join(notes(advice)),
+                }
+            )
+            if advice.outcome != TOO_FEW:
+                models.append(burst_model(advice, compute_s, buffer_bytes))
+    model = pd.concat(models) if models else pd.DataFrame(columns=MODEL_COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS), model

@@ -1,0 +1,23 @@
+"""The time and the rate of creating files, by files per process and clients."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.plotting.boxes import draw_boxes
+from burstlab.plotting.canvas import finish, new_figure
+from burstlab.plotting.selection import counted_in
+
+
+def draw(instances: pd.DataFrame) -> Figure:
+    sweep = counted_in(instances, "file_creation")
+    sweep = sweep[sweep["create_s"] > 0]
+    panels = {
+        "Creates a second, by all clients": sweep["files"] / sweep["create_s"],
+        "Creation's share of the burst (%)": 100 * sweep["create_s"] / sweep["seconds"],
+    }
+    figure, all_axes = new_figure("What does creating files cost?", sweep, len(panels))
+    clients = sorted(sweep["clients"].unique())
+    for axes, (label, y) in zip(all_axes, panels.items(), strict=False):
+        draw_boxes(axes, sweep["files"] // sweep["writers"], y, sweep["clients"], clients, str, str)
+        axes.set(xlabel="Files per process", ylabel=label)
+    return finish(figure, "Clients")

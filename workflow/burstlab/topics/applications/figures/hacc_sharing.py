@@ -1,0 +1,30 @@
+"""The distribution of independent over shared bandwidth in the HACC kernel."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.base.units import format_size
+from burstlab.plotting.axes import log_x, rising_steps
+from burstlab.plotting.canvas import LINES, colour, finish, new_figure
+from burstlab.plotting.selection import counted_in
+
+
+def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
+    sweep = counted_in(instances, "hacc_io")
+    panels, sizes = list(hacc_sharing.groupby("clients")), sorted(set(hacc_sharing["burst_bytes"]))
+    question = "How much faster is a file per process in the HACC kernel?"
+    figure, all_axes = new_figure(question, sweep[sweep["stripe_count"] <= 1], len(panels), True)
+    for axes, (clients, rows) in zip(all_axes, panels, strict=True):
+        axes.axvline(1, color="#555555", linewidth=0.8)
+        for (collective, size), curve in rows.groupby(["collective", "burst_bytes"]):
+            rising_steps(
+                axes,
+                curve["ratio"],
+                curve["fraction"],
+                color=colour(sizes.index(size)),
+                linestyle=LINES[int(collective)],
+                label=f"{format_size(size)}, {'MPI-IO' if collective else 'POSIX'}",
+            )
+        log_x(axes, [1, *rows["ratio"]])
+        axes.set(title=f"{clients} clients", xlabel="Independent over shared")
+    return finish(figure, "Burst, shared file", "Share of processes at or below")

@@ -1,0 +1,86 @@
+"""What each layout's output took in each job, and what creating its files takes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from burstlab.bursts.selection import emulated, striping_as_asked, usable
+from burstlab.formats.plan import POSIX
+
+SOURCES = ("layouts", "striping")
+"""The experiments that write the same output in several layouts, the more telling first."""
+LAYOUT = ["files_per_node", "collective", "stripe_count", "stripe_bytes"]
+"""0 files per node is one file for all, and 0 stripes is the site's default."""
+COLUMNS = ["experiment", "nodes", "node_bytes", *LAYOUT, "job", "seconds", "backend", "emulated"]
+CREATION_COLUMNS = ["nodes", "files_per_node", "job", "seconds", "creates_per_s"]
+TOLERANCE = 1.1
+"""How far beyond the ends of a sweep still counts as measured."""
+
+
+def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
+    """Each job's median. Opening a shared file is part of it, and creating files is not."""
+    rows = pd.concat([usable(instances, name) for name in SOURCES])
+    shared = rows["shared"].astype(bool)
+    rows = rows.assign(
+        nodes=rows["clients"],
+        node_bytes=rows["size_bytes"],
+        files_per_node=(rows["files"] // rows["clients"].clip(lower=1)).mask(shared, 0),
+        collective=rows["interface"] != POSIX,
+        **striping_as_asked(rows),
+        seconds=rows["seconds"] + rows["open_s"].where(shared, 0).fillna(0),
+        emulated=emulated(rows),
+    )
+    groups = rows[rows["nodes"] > 0].groupby(COLUMNS[:-3], as_index=False)
+    return groups.agg({"seconds": "median", "backend": "first", "emulated": "any"})[COLUMNS]
+
+
+def creation_times(instances: pd.DataFrame) -> pd.DataFrame:
+    """Each job's median of the time that the slowest process spent creating its files."""
+    rows = usable(instances, "file_creation")
+    rows = rows[rows["create_s"] > 0]
+    rows = rows.assign(nodes=rows["clients"], files_per_node=rows["files"] // rows["clients"])
+    table = rows.groupby(CREATION_COLUMNS[:3], as_index=False).agg(seconds=("create_s", "median"))
+    return table.assign(creates_per_s=table["nodes"] * table["files_per_node"] / table["seconds"])
+
+
+def _weights(measured: Sequence[float], wanted: float) -> dict[float, float]:
+    """Of the neighbours, on a logarithmic scale. None if `wanted` is outside the sweep."""
+    if not len(measured) or not min(measured) / TOLERANCE <= wanted <= max(measured) * TOLERANCE:
+        return {}
+    below = max((it for it in measured if it <= wanted), default=min(measured))
+    above = min((it for it in measured if it >= wanted), default=max(measured))
+    if below == above:
+        return {below: 1.0}
+    part = math.log(wanted / below) / math.log(above / below)
+    return {below: 1 - part, above: part}
+
+
+@dataclass(frozen=True)
+class Point:
+    """A place in a sweep over two columns, and the share that each measured neighbour has in it."""
+
+    columns: tuple[str, str]
+    weights: dict[tuple[float, float], float]
+
+    @classmethod
+    def within(cls, table: pd.DataFrame, **wanted: float) -> "Point | None":
+        (x, x_wanted), (y, y_wanted) = wanted.items()
+        weights: dict[tuple[float, float], float] = {}
+        for at_x, share in _weights(table[x].unique(), x_wanted).items():
+            if not (along := _weights(table[y][table[x] == at_x].unique(), y_wanted)):
+                return None
+            weights |= {(at_x, at_y): share * part for at_y, part in along.items()}
+        return cls((x, y), weights) if weights else None
+
+    def seconds(self, table: pd.DataFrame, by: list[str]) -> pd.Series:
+        """For each combination of `by` that was measured at every neighbour."""
+        x, y = self.columns
+        logs = [
+            share
+            * np.log(table[(table[x] == at[0]) & (table[y] == at[1])].set_index(by)["seconds"])
+            for at, share in self.weights.items()
+        ]
+        return np.exp(pd.concat(logs, axis=1).dropna().sum(axis=1).astype(float))

@@ -1,0 +1,1 @@
+"""One module for each figure. Its `draw` takes saved tables by name."""

@@ -1,0 +1,36 @@
+"""Growth between two censuses, by top-level directory."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from burstlab.base.units import size_unit
+from burstlab.plotting.canvas import colour
+from burstlab.plotting.names import shortened
+from burstlab.topics.census.figures.shared import census_figure
+
+_MOST_BARS, _FEWEST_PLACES = 12, 4
+_ADDED = ["files_added", "bytes_added"]
+
+
+def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
+    growth = census_growth.astype(dict.fromkeys(_ADDED, float))
+    changed = growth[(growth["directory"] != "all") & growth[_ADDED].any(axis=1)]
+    figure, each = census_figure("Which directories grew?", censuses, changed, 2)
+    for rows, panels in each:
+        sizes = rows[_ADDED].abs()
+        rows = rows.loc[(sizes / sizes.sum()).max(axis=1).nlargest(_MOST_BARS).index]
+        unit_bytes, unit = size_unit(sizes["bytes_added"].max() / 2)
+        unit = "Bytes" if unit_bytes == 1 else unit
+        amounts = {"Files": rows["files_added"], unit: rows["bytes_added"] / unit_bytes}
+        places = range(len(rows))
+        for number, (axes, (name, added)) in enumerate(zip(panels, amounts.items(), strict=True)):
+            hatches = ["" if it else "///" for it in rows["fully_read"]]
+            axes.barh(places, added, color=colour(number), hatch=hatches)
+            axes.axvline(0, color="black", lw=0.8)
+            axes.set_yticks(places, ["" if number else shortened(it) for it in rows["directory"]])
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+            axes.set_ylim(max(len(rows), _FEWEST_PLACES) - 0.4, -0.6)
+            axes.set_xlabel(f"{name} added")
+    return figure

@@ -1,0 +1,193 @@
+"""One process's share of the walk. It lists directories and asks for metadata, and opens no file.
+
+It goes depth first, and lists a batch of names at a time, so its memory does not grow with the
+size of a directory. It changes its working directory, so no path is too long for it.
+"""
+
+import errno
+import os
+import stat
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from burstlab.machine.filesystems.lustre import layout
+from burstlab.topics.census import tally
+from burstlab.topics.census.roots import Identity, Root
+from burstlab.topics.census.tally import Inode, Tally
+
+MOST_EXAMPLES = 100
+"""Of each kind of problem. All are counted."""
+_LONGEST_PATH = 4000
+_GONE = {errno.ENOENT, errno.ENOTDIR}
+
+
+class Place(NamedTuple):
+    path: bytes
+    identity: Identity
+    top: bytes
+    """The top-level directory that it counts towards; or the root, for the root itself."""
+    is_root: bool
+    stripes: bool
+
+
+class Task(NamedTuple):
+    place: Place
+    names: list[bytes] | None = None
+    """Some of its entries, or None to list it."""
+
+
+class _Listing(NamedTuple):
+    place: Place
+    entries: Iterator[os.DirEntry[bytes]]
+
+
+@dataclass
+class Findings:
+    tallies: defaultdict[bytes, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    linked: list[tuple[int, bytes, int, Inode]] = field(default_factory=list)
+    """Inodes with several names, not yet counted: key, top-level directory, stripes, metadata."""
+    examples: defaultdict[str, list[tuple[bytes, str]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    entries: int = 0
+
+
+def stripe_count(name: bytes) -> int:
+    """That of the last component in use; 0 for a file with no object on any OST."""
+    try:
+        found = layout.decode(os.getxattr(name, layout.ATTRIBUTE, follow_symlinks=False))
+    except OSError as error:
+        return 0 if error.errno == errno.ENODATA else tally.UNKNOWN_STRIPES
+    except struct.error:
+        return tally.UNKNOWN_STRIPES
+    if set(found.targets) <= {layout.METADATA_TARGET}:
+        return 0
+    return found.components[-1].stripe_count if found.components else len(found.targets)
+
+
+def _enter(place: Place) -> None:
+    rest = place.path
+    while len(rest) > _LONGEST_PATH:
+        cut = rest.rindex(b"/", 0, _LONGEST_PATH)
+        os.chdir(rest[:cut])
+        rest = rest[cut + 1 :]
+    os.chdir(rest)
+    here = os.lstat(b".")
+    # Since it was listed, a symbolic link may have taken the place of any part of the path.
+    if (here.st_dev, here.st_ino) != place.identity:
+        raise OSError(errno.ENOENT, "Replaced during the census")
+
+
+class Walker:
+    def __init__(
+        self,
+        roots: list[Root],
+        mounts: dict[bytes, set[bytes]],
+        start: float,
+        batch: int,
+        pace: Callable[[int], None],
+    ) -> None:
+        """`pace` returns once that many more entries may be looked at."""
+        self._roots = {root.identity for root in roots}
+        self._root_paths = {root.path for root in roots}
+        self._mounts, self._start, self._batch, self._pace = mounts, start, batch, pace
+        self.stack: list[Task | _Listing] = []
+        self.found = Findings()
+
+    def step(self) -> None:
+        """Deal with one batch of names."""
+        item = self.stack.pop()
+        place = item.place
+        try:
+            _enter(place)
+            if isinstance(item, Task) and item.names is None:
+                item = _Listing(place, os.scandir(b"."))
+        except OSError as error:
+            names = item.names if isinstance(item, Task) else None
+            kind = tally.UNREADABLE_ENTRY if names else tally.UNREADABLE_DIRECTORY
+            self._failed(place, place.path, kind, error, len(names) if names else 1)
+            return
+        self._look_at(place, self._read(item) if isinstance(item, _Listing) else item.names or [])
+
+    def spare(self, takers: int) -> list[Task]:
+        """Work for idle processes: the older half of the stack, or more of a long listing."""
+        older, self.stack = self.stack[: len(self.stack) // 2], self.stack[len(self.stack) // 2 :]
+        tasks = [it for it in older if isinstance(it, Task)]
+        self.stack[:0] = [it for it in older if isinstance(it, _Listing)]
+        while len(tasks) < 4 * takers and self.stack and isinstance(self.stack[-1], _Listing):
+            listing = self.stack[-1]
+            self.stack.pop()
+            tasks.append(Task(listing.place, self._read(listing)))
+        return tasks
+
+    def _read(self, listing: _Listing) -> list[bytes]:
+        """The next names. If there may be more, the listing goes back on the stack."""
+        names: list[bytes] = []
+        try:
+            names.extend(entry.name for entry in islice(listing.entries, self._batch))
+        except OSError as error:
+            self._failed(listing.place, listing.place.path, tally.UNREADABLE_DIRECTORY, error)
+        else:
+            if len(names) == self._batch:
+                self.stack.append(listing)
+        return names
+
+    def _note(self, place: Place, path: bytes, kind: str, reason: str, number: int = 1) -> None:
+        self.found.tallies[place.top].counts[kind] += number
+        if len(self.found.examples[kind]) < MOST_EXAMPLES:
+            self.found.examples[kind].append((path, reason))
+
+    def _failed(
+        self, place: Place, path: bytes, kind: str, error: OSError, number: int = 1
+    ) -> None:
+        kind = tally.VANISHED if error.errno in _GONE else kind
+        self._note(place, path, kind, error.strerror or "", number)
+
+    def _without_mounts(self, place: Place, names: list[bytes]) -> list[bytes]:
+        if not (points := self._mounts.get(place.path)):
+            return names
+        for name in points.intersection(names):
+            if (path := os.path.join(place.path, name)) not in self._root_paths:  # noqa: PTH118
+                self._note(place, path, tally.MOUNT, "Another mount")
+        return [name for name in names if name not in points]
+
+    def _look_at(self, place: Place, names: list[bytes]) -> None:
+        names = self._without_mounts(place, names)
+        self._pace(len(names))
+        self.found.entries += len(names)
+        counted, files = self.found.tallies[place.top], []
+        folder, lstat, is_file = place.path.rstrip(b"/") + b"/", os.lstat, stat.S_ISREG
+        with_stripes = place.stripes
+        for name in names:
+            try:
+                status = lstat(name)
+            except OSError as error:
+                self._failed(place, folder + name, tally.UNREADABLE_ENTRY, error)
+                continue
+            if is_file(status.st_mode) and status.st_nlink < 2:
+                files.append(status)
+                if with_stripes:
+                    counted.add_to_bin(tally.STRIPES, stripe_count(name), 1, status.st_size)
+            elif stat.S_ISDIR(status.st_mode):
+                self._descend(place, folder + name, (status.st_dev, status.st_ino))
+            elif status.st_nlink > 1:
+                self._set_aside(place, name, status)
+            else:
+                counted.add_special(status.st_mode)
+        counted.add_files(files, self._start)
+
+    def _descend(self, parent: Place, path: bytes, identity: Identity) -> None:
+        if identity not in self._roots:  # One root inside another is walked as itself.
+            top = path if parent.is_root else parent.top
+            self.found.tallies[top].counts["directories"] += 1
+            self.stack.append(Task(Place(path, identity, top, False, parent.stripes)))
+
+    def _set_aside(self, place: Place, name: bytes, it: os.stat_result) -> None:
+        asked = place.stripes and stat.S_ISREG(it.st_mode)
+        stripes = stripe_count(name) if asked else tally.NOT_ASKED
+        inode = Inode(it.st_mode, it.st_size, it.st_blocks, it.st_atime, it.st_mtime)
+        self.found.linked.append((it.st_dev << 64 | it.st_ino, place.top, stripes, inode))

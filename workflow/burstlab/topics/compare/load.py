@@ -1,0 +1,134 @@
+"""One side of a comparison, read from `measurements/` by the workflow's own steps."""
+
+import contextlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.errors import UserError
+from burstlab.base.units import counted, some_of
+from burstlab.bursts import collect
+from burstlab.bursts.instances import mark_counted
+from burstlab.bursts.provenance import gather
+from burstlab.bursts.summary_file import kept_summary
+from burstlab.design.study import Study
+from burstlab.formats import runfile
+from burstlab.ledger.coverage import failed_bursts, failures_in_words, left_out
+from burstlab.ledger.inventory import Attempt, Inventory, take_inventory
+from burstlab.results.tables import read_table
+from burstlab.steps import conditions
+
+
+@dataclass(frozen=True)
+class Side:
+    study: Study
+    instances: pd.DataFrame
+    """Those that count."""
+    provenance: dict[str, Any]
+    notes: list[str]
+
+
+def _is_synthetic(study: Study, attempt: Attempt) -> bool:
+    recorded = runfile.read(study.folder / attempt.path, columns={}).provenance["config"]
+    return bool(recorded.get("synthetic"))
+
+
+def _designs(study: Study, inventory: Inventory) -> dict[str, str]:
+    """One for each experiment: the config's if the campaign has it, or else the campaign's latest.
+
+    The config has usually moved on since an earlier campaign.
+    """
+    configured = study.selection["designs"]
+    latest: dict[tuple[str, str], Attempt] = {}
+    for attempt in sorted(inventory.attempts, key=lambda attempt: -attempt.start):
+        if attempt.key.campaign == study.config.campaign and not attempt.key.imported:
+            latest.setdefault((attempt.key.experiment, attempt.key.design), attempt)
+    designs: dict[str, str] = {}
+    for (experiment, design), attempt in latest.items():
+        if design == configured.get(experiment):
+            designs[experiment] = design
+        elif _is_synthetic(study, attempt) == study.config.synthetic:
+            designs.setdefault(experiment, design)
+    return designs
+
+
+def _counted(study: Study, inventory: Inventory, selection: dict[str, Any]) -> pd.DataFrame:
+    """The steps write to results/ where they run, so they run somewhere else."""
+    with tempfile.TemporaryDirectory(prefix="burstlab-") as folder, contextlib.chdir(folder):
+        Path("measurements").symlink_to(study.measurements)
+        inventory.save(Path.cwd())
+        collect.run(**selection)
+        with np.errstate(divide="ignore", invalid="ignore"):  # A failed burst may take no time.
+            conditions.run(**study.config.analysis.conditions.model_dump())
+            instances = mark_counted(kept_summary(), read_table("runs")["counted"])
+    return instances[instances["counted"]]
+
+
+def _provenance(study: Study, attempts: list[Attempt]) -> dict[str, Any]:
+    usable = {}
+
+    def read(attempt: Attempt) -> dict[str, Any]:
+        run = runfile.read(study.folder / attempt.path, {"targets": ["unusable"]})
+        # An imported run lists only the targets that it happened to use.
+        known = not attempt.key.imported
+        usable[attempt.path] = int((run.tables["targets"]["unusable"] == "").sum()) * known
+        return run.provenance
+
+    document = gather((attempt, read(attempt)) for attempt in attempts)
+    for run in document["runs"]:
+        run["usable_targets"] = usable[run["path"]]
+    return document
+
+
+def _notes(
+    study: Study, inventory: Inventory, attempts: list[Attempt], used: list[Attempt]
+) -> list[str]:
+    keys = [attempt.key for attempt in attempts]
+    own = f"measurements/{study.config.campaign}/"
+    notes = [
+        f"left out: {path}: {reason}"
+        for path, reason in left_out(inventory, keys).items()
+        if path.startswith(own)
+    ]
+    configured = study.selection["designs"]
+    older = {
+        k.experiment for k in keys if not k.imported and configured.get(k.experiment) != k.design
+    }
+    if older:
+        notes.append(
+            f"measured with a design that the config no longer names: {some_of(sorted(older))}"
+        )
+    if flagged := set(keys) - {attempt.key for attempt in used}:
+        notes.append(f"{counted(len(flagged), 'run')} not counted: flagged, misplaced or failed")
+    if failures := failed_bursts(inventory, keys):
+        notes.append(f"{failures_in_words(failures)}; their instances are not compared")
+    return notes
+
+
+def read_side(study: Study) -> Side:
+    inventory, campaign = take_inventory(study.folder), study.config.campaign
+    selection: dict[str, Any] = study.selection | {"designs": _designs(study, inventory)}
+    attempts = inventory.attempts_of(**selection)
+    if not attempts:
+        others = sorted({attempt.key.campaign for attempt in inventory.attempts} - {campaign})
+        fix = (
+            f"choose from {some_of(others)} with --campaigns"
+            if others
+            else "measure or import some"
+        )
+        raise UserError(f"{study.folder} has no usable runs in campaign {campaign}; {fix}")
+    instances = _counted(study, inventory, selection)
+    if instances.empty:
+        raise UserError(
+            f"no run of campaign {campaign} in {study.folder} counts: each was flagged, misplaced "
+            "or failed; `burstlab analyse` lists them in results/tables/runs.csv"
+        )
+    paths = set(instances["path"])
+    used = [attempt for attempt in attempts if attempt.path in paths]
+    return Side(
+        study, instances, _provenance(study, used), _notes(study, inventory, attempts, used)
+    )

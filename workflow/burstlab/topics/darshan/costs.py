@@ -1,0 +1,177 @@
+"""What this study's probes say a way of writing costs. Nothing is costed from anything else."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from burstlab.base.units import counted, format_size
+from burstlab.bursts.selection import stand_ins, usable
+from burstlab.stats import intervals
+from burstlab.stats.intervals import MIN_JOBS, Estimate, by_job
+
+EXPERIMENTS = [
+    *("single_pipeline", "write_sharing", "striping", "layouts", "many_pairs", "file_creation")
+]
+_STRIPE_REACH = 2
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The share of the time that the better way would save, with its 95 % interval."""
+
+    share: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    basis: str = ""
+    """The probe's setting or, without a share, why there is none."""
+
+
+def _saving(own_over_better: Estimate, basis: str, experiment: str) -> Cost:
+    if own_over_better.jobs < MIN_JOBS:
+        return Cost(basis=f"{experiment} was measured in fewer than {MIN_JOBS} jobs")
+    ratios = (own_over_better.value, own_over_better.high, own_over_better.low)
+    share, low, high = (max(1 - it, 0.0) for it in ratios)
+    return Cost(share, low, high, f"{experiment}: {basis}")
+
+
+def _distance(measured: tuple[float, ...], wanted: tuple[float, ...]) -> float:
+    return max(abs(math.log(a / max(b, 1e-9))) for a, b in zip(measured, wanted, strict=True))
+
+
+def _cells(rows: pd.DataFrame, keys: list[str]) -> dict[Any, pd.DataFrame]:
+    return dict(iter(rows.groupby(keys)))
+
+
+class Probes:
+    """Each method takes how a job wrote, and holds the nearest measured setting against the best
+    one that the job could have had."""
+
+    def __init__(self, instances: pd.DataFrame, reach: float) -> None:
+        self._reach = math.log(reach) + 1e-9
+        self._known: dict[Hashable, Cost] = {}
+        of = {name: usable(instances, name) for name in EXPERIMENTS}
+        self.stand_ins = stand_ins(pd.concat(of.values()))
+        self.measured = {name for name, rows in of.items() if len(rows)}
+        single = of["single_pipeline"]
+        self._single = _cells(single[single["writers"] == 1], ["burst_bytes"])
+        self._sharing = _cells(of["write_sharing"], ["clients", "burst_bytes"])
+        self._pairs = _cells(of["many_pairs"], ["writers", "burst_bytes"])
+        striped = pd.concat([of["striping"], of["layouts"]])
+        striped = striped[~striped["default_layout"].astype(bool) & (striped["stripe_count"] > 0)]
+        striped = striped[~striped["setting"].astype("str").str.contains("files=collective")]
+        self._striped = {
+            shared: _cells(
+                striped[striped["shared"].astype(bool) == shared],
+                ["clients", "size_bytes", "writers"],
+            )
+            for shared in (False, True)
+        }
+        creation = of["file_creation"]
+        files = creation["setting"].astype("str").str.extract(r"files_per_process=(\d+)")[0]
+        self._creation = _cells(creation.assign(each=files.astype(float)), ["clients", "each"])
+
+    def _nearest(self, cells: dict[Any, pd.DataFrame], *wanted: float) -> Any:
+        near = [(_distance(cell, wanted), cell) for cell in cells]
+        distance, cell = min(near, default=(math.inf, None))
+        return cell if distance <= self._reach else None
+
+    def _lacking(self, *experiments: str) -> Cost:
+        names = " or ".join(experiments)
+        if self.measured.isdisjoint(experiments):
+            return Cost(basis=f"{names} was not measured")
+        return Cost(basis=f"no setting of {names} is near the job's")
+
+    def _once(self, key: Hashable, work_out: Callable[[], Cost]) -> Cost:
+        if key not in self._known:
+            self._known[key] = work_out()
+        return self._known[key]
+
+    def small_bursts(self, burst_bytes: float, merged_bytes: float) -> Cost:
+        """The better burst is no larger than all that the writer wrote. A burst below all that
+        were measured costs at least what the smallest does."""
+        sizes = sorted(size for (size,) in self._single)
+        own = next((it for it in sizes if it >= burst_bytes * 0.9), None)
+        if not own or (own > sizes[0] and math.log(own / burst_bytes) > self._reach):
+            return self._lacking("single_pipeline")
+        if not (larger := tuple(it for it in sizes if own < it <= merged_bytes)):
+            return self._lacking("single_pipeline")
+
+        def work_out() -> Cost:
+            logs = {size: by_job(self._single[size,]) for size in (own, *larger)}
+            best = max(larger, key=lambda size: logs[size].mean())
+            basis = f"bursts of {format_size(own)} against {format_size(best)}"
+            estimate = intervals.ratio(logs[own], logs[best], len(larger))
+            return _saving(estimate, basis, "single_pipeline")
+
+        return self._once(("small", own, larger), work_out)
+
+    def write_sharing(self, clients: float, client_bytes: float) -> Cost:
+        if not (cell := self._nearest(self._sharing, clients, client_bytes)):
+            return self._lacking("write_sharing")
+
+        def work_out() -> Cost:
+            rows = self._sharing[cell]
+            shared = rows["shared"].astype(bool)
+            estimate = intervals.ratio(by_job(rows[shared]), by_job(rows[~shared]))
+            basis = f"{cell[0]} clients with {format_size(cell[1])} each, one file against many"
+            return _saving(estimate, basis, "write_sharing")
+
+        return self._once(("sharing", cell), work_out)
+
+    def stripe_count(
+        self, shared: bool, clients: float, client_bytes: float, writers: int, stripes: int
+    ) -> Cost:
+        cells = self._striped[shared]
+        # A shared file's probe has one process a client, and its locks are the client's anyway.
+        if not (
+            cell := self._nearest(cells, clients, client_bytes, clients if shared else writers)
+        ):
+            return self._lacking("striping", "layouts")
+
+        def work_out() -> Cost:
+            layouts = _cells(cells[cell], ["stripe_count", "stripe_bytes"])
+            logs = {layout: by_job(rows) for layout, rows in layouts.items()}
+            own = min(logs, key=lambda it: (_distance(it[:1], (stripes,)), -logs[it].mean()))
+            others = [it for it in logs if it[0] != own[0]]
+            if not others or _distance(own[:1], (stripes,)) > math.log(_STRIPE_REACH):
+                return self._lacking("striping", "layouts")
+            best = max(others, key=lambda it: logs[it].mean())
+            basis = (
+                f"{counted(int(own[0]), 'stripe')} against {best[0]}, from "
+                f"{counted(int(cell[0]), 'client')} with {format_size(cell[1])} each"
+            )
+            estimate = intervals.ratio(logs[own], logs[best], len(others))
+            return _saving(estimate, basis, layouts[own]["experiment"].iloc[0])
+
+        return self._once(("stripes", shared, cell, stripes), work_out)
+
+    def one_rank(self, nodes: float, size_bytes: float) -> Cost:
+        """One process at its best, against as many pairs as the job had nodes and data for."""
+        if not self._single:
+            return self._lacking("single_pipeline")
+        fitting = [it for it in self._pairs if 1 < it[0] <= nodes and it[0] * it[1] <= size_bytes]
+        if not fitting:
+            return self._lacking("many_pairs")
+
+        def work_out() -> Cost:
+            alone = max(map(by_job, self._single.values()), key=lambda logs: logs.mean())
+            estimate = intervals.ratio(alone, by_job(self._pairs[max(fitting)]))
+            return _saving(estimate, f"one process against {max(fitting)[0]} pairs", "many_pairs")
+
+        return self._once(("alone", max(fitting)), work_out)
+
+    def metadata(self, writers: float, files_each: float) -> Cost:
+        several = {cell: rows for cell, rows in self._creation.items() if cell[1] > 1}
+        cell = self._nearest(several, writers, files_each)
+        if not cell or (cell[0], 1) not in self._creation:
+            return self._lacking("file_creation")
+
+        def work_out() -> Cost:
+            one, many = (by_job(self._creation[cell[0], it], "seconds") for it in (1, cell[1]))
+            basis = f"{cell[1]:.0f} files a process against one, from {counted(cell[0], 'client')}"
+            return _saving(intervals.ratio(one, many), basis, "file_creation")
+
+        return self._once(("creation", cell), work_out)

@@ -1,0 +1,36 @@
+"""What the figures of Darshan logs share."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from burstlab.base.units import counted
+from burstlab.plotting.canvas import new_figure
+from burstlab.plotting.names import shortened
+
+TOP = 10
+
+
+def job_figure(
+    question: str,
+    jobs: pd.DataFrame,
+    panels: int = 1,
+    remark: str = "",
+    columns: int = 0,
+    row_in: float = 2.8,
+) -> tuple[Figure, list[Axes]]:
+    logs = jobs[jobs["copy_of"].isna()]
+    period = f"from {logs['start'].min()[:10]} to {logs['start'].max()[:10]}"
+    footer = f"{counted(len(logs), 'Darshan log')}, {period}. {remark}"
+    return new_figure(question, logs, panels, columns=columns, row_in=row_in, footer=footer)
+
+
+def short(name: object) -> str:
+    return shortened(str(name), 24)
+
+
+def name_rows(axes: Axes, names: list[str]) -> None:
+    """The first at the top."""
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)

@@ -1,0 +1,238 @@
+"""Which of the harms that probes measure the jobs run into, and the hours at stake."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import pandas as pd
+
+from burstlab.base.units import counted, listed, percent
+from burstlab.results.findings import Finding, Question
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.darshan.costs import Cost, Probes
+from burstlab.topics.darshan.jobs import unit_of, widths
+from burstlab.topics.darshan.settings import Harms
+
+QUESTION = Question(
+    "Do the site's jobs lose much of their I/O time to harms that the probes measured?",
+    tables=("harms", "job_harms"),
+    figures=("darshan_harms",),
+)
+HARMS = {
+    "small_bursts": "small bursts",
+    "write_sharing": "write sharing",
+    "stripe_count": "a bad stripe count",
+    "one_rank": "one rank doing all I/O",
+    "metadata": "metadata",
+}
+_HOURS = ["hours_met", "hours_costed", "at_stake", "at_stake_low", "at_stake_high"]
+_FEW_TARGETS, _CROWD, _WIDE = 4, 128, 4
+_ONE_RANK_SHARE, _FEWEST_PROCESSES, _METADATA_SHARE = 0.9, 4, 0.5
+_NO_NODES = Cost(basis="the job's nodes are unknown")
+_NO_PROBES = Cost(basis="this study has no probes")
+_ONE_NODE = Cost(basis="the job had one node, and the probes compare several")
+
+Part = tuple[str, Any, float, Cost]
+"""A harm, the group of files that met it, the slowest rank's seconds there, and their cost."""
+
+
+def _badly_striped(group: Any, large_file: int) -> bool:
+    size, stripes = group.bytes / group.files, group.stripe_count
+    if not stripes:
+        return False
+    crowded = group.files * stripes < _FEW_TARGETS or group.writers_per_file > _CROWD * stripes
+    too_wide = stripes >= _WIDE and size < stripes * group.stripe_bytes / 2
+    return bool((size >= large_file and crowded) or too_wide)
+
+
+def _of_layout(job: Any, group: Any, probes: Probes, settings: Harms) -> Iterator[Part]:
+    nodes = 1 if group.writers == 1 else job.nodes
+    clients, known = min(group.writers, nodes), not math.isnan(nodes)
+    burst = group.bytes / group.bursts
+    # A writer's only burst cannot be made larger.
+    if burst < settings.small_burst and group.bursts >= 2 * group.writers:
+        cost = probes.small_bursts(burst, group.bytes / group.writers)
+        yield "small_bursts", group, group.write_s, cost
+    if group.shared:
+        sharers = min(group.writers_per_file, nodes)
+        cost = probes.write_sharing(sharers, burst * group.writers_per_file / sharers)
+        cost = _ONE_NODE if nodes == 1 else cost
+        yield "write_sharing", group, group.write_s, cost if known else _NO_NODES
+    if _badly_striped(group, settings.large_file):
+        each = burst * group.writers / clients
+        cost = probes.stripe_count(group.shared, clients, each, group.writers, group.stripe_count)
+        yield "stripe_count", group, group.write_s, cost if known else _NO_NODES
+
+
+def _parts(job: Any, groups: list[Any], probes: Probes, settings: Harms) -> Iterator[Part]:
+    alone = job.nprocs >= _FEWEST_PROCESSES and job.busiest_rank_share >= _ONE_RANK_SHARE
+    for group in groups:
+        if group.bytes:
+            yield from _of_layout(job, group, probes, settings)
+        if alone:
+            spread = probes.one_rank(job.nodes, group.bytes)
+            cost = _NO_NODES if math.isnan(job.nodes) else _ONE_NODE if job.nodes == 1 else spread
+            yield "one_rank", group, group.write_s, cost
+            yield "one_rank", group, group.read_s, Cost(basis="reading is not costed")
+        if job.metadata_share >= _METADATA_SHARE:
+            cost = Cost(basis="the time did not go on creating several files a process")
+            if group.bytes and group.files >= 2 * group.writers:
+                cost = probes.metadata(group.writers, group.files / group.writers)
+            yield "metadata", group, group.meta_s, cost
+
+
+def _row(parts: list[tuple[float, Cost]], hours_per_s: float) -> list[object]:
+    costed = [(seconds, cost) for seconds, cost in parts if not math.isnan(cost.share)]
+    others = [(seconds, cost) for seconds, cost in parts if math.isnan(cost.share)]
+    stakes = [
+        sum(seconds * getattr(cost, it) for seconds, cost in costed) if costed else math.nan
+        for it in ("share", "low", "high")
+    ]
+    times = [sum(seconds for seconds, _ in them) for them in (parts, costed)]
+    bases = [max(it, key=lambda part: part[0])[1].basis if it else None for it in (costed, others)]
+    return [times[0], *(it * hours_per_s for it in (*times, *stakes)), *bases]
+
+
+def job_harms(
+    jobs: pd.DataFrame,
+    groups: pd.DataFrame,
+    probes: Probes,
+    mounts: Collection[str],
+    settings: Harms,
+) -> pd.DataFrame:
+    """A row for each log and harm that it met. `mounts` are the probed file system's."""
+    elsewhere = Cost(
+        basis="the I/O went to another file system"
+        if mounts
+        else "no mount point in the logs is known to be the probed file system: set "
+        "analysis.darshan.mounts"
+    )
+    elsewhere = elsewhere if probes.measured else _NO_PROBES
+    of_job = defaultdict(list)
+    for group in groups.itertuples():
+        of_job[group.row].append(group)
+    rows = []
+    columns = ["log", "project", "nprocs", "nodes", "run_s", "time_slowest_s"]
+    columns += ["busiest_rank_share", "metadata_share"]
+    for job in jobs[columns].assign(width=widths(jobs)).itertuples():
+        met = defaultdict(list)
+        for harm, group, seconds, cost in _parts(job, of_job[job.Index], probes, settings):
+            if seconds > 0:
+                probed = probes.measured and group.mount in mounts
+                met[harm].append((seconds, cost if probed else elsewhere))
+        # Threads and reduced records can add up to more than the run.
+        hours_per_s = job.width / 3600 * min(job.run_s / max(job.time_slowest_s, 1e-9), 1)
+        rows += [
+            [job.log, job.project, harm, job.run_s, *_row(parts, hours_per_s)]
+            for harm, parts in met.items()
+        ]
+    names = ["log", "project", "harm", "run_s", "seconds", *_HOURS, "basis", "not_costed_because"]
+    table = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(_HOURS, float))
+    minor = table["seconds"] < settings.least_share * table["run_s"]
+    table = table.assign(unit=f"{unit_of(jobs)}-hours", minor=minor.astype(bool))
+    return table.sort_values(["at_stake", "hours_met"], ascending=False)
+
+
+def unseen_in(jobs: pd.DataFrame, groups: pd.DataFrame, settings: Harms) -> pd.Series:
+    """Whether each job may have met a harm that its log cannot show."""
+    blind = (groups["stripe_count"] == 0) & (
+        groups["bytes"] >= settings.large_file * groups["files"]
+    )
+    return (jobs["status"] == "partial") | jobs.index.isin(groups["row"][blind])
+
+
+def _weightiest(rows: pd.DataFrame, column: str, weight: pd.Series) -> str | None:
+    totals = weight.fillna(0).groupby(rows[column]).sum()
+    return str(totals.idxmax()) if len(totals) else None
+
+
+def ranked(met: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
+    """The costed harms by their stake, then the others by the hours spent that way."""
+    rows = []
+    for harm in HARMS:
+        own = met[(met["harm"] == harm) & ~met["minor"]]
+        uncosted = own["hours_met"] - own["hours_costed"]
+        stakes = own["at_stake"] if own["at_stake"].sum() > 0 else own["hours_met"]
+        rows.append(
+            {
+                "harm": harm,
+                "logs": len(own),
+                "logs_costed": own["at_stake"].count(),
+                **own[_HOURS[:2]].sum(min_count=min(len(own), 1)),
+                **own[_HOURS[2:]].sum(min_count=1),
+                "unit": f"{unit_of(jobs)}-hours",
+                "top_project": _weightiest(own, "project", stakes),
+                "basis": _weightiest(own, "basis", own["hours_costed"]),
+                "not_costed_because": _weightiest(own, "not_costed_because", uncosted),
+            }
+        )
+    table = pd.DataFrame(rows)
+    order = table.assign(stake=table["at_stake"].where(table["at_stake"] > 0))
+    order = order.sort_values(["stake", "hours_met", "logs"], ascending=False, kind="stable")
+    return table.loc[order.index].set_axis(range(1, len(table) + 1)).reset_index(names="rank")
+
+
+def hours(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}" if number >= 0.001 else "0"
+
+
+def finding(
+    harms: pd.DataFrame,
+    met: pd.DataFrame,
+    jobs: pd.DataFrame,
+    probes: Probes,
+    practical_size: float,
+    unseen: pd.Series,
+) -> Finding:
+    """`yes` if one harm's stake is a practical share of all I/O time. `no` if all of them together
+    are not, even with the minor ones and every hour that could not be costed or, in the jobs
+    marked `unseen`, not even looked at."""
+    unit, width = harms["unit"].iloc[0], widths(jobs)
+    in_io = width * jobs["time_slowest_s"].clip(upper=jobs["run_s"]) / 3600
+    total = in_io.sum()
+    of_all, stand_ins = f"of their {hours(total)} {unit} in I/O", probes.stand_ins
+    uncosted = (harms["hours_met"] - harms["hours_costed"]).fillna(0)
+    top, open_harm = harms.iloc[0], harms.loc[uncosted.idxmax()]
+    notes = [
+        "A stake is the jobs' own time, times the share that the better way saved in the nearest "
+        "probe; its interval is the probe's. Harms overlap, so stakes do not add up."
+        * bool(harms["at_stake"].notna().any()),
+        f"In the probes, {listed(stand_ins)}." * bool(stand_ins and harms["logs_costed"].any()),
+        f"Left out of the hours, for want of their nodes: {counted(width.isna().sum(), 'log')}."
+        * bool(width.isna().any()),
+        f"Some harms cannot be seen in {counted(unseen.sum(), 'log')}: they are partial, or have "
+        "large files of unknown striping." * bool(unseen.any()),
+    ]
+    if not total > 0:
+        return QUESTION.answer("unknown", "the logs have no time in I/O", "import more logs")
+    stake = (
+        f"{HARMS[top['harm']]}, with {hours(top['at_stake'])} {of_all} at stake (95 % interval "
+        f"{hours(top['at_stake_low'])} to {hours(top['at_stake_high'])}, "
+        f"{counted(top['logs_costed'], 'log')})"
+    )
+    if top["at_stake_low"] > 0 and top["at_stake"] >= practical_size * total:
+        return QUESTION.answer("yes", f"the jobs' costliest harm is {stake}", "", *notes)
+    most = met["at_stake_high"].sum() + (met["hours_met"] - met["hours_costed"]).sum()
+    most += in_io[unseen].sum()
+    if probes.measured and width.count() >= MIN_JOBS and most < practical_size * total:
+        sentence = (
+            f"in {counted(width.count(), 'log')}, all five harms together put at most "
+            f"{percent(most / total)} {of_all} at stake"
+        )
+        return QUESTION.answer("no", sentence, "", *notes)
+    needs = "probe the jobs' file system at their sizes, and import their nodes"
+    if uncosted.sum() <= harms["at_stake_high"].sum():
+        sentence = f"no harm is shown to cost the jobs {percent(practical_size)} of their I/O time"
+        sentence += f": the costliest is {stake}" if top["at_stake"] > 0 else ""
+        needs = "import more logs, and add runs of the probes" if probes.measured else needs
+        return QUESTION.answer("unknown", sentence, needs, *notes)
+    part = f"{hours(uncosted.max())} are not" if open_harm["logs_costed"] else "none are"
+    sentence = (
+        f"the jobs meet {HARMS[open_harm['harm']]} in {hours(open_harm['hours_met'])} {of_all}, "
+        f"of which {part} costed, as "
+        f"{open_harm['not_costed_because']}"
+    )
+    if top["at_stake"] > 0:
+        notes.insert(0, f"Of what is costed, the most is {stake}.")
+    return QUESTION.answer("unknown", sentence, needs, *notes)

@@ -1,0 +1,133 @@
+"""A log's writes as one instance of an application, for the probes to predict."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.bursts.importing.rows import Source
+from burstlab.design.base import describe
+from burstlab.formats.plan import APPLICATION, HDF5, MPI_IO, POSIX
+from burstlab.formats.sample import OK
+from burstlab.machine.filesystems.lustre.names import ost_name
+from burstlab.topics.darshan.importing.digest import writing_ranks
+from burstlab.topics.darshan.importing.log import ONE_RANK, REDUCED, Array, Log, alike, busy_s
+
+_MOST_ASIDE = 0.1
+"""The share of bytes that may be of another kind, as logs and input files are."""
+_SLIGHT = 0.001
+_MOST_SPREAD = 1.5
+_MOST_IMBALANCE = 2.0
+
+
+@dataclass(frozen=True)
+class Output:
+    mount: str
+    rows: pd.DataFrame
+    """A row for each rank, or one for all where Darshan has reduced them."""
+    start: float
+    job: str
+    nprocs: int
+
+
+def _main_files(log: Log) -> Array | str:
+    files = log.files
+    written = np.flatnonzero(files["BYTES_WRITTEN"] > 0)
+    if log.partial:
+        return "Darshan ran out of memory, so some of its files are missing"
+    if not len(written):
+        return "it wrote no file"
+    keys = (log.mount_of, log.writers >= ONE_RANK, log.stripes, files["rank"] == REDUCED)
+    kinds = [written[it] for it in alike(*(key[written] for key in keys))]
+    rows = max(kinds, key=lambda it: files["BYTES_WRITTEN"][it].sum())
+    total = files["BYTES_WRITTEN"][rows].sum()
+    if total < (1 - _MOST_ASIDE) * files["BYTES_WRITTEN"].sum():
+        return "its files differ in file system, sharing or stripe count"
+    if files["BYTES_READ"][rows].sum() > _MOST_ASIDE * total:
+        return "it also read the files that it wrote, and the two times cannot be told apart"
+    # A rank's log file would stretch the output over the whole run, and add a writer.
+    sizes = files["BYTES_WRITTEN"][rows]
+    slight = sizes < _SLIGHT * sizes.max()
+    return rows if sizes[slight].sum() > _MOST_ASIDE * total else rows[~slight]
+
+
+def _bursts(log: Log, rows: Array) -> pd.DataFrame:
+    files = log.files[rows]
+    reduced = files["rank"] == REDUCED
+    targets = [";".join(map(ost_name, log.layout_of[row].osts)) for row in rows]
+    uses = pd.DataFrame({"rank": files["rank"].clip(0), "target": targets}).assign(
+        bytes=files["BYTES_WRITTEN"],
+        seconds=np.where(reduced, files["F_SLOWEST_RANK_TIME"], busy_s(files)),
+    )
+    ranks = uses.groupby("rank")
+    bursts = ranks[["bytes", "seconds"]].sum()
+    # A burst has one layout, so a rank's several files cannot be placed.
+    placed = (ranks["target"].nunique() == 1).all()
+    return bursts.assign(target=ranks["target"].first() if placed else "").reset_index()
+
+
+def _interface(log: Log, ids: Array) -> str:
+    for module, name in (("H5F", HDF5), ("MPI-IO", MPI_IO)):
+        if module in log.modules and np.isin(ids, log.modules[module]["id"]).all():
+            return name
+    return POSIX
+
+
+def output_of(log: Log) -> Output | str:
+    """Or why one instance would misdescribe the log."""
+    if isinstance(rows := _main_files(log), str):
+        return rows
+    files, bursts, first = log.files[rows], _bursts(log, rows), rows[0]
+    began = files["F_WRITE_START_TIMESTAMP"].min()
+    span_s, slowest_s = files["F_WRITE_END_TIMESTAMP"].max() - began, bursts["seconds"].max()
+    if not bursts["seconds"].min() > 0:
+        return "it has no times for its writes"
+    if span_s > _MOST_SPREAD * slowest_s:
+        return (
+            f"its writes are not one burst: they took a rank {slowest_s:.3g} s at most, and are "
+            f"spread over {span_s:.3g} s"
+        )
+    if bursts["bytes"].max() > _MOST_IMBALANCE * bursts["bytes"].mean():
+        return "its ranks wrote very different amounts"
+    described = bursts.assign(
+        writers=writing_ranks(log, rows),
+        files=len(np.unique(files["id"])),
+        shared=bool(log.writers[first] >= ONE_RANK),
+        stripe_count=log.stripes[first],
+        stripe_bytes=log.layout_of[first].stripe_bytes,
+        interface=_interface(log, files["id"]),
+        # Each writer has to have synced each of its files.
+        cached=bool((files["FSYNCS"] + files["FDSYNCS"] < log.ranks[rows].round()).any()),
+        start=log.start + began,
+    )
+    return Output(str(log.mount_of[first]), described, log.start, str(log.job), log.nprocs)
+
+
+def as_source(output: Output, checksum: str, experiment: str, nodes: int) -> Source:
+    """Named by its checksum: a log's own name has its user's in it."""
+    rows, name = output.rows, f"darshan-{checksum[:12]}"
+    first = rows.iloc[0]
+    writers = int(first["writers"])
+    # Ranks are taken to fill one node after the other, and aggregators to be spread over nodes.
+    per_node = math.ceil(output.nprocs / nodes)
+    clients = (rows["rank"] // per_node).nunique() if len(rows) > 1 else min(writers, nodes)
+    burst_bytes = rows["bytes"].sum() / writers
+    # To 7 bits, so that runs of one input share a setting although a few bytes differ.
+    step = 2 ** max(math.floor(math.log2(burst_bytes)) - 6, 0)
+    setting = describe(
+        clients=clients,
+        writers=writers,
+        burst_bytes=round(burst_bytes / step) * step,
+        files=first["files"],
+        shared=int(first["shared"]),
+        stripe_count=first["stripe_count"],
+        interface=first["interface"],
+    )
+    rows = rows.assign(
+        **{"experiment": experiment, "run": name, "job": name, "instance": 0, "line": 1},
+        **{"role": APPLICATION, "direction": "write", "status": OK, "setting": setting},
+        **{"client": -1, "nodes": clients, "size_bytes": round(burst_bytes)},
+    )
+    return Source(Path(name), checksum.encode(), rows, {"tool": "Darshan", "sha256": checksum})

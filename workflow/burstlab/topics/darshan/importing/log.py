@@ -1,0 +1,167 @@
+"""A log in memory, and its POSIX and STDIO records as one table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS
+from burstlab.topics.darshan.importing.header import Damaged
+
+Array = NDArray[Any]
+Records = NDArray[Any]
+"""A field for `id`, `rank` and each counter, named without its module."""
+REDUCED = -1
+ONE_RANK = 1.5
+"""Fewer effective ranks than this are one."""
+_STREAMS = (15920181672442173319, 14734109647742566553, 7238257241479193519)
+"""The record ids of standard input, output and error, which stay when names are obfuscated."""
+_COUNTERS = (
+    *("id", "rank", "OPENS", "BYTES_READ", "BYTES_WRITTEN", "MAX_BYTE_READ", "MAX_BYTE_WRITTEN"),
+    *("FSYNCS", "FDSYNCS", "SLOWEST_RANK", "SLOWEST_RANK_BYTES"),
+)
+_TIMERS = (
+    *("F_READ_TIME", "F_WRITE_TIME", "F_META_TIME", "F_SLOWEST_RANK_TIME"),
+    *("F_VARIANCE_RANK_BYTES", "F_WRITE_START_TIMESTAMP", "F_WRITE_END_TIMESTAMP"),
+)
+_USE = np.dtype(
+    [(name, "u8" if name == "id" else "i8") for name in _COUNTERS]
+    + [(name, "f8") for name in _TIMERS]
+    + [("stdio", "?")]
+)
+
+
+@dataclass(frozen=True)
+class Component:
+    """A range of a Lustre file. An `end` below 0 is the end of the file."""
+
+    start: int
+    end: int
+    stripe_bytes: int
+    osts: tuple[int, ...]
+    pool: str = ""
+
+    def bytes_of(self, size: int) -> int:
+        return max((size if self.end < 0 else min(size, self.end)) - self.start, 0)
+
+
+NO_LAYOUT = Component(0, -1, 0, ())
+
+
+def busy_s(records: Records) -> Array:
+    return np.asarray(records["F_READ_TIME"] + records["F_WRITE_TIME"] + records["F_META_TIME"])
+
+
+def moved(records: Records) -> Array:
+    return np.asarray(records["BYTES_READ"] + records["BYTES_WRITTEN"])
+
+
+def slowest_rank_s(records: Records) -> Array:
+    """Each record's part in the slowest rank's time. A reduced record gives its own slowest."""
+    reduced, seconds = records["rank"] == REDUCED, busy_s(records)
+    slowest = np.bincount(records["rank"][~reduced], seconds[~reduced], 1).argmax()
+    return np.where(reduced, records["F_SLOWEST_RANK_TIME"], seconds * (records["rank"] == slowest))
+
+
+@dataclass(frozen=True)
+class Log:
+    uid: int
+    job: int
+    nprocs: int
+    start: float
+    run_s: float
+    command: str
+    mounts: list[str]
+    names: dict[int, str]
+    modules: dict[str, Records]
+    layouts: dict[int, tuple[Component, ...]]
+    partial: list[str]
+
+    @cached_property
+    def uses(self) -> Records:
+        """POSIX and STDIO together. MPI-IO passes through POSIX, and would count twice."""
+        parts = [np.zeros(0, _USE)]
+        for module in ("POSIX", "STDIO"):
+            if (records := self.modules.get(module)) is not None:
+                parts.append(part := np.zeros(len(records), _USE))
+                for name in {*_COUNTERS, *_TIMERS} & {*(records.dtype.names or ())}:
+                    part[name] = records[name]
+                part["stdio"] = module == "STDIO"
+        return np.concatenate(parts)
+
+    @cached_property
+    def on_files(self) -> Array:
+        return ~np.isin(self.uses["id"], np.array(_STREAMS, "u8"))
+
+    @cached_property
+    def files(self) -> Records:
+        """The uses of files, without the standard streams."""
+        return np.asarray(self.uses[self.on_files])
+
+    @cached_property
+    def ranks(self) -> Array:
+        """For each of `files`, how many ranks with equal parts its bytes are worth.
+
+        Every rank opened the file of a reduced record, but perhaps only a few moved its data.
+        """
+        files, total = self.files, moved(self.files).astype(float)
+        squares = self.nprocs * files["F_VARIANCE_RANK_BYTES"] + total**2 / self.nprocs
+        several = (files["rank"] == REDUCED) & (files["SLOWEST_RANK_BYTES"] < 0.9 * total)
+        return np.where(several, total**2 / np.maximum(squares, 1e-9), 1).clip(1, self.nprocs)
+
+    @cached_property
+    def mount_of(self) -> Array:
+        """For each of `files`. Empty for a file under none of the log's mount points."""
+        mounts, found = set(self.mounts), {"": "/" if "/" in self.mounts else ""}
+
+        def holder(folder: str) -> str:
+            below = folder
+            while folder not in found and below and below not in mounts:
+                below = below.rpartition("/")[0]
+            return found.setdefault(folder, below or found[""])
+
+        names = (self.names.get(it, "") for it in self.files["id"].tolist())
+        holders = [holder(name.rpartition("/")[0]) for name in names]
+        if max(map(len, holders), default=0) > MOST_NAME_CHARACTERS:
+            raise Damaged(f"a mount point of its files has over {MOST_NAME_CHARACTERS} characters")
+        return np.array(holders, str)
+
+    @cached_property
+    def layout_of(self) -> list[Component]:
+        """For each of `files`, the component that holds the most of it."""
+        ids, file = np.unique(self.files["id"], return_inverse=True)
+        sizes = np.zeros(len(ids), int)
+        for counter in ("MAX_BYTE_READ", "MAX_BYTE_WRITTEN"):
+            np.maximum.at(sizes, file, self.files[counter] + 1)
+
+        def largest(record_id: int, size: int) -> Component:
+            components = self.layouts.get(record_id, ())
+            return max(components, key=lambda it: it.bytes_of(size), default=NO_LAYOUT)
+
+        chosen = list(map(largest, ids.tolist(), sizes.tolist()))
+        return [chosen[number] for number in file.tolist()]
+
+    @cached_property
+    def stripes(self) -> Array:
+        """For each of `files`. 0 is unknown."""
+        return np.array([len(it.osts) for it in self.layout_of], int)
+
+    @cached_property
+    def writers(self) -> Array:
+        """For each of `files`, how many ranks with equal parts wrote to that file."""
+        file = np.unique(self.files["id"], return_inverse=True)[1]
+        written = self.files["BYTES_WRITTEN"].astype(float)
+        total, squares = np.bincount(file, written), np.bincount(file, written**2 / self.ranks)
+        return np.asarray((total**2 / np.maximum(squares, 1e-9)).clip(1, self.nprocs)[file])
+
+
+def alike(*keys: Array) -> list[Array]:
+    """The row numbers of each distinct combination of `keys`."""
+    combined = np.zeros(len(keys[0]), int)
+    for key in keys:
+        values, codes = np.unique(key, return_inverse=True)
+        combined = combined * len(values) + codes
+    order = np.argsort(combined, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(combined[order])) + 1) if len(order) else []

@@ -1,0 +1,190 @@
+"""Finding the logs that a study lacks, and filing them as they are read."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from burstlab.base.errors import Say, UserError
+from burstlab.base.publish import write_if_changed
+from burstlab.topics.darshan.format import Row
+from burstlab.topics.darshan.importing import header
+from burstlab.topics.darshan.importing.archive import Archive
+from burstlab.topics.darshan.importing.digest import digest
+from burstlab.topics.darshan.importing.header import Damaged, Foreign
+from burstlab.topics.darshan.importing.log import Log
+from burstlab.topics.darshan.importing.workers import in_children
+from burstlab.topics.darshan.kept import LOGS
+from burstlab.topics.darshan.store import Pseudonyms
+
+_SEEN = "work/darshan-seen.json"
+"""Checksums by path, size and dates, which save opening a known log again."""
+_LOGS_A_FILE, _LONGEST_UNFILED_S = 500, 5.0
+
+
+@dataclass
+class Outcome:
+    added: int = 0
+    copies: int = 0
+    """Those of the added that are another log under a new name."""
+    known: int = 0
+    skipped: int = 0
+    others: list[str] = field(default_factory=list)
+    """Files in folders that neither are logs nor are named like one."""
+
+
+def reader() -> Callable[[Path], Log]:
+    try:
+        from burstlab.topics.darshan.importing.records import read_log
+    except (ImportError, RuntimeError) as error:
+        raise UserError(
+            f"pydarshan does not load ({error}); where it has no wheel, it needs darshan-util of "
+            "the same version"
+        ) from None
+    return read_log
+
+
+def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
+    """The files themselves, and all but hidden ones under the folders."""
+    found: list[Path] = []
+    for path in given:
+        if not path.exists():
+            raise UserError(f"cannot read {path}: there is no such file or folder")
+        if not path.is_dir():
+            found.append(path)
+            continue
+        walk = os.walk(path, onerror=lambda it: say(f"skipped {it.filename}: {it.strerror}"))
+        for folder, folders, names in walk:
+            own = {"measurements", "results", "work"} if Path(folder).resolve() == study else ()
+            folders[:] = sorted(it for it in folders if it[0] != "." and it not in own)
+            for link in filter(Path.is_symlink, (Path(folder, it) for it in folders)):
+                say(f"skipped {link}: it is a link to a folder; name it to have it read")
+            found += [Path(folder, name) for name in sorted(names) if name[0] != "."]
+    return list(dict.fromkeys(found))
+
+
+def checksum_of(path: Path, seen: dict[str, str]) -> str:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Foreign
+        facts = (str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        mark = hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+        if mark not in seen:
+            with path.open("rb") as file:
+                header.check(file)
+                file.seek(0)
+                seen[mark] = hashlib.file_digest(file, "sha256").hexdigest()
+        return seen[mark]
+    except OSError as error:
+        raise Damaged(f"it cannot be read: {error.strerror}") from None
+
+
+def _name(path: Path) -> str:
+    return os.fsencode(path.name).decode(errors="replace")
+
+
+def named(row: Row, path: Path, checksum: str, hidden: Pseudonyms) -> Row:
+    """With the log's name, and with pseudonyms if there is a key."""
+    # Darshan names a log USER_PROGRAM_idJOB...
+    user = re.match(rf"(.+?)_{re.escape(row['executable'])}_id{row['job']}[-_]", _name(path))
+    return {
+        **row,
+        "log": hidden("log", _name(path)),
+        "sha256": checksum,
+        "uid": hidden("user", row["uid"]),
+        "user": hidden("user", user[1]) if user else None,
+        "executable": hidden("program", row["executable"]),
+        **{
+            part: [[hidden("mount", mount), *rest] for mount, *rest in row[part]]
+            for part in ("groups", "targets")
+        },
+    }
+
+
+class _Import:
+    def __init__(self, archive: Archive, given: Sequence[Path], say: Say) -> None:
+        self.archive, self.outcome = archive, Outcome()
+        self._given, self._say = set(given), say
+        self._known = {tuple(log) for it in archive.headers for log in it.get("logs", ())}
+        self._contents = {checksum for checksum, _ in self._known}
+        self._checksums: dict[Path, str] = {}
+        self._unfiled: list[Row] = []
+        self._filed_at = time.monotonic()
+        self._seen: dict[str, str] = {}
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            self._seen = dict(json.loads((archive.folder / _SEEN).read_text()))
+
+    def _skip(self, path: Path, error: Damaged) -> None:
+        if isinstance(error, Foreign) and path not in self._given and "darshan" not in path.suffix:
+            self.outcome.others.append(_name(path))
+        else:
+            self.outcome.skipped += 1
+            self._say(f"skipped {os.fsencode(path).decode(errors='replace')}: {error}")
+
+    def _is_known(self, path: Path, checksum: str) -> bool:
+        if known := (checksum, self.archive.hidden("log", _name(path))) in self._known:
+            self.outcome.known += 1
+        return known
+
+    def new(self, paths: Iterable[Path]) -> Iterator[Path]:
+        for path in paths:
+            try:
+                checksum = checksum_of(path, self._seen)
+            except Damaged as error:
+                self._skip(path, error)
+                continue
+            if not self._is_known(path, checksum):
+                self._checksums[path] = checksum
+                yield path
+
+    def take(self, path: Path, answer: Row | Damaged) -> None:
+        checksum = self._checksums.pop(path)
+        if isinstance(answer, Damaged):
+            self._skip(path, answer)
+        elif not self._is_known(path, checksum):
+            self._unfiled.append(row := named(answer, path, checksum, self.archive.hidden))
+            self.outcome.added += 1
+            self.outcome.copies += checksum in self._contents
+            self._known.add((checksum, row["log"]))
+            self._contents.add(checksum)
+        waited_s = time.monotonic() - self._filed_at
+        if len(self._unfiled) >= _LOGS_A_FILE or waited_s > _LONGEST_UNFILED_S:
+            self.file()
+
+    def file(self) -> None:
+        rows, self._unfiled, self._filed_at = self._unfiled, [], time.monotonic()
+        if rows:
+            self.archive.add(LOGS, rows, logs=[(it["sha256"], it["log"]) for it in rows])
+
+    def finish(self) -> None:
+        self.file()
+        if self.archive.study:
+            with contextlib.suppress(OSError):
+                write_if_changed(self.archive.folder / _SEEN, json.dumps(self._seen))
+
+
+def import_logs(
+    archive: Archive,
+    given: Sequence[Path],
+    processes: int,
+    say: Say,
+    track: Callable[[Sequence[Path]], Iterable[Path]] = lambda paths: paths,
+) -> Outcome:
+    """What has been read is filed every few seconds, and on Ctrl-C."""
+    paths = find(given, archive.folder.resolve(), say)
+    read_log, state = reader(), _Import(archive, given, say)
+    answers = in_children(lambda it: digest(read_log(it)), state.new(track(paths)), processes)
+    try:
+        with contextlib.closing(answers):
+            for path, answer in answers:
+                state.take(path, answer)
+    finally:
+        state.finish()
+    return state.outcome

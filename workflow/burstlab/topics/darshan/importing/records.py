@@ -1,0 +1,150 @@
+"""A log as arrays. Only child processes call this: the library may crash on a damaged log.
+
+pydarshan's own readers take an error for the end of a module, and stop at a file name that is not
+UTF-8, so the C functions that it binds are called directly.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstlab.topics.darshan.importing import header
+from burstlab.topics.darshan.importing.header import Damaged
+from burstlab.topics.darshan.importing.log import Component, Log, Records
+from darshan.backend import cffi_backend as backend
+
+ffi, library = backend.ffi, backend.libdutil
+
+_STRUCTS = {
+    "POSIX": "darshan_posix_file",
+    "STDIO": "darshan_stdio_file",
+    "MPI-IO": "darshan_mpiio_file",
+    "H5F": "darshan_hdf5_file",
+    "PNETCDF_FILE": "darshan_pnetcdf_file",
+}
+_NATIVE = "<" if sys.byteorder == "little" else ">"
+
+
+def _text(characters: Any) -> str:
+    return str(ffi.string(characters).decode(errors="replace"))
+
+
+def _each(log: dict[str, Any], module: str) -> Iterator[Any]:
+    """Pointers to the module's records, each good until the next."""
+    index, count = log["modules"][module]["idx"], 0
+    while True:
+        place = ffi.new("void **")
+        outcome = library.darshan_log_get_record(log["handle"], index, place)
+        if outcome < 0 or not (outcome or count):
+            raise Damaged(f"its {module} records are damaged")
+        if not outcome:
+            return
+        count += 1
+        yield place[0]
+        library.darshan_free(place[0])
+
+
+def _plausible(seconds: NDArray[np.float64]) -> int:
+    return int(((seconds > 1e-10) & (seconds < 1e12)).sum())
+
+
+def _records(log: dict[str, Any], module: str, swapped: bool) -> Records:
+    whole, timers = backend.counter_names(module), backend.fcounter_names(module)
+    fields = [(name.removeprefix(module.replace("-", "") + "_"), "i8") for name in whole]
+    fields += [(name.removeprefix(module.replace("-", "") + "_"), "f8") for name in timers]
+    size = ffi.sizeof(f"struct {_STRUCTS[module]}")
+    content = b"".join(ffi.buffer(pointer, size)[:] for pointer in _each(log, module))
+    records = np.frombuffer(content, [("id", "u8"), ("rank", "i8"), *fields]).copy()
+    if module == "POSIX" and swapped:
+        # Before version 4 of the module, the library leaves this timer in the file's byte order.
+        given = records["F_META_TIME"]
+        records["F_META_TIME"] = max(given, given.byteswap(), key=_plausible)
+    # What was not recorded is negative, and not always -1.
+    for name, kind in fields:
+        values = records[name]
+        values[~((values >= 0) & (values < np.inf)) if kind == "f8" else values < 0] = 0
+    return records
+
+
+def _layouts(log: dict[str, Any]) -> dict[int, tuple[Component, ...]]:
+    found = {}
+    for pointer in _each(log, "LUSTRE"):
+        record, first, components = ffi.cast("struct darshan_lustre_record *", pointer), 0, []
+        for number in range(record.num_comps):
+            size, count, _, _, start, end, _ = record.comps[number].counters
+            # A component that was never reached has no OSTs.
+            count = max(min(count, record.num_stripes - first), 0)
+            osts = tuple(ffi.unpack(record.ost_ids + first, count)) if count else ()
+            first += count
+            if osts and min(osts) >= 0:
+                pool = _text(record.comps[number].pool_name)
+                components.append(Component(max(start, 0), end, max(size, 0), osts, pool))
+        found[record.base_rec.id] = tuple(components)
+    return found
+
+
+def _names(log: dict[str, Any]) -> dict[int, str]:
+    records, count = ffi.new("struct darshan_name_record **"), ffi.new("int *", -1)
+    library.darshan_log_get_name_records(log["handle"], records, count)
+    if count[0] < 0:
+        raise Damaged("its file names are damaged")
+    names = {}
+    for record in records[0][0 : count[0]]:
+        names[record.id] = _text(record.name)
+        library.darshan_free(record.name)
+    library.darshan_free(records[0])
+    return names
+
+
+def _mounts(log: dict[str, Any]) -> list[str]:
+    mounts, count = ffi.new("struct darshan_mnt_info **"), ffi.new("int *")
+    if library.darshan_log_get_mounts(log["handle"], mounts, count) < 0:
+        raise Damaged("its mount table is damaged")
+    paths = [_text(mounts[0][number].mnt_path) for number in range(count[0])]
+    library.darshan_free(mounts[0])
+    return paths
+
+
+def read_log(path: Path) -> Log:
+    """After `Damaged`, the library's state is unknown, and the process should end."""
+    with path.open("rb") as file:
+        swapped = header.check(file) != _NATIVE
+    handle = library.darshan_log_open(os.fsencode(path))
+    if handle == ffi.NULL:
+        raise Damaged("pydarshan cannot open it: it is damaged, or of a newer Darshan")
+    log = {"handle": handle, "modules": None}
+    job, run_s = ffi.new("struct darshan_job *"), ffi.new("double *")
+    command = ffi.new("char[]", 8192)
+    if (
+        library.darshan_log_get_job(handle, job) < 0
+        or library.darshan_log_get_exe(handle, command) < 0
+        or library.darshan_log_get_job_runtime(handle, job[0], run_s) < 0
+        or not (0 < job.nprocs < 1 << 27 and 0 <= job.start_time_sec < 5e9)
+    ):
+        raise Damaged("its description of the job is damaged")
+    mounts, listed = _mounts(log), backend.log_get_modules(log)
+    names = _names(log) if listed else {}
+    modules = {it: _records(log, it, swapped) for it in _STRUCTS if it in listed}
+    if any(((it["rank"] < -1) | (it["rank"] >= job.nprocs)).any() for it in modules.values()):
+        raise Damaged("it has records of ranks that the job did not have")
+    layouts = _layouts(log) if "LUSTRE" in listed else {}
+    library.darshan_log_close(handle)
+    return Log(
+        uid=job.uid,
+        job=job.jobid,
+        nprocs=job.nprocs,
+        start=job.start_time_sec + max(job.start_time_nsec, 0) / 1e9,
+        run_s=max(run_s[0], 0),
+        command=_text(command),
+        mounts=mounts,
+        names=names,
+        modules=modules,
+        layouts=layouts,
+        # Traces that ran out of memory take nothing away from the counters.
+        partial=[it for it in (*modules, "LUSTRE") if listed.get(it, {}).get("partial_flag")],
+    )

@@ -1,0 +1,104 @@
+"""Child processes that may crash or hang on a file without taking the import with them."""
+
+import contextlib
+import faulthandler
+import multiprocessing
+import os
+import resource
+import signal
+import time
+from collections.abc import Callable, Generator, Iterable
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+from burstlab.topics.darshan.importing.header import Damaged
+
+_PATIENCE_S = 900
+_FILES_A_LIFE = 500
+"""The library leaks a little with each log."""
+
+Work = Callable[[Path], Any]
+
+
+def _serve(pipe: Connection, parents: list[Connection], work: Work) -> None:
+    for end in parents:  # Otherwise a child would outlive a killed import.
+        end.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.disable()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The library's messages name no file.
+    with contextlib.suppress(EOFError, ConnectionError):
+        while path := pipe.recv():
+            try:
+                answer = work(path)
+            except Damaged as error:
+                answer = Damaged(str(error))
+            except OSError as error:
+                answer = Damaged(f"it cannot be read: {error.strerror}")
+            except MemoryError:
+                answer = Damaged("there is not enough memory to read it here")
+            except Exception as error:
+                answer = Damaged(f"it is damaged, or burstlab has a bug: {error!r}")
+            pipe.send(answer)
+
+
+class _Worker:
+    def __init__(self, work: Work, others: Iterable["_Worker"]) -> None:
+        self.pipe, theirs = multiprocessing.Pipe()
+        arguments = (theirs, [self.pipe, *(it.pipe for it in others)], work)
+        self._process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
+        self._process.start()
+        theirs.close()
+        self.files = 0
+
+    def give(self, path: Path, patience_s: float) -> None:
+        self.path, self.deadline = path, time.monotonic() + patience_s
+        self.files += 1
+        with contextlib.suppress(ConnectionError):  # `answer` says how it ended.
+            self.pipe.send(path)
+
+    def answer(self) -> Any:
+        if not self.pipe.poll():
+            return Damaged("pydarshan never finished reading it")
+        try:
+            return self.pipe.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            if self._process.exitcode == -signal.SIGKILL:
+                return Damaged("its reader was killed, perhaps for want of memory")
+            return Damaged("it is damaged: pydarshan crashed on it")
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def in_children(
+    work: Work, paths: Iterable[Path], processes: int, patience_s: float = _PATIENCE_S
+) -> Generator[tuple[Path, Any]]:
+    """Each path with its result or with a `Damaged`, as they finish."""
+    waiting = iter(paths)
+    idle: list[_Worker] = []
+    busy: list[_Worker] = []
+    try:
+        while True:
+            while len(busy) < processes and (path := next(waiting, None)):
+                busy.append(idle.pop() if idle else _Worker(work, busy))
+                busy[-1].give(path, patience_s)
+            if not busy:
+                return
+            left_s = min(it.deadline for it in busy) - time.monotonic()
+            ready = wait([it.pipe for it in busy], max(left_s, 0))
+            for worker in [it for it in busy if it.pipe in ready or it.deadline < time.monotonic()]:
+                answer = worker.answer()
+                busy.remove(worker)
+                if isinstance(answer, Damaged) or worker.files >= _FILES_A_LIFE:
+                    worker.stop()
+                else:
+                    idle.append(worker)
+                yield worker.path, answer
+    finally:
+        for worker in (*idle, *busy):
+            worker.stop()

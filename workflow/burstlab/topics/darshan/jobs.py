@@ -1,0 +1,77 @@
+"""One row per log, with the measures of Carns et al. 2011, sections 2.4 and 5."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS
+
+NODE, PROCESS = "node", "process"
+COLUMNS = [
+    *("log", "nprocs", "posix_bytes_read", "posix_bytes_written", "posix_time_slowest_s"),
+    *("posix_bytes_per_s", "status", "copy_of", "job", "user", "executable", "project"),
+    *("project_from", "nodes", "nodes_from", "start", "run_s", "bytes_read", "bytes_written"),
+    *("time_slowest_s", "bytes_per_s", "bytes_per_s_per_node", "bytes_per_s_per_process"),
+    *("io_share", "metadata_share", "files", "files_per_process", "creates_per_process"),
+    *("bytes_per_process", "sequential_share", "aligned_share", "busiest_rank_share"),
+    *("interfaces", "partial", "node_share"),
+    *(
+        f"{module}_{it}"
+        for module in ("stdio", "mpiio")
+        for it in ("bytes_read", "bytes_written", "time_slowest_s")
+    ),
+    *(
+        f"{it}_{kind}"
+        for kind in (*SHARING, *INTERFACES)
+        for it in ("files", "bytes_read", "bytes_written")
+    ),
+    *(f"{direction}_{size}" for direction in ("reads", "writes") for size in SIZE_BINS),
+]
+
+
+def over(top: pd.Series, bottom: pd.Series) -> pd.Series:
+    return top / bottom.where(bottom > 0)
+
+
+def with_measures(logs: pd.DataFrame) -> pd.DataFrame:
+    """`logs` has `nodes`. Darshan does not count creates, so each file written stands for one."""
+    read = logs["posix_bytes_read"] + logs["stdio_bytes_read"]
+    written = logs["posix_bytes_written"] + logs["stdio_bytes_written"]
+    posix, total = logs["posix_bytes_read"] + logs["posix_bytes_written"], read + written
+    rate = over(total.where(total > 0), logs["time_slowest_s"])
+    used = zip(*(np.where(logs[f"files_{it}"] > 0, it, "") for it in INTERFACES), strict=True)
+    states = {"partial": logs["partial"] != "", "no_io": total == 0, "no_posix": ~logs["has_posix"]}
+    return logs.assign(
+        status=np.select(list(states.values()), list(states), "ok"),
+        posix_bytes_per_s=over(posix.where(posix > 0), logs["posix_time_slowest_s"]),
+        bytes_read=read,
+        bytes_written=written,
+        bytes_per_s=rate,
+        bytes_per_s_per_node=rate / logs["nodes"],
+        bytes_per_s_per_process=rate / logs["nprocs"],
+        # Threads and reduced records can add up to more than the run.
+        io_share=over(logs["time_slowest_s"], logs["run_s"]).clip(upper=1),
+        metadata_share=over(logs["meta_s"], logs["busy_s"]),
+        files_per_process=logs["files"] / logs["nprocs"],
+        creates_per_process=logs["files_written"] / logs["nprocs"],
+        bytes_per_process=total / logs["nprocs"],
+        sequential_share=over(logs["sequential_calls"], logs["calls"]).clip(upper=1),
+        aligned_share=(1 - over(logs["unaligned_calls"], logs["calls_of_known_alignment"])).clip(0),
+        busiest_rank_share=over(logs["busiest_rank_bytes"], total).clip(upper=1),
+        interfaces=[";".join(filter(None, names)) for names in used],
+    )
+
+
+def distinct(jobs: pd.DataFrame) -> pd.DataFrame:
+    return jobs[jobs["copy_of"].isna()]
+
+
+def unit_of(jobs: pd.DataFrame) -> str:
+    """Nodes, if they are known for half of the processes' time. The two are never mixed."""
+    weight = jobs["nprocs"] * jobs["run_s"].clip(lower=1)
+    return NODE if weight[jobs["nodes"].notna()].sum() >= weight.sum() / 2 else PROCESS
+
+
+def widths(jobs: pd.DataFrame) -> pd.Series:
+    """Each job's size in that unit."""
+    nodes = jobs["nodes"] * jobs["node_share"]
+    return (nodes if unit_of(jobs) == NODE else jobs["nprocs"]).astype(float)

@@ -1,0 +1,138 @@
+"""Whose each log is, and how many nodes it had. A log itself gives neither project nor nodes."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import DAY_S
+
+_SLACK_S = DAY_S
+"""sacct's times have no zone."""
+
+
+def matches(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
+    """For each log, its job's row of `sacct`, or -1. Job ids come round again, so dates count."""
+    jobs = sacct[sacct["step"] == ""].reset_index(names="found")
+    own = logs[["job", "start"]].astype({"job": "str"}).reset_index(names="log_row")
+    pairs = own.merge(jobs, on="job", suffixes=("", "_of_job"))
+    late = pairs["start"] - pairs["start_of_job"]
+    away = np.maximum(-late, late - pairs["seconds"].fillna(30 * DAY_S)).clip(lower=0)
+    pairs = pairs.assign(away=away)[~(away > _SLACK_S)].sort_values("away", kind="stable")
+    found = pairs.drop_duplicates("log_row").set_index("log_row")["found"]
+    return found.reindex(logs.index, fill_value=-1)
+
+
+def _of_job(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
+    return sacct.reindex(matches(logs, sacct)).set_axis(logs.index)
+
+
+def _mapped(names: pd.Series, mapped: pd.DataFrame, by: str, column: str) -> pd.Series:
+    values = mapped[mapped["by"] == by].set_index("name")[column]
+    return values.reindex(names.to_numpy(object)).set_axis(names.index)
+
+
+def node_counts(
+    logs: pd.DataFrame, sacct: pd.DataFrame, mapped: pd.DataFrame, processes_per_node: int | None
+) -> pd.DataFrame:
+    """`nodes`, and `nodes_from`: the first source that has them."""
+    job = _of_job(logs, sacct)
+    steps = sacct[sacct["step"] != ""].groupby(["job", "tasks"])["nodes"].agg(["min", "max"])
+    of_step = steps["min"].where(steps["min"] == steps["max"])
+    own = pd.MultiIndex.from_arrays([job["job"], logs["nprocs"].astype(float)])
+    sources = {
+        "map": _mapped(logs["job"], mapped, "job", "nodes"),
+        # One allocation may run several programs side by side.
+        "sacct": of_step.reindex(own).set_axis(logs.index).fillna(job["nodes"]),
+        "config": np.ceil(logs["nprocs"] / (processes_per_node or np.nan)),
+        "one process": logs["nprocs"].where(logs["nprocs"] == 1),
+    }
+    found = pd.DataFrame({"nodes": np.nan, "nodes_from": ""}, logs.index)
+    for name, counts in sources.items():
+        new = found["nodes"].isna() & (counts > 0)
+        found.loc[new, "nodes"] = np.minimum(counts, logs["nprocs"])[new].astype(float)
+        found.loc[new, "nodes_from"] = name
+    return found
+
+
+def numbered(names: pd.Series, kind: str) -> pd.Series:
+    """By first appearance, so that a later import leaves the numbers as they were."""
+    numbers = {name: f"{kind}-{n}" for n, name in enumerate(names.dropna().unique(), 1)}
+    return names.map(numbers).astype("str")
+
+
+def owners(
+    logs: pd.DataFrame, sacct: pd.DataFrame, mapped: pd.DataFrame, group_by: str, anonymise: bool
+) -> pd.DataFrame:
+    """`user`, `executable`, `project` and `project_from`."""
+    job = _of_job(logs, sacct)
+    known = job["user"].fillna(logs["user"].astype("str"))
+    # Logs are kept in the order in which their parsing ended, which must decide nothing.
+    earliest_first = known.loc[logs.sort_values(["start", "job"]).index]
+    user = earliest_first.groupby(logs["uid"]).transform("first").loc[logs.index]
+    user = user.fillna(logs["uid"])
+    executable = logs["executable"].replace("", "unknown")
+    keys = [("job", logs["job"]), ("user", user), ("user", logs["uid"]), ("executable", executable)]
+    given = [("map", _mapped(names, mapped, by, "project")) for by, names in keys]
+    given.append(("sacct", job["project"]))
+    if anonymise:
+        aliases = dict(zip(user, numbered(logs["uid"], "user"), strict=True))
+        # Some sites give each user an account of the same name.
+        aliases = dict.fromkeys(sacct["user"].dropna(), "another user") | aliases
+        given = [(name, projects.replace(aliases)) for name, projects in given]
+        user, executable = numbered(logs["uid"], "user"), numbered(executable, "program")
+    stand_in = user if group_by == "user" else executable
+    word = "user" if group_by == "user" else "program"
+    labelled = stand_in.where(stand_in.str.startswith(f"{word}-"), f"{word} " + stand_in)
+    found = pd.DataFrame(
+        {"user": user, "executable": executable, "project": labelled, "project_from": group_by}
+    )
+    for name, projects in reversed(given):
+        found.loc[projects.notna(), "project_from"] = name
+        found["project"] = projects.fillna(found["project"])
+    return found
+
+
+def without_user_accounts(sacct: pd.DataFrame, logs: pd.DataFrame) -> pd.DataFrame:
+    """With numbers for the accounts that bear a user's name."""
+    personal = sacct["project"].isin({*sacct["user"].dropna(), *logs["user"].dropna()})
+    hidden = numbered(sacct["project"].where(personal), "account")
+    return sacct.assign(project=hidden.fillna(sacct["project"]))
+
+
+def coverage(jobs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
+    """Of the scheduler's jobs and their core-hours, those with a log (table II). `jobs` has the
+    column `sacct_row`. The first row, without a project, is for all."""
+    listed = sacct[sacct["step"] == ""]
+    logged = jobs[jobs["sacct_row"] >= 0].groupby("sacct_row")["project"].first()
+    hours, has_log = listed["cores"] * listed["seconds"] / 3600, listed.index.isin(logged.index)
+    # Where a map renames accounts, a job without a log goes where its account's logs went.
+    own = logged.reindex(listed.index)
+    renamed = own.groupby(listed["project"]).agg(lambda it: it.max() if it.nunique() == 1 else None)
+    rows = pd.DataFrame(
+        {
+            "project": own.fillna(listed["project"].map(renamed.dropna())).fillna(
+                listed["project"]
+            ),
+            "scheduler_jobs": 1,
+            "jobs_with_logs": has_log.astype(int),
+            "core_hours": hours,
+            "core_hours_with_logs": hours * has_log,
+        }
+    )
+    whole = rows.assign(project="").groupby("project").sum(min_count=1)
+    # Without accounts, there is no telling whose the jobs without a log were.
+    parts = rows[listed["project"].notna()].groupby("project").sum(min_count=1)
+    table = pd.concat([whole, parts.sort_values("core_hours", ascending=False)]).reset_index()
+    return table.assign(
+        job_coverage=table["jobs_with_logs"] / table["scheduler_jobs"],
+        core_hour_coverage=table["core_hours_with_logs"] / table["core_hours"],
+    )
+
+
+def node_shares(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
+    """The part of its nodes that is a log's own: the programs of a task farm share theirs, and
+    together cannot have used more than their job had. `logs` has `nodes` and `sacct_row`."""
+    job = _of_job(logs, sacct)
+    claimed = (logs["nodes"] * logs["run_s"]).where(logs["copy_of"].isna())
+    by_job = claimed.groupby(logs["sacct_row"])
+    shares = (job["nodes"] * job["seconds"] / by_job.transform("sum")).astype(float)
+    return shares.where((by_job.transform("count") > 1) & (shares > 0)).clip(upper=1).fillna(1)

@@ -1,0 +1,42 @@
+"""The config's `analysis.darshan`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from burstlab.base.units import GIB, MIB
+from burstlab.config.fields import Count, Section, Size, Texts
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Harms(Section):
+    """When a job has met a harm, and when a probe may say what that cost."""
+
+    least_share: Share = 0.01
+    """A harm counts only if the I/O in question took this share of the job's run time."""
+    small_burst: Size = 16 * MIB
+    """A burst below this is small."""
+    large_file: Size = GIB
+    """A file of this size should not lie on few targets."""
+    reach: Annotated[float, Field(ge=1)] = 4.0
+    """A probe's setting stands for jobs within this factor of its clients and sizes."""
+
+
+class Darshan(Section):
+    """Imported Darshan logs."""
+
+    processes_per_node: Count | None = None
+    """For the logs whose nodes neither `sacct` nor a map gives."""
+    group_by: Literal["user", "executable"] = "user"
+    """What stands for the project of a job that has none."""
+    mounts: Texts = Field(default=[])
+    """Where the jobs had the probed file system mounted; by default the mount point that holds
+    `filesystem.path`. Only I/O there is costed."""
+    anonymise: bool = False
+    """Whether `results/` has numbers in place of users, programs, logs and mount points."""
+    least_processes: Count = 1
+    """Smaller jobs are left out of a project's spread and averages. Carns et al. used 1024."""
+    least_size: Size = 500 * MIB
+    """So are jobs that moved less than this."""
+    harms: Harms = Harms()

@@ -1,0 +1,113 @@
+"""What a study keeps of Darshan logs and of their jobs, as frames."""
+
+import hashlib
+import hmac
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from burstlab.topics.darshan import format as schema
+from burstlab.topics.darshan.format import GROUP_COLUMNS, TARGET_COLUMNS, Row
+from burstlab.topics.darshan.kept import LOGS, PROJECTS, SACCT, kept_files
+
+KEY_FILE = "anonymise.key"
+"""Beside `measurements/` and `results/`, so that either can be handed on without it."""
+SACCT_COLUMNS = ("job", "step", "project", "user", "nodes", "tasks", "cores", "start", "seconds")
+MAP_COLUMNS = ("by", "name", "project", "nodes")
+
+
+@dataclass(frozen=True)
+class Pseudonyms:
+    """Keyed, since anyone could hash every user id. Without a key, names stay as they are."""
+
+    key: bytes = b""
+
+    @classmethod
+    def of_study(cls, study: Path) -> "Pseudonyms":
+        try:
+            return cls((study / KEY_FILE).read_bytes().strip())
+        except (FileNotFoundError, PermissionError):
+            return cls()
+
+    def __call__(self, kind: str, name: str) -> str:
+        if not (self.key and name):
+            return name
+        message = f"{kind} {name}".encode(errors="replace")
+        return f"{kind}-{hmac.new(self.key, message, hashlib.sha256).hexdigest()[:12]}"
+
+    @property
+    def mark(self) -> str:
+        return self("key", "mark") if self.key else ""
+
+
+@dataclass(frozen=True)
+class Kept:
+    logs: pd.DataFrame
+    groups: pd.DataFrame
+    targets: pd.DataFrame
+    """These two have a column `row`, the index of `logs`."""
+    unreadable: list[str]
+
+
+def _rows(study: Path, kind: str, unreadable: list[str]) -> Iterator[Row]:
+    for name in kept_files(study, kind):
+        try:
+            yield from schema.read(study / name)[1]
+        except schema.UnreadableFile:
+            unreadable.append(name)
+
+
+def read_logs(study: Path) -> Kept:
+    """In the order of their import. The groups and targets of a copy are left out."""
+    logs: dict[tuple[str, str], Row] = {}
+    first: dict[str, str] = {}
+    groups, targets = [], []
+    unreadable: list[str] = []
+    for log in _rows(study, LOGS, unreadable):
+        own_groups, own_targets = log.pop("groups"), log.pop("targets")
+        if log["sha256"] not in first:
+            groups += [(len(logs), *group) for group in own_groups]
+            targets += [(len(logs), *target) for target in own_targets]
+        logs.setdefault((log["sha256"], log["log"]), {**log, "copy_of": first.get(log["sha256"])})
+        first.setdefault(log["sha256"], log["log"])
+    return Kept(
+        pd.DataFrame(list(logs.values())),
+        pd.DataFrame(groups, columns=["row", *GROUP_COLUMNS]),
+        pd.DataFrame(targets, columns=["row", *TARGET_COLUMNS]),
+        unreadable,
+    )
+
+
+def read_sacct(study: Path, unreadable: list[str]) -> pd.DataFrame:
+    """A later import's cells replace an earlier one's, as for a job that was still running."""
+    rows = pd.DataFrame(list(_rows(study, SACCT, unreadable)), columns=SACCT_COLUMNS)
+    numbers = dict.fromkeys(("nodes", "tasks", "cores", "start", "seconds"), float)
+    rows = rows.astype({"job": "str", "step": "str", "project": "str", "user": "str", **numbers})
+    rows["start"] = rows["start"].fillna(rows.groupby(["job", "step"])["start"].transform("last"))
+    return rows.groupby(["job", "step", "start"], dropna=False, sort=False).last().reset_index()
+
+
+def read_map(study: Path, unreadable: list[str]) -> pd.DataFrame:
+    rows = pd.DataFrame(list(_rows(study, PROJECTS, unreadable)), columns=MAP_COLUMNS)
+    rows = rows.astype({"by": "str", "name": "str", "project": "str", "nodes": float})
+    return rows.groupby(["by", "name"], sort=False).last().reset_index()
+
+
+def probed_mounts(
+    study: Path, seen: Sequence[str], configured: Sequence[str], path: str | None
+) -> list[str]:
+    """Those of the mount points `seen` in logs at which the study's file system was."""
+    hidden = Pseudonyms.of_study(study)
+
+    def matches(mount: PurePosixPath) -> list[str]:
+        return [it for it in seen if it in (str(mount), hidden("mount", str(mount)))]
+
+    if configured:
+        return [found for mount in configured for found in matches(PurePosixPath(mount))]
+    if not path:
+        return []
+    place = PurePosixPath((study / Path(path).expanduser()).absolute())
+    # Every path is under /, which is seldom the file system in question.
+    return next(filter(None, map(matches, [place, *place.parents][:-1])), [])

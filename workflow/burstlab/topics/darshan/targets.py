@@ -1,0 +1,124 @@
+"""How fast each OST was for the jobs, from the Lustre records of their logs.
+
+An OST is only ever held against the others in the same job, which wrote like files at that time.
+"""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import counted, format_rate, format_time, percent, some_of
+from burstlab.machine.filesystems.lustre.names import ost_name
+from burstlab.results.findings import Finding, Question
+from burstlab.stats import intervals
+from burstlab.stats.grouping import SD_PER_MAD
+from burstlab.stats.intervals import MIN_JOBS, Estimate
+
+QUESTION = Question(
+    "Did any OST hold the site's jobs back?", tables=("job_targets",), figures=("darshan_targets",)
+)
+COLUMNS = [
+    *("mount", "index", "target", "verdict", "jobs", "files", "median_bytes_per_s", "relative"),
+    *("relative_low", "relative_high", "incidents", "worst_relative", "worst_bytes_per_s"),
+    *("worst_peers_bytes_per_s", "worst_log", "worst_start"),
+]
+NAMED = ("slow", "slow_at_times")
+_ORDER = [*NAMED, "confounded", "too_few", "normal"]
+_HALF, _DEVIATIONS, _FEWEST_RANKS = 0.5, 5, 3
+_JOB = ["row", "mount", "direction"]
+
+
+def _within_jobs(samples: pd.DataFrame) -> pd.DataFrame:
+    """An incident: three in four of an OST's files, of several ranks, got under half of what the
+    typical OST gave, and its median is far outside the scatter of the OSTs."""
+    logs, job = np.log(samples["median_bytes_per_s"].astype(float)), [samples[it] for it in _JOB]
+    centre = logs.groupby(job).transform("median")
+    scatter = SD_PER_MAD * (logs - centre).abs().groupby(job).transform("median")
+    incident = (samples["upper_bytes_per_s"] < _HALF * np.exp(centre)) & (
+        (centre - logs > _DEVIATIONS * scatter) & (samples["ranks"] >= _FEWEST_RANKS)
+    )
+    return samples.assign(log_ratio=logs - centre, peers=np.exp(centre), incident=incident)
+
+
+def _judge(rows: pd.DataFrame, tests: int, practical_size: float) -> list[object]:
+    """A striped file is as slow as its slowest OST, so it cannot say which that was."""
+    alone = rows[rows["stripe_count"] == 1]
+    telling = alone if len(alone) else rows
+    estimate = intervals.geometric_mean(telling.groupby("job")["log_ratio"].median(), tests)
+    lasting, incidents = estimate.falls_short_of_one(practical_size), telling[telling["incident"]]
+    if lasting == "yes" or len(incidents):
+        verdict = "confounded" if alone.empty else "slow" if lasting == "yes" else "slow_at_times"
+    elif rows["incident"].any():
+        verdict = "confounded"
+    else:
+        verdict = "normal" if lasting == "no" else "too_few"
+    if estimate.jobs < MIN_JOBS:
+        estimate = Estimate(estimate.value, jobs=estimate.jobs)
+    candidates = incidents if len(incidents) else telling
+    worst = candidates.loc[candidates["log_ratio"].idxmin()]
+    return [
+        *(verdict, estimate.jobs, telling["files"].sum(), telling["median_bytes_per_s"].median()),
+        *(estimate.value, estimate.low, estimate.high, incidents["job"].nunique()),
+        *(np.exp(worst["log_ratio"]), worst["median_bytes_per_s"], worst["peers"], worst["log"]),
+        format_time(worst["start"]),
+    ]
+
+
+def target_speeds(samples: pd.DataFrame, jobs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """A row for each OST of each mount point, the worst first."""
+    if samples.empty:
+        return pd.DataFrame(columns=COLUMNS)
+    samples = _within_jobs(samples).join(jobs[["job", "log", "start"]], on="row")
+    targets = samples.groupby(["mount", "index"])
+    rows = [
+        [mount, index, ost_name(index), *_judge(own, len(targets), practical_size)]
+        for (mount, index), own in targets
+    ]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    order = table.assign(urgency=table["verdict"].map(_ORDER.index))
+    return table.loc[order.sort_values(["urgency", "relative"]).index]
+
+
+def ost_label(row: pd.Series) -> str:
+    return f"OST {row['index']} ({row['target']}) of {row['mount']}"
+
+
+def finding(table: pd.DataFrame, practical_size: float) -> Finding:
+    """`no` needs every OST in the logs to be normal."""
+    needs = f"import logs of at least {MIN_JOBS} jobs that wrote unstriped files to each OST"
+    if table.empty:
+        sentence = "no log has Lustre records of like files on five or more OSTs"
+        return QUESTION.answer("unknown", sentence, needs)
+    named, mixed = table[table["verdict"].isin(NAMED)], table[table["verdict"] == "confounded"]
+    notes = [
+        f"Striped files were slow on {some_of([ost_label(it) for _, it in mixed.iterrows()])}; "
+        "they cannot tell which of their OSTs was the cause."
+    ] * bool(len(mixed))
+    if len(named):
+        first = named.iloc[0]
+        if first["verdict"] == "slow":
+            sentence = (
+                f"{ost_label(first)} gave {percent(first['relative'])} of its peers' speed (95 % "
+                f"interval {percent(first['relative_low'])} to {percent(first['relative_high'])}, "
+                f"{counted(first['jobs'], 'job')})"
+            )
+        else:
+            sentence = (
+                f"{ost_label(first)} held back {first['incidents']:,} of "
+                f"{counted(first['jobs'], 'job')}: on {first['worst_start'][:10]}, its median file "
+                f"got {format_rate(first['worst_bytes_per_s'])}, against "
+                f"{format_rate(first['worst_peers_bytes_per_s'])} on the typical OST"
+            )
+            notes.insert(0, "That shows an incident, and not that the OST is always slow.")
+        if others := [ost_label(it) for _, it in named.iloc[1:].iterrows()]:
+            notes.insert(0, f"Also slow, always or at times: {some_of(others)}.")
+        return QUESTION.answer("yes", sentence, "", *notes)
+    osts = counted(len(table), "OST")
+    if (table["verdict"] == "normal").all():
+        sentence = f"none of the {osts} in the logs is {percent(practical_size)} behind its peers"
+        return QUESTION.answer("no", sentence)
+    unsettled = (table["verdict"] != "normal").sum()
+    sentence = (
+        f"none of the {osts} in the logs can be named, but for {unsettled:,} of them there is too "
+        f"little data to rule out a slowdown of {percent(practical_size)}"
+    )
+    return QUESTION.answer("unknown", sentence, needs, *notes)

@@ -1,0 +1,118 @@
+"""Across jobs: by size, by project, and among repeats (Carns et al. 2011, sections 3 to 5)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS
+from burstlab.topics.darshan.jobs import unit_of
+
+_SIZE_EDGES = (0, 1, 16, 256, 1024, 4096, 16384, 65536, 1 << 27)
+_AVERAGED = [
+    *("io_share", "metadata_share", "files_per_process", "creates_per_process"),
+    *("sequential_share", "aligned_share", "bytes_per_process"),
+]
+_SPREAD = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
+_SAME_BYTES = 1.01
+_FEWEST_REPEATS = 3
+_SIMILAR_COLUMNS = [
+    *("project", "user", "executable", "logs", "nprocs", "files", "read_bytes", "written_bytes"),
+    *("mean_s", "min_s", "max_s", "stddev_s", "cv"),
+]
+
+
+def by_job_size(jobs: pd.DataFrame) -> pd.DataFrame:
+    """The jobs and bytes of each interface and each kind of sharing (figure 3)."""
+    rows = []
+    for number, group in jobs.groupby(np.searchsorted(_SIZE_EDGES, jobs["nprocs"])):
+        size = {
+            "processes_from": _SIZE_EDGES[number - 1] + 1,
+            "processes_to": _SIZE_EDGES[number],
+            "logs_of_size": len(group),
+        }
+        for aspect, kinds in (("interface", INTERFACES), ("sharing", SHARING)):
+            rows += [
+                {
+                    **size,
+                    "aspect": aspect,
+                    "kind": kind,
+                    "logs": (group[f"files_{kind}"] > 0).sum(),
+                    "read_bytes": group[f"bytes_read_{kind}"].sum(),
+                    "written_bytes": group[f"bytes_written_{kind}"].sum(),
+                }
+                for kind in kinds
+            ]
+    return pd.DataFrame(rows)
+
+
+def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd.DataFrame:
+    """Most data first (figure 4), with the spread and averages of the large jobs (figure 11 and
+    table VI). A partial log's bytes count, as a lower bound, but its rates do not."""
+    unit, total = unit_of(jobs), jobs["bytes_read"] + jobs["bytes_written"]
+    groups = jobs.groupby("project")
+    uses = groups[[f"files_{it}" for it in INTERFACES]].max().to_numpy() > 0
+    table = pd.DataFrame(
+        {
+            "logs": groups.size(),
+            "read_bytes": groups["bytes_read"].sum(),
+            "written_bytes": groups["bytes_written"].sum(),
+            "interfaces": [";".join(np.array(INTERFACES)[row]) for row in uses],
+        }
+    )
+    is_large = (jobs["nprocs"] >= least_processes) & (total >= least_bytes)
+    rate = f"bytes_per_s_per_{unit}"
+    large = jobs[is_large & (jobs["status"] != "partial") & jobs[rate].notna()].groupby("project")
+    table = table.assign(
+        large_logs=large.size().reindex(table.index, fill_value=0),
+        per=unit,
+        bytes_per_s_mean=large[rate].mean(),
+        **{f"bytes_per_s_{name}": large[rate].quantile(it) for name, it in _SPREAD.items()},
+    ).join(large[_AVERAGED].mean())
+    order = total.groupby(jobs["project"]).sum().sort_values(ascending=False, kind="stable").index
+    return table.loc[order].reset_index()
+
+
+def access_sizes(jobs: pd.DataFrame) -> pd.DataFrame:
+    """POSIX calls by size, for each project (figures 10 and 12)."""
+    columns = [f"{direction}_{size}" for direction in ("reads", "writes") for size in SIZE_BINS]
+    sums = jobs.groupby("project")[columns].sum()
+    return pd.DataFrame(
+        [
+            (project, size, row[f"reads_{size}"], row[f"writes_{size}"])
+            for project, row in sums.iterrows()
+            for size in SIZE_BINS
+        ],
+        columns=["project", "size", "reads", "writes"],
+    )
+
+
+def _within_a_percent(jobs: pd.DataFrame, column: str, floor: float) -> Iterator[pd.DataFrame]:
+    ordered = jobs.sort_values(column)
+    values, first = ordered[column].to_numpy(float), 0
+    while first < len(values):
+        end = np.searchsorted(values, max(values[first] * _SAME_BYTES, floor), "right")
+        if end - first >= _FEWEST_REPEATS:
+            yield ordered.iloc[first:end]
+        first = int(end)
+
+
+def similar_jobs(jobs: pd.DataFrame) -> pd.DataFrame:
+    """Table IV: the slowest rank's time among logs of one user and program, with equal processes
+    and files, and with bytes read and written within 1 %."""
+    keys = ["user", "executable", "nprocs", "files"]
+    jobs = jobs[(jobs["status"] != "partial") & jobs["bytes_per_s"].notna()]
+    jobs = jobs[jobs.groupby(keys)["log"].transform("size") >= _FEWEST_REPEATS]
+    rows = []
+    for (user, executable, nprocs, files), group in jobs.groupby(keys):
+        # A few bytes of input or of log text do not make another job.
+        floor = (group["bytes_read"] + group["bytes_written"]).min() * 1e-4
+        for same_reads in _within_a_percent(group, "bytes_read", floor):
+            for same in _within_a_percent(same_reads, "bytes_written", floor):
+                seconds = same["time_slowest_s"].agg(["mean", "min", "max", "std"])
+                sizes = same[["bytes_read", "bytes_written"]].median().round().astype(int)
+                who = (same["project"].mode()[0], user, executable)
+                spread = (*seconds, seconds["std"] / seconds["mean"])
+                rows.append((*who, len(same), nprocs, files, *sizes, *spread))
+    table = pd.DataFrame(rows, columns=_SIMILAR_COLUMNS)
+    return table.loc[(-table["logs"] * table["mean_s"] * table["nprocs"]).sort_values().index]

@@ -1,0 +1,87 @@
+"""The daily probes as observations, with a row for every probe on a day that gave no result."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from burstlab.bursts.provenance import FACTS
+
+EXPERIMENT = "daily"
+RUN_ATTRIBUTES = ["fullness", "overloaded_servers", "job_radius"]
+COLUMNS = [
+    *("system", "probe", "day", "status", "start", "end", "bytes_per_s", "job", "bytes"),
+    *("operations", "opens", "stats", "coverage_bandwidth", *RUN_ATTRIBUTES, *FACTS, "reason"),
+]
+_REASONS = {
+    "ok": "a file was misplaced",
+    "failed": "a burst failed (see failures.csv)",
+    "at_least": "a burst was cut off too early to tell anything",
+}
+_PASSING_FACTS = ["commit", "seed"]
+"""They change without anything changing for the probes."""
+
+
+def probe_name(motif: str, direction: str) -> str:
+    return "bdcats_read" if (motif, direction) == ("vpic", "read") else f"{motif}_{direction}"
+
+
+def _day(run: pd.Series) -> pd.Series:
+    return run.astype("str").str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+
+
+def facts_by_job(nodes: pd.DataFrame) -> pd.DataFrame:
+    """From the provenance table. Where a job's nodes differ, all their values stand."""
+    probes = nodes[nodes["application"].isna()].drop(columns=_PASSING_FACTS)
+    facts = probes.set_index("job").filter(items=list(FACTS))
+    return facts.groupby("job").agg(lambda it: " | ".join(sorted(set(it.dropna()))) or None)
+
+
+def results(
+    instances: pd.DataFrame, of_attempts: pd.DataFrame, facts: pd.DataFrame
+) -> pd.DataFrame:
+    """`of_attempts` has `RUN_ATTRIBUTES` by job. A burst that was cut off counts at its bound, if
+    that is already low: the worst days must not be the ones that go missing."""
+    motifs = instances["setting"].astype("str").str.removeprefix("motif=")
+    names = pd.Series(map(probe_name, motifs, instances["direction"]), instances.index, "str")
+    counts, finished = instances["counted"].astype(bool), instances["status"] == "ok"
+    flagged = finished & instances["placed_as_asked"].astype(bool) & ~counts
+    reasons = instances["status"].map(_REASONS).mask(flagged, "its run is flagged (see runs.csv)")
+    start = pd.to_datetime(instances["start"], format="ISO8601", utc=True)
+    end = start + pd.to_timedelta(instances["seconds"].astype(float), unit="s")
+    device_bytes = instances["device_bytes"].where(instances["device_bytes"] > 0)
+    rows = instances.assign(
+        probe=names.mask(instances["cached"].astype(bool), names + "_cached"),
+        day=_day(instances["run"]),
+        status=instances["status"].where(counts, "failed").mask(flagged, "missed"),
+        reason=reasons.mask(counts),
+        end=end.dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        bytes_per_s=instances["aggregate_bytes_per_s"].where(counts),
+        operations=instances["calls"].where(instances["calls"] > 0),
+        coverage_bandwidth=(instances["bytes"] / device_bytes).where(finished & counts),
+    )
+    # Files are opened before the timed span, and nothing in it asks for their status.
+    return rows.join(of_attempts, on="job").join(facts, on="job").reindex(columns=COLUMNS)
+
+
+def with_absences(
+    rows: pd.DataFrame, coverage: pd.DataFrame, system: str, planned: Sequence[str]
+) -> pd.DataFrame:
+    """`coverage` has each day's state. `planned` names the probes that the config asks for."""
+    over = coverage[coverage["state"].isin(["done", "failed", "missed"])]
+    days = pd.DataFrame(
+        {
+            "day": _day(over["run"]),
+            "status": over["state"].replace("done", "missed"),
+            "reason": over["reason"].astype("str").fillna("it was skipped"),
+        }
+    ).drop_duplicates("day")
+    # Whether a read came from the cache is a fact about its result, and not another thing to miss.
+    plain = rows["probe"].astype("str").str.removesuffix("_cached")
+    names = pd.Series(
+        {it: it for it in planned} | dict(zip(plain, rows["probe"], strict=True)), dtype="str"
+    )
+    every = days.merge(names.rename("probe").rename_axis("plain").reset_index(), how="cross")
+    there = pd.MultiIndex.from_arrays([rows["day"], plain])
+    absent = every[~pd.MultiIndex.from_frame(every[["day", "plain"]]).isin(there)]
+    both = pd.concat([rows, absent.assign(system=system).reindex(columns=COLUMNS)])
+    return both.sort_values(["day", "start", "probe"], ignore_index=True)

@@ -1,0 +1,113 @@
+"""What the figures of a history share: the footer, an axis of dates, and the grid of days."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps, dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from burstlab.base.times import epoch_seconds
+from burstlab.base.units import DAY_S, counted, some_of
+from burstlab.plotting.canvas import new_figure
+from burstlab.plotting.names import shortened
+
+FRACTION = "Fraction of peak"
+MOST_SYSTEMS = 8
+GRID_KEY = "Grey is a day without a result, and a cross a probe that failed or was missed."
+_MOST_LABELS = 24
+
+
+def days(iso_times: pd.Series) -> pd.Series:
+    """Since 1970, which is how Matplotlib counts dates."""
+    return epoch_seconds(iso_times) / DAY_S
+
+
+def systems_of(observations: pd.DataFrame) -> list[str]:
+    """Those with the most results, if there are too many to draw."""
+    counts = observations.dropna(subset="bytes_per_s")["system"].value_counts()
+    return sorted(counts.index[:MOST_SYSTEMS])
+
+
+def new_history_figure(
+    question: str, observations: pd.DataFrame, panels: int, remark: str = "", **layout: Any
+) -> tuple[Figure, list[Axes]]:
+    results = observations.dropna(subset="bytes_per_s")
+    systems = sorted(results["system"].unique())
+    footer = (
+        f"{counted(len(results), 'observation')} on {some_of(systems)}. Dates are UTC. {remark}"
+    )
+    if len(systems) > MOST_SYSTEMS:
+        footer += f" At most {MOST_SYSTEMS} file systems get panels."
+    return new_figure(question, results, panels, footer=textwrap.fill(footer, 140), **layout)
+
+
+def whole_days(observations: pd.DataFrame) -> tuple[int, int]:
+    """The first day, and the one after the last."""
+    times = days(observations["start"].agg(["min", "max"]))
+    return int(times.iloc[0]), int(times.iloc[1]) + 1
+
+
+def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
+    few = last - first <= most
+    locator = dates.DayLocator() if few else dates.AutoDateLocator(minticks=2, maxticks=most)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
+    if last - first < 60:
+        axes.xaxis.set_major_formatter(dates.DateFormatter("%d %b"))
+    axes.set_xlim(first, last)
+    axes.tick_params(labelsize=8)
+
+
+def date_label(first: float, last: float) -> str:
+    years = dict.fromkeys(str(dates.num2date(day).year) for day in (first, last - 1e-3))
+    return f"Date ({' to '.join(years)})"
+
+
+def broken_line(
+    axes: Axes, rows: pd.DataFrame, column: str, scale: float = 1, **style: Any
+) -> None:
+    """Not drawn across days without observations."""
+    x, y = days(rows["start"]).to_numpy(), rows[column].to_numpy(float) * scale
+    steps = np.diff(np.floor(x))
+    usual = np.median(steps) if len(steps) else 0
+    # Over months, a break at every missing day would turn the line into dashes.
+    gaps = np.flatnonzero(steps > usual * (1.5 if len(x) < 60 else 3)) + 1
+    axes.plot(np.insert(x, gaps, np.nan), np.insert(y, gaps, np.nan), **style)
+
+
+def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int, most: int = 9) -> AxesImage:
+    """A row for each probe and a column for each day, grey without a result."""
+    day = days(rows["start"]).astype(int)
+    cells = rows["fraction_of_peak"].groupby([rows["probe"], day]).mean().unstack()
+    cells = cells.reindex(columns=range(first, last))
+    image = axes.imshow(
+        cells.to_numpy(float),
+        cmap=colormaps["viridis"].with_extremes(bad="#d4d4d4"),
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        interpolation="nearest",
+        extent=(first, last, len(cells) - 0.5, -0.5),
+    )
+    failed = rows["bytes_per_s"].isna()
+    places = cells.index.get_indexer(rows["probe"][failed])
+    size = 5 if last - first < 60 else 2
+    axes.plot(day[failed] + 0.5, places, "x", color="#a33500", ms=size, mew=size / 4)
+    step = -(-len(cells) // _MOST_LABELS)
+    axes.set_yticks(range(0, len(cells), step), [shortened(it) for it in cells.index[::step]])
+    axes.grid(visible=False)
+    date_axis(axes, first, last, most)
+    return image
+
+
+def grid_height_in(observations: pd.DataFrame) -> float:
+    probes = observations.groupby("system")["probe"].nunique().max() if len(observations) else 0
+    return 0.55 + 0.14 * min(int(probes), _MOST_LABELS)
+
+
+def grid_key(figure: Figure, image: AxesImage) -> None:
+    figure.colorbar(image, ax=figure.axes, label=FRACTION, aspect=20 + 8 * len(figure.axes))

@@ -1,0 +1,154 @@
+"""Anyone's benchmark history: a CSV row for every result."""
+
+import contextlib
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.errors import Say, UserError
+from burstlab.base.textfiles import dates
+from burstlab.base.textfiles.table import Table, parse_table
+from burstlab.base.textfiles.text import MOST_TEXT_CHARACTERS, decode, read_bytes
+from burstlab.base.units import counted, listed, parse_size
+from burstlab.bursts.importing.rows import Source
+from burstlab.results.tables import unguarded
+from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NUMBERS, POOLED
+
+UNNAMED_PROBE = "benchmark"
+_ALIASES = {"file_system": "system", "filesystem": "system", "start_time": "start"}
+_NAME_PARTS = ("probe", "benchmark", "direction", "operation")
+_RATE_HEADING = re.compile(r"(?:.*[_(\[])?(?:([kmgt])i?b|bytes|b)(?:_per_|/|_)s(?:ec|econd)?[)\]]?")
+_STATUSES = {
+    **dict.fromkeys(("", "ok", "pass", "passed", "success", "completed"), "ok"),
+    **dict.fromkeys(("failed", "fail", "error", "timeout"), "failed"),
+    **{"missed": "missed", "at_least": "at_least"},
+}
+_DERIVED = ("fraction_of_peak", "seconds", "bandwidth", "line", "source", "")
+
+
+def _with_unit(table: Table, column: str, suffix: str = "") -> pd.Series:
+    def parse(text: str) -> float:
+        size = text.removesuffix(suffix)
+        with contextlib.suppress(ValueError):
+            # A small b may mean bits.
+            return parse_size(size) if size[-1:] in tuple("BKMGTP") else np.nan
+        return np.nan
+
+    return table.convert(column, lambda values: values.map(parse).astype(float))
+
+
+def _checked(table: Table, column: str, numbers: pd.Series, most: float, fix: str) -> pd.Series:
+    table.refuse(~table.blank(column) & ~numbers.between(0, most), column, fix)
+    return numbers
+
+
+def _rate_column(table: Table) -> str | None:
+    if "bytes_per_s" in table:
+        return "bytes_per_s"
+    found = [name for name in table.cells if _RATE_HEADING.fullmatch(name) or name == "bandwidth"]
+    if len(found) > 1:
+        raise UserError(
+            f"{table.path} has the bandwidths {listed([f'`{it}`' for it in found])}; keep one such "
+            "column, with a row for each result and its name under `probe`"
+        )
+    if not found and not ("bytes" in table and ("seconds" in table or "end" in table)):
+        raise UserError(
+            f"{table.path} has no bandwidth; name that column bytes_per_s, mib_per_s or gib_per_s, "
+            f"or give `bytes` and `seconds`. Its header has {', '.join(table.cells)}"
+        )
+    return found[0] if found else None
+
+
+def _rates(table: Table, column: str) -> pd.Series:
+    rates, fix = _with_unit(table, column, "/s"), "write a number, not below 0"
+    if heading := _RATE_HEADING.fullmatch(column):
+        rates = rates.fillna(table.numbers(column) * parse_size(f"1{heading[1] or ''}"))
+    else:
+        fix = "add a unit such as MiB/s, or name the column bytes_per_s, mib_per_s or gib_per_s"
+    return _checked(table, column, rates, 1e18, fix)
+
+
+def _filled(given: pd.Series, derived: pd.Series) -> pd.Series:
+    """Only if the two agree elsewhere: `seconds` may be a whole job's, and fake a slow day."""
+    return given if ((derived / given - 1).abs() > 0.05).any() else given.fillna(derived)
+
+
+def _spans(table: Table, timezone: str, say: Say) -> pd.DataFrame:
+    start = table.starts(timezone, say)
+    fix = "write it like 2026-03-01T14:05:00Z; a plain number is read as seconds since 1970"
+    table.refuse(start < dates.YEAR_1990, "start", fix)
+    fix = "write a number of seconds, not below 0"
+    seconds = _checked(table, "seconds", table.numbers("seconds"), 1e8, fix)
+    end = start + seconds
+    if (given := ~table.blank("end")).any():
+        end = table.only(given).times("end", timezone)[0].reindex(start.index).fillna(end)
+        table.refuse(end < start, "end", "that is before `start`")
+    return pd.DataFrame({"start": start, "end": end, "seconds": seconds.fillna(end - start)})
+
+
+def _texts(table: Table, column: str) -> pd.Series:
+    return unguarded(table.text(column, MOST_TEXT_CHARACTERS)).mask(table.blank(column))
+
+
+def _names(table: Table) -> dict[str, pd.Series]:
+    """Reads and writes of one benchmark are two probes."""
+    parts = [name for name in _NAME_PARTS if name in table]
+    for column in ("system", *parts[:1]):
+        if not table.empty(column).all():
+            table.refuse(table.empty(column), column, "name one in every row, or in none")
+    probe = pd.Series("", table.cells.index, dtype="str")
+    for column in parts:
+        probe = (probe + " " + unguarded(table.text(column))).str.strip()
+    if parts:
+        table.refuse(probe == POOLED, parts[0], "that name stands for all probes together")
+    return {"system": unguarded(table.text("system")), "probe": probe.replace("", UNNAMED_PROBE)}
+
+
+def _attribute(table: Table, column: str) -> pd.Series:
+    most = ATTRIBUTES[column].most
+    fix = {1: "write a fraction from 0 to 1", 100: "write a percentage from 0 to 100, without %"}
+    return _checked(
+        table,
+        column,
+        table.numbers(column),
+        most,
+        fix.get(int(most), "write a number, not below 0"),
+    )
+
+
+def _count(table: Table, column: str) -> pd.Series:
+    numbers = table.numbers(column, whole=True)
+    if column == "bytes":
+        numbers = numbers.fillna(_with_unit(table, column))
+    return _checked(table, column, numbers, 2**62, "write a whole number, not below 0")
+
+
+def read_history(path: Path, timezone: str, say: Say) -> Source:
+    """Columns that mean nothing here are kept as text, since they may be provenance."""
+    content = read_bytes(path)
+    table = parse_table(path, decode(path, content), ["start"], _ALIASES, (*NUMBERS, *ATTRIBUTES))
+    rate_column = _rate_column(table)
+    if table.cells.empty:
+        raise UserError(f"{path} has a header, but no rows")
+    rows = _spans(table, timezone, say).assign(
+        **_names(table),
+        **{column: _count(table, column) for column in COUNTS},
+        **{column: _attribute(table, column) for column in ATTRIBUTES},
+        synthetic=table.flags("synthetic"),
+    )
+    rates = rows["bytes"] / rows.pop("seconds").where(lambda seconds: seconds > 0)
+    if rate_column:
+        rates = _filled(_rates(table, rate_column), rates)
+    status = table.choice("status", _STATUSES)
+    if lacking := int((without := ~(rates > 0) & (status == "ok")).sum()):
+        say(f"{path}: kept as failed, for want of a bandwidth above 0: {counted(lacking, 'row')}")
+    rows["status"] = status.mask(without, "failed")
+    rows["bytes_per_s"] = rates.where((rates > 0) & rows["status"].isin(["ok", "at_least"]))
+    used = {*rows, *NUMBERS, *_NAME_PARTS, *_DERIVED, rate_column}
+    further = pd.DataFrame({name: _texts(table, name) for name in table.cells if name not in used})
+    empty_cells = sum(table.blank(name).astype(int) for name in table.cells if name)
+    return Source(
+        path, content, rows.join(further).assign(empty_cells=empty_cells, line=rows.index)
+    )

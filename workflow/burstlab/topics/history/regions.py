@@ -1,0 +1,109 @@
+"""Moving averages, their crossovers, and the divergence regions between those (section IV-C)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import DAY_S
+from burstlab.topics.history.format import ATTRIBUTES, POOLED
+from burstlab.topics.history.levels import Values
+from burstlab.topics.history.settings import Trends
+
+_ROUNDING = 1e-11
+"""Averages of the same values differ by less, whatever order they were summed in."""
+
+
+class Windows(NamedTuple):
+    short_days: int
+    long_days: int
+
+
+def other_windows(settings: Trends) -> list[Windows]:
+    """Each width moved either way, as far as that leaves a short and a long one."""
+    short, long, step = settings.short_days, settings.long_days, settings.vary_days
+    moved = [(short - step, long), (short + step, long), (short, long - step), (short, long + step)]
+    return [Windows(*it) for it in moved if 0 < it[0] < it[1]]
+
+
+@dataclass(frozen=True)
+class History:
+    """The results of one probe, or of all on a file system, in order of time."""
+
+    system: str
+    probe: str
+    rows: pd.DataFrame
+
+    @cached_property
+    def times(self) -> Values:
+        return np.asarray(self.rows["start"], float)
+
+    @cached_property
+    def fractions(self) -> Values:
+        return np.asarray(self.rows["fraction_of_peak"], float)
+
+    @cached_property
+    def attributes(self) -> Values:
+        """A column for each of `ATTRIBUTES`."""
+        return np.asarray(self.rows[list(ATTRIBUTES)], float)
+
+    def average(self, days: int) -> Values:
+        """At each observation, the mean of those in [t - days/2, t + days/2)."""
+        reach = days * DAY_S / 2
+        first, last = (np.searchsorted(self.times, self.times + it) for it in (-reach, reach))
+        sums = np.append(0, np.cumsum(self.fractions))
+        return np.asarray((sums[last] - sums[first]) / (last - first))
+
+    def regions(self, windows: Windows) -> list[slice]:
+        """From each crossover to the next. The stretches at either end are left out."""
+        above = self.average(windows.short_days) > self.average(windows.long_days) + _ROUNDING
+        # Observations of one moment have the same averages, so no crossover parts them.
+        crossovers = np.flatnonzero(above[1:] != above[:-1]) + 1
+        return [slice(first, last) for first, last in pairwise(crossovers.tolist())]
+
+    def span(self, region: slice) -> dict[str, float]:
+        """The end is the next crossover, which is not part of the region."""
+        return {"start": self.times[region.start], "end": self.times[region.stop]}
+
+
+def histories(observations: pd.DataFrame, pooled: bool) -> Iterator[History]:
+    rows = observations.dropna(subset="fraction_of_peak")
+    probes = pd.Series(POOLED, rows.index) if pooled else rows["probe"]
+    for (system, probe), group in rows.groupby([rows["system"], probes]):
+        yield History(system, probe, group)
+
+
+def region_table(every: list[History], windows: Windows) -> pd.DataFrame:
+    rows = []
+    for history in every:
+        lead = history.average(windows.short_days) - history.average(windows.long_days)
+        for region in history.regions(windows):
+            fractions = history.fractions[region]
+            rows.append(
+                (
+                    *(history.system, history.probe, *history.span(region).values()),
+                    *(len(fractions), fractions.mean(), lead[region].mean()),
+                )
+            )
+    columns = ["system", "probe", "start", "end", "observations", "fraction_of_peak", "divergence"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def average_table(every: list[History], windows: Windows) -> pd.DataFrame:
+    """Both averages at each history's first observation of a day, which is enough to draw them."""
+    columns = ["system", "probe", "start", "short", "long"]
+    parts = [
+        pd.DataFrame(
+            dict(
+                zip(
+                    columns, (it.system, it.probe, it.times, *map(it.average, windows)), strict=True
+                )
+            )
+        )[np.diff(it.times // DAY_S, prepend=-1) > 0]
+        for it in every
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

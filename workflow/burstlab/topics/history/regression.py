@@ -1,0 +1,217 @@
+"""The finding `regression`, and for each probe what its history rules out."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from burstlab.base.units import DAY_S, capitalised, counted, format_date, percent, some_of
+from burstlab.results.findings import Finding, Question
+from burstlab.topics.history.changes import Levels
+from burstlab.topics.history.levels import Fit, level_of
+from burstlab.topics.history.observations import SERIES
+from burstlab.topics.history.settings import Changes
+
+QUESTION = Question(
+    "Did performance shift to a lower level at some date?",
+    ("changes", "histories"),
+    ("year_shifts", "year_heat_map"),
+)
+_FEWEST_RECENT_DAYS, _MOST_NOTES = 3, 5
+_JUDGED = [
+    *SERIES,
+    "days",
+    "level_bytes_per_s",
+    "worst_ratio",
+    "worst_ratio_low",
+    "recent_ratio",
+    "recent_days",
+]
+
+
+def _worst_stretch(fit: Fit, length: int) -> tuple[float, float]:
+    """Of each stretch against the days before it, and of the last against the first: the ratio
+    whose interval reaches lowest, and that bound. To rule out all of them needs no correction."""
+    if len(fit.logs) < 2 * length:
+        return math.nan, math.nan
+    # A fall from a level that was reached by a rise is a fall all the same.
+    rises = np.append(0, np.cumsum(np.diff(fit.levels).clip(min=0)))
+    logs = fit.logs - np.repeat(rises, np.diff(fit.edges))
+    stretches = level_of(sliding_window_view(logs, length), fit.reach)
+    earlier = np.cumsum(stretches) / np.arange(1, len(stretches) + 1)
+    steps = [
+        (stretches[first] - earlier[first - length], fit.margin(first, length))
+        for first in range(length, len(stretches))
+    ]
+    steps.append((stretches[-1] - stretches[0], fit.margin(length, length)))
+    steps += [(it, fit.margin(*fit.sides(n))) for n, it in enumerate(np.diff(fit.levels), 1)]
+    step, margin = min(steps, key=lambda it: it[0] - it[1])
+    return math.exp(step), math.exp(step - margin)
+
+
+def _recent_fall(fit: Fit, longest: int, practical_size: float) -> tuple[float, int]:
+    """The last days against their level, if they look like a fall that is too young to be sure."""
+    level = fit.logs[fit.edges[-2] :]
+    found = (0.0, math.nan, 0)
+    for days in range(_FEWEST_RECENT_DAYS, min(longest, len(level) // 2) + 1):
+        step = float(np.median(level[-days:]) - np.median(level[:-days]))
+        clearness = -step / fit.margin(len(level) - days, days)
+        halfway = np.median(level[:-days]) + step / 2
+        # Else the median of five days would speak for five when three are low.
+        low_at_both_ends = max(level[-days], level[-1]) < halfway
+        if math.exp(step) <= 1 - practical_size and clearness > 1 and low_at_both_ends:
+            found = max(found, (clearness, math.exp(step), days))
+    return found[1:]
+
+
+def history_table(
+    observations: pd.DataFrame,
+    probes: list[Levels],
+    changes: pd.DataFrame,
+    settings: Changes,
+    practical_size: float,
+) -> pd.DataFrame:
+    """A row for each probe, with its own verdict."""
+    length = settings.ruled_out_days
+    judged = [
+        (
+            *(it.history.system, it.history.probe, len(it.days), math.exp(it.fit.levels[-1])),
+            *_worst_stretch(it.fit, length),
+            *_recent_fall(it.fit, length, practical_size),
+        )
+        for it in probes
+    ]
+    timed = observations["start"].where(observations["bytes_per_s"].notna())
+    table = (
+        observations.assign(
+            result_time=timed, failed=timed.isna() & (observations["status"] != "missed")
+        )
+        .groupby(SERIES)
+        .agg(
+            start=("start", "min"),
+            end=("start", "max"),
+            last_result=("result_time", "max"),
+            observations=("bytes_per_s", "count"),
+            failed=("failed", "sum"),
+            mean_bytes_per_s=("bytes_per_s", "mean"),
+        )
+    )
+    table = table.join(pd.DataFrame(judged, columns=_JUDGED).set_index(SERIES))
+    table = table.fillna({"days": 0, "recent_days": 0}).astype({"days": int, "recent_days": int})
+    span = table["end"] // DAY_S - table["start"] // DAY_S + 1
+    fell = table.index.isin(changes[changes["regression"]].set_index(SERIES).index)
+    clear = (table["worst_ratio_low"] > 1 - practical_size) & (table["recent_days"] == 0)
+    # A probe that is still tried and no longer gives results may have fallen further than any.
+    clear &= table["end"] - table["last_result"] <= settings.shortest_days * DAY_S
+    return table.assign(
+        days_without=(span - table["days"]).astype(int),
+        verdict=np.select([fell, clear], ["yes", "no"], "unknown"),
+    ).reset_index()
+
+
+def _name(row: Any) -> str:
+    return f"{row.probe} on {row.system}"
+
+
+def _sentence(description: str) -> str:
+    return f"the bandwidth of {description}"
+
+
+def _young_falls(table: pd.DataFrame) -> list[str]:
+    return [
+        f"the last {row.recent_days} days of {_name(row)} are {percent(1 - row.recent_ratio)} "
+        "below its level, which may still be a streak of bad days"
+        for row in table[table["recent_days"] > 0].sort_values("recent_ratio").itertuples()
+    ]
+
+
+def _notes(sentences: list[str], table: str) -> list[str]:
+    more = len(sentences) - _MOST_NOTES
+    notes = [f"{capitalised(it)}." for it in sentences[:_MOST_NOTES]]
+    return notes + [f"And {more:,} more in {table}.csv."] * (more > 0)
+
+
+def _yes(falls: pd.DataFrame, notes: list[str]) -> Finding:
+    falls = falls.sort_values(["lasting", "ratio"], ascending=[False, True])
+    sentence, *others = map(_sentence, falls["description"])
+    if others:
+        lasting = falls["lasting"].sum() or "none"
+        sentence += f"; in all there were {len(falls):,} falls, with {lasting} still in force"
+    matched = (falls["provenance_change"] != "").any()
+    caution = ["A change on the same date is a lead, not a proven cause."] * int(matched)
+    return QUESTION.answer("yes", sentence, "", *_notes(others, "changes"), *notes, *caution)
+
+
+def _unknown(table: pd.DataFrame, settings: Changes, size: str) -> tuple[str, str]:
+    """Why, and what would settle it."""
+    if young := _young_falls(table):
+        return young[0], "keep probing daily for another week or two"
+    needed, open_ = 2 * settings.ruled_out_days, table[table["verdict"] == "unknown"]
+    if (most := table["days"].max()) < 2 * settings.shortest_days:
+        return (
+            f"no probe has results on more than {counted(most, 'day')}",
+            f"keep probing: finding a shift takes results on {2 * settings.shortest_days} days at "
+            f"least, and ruling one out on {needed}",
+        )
+    if len(dead := open_[open_["end"] - open_["last_result"] > settings.shortest_days * DAY_S]):
+        names = some_of([_name(row) for row in dead.itertuples()], 3)
+        return f"there has been no result lately of {names}", "find out why, and probe again"
+    if len(short := open_[open_["days"] < needed]):
+        names = some_of([_name(row) for row in short.itertuples()], 3)
+        return (
+            f"no fall of {size} was found, but there are too few days to rule one out for {names}",
+            f"keep probing until each has results on {needed} days",
+        )
+    worst = next(open_.sort_values("worst_ratio_low").itertuples())
+    return (
+        f"no fall of {size} was found, but {_name(worst)} varies too much to rule one out: its "
+        f"worst stretch is {percent(1 - worst.worst_ratio)} down, and may be "
+        f"{percent(1 - worst.worst_ratio_low)}",
+        "probe several times a day, or raise `analysis.year.changes.ruled_out_days`",
+    )
+
+
+def _silent(table: pd.DataFrame, settings: Changes) -> list[str]:
+    """A verdict says nothing of the days since a probe's last result."""
+    latest = table.groupby("system")["end"].transform("max")
+    stale = table[latest - table["last_result"] > settings.shortest_days * DAY_S]
+    names = [f"{_name(row)} ({format_date(row.last_result)})" for row in stale.itertuples()]
+    return [f"Without a result lately, and judged up to their last: {some_of(names, 3)}."] * bool(
+        names
+    )
+
+
+def finding(
+    table: pd.DataFrame,
+    changes: pd.DataFrame,
+    settings: Changes,
+    practical_size: float,
+    *notes: str,
+) -> Finding:
+    """From `history_table` and `change_table`."""
+    if not table["observations"].sum():
+        return QUESTION.answer(
+            "unknown",
+            "there are no observations over time" + " that have a result" * bool(len(table)),
+            "run the daily preset for some weeks, or import a benchmark's history with "
+            "`burstlab import observations`",
+            *notes,
+        )
+    remarks, size = [*_silent(table, settings), *notes], f"{100 * practical_size:g} % or more"
+    if changes["regression"].any():
+        young = _notes(_young_falls(table), "histories")
+        return _yes(changes[changes["regression"]], young + remarks)
+    table = table[table["observations"] + table["failed"] > 0]  # Not those that are always skipped.
+    remarks = _notes(list(map(_sentence, changes["description"])), "changes") + remarks
+    if (table["verdict"] == "no").all():
+        return QUESTION.answer(
+            "no",
+            f"in {counted(len(table), 'probe')} over {counted(table['days'].max(), 'day')}, no "
+            f"fall of {size} lasted for {settings.ruled_out_days} days (the 95 % intervals reach "
+            f"{percent(table['worst_ratio_low'].min() - 1, '+')} at worst)",
+            "",
+            *remarks,
+        )
+    return QUESTION.answer("unknown", *_unknown(table, settings, size), *remarks)

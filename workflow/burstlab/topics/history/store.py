@@ -1,0 +1,85 @@
+"""Imported observations as they are kept, and `observations.csv` as later steps read it.
+
+A kept file is gzipped: a line of JSON, with the format's version and the files that the rows came
+from, and then CSV with every digit. A later file may repeat a row to fill in its empty cells.
+"""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab import __version__
+from burstlab.base.times import epoch_seconds, iso_times
+from burstlab.formats.versions import refuse_newer
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.history.format import NUMBERS
+
+FORMAT_VERSION = 1
+IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]
+
+
+@dataclass(frozen=True)
+class Kept:
+    rows: pd.DataFrame
+    files: pd.DataFrame
+    """`path`, `imported_from`, `rows`, and the `problem` of one that was left out."""
+
+
+def with_all_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    kinds = {**dict.fromkeys(("system", "probe", "status"), "str"), **dict.fromkeys(NUMBERS, float)}
+    return rows.reindex(columns=list(dict.fromkeys([*kinds, *rows]))).astype(kinds)
+
+
+def encode(rows: pd.DataFrame, sources: Sequence[dict[str, str]]) -> bytes:
+    head = {"format_version": FORMAT_VERSION, "burstlab": __version__, "sources": sources}
+    table = rows.dropna(axis="columns", how="all").to_csv(index=False, lineterminator="\n")
+    return gzip.compress(f"{json.dumps(head)}\n{table}".encode(), 6, mtime=0)
+
+
+def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    content = io.BytesIO(gzip.decompress(path.read_bytes()))
+    head = json.loads(content.readline())
+    refuse_newer(path, head["format_version"], FORMAT_VERSION)
+    rows = pd.read_csv(content, dtype="str", keep_default_na=False, na_values=[""])
+    return with_all_columns(rows), [source["file"] for source in head["sources"]]
+
+
+def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Each observation once, with the first value that was given for each of its cells."""
+    rows = with_all_columns(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame())
+    if len(parts) < 2:
+        return rows
+    joined = rows.groupby(IDENTITY, dropna=False, sort=False, as_index=False).first()
+    return with_all_columns(joined)
+
+
+def read_kept(study: Path, paths: Sequence[str]) -> Kept:
+    parts, files = [], []
+    for path in paths:
+        try:
+            rows, sources = _decode(study / path)
+        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
+            files.append((path, "", 0, f"it cannot be read ({error})"))
+        else:
+            parts.append(rows)
+            files.append((path, ", ".join(sources), len(rows), ""))
+    columns = ["path", "imported_from", "rows", "problem"]
+    return Kept(merged(parts), pd.DataFrame(files, columns=columns))
+
+
+def read_observations(facts: Collection[str] = ()) -> pd.DataFrame:
+    """With `start` in epoch seconds. `facts` stay text, so that kernel 5.10 is not 5.1."""
+    rows = read_table("observations", text=facts)
+    return rows.assign(start=epoch_seconds(rows["start"]))
+
+
+def write_timed(name: str, table: pd.DataFrame, times: Collection[str] = ("start", "end")) -> None:
+    """A table whose `times` are epoch seconds, some of them perhaps missing."""
+    texts = {it: iso_times(table[it].dropna()) for it in times if it in table}
+    write_table(name, table.assign(**texts))

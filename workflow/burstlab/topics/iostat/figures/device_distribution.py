@@ -1,0 +1,39 @@
+"""The distribution of throughput, and idle periods by length."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.plotting.canvas import LINES, colour
+from burstlab.topics.iostat.figures.shared import length_label, new_device_figure, rate_unit
+
+_RATES = {"Read": "read_bytes_per_s", "Written": "write_bytes_per_s", "Both": "total_bytes_per_s"}
+
+
+def draw(
+    device_distribution: pd.DataFrame, idle_lengths: pd.DataFrame, device_summary: pd.DataFrame
+) -> Figure:
+    question, panels = "How bursty is the devices' traffic?", 2 * (not device_distribution.empty)
+    figure, axes = new_device_figure(question, device_summary, panels)
+    if not axes:
+        return figure
+    left, right = axes
+    unit, unit_name = rate_unit(device_distribution["total_bytes_per_s"].max())
+    shares = 100 * device_distribution["share_of_time"]
+    for number, (name, column) in enumerate(_RATES.items()):
+        style: dict[str, Any] = {
+            "color": colour(number),
+            "ls": LINES[(number + 1) % 3],
+            "label": name,
+        }
+        left.step(device_distribution[column] / unit, shares, where="pre", **style)
+    threshold = device_summary["idle_below_bytes_per_s"].iloc[0] / unit
+    left.axvspan(0, threshold, color="#d4d4d4", lw=0, label="Idle")
+    left.set(xlabel=f"Throughput ({unit_name})", ylabel="Share of time (%)", ylim=(0, 102))
+    left.legend(loc="lower right")
+    labels = map(length_label, idle_lengths["over_s"], idle_lengths["up_to_s"])
+    right.barh(list(labels), 100 * idle_lengths["share_of_time"], color=colour(2))
+    right.invert_yaxis()
+    right.set(xlabel="Share of time (%)", ylabel="Length of idle period", xlim=(0, None))
+    return figure

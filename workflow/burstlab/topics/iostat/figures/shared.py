@@ -1,0 +1,36 @@
+"""What the figures of iostat recordings share."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from burstlab.base.units import KIB, counted, format_duration, size_unit
+from burstlab.plotting.canvas import new_figure
+
+
+def rate_unit(highest: float) -> tuple[int, str]:
+    """Its bytes a second, and its name."""
+    unit_bytes, name = size_unit(max(highest / 2, KIB))
+    return unit_bytes, f"{name}/s"
+
+
+def length_label(over_s: float, up_to_s: float) -> str:
+    """Of a class of idle periods."""
+    if pd.isna(up_to_s):
+        return f"Over {over_s / 60:g} min"
+    if up_to_s <= 60:
+        return f"{over_s:g} to {up_to_s:g} s" if over_s else f"Up to {up_to_s:g} s"
+    return f"{over_s / 60:g} to {up_to_s / 60:g} min"
+
+
+def new_device_figure(
+    question: str, summary: pd.DataFrame, panels: int, remark: str = "", **layout: Any
+) -> tuple[Figure, list[Axes]]:
+    footer = "".join(
+        f"{counted(round(it.counted_s / it.step_s), 'step')} of {format_duration(it.step_s)} on "
+        f"{counted(it.servers, 'server')}, from iostat. {remark}"
+        for it in summary.itertuples()
+    )
+    return new_figure(question, summary, panels, footer=footer, **layout)

@@ -1,0 +1,93 @@
+"""Samples as they are kept: NumPy's zip format, one file for each server of an imported file.
+
+All devices are kept, so that the choice among them can change.
+"""
+
+import contextlib
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from burstlab.base.publish import publish
+from burstlab.formats.versions import refuse_newer
+from burstlab.topics.iostat.kept import FOLDER, SUFFIX
+from burstlab.topics.iostat.samples import Samples
+
+FORMAT_VERSION = 1
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error)
+
+
+class UnreadableRecording(Exception):
+    """The message says why."""
+
+
+@dataclass(frozen=True)
+class Header:
+    server: str
+    source: str
+    reports: int
+    reports_digest: str
+    """Of the reports as they were printed, by which a file that has grown is known."""
+    samples_digest: str
+    """Of what they were taken to mean, which depends on the import's options."""
+    assumed_utc: bool
+    replaces: list[str] = field(default_factory=list)
+    """The names of kept files with an earlier state, or another reading, of the same reports."""
+
+
+def keep(study: Path, stem: str, header: Header, samples: Samples) -> None:
+    """The name follows from the content, so that two imports at once keep one file."""
+    identity = [header.reports_digest, header.samples_digest, sorted(header.replaces)]
+    name = f"{stem}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]}"
+    document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
+    content = io.BytesIO()
+    np.savez_compressed(
+        content,
+        header=np.frombuffer(json.dumps(document).encode(), np.uint8),
+        start=samples.start,
+        end=samples.end,
+        moved=samples.moved.round().astype(np.int64),
+    )
+    with contextlib.suppress(FileExistsError):
+        publish(study / FOLDER / f"{name}{SUFFIX}", content.getvalue())
+
+
+def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[np.ndarray]]:
+    try:
+        with path.open("rb") as stream, np.load(stream) as file:
+            document = json.loads(file["header"].tobytes())
+            refuse_newer(path, document["format_version"], FORMAT_VERSION)
+            header = Header(**{name: document[name] for name in Header.__dataclass_fields__})
+            return header, document["devices"], [file[name].astype(float) for name in arrays]
+    except _DAMAGE:
+        raise UnreadableRecording("it is damaged or unreadable; import its source again") from None
+
+
+def read_header(path: Path) -> Header:
+    return _read(path, ())[0]
+
+
+def read_samples(path: Path) -> Samples:
+    header, devices, arrays = _read(path, ("start", "end", "moved"))
+    return Samples(header.server, devices, *arrays)
+
+
+def in_force(paths: list[Path]) -> tuple[dict[Path, Header], dict[Path, str]]:
+    """Those that no other replaces; and those that cannot be read, with the reason."""
+    headers, unreadable = {}, {}
+    for path in paths:
+        try:
+            headers[path] = read_header(path)
+        except UnreadableRecording as error:
+            unreadable[path] = str(error)
+    replaced = {name for header in headers.values() for name in header.replaces}
+    return (
+        {path: it for path, it in headers.items() if path.name not in replaced},
+        {path: it for path, it in unreadable.items() if path.name not in replaced},
+    )

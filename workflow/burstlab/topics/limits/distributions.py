@@ -1,0 +1,43 @@
+"""Distributions of single pairs, thinned to what a figure can show."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.formats.sample import FAILED
+
+PAIR_COLUMNS = ["instance", "burst_bytes", "seconds", "status"]
+INSTANCE_COLUMNS = ["experiment", "counted", "run", "instance", "direction", "cached", "clients"]
+_TAIL_POINTS = 10
+
+
+def thinned(pairs: pd.DataFrame, by: list[str], value: str, points: int) -> pd.DataFrame:
+    """Each group's empirical CDF at about `points` of its own values, with both tails whole."""
+    pairs = pairs.sort_values([*by, value])
+    groups = pairs.groupby(by, sort=False)
+    place, count = groups.cumcount(), groups[value].transform("size")
+    in_tail = np.minimum(place, count - 1 - place) < _TAIL_POINTS
+    keep = in_tail | (place % np.ceil(count / points) == 0)
+    return pairs.assign(samples=count, fraction=(place + 1) / count)[keep]
+
+
+def _pairs_of(experiment: str, pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
+    """`instances` is the instance table, whose row numbers the pairs refer to."""
+    wanted = ((instances["experiment"] == experiment) & instances["counted"]).to_numpy(bool)
+    pairs = pairs[wanted[pairs["instance"]] & (pairs["status"] != FAILED)]
+    described = instances[["run", "instance", "direction", "cached", "clients"]]
+    return pairs.rename(columns={"instance": "row"}).join(described, on="row")
+
+
+def client_bandwidths(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
+    """What single clients got from a target that they shared (Xie et al. 2020, figure 10)."""
+    pairs = _pairs_of("target_saturation", pairs, instances)
+    pairs = pairs.assign(bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float))
+    by = ["direction", "cached", "clients", "burst_bytes"]
+    return thinned(pairs, by, "bytes_per_s", 200)[[*by, "samples", "fraction", "bytes_per_s"]]
+
+
+def completion_times(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
+    """When the pairs of each many-pairs instance finished (figure 19)."""
+    curves = thinned(_pairs_of("many_pairs", pairs, instances), ["row"], "seconds", 20)
+    columns = ["run", "instance", "direction", "cached", "clients", "fraction", "seconds"]
+    return curves[columns]

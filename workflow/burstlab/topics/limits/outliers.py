@@ -1,0 +1,56 @@
+"""Low outliers by client count (Xie et al. 2020, section 4.2).
+
+Contention at the target or its server slows an instance however many clients it has. Contention
+on the way there matters less as clients are added, since each then needs less of its own path.
+"""
+
+import pandas as pd
+
+from burstlab.base.units import counted
+from burstlab.bursts.selection import equivalents, stand_ins, usable
+from burstlab.results.findings import as_share, estimate_in
+from burstlab.stats import intervals
+from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
+
+COLUMNS = ["clients", "instances", "low_outliers", "share", "share_low", "share_high", "jobs"]
+
+
+def _marked(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
+    sweep = usable(instances, "target_saturation")
+    rates = sweep[BANDWIDTH].astype(float)
+    lower, upper = (
+        rates.groupby(equivalents(sweep)).transform("quantile", q) for q in (0.25, 0.75)
+    )
+    return sweep.assign(low=rates < lower - fence * (upper - lower))
+
+
+def low_outliers(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
+    """The share of target saturation instances below their own box plot's lower fence."""
+    rows = [
+        {
+            "clients": clients,
+            "instances": len(group),
+            "low_outliers": group["low"].sum(),
+            **intervals.share(group["low"], group["job"]).columns("share"),
+        }
+        for clients, group in _marked(instances, fence).groupby("clients")
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def reading(table: pd.DataFrame, instances: pd.DataFrame) -> str:
+    """What the trend says about where contention is; empty if there is no trend to look at."""
+    if len(table) < 2:
+        return ""
+    few, many = (estimate_in(table.iloc[end], "share") for end in (0, -1))
+    ends = [counted(int(table["clients"].iloc[end]), "client") for end in (0, -1)]
+    shares = (
+        f"Low outliers are {as_share(few)} of instances with {ends[0]} and {as_share(many)} "
+        f"with {ends[1]}"
+    )
+    sweep = usable(instances, "target_saturation")
+    if sweep["shared_hosts"].any():
+        return f"{shares}; this cannot point to the network, since {stand_ins(sweep)[0]}."
+    if min(few.jobs, many.jobs) >= MIN_JOBS and many.high < few.low:
+        return f"{shares}; they fade as clients are added, which points to the network."
+    return f"{shares}, which does not tell contention in the network from the target's."

@@ -1,0 +1,144 @@
+"""Each stage of the write path against what the stages around it could carry.
+
+A stage limits writes if it delivers practically less than that (Xie et al. 2020, section 4).
+Two things can make a stage look short that is not. Aggregate bandwidth goes by the slowest pair, so
+stragglers depress a wide sweep; and every burst has a fixed cost, so small ones look slow. Each
+comparison is therefore also made by the median pair, and against a target that was given no more
+bytes. It stands only if all three agree.
+"""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from burstlab.bursts.selection import nominal_counts, usable
+from burstlab.stats import intervals
+from burstlab.stats.intervals import BANDWIDTH, Estimate, agreed, by_job
+from burstlab.topics.limits.peak import TYPICAL, fastest_series, fastest_setting, with_typical
+
+COLUMNS = [
+    *("stage", "comparison", "ratio", "ratio_low", "ratio_high", "jobs", "falls_short"),
+    *("typical_ratio", "typical_ratio_low", "typical_ratio_high", "doubt"),
+]
+_TESTS = 4
+
+Comparison = tuple[str, Estimate]
+
+
+def _times(logs: pd.Series, factor: float) -> pd.Series:
+    return logs + math.log(factor)
+
+
+def _ratio(top: pd.Series, bottom: pd.Series) -> Estimate:
+    return intervals.ratio(top, bottom, tests=_TESTS)
+
+
+@dataclass(frozen=True)
+class _Path:
+    """The write path, as one measure of bandwidth shows it."""
+
+    instances: pd.DataFrame
+    measure: str
+    like_sizes: bool = False
+
+    def level(self, rows: pd.DataFrame) -> pd.Series:
+        return by_job(rows, self.measure)
+
+    def ceiling(self, experiment: str) -> pd.Series:
+        return self.level(fastest_setting(usable(self.instances, experiment)))
+
+    def target(self, bytes_on_it: float) -> pd.Series:
+        """The yardstick for something that put this much on a target."""
+        sweep = usable(self.instances, "target_saturation")
+        if self.like_sizes:
+            sweep = sweep[sweep["writers"] * sweep["burst_bytes"] <= 1.01 * bytes_on_it]
+        return self.level(fastest_setting(sweep) if len(sweep) else sweep)
+
+    def pipeline(self) -> Comparison | None:
+        sweep = usable(self.instances, "single_pipeline")
+        lone = sweep[sweep["writers"] == 1]
+        if lone.empty:
+            return None
+        best = fastest_setting(lone)
+        estimate = _ratio(self.level(best), self.target(best["burst_bytes"].max()))
+        return "one process against a saturated target", estimate
+
+    def node(self) -> Comparison | None:
+        """The widest fan-out against as many separate pipelines, or against what many clients
+        together got if that is less: a client cannot be blamed for a limit that all share."""
+        sweep, many = (usable(self.instances, name) for name in ("fan_out", "many_pairs"))
+        if sweep["writers"].nunique() < 2 or many["writers"].nunique() < 2:
+            return None
+        series = fastest_series(sweep)
+        fewest, most = series["writers"].min(), series["writers"].max()
+        narrow, wide = (self.level(series[series["writers"] == n]) for n in (fewest, most))
+        allowances = [_times(narrow, most / fewest), self.ceiling("many_pairs")]
+        comparison = f"one client writing to {most} targets against what separate clients get"
+        return comparison, _ratio(wide, min(allowances, key=pd.Series.mean))
+
+    def server(self) -> Comparison | None:
+        sweep = usable(self.instances, "server_saturation")
+        if sweep.empty or not sweep["targets"].all():
+            return None
+        # Servers differ in their number of targets, so each job is held against its own.
+        behind = sweep.groupby("job")["targets"].max().map(math.log)
+        per_target = (self.ceiling("server_saturation") - behind).dropna()
+        on_each = fastest_setting(sweep)["size_bytes"].max() / sweep["targets"].max()
+        estimate = _ratio(per_target, self.target(on_each))
+        return "a saturated server against the sum of its targets", estimate
+
+    def network(self) -> Comparison | None:
+        """The median pair among many, against a lone pair or its share of a server if less.
+
+        Here both measures use the median pair: among hundreds, there is always a straggler.
+        """
+        sweep = usable(self.instances, "many_pairs")
+        most = sweep[nominal_counts(sweep["writers"]) == sweep["writers"].max()]
+        lone = sweep[sweep["writers"] == 1]
+        unmeasured = lone.empty or usable(self.instances, "server_saturation").empty
+        if unmeasured or most["servers"].min() < 2:
+            return None
+        # A burst takes its fixed cost, which is at most what a lone pair takes beyond its target's
+        # best, and then as long as the busiest server needs for all of its pairs.
+        burst, alone = most["burst_bytes"].max(), self.level(lone)
+        target, server = (self.ceiling(f"{stage}_saturation") for stage in ("target", "server"))
+        fixed_s = max(burst / math.exp(alone.mean()) - burst / math.exp(target.mean()), 0)
+        shared_s = most["most_on_a_server"].max() * burst / math.exp(server.mean())
+        share = _times(server, burst / (fixed_s + shared_s) / math.exp(server.mean()))
+        allowances = [alone, share]
+        comparison = (
+            f"the typical one of {most['writers'].max()} pairs against what its own client, "
+            "target and server allow"
+        )
+        typical = by_job(most, "median_pair_bytes_per_s")
+        return comparison, _ratio(typical, min(allowances, key=pd.Series.mean))
+
+
+def compare_stages(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """A row for each stage that was measured. The target is the yardstick, and has none."""
+    instances = with_typical(instances)
+    paths = [
+        _Path(instances, BANDWIDTH),
+        _Path(instances, TYPICAL),
+        _Path(instances, BANDWIDTH, True),
+    ]
+    rows = []
+    if len(usable(instances, "target_saturation")):
+        for compare in (_Path.pipeline, _Path.node, _Path.server, _Path.network):
+            found, typical, like_sized = map(compare, paths)
+            if found and typical and like_sized:
+                plain, by_median, by_size = (
+                    it[1].falls_short_of_one(practical_size) for it in (found, typical, like_sized)
+                )
+                # A smaller yardstick can only excuse a stage, so it is not needed to clear one.
+                verdicts = {plain, by_median} | ({by_size} if plain == "yes" else set())
+                doubt = ""
+                if {plain, by_median} == {"yes", "no"}:
+                    doubt = "stragglers"
+                elif plain == by_median == "yes" and (by_size == "no" or not like_sized[1].jobs):
+                    doubt = "sizes"
+                row = {"stage": compare.__name__, "comparison": found[0], "doubt": doubt}
+                numbers = typical[1].columns("typical_ratio") | found[1].columns("ratio")
+                rows.append({**row, **numbers, "falls_short": agreed(verdicts)})
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -1,0 +1,83 @@
+"""Striped against unstriped files, from one client (Xie et al. 2020, section 4.4)."""
+
+import pandas as pd
+
+from burstlab.base.units import format_size, percent
+from burstlab.bursts.selection import usable
+from burstlab.results.findings import Finding, Question, as_change, estimate_in, more_runs
+from burstlab.stats import intervals
+from burstlab.stats.intervals import by_job
+
+QUESTION = Question(
+    "Does striping help one client?", tables=("striping", "instances"), figures=("striping",)
+)
+COLUMNS = [
+    *("total_bytes", "stripe_count", "stripe_bytes", "ratio", "ratio_low", "ratio_high", "jobs"),
+    *("helps", "over_default", "over_default_low", "over_default_high"),
+    *("over_fan_out", "over_fan_out_low", "over_fan_out_high"),
+]
+
+
+def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """Each striped layout's bandwidth over that of one stripe, of the site's default, and of the
+    widest fan-out to unstriped files, for the same total."""
+    sweep, fan_out = usable(instances, "striping"), usable(instances, "fan_out")
+    default = sweep["default_layout"].astype(bool)
+    baselines = {
+        "over_fan_out": fan_out[fan_out["writers"] == fan_out["writers"].max()],
+        "over_default": sweep[default],
+        "ratio": sweep[~default & (sweep["stripe_count"] == 1)],  # Last, so that `jobs` is its own.
+    }
+    striped = sweep[~default & (sweep["stripe_count"] > 1)]
+    layouts = striped.groupby(["size_bytes", "stripe_count", "stripe_bytes"])
+    rows = []
+    for (total, count, size), group in layouts:
+        row = {"total_bytes": total, "stripe_count": count, "stripe_bytes": size}
+        own = by_job(group)
+        for name, baseline in baselines.items():
+            same_total = baseline[baseline["size_bytes"] == total]
+            gain = intervals.ratio(own, by_job(same_total), tests=len(layouts))
+            row |= gain.columns(name)
+        rows.append({**row, "helps": gain.exceeds_one(practical_size)})
+    return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")
+
+
+def finding(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+    """`yes` if any layout helps, and `no` only if that is ruled out for all."""
+    sweep = usable(instances, "striping")
+    if sweep.empty:
+        return QUESTION.not_measured("striping")
+    if gains.empty:
+        return QUESTION.answer(
+            "unknown",
+            "no striped file was measured beside an unstriped one",
+            "measure stripe counts above 1 where files can be placed on at least two targets",
+        )
+    helping, undecided = (gains[gains["helps"] == verdict] for verdict in ("yes", "unknown"))
+    candidates = next(rows for rows in (helping, undecided, gains) if len(rows))
+    best = candidates.loc[candidates["ratio"].idxmax()]
+    gain = estimate_in(best, "ratio")
+    figure = (
+        f"{best['stripe_count']} stripes of {format_size(best['stripe_bytes'])} change bandwidth "
+        f"by {as_change(gain)} against the same files on one target, when the client writes "
+        f"{format_size(best['total_bytes'])}"
+    )
+    others = {
+        "over_default": "the default layout",
+        "over_fan_out": "unstriped files on separate targets",
+    }
+    notes = [
+        f"Against {other}, that layout gives {as_change(estimate_in(best, name))}."
+        for name, other in others.items()
+        if pd.notna(best[name])
+    ]
+    if (sweep["backend"] == "directories").any():
+        where = " that share a device" if sweep["shared_device"].any() else ""
+        figure += f" (emulated by spreading chunks over directories{where})"
+    if len(helping):
+        return QUESTION.answer("yes", f"striping helps: {figure}", "", *notes)
+    if undecided.empty:
+        sentence = f"no layout measured gains {percent(practical_size)}: at best, {figure}"
+        return QUESTION.answer("no", sentence, "", *notes)
+    sentence = f"a gain is neither shown nor ruled out: {figure}"
+    return QUESTION.answer("unknown", sentence, more_runs(gain, "striping"), *notes)

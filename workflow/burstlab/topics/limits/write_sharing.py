@@ -1,0 +1,78 @@
+"""A shared file against a file per client, on one target (Xie et al. 2020, section 4.6)."""
+
+import pandas as pd
+
+from burstlab.base.units import format_size, percent
+from burstlab.bursts.selection import usable
+from burstlab.results.findings import Finding, Question, as_change, estimate_in, more_runs
+from burstlab.stats import intervals
+from burstlab.stats.intervals import by_job
+
+QUESTION = Question(
+    "Is a shared file slower than a file per client?",
+    tables=("write_sharing", "instances"),
+    figures=("write_sharing",),
+)
+COLUMNS = ["burst_bytes", "clients", "ratio", "ratio_low", "ratio_high", "jobs", "slower"]
+
+
+def sharing_costs(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """Shared over independent bandwidth for each setting, and in a last row for all together."""
+    differences = {
+        cell: (by_job(group[group["shared"]]) - by_job(group[~group["shared"]])).dropna()
+        for cell, group in usable(instances, "write_sharing").groupby(["burst_bytes", "clients"])
+    }
+    differences = {cell: logs for cell, logs in differences.items() if len(logs)}
+    if len(differences) > 1:
+        differences[None, None] = pd.DataFrame(differences).dropna().mean(axis=1)
+    rows = []
+    for (burst, clients), logs in differences.items():
+        estimate = intervals.geometric_mean(logs, tests=len(differences))
+        slower = estimate.falls_short_of_one(practical_size)
+        rows.append([burst, clients, *estimate.columns("ratio").values(), slower])
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"burst_bytes": "Int64", "clients": "Int64"})
+
+
+def _where(row: pd.Series) -> str:
+    if pd.isna(row["clients"]):
+        return "over all settings"
+    return f"with {row['clients']} clients writing {format_size(row['burst_bytes'])} each"
+
+
+def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+    """`yes` if sharing is slower anywhere, and `no` only if that is ruled out everywhere."""
+    if costs.empty:
+        return QUESTION.not_measured("write_sharing")
+    sweep = usable(instances, "write_sharing")
+    notes = []
+    if sweep["shared_hosts"].any():
+        notes.append(
+            "The clients share a host, so this is the cost of one kernel's locks, and not of "
+            "locking between nodes."
+        )
+    if (sweep["targets"] == 0).any():
+        notes.append("Placement is unknown here: separate files may have used more targets.")
+
+    def change(row: pd.Series) -> str:
+        return f"{as_change(estimate_in(row, 'ratio'))} {_where(row)}"
+
+    if len(slower := costs[costs["slower"] == "yes"]):
+        worst = slower.loc[slower["ratio"].idxmin()]
+        if pd.isna(costs["clients"].iloc[-1]) and not pd.isna(worst["clients"]):
+            notes.insert(0, f"The change is {change(costs.iloc[-1])}.")
+        sentence = f"a shared file is slower: bandwidth changes by {change(worst)}"
+        return QUESTION.answer("yes", sentence, "", *notes)
+    if (costs["slower"] == "no").all():
+        sentence = (
+            f"a shared file is not {percent(practical_size)} slower in any setting measured: at "
+            f"worst, bandwidth changes by {change(costs.loc[costs['ratio'].idxmin()])}"
+        )
+        return QUESTION.answer("no", sentence, "", *notes)
+    undecided = costs[costs["slower"] == "unknown"].dropna(subset="ratio")
+    row = undecided.loc[undecided["ratio"].idxmin()] if len(undecided) else costs.iloc[0]
+    sentence = (
+        "a slowdown is neither shown nor ruled out: sharing a file changes bandwidth by "
+        f"{change(row)}"
+    )
+    needs = more_runs(estimate_in(row, "ratio"), "write_sharing")
+    return QUESTION.answer("unknown", sentence, needs, *notes)

@@ -1,0 +1,149 @@
+"""Which pairs may be held against each other. Those that may form a block.
+
+The pairs of a block share a size and hardware classes, and have as many others on their target and
+on their node. Best of all is a block within one instance in which no target or client is shared:
+whatever load the system had is then the same for all, and no common limit hides a slow part.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from burstlab.formats.sample import FAILED, OK
+from burstlab.stats import grouping
+from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
+from burstlab.stats.intervals import MIN_JOBS
+
+_PART, _ENOUGH_ROWS = 100_000, 500_000
+_ROUNDS, _MOST_KEPT = 12, 0.8
+_SMALLER = 3
+"""Bursts are left out if they are more than this many halvings below the largest."""
+
+
+def _load(instance: Ints, member: Ints) -> Ints:
+    """How many bursts of the instance are on the same member; 1 where that is unknown."""
+    load = np.ones(len(instance), np.int16)
+    # A part at a time, since nearly every burst is a group of its own, and groups take memory.
+    cuts = np.searchsorted(instance, instance[::_PART])
+    for rows in map(slice, cuts, [*cuts[1:], len(instance)]):
+        counts = np.minimum(sizes(numbered(instance[rows], member[rows])), np.iinfo(np.int16).max)
+        load[rows] = np.where(member[rows] >= 0, counts, 1)
+    return load
+
+
+def _judged(member: Ints, job: Ints) -> int:
+    """How many members are in enough jobs."""
+    members = grouping.of_group(member, numbered(member, job))
+    return int((np.bincount(members[members >= 0]) >= MIN_JOBS).sum())
+
+
+def _well_mixed(target: Ints, block: Ints, of_class: Ints) -> bool:
+    """Whether every part of a class meets the rest. Where targets only meet their neighbours, a
+    slow group is as fast as its peers.
+
+    Averaging over blocks and over targets in turn then hardly evens out a difference.
+    """
+    rows = np.flatnonzero((target >= 0) & varies(target, block))
+    rows = rows[block[rows] % (len(rows) // _ENOUGH_ROWS + 1) == 0]
+    if not len(rows):
+        return False
+    target, block, classes = numbered(target[rows]), numbered(block[rows]), of_class[target[rows]]
+    values, kept = np.random.default_rng(0).normal(size=target.max() + 1)[target], 1.0
+    for _ in range(_ROUNDS):
+        values -= grouping.means(values, classes)[classes]
+        if (size := np.linalg.norm(values)) < 1e-9:
+            return True
+        values = grouping.means(grouping.means(values / size, block)[block], target)[target]
+        kept = float(np.linalg.norm(values))
+    return kept < _MOST_KEPT
+
+
+def _with_peers(logs: Floats, finished: Flags, block: Ints) -> Flags:
+    """A burst that was cut off counts at its bound, if that is already below its peers."""
+    usual = grouping.means(logs, block, weights=finished.astype(float))
+    telling = finished | (logs < usual[block])
+    found: Flags = telling & (np.bincount(block, telling)[block] > 1)
+    return found
+
+
+class _Chooser:
+    def __init__(self, pairs: Mapping[str, NDArray[Any]], class_of: Mapping[str, Ints]) -> None:
+        self.pairs, self.class_of = pairs, class_of
+        target, node, rate = (pairs[it] for it in ("target", "node", "bytes_per_s"))
+        self.loads = [_load(pairs["instance"], pairs[it]) for it in ("target", "client")]
+        self.usable = pairs["write"] & (pairs["status"] != FAILED) & (rate > 0) & np.isfinite(rate)
+        self.usable &= (target >= 0) | (node >= 0)
+        self.by_target = target.max(initial=-1) > target.min(where=target >= 0, initial=2**30)
+        self.member = target if self.by_target else node
+
+    def judged(self, rows: Ints | Flags) -> int:
+        return _judged(self.member[rows], self.pairs["job"][rows])
+
+    def blocks(self, rows: Ints, *scope: Ints) -> tuple[Ints, Ints]:
+        pairs = self.pairs
+        alike = [np.append(codes, -1)[pairs[it][rows]] for it, codes in self.class_of.items()]
+        alike += [load[rows] for load in self.loads]
+        alike += [pairs["target"][rows] >= 0, pd.factorize(pairs["size_class"][rows])[0]]
+        block = numbered(*(it[rows] for it in scope), *alike)
+        kept = _with_peers(np.log(pairs["bytes_per_s"][rows]), pairs["status"][rows] == OK, block)
+        rows, block = rows[kept], numbered(block[kept])
+        # Where there is enough else, leave out what could hide a slow target: blocks behind one
+        # server, which may be their limit, and small bursts, whose time is mostly latency.
+        if (across := varies(pairs["server"][rows], block)).sum() > len(rows) / 2:
+            rows, block = rows[across], numbered(block[across])
+        size = pairs["size_class"][rows]
+        for top in np.unique(size)[::-1]:
+            if (large := size >= top - _SMALLER).all():
+                break
+            if self.judged(rows[large]) >= 0.9 * self.judged(rows):
+                return rows[large], numbered(block[large])
+        return rows, block
+
+    def candidates(self) -> Iterator[tuple[Ints, Ints]]:
+        """From the closest comparison to the loosest."""
+        instance, job, equivalent = (self.pairs[it] for it in ("instance", "job", "equivalent"))
+        alone = self.usable & (self.loads[0] == 1) & (self.loads[1] == 1)
+        yield self.blocks(np.flatnonzero(alone), instance)
+        rows = np.flatnonzero(self.usable)
+        yield self.blocks(rows, instance)
+        yield self.blocks(rows, job, equivalent)
+        yield self.blocks(rows, job // max(2 * (self.member.max(initial=0) + 1), 8), equivalent)
+
+    def choose(self) -> tuple[Ints, Ints, bool]:
+        """The rows, their blocks, and whether those link the targets of each class."""
+        enough, fallback = self.judged(self.usable) / 2, None
+        for turn, (rows, block) in enumerate(self.candidates()):
+            telling = rows[varies(self.member[rows], block)]
+            if not len(telling) or self.judged(telling) < enough:
+                continue
+            if not self.by_target or _well_mixed(self.member[rows], block, self.class_of["target"]):
+                return rows, block, True
+            # Across jobs, groups that do not mix could differ in nothing but their time.
+            fallback = fallback or ((rows, block) if turn < 3 else None)
+        return *(fallback or next(self.candidates())), False
+
+
+def compare(
+    pairs: Mapping[str, NDArray[Any]], class_of: Mapping[str, Ints]
+) -> tuple[Ints, Floats, bool]:
+    """Each write's block, or -1; the logarithm of its bandwidth over that of the rest of its block,
+    where those are on other targets; and whether the blocks link the targets of each class."""
+    rows, block, linked = _Chooser(pairs, class_of).choose()
+    logs = np.log(pairs["bytes_per_s"][rows].astype(float))
+    reach = grouping.reach_for(logs, block)
+    logs -= grouping.levels(logs, block, reach)[block]
+    against = grouping.against_the_others(logs, block, pairs["target"][rows], reach)
+    count = len(pairs["instance"])
+    all_blocks, relative = np.full(count, -1, np.int32), np.full(count, np.nan, np.float32)
+    all_blocks[rows] = block
+    relative[rows] = np.where(varies(pairs["target"][rows], block), against, np.nan)
+    return all_blocks, relative, linked
+
+
+def size_classes(burst_bytes: Ints) -> Ints:
+    """Sizes within a factor of two or so are alike."""
+    found: Ints = np.log2(np.maximum(burst_bytes, 1), dtype=np.float32).round().astype(np.int8)
+    return found

@@ -1,0 +1,216 @@
+"""Whether speed follows the hour or the weekday (Xie et al. 2020, section 5.6).
+
+Each job counts once, however many pairs it has. The jobs of one day share that day's load, and the
+days of one week that week's, so errors are taken over days for hours and over weeks for weekdays.
+Only times within seven such days or weeks of each other are compared: a slow month is no pattern.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import counted, percent
+from burstlab.bursts.instances import EQUIVALENT
+from burstlab.bursts.selection import LAYOUT, counted_writes
+from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.stats import contrasts, grouping
+from burstlab.stats.grouping import Floats, Ints
+from burstlab.stats.intervals import MIN_JOBS
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+INSTANCE_COLUMNS = [*EQUIVALENT, *LAYOUT, "job", "start", "counted", "median_pair_bytes_per_s"]
+SLOT_COLUMNS = [
+    *("cycle", "slot", "label", "timezone", "jobs", "pairs", "peb_median", "peb_mean"),
+    *("ratio", "ratio_low", "ratio_high"),
+]
+WINDOW_COLUMNS = [
+    *("cycle", "first", "length", "label", "ratio", "ratio_low", "ratio_high", "jobs", "at_most"),
+    *("alone_low", "alone_high", "share"),
+]
+_STRATUM = 7
+
+
+def _hours(first: int, length: int) -> str:
+    return f"from {first:02d}:00 to {(first + length) % 24:02d}:00"
+
+
+def _days(first: int, length: int) -> str:
+    first_day, last_day = WEEKDAYS[first], WEEKDAYS[(first + length - 1) % 7]
+    forms = (
+        f"on {first_day}s",
+        f"on {first_day}s and {last_day}s",
+        f"from {first_day} to {last_day}",
+    )
+    return forms[min(length, 3) - 1]
+
+
+@dataclass(frozen=True)
+class Cycle:
+    key: str
+    slots: int
+    lengths: tuple[int, ...]
+    """Of the stretches that are tested. A `no` rules out all that are as long as the second."""
+    cluster: str
+    least_clusters: int
+    describe: Callable[[int, int], str]
+    question: Question
+    shortest: str
+    rest: str
+
+
+def _question(text: str) -> Question:
+    return Question(text, tables=("calendar", "calendar_tests"), figures=("calendar",))
+
+
+HOURS = Cycle(
+    *("hour_of_day", 24, (1, 3, 6, 8, 12), "day", MIN_JOBS, _hours),
+    *(_question("Is there a daily pattern?"), "stretch of three hours or more", "day"),
+)
+DAYS = Cycle(
+    *("day_of_week", 7, (2, 1, 3), "week", 4, _days),
+    *(_question("Is there a weekly pattern?"), "weekday", "week"),
+)
+CYCLES = (HOURS, DAYS)
+
+
+def local_times(start: pd.Series, timezone: str) -> pd.DataFrame:
+    """From ISO 8601."""
+    local = pd.to_datetime(start, utc=True, format="ISO8601").dt.tz_convert(timezone)
+    day = local.dt.tz_localize(None).to_numpy("datetime64[D]").astype(int)
+    weekday = local.dt.day_of_week
+    columns = {
+        HOURS.key: local.dt.hour,
+        DAYS.key: weekday,
+        "day": day,
+        "week": (day - weekday) // 7,
+    }
+    return pd.DataFrame(columns)
+
+
+def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
+    """The median pair of each job's like instances in each slot, against those of the study.
+
+    Hours are held against hours of the same kind of day, and days against days at the same kind of
+    hour, so that one pattern cannot pose as the other.
+    """
+    rows = counted_writes(instances).join(times).dropna(subset="median_pair_bytes_per_s")
+    other = rows[DAYS.key] >= 5 if cycle is HOURS else rows[HOURS.key].between(6, 21)
+    rows = rows.assign(level=np.log(rows["median_pair_bytes_per_s"].astype(float)), other=other)
+    rows["alike"] = rows.groupby([*EQUIVALENT, *LAYOUT, "other"], dropna=False).ngroup()
+    cells = rows.groupby(["job", cycle.cluster, cycle.key, "alike"])["level"].median().reset_index()
+    # What only one job measured can only equal itself.
+    cells = cells[cells.groupby("alike")["job"].transform("nunique") > 1]
+    # A job that runs past midnight stays with the day on which it began.
+    began = cells.groupby("job")[cycle.cluster].transform("min")
+    cluster = pd.factorize(began, sort=True)[0]
+    strata = max(len(set(cluster)) // _STRATUM, 1)
+    return cells.assign(
+        slot=cells[cycle.key],
+        cluster=cluster,
+        stratum=cluster * strata // (cluster.max(initial=0) + 1),
+        weight=1 / cells.groupby("job")["level"].transform("size"),
+        job=pd.factorize(cells["job"])[0],
+    )
+
+
+def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
+    level, slot, weight, cluster, stratum, job, alike = (
+        cells[it].to_numpy()
+        for it in ("level", "slot", "weight", "cluster", "stratum", "job", "alike")
+    )
+
+    def centred(values: Floats) -> Floats:
+        return np.asarray(values - grouping.means(values, alike, weights=weight)[alike])
+
+    def distinct(numbers: Ints) -> int:
+        return int(np.count_nonzero(np.bincount(numbers)))
+
+    level, tests = centred(level), {}
+    for length in cycle.lengths:
+        for first in range(cycle.slots):
+            inside = (slot - first) % cycle.slots < length
+            mixed = grouping.varies(inside, stratum) & grouping.varies(inside, alike)
+            sides = [inside & mixed, ~inside & mixed]
+            clusters, jobs = (min(distinct(it[side]) for side in sides) for it in (cluster, job))
+            if clusters < cycle.least_clusters or jobs < MIN_JOBS:
+                continue
+            # If the stretch mostly had writes of its own kind, this would test only its edges.
+            x, share = centred(1.0 * inside), np.average(inside, weights=weight)
+            if np.average(x**2, weights=weight) >= share * (1 - share) / 2:
+                found = contrasts.slope(level, x, weight, cluster, stratum)
+                freedom = min(clusters - 1, cluster.max() - stratum.max() - 1 + (cycle is DAYS))
+                tests[first, length] = (*found, freedom, distinct(job[inside]))
+    rows = [
+        {
+            **{"cycle": cycle.key, "first": first, "length": length},
+            "label": cycle.describe(first, length),
+            "share": np.average((slot - first) % cycle.slots < length, weights=weight),
+            **contrasts.as_ratios(*found, tests=len(tests)),
+        }
+        for (first, length), found in tests.items()
+    ]
+    return pd.DataFrame(rows, columns=WINDOW_COLUMNS).dropna(subset="ratio")
+
+
+def study_cycle(
+    instances: pd.DataFrame, times: pd.DataFrame, pairs: pd.DataFrame, cycle: Cycle, timezone: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each hour or weekday, and one for each stretch that could be tested.
+
+    `pairs` has the `instance` and `peb` of each write.
+    """
+    cells = _cells(instances, times, cycle)
+    windows = _windows(cells, cycle)
+    scores = pairs["peb"].groupby(times[cycle.key].to_numpy(np.int8)[pairs["instance"]])
+    slots = scores.agg(pairs="count", peb_median="median", peb_mean="mean").reindex(
+        range(cycle.slots)
+    )
+    single = windows[windows["length"] == 1].set_index("first")
+    slots = slots.join(single[["ratio", "ratio_low", "ratio_high"]]).assign(
+        cycle=cycle.key,
+        slot=range(cycle.slots),
+        label=[f"{hour:02d}:00" for hour in range(24)] if cycle is HOURS else WEEKDAYS,
+        timezone=timezone,
+        jobs=cells.groupby("slot")["job"].nunique(),
+    )
+    slots[["jobs", "pairs"]] = slots[["jobs", "pairs"]].fillna(0).astype(int)
+    return slots[SLOT_COLUMNS], windows
+
+
+def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: float) -> Finding:
+    question = cycle.question
+    spread = f"spread jobs over all of the {cycle.rest} and over more {cycle.cluster}s"
+    if windows.empty:
+        enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.cluster)}"
+        sentence = f"no two parts of the {cycle.rest} each have comparable writes from {enough}"
+        return question.answer("unknown", sentence, f"{spread}, with scheduler.spacing")
+
+    def figure(row: pd.Series) -> str:
+        change = as_change(estimate_in(row, "ratio"))
+        when = f"{row['label']} ({timezone})"
+        return f"{when}, the median pair's bandwidth is {change} against other times"
+
+    windows = contrasts.weighed(windows, practical_size)
+    logs, shown = windows["log_ratio"], windows["shown"]
+    if shown.any():
+        # The stretch that explains the most; of one and its complement, the slow one.
+        explained = logs**2 * windows["share"] * (1 - windows["share"])
+        best = windows.loc[(explained - 1e-9 * logs)[shown].idxmax()]
+        sentence = f"speed follows the {cycle.rest}: {figure(best)}"
+        return question.answer("yes", sentence)
+    wide = windows[windows["length"] >= cycle.lengths[1]]
+    covered = len(wide) == cycle.slots * sum(it >= cycle.lengths[1] for it in cycle.lengths)
+    if covered and wide["ruled_out"].all():
+        largest = contrasts.alone(wide.loc[wide["log_ratio"].abs().idxmax()])
+        sentence = (
+            f"no {cycle.shortest} differs by {percent(practical_size)}: at most, {figure(largest)}"
+        )
+        return question.answer("no", sentence)
+    if (still_open := windows["margin"][~windows["ruled_out"]]).empty:
+        sentence = f"no pattern is seen, but parts of the {cycle.rest} have too few jobs"
+        return question.answer("unknown", sentence, spread)
+    clearest = windows.loc[still_open.idxmax()]
+    sentence = f"a pattern is neither shown nor ruled out: {figure(clearest)}"
+    return question.answer("unknown", sentence, "add runs" if covered else spread)

@@ -1,0 +1,99 @@
+"""Signs of trouble that an average over the whole study misses: failures, and a recent decline."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from burstlab.formats.sample import AT_LEAST, FAILED
+from burstlab.stats.grouping import Floats, Ints
+from burstlab.stats.intervals import ALPHA, MIN_JOBS
+from burstlab.topics.variation.score_file import KINDS
+
+_CLEARLY_CUT_OFF = 0.5
+
+
+def _jobs_among(rows: pd.DataFrame, kind: str, count: int) -> Ints:
+    cells = rows.loc[rows[kind] >= 0, [kind, "job"]].drop_duplicates()
+    return np.bincount(cells[kind], minlength=count)
+
+
+def _surprise(failed: Ints, jobs: Ints) -> Floats:
+    """How many components would fail so often by chance, at the rate of the others of the kind."""
+    rate = (failed.sum() - failed + 0.5) / (jobs.sum() - jobs + 1)
+    chance = special.bdtrc(failed - 1, jobs, np.minimum(rate, 1)) * (jobs > 0).sum()
+    return np.where((failed >= 2) & ((jobs > 0).sum() > 1), chance, np.inf)
+
+
+def _culprits(bad: pd.DataFrame, jobs: Mapping[str, Ints]) -> dict[str, set[int]]:
+    """The least likely record is taken first. Its failures then count against nothing else, unless
+    that had the very same ones."""
+    found: dict[str, set[int]] = {kind: set() for kind in jobs}
+    while len(bad):
+        surprise = {
+            kind: _surprise(_jobs_among(bad, kind, len(of_kind)), of_kind)
+            for kind, of_kind in jobs.items()
+        }
+        kind = min(surprise, key=lambda it: surprise[it].min(initial=np.inf))
+        if not surprise[kind].min(initial=np.inf) < ALPHA:
+            break
+        explained = bad[kind] == surprise[kind].argmin()
+        for other, members in found.items():
+            member = bad.loc[explained, other].iloc[0]
+            if member >= 0 and (bad[other] == member).equals(explained):
+                members.add(member)
+        bad = bad[~explained]
+    return found
+
+
+def failures(pairs: pd.DataFrame, counts: Mapping[str, int]) -> dict[str, pd.DataFrame]:
+    """For each kind. A target or node fails repeatedly if it did in two jobs or more, and more
+    often than chance allows; a server, if most of its targets do."""
+    failed, cut_off = (pairs["status"] == it for it in (FAILED, AT_LEAST))
+    # A burst that was cut off early, before any other had finished, only met the end of its job.
+    bad = pairs[failed | (cut_off & (pairs["leb"].notna() | (pairs["peb"] < _CLEARLY_CUT_OFF)))]
+    culprits: dict[str, set[int]] = {kind: set() for kind in KINDS}
+    if len(bad):
+        jobs = {kind: _jobs_among(pairs, kind, counts[kind]) for kind in ("target", "node")}
+        culprits |= _culprits(bad, jobs)
+        behind = pairs.loc[pairs["server"] >= 0, ["server", "target"]].drop_duplicates()
+        broken = behind["target"].isin(culprits["target"]).groupby(behind["server"])
+        culprits["server"] = set(broken.sum().index[(broken.sum() > 1) & (broken.mean() > 0.5)])
+
+    def number_of(which: pd.Series, kind: str) -> Ints:
+        return np.bincount(pairs.loc[which & (pairs[kind] >= 0), kind], minlength=counts[kind])
+
+    return {
+        kind: pd.DataFrame(
+            {
+                "failed_pairs": number_of(failed, kind),
+                "timed_out_pairs": number_of(cut_off, kind),
+                "failed_jobs": _jobs_among(bad, kind, counts[kind]),
+                "fails_repeatedly": np.isin(np.arange(counts[kind]), list(culprits[kind])),
+            }
+        )
+        for kind in KINDS
+    }
+
+
+def slow_lately(cells: pd.DataFrame, count: int, practical_size: float) -> pd.DataFrame:
+    """The length and level of each component's unbroken last stretch of slow jobs, where it is too
+    long for the rate at which its kind, or the component before, had such jobs."""
+    cells = cells.sort_values("job", ascending=False)
+    level = cells["level"] - cells["level"].median()
+    slow = level < math.log(1 - practical_size)
+    in_stretch = slow.groupby(cells["member"]).cummin()
+    stretch = level[in_stretch].groupby(cells["member"]).agg(["size", "median"])
+    before = slow[~in_stretch].groupby(cells["member"]).agg(["size", "mean"]).reindex(stretch.index)
+    rate = np.maximum(before["mean"], (slow.sum() + 1) / (len(slow) + 2))
+    unlikely = rate ** stretch["size"] * cells["member"].nunique() < ALPHA / len(KINDS)
+    shown = stretch[unlikely & (stretch["size"] >= MIN_JOBS) & (before["size"] >= MIN_JOBS)]
+    everyone = pd.RangeIndex(count)
+    return pd.DataFrame(
+        {
+            "slow_lately_jobs": shown["size"].reindex(everyone, fill_value=0),
+            "lately_effect": np.expm1(shown["median"]).reindex(everyone),
+        }
+    )

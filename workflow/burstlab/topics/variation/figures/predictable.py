@@ -1,0 +1,28 @@
+"""What avoiding the targets that had been slow would have gained."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.plotting.canvas import colour, finish, new_figure
+from burstlab.plotting.selection import scored
+
+_MEASURES = {"moved": "A write moved off them", "instance": "A whole instance"}
+
+
+def draw(predictable: pd.DataFrame, instances: pd.DataFrame) -> Figure:
+    question = "What would avoiding slow targets have gained?"
+    figure, all_axes = new_figure(question, scored(instances), min(len(predictable), 1), row_in=1.8)
+    memories = list(predictable["memory"].unique())
+    for axes in all_axes:
+        axes.axvline(0, color="#555555", linewidth=0.8)
+        for number, (measure, label) in enumerate(_MEASURES.items()):
+            rows = predictable[predictable["measure"] == measure]
+            places = rows["memory"].map(memories.index) + 0.24 * number - 0.12
+            value, low, high = (100 * (rows[it] - 1) for it in ("ratio", "ratio_low", "ratio_high"))
+            axes.hlines(places, low, high, color=colour(number))
+            axes.plot(value, places, "os"[number], color=colour(number), label=label)
+        axes.set_yticks(range(len(memories)), [it.capitalize() for it in memories])
+        axes.grid(axis="y", visible=False)
+        axes.set(xlabel="Gain in bandwidth in later jobs (%)", ylabel="Each target judged by")
+        axes.set_ylim(len(memories) - 0.5, -0.5)
+    return finish(figure)

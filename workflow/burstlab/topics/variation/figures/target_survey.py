@@ -1,0 +1,27 @@
+"""Each target's bandwidth in the survey."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.base.units import MIB
+from burstlab.plotting.canvas import colour, finish, new_figure
+from burstlab.plotting.names import by_name, name_ticks
+from burstlab.plotting.selection import counted_in
+
+
+def draw(target_survey: pd.DataFrame, instances: pd.DataFrame) -> Figure:
+    sweep = counted_in(instances, "target_survey")
+    figure, all_axes = new_figure(
+        "How fast was each target?",
+        sweep[sweep["direction"] == "write"],
+        min(len(target_survey), 1),
+    )
+    table = by_name(target_survey, "target")
+    places, few = range(len(table)), len(table) <= 100
+    for axes in all_axes:
+        low, high = (table[f"{end}_job_bytes_per_s"] / MIB for end in ("lowest", "highest"))
+        axes.vlines(places, low, high, color=colour(4), linewidth=1.5 if few else 0.3)
+        axes.plot(places, table["bytes_per_s"] / MIB, "o", color=colour(0), ms=5 if few else 1.5)
+        name_ticks(axes.xaxis, list(table["target"]), most=24)
+        axes.set(xlabel="Target", ylabel="Write bandwidth (MiB/s)", ylim=(0, None))
+    return finish(figure)

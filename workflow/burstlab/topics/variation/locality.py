@@ -1,0 +1,201 @@
+"""Whether it matters how close together a job's nodes are (Xie et al. 2020, section 5.5).
+
+Runs on the same nodes form a set, and sets are the samples: a second job on the same nodes says
+nothing new about their placement.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import counted, format_size, percent
+from burstlab.bursts.selection import LAYOUT, counted_writes, nominal_counts
+from burstlab.machine.topology.hosts import host_key
+from burstlab.machine.topology.model import Topology
+from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.stats import contrasts, grouping
+from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
+
+QUESTION = Question(
+    "Does node placement matter?",
+    tables=("locality", "node_sets"),
+    figures=("locality", "locality_ranges"),
+)
+INSTANCE_COLUMNS = [
+    *("experiment", "job", "start", "direction", "counted", "shared", "shared_hosts", "setting"),
+    *("writers", "clients", "targets", "stripe_count", "pool", "burst_bytes", "role", "size_bytes"),
+    *(BANDWIDTH, "median_pair_bytes_per_s", "eab"),
+]
+SET_COLUMNS = ["set", "nodes", "located", "jobs", "distance", "routers"]
+SAMPLE_COLUMNS = ["set", "job", "burst_bytes", "pairs", "distance", "routers", BANDWIDTH, "eab"]
+COLUMNS = [
+    *("burst_bytes", "by", "of", "dense", "sparse", "sets"),
+    *("ratio", "ratio_low", "ratio_high", "jobs", "at_most", "drifts"),
+    *("alone_low", "alone_high"),
+]
+_MEASURES = {"aggregate": BANDWIDTH, "median pair": "median_pair_bytes_per_s"}
+_UNITS = {"distance": "hops apart on average", "routers": "routers"}
+_LOCATED = 0.9
+"""The share of a set's nodes that the topology has to know."""
+_NOT_PLACEMENT = (
+    *("target_saturation", "server_saturation", "write_sharing", "time_series"),
+    *("file_creation", "layouts"),
+)
+
+
+def widest_writes(instances: pd.DataFrame) -> pd.DataFrame:
+    """For each burst size, the instances with the most nodes that enough jobs have. The designs in
+    which one target or server is the limit cannot show the network's."""
+    rows = counted_writes(instances[~instances["experiment"].isin(_NOT_PLACEMENT)])
+    rows = rows[~rows["shared_hosts"].astype(bool) & (rows["clients"] > 1)]
+    rows = rows.assign(pairs=nominal_counts(rows["clients"].astype(int)))
+    jobs = rows.groupby(["burst_bytes", "pairs"])["job"].transform("nunique")
+    enough = np.minimum(jobs.groupby(rows["burst_bytes"]).transform("max") / 2, MIN_JOBS + 1)
+    rows = rows[jobs >= enough]
+    return rows[rows["pairs"] == rows.groupby("burst_bytes")["pairs"].transform("max")]
+
+
+def node_sets(
+    writes: pd.DataFrame, pairs: pd.DataFrame, names: pd.Series, topology: Topology
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The sets, and `writes` with the set of each. `pairs` has each burst's instance and node."""
+    group = np.full(max(pairs["instance"].to_numpy().max(initial=0), 0) + 1, -1)
+    group[writes.index] = writes.groupby(["job", "burst_bytes"]).ngroup()
+    of_pair, node = group[pairs["instance"]], pairs["node"].to_numpy()
+    known = (of_pair >= 0) & (node >= 0)
+    owner, node = np.divmod(
+        np.unique(of_pair[known] * len(names) + node[known]), max(len(names), 1)
+    )
+    owners, firsts = np.unique(owner, return_index=True)
+    keys = np.array([host_key(name) for name in names], object)
+    sets: dict[bytes, dict[str, float]] = {}
+    set_of = {}
+    for number, nodes in zip(owners, np.split(node, firsts[1:]), strict=False):
+        if (key := nodes.tobytes()) not in sets:
+            found, enough = topology.placement(keys[nodes]), _LOCATED * len(nodes)
+            sets[key] = {
+                "set": len(sets) + 1,
+                "nodes": len(nodes),
+                "located": max(found.positioned, found.routed),
+                "distance": found.distance if found.positioned >= enough else np.nan,
+                "routers": found.routers if found.routed >= enough else np.nan,
+            }
+        set_of[number] = sets[key]["set"]
+    table = pd.DataFrame(sets.values(), columns=SET_COLUMNS).set_index("set", drop=False)
+    writes = writes.assign(set=pd.Series(group[writes.index], writes.index).map(set_of))
+    writes = writes.dropna(subset="set").astype({"set": int})
+    table["jobs"] = writes.groupby("set")["job"].nunique()
+    return table, writes.join(table[["distance", "routers"]], on="set")
+
+
+def _tests(
+    samples: pd.DataFrame,
+) -> Iterator[tuple[dict[str, object], tuple[float, float, int, int]]]:
+    for burst, rows in samples.groupby("burst_bytes"):
+        alike = rows.groupby(["experiment", "setting", *LAYOUT], dropna=False).ngroup()
+        by_job = rows.assign(alike=alike).groupby(["set", "alike", "job"])
+        cells = by_job[[*_MEASURES.values(), *_UNITS]].median().assign(start=by_job["start"].min())
+        for by in _UNITS:
+            known = cells.dropna(subset=[by, *_MEASURES.values()]).reset_index()
+            places = known.groupby("set")[by].first().sort_values()
+            third = math.ceil(len(places) / 3)
+            dense, sparse = places.iloc[:third].mean(), places.iloc[len(places) - third :].mean()
+            if len(places) < MIN_JOBS or not sparse > 1.02 * dense:
+                continue
+            cluster, stratum = (pd.factorize(known[it])[0] for it in ("set", "alike"))
+            x, weights = known[by].to_numpy(float) / (dense - sparse), 1 / grouping.sizes(cluster)
+            drifts = abs(known[by].rank().corr(known["start"].rank())) > 0.7
+            names = {"burst_bytes": burst, "by": by, "dense": dense, "sparse": sparse}
+            # Where nearly all sets are alike, the slope rests on the few that are not.
+            spread = (places - places.mean()) ** 2
+            freedom = min(round(2 * spread.sum() ** 2 / (spread**2).sum()), len(places) - 2)
+            for of, column in _MEASURES.items():
+                logs = np.log(known[column].to_numpy(float))
+                found = contrasts.slope(logs, x, weights, cluster, stratum)
+                yield (
+                    {**names, "of": of, "sets": len(places), "drifts": drifts},
+                    (*found, freedom, known["job"].nunique()),
+                )
+
+
+def locality_effects(samples: pd.DataFrame) -> pd.DataFrame:
+    """The bandwidth of the densest third of sets over that of the sparsest, from a straight line
+    through all. There is a row for each burst size, measure of density and of bandwidth."""
+    tests = list(_tests(samples))
+    rows = [{**names, **contrasts.as_ratios(*found, tests=len(tests))} for names, found in tests]
+    return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")
+
+
+def _figure(row: pd.Series) -> str:
+    return (
+        f"with bursts of {format_size(row['burst_bytes'])}, the {row['of']} bandwidth of the "
+        f"densest third of {row['sets']} node sets ({row['dense']:.3g} {_UNITS[row['by']]}) is "
+        f"{as_change(estimate_in(row, 'ratio'))} against the sparsest ({row['sparse']:.3g})"
+    )
+
+
+def _untested(
+    sets: pd.DataFrame, hosts: int, emulated: bool, topology: Topology
+) -> tuple[str, str]:
+    several = "measure many_pairs or locality on several nodes of a cluster"
+    if hosts == 1:
+        return "every client ran on one host, so there is no placement to compare", several
+    if not hosts:
+        return "no measurement names its node", several
+    if sets.empty:
+        why = "the clients shared hosts" if emulated else "no usable write had several nodes"
+        return f"{why}, so there is no placement to compare", several
+    give = (
+        "give a topology that has them, in analysis.topology.file or by `burstlab import topology`"
+    )
+    known = sets.dropna(subset=["distance", "routers"], how="all")
+    if len(known) < min(len(sets), MIN_JOBS):
+        if not topology.sources:
+            return "it is not known where the nodes are", give
+        located = f"{sets['located'].sum() / sets['nodes'].sum():.0%}".replace("%", " %")
+        return f"the topology knows only {located} of the nodes that were used", give
+    vary = "let the scheduler place more jobs, or ask it for dense and scattered nodes in turn"
+    if len(known) < MIN_JOBS:
+        return (
+            f"the jobs ran on {counted(len(known), 'set')} of nodes, and {MIN_JOBS} are needed",
+            vary,
+        )
+    return f"too few of the {len(known)} node sets differ in density", vary
+
+
+def finding(
+    effects: pd.DataFrame,
+    sets: pd.DataFrame,
+    hosts: int,
+    emulated: bool,
+    topology: Topology,
+    practical_size: float,
+) -> Finding:
+    """`yes` if density matters, either way, at any burst size; `no` if that is ruled out at all."""
+    if effects.empty:
+        return QUESTION.answer("unknown", *_untested(sets, hosts, emulated, topology))
+    effects = contrasts.weighed(effects, practical_size)
+    shown = effects[effects["shown"]].sort_values(
+        ["of", "by", "margin"], ascending=[True, True, False]
+    )
+    notes = [f"Positions are from {', '.join(topology.sources)}."]
+    if len(shown):
+        best = shown.iloc[0]
+        others = effects[(effects["of"] == best["of"]) & (effects["by"] == best["by"])]
+        notes[:0] = [f"Also, {_figure(row)}." for _, row in others.drop(best.name).iterrows()]
+        if best["drifts"]:
+            notes.insert(
+                0, "Density rose or fell over the study, so a change over time would look the same."
+            )
+        return QUESTION.answer("yes", f"placement matters: {_figure(best)}", "", *notes)
+    if effects["ruled_out"].all():
+        largest = contrasts.alone(effects.loc[effects["log_ratio"].abs().idxmax()])
+        sentence = f"among the placements seen, density makes less than {percent(practical_size)}"
+        return QUESTION.answer(
+            "no", f"{sentence} of difference: at most, {_figure(largest)}", "", *notes
+        )
+    clearest = effects.loc[effects["margin"][~effects["ruled_out"]].idxmax()]
+    sentence = f"an effect is neither shown nor ruled out: {_figure(clearest)}"
+    return QUESTION.answer("unknown", sentence, "add runs of locality or many_pairs", *notes)

@@ -1,0 +1,109 @@
+"""How long a target stays low, and how long normal (Xie et al. 2020, section 5.4)."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from burstlab.base.times import epoch_seconds
+from burstlab.bursts.instances import EQUIVALENT
+from burstlab.bursts.selection import equivalents, usable
+from burstlab.stats.intervals import BANDWIDTH
+
+QUANTILES = (0.05, 0.1, 0.2)
+INSTANCE_COLUMNS = [*EQUIVALENT, "job", "run", "start", "counted", "targets", BANDWIDTH, "eab"]
+SAMPLE_COLUMNS = [
+    "series",
+    "job",
+    "run",
+    "target",
+    "start",
+    "bytes_per_s",
+    "eab",
+    "lasts_s",
+    "last",
+]
+STRETCH_COLUMNS = [
+    *("quantile", "series", "target", "state", "start", "samples", "seconds"),
+    *("censored", "at_end"),
+]
+CURVE_COLUMNS = ["quantile", "state", "seconds", "ended"]
+SUMMARY_COLUMNS = [
+    *("quantile", "state", "stretches", "censored", "median_s"),
+    *("ended_in_1_min", "ended_in_2_min", "ended_in_10_min", "stays"),
+]
+_GAP = 3
+"""A series is broken where it pauses for this many of its usual intervals."""
+
+
+def samples_of(instances: pd.DataFrame, target_names: pd.Series) -> pd.DataFrame:
+    """The time series, one after the other. `target_names` has each instance's target."""
+    rows = usable(instances.assign(target=target_names), "time_series")
+    rows = rows[rows["targets"] == 1].dropna(subset=["target", BANDWIDTH])
+    rows = rows.assign(
+        epoch_s=epoch_seconds(rows["start"]),
+        equivalent=equivalents(rows),
+        visit=rows.groupby([*EQUIVALENT, "job", "run", "target"], dropna=False).ngroup(),
+        bytes_per_s=rows[BANDWIDTH].astype(float),
+    ).sort_values(["visit", "epoch_s"])
+    until_next = -rows.groupby("visit")["epoch_s"].diff(-1)
+    usual = until_next.groupby(rows["visit"]).transform("median")
+    last = ~(until_next <= _GAP * usual)
+    series = last.shift(fill_value=False).cumsum() + 1
+    rows = rows.assign(series=series, lasts_s=until_next.mask(last, usual), last=last)
+    return rows.dropna(subset="lasts_s")
+
+
+def stretches_of(samples: pd.DataFrame) -> pd.DataFrame:
+    """A sample is low if it is below a quantile of all equivalent ones. A stretch lasts from its
+    first sample to the next stretch's. One that touches either end of its series is censored: it
+    lasted at least that long."""
+    parts = []
+    first = samples["series"].diff() != 0
+    for quantile in QUANTILES:
+        threshold = samples.groupby("equivalent")["bytes_per_s"].transform("quantile", quantile)
+        low = samples["bytes_per_s"] < threshold
+        marked = samples.assign(state=np.where(low, "low", "normal"), edge=first | samples["last"])
+        stretches = marked.groupby((first | (low != low.shift())).cumsum()).agg(
+            **{column: (column, "first") for column in ("series", "target", "state", "start")},
+            samples=("state", "size"),
+            seconds=("lasts_s", "sum"),
+            censored=("edge", "any"),
+            at_end=("last", "any"),
+        )
+        parts.append(stretches.assign(quantile=quantile))
+    return pd.concat(parts, ignore_index=True)[STRETCH_COLUMNS]
+
+
+def durations(stretches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Kaplan and Meier's distribution of each kind of stretch, as a summary and as a curve.
+
+    `stays` is the chance that a sample's successor is in the same state.
+    """
+    summaries, curves = [], []
+    for (quantile, state), rows in stretches.groupby(["quantile", "state"]):
+        seconds, censored = rows["seconds"].round(1), rows["censored"]
+        ended = stats.ecdf(stats.CensoredData.right_censored(seconds, censored)).cdf
+        names = {"quantile": quantile, "state": state}
+        curves.append(
+            pd.DataFrame({**names, "seconds": ended.quantiles, "ended": ended.probabilities})
+        )
+        past_half = ended.quantiles[ended.probabilities >= 0.5]
+        successors = rows["samples"].sum() - rows["at_end"].sum()
+        summaries.append(
+            {
+                **names,
+                "stretches": len(rows),
+                "censored": censored.sum(),
+                "median_s": past_half[0] if len(past_half) else np.nan,
+                **{
+                    # Nothing is known beyond the longest stretch, unless all had ended by then.
+                    f"ended_in_{minutes}_min": float(ended.evaluate(60 * minutes))
+                    if 60 * minutes <= seconds.max() or ended.probabilities[-1] == 1
+                    else np.nan
+                    for minutes in (1, 2, 10)
+                },
+                "stays": (rows["samples"].sum() - len(rows)) / successors if successors else np.nan,
+            }
+        )
+    curve = pd.concat(curves) if curves else pd.DataFrame(columns=CURVE_COLUMNS)
+    return pd.DataFrame(summaries, columns=SUMMARY_COLUMNS), curve

@@ -1,0 +1,167 @@
+"""Whether avoiding slow targets would have helped (after Xie et al. 2020, section 5.4).
+
+Before each job, targets are chosen from earlier jobs alone. The choice is scored on that job.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from burstlab.base.units import counted, format_duration, percent
+from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.stats import grouping, intervals
+from burstlab.stats.grouping import Flags, Floats
+from burstlab.stats.intervals import MIN_JOBS
+
+QUESTION = Question(
+    "Would avoiding recently slow targets have helped?",
+    tables=("predictable", "persistence", "target_history"),
+    figures=("predictable", "stretches", "heat_map"),
+)
+PAIR_COLUMNS = ["instance", "job", "target", "block", "relative"]
+MEMORIES = {"its last job": 1, "its last 5 jobs": 5, "all its earlier jobs": 0}
+MEASURES = ("moved", "instance")
+COLUMNS = ["memory", "measure", "avoided", "ratio", "ratio_low", "ratio_high", "jobs", "helps"]
+_MOST_AVOIDED = 0.25
+_REACH = 0.25
+
+
+def _forecasts(levels: Floats, memory: int) -> Floats:
+    """For each job and target, the mean of its last levels before that job, drawn towards 0 where
+    they are few. `memory` is how many, or 0 for all."""
+    seen = ~np.isnan(levels)
+    earlier = np.cumsum(seen, axis=0) - seen
+    packed = np.zeros((len(levels) + 1, levels.shape[1]))
+    packed[earlier[seen] + 1, np.nonzero(seen)[1]] = np.clip(levels[seen], -_REACH, _REACH)
+    totals = packed.cumsum(axis=0)
+    since = np.maximum(earlier - memory, 0) if memory else np.zeros_like(earlier)
+    total = np.take_along_axis(totals, earlier, 0) - np.take_along_axis(totals, since, 0)
+    return np.where(earlier > 0, total / np.maximum(earlier - since + (memory != 1), 1), np.nan)
+
+
+def _avoided(levels: Floats, memory: int, practical_size: float) -> Flags:
+    """The targets forecast to be practically slow: at least the slowest, and at most a quarter."""
+    forecasts = np.where(np.isnan(levels), np.nan, _forecasts(levels, memory))
+    rank = np.argsort(np.argsort(forecasts, axis=1, kind="stable"), axis=1)
+    room = np.maximum(_MOST_AVOIDED * (~np.isnan(levels)).sum(axis=1, keepdims=True), 1)
+    slow = (forecasts < math.log(1 - practical_size)) | ((rank == 0) & (forecasts < 0))
+    found: Flags = slow & (rank + 1 <= room)
+    return found
+
+
+def _instance_gains(pairs: pd.DataFrame, avoided: Flags) -> pd.Series:
+    """By job, what the slowest pair gains without the avoided targets, beyond what dropping as
+    many at random would give. `pairs` are sorted by instance, and then slowest first."""
+    instance, job, logs = (pairs[it].to_numpy() for it in ("instance", "job", "relative"))
+    first = np.searchsorted(instance, np.arange(instance.max(initial=-1) + 1))
+    dropped = avoided[job, pairs["target"].to_numpy()]
+    count, gone = np.bincount(instance), np.bincount(instance, dropped).astype(int)
+    slowest_left = np.minimum.reduceat(np.where(dropped, np.inf, logs), first)
+    # The chance that the pair in this place is the slowest of those left by a random choice.
+    place = np.arange(len(instance)) - first[instance]
+    rows = np.flatnonzero((place <= gone[instance]) & (gone < count)[instance])
+    n, k, i = count[instance[rows]], gone[instance[rows]], place[rows]
+    falling = special.gammaln(k + 1) - special.gammaln(k - i + 1)
+    chance = (n - k) * np.exp(falling + special.gammaln(n - i) - special.gammaln(n + 1))
+    by_chance = np.bincount(instance[rows], chance * logs[rows], len(count))
+    scored = (gone > 0) & (gone < count)
+    return pd.Series((slowest_left - by_chance)[scored]).groupby(job[first][scored]).mean()
+
+
+def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """For each memory: the gain of a write moved off an avoided target, and of a whole instance."""
+    pairs = pairs[pairs["relative"].notna() & (pairs["target"] >= 0)]
+    if pairs.empty:
+        return pd.DataFrame(columns=COLUMNS)
+    pairs = pairs.assign(
+        job=pd.factorize(pairs["job"], sort=True)[0],
+        instance=pd.factorize(pairs["instance"], sort=True)[0],
+    )
+    job, target = pairs["job"].to_numpy(), pairs["target"].to_numpy()
+    shape = (job.max() + 1, target.max() + 1)
+    cell = np.ravel_multi_index((job, target), shape)
+    levels = grouping.levels(pairs["relative"].to_numpy(float), cell, _REACH, math.prod(shape))
+    levels = levels.reshape(shape)
+    targets = (~np.isnan(levels)).sum(axis=1)
+    relative, block = pairs["relative"].to_numpy(), pairs["block"].to_numpy()
+    reach, peers = grouping.reach_for(relative, block), grouping.sizes(block).clip(max=targets[job])
+    pairs["relative"] = grouping.as_difference(relative, peers, reach)
+    pairs = pairs.iloc[np.lexsort((pairs["relative"], pairs["instance"]))]
+    rows = []
+    for label, memory in MEMORIES.items():
+        avoided = _avoided(levels, memory, practical_size)
+        sides = [
+            pd.DataFrame(np.where(it, levels, np.nan)).mean(axis=1) for it in (~avoided, avoided)
+        ]
+        moved = grouping.as_difference((sides[0] - sides[1]).to_numpy(), targets, reach)
+        by_job = (pd.Series(moved), _instance_gains(pairs, avoided))
+        numbers = avoided.sum(axis=1)[avoided.any(axis=1)]
+        for measure, logs in zip(MEASURES, by_job, strict=True):
+            estimate = intervals.geometric_mean(logs, tests=len(MEMORIES) * len(MEASURES))
+            if estimate.jobs:
+                row = {
+                    "memory": label,
+                    "measure": measure,
+                    "avoided": math.ceil(np.median(numbers)),
+                }
+                helps = estimate.exceeds_one(practical_size)
+                # To rule out all, it is enough that each is ruled out by its own interval.
+                if intervals.geometric_mean(logs).exceeds_one(practical_size) == "no":
+                    helps = "no"
+                rows.append({**row, **estimate.columns("ratio"), "helps": helps})
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _within_a_run(persistence: pd.DataFrame) -> str:
+    low = persistence[(persistence["quantile"] == 0.1) & (persistence["state"] == "low")]
+    for row in low.dropna(subset=["median_s", "stays"]).itertuples():
+        return (
+            "Within a run, half of the spells that a target spends in the slowest tenth end within "
+            f"{format_duration(row.median_s)}. A low sample is followed by another "
+            f"{percent(row.stays)} of the time, where chance would give 10 %."
+        )
+    return ""
+
+
+def finding(
+    table: pd.DataFrame, components: pd.DataFrame, persistence: pd.DataFrame, practical_size: float
+) -> Finding:
+    """`yes` if any memory helps by either measure, and `no` only if that is ruled out for all."""
+    more, note = "add runs of many_pairs or target_survey", _within_a_run(persistence)
+    if not (table["jobs"] >= MIN_JOBS).any():
+        sentence = f"fewer than {MIN_JOBS} jobs have targets that an earlier job had compared"
+        return QUESTION.answer("unknown", sentence, more, note)
+    helping, undecided = (table[table["helps"] == verdict] for verdict in ("yes", "unknown"))
+    rows = next(
+        rows for rows in (helping, undecided.dropna(subset="ratio_low"), table) if len(rows)
+    )
+    best = rows.loc[rows["ratio_low" if len(helping) else "ratio"].idxmax()]
+    both = table[table["memory"] == best["memory"]].set_index("measure")
+    changes = {
+        "moved": "a write moved off them changes by {}",
+        "instance": "a whole instance, which waits for its slowest pair, by {}",
+    }
+    figure = (
+        f"judging each target by {best['memory']} and avoiding about "
+        f"{counted(best['avoided'], 'target')} a job, the bandwidth of "
+    ) + ", and of ".join(
+        changes[measure].format(as_change(estimate_in(row, "ratio")))
+        for measure, row in both.iterrows()
+    )
+    if len(helping):
+        verdicts = components.loc[components["kind"] == "target", "verdict"]
+        if (verdicts == "confounded").any() and not verdicts.isin(["slow", "inherited"]).any():
+            sentence = f"{figure}, but the targets themselves may not be the cause"
+            return QUESTION.answer("unknown", sentence, "see slow_components", note)
+        return QUESTION.answer("yes", f"the past predicts: {figure}", "", note)
+    if not components["linked"].all():
+        sentence = f"{figure}, but the targets were only ever compared within groups"
+        return QUESTION.answer("unknown", sentence, "measure them in groups that change", note)
+    if undecided.empty:
+        sentence = f"avoiding targets gains less than {percent(practical_size)}: at best, {figure}"
+        return QUESTION.answer("no", sentence, "", note)
+    return QUESTION.answer(
+        "unknown", f"a gain is neither shown nor ruled out: {figure}", more, note
+    )

@@ -1,0 +1,60 @@
+"""`results/scores.h5`: every unstriped, unshared pair with its scores."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.base.publish import replacing
+from burstlab.formats import runfile
+from burstlab.formats.plan import APPLICATION
+
+PATH = Path("results/scores.h5")
+FORMAT_VERSION = 1
+KINDS = ("target", "server", "node")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The `job`, `target`, `server` and `node` of a pair are row numbers, or -1 if unknown."""
+
+    pairs: pd.DataFrame
+    jobs: pd.DataFrame
+    """In the order of their start."""
+    targets: pd.DataFrame
+    servers: pd.DataFrame
+    nodes: pd.DataFrame
+
+    def components(self, kind: str) -> pd.DataFrame:
+        return getattr(self, f"{kind}s")
+
+    def compared(self, *columns: str) -> pd.DataFrame:
+        """Of the pairs that have peers: those of the same `block`."""
+        return self.pairs[list(columns)][self.pairs["block"] >= 0].reset_index(drop=True)
+
+
+def gets_scores(instances: pd.DataFrame) -> pd.Series:
+    """An application's rank may be slow for reasons of its own, and creating is not writing."""
+    plain = ~instances["shared"].astype(bool) & (instances["stripe_count"] <= 1)
+    return plain & (instances["role"] != APPLICATION) & (instances["experiment"] != "file_creation")
+
+
+def write_scores(scores: Scores) -> None:
+    with replacing(PATH) as draft, runfile.open_hdf5(draft, "w") as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        for name, frame in vars(scores).items():
+            group = file.create_group(name)
+            for column, values in frame.items():
+                runfile.put_column(group, column, values.to_numpy(), compressed=False)
+
+
+def read_scores(*pair_columns: str) -> Scores:
+    """With all the columns of `pairs`, unless some are named."""
+    with runfile.open_hdf5(PATH) as file:
+        frames = {}
+        for table in (field.name for field in fields(Scores)):
+            columns = pair_columns if table == "pairs" and pair_columns else file[table]
+            frames[table] = pd.DataFrame(
+                {column: runfile.get_column(file[table], column) for column in columns}, copy=False
+            )
+    return Scores(**frames)

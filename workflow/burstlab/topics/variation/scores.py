@@ -1,0 +1,140 @@
+"""LEB and PEB of every unstriped, unshared pair (Xie et al. 2020, section 5.1)."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from burstlab.formats.sample import AT_LEAST, OK
+from burstlab.stats.grouping import Floats, Ints, numbered
+from burstlab.topics.variation.blocks import compare, size_classes
+from burstlab.topics.variation.peers import configured_classes
+from burstlab.topics.variation.score_file import Scores, gets_scores
+
+PAIR_COLUMNS = [
+    *("instance", "client", "node", "target", "layout"),
+    *("burst_bytes", "seconds", "status", "cached"),
+]
+INSTANCE_COLUMNS = [
+    *("attempt_row", "setting", "direction", "writers", "shared", "stripe_count", "role"),
+]
+
+
+def _over_the_fastest(rate: Floats, status: Ints, group: Ints) -> Floats:
+    """Of a burst that was cut off it is an upper bound, and kept only if it is below 1."""
+    fastest = np.zeros(group.max(initial=-1) + 1, rate.dtype)
+    np.maximum.at(fastest, group, np.where(status == OK, rate, 0))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        score = rate / fastest[group]
+    telling = (status == OK) | ((status == AT_LEAST) & (score < 1))
+    return np.where(telling, score, np.nan).astype(np.float32)
+
+
+def _rows(codes: Ints, rows: pd.Series) -> Ints:
+    """The code of each row number, and -1 for -1."""
+    return np.append(codes, -1).astype(np.int32).take(np.asarray(rows))
+
+
+def _components(
+    targets: pd.DataFrame, nodes: pd.DataFrame, classes: Mapping[str, Sequence[str]]
+) -> dict[str, pd.DataFrame]:
+    """`targets` has a row for each state of a target. Its latest server and pool stand."""
+    latest = targets.replace("", None).groupby("name", sort=False).last().fillna("")
+    servers = targets.loc[targets["server"] != "", "server"].unique()
+    names = {"target": list(latest.index), "node": list(nodes["name"]), "server": list(servers)}
+    given = configured_classes(names, classes)
+    of_targets = [
+        given["target"].get(name) or given["server"].get(server) or pool
+        for name, server, pool in zip(latest.index, latest["server"], latest["pool"], strict=True)
+    ]
+    by_server = pd.Series(of_targets, latest["server"]).groupby(level=0)
+    usual = by_server.agg(lambda found: found.mode().iloc[0]).to_dict()
+    columns = {
+        "targets": {"name": names["target"], "class": of_targets, "server": list(latest["server"])},
+        "servers": {"name": names["server"], "class": [usual.get(it, "") for it in servers]},
+        "nodes": {
+            "name": names["node"],
+            "class": [given["node"].get(n, "") for n in names["node"]],
+        },
+    }
+    return {kind: pd.DataFrame(table, dtype="str") for kind, table in columns.items()}
+
+
+def score_pairs(
+    tables: dict[str, pd.DataFrame], counts: pd.Series, classes: Mapping[str, Sequence[str]]
+) -> Scores:
+    """From the tables of pairs.h5, whose pairs it uses up. `counts` says which attempts count."""
+    pairs, instances, attempts = tables.pop("pairs"), tables["instances"], tables["attempts"]
+    attempt = instances["attempt_row"].to_numpy()
+    plain = gets_scores(instances.assign(experiment=attempts["experiment"].to_numpy()[attempt]))
+    plain &= counts.to_numpy(bool)[attempt]
+    kept = np.flatnonzero(
+        plain.to_numpy(bool)[pairs["instance"]] & (pairs["layout"] < 0) & ~pairs["cached"]
+    )
+    pairs = pairs.drop(columns=["layout", "cached"]).iloc[kept]
+    instance, status = pairs["instance"].to_numpy(), pairs["status"].to_numpy()
+
+    burst_bytes = np.zeros(len(instances), np.int64)
+    np.maximum.at(burst_bytes, instance, pairs["burst_bytes"].to_numpy())
+    equivalent = numbered(
+        pd.factorize(attempts["experiment"])[0][attempt],
+        *(pd.factorize(instances[it])[0] for it in ("setting", "direction", "writers")),
+        pd.factorize(burst_bytes)[0],
+    )
+    jobs = attempts.groupby("job")["start"].min().sort_values().rename_axis("name").reset_index()
+    components = _components(tables["targets"], tables["nodes"], classes)
+
+    def rows_in(table: pd.DataFrame, names: pd.Series) -> Ints:
+        return np.asarray(pd.Index(table["name"]).get_indexer(names), np.int32)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rate = (pairs["burst_bytes"].to_numpy() / pairs["seconds"].to_numpy()).astype(np.float32)
+    states = tables["targets"]
+    scored = pd.DataFrame(
+        {
+            "pair": kept.astype(np.int32),
+            "instance": instance,
+            "attempt_row": attempt[instance],
+            "job": rows_in(jobs, attempts["job"])[attempt][instance],
+            "node": pairs["node"].to_numpy(),
+            "target": _rows(rows_in(components["targets"], states["name"]), pairs["target"]),
+            "server": _rows(rows_in(components["servers"], states["server"]), pairs["target"]),
+            "write": (instances["direction"] == "write").to_numpy()[instance],
+            "status": status,
+            "bytes_per_s": rate,
+            "leb": _over_the_fastest(rate, status, instance),
+            "peb": _over_the_fastest(rate, status, equivalent[instance]),
+        },
+        copy=False,
+    )
+    class_of = {
+        kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in ("target", "node")
+    }
+    further = {
+        "client": pairs["client"].to_numpy(copy=True),
+        "size_class": size_classes(pairs["burst_bytes"].to_numpy()),
+        "equivalent": equivalent[instance],
+    }
+    del pairs, rate, kept  # In a large study, these are most of a gigabyte.
+    columns = {name: column.to_numpy() for name, column in scored.items()}
+    scored["block"], scored["relative"], linked = compare(columns | further, class_of)
+    for kind in ("targets", "servers"):
+        components[kind]["linked"] = linked
+    components["nodes"]["linked"] = True
+    return Scores(scored, jobs, **components)
+
+
+def by_target_and_job(scores: Scores) -> pd.DataFrame:
+    """Each target's median bandwidth relative to its peers, minus 1, in each job."""
+    pairs = scores.compared("job", "target", "relative")
+    cells = pairs[pairs["relative"].notna()].groupby(["job", "target"])["relative"]
+    table = cells.agg(["size", "median"]).reset_index()
+    return pd.DataFrame(
+        {
+            "job": scores.jobs["name"].to_numpy()[table["job"]],
+            "start": scores.jobs["start"].to_numpy()[table["job"]],
+            "target": scores.targets["name"].to_numpy()[table["target"]],
+            "pairs": table["size"],
+            "effect": np.expm1(table["median"]).astype(float).round(4),
+        }
+    )

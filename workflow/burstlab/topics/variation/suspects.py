@@ -1,0 +1,126 @@
+"""The components that an administrator should look at, most urgent first."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from burstlab.base.units import counted, percent, some_of
+from burstlab.formats.plan import SEEN_FROM
+from burstlab.results.findings import as_change
+from burstlab.stats.intervals import Estimate
+from burstlab.topics.variation.components import CROWDING, LONE_TARGET
+
+COLUMNS = ["rank", "kind", "name", "problem", "effect", "evidence", "next_step"]
+PROBLEMS = ("fails", "slow", "slow lately", "confounded")
+
+_CHECKS = {
+    "target": (
+        "Check its disks for a rebuild or errors, and how full it is. Keep new files off it until "
+        "then"
+    ),
+    "server": "Check its network links, its load, and whether it serves a partner's targets",
+    "node": "Drain it, and check its network link and its file system client",
+}
+_READ_THE_LOGS = {
+    "target": "Read its server's log for those times, and keep new files off it",
+    "server": "Read its log for those times, and check its network links",
+    "node": "Drain it, and read its kernel log for those times",
+}
+
+
+_RECOVERED = "Find out what changed, so that it does not come back. A new campaign judges it afresh"
+
+
+def effect_of(row: pd.Series, prefix: str = "") -> str:
+    value, low, high = (1 + row[prefix + it] for it in ("effect", "effect_low", "effect_high"))
+    return as_change(Estimate(value, low, high, int(row[f"{prefix}jobs"])))
+
+
+def recovery_of(row: pd.Series, whose: str = "its") -> str:
+    """Of a component with `recovered_jobs`."""
+    return f"{whose} latest jobs are at {effect_of(row, 'recovered_')}"
+
+
+def _failing(row: pd.Series) -> str:
+    kinds = {"failed": row["failed_pairs"], "timed out": row["timed_out_pairs"]}
+    what = " and ".join(f"{counted(n, 'burst')} {how}" for how, n in kinds.items() if n)
+    slow = f"; bandwidth is {effect_of(row)}" if row["verdict"] == "slow" else ""
+    return f"{what}, in {counted(row['failed_jobs'], 'job')}{slow}"
+
+
+def _problem(row: pd.Series, targets: pd.DataFrame) -> tuple[str, str, str] | None:
+    kind = row["kind"]
+    behind = targets[targets["server"] == row["name"]] if kind == "server" else targets[:0]
+    if row["fails_repeatedly"]:
+        return "fails", _failing(row), _READ_THE_LOGS[kind]
+    against = f"bandwidth is {effect_of(row)} against its peers" if row["jobs"] else ""
+    if row["verdict"] == "slow":
+        if len(behind):
+            against += f", on {some_of(list(behind['name']))}"
+        alone = kind == "target" and (targets["server"] == row["server"]).sum() == 1
+        if alone and row["server"]:
+            against += f"; it is the only target of {row['server']}, which may be the cause"
+        if row["recovered_jobs"]:
+            return "slow", f"{against}; it has since recovered: {recovery_of(row)}", _RECOVERED
+        return "slow", against, _CHECKS[kind]
+    if row["slow_lately_jobs"]:
+        lately = f"{percent(row['lately_effect'], '+')} against its peers"
+        return (
+            "slow lately",
+            f"{lately} in its last {row['slow_lately_jobs']} jobs, and not before",
+            _CHECKS[kind],
+        )
+    if row["confounded_with"] == CROWDING and kind == "server":
+        needs = "Measure many_pairs with no more pairs than there are servers"
+        return "confounded", f"{against}, but it had more pairs at once than they did", needs
+    if row["verdict"] == "confounded" and row["confounded_with"] not in (CROWDING, LONE_TARGET):
+        others = "targets" if kind == "node" else "nodes"
+        evidence = f"{against}, but the {others} that it was paired with could be the cause"
+        return "confounded", evidence, f"Measure it with other {others}"
+    return None
+
+
+def _refusing(unusable: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """`unusable` has a row for each `job` in which a target could not be used."""
+    refused = unusable[unusable["unusable"].str.contains(SEEN_FROM, regex=False)]
+    for name, rows in refused.groupby("name"):
+        if (jobs := rows["job"].nunique()) > 1:
+            yield {
+                "kind": "target",
+                "name": name,
+                "problem": "fails",
+                "evidence": f"left out of {jobs} jobs: {rows['unusable'].iloc[-1]}",
+                "next_step": _READ_THE_LOGS["target"],
+                "failed_jobs": jobs,
+            }
+
+
+def rank_suspects(components: pd.DataFrame, unusable: pd.DataFrame) -> pd.DataFrame:
+    """Failures come first, by their number. The rest go by the bandwidth lost: a server's counts
+    once for each of its targets, and one that has recovered loses none."""
+    targets = components[components["kind"] == "target"]
+    marked = components["fails_repeatedly"] | (components["slow_lately_jobs"] > 0)
+    rows = list(_refusing(unusable))
+    for _, row in components[
+        marked | components["verdict"].isin(["slow", "confounded"])
+    ].iterrows():
+        if found := _problem(row, targets):
+            effect = row["lately_effect" if found[0] == "slow lately" else "effect"]
+            reach = (targets["server"] == row["name"]).sum() if row["kind"] == "server" else 1
+            described = dict(zip(("problem", "evidence", "next_step"), found, strict=True))
+            failed_jobs = row["failed_jobs"] * (found[0] == "fails")
+            rows.append(
+                {
+                    **row,
+                    **described,
+                    "effect": effect,
+                    "lost": 0 if row["recovered_jobs"] else -effect * reach,
+                    "failed_jobs": failed_jobs,
+                }
+            )
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "failed_jobs", "lost"])
+    table = table.assign(urgency=table["problem"].map(PROBLEMS.index))
+    table = table.sort_values(["urgency", "failed_jobs", "lost"], ascending=[True, False, False])
+    table = table.drop_duplicates(["kind", "name"])
+    return table.assign(rank=range(1, len(table) + 1))[COLUMNS]
