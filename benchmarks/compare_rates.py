@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pandas as pd
+from burstlab.steps.summary import read_summary
 
 from burstlab.bursts import pairs
 from burstlab.bursts.simulation.campaign import Campaign
@@ -18,7 +19,6 @@ from burstlab.bursts.simulation.machine import Machine
 from burstlab.bursts.simulation.study import configure
 from burstlab.ledger.inventory import Attempt
 from burstlab.stats.intervals import BANDWIDTH
-from burstlab.steps.summary import read_summary
 from burstlab.topics.compare.comparison import compare
 
 EXPERIMENTS = """\

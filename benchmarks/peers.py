@@ -15,7 +15,7 @@ from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.launch.measure import measure
 from burstlab.launch.runtime import Runtime
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 

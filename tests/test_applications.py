@@ -16,8 +16,8 @@ from burstlab.base.project import ROOT
 from burstlab.formats import trace
 from burstlab.launch import cache
 from burstlab.launch.remaining_work import outlook
-from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.outputs import outputs_of
+from burstlab.ledger.scan import take_inventory
 from support.machine import need_program
 from support.mounts import small_tmpfs, throttled
 from support.studies import (

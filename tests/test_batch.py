@@ -9,9 +9,9 @@ from burstlab.base.errors import UserError
 from burstlab.launch import watch
 from burstlab.launch.batch import advance
 from burstlab.launch.preflight.trial import trial_study
-from burstlab.launch.runtime import Runtime
-from burstlab.ledger.inventory import take_inventory
+from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.scan import take_inventory
 from burstlab.machine.schedulers.base import Scheduler, State
 from burstlab.machine.schedulers.registry import SCHEDULERS
 from support.studies import PAIRS, make_study
@@ -56,7 +56,7 @@ def scheduler(monkeypatch):
 
 
 def ready(folder, **changes):
-    Runtime().save(folder)
+    Runtime().save(folder / SAVED)
     return make_study(folder, **changes)
 
 
@@ -134,7 +134,7 @@ def test_a_retry_puts_the_run_that_stopped_last_and_asks_for_more_time(scheduler
 def test_a_run_waits_for_a_checks_job(scheduler, tmp_path):
     study = ready(tmp_path)
     trial = trial_study(study)
-    Runtime().save(trial.folder)
+    Runtime().save(trial.folder / SAVED)
     scheduler.poll(trial)
     scheduler.poll(study)
     assert scheduler.submitted == 1

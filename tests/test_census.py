@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 
 import pytest
+from burstlab.figures.census_catalog import CENSUS
+from burstlab.figures.stages import STAGES
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
-from burstlab.figures.census_catalog import CENSUS
-from burstlab.figures.stages import STAGES
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.filesystems.lustre import layout
 from burstlab.machine.schedulers.base import State

@@ -9,7 +9,7 @@ import pytest
 import small_sites
 from burstlab.base.errors import UserError
 from burstlab.plotting.canvas import FOOTER_COLUMNS
-from burstlab.plotting.selection import scored
+from burstlab.topics.variation.figures.shared import scored
 from support.pair_tables import BURST, analysed, fixed, pair_table, slowed
 
 

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 from burstlab.base.errors import UserError
 from burstlab.design.custom.source import Source
-from burstlab.design.study import Study, run_of
+from burstlab.design.study import Study
+from burstlab.formats.plan import run_of
 from burstlab.launch.remaining_work import outlook
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from support.cluster import POLL, slurm_cluster
 from support.studies import (
     PAIRS,

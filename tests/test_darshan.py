@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from burstlab.figures.darshan_catalog import FIGURES, TABLES
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, KIB, MIB
 from burstlab.design.study import Study
 from burstlab.engine.wiring import Wiring
-from burstlab.figures.darshan_catalog import FIGURES, TABLES
 from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
 from burstlab.topics.darshan.kept import kept_files
 from support.darshan_logs import INPUT, analyse, configure, file_per_process, use, write_log

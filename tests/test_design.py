@@ -14,7 +14,7 @@ from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Plan, Storage, Target
 from burstlab.launch.remaining_work import outlook
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems import pagecache
 from burstlab.probe.placement import ranks_of_clients
 from support.studies import burstlab, make_study, write_config

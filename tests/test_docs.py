@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 import typer
+from burstlab.figures.stages import ALL_FIGURES
 
 from burstlab.base.project import ROOT
 from burstlab.cli.main import app
-from burstlab.figures.stages import ALL_FIGURES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)

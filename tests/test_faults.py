@@ -15,8 +15,8 @@ from burstlab.bursts.importing import filing
 from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.bursts.pairs import read_frame
 from burstlab.cli.imports import import_pairs
-from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import Job, list_jobs
+from burstlab.ledger.scan import take_inventory
 from burstlab.results.tables import read_table
 from faults import kinds_of_trial
 from soak import imports, probes

@@ -9,8 +9,8 @@ from burstlab.base.errors import UserError
 from burstlab.design.study import Study
 from burstlab.formats import plan, runfile
 from burstlab.ledger import jobs
-from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.outputs import assemble_application
+from burstlab.ledger.scan import take_inventory
 from burstlab.telemetry import archive as telemetry
 from burstlab.topics.alerts import kept as alerts
 from burstlab.topics.census import record

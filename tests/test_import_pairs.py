@@ -9,7 +9,7 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.bursts.importing.filing import import_sources
 from burstlab.bursts.importing.pairs import read_pairs
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from support.pair_tables import import_table, pair_table, slowed
 from support.studies import burstlab, measurements, pairs_of
 from support.synthetic import Model, analyse, synthetic_study

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from burstlab.base.project import ROOT
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from support.studies import (
     BIN,
     COMMAND,

@@ -17,6 +17,7 @@ from dataclasses import replace
 import h5py
 import pandas as pd
 import pytest
+from burstlab.figures.stages import STAGES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.text import Text
@@ -25,12 +26,11 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import GIB
 from burstlab.bursts.provenance import gather
 from burstlab.design.study import Study
-from burstlab.figures.stages import STAGES
 from burstlab.formats import runfile
 from burstlab.formats.masking import Secrets, masked
 from burstlab.launch.measure import claim_next, execute
-from burstlab.launch.runtime import Runtime
-from burstlab.ledger.inventory import take_inventory
+from burstlab.launch.runtime import SAVED, Runtime
+from burstlab.ledger.scan import take_inventory
 from burstlab.packing.transfer import pack, unpack
 from burstlab.results.pseudonyms import Names
 from burstlab.steps import figure, report
@@ -207,7 +207,7 @@ def test_a_backup_has_names_and_no_secret_and_selects_the_same_runs(study, tmp_p
     for name in ("copy", "second"):
         assert Study.open(tmp_path / name).wanted() == study.wanted()
     copy = Study.open(tmp_path / "copy")
-    Runtime().save(copy.folder)
+    Runtime().save(copy.folder / SAVED)
     with pytest.raises(UserError, match="write the real value"):
         claim_next(copy, copy.wanted())
 

@@ -23,9 +23,9 @@ from burstlab.design.study import Study
 from burstlab.formats import journal, runfile
 from burstlab.formats.seal import assemble, file_run
 from burstlab.ledger import jobs
-from burstlab.ledger.coverage import left_out, run_states
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.coverage import not_analysed, run_states
 from burstlab.ledger.process import Process
+from burstlab.ledger.scan import take_inventory
 from support.machine import need_program
 from support.studies import burstlab, edit_config, make_study, measurements, probe, run_files, until
 from support.synthetic import Model, analyse, fill, synthetic_study
@@ -105,7 +105,7 @@ def test_a_truncated_file_is_named_left_out_and_kept(study, keep):
     rewrite(path, content)
     inventory = take_inventory(study.folder)
     assert inventory.satisfied() == {study.wanted()[1]}
-    assert list(left_out(inventory, study.wanted())) == [str(path.relative_to(study.folder))]
+    assert list(not_analysed(inventory, study.wanted())) == [str(path.relative_to(study.folder))]
     assert "1 job" in analyse(study)["stragglers"]["statement"]
     fill(study, Model())
     assert (path.read_bytes(), path.with_name("1.2.h5").exists()) == (content, True)
@@ -132,7 +132,7 @@ def test_campaigns_and_designs_are_never_pooled(study):
     edit_config(study.folder, rounds=2, runs=3)
     changed = fill(Study.open(study.folder), Model())
     assert "3 jobs" in analyse(changed)["stragglers"]["statement"]
-    reasons = left_out(take_inventory(study.folder), changed.wanted())
+    reasons = not_analysed(take_inventory(study.folder), changed.wanted())
     assert reasons.keys() == {
         "measurements/autumn",
         str(first_file(study).parent.relative_to(study.folder)),

@@ -13,7 +13,7 @@ from burstlab.base.errors import UserError
 from burstlab.design.site import survey
 from burstlab.formats.plan import Instance, Layout, Target, Writer
 from burstlab.launch.remaining_work import outlook
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE
 from burstlab.probe.detour import avoiding
 from support import lustre_double

@@ -15,14 +15,15 @@ import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB
-from burstlab.design.study import Study, run_of
+from burstlab.design.study import Study
 from burstlab.engine.wiring import Wiring
+from burstlab.formats.plan import run_of
 from burstlab.launch.measure import claim_next
 from burstlab.launch.remaining_work import outlook
-from burstlab.launch.runtime import Runtime
-from burstlab.ledger.inventory import take_inventory
+from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.packed import runs_due
+from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
 from burstlab.packing.transfer import pack, unpack
 from burstlab.telemetry.kept import folder_of
@@ -327,6 +328,6 @@ def test_a_copys_calendar_stands_still_until_it_measures(tmp_path):
     for each in (copy, copy_of(copy, tmp_path, "second")):
         assert runs_due(each, measuring=False) == {"daily": [run_of(then)]}
     assert runs_due(copy, measuring=True) == {"daily": [run_of(copy.today)]}
-    Runtime().save(copy.folder)
+    Runtime().save(copy.folder / SAVED)
     claim_next(copy, copy.wanted())
     assert runs_due(copy, measuring=False) == {"daily": [run_of(copy.today)]}

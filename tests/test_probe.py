@@ -16,7 +16,7 @@ import zstandard
 from burstlab.base.units import KIB, MIB
 from burstlab.design.study import Study
 from burstlab.ledger import jobs
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems import pagecache
 from support.machine import need_program
 from support.mounts import small_tmpfs

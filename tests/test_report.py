@@ -10,12 +10,12 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
+from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS
 
 from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.cli.export import export
 from burstlab.design.study import Study
-from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS
 from burstlab.formats.journal import of_kind
 from burstlab.results import tables
 from support.machine import need_program

@@ -14,7 +14,7 @@ from burstlab.base.errors import UserError
 from burstlab.bursts import collect, pairs
 from burstlab.engine import warm
 from burstlab.formats import runfile
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.results import parsed, tables
 from support.pair_tables import analyse_variation, import_table, pair_table, slowed
 from support.studies import wait_until

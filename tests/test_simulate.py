@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
 from matplotlib.image import imread
 
 from burstlab.design.study import Study
-from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
-from burstlab.ledger.coverage import covered, left_out
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.coverage import not_analysed
+from burstlab.ledger.scan import take_inventory
 from rates import SCENARIOS, trial
 from support.pair_tables import import_table, pair_table
 from support.studies import burstlab, measurements
@@ -81,7 +81,15 @@ def test_it_never_mixes_with_measurements(simulated, tmp_path):
         )
     study, inventory = Study.open(real), take_inventory(real)
     assert len(inventory.attempts_of(**study.selection)) == 1
-    assert len(left_out(inventory, covered(study, inventory))) == 2 * 13
+    assert (
+        len(
+            not_analysed(
+                inventory,
+                inventory.with_imports(study.wanted(), study.config.campaign, study.imports),
+            )
+        )
+        == 2 * 13
+    )
 
 
 def test_no_fault_gives_hardly_any_yes():

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-
 from burstlab.figures.catalog import EMPTY
 from burstlab.figures.stages import STAGES
+
 from burstlab.results.tables import read_table
 from burstlab.steps import census, figure
 from burstlab.topics.census.record import Census, keep

@@ -11,7 +11,7 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.cli.telemetry import show_features
 from burstlab.design.study import Study
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.machine.topology.model import Topology, best_topology, parse_topology
 from burstlab.machine.topology.radius import job_radius
 from burstlab.telemetry import archive

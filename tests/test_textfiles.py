@@ -20,7 +20,7 @@ from burstlab.cli.import_kinds import imports
 from burstlab.config.server_map import read_server_map
 from burstlab.design.creation import PRESETS
 from burstlab.design.study import Study
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.machine.topology.model import parse_topology
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading

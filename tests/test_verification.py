@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from burstlab.stats.intervals import combination, geometric_mean, ratio
-from burstlab.topics.applications.applications import cases_of, verify
 from burstlab.topics.applications.behaviours import _locality, _outcome, carry_over
+from burstlab.topics.applications.cases import cases_of
+from burstlab.topics.applications.verification import verify
 from support.planted import physical, planted_study, stripes, verified
 
 PROBES = {

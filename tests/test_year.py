@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
+from burstlab.report.contents import YEAR_TABLES
 from scipy import stats
 
 import tokio
 from burstlab.base.units import DAY_S
-from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
-from burstlab.report.contents import YEAR_TABLES
 from burstlab.results.tables import read_table, write_table
 from burstlab.steps import changes, figure, observations, trends
 from burstlab.topics.history.daily import COLUMNS as DAILY_COLUMNS

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from burstlab.base.project import ROOT
 from burstlab.cli.main import app
-from soak.children import Child, command, count_points, send, signalled_at
+from soak.children import Child, command, count_points, send, signalled_at, wait_until
 from soak.disks import PAGE_BYTES, own_disk
 from support import iostat, telemetry
 from support.darshan_logs import file_per_process, write_log
@@ -137,7 +137,7 @@ def out_of_space(it, folder, random):
 
 
 def overtaken(it, folder, random):
-    """One import is held at some point while another, with some of its files, runs to its end."""
+    """One import is held at some point while another, with some of its files, ends or waits."""
     study = it.study(folder, fresh := random.random() < 0.5)
     before, point = published(study), random.randrange(it.points[fresh])
     parts = random.choice([(0, 1, 2), (0, 1), (0,)])
@@ -145,12 +145,12 @@ def overtaken(it, folder, random):
     first.wait_until_stopped()
     struck = not first.has_ended()
     try:
-        Child(it.work(study, parts), folder / "second.log").succeeds()
+        second = Child(it.work(study, parts), folder / "second.log")
+        wait_until(lambda: second.has_ended() or "waiting" in second.log.read_text(), "the second")
     finally:
         send([first.process], signal.SIGCONT)
-    if first.wait():
-        assert len(first.errors()) == 1 and "run it again" in first.errors()[0], first.output()
-    else:
-        it.is_whole(study)
+    second.succeeds()
+    first.succeeds()
+    it.is_whole(study)
     it.recovers(study, before, folder / "next.log")
     return struck

@@ -12,9 +12,9 @@ from burstlab.cli import run as driver
 from burstlab.design.study import Study
 from burstlab.formats import journal, runfile
 from burstlab.launch.measure import measure
-from burstlab.launch.runtime import Runtime
-from burstlab.ledger.inventory import take_inventory
+from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.scan import take_inventory
 from soak.children import Child, command, count_points, send, signalled_at, wait_until, words_of
 from soak.disks import own_disk
 from soak.imports import write_input
@@ -42,7 +42,7 @@ def probe_step(study):
 
     def step(*_, **__):
         opened = Study.open(study)
-        Runtime().save(study)
+        Runtime().save(study / SAVED)
         measure(opened, opened.wanted(), print)
 
     def work():

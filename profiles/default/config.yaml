@@ -1,7 +1,5 @@
 # Snakemake reads this by itself, whichever other profile is in use.
 
-# Recipes carry each step's code and settings, so file dates say all there is to say.
-rerun-triggers: [mtime]
 # Every output can be made again, and measurements are never outputs.
 rerun-incomplete: true
 # Snakemake's lock would outlive a killed driver. The ledger keeps probes apart.

@@ -7,12 +7,12 @@ import zlib
 from pathlib import Path
 
 import darshan
+from burstlab.figures.darshan_catalog import FINDINGS, TABLES
 from darshan.backend import cffi_backend as backend
 
 from burstlab.bursts import collect
 from burstlab.design.study import Study
-from burstlab.figures.darshan_catalog import FINDINGS, TABLES
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.results.tables import read_table
 from burstlab.steps import conditions, darshan_harms, darshan_jobs, instances
 from burstlab.topics.darshan.kept import kept_files

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from burstlab.base.times import epoch_seconds, iso_times
-from burstlab.bursts.provenance import FACTS
+from burstlab.bursts.facts import FACTS
 from burstlab.topics.history.changes import TIMES, change_table, fit_levels
 from burstlab.topics.history.observations import select
 from burstlab.topics.history.regression import finding, history_table

@@ -4,6 +4,7 @@ import contextlib
 from datetime import UTC, datetime, timedelta
 
 from burstlab.figures.device_catalog import DEVICES
+
 from burstlab.results.tables import read_table
 from burstlab.steps import devices as step
 from burstlab.topics.iostat.commands import import_iostat

@@ -12,7 +12,7 @@ import pandas as pd
 from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.ledger import topologies
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.telemetry.archive import Archive
 from burstlab.topics.alerts.kept import read_told
 from burstlab.topics.census import kept as censuses

@@ -16,7 +16,7 @@ from burstlab.bursts.importing.filing import import_sources
 from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.design.study import Study
 from burstlab.ledger import topologies
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.results.tables import read_table
 from burstlab.steps import (
     calendar,

@@ -13,11 +13,12 @@ import pandas as pd
 
 from burstlab.base.errors import UserError
 from burstlab.bursts.export import pair_rows
-from burstlab.design.study import Study, run_of
+from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.formats.plan import run_of
 from burstlab.launch.measure import measure
-from burstlab.launch.runtime import Runtime, with_applications
-from burstlab.ledger.inventory import take_inventory
+from burstlab.launch.runtime import SAVED, Runtime, with_applications
+from burstlab.ledger.scan import take_inventory
 
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-P", "-m", "burstlab"]
@@ -58,7 +59,7 @@ def with_fault(fault, *arguments, launcher=f"{BIN / 'mpiexec'} -n {{ranks}}", **
 
 def probe(study, runtime=None):
     """Measure the study's first runs through real MPI. Returns the error message, if any."""
-    with_applications(runtime or Runtime(), study.programs(), print).save(study.folder)
+    with_applications(runtime or Runtime(), study.programs(), print).save(study.folder / SAVED)
     try:
         measure(
             study, [key for key in study.wanted() if key.run in (1, run_of(study.today))], print

@@ -16,7 +16,7 @@ from burstlab.design.planner import freeze
 from burstlab.formats.plan import Storage, Target
 from burstlab.formats.sample import OK, Sample
 from burstlab.formats.seal import assemble, file_run
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.steps import (
     bottleneck,
     conditions,

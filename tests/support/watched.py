@@ -5,7 +5,7 @@ import contextlib
 import pandas as pd
 
 from burstlab.base.units import format_time
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.results.tables import write_table
 from burstlab.steps import analysed
 from burstlab.topics.alerts.analysed import WATCHED, basis

@@ -1,15 +1,20 @@
-CENSUSES = wiring.stages["census"]
-
-
 rule census:
     """The sizes and ages of the files that were counted, and their growth."""
     input:
-        receipts=wiring.receipts,
-        kept=CENSUSES,
-        recipe=recipe("census", files=CENSUSES),
+        after=AFTER_PROBES,
+        kept=wiring.kept["census"],
+        recipe=recipe("census.contents"),
     output:
-        tables=expand("results/tables/{table}.csv", table=STAGES["census"].tables),
+        tables=expand("results/tables/{table}.csv", table=wiring.topics["census"].tables),
     log:
         "work/logs/census.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} census {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --kept {input.kept:q} --tables {output.tables:q} "
+        "2> {log:q}"

@@ -1,50 +1,71 @@
-# Only a study with Darshan logs asks for any of these.
+# What a site's jobs do with its storage (Carns et al. 2011).
 
 
 rule darshan_jobs:
     """Every log's measures, their sums by size and project, and each OST's speed."""
     input:
-        receipts=wiring.receipts,
-        kept=wiring.stages["darshan"],
+        after=AFTER_PROBES,
+        kept=wiring.kept["darshan"],
         recipe=recipe(
-            "darshan_jobs",
-            files=wiring.stages["darshan"],
+            "darshan.job_tables",
             practical_size=analysis["practical_size"],
-            **{key: value for key, value in analysis["darshan"].items() if key != "harms"},
+            darshan={key: value for key, value in analysis["darshan"].items() if key != "harms"},
         ),
     output:
-        jobs="results/tables/jobs.csv",
-        sizes="results/tables/job_sizes.csv",
-        projects=report("results/tables/projects.csv", category="Answers"),
-        coverage=report("results/tables/job_coverage.csv", category="Coverage"),
-        similar="results/tables/similar_jobs.csv",
-        accesses="results/tables/access_sizes.csv",
-        targets="results/tables/job_targets.csv",
-        files="results/tables/job_files.csv",
+        tables=[
+            *expand(
+                "results/tables/{table}.csv",
+                table=[
+                    "jobs",
+                    "job_sizes",
+                    "similar_jobs",
+                    "access_sizes",
+                    "job_targets",
+                    "job_files",
+                ],
+            ),
+            report("results/tables/projects.csv", category="Answers"),
+            report("results/tables/job_coverage.csv", category="Coverage"),
+        ],
         finding="work/findings/job_targets.json",
     log:
         "work/logs/darshan_jobs.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} darshan_jobs {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --kept {input.kept:q} --tables {output.tables:q} "
+        "--finding {output.finding:q} 2> {log:q}"
 
 
 rule darshan_harms:
     """The harms that the jobs meet, costed from the probes."""
     input:
-        kept=wiring.stages["darshan"],
+        kept=wiring.kept["darshan"],
         instances="results/tables/instances.csv",
         recipe=recipe(
-            "darshan_harms",
-            files=wiring.stages["darshan"],
+            "darshan.harms",
             path=wiring.study.config.filesystem.path,
             practical_size=analysis["practical_size"],
-            **analysis["darshan"],
+            darshan=analysis["darshan"],
         ),
     output:
-        harms=report("results/tables/harms.csv", category="Answers"),
+        table=report("results/tables/harms.csv", category="Answers"),
         met="results/tables/job_harms.csv",
         finding="work/findings/job_harms.json",
     log:
         "work/logs/darshan_harms.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} darshan_harms {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --kept {input.kept:q} --instances {input.instances:q} "
+        "--table {output.table:q} --met {output.met:q} --finding {output.finding:q} 2> {log:q}"

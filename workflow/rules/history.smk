@@ -1,69 +1,101 @@
+# A history of benchmark results (Lockwood et al. 2018).
+
+from burstlab.telemetry.kept import kept_files as kept_telemetry
+
 YEAR = analysis["year"]
+DAILY = getattr(wiring.study.config.experiments, "daily", None)
+TELEMETRY = kept_telemetry(wiring.study.folder)
 
 
 rule daily:
     """The daily probes' results, and the days that gave none."""
     input:
-        tables=expand(
-            "results/tables/{table}.csv", table=["instances", "runs", "coverage", "provenance"]
-        ),
-        topologies=wiring.topologies,
+        instances="results/tables/instances.csv",
+        runs="results/tables/runs.csv",
+        coverage="results/tables/coverage.csv",
+        provenance="results/tables/provenance.csv",
+        topologies="work/topologies.json",
         recipe=recipe(
-            "daily",
+            "history.daily",
             system=wiring.study.config.filesystem.system,
-            planned=wiring.daily_probes,
-            files=wiring.topologies,
-            **analysis["topology"],
+            motifs=DAILY.motifs if DAILY else [],
+            directions=DAILY.directions if DAILY else [],
+            topology=analysis["topology"],
         ),
     output:
         table="results/tables/daily.csv",
     log:
         "work/logs/daily.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} daily {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --runs {input.runs:q} "
+        "--coverage {input.coverage:q} --provenance {input.provenance:q} "
+        "--topologies {input.topologies:q} --table {output.table:q} 2> {log:q}"
 
 
 rule observations:
     """Every result of the study's history, as a fraction of its probe's peak."""
     input:
         daily="results/tables/daily.csv",
-        kept=wiring.observations,
-        telemetry=wiring.telemetry,
-        recipe=recipe(
-            "observations",
-            files=wiring.observations,
-            telemetry=wiring.telemetry,
-            rows=YEAR["rows"],
-            facts=YEAR["changes"]["facts"],
-        ),
+        kept=wiring.kept["history"],
+        telemetry=TELEMETRY,
+        recipe=recipe("history.gather", rows=YEAR["rows"], facts=YEAR["changes"]["facts"]),
     output:
         table="results/tables/observations.csv",
-        features="results/tables/features.csv",
+        feature_table="results/tables/features.csv",
         files="results/tables/observation_files.csv",
         filters="results/tables/observation_filters.csv",
     log:
         "work/logs/observations.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} observations {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --daily {input.daily:q} --kept {input.kept:q} "
+        "--telemetry {input.telemetry:q} --table {output.table:q} --feature-table {output.feature_table:q} "
+        "--files {output.files:q} --filters {output.filters:q} 2> {log:q}"
 
 
 rule trends:
     """Divergence regions, the correlations within them, and their anomalies."""
     input:
         observations="results/tables/observations.csv",
-        recipe=recipe("trends", **YEAR["trends"]),
+        recipe=recipe("history.trends", trends=YEAR["trends"]),
     output:
-        regions="results/tables/regions.csv",
-        averages="results/tables/moving_averages.csv",
-        correlations="results/tables/correlations.csv",
-        overall="results/tables/correlations_overall.csv",
-        windows="results/tables/windows.csv",
-        anomalies="results/tables/anomalies.csv",
-        attributions="results/tables/attributions.csv",
+        tables=expand(
+            "results/tables/{table}.csv",
+            table=[
+                "regions",
+                "moving_averages",
+                "correlations",
+                "correlations_overall",
+                "windows",
+                "anomalies",
+                "attributions",
+            ],
+        ),
     log:
         "work/logs/trends.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} trends {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --observations {input.observations:q} "
+        "--tables {output.tables:q} 2> {log:q}"
 
 
 rule changes:
@@ -72,12 +104,25 @@ rule changes:
         observations="results/tables/observations.csv",
         files="results/tables/observation_files.csv",
         filters="results/tables/observation_filters.csv",
-        recipe=recipe("changes", practical_size=analysis["practical_size"], **YEAR["changes"]),
+        recipe=recipe(
+            "history.regression",
+            practical_size=analysis["practical_size"],
+            changes=YEAR["changes"],
+        ),
     output:
-        changes=report("results/tables/changes.csv", category="Answers"),
+        table=report("results/tables/changes.csv", category="Answers"),
         histories="results/tables/histories.csv",
         finding="work/findings/regression.json",
     log:
         "work/logs/changes.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} changes {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --observations {input.observations:q} "
+        "--files {input.files:q} --filters {input.filters:q} --table {output.table:q} "
+        "--histories {output.histories:q} --finding {output.finding:q} 2> {log:q}"

@@ -1,15 +1,20 @@
-RECORDINGS = wiring.stages["devices"]
-
-
 rule devices:
     """What the servers' block devices moved over time, and when they were idle."""
     input:
-        receipts=wiring.receipts,
-        kept=RECORDINGS,
-        recipe=recipe("devices", files=RECORDINGS, **analysis["devices"]),
+        after=AFTER_PROBES,
+        kept=wiring.kept["iostat"],
+        recipe=recipe("iostat.devices", **analysis["devices"]),
     output:
-        tables=expand("results/tables/{table}.csv", table=STAGES["devices"].tables),
+        tables=expand("results/tables/{table}.csv", table=wiring.topics["iostat"].tables),
     log:
         "work/logs/devices.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} devices {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --kept {input.kept:q} --tables {output.tables:q} "
+        "2> {log:q}"

@@ -1,31 +1,4 @@
-rule conditions:
-    """Flag the runs that shifted midway or overlapped another probe."""
-    input:
-        pairs="results/pairs.h5",
-        inventory="work/inventory.json",
-        recipe=recipe("conditions", **analysis["conditions"]),
-    output:
-        table=report("results/tables/runs.csv", category="Coverage"),
-        summary="work/summary.npz",
-    log:
-        "work/logs/conditions.log",
-    shell:
-        "{STEP} conditions {input.recipe:q} 2> {log:q}"
-
-
-rule instances:
-    """Bandwidth, EB, EAB and straggler gains of every instance."""
-    input:
-        summary="work/summary.npz",
-        runs="results/tables/runs.csv",
-        recipe=recipe("instances", **analysis["peak"]),
-    output:
-        table="results/tables/instances.csv",
-    log:
-        "work/logs/instances.log",
-    priority: 3
-    shell:
-        "{STEP} instances {input.recipe:q} 2> {log:q}"
+# Which stage of the write path limits writes (Xie et al. 2020, section 4).
 
 
 rule distributions:
@@ -33,41 +6,65 @@ rule distributions:
     input:
         pairs="results/pairs.h5",
         instances="results/tables/instances.csv",
-        recipe=recipe("distributions"),
+        recipe=recipe("limits.distributions"),
     output:
         bandwidth="results/tables/client_bandwidth.csv",
         times="results/tables/completion_times.csv",
     log:
         "work/logs/distributions.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} distributions {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
+        "--bandwidth {output.bandwidth:q} --times {output.times:q} 2> {log:q}"
 
 
 rule peak:
     """Whether the saturation sweeps level off, and the target's peak."""
     input:
         instances="results/tables/instances.csv",
-        recipe=recipe("peak", practical_size=analysis["practical_size"], **analysis["peak"]),
+        recipe=recipe("limits.peak", practical_size=analysis["practical_size"], **analysis["peak"]),
     output:
         peak=report("results/tables/peak.csv", category="Answers"),
-        plateaus=report("results/tables/plateaus.csv", category="Answers"),
+        plateau_table=report("results/tables/plateaus.csv", category="Answers"),
     log:
         "work/logs/peak.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} peak {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --peak {output.peak:q} "
+        "--plateau-table {output.plateau_table:q} 2> {log:q}"
 
 
 rule outliers:
     """The share of low outliers by client count."""
     input:
         instances="results/tables/instances.csv",
-        recipe=recipe("outliers", **analysis["outliers"]),
+        recipe=recipe("limits.outliers", **analysis["outliers"]),
     output:
         table=report("results/tables/outliers.csv", category="Answers"),
     log:
         "work/logs/outliers.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} outliers {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --table {output.table:q} "
+        "2> {log:q}"
 
 
 rule bottleneck:
@@ -77,67 +74,86 @@ rule bottleneck:
         peak="results/tables/peak.csv",
         plateaus="results/tables/plateaus.csv",
         outliers="results/tables/outliers.csv",
-        recipe=recipe("bottleneck", practical_size=analysis["practical_size"]),
+        recipe=recipe("limits.bottleneck", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/bottleneck.csv", category="Answers"),
         finding="work/findings/bottleneck.json",
     log:
         "work/logs/bottleneck.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} bottleneck {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --peak {input.peak:q} "
+        "--plateaus {input.plateaus:q} --outliers {input.outliers:q} --table {output.table:q} "
+        "--finding {output.finding:q} 2> {log:q}"
 
 
 rule stragglers:
     """How much the slowest pairs cost."""
     input:
         instances="results/tables/instances.csv",
-        recipe=recipe("stragglers", practical_size=analysis["practical_size"]),
+        recipe=recipe("limits.stragglers", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/stragglers.csv", category="Answers"),
         finding="work/findings/stragglers.json",
     log:
         "work/logs/stragglers.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} stragglers {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --table {output.table:q} "
+        "--finding {output.finding:q} 2> {log:q}"
 
 
 rule write_sharing:
     """Whether a shared file is slower."""
     input:
         instances="results/tables/instances.csv",
-        recipe=recipe("write_sharing", practical_size=analysis["practical_size"]),
+        recipe=recipe("limits.write_sharing", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/write_sharing.csv", category="Answers"),
         finding="work/findings/write_sharing.json",
     log:
         "work/logs/write_sharing.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} write_sharing {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --table {output.table:q} "
+        "--finding {output.finding:q} 2> {log:q}"
 
 
 rule striping:
     """Whether striping helps."""
     input:
         instances="results/tables/instances.csv",
-        recipe=recipe("striping", practical_size=analysis["practical_size"]),
+        recipe=recipe("limits.striping", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/striping.csv", category="Answers"),
         finding="work/findings/striping.json",
     log:
         "work/logs/striping.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} striping {input.recipe:q} 2> {log:q}"
-
-
-rule target_survey:
-    """What each target gave in the survey."""
-    input:
-        pairs="results/pairs.h5",
-        instances="results/tables/instances.csv",
-        recipe=recipe("target_survey"),
-    output:
-        table="results/tables/target_survey.csv",
-    log:
-        "work/logs/target_survey.log",
-    shell:
-        "{STEP} target_survey {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --instances {input.instances:q} --table {output.table:q} "
+        "--finding {output.finding:q} 2> {log:q}"

@@ -1,4 +1,26 @@
-FIGURE_RECIPES = {name: wiring.figure_recipe(entry) for name, entry in wiring.figures.items()}
+# The page, and what it is made of.
+
+from burstlab.engine.report_recipes import analysed_with, figure_recipes, page_recipe, questions
+
+if wiring.empty_tables:
+
+    rule empty_tables:
+        """Headers alone, for the topics that have no data."""
+        input:
+            recipe=recipe("results.empty_tables"),
+        output:
+            tables=expand("results/tables/{table}.csv", table=wiring.empty_tables),
+        log:
+            "work/logs/empty_tables.log",
+        conda:
+            ENVIRONMENT
+        threads: 1
+        resources:
+            mem_mb=memory_mb,
+        params:
+            step=STEP,
+        shell:
+            "{params.step} {input.recipe:q} --tables {output.tables:q} 2> {log:q}"
 
 
 rule figure:
@@ -7,7 +29,7 @@ rule figure:
         tables=lambda wildcards: expand(
             "results/tables/{table}.csv", table=wiring.figures[wildcards.name].tables
         ),
-        recipe=lambda wildcards: FIGURE_RECIPES[wildcards.name],
+        recipe=wiring.recipes.add_each(figure_recipes(wiring)),
     output:
         png=report(
             "results/figures/{name}.png",
@@ -18,29 +40,62 @@ rule figure:
         pdf="results/figures/{name}.pdf",
     log:
         "work/logs/figure-{name}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
     params:
-        caption=lambda wildcards: wiring.figures[wildcards.name].caption,
+        step=STEP,
+        # With `output` among its arguments, a changed caption does not redraw the figure.
+        caption=lambda wildcards, output: wiring.figures[wildcards.name].caption,
     shell:
-        "{STEP} figure {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --tables {input.tables:q} --png {output.png:q} "
+        "--pdf {output.pdf:q} 2> {log:q}"
 
 
 rule findings:
     """All the verdicts in one file."""
     input:
-        parts=expand("work/findings/{key}.json", key=wiring.findings),
+        answers=expand("work/findings/{key}.json", key=wiring.findings),
         recipe=recipe(
-            "findings",
-            keys=wiring.findings,
-            asked=wiring.asked,
-            figures=list(wiring.figures),
-            synthetic=wiring.study.config.synthetic,
+            "report.findings", questions=questions(wiring), synthetic=wiring.study.config.synthetic
         ),
     output:
         findings=report("results/findings.json", category="Answers"),
     log:
         "work/logs/findings.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} findings {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --answers {input.answers:q} "
+        "--findings {output.findings:q} 2> {log:q}"
+
+
+rule provenance:
+    """What the runs were measured with, and what analysed them."""
+    input:
+        measured_with="work/provenance.json",
+        recipe=recipe("report.provenance", analysed_with=analysed_with()),
+    output:
+        document="results/provenance.json",
+    log:
+        "work/logs/provenance.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --measured-with {input.measured_with:q} "
+        "--document {output.document:q} 2> {log:q}"
 
 
 rule report:
@@ -48,21 +103,23 @@ rule report:
     input:
         findings="results/findings.json",
         provenance="results/provenance.json",
-        tables=expand("results/tables/{table}.csv", table=wiring.tables),
-        figures=expand("results/figures/{name}.{kind}", name=wiring.figures, kind=["png", "pdf"]),
-        recipe=recipe(
-            "report",
-            figures=list(wiring.figures),
-            system=wiring.study.config.filesystem.system,
-            campaign=wiring.study.config.campaign,
-            synthetic=wiring.study.config.synthetic,
-            names=wiring.study.config.report.names,
-            analysis=analysis,
-            stages=wiring.stages_on,
-        ),
+        tables=expand("results/tables/{table}.csv", table=wiring.tables + wiring.empty_tables),
+        figures=expand("results/figures/{name}.png", name=wiring.figures),
+        pdfs=expand("results/figures/{name}.pdf", name=wiring.figures),
+        custom=list(wiring.custom.outputs),
+        recipe=page_recipe(wiring),
     output:
         page=report("results/report.html", category="Answers"),
     log:
         "work/logs/report.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} report {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --findings {input.findings:q} "
+        "--provenance {input.provenance:q} --tables {input.tables:q} --figures {input.figures:q} "
+        "--custom {input.custom:q} --page {output.page:q} 2> {log:q}"

@@ -1,20 +1,50 @@
 # How speed varies between components, places and times (Xie et al. 2020, section 5).
 
 
+rule target_survey:
+    """What each target gave in the survey."""
+    input:
+        pairs="results/pairs.h5",
+        instances="results/tables/instances.csv",
+        recipe=recipe("variation.target_survey"),
+    output:
+        table="results/tables/target_survey.csv",
+    log:
+        "work/logs/target_survey.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
+        "--table {output.table:q} 2> {log:q}"
+
+
 rule scores:
     """LEB and PEB of every unstriped, unshared pair, and the peers that it is compared with."""
     input:
         pairs="results/pairs.h5",
         runs="results/tables/runs.csv",
-        recipe=recipe("scores", **analysis["components"]),
+        recipe=recipe("variation.scores", **analysis["components"]),
     output:
         scores="results/scores.h5",
         history="results/tables/target_history.csv",
     log:
         "work/logs/scores.log",
     priority: 2
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} scores {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --runs {input.runs:q} "
+        "--scores {output.scores:q} --history {output.history:q} 2> {log:q}"
 
 
 rule components:
@@ -23,7 +53,7 @@ rule components:
         pairs="results/pairs.h5",
         scores="results/scores.h5",
         recipe=recipe(
-            "components",
+            "variation.slow_components",
             practical_size=analysis["practical_size"],
             classes=list(analysis["components"]["classes"]),
         ),
@@ -34,8 +64,17 @@ rule components:
     log:
         "work/logs/components.log",
     priority: 1
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} components {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --scores {input.scores:q} "
+        "--components {output.components:q} --suspects {output.suspects:q} "
+        "--finding {output.finding:q} 2> {log:q}"
 
 
 rule target_pattern:
@@ -43,14 +82,23 @@ rule target_pattern:
     input:
         history="results/tables/target_history.csv",
         components="results/tables/components.csv",
-        recipe=recipe("target_pattern", practical_size=analysis["practical_size"]),
+        recipe=recipe("variation.target_pattern", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/target_pattern.csv", category="Answers"),
         finding="work/findings/target_pattern.json",
     log:
         "work/logs/target_pattern.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} target_pattern {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --history {input.history:q} "
+        "--components {input.components:q} --table {output.table:q} --finding {output.finding:q} "
+        "2> {log:q}"
 
 
 rule persistence:
@@ -58,7 +106,7 @@ rule persistence:
     input:
         pairs="results/pairs.h5",
         instances="results/tables/instances.csv",
-        recipe=recipe("persistence"),
+        recipe=recipe("variation.persistence"),
     output:
         summary=report("results/tables/persistence.csv", category="Answers"),
         samples="results/tables/time_series.csv",
@@ -66,8 +114,17 @@ rule persistence:
         curves="results/tables/stretch_lengths.csv",
     log:
         "work/logs/persistence.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} persistence {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
+        "--summary {output.summary:q} --samples {output.samples:q} "
+        "--stretches {output.stretches:q} --curves {output.curves:q} 2> {log:q}"
 
 
 rule predictable:
@@ -76,14 +133,23 @@ rule predictable:
         scores="results/scores.h5",
         components="results/tables/components.csv",
         persistence="results/tables/persistence.csv",
-        recipe=recipe("predictable", practical_size=analysis["practical_size"]),
+        recipe=recipe("variation.predictable", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/predictable.csv", category="Answers"),
         finding="work/findings/predictable.json",
     log:
         "work/logs/predictable.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} predictable {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --scores {input.scores:q} "
+        "--components {input.components:q} --persistence {input.persistence:q} "
+        "--table {output.table:q} --finding {output.finding:q} 2> {log:q}"
 
 
 rule locality:
@@ -91,12 +157,11 @@ rule locality:
     input:
         pairs="results/pairs.h5",
         instances="results/tables/instances.csv",
-        topologies=wiring.topologies,
+        topologies="work/topologies.json",
         recipe=recipe(
-            "locality",
+            "variation.locality",
             practical_size=analysis["practical_size"],
-            files=wiring.topologies,
-            **analysis["topology"],
+            topology=analysis["topology"],
         ),
     output:
         table=report("results/tables/locality.csv", category="Answers"),
@@ -107,8 +172,18 @@ rule locality:
         finding="work/findings/locality.json",
     log:
         "work/logs/locality.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} locality {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
+        "--topologies {input.topologies:q} --table {output.table:q} --sets {output.sets:q} "
+        "--samples {output.samples:q} --applications {output.applications:q} "
+        "--placements {output.placements:q} --finding {output.finding:q} 2> {log:q}"
 
 
 rule calendar:
@@ -116,9 +191,11 @@ rule calendar:
     input:
         scores="results/scores.h5",
         instances="results/tables/instances.csv",
-        provenance="results/provenance.json",
+        provenance="work/provenance.json",
         recipe=recipe(
-            "calendar", practical_size=analysis["practical_size"], timezone=analysis["timezone"]
+            "variation.calendar",
+            practical_size=analysis["practical_size"],
+            timezone=analysis["timezone"],
         ),
     output:
         slots=report("results/tables/calendar.csv", category="Answers"),
@@ -127,5 +204,14 @@ rule calendar:
         days="work/findings/day_of_week.json",
     log:
         "work/logs/calendar.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
     shell:
-        "{STEP} calendar {input.recipe:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --scores {input.scores:q} --instances {input.instances:q} "
+        "--provenance {input.provenance:q} --slots {output.slots:q} --tests {output.tests:q} "
+        "--hours {output.hours:q} --days {output.days:q} 2> {log:q}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import secrets
 import time
@@ -90,3 +91,8 @@ def write_if_changed(path: Path, text: str) -> Path:
         with replacing(path) as draft:
             draft.write_bytes(content)
     return path
+
+
+def write_json(path: Path, document: object, indent: int | None = 1) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(document, indent=indent) + "\n")

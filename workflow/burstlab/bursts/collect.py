@@ -1,51 +1,46 @@
-"""Join the campaign's run files into pairs.h5."""
+"""Joining the campaign's run files into pairs.h5."""
 
-import contextlib
 import multiprocessing
-import os
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from burstlab.base.errors import UserError
-from burstlab.bursts import pairs
+from burstlab.bursts.pairs import TARGET_COLUMNS, collect, first_instance_numbers, read_frame
 from burstlab.formats import runfile
 from burstlab.ledger.inventory import CACHE, Attempt, Inventory
 from burstlab.results.tables import write_table
 
-_MANY_FILES, _MOST_READERS = 200, 4
+_MANY_FILES = 200
 
 
-def _read(attempt: Attempt) -> runfile.RunFile:
+def _read(study: Path, attempt: Attempt) -> runfile.RunFile:
     try:
-        return runfile.read(Path(attempt.path), with_provenance=False)
+        return runfile.read(study / attempt.path, with_provenance=False)
     except runfile.UnreadableRunFile as error:
-        CACHE.unlink(missing_ok=True)
+        (study / CACHE).unlink(missing_ok=True)
         raise UserError(
             f"{attempt.path} has become unreadable ({error}); run the command again to "
             "analyse the rest without it"
         ) from None
 
 
-@contextlib.contextmanager
-def _reading(attempts: list[Attempt]) -> Iterator[Iterator[runfile.RunFile]]:
-    """The run files in order. HDF5 reads in one thread only, so many get several processes."""
-    if len(attempts) < _MANY_FILES:
-        yield map(_read, attempts)
-        return
-    readers = min(os.cpu_count() or 1, _MOST_READERS)
+def join_runs(study: Path, attempts: list[Attempt], pairs: Path, readers: int) -> None:
+    """Write `pairs`. HDF5 reads in one thread only, so many files get several processes."""
+    read = partial(_read, study)
     pool = ProcessPoolExecutor(readers, multiprocessing.get_context("fork"))
     try:
-        yield pool.map(_read, attempts, chunksize=16)
+        many = len(attempts) >= _MANY_FILES
+        runs = pool.map(read, attempts, chunksize=16) if many else map(read, attempts)
+        collect(pairs, zip(attempts, runs, strict=True), first_instance_numbers(attempts))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def run(campaign: str, designs: dict[str, str], imports: str) -> None:
-    attempts = Inventory.load(Path.cwd()).attempts_of(campaign, designs, imports)
-    with _reading(attempts) as runs:
-        pairs.collect(zip(attempts, runs, strict=True), pairs.first_instance_numbers(attempts))
-    write_table(
-        "targets",
-        pairs.read_frame("targets", pairs.TARGET_COLUMNS).rename(columns={"name": "target"}),
-    )
+def run(
+    study: Path, inventory: Path, pairs: Path, targets: Path, readers: int, **selection: Any
+) -> None:
+    join_runs(study, Inventory.load(inventory).attempts_of(**selection), pairs, readers)
+    described = read_frame(pairs, "targets", TARGET_COLUMNS)
+    write_table(targets, described.rename(columns={"name": "target"}))

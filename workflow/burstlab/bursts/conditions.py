@@ -1,25 +1,23 @@
 """Flagging runs whose conditions were doubtful (Xie et al. 2020, section 3)."""
 
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from burstlab.bursts.instances import EQUIVALENT
+from burstlab.base.times import iso_times
+from burstlab.bursts.instances import EQUIVALENT, PAIR_COLUMNS, pools_of, summarise
+from burstlab.bursts.pairs import batches, read_frame
+from burstlab.ledger.inventory import Inventory
+from burstlab.results.arrays import save_arrays
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import write_table
 
 _FEWEST_A_SIDE = 3
 _FALSE_ALARMS = 0.01
-COLUMNS = [
-    *("experiment", "run", "attempt", "job", "campaign", "design", "start", "end", "complete"),
-    *(
-        "planned_instances",
-        "instances",
-        "failed_instances",
-        "unfinished_instances",
-        "misplaced_instances",
-        "clients",
-    ),
-    *("hosts", "shift", "shifted", "overlapped", "stand_in", "counted", "target_set", "path"),
-]
+COLUMNS = columns_of("runs")
 
 
 def level_shift(residuals: np.ndarray) -> float:
@@ -96,3 +94,27 @@ def flag_runs(
         & ~runs["stand_in"]
     )
     return runs[COLUMNS]
+
+
+def summary_and_runs(
+    pairs: Path, inventory: Inventory, **conditions: Any
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Reduce pairs.h5 to one row for each instance, and one with flags for each attempt."""
+    instances, attempts = read_frame(pairs, "instances"), read_frame(pairs, "attempts")
+    pools = read_frame(pairs, "targets", ["pool"])["pool"]
+    parts = [
+        summarise(batch, instances.iloc[rows].reset_index(drop=True), attempts).assign(
+            pool=pools_of(batch, pools)
+        )
+        for rows, batch in batches(pairs, PAIR_COLUMNS)
+    ]
+    summary = pd.concat(parts, ignore_index=True)
+    spans = [vars(attempt) for attempt in inventory.attempts]
+    everything = pd.DataFrame(spans, columns=["job", "system", "start", "end"])
+    return summary, flag_runs(summary, attempts, everything, **conditions)
+
+
+def run(pairs: Path, inventory: Path, table: Path, summary: Path, **conditions: Any) -> None:
+    summarised, runs = summary_and_runs(pairs, Inventory.load(inventory), **conditions)
+    save_arrays(summary, summarised)
+    write_table(table, runs.assign(start=iso_times(runs["start"]), end=iso_times(runs["end"])))

@@ -7,33 +7,38 @@ import pandas as pd
 
 from burstlab.formats import runfile
 from burstlab.formats.plan import RunKey
-from burstlab.ledger.coverage import failed_bursts, left_out, run_states
+from burstlab.ledger.coverage import failed_bursts, not_analysed, run_states
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.job_secrets import masked_run
+from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
 
 
-def _masked(attempt: Attempt) -> Attempt:
+def _masked(study: Path, attempt: Attempt) -> Attempt:
     """An older run's message may quote its command."""
     if not attempt.stopped_because:
         return attempt
-    header = masked_run(runfile.read(Path(attempt.path), columns={})).header
+    header = masked_run(runfile.read(study / attempt.path, columns={})).header
     return replace(attempt, stopped_because=header.stopped_because)
 
 
-def run(campaign: str, designs: dict[str, str], imports: str, runs: dict[str, list[int]]) -> None:
-    inventory = Inventory.load(Path.cwd())
-    inventory = replace(inventory, attempts=list(map(_masked, inventory.attempts)))
-    wanted = [
-        RunKey(campaign, experiment, design, run)
-        for experiment, design in designs.items()
-        for run in runs[experiment]
-    ]
-    wanted = inventory.with_imports(wanted, campaign, imports)
-    rows = [{**vars(it.key), **vars(it)} for it in run_states(inventory, wanted)]
-    columns = ["experiment", "run", "state", "reason", "log", "campaign", "design"]
-    write_table("coverage", pd.DataFrame(rows, columns=columns))
-    failures = failed_bursts(inventory, wanted)
-    write_table("failures", pd.DataFrame(failures, columns=["where", "bursts"]))
-    unused = left_out(inventory, wanted)
-    write_table("left_out", pd.DataFrame(unused.items(), columns=["path", "reason"]))
+def run(
+    study: Path,
+    inventory: Path,
+    coverage: Path,
+    failures: Path,
+    left_out: Path,
+    campaign: str,
+    designs: dict[str, str],
+    imports: str,
+    runs: dict[str, list[int]],
+) -> None:
+    listed = Inventory.load(inventory)
+    listed = replace(listed, attempts=[_masked(study, attempt) for attempt in listed.attempts])
+    keys = [RunKey(campaign, name, designs[name], run) for name in designs for run in runs[name]]
+    wanted = listed.with_imports(keys, campaign, imports)
+    states = [{**vars(state.key), **vars(state)} for state in run_states(listed, wanted)]
+    failed, unused = failed_bursts(listed, wanted), not_analysed(listed, wanted).items()
+    write_table(coverage, pd.DataFrame(states, columns=columns_of("coverage")))
+    write_table(failures, pd.DataFrame(failed, columns=columns_of("failures")))
+    write_table(left_out, pd.DataFrame(unused, columns=columns_of("left_out")))

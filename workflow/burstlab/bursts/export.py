@@ -1,7 +1,7 @@
 """The pair table: one CSV row for every burst in `measurements/`."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +52,8 @@ def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
     return rows.assign(**vars(run.header.key), **described)
 
 
-def export_pairs(
-    study: Study, attempts: list[Attempt], tracked: Iterable[Attempt], path: Path
-) -> int:
-    """Write the table and return its length. `tracked` is `attempts`, perhaps with a progress bar.
+def pair_tables(study: Study, attempts: list[Attempt]) -> Iterator[pd.DataFrame]:
+    """Yield the rows of each attempt.
 
     Campaign, experiment and run identify a run, so a design that the config no longer names goes
     under `experiment-hash`, as do imported runs whose numbers a measured run has too.
@@ -68,16 +66,22 @@ def export_pairs(
     current |= imported - {
         (it.experiment, it.design) for it in keys if (it.campaign, it.experiment, it.run) in taken
     }
+    for attempt in attempts:
+        rows = pair_rows(runfile.read(study.folder / attempt.path))
+        rows["attempt"] = attempt.number
+        rows["instance"] += first[attempt.path]
+        if (attempt.key.experiment, attempt.key.design) not in current:
+            rows["experiment"] = f"{attempt.key.experiment}-{attempt.key.design}"
+        yield rows[COLUMNS]
+
+
+def export_pairs(tables: Iterable[pd.DataFrame], path: Path) -> int:
+    """Write these parts as one table, and return its length."""
     written = 0
     open_text = gzip.open if path.suffix == ".gz" else open
     with replacing(path) as draft, open_text(draft, "wt", encoding="utf-8", newline="") as file:
         to_csv(pd.DataFrame(columns=COLUMNS), file)
-        for attempt in tracked:
-            rows = pair_rows(runfile.read(study.folder / attempt.path))
-            rows["attempt"] = attempt.number
-            rows["instance"] += first[attempt.path]
-            if (attempt.key.experiment, attempt.key.design) not in current:
-                rows["experiment"] = f"{attempt.key.experiment}-{attempt.key.design}"
-            to_csv(rows[COLUMNS], file, header=False)
+        for rows in tables:
+            to_csv(rows, file, header=False)
             written += len(rows)
     return written

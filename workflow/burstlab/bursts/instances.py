@@ -1,26 +1,22 @@
 """One row per instance, with the measures of Xie et al. 2020, sections 3 and 5."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
+from burstlab.base.times import iso_times
 from burstlab.formats.sample import AT_LEAST, FAILED, STATUSES
+from burstlab.results.arrays import load_arrays
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import keep_parsed, read_table, write_table
 
 PAIR_COLUMNS = [
     *("instance", "client", "target", "client_targets", "burst_bytes", "bytes"),
     *("start", "seconds", "status", "cached", "open_s", "fsync_s", "create_s", "calls"),
 ]
 EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
-COLUMNS = [
-    *("experiment", "run", "instance", "writers", "bytes", "seconds", "aggregate_bytes_per_s"),
-    *("eab", "gain_drop_1", "gain_drop_2", "gain_drop_all", "node_bytes_per_s", "eb"),
-    *("median_pair_bytes_per_s", "status", "counted", "campaign", "job", "attempt", "round"),
-    *("start", "system", "backend", "setting", "direction", "size_bytes", "burst_bytes"),
-    *("clients", "targets", "servers", "stripe_count", "stripe_bytes", "shared"),
-    *("default_layout", "placed_as_asked", "direct", "transfer_bytes", "cached"),
-    *("shared_hosts", "shared_device", "most_on_a_server", "fewest_on_a_server", "pool"),
-    *("role", "interface", "files", "unsynced_s", "open_s", "create_s", "calls", "device_bytes"),
-    "stagger_s",
-]
+COLUMNS = columns_of("instances")
 
 
 def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -152,3 +148,11 @@ def add_effective_bandwidths(
         eb=summary["node_bytes_per_s_per_target"] / peak,
         eab=summary["aggregate_bytes_per_s"] / (targets * peak),
     )
+
+
+def run(summary: Path, runs: Path, table: Path, percentile: float, bandwidth: float | None) -> None:
+    rows = mark_counted(load_arrays(summary), read_table(runs)["counted"])
+    rows = add_effective_bandwidths(rows, percentile, bandwidth)
+    write_table(table, rows.assign(start=iso_times(rows["start"]))[COLUMNS])
+    del rows  # Parsing the table takes as much memory again.
+    keep_parsed(table)

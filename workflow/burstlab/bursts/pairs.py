@@ -22,7 +22,6 @@ from burstlab.formats.plan import NOT_CHOSEN, RunKey
 from burstlab.ledger.inventory import Attempt
 from burstlab.machine.topology.hosts import one_name_each
 
-PATH = Path("results/pairs.h5")
 FORMAT_VERSION = 1
 TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
 
@@ -173,9 +172,11 @@ class _Collector:
                 runfile.put_column(group, column, values)
 
 
-def collect(runs: Iterable[tuple[Attempt, runfile.RunFile]], first: dict[str, int]) -> None:
+def collect(
+    path: Path, runs: Iterable[tuple[Attempt, runfile.RunFile]], first: dict[str, int]
+) -> None:
     """Join `runs`, holding only a batch of their pairs in memory."""
-    with replacing(PATH) as draft, runfile.open_hdf5(draft, "w") as file:
+    with replacing(path) as draft, runfile.open_hdf5(draft, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION
         collector = _Collector(file)
         for attempt, run in runs:
@@ -183,8 +184,8 @@ def collect(runs: Iterable[tuple[Attempt, runfile.RunFile]], first: dict[str, in
         collector.finish()
 
 
-def read_frame(name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    with runfile.open_hdf5(PATH) as file:
+def read_frame(path: Path, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    with runfile.open_hdf5(path) as file:
         group = file[name]
         found = {column: runfile.get_column(group, column) for column in columns or group}
     for column, values in found.items():
@@ -194,9 +195,9 @@ def read_frame(name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
     return pd.DataFrame(found, copy=False)
 
 
-def batches(columns: Sequence[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
+def batches(path: Path, columns: Sequence[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
     """Rows of `instances`, and their pairs with `instance` counted from the first of those."""
-    with runfile.open_hdf5(PATH) as file:
+    with runfile.open_hdf5(path) as file:
         instance = runfile.get_column(file["pairs"], "instance")
         count = len(file["instances/instance"])
         cuts = np.unique(instance[_BATCH_PAIRS // 4 :: _BATCH_PAIRS // 4])

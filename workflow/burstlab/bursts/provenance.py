@@ -4,53 +4,20 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from burstlab.base.publish import write_json
+from burstlab.bursts.facts import FACTS
+from burstlab.formats import runfile
 from burstlab.formats.masking import masked
-from burstlab.ledger.inventory import Attempt
+from burstlab.ledger.inventory import Attempt, Inventory
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import write_table
 
-FACTS = {
-    "kernel": "Kernel",
-    "os": "Operating system",
-    "filesystem_type": "File system type",
-    "mount_source": "Mount source",
-    "mount_options": "Mount options",
-    "lustre_client": "Lustre client",
-    "lustre_server": "Lustre servers",
-    "lustre_rpcs_in_flight": "RPCs in flight",
-    "lustre_dirty_mib": "Dirty limit (MiB)",
-    "lustre_rpc_bytes": "RPC size (bytes)",
-    "lustre_checksums": "Checksums",
-    "lustre_checksum_type": "Checksum type",
-    "lustre_hybrid_io": "Hybrid I/O",
-    "mpi_library": "MPI library",
-    "container": "Container",
-    "apptainer": "Apptainer",
-    "image_digest": "Image digest",
-    "python": "Python",
-    "mpi4py": "mpi4py",
-    "numpy": "NumPy",
-    "h5py": "h5py",
-    "hdf5": "HDF5",
-    "scheduler": "Scheduler",
-    "burstlab": "burstlab",
-    "commit": "burstlab commit",
-    "seed": "Seed",
-}
-"""The facts that should be the same throughout a study."""
-COLUMNS = [
-    "job",
-    "application",
-    "scheduler_job",
-    "nodes",
-    *FACTS,
-    "architecture",
-    "cpus",
-    "clock_ahead_s",
-    "names",
-]
+COLUMNS = columns_of("provenance")
 _OF_ONE_NODE = ("clock_ahead_s", "environment")
 
 
@@ -133,3 +100,15 @@ def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
         for fact in FACTS
         if nodes[fact].notna().any()
     }
+
+
+def run(study: Path, inventory: Path, document: Path, table: Path, **selection: Any) -> None:
+    attempts = Inventory.load(inventory).attempts_of(**selection)
+    recorded = (runfile.read(study / attempt.path, columns={}).provenance for attempt in attempts)
+    gathered = gather(zip(attempts, recorded, strict=True))
+    nodes = node_table(gathered)
+    facts = variety(nodes)
+    mixed = [fact for fact, values in facts.items() if len(values) > 1]
+    write_table(table, nodes)
+    summary = {"campaign": selection["campaign"], "mixed": mixed, "facts": facts}
+    write_json(document, summary | gathered, indent=None)

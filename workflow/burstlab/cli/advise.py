@@ -1,6 +1,5 @@
 """`advise`: the layout for an output, and what that output costs an application."""
 
-import contextlib
 import os
 from collections.abc import Callable
 from typing import TypeVar
@@ -22,8 +21,10 @@ from burstlab.design.command_checks import parsed_option
 from burstlab.design.study import Study
 from burstlab.engine.phases import run_phase
 from burstlab.launch.profiles import find_profile
+from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.analysed import Analysed
+from burstlab.topics.alerts.freshness import why_unusable
 from burstlab.topics.applications import advice_text
 from burstlab.topics.applications.advice import TOO_FEW, Advice, advise
 from burstlab.topics.applications.burst_model import WANTED_EFFICIENCY
@@ -42,13 +43,13 @@ def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """Brought up to date first, unless the study is somebody else's. None if that fails."""
     if not os.access(study.folder, os.W_OK):
         analysed = Analysed.load(study.folder)
-        if reason := analysed.unusable(study) if analysed else "it has not been analysed":
+        if reason := why_unusable(analysed, study) if analysed else "it has not been analysed":
             raise UserError(f"{study.folder} is read-only, and {reason}; advise from a copy")
         note(f"{study.folder} is read-only, so this is from its latest analysis")
-    elif not run_phase(study, "analyse", find_profile("local"), []).succeeded:
+    elif not run_phase(study, "analyse", find_profile("local"), []):
         return None
-    with contextlib.chdir(study.folder):
-        return read_table("layout_times"), read_table("creation_times")
+    times, creation = (table_in(study.folder, name) for name in ("layout_times", "creation_times"))
+    return read_table(times), read_table(creation)
 
 
 def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes: int) -> None:

@@ -10,8 +10,9 @@ from burstlab.design.planner import planned_run
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Run, RunKey, Storage
-from burstlab.ledger.inventory import Inventory, take_inventory
+from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.scan import take_inventory
 
 
 def _run(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Storage]:

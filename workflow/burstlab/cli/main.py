@@ -2,6 +2,7 @@
 
 import io
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,11 +13,13 @@ from burstlab import __version__
 from burstlab.base.errors import UserError
 from burstlab.base.messages import ERROR_PREFIX
 from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, Where
+from burstlab.base.plugins import topics
 from burstlab.base.space import in_words
 from burstlab.base.startup import hurry
 from burstlab.base.terminal import err, note, out
 from burstlab.cli.import_kinds import imports
 from burstlab.cli.pack import pack, unpack
+from burstlab.engine.passed_on import PassedOn
 from burstlab.launch.profiles import find_profile
 
 if TYPE_CHECKING:
@@ -82,10 +85,16 @@ def run(
     from burstlab.cli import run as command
     from burstlab.design.creation import create_study
 
-    if not (study / "config.yaml").exists():
-        note(f"new study with the quick preset: {create_study(study, 'quick')}")
-    if not command.run(_open(study, campaign), find_profile(profile), context.obj):
-        raise typer.Exit(1)
+    passed_on, where = PassedOn.parse(context.obj), find_profile(profile)
+    with tempfile.TemporaryDirectory(prefix="burstlab-") as elsewhere:
+        if not (study / "config.yaml").exists():
+            if passed_on.runs_jobs:
+                note(f"new study with the quick preset: {create_study(study, 'quick')}")
+            else:  # Looking at a study does not create it.
+                note(f"{study} has no config.yaml, so this shows a new study with the quick preset")
+                study = create_study(Path(elsewhere), "quick").parent
+        if not command.run(_open(study, campaign), where, passed_on):
+            raise typer.Exit(1)
 
 
 @app.command(epilog=PASSING_ON)
@@ -98,7 +107,9 @@ def analyse(
     """Analyse what is there. Never measures, and needs no MPI."""
     from burstlab.cli import run as command
 
-    if not command.analyse(_open(study, campaign), find_profile(profile), context.obj):
+    if not command.analyse(
+        _open(study, campaign), find_profile(profile), PassedOn.parse(context.obj)
+    ):
         raise typer.Exit(1)
 
 
@@ -174,30 +185,6 @@ def status(
 
 
 @app.command()
-def compare(
-    study_a: Annotated[Path, typer.Argument(metavar="STUDY_A", help="Before: the baseline.")],
-    study_b: Annotated[
-        Path | None, typer.Argument(metavar="[STUDY_B]", help="After; by default STUDY_A.")
-    ] = None,
-    campaigns: Annotated[
-        tuple[str, str] | None,
-        typer.Option(metavar="A B", help="Each side's campaign, in place of its config's."),
-    ] = None,
-    every_setting: Annotated[
-        bool, typer.Option("--all", help="List every setting, not only those that changed.")
-    ] = False,
-    output: Annotated[Path | None, typer.Option(help="A CSV file for all the effects.")] = None,
-    differences: Annotated[
-        Path | None, typer.Option(help="A CSV file for what differs in software and design.")
-    ] = None,
-) -> None:
-    """Say what is faster, slower or the same in B as in A, and what else differs."""
-    from burstlab.topics.compare import commands as command
-
-    command.compare(study_a, study_b, campaigns, every_setting, output, differences)
-
-
-@app.command()
 def advise(
     study: Folder,
     nodes: Annotated[int, typer.Option(min=1, max=100_000, help="The nodes that write.")],
@@ -257,31 +244,6 @@ def telemetry(
 
 
 @app.command()
-def census(
-    study: Folder,
-    directories: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="The directories to count.")
-    ],
-    profile: Where = "local",
-    workers: Annotated[
-        int | None,
-        typer.Option(min=1, max=256, help="By default one for each core, up to 8; in a job, 8."),
-    ] = None,
-    rate: Annotated[
-        int | None, typer.Option(min=1, max=10**9, help="The most entries to look at in a second.")
-    ] = None,
-    stripes: Annotated[bool, typer.Option(help="On Lustre, read each file's layout.")] = True,
-    walltime: Annotated[str | None, typer.Option(help="Of the job; by default 4h.")] = None,
-    wait: Annotated[bool, typer.Option(help="Wait for the job to end.")] = True,
-) -> None:
-    """Count files by size, age and stripe count, from their metadata alone."""
-    from burstlab.topics.census import commands as command
-
-    scheduler = find_profile(profile).scheduler
-    command.census(study, directories, scheduler, workers, rate, stripes, walltime, wait)
-
-
-@app.command()
 def simulate(
     study: Folder,
     fault: Annotated[
@@ -315,6 +277,9 @@ def simulate(
 
 app.command()(pack)
 app.command()(unpack)
+for module in filter(None, (topic.module("cli") for topic in topics())):
+    app.registered_commands += getattr(module, "app", typer.Typer()).registered_commands
+    imports.registered_commands += getattr(module, "imports", typer.Typer()).registered_commands
 
 
 def main() -> None:

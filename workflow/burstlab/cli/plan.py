@@ -8,7 +8,7 @@ from burstlab.base.units import counted, format_duration, format_rate, format_si
 from burstlab.design.cost import RunCost, Schedule
 from burstlab.design.study import Study
 from burstlab.launch.remaining_work import outlook
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 
 
 def cost_in_words(schedule: Schedule) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from collections.abc import Sequence
 
 from burstlab.base.errors import UserError
 from burstlab.base.publish import remove_old_drafts
@@ -11,28 +10,35 @@ from burstlab.base.terminal import note, out
 from burstlab.base.units import counted
 from burstlab.cli.plan import cost_in_words, note_sorted_sweeps
 from burstlab.design.study import Study
-from burstlab.engine.passed_on import for_measuring, makes_the_report, only_looks
-from burstlab.engine.phases import run_phase
+from burstlab.engine.passed_on import PassedOn
+from burstlab.engine.phases import ask_snakemake, run_phase
 from burstlab.launch.profiles import Profile
 from burstlab.launch.remaining_work import outlook
-from burstlab.ledger.coverage import covered, failed_bursts, failures_in_words, left_out, run_states
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.coverage import (
+    failed_bursts,
+    failures_in_words,
+    not_analysed,
+    run_states,
+)
 from burstlab.ledger.jobs import close_dead_jobs
+from burstlab.ledger.scan import take_inventory
 
 
-def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
+def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     """Whether it succeeded."""
+    if not passed_on.runs_jobs:
+        return ask_snakemake(study, "analyse", profile, passed_on.words)
     inventory = take_inventory(study.folder)
-    wanted = covered(study, inventory)
-    for path, reason in left_out(inventory, wanted).items():
+    wanted = inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
+    for path, reason in not_analysed(inventory, wanted).items():
         note(f"not analysed: {path}: {reason}")
     if failures := failed_bursts(inventory, wanted):
         note(failures_in_words(failures))
     results = study.folder / "results"
     remove_old_drafts(results)
-    if not run_phase(study, "analyse", profile, arguments).succeeded:
+    if passed_on.analyses and not run_phase(study, "analyse", profile, passed_on.words):
         return False
-    if makes_the_report(arguments) and (results / "report.html").exists():
+    if passed_on.makes_the_report and (results / "report.html").exists():
         findings = json.loads((results / "findings.json").read_text())
         for key, finding in findings.items():
             if finding["asked"]:
@@ -41,8 +47,10 @@ def analyse(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
     return True
 
 
-def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
+def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     """Measure what is missing, and analyse whatever is then on disk. Whether all went well."""
+    if not passed_on.runs_jobs:
+        return ask_snakemake(study, "both", profile, passed_on.words)
     study = study.for_measuring()
     ahead = outlook(study, take_inventory(study.folder), profile.scheduler)
     if ahead.refusals:
@@ -51,23 +59,19 @@ def run(study: Study, profile: Profile, arguments: Sequence[str]) -> bool:
         note(f"skipping {experiment}: {reason}")
     for clause in ahead.skipped_targets:
         note(f"skipping {clause}")
-    if not only_looks(arguments):
-        study.keep_custom_experiments()  # Even with nothing to measure, as after undoing an edit.
-    measured = True
+    study.keep_custom_experiments()  # Even with nothing to measure, as after undoing an edit.
     if ahead.schedule.jobs:
         note_sorted_sweeps(study)
         note(f"to measure: {cost_in_words(ahead.schedule)}")
         try:
-            measured = run_phase(study, "measure", profile, for_measuring(arguments)).succeeded
+            measured = run_phase(study, "measure", profile, passed_on.words)
         finally:
             with contextlib.suppress(OSError):  # Whatever next reads the study tries again.
                 close_dead_jobs(study.measurements)
         if not measured and is_full(study.work):
             note("nothing is analysed until the study has room")
             return False
-    analysed = analyse(study, profile, arguments)
-    if only_looks(arguments):
-        return measured and analysed
+    analysed = analyse(study, profile, passed_on)
     states = run_states(take_inventory(study.folder), study.wanted(), ahead.skipped)
     wanted = set(study.wanted())  # Earlier days of a daily probe cannot be made up for.
     states = [run for run in states if run.key in wanted or run.state == "done"]

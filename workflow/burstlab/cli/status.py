@@ -9,14 +9,13 @@ from burstlab.base.units import counted, some_of
 from burstlab.design.study import Study
 from burstlab.ledger.coverage import (
     STATES,
-    covered,
     failed_bursts,
     failures_in_words,
-    left_out,
+    not_analysed,
     run_states,
 )
-from burstlab.ledger.inventory import take_inventory
 from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
 
 
@@ -39,7 +38,7 @@ def _uncounted_runs(study: Study) -> int:
 
 def show_status(study: Study) -> None:
     inventory = take_inventory(study.folder)
-    wanted = covered(study, inventory)
+    wanted = inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
     runs = run_states(inventory, wanted)
     counts = Counter((run.key.experiment, run.state) for run in runs)
     table = new_table("Runs of", *(state.capitalize() for state in STATES))
@@ -75,7 +74,7 @@ def show_status(study: Study) -> None:
     for batch_job in list_jobs(study.measurements)[-1:]:
         if (ticket := batch_job.ticket()) and batch_job.is_running():
             out.print(f"\n{ticket}: {_in_the_queue(ticket)}")
-    for path, reason in left_out(inventory, wanted).items():
+    for path, reason in not_analysed(inventory, wanted).items():
         out.print(f"\nKept, but not analysed: {path}: {reason}")
     for job in inventory.jobs:
         for folder in job.leftovers:

@@ -5,16 +5,14 @@ import re
 import shlex
 import zoneinfo
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
-from burstlab.topics.darshan.settings import Darshan
-from burstlab.topics.history.settings import Year
-from burstlab.topics.iostat.settings import Devices
 
+S = TypeVar("S", bound=Section)
 PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node", "pbs_shell")
 
 
@@ -185,22 +183,6 @@ class Peak(Section):
     """A known peak for writes, used in place of the measured one."""
 
 
-class Outliers(Section):
-    """Instances far below their equivalents."""
-
-    fence: Annotated[float, Field(gt=0)] = 1.5
-    """A low outlier lies this many interquartile ranges below the lower quartile."""
-
-
-class Components(Section):
-    """Verdicts on nodes, targets and servers."""
-
-    classes: dict[str, Texts] = Field(default={})
-    """For each class of hardware, its targets or nodes: names, patterns such as `gpu*`, host lists
-    such as `n[1-64]`, or OSTs such as `0-47`. Only peers of one class are compared. A target that
-    is in none goes by its pool."""
-
-
 class Topology(Section):
     """Where the nodes are."""
 
@@ -212,15 +194,6 @@ class Topology(Section):
     and a dragonfly on Aries."""
     size: Annotated[list[Count], BeforeValidator(listed)] = Field(default=[])
     """A torus's length in each dimension; by default what the file's nodes span."""
-
-
-class Advice(Section):
-    """The application that the report's burst model is worked out for."""
-
-    compute: Duration = 60.0
-    """Its computing between two outputs."""
-    buffer: Size | None = None
-    """What a node can hold for writing later; by default a whole burst."""
 
 
 class Figures(Section):
@@ -240,14 +213,12 @@ class Analysis(Section):
     machine from which the latest job was started, or else UTC."""
     conditions: Conditions = Conditions()
     peak: Peak = Peak()
-    outliers: Outliers = Outliers()
-    components: Components = Components()
     topology: Topology = Topology()
-    advice: Advice = Advice()
-    year: Year = Year()
-    darshan: Darshan = Darshan()
-    devices: Devices = Devices()
     figures: Figures = Figures()
+
+    def section(self, kind: type[S]) -> S:
+        """Return the settings of a topic, whose section `design.registry` adds to this one."""
+        return next(value for _, value in self if isinstance(value, kind))
 
 
 class Report(Section):

@@ -25,9 +25,9 @@ _INTRODUCTION = """\
   bytes. A bare number is bytes. `burstlab plan` prints the exact figures.
 - **Durations** need a unit or a clock: `90s`, `30m`, `1h30m`, `01:30:00`.
 - **Lists** of one may be written as the value alone.
-- **An experiment's lists** are sweeps, which are sorted and have each value once. So `[4, 1, 4]`
-  and `[1, 4]` are the same design. `burstlab plan` names each sweep that this changes. Lists
-  outside `experiments` keep their order.
+- **A built-in experiment's lists** are sweeps, which are sorted and have each value once. So
+  `[4, 1, 4]` and `[1, 4]` are the same design. `burstlab plan` names the sweeps that this changes.
+  Lists outside `experiments` keep their order.
 
 [Keeping measurements](measurements.md) says which keys start new measurements when they change.
 """

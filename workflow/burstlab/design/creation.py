@@ -6,6 +6,8 @@ from pathlib import Path
 from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.base.publish import publish
+from burstlab.config.load import read_config, read_yaml
+from burstlab.design.registry import Config
 from burstlab.design.study import Study
 
 PRESETS = ROOT / "config" / "presets"
@@ -72,3 +74,9 @@ def write_config(folder: Path, text: str, found_none: bool = False) -> Path:
                 f"another command made {folder} just now, so this one did nothing; run it again"
             ) from None
     return path
+
+
+def unwritten_study(folder: Path, campaign: str | None) -> Study:
+    """Return the study that a first run would create in `folder`, and create nothing."""
+    preset = PRESETS / "quick.yaml"
+    return Study.of(folder, read_config(preset, Config, read_yaml(preset)), campaign)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from burstlab.base.errors import UserError
 from burstlab.design.base import Experiment
+from burstlab.formats.plan import MOST_RUNS
 
-MOST_RUNS = 100_000
 MOST_INSTANCES = 1_000_000
 MOST_BURSTS = 20_000_000
 """These two are of one run."""

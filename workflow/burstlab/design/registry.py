@@ -1,4 +1,4 @@
-"""The experiments there are, and the whole config model with their settings in it."""
+"""The experiments, and the config's whole model: with their settings, and the topics'."""
 
 import importlib
 import pkgutil
@@ -15,8 +15,9 @@ from pydantic import (
     model_validator,
 )
 
+from burstlab.base.plugins import topics
 from burstlab.config.fields import Section
-from burstlab.config.model import BaseConfig
+from burstlab.config.model import Analysis, BaseConfig
 from burstlab.design import experiments
 from burstlab.design.application import Application
 from burstlab.design.base import Experiment
@@ -28,7 +29,12 @@ EXPERIMENTS: dict[str, type[Experiment]] = {
 
 if TYPE_CHECKING:
     Experiments = Section
+    WholeAnalysis = Analysis
 else:
+    _sections = {key: (kind, kind()) for topic in topics() for key, kind in topic.settings.items()}
+    WholeAnalysis = create_model(
+        "Analysis", __base__=Analysis, __doc__=Analysis.__doc__, **_sections
+    )
     _fields: dict[str, Any] = {name: (kind | None, None) for name, kind in EXPERIMENTS.items()}
     Experiments = create_model(
         "Experiments",
@@ -64,6 +70,7 @@ def _check_name(name: str) -> str:
 class Config(BaseConfig):
     """A burstlab study."""
 
+    analysis: WholeAnalysis = WholeAnalysis()
     experiments: Annotated[Experiments, BeforeValidator(spelt_alike)] = Experiments()
     applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = Field(default={})
 

@@ -18,39 +18,48 @@ from burstlab.machine.filesystems.mounts import mount_of
 from burstlab.machine.filesystems.registry import open_backend
 
 
-def _directory(study: Study, key: str, path: Path, create: bool) -> Path:
+def _directory(study: Study, key: str, parent: Path, name: str, create: bool) -> Path:
     where = f"{study.folder / 'config.yaml'}: `filesystem.{key}`"
+    written = Path(name).expanduser()
+    path = parent / written
+    if written.is_absolute() and not path.is_dir():
+        # Creating it would quietly measure the root disk when a mount is missing.
+        raise UserError(f"{where}: {path} is not a directory; create it, or correct the path")
     if create:
         try:
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UserError(f"{where}: cannot create {path}: {error.strerror}") from None
-    if not path.is_dir():
-        # Creating it would quietly measure the root disk when a mount is missing.
-        raise UserError(f"{where}: {path} is not a directory; create it, or correct the path")
     return path.resolve()
 
 
-def storage_of(study: Study) -> Storage:
-    """The file system with its paths made absolute. Relative directories are created."""
+def _nearest_existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if folder.is_dir())
+
+
+def storage_of(study: Study, create: bool = True) -> Storage:
+    """Return the file system with its paths made absolute.
+
+    Relative directories are created. Without `create`, the folder above a missing one stands in.
+    """
     settings = study.config.filesystem
     if not (study.config.measures and settings.path):
         what = "is synthetic" if study.config.synthetic else "names no path and no experiments"
         raise UserError(
             f"{study.folder} {what}, so it cannot measure; `burstlab init` starts one that can"
         )
-    written = Path(settings.path).expanduser()
-    path = _directory(study, "path", study.folder / written, create=not written.is_absolute())
+    path = _directory(study, "path", study.folder, settings.path, create)
     directories: dict[str, str] = {}
     for name in settings.directories:
-        written = Path(name).expanduser()
-        real = str(_directory(study, "directories", path / written, not written.is_absolute()))
+        real = str(_directory(study, "directories", path, name, create))
         if twins := [other for other, found in directories.items() if found == real]:
             raise UserError(
                 f"{study.folder / 'config.yaml'}: `filesystem.directories`: {name!r} and "
                 f"{twins[0]!r} are the same directory; remove one"
             )
         directories[name] = real
+    path = _nearest_existing(path)
+    directories = {name: str(_nearest_existing(Path(real))) for name, real in directories.items()}
     backend = _backend(study, path)
     servers = {name: server for server, names in settings.servers.items() for name in names}
     if backend == "lustre":
@@ -90,8 +99,8 @@ def _site(study: Study, targets: list[Target]) -> Site:
     return Site(usable, clients.nodes, clients.processes_per_node, unusable)
 
 
-def survey(study: Study) -> tuple[Storage, Site]:
-    storage = storage_of(study)
+def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
+    storage = storage_of(study, create)
     targets = open_backend(storage).targets()
     if storage.backend == "lustre":
         targets = choose(targets, study.config.filesystem, study.folder / "config.yaml")

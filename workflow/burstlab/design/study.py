@@ -19,7 +19,7 @@ from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
 from burstlab.design.length import check_run, check_runs
 from burstlab.design.registry import Config
-from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey
+from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, run_of
 
 _ESTIMATES = {"duration", "output_size", "launcher"}
 """Settings that change how a run is planned and started, and not what it measures."""
@@ -48,7 +48,10 @@ class Study:
         """Read the study. This runs none of its code, and writes nothing."""
         if not (folder / "config.yaml").exists():
             raise UserError(f"{folder} has no config.yaml; `burstlab init {folder}` writes one")
-        config = listing.read_study_config(folder)
+        return cls.of(folder, listing.read_study_config(folder), campaign)
+
+    @classmethod
+    def of(cls, folder: Path, config: Config, campaign: str | None) -> "Study":
         if campaign is not None:
             try:
                 config = config.model_copy(update={"campaign": check_campaign(campaign)})
@@ -170,11 +173,6 @@ class Study:
 
     def wanted(self) -> list[RunKey]:
         return [self.key(name, run) for name in self.designs for run in self.run_numbers(name)]
-
-
-def run_of(day: date) -> int:
-    """A day as the number of its run."""
-    return int(day.strftime("%Y%m%d"))
 
 
 def _fitted(settings: Experiment, config: Config, is_custom: bool) -> Experiment:

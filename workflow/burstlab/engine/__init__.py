@@ -1,1 +1,1 @@
-"""What the Snakefile calls while it is read. Nothing here may import pandas."""
+"""Between Snakemake and the package: wiring, recipes, running a step, and starting Snakemake."""

@@ -1,8 +1,22 @@
 """Snakemake, as the `burstlab` command starts it."""
 
-import runpy
+import os
+import sys
 
 from burstlab.base.startup import hurry
+from burstlab.engine import variables
+from burstlab.engine.passed_on import limit_to_measuring
 
-hurry()
-runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+
+def main() -> int:
+    from snakemake.cli import args_to_api, parse_args
+
+    parser, options = parse_args(sys.argv[1:])
+    if os.environ.get(variables.PHASE) == "measure":
+        limit_to_measuring(options)
+    return 0 if args_to_api(options, parser) else 1
+
+
+if __name__ == "__main__":
+    hurry()
+    sys.exit(main())

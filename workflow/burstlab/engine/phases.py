@@ -10,8 +10,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from burstlab.base import signals
@@ -21,13 +21,9 @@ from burstlab.base.project import ROOT
 from burstlab.base.space import is_full, no_space
 from burstlab.base.terminal import err, note, progress_bar
 from burstlab.design.study import Study
+from burstlab.engine import variables
+from burstlab.engine.custom_rules import custom_mistake
 from burstlab.engine.warm import kept_warm
-from burstlab.engine.wiring import (
-    CAMPAIGN_VARIABLE,
-    PHASE_VARIABLE,
-    SCHEDULER_VARIABLE,
-    STUDY_VARIABLE,
-)
 from burstlab.launch.profiles import Profile
 from burstlab.ledger.jobs import cancel_open_job
 
@@ -54,26 +50,30 @@ def _turn(study: Study, phase: str) -> Iterator[int]:
         yield lock.fileno()
 
 
-@dataclass
-class Outcome:
-    succeeded: bool = False
-    errors: list[str] = field(default_factory=list)
-    """What the user has been told already."""
+def _command(profile: Profile, arguments: Sequence[str]) -> list[str]:
+    driver = [sys.executable, "-P", "-m", "burstlab.engine.driver"]
+    options = ["--snakefile", str(ROOT / "Snakefile"), "--profile", str(profile.folder)]
+    return [*driver, *options, "--nocolor", *arguments]
 
 
-def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> Outcome:
-    """With `arguments` of the user's, Snakemake's own output is shown in place of a bar."""
+def _environment(study: Study, phase: str) -> dict[str, str]:
+    return os.environ | {
+        variables.STUDY: str(study.folder),
+        variables.CAMPAIGN: study.config.campaign,
+        variables.PHASE: phase,
+    }
+
+
+def ask_snakemake(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> bool:
+    """Pass on a request that runs no job, such as a dry run. Returns whether it succeeded."""
+    command, environment = _command(profile, arguments), _environment(study, phase)
+    return subprocess.run(command, cwd=study.folder, env=environment, check=False).returncode == 0
+
+
+def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> bool:
+    """Return whether it succeeded. With `arguments`, Snakemake's output replaces the bar."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-P", "-m", "burstlab.rules", "--snakefile", str(ROOT / "Snakefile")]
-    command += ["--profile", str(profile.folder), "--nocolor", *arguments]
-    passed_on = {
-        STUDY_VARIABLE: str(study.folder),
-        CAMPAIGN_VARIABLE: study.config.campaign,
-        PHASE_VARIABLE: phase,
-        SCHEDULER_VARIABLE: profile.scheduler,
-    }
-    outcome = Outcome()
     here = phase == "analyse" and not (
         profile.scheduler and study.config.scheduler.analysis == "jobs"
     )
@@ -88,9 +88,9 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(
-            command,
+            _command(profile, arguments),
             cwd=study.folder,
-            env={**os.environ, **passed_on, **warm},
+            env=_environment(study, phase) | warm,
             stdin=subprocess.DEVNULL,
             stdout=writer,
             stderr=writer,
@@ -98,18 +98,23 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
             process_group=0,
         )
         with signals.noted(partial(_pass_on, process, bool(profile.scheduler))) as stopped:
-            _follow(study, process, reader, _TITLES[phase], bool(arguments), outcome, stopped)
+            errors = _follow(study, process, reader, _TITLES[phase], bool(arguments), stopped)
     if stopped:
         if stopped[0] == signal.SIGINT and phase == "measure":
             _cancel(study)
         note("stopped; what was measured is kept, and the same command carries on from there")
         raise KeyboardInterrupt
-    outcome.succeeded = process.returncode == 0
-    if not outcome.succeeded and not outcome.errors:
-        full = is_full(study.work)
-        outcome.errors.append(no_space(study.folder) if full else f"Snakemake failed (log: {log})")
-        err.print(ERROR_PREFIX + outcome.errors[0])
-    return outcome
+    if process.returncode and not errors:
+        err.print(ERROR_PREFIX + _why_it_failed(study, log))
+    return process.returncode == 0
+
+
+def _why_it_failed(study: Study, log: Path) -> str:
+    """For a failure that no step of ours has explained."""
+    if is_full(study.work):
+        return no_space(study.folder)
+    cause = custom_mistake(study, log.read_text(errors="replace")) or "Snakemake failed"
+    return f"{cause} (log: {log})"
 
 
 def _cancel(study: Study) -> None:
@@ -150,9 +155,10 @@ def _follow(
     reader: IO[str],
     title: str,
     verbatim: bool,
-    outcome: Outcome,
     stopped: list[signal.Signals],
-) -> None:
+) -> list[str]:
+    """Show the progress, and each error once. Returns the errors."""
+    errors: list[str] = []
     told_at = time.monotonic()
     with progress_bar() as bar:
         task = bar.add_task(title, total=None, visible=not verbatim)
@@ -162,8 +168,8 @@ def _follow(
                     line = ERROR_PREFIX + no_space(study.folder)
                 # Jobs that fail alike differ only in the name of their log.
                 cause = line.partition(" (log: ")[0]
-                if cause not in outcome.errors and not stopped:
-                    outcome.errors.append(cause)
+                if cause not in errors and not stopped:
+                    errors.append(cause)
                     err.print(line)
             elif verbatim or line.startswith(NOTE_PREFIX):
                 err.print(line)
@@ -174,3 +180,4 @@ def _follow(
                 if bar.disable and time.monotonic() - told_at > 10:
                     note(f"{title.lower()}: {done[1]} of {done[2]} steps done")
                     told_at = time.monotonic()
+    return errors

@@ -1,4 +1,4 @@
-"""`python -m burstlab.steps NAME RECIPE`, as the rules call it."""
+"""`python -m burstlab.engine.step STUDY RECIPE --NAME PATH...`, as the rules call it."""
 
 import os
 import sys

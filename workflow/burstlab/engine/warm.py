@@ -18,13 +18,13 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 
-from burstlab.engine.delegate import VARIABLE
+from burstlab.engine.delegate import STREAMS, VARIABLE
 
 _LIBRARIES = (
     *("h5py", "pandas", "scipy.stats", "matplotlib.pyplot"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "PIL.PngImagePlugin"),
     *("pandas.io.formats.csvs", "scipy.sparse.csgraph"),
-    *("burstlab.design.study", "burstlab.ledger.inventory", "burstlab.bursts.pairs"),
+    *("burstlab.design.study", "burstlab.ledger.scan", "burstlab.bursts.pairs"),
     *("PIL.BmpImagePlugin", "PIL.GifImagePlugin", "PIL.JpegImagePlugin", "PIL.PpmImagePlugin"),
 )
 
@@ -34,17 +34,24 @@ def kept_warm(wanted: bool) -> Iterator[dict[str, str]]:
     """The environment in which steps find the process. Only its owner can reach its socket."""
     with (
         tempfile.TemporaryDirectory(prefix="burstlab-") as folder,
-        socket.socket(socket.AF_UNIX) as door,
+        socket.socket(socket.AF_UNIX) as listener,
     ):
         try:
-            door.bind(path := f"{folder}/steps")
+            listener.bind(path := f"{folder}/steps")
         except OSError:  # The path is too long for a socket, or its file system has none.
             wanted = False
         if not wanted:
             yield {}
             return
-        door.listen(64)
-        command = [sys.executable, "-P", "-m", "burstlab.steps", "--warm", str(door.fileno())]
+        listener.listen(64)
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "burstlab.engine.step",
+            "--warm",
+            str(listener.fileno()),
+        ]
         quiet = subprocess.DEVNULL
         # It ends when its input does, so it cannot outlive this process.
         with subprocess.Popen(
@@ -52,45 +59,46 @@ def kept_warm(wanted: bool) -> Iterator[dict[str, str]]:
             stdin=subprocess.PIPE,
             stdout=quiet,
             stderr=quiet,
-            pass_fds=[door.fileno()],
+            pass_fds=[listener.fileno()],
             process_group=0,
         ):
-            door.close()
+            listener.close()
             yield {VARIABLE: path}
 
 
-def _do(line: socket.socket, main: Callable[[list[str]], int]) -> None:
+def _do(connection: socket.socket, main: Callable[[list[str]], int]) -> None:
     def stop_with_the_caller() -> None:
         with contextlib.suppress(OSError):
-            line.recv(1)
+            connection.recv(1)
         os.kill(os.getpid(), signal.SIGINT)
 
-    message, streams, _, _ = socket.recv_fds(line, 1 << 16, 2)
-    for number, stream in enumerate(streams, 1):
+    length, streams, _, _ = socket.recv_fds(connection, 8, len(STREAMS))
+    for number, stream in zip(STREAMS, streams, strict=True):
         os.dup2(stream, number)
+    message = connection.recv(int.from_bytes(length), socket.MSG_WAITALL)
     folder, *arguments = os.fsdecode(message).split("\0")
     os.chdir(folder)
     threading.Thread(target=stop_with_the_caller, daemon=True).start()
     code = main(arguments)
     sys.stderr.flush()
-    line.send(bytes([code]))
+    connection.send(bytes([code]))
 
 
 def serve(descriptor: int, main: Callable[[list[str]], int]) -> None:
-    door, children = socket.socket(fileno=descriptor), set[int]()
+    listener, children = socket.socket(fileno=descriptor), set[int]()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    while sys.stdin not in select.select([door, sys.stdin], [], [])[0]:
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         for name in _LIBRARIES:  # Only now, since a rerun may have nothing to do.
             importlib.import_module(name)
         gc.freeze()
-        with door.accept()[0] as line:
+        with listener.accept()[0] as connection:
             if not (child := os.fork()):
                 try:
-                    door.close()
-                    _do(line, main)
+                    listener.close()
+                    _do(connection, main)
                 finally:
                     os._exit(0)
         children = {it for it in children if not os.waitpid(it, os.WNOHANG)[0]} | {child}
-    door.close()
+    listener.close()
     for child in children:
         os.waitpid(child, 0)

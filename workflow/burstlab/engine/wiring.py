@@ -1,209 +1,151 @@
-"""The study as the rules see it: recipes, requests and receipts, all under `work/`."""
+"""The study as the rules see it. Reading it changes nothing: whatever writes is a job."""
 
-import contextlib
-import hashlib
-import json
 import os
 import secrets
 import shlex
 import sys
-from itertools import product
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import UserError
-from burstlab.base.messages import ERROR_PREFIX
-from burstlab.base.project import SCRIPTS
-from burstlab.base.publish import write_if_changed
-from burstlab.base.textfiles.text import read_bytes
-from burstlab.design.creation import create_study
-from burstlab.design.registry import EXPERIMENTS
+from burstlab.base.plugins import topics
+from burstlab.base.project import PACKAGE, ROOT, SCRIPTS
+from burstlab.design.creation import unwritten_study
 from burstlab.design.study import Study
-from burstlab.engine.fingerprint import Fingerprints
-from burstlab.figures.catalog import (
-    APPLICATIONS,
-    OBSERVATIONS,
-    PLACED_KERNEL,
-    SEVERAL_HOSTS,
-    Entry,
-)
-from burstlab.figures.stages import ALL_FIGURES, STAGES
-from burstlab.formats.plan import PROBE
-from burstlab.launch.remaining_work import outlook
+from burstlab.engine import variables
+from burstlab.engine.custom_rules import CustomRules
+from burstlab.engine.data import EXPERIMENTS, kinds_of_runs
+from burstlab.engine.exits import exit_on_error
+from burstlab.engine.recipes import Recipes, data_seen_by_driver
+from burstlab.launch.profiles import scheduler_of_executor
+from burstlab.launch.remaining_work import jobs_to_measure
 from burstlab.ledger import topologies
-from burstlab.ledger.inventory import Inventory, take_inventory
-from burstlab.machine.schedulers.registry import SCHEDULERS
-from burstlab.report.contents import TABLES
-from burstlab.telemetry.kept import kept_files as kept_telemetry
-from burstlab.topics.history.kept import kept_files
-
-STUDY_VARIABLE = "BURSTLAB_STUDY"
-CAMPAIGN_VARIABLE = "BURSTLAB_CAMPAIGN"
-SCHEDULER_VARIABLE = "BURSTLAB_SCHEDULER"
-PHASE_VARIABLE = "BURSTLAB_PHASE"
-"""`measure` or `analyse`. Plain `snakemake` does both in one go."""
-
-STEP = f"{shlex.quote(sys.executable)} -P -m burstlab.steps"
-FINDINGS = [
-    *("bottleneck", "stragglers", "write_sharing", "striping", "slow_components"),
-    *("target_pattern", "predictable", "locality", "hour_of_day", "day_of_week"),
-    "applications",
-    "regression",
-]
-_EXPERIMENTS = "experiments beyond the daily probes"
-_CHOSEN = "work/chosen.json"
-"""What the driver decided from the state of the study, for the Snakemake inside a batch job."""
-
-
-def _kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) -> set[str]:
-    """What figures may need of the study's runs. The empty text stands for any run."""
-    attempts = inventory.attempts_of(**study.selection)
-    there = {*study.designs, *(attempt.key.experiment for attempt in attempts)}
-    if there - {"daily"}:
-        there.add(_EXPERIMENTS)
-    if there:
-        there.add("")
-    if batch_jobs_first or any(attempt.hosts > 1 for attempt in attempts):
-        there.add(SEVERAL_HOSTS)
-        if "xgc_io" in there:
-            there.add(PLACED_KERNEL)
-    roles = {it.settings.ROLE for it in study.designs.values()} | {it.role for it in attempts}
-    if roles - {PROBE}:
-        there.add(APPLICATIONS)
-    return there
-
-
-def _asked(there: set[str]) -> list[str]:
-    """A study of a history, of logs or of a census does not ask the experiments' questions."""
-    if _EXPERIMENTS in there or not there:
-        return FINDINGS
-    return ["regression"] if OBSERVATIONS in there else []
+from burstlab.ledger.packed import runs_due
+from burstlab.ledger.scan import take_inventory
 
 
 class Wiring:
-    """Made once, each time Snakemake reads the Snakefile."""
+    """Made each time that Snakemake reads the Snakefile."""
 
-    def __init__(self, study: Study, phase: str, scheduler: str = "", writes: bool = True) -> None:
-        """Without `writes`, as inside a batch job, the driver's files stay as they are."""
+    def __init__(
+        self, workflow: Any, study: Study, prefix: str, phase: str, in_batch: bool
+    ) -> None:
+        self._workflow = workflow
+        self._rules_before = {rule.name for rule in workflow.rules}
         self.study = study
-        self._writes = writes
-        self.fingerprints = Fingerprints(study.work)
-        self.measures, self.analyses = phase != "analyse", phase != "measure"
-        config = study.config
-        self.analysis = config.analysis.model_dump(mode="json")
-        self.selection = study.selection
-        self.observations = kept_files(study.folder, study.imports)
-        self.telemetry = kept_telemetry(study.folder)
-        daily = getattr(config.experiments, "daily", None)
-        self.daily_probes = list(product(daily.motifs, daily.directions)) if daily else []
-        self.stages = {name: it.kept_files(study.folder) for name, it in STAGES.items()}
-        self.stages_on = [name for name, files in self.stages.items() if files]
-        self.receipts: list[str] = []
-        self._chosen: dict[str, list[str]] = {"figures": [], "asked": [], "topologies": []}
-        if writes:
-            self._prepare(scheduler)
-        elif self.analyses:
-            self._chosen = json.loads((study.folder / _CHOSEN).read_text())
-        self.figures = {it.name: it for it in ALL_FIGURES if it.name in self._chosen["figures"]}
-        self.topologies = self._chosen["topologies"]
-        on = [STAGES[name] for name in self.stages_on]
-        self.findings = [*FINDINGS, *(key for stage in on for key in stage.findings)]
-        self.tables = [*TABLES, *(table for stage in on for table in stage.tables)]
-        self.asked = [*self._chosen["asked"], *self.findings[len(FINDINGS) :]]
+        self.prefix = prefix or None
+        """The study's folder from the working folder, if they differ."""
+        self.analyses = phase != "measure"
+        self.custom = CustomRules(study)
+        self.kept = {topic.name: topic.kept(study) for topic in topics() if topic.kept}
 
-    def _prepare(self, scheduler: str) -> None:
-        study, config = self.study, self.study.config
-        inventory = take_inventory(study.folder)
-        if self.measures:
-            ahead = outlook(study, inventory, scheduler)
-            if ahead.refusals:
-                raise UserError(f"nothing was started: {ahead.refusals[0]}")
-            snapshot = study.snapshot()
-            for job in ahead.schedule.jobs:
-                self._request(snapshot, [vars(key) for key in job.keys])
-        if self.receipts:
-            image = {
-                "container": config.container,
-                "image": config.image,
-                "programs": study.programs(),
-                "command": secrets.token_hex(8),
-            }
-            self._write("work/requests/image.json", {"settings": image})
-        batch_jobs = bool(self.receipts and scheduler)
-        if batch_jobs:
-            with contextlib.suppress(CommandFailed):
-                if text := SCHEDULERS[scheduler].topology():
-                    topologies.keep(study.folder, topologies.SLURM, text.encode())
-        file = config.analysis.topology.file
-        if path := topologies.configured_file(study.folder, file):
-            topologies.keep(study.folder, topologies.CONFIGURED, read_bytes(path))
-        if self.analyses:
-            inventory.save(study.folder)
-            there = _kinds_of_runs(study, inventory, batch_jobs) | {*self.stages_on}
-            if "daily" in there or self.observations:
-                there.add(OBSERVATIONS)
-            self._chosen = {
-                "figures": [entry.name for entry in ALL_FIGURES if entry.needs in there],
-                "asked": _asked(there),
-                "topologies": topologies.in_force(study.folder, configured=bool(file)),
-            }
-            self._write(_CHOSEN, self._chosen)
+        self.command = secrets.token_hex(8)
+        """Tells this command's jobs from earlier ones', whose receipts therefore never count."""
+        self.request = f"work/requests/{self.command}.json"
+        self.receipt = f"work/receipts/{self.command}/{{job}}.done"
+        self.jobs: dict[str, list[str]] = {}
+        self.inventory_is_stale = False
+        if workflow.is_main_process:
+            inventory = take_inventory(study.folder, read_only=True)
+            if phase != "analyse":
+                self.jobs = jobs_to_measure(study, inventory)
+            is_saved = inventory.is_saved_as(study.work / "inventory.json")
+            self.inventory_is_stale = bool(self.jobs) or not is_saved
+            self.data = kinds_of_runs(study, inventory, bool(self.jobs), in_batch)
+            self.data |= {f"kept by {name}" for name, files in self.kept.items() if files}
+        else:
+            self.data = data_seen_by_driver(study.folder)
+        self.receipts = [self.receipt.format(job=job) for job in self.jobs]
+        self.priorities = {job: len(self.jobs) - place for place, job in enumerate(self.jobs)}
+        self.runs_due = runs_due(study, measuring=bool(self.jobs))
+        self.topology_checksums = topologies.checksums(
+            study.folder, study.config.analysis.topology.file
+        )
+        self.recipes = Recipes(study.folder, self.data, workflow.is_main_process)
 
-    def _write(self, path: str, document: object) -> str:
-        write_if_changed(self.study.folder / path, json.dumps(document, indent=1))
-        return path
+        self.topics = {
+            topic.name: topic
+            for topic in topics()
+            if not (topic.when or topic.kept) or self.data & {*topic.when, f"kept by {topic.name}"}
+        }
+        """Those that have data."""
+        self.reported_topics = [t for t in topics() if t.name in self.topics or not t.optional]
+        self.is_probed = EXPERIMENTS in self.data or not self.data
+        self.tables = [name for topic in self.topics.values() for name in topic.tables]
+        self.empty_tables = [
+            name
+            for topic in self.reported_topics
+            if topic.name not in self.topics
+            for name in topic.tables
+        ]
+        self.findings = [key for topic in self.topics.values() for key in topic.findings]
+        self.figures = {
+            name: figure
+            for topic in self.topics.values()
+            for name, figure in topic.figures.items()
+            if self.data >= {*figure.needs, figure.experiment} - {""}
+        }
 
-    def _request(self, config: dict[str, Any], runs: list[dict[str, Any]]) -> None:
-        """Ask for a job. Its receipt cannot be true, since these runs are not on disk."""
-        digest = hashlib.sha256(json.dumps([config, runs, self.analyses]).encode()).hexdigest()
-        name = f"run{runs[0]['run']}-{digest[:8]}"
-        receipt = f"work/receipts/{name}.done"
-        (self.study.folder / receipt).unlink(missing_ok=True)
-        settings = {"config": config, "runs": runs, "analysis_follows": self.analyses}
-        self._write(f"work/requests/{name}.json", {"settings": {**settings, "receipt": receipt}})
-        self.receipts.append(receipt)
+    @cached_property
+    def rule_files(self) -> list[str]:
+        """`bursts` comes first, so that any other file can name its rules' outputs."""
+        names = sorted(self.topics, key=lambda name: name != "bursts")
+        paths = (ROOT / "workflow" / "rules" / f"{name}.smk" for name in names)
+        return [str(path) for path in paths if path.exists()]
 
-    def recipe(self, step: str, **settings: object) -> str:
-        """A file that changes when, and only when, the step's settings or code do."""
-        return self._recipe(step, [f"burstlab.steps.{step}"], settings)
+    def own_rules(self) -> list[Any]:
+        """Without those of a workflow that uses this one as a module."""
+        return [rule for rule in self._workflow.rules if rule.name not in self._rules_before]
 
-    def _recipe(self, name: str, modules: list[str], settings: dict[str, object]) -> str:
-        path = f"work/recipes/{name}.json"
-        if self.analyses and self._writes:
-            self._write(path, {"settings": settings, "code": self.fingerprints.of(*modules)})
-        return path
+    def targets(self, *results: str) -> list[str]:
+        """The inputs of `rule all`. Asking for a missing recipe is what reruns its step."""
+        paths = [*results, *self.recipes.missing] if self.analyses else self.receipts
+        return [f"{self.prefix}/{path}" if self.prefix else path for path in paths]
 
-    def figure_recipe(self, entry: Entry) -> str:
-        modules = ["burstlab.steps.figure", f"burstlab.figures.{entry.name}"]
-        settings = {"name": entry.name, "tables": entry.tables, **self.analysis["figures"]}
-        settings["experiment"] = entry.needs if entry.needs in EXPERIMENTS else ""
-        settings["synthetic"] = self.study.config.synthetic
-        settings["names"] = self.study.config.report.names
-        return self._recipe(f"figure-{entry.name}", modules, settings)
+    def step_command(self, wildcards: Any, output: Any) -> str:
+        """The start of every shell line. Snakemake reruns nothing when a function of `output`
+        changes, and another path to Python is no reason to."""
+        python = shlex.quote(sys.executable)
+        if any(str(way) == "conda" for way in self._workflow.deployment_settings.deployment_method):
+            python = f"PYTHONPATH={shlex.quote(str(PACKAGE.parent))} python"
+        return f"{python} -P -m burstlab.engine.step {shlex.quote(self.prefix or '.')}"
+
+    def scheduler(self) -> str:
+        """Where the probes go. The executor is known only once the Snakefile has been read."""
+        with exit_on_error():
+            return scheduler_of_executor(self._workflow)
+
+    def seconds_between_status_checks(self) -> float:
+        settings = self._workflow.remote_execution_settings
+        return float(settings.seconds_between_status_checks if settings else 0)
 
 
-def wire(config: dict[str, Any], start: Path, is_driver: bool) -> Wiring:
-    """From `--config study=DIR campaign=NAME`, or from what the `burstlab` command passes on."""
-    try:
-        for key, variable in (("study", STUDY_VARIABLE), ("campaign", CAMPAIGN_VARIABLE)):
+def wire(config: dict[str, Any], workflow: Any) -> Wiring:
+    """From `--config study=DIR campaign=NAME`, a module's config, or the `burstlab` command."""
+    stands_alone = workflow.modifier.is_main_snakefile()
+    environment = os.environ if stands_alone else {}
+    with exit_on_error():
+        for key, variable in (("study", variables.STUDY), ("campaign", variables.CAMPAIGN)):
             # Snakemake has already turned 2026.10 into 2026.1, whatever quotes it had.
-            if not isinstance(config.get(key, ""), str):
+            if isinstance(config.get(key), int | float):
                 raise UserError(f"Snakemake reads that {key} as a number; set {variable} instead")
-        folder = start / (os.environ.get(STUDY_VARIABLE) or str(config.get("study", "study")))
-        if not (folder / "config.yaml").exists():
-            create_study(folder, "quick")
-        campaign = os.environ.get(CAMPAIGN_VARIABLE) or config.get("campaign")
-        study = Study.open(folder, None if campaign is None else str(campaign))
+        folder = Path(environment.get(variables.STUDY) or config.get("study", "study"))
+        campaign = environment.get(variables.CAMPAIGN) or config.get("campaign")
+        phase = environment.get(variables.PHASE, "both")
+        is_new = not (folder / "config.yaml").exists()
+        study = unwritten_study(folder, campaign) if is_new else Study.open(folder, campaign)
+        if workflow.is_main_process and phase != "analyse":
+            study = study.for_measuring()
+
+        # Snakemake creates a `workdir` as soon as it reads the name, and a module cannot have one.
+        prefix = "" if stands_alone and not is_new else str(folder)
+        if prefix and (".." in folder.parts or workflow.modifier.modify_path(prefix) != prefix):
+            prefix = str(study.folder)  # No further prefix is put before an absolute path.
+
         # For the cluster profiles' commands, and for the Snakemake inside an analysis job.
         os.environ["PATH"] = f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         os.environ["BURSTLAB_PYTHON"] = sys.executable
-        os.environ[STUDY_VARIABLE] = str(study.folder)
-        phase = os.environ.get(PHASE_VARIABLE, "both")
-        if is_driver and phase != "analyse":
-            study = study.for_measuring()
-        scheduler = os.environ.get(SCHEDULER_VARIABLE) or config.get("scheduler", "")
-        return Wiring(study, phase, scheduler, writes=is_driver)
-    except (UserError, OSError) as error:
-        print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
-        raise SystemExit(1) from None
+        os.environ[variables.STUDY] = str(study.folder)
+        in_batch = bool(config.get("scheduler"))
+        return Wiring(workflow, study, prefix, phase, in_batch)

@@ -3,6 +3,7 @@
 import gzip
 import json
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -240,3 +241,12 @@ class Plan:
         plan["targets"] = tuple(Target(**target) for target in plan["targets"])
         plan["runs"] = tuple(map(Run.from_dict, plan["runs"]))
         return cls(**plan)
+
+
+MOST_RUNS = 100_000
+"""Of all a study's experiments together."""
+
+
+def run_of(day: date) -> int:
+    """A day as the number of its run."""
+    return int(day.strftime("%Y%m%d"))

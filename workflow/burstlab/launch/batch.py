@@ -3,6 +3,7 @@
 All that is known about a job is in the ledger, so any later driver can take over from this one.
 """
 
+import contextlib
 import re
 import shlex
 import sys
@@ -21,7 +22,7 @@ from burstlab.formats.plan import RunKey
 from burstlab.launch.measure import NothingMissing, claim_next, delay_before_next
 from burstlab.launch.watch import Memo, watch
 from burstlab.ledger import jobs
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.schedulers.base import Request
 from burstlab.machine.schedulers.registry import SCHEDULERS
@@ -113,12 +114,11 @@ def _check_tries(study: Study, keys: Sequence[RunKey], command: str, say: Say) -
         say(f"trying again: {tries[-1].failure}")
 
 
-def advance(study: Study, keys: Sequence[RunKey], scheduler: str, command: str, say: Say) -> bool:
+def advance(study: Study, keys: Sequence[RunKey], scheduler: str, memo: Memo, say: Say) -> bool:
     """Take the next step towards having `keys` measured, without waiting. True once they are.
 
     Only one job is ever in the queue, so that none can overlap another.
     """
-    memo = Memo.load(study.folder, command)
     if time.time() < memo.next_poll:
         return False
     try:
@@ -126,11 +126,24 @@ def advance(study: Study, keys: Sequence[RunKey], scheduler: str, command: str, 
             if job.is_running():
                 watch(job, memo, study.config.scheduler.max_wait, say)
                 return False
-        _check_tries(study, keys, command, say)
-        if claimed := claim_next(study, keys, scheduler, command):
+        _check_tries(study, keys, memo.command, say)
+        if claimed := claim_next(study, keys, scheduler, memo.command):
             _submit(study, claimed, scheduler, memo, say)
     except NothingMissing:
         return True
-    finally:
-        memo.save(study.folder)
     return False
+
+
+def measure_in_batch(
+    study: Study, keys: Sequence[RunKey], scheduler: str, command: str, poll_s: float, say: Say
+) -> None:
+    """Submit, wait and retry until `keys` are measured. Only Ctrl-C cancels the job."""
+    memo = Memo(command)
+    try:
+        while not advance(study, keys, scheduler, memo, say):
+            time.sleep(poll_s)
+    except KeyboardInterrupt:
+        with contextlib.suppress(CommandFailed):
+            if ticket := jobs.cancel_open_job(study.measurements):
+                say(f"cancelled {ticket}")
+        raise

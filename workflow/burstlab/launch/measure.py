@@ -20,7 +20,7 @@ from burstlab.launch.application import launch_application
 from burstlab.launch.launcher import launch_probe, launcher_template
 from burstlab.launch.runtime import Runtime
 from burstlab.ledger import job_secrets, jobs
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 from burstlab.probe.watch import usable_time
 
 _WAIT_S = 2.0

@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.machine.schedulers.registry import SCHEDULERS
 
 PROFILES = ROOT / "config" / "profiles"
+_SUBMIT = re.compile(rf"^[^#\n]*burstlab-submit ({'|'.join(SCHEDULERS)})", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,7 @@ def find_profile(name: str) -> Profile:
             "with a Snakemake config.yaml"
         )
     text = files[0].read_text(errors="replace")
-    if submit := re.search(
-        rf"^[^#\n]*burstlab-submit ({'|'.join(SCHEDULERS)})", text, re.MULTILINE
-    ):
+    if submit := _SUBMIT.search(text):
         return Profile(folder, submit[1])
     if re.search(r"^executor: *(?![\"']?local)\S", text, re.MULTILINE):
         raise UserError(
@@ -38,3 +38,15 @@ def find_profile(name: str) -> Profile:
             f"nodes; start from a copy of {PROFILES / 'slurm'} or {PROFILES / 'pbs'}"
         )
     return Profile(folder, "")
+
+
+def scheduler_of_executor(workflow: Any) -> str:
+    """The scheduler that a running Snakemake submits to; empty if its jobs run where it does."""
+    if submit := _SUBMIT.search(getattr(workflow.executor_settings, "submit_cmd", None) or ""):
+        return submit[1]
+    if workflow.non_local_exec and not workflow.dryrun:
+        raise UserError(
+            "this executor does not submit through burstlab, so the probes would not get their "
+            f"nodes; start from a copy of {PROFILES / 'slurm'} or {PROFILES / 'pbs'}"
+        )
+    return ""

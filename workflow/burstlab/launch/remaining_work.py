@@ -69,3 +69,17 @@ def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
             "the config names a scheduler's account or queue, but this would measure from this "
             "one host; use --profile slurm or --profile pbs, or remove those keys"
         )
+
+
+def jobs_to_measure(study: Study, inventory: Inventory) -> dict[str, list[str]]:
+    """Each job's runs as `experiment/design/number`, in order. Unlike `outlook`, writes nothing."""
+    done = inventory.satisfied()
+    if not (missing := [key for key in study.wanted() if key not in done]):
+        return {}
+    site = survey(study, create=False)[1]
+    skipped = obstacles(study, site)
+    jobs = schedule(study, site, [key for key in missing if key.experiment not in skipped]).jobs
+    return {
+        f"job{number}": [f"{key.experiment}/{key.design}/{key.run}" for key in job.keys]
+        for number, job in enumerate(jobs, 1)
+    }

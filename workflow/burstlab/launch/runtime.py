@@ -73,8 +73,8 @@ class Runtime:
         command += ["--env", f"PYTHONPATH={_CODE_MOUNT},PYTHONHOME="]
         return [*command, self.image, "python", "-P", "-s"]
 
-    def save(self, study: Path) -> None:
-        write_if_changed(study / SAVED, json.dumps(asdict(self), indent=1))
+    def save(self, path: Path) -> None:
+        write_if_changed(path, json.dumps(asdict(self), indent=1))
 
     @classmethod
     def load(cls, study: Path) -> "Runtime":

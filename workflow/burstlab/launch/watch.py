@@ -4,14 +4,11 @@ Only a driver that is waiting for a job gives it up. Commands that merely look n
 """
 
 import contextlib
-import json
 import time
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
 from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import Say
-from burstlab.base.publish import write_if_changed
 from burstlab.base.units import counted, format_duration
 from burstlab.ledger.jobs import SILENCE_S, Job
 from burstlab.machine.schedulers.base import State
@@ -26,25 +23,13 @@ _ORDINARY_REASONS = ("", "None", "Priority", "Resources", "BeginTime")
 
 @dataclass
 class Memo:
-    """What one command has seen. Each poll is a new process, so this is kept in `work/`."""
+    """What one command has seen."""
 
     command: str
     seen: str = ""
     since: float = 0
     next_poll: float = 0
     told: str = ""
-
-    @classmethod
-    def load(cls, study: Path, command: str) -> "Memo":
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            if (
-                memo := cls(**json.loads((study / "work/queue.json").read_text()))
-            ).command == command:
-                return memo
-        return cls(command)
-
-    def save(self, study: Path) -> None:
-        write_if_changed(study / "work/queue.json", json.dumps(asdict(self)))
 
 
 def _misfit(job: Job) -> str:

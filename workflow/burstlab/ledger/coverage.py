@@ -7,9 +7,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from burstlab.base.units import counted, some_of
-from burstlab.design.length import MOST_RUNS
-from burstlab.design.study import Study, run_of
-from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey
+from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
 from burstlab.ledger.inventory import Inventory
 
 _NEVER_MIXED = {
@@ -29,11 +27,6 @@ class RunState:
 
 def design_of(key: RunKey) -> tuple[str, str, str]:
     return key.campaign, key.experiment, key.design
-
-
-def covered(study: Study, inventory: Inventory) -> list[RunKey]:
-    """The runs that the config asks for, and those imported beside them."""
-    return inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
 
 
 def _earlier_days(inventory: Inventory, today: RunKey) -> list[RunKey]:
@@ -111,7 +104,7 @@ def failures_in_words(failures: Sequence[tuple[str, int]]) -> str:
     return f"{counted(sum(number for _, number in failures), 'burst')} failed: {places}"
 
 
-def left_out(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:
+def not_analysed(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:
     """The files and folders that are kept but not analysed, each with the reason."""
     designs = {design_of(key) for key in wanted}
     campaigns = {key.campaign for key in wanted}

@@ -127,22 +127,22 @@ class Job:
         if os.access(self.folder, os.W_OK):
             self._note("released.json", asdict(state))
 
-    def _holds_its_place(self, ticket: Ticket) -> bool:
+    def _holds_its_place(self, ticket: Ticket, read_only: bool) -> bool:
         if (self.folder / "released.json").exists():
             return False
         try:
             state = ticket.state()
         except CommandFailed:
             return not self.has_ended()
-        if state.phase == "over":
+        if state.phase == "over" and not read_only:
             self.release(state)
         return state.phase != "over"
 
-    def is_running(self) -> bool:
+    def is_running(self, read_only: bool = False) -> bool:
         """A batch job runs, in this sense, from its submission until its nodes are free again."""
         owners = [self.record().get("owner")]
         if ticket := self.ticket():
-            return self._holds_its_place(ticket)
+            return self._holds_its_place(ticket, read_only)
         if self.has_ended():
             return False
         owners += self._launchers()

@@ -1,5 +1,6 @@
 """Listing what a study keeps beside its runs."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -15,3 +16,8 @@ def files_like(study: Path, folder: Path, *patterns: str) -> list[str]:
     except OSError as error:
         raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access") from None
     return [(folder / it).as_posix() for it in names if any(fnmatch(it, p) for p in patterns)]
+
+
+def from_study(files: Iterable[Path]) -> list[str]:
+    """Name a rule's kept files as the tables do, from the study folder."""
+    return [Path(*file.parts[-3:]).as_posix() for file in files]

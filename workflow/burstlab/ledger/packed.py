@@ -6,7 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from burstlab.base.errors import UserError
-from burstlab.design.study import Study, run_of
+from burstlab.design.study import Study
+from burstlab.formats.plan import run_of
 from burstlab.ledger.jobs import list_jobs
 
 NAME = "pack.json"

@@ -1,10 +1,12 @@
 """The study's own copies of topologies, so that `measurements/` is all that analysis needs."""
 
 import contextlib
+import hashlib
 from pathlib import Path
 
 from burstlab.base.errors import UserError
 from burstlab.base.publish import publish
+from burstlab.base.textfiles.text import MOST_MAP_BYTES, read_bytes
 
 FOLDER = Path("measurements/_topology")
 CONFIGURED, GIVEN, SLURM = "config", "imported", "slurm"
@@ -44,3 +46,11 @@ def in_force(study: Path, configured: bool) -> list[str]:
     """From the study folder, most trusted first."""
     copies = _copies(study, CONFIGURED)[:configured] + _copies(study, GIVEN)
     return [str(path.relative_to(study)) for path in copies + _copies(study, SLURM)[:1]]
+
+
+def checksums(study: Path, file: str | None) -> list[str]:
+    """Of the topologies in force, the same before and after the config's file is copied."""
+    paths = [study / name for name in in_force(study, configured=bool(file))]
+    if own := configured_file(study, file):
+        paths = [own, *(path for path in paths if not path.name.startswith(CONFIGURED))]
+    return [hashlib.sha256(read_bytes(path, MOST_MAP_BYTES)).hexdigest() for path in paths]

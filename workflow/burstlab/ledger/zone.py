@@ -11,11 +11,8 @@ from burstlab.base.errors import Say
 from burstlab.base.publish import replacing
 from burstlab.base.textfiles.text import UNREADABLE, read_text
 from burstlab.design.study import Study
-from burstlab.ledger import topologies
-from burstlab.topics.census import kept as censuses
-from burstlab.topics.darshan import kept as darshan
 
-_WITHOUT_CLOCKS = {it.FOLDER.name for it in (censuses, darshan, topologies)}
+_WITHOUT_CLOCKS = {"_census", "_darshan", "_topology"}
 
 
 def _fill_in_zone(path: Path, zone: str) -> bool:

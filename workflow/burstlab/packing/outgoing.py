@@ -3,7 +3,6 @@ asked for. Nothing is changed in the study."""
 
 import csv
 import gzip
-import io
 import json
 import os
 import zlib
@@ -15,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from burstlab.base.plugins import topics
 from burstlab.design.study import Study
 from burstlab.formats import journal, runfile, trace
 from burstlab.formats import plan as plans
@@ -24,7 +24,6 @@ from burstlab.ledger import job_secrets
 from burstlab.ledger.jobs import FOLDER_NAME
 from burstlab.packing.archive import Entry
 from burstlab.results.pseudonyms import Names
-from burstlab.store.subjects import SUBJECTS
 from burstlab.telemetry.kept import folder_of
 from burstlab.topics.history import kept as observations
 from burstlab.topics.history.store import read_kept
@@ -90,11 +89,10 @@ class Outgoing:
             return self._run
         if not (names := self._names):
             return None
-        for subject in SUBJECTS:
-            if name.is_relative_to(subject.folder):
-                return partial(subject.kept_file, names, self._study.folder)
-        if name.match("measurements/_observations/*.csv.gz"):
-            return partial(_observations, names)
+        for topic in topics():
+            kept, pack = topic.module("kept"), topic.module("pack")
+            if kept and pack and name.is_relative_to(kept.FOLDER):
+                return partial(pack.with_pseudonyms, names, self._study.folder)
         if name.match("measurements/_alerts/*/*.json") or name.match("measurements/planted.json"):
             return lambda path: encode(names.document(json.loads(path.read_bytes())))
         return None
@@ -175,12 +173,3 @@ def _plan(content: bytes, hide: Callable[[Any], Any]) -> bytes:
     for run, own in zip(hidden["runs"], instances, strict=True):
         run["instances"] = own if hidden["targets"] == plan["targets"] else hide(own)
     return gzip.compress(json.dumps(hidden).encode(), 3, mtime=0)
-
-
-def _observations(names: Names, path: Path) -> bytes:
-    head, _, table = gzip.decompress(path.read_bytes()).decode().partition("\n")
-    hide, hidden = lru_cache(4096)(names.text), io.StringIO()
-    rows = csv.reader(io.StringIO(table, newline=""))
-    csv.writer(hidden, lineterminator="\n").writerows(map(hide, row) for row in rows)
-    head = json.dumps(names.document(json.loads(head)))
-    return gzip.compress(f"{head}\n{hidden.getvalue()}".encode(), 6, mtime=0)

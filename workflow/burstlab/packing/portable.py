@@ -16,6 +16,7 @@ from burstlab.packing.archive import Entry
 from burstlab.packing.config_text import as_yaml, plain_config
 from burstlab.results.pseudonyms import Names
 from burstlab.topics.darshan import kept as darshan
+from burstlab.topics.darshan.settings import Darshan
 
 CONFIG = "config.yaml"
 ORIGIN = "origin"
@@ -37,7 +38,7 @@ def _mounts(study: Study) -> list[str]:
         return []
     from burstlab.topics.darshan.store import Pseudonyms, probed_mounts, read_logs
 
-    configured, path = study.config.analysis.darshan.mounts, study.config.filesystem.path
+    configured, path = study.config.analysis.section(Darshan).mounts, study.config.filesystem.path
     by_place = not configured and path and not Path(path).is_absolute()
     if not (by_place or Pseudonyms.of_study(study.folder).key):
         return []
@@ -93,7 +94,7 @@ def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[E
         entries.append(Entry(_TOPOLOGY, topology))
         if settings.topology.file != _TOPOLOGY:
             changes["analysis.topology.file"] = _TOPOLOGY
-    if (mounts := _mounts(study)) and mounts != settings.darshan.mounts:
+    if (mounts := _mounts(study)) and mounts != settings.section(Darshan).mounts:
         changes["analysis.darshan.mounts"] = hide(mounts)
     carried = {entry.name for entry in entries}
     for key, files in lists.items():

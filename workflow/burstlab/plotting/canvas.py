@@ -13,11 +13,12 @@ from matplotlib.lines import Line2D
 
 from burstlab.base.publish import replacing
 from burstlab.base.units import counted
-from burstlab.figures.catalog import EMPTY
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
 LINES = ("-", "--", "-.", ":")
+EMPTY = "No usable measurements."
+"""What a figure with nothing to draw says, on its face and in its PNG's metadata."""
 WIDTH_IN = 8.5
 MOST_COLUMNS = 4
 FOOTER_COLUMNS = [
@@ -120,7 +121,7 @@ def finish(
     return figure
 
 
-def save(figure: Figure, stem: Path, dpi: int, synthetic: bool = False) -> None:
+def save(figure: Figure, png: Path, pdf: Path, dpi: int, synthetic: bool = False) -> None:
     if synthetic:
         stamp = {"facecolor": "#a33500", "edgecolor": "none", "pad": 2}
         figure.text(
@@ -136,10 +137,10 @@ def save(figure: Figure, stem: Path, dpi: int, synthetic: bool = False) -> None:
         )
     remarks = " ".join(["SYNTHETIC DATA."] * synthetic + [EMPTY] * (not figure.axes))
     # Without dates, the same data gives the same bytes.
-    for kind, metadata in (
-        ("png", {"Comment": remarks}),
-        ("pdf", {"Subject": remarks, "CreationDate": None}),
+    for path, kind, metadata in (
+        (png, "png", {"Comment": remarks}),
+        (pdf, "pdf", {"Subject": remarks, "CreationDate": None}),
     ):
-        with replacing(stem.with_suffix(f".{kind}")) as draft:
+        with replacing(path) as draft:
             figure.savefig(draft, format=kind, dpi=dpi, metadata=metadata)
         figure.set_layout_engine(None)  # Laid out once is enough, and it is half of the work.

@@ -5,17 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from burstlab.topics.variation.score_file import gets_scores
-
 
 def counted_in(instances: pd.DataFrame, experiment: str) -> pd.DataFrame:
     return instances[(instances["experiment"] == experiment) & instances["counted"].astype(bool)]
-
-
-def scored(instances: pd.DataFrame) -> pd.DataFrame:
-    """The instances whose pairs have scores, for a figure's footer."""
-    usable = instances["counted"].astype(bool) & ~instances["cached"].astype(bool)
-    return instances[usable & gets_scores(instances)]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ def data_url(kind: str, content: bytes) -> str:
 
 @dataclass(frozen=True)
 class AttachedTable:
-    name: str
+    path: str
+    """From `results/`."""
     about: str
     rows: int
     columns: list[str]
@@ -45,8 +46,10 @@ def _cell(column: str, value: object) -> str:
     return str(value)
 
 
-def _content(path: Path, frame: pd.DataFrame, stored: pd.DataFrame) -> bytes:
-    """The file, with the columns in which `frame` differs. Numbers keep all their digits."""
+def content_of(path: Path, frame: pd.DataFrame, stored: pd.DataFrame) -> bytes:
+    """The file of `stored`, with the columns in which `frame` differs.
+
+    Numbers keep all their digits."""
     changed = [] if frame is stored else [it for it in frame if not frame[it].equals(stored[it])]
     if not changed:
         return path.read_bytes()
@@ -56,18 +59,16 @@ def _content(path: Path, frame: pd.DataFrame, stored: pd.DataFrame) -> bytes:
     return str(cells.assign(**new).to_csv(index=False, lineterminator="\n")).encode()
 
 
-def attach_table(
-    path: Path, about: str, frame: pd.DataFrame, stored: pd.DataFrame
-) -> AttachedTable:
-    """Attach `frame`, which is the table `stored` at `path` or that table with pseudonyms."""
-    content, name, kind = _content(path, frame, stored), path.name, "text/csv;charset=utf-8"
+def attach_table(path: str, about: str, frame: pd.DataFrame, content: bytes) -> AttachedTable:
+    """`content` is `frame` as CSV."""
+    name, kind = Path(path).with_suffix(".csv").name, "text/csv;charset=utf-8"
     if len(content) > _PLAIN_BYTES:
         name, kind = f"{name}.gz", "application/gzip"
         if len(content) < _BEST_RATIO * _MOST_BYTES:
             content = gzip.compress(content, 3, mtime=0)
     head = frame.head(PREVIEW_ROWS).to_dict("records")
     return AttachedTable(
-        name=path.stem,
+        path=path,
         about=about,
         rows=len(frame),
         columns=list(frame.columns),

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from burstlab.base.units import counted, some_of
-from burstlab.bursts.provenance import FACTS
+from burstlab.bursts.facts import FACTS
 from burstlab.formats.plan import IMPORTED, NOT_CHOSEN
 from burstlab.ledger.coverage import failures_in_words
 

@@ -1,12 +1,17 @@
-"""Filling in the report's template."""
+"""The step that fills in the report's frame, with a section from each topic that has one."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from jinja2.environment import TemplateModule
 
+from burstlab.base.plugins import topics
+from burstlab.base.project import PACKAGE
+from burstlab.base.publish import replacing
 from burstlab.base.units import (
     counted,
     format_rate,
@@ -15,25 +20,18 @@ from burstlab.base.units import (
     percent,
     to_the_minute,
 )
-from burstlab.bursts.provenance import FACTS
-from burstlab.figures.catalog import EMPTY
-from burstlab.figures.stages import ALL_FIGURES, STAGES
+from burstlab.bursts.facts import FACTS
 from burstlab.ledger.coverage import STATES
-from burstlab.report.attachments import attach_table, data_url
+from burstlab.plotting.canvas import EMPTY
+from burstlab.report.attachments import attach_table, content_of, data_url
 from burstlab.report.circumstances import circumstances
-from burstlab.report.contents import TABLES, YEAR_TABLES
-from burstlab.report.names import without_names
-from burstlab.results.tables import read_table, table_path
-from burstlab.topics.census.section import describe_census
-from burstlab.topics.darshan.section import describe_workload
-from burstlab.topics.history.section import describe_year
-from burstlab.topics.iostat.section import describe_devices
+from burstlab.report.custom import by_caption
+from burstlab.results.pseudonyms import Names, with_pseudonyms
+from burstlab.results.tables import read_table
+from burstlab.results.topic import Topic
 
-_DESCRIBE: dict[str, Any] = {
-    "darshan": describe_workload,
-    "devices": describe_devices,
-    "census": describe_census,
-}
+_QUOTED = {"mount", "system", "target"}
+"""The columns whose paths a finding may quote."""
 
 
 def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
@@ -75,65 +73,106 @@ def _summary(tables: dict[str, pd.DataFrame]) -> str:
     )
 
 
-def render(
-    results: Path,
-    findings: dict[str, Any],
-    provenance: dict[str, Any],
-    figures: list[str],
-    study: dict[str, Any],
-) -> str:
-    """`study` has the system, the campaign and the analysis settings."""
-    on = [STAGES[name] for name in study["stages"]]
-    optional = {name: about for stage in on for name, about in stage.tables.items()}
-    tables = own = {name: read_table(name) for name in TABLES | optional}
-    if not study["names"]:
-        tables, (findings, provenance, study) = without_names(own, [findings, provenance, study])
-    stages = {stage.name: _DESCRIBE[stage.name](tables) for stage in on}
-    coverage, year = tables["coverage"], describe_year(tables)
-    pictures = {name: (results / f"figures/{name}.png").read_bytes() for name in figures}
-    drawn = (entry for entry in ALL_FIGURES if entry.name in figures)
-    shown = [entry for entry in drawn if EMPTY.encode() not in pictures[entry.name]]
-    probed = findings["bottleneck"]["asked"]
-    others = [it.summary for it in (year, *stages.values()) if it]
-    attached = (TABLES if probed or len(coverage) else YEAR_TABLES if year else {}) | optional
-    states = pd.crosstab(coverage["experiment"], coverage["state"])
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(PACKAGE),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": counted, "size": format_size, "seconds": format_seconds}
-    environment.filters |= {"rate": format_rate, "percent": percent}
-    return environment.get_template("report.html.j2").render(
-        study=study,
-        summary=_summary(tables) if probed else " ".join(others),
-        probed=probed,
-        year=year,
-        stages=stages,
-        stage_sections=[stage.section for stage in on],
-        circumstances=circumstances(tables, provenance),
-        findings=findings,
-        figures=shown,
-        pictures={entry.name: data_url("image/png", pictures[entry.name]) for entry in shown},
-        suspects=tables["suspects"].to_dict("records"),
-        **{name: _records(tables[name]) for name in ("behaviours", "advice", "burst_model")},
-        tables=[
-            attach_table(table_path(name), attached[name], tables[name], own[name])
-            for name in attached
-        ],
+    environment.filters |= {"rate": format_rate, "percent": percent, "records": _records}
+    environment.tests["filled"] = lambda section: bool(str(section).strip())
+    return environment
+
+
+def _sections(
+    environment: jinja2.Environment, shown: list[Topic], context: dict[str, Any]
+) -> list[TemplateModule]:
+    """Render each topic's `section.html.j2`, with what its `section.describe` says as `section`."""
+    sections = []
+    for topic in shown:
+        if (PACKAGE / (template := f"topics/{topic.name}/section.html.j2")).exists():
+            module = topic.module("section")
+            described = module.describe(context["tables"]) if module else None
+            variables = {**context, "section": described}
+            sections.append(environment.get_template(template).make_module(variables))
+    return sections
+
+
+def _remove_other_figures(folder: Path, figures: list[Path]) -> None:
+    """They would be another campaign's, or an earlier config's."""
+    declared = {name for topic in topics() for name in topic.figures}
+    for name in declared - {path.stem for path in figures}:
+        for kind in ("png", "pdf"):
+            (folder / f"{name}.{kind}").unlink(missing_ok=True)
+
+
+def run(
+    study: Path,
+    findings: Path,
+    provenance: Path,
+    tables: list[Path],
+    figures: list[Path],
+    custom: list[Path],
+    page: Path,
+    with_data: list[str],
+    probed: bool,
+    custom_captions: list[str],
+    real_names: bool,
+    settings: dict[str, Any],
+) -> None:
+    """`with_data` names the topics that have any. `settings` are from the config."""
+    _remove_other_figures(page.parent / "figures", figures)
+    paths = {path.stem: path for path in tables}
+    frames = stored = {name: read_table(path) for name, path in paths.items()}
+    answers, facts = (json.loads(path.read_text()) for path in (findings, provenance))
+    names = None
+    if not real_names:
+        quoted = [list(t[column].unique()) for t in stored.values() for column in _QUOTED & {*t}]
+        names = Names.of_study(study).knowing([quoted, facts["configs"]])
+        frames = {name: with_pseudonyms(names, name, table) for name, table in stored.items()}
+        answers, facts, settings = names.document([answers, facts, settings])
+
+    coverage, environment = frames["coverage"], _environment()
+    shown = [topic for topic in topics() if topic.name in with_data]
+    shown = [topic for topic in shown if topic.kept or probed or len(coverage)]
+    pictures = {path.stem: path.read_bytes() for path in figures}
+    drawn = {name: picture for name, picture in pictures.items() if EMPTY.encode() not in picture}
+    context = {"study": settings, "probed": probed, "tables": frames, "findings": answers}
+    states = pd.crosstab(coverage["experiment"], coverage["state"])
+    html = environment.get_template("report/report.html.j2").render(
+        context,
+        topics=shown,
+        sections=_sections(environment, shown, context),
+        real_names=real_names,
+        summary=_summary(frames),
+        circumstances=circumstances(frames, facts),
+        pictures={name: data_url("image/png", picture) for name, picture in drawn.items()},
+        attachments={
+            name: attach_table(
+                f"tables/{name}.csv",
+                table.about,
+                frames[name],
+                content_of(paths[name], frames[name], stored[name]),
+            )
+            for topic in shown
+            for name, table in topic.tables.items()
+        },
+        custom=by_caption(page.parent, custom, custom_captions, names),
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
         troubles=list(_troubles(coverage)),
-        flagged=list(_flagged(tables["runs"])),
-        left_out=tables["left_out"].to_dict("records"),
-        provenance=provenance,
+        flagged=list(_flagged(frames["runs"])),
+        provenance=facts,
         fact_names=FACTS,
         imported=sorted(
-            {it["file"] for run in provenance["runs"] for it in run.get("imported", ())}
+            {each["file"] for run in facts["runs"] for each in run.get("imported", ())}
         ),
         native_because=sorted(
-            {job.get("native_because", "") for job in provenance["jobs"].values()} - {""}
+            {job.get("native_because", "") for job in facts["jobs"].values()} - {""}
         ),
     )
+    with replacing(page) as draft:
+        draft.write_text(html, encoding="utf-8")

@@ -41,3 +41,9 @@ def column_of(arrays: Arrays, name: str, rows: Rows = slice(None)) -> Any:
     texts = pd.array([word.decode() for word in words], dtype="str")
     texts[used < 0] = None
     return texts.take(codes)
+
+
+def load_arrays(path: Path) -> pd.DataFrame:
+    with np.load(path) as arrays:
+        columns = {name: column_of(arrays, name) for name in column_names(arrays)}
+    return pd.DataFrame(columns, copy=False)

@@ -13,8 +13,11 @@ import pandas as pd
 
 from burstlab.results.arrays import Rows, column_names, column_of, save_arrays
 
-FOLDER = Path("work/parsed")
 _MARK = " mark"
+
+
+def _copy_of(table: Path) -> Path:
+    return table.resolve().parent.parent.parent / "work" / "parsed" / f"{table.stem}.npz"
 
 
 def _mark(table: Path) -> str:
@@ -28,7 +31,7 @@ def _mark(table: Path) -> str:
 
 def save(table: Path, frame: pd.DataFrame) -> None:
     if not (frame.dtypes == "object").any():  # A mix of kinds, which only parsing gives back.
-        save_arrays(FOLDER / f"{table.stem}.npz", frame, **{_MARK: np.array(_mark(table))})
+        save_arrays(_copy_of(table), frame, **{_MARK: np.array(_mark(table))})
 
 
 def load(
@@ -36,7 +39,7 @@ def load(
 ) -> pd.DataFrame | None:
     """The rows keep their numbers."""
     try:
-        with np.load(FOLDER / f"{table.stem}.npz") as arrays:
+        with np.load(_copy_of(table)) as arrays:
             if arrays[_MARK] != _mark(table):
                 return None
             rows: Rows = slice(None)

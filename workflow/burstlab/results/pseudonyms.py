@@ -17,6 +17,7 @@ from typing import Any
 
 import pandas as pd
 
+from burstlab.base.plugins import topics
 from burstlab.base.publish import publish
 from burstlab.config.load import read_yaml
 
@@ -136,28 +137,21 @@ class Names:
 
 
 Hide = Callable[[Names, str], str]
+"""A topic whose tables hold names has one for each such column, in its `names.COLUMNS`."""
 
 
-@dataclass(frozen=True)
-class Subject:
-    """Where one kind of data holds names."""
+def with_pseudonyms(names: Names, name: str | None, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of this name with pseudonyms. Other columns are taken for free text.
 
-    folder: Path
-    """Of its kept files, from the study folder."""
-    kept_file: Callable[[Names, Path, Path], bytes]
-    """From the study folder and a kept file, that file with pseudonyms. Raises ValueError if the
-    file cannot be read."""
-    tables: tuple[str, ...] = ()
-    columns: Mapping[str, Hide] = field(default_factory=dict)
-    """For the columns of these tables that hold names, what hides a cell."""
-
-
-def hide_columns(names: Names, table: pd.DataFrame, columns: Mapping[str, Hide]) -> pd.DataFrame:
-    """Return the table with pseudonyms. A column that is not listed is taken for free text."""
+    A table without a name is a site's own, and may have columns of any topic.
+    """
+    modules = (topic.module("names") for topic in topics() if name is None or name in topic.tables)
+    hiders = {key: hide for module in modules if module for key, hide in module.COLUMNS.items()}
     changed = {}
     for column in table.select_dtypes(include=["object", "str", "category"]):
-        hide = columns.get(column, Names.text)
-        cells = {it: hide(names, it) for it in table[column].unique() if isinstance(it, str)}
+        hide = hiders.get(column, Names.text)
+        values = table[column].unique()
+        cells = {cell: hide(names, cell) for cell in values if isinstance(cell, str)}
         if any(cell != hidden for cell, hidden in cells.items()):
             changed[column] = table[column].map(cells)
     return table.assign(**changed) if changed else table

@@ -11,19 +11,13 @@ import pandas as pd
 
 from burstlab.base.publish import replacing
 from burstlab.results import parsed
-
-FOLDER = Path("results/tables")
+from burstlab.results.catalog import declared_tables
 
 # Spreadsheets take a cell that starts like this for a formula. An apostrophe in front keeps it
 # text; one more goes in front of any that are there already, so that reading can undo it.
 _FORMULA = r"^('*[=+\-@\t\r])"
 _GUARDED = r"^'('*[=+\-@\t\r])"
 _LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
-_NAMES = (
-    *("campaign", "class", "design", "experiment", "job", "name", "names", "node", "pool"),
-    *("copy_of", "executable", "log", "mount", "project", "top_project", "user", "worst_log"),
-    *("probe", "run", "server", "setting", "system", "target"),
-)
 
 
 def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
@@ -51,42 +45,40 @@ def to_csv(frame: pd.DataFrame, file: IO[str], header: bool = True) -> None:
     guarded.to_csv(file, index=False, header=header, lineterminator="\n")
 
 
-def table_path(name: str) -> Path:
-    return FOLDER / f"{name}.csv"
-
-
-def write_table(name: str, frame: pd.DataFrame) -> None:
-    with (
-        replacing(table_path(name)) as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
-    ):
-        for first in range(0, len(frame) or 1, _ROWS_AT_ONCE):
-            to_csv(frame.iloc[first : first + _ROWS_AT_ONCE], file, header=not first)
-
-
-def keep_parsed(name: str) -> None:
-    """For a table that many steps read."""
-    if table_path(name).stat().st_size > _LARGE_BYTES:
-        parsed.save(table_path(name), read_table(name))
-
-
 def unguarded(values: pd.Series) -> pd.Series:
     return values.str.replace(_GUARDED, r"\1", regex=True)
 
 
+def write_table(path: Path, frame: pd.DataFrame) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        for first in range(0, len(frame) or 1, _ROWS_AT_ONCE):
+            to_csv(frame.iloc[first : first + _ROWS_AT_ONCE], file, header=not first)
+
+
+def keep_parsed(path: Path) -> None:
+    """Cache a large table that many steps read."""
+    if path.stat().st_size > _LARGE_BYTES:
+        parsed.save(path, read_table(path))
+
+
 def read_table(
-    name: str,
+    path: Path,
     columns: Sequence[str] | None = None,
     experiments: Collection[str] | None = None,
     text: Collection[str] = (),
 ) -> pd.DataFrame:
-    """All of it, or some columns, or the rows of some experiments. Names stay text, even `NA`."""
-    if (frame := parsed.load(table_path(name), columns, experiments)) is not None:
+    """Read all of a table, or some columns, or the rows of some experiments.
+
+    The columns that its topic declares as text stay text, even `NA` and `007`. So do `text`.
+    """
+    if (frame := parsed.load(path, columns, experiments)) is not None:
         return frame
+    types = table.types if (table := declared_tables().get(path.stem)) else {}
+    text = [*text, *(name for name, kind in types.items() if kind == "text")]
     frame = pd.read_csv(
-        table_path(name),
+        path,
         usecols=columns,
-        dtype=dict.fromkeys((*_NAMES, *text), "str"),
+        dtype=dict.fromkeys(text, "str"),
         keep_default_na=False,
         na_values=[""],
     )

@@ -1,1 +1,1 @@
-"""One module per rule. Each has `run`, which takes its recipe's settings in the study folder."""
+"""What batch jobs run. Scripts that wait in a queue name these modules, so the names stay."""

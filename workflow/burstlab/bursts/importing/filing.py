@@ -22,7 +22,8 @@ from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey
 from burstlab.formats.seal import file_attempt
-from burstlab.ledger.inventory import Attempt, take_inventory
+from burstlab.ledger.inventory import Attempt
+from burstlab.ledger.scan import take_inventory
 
 Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
 

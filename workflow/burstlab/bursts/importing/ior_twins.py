@@ -16,7 +16,7 @@ from burstlab.bursts.importing.rows import Source
 from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.formats.sample import OK
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from burstlab.launch.preflight.diagnosis import from_runs, job_failure
 from burstlab.launch.preflight.result import Result
 from burstlab.launch.preflight.trial import run_trial, trial_study
 from burstlab.launch.remaining_work import outlook
-from burstlab.launch.runtime import choose_runtime, with_applications
-from burstlab.ledger.inventory import take_inventory
+from burstlab.launch.runtime import SAVED, choose_runtime, with_applications
+from burstlab.ledger.scan import take_inventory
 
 
 def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
@@ -39,7 +39,7 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
     except UserError as error:
         yield Result("container", "failed", str(error))
         return
-    runtime.save(trial.folder)
+    runtime.save(trial.folder / SAVED)
     if runtime.apptainer:
         yield Result("container", "ok", f"Apptainer {runtime.apptainer_version}")
     else:

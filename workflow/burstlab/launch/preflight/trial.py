@@ -1,17 +1,16 @@
 """The preflight's own small job."""
 
 import shutil
-import time
 from pathlib import Path
 
 from burstlab.base.errors import Say, UserError
 from burstlab.design.registry import Config
 from burstlab.design.site import obstacles, storage_of, survey
 from burstlab.design.study import Study
-from burstlab.launch.batch import advance
+from burstlab.launch.batch import measure_in_batch
 from burstlab.launch.measure import measure
-from burstlab.ledger.inventory import take_inventory
-from burstlab.ledger.jobs import CHECK_FOLDER, cancel_open_job, list_jobs
+from burstlab.ledger.jobs import CHECK_FOLDER, list_jobs
+from burstlab.ledger.scan import take_inventory
 
 MOST_NODES = 4
 _POLL_S = 2
@@ -46,12 +45,7 @@ def trial_study(study: Study) -> Study:
 def run_trial(trial: Study, scheduler: str, say: Say) -> None:
     skipped = obstacles(trial, survey(trial)[1])
     keys = [key for key in trial.wanted() if key.experiment not in skipped]
-    if not scheduler:
+    if scheduler:
+        measure_in_batch(trial, keys, scheduler, "check", _POLL_S, say)
+    else:
         measure(trial, keys, say)
-        return
-    try:
-        while not advance(trial, keys, scheduler, "check", say):
-            time.sleep(_POLL_S)
-    except KeyboardInterrupt:
-        cancel_open_job(trial.measurements)
-        raise

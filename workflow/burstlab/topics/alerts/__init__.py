@@ -1,1 +1,7 @@
-"""A topic."""
+"""Alerts for cron and metrics for Prometheus, from the other topics' tables."""
+
+from burstlab.results.topic import Topic
+
+TOPIC = Topic(
+    __name__,
+)

@@ -1,6 +1,5 @@
 """`status --alert`: only what is new, and an exit code for cron."""
 
-import contextlib
 import shlex
 from datetime import timedelta
 
@@ -9,9 +8,11 @@ import pandas as pd
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, some_of
 from burstlab.design.study import Study
-from burstlab.ledger.inventory import take_inventory
+from burstlab.ledger.scan import take_inventory
+from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.analysed import Analysed
+from burstlab.topics.alerts.freshness import is_behind, why_unusable
 from burstlab.topics.alerts.kept import Alert, keep_told, read_told
 from burstlab.topics.alerts.new_alerts import Components, News, new_regressions, new_troubles
 
@@ -71,16 +72,15 @@ def alert(study: Study) -> int:
     analysed = Analysed.load(study.folder)
     if not analysed:
         return _cannot_tell(study, "there are no results of a finished analysis")
-    if reason := analysed.unusable(study):
+    if reason := why_unusable(analysed, study):
         return _cannot_tell(study, reason)
-    with contextlib.chdir(study.folder):
-        tables = {name: read_table(name) for name in analysed.tables}
+    tables = {name: read_table(table_in(study.folder, name)) for name in analysed.tables}
     # Again, since an analysis may have replaced some of the tables meanwhile.
-    if reason := analysed.unusable(study):
+    if reason := why_unusable(analysed, study):
         return _cannot_tell(study, reason)
     new, known = _tell(study, tables)
     inventory, code = take_inventory(study.folder), NOTHING_NEW
-    if analysed.behind(study, inventory):
+    if is_behind(analysed, study, inventory):
         code = _cannot_tell(study, "the measurements have changed since the analysis")
     elif not inventory.attempts_of(**study.selection) and all(it.empty for it in tables.values()):
         code = _cannot_tell(study, "nothing has been measured", "run")

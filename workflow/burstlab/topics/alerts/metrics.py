@@ -3,8 +3,10 @@
 Everything is a gauge, in base units. What is not known has no sample, and is never a zero.
 """
 
+import json
 import math
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,8 +14,10 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from burstlab.base.publish import replacing
 from burstlab.base.times import epoch_seconds
 from burstlab.ledger.coverage import STATES
+from burstlab.results.tables import read_table
 from burstlab.topics.alerts.new_alerts import in_force
 
 METRICS = {
@@ -144,3 +148,12 @@ def exposition(
     registry = CollectorRegistry()
     registry.register(_Gauges(samples, labels))
     return generate_latest(registry)
+
+
+def run(
+    study: Path, findings: Path, tables: list[Path], metrics: Path, synthetic: bool, **labels: str
+) -> None:
+    frames = {path.stem: read_table(path) for path in tables}
+    labels = {"study": study.name, "campaign": labels["campaign"], "system": labels["system"]}
+    with replacing(metrics) as draft:
+        draft.write_bytes(exposition(frames, json.loads(findings.read_text()), labels, synthetic))

@@ -9,9 +9,8 @@ import pandas as pd
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_date, percent
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.wording import effect_of
 from burstlab.topics.alerts.kept import Alert
-from burstlab.topics.variation.components import PARTNERS
-from burstlab.topics.variation.suspects import effect_of
 
 DRIFT_S = 14 * DAY_S
 """How far a change point may move from one look to the next and still be the same."""
@@ -116,7 +115,7 @@ class Components:
         texts = {
             (it.problem, it.kind, it.name): f"{it.evidence}. {it.next_step}."
             for it in self.suspects.itertuples()
-            if it.problem != "confounded" or rows["confounded_with"][it.kind, it.name] == PARTNERS
+            if it.problem != "confounded" or rows["confounded_with"][it.kind, it.name] == "pairing"
         }
         for (kind, name), row in rows[rows["verdict"] == "slow"].iterrows():
             texts.setdefault(

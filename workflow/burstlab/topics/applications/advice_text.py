@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from burstlab.base.units import counted, format_seconds, format_size, listed, percent
-from burstlab.results.findings import as_change
+from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.wording import as_change
 from burstlab.topics.applications.advice import (
     CHANGE,
     JOBS_FOR_A_DECILE,
@@ -15,20 +16,9 @@ from burstlab.topics.applications.advice import (
     TOO_FEW,
     Advice,
     Choice,
-    advise,
 )
 from burstlab.topics.applications.burst_model import Output
 from burstlab.topics.applications.layout_times import SOURCES
-
-COLUMNS = [
-    *("nodes", "node_bytes", "outcome", "layout", "command", "gain", "gain_low", "gain_high"),
-    *("jobs", "chosen_on_jobs", "median_s", "bad_day_s", "files_per_node", "collective"),
-    *("stripe_count", "stripe_bytes", "source", "statement", "notes"),
-]
-MODEL_COLUMNS = [
-    *("nodes", "node_bytes", "day", "writes", "node_bytes_per_s", "buffer_bytes", "compute_s"),
-    *("stall_s", "efficiency", "shortest_interval_s"),
-]
 
 
 def describe(choice: Choice) -> str:
@@ -159,36 +149,4 @@ def burst_model(advice: Advice, compute_s: float | None, buffer_bytes: int | Non
             else:  # Only a synchronous stall is the same for any.
                 row += [None if held else seconds, None]
             rows.append([*row, output.shortest_interval_s()])
-    return pd.DataFrame(rows, columns=MODEL_COLUMNS)
-
-
-def tables(
-    times: pd.DataFrame,
-    creation: pd.DataFrame,
-    practical_size: float,
-    compute_s: float,
-    buffer_bytes: int | None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The advice and the burst model for every setting of the most telling experiment there is."""
-    source = next((name for name in SOURCES if (times["experiment"] == name).any()), "")
-    rows, models = [], []
-    for (nodes, size), _ in times[times["experiment"] == source].groupby(["nodes", "node_bytes"]):
-        advice = advise(times, creation, nodes, size, practical_size)
-        if advice.advised:
-            gain = advice.gain.columns("gain") if advice.outcome == CHANGE else {}
-            rows.append(
-                {
-                    **vars(advice),
-                    **vars(advice.advised),
-                    **{"jobs": len(advice.seconds), **gain, "chosen_on_jobs": advice.chosen_on},
-                    **{"layout": describe(advice.advised), "command": command(advice)},
-                    **{"median_s": advice.median_s, "bad_day_s": advice.bad_day_s},
-                    "gain": gain.get("gain"),
-                    "statement": statement(advice, practical_size),
-                    "notes": " ".join(notes(advice)),
-                }
-            )
-            if advice.outcome != TOO_FEW:
-                models.append(burst_model(advice, compute_s, buffer_bytes))
-    model = pd.concat(models) if models else pd.DataFrame(columns=MODEL_COLUMNS)
-    return pd.DataFrame(rows, columns=COLUMNS), model
+    return pd.DataFrame(rows, columns=columns_of("burst_model"))

@@ -8,17 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from burstlab.results.findings import estimate_in
+from burstlab.results.catalog import columns_of
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
-from burstlab.topics.applications.applications import Case
+from burstlab.stats.wording import estimate_in
+from burstlab.topics.applications.cases import Case
 from burstlab.topics.applications.prediction import Pattern, mean_logs, widened
 
 CARRIED, NOT_CARRIED, NOT_TESTED = "carried over", "did not", "not tested"
-COLUMNS = [
-    *("application", "behaviour", "outcome", "measure", "why", "measured", "measured_low"),
-    *("measured_high", "probes", "probes_low", "probes_high", "jobs"),
-]
+COLUMNS = columns_of("behaviours")
 _SIMILAR_SIZES = 4
 Terms = list[tuple[int, pd.Series]]
 """Logarithms by job, each with its sign."""

@@ -1,9 +1,13 @@
 """The kernels' single processes against each other (Xie et al. 2020, figures 31 and 33)."""
 
+from pathlib import Path
+
 import pandas as pd
 
+from burstlab.bursts.pairs import read_frame
 from burstlab.formats.plan import POSIX
-from burstlab.topics.limits.distributions import thinned
+from burstlab.results.tables import read_table, write_table
+from burstlab.stats.thinning import thinned
 
 PAIR_COLUMNS = ["instance", "seconds"]
 INSTANCE_COLUMNS = [
@@ -41,3 +45,9 @@ def sharing_ratios(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame
     )
     by = [*_CELL, "collective"]
     return thinned(both, by, "ratio", 200)[[*by, "samples", "fraction", "ratio"]]
+
+
+def run(pairs: Path, instances: Path, relative: Path, sharing: Path) -> None:
+    frames = read_frame(pairs, "pairs", PAIR_COLUMNS), read_table(instances, INSTANCE_COLUMNS)
+    write_table(relative, relative_bandwidths(*frames))
+    write_table(sharing, sharing_ratios(*frames))

@@ -9,13 +9,14 @@ import pandas as pd
 
 from burstlab.bursts.selection import emulated, striping_as_asked, usable
 from burstlab.formats.plan import POSIX
+from burstlab.results.catalog import columns_of
 
 SOURCES = ("layouts", "striping")
 """The experiments that write the same output in several layouts, the more telling first."""
 LAYOUT = ["files_per_node", "collective", "stripe_count", "stripe_bytes"]
 """0 files per node is one file for all, and 0 stripes is the site's default."""
-COLUMNS = ["experiment", "nodes", "node_bytes", *LAYOUT, "job", "seconds", "backend", "emulated"]
-CREATION_COLUMNS = ["nodes", "files_per_node", "job", "seconds", "creates_per_s"]
+COLUMNS = columns_of("layout_times")
+CREATION_COLUMNS = columns_of("creation_times")
 TOLERANCE = 1.1
 """How far beyond the ends of a sweep still counts as measured."""
 

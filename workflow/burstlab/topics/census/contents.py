@@ -1,13 +1,17 @@
 """What a file system holds, and how that grew (Carns et al. 2011, sections 4.2 and 4.3)."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
 
 import pandas as pd
 
 from burstlab.base.units import DAY_S, format_time
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import write_table
 from burstlab.topics.census import tally
-from burstlab.topics.census.record import Census
+from burstlab.topics.census.record import Census, UnreadableCensus, load
 from burstlab.topics.census.tally import COUNTS, Tally
 
 ALL = "all"
@@ -18,19 +22,6 @@ LATEST, COMPARED, EARLIER, INTERRUPTED, UNREADABLE = (
 _LARGEST = 2**63 - 1
 """Beyond it, pandas takes a column with an empty cell for text."""
 Row = dict[str, object]
-_GROWN = [
-    f"{of}{what}" for of in ("files", "bytes") for what in ("_before", "", "_added", "_change")
-]
-COLUMNS = {
-    "censuses": [
-        *("census", "roots", "status", "reason", "start", "seconds", "host", "user", "noatime"),
-        *COUNTS,
-    ],
-    "census_directories": ["census", "directory", *COUNTS, "largest_bytes"],
-    "census_histograms": ["census", "directory", "measure", "low", "high", "files", "bytes"],
-    "census_growth": ["census", "since", "seconds", "directory", *_GROWN, "fully_read"],
-    "census_problems": ["census", "kind", "path", "reason"],
-}
 
 
 def _with_total(census: Census) -> dict[str, Tally]:
@@ -101,8 +92,8 @@ class Contents:
     """Takes censuses newest first. Of each set of roots, it describes the latest whole one, and
     compares that with the one before."""
 
-    def __init__(self) -> None:
-        self._rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+    def __init__(self, tables: Iterable[str]) -> None:
+        self._rows: dict[str, list[Row]] = {name: [] for name in tables}
         self._latest: dict[frozenset[str], tuple[str, Census]] = {}
         self._seen: defaultdict[frozenset[str], int] = defaultdict(int)
 
@@ -133,15 +124,34 @@ class Contents:
         )
         self._add("census_directories", name, directories)
         self._add("census_histograms", name, _histograms(census))
-        names = COLUMNS["census_problems"][1:]
+        names = columns_of("census_problems")[1:]
         problems: list[Row] = [dict(zip(names, it, strict=True)) for it in census.examples]
         self._add("census_problems", name, problems)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Whole numbers stay exact, however large, and also beside an empty cell."""
         frames = {
-            name: pd.DataFrame(rows, columns=COLUMNS[name], dtype=object)
+            name: pd.DataFrame(rows, columns=columns_of(name), dtype=object)
             for name, rows in self._rows.items()
         }
         changes = dict.fromkeys(("files_change", "bytes_change"), float)
         return frames | {"census_growth": frames["census_growth"].astype(changes)}
+
+
+def run(kept: list[Path], tables: list[Path]) -> None:
+    contents = Contents(path.stem for path in tables)
+    names = sorted(kept, reverse=True)
+    # A few at a time, since each may be large. A name gives the start only to the second.
+    for _, paths in groupby(names, lambda it: it.name.partition("-")[0]):
+        loaded = {}
+        for path in paths:
+            name = path.name.partition(".")[0]
+            try:
+                loaded[name] = load(path)
+            except UnreadableCensus as error:
+                contents.add_unreadable(name, str(error))
+        for name in sorted(loaded, key=lambda it: -loaded[it].start):
+            contents.add(name, loaded[name])
+    frames = contents.tables()
+    for path in tables:
+        write_table(path, frames[path.stem])

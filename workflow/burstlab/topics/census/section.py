@@ -169,7 +169,7 @@ def _tree(census: pd.Series, tables: dict[str, pd.DataFrame]) -> Tree:
     )
 
 
-def describe_census(tables: dict[str, pd.DataFrame]) -> Contents:
+def describe(tables: dict[str, pd.DataFrame]) -> Contents:
     censuses = tables["censuses"]
     latest = censuses[censuses["status"] == LATEST]
     unused = censuses[censuses["status"].isin([INTERRUPTED, UNREADABLE])]

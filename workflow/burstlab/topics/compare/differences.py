@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from burstlab.base.units import format_size
-from burstlab.bursts.provenance import FACTS, node_table
+from burstlab.bursts.facts import FACTS
+from burstlab.bursts.provenance import node_table
 from burstlab.formats.plan import IMPORTED, SYNTHETIC
 
 COLUMNS = ["kind", "what", "a", "b"]

@@ -1,6 +1,6 @@
 """One side of a comparison, read from `measurements/` by the workflow's own steps."""
 
-import contextlib
+import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +11,17 @@ import pandas as pd
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import counted, some_of
-from burstlab.bursts import collect
+from burstlab.bursts.collect import join_runs
+from burstlab.bursts.conditions import summary_and_runs
 from burstlab.bursts.instances import mark_counted
 from burstlab.bursts.provenance import gather
-from burstlab.bursts.summary_file import kept_summary
 from burstlab.design.study import Study
 from burstlab.formats import runfile
-from burstlab.ledger.coverage import failed_bursts, failures_in_words, left_out
-from burstlab.ledger.inventory import Attempt, Inventory, take_inventory
-from burstlab.results.tables import read_table
-from burstlab.steps import conditions
+from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed
+from burstlab.ledger.inventory import Attempt, Inventory
+from burstlab.ledger.scan import take_inventory
+
+_READERS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
@@ -56,15 +57,13 @@ def _designs(study: Study, inventory: Inventory) -> dict[str, str]:
     return designs
 
 
-def _counted(study: Study, inventory: Inventory, selection: dict[str, Any]) -> pd.DataFrame:
-    """The steps write to results/ where they run, so they run somewhere else."""
-    with tempfile.TemporaryDirectory(prefix="burstlab-") as folder, contextlib.chdir(folder):
-        Path("measurements").symlink_to(study.measurements)
-        inventory.save(Path.cwd())
-        collect.run(**selection)
+def _counted(study: Study, inventory: Inventory, attempts: list[Attempt]) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory(prefix="burstlab-") as folder:
+        join_runs(study.folder, attempts, pairs := Path(folder, "pairs.h5"), _READERS)
+        settings = study.config.analysis.conditions.model_dump()
         with np.errstate(divide="ignore", invalid="ignore"):  # A failed burst may take no time.
-            conditions.run(**study.config.analysis.conditions.model_dump())
-            instances = mark_counted(kept_summary(), read_table("runs")["counted"])
+            summary, runs = summary_and_runs(pairs, inventory, **settings)
+    instances = mark_counted(summary, runs["counted"])
     return instances[instances["counted"]]
 
 
@@ -91,7 +90,7 @@ def _notes(
     own = f"measurements/{study.config.campaign}/"
     notes = [
         f"left out: {path}: {reason}"
-        for path, reason in left_out(inventory, keys).items()
+        for path, reason in not_analysed(inventory, keys).items()
         if path.startswith(own)
     ]
     configured = study.selection["designs"]
@@ -121,7 +120,7 @@ def read_side(study: Study) -> Side:
             else "measure or import some"
         )
         raise UserError(f"{study.folder} has no usable runs in campaign {campaign}; {fix}")
-    instances = _counted(study, inventory, selection)
+    instances = _counted(study, inventory, attempts)
     if instances.empty:
         raise UserError(
             f"no run of campaign {campaign} in {study.folder} counts: each was flagged, misplaced "

@@ -1,1 +1,141 @@
-"""What the jobs of a site do with its storage, from Darshan logs (Carns et al. 2011)."""
+"""What a site's jobs do with its storage, from Darshan logs (Carns et al. 2011)."""
+
+from burstlab.results.topic import CARNS, Figure, Question, Table, Topic
+from burstlab.topics.darshan.kept import analysed_files
+from burstlab.topics.darshan.settings import Darshan
+
+TOPIC = Topic(
+    __name__,
+    kept=lambda study: analysed_files(study.folder),
+    optional=True,
+    settings={"darshan": Darshan},
+    tables={
+        "harms": Table(
+            "The harms that jobs meet, by the hours at stake",
+            "rank:int harm:text logs:int logs_costed:int hours_met hours_costed at_stake "
+            "at_stake_low at_stake_high unit:text top_project:text basis:text "
+            "not_costed_because:text",
+        ),
+        "job_harms": Table(
+            "Each log's harms",
+            "log:text project:text harm:text run_s seconds hours_met hours_costed at_stake "
+            "at_stake_low at_stake_high basis:text not_costed_because:text unit:text minor:bool",
+        ),
+        "job_targets": Table(
+            "Each OST's speed in the logs, against its peers in the same jobs",
+            "mount:text index:int target:text verdict:text jobs:int files:int median_bytes_per_s "
+            "relative relative_low relative_high incidents:int worst_relative worst_bytes_per_s "
+            "worst_peers_bytes_per_s worst_log:text worst_start:text",
+        ),
+        "projects": Table(
+            "Each project's data, and the spread and averages of its large jobs",
+            "project:text logs:int read_bytes:int written_bytes:int interfaces:text "
+            "large_logs:int per:text bytes_per_s_mean bytes_per_s_min bytes_per_s_q1 "
+            "bytes_per_s_median bytes_per_s_q3 bytes_per_s_max io_share metadata_share "
+            "files_per_process creates_per_process sequential_share aligned_share "
+            "bytes_per_process",
+        ),
+        "job_coverage": Table(
+            "The share of the scheduler's jobs and core-hours that have logs",
+            "project:text scheduler_jobs:int jobs_with_logs:int core_hours core_hours_with_logs "
+            "job_coverage core_hour_coverage",
+        ),
+        "similar_jobs": Table(
+            "The spread of I/O time among jobs that did the same",
+            "project:text user:text executable:text logs:int nprocs:int files:int read_bytes:int "
+            "written_bytes:int mean_s min_s max_s stddev_s cv",
+        ),
+        "job_sizes": Table(
+            "Interfaces and sharing by job size",
+            "processes_from:int processes_to:int logs_of_size:int aspect:text kind:text logs:int "
+            "read_bytes:int written_bytes:int",
+        ),
+        "access_sizes": Table(
+            "Each project's POSIX calls by size", "project:text size:text reads:int writes:int"
+        ),
+        "jobs": Table(
+            "Every Darshan log",
+            "log:text nprocs:int posix_bytes_read:int posix_bytes_written:int "
+            "posix_time_slowest_s posix_bytes_per_s status:text copy_of:text job:text user:text "
+            "executable:text project:text project_from:text nodes:int nodes_from:text start:text "
+            "run_s bytes_read:int bytes_written:int time_slowest_s bytes_per_s "
+            "bytes_per_s_per_node bytes_per_s_per_process io_share metadata_share files:int "
+            "files_per_process creates_per_process bytes_per_process sequential_share "
+            "aligned_share busiest_rank_share interfaces:text partial:text node_share "
+            "stdio_bytes_read:int stdio_bytes_written:int stdio_time_slowest_s "
+            "mpiio_bytes_read:int mpiio_bytes_written:int mpiio_time_slowest_s files_unique:int "
+            "bytes_read_unique:int bytes_written_unique:int files_shared bytes_read_shared "
+            "bytes_written_shared files_partially_shared bytes_read_partially_shared "
+            "bytes_written_partially_shared files_posix:int bytes_read_posix:int "
+            "bytes_written_posix:int files_stdio:int bytes_read_stdio:int bytes_written_stdio:int "
+            "files_mpiio:int bytes_read_mpiio:int bytes_written_mpiio:int files_hdf5:int "
+            "bytes_read_hdf5:int bytes_written_hdf5:int files_pnetcdf:int bytes_read_pnetcdf:int "
+            "bytes_written_pnetcdf:int reads_0_100:int reads_100_1K:int reads_1K_10K:int "
+            "reads_10K_100K:int reads_100K_1M:int reads_1M_4M:int reads_4M_10M:int "
+            "reads_10M_100M:int reads_100M_1G:int reads_1G_PLUS:int writes_0_100:int "
+            "writes_100_1K:int writes_1K_10K:int writes_10K_100K:int writes_100K_1M:int "
+            "writes_1M_4M:int writes_4M_10M:int writes_10M_100M:int writes_100M_1G:int "
+            "writes_1G_PLUS:int",
+        ),
+        "job_files": Table(
+            "The files under measurements/ that hold the logs, sacct's jobs and the maps",
+            "path:text readable:bool",
+        ),
+    },
+    findings={
+        "job_harms": Question(
+            "Do the site's jobs lose much of their I/O time to harms that the probes measured?",
+            tables=("harms", "job_harms"),
+            figures=("darshan_harms",),
+        ),
+        "job_targets": Question(
+            "Did any OST hold the site's jobs back?",
+            tables=("job_targets",),
+            figures=("darshan_targets",),
+        ),
+    },
+    figures={
+        "darshan_harms": Figure(
+            ("harms", "jobs"),
+            "The wide bar is the time that jobs spent in I/O of that kind. The dark one is what "
+            "the better way would save of it, going by this study's probes, with their 95 % "
+            "interval.",
+        ),
+        "darshan_targets": Figure(
+            ("job_targets", "jobs"),
+            "Each OST's median file against that of the typical OST in the same job, averaged "
+            "over jobs. A cross marks the worst job of an OST that held one back.",
+        ),
+        "darshan_sizes": Figure(
+            ("job_sizes", "jobs"),
+            "A file counts under the highest interface that opened it, and a job may use several. "
+            "A unique file has one rank, a shared file all of them, and a partially shared one "
+            "some.",
+            counterpart="figure 3",
+        ),
+        "darshan_projects": Figure(
+            ("projects", "jobs"),
+            "POSIX and STDIO bytes of the projects that moved the most. Only logged jobs count.",
+            counterpart="figure 4",
+        ),
+        "darshan_files": Figure(
+            ("projects", "jobs"),
+            "Each dot is a log. Those on the line have one file for each process.",
+            counterpart="figure 5",
+        ),
+        "darshan_rates": Figure(
+            ("projects", "jobs"),
+            "Bytes over the slowest rank's time in I/O, for each project's large jobs. Boxes span "
+            "the quartiles, with a line at the median, and whiskers reach the extremes.",
+            counterpart="figure 11",
+        ),
+        "darshan_accesses": Figure(
+            ("access_sizes", "projects", "jobs"),
+            "The share of POSIX calls in each range of sizes, in percent. One project with very "
+            "many small calls can decide the row for all.",
+            counterpart="figures 10 and 12",
+        ),
+    },
+    paper=CARNS,
+    order=50,
+)

@@ -18,6 +18,13 @@ SIZE_BINS = (
     *("1M_4M", "4M_10M", "10M_100M", "100M_1G", "1G_PLUS"),
 )
 """Darshan's own."""
+INTERFACE_NAMES = {
+    "posix": "POSIX",
+    "stdio": "STDIO",
+    "mpiio": "MPI-IO",
+    "hdf5": "HDF5",
+    "pnetcdf": "PnetCDF",
+}
 GROUP_COLUMNS = (
     *("mount", "shared", "stripe_count", "stripe_bytes", "files", "writers", "writers_per_file"),
     *("bytes", "bursts", "read_s", "write_s", "meta_s"),

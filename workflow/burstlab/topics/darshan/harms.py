@@ -3,22 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from burstlab.base.units import counted, listed, percent
-from burstlab.results.findings import Finding, Question
+from burstlab.ledger.kept import from_study
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.topics.darshan.costs import Cost, Probes
-from burstlab.topics.darshan.jobs import unit_of, widths
-from burstlab.topics.darshan.settings import Harms
+from burstlab.topics.darshan.costs import EXPERIMENTS, Cost, Probes
+from burstlab.topics.darshan.job_tables import read_jobs
+from burstlab.topics.darshan.jobs import distinct, unit_of, widths
+from burstlab.topics.darshan.settings import Darshan, Harms
+from burstlab.topics.darshan.store import probed_mounts
 
-QUESTION = Question(
-    "Do the site's jobs lose much of their I/O time to harms that the probes measured?",
-    tables=("harms", "job_harms"),
-    figures=("darshan_harms",),
-)
 HARMS = {
     "small_bursts": "small bursts",
     "write_sharing": "write sharing",
@@ -177,7 +177,7 @@ def hours(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}" if number >= 0.001 else "0"
 
 
-def finding(
+def judge(
     harms: pd.DataFrame,
     met: pd.DataFrame,
     jobs: pd.DataFrame,
@@ -205,14 +205,14 @@ def finding(
         "large files of unknown striping." * bool(unseen.any()),
     ]
     if not total > 0:
-        return QUESTION.answer("unknown", "the logs have no time in I/O", "import more logs")
+        return answer(Verdict.UNKNOWN, "the logs have no time in I/O", "import more logs")
     stake = (
         f"{HARMS[top['harm']]}, with {hours(top['at_stake'])} {of_all} at stake (95 % interval "
         f"{hours(top['at_stake_low'])} to {hours(top['at_stake_high'])}, "
         f"{counted(top['logs_costed'], 'log')})"
     )
     if top["at_stake_low"] > 0 and top["at_stake"] >= practical_size * total:
-        return QUESTION.answer("yes", f"the jobs' costliest harm is {stake}", "", *notes)
+        return answer(Verdict.YES, f"the jobs' costliest harm is {stake}", "", *notes)
     most = met["at_stake_high"].sum() + (met["hours_met"] - met["hours_costed"]).sum()
     most += in_io[unseen].sum()
     if probes.measured and width.count() >= MIN_JOBS and most < practical_size * total:
@@ -220,13 +220,13 @@ def finding(
             f"in {counted(width.count(), 'log')}, all five harms together put at most "
             f"{percent(most / total)} {of_all} at stake"
         )
-        return QUESTION.answer("no", sentence, "", *notes)
+        return answer(Verdict.NO, sentence, "", *notes)
     needs = "probe the jobs' file system at their sizes, and import their nodes"
     if uncosted.sum() <= harms["at_stake_high"].sum():
         sentence = f"no harm is shown to cost the jobs {percent(practical_size)} of their I/O time"
         sentence += f": the costliest is {stake}" if top["at_stake"] > 0 else ""
         needs = "import more logs, and add runs of the probes" if probes.measured else needs
-        return QUESTION.answer("unknown", sentence, needs, *notes)
+        return answer(Verdict.UNKNOWN, sentence, needs, *notes)
     part = f"{hours(uncosted.max())} are not" if open_harm["logs_costed"] else "none are"
     sentence = (
         f"the jobs meet {HARMS[open_harm['harm']]} in {hours(open_harm['hours_met'])} {of_all}, "
@@ -235,4 +235,29 @@ def finding(
     )
     if top["at_stake"] > 0:
         notes.insert(0, f"Of what is costed, the most is {stake}.")
-    return QUESTION.answer("unknown", sentence, needs, *notes)
+    return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+
+
+def run(
+    study: Path,
+    kept: list[Path],
+    instances: Path,
+    table: Path,
+    met: Path,
+    finding: Path,
+    path: str | None,
+    practical_size: float,
+    darshan: dict[str, Any],
+) -> None:
+    """`path` is the config's `filesystem.path`."""
+    settings = Darshan(**darshan)
+    read = read_jobs(study, from_study(kept), settings)
+    jobs, groups = distinct(read.table), read.kept.groups
+    mounts = probed_mounts(study, list(groups["mount"].unique()), settings.mounts, path)
+    probes = Probes(read_table(instances, experiments=EXPERIMENTS), settings.harms.reach)
+    by_log = job_harms(jobs, groups, probes, mounts, settings.harms)
+    harms = ranked(by_log, jobs)
+    write_table(met, by_log)
+    write_table(table, harms)
+    unseen = unseen_in(jobs, groups, settings.harms)
+    judge(harms, by_log, jobs, probes, practical_size, unseen).write(finding)

@@ -38,7 +38,7 @@ def _sources(
     archive: Archive, outputs: dict[Path, Output], name: str, nodes: int | None
 ) -> Iterator[Source]:
     config, folder = archive.study and archive.study.config, archive.folder
-    settings = config.analysis.darshan if config else Darshan()
+    settings = config.analysis.section(Darshan) if config else Darshan()
     probed_path = config.filesystem.path if config else None
     logs = pd.DataFrame(list(map(vars, outputs.values())))
     sacct, mapped = read_sacct(folder, []), read_map(folder, [])

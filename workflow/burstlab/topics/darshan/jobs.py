@@ -3,29 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS
+from burstlab.topics.darshan.format import INTERFACES
 
 NODE, PROCESS = "node", "process"
-COLUMNS = [
-    *("log", "nprocs", "posix_bytes_read", "posix_bytes_written", "posix_time_slowest_s"),
-    *("posix_bytes_per_s", "status", "copy_of", "job", "user", "executable", "project"),
-    *("project_from", "nodes", "nodes_from", "start", "run_s", "bytes_read", "bytes_written"),
-    *("time_slowest_s", "bytes_per_s", "bytes_per_s_per_node", "bytes_per_s_per_process"),
-    *("io_share", "metadata_share", "files", "files_per_process", "creates_per_process"),
-    *("bytes_per_process", "sequential_share", "aligned_share", "busiest_rank_share"),
-    *("interfaces", "partial", "node_share"),
-    *(
-        f"{module}_{it}"
-        for module in ("stdio", "mpiio")
-        for it in ("bytes_read", "bytes_written", "time_slowest_s")
-    ),
-    *(
-        f"{it}_{kind}"
-        for kind in (*SHARING, *INTERFACES)
-        for it in ("files", "bytes_read", "bytes_written")
-    ),
-    *(f"{direction}_{size}" for direction in ("reads", "writes") for size in SIZE_BINS),
-]
 
 
 def over(top: pd.Series, bottom: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ from burstlab.base.units import (
     percent,
     some_of,
 )
-from burstlab.figures.darshan_catalog import INTERFACE_NAMES
+from burstlab.topics.darshan.format import INTERFACE_NAMES
 from burstlab.topics.darshan.harms import HARMS, hours
 from burstlab.topics.darshan.jobs import NODE, distinct
 from burstlab.topics.darshan.targets import NAMED, ost_label
@@ -162,7 +162,7 @@ def _similar(similar: pd.DataFrame) -> Iterator[list[str]]:
         ]
 
 
-def describe_workload(tables: dict[str, pd.DataFrame]) -> Workload:
+def describe(tables: dict[str, pd.DataFrame]) -> Workload:
     jobs, projects, harms = distinct(tables["jobs"]), tables["projects"], tables["harms"]
     unit, coverage = projects["per"].iloc[0], tables["job_coverage"]
     return Workload(

@@ -1,5 +1,6 @@
 """What a study keeps of Darshan logs and of their jobs, as frames."""
 
+import fnmatch
 import hashlib
 import hmac
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ from burstlab.topics.darshan.kept import LOGS, PROJECTS, SACCT, kept_files
 KEY_FILE = "anonymise.key"
 """Beside `measurements/` and `results/`, so that either can be handed on without it."""
 SACCT_COLUMNS = ("job", "step", "project", "user", "nodes", "tasks", "cores", "start", "seconds")
+Files = Sequence[str]
+"""The kept files to read, from the study folder; all of them if none is named."""
 MAP_COLUMNS = ("by", "name", "project", "nodes")
 
 
@@ -51,21 +54,21 @@ class Kept:
     unreadable: list[str]
 
 
-def _rows(study: Path, kind: str, unreadable: list[str]) -> Iterator[Row]:
-    for name in kept_files(study, kind):
+def _rows(study: Path, kind: str, unreadable: list[str], files: Files) -> Iterator[Row]:
+    for name in fnmatch.filter(files or kept_files(study), f"*-{kind}.*"):
         try:
             yield from schema.read(study / name)[1]
         except schema.UnreadableFile:
             unreadable.append(name)
 
 
-def read_logs(study: Path) -> Kept:
+def read_logs(study: Path, files: Files = ()) -> Kept:
     """In the order of their import. The groups and targets of a copy are left out."""
     logs: dict[tuple[str, str], Row] = {}
     first: dict[str, str] = {}
     groups, targets = [], []
     unreadable: list[str] = []
-    for log in _rows(study, LOGS, unreadable):
+    for log in _rows(study, LOGS, unreadable, files):
         own_groups, own_targets = log.pop("groups"), log.pop("targets")
         if log["sha256"] not in first:
             groups += [(len(logs), *group) for group in own_groups]
@@ -80,17 +83,17 @@ def read_logs(study: Path) -> Kept:
     )
 
 
-def read_sacct(study: Path, unreadable: list[str]) -> pd.DataFrame:
+def read_sacct(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:
     """A later import's cells replace an earlier one's, as for a job that was still running."""
-    rows = pd.DataFrame(list(_rows(study, SACCT, unreadable)), columns=SACCT_COLUMNS)
+    rows = pd.DataFrame(list(_rows(study, SACCT, unreadable, files)), columns=SACCT_COLUMNS)
     numbers = dict.fromkeys(("nodes", "tasks", "cores", "start", "seconds"), float)
     rows = rows.astype({"job": "str", "step": "str", "project": "str", "user": "str", **numbers})
     rows["start"] = rows["start"].fillna(rows.groupby(["job", "step"])["start"].transform("last"))
     return rows.groupby(["job", "step", "start"], dropna=False, sort=False).last().reset_index()
 
 
-def read_map(study: Path, unreadable: list[str]) -> pd.DataFrame:
-    rows = pd.DataFrame(list(_rows(study, PROJECTS, unreadable)), columns=MAP_COLUMNS)
+def read_map(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:
+    rows = pd.DataFrame(list(_rows(study, PROJECTS, unreadable, files)), columns=MAP_COLUMNS)
     rows = rows.astype({"by": "str", "name": "str", "project": "str", "nodes": float})
     return rows.groupby(["by", "name"], sort=False).last().reset_index()
 

@@ -8,19 +8,13 @@ import pandas as pd
 
 from burstlab.base.units import counted, format_rate, format_time, percent, some_of
 from burstlab.machine.filesystems.lustre.names import ost_name
-from burstlab.results.findings import Finding, Question
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.stats import intervals
 from burstlab.stats.grouping import SD_PER_MAD
 from burstlab.stats.intervals import MIN_JOBS, Estimate
 
-QUESTION = Question(
-    "Did any OST hold the site's jobs back?", tables=("job_targets",), figures=("darshan_targets",)
-)
-COLUMNS = [
-    *("mount", "index", "target", "verdict", "jobs", "files", "median_bytes_per_s", "relative"),
-    *("relative_low", "relative_high", "incidents", "worst_relative", "worst_bytes_per_s"),
-    *("worst_peers_bytes_per_s", "worst_log", "worst_start"),
-]
+COLUMNS = columns_of("job_targets")
 NAMED = ("slow", "slow_at_times")
 _ORDER = [*NAMED, "confounded", "too_few", "normal"]
 _HALF, _DEVIATIONS, _FEWEST_RANKS = 0.5, 5, 3
@@ -45,12 +39,14 @@ def _judge(rows: pd.DataFrame, tests: int, practical_size: float) -> list[object
     telling = alone if len(alone) else rows
     estimate = intervals.geometric_mean(telling.groupby("job")["log_ratio"].median(), tests)
     lasting, incidents = estimate.falls_short_of_one(practical_size), telling[telling["incident"]]
-    if lasting == "yes" or len(incidents):
-        verdict = "confounded" if alone.empty else "slow" if lasting == "yes" else "slow_at_times"
+    if lasting == Verdict.YES or len(incidents):
+        verdict = (
+            "confounded" if alone.empty else "slow" if lasting == Verdict.YES else "slow_at_times"
+        )
     elif rows["incident"].any():
         verdict = "confounded"
     else:
-        verdict = "normal" if lasting == "no" else "too_few"
+        verdict = "normal" if lasting == Verdict.NO else "too_few"
     if estimate.jobs < MIN_JOBS:
         estimate = Estimate(estimate.value, jobs=estimate.jobs)
     candidates = incidents if len(incidents) else telling
@@ -82,12 +78,12 @@ def ost_label(row: pd.Series) -> str:
     return f"OST {row['index']} ({row['target']}) of {row['mount']}"
 
 
-def finding(table: pd.DataFrame, practical_size: float) -> Finding:
+def judge(table: pd.DataFrame, practical_size: float) -> Finding:
     """`no` needs every OST in the logs to be normal."""
     needs = f"import logs of at least {MIN_JOBS} jobs that wrote unstriped files to each OST"
     if table.empty:
         sentence = "no log has Lustre records of like files on five or more OSTs"
-        return QUESTION.answer("unknown", sentence, needs)
+        return answer(Verdict.UNKNOWN, sentence, needs)
     named, mixed = table[table["verdict"].isin(NAMED)], table[table["verdict"] == "confounded"]
     notes = [
         f"Striped files were slow on {some_of([ost_label(it) for _, it in mixed.iterrows()])}; "
@@ -111,14 +107,14 @@ def finding(table: pd.DataFrame, practical_size: float) -> Finding:
             notes.insert(0, "That shows an incident, and not that the OST is always slow.")
         if others := [ost_label(it) for _, it in named.iloc[1:].iterrows()]:
             notes.insert(0, f"Also slow, always or at times: {some_of(others)}.")
-        return QUESTION.answer("yes", sentence, "", *notes)
+        return answer(Verdict.YES, sentence, "", *notes)
     osts = counted(len(table), "OST")
     if (table["verdict"] == "normal").all():
         sentence = f"none of the {osts} in the logs is {percent(practical_size)} behind its peers"
-        return QUESTION.answer("no", sentence)
+        return answer(Verdict.NO, sentence)
     unsettled = (table["verdict"] != "normal").sum()
     sentence = (
         f"none of the {osts} in the logs can be named, but for {unsettled:,} of them there is too "
         f"little data to rule out a slowdown of {percent(practical_size)}"
     )
-    return QUESTION.answer("unknown", sentence, needs, *notes)
+    return answer(Verdict.UNKNOWN, sentence, needs, *notes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from burstlab.results.catalog import columns_of
 from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS
 from burstlab.topics.darshan.jobs import unit_of
 
@@ -16,10 +17,7 @@ _AVERAGED = [
 _SPREAD = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
 _SAME_BYTES = 1.01
 _FEWEST_REPEATS = 3
-_SIMILAR_COLUMNS = [
-    *("project", "user", "executable", "logs", "nprocs", "files", "read_bytes", "written_bytes"),
-    *("mean_s", "min_s", "max_s", "stddev_s", "cv"),
-]
+_SIMILAR_COLUMNS = columns_of("similar_jobs")
 
 
 def by_job_size(jobs: pd.DataFrame) -> pd.DataFrame:

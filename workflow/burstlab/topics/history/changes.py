@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.units import DAY_S, format_date, listed, percent
-from burstlab.bursts.provenance import FACTS
+from burstlab.bursts.facts import FACTS
+from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import ALPHA
 from burstlab.topics.history.levels import Fit, find_levels, plausible_starts
 from burstlab.topics.history.matching import Match, matches
@@ -17,12 +18,7 @@ from burstlab.topics.history.regions import History, histories
 from burstlab.topics.history.settings import Changes
 
 TIMES = ("start", "earliest", "latest", "undone")
-COLUMNS = [
-    *("system", "probe", "start", "ratio", "provenance_change", "ratio_low", "ratio_high"),
-    *("regression", "lasting", "undone", "earliest", "latest"),
-    *("bytes_per_s_before", "bytes_per_s_after", "days_before", "days_after", "description"),
-    "total_ratio",
-]
+COLUMNS = columns_of("changes")
 
 
 @dataclass(frozen=True)

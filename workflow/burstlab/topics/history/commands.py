@@ -5,13 +5,14 @@ from pathlib import Path
 
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_date, some_of
-from burstlab.bursts.provenance import FACTS
+from burstlab.bursts.facts import FACTS
 from burstlab.design.command_checks import checked_timezone
 from burstlab.design.study import Study
 from burstlab.ledger.zone import keeping_zone
 from burstlab.topics.history.filing import Outcome, import_histories
 from burstlab.topics.history.format import NUMBERS
 from burstlab.topics.history.read import read_history
+from burstlab.topics.history.settings import Year
 from burstlab.topics.history.tokio import read_tokio, summary_files
 
 
@@ -42,7 +43,7 @@ def import_observations(
     sources = [read_history(path, zone, note) for path in files]
     with keeping_zone(folder, timezone, note):
         outcome = import_histories(folder, sources, timezone, synthetic)
-    facts = study.config.analysis.year.changes.facts if study else []
+    facts = study.config.analysis.section(Year).changes.facts if study else []
     used = {"system", "probe", "status", *NUMBERS, *FACTS, *facts}
     if len(outcome.added) and (unused := [name for name in outcome.added if name not in used]):
         note(

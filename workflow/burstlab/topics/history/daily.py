@@ -1,17 +1,24 @@
 """The daily probes as observations, with a row for every probe on a day that gave no result."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from burstlab.bursts.provenance import FACTS
+from burstlab.bursts.facts import FACTS
+from burstlab.bursts.topology import kept_topology
+from burstlab.formats import runfile
+from burstlab.machine.topology.model import Topology
+from burstlab.machine.topology.radius import job_radius
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import read_table, write_table
+from burstlab.telemetry.failover import overloaded_servers
 
 EXPERIMENT = "daily"
 RUN_ATTRIBUTES = ["fullness", "overloaded_servers", "job_radius"]
-COLUMNS = [
-    *("system", "probe", "day", "status", "start", "end", "bytes_per_s", "job", "bytes"),
-    *("operations", "opens", "stats", "coverage_bandwidth", *RUN_ATTRIBUTES, *FACTS, "reason"),
-]
+COLUMNS = columns_of("daily")
 _REASONS = {
     "ok": "a file was misplaced",
     "failed": "a burst failed (see failures.csv)",
@@ -85,3 +92,52 @@ def with_absences(
     absent = every[~pd.MultiIndex.from_frame(every[["day", "plain"]]).isin(there)]
     both = pd.concat([rows, absent.assign(system=system).reindex(columns=COLUMNS)])
     return both.sort_values(["day", "start", "probe"], ignore_index=True)
+
+
+_READ_COLUMNS = {"nodes": ["name"], "targets": ["name", "server", "fullness"]}
+
+
+def _attributes(run: runfile.RunFile, topology: Topology) -> list[float]:
+    """As the back end saw the file system when the job began."""
+    targets, lustre = run.tables["targets"], run.header.backend == "lustre"
+    fullness = pd.Series(targets["fullness"]).max()
+    servers = dict(zip(targets["name"].tolist(), targets["server"].tolist(), strict=True))
+    real_nodes = run.header.hosts >= run.header.clients
+    return [
+        run.provenance.get("fullness", np.nan) if np.isnan(fullness) else fullness,
+        overloaded_servers(servers) if lustre else np.nan,
+        job_radius(topology, run.tables["nodes"]["name"].tolist()).maximum
+        if real_nodes
+        else np.nan,
+    ]
+
+
+def run(
+    study: Path,
+    instances: Path,
+    runs: Path,
+    coverage: Path,
+    provenance: Path,
+    topologies: Path,
+    table: Path,
+    system: str,
+    motifs: list[str],
+    directions: list[str],
+    topology: dict[str, Any],
+) -> None:
+    """`motifs` and `directions` are those that the config asks for."""
+    only = [EXPERIMENT]
+    attempts = read_table(runs, experiments=only)
+    if attempts.empty and not motifs:
+        return write_table(table, pd.DataFrame(columns=COLUMNS))
+    files = [runfile.read(study / path, _READ_COLUMNS) for path in attempts["path"]]
+    hosts = sorted({name for file in files for name in file.tables["nodes"]["name"].tolist()})
+    network = kept_topology(study, topologies, hosts, topology)
+    by_job = {file.header.job: _attributes(file, network) for file in files}
+    rows = results(
+        read_table(instances, experiments=only),
+        pd.DataFrame(by_job.values(), list(by_job), RUN_ATTRIBUTES, float),
+        facts_by_job(read_table(provenance)),
+    )
+    probes = [probe_name(motif, direction) for motif in motifs for direction in directions]
+    write_table(table, with_absences(rows, read_table(coverage, experiments=only), system, probes))

@@ -1,6 +1,7 @@
 """The finding `regression`, and for each probe what its history rules out."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,15 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from burstlab.base.units import DAY_S, capitalised, counted, format_date, percent, some_of
-from burstlab.results.findings import Finding, Question
-from burstlab.topics.history.changes import Levels
+from burstlab.bursts.facts import FACTS
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table
+from burstlab.topics.history.changes import TIMES, Levels, change_table, fit_levels
 from burstlab.topics.history.levels import Fit, level_of
 from burstlab.topics.history.observations import SERIES
 from burstlab.topics.history.settings import Changes
+from burstlab.topics.history.store import read_observations, write_timed
 
-QUESTION = Question(
-    "Did performance shift to a lower level at some date?",
-    ("changes", "histories"),
-    ("year_shifts", "year_heat_map"),
-)
 _FEWEST_RECENT_DAYS, _MOST_NOTES = 3, 5
 _JUDGED = [
     *SERIES,
@@ -107,7 +106,7 @@ def history_table(
     clear &= table["end"] - table["last_result"] <= settings.shortest_days * DAY_S
     return table.assign(
         days_without=(span - table["days"]).astype(int),
-        verdict=np.select([fell, clear], ["yes", "no"], "unknown"),
+        verdict=np.select([fell, clear], [Verdict.YES, Verdict.NO], Verdict.UNKNOWN),
     ).reset_index()
 
 
@@ -141,14 +140,14 @@ def _yes(falls: pd.DataFrame, notes: list[str]) -> Finding:
         sentence += f"; in all there were {len(falls):,} falls, with {lasting} still in force"
     matched = (falls["provenance_change"] != "").any()
     caution = ["A change on the same date is a lead, not a proven cause."] * int(matched)
-    return QUESTION.answer("yes", sentence, "", *_notes(others, "changes"), *notes, *caution)
+    return answer(Verdict.YES, sentence, "", *_notes(others, "changes"), *notes, *caution)
 
 
 def _unknown(table: pd.DataFrame, settings: Changes, size: str) -> tuple[str, str]:
     """Why, and what would settle it."""
     if young := _young_falls(table):
         return young[0], "keep probing daily for another week or two"
-    needed, open_ = 2 * settings.ruled_out_days, table[table["verdict"] == "unknown"]
+    needed, open_ = 2 * settings.ruled_out_days, table[table["verdict"] == Verdict.UNKNOWN]
     if (most := table["days"].max()) < 2 * settings.shortest_days:
         return (
             f"no probe has results on more than {counted(most, 'day')}",
@@ -183,7 +182,7 @@ def _silent(table: pd.DataFrame, settings: Changes) -> list[str]:
     )
 
 
-def finding(
+def judge(
     table: pd.DataFrame,
     changes: pd.DataFrame,
     settings: Changes,
@@ -192,8 +191,8 @@ def finding(
 ) -> Finding:
     """From `history_table` and `change_table`."""
     if not table["observations"].sum():
-        return QUESTION.answer(
-            "unknown",
+        return answer(
+            Verdict.UNKNOWN,
             "there are no observations over time" + " that have a result" * bool(len(table)),
             "run the daily preset for some weeks, or import a benchmark's history with "
             "`burstlab import observations`",
@@ -205,13 +204,47 @@ def finding(
         return _yes(changes[changes["regression"]], young + remarks)
     table = table[table["observations"] + table["failed"] > 0]  # Not those that are always skipped.
     remarks = _notes(list(map(_sentence, changes["description"])), "changes") + remarks
-    if (table["verdict"] == "no").all():
-        return QUESTION.answer(
-            "no",
+    if (table["verdict"] == Verdict.NO).all():
+        return answer(
+            Verdict.NO,
             f"in {counted(len(table), 'probe')} over {counted(table['days'].max(), 'day')}, no "
             f"fall of {size} lasted for {settings.ruled_out_days} days (the 95 % intervals reach "
             f"{percent(table['worst_ratio_low'].min() - 1, '+')} at worst)",
             "",
             *remarks,
         )
-    return QUESTION.answer("unknown", *_unknown(table, settings, size), *remarks)
+    return answer(Verdict.UNKNOWN, *_unknown(table, settings, size), *remarks)
+
+
+def run(
+    observations: Path,
+    files: Path,
+    filters: Path,
+    table: Path,
+    histories: Path,
+    finding: Path,
+    practical_size: float,
+    changes: dict[str, Any],
+) -> None:
+    settings = Changes(**changes)
+    wanted = list(dict.fromkeys([*FACTS, *settings.facts]))
+    rows = read_observations(observations, wanted)
+    probes = fit_levels(rows, settings)
+    shifts = change_table(probes, [it for it in wanted if it in rows], settings, practical_size)
+    judged = history_table(rows, probes, shifts, settings, practical_size)
+    notes = [
+        f"Left out: {file.path}: {file.problem}."
+        for file in read_table(files).dropna(subset="problem").itertuples()
+    ]
+    if rows.empty and (left_out := read_table(filters)["left_out"].sum()):
+        notes.append(
+            f"The settings under `analysis.year.rows` leave out all {left_out:,} there are."
+        )
+    notes += [
+        f"No observation has the column `{fact}` that `analysis.year.changes.facts` names."
+        for fact in settings.facts
+        if fact not in rows
+    ]
+    write_timed(table, shifts, TIMES)
+    write_timed(histories, judged, ("start", "end", "last_result"))
+    judge(judged, shifts, settings, practical_size, *notes).write(finding)

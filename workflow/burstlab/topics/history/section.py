@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from burstlab.base.units import counted, listed, percent, some_of
-from burstlab.bursts.provenance import FACTS
+from burstlab.bursts.facts import FACTS
 from burstlab.topics.history.anomalies import ANY
 from burstlab.topics.history.format import ATTRIBUTES
 
@@ -99,7 +99,7 @@ def _systems(windows: pd.DataFrame, overall: pd.DataFrame) -> Iterator[dict[str,
         }
 
 
-def describe_year(tables: dict[str, pd.DataFrame]) -> Year | None:
+def describe(tables: dict[str, pd.DataFrame]) -> Year | None:
     """None for a study without observations."""
     rows, changes = tables["observations"], tables["changes"]
     if rows.empty:

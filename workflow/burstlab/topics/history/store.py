@@ -73,13 +73,13 @@ def read_kept(study: Path, paths: Sequence[str]) -> Kept:
     return Kept(merged(parts), pd.DataFrame(files, columns=columns))
 
 
-def read_observations(facts: Collection[str] = ()) -> pd.DataFrame:
+def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:
     """With `start` in epoch seconds. `facts` stay text, so that kernel 5.10 is not 5.1."""
-    rows = read_table("observations", text=facts)
+    rows = read_table(path, text=facts)
     return rows.assign(start=epoch_seconds(rows["start"]))
 
 
-def write_timed(name: str, table: pd.DataFrame, times: Collection[str] = ("start", "end")) -> None:
+def write_timed(path: Path, table: pd.DataFrame, times: Collection[str] = ("start", "end")) -> None:
     """A table whose `times` are epoch seconds, some of them perhaps missing."""
     texts = {it: iso_times(table[it].dropna()) for it in times if it in table}
-    write_table(name, table.assign(**texts))
+    write_table(path, table.assign(**texts))

@@ -76,7 +76,7 @@ def import_iostat(
         study = study or create_bare(folder, timezone=timezone)
         for found in every:
             outcome = importing.file_recording(study.folder, found)
-            out.print(_summary(found, outcome, study.config.analysis.devices))
+            out.print(_summary(found, outcome, study.config.analysis.section(Devices)))
     if any(found.assumed_utc for found in every):
         note("times that name no zone were taken for UTC; to correct that, repeat with --timezone")
     out.print(f"Next: burstlab analyse {folder}")

@@ -136,7 +136,7 @@ def _files(files: pd.DataFrame) -> Iterator[str]:
         yield "Times that name no zone were taken for UTC."
 
 
-def describe_devices(tables: dict[str, pd.DataFrame]) -> Devices:
+def describe(tables: dict[str, pd.DataFrame]) -> Devices:
     remarks = [*_choices(tables["devices"]), *_files(tables["device_files"])]
     if tables["device_summary"].empty:
         nothing = "No device is counted; see analysis.devices, and the table of devices."

@@ -1,1 +1,190 @@
-"""A topic."""
+"""Which stage of the write path limits writes (Xie et al. 2020, section 4)."""
+
+from burstlab.results.topic import BOXES, XIE, Figure, Question, Table, Topic
+from burstlab.topics.limits.settings import Outliers
+
+TOPIC = Topic(
+    __name__,
+    when=(
+        "single_pipeline",
+        "target_saturation",
+        "server_saturation",
+        "striping",
+        "fan_out",
+        "many_pairs",
+        "write_sharing",
+    ),
+    settings={"outliers": Outliers},
+    tables={
+        "bottleneck": Table(
+            "Each stage against what the stages around it could carry",
+            "stage:text comparison:text ratio ratio_low ratio_high jobs:int falls_short:text "
+            "typical_ratio typical_ratio_low typical_ratio_high doubt:text",
+        ),
+        "plateaus": Table(
+            "Whether each saturation sweep levels off",
+            "experiment:text direction:text size_bytes:int writers:int against_writers:int ratio "
+            "ratio_low ratio_high jobs:int plateau:text",
+        ),
+        "peak": Table(
+            "The peak bandwidth of a target",
+            "direction:text source:text percentile bytes_per_s bytes_per_s_low bytes_per_s_high "
+            "jobs:int instances:int lower_bound:bool",
+        ),
+        "outliers": Table(
+            "Low outliers by client count",
+            "clients:int instances:int low_outliers:int share share_low share_high jobs:int",
+        ),
+        "stragglers": Table(
+            "Bandwidth without the slowest pairs over that with them",
+            "pairs:int dropped:text instances:int ratio ratio_low ratio_high jobs:int",
+        ),
+        "write_sharing": Table(
+            "Bandwidth of a shared file over that of a file per client",
+            "burst_bytes:int clients:int ratio ratio_low ratio_high jobs:int slower:text",
+        ),
+        "striping": Table(
+            "Bandwidth of each striped layout over that of one stripe",
+            "total_bytes:int stripe_count:int stripe_bytes:int ratio ratio_low ratio_high "
+            "jobs:int helps:text over_default over_default_low over_default_high over_fan_out "
+            "over_fan_out_low over_fan_out_high",
+        ),
+        "client_bandwidth": Table(
+            "The distribution of single clients' bandwidth on one target",
+            "direction:text cached:bool clients:int burst_bytes:int samples:int fraction "
+            "bytes_per_s",
+        ),
+        "completion_times": Table(
+            "When the pairs of each many-pairs instance finished",
+            "run:text instance:int direction:text cached:bool clients:int fraction seconds",
+        ),
+    },
+    findings={
+        "bottleneck": Question(
+            "Does one stage (pipeline, node, network, target, server) limit writes, and which?",
+            tables=("bottleneck", "plateaus", "peak", "outliers"),
+            figures=(
+                "single_pipeline",
+                "target_saturation",
+                "server_saturation",
+                "fan_out",
+                "many_pairs",
+            ),
+            without_data=(
+                "there are no usable target_saturation writes",
+                "measure that experiment in at least 5 jobs",
+            ),
+        ),
+        "stragglers": Question(
+            "Do stragglers cost much of the aggregate bandwidth?",
+            tables=("stragglers", "instances", "completion_times"),
+            figures=("stragglers", "completion_times"),
+            without_data=(
+                "there are no usable many_pairs writes",
+                "measure that experiment in at least 5 jobs",
+            ),
+        ),
+        "write_sharing": Question(
+            "Is a shared file slower than a file per client?",
+            tables=("write_sharing", "instances"),
+            figures=("write_sharing",),
+            without_data=(
+                "there are no usable write_sharing writes",
+                "measure that experiment in at least 5 jobs",
+            ),
+        ),
+        "striping": Question(
+            "Does striping help one client?",
+            tables=("striping", "instances"),
+            figures=("striping",),
+            without_data=(
+                "there are no usable striping writes",
+                "measure that experiment in at least 5 jobs",
+            ),
+        ),
+    },
+    figures={
+        "single_pipeline": Figure(
+            ("instances",),
+            "One client and one target. Bandwidth rises with burst size until filling and "
+            "draining the pipeline stops mattering. If more processes raise it, one process "
+            f"cannot keep the pipeline full. {BOXES}",
+            counterpart="figure 7",
+            experiment="single_pipeline",
+        ),
+        "target_saturation": Figure(
+            ("instances", "peak"),
+            "Each client writes its own file to the same target. Where the boxes stop rising, the "
+            f"target is saturated. The dashed line is the peak behind EB and EAB. {BOXES}",
+            counterpart="figure 9",
+            experiment="target_saturation",
+        ),
+        "client_bandwidth": Figure(
+            ("client_bandwidth", "instances"),
+            "What each client got in the same instances. A steep curve means that clients get "
+            "much the same; a long tail to the left, that some get far less.",
+            counterpart="figure 10",
+            experiment="target_saturation",
+        ),
+        "outliers": Figure(
+            ("outliers", "instances"),
+            "The share of target saturation writes that fall far below their equivalents, with 95 "
+            "% intervals over jobs. Contention at the target would hit every client count alike, "
+            "so a share that fades as clients are added points to the network.",
+            counterpart="section 4.2",
+            experiment="target_saturation",
+        ),
+        "server_saturation": Figure(
+            ("instances",),
+            "The clients split a total among the targets of one server. A plateau below the sum "
+            f"of those targets' peaks is the server's own limit. {BOXES}",
+            counterpart="figure 12",
+            experiment="server_saturation",
+        ),
+        "striping": Figure(
+            ("instances",),
+            "Each process of one client writes its own file, striped over the same targets. "
+            f"'default' is the layout that a file gets unasked. {BOXES}",
+            counterpart="figure 14",
+            experiment="striping",
+        ),
+        "fan_out": Figure(
+            ("instances",),
+            "Each process of one client writes an unstriped file to a target of its own. A "
+            f"plateau is the node's limit, without the cost of striping. {BOXES}",
+            counterpart="figure 16",
+            experiment="fan_out",
+        ),
+        "many_pairs": Figure(
+            ("instances", "peak"),
+            "Each client writes to a target of its own. EAB is the aggregate bandwidth over the "
+            f"summed peaks of the targets in use, so 1 is perfect scaling. {BOXES}",
+            counterpart="figure 18",
+            experiment="many_pairs",
+        ),
+        "completion_times": Figure(
+            ("completion_times", "instances"),
+            "One line for each many-pairs instance. An instance lasts until its line reaches the "
+            "top, so a long flat step near the top is a straggler keeping the rest waiting.",
+            counterpart="figure 19",
+            experiment="many_pairs",
+        ),
+        "stragglers": Figure(
+            ("instances",),
+            "How much higher each many-pairs instance's aggregate bandwidth would have been had "
+            "its slowest pairs kept up with the rest. It is an upper bound where pairs compete "
+            "for something that they share.",
+            counterpart="figure 21",
+            experiment="many_pairs",
+        ),
+        "write_sharing": Figure(
+            ("instances",),
+            "The clients write separate regions of one file, or a file each, on one target. The "
+            f"gap between the two is the cost of locking. {BOXES}",
+            counterpart="figure 20",
+            experiment="write_sharing",
+        ),
+    },
+    paper=XIE,
+    order=10,
+)

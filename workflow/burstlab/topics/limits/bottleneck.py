@@ -1,19 +1,19 @@
 """Which stage of the write path limits writes (Xie et al. 2020, sections 4.1 to 4.5)."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from burstlab.base.units import format_rate
 from burstlab.bursts.selection import stand_ins, usable
-from burstlab.results.findings import Finding, Question, as_change, as_share, estimate_in, more_runs
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.wording import as_change, as_share, estimate_in, more_runs, not_measured
+from burstlab.topics.limits.outliers import reading
+from burstlab.topics.limits.stages import compare_stages
 
-QUESTION = Question(
-    "Does one stage (pipeline, node, network, target, server) limit writes, and which?",
-    tables=("bottleneck", "plateaus", "peak", "outliers"),
-    figures=("single_pipeline", "target_saturation", "server_saturation", "fan_out", "many_pairs"),
-)
-
-Answer = tuple[str, str, str]
+Answer = tuple[Verdict, str, str]
 """A verdict, its sentence, and what would settle it."""
 
 
@@ -21,18 +21,18 @@ def _no_plateau(stage: str, plateau: pd.Series) -> Answer:
     experiment = plateau["experiment"]
     further = f"extend the {experiment} sweep to more clients"
     if pd.isna(plateau["against_writers"]):
-        return "unknown", f"the {stage} sweep is too short to show a plateau", further
+        return Verdict.UNKNOWN, f"the {stage} sweep is too short to show a plateau", further
     gain = estimate_in(plateau, "ratio")
     step = (
         f"going from {plateau['against_writers']:.0f} to {plateau['writers']} clients changes its "
         f"bandwidth by {as_change(gain)}"
     )
-    if plateau["plateau"] == "no":
+    if plateau["plateau"] == Verdict.NO:
         sentence = f"the {stage} was not saturated, so its peak is a lower bound: {step}"
-        return "unknown", sentence, further
+        return Verdict.UNKNOWN, sentence, further
     sentence = f"no plateau is shown for the {stage}, so its peak is a lower bound: {step}"
     still_rising = gain.low > 1 and gain.jobs >= MIN_JOBS
-    return "unknown", sentence, further if still_rising else more_runs(gain, experiment)
+    return Verdict.UNKNOWN, sentence, further if still_rising else more_runs(gain, experiment)
 
 
 def _measure(row: pd.Series) -> str:
@@ -43,22 +43,22 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame, lone_targets: bo
     """Given a saturated target: the stage furthest out that falls short is the one that binds."""
     if "server" not in stages.index:
         needs = "measure server_saturation, with the targets' servers known"
-        return "unknown", "the target levels off, but its server may be the cause", needs
-    if plateaus.loc["server_saturation", "plateau"] != "yes":
+        return Verdict.UNKNOWN, "the target levels off, but its server may be the cause", needs
+    if plateaus.loc["server_saturation", "plateau"] != Verdict.YES:
         return _no_plateau("server", plateaus.loc["server_saturation"])
     server = stages.loc["server"]
     if "network" not in stages.index:
         needs = "measure many_pairs across at least two servers"
-        return "unknown", f"{_measure(server)}, but the network was not tested", needs
+        return Verdict.UNKNOWN, f"{_measure(server)}, but the network was not tested", needs
     network = stages.loc["network"]
-    if network["falls_short"] == "yes":
+    if network["falls_short"] == Verdict.YES:
         sentence = "the network, or another stage that the servers share, limits writes"
-        return "yes", f"{sentence}: {_measure(network)}", ""
+        return Verdict.YES, f"{sentence}: {_measure(network)}", ""
     for row, experiment in ((network, "many_pairs"), (server, "server_saturation")):
         if row["doubt"] == "sizes":
             sentence = f"{_measure(row)}, but that may be the fixed cost of its smaller bursts"
             return (
-                "unknown",
+                Verdict.UNKNOWN,
                 sentence,
                 f"give each target as many bytes in {experiment} as in target_saturation",
             )
@@ -68,17 +68,21 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame, lone_targets: bo
                 f"stragglers or unequal shares blur the {row.name}'s limit: {_measure(row)}, but "
                 f"{typical} going by the median pair"
             )
-            return "unknown", sentence, f"use larger sizes in {experiment}"
-        if row["falls_short"] == "unknown":
+            return Verdict.UNKNOWN, sentence, f"use larger sizes in {experiment}"
+        if row["falls_short"] == Verdict.UNKNOWN:
             sentence = f"the {row.name} is neither shown nor ruled out as the limit"
             needs = more_runs(estimate_in(row, "ratio"), experiment)
-            return "unknown", f"{sentence}: {_measure(row)}", needs
-    if server["falls_short"] == "yes":
-        return "yes", f"the servers limit writes: {_measure(server)}", ""
+            return Verdict.UNKNOWN, f"{sentence}: {_measure(row)}", needs
+    if server["falls_short"] == Verdict.YES:
+        return Verdict.YES, f"the servers limit writes: {_measure(server)}", ""
     if lone_targets:
         sentence = "the targets or their servers limit writes, but each server has only one target"
-        return "unknown", f"{sentence}, so {_measure(server)}", "measure a server with several"
-    return "yes", f"the targets themselves limit writes: {_measure(server)}", ""
+        return (
+            Verdict.UNKNOWN,
+            f"{sentence}, so {_measure(server)}",
+            "measure a server with several",
+        )
+    return Verdict.YES, f"the targets themselves limit writes: {_measure(server)}", ""
 
 
 def _peak_note(peaks: pd.DataFrame) -> str:
@@ -98,7 +102,7 @@ def _peak_note(peaks: pd.DataFrame) -> str:
     return ""
 
 
-def finding(
+def judge(
     stages: pd.DataFrame,
     plateaus: pd.DataFrame,
     peaks: pd.DataFrame,
@@ -108,34 +112,53 @@ def finding(
     """What binds when many clients write, and beside it what holds a single client back."""
     saturation = usable(instances, "target_saturation")
     if saturation.empty:
-        return QUESTION.not_measured("target_saturation")
+        return not_measured("target_saturation")
     stages = stages.set_index("stage")
     plateaus = plateaus[plateaus["direction"] == "write"].set_index("experiment", drop=False)
     notes = [_peak_note(peaks), outlier_note]
     if (saturation["targets"] == 0).any():
         sentence = "placement is unknown on this file system, so its stages cannot be told apart"
         needs = "use a back end that can place files on chosen targets"
-        return QUESTION.answer("unknown", sentence, needs)
+        return answer(Verdict.UNKNOWN, sentence, needs)
     if emulated := stand_ins(instances[instances["counted"]]):
         sentence = f"the stages cannot be told apart, because {' and '.join(emulated)}"
-        return QUESTION.answer("unknown", sentence, "use separate nodes and targets", *notes)
-    if plateaus.loc["target_saturation", "plateau"] != "yes":
-        return QUESTION.answer(*_no_plateau("target", plateaus.loc["target_saturation"]), *notes)
+        return answer(Verdict.UNKNOWN, sentence, "use separate nodes and targets", *notes)
+    if plateaus.loc["target_saturation", "plateau"] != Verdict.YES:
+        return answer(*_no_plateau("target", plateaus.loc["target_saturation"]), *notes)
 
     lone_targets = usable(instances, "server_saturation")["targets"].max() == 1
     verdict, sentence, needs = _at_full_load(stages, plateaus, lone_targets)
-    if verdict == "yes" and stages.loc["network", "falls_short"] == "no":
+    if verdict == Verdict.YES and stages.loc["network", "falls_short"] == Verdict.NO:
         notes.insert(
             0, f"The network kept up, as far as tested: {_measure(stages.loc['network'])}."
         )
     held_back = []
-    if stages["falls_short"].get("pipeline") == "yes":
+    if stages["falls_short"].get("pipeline") == Verdict.YES:
         held_back.append(("its pipeline", stages.loc["pipeline"]))
-    if stages["falls_short"].get("node") == "yes" and plateaus.loc["fan_out", "plateau"] == "yes":
+    if (
+        stages["falls_short"].get("node") == Verdict.YES
+        and plateaus.loc["fan_out", "plateau"] == Verdict.YES
+    ):
         held_back.append(("the node", stages.loc["node"]))
     for cause, row in reversed(held_back):
         notes.insert(0, f"A single client is held back by {cause}: {_measure(row)}.")
-    if held_back and verdict == "yes":
+    if held_back and verdict == Verdict.YES:
         causes = " and ".join(cause for cause, _ in held_back)
         sentence = f"while a single client is held back by {causes}, at full load {sentence}"
-    return QUESTION.answer(verdict, sentence, needs, *notes)
+    return answer(verdict, sentence, needs, *notes)
+
+
+def run(
+    instances: Path,
+    peak: Path,
+    plateaus: Path,
+    outliers: Path,
+    table: Path,
+    finding: Path,
+    practical_size: float,
+) -> None:
+    rows = read_table(instances)
+    stages = compare_stages(rows, practical_size)
+    write_table(table, stages)
+    outlier_note = reading(read_table(outliers), rows)
+    judge(stages, read_table(plateaus), read_table(peak), rows, outlier_note).write(finding)

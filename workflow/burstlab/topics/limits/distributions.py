@@ -1,23 +1,16 @@
 """Distributions of single pairs, thinned to what a figure can show."""
 
-import numpy as np
+from pathlib import Path
+
 import pandas as pd
 
+from burstlab.bursts.pairs import read_frame
 from burstlab.formats.sample import FAILED
+from burstlab.results.tables import read_table, write_table
+from burstlab.stats.thinning import thinned
 
 PAIR_COLUMNS = ["instance", "burst_bytes", "seconds", "status"]
 INSTANCE_COLUMNS = ["experiment", "counted", "run", "instance", "direction", "cached", "clients"]
-_TAIL_POINTS = 10
-
-
-def thinned(pairs: pd.DataFrame, by: list[str], value: str, points: int) -> pd.DataFrame:
-    """Each group's empirical CDF at about `points` of its own values, with both tails whole."""
-    pairs = pairs.sort_values([*by, value])
-    groups = pairs.groupby(by, sort=False)
-    place, count = groups.cumcount(), groups[value].transform("size")
-    in_tail = np.minimum(place, count - 1 - place) < _TAIL_POINTS
-    keep = in_tail | (place % np.ceil(count / points) == 0)
-    return pairs.assign(samples=count, fraction=(place + 1) / count)[keep]
 
 
 def _pairs_of(experiment: str, pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
@@ -41,3 +34,9 @@ def completion_times(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFra
     curves = thinned(_pairs_of("many_pairs", pairs, instances), ["row"], "seconds", 20)
     columns = ["run", "instance", "direction", "cached", "clients", "fraction", "seconds"]
     return curves[columns]
+
+
+def run(pairs: Path, instances: Path, bandwidth: Path, times: Path) -> None:
+    frames = read_frame(pairs, "pairs", PAIR_COLUMNS), read_table(instances, INSTANCE_COLUMNS)
+    write_table(bandwidth, client_bandwidths(*frames))
+    write_table(times, completion_times(*frames))

@@ -4,15 +4,19 @@ Contention at the target or its server slows an instance however many clients it
 on the way there matters less as clients are added, since each then needs less of its own path.
 """
 
+from pathlib import Path
+
 import pandas as pd
 
 from burstlab.base.units import counted
 from burstlab.bursts.selection import equivalents, stand_ins, usable
-from burstlab.results.findings import as_share, estimate_in
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
+from burstlab.stats.wording import as_share, estimate_in
 
-COLUMNS = ["clients", "instances", "low_outliers", "share", "share_low", "share_high", "jobs"]
+COLUMNS = columns_of("outliers")
 
 
 def _marked(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
@@ -54,3 +58,8 @@ def reading(table: pd.DataFrame, instances: pd.DataFrame) -> str:
     if min(few.jobs, many.jobs) >= MIN_JOBS and many.high < few.low:
         return f"{shares}; they fade as clients are added, which points to the network."
     return f"{shares}, which does not tell contention in the network from the target's."
+
+
+def run(instances: Path, table: Path, fence: float) -> None:
+    sweep = read_table(instances, experiments=["target_saturation"])
+    write_table(table, low_outliers(sweep, fence))

@@ -1,24 +1,21 @@
 """Whether each saturation sweep levels off, and a target's peak (Xie et al. 2020, section 4.2)."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from burstlab.bursts.instances import saturating, target_peak
 from burstlab.bursts.selection import equivalents, usable
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
 
 SWEEPS = ("target_saturation", "server_saturation", "fan_out")
-PLATEAU_COLUMNS = [
-    *("experiment", "direction", "size_bytes", "writers", "against_writers"),
-    *("ratio", "ratio_low", "ratio_high", "jobs", "plateau"),
-]
-PEAK_COLUMNS = [
-    *("direction", "source", "percentile", "bytes_per_s", "bytes_per_s_low", "bytes_per_s_high"),
-    *("jobs", "instances", "lower_bound"),
-]
+PLATEAU_COLUMNS = columns_of("plateaus")
+PEAK_COLUMNS = columns_of("peak")
 TYPICAL = "typical_bytes_per_s"
 _RESAMPLES = 1000
 
@@ -120,3 +117,17 @@ def peaks(
             row["lower_bound"] = direction not in set(levelled["direction"])
             rows.append({**row, **estimate.columns("bytes_per_s")})
     return pd.DataFrame(rows, columns=PEAK_COLUMNS)
+
+
+def run(
+    instances: Path,
+    peak: Path,
+    plateau_table: Path,
+    practical_size: float,
+    percentile: float,
+    bandwidth: float | None,
+) -> None:
+    sweeps = read_table(instances, experiments=SWEEPS)
+    levelling = plateaus(sweeps, practical_size)
+    write_table(plateau_table, levelling)
+    write_table(peak, peaks(sweeps, levelling, percentile, bandwidth))

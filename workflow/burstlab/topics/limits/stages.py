@@ -13,14 +13,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from burstlab.bursts.selection import nominal_counts, usable
+from burstlab.results.catalog import columns_of
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, Estimate, agreed, by_job
 from burstlab.topics.limits.peak import TYPICAL, fastest_series, fastest_setting, with_typical
 
-COLUMNS = [
-    *("stage", "comparison", "ratio", "ratio_low", "ratio_high", "jobs", "falls_short"),
-    *("typical_ratio", "typical_ratio_low", "typical_ratio_high", "doubt"),
-]
+COLUMNS = columns_of("bottleneck")
 _TESTS = 4
 
 Comparison = tuple[str, Estimate]

@@ -1,6 +1,7 @@
 """What the slowest pairs cost the many-pairs experiment (Xie et al. 2020, sections 4.5 and 5)."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,15 +9,13 @@ import pandas as pd
 from burstlab.base.units import percent
 from burstlab.bursts.selection import nominal_counts, stand_ins, usable
 from burstlab.formats.plan import PROBE
-from burstlab.results.findings import Finding, Question, as_change, estimate_in, more_runs
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
+from burstlab.stats.wording import as_change, estimate_in, more_runs, not_measured
 
-QUESTION = Question(
-    "Do stragglers cost much of the aggregate bandwidth?",
-    tables=("stragglers", "instances", "completion_times"),
-    figures=("stragglers", "completion_times"),
-)
-COLUMNS = ["pairs", "dropped", "instances", "ratio", "ratio_low", "ratio_high", "jobs"]
+COLUMNS = columns_of("stragglers")
 
 
 def many_pairs(instances: pd.DataFrame) -> pd.DataFrame:
@@ -46,14 +45,14 @@ def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
     """Judged at the largest pair count."""
     sweep = many_pairs(instances)
     if sweep.empty:
-        return QUESTION.not_measured("many_pairs")
+        return not_measured("many_pairs")
     if costs.empty:
-        return QUESTION.answer(
-            "unknown",
+        return answer(
+            Verdict.UNKNOWN,
             "no instance with more than one pair is usable",
             "measure many_pairs with at least two clients and two healthy targets",
         )
@@ -68,16 +67,16 @@ def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
         f"with {pairs} pairs, aggregate bandwidth would change by {as_change(gain)} if every pair "
         "kept up with the fastest"
     )
-    if verdict == "no":
+    if verdict == Verdict.NO:
         sentence = f"stragglers cost less than {percent(practical_size)}: {figure}"
-        return QUESTION.answer("no", sentence, "", note)
+        return answer(Verdict.NO, sentence, "", note)
     if emulated := stand_ins(sweep):
         # Where pairs draw on one device or one host, the gain is only an upper bound.
         sentence = (
             f"{figure}, but {' and '.join(emulated)}, so an early finisher may only have taken "
             "the others' share"
         )
-        return QUESTION.answer("unknown", sentence, "use separate nodes and targets", note)
+        return answer(Verdict.UNKNOWN, sentence, "use separate nodes and targets", note)
     widest = sweep[nominal_counts(sweep["writers"]) == pairs]
     imbalance = (widest["most_on_a_server"] / widest["fewest_on_a_server"]).median()
     if imbalance > 1 and not gain.low > imbalance * (1 + practical_size):
@@ -86,12 +85,19 @@ def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
             "could explain that"
         )
         needs = "end the many_pairs sweep at a count that loads the servers evenly"
-        return QUESTION.answer("unknown", sentence, needs, note)
+        return answer(Verdict.UNKNOWN, sentence, needs, note)
     if (sweep["targets"] == 0).any():
         note += (
             " Placement is unknown here, so pairs may have shared a target, and the gain is an "
             "upper bound."
         )
-    if verdict == "yes":
-        return QUESTION.answer("yes", f"stragglers hold the others up: {figure}", "", note)
-    return QUESTION.answer("unknown", figure, more_runs(gain, "many_pairs"), note)
+    if verdict == Verdict.YES:
+        return answer(Verdict.YES, f"stragglers hold the others up: {figure}", "", note)
+    return answer(Verdict.UNKNOWN, figure, more_runs(gain, "many_pairs"), note)
+
+
+def run(instances: Path, table: Path, finding: Path, practical_size: float) -> None:
+    rows = read_table(instances)
+    costs = straggler_costs(rows)
+    write_table(table, costs)
+    judge(costs, rows, practical_size).write(finding)

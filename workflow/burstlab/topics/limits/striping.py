@@ -1,21 +1,19 @@
 """Striped against unstriped files, from one client (Xie et al. 2020, section 4.4)."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from burstlab.base.units import format_size, percent
 from burstlab.bursts.selection import usable
-from burstlab.results.findings import Finding, Question, as_change, estimate_in, more_runs
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import by_job
+from burstlab.stats.wording import as_change, estimate_in, more_runs, not_measured
 
-QUESTION = Question(
-    "Does striping help one client?", tables=("striping", "instances"), figures=("striping",)
-)
-COLUMNS = [
-    *("total_bytes", "stripe_count", "stripe_bytes", "ratio", "ratio_low", "ratio_high", "jobs"),
-    *("helps", "over_default", "over_default_low", "over_default_high"),
-    *("over_fan_out", "over_fan_out_low", "over_fan_out_high"),
-]
+COLUMNS = columns_of("striping")
 
 
 def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
@@ -42,18 +40,20 @@ def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFra
     return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")
 
 
-def finding(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+def judge(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
     """`yes` if any layout helps, and `no` only if that is ruled out for all."""
     sweep = usable(instances, "striping")
     if sweep.empty:
-        return QUESTION.not_measured("striping")
+        return not_measured("striping")
     if gains.empty:
-        return QUESTION.answer(
-            "unknown",
+        return answer(
+            Verdict.UNKNOWN,
             "no striped file was measured beside an unstriped one",
             "measure stripe counts above 1 where files can be placed on at least two targets",
         )
-    helping, undecided = (gains[gains["helps"] == verdict] for verdict in ("yes", "unknown"))
+    helping, undecided = (
+        gains[gains["helps"] == verdict] for verdict in (Verdict.YES, Verdict.UNKNOWN)
+    )
     candidates = next(rows for rows in (helping, undecided, gains) if len(rows))
     best = candidates.loc[candidates["ratio"].idxmax()]
     gain = estimate_in(best, "ratio")
@@ -75,9 +75,16 @@ def finding(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
         where = " that share a device" if sweep["shared_device"].any() else ""
         figure += f" (emulated by spreading chunks over directories{where})"
     if len(helping):
-        return QUESTION.answer("yes", f"striping helps: {figure}", "", *notes)
+        return answer(Verdict.YES, f"striping helps: {figure}", "", *notes)
     if undecided.empty:
         sentence = f"no layout measured gains {percent(practical_size)}: at best, {figure}"
-        return QUESTION.answer("no", sentence, "", *notes)
+        return answer(Verdict.NO, sentence, "", *notes)
     sentence = f"a gain is neither shown nor ruled out: {figure}"
-    return QUESTION.answer("unknown", sentence, more_runs(gain, "striping"), *notes)
+    return answer(Verdict.UNKNOWN, sentence, more_runs(gain, "striping"), *notes)
+
+
+def run(instances: Path, table: Path, finding: Path, practical_size: float) -> None:
+    rows = read_table(instances, experiments=["striping", "fan_out"])
+    gains = striping_gains(rows, practical_size)
+    write_table(table, gains)
+    judge(gains, rows, practical_size).write(finding)

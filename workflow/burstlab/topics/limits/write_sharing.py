@@ -1,19 +1,19 @@
 """A shared file against a file per client, on one target (Xie et al. 2020, section 4.6)."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from burstlab.base.units import format_size, percent
 from burstlab.bursts.selection import usable
-from burstlab.results.findings import Finding, Question, as_change, estimate_in, more_runs
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import by_job
+from burstlab.stats.wording import as_change, estimate_in, more_runs, not_measured
 
-QUESTION = Question(
-    "Is a shared file slower than a file per client?",
-    tables=("write_sharing", "instances"),
-    figures=("write_sharing",),
-)
-COLUMNS = ["burst_bytes", "clients", "ratio", "ratio_low", "ratio_high", "jobs", "slower"]
+COLUMNS = columns_of("write_sharing")
 
 
 def sharing_costs(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
@@ -39,10 +39,10 @@ def _where(row: pd.Series) -> str:
     return f"with {row['clients']} clients writing {format_size(row['burst_bytes'])} each"
 
 
-def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
+def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
     """`yes` if sharing is slower anywhere, and `no` only if that is ruled out everywhere."""
     if costs.empty:
-        return QUESTION.not_measured("write_sharing")
+        return not_measured("write_sharing")
     sweep = usable(instances, "write_sharing")
     notes = []
     if sweep["shared_hosts"].any():
@@ -56,23 +56,30 @@ def finding(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float)
     def change(row: pd.Series) -> str:
         return f"{as_change(estimate_in(row, 'ratio'))} {_where(row)}"
 
-    if len(slower := costs[costs["slower"] == "yes"]):
+    if len(slower := costs[costs["slower"] == Verdict.YES]):
         worst = slower.loc[slower["ratio"].idxmin()]
         if pd.isna(costs["clients"].iloc[-1]) and not pd.isna(worst["clients"]):
             notes.insert(0, f"The change is {change(costs.iloc[-1])}.")
         sentence = f"a shared file is slower: bandwidth changes by {change(worst)}"
-        return QUESTION.answer("yes", sentence, "", *notes)
-    if (costs["slower"] == "no").all():
+        return answer(Verdict.YES, sentence, "", *notes)
+    if (costs["slower"] == Verdict.NO).all():
         sentence = (
             f"a shared file is not {percent(practical_size)} slower in any setting measured: at "
             f"worst, bandwidth changes by {change(costs.loc[costs['ratio'].idxmin()])}"
         )
-        return QUESTION.answer("no", sentence, "", *notes)
-    undecided = costs[costs["slower"] == "unknown"].dropna(subset="ratio")
+        return answer(Verdict.NO, sentence, "", *notes)
+    undecided = costs[costs["slower"] == Verdict.UNKNOWN].dropna(subset="ratio")
     row = undecided.loc[undecided["ratio"].idxmin()] if len(undecided) else costs.iloc[0]
     sentence = (
         "a slowdown is neither shown nor ruled out: sharing a file changes bandwidth by "
         f"{change(row)}"
     )
     needs = more_runs(estimate_in(row, "ratio"), "write_sharing")
-    return QUESTION.answer("unknown", sentence, needs, *notes)
+    return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+
+
+def run(instances: Path, table: Path, finding: Path, practical_size: float) -> None:
+    rows = read_table(instances, experiments=["write_sharing"])
+    costs = sharing_costs(rows, practical_size)
+    write_table(table, costs)
+    judge(costs, rows, practical_size).write(finding)

@@ -5,8 +5,10 @@ days of one week that week's, so errors are taken over days for hours and over w
 Only times within seven such days or weeks of each other are compared: a slow month is no pattern.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,21 +16,19 @@ import pandas as pd
 from burstlab.base.units import counted, percent
 from burstlab.bursts.instances import EQUIVALENT
 from burstlab.bursts.selection import LAYOUT, counted_writes
-from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import contrasts, grouping
 from burstlab.stats.grouping import Floats, Ints
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.wording import as_change, estimate_in
+from burstlab.topics.variation.score_file import read_scores
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 INSTANCE_COLUMNS = [*EQUIVALENT, *LAYOUT, "job", "start", "counted", "median_pair_bytes_per_s"]
-SLOT_COLUMNS = [
-    *("cycle", "slot", "label", "timezone", "jobs", "pairs", "peb_median", "peb_mean"),
-    *("ratio", "ratio_low", "ratio_high"),
-]
-WINDOW_COLUMNS = [
-    *("cycle", "first", "length", "label", "ratio", "ratio_low", "ratio_high", "jobs", "at_most"),
-    *("alone_low", "alone_high", "share"),
-]
+SLOT_COLUMNS = columns_of("calendar")
+WINDOW_COLUMNS = columns_of("calendar_tests")
 _STRATUM = 7
 
 
@@ -55,23 +55,21 @@ class Cycle:
     cluster: str
     least_clusters: int
     describe: Callable[[int, int], str]
-    question: Question
     shortest: str
     rest: str
 
 
-def _question(text: str) -> Question:
-    return Question(text, tables=("calendar", "calendar_tests"), figures=("calendar",))
-
-
 HOURS = Cycle(
-    *("hour_of_day", 24, (1, 3, 6, 8, 12), "day", MIN_JOBS, _hours),
-    *(_question("Is there a daily pattern?"), "stretch of three hours or more", "day"),
+    "hour_of_day",
+    24,
+    (1, 3, 6, 8, 12),
+    "day",
+    MIN_JOBS,
+    _hours,
+    "stretch of three hours or more",
+    "day",
 )
-DAYS = Cycle(
-    *("day_of_week", 7, (2, 1, 3), "week", 4, _days),
-    *(_question("Is there a weekly pattern?"), "weekday", "week"),
-)
+DAYS = Cycle("day_of_week", 7, (2, 1, 3), "week", 4, _days, "weekday", "week")
 CYCLES = (HOURS, DAYS)
 
 
@@ -179,13 +177,12 @@ def study_cycle(
     return slots[SLOT_COLUMNS], windows
 
 
-def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: float) -> Finding:
-    question = cycle.question
+def judge(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: float) -> Finding:
     spread = f"spread jobs over all of the {cycle.rest} and over more {cycle.cluster}s"
     if windows.empty:
         enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.cluster)}"
         sentence = f"no two parts of the {cycle.rest} each have comparable writes from {enough}"
-        return question.answer("unknown", sentence, f"{spread}, with scheduler.spacing")
+        return answer(Verdict.UNKNOWN, sentence, f"{spread}, with scheduler.spacing")
 
     def figure(row: pd.Series) -> str:
         change = as_change(estimate_in(row, "ratio"))
@@ -199,7 +196,7 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
         explained = logs**2 * windows["share"] * (1 - windows["share"])
         best = windows.loc[(explained - 1e-9 * logs)[shown].idxmax()]
         sentence = f"speed follows the {cycle.rest}: {figure(best)}"
-        return question.answer("yes", sentence)
+        return answer(Verdict.YES, sentence)
     wide = windows[windows["length"] >= cycle.lengths[1]]
     covered = len(wide) == cycle.slots * sum(it >= cycle.lengths[1] for it in cycle.lengths)
     if covered and wide["ruled_out"].all():
@@ -207,10 +204,32 @@ def finding(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: 
         sentence = (
             f"no {cycle.shortest} differs by {percent(practical_size)}: at most, {figure(largest)}"
         )
-        return question.answer("no", sentence)
+        return answer(Verdict.NO, sentence)
     if (still_open := windows["margin"][~windows["ruled_out"]]).empty:
         sentence = f"no pattern is seen, but parts of the {cycle.rest} have too few jobs"
-        return question.answer("unknown", sentence, spread)
+        return answer(Verdict.UNKNOWN, sentence, spread)
     clearest = windows.loc[still_open.idxmax()]
     sentence = f"a pattern is neither shown nor ruled out: {figure(clearest)}"
-    return question.answer("unknown", sentence, "add runs" if covered else spread)
+    return answer(Verdict.UNKNOWN, sentence, "add runs" if covered else spread)
+
+
+def run(
+    scores: Path,
+    instances: Path,
+    provenance: Path,
+    slots: Path,
+    tests: Path,
+    hours: Path,
+    days: Path,
+    practical_size: float,
+    timezone: str | None,
+) -> None:
+    zone = timezone or json.loads(provenance.read_text())["timezone"] or "UTC"
+    rows = read_table(instances, INSTANCE_COLUMNS)
+    times = local_times(rows["start"], zone)
+    pairs = read_scores(scores, "instance", "peb", "write").pairs
+    tables = [study_cycle(rows, times, pairs[pairs["write"]], cycle, zone) for cycle in CYCLES]
+    for cycle, path, (_, windows) in zip(CYCLES, (hours, days), tables, strict=True):
+        judge(windows, cycle, zone, practical_size).write(path)
+    for path, parts in zip((slots, tests), zip(*tables, strict=True), strict=True):
+        write_table(path, pd.concat(parts))

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from burstlab.formats.sample import AT_LEAST
+from burstlab.results.catalog import columns_of
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
@@ -18,14 +19,7 @@ from burstlab.topics.variation.failures import failures, slow_lately
 from burstlab.topics.variation.score_file import KINDS, Scores
 
 SUMMARIES = ("min", "median", "mean", "max")
-COLUMNS = [
-    *("kind", "name", "runs", "pairs"),
-    *(f"{score}_{summary}" for score in ("leb", "peb") for summary in SUMMARIES),
-    *("effect", "effect_low", "effect_high", "q_value", "verdict", "jobs", "class", "server"),
-    *("confounded_with", "failed_pairs", "timed_out_pairs", "failed_jobs", "fails_repeatedly"),
-    *("slow_lately_jobs", "lately_effect", "linked"),
-    *recovery.COLUMNS,
-]
+COLUMNS = columns_of("components")
 PARTNERS, LONE_TARGET, CROWDING = "pairing", "its only target", "more pairs than its peers"
 """What a component can be confounded with."""
 PAIR_COLUMNS = ["attempt_row", "job", *KINDS, "status", "block", "bytes_per_s", "leb", "peb"]

@@ -6,35 +6,34 @@ nothing new about their placement.
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from burstlab.base.units import counted, format_size, percent
+from burstlab.bursts.pairs import read_frame
 from burstlab.bursts.selection import LAYOUT, counted_writes, nominal_counts
+from burstlab.bursts.topology import kept_topology
+from burstlab.formats.plan import PROBE
 from burstlab.machine.topology.hosts import host_key
 from burstlab.machine.topology.model import Topology
-from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import contrasts, grouping
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
+from burstlab.stats.wording import as_change, estimate_in
 
-QUESTION = Question(
-    "Does node placement matter?",
-    tables=("locality", "node_sets"),
-    figures=("locality", "locality_ranges"),
-)
 INSTANCE_COLUMNS = [
     *("experiment", "job", "start", "direction", "counted", "shared", "shared_hosts", "setting"),
     *("writers", "clients", "targets", "stripe_count", "pool", "burst_bytes", "role", "size_bytes"),
     *(BANDWIDTH, "median_pair_bytes_per_s", "eab"),
 ]
-SET_COLUMNS = ["set", "nodes", "located", "jobs", "distance", "routers"]
-SAMPLE_COLUMNS = ["set", "job", "burst_bytes", "pairs", "distance", "routers", BANDWIDTH, "eab"]
-COLUMNS = [
-    *("burst_bytes", "by", "of", "dense", "sparse", "sets"),
-    *("ratio", "ratio_low", "ratio_high", "jobs", "at_most", "drifts"),
-    *("alone_low", "alone_high"),
-]
+SET_COLUMNS = columns_of("node_sets")
+SAMPLE_COLUMNS = columns_of("locality_samples")
+COLUMNS = columns_of("locality")
 _MEASURES = {"aggregate": BANDWIDTH, "median pair": "median_pair_bytes_per_s"}
 _UNITS = {"distance": "hops apart on average", "routers": "routers"}
 _LOCATED = 0.9
@@ -165,7 +164,7 @@ def _untested(
     return f"too few of the {len(known)} node sets differ in density", vary
 
 
-def finding(
+def judge(
     effects: pd.DataFrame,
     sets: pd.DataFrame,
     hosts: int,
@@ -175,7 +174,7 @@ def finding(
 ) -> Finding:
     """`yes` if density matters, either way, at any burst size; `no` if that is ruled out at all."""
     if effects.empty:
-        return QUESTION.answer("unknown", *_untested(sets, hosts, emulated, topology))
+        return answer(Verdict.UNKNOWN, *_untested(sets, hosts, emulated, topology))
     effects = contrasts.weighed(effects, practical_size)
     shown = effects[effects["shown"]].sort_values(
         ["of", "by", "margin"], ascending=[True, True, False]
@@ -189,13 +188,57 @@ def finding(
             notes.insert(
                 0, "Density rose or fell over the study, so a change over time would look the same."
             )
-        return QUESTION.answer("yes", f"placement matters: {_figure(best)}", "", *notes)
+        return answer(Verdict.YES, f"placement matters: {_figure(best)}", "", *notes)
     if effects["ruled_out"].all():
         largest = contrasts.alone(effects.loc[effects["log_ratio"].abs().idxmax()])
         sentence = f"among the placements seen, density makes less than {percent(practical_size)}"
-        return QUESTION.answer(
-            "no", f"{sentence} of difference: at most, {_figure(largest)}", "", *notes
+        return answer(
+            Verdict.NO, f"{sentence} of difference: at most, {_figure(largest)}", "", *notes
         )
     clearest = effects.loc[effects["margin"][~effects["ruled_out"]].idxmax()]
     sentence = f"an effect is neither shown nor ruled out: {_figure(clearest)}"
-    return QUESTION.answer("unknown", sentence, "add runs of locality or many_pairs", *notes)
+    return answer(Verdict.UNKNOWN, sentence, "add runs of locality or many_pairs", *notes)
+
+
+def _of_applications(
+    instances: pd.DataFrame, pairs: pd.DataFrame, names: pd.Series, topology: Topology
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The same tests for each kernel and application by itself."""
+    placements = [pd.DataFrame(columns=["experiment", *SAMPLE_COLUMNS])]
+    effects = [pd.DataFrame(columns=["experiment", *COLUMNS])]
+    for name, rows in instances.groupby("experiment"):
+        writes = widest_writes(rows.assign(burst_bytes=nominal_counts(rows["size_bytes"])))
+        _, samples = node_sets(writes, pairs, names, topology)
+        placements.append(samples[SAMPLE_COLUMNS].assign(experiment=name))
+        effects.append(locality_effects(samples).assign(experiment=name))
+    return pd.concat(placements).infer_objects(), pd.concat(effects).infer_objects()
+
+
+def run(
+    study: Path,
+    pairs: Path,
+    instances: Path,
+    topologies: Path,
+    table: Path,
+    sets: Path,
+    samples: Path,
+    applications: Path,
+    placements: Path,
+    finding: Path,
+    practical_size: float,
+    topology: dict[str, Any],
+) -> None:
+    names = read_frame(pairs, "nodes")["name"]
+    network = kept_topology(study, topologies, list(names), topology)
+    rows = read_table(instances, INSTANCE_COLUMNS)
+    nodes, probes = read_frame(pairs, "pairs", ["instance", "node"]), rows["role"] == PROBE
+    own_samples, own_effects = _of_applications(rows[~probes], nodes, names, network)
+    write_table(placements, own_samples)
+    write_table(applications, own_effects)
+    used_sets, on_sets = node_sets(widest_writes(rows[probes]), nodes, names, network)
+    effects = locality_effects(on_sets)
+    write_table(sets, used_sets)
+    write_table(samples, on_sets[SAMPLE_COLUMNS])
+    write_table(table, effects)
+    emulated = bool(rows["shared_hosts"].any())
+    judge(effects, used_sets, len(names), emulated, network, practical_size).write(finding)

@@ -1,36 +1,25 @@
 """How long a target stays low, and how long normal (Xie et al. 2020, section 5.4)."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from burstlab.base.times import epoch_seconds
 from burstlab.bursts.instances import EQUIVALENT
+from burstlab.bursts.pairs import read_frame
 from burstlab.bursts.selection import equivalents, usable
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import BANDWIDTH
 
 QUANTILES = (0.05, 0.1, 0.2)
 INSTANCE_COLUMNS = [*EQUIVALENT, "job", "run", "start", "counted", "targets", BANDWIDTH, "eab"]
-SAMPLE_COLUMNS = [
-    "series",
-    "job",
-    "run",
-    "target",
-    "start",
-    "bytes_per_s",
-    "eab",
-    "lasts_s",
-    "last",
-]
-STRETCH_COLUMNS = [
-    *("quantile", "series", "target", "state", "start", "samples", "seconds"),
-    *("censored", "at_end"),
-]
-CURVE_COLUMNS = ["quantile", "state", "seconds", "ended"]
-SUMMARY_COLUMNS = [
-    *("quantile", "state", "stretches", "censored", "median_s"),
-    *("ended_in_1_min", "ended_in_2_min", "ended_in_10_min", "stays"),
-]
+SAMPLE_COLUMNS = columns_of("time_series")
+STRETCH_COLUMNS = columns_of("stretches")
+CURVE_COLUMNS = columns_of("stretch_lengths")
+SUMMARY_COLUMNS = columns_of("persistence")
 _GAP = 3
 """A series is broken where it pauses for this many of its usual intervals."""
 
@@ -107,3 +96,16 @@ def durations(stretches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         )
     curve = pd.concat(curves) if curves else pd.DataFrame(columns=CURVE_COLUMNS)
     return pd.DataFrame(summaries, columns=SUMMARY_COLUMNS), curve
+
+
+def run(
+    pairs: Path, instances: Path, summary: Path, samples: Path, stretches: Path, curves: Path
+) -> None:
+    targets = read_frame(pairs, "pairs", ["instance", "target"]).groupby("instance")["target"]
+    names = targets.first().map(read_frame(pairs, "targets", ["name"])["name"])
+    series = samples_of(read_table(instances, INSTANCE_COLUMNS), names)
+    low_and_normal = stretches_of(series)
+    write_table(samples, series[SAMPLE_COLUMNS])
+    write_table(stretches, low_and_normal)
+    for path, table in zip((summary, curves), durations(low_and_normal), strict=True):
+        write_table(path, table)

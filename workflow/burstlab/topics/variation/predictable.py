@@ -4,26 +4,26 @@ Before each job, targets are chosen from earlier jobs alone. The choice is score
 """
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from burstlab.base.units import counted, format_duration, percent
-from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import grouping, intervals
 from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.wording import as_change, estimate_in
+from burstlab.topics.variation.score_file import read_scores
 
-QUESTION = Question(
-    "Would avoiding recently slow targets have helped?",
-    tables=("predictable", "persistence", "target_history"),
-    figures=("predictable", "stretches", "heat_map"),
-)
 PAIR_COLUMNS = ["instance", "job", "target", "block", "relative"]
 MEMORIES = {"its last job": 1, "its last 5 jobs": 5, "all its earlier jobs": 0}
 MEASURES = ("moved", "instance")
-COLUMNS = ["memory", "measure", "avoided", "ratio", "ratio_low", "ratio_high", "jobs", "helps"]
+COLUMNS = columns_of("predictable")
 _MOST_AVOIDED = 0.25
 _REACH = 0.25
 
@@ -108,8 +108,8 @@ def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
                 }
                 helps = estimate.exceeds_one(practical_size)
                 # To rule out all, it is enough that each is ruled out by its own interval.
-                if intervals.geometric_mean(logs).exceeds_one(practical_size) == "no":
-                    helps = "no"
+                if intervals.geometric_mean(logs).exceeds_one(practical_size) == Verdict.NO:
+                    helps = Verdict.NO
                 rows.append({**row, **estimate.columns("ratio"), "helps": helps})
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -125,15 +125,17 @@ def _within_a_run(persistence: pd.DataFrame) -> str:
     return ""
 
 
-def finding(
+def judge(
     table: pd.DataFrame, components: pd.DataFrame, persistence: pd.DataFrame, practical_size: float
 ) -> Finding:
     """`yes` if any memory helps by either measure, and `no` only if that is ruled out for all."""
     more, note = "add runs of many_pairs or target_survey", _within_a_run(persistence)
     if not (table["jobs"] >= MIN_JOBS).any():
         sentence = f"fewer than {MIN_JOBS} jobs have targets that an earlier job had compared"
-        return QUESTION.answer("unknown", sentence, more, note)
-    helping, undecided = (table[table["helps"] == verdict] for verdict in ("yes", "unknown"))
+        return answer(Verdict.UNKNOWN, sentence, more, note)
+    helping, undecided = (
+        table[table["helps"] == verdict] for verdict in (Verdict.YES, Verdict.UNKNOWN)
+    )
     rows = next(
         rows for rows in (helping, undecided.dropna(subset="ratio_low"), table) if len(rows)
     )
@@ -154,14 +156,25 @@ def finding(
         verdicts = components.loc[components["kind"] == "target", "verdict"]
         if (verdicts == "confounded").any() and not verdicts.isin(["slow", "inherited"]).any():
             sentence = f"{figure}, but the targets themselves may not be the cause"
-            return QUESTION.answer("unknown", sentence, "see slow_components", note)
-        return QUESTION.answer("yes", f"the past predicts: {figure}", "", note)
+            return answer(Verdict.UNKNOWN, sentence, "see slow_components", note)
+        return answer(Verdict.YES, f"the past predicts: {figure}", "", note)
     if not components["linked"].all():
         sentence = f"{figure}, but the targets were only ever compared within groups"
-        return QUESTION.answer("unknown", sentence, "measure them in groups that change", note)
+        return answer(Verdict.UNKNOWN, sentence, "measure them in groups that change", note)
     if undecided.empty:
         sentence = f"avoiding targets gains less than {percent(practical_size)}: at best, {figure}"
-        return QUESTION.answer("no", sentence, "", note)
-    return QUESTION.answer(
-        "unknown", f"a gain is neither shown nor ruled out: {figure}", more, note
-    )
+        return answer(Verdict.NO, sentence, "", note)
+    return answer(Verdict.UNKNOWN, f"a gain is neither shown nor ruled out: {figure}", more, note)
+
+
+def run(
+    scores: Path,
+    components: Path,
+    persistence: Path,
+    table: Path,
+    finding: Path,
+    practical_size: float,
+) -> None:
+    gained = gains(read_scores(scores, *PAIR_COLUMNS).pairs, practical_size)
+    write_table(table, gained)
+    judge(gained, read_table(components), read_table(persistence), practical_size).write(finding)

@@ -9,7 +9,6 @@ from burstlab.base.publish import replacing
 from burstlab.formats import runfile
 from burstlab.formats.plan import APPLICATION
 
-PATH = Path("results/scores.h5")
 FORMAT_VERSION = 1
 KINDS = ("target", "server", "node")
 
@@ -39,8 +38,8 @@ def gets_scores(instances: pd.DataFrame) -> pd.Series:
     return plain & (instances["role"] != APPLICATION) & (instances["experiment"] != "file_creation")
 
 
-def write_scores(scores: Scores) -> None:
-    with replacing(PATH) as draft, runfile.open_hdf5(draft, "w") as file:
+def write_scores(path: Path, scores: Scores) -> None:
+    with replacing(path) as draft, runfile.open_hdf5(draft, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION
         for name, frame in vars(scores).items():
             group = file.create_group(name)
@@ -48,9 +47,9 @@ def write_scores(scores: Scores) -> None:
                 runfile.put_column(group, column, values.to_numpy(), compressed=False)
 
 
-def read_scores(*pair_columns: str) -> Scores:
+def read_scores(path: Path, *pair_columns: str) -> Scores:
     """With all the columns of `pairs`, unless some are named."""
-    with runfile.open_hdf5(PATH) as file:
+    with runfile.open_hdf5(path) as file:
         frames = {}
         for table in (field.name for field in fields(Scores)):
             columns = pair_columns if table == "pairs" and pair_columns else file[table]

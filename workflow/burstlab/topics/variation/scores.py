@@ -1,15 +1,19 @@
 """LEB and PEB of every unstriped, unshared pair (Xie et al. 2020, section 5.1)."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from burstlab.base.times import iso_times
+from burstlab.bursts.pairs import read_frame
 from burstlab.formats.sample import AT_LEAST, OK
+from burstlab.results.tables import keep_parsed, read_table, write_table
 from burstlab.stats.grouping import Floats, Ints, numbered
 from burstlab.topics.variation.blocks import compare, size_classes
 from burstlab.topics.variation.peers import configured_classes
-from burstlab.topics.variation.score_file import Scores, gets_scores
+from burstlab.topics.variation.score_file import Scores, gets_scores, write_scores
 
 PAIR_COLUMNS = [
     *("instance", "client", "node", "target", "layout"),
@@ -138,3 +142,18 @@ def by_target_and_job(scores: Scores) -> pd.DataFrame:
             "effect": np.expm1(table["median"]).astype(float).round(4),
         }
     )
+
+
+def run(
+    pairs: Path, runs: Path, scores: Path, history: Path, classes: dict[str, list[str]]
+) -> None:
+    columns = {"pairs": PAIR_COLUMNS, "instances": INSTANCE_COLUMNS}
+    tables = {
+        name: read_frame(pairs, name, columns.get(name))
+        for name in ("pairs", "instances", "attempts", "targets", "nodes")
+    }
+    scored = score_pairs(tables, read_table(runs)["counted"], classes)
+    write_scores(scores, scored)
+    by_job = by_target_and_job(scored)
+    write_table(history, by_job.assign(start=iso_times(by_job["start"])))
+    keep_parsed(history)

@@ -1,21 +1,25 @@
 """The finding on the components as a whole."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import pandas as pd
 
 from burstlab.base.units import counted, listed, percent, some_of
-from burstlab.results.findings import Finding, Question
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import write_table
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.topics.variation.components import LONE_TARGET, PARTNERS
-from burstlab.topics.variation.score_file import KINDS
-from burstlab.topics.variation.suspects import effect_of, recovery_of
-
-QUESTION = Question(
-    "Is any node, target or server persistently slow?",
-    tables=("suspects", "components", "target_history"),
-    figures=("components", "component_scores", "heat_map"),
+from burstlab.stats.wording import effect_of
+from burstlab.topics.variation.components import (
+    LONE_TARGET,
+    PAIR_COLUMNS,
+    PARTNERS,
+    judge_components,
 )
+from burstlab.topics.variation.score_file import KINDS, read_scores
+from burstlab.topics.variation.suspects import rank_suspects, recovery_of
+
 _MANY = 0.25
 
 
@@ -90,7 +94,7 @@ def _undecided(rows: pd.DataFrame) -> tuple[str, str]:
     return sentence, "narrow the intervals with more runs of many_pairs or target_survey"
 
 
-def finding(
+def judge(
     components: pd.DataFrame,
     suspects: pd.DataFrame,
     practical_size: float,
@@ -98,8 +102,8 @@ def finding(
 ) -> Finding:
     """`no` needs every component that has peers to be `normal`."""
     if components["effect"].isna().all():
-        return QUESTION.answer(
-            "unknown",
+        return answer(
+            Verdict.UNKNOWN,
             "no unstriped, unshared write on a known node or target has a peer to be compared with",
             f"measure many_pairs or target_survey in at least {MIN_JOBS} jobs",
             *_troubles(suspects),
@@ -111,20 +115,20 @@ def finding(
     if len(slow):
         if len(paired):
             notes.append(f"Slow too, but the pairing hides which is the cause: {_names(paired)}.")
-        return QUESTION.answer("yes", _slow_parts(slow), "", *notes)
+        return answer(Verdict.YES, _slow_parts(slow), "", *notes)
     if len(paired):
         sentence = (
             f"some pairs are persistently slow, at worst {effect_of(paired.iloc[0])} against their "
             f"peers, but the pairing cannot tell node from target ({_names(paired)})"
         )
-        return QUESTION.answer("yes", sentence, "", *notes)
+        return answer(Verdict.YES, sentence, "", *notes)
     if len(doubtful := suspects[suspects["problem"] != "fails"]):
         first = doubtful.iloc[0]
         sentence = (
             f"no part is shown to be slow, but for {_names(doubtful[:1])}, {first['evidence']}"
         )
         needs = "add runs" if first["problem"] == "slow lately" else first["next_step"].lower()
-        return QUESTION.answer("unknown", sentence, needs, *notes)
+        return answer(Verdict.UNKNOWN, sentence, needs, *notes)
     has_peers = components.groupby("kind")["effect"].transform("count") > 1
     rows = ordered[has_peers.reindex(ordered.index) & (ordered["confounded_with"] != LONE_TARGET)]
     normal = rows[rows["verdict"] == "normal"]
@@ -134,7 +138,7 @@ def finding(
             notes.insert(
                 0, f"Not {percent(practical_size)} slower than their peers: {_counts(normal)}."
             )
-        return QUESTION.answer("unknown", *_undecided(rest), *notes)
+        return answer(Verdict.UNKNOWN, *_undecided(rest), *notes)
     faster = rows["effect_low"] > practical_size
     if (shares := faster.groupby(rows["kind"]).mean()).max() >= _MANY and faster.sum() > 1:
         sentence = (
@@ -142,9 +146,30 @@ def finding(
             f"faster, so the other {shares.idxmax()}s may all be slow"
         )
         needs = "set analysis.components.classes if their hardware differs"
-        return QUESTION.answer("unknown", sentence, needs, *notes)
+        return answer(Verdict.UNKNOWN, sentence, needs, *notes)
     sentence = (
         f"none of {_counts(normal)} is {percent(practical_size)} slower than its peers: the "
         f"lowest, {_names(normal[:1])}, is at {effect_of(normal.iloc[0])}"
     )
-    return QUESTION.answer("no", sentence, "", *notes)
+    return answer(Verdict.NO, sentence, "", *notes)
+
+
+def run(
+    pairs: Path,
+    scores: Path,
+    components: Path,
+    suspects: Path,
+    finding: Path,
+    practical_size: float,
+    classes: list[str],
+) -> None:
+    attempts = read_frame(pairs, "attempts", ["experiment", "design", "run", "job"])
+    runs = attempts.groupby(["experiment", "design", "run"]).ngroup().to_numpy("i4")
+    judged = judge_components(read_scores(scores, *PAIR_COLUMNS), runs, practical_size)
+    unusable = read_frame(pairs, "unusable").join(attempts["job"], on="attempt_row")
+    unusable = unusable.join(read_frame(pairs, "targets", ["name", "unusable"]), on="target")
+    ranked = rank_suspects(judged, unusable)
+    write_table(components, judged)
+    write_table(suspects, ranked)
+    unused_classes = sorted(set(classes) - set(judged["class"]))
+    judge(judged, ranked, practical_size, unused_classes).write(finding)

@@ -7,11 +7,11 @@ import pandas as pd
 
 from burstlab.base.units import counted, percent, some_of
 from burstlab.formats.plan import SEEN_FROM
-from burstlab.results.findings import as_change
-from burstlab.stats.intervals import Estimate
+from burstlab.results.catalog import columns_of
+from burstlab.stats.wording import effect_of
 from burstlab.topics.variation.components import CROWDING, LONE_TARGET
 
-COLUMNS = ["rank", "kind", "name", "problem", "effect", "evidence", "next_step"]
+COLUMNS = columns_of("suspects")
 PROBLEMS = ("fails", "slow", "slow lately", "confounded")
 
 _CHECKS = {
@@ -30,11 +30,6 @@ _READ_THE_LOGS = {
 
 
 _RECOVERED = "Find out what changed, so that it does not come back. A new campaign judges it afresh"
-
-
-def effect_of(row: pd.Series, prefix: str = "") -> str:
-    value, low, high = (1 + row[prefix + it] for it in ("effect", "effect_low", "effect_high"))
-    return as_change(Estimate(value, low, high, int(row[f"{prefix}jobs"])))
 
 
 def recovery_of(row: pd.Series, whose: str = "its") -> str:

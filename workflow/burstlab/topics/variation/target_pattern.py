@@ -6,27 +6,23 @@ rules out a server that was busy for a while.
 """
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from burstlab.base.units import percent, some_of
 from burstlab.machine.topology.numbering import target_numbers
-from burstlab.results.findings import Finding, Question, as_change, estimate_in
+from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats import grouping, intervals
 from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import ALPHA, MIN_JOBS, Estimate
+from burstlab.stats.wording import as_change, estimate_in
 from burstlab.topics.variation.arrangements import Arrangement, search
 
-QUESTION = Question(
-    "Does speed follow target numbering?",
-    tables=("target_pattern", "target_history"),
-    figures=("components", "heat_map"),
-)
-COLUMNS = [
-    *("outcome", "description", "first", "length", "period", "targets"),
-    *("ratio", "ratio_low", "ratio_high", "jobs", "p_value", "names"),
-]
+COLUMNS = columns_of("target_pattern")
 """The `outcome` is `pattern`, `one server`, `confounded`, or `largest` for the greatest difference
 that is left."""
 FEWEST_TARGETS = 12
@@ -162,13 +158,13 @@ def find_patterns(history: pd.DataFrame, targets: pd.DataFrame | None) -> pd.Dat
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: float) -> Finding:
+def judge(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: float) -> Finding:
     if targets is None:
         sentence = "the targets' names hold no common numbering"
-        return QUESTION.answer("unknown", sentence, "name them alike, with a number each")
+        return answer(Verdict.UNKNOWN, sentence, "name them alike, with a number each")
     if patterns.empty:
-        return QUESTION.answer(
-            "unknown",
+        return answer(
+            Verdict.UNKNOWN,
             f"a pattern needs {FEWEST_TARGETS} targets that were each compared with others in "
             f"{MIN_JOBS} jobs, and there are {len(targets)}",
             "measure more targets, or add runs of many_pairs or target_survey",
@@ -186,18 +182,16 @@ def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size
     for names in patterns.loc[(patterns["outcome"] == "one server") & large, "names"]:
         notes.append(f"Left aside, since they are one server's: {some_of(names.split(';'))}.")
     if len(shown):
-        return QUESTION.answer(
-            "yes", f"speed follows numbering: {figure(shown.iloc[0])}", "", *notes
-        )
+        return answer(Verdict.YES, f"speed follows numbering: {figure(shown.iloc[0])}", "", *notes)
     if len(paired := patterns[(patterns["outcome"] == "confounded") & large]):
         sentence = f"{figure(paired.iloc[0])}, but that may be due to the nodes that wrote to them"
-        return QUESTION.answer("unknown", sentence, "pair the targets with other nodes", *notes)
+        return answer(Verdict.UNKNOWN, sentence, "pair the targets with other nodes", *notes)
     if not targets["linked"].all():
         sentence = (
             "the targets were only ever compared within groups, so a slow group would not show"
         )
         needs = "measure them in groups that change, as many_pairs does"
-        return QUESTION.answer("unknown", sentence, needs, *notes)
+        return answer(Verdict.UNKNOWN, sentence, needs, *notes)
     rest = patterns[patterns["outcome"] != "one server"]
     worst = rest.loc[rest["ratio_low"].fillna(0).idxmin()]
     notes = [note for note in notes if figure(worst) not in note]
@@ -206,8 +200,16 @@ def finding(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size
             f"no run or repeating block of {_enough_members(len(targets))} or more targets differs "
             f"by {percent(practical_size)}: at most, {figure(worst)}"
         )
-        return QUESTION.answer("no", sentence, "", *notes)
+        return answer(Verdict.NO, sentence, "", *notes)
     sentence = f"a pattern is neither shown nor ruled out: {figure(worst)}"
     if worst["outcome"] == "largest":
         sentence += ", but among so many arrangements that may be chance"
-    return QUESTION.answer("unknown", sentence, "add runs of many_pairs or target_survey", *notes)
+    return answer(Verdict.UNKNOWN, sentence, "add runs of many_pairs or target_survey", *notes)
+
+
+def run(history: Path, components: Path, table: Path, finding: Path, practical_size: float) -> None:
+    by_job = read_table(history)
+    targets = numbered_targets(by_job, read_table(components))
+    patterns = find_patterns(by_job, targets)
+    write_table(table, patterns)
+    judge(patterns, targets, practical_size).write(finding)

@@ -1,17 +1,16 @@
 """What each target gave in the survey. This describes; it passes no verdict."""
 
+from pathlib import Path
+
 import pandas as pd
+
+from burstlab.bursts.pairs import read_frame
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import read_table, write_table
 
 PAIR_COLUMNS = ["instance", "target", "burst_bytes", "seconds"]
 INSTANCE_COLUMNS = ["experiment", "direction", "counted", "job"]
-COLUMNS = [
-    "target",
-    "pairs",
-    "jobs",
-    "bytes_per_s",
-    "lowest_job_bytes_per_s",
-    "highest_job_bytes_per_s",
-]
+COLUMNS = columns_of("target_survey")
 
 
 def target_speeds(
@@ -34,3 +33,11 @@ def target_speeds(
         highest_job_bytes_per_s=("median", "max"),
     )
     return table.reset_index().sort_values("bytes_per_s")[COLUMNS]
+
+
+def run(pairs: Path, instances: Path, table: Path) -> None:
+    bursts, targets = (
+        read_frame(pairs, "pairs", PAIR_COLUMNS),
+        read_frame(pairs, "targets", ["name"]),
+    )
+    write_table(table, target_speeds(bursts, read_table(instances, INSTANCE_COLUMNS), targets))

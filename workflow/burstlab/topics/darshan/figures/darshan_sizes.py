@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from burstlab.figures.darshan_catalog import INTERFACE_NAMES
 from burstlab.plotting.canvas import colour
 from burstlab.topics.darshan.figures.shared import job_figure
+from burstlab.topics.darshan.format import INTERFACE_NAMES
 
 _NAMES = {
     **INTERFACE_NAMES,

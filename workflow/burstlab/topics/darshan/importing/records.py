@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from darshan.backend import cffi_backend as backend
 from numpy.typing import NDArray
 
 from burstlab.topics.darshan.importing import header
 from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.log import Component, Log, Records
-from darshan.backend import cffi_backend as backend
 
 ffi, library = backend.ffi, backend.libdutil
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
 from burstlab.plotting.names import by_name, name_ticks
-from burstlab.plotting.selection import scored
+from burstlab.topics.variation.figures.shared import scored
 
 _SUMMARIES = {"max": (2, "^"), "median": (0, "o"), "mean": (1, "s"), "min": (5, "v")}
 

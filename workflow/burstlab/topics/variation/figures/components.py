@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
 from burstlab.plotting.names import by_name, name_ticks
-from burstlab.plotting.selection import scored
+from burstlab.topics.variation.figures.shared import scored
 
 _VERDICTS = {
     "too_few": ("Too few data", "#999999", "."),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from burstlab.machine.topology.numbering import in_order
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.names import name_ticks
-from burstlab.plotting.selection import scored
+from burstlab.topics.variation.figures.shared import scored
 
 _MOST_COLUMNS, _MOST_ROWS = 40, 400
 _SCALE = 40

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
-from burstlab.plotting.selection import scored
+from burstlab.topics.variation.figures.shared import scored
 
 _MEASURES = {"moved": "A write moved off them", "instance": "A whole instance"}
 

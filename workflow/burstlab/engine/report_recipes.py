@@ -1,0 +1,79 @@
+"""What the figures, the findings and the page get from the topics' declarations."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+from burstlab import __version__
+from burstlab.base.project import commit
+from burstlab.engine.fingerprint import library_version, templates_in
+from burstlab.engine.recipes import Recipe
+from burstlab.engine.wiring import Wiring
+from burstlab.results.topic import Topic
+
+_LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
+
+
+def _present(topic: Topic, *modules: str) -> list[str]:
+    """The full names of those modules that the topic has."""
+    return [name for module in modules if find_spec(name := f"{topic.package}.{module}")]
+
+
+def figure_recipes(wiring: Wiring) -> dict[str, Recipe]:
+    config, recipes = wiring.study.config, {}
+    for topic in wiring.topics.values():
+        for name in filter(wiring.figures.__contains__, topic.figures):
+            module = f"{topic.package}.figures.{name}"
+            settings = {
+                "module": module,
+                "experiment": topic.figures[name].experiment,
+                "dpi": config.analysis.figures.dpi,
+                "synthetic": config.synthetic,
+                "names": config.report.names,
+            }
+            recipes[name] = Recipe("report.figure", settings, (module, *_present(topic, "names")))
+    return recipes
+
+
+def questions(wiring: Wiring) -> dict[str, dict[str, object]]:
+    """For each finding, its question and the evidence that this study has."""
+    return {
+        key: {
+            "question": question.text,
+            "evidence": [
+                *(f"tables/{name}.csv" for name in question.tables),
+                *(f"figures/{name}.png" for name in question.figures if name in wiring.figures),
+            ],
+            # A study of a history, of logs or of a census does not ask the experiments' questions.
+            "asked": wiring.is_probed or (topic.name in wiring.topics and bool(topic.kept)),
+            "without_data": question.without_data,
+        }
+        for topic in wiring.reported_topics
+        for key, question in topic.findings.items()
+    }
+
+
+def analysed_with() -> dict[str, str]:
+    versions = {name: library_version(name) for name in _LIBRARIES}
+    return {"burstlab": __version__, "commit": commit(), **versions}
+
+
+def page_recipe(wiring: Wiring) -> Callable[[Any], str]:
+    config, packages = wiring.study.config, [topic.package for topic in wiring.topics.values()]
+    settings = {
+        "with_data": list(wiring.topics),
+        "probed": wiring.is_probed,
+        "custom_captions": list(wiring.custom.outputs.values()),
+        "real_names": config.report.names,
+        "settings": {
+            "system": config.filesystem.system,
+            "campaign": config.campaign,
+            "synthetic": config.synthetic,
+            "analysis": config.analysis.model_dump(mode="json"),
+        },
+    }
+    modules = [f"{package}.TOPIC" for package in packages]
+    for topic in wiring.topics.values():
+        modules += _present(topic, "section", "names")
+    templates = templates_in(["burstlab.report", *packages])
+    return wiring.recipes.add_each({"": Recipe("report.page", settings, tuple(modules), templates)})

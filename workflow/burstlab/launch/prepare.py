@@ -1,0 +1,42 @@
+"""The step before the probes: refuse what cannot run, note the config, and get the image."""
+
+import contextlib
+import json
+import shutil
+import time
+from pathlib import Path
+
+from burstlab.base.commands import CommandFailed
+from burstlab.base.errors import UserError
+from burstlab.base.messages import say
+from burstlab.base.publish import write_new
+from burstlab.design.creation import create_study
+from burstlab.design.study import Study
+from burstlab.launch.remaining_work import outlook
+from burstlab.launch.runtime import choose_runtime, with_applications
+from burstlab.ledger import topologies
+from burstlab.ledger.scan import take_inventory
+from burstlab.machine.schedulers.registry import SCHEDULERS
+
+_RECEIPTS_LAST_S = 90 * 86400
+
+
+def run(study: Path, campaign: str, scheduler: str, request: Path, runtime: Path) -> None:
+    if not (study / "config.yaml").exists():
+        create_study(study, "quick")
+    opened = Study.open(study, campaign).for_measuring()
+    if refusals := outlook(opened, take_inventory(study), scheduler).refusals:
+        raise UserError(f"nothing was started: {refusals[0]}")
+    # The probes go by this copy, whatever config.yaml says by the time that they start.
+    content = {"study": opened.snapshot(), "scheduler": scheduler}
+    write_new(request, json.dumps(content).encode(), 0o600)
+    for folder in (opened.work / "receipts").glob("*/"):
+        if time.time() - folder.stat().st_mtime > _RECEIPTS_LAST_S:
+            shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(CommandFailed):
+        if scheduler and (text := SCHEDULERS[scheduler].topology()):
+            topologies.keep(study, topologies.SLURM, text.encode())
+    config = opened.config
+    image = study / Path(config.image).expanduser() if config.image else None
+    chosen = choose_runtime(config.container, image, say)
+    with_applications(chosen, opened.programs(), say).save(runtime)

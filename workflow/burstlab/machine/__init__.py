@@ -1,0 +1,1 @@
+"""What a site has: file systems, schedulers and a network."""

@@ -1,0 +1,22 @@
+"""The step that joins each topic's answers and its declared questions into findings.json."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from burstlab.base.publish import write_json
+from burstlab.results.findings import Verdict, answer
+
+
+def run(
+    answers: list[Path], findings: Path, questions: dict[str, dict[str, Any]], synthetic: bool
+) -> None:
+    answered = {path.stem: json.loads(path.read_text()) for path in answers}
+    joined = {}
+    for key, question in questions.items():
+        without_data = answer(Verdict.UNKNOWN, *question.pop("without_data"))
+        joined[key] = finding = question | answered.get(key, vars(without_data))
+        finding["asked"] |= finding["verdict"] != Verdict.UNKNOWN
+        if synthetic:  # A statement gets quoted without the report around it.
+            finding["statement"] = f"(Synthetic data) {finding['statement']}"
+    write_json(findings, joined)

@@ -1,0 +1,47 @@
+"""Estimates in words."""
+
+import math
+
+import pandas as pd
+
+from burstlab.base.units import counted, percent
+from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.stats.intervals import MIN_JOBS, Estimate
+
+
+def not_measured(experiment: str) -> Finding:
+    needs = f"measure that experiment in at least {MIN_JOBS} jobs"
+    return answer(Verdict.UNKNOWN, f"there are no usable {experiment} writes", needs)
+
+
+def _with_interval(estimate: Estimate, value: str, low: str, high: str) -> str:
+    jobs = counted(estimate.jobs, "job")
+    if math.isnan(estimate.low):
+        return f"{value} ({jobs}, so no interval)"
+    return f"{value} (95 % interval {low} to {high}, {jobs})"
+
+
+def as_change(ratio: Estimate) -> str:
+    """`-20 % (95 % interval -25 % to -14 %, 6 jobs)`."""
+    parts = (percent(number - 1, "+") for number in (ratio.value, ratio.low, ratio.high))
+    return _with_interval(ratio, *parts)
+
+
+def as_share(ratio: Estimate) -> str:
+    """`80 % (95 % interval 75 % to 86 %, 6 jobs)`."""
+    return _with_interval(ratio, *map(percent, (ratio.value, ratio.low, ratio.high)))
+
+
+def estimate_in(row: pd.Series, name: str) -> Estimate:
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"], int(row["jobs"]))
+
+
+def more_runs(estimate: Estimate, experiment: str) -> str:
+    if estimate.jobs < MIN_JOBS:
+        return f"add runs of {experiment} until at least {MIN_JOBS} jobs count"
+    return f"narrow the interval with more runs of {experiment}"
+
+
+def effect_of(row: pd.Series, prefix: str = "") -> str:
+    value, low, high = (1 + row[prefix + it] for it in ("effect", "effect_low", "effect_high"))
+    return as_change(Estimate(value, low, high, int(row[f"{prefix}jobs"])))

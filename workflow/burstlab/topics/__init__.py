@@ -1,0 +1,1 @@
+"""One folder for each subject. Topics never import each other; they meet through tables."""

@@ -1,0 +1,32 @@
+"""`compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def compare(
+    study_a: Annotated[Path, typer.Argument(metavar="STUDY_A", help="Before: the baseline.")],
+    study_b: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY_B]", help="After; by default STUDY_A.")
+    ] = None,
+    campaigns: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="A B", help="Each side's campaign, in place of its config's."),
+    ] = None,
+    every_setting: Annotated[
+        bool, typer.Option("--all", help="List every setting, not only those that changed.")
+    ] = False,
+    output: Annotated[Path | None, typer.Option(help="A CSV file for all the effects.")] = None,
+    differences: Annotated[
+        Path | None, typer.Option(help="A CSV file for what differs in software and design.")
+    ] = None,
+) -> None:
+    """Say what is faster, slower or the same in B as in A, and what else differs."""
+    from burstlab.topics.compare import commands
+
+    commands.compare(study_a, study_b, campaigns, every_setting, output, differences)

@@ -1,0 +1,30 @@
+# The rules that this study needs, and the names that every rule file may use.
+
+from burstlab.engine.rule_defaults import ENVIRONMENT, memory_mb
+
+wiring = config["wiring"]
+analysis = wiring.study.config.analysis.model_dump(mode="json")
+recipe = wiring.recipes.add
+STEP = wiring.step_command
+# As an input, this makes a step wait for the probes, so that it does not disturb them.
+AFTER_PROBES = ancient("work/inventory.json")
+
+
+include: "rules/measure.smk"
+
+
+if wiring.analyses:
+    for file in wiring.rule_files:
+
+        include: file
+
+    with wiring.custom.noting_outputs(workflow):
+        for file in wiring.custom.files:
+
+            include: file
+    include: "rules/report.smk"
+    include: "rules/recipes.smk"
+
+
+if wiring.study.config.scheduler.analysis == "login":
+    workflow.localrules(*(each.name for each in wiring.own_rules()))
