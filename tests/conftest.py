@@ -3,12 +3,12 @@ import signal
 import pytest
 
 from burstlab.base.commands import CommandFailed
-from burstlab.base.startup import hurry
+from burstlab.base.startup import relax_gc
 from burstlab.launch import cache
 from burstlab.launch.runtime import choose_runtime
 from support.machine import lacking
 
-hurry()
+relax_gc()
 
 # Started in the background by a script, the tests would hand ignored signals on to their drivers.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,15 +7,11 @@ import zlib
 from pathlib import Path
 
 import darshan
-from burstlab.figures.darshan_catalog import FINDINGS, TABLES
 from darshan.backend import cffi_backend as backend
 
-from burstlab.bursts import collect
-from burstlab.design.study import Study
-from burstlab.ledger.scan import take_inventory
-from burstlab.results.tables import read_table
-from burstlab.steps import conditions, darshan_harms, darshan_jobs, instances
-from burstlab.topics.darshan.kept import kept_files
+from burstlab.results.catalog import table_in
+from burstlab.topics.darshan import TOPIC
+from support.workflow import findings_of, run_rules, table_of
 
 WHEEL = Path(darshan.__file__).parent
 INPUT = WHEEL / "tests/input"
@@ -113,19 +109,7 @@ def configure(folder, **darshan):
 
 
 def analyse(folder, harms=False):
-    """The stage's steps, in this process. Returns its tables and findings by name."""
-    study = Study.open(folder)
-    analysis = study.config.analysis
-    settings = {"files": kept_files(folder), "practical_size": 0.1, **analysis.darshan.model_dump()}
-    with contextlib.chdir(folder):
-        darshan_jobs.run(**settings)
-        if harms:
-            take_inventory(study.folder).save(study.folder)
-            collect.run(**study.selection)
-            conditions.run(**analysis.conditions.model_dump())
-            instances.run(**analysis.peak.model_dump())
-            darshan_harms.run(path=study.config.filesystem.path, **settings)
-        names = [it for it in (*TABLES, "instances") if Path(f"results/tables/{it}.csv").exists()]
-        paths = [Path(f"work/findings/{key}.json") for key in FINDINGS]
-        findings = {it.stem: json.loads(it.read_text()) for it in paths if it.exists()}
-        return {name: read_table(name) for name in names} | {"findings": findings}
+    """The topic's tables and findings by name."""
+    run_rules(folder, "darshan_jobs", *(["darshan_harms"] if harms else []))
+    names = [name for name in (*TOPIC.tables, "instances") if table_in(folder, name).exists()]
+    return {name: table_of(folder, name) for name in names} | {"findings": findings_of(folder)}

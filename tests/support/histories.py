@@ -6,9 +6,10 @@ from scipy.signal import lfilter
 
 from burstlab.base.times import epoch_seconds, iso_times
 from burstlab.bursts.facts import FACTS
+from burstlab.topics.history import regression
 from burstlab.topics.history.changes import TIMES, change_table, fit_levels
 from burstlab.topics.history.observations import select
-from burstlab.topics.history.regression import finding, history_table
+from burstlab.topics.history.regression import history_table
 from burstlab.topics.history.settings import Changes, Rows
 from burstlab.topics.history.store import with_all_columns
 
@@ -77,4 +78,4 @@ def judge(rows, practical_size=0.1, **settings):
     changes = change_table(probes, facts, settings, practical_size)
     table = history_table(observations, probes, changes, settings, practical_size)
     dated = changes.assign(**{name: iso_times(changes[name].dropna()) for name in TIMES})
-    return dated, finding(table, changes, settings, practical_size)
+    return dated, regression.judge(table, changes, settings, practical_size)

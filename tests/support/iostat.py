@@ -1,14 +1,10 @@
 """SYNTHETIC iostat output, and the analysis of recordings without Snakemake."""
 
-import contextlib
 from datetime import UTC, datetime, timedelta
 
-from burstlab.figures.device_catalog import DEVICES
-
-from burstlab.results.tables import read_table
-from burstlab.steps import devices as step
+from burstlab.topics.iostat import TOPIC
 from burstlab.topics.iostat.commands import import_iostat
-from burstlab.topics.iostat.settings import Devices
+from support.workflow import run_rules, table_of
 
 START = datetime(2026, 3, 14, 12, tzinfo=UTC)
 ISO = "%Y-%m-%dT%H:%M:%S%z"
@@ -38,6 +34,5 @@ def add(study, *texts, **options):
 
 
 def analysed(study, **settings):
-    with contextlib.chdir(study):
-        step.run(DEVICES.kept_files(study), **Devices(**settings).model_dump(mode="json"))
-        return {name: read_table(name) for name in DEVICES.tables}
+    run_rules(study, "devices", devices=settings)
+    return {name: table_of(study, name) for name in TOPIC.tables}

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -18,4 +19,8 @@ def need_program(name):
 
 def need_root(purpose):
     if os.geteuid() != 0:
-        pytest.skip(f"needs root, {purpose}")
+        lacking(f"root, {purpose}")
+
+
+DATA = Path(__file__).parents[1] / "data"
+PUBLIC = Path(__file__).parents[3] / "shared/public"

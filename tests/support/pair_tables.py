@@ -3,7 +3,6 @@
 They owe nothing to burstlab's simulator, so the two cannot share a mistake.
 """
 
-import contextlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,25 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstlab.bursts import collect
 from burstlab.bursts.importing.filing import import_sources
 from burstlab.bursts.importing.pairs import read_pairs
-from burstlab.design.study import Study
 from burstlab.ledger import topologies
-from burstlab.ledger.scan import take_inventory
-from burstlab.results.tables import read_table
-from burstlab.steps import (
-    calendar,
-    components,
-    conditions,
-    instances,
-    locality,
-    persistence,
-    predictable,
-    provenance,
-    scores,
-    target_pattern,
-)
+from support.workflow import run_rules, table_of
 
 BURST = 64 * 2**20
 MONDAY = pd.Timestamp("2026-01-05", tz="UTC").timestamp()
@@ -80,8 +64,7 @@ class Results:
     folder: Path
 
     def table(self, name):
-        with contextlib.chdir(self.folder):
-            return read_table(name)
+        return table_of(self.folder, name)
 
     def finding(self, key):
         return json.loads((self.folder / f"work/findings/{key}.json").read_text())
@@ -105,29 +88,12 @@ def import_table(folder, table):
     return import_sources(folder, [read_pairs(folder / "pairs.csv", "UTC", print)])
 
 
-def tabulate(study, settings):
-    """The steps that every analysis starts with. Call it in the study's folder."""
-    take_inventory(study.folder).save(study.folder)
-    collect.run(**study.selection)
-    provenance.run(**study.selection)
-    conditions.run(**settings["conditions"])
-    instances.run(**settings["peak"])
-
-
-def analyse_variation(folder, **changes):
-    study = Study.open(folder)
-    settings = study.config.analysis.model_dump() | changes
-    size, classes = settings["practical_size"], settings.get("classes", {})
-    with contextlib.chdir(folder):
-        tabulate(study, settings)
-        scores.run(classes)
-        components.run(size, list(classes))
-        target_pattern.run(size)
-        persistence.run()
-        predictable.run(size)
-        files = topologies.in_force(folder, configured=False)
-        locality.run(size, files, **{"file": None, "size": [], **settings["topology"]})
-        calendar.run(size, settings["timezone"])
+def analyse_variation(folder, *rules, **changes):
+    """Every rule of the topic that has a finding, unless some are named."""
+    if "classes" in changes:
+        changes["components"] = {"classes": changes.pop("classes")}
+    rules = rules or ("target_pattern", "predictable", "locality", "calendar")
+    run_rules(folder, *rules, **changes)
     return Results(folder)
 
 

@@ -1,16 +1,10 @@
 """SYNTHETIC studies in which a function of the instance gives the time of its bursts."""
 
-import contextlib
-
 import numpy as np
 
-from burstlab.steps import (
-    advice,
-    applications,
-    locality,
-)
-from support.pair_tables import Results, tabulate
+from support.pair_tables import Results
 from support.synthetic import Model, fill, synthetic_study
+from support.workflow import run_rules
 
 
 def planted_study(
@@ -34,13 +28,7 @@ def planted_study(
 
 
 def verified(study):
-    settings = study.config.analysis.model_dump(mode="json")
-    size = settings["practical_size"]
-    with contextlib.chdir(study.folder):
-        tabulate(study, settings)
-        locality.run(size, [], **settings["topology"])
-        applications.run(size)
-        advice.run(size, **settings["advice"])
+    run_rules(study.folder, "applications", "advice")
     return Results(study.folder)
 
 

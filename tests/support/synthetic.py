@@ -1,15 +1,11 @@
 """SYNTHETIC measurements from a model of a file system, filed through the real ledger."""
 
-import contextlib
-import json
 from collections import Counter
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import numpy as np
 
 from burstlab.base.units import MIB
-from burstlab.bursts import collect
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
 from burstlab.design.planner import freeze
@@ -17,17 +13,8 @@ from burstlab.formats.plan import Storage, Target
 from burstlab.formats.sample import OK, Sample
 from burstlab.formats.seal import assemble, file_run
 from burstlab.ledger.scan import take_inventory
-from burstlab.steps import (
-    bottleneck,
-    conditions,
-    instances,
-    outliers,
-    peak,
-    stragglers,
-    striping,
-    write_sharing,
-)
 from support.studies import make_study
+from support.workflow import findings_of, run_rules
 
 EXPERIMENTS = {
     "target_survey": {"clients": 4},
@@ -156,15 +143,6 @@ def synthetic_study(folder, model=None, **changes):
 
 
 def analyse(study):
-    """The analysis steps, in this process. Returns the findings."""
-    settings = study.config.analysis
-    with contextlib.chdir(study.folder):
-        take_inventory(study.folder).save(study.folder)
-        collect.run(**study.selection)
-        conditions.run(**settings.conditions.model_dump())
-        instances.run(**settings.peak.model_dump())
-        peak.run(settings.practical_size, **settings.peak.model_dump())
-        outliers.run(settings.outliers.fence)
-        for step in (bottleneck, stragglers, striping, write_sharing):
-            step.run(settings.practical_size)
-        return {path.stem: json.loads(path.read_text()) for path in Path("work/findings").iterdir()}
+    """The findings on what limits writes."""
+    run_rules(study.folder, "bottleneck", "stragglers", "striping", "write_sharing")
+    return findings_of(study.folder)

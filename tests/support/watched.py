@@ -1,14 +1,13 @@
 """A study whose result tables are SYNTHETIC, written by the test in place of an analysis."""
 
-import contextlib
-
 import pandas as pd
 
 from burstlab.base.units import format_time
 from burstlab.ledger.scan import take_inventory
+from burstlab.results.catalog import table_in
 from burstlab.results.tables import write_table
-from burstlab.steps import analysed
-from burstlab.topics.alerts.analysed import WATCHED, basis
+from burstlab.topics.alerts import analysed
+from burstlab.topics.alerts.freshness import basis
 
 NEW_YEAR = 1_704_067_200
 _USUAL = {
@@ -37,9 +36,10 @@ def day(number):
 
 def write_tables(study, **tables):
     """Each is a list of rows, which give only what is unusual about them."""
-    with contextlib.chdir(study.folder):
-        for name, usual in _USUAL.items():
-            rows = [usual | row for row in tables.get(name, [])]
-            write_table(name, pd.DataFrame(rows, columns=None if rows else list(usual)))
-        take_inventory(study.folder).save(study.folder)
-        analysed.run(basis(study), list(WATCHED))
+    paths = {name: table_in(study.folder, name) for name in _USUAL}
+    for name, usual in _USUAL.items():
+        rows = [usual | row for row in tables.get(name, [])]
+        write_table(paths[name], pd.DataFrame(rows, columns=None if rows else list(usual)))
+    take_inventory(study.folder).save(inventory := study.work / "inventory.json")
+    watched = [path for name, path in paths.items() if name not in ("coverage", "runs")]
+    analysed.run(watched, inventory, study.folder / "results/analysed.json", basis(study))

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from burstlab.base.space import ran_out
+from burstlab.base.space import is_disk_full
 
 _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS}
 _READ_ONLY = 0o444
@@ -29,7 +29,7 @@ def _drafting(path: Path) -> Iterator[Path]:
     try:
         yield draft
     except OSError as error:
-        if ran_out(error):
+        if is_disk_full(error):
             error.filename = str(path)
         raise
     finally:

@@ -13,7 +13,7 @@ _NO_MEMORY = (
 )
 
 
-def ran_out(error: BaseException | None) -> bool:
+def is_disk_full(error: BaseException | None) -> bool:
     """Libraries wrap the error, and HDF5 gives its number only in words."""
     while error:
         if isinstance(error, OSError) and error.errno in NO_SPACE:
@@ -32,7 +32,7 @@ def is_full(folder: Path) -> bool:
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        return ran_out(error)
+        return is_disk_full(error)
     return False
 
 
@@ -43,11 +43,11 @@ def no_space(place: Path) -> str:
     )
 
 
-def in_words(error: BaseException, study: Path | None = None) -> str:
+def error_message(error: BaseException, study: Path | None = None) -> str:
     """Whichever of a study's files met the full disk, the words are the same, and are said once."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return _NO_MEMORY
-    if not ran_out(error):
+    if not is_disk_full(error):
         return str(error)
     name = getattr(error, "filename", None)
     place = Path(name).absolute() if name else None

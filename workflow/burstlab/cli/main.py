@@ -14,8 +14,8 @@ from burstlab.base.errors import UserError
 from burstlab.base.messages import ERROR_PREFIX
 from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, Where
 from burstlab.base.plugins import topics
-from burstlab.base.space import in_words
-from burstlab.base.startup import hurry
+from burstlab.base.space import error_message
+from burstlab.base.startup import relax_gc
 from burstlab.base.terminal import err, note, out
 from burstlab.cli.import_kinds import imports
 from burstlab.cli.pack import pack, unpack
@@ -283,7 +283,7 @@ for module in filter(None, (topic.module("cli") for topic in topics())):
 
 
 def main() -> None:
-    hurry()
+    relax_gc()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     # Click would take the first word after `--` for the study's folder.
@@ -293,5 +293,5 @@ def main() -> None:
     try:
         app(words, prog_name="burstlab", obj=for_snakemake)
     except (UserError, OSError, MemoryError) as error:
-        err.print(f"{ERROR_PREFIX}{in_words(error)}")
+        err.print(f"{ERROR_PREFIX}{error_message(error)}")
         sys.exit(1)

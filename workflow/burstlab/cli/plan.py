@@ -7,7 +7,7 @@ from burstlab.base.terminal import new_table, note, out
 from burstlab.base.units import counted, format_duration, format_rate, format_size, listed
 from burstlab.design.cost import RunCost, Schedule
 from burstlab.design.study import Study
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.scan import take_inventory
 
 
@@ -54,7 +54,7 @@ def _print_sizes(costs: dict[str, RunCost]) -> None:
 def show_plan(study: Study) -> None:
     """Raises UserError, after printing, if the plan would be refused."""
     study, config = study.for_measuring(), study.config
-    ahead = outlook(study, take_inventory(study.folder), scheduler=None)
+    ahead = remaining_work(study, take_inventory(study.folder), scheduler=None)
     schedule = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
     note_sorted_sweeps(study)

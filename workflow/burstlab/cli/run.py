@@ -13,7 +13,7 @@ from burstlab.design.study import Study
 from burstlab.engine.passed_on import PassedOn
 from burstlab.engine.phases import ask_snakemake, run_phase
 from burstlab.launch.profiles import Profile
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.coverage import (
     failed_bursts,
     failures_in_words,
@@ -52,7 +52,7 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "both", profile, passed_on.words)
     study = study.for_measuring()
-    ahead = outlook(study, take_inventory(study.folder), profile.scheduler)
+    ahead = remaining_work(study, take_inventory(study.folder), profile.scheduler)
     if ahead.refusals:
         raise UserError(f"nothing was started: {ahead.refusals[0]}")
     for experiment, reason in ahead.skipped.items():

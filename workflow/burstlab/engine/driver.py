@@ -3,7 +3,7 @@
 import os
 import sys
 
-from burstlab.base.startup import hurry
+from burstlab.base.startup import relax_gc
 from burstlab.engine import variables
 from burstlab.engine.passed_on import limit_to_measuring
 
@@ -18,5 +18,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    hurry()
+    relax_gc()
     sys.exit(main())

@@ -16,7 +16,7 @@ from pathlib import Path
 from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import UserError
 from burstlab.base.messages import ERROR_PREFIX
-from burstlab.base.startup import hurry
+from burstlab.base.startup import relax_gc
 from burstlab.engine import variables
 from burstlab.ledger.ticket import Ticket
 
@@ -82,5 +82,5 @@ def main(command: str, *arguments: str) -> int:
 
 
 if __name__ == "__main__":
-    hurry()
+    relax_gc()
     sys.exit(main(*sys.argv[1:]))

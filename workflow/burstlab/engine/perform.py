@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from burstlab.base.errors import UserError
 from burstlab.base.messages import fail
 from burstlab.base.project import PACKAGE
-from burstlab.base.space import in_words, ran_out
+from burstlab.base.space import error_message, is_disk_full
 
 
 def module_of(step: str) -> str:
@@ -38,31 +38,37 @@ def _arguments(run: Callable[..., None], words: Sequence[str]) -> dict[str, Any]
     }
 
 
+def call(arguments: Sequence[str]) -> None:
+    """Run a step, given the study's folder, its recipe or else its name, and its paths."""
+    study, step, *words = arguments
+    settings = {}
+    if step.endswith(".json"):
+        recipe = json.loads(Path(step).read_text())
+        step, settings = recipe["step"], recipe["settings"]
+    run = importlib.import_module(module_of(step)).run
+    if "study" in run.__annotations__:
+        settings["study"] = Path(study).resolve()
+    run(**settings, **_arguments(run, words))
+
+
 def perform(arguments: list[str]) -> int:
-    """Takes the study's folder, a recipe or a step's name, and the paths. Returns the exit code."""
-    folder, recipe, *words = arguments
-    study, name = Path(folder).resolve(), Path(recipe).name.partition(".")[0]
+    """Call a step, tell the user if it fails, and return the exit code."""
+    study, step = Path(arguments[0]).resolve(), arguments[1]
     logging.basicConfig()
     logging.getLogger("burstlab").setLevel(logging.INFO)
     try:
-        step, settings = recipe, {}
-        if recipe.endswith(".json"):
-            content = json.loads(Path(recipe).read_text())
-            step, settings = content["step"], content["settings"]
-        run = importlib.import_module(module_of(step)).run
-        if "study" in run.__annotations__:
-            settings["study"] = study
-        run(**settings, **_arguments(run, words))
+        call(arguments)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
         with contextlib.suppress(OSError):  # The log's disk may be full.
             traceback.print_exc()
-        if isinstance(error, UserError | OSError | MemoryError) or ran_out(error):
-            fail(in_words(error, study))
+        if isinstance(error, UserError | OSError | MemoryError) or is_disk_full(error):
+            fail(error_message(error, study))
         else:
-            log = study / "work/logs" / (f"{name}.log" if recipe.endswith(".json") else "")
-            fail(f"the {step} step crashed with {error!r}, which is a bug in burstlab (log: {log})")
+            name = Path(step).name.partition(".")[0] if step.endswith(".json") else ""
+            log = study / "work" / "logs" / (name and f"{name}.log")
+            fail(f"the {name or step} step crashed with {error!r}, a bug in burstlab (log: {log})")
     else:
         return 0
     return 1

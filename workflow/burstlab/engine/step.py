@@ -9,12 +9,12 @@ from burstlab.engine.delegate import delegate
 if sys.argv[1] != "--warm" and (code := delegate(sys.argv[1:])) is not None:
     sys.exit(code)
 else:
-    from burstlab.base.startup import hurry
+    from burstlab.base.startup import relax_gc
     from burstlab.engine.perform import perform
     from burstlab.engine.warm import serve
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Steps are short, and run side by side.
-    hurry()
+    relax_gc()
     if sys.argv[1] == "--warm":
         serve(int(sys.argv[2]), perform)
     else:

@@ -9,7 +9,7 @@ import tzlocal
 from burstlab import __version__
 from burstlab.base import project
 from burstlab.base.errors import Say, UserError
-from burstlab.base.space import in_words, is_full, no_space
+from burstlab.base.space import error_message, is_full, no_space
 from burstlab.config.model import Launch, check_timezone
 from burstlab.design.cost import walltime_for
 from burstlab.design.planner import freeze
@@ -131,7 +131,7 @@ def execute(job: jobs.Job) -> str:
         if reason and not job.probe_finished() and is_full(job.folder):  # Its log cannot say so.
             reason = no_space(study)
     except (UserError, OSError) as error:
-        reason = in_words(error, study)
+        reason = error_message(error, study)
     finally:
         job.close(reason)
     return job.failure()

@@ -12,7 +12,7 @@ from burstlab.base.messages import say
 from burstlab.base.publish import write_new
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.launch.runtime import choose_runtime, with_applications
 from burstlab.ledger import topologies
 from burstlab.ledger.scan import take_inventory
@@ -25,7 +25,7 @@ def run(study: Path, campaign: str, scheduler: str, request: Path, runtime: Path
     if not (study / "config.yaml").exists():
         create_study(study, "quick")
     opened = Study.open(study, campaign).for_measuring()
-    if refusals := outlook(opened, take_inventory(study), scheduler).refusals:
+    if refusals := remaining_work(opened, take_inventory(study), scheduler).refusals:
         raise UserError(f"nothing was started: {refusals[0]}")
     # The probes go by this copy, whatever config.yaml says by the time that they start.
     content = {"study": opened.snapshot(), "scheduler": scheduler}

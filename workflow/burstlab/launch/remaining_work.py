@@ -20,20 +20,20 @@ _RANKS_ON_ANY_HOST = 64
 
 
 @dataclass(frozen=True)
-class Outlook:
+class RemainingWork:
     schedule: Schedule
     skipped: dict[str, str] = field(default_factory=dict)
     skipped_targets: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 
 
-def outlook(study: Study, inventory: Inventory, scheduler: str | None = "") -> Outlook:
+def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "") -> RemainingWork:
     """`scheduler` is empty for a local run, and None if it is not known how jobs will start."""
     done = inventory.satisfied()
     missing = [key for key in study.wanted() if key not in done]
     if not missing:
         # A finished study needs no file system to look at.
-        return Outlook(Schedule({}, []))
+        return RemainingWork(Schedule({}, []))
     storage, site = survey(study)
     skipped = obstacles(study, site)
     plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
@@ -43,7 +43,7 @@ def outlook(study: Study, inventory: Inventory, scheduler: str | None = "") -> O
     if plan.jobs and scheduler is not None:
         reasons += mpi_refusals(study.config, scheduler)
         reasons += _batch_refusals(scheduler) if scheduler else _local_refusals(study, plan)
-    return Outlook(plan, skipped, skipped_targets(site.unusable), reasons)
+    return RemainingWork(plan, skipped, skipped_targets(site.unusable), reasons)
 
 
 def _batch_refusals(scheduler: str) -> Iterator[str]:
@@ -72,7 +72,7 @@ def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
 
 
 def jobs_to_measure(study: Study, inventory: Inventory) -> dict[str, list[str]]:
-    """Each job's runs as `experiment/design/number`, in order. Unlike `outlook`, writes nothing."""
+    """Each job's runs as `experiment/design/number`, in order. Unlike `remaining_work`, writes nothing."""
     done = inventory.satisfied()
     if not (missing := [key for key in study.wanted() if key not in done]):
         return {}

@@ -18,7 +18,7 @@ from typing import Any
 
 from burstlab.base.commands import CommandFailed
 from burstlab.base.publish import draft_beside, publish, sync_folder, write_new
-from burstlab.base.space import ran_out
+from burstlab.base.space import is_disk_full
 from burstlab.formats import journal, runfile, trace
 from burstlab.formats import plan as plans
 from burstlab.formats.documents import encode, read_document
@@ -170,7 +170,7 @@ class Job:
                 try:
                     failure, log = self._file_runs(plan, events, failure)
                 except OSError as error:
-                    if not ran_out(error):
+                    if not is_disk_full(error):
                         raise
                     self.clear(folders)  # They may hold the very space that is needed.
                     failure, log = self._file_runs(plan, events, failure)

@@ -12,7 +12,7 @@ from burstlab.launch.preflight.capacity import capacity
 from burstlab.launch.preflight.diagnosis import from_runs, job_failure
 from burstlab.launch.preflight.result import Result
 from burstlab.launch.preflight.trial import run_trial, trial_study
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.launch.runtime import SAVED, choose_runtime, with_applications
 from burstlab.ledger.scan import take_inventory
 
@@ -27,10 +27,10 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
     yield from capacity(
         storage, schedule(study, site, [k for k in study.wanted() if k.experiment not in skipped])
     )
-    for reason in outlook(study, inventory, scheduler).refusals:
+    for reason in remaining_work(study, inventory, scheduler).refusals:
         yield Result("plan", "failed", reason)
     trial = trial_study(study)
-    if reasons := outlook(trial, take_inventory(trial.folder), scheduler).refusals:
+    if reasons := remaining_work(trial, take_inventory(trial.folder), scheduler).refusals:
         yield Result("job", "not checked", reasons[0])
         return
     try:

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from burstlab.base.errors import UserError
+from burstlab.base.project import ROOT
 from burstlab.design.custom.source import Source
 from burstlab.design.study import Study
 from burstlab.formats.plan import run_of
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.scan import take_inventory
 from support.cluster import POLL, slurm_cluster
 from support.studies import (
@@ -31,7 +31,7 @@ from support.studies import (
 
 NAME = "random_targets"
 FILE = f"{NAME}.py"
-EXAMPLE = (Path(__file__).parents[1] / "examples" / FILE).read_text()
+EXAMPLE = (ROOT / "examples" / FILE).read_text()
 TINY = {"clients": [1, 2], "burst_size": "64K"}
 YIELD = "yield file_per_client(setting, self.burst_size, self.burst_size, files)"
 IMPORTS = "from burstlab.experiment import *\nfrom dataclasses import replace\n"
@@ -55,7 +55,7 @@ def design(folder, *arguments, **changes):
 
 
 def plan(folder):
-    return outlook(Study.open(folder).for_measuring(), take_inventory(folder))
+    return remaining_work(Study.open(folder).for_measuring(), take_inventory(folder))
 
 
 def tables(folder):

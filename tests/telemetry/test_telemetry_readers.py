@@ -4,7 +4,6 @@ import contextlib
 import gzip
 import json
 import sqlite3
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.telemetry.failover import overloaded_servers
+from support import machine
 from support.studies import burstlab
 from support.telemetry import (
     T0,
@@ -25,8 +25,8 @@ from support.telemetry import (
     wall_clock,
 )
 
-PUBLIC = Path(__file__).parents[2] / "shared/public/site-tools"
-CAPTURED = Path(__file__).parent / "data/lustre/2.15.8"
+PUBLIC = machine.PUBLIC / "site-tools"
+CAPTURED = machine.DATA / "lustre/2.15.8"
 public = pytest.mark.skipif(not PUBLIC.exists(), reason="needs the public data in ../shared/public")
 PACIFIC = "America/Los_Angeles"
 FALL_BACK = 1_793_523_600  # 2026-11-01T09:00:00Z, when 02:00 becomes 01:00 there.

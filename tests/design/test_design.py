@@ -13,7 +13,7 @@ from burstlab.design.planner import freeze, lay_out_run, one_round
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Plan, Storage, Target
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems import pagecache
 from burstlab.probe.placement import ranks_of_clients
@@ -188,7 +188,7 @@ def test_design_hashes_never_drift(paper):
 
 
 def refusals(folder, **changes):
-    return outlook(make_study(folder, **changes), take_inventory(folder)).refusals
+    return remaining_work(make_study(folder, **changes), take_inventory(folder)).refusals
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import errno
 import json
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -12,9 +11,10 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import MIB
 from burstlab.bursts.importing.filing import import_sources
 from burstlab.bursts.importing.ior import read_ior
+from support import machine
 from support.studies import burstlab, pairs_of
 
-DATA = Path(__file__).parent / "data/ior"
+DATA = machine.DATA / "ior"
 
 
 def imported(folder, *paths, zone="UTC"):

@@ -28,8 +28,9 @@ from burstlab.topics.darshan.importing.projects import read_map
 from burstlab.topics.darshan.importing.sacct import read_sacct
 from burstlab.topics.darshan.store import Pseudonyms
 from burstlab.topics.iostat.importing import Options, read_iostat
+from support import machine
 
-DATA = Path(__file__).parent / "data"
+DATA = machine.DATA
 PATH = Path("file.csv")
 PAIRS = "experiment,run,instance,node,target,bytes,start,seconds\ne,1,0,n,t,5,{},2\n"
 QUICK = (PRESETS / "quick.yaml").read_text()

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -15,7 +14,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.formats import trace
 from burstlab.launch import cache
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.outputs import outputs_of
 from burstlab.ledger.scan import take_inventory
 from support.machine import need_program
@@ -36,7 +35,7 @@ from support.studies import (
     write_config,
 )
 
-WRITER = Path(__file__).parent / "support/writer.py"
+WRITER = ROOT / "tests/support/writer.py"
 LAUNCHER = f"{BIN / 'mpiexec'} -n {{ranks}}"
 
 
@@ -281,7 +280,7 @@ def test_mistakes_in_the_config(tmp_path, applications, message):
 )
 def test_what_is_not_there_is_refused_before_any_job(tmp_path, settings, message):
     study = study_of(tmp_path, writer() | settings)
-    assert message in outlook(study, take_inventory(tmp_path)).refusals[0]
+    assert message in remaining_work(study, take_inventory(tmp_path)).refusals[0]
 
 
 def test_estimates_are_not_part_of_the_design(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.design.site import survey
 from burstlab.formats.plan import Instance, Layout, Target, Writer
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE
 from burstlab.probe.detour import avoiding
@@ -213,7 +213,7 @@ def test_mistakes_in_choosing(lustre, filesystem, message):
 
 def test_a_stripe_size_that_lustre_refuses_is_caught_first(lustre):
     study = lustre.study(experiments={"striping": {**STRIPING, "stripe_size": "100K"}})
-    assert "multiple of 64 KiB" in outlook(study, take_inventory(study.folder)).refusals[0]
+    assert "multiple of 64 KiB" in remaining_work(study, take_inventory(study.folder)).refusals[0]
 
 
 def test_check_reads_the_quota(lustre, tmp_path, monkeypatch):

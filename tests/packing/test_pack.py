@@ -19,7 +19,7 @@ from burstlab.design.study import Study
 from burstlab.engine.wiring import Wiring
 from burstlab.formats.plan import run_of
 from burstlab.launch.measure import claim_next
-from burstlab.launch.remaining_work import outlook
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.packed import runs_due
@@ -301,7 +301,7 @@ def test_a_copy_with_a_pseudonym_for_its_path_has_nothing_to_measure(tmp_path):
     assert not probe(study)
     copy = copy_of(study, tmp_path, with_names=False)
     assert copy.config.filesystem.system != study.config.filesystem.system
-    assert not outlook(copy, take_inventory(copy.folder)).schedule.jobs
+    assert not remaining_work(copy, take_inventory(copy.folder)).schedule.jobs
     assert not Wiring(copy, "both").receipts
 
 

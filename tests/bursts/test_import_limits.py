@@ -5,6 +5,8 @@ import resource
 import sys
 
 import pytest
+from test_import_observations import TOKIO
+from test_textfiles import GOOD, PATH, run_import, saved
 
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles.table import MOST_ROWS, parse_table
@@ -15,8 +17,6 @@ from burstlab.cli.main import main
 from burstlab.config.server_map import read_server_map
 from burstlab.topics.iostat import importing
 from support.studies import burstlab
-from test_import_observations import TOKIO
-from test_textfiles import GOOD, PATH, run_import, saved
 
 LONG = "n" * 100_000
 HEAD = "experiment,run,instance,node,target,bytes,start,seconds"
@@ -34,7 +34,7 @@ def test_a_small_file_needs_little_memory(tmp_path, kind):
 def test_a_want_of_memory_gets_one_message(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(imports, "read_pairs", lambda *_: bytearray(2**60))
     monkeypatch.setattr(sys, "argv", ["burstlab", "import", "pairs", f"{tmp_path}/a/study", "x"])
-    monkeypatch.setattr("burstlab.cli.main.hurry", lambda: None)
+    monkeypatch.setattr("burstlab.cli.main.relax_gc", lambda: None)
     with pytest.raises(SystemExit, match="1"):
         main()
     (message,) = capsys.readouterr().err.splitlines()

@@ -17,11 +17,12 @@ from burstlab.topics.iostat.choice import choose
 from burstlab.topics.iostat.importing import Options, read_iostat
 from burstlab.topics.iostat.kept import kept_files
 from burstlab.topics.iostat.section import describe_devices
+from support import machine
 from support.iostat import START, add, analysed, recording
 from support.machine import lacking, need_program, need_root
 from support.studies import burstlab, wait_until
 
-DATA = Path(__file__).parent / "data" / "iostat"
+DATA = machine.DATA / "iostat"
 BANNER = "Linux 3.10.0 (oss1) \t03/14/2026 \t_x86_64_\t(8 CPU)\n\n"
 C_LOCALE = "%m/%d/%y %H:%M:%S"
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,11 +15,12 @@ from burstlab.design.study import Study
 from burstlab.engine.wiring import Wiring
 from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
 from burstlab.topics.darshan.kept import kept_files
+from support import machine
 from support.darshan_logs import INPUT, analyse, configure, file_per_process, use, write_log
 from support.studies import burstlab, write_config
 from support.synthetic import Model, synthetic_study
 
-DATA = Path(__file__).parent / "data/slurm"
+DATA = machine.DATA / "slurm"
 SACCT = """\
 JobIDRaw|Account|User|NNodes|NTasks|AllocCPUS|Start|ElapsedRaw
 1|007|alice|4||16|2026-02-02T03:39:00|3600

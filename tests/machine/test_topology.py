@@ -12,9 +12,10 @@ from burstlab.base.textfiles.text import read_text
 from burstlab.machine.topology.hosts import expand, host_key, one_name_each
 from burstlab.machine.topology.model import best_topology, parse_topology
 from burstlab.machine.topology.networks import Dragonfly, Grid
+from support import machine
 
-CAPTURED = Path(__file__).parent / "data/slurm"
-PUBLIC = Path(__file__).parents[2] / "shared/public/site-tools"
+CAPTURED = machine.DATA / "slurm"
+PUBLIC = machine.PUBLIC / "site-tools"
 
 
 def parsed(text, shape="auto", size=()):
