@@ -46,7 +46,7 @@ def analyse(study: Path, data: Path) -> dict[str, float]:
 
 
 def reference_values(study: Path) -> dict[str, object]:
-    """The rows of the table in docs/year.md, from a study's saved tables."""
+    """The rows of the table in docs/benchmarks.md, from a study's saved tables."""
     from burstlab.base.units import GIB
     from burstlab.results.tables import read_table
 

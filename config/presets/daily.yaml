@@ -1,7 +1,7 @@
 # Four I/O motifs, written and read once a day (Lockwood et al. 2018). From cron or scrontab:
 #   burstlab run STUDY [--profile slurm]
 # That measures today's probes if they are missing, and does nothing more when it is repeated.
-# docs/daily.md has the details, and docs/config.md lists every key.
+# docs/monitoring.md has the details, and docs/config.md lists every key.
 
 filesystem:
   path: scratch # The storage to watch. A relative path starts at the study folder.

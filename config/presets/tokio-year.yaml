@@ -2,7 +2,7 @@
 # (doi:10.5281/zenodo.1345780). It measures nothing:
 #   burstlab import tokio STUDY *-summaries_*.csv.gz
 #   burstlab analyse STUDY
-# docs/year.md has the method and the results, and docs/config.md every key.
+# docs/methods.md has the method, docs/benchmarks.md the results, and docs/config.md every key.
 
 filesystem:
   name: Edison, Cori and Mira
