@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 import typer
-from burstlab.figures.stages import ALL_FIGURES
 
+from burstlab.base.plugins import topics
 from burstlab.base.project import ROOT
 from burstlab.cli.main import app
 
@@ -41,5 +41,13 @@ def test_commands_and_their_options_exist():
 
 
 def test_every_figure_is_in_the_map():
-    named = re.findall(r"`(\w+)`", (ROOT / "docs/figures.md").read_text())
-    assert sorted(named) == sorted(entry.name for entry in ALL_FIGURES)
+    listing = (ROOT / "docs/report.md").read_text().partition("\n## Figures\n")[2]
+    declared = [name for topic in topics() for name in topic.figures]
+    assert sorted(re.findall(r"`(\w+)`", listing)) == sorted(declared)
+
+
+def test_the_picture_has_every_rule():
+    files = (ROOT / "workflow/rules").glob("*.smk")
+    rules = {name for file in files for name in re.findall(r"rule (\w+):", file.read_text())}
+    drawn = set(re.findall(r">(\w+)</text>", (ROOT / "docs/rule_graph.svg").read_text()))
+    assert drawn == rules - {"recipes", "empty_tables"} | {"all"}

@@ -18,7 +18,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     # Debian, for the packages that .ci/run names. The Slurm cluster, the mounts and Apptainer need
-    # a root that may make namespaces; without one their tests are skipped.
+    # a root that may make namespaces; without one their tests fail.
     container:
       image: debian:12
       options: --privileged --init --shm-size 2g --volume /dev:/dev

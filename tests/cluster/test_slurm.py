@@ -1,4 +1,4 @@
-"""Studies on a real four-node Slurm cluster."""
+"""Studies under real Slurm, with four nodes on this machine."""
 
 import json
 import os

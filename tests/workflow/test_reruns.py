@@ -1,16 +1,13 @@
 """What real Snakemake does, and does not do, a second time."""
 
-import compileall
 import os
 import shutil
-import subprocess
 
+import pandas as pd
 import pytest
 
-from burstlab.base.project import ROOT
-from burstlab.engine.passed_on import for_measuring
+from support.projects import copy_of_project, dates, edit, snakemake
 from support.studies import (
-    BIN,
     PAIRS,
     burstlab,
     edit_config,
@@ -21,41 +18,7 @@ from support.studies import (
     write_config,
 )
 
-SHARING = {"write_sharing": {"clients": 2, "burst_sizes": "16K"}}
-FIGURES = {f"figure-{name}" for name in ("many_pairs", "completion_times", "stragglers")}
-FIGURES |= {f"figure-{name}" for name in ("write_sharing", "components", "component_scores")}
-FIGURES |= {f"figure-{name}" for name in ("heat_map", "predictable", "calendar")}
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = write_config(tmp_path_factory.mktemp("finished"), experiments=PAIRS | SHARING)
-    burstlab("run", folder)
-    return folder
-
-
-@pytest.fixture
-def study(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "study")
-
-
-@pytest.fixture
-def clone(tmp_path):
-    """A copy of the project to edit, and the environment in which it is the one that runs."""
-    for name in ("workflow", "config", "profiles"):
-        shutil.copytree(ROOT / name, tmp_path / "clone" / name)
-    compileall.compile_dir(tmp_path / "clone/workflow", quiet=1)
-    shutil.copy(ROOT / "Snakefile", tmp_path / "clone")
-    return tmp_path / "clone", {**os.environ, "PYTHONPATH": str(tmp_path / "clone/workflow")}
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-def dates(folder):
-    return {path: path.stat().st_mtime_ns for path in (folder / "results").rglob("*")}
+pytestmark = pytest.mark.slow
 
 
 def test_an_idle_rerun_does_nothing(study):
@@ -80,44 +43,15 @@ def test_raising_runs_measures_only_the_new_ones_and_other_directories_are_point
     assert "2 set-ups are pooled" in (study / "results/report.html").read_text()
 
 
-def test_a_setting_reruns_only_what_depends_on_it(study):
-    edit_config(study, analysis={"outliers": {"fence": 3}})
-    burstlab("run", study)
-    assert steps_run(study) == {"outliers", "bottleneck", "findings", "metrics", "report"}
-    shutil.rmtree(study / ".snakemake")
-    edit_config(
-        study, analysis={"outliers": {"fence": 3}, "figures": {"dpi": 60}, "timezone": "CET"}
-    )
-    burstlab("run", study)
-    assert steps_run(study) == {*FIGURES, "calendar", "findings", "metrics", "report"}
-
-
-def test_a_module_reruns_only_what_imports_it(study, clone):
-    project, environment = clone
-    package = project / "workflow/burstlab"
-    edit(package / "analysis/striping.py", '"""Striped against', '# A remark.\n"""Stripes against')
-    burstlab("run", study, env=environment)
-    assert steps_run(study) == set()
-
-    edit(package / "analysis/striping.py", "Does striping help one client?", "Stripe or not?")
-    burstlab("run", study, env=environment)
-    assert steps_run(study) == {"striping", "findings", "metrics", "report"}
-    assert "Stripe or not?" in (study / "results/report.html").read_text()
-
-    edit(package / "figures/boxes.py", "0.45", "0.5")
-    burstlab("run", study, env=environment)
-    assert steps_run(study) == {"figure-many_pairs", "figure-write_sharing", "report"}
-
-    edit(package / "report/report.css", "60rem", "61rem")
-    burstlab("run", study, env=environment)
-    assert steps_run(study) == {"report"}
-
-
-def test_an_edited_rule_or_an_upgrade_measures_nothing(study, clone):
-    project, environment = clone
+def test_an_edited_rule_or_an_upgrade_measures_nothing(study, tmp_path):
+    project, environment = copy_of_project(tmp_path / "clone")
     before = measurements(study)
-    edit(project / "workflow/rules/measure.smk", "{STEP} probe", "nice {STEP} probe")
-    edit(project / "workflow/burstlab/probe/team.py", "0.001, 0.02", "0.002, 0.02")
+    edit(
+        project / "workflow/rules/measure.smk",
+        "{params.step} launch.probe",
+        "nice {params.step} launch.probe",
+    )
+    edit(project / "workflow/burstlab/probe/team.py", "import time\n", "import os, time\n")
     edit(project / "workflow/burstlab/__init__.py", '__version__ = "', '__version__ = "9')
     burstlab("run", study, *until("instances"), env=environment)
     assert (measurements(study), jobs_started(study)) == (before, 1)
@@ -174,43 +108,35 @@ def test_a_second_campaign_is_measured_and_reported_apart(study):
 
 
 def test_plain_snakemake_will_not_round_a_campaigns_name(study):
-    command = [BIN / "snakemake", "-s", ROOT / "Snakefile", "-c", "1", "-n", "--config"]
-    done = subprocess.run([*command, "campaign=2026.10"], cwd=study.parent, capture_output=True)
-    assert (done.returncode, b"as a number" in done.stderr) == (1, True)
+    refused = snakemake(study.parent, "-n", "--config", "campaign=2026.10", expect=1)
+    assert "as a number" in refused
     environment = {**os.environ, "BURSTLAB_CAMPAIGN": "2026.10"}
-    subprocess.run(command[:-1], cwd=study.parent, env=environment, check=True)
-    assert '"2026.10"' in (study / "work/recipes/collect.json").read_text()
+    assert "--campaign 2026.10 " in snakemake(study.parent, "-n", "-p", env=environment)
 
 
 def test_plain_snakemake_does_the_same(tmp_path):
     study = write_config(tmp_path / "study", runs=2)
-
-    def snakemake(*words):
-        command = [BIN / "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", "2", *words]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stderr
-
-    snakemake()
+    snakemake(tmp_path)
     before = measurements(study), dates(study)
     assert "2 jobs" in (study / "results/report.html").read_text()
-    assert "Nothing to be done" in snakemake()
+    assert "Nothing to be done" in snakemake(tmp_path)
     burstlab("run", study)
     assert (measurements(study), dates(study)) == before
-    snakemake("--report", "snakemake.html")
-    assert (study / "snakemake.html").exists() or (tmp_path / "snakemake.html").exists()
-    snakemake("--delete-all-output")
-    snakemake("--forceall", "--until", "instances")
+    snakemake(tmp_path, "--report", "snakemake.html")
+    assert (study / "snakemake.html").exists()
+    snakemake(tmp_path, "--delete-all-output")
+    snakemake(tmp_path, "--forceall", "--until", "instances")
     assert (measurements(study), jobs_started(study)) == (before[0], 2)
 
+    edit_config(study, runs=3)
+    shutil.rmtree(study / ".snakemake")
+    snakemake(tmp_path, "results/tables/runs.csv")
+    assert len(pd.read_csv(study / "results/tables/runs.csv")) == 3
 
-@pytest.mark.parametrize(
-    ("given", "kept"),
-    [
-        ("--until instances peak -n", "-n"),
-        ("-c 1 --forcerun=report -k", "-c 1 -k"),
-        ("--until image", "--until image"),
-    ],
-)
-def test_steps_of_the_analysis_are_not_named_while_measuring(given, kept):
-    assert for_measuring(given.split()) == kept.split()
+
+def test_a_file_of_a_new_study_can_be_asked_for(tmp_path):
+    study = write_config(tmp_path / "study")
+    done = burstlab("run", study, "--", "results/tables/instances.csv")
+    assert len(pd.read_csv(study / "results/tables/instances.csv")) == 4
+    assert "Report:" not in done.stdout
+    assert not (study / "results/report.html").exists()

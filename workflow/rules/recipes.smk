@@ -8,8 +8,8 @@ if wiring.recipes.missing:
     rule recipes:
         """Write the recipes that are new, and remove those that they replace."""
         input:
-            # It is newer than the results if it was lost, when Snakemake cannot tell what changed.
-            state=lambda wildcards: str(workflow.persistence.path),
+            # Newer than the results, so that the rule runs whichever file has been asked for.
+            now=lambda wildcards: wiring.snakemakes_own_folders(),
         output:
             recipes=list(wiring.recipes.missing),
         log:

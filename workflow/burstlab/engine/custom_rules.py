@@ -37,7 +37,12 @@ class CustomRules:
         """Around the `include` of the files."""
         before = {rule.name for rule in workflow.rules}
         with exit_on_error():
-            yield
+            try:
+                yield
+            except SyntaxError as error:
+                if error.offset is not None:  # Python's own, whose line Snakemake has to work out.
+                    raise
+                raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
             for rule in workflow.rules:
                 if rule.name not in before:
                     self._note(rule, workflow.linemaps[rule.snakefile][rule.lineno])
@@ -62,7 +67,14 @@ class CustomRules:
         folder, _, start = fixed.rpartition("/")
         path = Path(f"{folder}/" if "/" in fixed else ".").resolve() / start
         path = Path(os.path.normpath(path))
-        names = ("measurements", "config.yaml", "anonymise.key", *self.files)
+        names = (
+            "measurements",
+            "config.yaml",
+            "anonymise.key",
+            "pseudonyms.secret",
+            "pack.json",
+            *self.files,
+        )
         kept = [(self._study.folder / name).resolve() for name in names]
         kept += [self._study.folder / name for name in names]
         if pattern.contains_wildcard() and any(str(each).startswith(str(path)) for each in kept):

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import traceback
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,22 @@ class _RuleInput:
 
     recipes: Mapping[str, Recipe]
     """By the value of the rule's wildcard, or by the empty text if it has none."""
-    paths: dict[str, str] = field(default_factory=dict)
+    place: str
+    """Of the call in its rule file. It is the same when `use rule` reads the file again."""
+    paths: Mapping[tuple[str, str], str]
 
     def __call__(self, wildcards: Iterable[str]) -> str:
-        return self.paths["".join(wildcards)]
+        return self.paths[self.key("".join(wildcards))]
+
+    def key(self, value: str) -> tuple[str, str]:
+        return self.place, value
+
+
+def _calling_rule() -> str:
+    """The file and line from which a rule file has called into the package."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    frame = next(frame for frame in frames if not frame.f_code.co_filename.endswith(".py"))
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def _text_of(rule: Any) -> list[object]:
@@ -61,17 +74,17 @@ def data_seen_by_driver(study: Path) -> set[str]:
 class Recipes:
     def __init__(self, study: Path, data: set[str], is_driver: bool) -> None:
         self._study, self._data, self._is_driver = study, data, is_driver
-        self._current: list[str] = []
+        self._paths: dict[tuple[str, str], str] = {}
         self.missing: dict[str, object] = {}
         """The content of each recipe that is not on disk, by its path from the study."""
 
     def add(self, step: str, **settings: object) -> Callable[[Any], str]:
         """The `recipe` input of a rule that runs `step`, such as `limits.stragglers`."""
-        return _RuleInput({"": Recipe(step, settings)})
+        return self.add_each({"": Recipe(step, settings)})
 
     def add_each(self, recipes: Mapping[str, Recipe]) -> Callable[[Any], str]:
         """The same for a rule with a wildcard, from the recipe for each of its values."""
-        return _RuleInput(recipes)
+        return _RuleInput(recipes, _calling_rule(), self._paths)
 
     def finish(self, rules: Iterable[Any]) -> None:
         """Name the recipes of these rules, and find which are missing. Writes nothing."""
@@ -90,22 +103,23 @@ class Recipes:
                     "templates": recipe.templates,
                     "rule": _hash(_text_of(rule)),
                 }
-                rule_input.paths[value] = self._path(name, content)
-        self._path(_DATA, sorted(self._data))
+                if rule_input.key(value) not in self._paths:
+                    self._paths[rule_input.key(value)] = self._path(name, content)
+        self._paths["", _DATA] = self._path(_DATA, sorted(self._data))
         fingerprints.save()
 
     def _path(self, name: str, content: object) -> str:
         path = f"{FOLDER}/{name}.{_hash(content)}.json"
         if not self._is_driver:  # The config may have been edited while this job queued.
             return f"{FOLDER}/{(kept_recipe(self._study, name) or Path(path)).name}"
-        self._current.append(Path(path).name)
         if not (self._study / path).exists():
             self.missing[path] = content
         return path
 
     def as_json(self) -> str:
         """What the `recipes` step reads."""
-        return json.dumps({"current": self._current, "contents": list(self.missing.values())})
+        current = [Path(path).name for path in self._paths.values()]
+        return json.dumps({"current": current, "contents": list(self.missing.values())})
 
 
 def _hash(content: object) -> str:

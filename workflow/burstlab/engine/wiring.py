@@ -32,7 +32,7 @@ class Wiring:
         self, workflow: Any, study: Study, prefix: str, phase: str, in_batch: bool
     ) -> None:
         self._workflow = workflow
-        self._rules_before = {rule.name for rule in workflow.rules}
+        self.rules_before: set[str] = set()
         self.study = study
         self.prefix = prefix or None
         """The study's folder from the working folder, if they differ."""
@@ -96,12 +96,18 @@ class Wiring:
 
     def own_rules(self) -> list[Any]:
         """Without those of a workflow that uses this one as a module."""
-        return [rule for rule in self._workflow.rules if rule.name not in self._rules_before]
+        return [rule for rule in self._workflow.rules if rule.name not in self.rules_before]
 
     def targets(self, *results: str) -> list[str]:
         """The inputs of `rule all`. Asking for a missing recipe is what reruns its step."""
-        paths = [*results, *self.recipes.missing] if self.analyses else self.receipts
+        paths = [*results, *self.custom.outputs, *self.recipes.missing]
+        paths = paths if self.analyses else self.receipts
         return [f"{self.prefix}/{path}" if self.prefix else path for path in paths]
+
+    def snakemakes_own_folders(self) -> list[str]:
+        """The folder of logs changes with every run. That of metadata is new if it was lost."""
+        logs = Path(self._workflow.workdir_init, ".snakemake", "log")
+        return [str(path) for path in (self._workflow.persistence.path, logs) if path.exists()]
 
     def step_command(self, wildcards: Any, output: Any) -> str:
         """The start of every shell line. Snakemake reruns nothing when a function of `output`
@@ -148,4 +154,9 @@ def wire(config: dict[str, Any], workflow: Any) -> Wiring:
         os.environ["BURSTLAB_PYTHON"] = sys.executable
         os.environ[variables.STUDY] = str(study.folder)
         in_batch = bool(config.get("scheduler"))
-        return Wiring(workflow, study, prefix, phase, in_batch)
+        # Each `use rule` reads the Snakefile again, and all its rules must agree on their files.
+        wirings: dict[object, Wiring] = vars(workflow).setdefault("burstlab_wirings", {})
+        if (key := (study.folder, study.config.campaign)) not in wirings:
+            wirings[key] = Wiring(workflow, study, prefix, phase, in_batch)
+    wirings[key].rules_before = {rule.name for rule in workflow.rules}
+    return wirings[key]

@@ -72,7 +72,7 @@ def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
 
 
 def jobs_to_measure(study: Study, inventory: Inventory) -> dict[str, list[str]]:
-    """Each job's runs as `experiment/design/number`, in order. Unlike `remaining_work`, writes nothing."""
+    """Return each job's runs as `experiment/design/number`, and create no directory."""
     done = inventory.satisfied()
     if not (missing := [key for key in study.wanted() if key not in done]):
         return {}
