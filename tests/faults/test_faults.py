@@ -1,6 +1,5 @@
 """A few trials of each kind from benchmarks/faults.py, and faults that chance seldom finds."""
 
-import contextlib
 import os
 import signal
 from random import Random
@@ -17,13 +16,13 @@ from burstlab.bursts.pairs import read_frame
 from burstlab.cli.imports import import_pairs
 from burstlab.ledger.jobs import Job, list_jobs
 from burstlab.ledger.scan import take_inventory
-from burstlab.results.tables import read_table
 from faults import kinds_of_trial
 from soak import imports, probes
 from soak.children import Child, command
 from soak.disks import own_disk
 from support.kept import copy_of_format_1
 from support.studies import until
+from support.workflow import table_of
 
 
 @pytest.fixture(scope="module")
@@ -99,9 +98,9 @@ def test_a_full_disk_under_the_analysis_gets_one_message_and_spoils_no_table(tmp
         assert told == [ERROR_PREFIX + no_space(study)]
         disk.make_room()
         Child(analyse, tmp_path / "log").succeeds()
-        with contextlib.chdir(study):
-            assert len(read_frame("attempts")) == len(take_inventory(study).attempts)
-            assert sorted(read_table("targets")["target"]) == ["a", "b", "t0", "t1"]
+        attempts = read_frame(study / "results/pairs.h5", "attempts")
+        assert len(attempts) == len(take_inventory(study).attempts)
+        assert sorted(table_of(study, "targets")["target"]) == ["a", "b", "t0", "t1"]
 
 
 def test_two_imports_at_once_cannot_give_one_run_two_contents(tmp_path):

@@ -121,7 +121,9 @@ def test_a_killed_driver_loses_nothing_and_redoes_no_finished_run(start):
     assert probe_files(driver.study) == []
 
 
-@pytest.mark.parametrize("survivor", ["burstlab.rules", "mpiexec"], ids=["snakemake", "mpiexec"])
+@pytest.mark.parametrize(
+    "survivor", ["burstlab.engine.driver", "mpiexec"], ids=["snakemake", "mpiexec"]
+)
 def test_a_probe_that_outlives_its_driver_is_waited_for(start, survivor, tmp_path):
     driver = start()
 

@@ -25,7 +25,7 @@ class Scripted(Scheduler):
     def __init__(self):
         self.answer, self.refusal = State("queued"), None
         self.submitted, self.cancelled, self.asked, self.said = 0, 0, 0, []
-        self.ahead_s = 0
+        self.ahead_s, self.memos = 0, {}
 
     def submit(self, request):
         if self.refusal:
@@ -44,7 +44,8 @@ class Scripted(Scheduler):
 
     def poll(self, study, after_s=0, keys=None):
         self.ahead_s += after_s
-        return advance(study, keys or study.wanted(), "slurm", "command", self.said.append)
+        memo = self.memos.setdefault(study.folder, watch.Memo("command"))
+        return advance(study, keys or study.wanted(), "slurm", memo, self.said.append)
 
 
 @pytest.fixture

@@ -17,7 +17,6 @@ from dataclasses import replace
 import h5py
 import pandas as pd
 import pytest
-from burstlab.figures.stages import STAGES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.text import Text
@@ -32,13 +31,15 @@ from burstlab.launch.measure import claim_next, execute
 from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.scan import take_inventory
 from burstlab.packing.transfer import pack, unpack
+from burstlab.report import figure
 from burstlab.results.pseudonyms import Names
-from burstlab.steps import figure, report
+from burstlab.topics import census, darshan
 from burstlab.topics.census.take import Options, take_census
 from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
 from support.darshan_logs import file_per_process, write_log
 from support.kept import contents, copy_of_format_1, published
 from support.studies import BIN, burstlab, edit_config, make_study, probe
+from support.workflow import run_rules
 
 SECRET = b"s3cr3t"
 """Every planted secret has this in it."""
@@ -158,20 +159,20 @@ def test_the_report_has_no_secret_and_no_name(analysed):
 
 
 @pytest.mark.parametrize("names", [False, True])
-def test_figures_have_names_only_if_asked(analysed, monkeypatch, names):
-    texts = []
-    monkeypatch.chdir(analysed.parent)
+def test_figures_have_names_only_if_asked(analysed, monkeypatch, tmp_path, names):
+    texts, copy = [], shutil.copytree(analysed.parent, tmp_path / "study")
+    edit_config(copy, report={"names": names})
     monkeypatch.setattr(figure, "save", lambda drawn, *_: texts.extend(drawn.findobj(Text)))
-    for entry in (*STAGES["darshan"].figures, *STAGES["census"].figures):
-        figure.run(entry.name, entry.tables, "", 50, False, names)
+    run_rules(
+        copy, *(f"figure-{name}" for name in {**darshan.TOPIC.figures, **census.TOPIC.figures})
+    )
     seen = set(NAMES.findall(" ".join(it.get_text() for it in texts).encode()))
     assert seen >= {b"zquser", b"zqproj", b"zqdir"} if names else not seen
 
 
-def test_the_report_has_names_if_asked(analysed, monkeypatch, tmp_path):
-    monkeypatch.chdir(shutil.copytree(analysed.parent, tmp_path / "study"))
-    recipe = json.loads((analysed.parent / "work/recipes/report.json").read_text())
-    report.run(**recipe["settings"] | {"names": True})
+def test_the_report_has_names_if_asked(analysed, tmp_path):
+    edit_config(shutil.copytree(analysed.parent, tmp_path / "study"), report={"names": True})
+    run_rules(tmp_path / "study", "report")
     page = tmp_path / "study/results/report.html"
     assert leaks(b"zquser", page) and leaks(b"zqdir one", page) and not leaks(SECRET, page)
 

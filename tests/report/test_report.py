@@ -10,19 +10,19 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
-from burstlab.figures.catalog import FIGURES, SEVERAL_HOSTS
 
 from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.cli.export import export
 from burstlab.design.study import Study
 from burstlab.formats.journal import of_kind
-from burstlab.results import tables
+from burstlab.topics import limits, variation
 from support.machine import need_program
 from support.studies import BIN, burstlab, edit_config, write_config
 from support.synthetic import EXPERIMENTS, Model, fill, synthetic_study
 
-DRAWN = [entry for entry in FIGURES if entry.needs in ("", SEVERAL_HOSTS, *EXPERIMENTS)]
+FIGURES = {**limits.TOPIC.figures, **variation.TOPIC.figures}
+DRAWN = [name for name, figure in FIGURES.items() if figure.experiment in ("", *EXPERIMENTS)]
 HOSTILE = ["<script>alert(1)</script>".replace("/", "|"), "=1+1", "$(touch pwned) $x$", "NA"]
 
 
@@ -82,9 +82,9 @@ def hostile(tmp_path_factory):
 
 def test_the_contracts_files_and_columns(synthetic):
     results = synthetic / "results"
-    for entry in DRAWN:
-        assert (results / f"figures/{entry.name}.png").read_bytes().startswith(b"\x89PNG")
-        assert (results / f"figures/{entry.name}.pdf").read_bytes().startswith(b"%PDF")
+    for name in DRAWN:
+        assert (results / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert (results / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
     promised = (
         "experiment,run,instance,writers,bytes,seconds,aggregate_bytes_per_s,eab,"
         "gain_drop_1,gain_drop_2,gain_drop_all,"
@@ -221,10 +221,3 @@ def test_an_export_leaves_a_linked_config_alone(tmp_path):
     with pytest.raises(UserError, match="part of what the study keeps"):
         export(study, config)
     assert config.is_symlink()
-
-
-def test_tables_give_back_the_names_put_in(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = ["=1+1", "'=1+1", "-x", "'plain", "007", "NA", 'a,"b"\nc']
-    tables.write_table("t", pd.DataFrame({"node": names, "effect": -0.5}))
-    assert tables.read_table("t").to_dict("list") == {"node": names, "effect": [-0.5] * 7}

@@ -148,7 +148,7 @@ def test_without_mpi_only_measuring_is_refused(without_mpi, tmp_path):
     ]
     script = (
         "import importlib.util, json, sys; from burstlab.cli.main import app\n"
-        "import burstlab.cluster.preflight.check, burstlab.steps.executor\n"
+        "import burstlab.launch.preflight.check, burstlab.engine.executor\n"
         "assert not importlib.util.find_spec('mpi4py')\n"
         "for words in json.loads(sys.argv[1]): assert not app(words, standalone_mode=False)"
     )

@@ -149,6 +149,11 @@ def wire(config: dict[str, Any], workflow: Any) -> Wiring:
         if prefix and (".." in folder.parts or workflow.modifier.modify_path(prefix) != prefix):
             prefix = str(study.folder)  # No further prefix is put before an absolute path.
 
+        if {"{", "}"} & set(prefix):
+            raise UserError(
+                f"Snakemake would take the braces in {prefix} for a wildcard; rename it"
+            )
+
         # For the cluster profiles' commands, and for the Snakemake inside an analysis job.
         os.environ["PATH"] = f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         os.environ["BURSTLAB_PYTHON"] = sys.executable
