@@ -59,7 +59,7 @@ def after_edits(study: Path, copy: Path) -> Iterator[float]:
         shutil.copytree(ROOT / name, copy / name)
     shutil.copy(ROOT / "Snakefile", copy)
     for number in range(5):
-        with (copy / "workflow/burstlab/figures/many_pairs.py").open("a") as module:
+        with (copy / "workflow/burstlab/topics/limits/figures/many_pairs.py").open("a") as module:
             print(f"EDIT = {number}", file=module)
         yield rerun(study, steps=2, PYTHONPATH=str(copy / "workflow"))
 

@@ -170,7 +170,7 @@ def test_an_mpi_library_that_does_not_load(tmp_path, monkeypatch):
 def test_a_git_url_gives_the_commit(source, tmp_path):
     burstlab = install(tmp_path, f"git+{source[0].as_uri()}")
     (burstlab.packages / "burstlab/_project/COMMIT").unlink()  # Leaves the installer's own note.
-    script = "from burstlab.project import commit; print(commit())"
+    script = "from burstlab.base.project import commit; print(commit())"
     assert call(burstlab.packages.parents[2] / "bin/python", "-c", script).stdout.split() == [
         source[1]
     ]

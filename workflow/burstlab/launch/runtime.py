@@ -20,7 +20,7 @@ _CODE_MOUNT = "/opt/burstlab"
 _OS_RELEASE = Path("/etc/os-release")
 _TRIAL_TIMEOUT_S = 120
 _TRIAL = f"""
-import compileall, h5py, mpi4py, numpy, burstlab.schema.seal
+import compileall, h5py, mpi4py, numpy, burstlab.formats.seal
 for part in "", "probe", "schema", "filesystems", "filesystems/lustre":
     compileall.compile_dir("{_CODE_MOUNT}/burstlab/" + part, maxlevels=0, quiet=2)
 """
