@@ -25,7 +25,7 @@ FIND = ["-type", "f", "-printf", "%i %s %A@ %T@\n"]
 PEAKS = """
 import resource, sys
 from pathlib import Path
-from burstlab.census.take import Options, take_census
+from burstlab.topics.census.take import Options, take_census
 take_census(Path(sys.argv[1]), [Path(sys.argv[2])], Options(2), print)
 own = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
 print(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)

@@ -3,65 +3,57 @@
 `tokio.py [FOLDER]`, where FOLDER has the authors' three summary files.
 """
 
-import contextlib
+import json
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 GOAL_S = 7
+STAGES = {
+    "history.gather": "Loading",
+    "history.trends": "Correlation and transients, for five choices of windows",
+    "history.regression": "Change points",
+}
 DATA = Path(__file__).resolve().parents[2] / "shared" / "public" / "tokio-year"
 
 
 def analyse(study: Path, data: Path) -> dict[str, float]:
-    """The seconds of CPU that each stage takes, with its imports."""
-    marks = {"": time.process_time()}
-    import pandas as pd
-
-    from burstlab.design.study import Study
-    from burstlab.results.tables import write_table
-    from burstlab.steps import changes, observations, trends
-    from burstlab.topics.history.daily import COLUMNS
+    """Return the seconds of CPU that each stage takes, with its imports but without Snakemake."""
+    began = time.process_time()
     from burstlab.topics.history.filing import import_histories
-    from burstlab.topics.history.kept import kept_files
     from burstlab.topics.history.tokio import read_tokio, summary_files
 
-    marks["Importing the libraries"] = time.process_time()
+    seconds = {"Importing the libraries": time.process_time() - began}
+    began = time.process_time()
     sources = [read_tokio(path, print) for path in summary_files([data])]
     import_histories(study, sources, preset="tokio-year")
-    opened = Study.open(study)
-    year = opened.config.analysis.year.model_dump(mode="json")
-    with contextlib.chdir(study):
-        write_table("daily", pd.DataFrame(columns=COLUMNS))
-        observations.run(kept_files(opened.folder, opened.imports), [], year["rows"], [])
-        marks["Loading"] = time.process_time()
-        trends.run(**year["trends"])
-        marks["Correlation and transients, for five choices of windows"] = time.process_time()
-        changes.run(opened.config.analysis.practical_size, **year["changes"])
-        marks["Change points"] = time.process_time()
-    times = list(marks.values())
-    return {
-        stage: marks[stage] - before for stage, before in zip([*marks][1:], times, strict=False)
-    }
+    seconds["Loading"] = time.process_time() - began
+    from support import workflow
+
+    def timed(arguments: list[str], call=workflow.call) -> None:
+        began, recipe = time.process_time(), Path(arguments[1])
+        call(arguments)
+        if recipe.is_file() and (stage := STAGES.get(json.loads(recipe.read_text())["step"])):
+            seconds[stage] = seconds.get(stage, 0) + time.process_time() - began
+
+    with mock.patch.object(workflow, "call", timed):
+        workflow.run_rules(study, "trends", "changes")
+    return seconds
 
 
 def reference_values(study: Path) -> dict[str, object]:
     """The rows of the table in docs/year.md, from a study's saved tables."""
     from burstlab.base.units import GIB
-    from burstlab.results.tables import read_table
+    from support.workflow import table_of
 
-    with contextlib.chdir(study):
-        observations, regions, anomalies, correlations, overall, changes = map(
-            read_table,
-            (
-                "observations",
-                "regions",
-                "anomalies",
-                "correlations",
-                "correlations_overall",
-                "changes",
-            ),
-        )
+    names = "observations regions anomalies correlations correlations_overall changes"
+    observations, regions, anomalies, correlations, overall, changes = (
+        table_of(study, name) for name in names.split()
+    )
     per_probe, pooled = regions.query("probe != 'all'"), regions.query("probe == 'all'")
     flagged, significant = anomalies.dropna(subset="attributes"), correlations.query("significant")
     mira = "system == 'mira-fs1'"

@@ -1,31 +1,25 @@
 """The figures and sections of iostat recordings and censuses, on the least data there can be."""
 
-import contextlib
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from burstlab.figures.catalog import EMPTY
-from burstlab.figures.stages import STAGES
 
-from burstlab.results.tables import read_table
-from burstlab.steps import census, figure
+from burstlab.design.creation import create_bare
+from burstlab.topics import census, iostat
+from burstlab.topics.census import section as census_section
 from burstlab.topics.census.record import Census, keep
-from burstlab.topics.census.section import describe_census
 from burstlab.topics.census.tally import STRIPES, Inode, Tally
-from burstlab.topics.iostat.section import describe_devices
+from burstlab.topics.iostat import section as iostat_section
+from support.figures import drawn
 from support.iostat import START, add, analysed, recording
+from support.workflow import table_of
 
 ROOT = {"/r": {"type": "lustre", "options": "rw,noatime"}}
 NOTHING = Census(ROOT, 1.8e9, 1.8e9, "host", "user", "", {"/r": Tally()}, [])
 
 
-def drawn(study, stage):
-    with contextlib.chdir(study):
-        for entry in STAGES[stage].figures:
-            figure.run(entry.name, entry.tables, stage, 30, False)
-    pictures = sorted(study.glob("results/figures/*.png"))
-    return [it.stem.partition("_")[2] for it in pictures if EMPTY.encode() not in it.read_bytes()]
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -43,9 +37,9 @@ def drawn(study, stage):
 )
 def test_devices(tmp_path, texts, settings, figures, words):
     add(tmp_path / "study", *texts)
-    section = describe_devices(analysed(tmp_path / "study", **settings))
+    section = iostat_section.describe(analysed(tmp_path / "study", **settings))
     assert words in " ".join(section.statements)
-    assert drawn(tmp_path / "study", "devices") == figures
+    assert drawn(tmp_path / "study", iostat.TOPIC) == [f"device_{name}" for name in figures]
 
 
 def sparse_giants():
@@ -66,11 +60,12 @@ def sparse_giants():
     ],
 )
 def test_censuses(tmp_path, censuses, figures, words):
+    create_bare(tmp_path)
     for each in censuses:
         keep(tmp_path, each)
-    with contextlib.chdir(tmp_path):
-        census.run(STAGES["census"].kept_files(tmp_path))
-        section = describe_census({name: read_table(name) for name in STAGES["census"].tables})
+    assert drawn(tmp_path, census.TOPIC) == [f"census_{name}" for name in figures]
+    section = census_section.describe(
+        {name: table_of(tmp_path, name) for name in census.TOPIC.tables}
+    )
     assert words in repr(section)
     assert "were not read" not in repr(section)  # The mount is noatime.
-    assert drawn(tmp_path, "census") == figures

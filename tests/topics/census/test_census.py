@@ -13,25 +13,26 @@ import time
 from pathlib import Path
 
 import pytest
-from burstlab.figures.census_catalog import CENSUS
-from burstlab.figures.stages import STAGES
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.filesystems.lustre import layout
 from burstlab.machine.schedulers.base import State
-from burstlab.results.tables import read_table
-from burstlab.steps import census as step
-from burstlab.topics.census import batch_job, tally, walker, worker_pool
+from burstlab.topics import iostat
+from burstlab.topics.census import TOPIC, batch_job, tally, walker, worker_pool
+from burstlab.topics.census.kept import kept_files
 from burstlab.topics.census.record import load
-from burstlab.topics.census.section import describe_census
+from burstlab.topics.census.section import describe
 from burstlab.topics.census.take import Options, take_census
 from support import lustre_double, pbs_double
 from support.cluster import slurm_cluster
 from support.iostat import add, recording
 from support.machine import lacking, need_root
 from support.studies import COMMAND, burstlab, steps_run, wait_until, write_config
+from support.workflow import run_rules, table_of
 
 DAY = 86400
 
@@ -61,17 +62,18 @@ def many(folder, files):
 
 
 def count(study, *roots, workers=3, **options):
+    if not Study.find(study):
+        create_bare(study)
     return take_census(study, roots, Options(workers, **options), print)[0]
 
 
 def analysed(study):
-    with contextlib.chdir(study):
-        step.run(CENSUS.kept_files(study))
-        return {name: read_table(name) for name in CENSUS.tables}
+    run_rules(study, "census")
+    return {name: table_of(study, name) for name in TOPIC.tables}
 
 
 def said(study):
-    section = describe_census(analysed(study))
+    section = describe(analysed(study))
     return " ".join(
         [*(it for tree in section.trees for it in tree.statements + tree.remarks), *section.unused]
     )
@@ -210,7 +212,7 @@ def test_a_bind_mount_is_not_counted_twice(study, root):
         root,
     ]
     subprocess.run(command, check=True, capture_output=True)
-    counts = load(study / CENSUS.kept_files(study)[0]).whole.counts
+    counts = load(study / kept_files(study)[0]).whole.counts
     assert (counts["files"], counts["mounts_skipped"]) == (1, 1)
 
 
@@ -271,7 +273,7 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
         wait_until(lambda: len(children.read_text().split()) == 2, "the workers")
         leader.kill()
         leader.communicate(timeout=60)  # The pipe closes only once the workers have gone.
-    assert not CENSUS.kept_files(study)
+    assert not kept_files(study)
 
 
 def test_a_walk_that_hangs_says_where(study, root, monkeypatch):
@@ -295,7 +297,7 @@ def test_a_damaged_census_is_named_and_the_one_before_is_used(study, root):
 
 def test_a_wrong_directory_is_one_message(study, root):
     with pytest.raises(UserError, match=r"cannot count .*file: Not a directory"):
-        count(study, root, make(root / "file"))
+        take_census(study, [root, make(root / "file")], Options(1), print)
     done = burstlab("census", study, root / "typo", expect=1)
     assert "No such file or directory" in done.stderr
     assert not study.exists()
@@ -370,7 +372,7 @@ def test_as_a_cluster_job(study, root, tmp_path):
 
         cluster.environment |= pbs_double.install(tmp_path / "pbs")
         cluster.burstlab(*command, "--profile", "pbs", "--no-wait")
-        wait_until(lambda: len(CENSUS.kept_files(study)) == 3, "the PBS job")
+        wait_until(lambda: len(kept_files(study)) == 3, "the PBS job")
     assert list(analysed(study)["censuses"]["status"]) == ["latest", "interrupted", "compared"]
 
 
@@ -407,5 +409,5 @@ def test_the_report_has_only_the_stages_with_data(study, root):
     page = (study / "results/report.html").read_text()
     assert "census" not in steps_run(study)
     assert "idle (under 5 KiB/s) for 50 % of the time" in page
-    expected = [it.name for name in ("devices", "census") for it in STAGES[name].figures]
+    expected = [*iostat.TOPIC.figures, *TOPIC.figures]
     assert re.findall(r'id="figure-(\w+)"', page) == [it for it in expected if "stripes" not in it]

@@ -7,18 +7,17 @@ import sys
 
 import numpy as np
 import pytest
-from burstlab.figures.darshan_catalog import FIGURES, TABLES
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, KIB, MIB
-from burstlab.design.study import Study
-from burstlab.engine.wiring import Wiring
+from burstlab.topics.darshan import TOPIC
 from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
 from burstlab.topics.darshan.kept import kept_files
 from support import machine
 from support.darshan_logs import INPUT, analyse, configure, file_per_process, use, write_log
 from support.studies import burstlab, write_config
 from support.synthetic import Model, synthetic_study
+from support.workflow import run_rules
 
 DATA = machine.DATA / "slurm"
 SACCT = """\
@@ -274,9 +273,13 @@ def test_no_needs_even_the_minor_harms_to_be_small(probed, tmp_path, job, verdic
 def test_a_study_without_logs_has_no_such_stage(tmp_path):
     study = write_config(tmp_path / "s")
     import_sacct(study, text_file(tmp_path / "sacct", SACCT))
-    wiring = Wiring(Study.open(study), "analyse")
-    assert not {*wiring.tables, *wiring.figures} & {*TABLES, *(it.name for it in FIGURES)}
-    modules = "burstlab.engine.wiring, burstlab.steps.report, burstlab.steps.darshan_harms"
+    with pytest.raises(KeyError, match="darshan_jobs"):
+        run_rules(study, "darshan_jobs")
+    run_rules(study, "report")
+    made = {path.stem for path in study.glob("results/*/*")}
+    assert "instances" in made
+    assert not made & {*TOPIC.tables, *TOPIC.figures}
+    modules = "burstlab.engine.wiring, burstlab.report.page, burstlab.topics.darshan.harms"
     code = f"import sys, {modules}; sys.exit('darshan' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
@@ -295,6 +298,6 @@ def test_the_report_of_logs_alone_needs_the_logs_no_more(tmp_path):
     assert "&lt;script&gt;$x$" in page
     assert "<script>" not in page
     assert "Xie et al" not in page
-    assert all(f'id="figure-{entry.name}"' in page for entry in FIGURES)
+    assert all(f'id="figure-{name}"' in page for name in TOPIC.figures)
     findings = json.loads((study / "results/findings.json").read_text())
     assert findings["job_harms"]["verdict"] == "unknown"

@@ -1,40 +1,35 @@
 """From observations to regions, correlations, anomalies, figures and the report."""
 
-import contextlib
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
-from burstlab.report.contents import YEAR_TABLES
 from scipy import stats
 
 import tokio
 from burstlab.base.units import DAY_S
-from burstlab.results.tables import read_table, write_table
-from burstlab.steps import changes, figure, observations, trends
-from burstlab.topics.history.daily import COLUMNS as DAILY_COLUMNS
+from burstlab.topics.history import TOPIC
+from burstlab.topics.history.commands import import_observations
+from burstlab.topics.history.gather import gather
 from burstlab.topics.history.observations import select
 from burstlab.topics.history.regions import History, Windows
-from burstlab.topics.history.section import describe_year
+from burstlab.topics.history.section import describe
 from burstlab.topics.history.settings import Rows
 from burstlab.topics.history.store import with_all_columns
+from support.figures import drawn
 from support.histories import day, history
 from support.studies import burstlab
+from support.workflow import findings_of, run_rules, table_of
 
-YEAR_FIGURES = [entry for entry in FIGURES if entry.needs == OBSERVATIONS]
 
-
-def analyse(daily):
-    """The steps in the current folder, on rows as the daily probes give them."""
-    write_table("daily", pd.DataFrame(columns=DAILY_COLUMNS) if daily is None else daily)
-    observations.run([], [], {}, [])
-    trends.run()
-    changes.run(0.1)
-    return {name: read_table(name) for name in YEAR_TABLES}
+def analyse(folder, rows, **settings):
+    """Import the rows into the study `s`, and return its tables."""
+    rows.to_csv(folder / "history.csv", index=False)
+    import_observations(folder / "s", [folder / "history.csv"], None, False)
+    run_rules(folder / "s", "trends", "changes", year={"rows": settings})
+    return {name: table_of(folder / "s", name) for name in TOPIC.tables}
 
 
 def as_daily(rows):
@@ -47,12 +42,6 @@ def with_contention(rows):
     share = rows["bytes_per_s"] / rows.groupby("probe")["bytes_per_s"].transform("max")
     coverage = share * random.uniform(0.9, 1, len(rows))
     return rows.assign(coverage_bandwidth=coverage, job_radius=random.uniform(1, 9, len(rows)))
-
-
-@pytest.fixture
-def here(tmp_path):
-    with contextlib.chdir(tmp_path):
-        yield tmp_path
 
 
 @pytest.mark.skipif(not tokio.DATA.exists(), reason="../shared/public/tokio-year is missing")
@@ -70,10 +59,9 @@ def test_the_tokio_year_gives_the_reference_values(tmp_path):
         "Cori HACC: mean write, read": (297.9, 204.6),
         "Cori HACC: shifts of writes, reads": [["2017-03-25", "2017-08-11"], []],
     }
-    with contextlib.chdir(tmp_path):
-        mira = read_table("windows").query("system == 'mira-fs1'")["significant"]
-        assert (mira.min(), mira.max()) == (5, 9)
-        assert 125 < read_table("attributions").set_index("attribute")["by_chance"]["any"] < 135
+    mira = table_of(tmp_path, "windows").query("system == 'mira-fs1'")["significant"]
+    assert (mira.min(), mira.max()) == (5, 9)
+    assert 125 < table_of(tmp_path, "attributions").set_index("attribute")["by_chance"]["any"] < 135
 
 
 def test_the_filters_and_which_of_them_come_before_the_peak():
@@ -116,8 +104,8 @@ def test_averages_are_half_open_and_regions_run_between_crossovers():
     assert series.regions(Windows(1, 5)) == [slice(2, 4), slice(4, 8), slice(8, 10)]
 
 
-def test_a_planted_association_is_found_and_an_unrelated_attribute_is_not(here):
-    tables = analyse(as_daily(with_contention(history(probes=4))))
+def test_a_planted_association_is_found_and_an_unrelated_attribute_is_not(tmp_path):
+    tables = analyse(tmp_path, with_contention(history(probes=4)))
     rows, found = tables["observations"], tables["correlations"]
     assert set(found.loc[found["significant"], "attribute"]) == {"coverage_bandwidth"}
     for region in found.itertuples():
@@ -143,27 +131,21 @@ def test_daily_rows_join_imported_ones_and_failures_stay():
     rows = as_daily(history(days=3))
     rows.loc[2, ["bytes_per_s", "status", "end"]] = np.nan, "failed", np.nan
     rows.loc[3] = rows.loc[2].to_dict() | {"start": np.nan, "status": "missed", "day": day(3)}
-    imported = observations.gather(with_all_columns(pd.DataFrame()), rows[:2])
-    joined = observations.gather(imported, rows[1:])
+    imported = gather(with_all_columns(pd.DataFrame()), rows[:2])
+    joined = gather(imported, rows[1:])
     assert list(joined["status"]) == ["ok", "ok", "failed", "missed"]
     assert list((joined["start"] // DAY_S).diff()[1:]) == [1, 1, 1]
 
 
-def drawn(entries):
-    for entry in entries:
-        figure.run(entry.name, list(entry.tables), "", 50, synthetic=True)
-    pictures = Path("results/figures").glob("*.png")
-    return {path.stem for path in pictures if EMPTY.encode() not in path.read_bytes()}
-
-
 @pytest.mark.parametrize("rates", [None, np.nan, 1e9])
-def test_no_observation_only_a_failed_one_or_a_single_one(here, rates):
-    tables = analyse(None if rates is None else as_daily(history(days=1)).assign(bytes_per_s=rates))
-    finding = json.loads(Path("work/findings/regression.json").read_text())
+def test_no_observation_only_a_failed_one_or_a_single_one(tmp_path, rates):
+    rows = history(days=1).assign(bytes_per_s=1e9 if rates is None else rates)
+    tables = analyse(tmp_path, rows, exclude_probes=["probe0"] if rates is None else [])
+    finding = findings_of(tmp_path / "s")["regression"]
     assert finding["verdict"] == "unknown"
     assert finding["needs"]
-    assert (describe_year(tables) is None) == (rates is None)
-    assert len(drawn(YEAR_FIGURES)) == (4 if rates == 1e9 else 0)
+    assert (describe(tables) is None) == (rates is None)
+    assert len(drawn(tmp_path / "s", TOPIC)) == (4 if rates == 1e9 else 0)
 
 
 def test_a_history_alone_from_import_to_report(tmp_path):
@@ -182,5 +164,5 @@ def test_a_history_alone_from_import_to_report(tmp_path):
     assert "Nothing has been measured" not in page
     assert "Chance alone would give" in page
     assert page.count('<article class="finding"') == 1
-    assert re.findall('id="figure-(\\w+)"', page) == [entry.name for entry in YEAR_FIGURES]
+    assert re.findall('id="figure-(\\w+)"', page) == list(TOPIC.figures)
     assert set(re.findall('href="#([\\w-]+)"', page)) <= set(re.findall('id="([\\w-]+)"', page))

@@ -16,7 +16,7 @@ from burstlab.base.units import KIB, MIB
 from burstlab.topics.iostat.choice import choose
 from burstlab.topics.iostat.importing import Options, read_iostat
 from burstlab.topics.iostat.kept import kept_files
-from burstlab.topics.iostat.section import describe_devices
+from burstlab.topics.iostat.section import describe
 from support import machine
 from support.iostat import START, add, analysed, recording
 from support.machine import lacking, need_program, need_root
@@ -46,7 +46,7 @@ def written(study, **settings):
 
 
 def said(study, **settings):
-    section = describe_devices(analysed(study, **settings))
+    section = describe(analysed(study, **settings))
     return " ".join(section.statements + section.remarks)
 
 
