@@ -14,7 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 GOAL_S = 7
 STAGES = {
-    "history.gather": "Loading",
+    "history.observations": "Loading",
     "history.trends": "Correlation and transients, for five choices of windows",
     "history.regression": "Change points",
 }

@@ -8,7 +8,7 @@ import pytest
 from burstlab.design.creation import create_bare
 from burstlab.topics import census, iostat
 from burstlab.topics.census import section as census_section
-from burstlab.topics.census.record import Census, keep
+from burstlab.topics.census.record import Census, save
 from burstlab.topics.census.tally import STRIPES, Inode, Tally
 from burstlab.topics.iostat import section as iostat_section
 from support.figures import drawn
@@ -38,7 +38,7 @@ pytestmark = pytest.mark.slow
 def test_devices(tmp_path, texts, settings, figures, words):
     add(tmp_path / "study", *texts)
     section = iostat_section.describe(analysed(tmp_path / "study", **settings))
-    assert words in " ".join(section.statements)
+    assert words in " ".join(section["statements"])
     assert drawn(tmp_path / "study", iostat.TOPIC) == [f"device_{name}" for name in figures]
 
 
@@ -62,7 +62,7 @@ def sparse_giants():
 def test_censuses(tmp_path, censuses, figures, words):
     create_bare(tmp_path)
     for each in censuses:
-        keep(tmp_path, each)
+        save(tmp_path, each)
     assert drawn(tmp_path, census.TOPIC) == [f"census_{name}" for name in figures]
     section = census_section.describe(
         {name: table_of(tmp_path, name) for name in census.TOPIC.tables}

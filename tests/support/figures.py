@@ -1,5 +1,8 @@
-"""Which of a topic's figures have something to show."""
+"""What the report shows of a topic."""
 
+import json
+
+from burstlab.config.load import read_yaml
 from burstlab.plotting.canvas import EMPTY
 from support.workflow import run_rules
 
@@ -9,3 +12,9 @@ def drawn(study, topic):
     run_rules(study, *(f"figure-{name}" for name in topic.figures))
     pictures = sorted(study.glob("results/figures/*.png"))
     return [path.stem for path in pictures if EMPTY.encode() not in path.read_bytes()]
+
+
+def with_real_names(study):
+    """Have the report show names, so that a test can see how they are escaped."""
+    config = dict(read_yaml(study / "config.yaml")) | {"report": {"names": True}}
+    (study / "config.yaml").write_text(json.dumps(config))

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from burstlab.topics.iostat import TOPIC
-from burstlab.topics.iostat.commands import import_iostat
+from burstlab.topics.iostat.cli import import_iostat
 from support.workflow import run_rules, table_of
 
 START = datetime(2026, 3, 14, 12, tzinfo=UTC)
@@ -29,8 +29,7 @@ def add(study, *texts, **options):
     paths = [study.parent / f"iostat{number}.log" for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text)
-    names = ("timezone", "date_order", "server", "start", "interval")
-    import_iostat(study, paths, **dict.fromkeys(names) | {"keep_first": False} | options)
+    import_iostat(study, paths, **options)
 
 
 def analysed(study, **settings):

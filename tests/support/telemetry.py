@@ -103,7 +103,7 @@ def imported(folder, *contents, say=print, **options):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         paths.append(path)
     options = Options(**{"system": "fs", **options})
-    return list(import_telemetry(folder / "study", paths, options, say))
+    return [added for *_, added in import_telemetry(folder / "study", paths, options, say)]
 
 
 def vector(folder, start, end, origin=T0, say=print, **own):

@@ -16,8 +16,9 @@ from burstlab.machine.topology.model import Topology, best_topology, parse_topol
 from burstlab.machine.topology.radius import job_radius
 from burstlab.telemetry import archive
 from burstlab.telemetry import importing as importer
-from burstlab.telemetry.features import COLUMNS, features
+from burstlab.telemetry.features import features
 from burstlab.telemetry.kept import kept_files
+from burstlab.telemetry.metrics import COLUMNS
 from support.studies import burstlab, write_config
 from support.telemetry import T0, imported, lctl_dl, lfs_df, lmt, vector
 
@@ -65,7 +66,7 @@ def test_a_factor_is_never_far_from_the_truth(tmp_path):
     jobs = np.column_stack([starts, starts + lengths, lengths * 10 ** random.uniform(6, 8, 150)])
     imported(tmp_path, writers(5, *jobs, until=3200))
     spans = pd.DataFrame(jobs + np.array([T0, T0, 0]), columns=["start", "end", "bytes"])
-    found = features(tmp_path / "study", spans.assign(system="fs"))["coverage_bandwidth"]
+    found = features(tmp_path / "study", spans.assign(system="fs"), print)["coverage_bandwidth"]
     for (start, end, size), value in zip(jobs, found, strict=True):
         shared = (np.minimum(jobs[:, 1], end) - np.maximum(jobs[:, 0], start)).clip(0)
         errors.append(abs(value - size / (shared / lengths @ jobs[:, 2])))
@@ -86,12 +87,12 @@ def test_the_frame_keeps_its_index_and_knows_only_what_was_imported(tmp_path):
         index=[7, 7, 3, 2, 1],
     )
     spans = spans.assign(start=spans["start"] + T0, end=spans["start"] + T0 + 60)
-    assert features(tmp_path / "study", spans).isna().all(axis=None)
+    assert features(tmp_path / "study", spans, print).isna().all(axis=None)
     imported(tmp_path, lmt(tmp_path / "a.db", range(T0, T0 + 125, 5)), timezone="UTC")
-    found = features(tmp_path / "study", spans)
+    found = features(tmp_path / "study", spans, print)
     assert (list(found), list(found.index)) == (COLUMNS, [7, 7, 3, 2, 1])
     assert list(found["fs_opens_sum"].fillna(-1)) == [120, -1, -1, -1, 120]
-    assert list(features(tmp_path / "study", spans[:0])) == COLUMNS
+    assert list(features(tmp_path / "study", spans[:0], print)) == COLUMNS
     said = []
     features(tmp_path / "study", spans[1:2], said.append)
     assert "none of the study's telemetry is of other" in said[0]
@@ -104,7 +105,7 @@ def test_extracts_join_and_never_count_twice(tmp_path, monkeypatch, held):
     spans = [(0, 100), (100, 200), (50, 300), (0, 300)]
     paths = [lmt(tmp_path / f"{a}-{b}.db", range(T0 + a, T0 + b, 5)) for a, b in spans]
     outcomes = imported(tmp_path, *paths, paths[0], timezone="UTC")
-    assert [len(it.added[0].samples) for it in outcomes if it.added] == [40, 40, 40]
+    assert [len(added[0].samples) for added in outcomes if added] == [40, 40, 40]
     before = kept_files(tmp_path / "study")
     imported(tmp_path, *paths)
     assert kept_files(tmp_path / "study") == before

@@ -45,7 +45,7 @@ rule observations:
         daily="results/tables/daily.csv",
         kept=wiring.kept["history"],
         telemetry=TELEMETRY,
-        recipe=recipe("history.gather", rows=YEAR["rows"], facts=YEAR["changes"]["facts"]),
+        recipe=recipe("history.observations", rows=YEAR["rows"], facts=YEAR["changes"]["facts"]),
     output:
         table="results/tables/observations.csv",
         feature_table="results/tables/features.csv",

@@ -29,6 +29,7 @@ from burstlab.topics.census.section import describe
 from burstlab.topics.census.take import Options, take_census
 from support import lustre_double, pbs_double
 from support.cluster import slurm_cluster
+from support.figures import with_real_names
 from support.iostat import add, recording
 from support.machine import lacking, need_root
 from support.studies import COMMAND, burstlab, steps_run, wait_until, write_config
@@ -74,9 +75,8 @@ def analysed(study):
 
 def said(study):
     section = describe(analysed(study))
-    return " ".join(
-        [*(it for tree in section.trees for it in tree.statements + tree.remarks), *section.unused]
-    )
+    of_trees = [text for tree in section["trees"] for text in tree["statements"] + tree["remarks"]]
+    return " ".join(of_trees + section["unused"])
 
 
 def test_histograms_by_count_and_bytes_for_each_top_level_directory(study, root):
@@ -388,6 +388,7 @@ def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
 
 
 def test_the_report_has_only_the_stages_with_data(study, root):
+    with_real_names(create_bare(study).folder)
     make(root / "<script>/file", 5)
     burstlab("census", study, root)
     make(root / "<script>/more", 5)

@@ -11,10 +11,11 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, KIB, MIB
 from burstlab.topics.darshan import TOPIC
-from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
+from burstlab.topics.darshan.cli import import_darshan, import_projects, import_sacct
 from burstlab.topics.darshan.kept import kept_files
 from support import machine
 from support.darshan_logs import INPUT, analyse, configure, file_per_process, use, write_log
+from support.figures import with_real_names
 from support.studies import burstlab, write_config
 from support.synthetic import Model, synthetic_study
 from support.workflow import run_rules
@@ -290,6 +291,7 @@ def test_the_report_of_logs_alone_needs_the_logs_no_more(tmp_path):
     burstlab("import", "darshan", study, logs)
     import_projects(study, text_file(tmp_path / "map", "job,project\n7,<script>$x$\n"))
     shutil.rmtree(logs)
+    with_real_names(study)
     burstlab("analyse", study)
     page = (study / "results/report.html").read_text()
     assert "<h1>What do jobs do with study?</h1>" in page

@@ -16,11 +16,11 @@ from darshan.backend import cffi_backend as backend
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
 from burstlab.topics.darshan import format as schema
-from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
+from burstlab.topics.darshan.cli import import_darshan, import_projects, import_sacct
 from burstlab.topics.darshan.importing import logs
 from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.workers import in_children
-from burstlab.topics.darshan.kept import analysed_files, kept_files
+from burstlab.topics.darshan.kept import kept_files
 from burstlab.topics.darshan.store import read_logs
 from support.darshan_logs import INPUT, WHEEL, analyse, configure, file_per_process, use, write_log
 from support.studies import COMMAND, wait_until
@@ -188,7 +188,7 @@ def test_a_kill_loses_nothing_that_was_filed(tmp_path):
     for job in range(count):
         write_log(tmp_path / f"logs/{job}.darshan", [use("/fs/a", 0, 1, 1)], 1, job=job)
     with subprocess.Popen([*COMMAND, "import", "darshan", study, tmp_path / "logs"]) as process:
-        wait_until(lambda: analysed_files(study), "the first logs to be filed")
+        wait_until(lambda: kept_files(study), "the first logs to be filed")
         process.kill()
     before = kept(study)
     assert len(read_logs(study).logs)

@@ -8,9 +8,9 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
-from burstlab.topics.history.commands import import_observations, import_tokio
-from burstlab.topics.history.kept import keep, kept_files
-from burstlab.topics.history.store import read_kept
+from burstlab.topics.history.cli import import_observations, import_tokio
+from burstlab.topics.history.kept import kept_files
+from burstlab.topics.history.store import read_kept, save
 
 HEAD = "system,probe,start,bytes_per_s"
 ROWS = [f"fs,ior,2026-03-0{day}T02:00:00Z,{day}123456.789" for day in range(1, 6)]
@@ -160,7 +160,7 @@ def test_a_damaged_file_is_named_and_importing_again_restores_its_rows(study):
 
 
 def test_a_later_format_is_not_guessed_at(study):
-    keep(study, "imported", [], gzip.compress(b'{"format_version": 2, "burstlab": "9"}\n'))
+    save(study, "imported", [], gzip.compress(b'{"format_version": 2, "burstlab": "9"}\n'))
     with pytest.raises(UserError, match="upgrade"):
         kept(study)
 
@@ -168,7 +168,7 @@ def test_a_later_format_is_not_guessed_at(study):
 def test_of_two_imports_at_once_the_second_overwrites_nothing(study):
     add(study, HEAD, *ROWS)
     with pytest.raises(UserError, match="another import"):
-        keep(study, "imported", [], b"")
+        save(study, "imported", [], b"")
     assert len(kept(study)) == 5
 
 

@@ -11,9 +11,8 @@ from scipy import stats
 import tokio
 from burstlab.base.units import DAY_S
 from burstlab.topics.history import TOPIC
-from burstlab.topics.history.commands import import_observations
-from burstlab.topics.history.gather import gather
-from burstlab.topics.history.observations import select
+from burstlab.topics.history.cli import import_observations
+from burstlab.topics.history.observations import gather, select
 from burstlab.topics.history.regions import History, Windows
 from burstlab.topics.history.section import describe
 from burstlab.topics.history.settings import Rows

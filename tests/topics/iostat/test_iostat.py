@@ -47,7 +47,7 @@ def written(study, **settings):
 
 def said(study, **settings):
     section = describe(analysed(study, **settings))
-    return " ".join(section.statements + section.remarks)
+    return " ".join(section["statements"] + section["remarks"])
 
 
 def test_captured_text_without_its_report_since_boot(study):

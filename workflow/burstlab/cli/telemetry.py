@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from burstlab.base.errors import UserError
@@ -17,32 +19,32 @@ from burstlab.machine.topology.radius import has_coordinates, job_radius
 from burstlab.telemetry import importing as importer
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
-from burstlab.telemetry.features import ATTRIBUTES, REDUCTIONS, Vector, feature_vector
+from burstlab.telemetry.features import Vector, feature_vector
 from burstlab.telemetry.kept import kept_files
-from burstlab.telemetry.series import CPU, TRAFFIC
+from burstlab.telemetry.metrics import ATTRIBUTES, CPU, REDUCTIONS, TRAFFIC
+from burstlab.telemetry.series import Series
 
 Row = tuple[str, float, str]
 
 
-def _summary(outcome: importer.Outcome) -> str:
-    if not outcome.added:
-        return f"Already there: {outcome.path}"
-    times = [it.samples["time"][place] for it in outcome.added for place in (0, -1)]
+def _summary(path: Path, system: str, added: list[Series]) -> str:
+    if not added:
+        return f"Already there: {path}"
+    times = [it.samples["time"][place] for it in added for place in (0, -1)]
     period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
-    sources = ", ".join(dict.fromkeys(it.source for it in outcome.added))
-    metrics = ", ".join(dict.fromkeys(it.metric for it in outcome.added))
-    samples = counted(sum(len(it.samples) for it in outcome.added), "sample")
+    sources = ", ".join(dict.fromkeys(it.source for it in added))
+    metrics = ", ".join(dict.fromkeys(it.metric for it in added))
+    samples = counted(sum(len(it.samples) for it in added), "sample")
     what = f"{samples} of {metrics}, {period}"
-    return f"Imported {outcome.path} ({sources}) for {outcome.system}: {what}"
+    return f"Imported {path} ({sources}) for {system}: {what}"
 
 
 def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Options) -> None:
     checked_timezone(options.timezone)
     with keeping_zone(folder, options.timezone, note), progress_bar() as bar:
-        outcomes = importer.import_telemetry(
-            folder, files, options, note, lambda it: bar.track(it, description="Importing")
-        )
-        lines = list(map(_summary, outcomes))
+        track = partial(bar.track, description="Importing")
+        imported = importer.import_telemetry(folder, files, options, note, track)
+        lines = list(starmap(_summary, imported))
     out.print("\n".join(lines))
 
 
@@ -56,9 +58,8 @@ def _radius_rows(study: Study, host_list: str) -> list[Row]:
     said = "no topology with coordinates is imported"
     if topology.network and has_coordinates(topology):
         lacking = [it for it in nodes if host_key(it) not in topology.network.positions]
-        said = (
-            f"the topology lacks {some_of(lacking, 3)}" if lacking else counted(len(nodes), "node")
-        )
+        said = f"the topology lacks {some_of(lacking, 3)}"
+        said = said if lacking else counted(len(nodes), "node")
     radius = job_radius(topology, nodes)
     return [("job_radius", radius.maximum, said), ("job_radius_mean", radius.mean, "")]
 

@@ -1,21 +1,53 @@
-"""Listing what a study keeps beside its runs."""
+"""One interface for every kind of imported file that a study keeps beside its runs."""
 
+import zlib
 from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
+from zipfile import BadZipFile
 
 from burstlab.base.errors import UserError
+from burstlab.base.publish import publish
+
+DAMAGE = (OSError, EOFError, zlib.error, BadZipFile, ValueError, KeyError, TypeError)
+"""What reading a truncated or corrupt file may raise."""
 
 
-def files_like(study: Path, folder: Path, *patterns: str) -> list[str]:
-    """From the study folder, in the order of their names. A closed folder is not an empty one."""
-    try:
-        names = sorted(path.name for path in (study / folder).iterdir())
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access") from None
-    return [(folder / it).as_posix() for it in names if any(fnmatch(it, p) for p in patterns)]
+class DamagedFile(ValueError):
+    """A kept file cannot be read. The message says why."""
+
+
+class KeptFolder:
+    """A folder under `measurements/`. It stands for its path from the study folder."""
+
+    def __init__(self, name: str, *patterns: str) -> None:
+        self._path, self._patterns = f"measurements/{name}", patterns
+
+    def __fspath__(self) -> str:
+        return self._path
+
+    def files(self, study: Path, kind: str = "*") -> list[str]:
+        """List the files by name, as paths from the study folder. `kind` fills `{}` in patterns."""
+        try:
+            names = sorted(path.name for path in (study / self).iterdir())
+        except FileNotFoundError:
+            return []
+        except OSError as error:  # A closed folder is not an empty one.
+            raise UserError(
+                f"cannot read {study / self}: {error.strerror}; ask for access"
+            ) from None
+        globs = [pattern.format(kind) for pattern in self._patterns]
+        return [f"{self._path}/{name}" for name in names if any(fnmatch(name, g) for g in globs)]
+
+    def add(self, study: Path, name: str, content: bytes) -> Path:
+        """Publish a new file and return its path. Raises FileExistsError rather than overwrite."""
+        publish(path := study / self / name, content)
+        return path
+
+
+def next_number(files: Iterable[str]) -> int:
+    """Return the number after those that begin these files' names."""
+    return max((int(Path(file).name.partition("-")[0]) for file in files), default=0) + 1
 
 
 def from_study(files: Iterable[Path]) -> list[str]:

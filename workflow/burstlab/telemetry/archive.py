@@ -7,7 +7,7 @@ import io
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from burstlab.base.errors import Say
 from burstlab.base.publish import publish
 from burstlab.formats.versions import refuse_newer
 from burstlab.telemetry.kept import NAME, files_in, folder_of
-from burstlab.telemetry.series import SAMPLE, Form, Samples, Series
+from burstlab.telemetry.series import SAMPLE, Description, Form, Samples, Series
 
 FORMAT_VERSION = 1
 _CHUNK = 8192
@@ -30,20 +30,13 @@ _DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError)
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(Description):
     """A kept `Series`, without its samples."""
 
     path: Path
     dataset: str
     origin: dict[str, str]
     """The imported file's name and checksum, and the zone that its times were read in."""
-    source: str
-    metric: str
-    form: Form
-    step_s: float
-    filesystem: str
-    lists_parts: bool
-    parts: list[str]
     seen: list[list[float]]
     """The times of each part's first and last sample."""
     first: float
@@ -62,9 +55,8 @@ def _describe(series: Series) -> dict[str, Any]:
     times = series.samples["time"]
     first, last = float(times[0]), float(times[-1])
     seen = pd.Series(times).groupby(series.samples["part"]).agg(["min", "max"])
-    names = ("source", "metric", "form", "step_s", "filesystem", "lists_parts", "parts")
     return {
-        **{name: getattr(series, name) for name in names},
+        **{field.name: getattr(series, field.name) for field in fields(Description)},
         "seen": seen.reindex(range(len(series.parts))).fillna(first).to_numpy().tolist(),
         "first": first,
         "last": last,
@@ -72,14 +64,14 @@ def _describe(series: Series) -> dict[str, Any]:
     }
 
 
-def _to_bytes(found: Sequence[Series], origin: dict[str, str]) -> bytes:
-    header = json.dumps({"origin": origin, "series": [_describe(it) for it in found]})
+def _to_bytes(every: Sequence[Series], origin: dict[str, str]) -> bytes:
+    header = json.dumps({"origin": origin, "series": [_describe(it) for it in every]})
     filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION
         file.create_dataset("header", data=np.frombuffer(header.encode(), "u1"), **filters)
-        for number, series in enumerate(found):
+        for number, series in enumerate(every):
             chunk = (min(_CHUNK, len(series.samples)),)
             file.create_dataset(str(number), data=series.samples, chunks=chunk, **filters)
     return buffer.getvalue()
@@ -111,7 +103,7 @@ class Archive:
                     refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
                     header = json.loads(file["header"][:].tobytes())
                 self._headers[path] = [
-                    Entry(path, str(number), header["origin"], **series)
+                    Entry(path=path, dataset=str(number), origin=header["origin"], **series)
                     for number, series in enumerate(header["series"])
                 ]
             except _DAMAGE as error:
@@ -136,34 +128,31 @@ class Archive:
 
     def samples(self, entry: Entry, start: float, end: float) -> Samples:
         first = max(bisect.bisect_left(entry.marks, start) - 1, 0)
-        found = [np.empty(0, SAMPLE)]
+        pieces = [np.empty(0, SAMPLE)]
         for number in range(first, bisect.bisect_right(entry.marks, end)):
             chunk = self._chunk(entry, number)
             low = bisect.bisect_left(chunk["time"], start)
-            found.append(chunk[low : bisect.bisect_right(chunk["time"], end)])
-        return found[-1].copy() if len(found) == 2 else np.concatenate(found)
+            pieces.append(chunk[low : bisect.bisect_right(chunk["time"], end)])
+        return pieces[-1].copy() if len(pieces) == 2 else np.concatenate(pieces)
 
     def _unknown(self, series: Series) -> Series:
         """Less the samples that are kept already."""
         times, new = series.samples["time"], np.ones(len(series.samples), bool)
         same = (series.source, series.metric, series.form)
         for entry in self.entries(times[0], times[-1]):
-            if entry.kind[:3] != same or (
-                series.form == "amount" and entry.step_s != series.step_s
-            ):
+            other_buckets = series.form == "amount" and entry.step_s != series.step_s
+            if entry.kind[:3] != same or other_buckets:
                 continue
             kept = pd.DataFrame(self.samples(entry, times[0], times[-1]))
             kept["part"] = pd.Index(series.parts).get_indexer(entry.parts)[kept["part"]]
-            overlap = slice(
-                times.searchsorted(entry.first), times.searchsorted(entry.last, "right")
-            )
-            joined = pd.DataFrame(series.samples[overlap]).merge(kept, "left", indicator=True)
-            new[overlap] &= (joined["_merge"] == "left_only").to_numpy()
+            low, high = times.searchsorted(entry.first), times.searchsorted(entry.last, "right")
+            joined = pd.DataFrame(series.samples[low:high]).merge(kept, "left", indicator=True)
+            new[low:high] &= (joined["_merge"] == "left_only").to_numpy()
         return replace(series, samples=series.samples[new])
 
-    def add(self, found: Sequence[Series], origin: dict[str, str]) -> list[Series]:
+    def add(self, every: Sequence[Series], origin: dict[str, str]) -> list[Series]:
         """Keep what is new, and return it. So a growing log can be imported every day."""
-        new = [series for series in map(self._unknown, found) if len(series.samples)]
+        new = [series for series in map(self._unknown, every) if len(series.samples)]
         if new:
             content = _to_bytes(new, origin)
             first = math.floor(min(it.samples["time"][0] for it in new))

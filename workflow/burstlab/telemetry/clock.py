@@ -46,28 +46,24 @@ def from_wall_clock(clock: pd.DatetimeIndex, zone: str) -> NDArray[np.float64]:
 
 
 def parse_moment(option: str, text: str, zone: str | None) -> float:
-    """A time on the command line."""
+    """Return a time on the command line as epoch seconds."""
     try:
         seconds = float(text)
     except ValueError:
         seconds = _from_iso(option, text, zone)
     if not EARLIEST_S <= seconds < LATEST_S:
-        raise _no_time(option, text)
+        raise UserError(
+            f"{option}: {text!r} is not a time; write it like 2026-03-01T14:05:00Z, or in seconds "
+            "since 1970"
+        )
     return seconds
-
-
-def _no_time(option: str, text: str) -> UserError:
-    return UserError(
-        f"{option}: {text!r} is not a time; write it like 2026-03-01T14:05:00Z, or in seconds "
-        "since 1970"
-    )
 
 
 def _from_iso(option: str, text: str, zone: str | None) -> float:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
-        raise _no_time(option, text) from None
+        return np.nan
     if moment.tzinfo:
         return moment.timestamp()
     if not zone:

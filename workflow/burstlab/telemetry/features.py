@@ -1,7 +1,6 @@
 """The feature vector of a time span (Lockwood et al. 2018, section III-A)."""
 
 import math
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,19 +13,9 @@ from burstlab.base.units import format_duration, format_time, some_of
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.kept import kept_files
 from burstlab.telemetry.lookup import Lookup
+from burstlab.telemetry.metrics import COLUMNS, CPU, FACTORS, REDUCTIONS, STATES, TRAFFIC
 from burstlab.telemetry.reduce import Intervals, Missing, coverage, load, traffic
-from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE
-
-FACTORS = {
-    "coverage_bandwidth": ("bytes", ("bytes_read", "bytes_written")),
-    "coverage_iops": ("operations", ("read_ops", "write_ops")),
-    "coverage_opens": ("opens", ("opens",)),
-    "coverage_stats": ("stats", ("stats",)),
-}
-"""For each, the job's own count and the file system's metrics that it is a share of."""
-REDUCTIONS = ("sum", "min", "max", "mean")
-ATTRIBUTES = [*FACTORS, *CPU, *STATES]
-COLUMNS = [*ATTRIBUTES, *(f"fs_{it}_{how}" for it in (*TRAFFIC, *CPU) for how in REDUCTIONS)]
+from burstlab.telemetry.series import WHOLE
 
 
 @dataclass
@@ -44,7 +33,7 @@ def _add_states(vector: Vector, lookup: Lookup) -> None:
             vector.notes[metric] = str(why)
         else:
             vector.values[metric] = state.value
-            which = f"{state.part}, " * (state.part != WHOLE)
+            which = "" if state.part == WHOLE else f"{state.part}, "
             vector.notes[metric] = f"{which}{state.source} at {format_time(state.time)}"
 
 
@@ -52,17 +41,17 @@ def _add_reductions(vector: Vector, lookup: Lookup) -> dict[str, Intervals]:
     known = {}
     for metric in (*TRAFFIC, *CPU):
         try:
-            source, found = lookup.intervals(metric)
+            source, intervals = lookup.intervals(metric)
         except Missing as why:
             vector.notes[metric] = str(why)
             continue
-        known[metric] = found
-        reduced = load(found) if metric in CPU else traffic(found)
+        known[metric] = intervals
+        reduced = load(intervals) if metric in CPU else traffic(intervals)
         vector.values |= {f"fs_{metric}_{how}": float(reduced[how]) for how in REDUCTIONS}
         if metric in CPU:
             vector.values[metric] = reduced["mean"]
-        parts = f", {found.parts} parts" * (found.parts > 1)
-        vector.notes[metric] = f"{source}{parts}, over {format_duration(found.seconds)}"
+        parts = f", {intervals.parts} parts" if intervals.parts > 1 else ""
+        vector.notes[metric] = f"{source}{parts}, over {format_duration(intervals.seconds)}"
     return known
 
 
@@ -86,11 +75,7 @@ def feature_vector(archive: Archive, start: float, end: float, own: Mapping[str,
     return vector
 
 
-def _warn(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def features(study_folder: Path, spans: pd.DataFrame, say: Say = _warn) -> pd.DataFrame:
+def features(study_folder: Path, spans: pd.DataFrame, say: Say) -> pd.DataFrame:
     """`COLUMNS` for each row of `spans`, with NaN for what is not known.
 
     `spans` has `system`, `start` and `end` in epoch seconds, and the job's own `bytes`,

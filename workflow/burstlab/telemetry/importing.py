@@ -36,13 +36,6 @@ class Options:
     """The name that the study has for it."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    path: Path
-    system: str
-    added: list[Series]
-
-
 class _Importer:
     def __init__(self, folder: Path, options: Options, say: Say) -> None:
         check_names("--system", [options.system or ""])
@@ -51,21 +44,20 @@ class _Importer:
         self.study = Study.find(folder)
         config = self.study.config if self.study else None
         self._zone = options.timezone or (config.analysis.timezone if config else None)
-        self._time = None
-        if options.time is not None:
-            self._time = parse_moment("--time", options.time, self._zone)
+        time = options.time
+        self._time = None if time is None else parse_moment("--time", time, self._zone)
         self.system = options.system or (config.filesystem.system if config else "")
         own = config and self.system == config.filesystem.system
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
         self.archive = Archive(folder, self.system, self._say)
         named = (it for it in self.archive.entries() if _is_own_name(it.filesystem, it.source))
         self.filesystem = next((it.filesystem for it in named), "")
-        self._used_time = False
+        self.used_time = False
 
-    def _choose(self, path: Path, found: list[Series]) -> str:
+    def _choose(self, path: Path, every: list[Series]) -> str:
         """Which of the file systems in a file is the study's."""
-        mounts = {it.filesystem: "" for it in found if it.filesystem}
-        mounts |= {it.filesystem: it.mount for it in found if it.mount}
+        mounts = {it.filesystem: "" for it in every if it.filesystem}
+        mounts |= {it.filesystem: it.mount for it in every if it.mount}
         shown = some_of([f"{it} ({at})" if at else it for it, at in sorted(mounts.items())])
         if not mounts:
             return ""
@@ -89,8 +81,8 @@ class _Importer:
             f"{path} is of several file systems; choose the study's with --filesystem: {shown}"
         )
 
-    def _check_filesystem(self, path: Path, found: list[Series]) -> None:
-        for name in {it.filesystem for it in found if _is_own_name(it.filesystem, it.source)}:
+    def _check_filesystem(self, path: Path, every: list[Series]) -> None:
+        for name in {it.filesystem for it in every if _is_own_name(it.filesystem, it.source)}:
             if self.filesystem not in ("", name):
                 raise UserError(
                     f"{path} is of the file system {name}, and the study's other telemetry is of "
@@ -99,16 +91,14 @@ class _Importer:
                 )
             self.filesystem = name
 
-    def _check_zone(self, path: Path, found: list[Series], origin: dict[str, str]) -> None:
-        first = min(it.samples["time"][0] for it in found) - _ZONES_APART_S
-        last = max(it.samples["time"][-1] for it in found) + _ZONES_APART_S
+    def _check_zone(self, path: Path, every: list[Series], origin: dict[str, str]) -> None:
+        first = min(it.samples["time"][0] for it in every) - _ZONES_APART_S
+        last = max(it.samples["time"][-1] for it in every) + _ZONES_APART_S
         for entry in self.archive.entries(first, last):
-            if (
-                entry.origin["sha256"] == origin["sha256"]
-                and entry.origin["zone"] != origin["zone"]
-            ):
+            earlier = entry.origin
+            if earlier["sha256"] == origin["sha256"] and earlier["zone"] != origin["zone"]:
                 raise UserError(
-                    f"{path} was imported in the zone {entry.origin['zone']}; if that was wrong, "
+                    f"{path} was imported in the zone {earlier['zone']}; if that was wrong, "
                     f"first move {entry.path} out of the study"
                 )
 
@@ -116,24 +106,20 @@ class _Importer:
         """The study's series in a file, and what is recorded about the file."""
         content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
         reading = Reading(path, self._zone, self._time, self._say)
-        found = read_telemetry(reading, content)
-        for series in found:
+        every = read_telemetry(reading, content)
+        for series in every:
             check_names(path, [series.filesystem, series.mount, *series.parts])
-        chosen = self._choose(path, found)
-        found = [it for it in found if it.filesystem in ("", chosen)]
-        if not found:
+        chosen = self._choose(path, every)
+        every = [it for it in every if it.filesystem in ("", chosen)]
+        if not every:
             raise UserError(f"{path} holds no sample that can be used; leave it out")
-        self._check_filesystem(path, found)
+        self._check_filesystem(path, every)
         self.system = self.system or chosen
         zone = self._zone if reading.used_zone and self._zone else ""
         origin = {"file": path.name, "sha256": hashlib.sha256(content).hexdigest(), "zone": zone}
-        self._check_zone(path, found, origin)
-        self._used_time |= reading.used_time
-        return found, origin
-
-    def check_time_was_used(self) -> None:
-        if self._time is not None and not self._used_time:
-            self._say("--time is not used, since the files have times of their own")
+        self._check_zone(path, every, origin)
+        self.used_time |= reading.used_time
+        return every, origin
 
     def open_archive(self) -> None:
         """Creates the study if it is new."""
@@ -154,16 +140,18 @@ def import_telemetry(
     options: Options,
     say: Say,
     track: Tracker = lambda files: files,
-) -> Iterator[Outcome]:
+) -> Iterator[tuple[Path, str, list[Series]]]:
+    """Yield each file with the file system that it was filed under, and its new samples."""
     importer, samples = _Importer(folder, options, say), 0
     held: dict[Path, tuple[list[Series], dict[str, str]]] = {}
     for path in track(files):
-        found, origin = importer.read(path)
-        samples += sum(len(it.samples) for it in found)
+        every, origin = importer.read(path)
+        samples += sum(len(it.samples) for it in every)
         if samples <= _MOST_SAMPLES_HELD or not held:
-            held[path] = found, origin
-    importer.check_time_was_used()
+            held[path] = every, origin
+    if options.time is not None and not importer.used_time:
+        say("--time is not used, since the files have times of their own")
     importer.open_archive()
     for path in track(files):
         added = importer.archive.add(*(held.pop(path, None) or importer.read(path)))
-        yield Outcome(path, importer.system, added)
+        yield path, importer.system, added

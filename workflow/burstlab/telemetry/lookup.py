@@ -10,15 +10,8 @@ import numpy as np
 from burstlab.base.units import DAY_S
 from burstlab.telemetry.archive import Archive, Entry
 from burstlab.telemetry.readers import lfs_df, lmt, lustre_stats
-from burstlab.telemetry.reduce import (
-    GAP_STEPS,
-    LONGEST_STEP_S,
-    Floats,
-    Intervals,
-    Missing,
-    intervals,
-)
-from burstlab.telemetry.series import SAMPLE, Samples, by_part
+from burstlab.telemetry.reduce import GAP_STEPS, LONGEST_STEP_S, Intervals, Missing, intervals_of
+from burstlab.telemetry.series import SAMPLE, Floats, Samples, by_part
 
 _HOUR_S = 3600
 _REMEMBERED_DAYS = 30
@@ -41,15 +34,15 @@ class State:
 def _parts_around(archive: Archive, day: int) -> dict[tuple[str, str], set[str]]:
     """By source and metric. Each server may keep a log of its own, and one may be lacking."""
     start, end = (day - _REMEMBERED_DAYS) * DAY_S, (day + 2) * DAY_S
-    found: dict[tuple[str, str], set[str]] = defaultdict(set)
+    parts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for entry in archive.entries(start, end):
         if entry.form != "state" and not entry.lists_parts:
-            found[entry.source, entry.metric].update(
+            parts[entry.source, entry.metric].update(
                 part
                 for part, (first, last) in zip(entry.parts, entry.seen, strict=True)
                 if first <= end and last >= start
             )
-    return found
+    return parts
 
 
 class Lookup:
@@ -63,8 +56,9 @@ class Lookup:
         """The worst capture during the span; or else the last in the hour before; or else the
         nearest, if it is within an hour or as near as captures usually are."""
         entries = self._entries[metric]
-        reach = self._start - 3 * DAY_S, self._end + 3 * DAY_S
-        times = np.unique(np.concatenate([[], *(self._times(it, *reach) for it in entries)]))
+        days = self._start // DAY_S - 3, self._end // DAY_S + 3
+        captures = [_capture_times(self._archive, entry, *days) for entry in entries]
+        times = np.unique(np.concatenate([[], *captures]))
         if not len(times):
             raise Missing(_NOTHING)
         away = np.maximum(self._start - times, times - self._end).clip(0)
@@ -75,9 +69,6 @@ class Lookup:
         chosen = times[away == away.min()] if not away.min() or not len(before) else before[-1:]
         states = [state for it in entries for state in self._worst(it, chosen)]
         return max(states, key=lambda it: it.value)
-
-    def _times(self, entry: Entry, start: float, end: float) -> Floats:
-        return _capture_times(self._archive, entry, start // DAY_S, end // DAY_S)
 
     def _worst(self, entry: Entry, times: Floats) -> list[State]:
         if entry.first > times[-1] or entry.last < times[0]:
@@ -131,17 +122,13 @@ class Lookup:
             margin = _margin(entry)
             if entry.first - margin <= self._end and entry.last + margin >= self._start:
                 kinds[entry.kind].append(entry)
-        reasons = []
+        reasons, span = [], (self._start, self._end)
         for entries in sorted(kinds.values(), key=lambda them: min(map(_margin, them))):
-            source, form, parts = (
-                entries[0].source,
-                entries[0].form,
-                sorted(self._expected(entries)),
-            )
+            source, form = entries[0].source, entries[0].form
             try:
-                if parts:
+                if parts := sorted(self._expected(entries)):
                     samples, steps = self._joined(entries, parts)
-                    return source, intervals(samples, steps, form, parts, (self._start, self._end))
+                    return source, intervals_of(samples, steps, form, parts, span)
             except Missing as why:
                 reasons.append(f"{source}: {why}")
         raise Missing("; ".join(reasons) or _NOTHING)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.base.units import format_time, some_of
-from burstlab.telemetry.series import Form, Samples, usual_step
+from burstlab.telemetry.series import Floats, Form, Samples, usual_step
 
 GAP_STEPS = 1.75
 """A sample that is lost leaves two steps, and one that is late leaves less than this."""
@@ -15,8 +15,6 @@ LONGEST_STEP_S = 3600 * 1.1
 """Hourly samples, with some lateness. Rarer ones say nothing about a probe."""
 WIDEST_DOUBT = 0.2
 """A coverage factor is given only if the samples fix it to a range this wide."""
-
-Floats = NDArray[np.float64]
 
 
 class Missing(Exception):
@@ -73,7 +71,7 @@ def _increases(values: Floats, follows: NDArray[np.bool_]) -> Floats:
     return np.where(rises >= 0, rises, np.nan)
 
 
-def intervals(
+def intervals_of(
     samples: Samples, steps: Floats, form: Form, parts: Sequence[str], span: tuple[float, float]
 ) -> Intervals:
     """`samples` are in the order of `by_part`, each with its file's step. Raises Missing unless
@@ -91,30 +89,40 @@ def intervals(
         amount = samples["value"] * (end - start if form == "level" else 1)
     usable = (follows | (form != "counter")) & (start < end) & (end - start <= LONGEST_STEP_S)
     touch = usable & (end > span[0]) & (start < span[1])
-    found = Intervals(part[touch], start[touch], end[touch], amount[touch], span)
-    covered = np.bincount(found.part, found.overlaps, len(parts))
+    intervals = Intervals(part[touch], start[touch], end[touch], amount[touch], span)
+    covered = np.bincount(intervals.part, intervals.overlaps, len(parts))
     short = (covered < span[1] - span[0] - 1e-3) | (covered == 0)
     if lacking := [parts[it] for it in np.flatnonzero(short).tolist()]:
         raise Missing(f"a gap in the samples of {some_of(lacking, 3)}")
-    if len(unknown := np.flatnonzero(np.isnan(found.amount))):
+    if len(unknown := np.flatnonzero(np.isnan(intervals.amount))):
         what = "a reset or no value" if form == "counter" else "no value"
         place = unknown[0]
-        raise Missing(f"{what} for {parts[found.part[place]]} at {format_time(found.end[place])}")
-    return found
+        raise Missing(
+            f"{what} for {parts[intervals.part[place]]} at {format_time(intervals.end[place])}"
+        )
+    return intervals
 
 
-def traffic(found: Intervals) -> dict[str, float]:
+def traffic(intervals: Intervals) -> dict[str, float]:
     """The sum over all parts, and its least, greatest and mean rate per second."""
-    rates, total = found.total_rates(), float(found.amount.sum())
-    mean = float(np.clip(total / found.seconds, rates.min(), rates.max()))
+    rates, total = intervals.total_rates(), float(intervals.amount.sum())
+    mean = float(np.clip(total / intervals.seconds, rates.min(), rates.max()))
     return {"sum": total, "min": rates.min(), "max": rates.max(), "mean": mean}
 
 
-def load(found: Intervals) -> dict[str, float]:
+def load(intervals: Intervals) -> dict[str, float]:
     """In percent: the idlest and the busiest that any server was, and the mean of all. The sum is
     the mean times the seconds."""
-    levels, total = found.amount / found.lengths, float(found.amount.sum()) / found.parts
-    return {"sum": total, "min": levels.min(), "max": levels.max(), "mean": total / found.seconds}
+    levels, total = (
+        intervals.amount / intervals.lengths,
+        float(intervals.amount.sum()) / intervals.parts,
+    )
+    return {
+        "sum": total,
+        "min": levels.min(),
+        "max": levels.max(),
+        "mean": total / intervals.seconds,
+    }
 
 
 def coverage(own: float, metrics: Sequence[Intervals]) -> float:
@@ -126,12 +134,12 @@ def coverage(own: float, metrics: Sequence[Intervals]) -> float:
     """
     most = least = prorated = 0.0
     kept_shares = []
-    for found in metrics:
-        shares = found.overlaps / found.lengths
-        most += float(found.amount.sum())
-        least += float(found.amount[shares == 1].sum())
-        prorated += float(found.amount @ shares)
-        kept_shares.append(float(shares @ found.overlaps / found.overlaps.sum()))
+    for intervals in metrics:
+        shares = intervals.overlaps / intervals.lengths
+        most += float(intervals.amount.sum())
+        least += float(intervals.amount[shares == 1].sum())
+        prorated += float(intervals.amount @ shares)
+        kept_shares.append(float(shares @ intervals.overlaps / intervals.overlaps.sum()))
     if not most:
         raise Missing("the file system counted none")
     if not own:

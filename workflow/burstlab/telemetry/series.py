@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-TRAFFIC = ("bytes_read", "bytes_written", "read_ops", "write_ops", "opens", "stats")
-CPU = ("mds_cpu", "oss_cpu")
-STATES = ("fullness", "overloaded_servers")
 WHOLE = "the file system"
 """The only part of a source that has none."""
 
@@ -20,26 +17,31 @@ percent; or what was so at that moment."""
 
 SAMPLE = np.dtype([("time", "f8"), ("part", "u4"), ("value", "f8")])
 Samples = NDArray[Any]
+Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Series:
+@dataclass(frozen=True, eq=False)
+class Description:
     """One metric of the parts of a file system: its targets, servers or disks."""
 
     source: str
     """Two sources may have seen the same traffic, so they are never added up."""
     metric: str
     form: Form
-    parts: list[str]
-    samples: Samples
-    """By time, in epoch seconds. `part` is a place in `parts`, and an unknown value is NaN."""
     step_s: float
     """The usual time between a part's samples; 0 if no part has two."""
-    filesystem: str = ""
+    filesystem: str
     """As the source names it, if it does."""
-    mount: str = ""
-    lists_parts: bool = False
+    lists_parts: bool
     """Whether the source says that `parts` are all there are."""
+    parts: list[str]
+
+
+@dataclass(frozen=True)
+class Series(Description):
+    samples: Samples
+    """By time, in epoch seconds. `part` is a place in `parts`, and an unknown value is NaN."""
+    mount: str
 
 
 def by_part(samples: Samples) -> NDArray[np.intp]:
@@ -79,4 +81,4 @@ def make_series(
     step = usual_step(samples, form)
     samples = samples[np.argsort(samples["time"], kind="stable")]
     listed = all_parts is not None
-    return [Series(source, metric, form, parts, samples, step, filesystem, mount, listed)]
+    return [Series(source, metric, form, step, filesystem, listed, parts, samples, mount)]

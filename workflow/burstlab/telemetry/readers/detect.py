@@ -12,8 +12,11 @@ _TOOLS = (lustre_stats, mmperfmon, lfs_df, lctl_dl)
 _TIME_HEADING = re.compile(r"\b(date.?)?time(stamp)?\b|\bepoch\b", re.IGNORECASE)
 
 
-def _from_text(reading: Reading, text: str) -> list[Series]:
-    """One log may hold the output of several tools."""
+def read_telemetry(reading: Reading, content: bytes) -> list[Series]:
+    """Return a file's series. One log may hold the output of several tools."""
+    if content.startswith(lmt.MARK):
+        return lmt.read(reading, content)
+    text = decode(reading.path, content)
     if tools := [tool for tool in _TOOLS if tool.MARK.search(text)]:
         return [series for tool in tools for series in tool.read(reading, text)]
     if "snapshot_time" in text:
@@ -28,9 +31,3 @@ def _from_text(reading: Reading, text: str) -> list[Series]:
             "with a column `time`"
         )
     return table.read(reading, text)
-
-
-def read_telemetry(reading: Reading, content: bytes) -> list[Series]:
-    if content.startswith(lmt.MARK):
-        return lmt.read(reading, content)
-    return _from_text(reading, decode(reading.path, content))

@@ -28,9 +28,9 @@ def read(reading: Reading, text: str) -> list[Series]:
     if not rows:
         raise UserError(f"{reading.path} names no OST's server; record `lctl dl -t`, with the -t")
     frame = pd.DataFrame(rows, columns=["filesystem", "time", _METRIC]).assign(part=WHOLE)
-    found = []
+    series = []
     for name, its in frame.groupby("filesystem"):
         if its[_METRIC].isna().all():
             reading.say(f"{reading.path}: {name} has one server, so a failover cannot be told")
-        found += make_series(SOURCE, _METRIC, "state", its, name)
-    return found
+        series += make_series(SOURCE, _METRIC, "state", its, name)
+    return series

@@ -43,9 +43,8 @@ def read(reading: Reading, text: str) -> list[Series]:
                     problem = "a second capture begins; put `BEGIN <seconds since 1970>` before it"
                     raise reading.error(text, row.start(), problem)
                 target, fullness = ost_name(ost_index(row["target"])), _fullness(reading, row)
-                rows.append(
-                    (row["filesystem"], row["mount"], reading.dated(time), target, fullness)
-                )
+                names = row["filesystem"], row["mount"]
+                rows.append((*names, reading.dated(time), target, fullness))
     if inodes and not rows:
         raise UserError(f"{reading.path} counts inodes; record `lfs df` without -i")
     frame = pd.DataFrame(rows, columns=["filesystem", "mount", "time", "part", "fullness"])

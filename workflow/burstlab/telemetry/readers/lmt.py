@@ -48,12 +48,12 @@ class _Extract:
 
     def targets(self, kind: str) -> pd.DataFrame:
         """Each OST's or MDT's `filesystem` and `part`, and whether it should be `there`."""
-        offline = ["OFFLINE"] * (kind == "OST")
+        offline = ["OFFLINE"] if kind == "OST" else []
         info = self.select(f"{kind}_INFO", [f"{kind}_ID", *offline], [f"{kind}_NAME"])
         info = info.drop_duplicates(f"{kind}_ID").set_index(f"{kind}_ID")
         names = info[f"{kind}_NAME"].astype("str").str.removesuffix("_UUID")
-        found = names.str.extract(r"^(?:(?P<filesystem>.*)-)?(?P<part>.*)").fillna("")
-        return found.assign(there=~info[offline].gt(0).any(axis=1))
+        parts = names.str.extract(r"^(?:(?P<filesystem>.*)-)?(?P<part>.*)").fillna("")
+        return parts.assign(there=~info[offline].gt(0).any(axis=1))
 
     def samples(self, table: str, columns: dict[str, str], where: str = "") -> pd.DataFrame:
         """`columns` has the name that each is given."""
@@ -64,17 +64,17 @@ class _Extract:
         return rows.assign(time=rows["TS_ID"].map(self._times))
 
     def counters(self, rows: pd.DataFrame, targets: pd.DataFrame, metric: str) -> list[Series]:
-        found = []
+        series = []
         for name, its in targets.groupby("filesystem"):
             named = rows.assign(part=rows["id"].map(its["part"].astype("category")))
             listed = its.loc[its["there"], "part"]
-            found += make_series(SOURCE, metric, "counter", named, name, all_parts=listed)
+            series += make_series(SOURCE, metric, "counter", named, name, all_parts=listed)
             if silent := sorted(set(listed) - set(named["part"].dropna().unique())):
                 self._reading.say(
                     f"{self._reading.path} has no rows of {some_of(silent)}, so totals over the "
                     f"{silent[0][:3]}s are missing; if that is retired, take it out of the extract"
                 )
-        return found
+        return series
 
     def cpu(self, kind: str, metric: str) -> list[Series]:
         """Of the servers that have rows: one that is down for the day has none."""
@@ -85,22 +85,21 @@ class _Extract:
 
 
 def _read(extract: _Extract) -> list[Series]:
-    found = []
+    series = []
     if "OST_DATA" in extract.tables:
         columns = {"READ_BYTES": "bytes_read", "WRITE_BYTES": "bytes_written"}
         rows, targets = extract.samples("OST_DATA", columns), extract.targets("OST")
         for metric in columns.values():
-            found += extract.counters(rows, targets, metric)
+            series += extract.counters(rows, targets, metric)
     for metric, name in _OPERATIONS.items() if "MDS_OPS_DATA" in extract.tables else ():
-        which = f"SELECT OPERATION_ID FROM OPERATION_INFO WHERE OPERATION_NAME = '{name}'"
-        rows = extract.samples(
-            "MDS_OPS_DATA", {"SAMPLES": metric}, f"WHERE OPERATION_ID IN ({which})"
-        )
-        found += extract.counters(rows, extract.targets("MDS"), metric)
+        ids = f"SELECT OPERATION_ID FROM OPERATION_INFO WHERE OPERATION_NAME = '{name}'"
+        where = f"WHERE OPERATION_ID IN ({ids})"
+        rows = extract.samples("MDS_OPS_DATA", {"SAMPLES": metric}, where)
+        series += extract.counters(rows, extract.targets("MDS"), metric)
     for kind, metric in (("MDS", "mds_cpu"), ("OSS", "oss_cpu")):
         if f"{kind}_DATA" in extract.tables:
-            found += extract.cpu(kind, metric)
-    return found
+            series += extract.cpu(kind, metric)
+    return series
 
 
 def read(reading: Reading, content: bytes) -> list[Series]:

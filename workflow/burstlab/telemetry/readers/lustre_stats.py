@@ -67,8 +67,8 @@ def _counts(reading: Reading, snapshot: _Snapshot) -> dict[str, float]:
             counts |= dict.fromkeys(metrics, math.nan)
         elif not line:  # Lustre prints no line for a counter that is still zero.
             counts |= dict.fromkeys(metrics, 0.0)
-        elif (found := _COUNTS.match(line["rest"])) and found[len(metrics)]:
-            counts |= dict(zip(metrics, map(float, found.groups()), strict=False))
+        elif (match := _COUNTS.match(line["rest"])) and match[len(metrics)]:
+            counts |= dict(zip(metrics, map(float, match.groups()), strict=False))
         else:
             problem = f"`{name}` lacks its counts; remove the snapshot that it is in"
             raise reading.error(line.string, line.start(), problem)
@@ -76,8 +76,8 @@ def _counts(reading: Reading, snapshot: _Snapshot) -> dict[str, float]:
 
 
 def _time(snapshot: _Snapshot, name: str) -> float:
-    found = _TIME.match(snapshot.lines[name]["rest"]) if name in snapshot.lines else None
-    return float(found[0]) if found else math.nan
+    match = _TIME.match(snapshot.lines[name]["rest"]) if name in snapshot.lines else None
+    return float(match[0]) if match else math.nan
 
 
 def _rows(reading: Reading, snapshot: _Snapshot, begun: float | None) -> list[dict[str, object]]:

@@ -106,9 +106,8 @@ def _columns(reading: Reading, tables: list[_Table]) -> Iterator[pd.DataFrame]:
             if key[-1] in _METRICS:
                 sensor, metric = _METRICS[key[-1]]
                 names = {"sensor": sensor, "metric": metric, "filesystem": _filesystem(key)}
-                yield pd.DataFrame(
-                    {**names, "part": "|".join(key[:-1]), "time": time, "value": values}
-                )
+                part = "|".join(key[:-1])
+                yield pd.DataFrame({**names, "part": part, "time": time, "value": values})
 
 
 def _cpu(rows: pd.DataFrame) -> list[Series]:
@@ -130,8 +129,8 @@ def read(reading: Reading, text: str) -> list[Series]:
         return []
     rows = pd.concat(columns, ignore_index=True)
     is_cpu = rows["sensor"] == "CPU"
-    found = _cpu(rows[is_cpu]) if is_cpu.any() else []
+    series = _cpu(rows[is_cpu]) if is_cpu.any() else []
     for (sensor, metric, name), its in rows[~is_cpu].groupby(["sensor", "metric", "filesystem"]):
         named = its.rename(columns={"value": metric})
-        found += make_series(f"{SOURCE} {sensor}", metric, "amount", named, name)
-    return found
+        series += make_series(f"{SOURCE} {sensor}", metric, "amount", named, name)
+    return series

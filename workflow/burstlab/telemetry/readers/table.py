@@ -9,8 +9,9 @@ from burstlab.base.textfiles.header import TOTAL
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.units import some_of
 from burstlab.telemetry.clock import EARLIEST_S
+from burstlab.telemetry.metrics import CPU, STATES, TRAFFIC
 from burstlab.telemetry.readers.reading import Reading
-from burstlab.telemetry.series import CPU, STATES, TRAFFIC, WHOLE, Form, Series, make_series
+from burstlab.telemetry.series import WHOLE, Form, Series, make_series
 
 SOURCE = "table"
 _SUFFIXES: dict[str, Form] = {
@@ -92,11 +93,8 @@ def _check_not_a_counter(table: Table, column: str, rows: pd.DataFrame) -> None:
 
 def _check_repeats(table: Table, rows: pd.DataFrame, metric: str) -> None:
     known = rows.dropna(subset=["time", metric]).drop_duplicates(["system", "part", "time", metric])
-    table.refuse(
-        known.duplicated(["system", "part", "time"]),
-        "time",
-        f"an earlier row has that time and another `{metric}`; tell them apart in a column `part`",
-    )
+    fix = f"an earlier row has that time and another `{metric}`; tell them apart in a column `part`"
+    table.refuse(known.duplicated(["system", "part", "time"]), "time", fix)
 
 
 def read(reading: Reading, text: str) -> list[Series]:
@@ -117,7 +115,7 @@ def read(reading: Reading, text: str) -> list[Series]:
     places = pd.DataFrame({**names, "time": _times(reading, table, list(names.values()))})
     # A table of totals and one of parts hold the same traffic.
     source = SOURCE if (places["part"] == WHOLE).all() else f"{SOURCE} by part"
-    found = []
+    series = []
     for column in columns:
         metric, form = _COLUMNS[column]
         rows = places.assign(**{metric: _values(table, column)})
@@ -125,5 +123,5 @@ def read(reading: Reading, text: str) -> list[Series]:
         if column in TRAFFIC:
             _check_not_a_counter(table, column, rows)
         for name, its in rows.groupby("system"):
-            found += make_series(source, metric, form, its, name)
-    return found
+            series += make_series(source, metric, form, its, name)
+    return series

@@ -2,6 +2,9 @@
 
 from burstlab.results.topic import CARNS, Figure, Table, Topic
 from burstlab.topics.census.kept import kept_files
+from burstlab.topics.census.tally import COUNTS
+
+_COUNTS = " ".join(f"{name}:int" for name in COUNTS)
 
 TOPIC = Topic(
     __name__,
@@ -11,15 +14,11 @@ TOPIC = Topic(
         "censuses": Table(
             "Every census, with its totals",
             "census:text roots:text status:text reason:text start:text seconds host:text "
-            "user:text noatime:bool files:int bytes:int allocated_bytes:int directories:int "
-            "symlinks:int others:int extra_links:int future_times:int unreadable_directories:int "
-            "unreadable_entries:int vanished:int mounts_skipped:int",
+            f"user:text noatime:bool {_COUNTS}",
         ),
         "census_directories": Table(
             "What each top-level directory holds",
-            "census:text directory:text files:int bytes:int allocated_bytes:int directories:int "
-            "symlinks:int others:int extra_links:int future_times:int unreadable_directories:int "
-            "unreadable_entries:int vanished:int mounts_skipped:int largest_bytes:int",
+            f"census:text directory:text {_COUNTS} largest_bytes:int",
         ),
         "census_histograms": Table(
             "Files and bytes by size, age and stripe count, in each of them",

@@ -16,10 +16,12 @@ from burstlab.base.publish import write_if_changed
 from burstlab.design.study import Study
 from burstlab.launch.batch import request_for, submit_script
 from burstlab.launch.watch import PATIENCE_S, UNANSWERED_S
+from burstlab.ledger.kept import DamagedFile
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.schedulers.base import LOG_NAME, State
 from burstlab.topics.census.kept import kept_files
-from burstlab.topics.census.take import Options
+from burstlab.topics.census.record import Census, load
+from burstlab.topics.census.take import Options, check_writable
 
 _LONGEST_PAUSE_S = 60
 _SETTLING_S = 60
@@ -37,13 +39,14 @@ class CensusJob:
         return Path(self.ticket.folder, LOG_NAME)
 
     def result(self) -> Path | None:
-        found = [it for it in kept_files(self.study) if f"-{self.label}." in it]
-        return self.study / found[0] if found else None
+        own = (name for name in kept_files(self.study) if f"-{self.label}." in name)
+        return next((self.study / name for name in own), None)
 
 
 def submit(
     study: Study, paths: Sequence[Path], options: Options, scheduler: str, walltime_s: float
 ) -> CensusJob:
+    check_writable(study.folder)
     label, settings = secrets.token_hex(4), study.config.scheduler
     folder = study.work / "census" / label
     order = {"study": str(study.folder), "roots": list(map(str, paths)), "label": label}
@@ -61,24 +64,6 @@ def submit(
             "`scheduler` section"
         ) from None
     return CensusJob(study.folder, label, ticket)
-
-
-def _failure(job: CensusJob, state: State) -> UserError:
-    words = job.log.read_text(errors="replace") if job.log.exists() else ""
-    return UserError(
-        f"{job.ticket} ended without a census: {state.detail or telling_line(words)} "
-        f"(log: {job.log})"
-    )
-
-
-def _blocked(job: CensusJob, state: State, lasted_s: float, say: Say) -> None:
-    trouble = f"cannot start ({state.detail}); fit --workers and --walltime to the queue"
-    if not lasted_s:
-        say(f"{job.ticket} {trouble}")
-    elif lasted_s > PATIENCE_S:
-        with contextlib.suppress(CommandFailed):
-            job.ticket.cancel()
-        raise UserError(f"gave up {job.ticket}, which {trouble}")
 
 
 def wait_for(job: CensusJob, max_wait_s: float, say: Say) -> Path:
@@ -99,16 +84,35 @@ def wait_for(job: CensusJob, max_wait_s: float, say: Say) -> Path:
         if state.phase == "over":
             over_since = min(over_since, now)
             if (state.failed or now - over_since > _SETTLING_S) and not job.result():
-                raise _failure(job, state)
+                log = job.log.read_text(errors="replace") if job.log.exists() else ""
+                why = state.detail or telling_line(log)
+                raise UserError(f"{job.ticket} ended without a census: {why} (log: {job.log})")
         elif state.phase == "queued" and now - began > max_wait_s:
             raise UserError(
                 f"{job.ticket} has not started within `scheduler.max_wait` ({state.detail}); it "
                 "stays in the queue, and files its census itself"
             )
         elif state.blocked:
-            blocked_since = min(blocked_since, now)
-            _blocked(job, state, now - blocked_since, say)
+            problem = f"cannot start ({state.detail}); fit --workers and --walltime to the queue"
+            if blocked_since > now:
+                blocked_since = now
+                say(f"{job.ticket} {problem}")
+            elif now - blocked_since > PATIENCE_S:
+                with contextlib.suppress(CommandFailed):
+                    job.ticket.cancel()
+                raise UserError(f"gave up {job.ticket}, which {problem}")
         else:
             blocked_since = math.inf
         time.sleep(min(max((now - began) / 10, 1), _LONGEST_PAUSE_S))
     return result
+
+
+def result_of(job: CensusJob, max_wait_s: float, say: Say) -> tuple[Census, Path]:
+    try:
+        path = wait_for(job, max_wait_s, say)
+        return load(path), path
+    except DamagedFile as error:
+        raise UserError(f"{job.ticket} left a census, but {error}") from None
+    except KeyboardInterrupt:
+        say(f"{job.ticket} goes on, and files its census itself")
+        raise

@@ -1,14 +1,47 @@
 """`census`."""
 
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
+from burstlab.base.errors import UserError
 from burstlab.base.options import Folder, Where
+from burstlab.base.terminal import err, note, out
+from burstlab.base.units import counted, format_duration, format_size, parse_duration, some_of
 from burstlab.launch.profiles import find_profile
+from burstlab.topics.census import tally
 
 app = typer.Typer()
+
+_DEFAULT_WORKERS = 8
+_LEFT_OUT = {
+    tally.UNREADABLE_DIRECTORY: "folders that could not be read, with all below them",
+    tally.UNREADABLE_ENTRY: "entries that could not be read",
+    tally.VANISHED: "entries that vanished meanwhile",
+    tally.MOUNT: "other mounts, which count only if they are named too",
+}
+
+
+@contextmanager
+def _counter() -> Iterator[Callable[[int], None]]:
+    """Show the entries so far. It has no thread of its own, since the walk forks."""
+    columns = TextColumn("Counting: {task.completed:,} entries"), TimeElapsedColumn()
+    quiet = not err.is_terminal
+    with Progress(*columns, console=err, transient=True, disable=quiet, auto_refresh=False) as bar:
+        task, drawn = bar.add_task(""), 0.0
+
+        def show(entries: int) -> None:
+            nonlocal drawn
+            if bar.get_time() - drawn > 0.5:
+                bar.update(task, completed=entries, refresh=True)
+                drawn = bar.get_time()
+
+        yield show
 
 
 @app.command()
@@ -30,7 +63,43 @@ def census(
     wait: Annotated[bool, typer.Option(help="Wait for the job to end.")] = True,
 ) -> None:
     """Count files by size, age and stripe count, from their metadata alone."""
-    from burstlab.topics.census import commands
+    from burstlab.design.command_checks import existing_real_study, parsed_option
+    from burstlab.design.creation import create_bare
+    from burstlab.topics.census.roots import find_roots
+    from burstlab.topics.census.take import Options, take_census
 
     scheduler = find_profile(profile).scheduler
-    commands.census(study, directories, scheduler, workers, rate, stripes, walltime, wait)
+    if not scheduler and (walltime or not wait):
+        raise UserError("--walltime and --no-wait are for a job; add --profile slurm or pbs")
+    if not (walltime_s := parsed_option("walltime", walltime or "4h", parse_duration)):
+        raise UserError("--walltime should be longer than nothing")
+    paths = [Path(os.fsdecode(root.path)) for root in find_roots(directories)]
+    cores = _DEFAULT_WORKERS if scheduler else len(os.sched_getaffinity(0))
+    options = Options(workers or min(cores, _DEFAULT_WORKERS), rate, stripes)
+    opened = existing_real_study(study) or create_bare(study)
+    if scheduler:
+        from burstlab.topics.census import batch_job
+
+        job = batch_job.submit(opened, paths, options, scheduler, walltime_s)
+        note(f"submitted {job.ticket} (log: {job.log})")
+        if not wait:
+            return
+        taken, path = batch_job.result_of(job, opened.config.scheduler.max_wait, note)
+    else:
+        with _counter() as show:
+            taken, path = take_census(opened.folder, paths, options, note, show)
+    counts = taken.whole.counts
+    files, took = counted(counts["files"], "file"), format_duration(taken.end - taken.start)
+    if taken.stopped:
+        fix = "; if the job reached its walltime, raise --walltime" if scheduler else ""
+        raise UserError(
+            f"the census is not whole, since {taken.stopped} after {files}. No analysis uses it "
+            f"({path}){fix}"
+        )
+    folders = counted(counts["directories"], "folder")
+    out.print(f"Counted {files} ({format_size(counts['bytes'])}) in {folders}, in {took}.")
+    for kind, words in _LEFT_OUT.items():
+        if counts[kind]:
+            examples = [place[:200] for own_kind, place, _ in taken.examples if own_kind == kind]
+            note(f"left out: {words}: {counts[kind]:,}, such as {some_of(examples[:3])}")
+    out.print(f"Next: burstlab analyse {study}")

@@ -1,24 +1,24 @@
 """What a file system holds, and how that grew (Carns et al. 2011, sections 4.2 and 4.3)."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
 
 from burstlab.base.units import DAY_S, format_time
+from burstlab.ledger.kept import DamagedFile
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
 from burstlab.topics.census import tally
-from burstlab.topics.census.record import Census, UnreadableCensus, load
+from burstlab.topics.census.record import Census, load
 from burstlab.topics.census.tally import COUNTS, Tally
 
 ALL = "all"
 """In place of a directory, whose paths all start with a slash."""
-LATEST, COMPARED, EARLIER, INTERRUPTED, UNREADABLE = (
-    *("latest", "compared", "earlier", "interrupted", "unreadable"),
-)
+LATEST, COMPARED, EARLIER = "latest", "compared", "earlier"
+INTERRUPTED, UNREADABLE = "interrupted", "unreadable"
 _LARGEST = 2**63 - 1
 """Beyond it, pandas takes a column with an empty cell for text."""
 Row = dict[str, object]
@@ -31,24 +31,30 @@ def _with_total(census: Census) -> dict[str, Tally]:
 
 
 def _counts(counted: Tally) -> Row:
-    return {name: counted.counts[name] for name in COUNTS}
+    counts = {name: counted.counts[name] for name in COUNTS}
+    return {**counts, "largest_bytes": counted.largest_bytes}
 
 
 def _bounds(measure: str, place: int) -> tuple[int | None, int | None]:
     """In bytes, seconds or stripes."""
     if measure == tally.STRIPES:
         return (None, None) if place == tally.UNKNOWN_STRIPES else (place, place + 1)
-    low, high = tally.bounds(place)
+    low, high = (1 << place) >> 1, 1 << place  # The bins hold 0, 1, 2 to 3, 4 to 7 and so on.
     unit = 1 if measure == tally.SIZE else DAY_S
     return min(low * unit, _LARGEST), min(high * unit, _LARGEST)
 
 
-def _histograms(census: Census) -> Iterator[Row]:
+def _contents(census: Census) -> Iterator[tuple[str, Row]]:
+    """Yield the rows that describe a census, each with its table's name."""
     for directory, counted in _with_total(census).items():
+        row: Row = {"directory": directory}
+        yield "census_directories", row | _counts(counted)
         for (measure, place), (files, size) in sorted(counted.bins.items()):
             low, high = _bounds(measure, place)
-            row = {"directory": directory, "measure": measure, "low": low, "high": high}
-            yield {**row, "files": files, "bytes": size}
+            amounts = {"measure": measure, "low": low, "high": high, "files": files, "bytes": size}
+            yield "census_histograms", row | amounts
+    for kind, path, reason in census.examples:
+        yield "census_problems", {"kind": kind, "path": path, "reason": reason}
 
 
 def _unread(counted: Tally) -> int:
@@ -67,10 +73,8 @@ def _growth(before: Census, after: Census) -> Iterator[Row]:
             first, last = then.counts[of], now.counts[of]
             row |= {f"{of}_before": first, of: last, f"{of}_added": last - first}
             row[f"{of}_change"] = last / first - 1 if first else float("nan")
-        in_both = directory in old and directory in new
-        yield row | {
-            "fully_read": not (_unread(then) or _unread(now) or (doubtful and not in_both))
-        }
+        may_be_unread = doubtful and not (directory in old and directory in new)
+        yield row | {"fully_read": not (_unread(then) or _unread(now) or may_be_unread)}
 
 
 def _overview(census: Census, status: str) -> Row:
@@ -88,70 +92,41 @@ def _overview(census: Census, status: str) -> Row:
     }
 
 
-class Contents:
-    """Takes censuses newest first. Of each set of roots, it describes the latest whole one, and
-    compares that with the one before."""
-
-    def __init__(self, tables: Iterable[str]) -> None:
-        self._rows: dict[str, list[Row]] = {name: [] for name in tables}
-        self._latest: dict[frozenset[str], tuple[str, Census]] = {}
-        self._seen: defaultdict[frozenset[str], int] = defaultdict(int)
-
-    def _add(self, table: str, name: str, rows: Iterator[Row] | list[Row]) -> None:
-        self._rows[table] += [{"census": name, **row} for row in rows]
-
-    def add_unreadable(self, name: str, reason: str) -> None:
-        self._add("censuses", name, [{"status": UNREADABLE, "reason": reason}])
-
-    def add(self, name: str, census: Census) -> None:
-        roots, status = frozenset(census.roots), INTERRUPTED
-        if not census.stopped:
-            status = (LATEST, COMPARED, EARLIER)[min(self._seen[roots], 2)]
-            self._seen[roots] += 1
-        self._add("censuses", name, [_overview(census, status)])
-        if status == LATEST:
-            self._latest[roots] = name, census
-            self._describe(name, census)
-        elif status == COMPARED:
-            later_name, later = self._latest[roots]
-            rows = ({"since": name, **row} for row in _growth(census, later))
-            self._add("census_growth", later_name, rows)
-
-    def _describe(self, name: str, census: Census) -> None:
-        directories = (
-            {"directory": directory, **_counts(it), "largest_bytes": it.largest_bytes}
-            for directory, it in _with_total(census).items()
-        )
-        self._add("census_directories", name, directories)
-        self._add("census_histograms", name, _histograms(census))
-        names = columns_of("census_problems")[1:]
-        problems: list[Row] = [dict(zip(names, it, strict=True)) for it in census.examples]
-        self._add("census_problems", name, problems)
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Whole numbers stay exact, however large, and also beside an empty cell."""
-        frames = {
-            name: pd.DataFrame(rows, columns=columns_of(name), dtype=object)
-            for name, rows in self._rows.items()
-        }
-        changes = dict.fromkeys(("files_change", "bytes_change"), float)
-        return frames | {"census_growth": frames["census_growth"].astype(changes)}
-
-
-def run(kept: list[Path], tables: list[Path]) -> None:
-    contents = Contents(path.stem for path in tables)
-    names = sorted(kept, reverse=True)
-    # A few at a time, since each may be large. A name gives the start only to the second.
-    for _, paths in groupby(names, lambda it: it.name.partition("-")[0]):
+def _newest_first(paths: list[Path]) -> Iterator[tuple[str, Census | DamagedFile]]:
+    """Load a few at a time, since each may be large. A name gives the start only to the second."""
+    for _, same_second in groupby(sorted(paths, reverse=True), lambda p: p.name.partition("-")[0]):
         loaded = {}
-        for path in paths:
+        for path in same_second:
             name = path.name.partition(".")[0]
             try:
                 loaded[name] = load(path)
-            except UnreadableCensus as error:
-                contents.add_unreadable(name, str(error))
-        for name in sorted(loaded, key=lambda it: -loaded[it].start):
-            contents.add(name, loaded[name])
-    frames = contents.tables()
+            except DamagedFile as error:
+                yield name, error
+        yield from sorted(loaded.items(), key=lambda item: -item[1].start)
+
+
+def run(kept: list[Path], tables: list[Path]) -> None:
+    """Describe the latest whole census of each set of roots, and how it has grown."""
+    rows: dict[str, list[Row]] = defaultdict(list)
+    latest: dict[frozenset[str], tuple[str, Census]] = {}
+    seen: Counter[frozenset[str]] = Counter()
+    for name, census in _newest_first(kept):
+        if isinstance(census, DamagedFile):
+            rows["censuses"].append({"census": name, "status": UNREADABLE, "reason": str(census)})
+            continue
+        roots = frozenset(census.roots)
+        status = INTERRUPTED if census.stopped else (LATEST, COMPARED, EARLIER)[min(seen[roots], 2)]
+        seen[roots] += not census.stopped
+        rows["censuses"].append({"census": name, **_overview(census, status)})
+        if status == LATEST:
+            latest[roots] = name, census
+            for table, row in _contents(census):
+                rows[table].append({"census": name, **row})
+        elif status == COMPARED:
+            later_name, later = latest[roots]
+            for row in _growth(census, later):
+                rows["census_growth"].append({"census": later_name, "since": name, **row})
     for path in tables:
-        write_table(path, frames[path.stem])
+        # As objects, whole numbers stay exact, however large, and also beside an empty cell.
+        frame = pd.DataFrame(rows[path.stem], columns=columns_of(path.stem), dtype=object)
+        write_table(path, frame.astype(dict.fromkeys(frame.filter(like="_change"), float)))

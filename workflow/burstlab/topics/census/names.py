@@ -6,9 +6,7 @@ from burstlab.results.pseudonyms import Hide, Names
 
 COLUMNS: dict[str, Hide] = {
     "roots": lambda names, roots: ", ".join(map(names.path, re.split(", (?=/)", roots))),
-    "directory": lambda names, directory: (
-        directory if directory == "all" else names.path(directory)
-    ),
+    "directory": lambda names, path: path if path == "all" else names.path(path),
     "path": Names.path,
     "user": lambda names, user: names("user", user),
 }

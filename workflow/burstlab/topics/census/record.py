@@ -5,22 +5,17 @@ import io
 import json
 import secrets
 import time
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from burstlab import __version__
-from burstlab.base.publish import publish
 from burstlab.formats.versions import refuse_newer
-from burstlab.topics.census.kept import FOLDER, PARTIAL, WHOLE
-from burstlab.topics.census.tally import Tally, total
+from burstlab.ledger.kept import DAMAGE, DamagedFile
+from burstlab.topics.census.kept import FOLDER
+from burstlab.topics.census.tally import Tally
 
 FORMAT_VERSION = 1
-
-
-class UnreadableCensus(Exception):
-    """The message says why."""
 
 
 @dataclass(frozen=True)
@@ -40,19 +35,21 @@ class Census:
 
     @cached_property
     def whole(self) -> Tally:
-        return total(self.tallies.values())
+        whole = Tally()
+        for tally in self.tallies.values():
+            whole.merge(tally)
+        return whole
 
 
-def keep(study: Path, census: Census, label: str = "") -> Path:
+def save(study: Path, census: Census, label: str = "") -> Path:
     document = {name: getattr(census, name) for name in Census.__dataclass_fields__}
     document |= {"format_version": FORMAT_VERSION, "burstlab": __version__}
     packed = io.BytesIO()
     with gzip.open(packed, "wt", 6, encoding="ascii") as file:
         json.dump(document, file, default=Tally.document)  # Piece by piece, to spare memory.
     stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(census.start))
-    name = f"{stamp}-{label or secrets.token_hex(4)}{PARTIAL if census.stopped else WHOLE}"
-    publish(study / FOLDER / name, packed.getvalue())
-    return study / FOLDER / name
+    name = f"{stamp}-{label or secrets.token_hex(4)}.{'partial' if census.stopped else 'whole'}"
+    return FOLDER.add(study, f"{name}.json.gz", packed.getvalue())
 
 
 def load(path: Path) -> Census:
@@ -62,5 +59,5 @@ def load(path: Path) -> Census:
         fields = {name: document[name] for name in Census.__dataclass_fields__}
         tallies = {top: Tally.from_document(it) for top, it in fields.pop("tallies").items()}
         return Census(**fields, tallies=tallies)
-    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
-        raise UnreadableCensus(f"its file is damaged or unreadable ({error})") from None
+    except DAMAGE as error:
+        raise DamagedFile(f"its file is damaged or unreadable ({error})") from None

@@ -54,9 +54,9 @@ def find_roots(paths: Sequence[Path]) -> list[Root]:
 def mount_points() -> dict[bytes, set[bytes]]:
     """Their names, by parent. Device numbers would miss a bind mount, and a dead mount blocks
     whoever asks for its number."""
-    found = defaultdict(set)
+    names = defaultdict(set)
     for line in MOUNTINFO.read_bytes().splitlines() if MOUNTINFO.exists() else ():
         point = re.sub(rb"\\([0-7]{3})", lambda it: bytes([int(it[1], 8)]), line.split(b" ")[4])
         parent, name = os.path.split(point)
-        found[parent].add(name)
-    return dict(found)
+        names[parent].add(name)
+    return dict(names)

@@ -1,7 +1,7 @@
 """What the report says about the censuses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -12,23 +12,6 @@ from burstlab.topics.census.contents import ALL, INTERRUPTED, LATEST, UNREADABLE
 _OLD_DAYS = 64
 _MOST_DIRECTORIES = 15
 _NUMBERS = ["low", "high", "files", "bytes"]
-
-
-@dataclass(frozen=True)
-class Tree:
-    roots: str
-    statements: list[str]
-    remarks: list[str]
-    directories: list[list[str]]
-    more: int
-    has_growth: bool
-
-
-@dataclass(frozen=True)
-class Contents:
-    summary: str
-    trees: list[Tree]
-    unused: list[str]
 
 
 def _share(part: float, whole: float) -> str:
@@ -71,19 +54,12 @@ def _statements(census: pd.Series, whole: pd.Series, bins: pd.DataFrame) -> Iter
         yield f"Where the stripe count is known, {single} have one stripe."
 
 
-def _signed(text: str, number: float) -> str:
-    return f"{'-' if number < 0 else '+'}{text}" if number else text
-
-
-def _added(row: pd.Series) -> tuple[str, str]:
-    """Files and bytes."""
-    files, size = row["files_added"], row["bytes_added"]
-    amounts = _signed(f"{abs(files):,.0f}", files), _signed(format_size(abs(size)), size)
-    files_text, bytes_text = (
-        amount if pd.isna(change) or not change else f"{amount} ({percent(change, '+')})"
-        for amount, change in zip(amounts, row[["files_change", "bytes_change"]], strict=True)
-    )
-    return files_text, bytes_text
+def _added(row: pd.Series, noun: str) -> str:
+    """Say how many `files` or `bytes` a directory gained, as in `+3 (+50 %)`."""
+    added, change = row[f"{noun}_added"], row[f"{noun}_change"]
+    amount = format_size(abs(added)) if noun == "bytes" else f"{abs(added):,.0f}"
+    sign = "-" if added < 0 else "+" if added else ""
+    return sign + amount + (f" ({percent(change, '+')})" if pd.notna(change) and change else "")
 
 
 def _growth(growth: pd.DataFrame) -> Iterator[str]:
@@ -91,30 +67,27 @@ def _growth(growth: pd.DataFrame) -> Iterator[str]:
         yield "A second census of the same directories will show their growth."
         return
     whole, parts = growth.loc[ALL], growth.drop(ALL)
-    files, size = _added(whole)
+    files, size = _added(whole, "files"), _added(whole, "bytes")
     doubt = " Not all of it could be read both times, so some of that may be a change in access."
     yield (
         f"In the {format_duration(whole['seconds'])} since the census before, the files changed by "
-        f"{files}, and the bytes by {size}.{doubt * (not whole['fully_read'])}"
+        f"{files}, and the bytes by {size}.{'' if whole['fully_read'] else doubt}"
     )
     for noun in ("files", "bytes"):
         if len(parts) > 1 and parts[f"{noun}_added"].max() > 0:
             most = parts.loc[parts[f"{noun}_added"].idxmax()]
-            yield f"{most.name} gained the most {noun}: {_added(most)[noun == 'bytes']}."
+            yield f"{most.name} gained the most {noun}: {_added(most, noun)}."
     if len(parts) > 1 and parts["bytes_added"].min() < 0:
         least = parts.loc[parts["bytes_added"].idxmin()]
-        yield f"{least.name} lost the most bytes: {_added(least)[1]}."
+        yield f"{least.name} lost the most bytes: {_added(least, 'bytes')}."
 
 
 def _remarks(census: pd.Series, whole: pd.Series, bins: pd.DataFrame) -> Iterator[str]:
     unknown = bins.loc[(bins["measure"] == tally.STRIPES) & bins["low"].isna(), "files"].sum()
-    user = census["user"]
+    unread = f"Folders that {census['user']} could not read, so that all below them is missing"
     for number, words in (
-        (
-            whole[tally.UNREADABLE_DIRECTORY],
-            f"Folders that {user} could not read, so that all below them is missing",
-        ),
-        (whole[tally.UNREADABLE_ENTRY], f"Entries that {user} could not look at"),
+        (whole[tally.UNREADABLE_DIRECTORY], unread),
+        (whole[tally.UNREADABLE_ENTRY], f"Entries that {census['user']} could not look at"),
         (whole[tally.VANISHED], "Entries that vanished during the census"),
         (whole[tally.MOUNT], "Other mounts, which were not entered"),
         (whole["extra_links"], "Further hard links, which are not counted again"),
@@ -141,16 +114,16 @@ def _directories(
         unread = row[tally.UNREADABLE_DIRECTORY] or row[tally.UNREADABLE_ENTRY]
         unread = unread or (len(growth) and not growth.at[name, "fully_read"])
         yield [
-            f"{name}{' (not read in full)' * bool(unread)}",
+            f"{name} (not read in full)" if unread else name,
             f"{row['files']:,.0f}",
             format_size(row["bytes"]),
             _share(small.get(name, 0), row["files"]) if row["files"] else "",
             _share(old.get(name, 0), row["bytes"]) if row["bytes"] else "",
-            *(_added(growth.loc[name]) if len(growth) else ()),
+            *(_added(growth.loc[name], noun) for noun in ("files", "bytes") if len(growth)),
         ]
 
 
-def _tree(census: pd.Series, tables: dict[str, pd.DataFrame]) -> Tree:
+def _tree(census: pd.Series, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     directories, bins, growth = (
         tables[name][tables[name]["census"] == census["census"]].drop(columns="census")
         for name in ("census_directories", "census_histograms", "census_growth")
@@ -159,32 +132,25 @@ def _tree(census: pd.Series, tables: dict[str, pd.DataFrame]) -> Tree:
     growth = growth.set_index("directory").astype({"files_added": float, "bytes_added": float})
     bins = bins.astype(dict.fromkeys(_NUMBERS, float))
     whole, parts, overall = directories.loc[ALL], directories.drop(ALL), bins["directory"] == ALL
-    return Tree(
-        roots=census["roots"],
-        statements=[*_statements(census, whole, bins[overall]), *_growth(growth)],
-        remarks=list(_remarks(census, whole, bins[overall])),
-        directories=list(_directories(parts, whole, bins, growth)),
-        more=max(len(parts) - _MOST_DIRECTORIES, 0),
-        has_growth=not growth.empty,
-    )
+    return {
+        "roots": census["roots"],
+        "statements": [*_statements(census, whole, bins[overall]), *_growth(growth)],
+        "remarks": list(_remarks(census, whole, bins[overall])),
+        "directories": list(_directories(parts, whole, bins, growth)),
+        "more": max(len(parts) - _MOST_DIRECTORIES, 0),
+        "has_growth": not growth.empty,
+    }
 
 
-def describe(tables: dict[str, pd.DataFrame]) -> Contents:
+def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     censuses = tables["censuses"]
     latest = censuses[censuses["status"] == LATEST]
     unused = censuses[censuses["status"].isin([INTERRUPTED, UNREADABLE])]
     summary = "No census is whole."
     if len(latest):
-        summary = (
-            f"Contents of {counted(len(latest), 'set')} of directories, last counted on "
-            f"{latest['start'].max()[:10]}."
-            if len(latest) > 1
-            else f"Contents of {latest['roots'].iloc[0]} on {latest['start'].iloc[0][:10]}."
-        )
-    return Contents(
-        summary=summary,
-        trees=[_tree(census, tables) for _, census in latest.iterrows()],
-        unused=[
-            f"Census {it.census} is not used, since {it.reason}." for it in unused.itertuples()
-        ],
-    )
+        day, sets = latest["start"].max()[:10], f"{counted(len(latest), 'set')} of directories"
+        what = f"{sets}, last counted" if len(latest) > 1 else latest["roots"].iloc[0]
+        summary = f"Contents of {what} on {day}."
+    trees = [_tree(census, tables) for _, census in latest.iterrows()]
+    notes = [f"Census {row.census} is not used, since {row.reason}." for row in unused.itertuples()]
+    return {"summary": summary, "trees": trees, "unused": notes}

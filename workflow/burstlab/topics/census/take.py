@@ -13,10 +13,10 @@ from burstlab.base import signals
 from burstlab.base.errors import Say, UserError
 from burstlab.base.publish import draft_beside
 from burstlab.topics.census.kept import FOLDER
-from burstlab.topics.census.record import Census, keep
+from burstlab.topics.census.record import Census, save
 from burstlab.topics.census.roots import find_roots, shown
 from burstlab.topics.census.totals import Totals
-from burstlab.topics.census.worker_pool import Crew
+from burstlab.topics.census.worker_pool import WorkerPool
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def take_census(
     roots = find_roots(paths)
     check_writable(study)
     start, totals, stopped = time.time(), Totals(), ""
-    walk = Crew(roots, start, options.workers, options.rate).walk(options.stripes, say)
+    walk = WorkerPool(roots, start, options.workers, options.rate).walk(options.stripes, say)
     with signals.noted() as received:  # An exception could strike halfway through a sum.
         try:
             with contextlib.closing(walk):
                 for part in walk:
                     totals.add(part)
-                    progress(totals.found.entries)
+                    progress(totals.result.entries)
                     if received:
                         stopped = f"it was stopped by {received[0].name}"
                         break
@@ -81,8 +81,8 @@ def take_census(
             tallies={shown(top): tallies[top] for top in sorted(tallies)},
             examples=[
                 [kind, shown(path), reason]
-                for kind, found in sorted(totals.found.examples.items())
-                for path, reason in sorted(found)
+                for kind, examples in sorted(totals.result.examples.items())
+                for path, reason in sorted(examples)
             ],
         )
-        return census, keep(study, census, label)
+        return census, save(study, census, label)

@@ -33,11 +33,6 @@ class Inode(NamedTuple):
     st_mtime: float
 
 
-def bounds(place: int) -> tuple[int, int]:
-    """Of a bin of bytes or days: 0, 1, 2 to 3, 4 to 7. The second is not part of it."""
-    return (1 << place) >> 1, 1 << place
-
-
 @cache
 def _shared_key(measure: str, place: int) -> tuple[str, int]:
     """One for all top-level directories, of which there may be many."""
@@ -60,9 +55,7 @@ class Tally:
 
     def add_files(self, files: Iterable[os.stat_result | Inode], start: float) -> None:
         """Regular files, with their ages at `start`. Every file passes through this loop."""
-        by_size: defaultdict[int, list[int]] = defaultdict(list)
-        by_access: defaultdict[int, list[int]] = defaultdict(list)
-        by_modification: defaultdict[int, list[int]] = defaultdict(list)
+        by_size, by_access, by_modification = (defaultdict[int, list[int]](list) for _ in range(3))
         blocks, future, latest = 0, 0, time.time() + _CLOCK_SLACK_S
         for file in files:
             size, read, written = file.st_size, file.st_atime, file.st_mtime
@@ -104,10 +97,3 @@ class Tally:
     def from_document(cls, document: dict[str, Any]) -> "Tally":
         bins = {(measure, place): both for measure, place, *both in document["bins"]}
         return cls(Counter(document["counts"]), bins, document["largest_bytes"])
-
-
-def total(tallies: Iterable[Tally]) -> Tally:
-    whole = Tally()
-    for tally in tallies:
-        whole.merge(tally)
-    return whole

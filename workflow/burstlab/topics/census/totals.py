@@ -6,24 +6,24 @@ from collections import defaultdict
 
 from burstlab.topics.census import tally
 from burstlab.topics.census.tally import Inode, Tally
-from burstlab.topics.census.walker import MOST_EXAMPLES, Findings
+from burstlab.topics.census.walker import MOST_EXAMPLES, WalkResult
 
 _LINKED = struct.Struct("<IiIqqdd")  # top-level directory, stripes, then an Inode
 
 
 class Totals:
     def __init__(self) -> None:
-        self.found = Findings()
+        self.result = WalkResult()
         self._linked: dict[int, bytes] = {}
         self._tops: list[bytes] = []
         self._numbers: dict[bytes, int] = {}
 
-    def add(self, part: Findings) -> None:
-        self.found.entries += part.entries
+    def add(self, part: WalkResult) -> None:
+        self.result.entries += part.entries
         for top, counted in part.tallies.items():
-            self.found.tallies[top].merge(counted)
+            self.result.tallies[top].merge(counted)
         for kind, examples in part.examples.items():
-            self.found.examples[kind] = (self.found.examples[kind] + examples)[:MOST_EXAMPLES]
+            self.result.examples[kind] = (self.result.examples[kind] + examples)[:MOST_EXAMPLES]
         for key, top, stripes, inode in part.linked:
             self._add_link(key, top, stripes, inode)
 
@@ -32,7 +32,7 @@ class Totals:
         or it would wander between them from one census to the next."""
         if known := self._linked.get(key):
             holder = self._tops[_LINKED.unpack(known)[0]]
-            self.found.tallies[max(top, holder)].counts["extra_links"] += 1
+            self.result.tallies[max(top, holder)].counts["extra_links"] += 1
             if holder <= top:
                 return
         if top not in self._numbers:
@@ -43,11 +43,11 @@ class Totals:
     def close(self, start: float) -> defaultdict[bytes, Tally]:
         while self._linked:
             number, stripes, *fields = _LINKED.unpack(self._linked.popitem()[1])
-            counted, inode = self.found.tallies[self._tops[number]], Inode(*fields)
+            counted, inode = self.result.tallies[self._tops[number]], Inode(*fields)
             if stat.S_ISREG(inode.st_mode):
                 counted.add_files([inode], start)
             else:
                 counted.add_special(inode.st_mode)
             if stripes != tally.NOT_ASKED:
                 counted.add_to_bin(tally.STRIPES, stripes, 1, inode.st_size)
-        return self.found.tallies
+        return self.result.tallies

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from burstlab.machine.filesystems.lustre import layout
@@ -23,6 +24,8 @@ MOST_EXAMPLES = 100
 """Of each kind of problem. All are counted."""
 _LONGEST_PATH = 4000
 _GONE = {errno.ENOENT, errno.ENOTDIR}
+_AS_INODE = attrgetter(*Inode._fields)
+Example = tuple[bytes, str]
 
 
 class Place(NamedTuple):
@@ -46,27 +49,25 @@ class _Listing(NamedTuple):
 
 
 @dataclass
-class Findings:
+class WalkResult:
     tallies: defaultdict[bytes, Tally] = field(default_factory=lambda: defaultdict(Tally))
     linked: list[tuple[int, bytes, int, Inode]] = field(default_factory=list)
     """Inodes with several names, not yet counted: key, top-level directory, stripes, metadata."""
-    examples: defaultdict[str, list[tuple[bytes, str]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    examples: defaultdict[str, list[Example]] = field(default_factory=lambda: defaultdict(list))
     entries: int = 0
 
 
 def stripe_count(name: bytes) -> int:
     """That of the last component in use; 0 for a file with no object on any OST."""
     try:
-        found = layout.decode(os.getxattr(name, layout.ATTRIBUTE, follow_symlinks=False))
+        decoded = layout.decode(os.getxattr(name, layout.ATTRIBUTE, follow_symlinks=False))
     except OSError as error:
         return 0 if error.errno == errno.ENODATA else tally.UNKNOWN_STRIPES
     except struct.error:
         return tally.UNKNOWN_STRIPES
-    if set(found.targets) <= {layout.METADATA_TARGET}:
+    if set(decoded.targets) <= {layout.METADATA_TARGET}:
         return 0
-    return found.components[-1].stripe_count if found.components else len(found.targets)
+    return decoded.components[-1].stripe_count if decoded.components else len(decoded.targets)
 
 
 def _enter(place: Place) -> None:
@@ -96,7 +97,7 @@ class Walker:
         self._root_paths = {root.path for root in roots}
         self._mounts, self._start, self._batch, self._pace = mounts, start, batch, pace
         self.stack: list[Task | _Listing] = []
-        self.found = Findings()
+        self.result = WalkResult()
 
     def step(self) -> None:
         """Deal with one batch of names."""
@@ -137,9 +138,9 @@ class Walker:
         return names
 
     def _note(self, place: Place, path: bytes, kind: str, reason: str, number: int = 1) -> None:
-        self.found.tallies[place.top].counts[kind] += number
-        if len(self.found.examples[kind]) < MOST_EXAMPLES:
-            self.found.examples[kind].append((path, reason))
+        self.result.tallies[place.top].counts[kind] += number
+        if len(self.result.examples[kind]) < MOST_EXAMPLES:
+            self.result.examples[kind].append((path, reason))
 
     def _failed(
         self, place: Place, path: bytes, kind: str, error: OSError, number: int = 1
@@ -158,8 +159,8 @@ class Walker:
     def _look_at(self, place: Place, names: list[bytes]) -> None:
         names = self._without_mounts(place, names)
         self._pace(len(names))
-        self.found.entries += len(names)
-        counted, files = self.found.tallies[place.top], []
+        self.result.entries += len(names)
+        counted, files = self.result.tallies[place.top], []
         folder, lstat, is_file = place.path.rstrip(b"/") + b"/", os.lstat, stat.S_ISREG
         with_stripes = place.stripes
         for name in names:
@@ -183,11 +184,11 @@ class Walker:
     def _descend(self, parent: Place, path: bytes, identity: Identity) -> None:
         if identity not in self._roots:  # One root inside another is walked as itself.
             top = path if parent.is_root else parent.top
-            self.found.tallies[top].counts["directories"] += 1
+            self.result.tallies[top].counts["directories"] += 1
             self.stack.append(Task(Place(path, identity, top, False, parent.stripes)))
 
-    def _set_aside(self, place: Place, name: bytes, it: os.stat_result) -> None:
-        asked = place.stripes and stat.S_ISREG(it.st_mode)
+    def _set_aside(self, place: Place, name: bytes, status: os.stat_result) -> None:
+        asked = place.stripes and stat.S_ISREG(status.st_mode)
         stripes = stripe_count(name) if asked else tally.NOT_ASKED
-        inode = Inode(it.st_mode, it.st_size, it.st_blocks, it.st_atime, it.st_mtime)
-        self.found.linked.append((it.st_dev << 64 | it.st_ino, place.top, stripes, inode))
+        key = status.st_dev << 64 | status.st_ino
+        self.result.linked.append((key, place.top, stripes, Inode(*_AS_INODE(status))))

@@ -12,7 +12,7 @@ from burstlab.base.errors import Say, UserError
 from burstlab.base.signals import STOPPING
 from burstlab.base.units import format_duration
 from burstlab.topics.census.roots import Root, mount_points, shown
-from burstlab.topics.census.walker import Findings, Place, Task, Walker
+from burstlab.topics.census.walker import Place, Task, Walker, WalkResult
 
 BATCH = 500
 SILENCE_S = 300.0
@@ -24,7 +24,7 @@ _PATH_SHOWN = 400
 _FORK = multiprocessing.get_context("fork")
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, roots: list[Root], start: float, workers: int, rate: float | None) -> None:
         self._roots, self._start, self._rate = roots, start, rate
         self._mounts = mount_points()
@@ -41,7 +41,7 @@ class Crew:
                 self._booked_until.value = turn
             time.sleep(max(turn - time.monotonic(), 0))
 
-    def _serve(self, number: int, line: Connection, others: list[Connection]) -> None:
+    def _serve(self, number: int, pipe: Connection, others: list[Connection]) -> None:
         for other in others:  # Or this process would outlive a leader that was killed.
             other.close()
         for stop in STOPPING:
@@ -50,43 +50,43 @@ class Crew:
         walker = Walker(self._roots, self._mounts, self._start, self._batch, self._pace)
         with contextlib.suppress(EOFError, ConnectionError):
             while True:
-                walker.stack = walker.stack or line.recv()
+                walker.stack = walker.stack or pipe.recv()
                 spare = self._work(number, walker)
-                line.send((walker.found, spare, not walker.stack))
-                walker.found = Findings()
+                pipe.send((walker.result, spare, not walker.stack))
+                walker.result = WalkResult()
 
     def _work(self, number: int, walker: Walker) -> list[Task]:
         """Until there is something to tell. Returns the work that it gives up."""
-        due, found = time.monotonic() + _REPORT_S, walker.found
+        due, result = time.monotonic() + _REPORT_S, walker.result
         while walker.stack and time.monotonic() < due:
             self._places[number].value = walker.stack[-1].place.path[:_PATH_SHOWN]
             walker.step()
             if (idle := self._idle.value) and (spare := walker.spare(idle)):
                 self._idle.value = 0
                 return spare
-            if len(found.linked) + len(found.tallies) > _MOST_HELD:
+            if len(result.linked) + len(result.tallies) > _MOST_HELD:
                 break
         return []
 
     @contextlib.contextmanager
     def _started(self) -> Iterator[list[Connection]]:
-        lines: list[Connection] = []
+        pipes: list[Connection] = []
         processes = []
         try:
             for number in range(len(self._places)):
                 ours, theirs = _FORK.Pipe()
-                lines.append(ours)
-                process = _FORK.Process(target=self._serve, args=(number, theirs, lines))
+                pipes.append(ours)
+                process = _FORK.Process(target=self._serve, args=(number, theirs, pipes))
                 process.start()
                 processes.append(process)
                 theirs.close()
-            yield lines
+            yield pipes
         finally:
             for process in processes:
                 process.kill()
-            for process, line in zip(processes, lines, strict=False):
+            for process, pipe in zip(processes, pipes, strict=False):
                 process.join(1)
-                line.close()
+                pipe.close()
 
     def _report_silence(self, heard: dict[int, float], say: Say) -> None:
         for number, last in heard.items():
@@ -98,32 +98,32 @@ class Crew:
                     "stopped OST does this"
                 )
 
-    def walk(self, stripes: bool, say: Say) -> Generator[Findings]:
+    def walk(self, stripes: bool, say: Say) -> Generator[WalkResult]:
         """Ends without an exception only when every directory has been dealt with."""
         waiting = [
             Task(Place(it.path, it.identity, it.path, True, stripes and it.kind.endswith("lustre")))
             for it in self._roots
         ]
-        with self._started() as lines:
+        with self._started() as pipes:
             heard: dict[int, float] = {}
             """When each busy process last spoke."""
             try:
                 while waiting or heard:
-                    idle = [number for number in range(len(lines)) if number not in heard]
+                    idle = [number for number in range(len(pipes)) if number not in heard]
                     for place, number in enumerate(idle[: len(waiting)]):
-                        lines[number].send(waiting[place :: len(idle)])
+                        pipes[number].send(waiting[place :: len(idle)])
                         heard[number] = time.monotonic()
                     waiting = [] if idle else waiting
-                    self._idle.value = len(lines) - len(heard)
-                    ready = wait(lines, min(1.0, SILENCE_S))
-                    for number in [it for it, line in enumerate(lines) if line in ready]:
-                        found, spare, done = lines[number].recv()
+                    self._idle.value = len(pipes) - len(heard)
+                    ready = wait(pipes, min(1.0, SILENCE_S))
+                    for number in [it for it, pipe in enumerate(pipes) if pipe in ready]:
+                        result, spare, done = pipes[number].recv()
                         waiting += spare
                         heard[number] = time.monotonic()
                         if done:
                             del heard[number]
-                        yield found
+                        yield result
                     self._report_silence(heard, say)
-                    yield Findings()  # So that the caller can stop a walk that hangs.
+                    yield WalkResult()  # So that the caller can stop a walk that hangs.
             except (EOFError, ConnectionError):
                 raise UserError("one of its processes died, perhaps for lack of memory") from None

@@ -1,12 +1,19 @@
 """What a site's jobs do with its storage, from Darshan logs (Carns et al. 2011)."""
 
 from burstlab.results.topic import CARNS, Figure, Question, Table, Topic
-from burstlab.topics.darshan.kept import analysed_files
+from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING
+from burstlab.topics.darshan.kept import LOGS, kept_files
 from burstlab.topics.darshan.settings import Darshan
+
+_JOB_COUNTS = [
+    f"{count}_{kind}:int"
+    for kind in (*SHARING, *INTERFACES)
+    for count in ("files", "bytes_read", "bytes_written")
+] + [f"{name}:int" for name in CALL_COLUMNS]
 
 TOPIC = Topic(
     __name__,
-    kept=lambda study: analysed_files(study.folder),
+    kept=lambda study: kept_files(study.folder, LOGS) and kept_files(study.folder),
     optional=True,
     settings={"darshan": Darshan},
     tables={
@@ -63,19 +70,8 @@ TOPIC = Topic(
             "files_per_process creates_per_process bytes_per_process sequential_share "
             "aligned_share busiest_rank_share interfaces:text partial:text node_share "
             "stdio_bytes_read:int stdio_bytes_written:int stdio_time_slowest_s "
-            "mpiio_bytes_read:int mpiio_bytes_written:int mpiio_time_slowest_s files_unique:int "
-            "bytes_read_unique:int bytes_written_unique:int files_shared bytes_read_shared "
-            "bytes_written_shared files_partially_shared bytes_read_partially_shared "
-            "bytes_written_partially_shared files_posix:int bytes_read_posix:int "
-            "bytes_written_posix:int files_stdio:int bytes_read_stdio:int bytes_written_stdio:int "
-            "files_mpiio:int bytes_read_mpiio:int bytes_written_mpiio:int files_hdf5:int "
-            "bytes_read_hdf5:int bytes_written_hdf5:int files_pnetcdf:int bytes_read_pnetcdf:int "
-            "bytes_written_pnetcdf:int reads_0_100:int reads_100_1K:int reads_1K_10K:int "
-            "reads_10K_100K:int reads_100K_1M:int reads_1M_4M:int reads_4M_10M:int "
-            "reads_10M_100M:int reads_100M_1G:int reads_1G_PLUS:int writes_0_100:int "
-            "writes_100_1K:int writes_1K_10K:int writes_10K_100K:int writes_100K_1M:int "
-            "writes_1M_4M:int writes_4M_10M:int writes_10M_100M:int writes_100M_1G:int "
-            "writes_1G_PLUS:int",
+            "mpiio_bytes_read:int mpiio_bytes_written:int mpiio_time_slowest_s "
+            + " ".join(_JOB_COUNTS),
         ),
         "job_files": Table(
             "The files under measurements/ that hold the logs, sacct's jobs and the maps",

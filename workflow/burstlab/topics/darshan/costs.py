@@ -12,9 +12,8 @@ from burstlab.bursts.selection import stand_ins, usable
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate, by_job
 
-EXPERIMENTS = [
-    *("single_pipeline", "write_sharing", "striping", "layouts", "many_pairs", "file_creation")
-]
+_STRIPED = ["striping", "layouts"]
+EXPERIMENTS = ["single_pipeline", "write_sharing", *_STRIPED, "many_pairs", "file_creation"]
 _STRIPE_REACH = 2
 
 
@@ -62,13 +61,8 @@ class Probes:
         striped = pd.concat([of["striping"], of["layouts"]])
         striped = striped[~striped["default_layout"].astype(bool) & (striped["stripe_count"] > 0)]
         striped = striped[~striped["setting"].astype("str").str.contains("files=collective")]
-        self._striped = {
-            shared: _cells(
-                striped[striped["shared"].astype(bool) == shared],
-                ["clients", "size_bytes", "writers"],
-            )
-            for shared in (False, True)
-        }
+        shared, keys = striped["shared"].astype(bool), ["clients", "size_bytes", "writers"]
+        self._striped = {True: _cells(striped[shared], keys), False: _cells(striped[~shared], keys)}
         creation = of["file_creation"]
         files = creation["setting"].astype("str").str.extract(r"files_per_process=(\d+)")[0]
         self._creation = _cells(creation.assign(each=files.astype(float)), ["clients", "each"])
@@ -84,9 +78,9 @@ class Probes:
             return Cost(basis=f"{names} was not measured")
         return Cost(basis=f"no setting of {names} is near the job's")
 
-    def _once(self, key: Hashable, work_out: Callable[[], Cost]) -> Cost:
+    def _cached(self, key: Hashable, compute: Callable[[], Cost]) -> Cost:
         if key not in self._known:
-            self._known[key] = work_out()
+            self._known[key] = compute()
         return self._known[key]
 
     def small_bursts(self, burst_bytes: float, merged_bytes: float) -> Cost:
@@ -99,45 +93,44 @@ class Probes:
         if not (larger := tuple(it for it in sizes if own < it <= merged_bytes)):
             return self._lacking("single_pipeline")
 
-        def work_out() -> Cost:
+        def compute() -> Cost:
             logs = {size: by_job(self._single[size,]) for size in (own, *larger)}
             best = max(larger, key=lambda size: logs[size].mean())
             basis = f"bursts of {format_size(own)} against {format_size(best)}"
             estimate = intervals.ratio(logs[own], logs[best], len(larger))
             return _saving(estimate, basis, "single_pipeline")
 
-        return self._once(("small", own, larger), work_out)
+        return self._cached(("small", own, larger), compute)
 
     def write_sharing(self, clients: float, client_bytes: float) -> Cost:
         if not (cell := self._nearest(self._sharing, clients, client_bytes)):
             return self._lacking("write_sharing")
 
-        def work_out() -> Cost:
+        def compute() -> Cost:
             rows = self._sharing[cell]
             shared = rows["shared"].astype(bool)
             estimate = intervals.ratio(by_job(rows[shared]), by_job(rows[~shared]))
             basis = f"{cell[0]} clients with {format_size(cell[1])} each, one file against many"
             return _saving(estimate, basis, "write_sharing")
 
-        return self._once(("sharing", cell), work_out)
+        return self._cached(("sharing", cell), compute)
 
     def stripe_count(
         self, shared: bool, clients: float, client_bytes: float, writers: int, stripes: int
     ) -> Cost:
         cells = self._striped[shared]
         # A shared file's probe has one process a client, and its locks are the client's anyway.
-        if not (
-            cell := self._nearest(cells, clients, client_bytes, clients if shared else writers)
-        ):
-            return self._lacking("striping", "layouts")
+        cell = self._nearest(cells, clients, client_bytes, clients if shared else writers)
+        if not cell:
+            return self._lacking(*_STRIPED)
 
-        def work_out() -> Cost:
+        def compute() -> Cost:
             layouts = _cells(cells[cell], ["stripe_count", "stripe_bytes"])
             logs = {layout: by_job(rows) for layout, rows in layouts.items()}
             own = min(logs, key=lambda it: (_distance(it[:1], (stripes,)), -logs[it].mean()))
             others = [it for it in logs if it[0] != own[0]]
             if not others or _distance(own[:1], (stripes,)) > math.log(_STRIPE_REACH):
-                return self._lacking("striping", "layouts")
+                return self._lacking(*_STRIPED)
             best = max(others, key=lambda it: logs[it].mean())
             basis = (
                 f"{counted(int(own[0]), 'stripe')} against {best[0]}, from "
@@ -146,7 +139,7 @@ class Probes:
             estimate = intervals.ratio(logs[own], logs[best], len(others))
             return _saving(estimate, basis, layouts[own]["experiment"].iloc[0])
 
-        return self._once(("stripes", shared, cell, stripes), work_out)
+        return self._cached(("stripes", shared, cell, stripes), compute)
 
     def one_rank(self, nodes: float, size_bytes: float) -> Cost:
         """One process at its best, against as many pairs as the job had nodes and data for."""
@@ -156,12 +149,12 @@ class Probes:
         if not fitting:
             return self._lacking("many_pairs")
 
-        def work_out() -> Cost:
+        def compute() -> Cost:
             alone = max(map(by_job, self._single.values()), key=lambda logs: logs.mean())
             estimate = intervals.ratio(alone, by_job(self._pairs[max(fitting)]))
             return _saving(estimate, f"one process against {max(fitting)[0]} pairs", "many_pairs")
 
-        return self._once(("alone", max(fitting)), work_out)
+        return self._cached(("alone", max(fitting)), compute)
 
     def metadata(self, writers: float, files_each: float) -> Cost:
         several = {cell: rows for cell, rows in self._creation.items() if cell[1] > 1}
@@ -169,9 +162,9 @@ class Probes:
         if not cell or (cell[0], 1) not in self._creation:
             return self._lacking("file_creation")
 
-        def work_out() -> Cost:
+        def compute() -> Cost:
             one, many = (by_job(self._creation[cell[0], it], "seconds") for it in (1, cell[1]))
             basis = f"{cell[1]:.0f} files a process against one, from {counted(cell[0], 'client')}"
             return _saving(intervals.ratio(one, many), basis, "file_creation")
 
-        return self._once(("creation", cell), work_out)
+        return self._cached(("creation", cell), compute)

@@ -3,28 +3,25 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from burstlab.formats.versions import refuse_newer
+from burstlab.ledger.kept import DamagedFile
 
 FORMAT_VERSION = 1
-INTERFACES = ("posix", "stdio", "mpiio", "hdf5", "pnetcdf")
+INTERFACE_NAMES = {
+    name.lower().replace("-", ""): name for name in ("POSIX", "STDIO", "MPI-IO", "HDF5", "PnetCDF")
+}
+INTERFACES = tuple(INTERFACE_NAMES)
 """From the lowest layer up."""
 SHARING = ("unique", "shared", "partially_shared")
-SIZE_BINS = (
-    *("0_100", "100_1K", "1K_10K", "10K_100K", "100K_1M"),
-    *("1M_4M", "4M_10M", "10M_100M", "100M_1G", "1G_PLUS"),
-)
+_SIZE_EDGES = ("0", "100", "1K", "10K", "100K", "1M", "4M", "10M", "100M", "1G", "PLUS")
+SIZE_BINS = [f"{low}_{high}" for low, high in pairwise(_SIZE_EDGES)]
 """Darshan's own."""
-INTERFACE_NAMES = {
-    "posix": "POSIX",
-    "stdio": "STDIO",
-    "mpiio": "MPI-IO",
-    "hdf5": "HDF5",
-    "pnetcdf": "PnetCDF",
-}
+CALL_COLUMNS = [f"{direction}_{size}" for direction in ("reads", "writes") for size in SIZE_BINS]
 GROUP_COLUMNS = (
     *("mount", "shared", "stripe_count", "stripe_bytes", "files", "writers", "writers_per_file"),
     *("bytes", "bursts", "read_s", "write_s", "meta_s"),
@@ -39,10 +36,6 @@ TARGET_COLUMNS = (
 Row = dict[str, Any]
 
 
-class UnreadableFile(Exception):
-    """A kept file is truncated or corrupt."""
-
-
 def encode(rows: Sequence[Row], key_mark: str, **header: object) -> bytes:
     """`key_mark` tells which key anonymised the rows, and is empty if none did."""
     lines = [{"format_version": FORMAT_VERSION, "key": key_mark, **header}, *rows]
@@ -50,20 +43,15 @@ def encode(rows: Sequence[Row], key_mark: str, **header: object) -> bytes:
     return gzip.compress(text.encode(), compresslevel=6, mtime=0)
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def read(path: Path, with_rows: bool = True) -> tuple[Row, list[Row]]:
+    """Return the header and the rows. The whole file is checked either way."""
     try:
         with gzip.open(path) as file:
-            yield from file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise UnreadableFile(str(error)) from None
-
-
-def read(path: Path, with_rows: bool = True) -> tuple[Row, list[Row]]:
-    """The header and the rows. The whole file is checked either way."""
-    lines = list(_lines(path))
-    try:
-        header = json.loads(lines[0])
+            first, *lines = file
+        header = json.loads(first)
         refuse_newer(path, header["format_version"], FORMAT_VERSION)
-        return header, [json.loads(line) for line in lines[1:] if with_rows]
+        return header, [json.loads(line) for line in lines if with_rows]
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DamagedFile(str(error)) from None
     except (ValueError, LookupError, TypeError):
-        raise UnreadableFile("it is not in burstlab's format") from None
+        raise DamagedFile("it is not in burstlab's format") from None

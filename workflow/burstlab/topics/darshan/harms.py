@@ -10,6 +10,7 @@ import pandas as pd
 
 from burstlab.base.units import counted, listed, percent
 from burstlab.ledger.kept import from_study
+from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
@@ -127,7 +128,7 @@ def job_harms(
             [job.log, job.project, harm, job.run_s, *_row(parts, hours_per_s)]
             for harm, parts in met.items()
         ]
-    names = ["log", "project", "harm", "run_s", "seconds", *_HOURS, "basis", "not_costed_because"]
+    names = columns_of("job_harms")[:-2]
     table = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(_HOURS, float))
     minor = table["seconds"] < settings.least_share * table["run_s"]
     table = table.assign(unit=f"{unit_of(jobs)}-hours", minor=minor.astype(bool))
@@ -136,9 +137,8 @@ def job_harms(
 
 def unseen_in(jobs: pd.DataFrame, groups: pd.DataFrame, settings: Harms) -> pd.Series:
     """Whether each job may have met a harm that its log cannot show."""
-    blind = (groups["stripe_count"] == 0) & (
-        groups["bytes"] >= settings.large_file * groups["files"]
-    )
+    large = groups["bytes"] >= settings.large_file * groups["files"]
+    blind = large & (groups["stripe_count"] == 0)
     return (jobs["status"] == "partial") | jobs.index.isin(groups["row"][blind])
 
 
@@ -177,6 +177,23 @@ def hours(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}" if number >= 0.001 else "0"
 
 
+def _notes(harms: pd.DataFrame, probes: Probes, without_nodes: int, unseen: int) -> Iterator[str]:
+    if harms["at_stake"].notna().any():
+        yield (
+            "A stake is the jobs' own time, times the share that the better way saved in the "
+            "nearest probe; its interval is the probe's. Harms overlap, so stakes do not add up."
+        )
+    if probes.stand_ins and harms["logs_costed"].any():
+        yield f"In the probes, {listed(probes.stand_ins)}."
+    if without_nodes:
+        yield f"Left out of the hours, for want of their nodes: {counted(without_nodes, 'log')}."
+    if unseen:
+        yield (
+            f"Some harms cannot be seen in {counted(unseen, 'log')}: they are partial, or have "
+            "large files of unknown striping."
+        )
+
+
 def judge(
     harms: pd.DataFrame,
     met: pd.DataFrame,
@@ -191,21 +208,12 @@ def judge(
     unit, width = harms["unit"].iloc[0], widths(jobs)
     in_io = width * jobs["time_slowest_s"].clip(upper=jobs["run_s"]) / 3600
     total = in_io.sum()
-    of_all, stand_ins = f"of their {hours(total)} {unit} in I/O", probes.stand_ins
-    uncosted = (harms["hours_met"] - harms["hours_costed"]).fillna(0)
-    top, open_harm = harms.iloc[0], harms.loc[uncosted.idxmax()]
-    notes = [
-        "A stake is the jobs' own time, times the share that the better way saved in the nearest "
-        "probe; its interval is the probe's. Harms overlap, so stakes do not add up."
-        * bool(harms["at_stake"].notna().any()),
-        f"In the probes, {listed(stand_ins)}." * bool(stand_ins and harms["logs_costed"].any()),
-        f"Left out of the hours, for want of their nodes: {counted(width.isna().sum(), 'log')}."
-        * bool(width.isna().any()),
-        f"Some harms cannot be seen in {counted(unseen.sum(), 'log')}: they are partial, or have "
-        "large files of unknown striping." * bool(unseen.any()),
-    ]
     if not total > 0:
         return answer(Verdict.UNKNOWN, "the logs have no time in I/O", "import more logs")
+    of_all = f"of their {hours(total)} {unit} in I/O"
+    uncosted = (harms["hours_met"] - harms["hours_costed"]).fillna(0)
+    top, open_harm = harms.iloc[0], harms.loc[uncosted.idxmax()]
+    notes = list(_notes(harms, probes, width.isna().sum(), unseen.sum()))
     stake = (
         f"{HARMS[top['harm']]}, with {hours(top['at_stake'])} {of_all} at stake (95 % interval "
         f"{hours(top['at_stake_low'])} to {hours(top['at_stake_high'])}, "
@@ -230,8 +238,7 @@ def judge(
     part = f"{hours(uncosted.max())} are not" if open_harm["logs_costed"] else "none are"
     sentence = (
         f"the jobs meet {HARMS[open_harm['harm']]} in {hours(open_harm['hours_met'])} {of_all}, "
-        f"of which {part} costed, as "
-        f"{open_harm['not_costed_because']}"
+        f"of which {part} costed, as {open_harm['not_costed_because']}"
     )
     if top["at_stake"] > 0:
         notes.insert(0, f"Of what is costed, the most is {stake}.")
@@ -251,8 +258,8 @@ def run(
 ) -> None:
     """`path` is the config's `filesystem.path`."""
     settings = Darshan(**darshan)
-    read = read_jobs(study, from_study(kept), settings)
-    jobs, groups = distinct(read.table), read.kept.groups
+    read, _ = read_jobs(study, from_study(kept), settings)
+    jobs, groups = distinct(read.logs), read.groups
     mounts = probed_mounts(study, list(groups["mount"].unique()), settings.mounts, path)
     probes = Probes(read_table(instances, experiments=EXPERIMENTS), settings.harms.reach)
     by_log = job_harms(jobs, groups, probes, mounts, settings.harms)

@@ -1,6 +1,6 @@
 """Every Darshan log's measures, and what they add up to by size and project."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +18,13 @@ from burstlab.topics.darshan.settings import Darshan
 from burstlab.topics.darshan.store import Kept, read_logs, read_map, read_sacct
 
 
-@dataclass(frozen=True)
-class Jobs:
-    kept: Kept
-    table: pd.DataFrame
-    sacct: pd.DataFrame
-
-
-def read_jobs(study: Path, files: list[str], settings: Darshan) -> Jobs:
+def read_jobs(study: Path, files: list[str], settings: Darshan) -> tuple[Kept, pd.DataFrame]:
+    """Return what is kept, with each log's owner and measures, and the scheduler's jobs."""
     kept = read_logs(study, files)
-    if kept.logs.empty:
-        raise UserError(
-            f"{some_of(kept.unreadable)}: damaged; restore it, or import the logs again"
-        )
-    logs = kept.logs
-    sacct, mapped = (
-        read_sacct(study, kept.unreadable, files),
-        read_map(study, kept.unreadable, files),
-    )
+    logs, damaged = kept.logs, kept.unreadable
+    if logs.empty:
+        raise UserError(f"{some_of(damaged)}: damaged; restore it, or import the logs again")
+    sacct, mapped = read_sacct(study, damaged, files), read_map(study, damaged, files)
     logs = logs.assign(
         **owners.node_counts(logs, sacct, mapped, settings.processes_per_node),
         **owners.owners(logs, sacct, mapped, settings.group_by, settings.anonymise),
@@ -47,7 +36,7 @@ def read_jobs(study: Path, files: list[str], settings: Darshan) -> Jobs:
         first = names.groupby(logs["sha256"]).transform("first")
         logs = logs.assign(log=names, copy_of=first.where(first != names))
         sacct = owners.without_user_accounts(sacct, kept.logs)
-    return Jobs(kept, with_measures(logs), sacct)
+    return replace(kept, logs=with_measures(logs)), sacct
 
 
 def run(
@@ -59,18 +48,18 @@ def run(
     darshan: dict[str, Any],
 ) -> None:
     settings, files = Darshan(**darshan), from_study(kept)
-    read = read_jobs(study, files, settings)
-    jobs, samples = distinct(read.table), read.kept.targets
+    read, sacct = read_jobs(study, files, settings)
+    jobs, samples = distinct(read.logs), read.targets
     if settings.anonymise:
         samples = samples.assign(mount=owners.numbered(samples["mount"], "mount"))
     speeds = targets.target_speeds(samples, jobs, practical_size)
-    logs = read.table.assign(start=iso_times(read.table["start"])).astype({"nodes": "Int64"})
-    readable = [file not in read.kept.unreadable for file in files]
+    logs = read.logs.assign(start=iso_times(read.logs["start"])).astype({"nodes": "Int64"})
+    readable = [file not in read.unreadable for file in files]
     frames = {
         "jobs": logs[columns_of("jobs")],
         "job_sizes": workload.by_job_size(jobs),
         "projects": workload.by_project(jobs, settings.least_processes, settings.least_size),
-        "job_coverage": owners.coverage(jobs, read.sacct),
+        "job_coverage": owners.coverage(jobs, sacct),
         "similar_jobs": workload.similar_jobs(jobs),
         "access_sizes": workload.access_sizes(jobs),
         "job_targets": speeds,

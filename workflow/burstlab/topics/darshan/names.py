@@ -3,14 +3,6 @@
 from burstlab.results.pseudonyms import Hide, Names
 
 
-def hide_user(names: Names, user: str) -> str:
-    return names("user", user)
-
-
-def hide_log(names: Names, log: str) -> str:
-    return names("log", log)
-
-
 def hide_program(names: Names, program: str) -> str:
     return program if program == "unknown" else names("program", program)
 
@@ -24,9 +16,9 @@ def _project(names: Names, project: str) -> str:
 
 
 COLUMNS: dict[str, Hide] = {
-    **dict.fromkeys(("log", "copy_of", "worst_log"), hide_log),
+    **dict.fromkeys(("log", "copy_of", "worst_log"), lambda names, log: names("log", log)),
     **dict.fromkeys(("project", "top_project"), _project),
-    "user": hide_user,
+    "user": lambda names, user: names("user", user),
     "executable": hide_program,
     "mount": Names.path,
 }

@@ -11,14 +11,14 @@ _SLACK_S = DAY_S
 
 def matches(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
     """For each log, its job's row of `sacct`, or -1. Job ids come round again, so dates count."""
-    jobs = sacct[sacct["step"] == ""].reset_index(names="found")
+    jobs = sacct[sacct["step"] == ""].reset_index(names="sacct_row")
     own = logs[["job", "start"]].astype({"job": "str"}).reset_index(names="log_row")
     pairs = own.merge(jobs, on="job", suffixes=("", "_of_job"))
     late = pairs["start"] - pairs["start_of_job"]
     away = np.maximum(-late, late - pairs["seconds"].fillna(30 * DAY_S)).clip(lower=0)
     pairs = pairs.assign(away=away)[~(away > _SLACK_S)].sort_values("away", kind="stable")
-    found = pairs.drop_duplicates("log_row").set_index("log_row")["found"]
-    return found.reindex(logs.index, fill_value=-1)
+    nearest = pairs.drop_duplicates("log_row").set_index("log_row")["sacct_row"]
+    return nearest.reindex(logs.index, fill_value=-1)
 
 
 def _of_job(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
@@ -45,12 +45,12 @@ def node_counts(
         "config": np.ceil(logs["nprocs"] / (processes_per_node or np.nan)),
         "one process": logs["nprocs"].where(logs["nprocs"] == 1),
     }
-    found = pd.DataFrame({"nodes": np.nan, "nodes_from": ""}, logs.index)
+    table = pd.DataFrame({"nodes": np.nan, "nodes_from": ""}, logs.index)
     for name, counts in sources.items():
-        new = found["nodes"].isna() & (counts > 0)
-        found.loc[new, "nodes"] = np.minimum(counts, logs["nprocs"])[new].astype(float)
-        found.loc[new, "nodes_from"] = name
-    return found
+        new = table["nodes"].isna() & (counts > 0)
+        table.loc[new, "nodes"] = np.minimum(counts, logs["nprocs"])[new].astype(float)
+        table.loc[new, "nodes_from"] = name
+    return table
 
 
 def numbered(names: pd.Series, kind: str) -> pd.Series:
@@ -82,13 +82,13 @@ def owners(
     stand_in = user if group_by == "user" else executable
     word = "user" if group_by == "user" else "program"
     labelled = stand_in.where(stand_in.str.startswith(f"{word}-"), f"{word} " + stand_in)
-    found = pd.DataFrame(
+    table = pd.DataFrame(
         {"user": user, "executable": executable, "project": labelled, "project_from": group_by}
     )
     for name, projects in reversed(given):
-        found.loc[projects.notna(), "project_from"] = name
-        found["project"] = projects.fillna(found["project"])
-    return found
+        table.loc[projects.notna(), "project_from"] = name
+        table["project"] = projects.fillna(table["project"])
+    return table
 
 
 def without_user_accounts(sacct: pd.DataFrame, logs: pd.DataFrame) -> pd.DataFrame:
@@ -107,16 +107,9 @@ def coverage(jobs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
     # Where a map renames accounts, a job without a log goes where its account's logs went.
     own = logged.reindex(listed.index)
     renamed = own.groupby(listed["project"]).agg(lambda it: it.max() if it.nunique() == 1 else None)
-    rows = pd.DataFrame(
-        {
-            "project": own.fillna(listed["project"].map(renamed.dropna())).fillna(
-                listed["project"]
-            ),
-            "scheduler_jobs": 1,
-            "jobs_with_logs": has_log.astype(int),
-            "core_hours": hours,
-            "core_hours_with_logs": hours * has_log,
-        }
+    project = own.fillna(listed["project"].map(renamed.dropna())).fillna(listed["project"])
+    rows = pd.DataFrame({"project": project, "scheduler_jobs": 1}).assign(
+        jobs_with_logs=has_log.astype(int), core_hours=hours, core_hours_with_logs=hours * has_log
     )
     whole = rows.assign(project="").groupby("project").sum(min_count=1)
     # Without accounts, there is no telling whose the jobs without a log were.

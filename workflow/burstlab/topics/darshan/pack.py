@@ -8,7 +8,7 @@ from burstlab.results.pseudonyms import Names
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.format import Row
 from burstlab.topics.darshan.kept import LOGS, PROJECTS
-from burstlab.topics.darshan.names import hide_log, hide_program, hide_user
+from burstlab.topics.darshan.names import hide_program
 from burstlab.topics.darshan.settings import Darshan
 from burstlab.topics.darshan.store import read_logs, read_sacct
 
@@ -25,9 +25,9 @@ def _personal_accounts(study: Path) -> set[str]:
 def _log_row(names: Names, row: Row) -> Row:
     return {
         **row,
-        "log": hide_log(names, row["log"]),
-        "uid": hide_user(names, row["uid"]),
-        "user": hide_user(names, row["user"]),
+        "log": names("log", row["log"]),
+        "uid": names("user", row["uid"]),
+        "user": names("user", row["user"]),
         "executable": hide_program(names, row["executable"]),
         **{
             part: [[names.path(mount), *rest] for mount, *rest in row[part]]
@@ -37,22 +37,21 @@ def _log_row(names: Names, row: Row) -> Row:
 
 
 def _job_row(names: Names, row: Row, is_map: bool, personal: set[str]) -> Row:
-    row = row | {
-        "project": names("user" if row["project"] in personal else "project", row["project"])
-    }
+    kind = "user" if row["project"] in personal else "project"
+    row = row | {"project": names(kind, row["project"])}
     if not is_map:
-        return row | {"user": hide_user(names, row["user"])}
-    hide = {"user": hide_user, "executable": hide_program}.get(row["by"])
-    return row | {"name": hide(names, row["name"])} if hide else row
+        row["user"] = names("user", row["user"])
+    elif row["by"] == "user":
+        row["name"] = names("user", row["name"])
+    elif row["by"] == "executable":
+        row["name"] = hide_program(names, row["name"])
+    return row
 
 
 def with_pseudonyms(names: Names, study: Path, path: Path) -> bytes:
-    try:
-        header, rows = schema.read(path)
-    except schema.UnreadableFile as error:
-        raise ValueError(error) from None
+    header, rows = schema.read(path)
     if path.name.endswith(f"-{LOGS}.jsonl.gz"):
-        header["logs"] = [[checksum, hide_log(names, log)] for checksum, log in header["logs"]]
+        header["logs"] = [[checksum, names("log", log)] for checksum, log in header["logs"]]
         rows = [_log_row(names, row) for row in rows]
     else:
         is_map = path.name.endswith(f"-{PROJECTS}.jsonl.gz")

@@ -9,16 +9,18 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from burstlab.ledger.kept import DamagedFile
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.format import GROUP_COLUMNS, TARGET_COLUMNS, Row
 from burstlab.topics.darshan.kept import LOGS, PROJECTS, SACCT, kept_files
 
 KEY_FILE = "anonymise.key"
 """Beside `measurements/` and `results/`, so that either can be handed on without it."""
-SACCT_COLUMNS = ("job", "step", "project", "user", "nodes", "tasks", "cores", "start", "seconds")
+_SACCT_TYPES = dict.fromkeys(("job", "step", "project", "user"), "str")
+_SACCT_TYPES |= dict.fromkeys(("nodes", "tasks", "cores", "start", "seconds"), "float")
 Files = Sequence[str]
 """The kept files to read, from the study folder; all of them if none is named."""
-MAP_COLUMNS = ("by", "name", "project", "nodes")
+_MAP_TYPES = {"by": "str", "name": "str", "project": "str", "nodes": "float"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def _rows(study: Path, kind: str, unreadable: list[str], files: Files) -> Iterat
     for name in fnmatch.filter(files or kept_files(study), f"*-{kind}.*"):
         try:
             yield from schema.read(study / name)[1]
-        except schema.UnreadableFile:
+        except DamagedFile:
             unreadable.append(name)
 
 
@@ -85,17 +87,15 @@ def read_logs(study: Path, files: Files = ()) -> Kept:
 
 def read_sacct(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:
     """A later import's cells replace an earlier one's, as for a job that was still running."""
-    rows = pd.DataFrame(list(_rows(study, SACCT, unreadable, files)), columns=SACCT_COLUMNS)
-    numbers = dict.fromkeys(("nodes", "tasks", "cores", "start", "seconds"), float)
-    rows = rows.astype({"job": "str", "step": "str", "project": "str", "user": "str", **numbers})
+    rows = pd.DataFrame(_rows(study, SACCT, unreadable, files), columns=list(_SACCT_TYPES))
+    rows = rows.astype(_SACCT_TYPES)
     rows["start"] = rows["start"].fillna(rows.groupby(["job", "step"])["start"].transform("last"))
     return rows.groupby(["job", "step", "start"], dropna=False, sort=False).last().reset_index()
 
 
 def read_map(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:
-    rows = pd.DataFrame(list(_rows(study, PROJECTS, unreadable, files)), columns=MAP_COLUMNS)
-    rows = rows.astype({"by": "str", "name": "str", "project": "str", "nodes": float})
-    return rows.groupby(["by", "name"], sort=False).last().reset_index()
+    rows = pd.DataFrame(_rows(study, PROJECTS, unreadable, files), columns=list(_MAP_TYPES))
+    return rows.astype(_MAP_TYPES).groupby(["by", "name"], sort=False).last().reset_index()
 
 
 def probed_mounts(
@@ -108,7 +108,7 @@ def probed_mounts(
         return [it for it in seen if it in (str(mount), hidden("mount", str(mount)))]
 
     if configured:
-        return [found for mount in configured for found in matches(PurePosixPath(mount))]
+        return [name for mount in configured for name in matches(PurePosixPath(mount))]
     if not path:
         return []
     place = PurePosixPath((study / Path(path).expanduser()).absolute())

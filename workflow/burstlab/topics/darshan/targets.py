@@ -40,9 +40,8 @@ def _judge(rows: pd.DataFrame, tests: int, practical_size: float) -> list[object
     estimate = intervals.geometric_mean(telling.groupby("job")["log_ratio"].median(), tests)
     lasting, incidents = estimate.falls_short_of_one(practical_size), telling[telling["incident"]]
     if lasting == Verdict.YES or len(incidents):
-        verdict = (
-            "confounded" if alone.empty else "slow" if lasting == Verdict.YES else "slow_at_times"
-        )
+        slow = "slow" if lasting == Verdict.YES else "slow_at_times"
+        verdict = "confounded" if alone.empty else slow
     elif rows["incident"].any():
         verdict = "confounded"
     else:
@@ -85,10 +84,10 @@ def judge(table: pd.DataFrame, practical_size: float) -> Finding:
         sentence = "no log has Lustre records of like files on five or more OSTs"
         return answer(Verdict.UNKNOWN, sentence, needs)
     named, mixed = table[table["verdict"].isin(NAMED)], table[table["verdict"] == "confounded"]
-    notes = [
-        f"Striped files were slow on {some_of([ost_label(it) for _, it in mixed.iterrows()])}; "
-        "they cannot tell which of their OSTs was the cause."
-    ] * bool(len(mixed))
+    notes = []
+    if osts := some_of([ost_label(row) for _, row in mixed.iterrows()]):
+        doubt = "they cannot tell which of their OSTs was the cause"
+        notes.append(f"Striped files were slow on {osts}; {doubt}.")
     if len(named):
         first = named.iloc[0]
         if first["verdict"] == "slow":

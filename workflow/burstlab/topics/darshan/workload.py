@@ -6,42 +6,26 @@ import numpy as np
 import pandas as pd
 
 from burstlab.results.catalog import columns_of
-from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS
+from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING, SIZE_BINS
 from burstlab.topics.darshan.jobs import unit_of
 
 _SIZE_EDGES = (0, 1, 16, 256, 1024, 4096, 16384, 65536, 1 << 27)
-_AVERAGED = [
-    *("io_share", "metadata_share", "files_per_process", "creates_per_process"),
-    *("sequential_share", "aligned_share", "bytes_per_process"),
-]
+_AVERAGED = columns_of("projects")[columns_of("projects").index("io_share") :]
 _SPREAD = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
 _SAME_BYTES = 1.01
 _FEWEST_REPEATS = 3
-_SIMILAR_COLUMNS = columns_of("similar_jobs")
 
 
 def by_job_size(jobs: pd.DataFrame) -> pd.DataFrame:
     """The jobs and bytes of each interface and each kind of sharing (figure 3)."""
     rows = []
     for number, group in jobs.groupby(np.searchsorted(_SIZE_EDGES, jobs["nprocs"])):
-        size = {
-            "processes_from": _SIZE_EDGES[number - 1] + 1,
-            "processes_to": _SIZE_EDGES[number],
-            "logs_of_size": len(group),
-        }
+        size = _SIZE_EDGES[number - 1] + 1, _SIZE_EDGES[number], len(group)
         for aspect, kinds in (("interface", INTERFACES), ("sharing", SHARING)):
-            rows += [
-                {
-                    **size,
-                    "aspect": aspect,
-                    "kind": kind,
-                    "logs": (group[f"files_{kind}"] > 0).sum(),
-                    "read_bytes": group[f"bytes_read_{kind}"].sum(),
-                    "written_bytes": group[f"bytes_written_{kind}"].sum(),
-                }
-                for kind in kinds
-            ]
-    return pd.DataFrame(rows)
+            for kind in kinds:
+                moved = group[[f"bytes_read_{kind}", f"bytes_written_{kind}"]].sum()
+                rows.append((*size, aspect, kind, (group[f"files_{kind}"] > 0).sum(), *moved))
+    return pd.DataFrame(rows, columns=columns_of("job_sizes"))
 
 
 def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd.DataFrame:
@@ -50,18 +34,16 @@ def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd
     unit, total = unit_of(jobs), jobs["bytes_read"] + jobs["bytes_written"]
     groups = jobs.groupby("project")
     uses = groups[[f"files_{it}" for it in INTERFACES]].max().to_numpy() > 0
-    table = pd.DataFrame(
-        {
-            "logs": groups.size(),
-            "read_bytes": groups["bytes_read"].sum(),
-            "written_bytes": groups["bytes_written"].sum(),
-            "interfaces": [";".join(np.array(INTERFACES)[row]) for row in uses],
-        }
+    table = groups.agg(
+        logs=("log", "size"),
+        read_bytes=("bytes_read", "sum"),
+        written_bytes=("bytes_written", "sum"),
     )
     is_large = (jobs["nprocs"] >= least_processes) & (total >= least_bytes)
     rate = f"bytes_per_s_per_{unit}"
     large = jobs[is_large & (jobs["status"] != "partial") & jobs[rate].notna()].groupby("project")
     table = table.assign(
+        interfaces=[";".join(np.array(INTERFACES)[row]) for row in uses],
         large_logs=large.size().reindex(table.index, fill_value=0),
         per=unit,
         bytes_per_s_mean=large[rate].mean(),
@@ -73,16 +55,12 @@ def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd
 
 def access_sizes(jobs: pd.DataFrame) -> pd.DataFrame:
     """POSIX calls by size, for each project (figures 10 and 12)."""
-    columns = [f"{direction}_{size}" for direction in ("reads", "writes") for size in SIZE_BINS]
-    sums = jobs.groupby("project")[columns].sum()
-    return pd.DataFrame(
-        [
-            (project, size, row[f"reads_{size}"], row[f"writes_{size}"])
-            for project, row in sums.iterrows()
-            for size in SIZE_BINS
-        ],
-        columns=["project", "size", "reads", "writes"],
-    )
+    rows = [
+        (project, size, calls[f"reads_{size}"], calls[f"writes_{size}"])
+        for project, calls in jobs.groupby("project")[CALL_COLUMNS].sum().iterrows()
+        for size in SIZE_BINS
+    ]
+    return pd.DataFrame(rows, columns=columns_of("access_sizes"))
 
 
 def _within_a_percent(jobs: pd.DataFrame, column: str, floor: float) -> Iterator[pd.DataFrame]:
@@ -112,5 +90,5 @@ def similar_jobs(jobs: pd.DataFrame) -> pd.DataFrame:
                 who = (same["project"].mode()[0], user, executable)
                 spread = (*seconds, seconds["std"] / seconds["mean"])
                 rows.append((*who, len(same), nprocs, files, *sizes, *spread))
-    table = pd.DataFrame(rows, columns=_SIMILAR_COLUMNS)
+    table = pd.DataFrame(rows, columns=columns_of("similar_jobs"))
     return table.loc[(-table["logs"] * table["mean_s"] * table["nprocs"]).sort_values().index]

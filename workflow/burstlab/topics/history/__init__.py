@@ -2,6 +2,8 @@
 
 from burstlab.bursts.facts import FACT_COLUMNS
 from burstlab.results.topic import Figure, Paper, Question, Table, Topic
+from burstlab.telemetry.metrics import COLUMNS as FEATURES
+from burstlab.topics.history.format import ATTRIBUTES, COUNTS
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.settings import Year
 
@@ -26,10 +28,8 @@ TOPIC = Topic(
         ),
         "observations": Table(
             "Every observation, with its attributes",
-            "system:text probe:text start:text bytes_per_s fraction_of_peak coverage_bandwidth "
-            "coverage_iops coverage_opens coverage_stats mds_cpu oss_cpu fullness "
-            "overloaded_servers:int job_radius end:text status:text bytes:int operations:int "
-            "opens:int stats:int processes:int",
+            "system:text probe:text start:text bytes_per_s fraction_of_peak "
+            f"{' '.join(ATTRIBUTES)} end:text status:text {' '.join(f'{n}:int' for n in COUNTS)}",
         ),
         "daily": Table(
             "Every daily probe on every day, with the reason where it gave no result",
@@ -39,15 +39,7 @@ TOPIC = Topic(
         ),
         "features": Table(
             "What the imported telemetry says about each observation's time span",
-            "system:text probe:text start:text end:text coverage_bandwidth coverage_iops "
-            "coverage_opens coverage_stats mds_cpu oss_cpu fullness overloaded_servers "
-            "fs_bytes_read_sum fs_bytes_read_min fs_bytes_read_max fs_bytes_read_mean "
-            "fs_bytes_written_sum fs_bytes_written_min fs_bytes_written_max fs_bytes_written_mean "
-            "fs_read_ops_sum fs_read_ops_min fs_read_ops_max fs_read_ops_mean fs_write_ops_sum "
-            "fs_write_ops_min fs_write_ops_max fs_write_ops_mean fs_opens_sum fs_opens_min "
-            "fs_opens_max fs_opens_mean fs_stats_sum fs_stats_min fs_stats_max fs_stats_mean "
-            "fs_mds_cpu_sum fs_mds_cpu_min fs_mds_cpu_max fs_mds_cpu_mean fs_oss_cpu_sum "
-            "fs_oss_cpu_min fs_oss_cpu_max fs_oss_cpu_mean",
+            "system:text probe:text start:text end:text " + " ".join(FEATURES),
         ),
         "regions": Table(
             "The divergence regions",

@@ -26,14 +26,14 @@ def _tests(history: History, windows: Windows, threshold: float) -> Iterator[tup
         chances = worst.sum(axis=0) / np.maximum(present, 1)
         row = region.start + lowest
         anomaly = (history.system, history.probe, history.times[row], history.fractions[row])
-        kept = np.flatnonzero((present > 0) & (chances < threshold))
+        telling = np.flatnonzero((present > 0) & (chances < threshold))
         # Attributes are often at their worst together, so their chances do not add up.
-        any_chance = worst[:, kept].any(axis=1).mean()
-        for it in kept:
+        any_chance = worst[:, telling].any(axis=1).mean()
+        for it in telling:
             yield *anomaly, str(_NAMES[it]), worst[lowest, it], worst[:, it].mean(), any_chance
 
 
-def kept_tests(probes: list[History], windows: Windows, threshold: float) -> pd.DataFrame:
+def telling_tests(probes: list[History], windows: Windows, threshold: float) -> pd.DataFrame:
     """A row for each anomaly and attribute that chance would seldom flag.
 
     `chance` is that of a flag if any observation of the region were taken for the anomaly, and
@@ -47,17 +47,16 @@ def kept_tests(probes: list[History], windows: Windows, threshold: float) -> pd.
 def _anomalies(tests: pd.DataFrame) -> pd.DataFrame:
     named = (tests["attribute"] + ";").where(tests["flagged"], "")
     groups = tests.assign(named=named).groupby(_ANOMALY)
-    return pd.DataFrame(
-        {
-            "attributes": groups["named"].sum().astype("str").str.rstrip(";"),
-            "fraction_of_peak": groups["fraction_of_peak"].first(),
-            "tests": groups.size(),
-            "chance": groups["any_chance"].first(),
-        }
+    table = groups.agg(
+        attributes=("named", "sum"),
+        fraction_of_peak=("fraction_of_peak", "first"),
+        tests=("named", "size"),
+        chance=("any_chance", "first"),
     )
+    return table.assign(attributes=table["attributes"].astype("str").str.rstrip(";"))
 
 
-def anomaly_table(tests: pd.DataFrame, others: list[pd.DataFrame]) -> pd.DataFrame:
+def anomaly_table(tests: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
     """`others` are the tests under other windows. To agree, they flag the same attributes."""
     table = _anomalies(tests)
     agreeing = sum(
@@ -77,7 +76,7 @@ def attribution_table(
     table = groups.agg(
         tests=("flagged", "size"), flagged=("flagged", "sum"), by_chance=("chance", "sum")
     ).astype({"tests": int, "flagged": int})
-    # The paper's test: one-tailed, against the most that chance could give a kept test.
+    # The paper's test: one-tailed, against the most that chance could give a telling test.
     tail = special.bdtrc(table["flagged"] - 1, table["tests"], threshold)
     p_value = pd.Series(tail, table.index).drop(ANY, errors="ignore")
     table = table.assign(rate=table["flagged"] / table["tests"], p_value=p_value)

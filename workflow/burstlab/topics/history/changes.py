@@ -18,7 +18,6 @@ from burstlab.topics.history.regions import History, histories
 from burstlab.topics.history.settings import Changes
 
 TIMES = ("start", "earliest", "latest", "undone")
-COLUMNS = columns_of("changes")
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,11 @@ class Levels:
 def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
     """Repeats on one day share its weather, so the day is the sample. The probes share ALPHA."""
     probes = list(histories(observations, pooled=False))
-    daily = [
-        it.rows["bytes_per_s"].groupby((it.times // DAY_S).astype(int)).median() for it in probes
-    ]
-    alpha = ALPHA / max(sum(len(it) >= 2 * settings.shortest_days for it in daily), 1)
+    daily = [probe.rows["bytes_per_s"].groupby(probe.days).median() for probe in probes]
+    alpha = ALPHA / max(sum(len(medians) >= 2 * settings.shortest_days for medians in daily), 1)
+    options = settings.penalty, settings.shortest_days, alpha
     return [
-        Levels(
-            history,
-            medians.index,
-            find_levels(medians.to_numpy(float), settings.penalty, settings.shortest_days, alpha),
-        )
+        Levels(history, medians.index, find_levels(medians.to_numpy(float), *options))
         for history, medians in zip(probes, daily, strict=True)
     ]
 
@@ -65,13 +59,13 @@ def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
 def _regressions(levels: Sequence[float], practical_size: float) -> dict[int, float]:
     """The shifts that complete a fall of practical size, alone or as the last of several small
     ones, each with the level that it fell from."""
-    found, top = {}, levels[0]
+    falls, top = {}, levels[0]
     for shift, level in enumerate(levels[1:], 1):
         if math.exp(level - top) <= 1 - practical_size:
-            found[shift], top = top, level
+            falls[shift], top = top, level
         elif level > levels[shift - 1]:
             top = level
-    return found
+    return falls
 
 
 def _undone_by(levels: Sequence[float], shift: int, old: float, practical_size: float) -> int:
@@ -84,15 +78,15 @@ def _undone_by(levels: Sequence[float], shift: int, old: float, practical_size: 
     return 0
 
 
-def _in_words(match: Match, start: float) -> str:
+def _match_text(match: Match, start: float) -> str:
     name = FACTS.get(match.fact, match.fact)
     if match.fact in ("kernel", "os", "filesystem_type", "container", "scheduler", "seed"):
         name = name.lower()
-    when = f" on {format_date(match.day * DAY_S)}" * (match.day != start // DAY_S)
+    when = f" on {format_date(match.day * DAY_S)}" if match.day != start // DAY_S else ""
     return f"the {name} went from {match.old} to {match.new}{when}"
 
 
-def _describe(row: dict[str, Any], found: list[Match], total: float) -> str:
+def _describe(row: dict[str, Any], changed: list[Match], total: float) -> str:
     fell = row["ratio"] < 1
     low, high = sorted((row[it] - 1) * (-1 if fell else 1) for it in ("ratio_low", "ratio_high"))
     text = (
@@ -102,8 +96,8 @@ def _describe(row: dict[str, Any], found: list[Match], total: float) -> str:
     )
     if format_date(row["earliest"]) != format_date(row["latest"]):
         text += f" (or between {format_date(row['earliest'])} and {format_date(row['latest'])})"
-    if found:
-        text += f", when {listed([_in_words(match, row['start']) for match in found])}"
+    if changed:
+        text += f", when {listed([_match_text(match, row['start']) for match in changed])}"
     if not math.isclose(total, row["ratio"]):
         text += f", which makes {percent(1 - total)} with the small falls before it"
     if not row["lasting"]:
@@ -117,23 +111,23 @@ def _shifts(
     history, fit, days = levels.history, levels.fit, levels.days
     if len(fit.levels) == 1:
         return
-    recorded = history.rows[facts].groupby((history.times // DAY_S).astype(int)).last()
+    recorded = history.rows[facts].groupby(history.days).last()
     fell_from = _regressions(fit.levels, practical_size)
     for shift in range(1, len(fit.levels)):
         old, new = fit.levels[shift - 1 : shift + 1]
-        margin, start = fit.margin(*fit.sides(shift)), levels.start(shift)
+        half_width, start = fit.half_width(*fit.sides(shift)), levels.start(shift)
         earliest, latest = plausible_starts(fit, shift)
         first, last = days[earliest] - settings.match_days, days[latest] + settings.match_days
-        found = list(matches(recorded, first, last, len(fit.levels) - 1))
+        changed = list(matches(recorded, first, last, len(fit.levels) - 1))
         undone = _undone_by(fit.levels, shift, fell_from.get(shift, old), practical_size)
         row = {
             "system": history.system,
             "probe": history.probe,
             "start": start,
             "ratio": math.exp(new - old),
-            "provenance_change": "; ".join(f"{it.fact}: {it.old} -> {it.new}" for it in found),
-            "ratio_low": math.exp(new - old - margin),
-            "ratio_high": math.exp(new - old + margin),
+            "provenance_change": "; ".join(f"{it.fact}: {it.old} -> {it.new}" for it in changed),
+            "ratio_low": math.exp(new - old - half_width),
+            "ratio_high": math.exp(new - old + half_width),
             "regression": shift in fell_from,
             "lasting": not undone,
             "undone": levels.start(undone) if undone else math.nan,
@@ -145,11 +139,12 @@ def _shifts(
             **dict(zip(("days_before", "days_after"), fit.sides(shift), strict=True)),
         }
         total = math.exp(new - fell_from.get(shift, old))
-        yield row | {"description": _describe(row, found, total), "total_ratio": total}
+        yield row | {"description": _describe(row, changed, total), "total_ratio": total}
 
 
 def change_table(
     probes: list[Levels], facts: Sequence[str], settings: Changes, practical_size: float
 ) -> pd.DataFrame:
     rows = [row for it in probes for row in _shifts(it, facts, settings, practical_size)]
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"regression": bool, "lasting": bool})
+    table = pd.DataFrame(rows, columns=columns_of("changes"))
+    return table.astype({"regression": bool, "lasting": bool})

@@ -6,7 +6,11 @@ import typer
 
 from burstlab.base.options import Files, Folder, Zone
 from burstlab.base.terminal import note
+from burstlab.base.units import some_of
+from burstlab.bursts.facts import FACTS
 from burstlab.ledger.import_lock import import_lock
+from burstlab.topics.history.format import NUMBERS, SERIES
+from burstlab.topics.history.settings import Year
 
 imports = typer.Typer()
 
@@ -21,16 +25,33 @@ def import_observations(
     ] = False,
 ) -> None:
     """Import a benchmark's history: CSV with a start and a bandwidth for every result."""
-    from burstlab.topics.history import commands
+    from burstlab.design.command_checks import checked_timezone
+    from burstlab.design.study import Study
+    from burstlab.ledger.zone import keeping_zone
+    from burstlab.topics.history.filing import import_histories
+    from burstlab.topics.history.read import read_history
 
-    with import_lock(study, note):
-        commands.import_observations(study, files, timezone, synthetic)
+    timezone = checked_timezone(timezone)
+    with import_lock(study, note), keeping_zone(study, timezone, note):
+        analysis = existing.config.analysis if (existing := Study.find(study)) else None
+        zone = timezone or (analysis and analysis.timezone) or "UTC"
+        sources = [read_history(path, zone, note) for path in files]
+        added = import_histories(study, sources, timezone, synthetic)
+    facts = analysis.section(Year).changes.facts if analysis else []
+    used = {*SERIES, "status", *NUMBERS, *FACTS, *facts}
+    if len(added) and (unused := [name for name in added if name not in used]):
+        note(
+            f"kept, but not analysed: {some_of(unused)}; to match shifts to changes in such a "
+            "column, list it under `analysis.year.changes.facts`"
+        )
 
 
 @imports.command("tokio")
 def import_tokio(study: Folder, files: Files) -> None:
     """Import the summary files of the TOKIO year (Lockwood et al. 2018), or a folder of them."""
-    from burstlab.topics.history import commands
+    from burstlab.topics.history.filing import import_histories
+    from burstlab.topics.history.tokio import read_tokio, summary_files
 
     with import_lock(study, note):
-        commands.import_tokio(study, files)
+        sources = [read_tokio(path, note) for path in summary_files(files)]
+        import_histories(study, sources, preset="tokio-year")

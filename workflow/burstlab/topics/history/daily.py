@@ -75,19 +75,13 @@ def with_absences(
 ) -> pd.DataFrame:
     """`coverage` has each day's state. `planned` names the probes that the config asks for."""
     over = coverage[coverage["state"].isin(["done", "failed", "missed"])]
-    days = pd.DataFrame(
-        {
-            "day": _day(over["run"]),
-            "status": over["state"].replace("done", "missed"),
-            "reason": over["reason"].astype("str").fillna("it was skipped"),
-        }
-    ).drop_duplicates("day")
+    days = over[[]].assign(day=_day(over["run"]), status=over["state"].replace("done", "missed"))
+    days["reason"] = over["reason"].astype("str").fillna("it was skipped")
     # Whether a read came from the cache is a fact about its result, and not another thing to miss.
     plain = rows["probe"].astype("str").str.removesuffix("_cached")
-    names = pd.Series(
-        {it: it for it in planned} | dict(zip(plain, rows["probe"], strict=True)), dtype="str"
-    )
-    every = days.merge(names.rename("probe").rename_axis("plain").reset_index(), how="cross")
+    names = {name: name for name in planned} | dict(zip(plain, rows["probe"], strict=True))
+    probes = pd.DataFrame(names.items(), columns=["plain", "probe"], dtype="str")
+    every = days.drop_duplicates("day").merge(probes, how="cross")
     there = pd.MultiIndex.from_arrays([rows["day"], plain])
     absent = every[~pd.MultiIndex.from_frame(every[["day", "plain"]]).isin(there)]
     both = pd.concat([rows, absent.assign(system=system).reindex(columns=COLUMNS)])
@@ -102,13 +96,11 @@ def _attributes(run: runfile.RunFile, topology: Topology) -> list[float]:
     targets, lustre = run.tables["targets"], run.header.backend == "lustre"
     fullness = pd.Series(targets["fullness"]).max()
     servers = dict(zip(targets["name"].tolist(), targets["server"].tolist(), strict=True))
-    real_nodes = run.header.hosts >= run.header.clients
+    radius = job_radius(topology, run.tables["nodes"]["name"].tolist()).maximum
     return [
         run.provenance.get("fullness", np.nan) if np.isnan(fullness) else fullness,
         overloaded_servers(servers) if lustre else np.nan,
-        job_radius(topology, run.tables["nodes"]["name"].tolist()).maximum
-        if real_nodes
-        else np.nan,
+        radius if run.header.hosts >= run.header.clients else np.nan,
     ]
 
 

@@ -1,38 +1,36 @@
 """Adding observations to a study. Everything is checked before anything is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from burstlab.base.errors import UserError
-from burstlab.base.units import format_rate, format_time
+from burstlab.base.terminal import out
+from burstlab.base.units import counted, format_date, format_rate, format_time, some_of
 from burstlab.bursts.importing.rows import Source
 from burstlab.bursts.importing.synthetic import all_synthetic
 from burstlab.design.creation import create_bare, create_study
 from burstlab.design.study import Study
-from burstlab.topics.history.kept import keep, kept_files
-from burstlab.topics.history.store import IDENTITY, encode, merged, read_kept, with_all_columns
+from burstlab.topics.history.kept import kept_files
+from burstlab.topics.history.store import (
+    IDENTITY,
+    encode,
+    merged,
+    read_kept,
+    save,
+    with_all_columns,
+)
 
 _MOMENT = ["system", "probe", "processes", "second"]
 _ROUNDING = 0.005
 """An export may give three digits where the last one gave more."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    added: pd.DataFrame
-    known: int
-    filled_in: int
-    """Known observations that got values for cells that were empty."""
-
-
 def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool) -> bool:
-    parts = [
-        it.rows[["system", "synthetic", "line"]].assign(source=n) for n, it in enumerate(sources)
-    ]
+    columns = ["system", "synthetic", "line"]
+    parts = [source.rows[columns].assign(source=n) for n, source in enumerate(sources)]
     rows = pd.concat(parts, ignore_index=True)
     fix = "; if it is synthetic too, say so with --synthetic"
     return all_synthetic(rows, rows["synthetic"] | declared, study, sources, fix)
@@ -75,7 +73,9 @@ def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
     return pd.Series(twins, dtype=int)
 
 
-def _news(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _split(
+    path: Path, rows: pd.DataFrame, known: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The new rows, and the known ones that bring a value for an empty cell."""
     rows = rows.drop_duplicates(IDENTITY)
     twins = _twins(path, rows, known)
@@ -101,8 +101,8 @@ def import_histories(
     timezone: str | None = None,
     synthetic: bool = False,
     preset: str = "",
-) -> Outcome:
-    """`timezone` and `preset` are for a study that is new."""
+) -> pd.DataFrame:
+    """Add the new observations, and return them. `timezone` and `preset` are for a new study."""
     study = Study.find(folder)
     synthetic = _is_synthetic(sources, study, synthetic)
     unnamed = study.config.filesystem.system if study else folder.resolve().name
@@ -112,12 +112,26 @@ def import_histories(
     known, added, filled = read_kept(folder, files).rows, [], []
     for source in sources:
         rows = with_all_columns(source.rows.drop(columns=["synthetic", "line"]))
-        new, fuller = _news(source.path, rows.replace({"system": {"": unnamed}}), known)
+        new, fuller = _split(source.path, rows.replace({"system": {"": unnamed}}), known)
         added.append(new)
         filled.append(fuller)
         known = merged([known, new, fuller])
-    if len(changed := merged([*added, *filled])):
-        study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
-        keep(folder, study.imports, files, encode(changed, [it.provenance() for it in sources]))
-    new = merged(added)
-    return Outcome(new, sum(len(it.rows) for it in sources) - len(new), len(changed) - len(new))
+    new, changed = merged(added), merged([*added, *filled])
+    if changed.empty:
+        out.print(f"Nothing is new: {folder} has all of this already.")
+        return new
+    study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
+    save(folder, study.imports, files, encode(changed, [source.provenance() for source in sources]))
+    if len(new):
+        first, last = map(format_date, new["start"].agg(["min", "max"]))
+        repeated = sum(len(source.rows) for source in sources) - len(new)
+        more = f" ({repeated:,} more were there already)" if repeated else ""
+        out.print(
+            f"Imported {counted(len(new), 'observation')} of "
+            f"{counted(new['probe'].nunique(), 'probe')} on "
+            f"{some_of(sorted(new['system'].unique()))}, from {first} to {last}{more}."
+        )
+    if filled_in := len(changed) - len(new):
+        out.print(f"Filled in empty cells of {counted(filled_in, 'known observation')}.")
+    out.print(f"Next: burstlab analyse {folder}")
+    return new

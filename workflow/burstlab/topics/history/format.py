@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+SERIES = ["system", "probe"]
 POOLED = "all"
 """In place of a probe's name, where a file system's probes are taken together."""
 

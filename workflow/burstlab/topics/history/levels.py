@@ -21,9 +21,9 @@ Values = NDArray[np.float64]
 _CLIP = 2.0
 """In robust standard deviations. A day counts as no further than this from its level."""
 _LEAST_SCATTER = 1e-3
-_USUAL_CORRELATION, _WORTH_DAYS = 0.5, 20
+_USUAL_CORRELATION, _PRIOR_DAYS = 0.5, 20
 """A short history cannot show its own autocorrelation, so it starts from this one."""
-_STAY, _WORTH_STREAKS = 0.45, 4
+_STAY, _PRIOR_STREAKS = 0.45, 4
 """Likewise for the chance that an odd day is followed by another."""
 _TILTS = np.append(0, np.geomspace(0.1, 12, 15))
 _SEARCHES_A_DAY, _ENDS = 0.5, 30
@@ -48,15 +48,15 @@ def propose(values: Values, penalty: float, shortest: int) -> list[int]:
 def _despiked(logs: Values) -> Values:
     """Hampel's filter. Lone bad days would inflate PELT's penalty and hide the smaller shifts."""
     around = ndimage.median_filter(logs, 5, mode="mirror")
-    reach = _CLIP * max(SD_PER_MAD * float(np.median(np.abs(np.diff(logs)))), _LEAST_SCATTER)
-    return np.asarray(np.where(np.abs(logs - around) > reach, around, logs))
+    clip = _CLIP * max(SD_PER_MAD * float(np.median(np.abs(np.diff(logs)))), _LEAST_SCATTER)
+    return np.asarray(np.where(np.abs(logs - around) > clip, around, logs))
 
 
-def level_of(logs: Values, reach: float) -> Values:
+def level_of(logs: Values, clip: float) -> Values:
     """Huber's mean, along the last axis."""
     level: Values = np.median(logs, axis=-1, keepdims=True)
     for _ in range(6):
-        level += (logs - level).clip(-reach, reach).sum(axis=-1, keepdims=True) / logs.shape[-1]
+        level += (logs - level).clip(-clip, clip).sum(axis=-1, keepdims=True) / logs.shape[-1]
     return level[..., 0]
 
 
@@ -69,19 +69,19 @@ class Fit:
     """Where each level begins, and where the last one ends."""
     levels: list[float]
     residuals: Values
-    reach: float
+    clip: float
     correlation: float
     scatter: float
     """The mean of m days has a standard error of this over the root of m."""
-    freedom: float
+    dof: float
 
     def error(self, before: int, after: int) -> float:
         """Of the difference between two levels, of so many days."""
         return self.scatter * math.sqrt(1 / before + 1 / after)
 
-    def margin(self, before: int, after: int) -> float:
+    def half_width(self, before: int, after: int) -> float:
         """Half of that difference's 95 % interval."""
-        return float(special.stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error(before, after)
+        return float(special.stdtrit(self.dof, 1 - ALPHA / 2)) * self.error(before, after)
 
     def sides(self, shift: int) -> tuple[int, int]:
         """The days of the levels before and after a shift. Shifts count from 1."""
@@ -93,24 +93,24 @@ class Fit:
         return shift if after <= before else shift - 1
 
 
-def fit(logs: Values, starts: list[int]) -> Fit:
+def fit_at(logs: Values, starts: list[int]) -> Fit:
     edges = [0, *starts, len(logs)]
     parts = [logs[first:last] for first, last in pairwise(edges)]
     apart = np.abs(np.concatenate([part - np.median(part) for part in parts]))
     # The median alone is zero where results are rounded so far that most are equal.
     spread = max(SD_PER_MAD * np.median(apart), np.quantile(apart, 0.75) / 1.5, _LEAST_SCATTER)
-    reach = _CLIP * float(spread)
-    levels = [float(level_of(part, reach)) for part in parts]
+    clip = _CLIP * float(spread)
+    levels = [float(level_of(part, clip)) for part in parts]
     residuals = logs - np.repeat(levels, np.diff(edges))
-    clipped, days = np.clip(residuals, -reach, reach), max(len(logs) - len(parts), 1)
+    clipped, days = np.clip(residuals, -clip, clip), max(len(logs) - len(parts), 1)
     variance = max(float(clipped @ clipped) / days, _LEAST_SCATTER**2)
     # Each fitted level takes some autocorrelation with it.
     seen = float(clipped[1:] @ clipped[:-1]) / (variance * days) + 2.5 * len(parts) / len(logs)
-    blended = (seen * days + _USUAL_CORRELATION * _WORTH_DAYS) / (days + _WORTH_DAYS)
+    blended = (seen * days + _USUAL_CORRELATION * _PRIOR_DAYS) / (days + _PRIOR_DAYS)
     correlation = min(max(blended, 0.0), 0.9)
     streaks = (1 + correlation) / (1 - correlation)
-    scatter = math.sqrt(variance * streaks) / float((np.abs(residuals) <= reach).mean())
-    return Fit(logs, edges, levels, residuals, reach, correlation, scatter, max(days / streaks, 4))
+    scatter = math.sqrt(variance * streaks) / float((np.abs(residuals) <= clip).mean())
+    return Fit(logs, edges, levels, residuals, clip, correlation, scatter, max(days / streaks, 4))
 
 
 def _chance_of_count(odd: NDArray[np.bool_], count: int, days: int) -> float:
@@ -120,7 +120,7 @@ def _chance_of_count(odd: NDArray[np.bool_], count: int, days: int) -> float:
     """
     yesterday, today = odd[:-1], odd[1:]
     enter = ((today & ~yesterday).sum() + 0.5) / ((~yesterday).sum() + 1)
-    stay = ((today & yesterday).sum() + _STAY * _WORTH_STREAKS) / (yesterday.sum() + _WORTH_STREAKS)
+    stay = ((today & yesterday).sum() + _STAY * _PRIOR_STREAKS) / (yesterday.sum() + _PRIOR_STREAKS)
     tilt = np.column_stack([np.exp(-_TILTS), np.ones(len(_TILTS))])
     moves = np.array([[1 - enter, enter], [1 - stay, stay]]) * tilt[:, None, :]
     growth = np.abs(np.linalg.eigvals(moves)).max(axis=1)
@@ -128,70 +128,70 @@ def _chance_of_count(odd: NDArray[np.bool_], count: int, days: int) -> float:
     return math.exp((np.log(paths) + days * np.log(growth) + _TILTS * (days - count)).min())
 
 
-def _streak_chance(found: Fit, shift: int) -> float:
+def _streak_chance(fit: Fit, shift: int) -> float:
     """That the usual odd days alone put so much of the shorter level past halfway."""
-    short = found.shorter(shift)
+    short = fit.shorter(shift)
     long = 2 * shift - 1 - short
-    step = found.levels[short] - found.levels[long]
-    first, last = found.edges[short : short + 2]
-    past = (found.logs[first:last] - found.levels[long]) * step > step**2 / 2
-    usual = np.delete(found.residuals, slice(first, last)) * step > step**2 / 2
+    step = fit.levels[short] - fit.levels[long]
+    first, last = fit.edges[short : short + 2]
+    past = (fit.logs[first:last] - fit.levels[long]) * step > step**2 / 2
+    usual = np.delete(fit.residuals, slice(first, last)) * step > step**2 / 2
     return _chance_of_count(usual, int(past.sum()), len(past))
 
 
-def p_value(found: Fit, shift: int) -> float:
+def p_value(fit: Fit, shift: int) -> float:
     """The larger of both tests', times the dates that were searched. It may exceed 1."""
-    size = abs(found.levels[shift] - found.levels[shift - 1]) / found.error(*found.sides(shift))
-    chance = max(2 * float(special.stdtr(found.freedom, -size)), _streak_chance(found, shift))
+    size = abs(fit.levels[shift] - fit.levels[shift - 1]) / fit.error(*fit.sides(shift))
+    chance = max(2 * float(special.stdtr(fit.dof, -size)), _streak_chance(fit, shift))
     # A level in the middle was free to choose its end as well as its start.
-    inner = 0 < found.shorter(shift) < len(found.levels) - 1
-    return chance * len(found.logs) * _SEARCHES_A_DAY * (_ENDS if inner else 1)
+    inner = 0 < fit.shorter(shift) < len(fit.levels) - 1
+    return chance * len(fit.logs) * _SEARCHES_A_DAY * (_ENDS if inner else 1)
 
 
-def _losses(found: Fit, shift: int) -> Values:
+def _losses(fit: Fit, shift: int) -> Values:
     """Huber's loss of the two levels around a shift, for each day that it might be moved to."""
-    days = found.logs[found.edges[shift - 1] : found.edges[shift + 1]]
-    old, new = found.levels[shift - 1 : shift + 1]
+    days = fit.logs[fit.edges[shift - 1] : fit.edges[shift + 1]]
+    old, new = fit.levels[shift - 1 : shift + 1]
     # A dip far below both levels must not speak for the lower one more than that level does.
-    days = np.clip(days, min(old, new) - found.reach / 2, max(old, new) + found.reach / 2)
-    gain = special.huber(found.reach, days - old) - special.huber(found.reach, days - new)
+    days = np.clip(days, min(old, new) - fit.clip / 2, max(old, new) + fit.clip / 2)
+    gain = special.huber(fit.clip, days - old) - special.huber(fit.clip, days - new)
     return np.append(0, np.cumsum(gain))
 
 
-def _redated(found: Fit, shortest: int) -> Fit:
+def _redated(fit: Fit, shortest: int) -> Fit:
     """PELT's squares let one very bad day pull a date towards it."""
-    edges = list(found.edges)
-    for shift in range(1, len(found.levels)):
-        allowed = _losses(replace(found, edges=edges), shift)[shortest:-shortest]
+    edges = list(fit.edges)
+    for shift in range(1, len(fit.levels)):
+        allowed = _losses(replace(fit, edges=edges), shift)[shortest:-shortest]
         edges[shift] = edges[shift - 1] + shortest + int(allowed.argmin())
-    return found if edges == found.edges else fit(found.logs, edges[1:-1])
+    return fit if edges == fit.edges else fit_at(fit.logs, edges[1:-1])
 
 
-def plausible_starts(found: Fit, shift: int) -> tuple[int, int]:
+def plausible_starts(fit: Fit, shift: int) -> tuple[int, int]:
     """The earliest and the latest day on which the new level may have begun."""
-    losses = _losses(found, shift)[1:-1]
-    near = np.flatnonzero(losses - losses.min() <= _PLAUSIBLE_LOSS * found.scatter**2)
-    days = [*(found.edges[shift - 1] + 1 + near).tolist(), found.edges[shift]]
+    losses = _losses(fit, shift)[1:-1]
+    near = np.flatnonzero(losses - losses.min() <= _PLAUSIBLE_LOSS * fit.scatter**2)
+    days = [*(fit.edges[shift - 1] + 1 + near).tolist(), fit.edges[shift]]
     return min(days), max(days)
 
 
-def _pruned(found: Fit, alpha: float) -> Fit:
-    while starts := found.edges[1:-1]:
-        chances = [p_value(found, shift) for shift in range(1, len(found.levels))]
+def _pruned(fit: Fit, alpha: float) -> Fit:
+    while starts := fit.edges[1:-1]:
+        chances = [p_value(fit, shift) for shift in range(1, len(fit.levels))]
         if max(chances) < alpha:
             break
         del starts[int(np.argmax(chances))]
-        found = fit(found.logs, starts)
-    return found
+        fit = fit_at(fit.logs, starts)
+    return fit
 
 
 def find_levels(values: Values, penalty: float, shortest: int, alpha: float) -> Fit:
     """`alpha` is the accepted chance of finding any shift in a history that has none."""
     logs = np.log(values)
     if len(logs) < 2 * shortest:
-        return fit(logs, [])
-    found = fit(logs, propose(np.exp(_despiked(logs)), penalty, shortest))
+        return fit_at(logs, [])
+    fit = fit_at(logs, propose(np.exp(_despiked(logs)), penalty, shortest))
     for threshold in (100.0, 1.0, alpha):  # In stages, since a misdated shift looks weaker.
-        found = _pruned(_redated(found, shortest), threshold)
+        fit = _pruned(_redated(fit, shortest), threshold)
     # A shift of a few days ago can be certain before its level has the full length.
-    return _redated(_pruned(_redated(found, shortest), alpha), (shortest + 1) // 2)
+    return _redated(_pruned(_redated(fit, shortest), alpha), (shortest + 1) // 2)

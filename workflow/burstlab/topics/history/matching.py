@@ -43,5 +43,5 @@ def _match(values: pd.Series, first: int, last: int, shifts: int) -> Match | Non
 def matches(facts: pd.DataFrame, first: int, last: int, shifts: int) -> Iterator[Match]:
     """Those that changed between two days. `facts` has a row a day, and the probe had `shifts`."""
     for fact in facts:
-        if found := _match(facts[fact], first, last, shifts):
-            yield found
+        if match := _match(facts[fact], first, last, shifts):
+            yield match

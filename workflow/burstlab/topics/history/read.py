@@ -47,18 +47,18 @@ def _checked(table: Table, column: str, numbers: pd.Series, most: float, fix: st
 def _rate_column(table: Table) -> str | None:
     if "bytes_per_s" in table:
         return "bytes_per_s"
-    found = [name for name in table.cells if _RATE_HEADING.fullmatch(name) or name == "bandwidth"]
-    if len(found) > 1:
+    rates = [name for name in table.cells if _RATE_HEADING.fullmatch(name) or name == "bandwidth"]
+    if len(rates) > 1:
         raise UserError(
-            f"{table.path} has the bandwidths {listed([f'`{it}`' for it in found])}; keep one such "
+            f"{table.path} has the bandwidths {listed([f'`{it}`' for it in rates])}; keep one such "
             "column, with a row for each result and its name under `probe`"
         )
-    if not found and not ("bytes" in table and ("seconds" in table or "end" in table)):
+    if not rates and not ("bytes" in table and ("seconds" in table or "end" in table)):
         raise UserError(
             f"{table.path} has no bandwidth; name that column bytes_per_s, mib_per_s or gib_per_s, "
             f"or give `bytes` and `seconds`. Its header has {', '.join(table.cells)}"
         )
-    return found[0] if found else None
+    return rates[0] if rates else None
 
 
 def _rates(table: Table, column: str) -> pd.Series:
@@ -108,14 +108,9 @@ def _names(table: Table) -> dict[str, pd.Series]:
 
 def _attribute(table: Table, column: str) -> pd.Series:
     most = ATTRIBUTES[column].most
-    fix = {1: "write a fraction from 0 to 1", 100: "write a percentage from 0 to 100, without %"}
-    return _checked(
-        table,
-        column,
-        table.numbers(column),
-        most,
-        fix.get(int(most), "write a number, not below 0"),
-    )
+    fixes = {1: "write a fraction from 0 to 1", 100: "write a percentage from 0 to 100, without %"}
+    fix = fixes.get(int(most), "write a number, not below 0")
+    return _checked(table, column, table.numbers(column), most, fix)
 
 
 def _count(table: Table, column: str) -> pd.Series:
@@ -128,7 +123,7 @@ def _count(table: Table, column: str) -> pd.Series:
 def read_history(path: Path, timezone: str, say: Say) -> Source:
     """Columns that mean nothing here are kept as text, since they may be provenance."""
     content = read_bytes(path)
-    table = parse_table(path, decode(path, content), ["start"], _ALIASES, (*NUMBERS, *ATTRIBUTES))
+    table = parse_table(path, decode(path, content), ["start"], _ALIASES, NUMBERS)
     rate_column = _rate_column(table)
     if table.cells.empty:
         raise UserError(f"{path} has a header, but no rows")
@@ -149,6 +144,5 @@ def read_history(path: Path, timezone: str, say: Say) -> Source:
     used = {*rows, *NUMBERS, *_NAME_PARTS, *_DERIVED, rate_column}
     further = pd.DataFrame({name: _texts(table, name) for name in table.cells if name not in used})
     empty_cells = sum(table.blank(name).astype(int) for name in table.cells if name)
-    return Source(
-        path, content, rows.join(further).assign(empty_cells=empty_cells, line=rows.index)
-    )
+    rows = rows.join(further).assign(empty_cells=empty_cells, line=rows.index)
+    return Source(path, content, rows)

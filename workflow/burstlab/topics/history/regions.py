@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.units import DAY_S
+from burstlab.results.catalog import columns_of
 from burstlab.topics.history.format import ATTRIBUTES, POOLED
 from burstlab.topics.history.levels import Values
 from burstlab.topics.history.settings import Trends
@@ -43,6 +44,10 @@ class History:
         return np.asarray(self.rows["start"], float)
 
     @cached_property
+    def days(self) -> Values:
+        return np.asarray(self.times // DAY_S, int)
+
+    @cached_property
     def fractions(self) -> Values:
         return np.asarray(self.rows["fraction_of_peak"], float)
 
@@ -53,8 +58,10 @@ class History:
 
     def average(self, days: int) -> Values:
         """At each observation, the mean of those in [t - days/2, t + days/2)."""
-        reach = days * DAY_S / 2
-        first, last = (np.searchsorted(self.times, self.times + it) for it in (-reach, reach))
+        half_width = days * DAY_S / 2
+        first, last = (
+            np.searchsorted(self.times, self.times + it) for it in (-half_width, half_width)
+        )
         sums = np.append(0, np.cumsum(self.fractions))
         return np.asarray((sums[last] - sums[first]) / (last - first))
 
@@ -65,9 +72,9 @@ class History:
         crossovers = np.flatnonzero(above[1:] != above[:-1]) + 1
         return [slice(first, last) for first, last in pairwise(crossovers.tolist())]
 
-    def span(self, region: slice) -> dict[str, float]:
-        """The end is the next crossover, which is not part of the region."""
-        return {"start": self.times[region.start], "end": self.times[region.stop]}
+    def span(self, region: slice) -> tuple[float, float]:
+        """Return a region's start, and the next crossover or else the last observation."""
+        return self.times[region.start or 0], self.times[region.stop or -1]
 
 
 def histories(observations: pd.DataFrame, pooled: bool) -> Iterator[History]:
@@ -83,27 +90,16 @@ def region_table(every: list[History], windows: Windows) -> pd.DataFrame:
         lead = history.average(windows.short_days) - history.average(windows.long_days)
         for region in history.regions(windows):
             fractions = history.fractions[region]
-            rows.append(
-                (
-                    *(history.system, history.probe, *history.span(region).values()),
-                    *(len(fractions), fractions.mean(), lead[region].mean()),
-                )
-            )
-    columns = ["system", "probe", "start", "end", "observations", "fraction_of_peak", "divergence"]
-    return pd.DataFrame(rows, columns=columns)
+            measures = len(fractions), fractions.mean(), lead[region].mean()
+            rows.append((history.system, history.probe, *history.span(region), *measures))
+    return pd.DataFrame(rows, columns=columns_of("regions"))
 
 
 def average_table(every: list[History], windows: Windows) -> pd.DataFrame:
     """Both averages at each history's first observation of a day, which is enough to draw them."""
-    columns = ["system", "probe", "start", "short", "long"]
-    parts = [
-        pd.DataFrame(
-            dict(
-                zip(
-                    columns, (it.system, it.probe, it.times, *map(it.average, windows)), strict=True
-                )
-            )
-        )[np.diff(it.times // DAY_S, prepend=-1) > 0]
-        for it in every
-    ]
+    columns, parts = columns_of("moving_averages"), []
+    for history in every:
+        values = history.system, history.probe, history.times, *map(history.average, windows)
+        first_of_day = np.diff(history.days, prepend=-1) > 0
+        parts.append(pd.DataFrame(dict(zip(columns, values, strict=True)))[first_of_day])
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

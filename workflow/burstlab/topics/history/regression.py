@@ -13,21 +13,13 @@ from burstlab.bursts.facts import FACTS
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table
 from burstlab.topics.history.changes import TIMES, Levels, change_table, fit_levels
+from burstlab.topics.history.format import SERIES
 from burstlab.topics.history.levels import Fit, level_of
-from burstlab.topics.history.observations import SERIES
 from burstlab.topics.history.settings import Changes
 from burstlab.topics.history.store import read_observations, write_timed
 
 _FEWEST_RECENT_DAYS, _MOST_NOTES = 3, 5
-_JUDGED = [
-    *SERIES,
-    "days",
-    "level_bytes_per_s",
-    "worst_ratio",
-    "worst_ratio_low",
-    "recent_ratio",
-    "recent_days",
-]
+_STRETCH, _RECENT = ["worst_ratio", "worst_ratio_low"], ["recent_ratio", "recent_days"]
 
 
 def _worst_stretch(fit: Fit, length: int) -> tuple[float, float]:
@@ -38,31 +30,31 @@ def _worst_stretch(fit: Fit, length: int) -> tuple[float, float]:
     # A fall from a level that was reached by a rise is a fall all the same.
     rises = np.append(0, np.cumsum(np.diff(fit.levels).clip(min=0)))
     logs = fit.logs - np.repeat(rises, np.diff(fit.edges))
-    stretches = level_of(sliding_window_view(logs, length), fit.reach)
+    stretches = level_of(sliding_window_view(logs, length), fit.clip)
     earlier = np.cumsum(stretches) / np.arange(1, len(stretches) + 1)
     steps = [
-        (stretches[first] - earlier[first - length], fit.margin(first, length))
+        (stretches[first] - earlier[first - length], fit.half_width(first, length))
         for first in range(length, len(stretches))
     ]
-    steps.append((stretches[-1] - stretches[0], fit.margin(length, length)))
-    steps += [(it, fit.margin(*fit.sides(n))) for n, it in enumerate(np.diff(fit.levels), 1)]
-    step, margin = min(steps, key=lambda it: it[0] - it[1])
-    return math.exp(step), math.exp(step - margin)
+    steps.append((stretches[-1] - stretches[0], fit.half_width(length, length)))
+    steps += [(it, fit.half_width(*fit.sides(n))) for n, it in enumerate(np.diff(fit.levels), 1)]
+    step, half_width = min(steps, key=lambda it: it[0] - it[1])
+    return math.exp(step), math.exp(step - half_width)
 
 
 def _recent_fall(fit: Fit, longest: int, practical_size: float) -> tuple[float, int]:
     """The last days against their level, if they look like a fall that is too young to be sure."""
     level = fit.logs[fit.edges[-2] :]
-    found = (0.0, math.nan, 0)
+    clearest = (0.0, math.nan, 0)
     for days in range(_FEWEST_RECENT_DAYS, min(longest, len(level) // 2) + 1):
         step = float(np.median(level[-days:]) - np.median(level[:-days]))
-        clearness = -step / fit.margin(len(level) - days, days)
+        clearness = -step / fit.half_width(len(level) - days, days)
         halfway = np.median(level[:-days]) + step / 2
         # Else the median of five days would speak for five when three are low.
         low_at_both_ends = max(level[-days], level[-1]) < halfway
         if math.exp(step) <= 1 - practical_size and clearness > 1 and low_at_both_ends:
-            found = max(found, (clearness, math.exp(step), days))
-    return found[1:]
+            clearest = max(clearest, (clearness, math.exp(step), days))
+    return clearest[1:]
 
 
 def history_table(
@@ -74,30 +66,23 @@ def history_table(
 ) -> pd.DataFrame:
     """A row for each probe, with its own verdict."""
     length = settings.ruled_out_days
-    judged = [
-        (
-            *(it.history.system, it.history.probe, len(it.days), math.exp(it.fit.levels[-1])),
-            *_worst_stretch(it.fit, length),
-            *_recent_fall(it.fit, length, practical_size),
-        )
-        for it in probes
-    ]
+    rows = []
+    for probe in probes:
+        level = len(probe.days), math.exp(probe.fit.levels[-1])
+        falls = *_worst_stretch(probe.fit, length), *_recent_fall(probe.fit, length, practical_size)
+        rows.append((probe.history.system, probe.history.probe, *level, *falls))
+    judged = pd.DataFrame(rows, columns=[*SERIES, "days", "level_bytes_per_s", *_STRETCH, *_RECENT])
     timed = observations["start"].where(observations["bytes_per_s"].notna())
-    table = (
-        observations.assign(
-            result_time=timed, failed=timed.isna() & (observations["status"] != "missed")
-        )
-        .groupby(SERIES)
-        .agg(
-            start=("start", "min"),
-            end=("start", "max"),
-            last_result=("result_time", "max"),
-            observations=("bytes_per_s", "count"),
-            failed=("failed", "sum"),
-            mean_bytes_per_s=("bytes_per_s", "mean"),
-        )
-    )
-    table = table.join(pd.DataFrame(judged, columns=_JUDGED).set_index(SERIES))
+    failed = timed.isna() & (observations["status"] != "missed")
+    groups = observations.assign(result_time=timed, failed=failed).groupby(SERIES)
+    table = groups.agg(
+        start=("start", "min"),
+        end=("start", "max"),
+        last_result=("result_time", "max"),
+        observations=("bytes_per_s", "count"),
+        failed=("failed", "sum"),
+        mean_bytes_per_s=("bytes_per_s", "mean"),
+    ).join(judged.set_index(SERIES))
     table = table.fillna({"days": 0, "recent_days": 0}).astype({"days": int, "recent_days": int})
     span = table["end"] // DAY_S - table["start"] // DAY_S + 1
     fell = table.index.isin(changes[changes["regression"]].set_index(SERIES).index)
@@ -110,18 +95,14 @@ def history_table(
     ).reset_index()
 
 
-def _name(row: Any) -> str:
-    return f"{row.probe} on {row.system}"
-
-
-def _sentence(description: str) -> str:
-    return f"the bandwidth of {description}"
+def _names(table: pd.DataFrame) -> list[str]:
+    return [f"{row.probe} on {row.system}" for row in table.itertuples()]
 
 
 def _young_falls(table: pd.DataFrame) -> list[str]:
     return [
-        f"the last {row.recent_days} days of {_name(row)} are {percent(1 - row.recent_ratio)} "
-        "below its level, which may still be a streak of bad days"
+        f"the last {row.recent_days} days of {row.probe} on {row.system} are "
+        f"{percent(1 - row.recent_ratio)} below its level, which may still be a streak of bad days"
         for row in table[table["recent_days"] > 0].sort_values("recent_ratio").itertuples()
     ]
 
@@ -129,57 +110,57 @@ def _young_falls(table: pd.DataFrame) -> list[str]:
 def _notes(sentences: list[str], table: str) -> list[str]:
     more = len(sentences) - _MOST_NOTES
     notes = [f"{capitalised(it)}." for it in sentences[:_MOST_NOTES]]
-    return notes + [f"And {more:,} more in {table}.csv."] * (more > 0)
+    return [*notes, f"And {more:,} more in {table}.csv."] if more > 0 else notes
 
 
 def _yes(falls: pd.DataFrame, notes: list[str]) -> Finding:
     falls = falls.sort_values(["lasting", "ratio"], ascending=[False, True])
-    sentence, *others = map(_sentence, falls["description"])
+    sentence, *others = "the bandwidth of " + falls["description"]
     if others:
         lasting = falls["lasting"].sum() or "none"
         sentence += f"; in all there were {len(falls):,} falls, with {lasting} still in force"
     matched = (falls["provenance_change"] != "").any()
-    caution = ["A change on the same date is a lead, not a proven cause."] * int(matched)
-    return answer(Verdict.YES, sentence, "", *_notes(others, "changes"), *notes, *caution)
+    caution = "A change on the same date is a lead, not a proven cause." if matched else ""
+    return answer(Verdict.YES, sentence, "", *_notes(others, "changes"), *notes, caution)
 
 
 def _unknown(table: pd.DataFrame, settings: Changes, size: str) -> tuple[str, str]:
     """Why, and what would settle it."""
     if young := _young_falls(table):
         return young[0], "keep probing daily for another week or two"
-    needed, open_ = 2 * settings.ruled_out_days, table[table["verdict"] == Verdict.UNKNOWN]
+    needed, unsettled = 2 * settings.ruled_out_days, table[table["verdict"] == Verdict.UNKNOWN]
     if (most := table["days"].max()) < 2 * settings.shortest_days:
         return (
             f"no probe has results on more than {counted(most, 'day')}",
             f"keep probing: finding a shift takes results on {2 * settings.shortest_days} days at "
             f"least, and ruling one out on {needed}",
         )
-    if len(dead := open_[open_["end"] - open_["last_result"] > settings.shortest_days * DAY_S]):
-        names = some_of([_name(row) for row in dead.itertuples()], 3)
+    silence_s = unsettled["end"] - unsettled["last_result"]
+    if len(dead := unsettled[silence_s > settings.shortest_days * DAY_S]):
+        names = some_of(_names(dead), 3)
         return f"there has been no result lately of {names}", "find out why, and probe again"
-    if len(short := open_[open_["days"] < needed]):
-        names = some_of([_name(row) for row in short.itertuples()], 3)
+    if len(short := unsettled[unsettled["days"] < needed]):
+        names = some_of(_names(short), 3)
         return (
             f"no fall of {size} was found, but there are too few days to rule one out for {names}",
             f"keep probing until each has results on {needed} days",
         )
-    worst = next(open_.sort_values("worst_ratio_low").itertuples())
+    worst = next(unsettled.sort_values("worst_ratio_low").itertuples())
     return (
-        f"no fall of {size} was found, but {_name(worst)} varies too much to rule one out: its "
-        f"worst stretch is {percent(1 - worst.worst_ratio)} down, and may be "
+        f"no fall of {size} was found, but {worst.probe} on {worst.system} varies too much to rule "
+        f"one out: its worst stretch is {percent(1 - worst.worst_ratio)} down, and may be "
         f"{percent(1 - worst.worst_ratio_low)}",
         "probe several times a day, or raise `analysis.year.changes.ruled_out_days`",
     )
 
 
-def _silent(table: pd.DataFrame, settings: Changes) -> list[str]:
-    """A verdict says nothing of the days since a probe's last result."""
+def _silent(table: pd.DataFrame, settings: Changes) -> str:
+    """Name the probes without a recent result, since a verdict says nothing of those days."""
     latest = table.groupby("system")["end"].transform("max")
     stale = table[latest - table["last_result"] > settings.shortest_days * DAY_S]
-    names = [f"{_name(row)} ({format_date(row.last_result)})" for row in stale.itertuples()]
-    return [f"Without a result lately, and judged up to their last: {some_of(names, 3)}."] * bool(
-        names
-    )
+    dated = map("{} ({})".format, _names(stale), map(format_date, stale["last_result"]))
+    names = some_of(list(dated), 3)
+    return names and f"Without a result lately, and judged up to their last: {names}."
 
 
 def judge(
@@ -193,17 +174,18 @@ def judge(
     if not table["observations"].sum():
         return answer(
             Verdict.UNKNOWN,
-            "there are no observations over time" + " that have a result" * bool(len(table)),
+            "there are no observations over time" + (" that have a result" if len(table) else ""),
             "run the daily preset for some weeks, or import a benchmark's history with "
             "`burstlab import observations`",
             *notes,
         )
-    remarks, size = [*_silent(table, settings), *notes], f"{100 * practical_size:g} % or more"
+    remarks, size = [_silent(table, settings), *notes], f"{100 * practical_size:g} % or more"
     if changes["regression"].any():
         young = _notes(_young_falls(table), "histories")
         return _yes(changes[changes["regression"]], young + remarks)
     table = table[table["observations"] + table["failed"] > 0]  # Not those that are always skipped.
-    remarks = _notes(list(map(_sentence, changes["description"])), "changes") + remarks
+    shifts = [f"the bandwidth of {text}" for text in changes["description"]]
+    remarks = _notes(shifts, "changes") + remarks
     if (table["verdict"] == Verdict.NO).all():
         return answer(
             Verdict.NO,

@@ -7,7 +7,6 @@ from, and then CSV with every digit. A later file may repeat a row to fill in it
 import gzip
 import io
 import json
-import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +14,14 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab import __version__
+from burstlab.base.errors import UserError
 from burstlab.base.times import epoch_seconds, iso_times
 from burstlab.formats.versions import refuse_newer
+from burstlab.ledger.kept import DAMAGE, next_number
+from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.topics.history.format import NUMBERS
+from burstlab.topics.history.kept import FOLDER
 
 FORMAT_VERSION = 1
 IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]
@@ -40,6 +43,16 @@ def encode(rows: pd.DataFrame, sources: Sequence[dict[str, str]]) -> bytes:
     head = {"format_version": FORMAT_VERSION, "burstlab": __version__, "sources": sources}
     table = rows.dropna(axis="columns", how="all").to_csv(index=False, lineterminator="\n")
     return gzip.compress(f"{json.dumps(head)}\n{table}".encode(), 6, mtime=0)
+
+
+def save(study: Path, kind: str, known: list[str], content: bytes) -> None:
+    """Add a file. `known` are the files that the content was checked against."""
+    try:
+        FOLDER.add(study, f"{next_number(known):06d}-{kind}.csv.gz", content)
+    except FileExistsError:
+        raise UserError(
+            f"another import added to {study} just now, so this one added nothing; run it again"
+        ) from None
 
 
 def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
@@ -64,13 +77,12 @@ def read_kept(study: Path, paths: Sequence[str]) -> Kept:
     for path in paths:
         try:
             rows, sources = _decode(study / path)
-        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             files.append((path, "", 0, f"it cannot be read ({error})"))
         else:
             parts.append(rows)
             files.append((path, ", ".join(sources), len(rows), ""))
-    columns = ["path", "imported_from", "rows", "problem"]
-    return Kept(merged(parts), pd.DataFrame(files, columns=columns))
+    return Kept(merged(parts), pd.DataFrame(files, columns=columns_of("observation_files")))
 
 
 def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:

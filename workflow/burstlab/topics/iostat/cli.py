@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
+from burstlab.base.errors import UserError
 from burstlab.base.options import Files, Folder, Zone
-from burstlab.base.terminal import note
+from burstlab.base.terminal import note, out
+from burstlab.base.units import DAY_S, parse_duration
 from burstlab.ledger.import_lock import import_lock
 
 imports = typer.Typer()
@@ -33,9 +35,26 @@ def import_iostat(
     ] = False,
 ) -> None:
     """Import the servers' device activity: iostat's text or JSON."""
-    from burstlab.topics.iostat import commands
+    from burstlab.base.textfiles.text import check_names
+    from burstlab.design.command_checks import checked_timezone, existing_real_study, parsed_option
+    from burstlab.telemetry.clock import parse_moment
+    from burstlab.topics.iostat.importing import Options, import_recordings
+    from burstlab.topics.iostat.stamps import ORDERS
 
+    timezone, interval_s = checked_timezone(timezone), None
+    if date_order and date_order not in ORDERS:
+        raise UserError(f"--date-order is one of {', '.join(ORDERS)}, not {date_order!r}")
+    if server is not None and not (server.strip() and server.isprintable()):
+        raise UserError("--server needs a name of printable characters")
+    check_names("--server", [server or ""])
+    if interval is not None:  # A bare number is in seconds, as it is for iostat.
+        text = f"{interval}s" if interval.isdigit() else interval
+        if not 1 <= (interval_s := parsed_option("interval", text, parse_duration)) <= 7 * DAY_S:
+            raise UserError(f"--interval is from 1s to 7d, not {interval}")
     with import_lock(study, note):
-        commands.import_iostat(
-            study, files, timezone, date_order, server, start, interval, keep_first
-        )
+        existing = existing_real_study(study)
+        zone = timezone or (existing.config.analysis.timezone if existing else None)
+        began = None if start is None else parse_moment("--start", start, zone or "UTC")
+        options = Options(zone, date_order, server, began, interval_s, keep_first)
+        import_recordings(study, files, options, timezone)
+    out.print(f"Next: burstlab analyse {study}")

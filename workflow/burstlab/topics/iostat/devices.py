@@ -8,67 +8,54 @@ import pandas as pd
 
 from burstlab.base.times import iso_times
 from burstlab.base.units import parse_duration
-from burstlab.ledger.kept import from_study
+from burstlab.ledger.kept import DamagedFile, from_study
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
-from burstlab.topics.iostat import idleness
-from burstlab.topics.iostat import store as archive
+from burstlab.topics.iostat import idleness, store
 from burstlab.topics.iostat.choice import Choice, choose, layer_of
 from burstlab.topics.iostat.samples import Samples
 from burstlab.topics.iostat.throughput import Server, aggregate
 
-Row = dict[str, object]
+_LAYER_NAMES = ("disk", "stacked", "loop", "other")
 
 
-def _device_rows(samples: Samples, choice: Choice) -> Iterator[Row]:
-    for name, (read, written) in zip(samples.devices, samples.moved.sum(axis=0), strict=True):
-        yield {
-            "server": samples.server,
-            "name": name,
-            "layer": ("disk", "stacked", "loop", "other")[layer_of(name)],
-            "counted": name in choice.counted,
-            "reason": choice.reasons.get(name, ""),
-            "read_bytes": round(read),
-            "written_bytes": round(written),
-        }
+def _device_rows(samples: Samples, choice: Choice) -> Iterator[tuple[object, ...]]:
+    for name, moved in zip(samples.devices, samples.moved.sum(axis=0), strict=True):
+        use = name in choice.counted, choice.reasons.get(name, "")
+        yield samples.server, name, _LAYER_NAMES[layer_of(name)], *use, *map(round, moved)
 
 
 def _read(
-    study: Path, paths: list[Path], include: list[str], exclude: list[str]
+    paths: list[Path], include: list[str], exclude: list[str]
 ) -> tuple[list[Server], dict[str, pd.DataFrame]]:
     """A server at a time, since only the sum of its devices is needed afterwards."""
-    headers, unreadable = archive.in_force(paths)
+    headers, unreadable = store.in_force(paths)
     by_server = defaultdict(list)
     for path, header in headers.items():
         by_server[header.server].append(path)
-    servers, devices = [], list[Row]()
+    servers, devices = [], list[tuple[object, ...]]()
     for name in sorted(by_server):
         recordings = []
         for path in by_server[name]:
             try:
-                samples = archive.read_samples(path)
-            except archive.UnreadableRecording as error:
+                samples = store.read_samples(path)
+            except DamagedFile as error:
                 unreadable[path] = str(error)
                 continue
             choice = choose(name, samples.devices, include, exclude)
             devices += _device_rows(samples, choice)
-            recordings += [(samples, choice)] * bool(choice.counted)
-        servers += [Server.of(name, recordings)] if recordings else []
-    files = [
-        (str(path.relative_to(study)), it.server, it.source, it.assumed_utc, "")
-        for path, it in headers.items()
-        if path not in unreadable
-    ]
-    files += [
-        (str(path.relative_to(study)), "", "", False, reason) for path, reason in unreadable.items()
-    ]
-    keys = ["server", "name", "layer", "counted", "reason"]
-    listed = pd.DataFrame(devices, columns=[*keys, "read_bytes", "written_bytes"])
+            if choice.counted:
+                recordings.append((samples, choice))
+        if recordings:
+            servers.append(Server.of(name, recordings))
+    sound = {path: header for path, header in headers.items() if path not in unreadable}
+    rows = [(path, h.server, h.source, h.assumed_utc, "") for path, h in sound.items()]
+    rows += [(path, "", "", False, reason) for path, reason in unreadable.items()]
+    files = pd.DataFrame(rows, columns=columns_of("device_files"))
+    listed = pd.DataFrame(devices, columns=columns_of("devices"))
     return servers, {
-        "devices": listed.groupby(keys, as_index=False).sum(),
-        "device_files": pd.DataFrame(
-            files, columns=["path", "server", "name", "assumed_utc", "left_out"]
-        ),
+        "devices": listed.groupby(list(listed)[:-2], as_index=False).sum(),
+        "device_files": files.assign(path=from_study(files["path"])),
     }
 
 
@@ -100,7 +87,6 @@ def _analyse(
 
 
 def run(
-    study: Path,
     kept: list[Path],
     tables: list[Path],
     include: list[str],
@@ -110,11 +96,10 @@ def run(
     idle_share: float,
     least_servers: float,
 ) -> None:
-    servers, frames = _read(study, [study / name for name in from_study(kept)], include, exclude)
+    servers, frames = _read(kept, include, exclude)
     if servers:
-        step_s = (
-            parse_duration(step_length) if step_length else max(it.interval_s for it in servers)
-        )
+        longest_s = max(server.interval_s for server in servers)
+        step_s = parse_duration(step_length) if step_length else longest_s
         frames |= _analyse(servers, step_s, peak, idle_share, least_servers)
     for path in tables:
         table = frames.get(path.stem, pd.DataFrame(columns=columns_of(path.stem)))

@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from burstlab.results.catalog import columns_of
+
 LENGTHS_S = (0, 10, 60, 300, 600, 1200, 1800, 2400, 3000, 3600, np.inf)
 """Table III's classes, and one more for finer recordings. Each includes its upper end."""
-NAN = float("nan")
 
 
 def total_rate(series: pd.DataFrame) -> pd.Series:
@@ -22,21 +23,20 @@ def _adjoins(series: pd.DataFrame) -> np.ndarray:
     return np.asarray(np.diff(series["start"]) < 1.5 * series["seconds"].to_numpy()[:-1])
 
 
+def _runs(marked: np.ndarray, adjoins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first and the last step of each unbroken run of marked steps."""
+    goes_on = marked[:-1] & marked[1:] & adjoins
+    first, last = marked & ~np.append(False, goes_on), marked & ~np.append(goes_on, False)
+    return np.flatnonzero(first), np.flatnonzero(last)
+
+
 def idle_periods(counted: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    """`at_least` marks one that touches a gap or an end of the recording."""
-    rate = total_rate(counted).to_numpy()
-    idle, adjoins = (rate < threshold) | (rate == 0), _adjoins(counted)
-    goes_on = idle[:-1] & idle[1:] & adjoins
-    first = np.flatnonzero(idle & ~np.append(False, goes_on))
-    last = np.flatnonzero(idle & ~np.append(goes_on, False))
+    """List the idle periods. `at_least` marks one that touches a gap or an end of the recording."""
+    rate, adjoins = total_rate(counted).to_numpy(), _adjoins(counted)
+    first, last = _runs((rate < threshold) | (rate == 0), adjoins)
     seen_whole = np.append(False, adjoins)[first] & np.append(adjoins, False)[last]
-    return pd.DataFrame(
-        {
-            "start": counted["start"].to_numpy()[first],
-            "seconds": (last - first + 1) * counted["seconds"].to_numpy()[first],
-            "at_least": ~seen_whole,
-        }
-    )
+    periods = counted[["start", "seconds"]].iloc[first]
+    return periods.assign(seconds=(last - first + 1) * periods["seconds"], at_least=~seen_whole)
 
 
 def idle_lengths(periods: pd.DataFrame, step_s: float, counted_s: float) -> pd.DataFrame:
@@ -45,45 +45,34 @@ def idle_lengths(periods: pd.DataFrame, step_s: float, counted_s: float) -> pd.D
         if high >= step_s and counted_s:
             inside = periods[(periods["seconds"] > low) & (periods["seconds"] <= high)]
             seconds = inside["seconds"].sum()
-            limit = high if high < np.inf else NAN
+            limit = high if high < np.inf else np.nan
             rows.append((low, limit, len(inside), inside["at_least"].sum(), seconds))
     table = pd.DataFrame(rows, columns=["over_s", "up_to_s", "periods", "at_least", "seconds"])
-    return table.assign(share_of_time=table["seconds"] / (counted_s or NAN))
+    return table.assign(share_of_time=table["seconds"] / (counted_s or np.nan))
 
 
 def gaps(series: pd.DataFrame) -> pd.DataFrame:
     """`unrecorded` where there is nothing, and `partial` where servers are missing."""
-    start = series["start"].to_numpy()
+    start, adjoins = series["start"].to_numpy(), _adjoins(series)
     end = start + series["seconds"].to_numpy()
-    adjoins, partial = _adjoins(series), ~series["counted"].to_numpy(bool)
-    goes_on = partial[:-1] & partial[1:] & adjoins
-    kinds = {
-        "unrecorded": (end[:-1][~adjoins], start[1:][~adjoins]),
-        "partial": (
-            start[partial & ~np.append(False, goes_on)],
-            end[partial & ~np.append(goes_on, False)],
-        ),
-    }
+    first, last = _runs(~series["counted"].to_numpy(bool), adjoins)
+    unrecorded = end[:-1][~adjoins], start[1:][~adjoins]
+    kinds = {"unrecorded": unrecorded, "partial": (start[first], end[last])}
     parts = [
-        pd.DataFrame({"start": first, "seconds": last - first, "kind": kind})
-        for kind, (first, last) in kinds.items()
+        pd.DataFrame({"start": began, "seconds": ended - began, "kind": kind})
+        for kind, (began, ended) in kinds.items()
     ]
     return pd.concat(parts).sort_values("start", ignore_index=True)
 
 
 def distribution(counted: pd.DataFrame) -> pd.DataFrame:
     """The throughput that is not exceeded for each share of the time."""
-    shares = np.arange(1001) / 1000 if len(counted) else np.array([])
-    rates = {
-        "read_bytes_per_s": counted["read_bytes_per_s"],
-        "write_bytes_per_s": counted["write_bytes_per_s"],
-        "total_bytes_per_s": total_rate(counted),
-    }
-    found = {
-        name: np.quantile(it, shares, method="inverted_cdf") if len(it) else shares
-        for name, it in rates.items()
-    }
-    return pd.DataFrame({"share_of_time": shares, **found})
+    if counted.empty:
+        return pd.DataFrame(columns=columns_of("device_distribution"))
+    rates = counted.filter(like="_per_s").assign(total_bytes_per_s=total_rate(counted))
+    shares = np.arange(1001) / 1000
+    quantiles = np.quantile(rates, shares, axis=0, method="inverted_cdf")
+    return pd.DataFrame(quantiles, shares, rates.columns).reset_index(names="share_of_time")
 
 
 def summary(
@@ -98,14 +87,14 @@ def summary(
         "partial_s": series["seconds"].sum() - counted_s,
         "read_bytes": read,
         "written_bytes": written,
-        "read_share": read / (read + written) if read + written else NAN,
+        "read_share": read / (read + written) if read + written else np.nan,
         "mean_bytes_per_s": rate.mean(),
         "median_bytes_per_s": rate.median(),
         "highest_bytes_per_s": rate.max(),
         "peak_bytes_per_s": peak,
         "idle_below_bytes_per_s": threshold,
         "share_under_third_of_peak": (rate < peak / 3).mean(),
-        "idle_share": periods["seconds"].sum() / (counted_s or NAN),
+        "idle_share": periods["seconds"].sum() / (counted_s or np.nan),
         "still_share": (rate == 0).mean(),
         "longest_idle_s": periods["seconds"].max(),
     }

@@ -3,29 +3,27 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.base.errors import Say, UserError
+from burstlab.base.terminal import note, out, progress_bar
 from burstlab.base.textfiles.text import check_names, read_log
-from burstlab.base.units import counted
-from burstlab.topics.iostat import stamps
-from burstlab.topics.iostat import store as archive
+from burstlab.base.units import counted, format_size, format_time, some_of
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
+from burstlab.ledger.kept import DamagedFile
+from burstlab.ledger.zone import keeping_zone
+from burstlab.topics.iostat import stamps, store
+from burstlab.topics.iostat.choice import choose
 from burstlab.topics.iostat.kept import FOLDER
 from burstlab.topics.iostat.reports import HOW_TO_RECORD, Recording, read_recordings
-from burstlab.topics.iostat.samples import (
-    Samples,
-    Span,
-    spans,
-    stated_seconds,
-    to_samples,
-    usual_interval,
-)
+from burstlab.topics.iostat.samples import Samples, Span, spans, to_samples, usual_interval
+from burstlab.topics.iostat.settings import Devices
 
-NEW, KNOWN, GROWN, CORRECTED = "new", "known", "grown", "corrected"
 MOST_SAMPLES = 10_000_000
 """Of one server in one file. A device has a sample in every report, even if it is not listed."""
 _DIGEST_BYTES = 12
@@ -42,7 +40,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Found:
+class ServerLog:
     """What one file has of one server."""
 
     path: Path
@@ -70,7 +68,7 @@ def _digests(host: str, recordings: Sequence[Recording]) -> bytes:
 
 def _stated_interval(recordings: Sequence[Recording], options: Options) -> float | None:
     skip = not options.first_counts
-    stated = [stated_seconds(it) for each in recordings for it in each.reports[skip:]]
+    stated = [report.stated_s for each in recordings for report in each.reports[skip:]]
     return options.interval_s or usual_interval(stated)
 
 
@@ -85,8 +83,8 @@ def _counted_times(
         )
     interval_s = _stated_interval(recordings, options)
     if options.start is None or not interval_s:
-        needed = ["--start (when iostat was started)"] * (options.start is None)
-        needed += ["--interval (such as 60s)"] * (not interval_s)
+        needed = ["--start (when iostat was started)"] if options.start is None else []
+        needed += [] if interval_s else ["--interval (such as 60s)"]
         raise UserError(f"{path} has no times; give {' and '.join(needed)}, or {HOW_TO_RECORD}")
     numbers = np.arange(len(recordings[0].reports), dtype=float) + options.first_counts
     return [options.start + interval_s * numbers]
@@ -103,29 +101,29 @@ def _times(
     return np.split(times, np.cumsum([len(it.reports) for it in recordings])[:-1])
 
 
-def _spans(path: Path, recordings: Sequence[Recording], options: Options, note: Say) -> list[Span]:
+def _spans(path: Path, recordings: Sequence[Recording], options: Options, say: Say) -> list[Span]:
     every = _times(path, recordings, options)
     steps = [np.diff(times) for times in every]
     fallback = _stated_interval(recordings, options) or usual_interval(np.concatenate(steps))
-    found: list[Span] = []
+    timed: list[Span] = []
     for recording, times, own in zip(recordings, every, steps, strict=True):
         if interval_s := usual_interval(own) or fallback:
-            found += spans(recording, times, interval_s, options.first_counts)
+            timed += spans(recording, times, interval_s, options.first_counts)
         elif options.first_counts:
             raise UserError(f"{path}: single reports do not say how long they are; give --interval")
     if untimed := sum(int(np.isnan(times).sum()) for times in every):
-        note(f"{path}: left out {counted(untimed, 'report')} with no time, or an ambiguous one")
+        say(f"{path}: left out {counted(untimed, 'report')} with no time, or an ambiguous one")
     if any((own < -1).any() for own in steps):
-        note(
+        say(
             f"{path}: the clock goes back, and the time that it repeats counts once; if summer "
             "time ended, import it again with --timezone"
         )
-    return [span for span in found if span[0].whole and not np.isnan(span[1])]
+    return [span for span in timed if span[0].whole and not np.isnan(span[1])]
 
 
-def read_iostat(path: Path, options: Options, note: Say) -> Iterator[Found]:
+def read_iostat(path: Path, options: Options, say: Say) -> Iterator[ServerLog]:
     by_host = defaultdict(list)
-    for recording in read_recordings(path, read_log(path), note):
+    for recording in read_recordings(path, read_log(path), say):
         by_host[recording.host].append(recording)
     if options.server and len(by_host.keys() - {""}) > 1:
         raise UserError(f"{path} is of several servers, so --server cannot name it; split it")
@@ -143,15 +141,15 @@ def read_iostat(path: Path, options: Options, note: Say) -> Iterator[Found]:
                 f"{path} has {len(reports):,} reports of {len(devices):,} devices, which is over "
                 f"{MOST_SAMPLES:,} samples; split it"
             )
-        found = _spans(path, recordings, options, note)
-        samples = to_samples(server, found)
-        if wild := len(found) - len(samples.start):
-            note(f"{path}: left out {counted(wild, 'report')} with impossible numbers")
+        timed = _spans(path, recordings, options, say)
+        samples = to_samples(server, timed)
+        if wild := len(timed) - len(samples.start):
+            say(f"{path}: left out {counted(wild, 'report')} with impossible numbers")
         if len(samples.start) and samples.devices:
             usable += 1
-            stamp = found[0][0].stamp
+            stamp = timed[0][0].stamp
             assumed = bool(stamp) and not stamps.names_zone(stamp) and not options.timezone
-            yield Found(path, samples, _digests(host, recordings), assumed)
+            yield ServerLog(path, samples, _digests(host, recordings), assumed)
     if not usable:
         raise UserError(
             f"{path} has no complete report but the first, which is an average since boot; "
@@ -159,45 +157,64 @@ def read_iostat(path: Path, options: Options, note: Say) -> Iterator[Found]:
         )
 
 
-def _header(found: Found) -> archive.Header:
-    samples, digest = found.samples, hashlib.blake2b(digest_size=_DIGEST_BYTES)
-    for part in (ascii(samples.server).encode(), samples.start.tobytes(), samples.end.tobytes()):
-        digest.update(part)
-    return archive.Header(
-        server=samples.server,
-        source=found.path.name.encode(errors="replace").decode(),
-        reports=found.reports,
-        reports_digest=found.digest(found.reports),
-        samples_digest=digest.hexdigest(),
-        assumed_utc=found.assumed_utc,
-    )
-
-
 def _is_sound(path: Path) -> bool:
     try:
-        archive.read_samples(path)
-    except archive.UnreadableRecording:
+        store.read_samples(path)
+    except DamagedFile:
         return False
     return True
 
 
-def file_recording(study: Path, found: Found) -> str:
-    """What it turned out to be: `NEW`, `KNOWN`, `GROWN` or `CORRECTED`."""
-    header, origin = _header(found), found.digest(1)
-    kin, damaged = archive.in_force(sorted((study / FOLDER).glob(f"{origin}-*")))
-    earlier = {
-        path: it for path, it in kin.items() if found.digest(it.reports) == it.reports_digest
-    }
-    same = [path for path, it in earlier.items() if it.samples_digest == header.samples_digest]
-    if any(earlier[path].reports == header.reports and _is_sound(path) for path in same):
-        return KNOWN
-    replaced = [path.name for path in earlier]
-    replaced += [name for it in earlier.values() for name in it.replaces]
-    replaced += [
-        path.name for path in damaged if path.name.startswith(f"{origin}-{header.reports}-")
-    ]
-    name = f"{origin}-{header.reports}"
-    archive.keep(study, name, replace(header, replaces=replaced), found.samples)
+def _file(study: Path, log: ServerLog) -> str | None:
+    """Add a log in place of its earlier states. Return how to say so, or None if it is known."""
+    samples, origin, digest = log.samples, log.digest(1), hashlib.blake2b(digest_size=_DIGEST_BYTES)
+    for part in (ascii(samples.server).encode(), samples.start.tobytes(), samples.end.tobytes()):
+        digest.update(part)
+    headers, damaged = store.in_force(sorted((study / FOLDER).glob(f"{origin}-*")))
+    earlier = {path: h for path, h in headers.items() if log.digest(h.reports) == h.reports_digest}
+    same = [path for path, header in earlier.items() if header.samples_digest == digest.hexdigest()]
+    if any(earlier[path].reports == log.reports and _is_sound(path) for path in same):
+        return None
+    stem, replaced = f"{origin}-{log.reports}", [path.name for path in earlier]
+    replaced += [name for header in earlier.values() for name in header.replaces]
+    replaced += [path.name for path in damaged if path.name.startswith(f"{stem}-")]
+    header = store.Header(
+        server=samples.server,
+        source=log.path.name.encode(errors="replace").decode(),
+        reports=log.reports,
+        reports_digest=log.digest(log.reports),
+        samples_digest=digest.hexdigest(),
+        assumed_utc=log.assumed_utc,
+        replaces=replaced,
+    )
+    store.save(study, stem, header, samples)
     if not earlier or same:
-        return NEW
-    return GROWN if all(it.reports < header.reports for it in earlier.values()) else CORRECTED
+        return "Imported"
+    grown = all(header.reports < log.reports for header in earlier.values())
+    return f"Imported, in place of its {'shorter copy' if grown else 'earlier reading'},"
+
+
+def _summary(samples: Samples, settings: Devices) -> str:
+    choice = choose(samples.server, samples.devices, settings.include, settings.exclude)
+    read, written = map(format_size, samples.moved_by(choice.counted).sum(axis=0))
+    others = f" (not counted: {some_of(list(choice.reasons), 4)})" if choice.reasons else ""
+    return (
+        f"{counted(len(samples.start), 'report')} of {samples.server}, "
+        f"{format_time(samples.start.min())} to {format_time(samples.end.max())}; {read} read and "
+        f"{written} written on {some_of(choice.counted, 4) or 'no device'}{others}"
+    )
+
+
+def import_recordings(folder: Path, files: list[Path], options: Options, zone: str | None) -> None:
+    """Add the files to a study. `zone` is the user's, which a new study takes for its own."""
+    with progress_bar() as bar:
+        paths = bar.track(files, description="Reading")
+        logs = [log for path in paths for log in read_iostat(path, options, note)]
+    with keeping_zone(folder, zone, note):
+        study = Study.find(folder) or create_bare(folder, timezone=zone)
+        for log in logs:
+            opening = _file(study.folder, log)
+            what = f"{log.path}: {_summary(log.samples, study.config.analysis.section(Devices))}"
+            out.print(f"{opening} {what}" if opening else f"Already there: {log.path}")
+    if any(log.assumed_utc for log in logs):
+        note("times that name no zone were taken for UTC; to correct that, repeat with --timezone")

@@ -1,6 +1,7 @@
 """iostat's text and JSON as reports. Columns are found by name, and carry their unit in it."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,8 @@ from burstlab.base.units import GIB, KIB, MIB
 
 HOW_TO_RECORD = "record with `S_TIME_FORMAT=ISO iostat -dkt 60`"
 READ_RATE, WRITE_RATE, READ_TOTAL, WRITE_TOTAL = range(4)
-NAN = float("nan")
+TELLING_BYTES_PER_S = 1024
+"""Below this, a rate has too few digits to divide by."""
 
 _UNITS = {"sec": 512, "Blk": 512, "kB": KIB, "MB": MIB, "GB": GIB}
 _UNIT = f"({'|'.join(_UNITS)})"
@@ -40,6 +42,13 @@ class Report:
     """Bytes a second read and written, then bytes read and written; NaN where not given."""
     whole: bool = True
 
+    @property
+    def stated_s(self) -> float:
+        """How long it covers, where it has both totals and rates; or else NaN."""
+        rate = sum(values[READ_RATE] + values[WRITE_RATE] for values in self.devices.values())
+        total = sum(values[READ_TOTAL] + values[WRITE_TOTAL] for values in self.devices.values())
+        return total / rate if rate >= TELLING_BYTES_PER_S else math.nan
+
 
 @dataclass
 class Recording:
@@ -63,7 +72,7 @@ def _columns(headings: tuple[str, ...]) -> list[tuple[int, int, int]]:
 
 def _fill(report: Report, name: str, headings: tuple[str, ...], cells: Sequence[Any]) -> None:
     """Raises ValueError for a cell that is no number."""
-    values = report.devices.setdefault(name, [NAN] * 4)
+    values = report.devices.setdefault(name, [math.nan] * 4)
     for value, place, unit in _columns(headings):
         try:
             values[value] = float(cells[place]) * unit
@@ -192,8 +201,8 @@ def _has_rates(values: list[float]) -> bool:
 
 
 def read_recordings(path: Path, text: str, note: Say) -> list[Recording]:
-    found = _from_json(text) if '"disk_device"' in text else _from_text(text)
-    reports = [report for recording in found for report in recording.reports]
+    recordings = _from_json(text) if '"disk_device"' in text else _from_text(text)
+    reports = [report for recording in recordings for report in recording.reports]
     if not any(report.devices for report in reports):
         raise UserError(f"{path} holds no device report of iostat; {HOW_TO_RECORD}")
     if not any(_has_rates(values) for report in reports for values in report.devices.values()):
@@ -204,6 +213,6 @@ def read_recordings(path: Path, text: str, note: Say) -> list[Recording]:
     for report in reports:
         report.whole &= all(map(_has_rates, report.devices.values()))
     if broken := [report.line for report in reports if not report.whole]:
-        more = f", and {len(broken) - 1:,} more" * (len(broken) > 1)
+        more = f", and {len(broken) - 1:,} more" if len(broken) > 1 else ""
         note(f"{path}: left out the incomplete report at line {broken[0]}{more}")
-    return [recording for recording in found if recording.reports]
+    return [recording for recording in recordings if recording.reports]

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from burstlab.topics.iostat.reports import Recording, Report
+from burstlab.topics.iostat.reports import TELLING_BYTES_PER_S, Recording, Report
 
 IMPOSSIBLE_BYTES_PER_S = 1e12
 """Of one device. iostat prints such rates when a counter wraps or is reset."""
 _JITTER_S = 1
 """Times are printed in whole seconds."""
-_TELLING_BYTES_PER_S = 1024
-"""Below this, a rate has too few digits to divide by."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +29,8 @@ class Samples:
     def interval_s(self) -> float:
         return float(np.median(self.end - self.start))
 
-
-def stated_seconds(report: Report) -> float:
-    """How long a report covers, where it has both totals and rates; or else NaN."""
-    rate = sum(values[0] + values[1] for values in report.devices.values())
-    total = sum(values[2] + values[3] for values in report.devices.values())
-    return total / rate if rate >= _TELLING_BYTES_PER_S else float("nan")
+    def moved_by(self, devices: list[str]) -> NDArray[np.float64]:
+        return np.asarray(self.moved[:, list(map(self.devices.index, devices))].sum(axis=1))
 
 
 def usual_interval(lengths: Sequence[float] | NDArray[np.float64]) -> float | None:
@@ -58,8 +52,7 @@ def spans(
 ) -> Iterator[Span]:
     """A report's time is its end. The first is since boot, unless it or the user says otherwise."""
     first, end = recording.reports[0], float(times[0])
-    stated_s = stated_seconds(first)
-    if _agree(stated_s, interval_s) or (first_counts and np.isnan(stated_s)):
+    if _agree(first.stated_s, interval_s) or (first_counts and np.isnan(first.stated_s)):
         yield first, end - interval_s, end, interval_s
     for report, before, now in zip(recording.reports[1:], times[:-1], times[1:], strict=True):
         if _agree(now - before, interval_s) and now + _JITTER_S >= end + interval_s:
@@ -68,23 +61,23 @@ def spans(
             yield report, start, end, interval_s
         else:
             # iostat was held up, or reports are missing, or the clock was set. Only totals tell.
-            seconds = now - before if _agree(stated_seconds(report), now - before) else interval_s
+            seconds = now - before if _agree(report.stated_s, now - before) else interval_s
             end = now
             yield report, now - seconds, now, seconds
 
 
-def to_samples(server: str, found: Sequence[Span]) -> Samples:
+def to_samples(server: str, timed: Sequence[Span]) -> Samples:
     """A device that a report does not list moved nothing, as with `iostat -z`."""
-    devices = sorted({name for report, *_ in found for name in report.devices})
-    values, absent = np.zeros((len(found), len(devices), 4)), [0.0] * 4
-    for place, (report, *_) in enumerate(found):
+    devices = sorted({name for report, *_ in timed for name in report.devices})
+    values, absent = np.zeros((len(timed), len(devices), 4)), [0.0] * 4
+    for place, (report, *_) in enumerate(timed):
         if devices:
             values[place] = [report.devices.get(name, absent) for name in devices]
-    start, end, seconds = np.array([span[1:] for span in found], float).reshape(-1, 3).T
+    start, end, seconds = np.array([span[1:] for span in timed], float).reshape(-1, 3).T
     rates, totals = values[..., :2], values[..., 2:]
     reckoned = rates * seconds[:, None, None]
     # A total for longer than the sample would pile its bytes up into a false peak.
-    fits = (totals >= 0) & (totals <= (rates + _TELLING_BYTES_PER_S) * (seconds[:, None, None] + 2))
+    fits = (totals >= 0) & (totals <= (rates + TELLING_BYTES_PER_S) * (seconds[:, None, None] + 2))
     moved = np.where(fits, totals, reckoned)
     good = (end > start) & (rates < IMPOSSIBLE_BYTES_PER_S).all(axis=(1, 2))
     return Samples(server, devices, start[good], end[good], moved[good])

@@ -1,7 +1,7 @@
 """What the report says about the iostat recordings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -20,14 +20,6 @@ from burstlab.topics.iostat.figures.shared import length_label
 _MISSED = 1.1
 """A device that is not counted and moved this much more than all that are cannot be built on
 them."""
-
-
-@dataclass(frozen=True)
-class Devices:
-    summary: str
-    statements: list[str]
-    remarks: list[str]
-    lengths: list[dict[str, object]]
 
 
 def _volume(whole: pd.Series) -> str:
@@ -69,7 +61,7 @@ def _activity(whole: pd.Series, series: pd.DataFrame, periods: pd.DataFrame) -> 
     yield (
         f"They were idle ({below}) for {percent(whole['idle_share'])} of the time, in "
         f"{counted(len(periods), 'period')}; the longest lasted "
-        f"{'at least ' * bool(longest['at_least'])}{format_duration(longest['seconds'])}. For "
+        f"{'at least ' if longest['at_least'] else ''}{format_duration(longest['seconds'])}. For "
         f"{percent(whole['still_share'])} of the time they moved nothing at all."
     )
 
@@ -83,18 +75,15 @@ def _coverage(whole: pd.Series, tables: dict[str, pd.DataFrame]) -> Iterator[str
     servers, series = tables["device_servers"], tables["device_throughput"]
     # All of them lack the step in which the recording ends.
     least = servers[servers["share_of_steps"] < (series["servers"] > 0).mean() - 1e-6]
-    names = [
-        f"{it.server} ({percent(it.share_of_steps)})"
-        for it in least.sort_values("share_of_steps").itertuples()
-    ]
+    least = least.sort_values("share_of_steps")
+    names = [f"{row.server} ({percent(row.share_of_steps)})" for row in least.itertuples()]
     if whole["partial_s"]:
+        fix = "To do without a server, see analysis.devices.exclude and least_servers."
+        which = f" Recorded least: {some_of(names, 4)}. {fix}" if names else ""
         yield (
             f"For {format_duration(whole['partial_s'])} the recordings are incomplete. Those bytes "
-            "are in the totals, but the time is in no other figure."
-        ) + (
-            f" Recorded least: {some_of(names, 4)}. To do without a server, see "
-            "analysis.devices.exclude and least_servers."
-        ) * bool(names)
+            f"are in the totals, but the time is in no other figure.{which}"
+        )
     if lacking := int((series["counted"] & (series["servers"] < whole["servers"])).sum()):
         yield (
             f"In {counted(lacking, 'step')} that count, servers are missing, so throughput may be "
@@ -136,28 +125,18 @@ def _files(files: pd.DataFrame) -> Iterator[str]:
         yield "Times that name no zone were taken for UTC."
 
 
-def describe(tables: dict[str, pd.DataFrame]) -> Devices:
+def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     remarks = [*_choices(tables["devices"]), *_files(tables["device_files"])]
-    if tables["device_summary"].empty:
-        nothing = "No device is counted; see analysis.devices, and the table of devices."
-        return Devices("Recordings of iostat, with nothing to count.", [nothing], remarks, [])
-    whole, lengths = tables["device_summary"].iloc[0], tables["idle_lengths"]
-    first, last = map(to_the_minute, whole[["start", "end"]])
-    return Devices(
-        summary=f"Devices of {counted(whole['servers'], 'server')}, from {first} to {last} UTC.",
-        statements=[
-            _volume(whole),
-            *_activity(whole, tables["device_throughput"], tables["idle_periods"]),
-        ],
-        remarks=[*_coverage(whole, tables), *remarks],
-        lengths=[
-            {
-                "length": length_label(it.over_s, it.up_to_s),
-                "periods": f"{it.periods:,}",
-                "at_least": f"{it.at_least:,}",
-                "time": format_duration(it.seconds),
-                "share": percent(it.share_of_time),
-            }
-            for it in lengths[lengths["periods"] > 0].itertuples()
-        ],
-    )
+    summary = "Recordings of iostat, with nothing to count."
+    statements = ["No device is counted; see analysis.devices, and the table of devices."]
+    for _, whole in tables["device_summary"].iterrows():  # It has one row at most.
+        first, last = map(to_the_minute, whole[["start", "end"]])
+        summary = f"Devices of {counted(whole['servers'], 'server')}, from {first} to {last} UTC."
+        activity = _activity(whole, tables["device_throughput"], tables["idle_periods"])
+        statements, remarks = [_volume(whole), *activity], [*_coverage(whole, tables), *remarks]
+    lengths = [
+        (length_label(row.over_s, row.up_to_s), format_duration(row.seconds), row)
+        for row in tables["idle_lengths"].itertuples()
+        if row.periods
+    ]
+    return {"summary": summary, "statements": statements, "remarks": remarks, "lengths": lengths}

@@ -7,24 +7,17 @@ import contextlib
 import hashlib
 import io
 import json
-import zipfile
-import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from burstlab.base.publish import publish
 from burstlab.formats.versions import refuse_newer
-from burstlab.topics.iostat.kept import FOLDER, SUFFIX
+from burstlab.ledger.kept import DAMAGE, DamagedFile
+from burstlab.topics.iostat.kept import FOLDER
 from burstlab.topics.iostat.samples import Samples
 
 FORMAT_VERSION = 1
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error)
-
-
-class UnreadableRecording(Exception):
-    """The message says why."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +34,16 @@ class Header:
     """The names of kept files with an earlier state, or another reading, of the same reports."""
 
 
-def keep(study: Path, stem: str, header: Header, samples: Samples) -> None:
+def save(study: Path, stem: str, header: Header, samples: Samples) -> None:
     """The name follows from the content, so that two imports at once keep one file."""
     identity = [header.reports_digest, header.samples_digest, sorted(header.replaces)]
     name = f"{stem}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]}"
     document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
-    content = io.BytesIO()
-    np.savez_compressed(
-        content,
-        header=np.frombuffer(json.dumps(document).encode(), np.uint8),
-        start=samples.start,
-        end=samples.end,
-        moved=samples.moved.round().astype(np.int64),
-    )
+    content, encoded = io.BytesIO(), np.frombuffer(json.dumps(document).encode(), np.uint8)
+    moved = samples.moved.round().astype(np.int64)
+    np.savez_compressed(content, header=encoded, start=samples.start, end=samples.end, moved=moved)
     with contextlib.suppress(FileExistsError):
-        publish(study / FOLDER / f"{name}{SUFFIX}", content.getvalue())
+        FOLDER.add(study, f"{name}.npz", content.getvalue())
 
 
 def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[np.ndarray]]:
@@ -65,12 +53,8 @@ def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[
             refuse_newer(path, document["format_version"], FORMAT_VERSION)
             header = Header(**{name: document[name] for name in Header.__dataclass_fields__})
             return header, document["devices"], [file[name].astype(float) for name in arrays]
-    except _DAMAGE:
-        raise UnreadableRecording("it is damaged or unreadable; import its source again") from None
-
-
-def read_header(path: Path) -> Header:
-    return _read(path, ())[0]
+    except DAMAGE:
+        raise DamagedFile("it is damaged or unreadable; import its source again") from None
 
 
 def read_samples(path: Path) -> Samples:
@@ -83,11 +67,10 @@ def in_force(paths: list[Path]) -> tuple[dict[Path, Header], dict[Path, str]]:
     headers, unreadable = {}, {}
     for path in paths:
         try:
-            headers[path] = read_header(path)
-        except UnreadableRecording as error:
+            headers[path] = _read(path, ())[0]
+        except DamagedFile as error:
             unreadable[path] = str(error)
-    replaced = {name for header in headers.values() for name in header.replaces}
-    return (
-        {path: it for path, it in headers.items() if path.name not in replaced},
-        {path: it for path, it in unreadable.items() if path.name not in replaced},
-    )
+    for name in {name for header in headers.values() for name in header.replaces}:
+        headers.pop(paths[0].parent / name, None)
+        unreadable.pop(paths[0].parent / name, None)
+    return headers, unreadable

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from burstlab.base.errors import UserError
+from burstlab.results.catalog import columns_of
 from burstlab.topics.iostat.choice import Choice
 from burstlab.topics.iostat.samples import Samples
 
@@ -61,8 +62,7 @@ class Flow:
 def _flow(samples: Samples, devices: list[str], taken: Stretches) -> Flow:
     order = np.argsort(samples.start, kind="stable")
     start, end = samples.start[order], samples.end[order]
-    columns = [samples.devices.index(it) for it in devices]
-    rates = samples.moved[:, columns].sum(axis=1)[order] / (end - start)[:, None]
+    rates = samples.moved_by(devices)[order] / (end - start)[:, None]
     # A clock that was set back, or a restart, makes samples of one file overlap.
     start = np.maximum(start, np.append(-np.inf, np.maximum.accumulate(end)[:-1]))
     left = end > start
@@ -83,9 +83,7 @@ def flows(recordings: Sequence[tuple[Samples, Choice]]) -> Iterator[Flow]:
         }
         groups = defaultdict(list)
         for device in choice.counted:
-            key = (
-                n for n, it in rivals.items() if it.layer != choice.layer or device in it.counted
-            )
+            key = (n for n, c in rivals.items() if c.layer != choice.layer or device in c.counted)
             groups[tuple(key)].append(device)
         for numbers, devices in groups.items():
             yield _flow(samples, devices, Stretches.joined([covers[it] for it in numbers]))
@@ -149,26 +147,10 @@ def aggregate(
         moved += own
         rates += own / np.where(covered, seconds, step_s)[:, None]
         present += covered
-        rows.append(
-            {
-                "server": server.name,
-                "start": recorded.start[0],
-                "end": recorded.end[-1],
-                "interval_s": server.interval_s,
-                "recorded_s": (recorded.end - recorded.start).sum(),
-                "share_of_steps": covered.mean(),
-                "read_bytes": round(own[:, 0].sum()),
-                "written_bytes": round(own[:, 1].sum()),
-            }
-        )
-    series = {
-        "start": steps,
-        "seconds": step_s,
-        "servers": present,
-        "counted": present >= max(least_servers * len(servers) - 1e-9, 1),
-        "read_bytes_per_s": rates[:, 0],
-        "write_bytes_per_s": rates[:, 1],
-        "read_bytes": moved[:, 0].round().astype(np.int64),
-        "written_bytes": moved[:, 1].round().astype(np.int64),
-    }
-    return pd.DataFrame(series), pd.DataFrame(rows)
+        period = recorded.start[0], recorded.end[-1], server.interval_s
+        recorded_s, totals = (recorded.end - recorded.start).sum(), map(round, map(np.sum, own.T))
+        rows.append((server.name, *period, recorded_s, covered.mean(), *totals))
+    counts = present >= max(least_servers * len(servers) - 1e-9, 1)
+    columns = steps, step_s, present, counts, *rates.T, *moved.round().astype(np.int64).T
+    series = pd.DataFrame(dict(zip(columns_of("device_throughput"), columns, strict=True)))
+    return series, pd.DataFrame(rows, columns=columns_of("device_servers"))

@@ -26,7 +26,8 @@ def census_figure(
         f"{counted(int(it.files), 'file')} in {shortened(it.roots, 60)} on {it.start[:10]}."
         for it in shown.itertuples()
     ]
-    parts += [f"The tables have {len(having) - len(shown)} more."] * (len(having) > len(shown))
+    if more := len(having) - len(shown):
+        parts.append(f"The tables have {more} more.")
     footer = textwrap.fill(" ".join(parts), 140)
     panels = columns * len(shown)
     figure, axes = new_figure(question, shown, panels, columns=columns, footer=footer, **layout)

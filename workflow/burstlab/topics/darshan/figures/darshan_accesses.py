@@ -14,19 +14,17 @@ def draw(access_sizes: pd.DataFrame, projects: pd.DataFrame, jobs: pd.DataFrame)
     calls = access_sizes.groupby("project")[["reads", "writes"]].sum().sum(axis=1)
     top = [name for name in projects["project"] if calls[name]][:TOP]
     question = "How large are reads and writes?"
-    figure, all_axes = job_figure(question, jobs, 2 * bool(top), row_in=1.2 + 0.25 * len(top))
+    figure, all_axes = job_figure(question, jobs, 2 if top else 0, row_in=1.2 + 0.25 * len(top))
     for axes, direction in zip(all_axes, ("reads", "writes"), strict=False):
         table = access_sizes.pivot(index="project", columns="size", values=direction)
-        table = table[list(SIZE_BINS)]
+        table = table[SIZE_BINS]
         counts = np.vstack([table.sum(), table.loc[top]]).astype(float)
         shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
         for (row, column), share in np.ndenumerate(shares):
             if share:
-                text, ink = (
-                    f"{share:.0f}" if share >= 1 else "<1",
-                    "white" if share > 55 else "black",
-                )
+                text = f"{share:.0f}" if share >= 1 else "<1"
+                ink = "white" if share > 55 else "black"
                 axes.text(column, row, text, ha="center", va="center", fontsize=7, color=ink)
         name_rows(axes, ["All", *map(short, top)])
         axes.tick_params(labelleft=direction == "reads")

@@ -15,7 +15,7 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     logs = jobs[jobs["copy_of"].isna()]
     points = logs.loc[logs["files"] > 0, ["project", "nprocs", "files"]].drop_duplicates()
     without = int((logs["files"] == 0).sum())
-    remark = f"Without any file, and not shown: {counted(without, 'log')}." * bool(without)
+    remark = f"Without any file, and not shown: {counted(without, 'log')}." if without else ""
     question = "How many files do jobs use?"
     figure, all_axes = job_figure(question, jobs, int(len(points) > 0), remark, row_in=3.2)
     for axes in all_axes:
@@ -26,9 +26,8 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
             own = points[points["project"] == name]
             # Matplotlib leaves a label that begins with _ out of the legend.
             label = f"{number + 1}. {short(name)}"
-            axes.plot(
-                own["nprocs"], own["files"], mark, color=colour(number), alpha=0.7, label=label
-            )
+            x, y = own["nprocs"], own["files"]
+            axes.plot(x, y, mark, color=colour(number), alpha=0.7, label=label)
         ends = [1, 2 * points["nprocs"].max()]
         axes.plot(ends, ends, color="#888888", linewidth=0.8, zorder=1)
         axes.set(xscale="log", yscale="log", xlabel="Processes", ylabel="Files")

@@ -13,7 +13,7 @@ from burstlab.topics.darshan.figures.shared import TOP, job_figure, name_rows, s
 def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     top = projects[projects["read_bytes"] + projects["written_bytes"] > 0].head(TOP)
     remark = f"The first {len(top)} of {counted(len(projects), 'project')}."
-    remark *= len(top) < len(projects)
+    remark = remark if len(top) < len(projects) else ""
     figure, all_axes = job_figure("Who moves the most data?", jobs, int(len(top) > 0), remark)
     for axes in all_axes:
         sizes = top[["read_bytes", "written_bytes"]].astype(float)

@@ -32,10 +32,8 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
             boxprops={"facecolor": to_rgba(colour(0), 0.45), "edgecolor": colour(0)},
             medianprops={"color": "black", "linewidth": 1.5},
         )
-        labels = [
-            f"{short(it.project)} ({counted(it.large_logs, 'log')})" for it in top.itertuples()
-        ]
-        name_rows(axes, labels)
+        logs = zip(top["project"], top["large_logs"], strict=True)
+        name_rows(axes, [f"{short(name)} ({counted(number, 'log')})" for name, number in logs])
         log_x(axes, [rates["whislo"].min(), rates["whishi"].max()])
         axes.set_xlabel(f"MiB/s per {unit}")
     return finish(figure)

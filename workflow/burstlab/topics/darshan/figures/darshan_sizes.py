@@ -7,13 +7,10 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour
 from burstlab.topics.darshan.figures.shared import job_figure
-from burstlab.topics.darshan.format import INTERFACE_NAMES
+from burstlab.topics.darshan.format import INTERFACE_NAMES, SHARING
 
-_NAMES = {
-    **INTERFACE_NAMES,
-    **{"unique": "Unique", "shared": "Shared", "partially_shared": "Partially shared"},
-}
-_LARGEST = 65536
+_NAMES = INTERFACE_NAMES | {kind: kind.replace("_", " ").capitalize() for kind in SHARING}
+_ASPECTS, _LARGEST = ("interface", "sharing"), 65536
 
 
 def _label(first: int, last: int, logs: int) -> str:
@@ -39,16 +36,14 @@ def _bars(axes: Axes, shares: pd.DataFrame, labels: list[str], stacked: bool) ->
 
 def draw(job_sizes: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     question = "How do interfaces and sharing change with job size?"
-    figure, all_axes = job_figure(question, jobs, 4 * bool(job_sizes["logs"].any()), columns=2)
+    figure, all_axes = job_figure(question, jobs, 4 if job_sizes["logs"].any() else 0, columns=2)
     sizes = job_sizes[["processes_from", "processes_to", "logs_of_size"]].drop_duplicates()
     labels = [_label(*size) for size in sizes.itertuples(index=False)]
     table = job_sizes.assign(
         used=job_sizes["logs"] / job_sizes["logs_of_size"],
         moved=job_sizes["read_bytes"] + job_sizes["written_bytes"],
     )
-    for left, right, aspect in zip(
-        all_axes[::2], all_axes[1::2], ("interface", "sharing"), strict=False
-    ):
+    for left, right, aspect in zip(all_axes[::2], all_axes[1::2], _ASPECTS, strict=False):
         rows = table[table["aspect"] == aspect]
         used, moved = (
             rows.pivot(index="processes_from", columns="kind", values=it)[rows["kind"].unique()]

@@ -1,5 +1,7 @@
 """What the figures of Darshan logs share."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,17 +14,12 @@ TOP = 10
 
 
 def job_figure(
-    question: str,
-    jobs: pd.DataFrame,
-    panels: int = 1,
-    remark: str = "",
-    columns: int = 0,
-    row_in: float = 2.8,
+    question: str, jobs: pd.DataFrame, panels: int, remark: str = "", **layout: Any
 ) -> tuple[Figure, list[Axes]]:
     logs = jobs[jobs["copy_of"].isna()]
     period = f"from {logs['start'].min()[:10]} to {logs['start'].max()[:10]}"
     footer = f"{counted(len(logs), 'Darshan log')}, {period}. {remark}"
-    return new_figure(question, logs, panels, columns=columns, row_in=row_in, footer=footer)
+    return new_figure(question, logs, panels, footer=footer, **layout)
 
 
 def short(name: object) -> str:

@@ -7,54 +7,53 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from burstlab.base.errors import Say, UserError
+from burstlab.base.errors import UserError
 from burstlab.base.publish import publish
+from burstlab.base.terminal import note, out
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
+from burstlab.ledger.kept import DamagedFile, next_number
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.format import Row
-from burstlab.topics.darshan.kept import PROJECTS, keep, kept_files
+from burstlab.topics.darshan.kept import FOLDER, PROJECTS, kept_files
 from burstlab.topics.darshan.store import KEY_FILE, Pseudonyms
 
 
 class Archive:
     """Nothing is written, and no study is created, before the first `add`."""
 
-    def __init__(self, folder: Path, anonymise: bool, say: Say) -> None:
+    def __init__(self, folder: Path, anonymise: bool) -> None:
         self.folder, self.study = folder, Study.find(folder)
         if self.study and self.study.config.synthetic:
             raise UserError(f"{folder} is synthetic, and takes no real jobs; use another study")
         self.headers: list[Row] = []
-        self._latest: dict[str, object] = {}
-        """For each kind of table, the checksum of the rows that were imported last."""
+        """Of the readable files, oldest first, each with its `kind`."""
         for name in kept_files(folder):
             try:
-                self.headers.append(schema.read(folder / name, with_rows=False)[0])
-                self._latest[name.rpartition("-")[2].partition(".")[0]] = self.headers[-1].get(
-                    "rows_sha256"
-                )
-            except schema.UnreadableFile as error:
-                say(f"{folder / name} is damaged ({error}); what it held can be imported again")
+                header, _ = schema.read(folder / name, with_rows=False)
+                self.headers.append(header | {"kind": name.rpartition("-")[2].partition(".")[0]})
+            except DamagedFile as error:
+                note(f"{folder / name} is damaged ({error}); what it held can be imported again")
         self.hidden = self._pseudonyms(anonymise)
 
     def _pseudonyms(self, anonymise: bool) -> Pseudonyms:
         """A study is anonymised from its first import on, or not at all."""
-        marks, found = {it["key"] for it in self.headers}, Pseudonyms.of_study(self.folder)
+        marks, stored = {it["key"] for it in self.headers}, Pseudonyms.of_study(self.folder)
         if anonymise and "" in marks:
             raise UserError(
                 f"{self.folder} has names in its measurements already; import into a new study, "
                 "or set `analysis.darshan.anonymise` to keep them out of the results"
             )
         if marks - {""}:
-            if found.mark not in marks:
+            if stored.mark not in marks:
                 raise UserError(
                     f"{self.folder} is anonymised, and {self.folder / KEY_FILE} is missing, "
                     "unreadable or another study's; restore it, or import into a new study"
                 )
-            return found
-        return Pseudonyms((found.key or secrets.token_hex(32).encode()) if anonymise else b"")
+            return stored
+        return Pseudonyms((stored.key or secrets.token_hex(32).encode()) if anonymise else b"")
 
-    def _keep_key(self) -> None:
+    def _save_key(self) -> None:
         path = self.folder / KEY_FILE
         with contextlib.suppress(FileExistsError):
             if not path.exists():
@@ -68,16 +67,16 @@ class Archive:
     def add(self, kind: str, rows: Sequence[Row], **header: object) -> None:
         self.study = self.study or create_bare(self.folder)
         if self.hidden.key:
-            self._keep_key()
-        keep(self.folder, kind, schema.encode(rows, self.hidden.mark, **header))
+            self._save_key()
+        # Two imports at once may both add a log. Readers count it once.
+        name = f"{next_number(kept_files(self.folder)):08d}-{secrets.token_hex(4)}-{kind}.jsonl.gz"
+        FOLDER.add(self.folder, name, schema.encode(rows, self.hidden.mark, **header))
+        self.headers.append({"kind": kind, **header})
 
-    def add_once(self, kind: str, rows: Sequence[Row]) -> bool:
-        """False if it would change nothing. A map may go back to what an earlier one said."""
-        mark = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
-        earlier = [it.get("rows_sha256") for it in self.headers]
-        if mark in ([self._latest.get(kind)] if kind == PROJECTS else earlier):
-            return False
-        self.add(kind, rows, rows_sha256=mark)
-        self._latest[kind] = mark
-        self.headers.append({"key": self.hidden.mark, "rows_sha256": mark})
-        return True
+    def add_table(self, kind: str, rows: Sequence[Row], description: str) -> None:
+        """Add rows unless they change nothing. A map may go back to what an earlier one said."""
+        checksum = hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+        earlier = [header.get("rows_sha256") for header in self.headers if header["kind"] == kind]
+        if is_new := checksum not in (earlier[-1:] if kind == PROJECTS else earlier):
+            self.add(kind, rows, rows_sha256=checksum)
+        out.print(f"{'Imported' if is_new else 'Already there:'} {description}.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from burstlab.base.units import MIB
-from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS, Row
+from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING, Row
 from burstlab.topics.darshan.importing.log import (
     ONE_RANK,
     REDUCED,
@@ -49,11 +49,7 @@ def _accesses(log: Log) -> Row:
         "sequential_calls": total("SEQ_READS", "SEQ_WRITES"),
         "calls_of_known_alignment": total("READS", "WRITES", where=known),
         "unaligned_calls": total("FILE_NOT_ALIGNED", where=known),
-        **{
-            f"{direction}s_{size}": total(f"SIZE_{direction.upper()}_{size}")
-            for direction in _DIRECTIONS
-            for size in SIZE_BINS
-        },
+        **{name: total("SIZE_" + name.replace("s_", "_").upper()) for name in CALL_COLUMNS},
     }
 
 
@@ -111,6 +107,7 @@ def _groups(log: Log) -> Iterator[list[object]]:
     share = slowest_rank_s(log.uses)[log.on_files] / busy_s(files).clip(1e-12)
     for rows in alike(log.mount_of, shared, log.stripes, size_class):
         part, first = files[rows], rows[0]
+        timers = (part[f"F_{kind}_TIME"] * share[rows] for kind in ("READ", "WRITE", "META"))
         yield [
             str(log.mount_of[first]),
             bool(shared[first]),
@@ -121,10 +118,7 @@ def _groups(log: Log) -> Iterator[list[object]]:
             round(float(np.median(log.writers[rows]))),
             int(written[rows].sum()),
             round(float(bursts[rows].sum())),
-            *(
-                float((part[f"F_{it}_TIME"] * share[rows]).sum())
-                for it in ("READ", "WRITE", "META")
-            ),
+            *(float(seconds.sum()) for seconds in timers),
         ]
 
 
@@ -136,15 +130,14 @@ def _quantile(ordered: list[float], share: float) -> float:
 def _speeds(log: Log, rows: Array, direction: str) -> Iterator[list[object]]:
     size, seconds = (log.files[counter][rows] for counter in _DIRECTIONS[direction])
     on_ost = defaultdict(list)
-    for row, speed, rank in zip(
-        rows.tolist(), (size / seconds).tolist(), log.files["rank"][rows].tolist(), strict=True
-    ):
+    speeds, ranks = (size / seconds).tolist(), log.files["rank"][rows].tolist()
+    for row, speed, rank in zip(rows.tolist(), speeds, ranks, strict=True):
         for ost in set(log.layout_of[row].osts):
             on_ost[ost].append((speed, rank))
     # Files that all span the same OSTs cannot tell them apart.
     if len(on_ost) >= _FEWEST_OSTS and len(on_ost) > log.stripes[rows[0]]:
-        for ost, found in sorted(on_ost.items()):
-            speeds, ranks = sorted(it[0] for it in found), {it[1] for it in found}
+        for ost, uses in sorted(on_ost.items()):
+            speeds, ranks = sorted(speed for speed, _ in uses), {rank for _, rank in uses}
             place = [str(log.mount_of[rows[0]]), direction, int(log.stripes[rows[0]]), ost]
             quantiles = (float(f"{_quantile(speeds, it):.5g}") for it in (0.5, 0.75))
             yield [*place, len(speeds), len(ranks), *quantiles]

@@ -7,12 +7,14 @@ import os
 import re
 import stat
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from burstlab.base.errors import Say, UserError
 from burstlab.base.publish import write_if_changed
+from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.units import counted, some_of
 from burstlab.topics.darshan.format import Row
 from burstlab.topics.darshan.importing import header
 from burstlab.topics.darshan.importing.archive import Archive
@@ -21,22 +23,11 @@ from burstlab.topics.darshan.importing.header import Damaged, Foreign
 from burstlab.topics.darshan.importing.log import Log
 from burstlab.topics.darshan.importing.workers import in_children
 from burstlab.topics.darshan.kept import LOGS
-from burstlab.topics.darshan.store import Pseudonyms
+from burstlab.topics.darshan.store import KEY_FILE, Pseudonyms
 
 _SEEN = "work/darshan-seen.json"
 """Checksums by path, size and dates, which save opening a known log again."""
 _LOGS_A_FILE, _LONGEST_UNFILED_S = 500, 5.0
-
-
-@dataclass
-class Outcome:
-    added: int = 0
-    copies: int = 0
-    """Those of the added that are another log under a new name."""
-    known: int = 0
-    skipped: int = 0
-    others: list[str] = field(default_factory=list)
-    """Files in folders that neither are logs nor are named like one."""
 
 
 def reader() -> Callable[[Path], Log]:
@@ -52,12 +43,12 @@ def reader() -> Callable[[Path], Log]:
 
 def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
     """The files themselves, and all but hidden ones under the folders."""
-    found: list[Path] = []
+    files: list[Path] = []
     for path in given:
         if not path.exists():
             raise UserError(f"cannot read {path}: there is no such file or folder")
         if not path.is_dir():
-            found.append(path)
+            files.append(path)
             continue
         walk = os.walk(path, onerror=lambda it: say(f"skipped {it.filename}: {it.strerror}"))
         for folder, folders, names in walk:
@@ -65,8 +56,8 @@ def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
             folders[:] = sorted(it for it in folders if it[0] != "." and it not in own)
             for link in filter(Path.is_symlink, (Path(folder, it) for it in folders)):
                 say(f"skipped {link}: it is a link to a folder; name it to have it read")
-            found += [Path(folder, name) for name in sorted(names) if name[0] != "."]
-    return list(dict.fromkeys(found))
+            files += [Path(folder, name) for name in sorted(names) if name[0] != "."]
+    return list(dict.fromkeys(files))
 
 
 def checksum_of(path: Path, seen: dict[str, str]) -> str:
@@ -109,9 +100,10 @@ def named(row: Row, path: Path, checksum: str, hidden: Pseudonyms) -> Row:
 
 
 class _Import:
-    def __init__(self, archive: Archive, given: Sequence[Path], say: Say) -> None:
-        self.archive, self.outcome = archive, Outcome()
-        self._given, self._say = set(given), say
+    def __init__(self, archive: Archive, given: Sequence[Path]) -> None:
+        self.archive, self._given, self.counts = archive, set(given), Counter[str]()
+        self._others: list[str] = []
+        """Files in folders that neither are logs nor are named like one."""
         self._known = {tuple(log) for it in archive.headers for log in it.get("logs", ())}
         self._contents = {checksum for checksum, _ in self._known}
         self._checksums: dict[Path, str] = {}
@@ -123,14 +115,14 @@ class _Import:
 
     def _skip(self, path: Path, error: Damaged) -> None:
         if isinstance(error, Foreign) and path not in self._given and "darshan" not in path.suffix:
-            self.outcome.others.append(_name(path))
+            self._others.append(_name(path))
         else:
-            self.outcome.skipped += 1
-            self._say(f"skipped {os.fsencode(path).decode(errors='replace')}: {error}")
+            self.counts["skipped"] += 1
+            note(f"skipped {os.fsencode(path).decode(errors='replace')}: {error}")
 
     def _is_known(self, path: Path, checksum: str) -> bool:
         if known := (checksum, self.archive.hidden("log", _name(path))) in self._known:
-            self.outcome.known += 1
+            self.counts["known"] += 1
         return known
 
     def new(self, paths: Iterable[Path]) -> Iterator[Path]:
@@ -150,8 +142,8 @@ class _Import:
             self._skip(path, answer)
         elif not self._is_known(path, checksum):
             self._unfiled.append(row := named(answer, path, checksum, self.archive.hidden))
-            self.outcome.added += 1
-            self.outcome.copies += checksum in self._contents
+            self.counts["added"] += 1
+            self.counts["copies"] += checksum in self._contents
             self._known.add((checksum, row["log"]))
             self._contents.add(checksum)
         waited_s = time.monotonic() - self._filed_at
@@ -169,22 +161,37 @@ class _Import:
             with contextlib.suppress(OSError):
                 write_if_changed(self.archive.folder / _SEEN, json.dumps(self._seen))
 
+    def report(self) -> None:
+        added, known, folder = self.counts["added"], self.counts["known"], self.archive.folder
+        if self._others:
+            note(f"passed over, as they are no Darshan logs: {some_of(self._others)}")
+        if not (added or known):
+            raise UserError("there is no readable Darshan log among these, so nothing was imported")
+        if added:
+            more = f" ({known:,} more are known already, or stand twice)" if known else ""
+            out.print(f"Imported {counted(added, 'log')}{more}.")
+        else:
+            out.print(f"No log is new: {folder} has {counted(known, 'log')} of these.")
+        if copies := self.counts["copies"]:
+            out.print(f"Listed, but counted once: {counted(copies, 'log')} under a second name.")
+        if skipped := self.counts["skipped"]:
+            out.print(f"Skipped {counted(skipped, 'file')}.")
+        if added and self.archive.hidden.key:
+            out.print(f"Anonymised with {folder / KEY_FILE}; keep it, and do not pass it on.")
 
-def import_logs(
-    archive: Archive,
-    given: Sequence[Path],
-    processes: int,
-    say: Say,
-    track: Callable[[Sequence[Path]], Iterable[Path]] = lambda paths: paths,
-) -> Outcome:
-    """What has been read is filed every few seconds, and on Ctrl-C."""
-    paths = find(given, archive.folder.resolve(), say)
-    read_log, state = reader(), _Import(archive, given, say)
-    answers = in_children(lambda it: digest(read_log(it)), state.new(track(paths)), processes)
-    try:
-        with contextlib.closing(answers):
-            for path, answer in answers:
-                state.take(path, answer)
-    finally:
-        state.finish()
-    return state.outcome
+
+def import_logs(archive: Archive, given: Sequence[Path], processes: int) -> int:
+    """Add the new logs and return their number. They are filed every few seconds, and on Ctrl-C."""
+    paths = find(given, archive.folder.resolve(), note)
+    read_log, state = reader(), _Import(archive, given)
+    with progress_bar() as bar:
+        new = state.new(bar.track(paths, description="Importing"))
+        answers = in_children(lambda path: digest(read_log(path)), new, processes)
+        try:
+            with contextlib.closing(answers):
+                for path, answer in answers:
+                    state.take(path, answer)
+        finally:
+            state.finish()
+    state.report()
+    return state.counts["added"]

@@ -1,5 +1,6 @@
 """`sacct`'s output. Only the columns that analysis needs are kept."""
 
+import json
 import re
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.textfiles.text import read_text
 from burstlab.base.units import DAY_S
 from burstlab.topics.darshan.format import Row
-from burstlab.topics.darshan.importing.cells import as_rows, counts_of
 from burstlab.topics.darshan.store import Pseudonyms
 
 SACCT_COMMAND = "sacct -aP -o JobIDRaw,Account,User,NNodes,NTasks,AllocCPUS,Start,ElapsedRaw"
@@ -20,6 +20,14 @@ _ALIASES = {"ncpus": "alloccpus"}
 _COLUMNS = ("nnodes", "allocnodes", "ntasks", "elapsedraw")
 _ELAPSED = r"^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d\d)(?:\.\d+)?$"
 _NO_TIME = "(?i)|None|Unknown|NA|NaN"
+
+
+def counts_of(table: Table, column: str) -> pd.Series:
+    """Return a column's whole numbers. Without `--noconvert`, sacct writes 2,048 as 2K."""
+    short = table.convert(column, lambda s: s.str.extract(r"^(\d+(?:\.\d+)?)K$")[0].astype(float))
+    counts = table.numbers(column, whole=True).fillna((short * 1024).round())
+    table.refuse(~table.matches(column, "|NA|NaN") & ~(counts >= 0), column, "write a whole number")
+    return counts
 
 
 def _with_separators(text: str) -> str:
@@ -109,4 +117,5 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
             not rows["job"].str.isdecimal().all()
         ),
     }
-    return as_rows(rows), [f"{path} has {what}" for what, found in lacks.items() if found]
+    remarks = [f"{path} has {what}" for what, applies in lacks.items() if applies]
+    return json.loads(rows.to_json(orient="records")), remarks

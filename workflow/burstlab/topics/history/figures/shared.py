@@ -8,16 +8,15 @@ import pandas as pd
 from matplotlib import colormaps, dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, counted, some_of
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.names import shortened
+from burstlab.topics.history.format import POOLED
 
 FRACTION = "Fraction of peak"
 MOST_SYSTEMS = 8
-GRID_KEY = "Grey is a day without a result, and a cross a probe that failed or was missed."
 _MOST_LABELS = 24
 
 
@@ -32,7 +31,7 @@ def systems_of(observations: pd.DataFrame) -> list[str]:
     return sorted(counts.index[:MOST_SYSTEMS])
 
 
-def new_history_figure(
+def history_figure(
     question: str, observations: pd.DataFrame, panels: int, remark: str = "", **layout: Any
 ) -> tuple[Figure, list[Axes]]:
     results = observations.dropna(subset="bytes_per_s")
@@ -43,6 +42,14 @@ def new_history_figure(
     if len(systems) > MOST_SYSTEMS:
         footer += f" At most {MOST_SYSTEMS} file systems get panels."
     return new_figure(question, results, panels, footer=textwrap.fill(footer, 140), **layout)
+
+
+def rows_of(table: pd.DataFrame, system: str, probe: str = POOLED) -> pd.DataFrame:
+    return table[(table["system"] == system) & (table["probe"] == probe)]
+
+
+def significant(correlations: pd.DataFrame) -> pd.DataFrame:
+    return correlations[correlations["significant"].astype(bool)]
 
 
 def whole_days(observations: pd.DataFrame) -> tuple[int, int]:
@@ -62,9 +69,12 @@ def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
     axes.tick_params(labelsize=8)
 
 
-def date_label(first: float, last: float) -> str:
-    years = dict.fromkeys(str(dates.num2date(day).year) for day in (first, last - 1e-3))
-    return f"Date ({' to '.join(years)})"
+def label_dates(*all_axes: Axes) -> None:
+    """Label these axes of dates with their years."""
+    for axes in all_axes:
+        first, last = axes.get_xlim()
+        years = dict.fromkeys(str(dates.num2date(day).year) for day in (first, last - 1e-3))
+        axes.set_xlabel(f"Date ({' to '.join(years)})")
 
 
 def broken_line(
@@ -79,12 +89,12 @@ def broken_line(
     axes.plot(np.insert(x, gaps, np.nan), np.insert(y, gaps, np.nan), **style)
 
 
-def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int, most: int = 9) -> AxesImage:
+def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
     """A row for each probe and a column for each day, grey without a result."""
     day = days(rows["start"]).astype(int)
     cells = rows["fraction_of_peak"].groupby([rows["probe"], day]).mean().unstack()
     cells = cells.reindex(columns=range(first, last))
-    image = axes.imshow(
+    axes.imshow(
         cells.to_numpy(float),
         cmap=colormaps["viridis"].with_extremes(bad="#d4d4d4"),
         vmin=0,
@@ -100,8 +110,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int, most: int = 
     step = -(-len(cells) // _MOST_LABELS)
     axes.set_yticks(range(0, len(cells), step), [shortened(it) for it in cells.index[::step]])
     axes.grid(visible=False)
-    date_axis(axes, first, last, most)
-    return image
+    date_axis(axes, first, last)
 
 
 def grid_height_in(observations: pd.DataFrame) -> float:
@@ -109,5 +118,16 @@ def grid_height_in(observations: pd.DataFrame) -> float:
     return 0.55 + 0.14 * min(int(probes), _MOST_LABELS)
 
 
-def grid_key(figure: Figure, image: AxesImage) -> None:
-    figure.colorbar(image, ax=figure.axes, label=FRACTION, aspect=20 + 8 * len(figure.axes))
+def grid_figure(
+    question: str, observations: pd.DataFrame, panels: int, extra_in: float = 0
+) -> tuple[Figure, list[Axes]]:
+    key = "Grey is a day without a result, and a cross a probe that failed or was missed."
+    row_in = extra_in + grid_height_in(observations)
+    return history_figure(question, observations, panels, key, columns=1, row_in=row_in)
+
+
+def with_grid_key(figure: Figure) -> Figure:
+    if all_axes := figure.axes:
+        image = all_axes[-1].images[0]
+        figure.colorbar(image, ax=all_axes, label=FRACTION, aspect=20 + 8 * len(all_axes))
+    return figure

@@ -10,22 +10,17 @@ from burstlab.topics.history.format import ATTRIBUTES
 
 def draw(observations: pd.DataFrame, attributions: pd.DataFrame) -> Figure:
     rows = attributions[attributions["attribute"].isin(list(ATTRIBUTES))]
-    figure, all_axes = year.new_history_figure(
-        "What else was at its worst when a probe was?",
-        observations,
-        min(len(rows), 1),
-        row_in=0.4 + 0.3 * len(rows),
-    )
+    question, height_in = "What else was at its worst when a probe was?", 0.4 + 0.3 * len(rows)
+    panels = min(len(rows), 1)
+    figure, all_axes = year.history_figure(question, observations, panels, row_in=height_in)
     for axes in all_axes:
         places = range(len(rows))
         colours = [colour(4) if it else "#c8c8c8" for it in rows["significant"]]
         axes.barh(places, 100 * rows["rate"], 0.65, color=colours)
         chance = 100 * rows["by_chance"] / rows["tests"]
         axes.plot(chance, places, "D", color="black", ms=4, label="By chance")
-        labels = [
-            f"{ATTRIBUTES[it.attribute].label}: {it.flagged} of {it.tests}"
-            for it in rows.itertuples()
-        ]
+        names = [ATTRIBUTES[name].label for name in rows["attribute"]]
+        labels = list(map("{}: {} of {}".format, names, rows["flagged"], rows["tests"]))
         axes.set_yticks(places, labels)
         axes.set(xlabel="Anomalies at which it was flagged (%)", ylim=(len(rows) - 0.5, -0.5))
         axes.set_xlim(left=0)

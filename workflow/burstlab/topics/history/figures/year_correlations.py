@@ -11,19 +11,19 @@ from burstlab.topics.history.format import ATTRIBUTES
 
 
 def draw(observations: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
-    found = correlations[correlations["significant"].astype(bool)]
+    significant = year.significant(correlations)
     names = [name for name in ATTRIBUTES if (correlations["attribute"] == name).any()]
     systems = year.systems_of(observations)
-    figure, all_axes = year.new_history_figure(
+    figure, all_axes = year.history_figure(
         "Which attributes go with performance within regions?",
         observations,
-        min(len(found), 1),
-        f"Significant: {len(found):,} of {len(correlations):,} correlations.",
+        min(len(significant), 1),
+        f"Significant: {len(significant):,} of {len(correlations):,} correlations.",
         row_in=0.6 + len(names) * (0.25 + 0.04 * len(systems)),
     )
     for axes in all_axes:
         for number, system in enumerate(systems):
-            rows = found[found["system"] == system]
+            rows = significant[significant["system"] == system]
             offset = 0.7 * ((number + 0.5) / len(systems) - 0.5)
             diameter = 3 + (-np.log10(rows["p_value"].clip(lower=1e-50))) / 4
             axes.scatter(

@@ -12,13 +12,9 @@ _MOST_PROBES = 24
 
 def draw(observations: pd.DataFrame) -> Figure:
     results, systems = observations.dropna(subset="bytes_per_s"), year.systems_of(observations)
-    figure, all_axes = year.new_history_figure(
-        "How far below its peak does each probe run?",
-        observations,
-        len(systems),
-        columns=min(len(systems), 2),
-        row_in=0.3 + year.grid_height_in(results),
-    )
+    question = "How far below its peak does each probe run?"
+    layout = {"columns": min(len(systems), 2), "row_in": 0.3 + year.grid_height_in(results)}
+    figure, all_axes = year.history_figure(question, observations, len(systems), "", **layout)
     for axes, system in zip(all_axes, systems, strict=False):
         rows = results[results["system"] == system]
         counts = rows["probe"].value_counts()
@@ -34,7 +30,7 @@ def draw(observations: pd.DataFrame) -> Figure:
             boxprops={"facecolor": colour(4), "linewidth": 0.7},
             medianprops={"color": "black"},
         )
-        some = f", {len(probes)} of {len(counts)} probes" * (len(probes) < len(counts))
+        some = f", {len(probes)} of {len(counts)} probes" if len(probes) < len(counts) else ""
         axes.set_title(shortened(system) + some, loc="left")
         axes.set(xlim=(0, 1.02), xlabel=year.FRACTION)
         axes.invert_yaxis()

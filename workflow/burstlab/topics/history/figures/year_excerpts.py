@@ -27,31 +27,20 @@ def _moments(
     yield system, [date, date], f"The worst day: {date} on {shortened(system)}"
     for fall in changes[changes["regression"].astype(bool)].sort_values("ratio")[:1].itertuples():
         where = f"{shortened(fall.probe)} on {shortened(fall.system, 20)}"
-        yield (
-            fall.system,
-            [fall.earliest, fall.start],
-            f"The largest fall: {fall.start[:10]}, {where}",
-        )
+        title = f"The largest fall: {fall.start[:10]}, {where}"
+        yield fall.system, [fall.earliest, fall.start], title
 
 
 def draw(observations: pd.DataFrame, changes: pd.DataFrame) -> Figure:
     first, last = year.whole_days(observations) if len(observations) else (0, 0)
     # A short history is large enough in the heat map itself.
     moments = list(_moments(observations, changes)) if last - first > 4 * _REACH_DAYS else []
-    figure, all_axes = year.new_history_figure(
-        "What do a bad day and a lasting fall look like?",
-        observations,
-        len(moments),
-        year.GRID_KEY,
-        columns=1,
-        row_in=0.3 + year.grid_height_in(observations),
-    )
+    question = "What do a bad day and a lasting fall look like?"
+    figure, all_axes = year.grid_figure(question, observations, len(moments), 0.3)
     for axes, (system, dates, title) in zip(all_axes, moments, strict=False):
         begin, end = year.days(pd.Series(dates)).astype(int)
         span = max(begin - _REACH_DAYS, first), min(end + _REACH_DAYS + 1, last)
-        image = year.day_grid(axes, observations[observations["system"] == system], *span)
+        year.day_grid(axes, observations[observations["system"] == system], *span)
         axes.set_title(title, loc="left")
-        axes.set_xlabel(year.date_label(*span))
-    if all_axes:
-        year.grid_key(figure, image)
-    return figure
+    year.label_dates(*all_axes)
+    return year.with_grid_key(figure)

@@ -9,19 +9,10 @@ from burstlab.topics.history.figures import shared as year
 
 def draw(observations: pd.DataFrame) -> Figure:
     systems = year.systems_of(observations)
-    figure, all_axes = year.new_history_figure(
-        "When was each probe slow?",
-        observations,
-        len(systems),
-        year.GRID_KEY,
-        columns=1,
-        row_in=year.grid_height_in(observations),
-    )
-    if all_axes:
-        span = year.whole_days(observations)
-        for axes, system in zip(all_axes, systems, strict=True):
-            image = year.day_grid(axes, observations[observations["system"] == system], *span)
-            axes.set_title(shortened(system, 60), loc="left")
-        all_axes[-1].set_xlabel(year.date_label(*span))
-        year.grid_key(figure, image)
-    return figure
+    figure, all_axes = year.grid_figure("When was each probe slow?", observations, len(systems))
+    for axes, system in zip(all_axes, systems, strict=True):
+        rows = observations[observations["system"] == system]
+        year.day_grid(axes, rows, *year.whole_days(observations))
+        axes.set_title(shortened(system, 60), loc="left")
+    year.label_dates(*all_axes[-1:])
+    return year.with_grid_key(figure)

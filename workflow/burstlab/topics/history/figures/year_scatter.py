@@ -1,7 +1,5 @@
 """Performance against one attribute, where their correlation is most significant."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,30 +14,26 @@ def draw(
     observations: pd.DataFrame, correlations: pd.DataFrame, correlations_overall: pd.DataFrame
 ) -> Figure:
     question = "How closely does performance go with an attribute?"
-    regions = correlations[correlations["significant"].astype(bool)]
+    regions = year.significant(correlations)
     candidates = regions if len(regions) else correlations_overall
     if candidates.empty:
-        return year.new_history_figure(question, observations, 0)[0]
+        return year.history_figure(question, observations, 0)[0]
     best = candidates.loc[candidates["p_value"].idxmin()]
-    inside = observations["start"].between(
-        best["start"], best["end"], "left" if len(regions) else "both"
-    )
+    ends_included = "left" if len(regions) else "both"
+    inside = observations["start"].between(best["start"], best["end"], ends_included)
     rows = observations[inside & (observations["system"] == best["system"])]
     rows = rows.dropna(subset=["fraction_of_peak", best["attribute"]])
-    remark = "The correlation is not significant." * (not best["significant"])
-    figure, (in_time, scatter) = year.new_history_figure(question, rows, 2, remark, share_y=True)
+    remark = "" if best["significant"] else "The correlation is not significant."
+    figure, (in_time, scatter) = year.history_figure(question, rows, 2, remark, share_y=True)
     x, y = rows[best["attribute"]], rows["fraction_of_peak"]
     # In colours, since the difference between two probes can pass for a correlation.
     for number, (probe, own) in enumerate(rows.groupby("probe")):
+        ink, label = colour(number), f" {shortened(probe, 24)}"
         for axes, values in ((in_time, year.days(own["start"])), (scatter, own[best["attribute"]])):
-            style: dict[str, Any] = {
-                "color": colour(number),
-                "label": f" {shortened(probe, 24)}",
-            }
-            axes.plot(values, own["fraction_of_peak"], "o", ms=3.5, mew=0, **style)
-    span = year.whole_days(rows)
-    year.date_axis(in_time, *span, most=5)
-    in_time.set(xlabel=year.date_label(*span), ylabel=year.FRACTION, ylim=(0, 1.03))
+            axes.plot(values, own["fraction_of_peak"], "o", ms=3.5, mew=0, color=ink, label=label)
+    year.date_axis(in_time, *year.whole_days(rows), most=5)
+    year.label_dates(in_time)
+    in_time.set(ylabel=year.FRACTION, ylim=(0, 1.03))
     in_time.set_title(f"{best['start'][:10]} to {best['end'][:10]}", loc="left")
     ends = np.array([x.min(), x.max()])
     slope = best["r"] * y.std() / x.std()

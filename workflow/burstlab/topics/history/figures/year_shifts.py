@@ -8,62 +8,47 @@ from burstlab.base.units import size_unit
 from burstlab.plotting.canvas import colour, finish
 from burstlab.plotting.names import shortened
 from burstlab.topics.history.figures import shared as year
+from burstlab.topics.history.format import SERIES
 
 _MOST_PANELS = 12
-_SERIES = ["system", "probe"]
 
 
 def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.DataFrame) -> None:
     best = rows.loc[rows["bytes_per_s"].idxmax()]
     unit_bytes, unit = size_unit(best["bytes_per_s"])
     scale, times = 1 / unit_bytes, year.days(rows["start"])
-    size = 2 if len(rows) > 60 else 4
-    axes.plot(
-        times, rows["bytes_per_s"] * scale, "o", color=colour(4), ms=size, mew=0, label="Result"
-    )
+    size, rates = 2 if len(rows) > 60 else 4, rows["bytes_per_s"] * scale
+    axes.plot(times, rates, "o", color=colour(4), ms=size, mew=0, label="Result")
     peak = best["bytes_per_s"] / best["fraction_of_peak"] * scale
     year.broken_line(axes, averages, "short", peak, color=colour(0), lw=1, label="Short average")
     if len(shifts):
         starts = year.days(shifts["start"])
-        levels = [shifts["bytes_per_s_before"].iloc[0], *shifts["bytes_per_s_after"]]
+        levels = pd.concat([shifts["bytes_per_s_before"][:1], shifts["bytes_per_s_after"]]) * scale
         ends = [times.min(), *starts], [*starts, times.max()]
-        axes.hlines(
-            [it * scale for it in levels], *ends, color="black", lw=1.3, zorder=3, label="Level"
-        )
+        axes.hlines(levels, *ends, color="black", lw=1.3, zorder=3, label="Level")
         for start in starts[shifts["regression"]]:
             axes.axvline(start, color=colour(5), ls="--", lw=1.2, label="Regression")
-    axes.set_title(
-        f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}",
-        loc="left",
-        fontsize=9,
-    )
+    title = f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}"
+    axes.set_title(title, loc="left", fontsize=9)
     axes.set(ylabel=f"{unit}/s", ylim=(0, 1.08 * best["bytes_per_s"] * scale))
 
 
 def draw(
     observations: pd.DataFrame, changes: pd.DataFrame, moving_averages: pd.DataFrame
 ) -> Figure:
-    results = dict(iter(observations.dropna(subset="bytes_per_s").groupby(_SERIES)))
-    lowest = changes.groupby(_SERIES)["ratio"].min().to_dict()
+    results = dict(iter(observations.dropna(subset="bytes_per_s").groupby(SERIES)))
+    lowest = changes.groupby(SERIES)["ratio"].min().to_dict()
     shown = sorted(results, key=lambda it: lowest.get(it, float("inf")))[:_MOST_PANELS]
-    figure, all_axes = year.new_history_figure(
+    figure, all_axes = year.history_figure(
         "Did any probe shift to another level?",
         observations,
         len(shown),
-        f"{len(shown)} of {len(results)} probes are shown." * (len(shown) < len(results)),
+        f"{len(shown)} of {len(results)} probes are shown." if len(shown) < len(results) else "",
         columns=1 if len(shown) < 3 else 2,
         row_in=2.2 if len(shown) < 3 else 1.5,
     )
-    if not all_axes:
-        return figure
-    span = year.whole_days(observations)
-    for axes, (system, probe) in zip(all_axes, shown, strict=True):
-        shifts, averages = (
-            it[(it["system"] == system) & (it["probe"] == probe)]
-            for it in (changes, moving_averages)
-        )
-        _panel(axes, results[system, probe], shifts, averages)
-        year.date_axis(axes, *span, most=5)
-    for axes in all_axes[-1 if len(shown) < 3 else -2 :]:
-        axes.set_xlabel(year.date_label(*span))
+    for axes, key in zip(all_axes, shown, strict=True):
+        _panel(axes, results[key], year.rows_of(changes, *key), year.rows_of(moving_averages, *key))
+        year.date_axis(axes, *year.whole_days(observations), most=5)
+    year.label_dates(*all_axes[-1 if len(shown) < 3 else -2 :])
     return finish(figure)

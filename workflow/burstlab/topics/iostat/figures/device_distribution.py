@@ -1,7 +1,5 @@
 """The distribution of throughput, and idle periods by length."""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -14,7 +12,7 @@ _RATES = {"Read": "read_bytes_per_s", "Written": "write_bytes_per_s", "Both": "t
 def draw(
     device_distribution: pd.DataFrame, idle_lengths: pd.DataFrame, device_summary: pd.DataFrame
 ) -> Figure:
-    question, panels = "How bursty is the devices' traffic?", 2 * (not device_distribution.empty)
+    question, panels = "How bursty is the devices' traffic?", 0 if device_distribution.empty else 2
     figure, axes = new_device_figure(question, device_summary, panels)
     if not axes:
         return figure
@@ -22,12 +20,8 @@ def draw(
     unit, unit_name = rate_unit(device_distribution["total_bytes_per_s"].max())
     shares = 100 * device_distribution["share_of_time"]
     for number, (name, column) in enumerate(_RATES.items()):
-        style: dict[str, Any] = {
-            "color": colour(number),
-            "ls": LINES[(number + 1) % 3],
-            "label": name,
-        }
-        left.step(device_distribution[column] / unit, shares, where="pre", **style)
+        rates, dashes = device_distribution[column] / unit, LINES[(number + 1) % 3]
+        left.step(rates, shares, where="pre", color=colour(number), ls=dashes, label=name)
     threshold = device_summary["idle_below_bytes_per_s"].iloc[0] / unit
     left.axvspan(0, threshold, color="#d4d4d4", lw=0, label="Idle")
     left.set(xlabel=f"Throughput ({unit_name})", ylabel="Share of time (%)", ylim=(0, 102))

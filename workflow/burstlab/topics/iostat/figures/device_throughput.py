@@ -36,7 +36,7 @@ def draw(device_throughput: pd.DataFrame, device_summary: pd.DataFrame) -> Figur
     joined = math.ceil((numbers.iloc[-1] + 1) / _MOST_COLUMNS)
     columns, every = series.groupby(numbers // joined), range(numbers.iloc[-1] // joined + 1)
     edges = (start.iloc[0] + np.arange(len(every) + 1) * joined * step_s) / DAY_S
-    remark = f"Each column spans {format_duration(joined * step_s)}." * (joined > 1)
+    remark = f"Each column spans {format_duration(joined * step_s)}." if joined > 1 else ""
     figure, panels = new_device_figure(
         QUESTION, device_summary, 2, remark, columns=1, share_y=True, row_in=1.7
     )
@@ -46,7 +46,7 @@ def draw(device_throughput: pd.DataFrame, device_summary: pd.DataFrame) -> Figur
         _shade(axes, edges, np.isnan(counted), facecolor="#d4d4d4", label="Not recorded")
         hatching = {"facecolor": "none", "edgecolor": "#999999", "hatch": "///"}
         _shade(axes, edges, counted < 1, label="Servers missing", **hatching)
-        for how, alpha in [("max", 0.35)] * (joined > 1) + [("mean", 1.0)]:
+        for how, alpha in [("max", 0.35), ("mean", 1.0)] if joined > 1 else [("mean", 1.0)]:
             values = columns[column].agg(how).reindex(every) / unit
             label = f"{name}, {'highest step' if how == 'max' else how}" if joined > 1 else name
             axes.stairs(values, edges, fill=True, color=colour(number), alpha=alpha, label=label)
