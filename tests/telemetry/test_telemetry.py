@@ -99,6 +99,7 @@ def test_the_frame_keeps_its_index_and_knows_only_what_was_imported(tmp_path):
 
 
 @pytest.mark.parametrize("held", [0, 10**6])
+@pytest.mark.slow
 def test_extracts_join_and_never_count_twice(tmp_path, monkeypatch, held):
     monkeypatch.setattr(importer, "_MOST_SAMPLES_HELD", held)
     monkeypatch.setattr(archive, "_CHUNK", 7)
@@ -192,6 +193,7 @@ def test_the_radius_has_no_wrap_around_and_needs_every_node(tmp_path):
         assert np.isnan(job_radius(topology, nodes)).all()
 
 
+@pytest.mark.slow
 def test_the_commands(tmp_path):
     damage = "DELETE FROM OST_DATA WHERE OST_ID = 1 AND TS_ID = 30"
     extract = lmt(tmp_path / "a.db", range(T0, T0 + 125, 5), "Europe/Berlin", damage)

@@ -309,6 +309,7 @@ def test_a_bad_file_is_named_and_nothing_is_kept(tmp_path, content, message):
 
 
 @public
+@pytest.mark.slow
 def test_the_known_answers_for_job_4478544(tmp_path):
     job = json.loads((PUBLIC / "sample.slurm").read_text())["4478544"]
     logs = sorted(PUBLIC.glob("sample_ost-*"))

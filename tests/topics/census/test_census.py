@@ -172,6 +172,7 @@ def test_what_vanishes_or_turns_into_a_link_is_counted_as_such(study, root, tmp_
     assert not census.stopped
 
 
+@pytest.mark.slow
 def test_what_cannot_be_read_is_counted_and_casts_doubt_on_growth(study, root):
     for name in ("open/file", "closed/file", "listable/file"):
         make(root / name, 1)
@@ -193,6 +194,7 @@ def test_what_cannot_be_read_is_counted_and_casts_doubt_on_growth(study, root):
     assert "may be a change in access" in said(study)
 
 
+@pytest.mark.slow
 def test_a_bind_mount_is_not_counted_twice(study, root):
     need_root("to mount")
     make(root / "a/file", 1)
@@ -233,6 +235,7 @@ def test_growth_is_between_censuses_of_the_same_roots(study, root):
     assert "the files changed by +1 (+50 %), and the bytes by +151 B (+101 %)" in said(study)
 
 
+@pytest.mark.slow
 def test_the_rate_holds_for_all_workers_together(study, root):
     for number in range(4):
         many(root / str(number), 100)
@@ -242,6 +245,7 @@ def test_the_rate_holds_for_all_workers_together(study, root):
 
 
 @pytest.mark.parametrize("victim", ["leader", "worker"])
+@pytest.mark.slow
 def test_an_interrupted_census_is_never_taken_for_a_whole_one(study, root, victim):
     many(root, 200)
     count(study, root)
@@ -265,6 +269,7 @@ def test_an_interrupted_census_is_never_taken_for_a_whole_one(study, root, victi
     assert f"is not used, since {census.stopped}" in said(study)
 
 
+@pytest.mark.slow
 def test_a_killed_census_leaves_no_file_and_no_process(study, root):
     many(root, 200)
     command = [*COMMAND, "census", study, root, "--rate", "10", "--workers", "2"]
@@ -276,6 +281,7 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
     assert not kept_files(study)
 
 
+@pytest.mark.slow
 def test_a_walk_that_hangs_says_where(study, root, monkeypatch):
     make(root / "slow/file")
     enter, notes = walker._enter, []
@@ -295,6 +301,7 @@ def test_a_damaged_census_is_named_and_the_one_before_is_used(study, root):
     assert f"{path.name.partition('.')[0]} is not used, since its file is damaged" in said(study)
 
 
+@pytest.mark.slow
 def test_a_wrong_directory_is_one_message(study, root):
     with pytest.raises(UserError, match=r"cannot count .*file: Not a directory"):
         take_census(study, [root, make(root / "file")], Options(1), print)
@@ -321,6 +328,7 @@ def test_a_layout_that_cannot_be_read_is_unknown(monkeypatch):
     assert walker.stripe_count(b"file") == tally.UNKNOWN_STRIPES
 
 
+@pytest.mark.slow
 def test_stripe_counts_on_the_lustre_double(study, root, tmp_path):
     need_root("to mount the FUSE double")
     mount = tmp_path / "mount"
@@ -351,6 +359,7 @@ def test_stripe_counts_on_the_lustre_double(study, root, tmp_path):
     assert "50 % of the files, with 33 % of the bytes, have one stripe" in said(study)
 
 
+@pytest.mark.slow
 def test_as_a_cluster_job(study, root, tmp_path):
     many(root / "a b", 200)
     command = ("census", study, root, "--workers", 2, "--walltime", "10m")
@@ -376,6 +385,7 @@ def test_as_a_cluster_job(study, root, tmp_path):
     assert list(analysed(study)["censuses"]["status"]) == ["latest", "interrupted", "compared"]
 
 
+@pytest.mark.slow
 def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
     cancelled, notes = [], []
     monkeypatch.setattr(Ticket, "state", lambda _: State("queued", "TimeLimit", blocked=True))
@@ -387,6 +397,7 @@ def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
     assert (cancelled, len(notes)) == (["7"], 1)
 
 
+@pytest.mark.slow
 def test_the_report_has_only_the_stages_with_data(study, root):
     with_real_names(create_bare(study).folder)
     make(root / "<script>/file", 5)

@@ -271,6 +271,7 @@ def test_no_needs_even_the_minor_harms_to_be_small(probed, tmp_path, job, verdic
     assert found["findings"]["job_harms"]["verdict"] == verdict
 
 
+@pytest.mark.slow
 def test_a_study_without_logs_has_no_such_stage(tmp_path):
     study = write_config(tmp_path / "s")
     import_sacct(study, text_file(tmp_path / "sacct", SACCT))
@@ -285,6 +286,7 @@ def test_a_study_without_logs_has_no_such_stage(tmp_path):
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_report_of_logs_alone_needs_the_logs_no_more(tmp_path):
     study, logs = tmp_path / "study", shutil.copytree(INPUT, tmp_path / "logs")
     write_log(logs / "x.darshan", file_per_process(8, GIB, 1), 8, job=7)

@@ -149,6 +149,7 @@ def test_nothing_readable_creates_no_study(tmp_path):
     assert not (tmp_path / "s").exists()
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_hang_costs_only_its_file(tmp_path):
     def work(path):
         if path.name == "crash":
@@ -183,6 +184,7 @@ def test_only_new_logs_are_read(tmp_path, monkeypatch):
     assert list(read_logs(study).logs["job"]) == ["1", "2"]
 
 
+@pytest.mark.slow
 def test_a_kill_loses_nothing_that_was_filed(tmp_path):
     study, count = tmp_path / "s", 900
     for job in range(count):

@@ -26,6 +26,8 @@ from support.studies import (
 )
 from support.synthetic import Model, fill, synthetic_study
 
+pytestmark = pytest.mark.slow
+
 PROBES = {
     *(f"{motif}_{way}" for motif in ("shared", "fpp", "hacc") for way in ("read", "write")),
     *("vpic_write", "bdcats_read"),

@@ -44,6 +44,7 @@ def with_contention(rows):
 
 
 @pytest.mark.skipif(not tokio.DATA.exists(), reason="../shared/public/tokio-year is missing")
+@pytest.mark.slow
 def test_the_tokio_year_gives_the_reference_values(tmp_path):
     tokio.analyse(tmp_path, tokio.DATA)
     assert tokio.reference_values(tmp_path) == {
@@ -137,6 +138,7 @@ def test_daily_rows_join_imported_ones_and_failures_stay():
 
 
 @pytest.mark.parametrize("rates", [None, np.nan, 1e9])
+@pytest.mark.slow
 def test_no_observation_only_a_failed_one_or_a_single_one(tmp_path, rates):
     rows = history(days=1).assign(bytes_per_s=1e9 if rates is None else rates)
     tables = analyse(tmp_path, rows, exclude_probes=["probe0"] if rates is None else [])
@@ -147,6 +149,7 @@ def test_no_observation_only_a_failed_one_or_a_single_one(tmp_path, rates):
     assert len(drawn(tmp_path / "s", TOPIC)) == (4 if rates == 1e9 else 0)
 
 
+@pytest.mark.slow
 def test_a_history_alone_from_import_to_report(tmp_path):
     rows = with_contention(history(days=150, probes=3, shifts=[(100, 0.6)]))
     rows = rows.replace({"probe0": "<script>$x$", "5.14": "5.10", "5.15": "5.1"})

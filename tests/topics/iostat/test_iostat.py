@@ -297,6 +297,7 @@ def burst(device, size):
     os.close(descriptor)
 
 
+@pytest.mark.slow
 def test_a_real_burst_pause_and_burst(own_device, tmp_path):
     forms = {"totals": ["-k"], "extended": ["-xk"], "killed_json": ["-k", "-o", "JSON"]}
     environment, recorders = {**os.environ, "LC_ALL": "C", "S_TIME_FORMAT": "ISO"}, {}
@@ -339,6 +340,7 @@ def test_an_excluded_device_takes_its_paths_along():
     assert choose("oss1", devices, exclude=["nvme0n1"]).counted == ["nvme1n1"]
 
 
+@pytest.mark.slow
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
     recording = DATA / "iostat-12.6.json"
     options = ("--server", "zoë", "--start", "2026-01-01T00:00:00Z", "--interval", "1s")

@@ -30,11 +30,11 @@ Row = tuple[str, float, str]
 def _summary(path: Path, system: str, added: list[Series]) -> str:
     if not added:
         return f"Already there: {path}"
-    times = [it.samples["time"][place] for it in added for place in (0, -1)]
+    times = [series.samples["time"][place] for series in added for place in (0, -1)]
     period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
-    sources = ", ".join(dict.fromkeys(it.source for it in added))
-    metrics = ", ".join(dict.fromkeys(it.metric for it in added))
-    samples = counted(sum(len(it.samples) for it in added), "sample")
+    sources = ", ".join(dict.fromkeys(series.source for series in added))
+    metrics = ", ".join(dict.fromkeys(series.metric for series in added))
+    samples = counted(sum(len(series.samples) for series in added), "sample")
     what = f"{samples} of {metrics}, {period}"
     return f"Imported {path} ({sources}) for {system}: {what}"
 
@@ -53,11 +53,11 @@ def _radius_rows(study: Study, host_list: str) -> list[Row]:
     settings = study.config.analysis.topology
     configured = topologies.configured_file(study.folder, settings.file)
     copies = topologies.in_force(study.folder, configured=bool(settings.file) and not configured)
-    paths = [*filter(None, [configured]), *(study.folder / it for it in copies)]
-    topology = best_topology({it: it for it in paths}, nodes, settings.shape, settings.size)
+    paths = [*filter(None, [configured]), *(study.folder / copy for copy in copies)]
+    topology = best_topology({path: path for path in paths}, nodes, settings.shape, settings.size)
     said = "no topology with coordinates is imported"
     if topology.network and has_coordinates(topology):
-        lacking = [it for it in nodes if host_key(it) not in topology.network.positions]
+        lacking = [node for node in nodes if host_key(node) not in topology.network.positions]
         said = f"the topology lacks {some_of(lacking, 3)}"
         said = said if lacking else counted(len(nodes), "node")
     radius = job_radius(topology, nodes)
@@ -65,12 +65,13 @@ def _radius_rows(study: Study, host_list: str) -> list[Row]:
 
 
 def _reduction_rows(vector: Vector) -> list[Row]:
-    """A metric that is missing takes one row."""
+    """Return each metric's reductions, or one row for a metric that is missing."""
     rows = []
     for metric in (*TRAFFIC, *CPU):
-        names = [f"fs_{metric}_{how}" for how in REDUCTIONS]
-        rows.append((names[0], vector.values[names[0]], vector.notes[metric]))
-        rows += [(it, vector.values[it], "") for it in names[1:] if not math.isnan(rows[-1][1])]
+        first, *others = (f"fs_{metric}_{how}" for how in REDUCTIONS)
+        rows.append((first, vector.values[first], vector.notes[metric]))
+        if not math.isnan(vector.values[first]):
+            rows += [(name, vector.values[name], "") for name in others]
     return rows
 
 
@@ -78,11 +79,6 @@ def _shown(value: float) -> str:
     if math.isnan(value):
         return "missing"
     return f"{value:.0f}" if value >= 1e5 else f"{value:.6g}"
-
-
-def _own_counts(size: str | None, counts: dict[str, int | None]) -> dict[str, float]:
-    given = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
-    return {name: math.nan if it is None else float(it) for name, it in given.items()}
 
 
 def show_features(
@@ -100,12 +96,13 @@ def show_features(
         raise UserError(f"--end ({format_time(end)}) must be after --start ({format_time(start)})")
     system = system or study.config.filesystem.system
     radius = [] if nodes is None else _radius_rows(study, nodes)
+    own = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
     archive = Archive(study.folder, system, note)
-    vector = feature_vector(archive, start, end, _own_counts(size, counts))
+    vector = feature_vector(archive, start, end, own)
     if not archive.files:
         fix = "name another with --system" if kept_files(study.folder) else "see `import telemetry`"
         note(f"the study has no telemetry of {system}; {fix}")
-    rows = [(it, vector.values[it], vector.notes.get(it, "")) for it in ATTRIBUTES]
+    rows = [(name, vector.values[name], vector.notes.get(name, "")) for name in ATTRIBUTES]
     out.print(f"{system}, from {format_time(start)} to {format_time(end)}")
     for name, value, said in [*rows, *radius, *_reduction_rows(vector)]:
         out.print(f"{name:<22} {_shown(value):>15}  {said}".rstrip())

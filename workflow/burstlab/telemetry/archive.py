@@ -46,7 +46,7 @@ class Entry(Description):
 
     @property
     def kind(self) -> tuple[str, str, Form, float]:
-        """Series of one kind continue each other. Buckets of different lengths do not."""
+        """What series share that continue each other. Buckets of different lengths do not."""
         step = float(f"{self.step_s:.2g}") if self.form == "amount" else 0
         return self.source, self.metric, self.form, step
 
@@ -65,7 +65,7 @@ def _describe(series: Series) -> dict[str, Any]:
 
 
 def _to_bytes(every: Sequence[Series], origin: dict[str, str]) -> bytes:
-    header = json.dumps({"origin": origin, "series": [_describe(it) for it in every]})
+    header = json.dumps({"origin": origin, "series": [_describe(series) for series in every]})
     filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:
@@ -78,7 +78,7 @@ def _to_bytes(every: Sequence[Series], origin: dict[str, str]) -> bytes:
 
 
 def _named_numbers(paths: Sequence[Path]) -> NDArray[np.float64]:
-    """For each file a row of its number, first time and last time."""
+    """Return a row for each file: its number, first time and last time."""
     names = filter(None, (NAME.fullmatch(path.name) for path in paths))
     return np.array([name.groups() for name in names], float).reshape(-1, 3)
 
@@ -119,7 +119,7 @@ class Archive:
             return np.empty(0, SAMPLE)
 
     def entries(self, start: float = 0, end: float = math.inf) -> Iterator[Entry]:
-        """Those that reach into the span, in the order of import. No other file is opened."""
+        """Yield the series that reach into the span, by import. No other file is opened."""
         _, firsts, lasts = self._names.T
         for place in np.flatnonzero((firsts <= end) & (lasts >= start)):
             for entry in self._header(self.files[place]):
@@ -136,7 +136,7 @@ class Archive:
         return pieces[-1].copy() if len(pieces) == 2 else np.concatenate(pieces)
 
     def _unknown(self, series: Series) -> Series:
-        """Less the samples that are kept already."""
+        """Return the series without the samples that are kept already."""
         times, new = series.samples["time"], np.ones(len(series.samples), bool)
         same = (series.source, series.metric, series.form)
         for entry in self.entries(times[0], times[-1]):
@@ -151,12 +151,12 @@ class Archive:
         return replace(series, samples=series.samples[new])
 
     def add(self, every: Sequence[Series], origin: dict[str, str]) -> list[Series]:
-        """Keep what is new, and return it. So a growing log can be imported every day."""
+        """Store the new samples and return them, so that a growing log can be imported daily."""
         new = [series for series in map(self._unknown, every) if len(series.samples)]
         if new:
             content = _to_bytes(new, origin)
-            first = math.floor(min(it.samples["time"][0] for it in new))
-            last = math.ceil(max(it.samples["time"][-1] for it in new))
+            first = math.floor(min(series.samples["time"][0] for series in new))
+            last = math.ceil(max(series.samples["time"][-1] for series in new))
             number = self._names[:, 0].max(initial=0) + 1
             digest = hashlib.sha256(content).hexdigest()
             path = self._folder / f"{number:08.0f}-{first}-{last}-{digest[:8]}.hdf5"

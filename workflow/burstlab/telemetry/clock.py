@@ -21,7 +21,7 @@ def _epoch(clock: pd.DatetimeIndex, zone: str, first_pass: bool) -> NDArray[np.f
 
 
 def from_wall_clock(clock: pd.DatetimeIndex, zone: str) -> NDArray[np.float64]:
-    """Of times in the order of their recording, which settles the hour that autumn repeats.
+    """Return times as epoch seconds. Their order of recording settles autumn's repeated hour.
 
     Where it does not, they are NaN. Raises ValueError for a time that spring skips.
     """

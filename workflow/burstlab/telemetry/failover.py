@@ -9,7 +9,7 @@ from burstlab.machine.filesystems.lustre.names import plain_nid, server_names
 
 
 def overloaded_servers(servers: Mapping[str, str]) -> float:
-    """How many servers hold more targets than most do. `servers` has each target's name or NID.
+    """Count the servers with more targets than most. `servers` has each target's name or NID.
 
     NaN unless there are two: a pair of which one has failed looks like a single server.
     """

@@ -16,13 +16,11 @@ from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.readers import lmt, table
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
-from burstlab.telemetry.series import Series
+from burstlab.telemetry.series import Description, Series
 
 _MOST_SAMPLES_HELD = 20_000_000
 """Files beyond this are read twice: to check them, and to keep them."""
 _ZONES_APART_S = 27 * 3600
-
-Tracker = Callable[[Sequence[Path]], Iterable[Path]]
 
 
 @dataclass(frozen=True)
@@ -50,29 +48,28 @@ class _Importer:
         own = config and self.system == config.filesystem.system
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
         self.archive = Archive(folder, self.system, self._say)
-        named = (it for it in self.archive.entries() if _is_own_name(it.filesystem, it.source))
-        self.filesystem = next((it.filesystem for it in named), "")
+        self.filesystem = next(filter(None, map(_own_name, self.archive.entries())), "")
         self.used_time = False
 
     def _choose(self, path: Path, every: list[Series]) -> str:
-        """Which of the file systems in a file is the study's."""
-        mounts = {it.filesystem: "" for it in every if it.filesystem}
-        mounts |= {it.filesystem: it.mount for it in every if it.mount}
-        shown = some_of([f"{it} ({at})" if at else it for it, at in sorted(mounts.items())])
+        """Return which of the file systems in a file is the study's."""
+        mounts = {series.filesystem: "" for series in every if series.filesystem}
+        mounts |= {series.filesystem: series.mount for series in every if series.mount}
+        shown = some_of([f"{name} ({at})" if at else name for name, at in sorted(mounts.items())])
         if not mounts:
             return ""
         if wanted := self._options.filesystem:
             spellings = {wanted.rstrip("/"), self.filesystem if "/" in wanted else ""} - {""}
-            fitting = [it for it, at in mounts.items() if wanted.rstrip("/") in (it, at)]
+            fitting = [name for name, at in mounts.items() if wanted.rstrip("/") in (name, at)]
             # Only `lfs df` shows mount points, so for other files the study's memory has to do.
-            fitting = fitting or [it for it, at in mounts.items() if not at and it in spellings]
+            fitting = fitting or [name for name in mounts if name in spellings and not mounts[name]]
             if not fitting:
                 raise UserError(f"{path} has nothing of {wanted}, only of {shown}")
             return fitting[0]
         for fitting in (
-            [it for it in mounts if it == self.filesystem],
-            [it for it, at in mounts.items() if self.system in (it, at or it)],
-            [it for it, at in mounts.items() if at and self._directory.is_relative_to(at)],
+            [name for name in mounts if name == self.filesystem],
+            [name for name, at in mounts.items() if self.system in (name, at or name)],
+            [name for name, at in mounts.items() if at and self._directory.is_relative_to(at)],
             list(mounts),
         ):
             if len(fitting) == 1:
@@ -82,7 +79,7 @@ class _Importer:
         )
 
     def _check_filesystem(self, path: Path, every: list[Series]) -> None:
-        for name in {it.filesystem for it in every if _is_own_name(it.filesystem, it.source)}:
+        for name in set(filter(None, map(_own_name, every))):
             if self.filesystem not in ("", name):
                 raise UserError(
                     f"{path} is of the file system {name}, and the study's other telemetry is of "
@@ -92,8 +89,8 @@ class _Importer:
             self.filesystem = name
 
     def _check_zone(self, path: Path, every: list[Series], origin: dict[str, str]) -> None:
-        first = min(it.samples["time"][0] for it in every) - _ZONES_APART_S
-        last = max(it.samples["time"][-1] for it in every) + _ZONES_APART_S
+        first = min(series.samples["time"][0] for series in every) - _ZONES_APART_S
+        last = max(series.samples["time"][-1] for series in every) + _ZONES_APART_S
         for entry in self.archive.entries(first, last):
             earlier = entry.origin
             if earlier["sha256"] == origin["sha256"] and earlier["zone"] != origin["zone"]:
@@ -103,14 +100,14 @@ class _Importer:
                 )
 
     def read(self, path: Path) -> tuple[list[Series], dict[str, str]]:
-        """The study's series in a file, and what is recorded about the file."""
+        """Return the study's series in a file, and what is recorded about the file."""
         content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
         reading = Reading(path, self._zone, self._time, self._say)
         every = read_telemetry(reading, content)
         for series in every:
             check_names(path, [series.filesystem, series.mount, *series.parts])
         chosen = self._choose(path, every)
-        every = [it for it in every if it.filesystem in ("", chosen)]
+        every = [series for series in every if series.filesystem in ("", chosen)]
         if not every:
             raise UserError(f"{path} holds no sample that can be used; leave it out")
         self._check_filesystem(path, every)
@@ -122,16 +119,16 @@ class _Importer:
         return every, origin
 
     def open_archive(self) -> None:
-        """Creates the study if it is new."""
+        """Open the archive, and create the study if it is new."""
         self.system = self.system or self._folder.resolve().name
         if not self.study:
             self.study = create_bare(self._folder, self.system, timezone=self._options.timezone)
             self.archive = Archive(self._folder, self.system, self._say)
 
 
-def _is_own_name(filesystem: str, source: str) -> bool:
-    """In a table, a file system has whatever name its author liked."""
-    return bool(filesystem) and not source.startswith(table.SOURCE)
+def _own_name(series: Description) -> str:
+    """Return the file system's name if a tool gave it. In a table, it is its author's choice."""
+    return "" if series.source.startswith(table.SOURCE) else series.filesystem
 
 
 def import_telemetry(
@@ -139,14 +136,14 @@ def import_telemetry(
     files: Sequence[Path],
     options: Options,
     say: Say,
-    track: Tracker = lambda files: files,
+    track: Callable[[Sequence[Path]], Iterable[Path]] = lambda files: files,
 ) -> Iterator[tuple[Path, str, list[Series]]]:
     """Yield each file with the file system that it was filed under, and its new samples."""
     importer, samples = _Importer(folder, options, say), 0
     held: dict[Path, tuple[list[Series], dict[str, str]]] = {}
     for path in track(files):
         every, origin = importer.read(path)
-        samples += sum(len(it.samples) for it in every)
+        samples += sum(len(series.samples) for series in every)
         if samples <= _MOST_SAMPLES_HELD or not held:
             held[path] = every, origin
     if options.time is not None and not importer.used_time:

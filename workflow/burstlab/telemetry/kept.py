@@ -17,12 +17,12 @@ def folder_of(study: Path, system: str) -> Path:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In the order of import."""
+    """List one file system's files, in the order of import."""
     paths = folder.iterdir() if folder.is_dir() else ()
     return sorted(path for path in paths if NAME.fullmatch(path.name))
 
 
 def kept_files(study: Path) -> list[str]:
-    """Of all file systems, from the study folder."""
+    """List the files of all file systems, as paths from the study folder."""
     folders = sorted((study / FOLDER).glob("*"))
     return [str(path.relative_to(study)) for folder in folders for path in files_in(folder)]

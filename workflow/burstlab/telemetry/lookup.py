@@ -32,7 +32,7 @@ class State:
 
 @lru_cache(64)
 def _parts_around(archive: Archive, day: int) -> dict[tuple[str, str], set[str]]:
-    """By source and metric. Each server may keep a log of its own, and one may be lacking."""
+    """Return the parts seen lately, by source and metric: a server's own log may be lacking."""
     start, end = (day - _REMEMBERED_DAYS) * DAY_S, (day + 2) * DAY_S
     parts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for entry in archive.entries(start, end):
@@ -53,8 +53,8 @@ class Lookup:
             self._entries[entry.metric].append(entry)
 
     def state(self, metric: str) -> State:
-        """The worst capture during the span; or else the last in the hour before; or else the
-        nearest, if it is within an hour or as near as captures usually are."""
+        """Return the worst capture during the span; or else the last in the hour before; or else
+        the nearest, if it is within an hour or as near as captures usually are."""
         entries = self._entries[metric]
         days = self._start // DAY_S - 3, self._end // DAY_S + 3
         captures = [_capture_times(self._archive, entry, *days) for entry in entries]
@@ -67,8 +67,8 @@ class Lookup:
             raise Missing("no capture is near this time")
         before = times[(times < self._start) & (away <= _HOUR_S)]
         chosen = times[away == away.min()] if not away.min() or not len(before) else before[-1:]
-        states = [state for it in entries for state in self._worst(it, chosen)]
-        return max(states, key=lambda it: it.value)
+        states = [state for entry in entries for state in self._worst(entry, chosen)]
+        return max(states, key=lambda state: state.value)
 
     def _worst(self, entry: Entry, times: Floats) -> list[State]:
         if entry.first > times[-1] or entry.last < times[0]:
@@ -78,7 +78,7 @@ class Lookup:
         if not len(samples):
             return []
         time, part, value = samples[samples["value"].argmax()].item()
-        parts = [entry.parts[it] for it in np.unique(samples["part"])]
+        parts = [entry.parts[place] for place in np.unique(samples["part"])]
         return [State(value, entry.parts[part], time, entry.source, parts)]
 
     @cached_property
@@ -90,10 +90,12 @@ class Lookup:
         return state.parts if state.source == lfs_df.SOURCE else []
 
     def _expected(self, entries: list[Entry]) -> set[str]:
-        """The parts without which a total would be too small."""
+        """Return the parts without which a total would be too small."""
         one = entries[0]
-        during = [it for it in entries if it.first <= self._end and it.last >= self._start]
-        parts = {part for it in during or entries if it.lists_parts for part in it.parts}
+        during = [
+            entry for entry in entries if entry.first <= self._end and entry.last >= self._start
+        ]
+        parts = {part for entry in during or entries if entry.lists_parts for part in entry.parts}
         day = int(self._start // DAY_S)
         parts |= _parts_around(self._archive, day).get((one.source, one.metric), set())
         if one.source in (lmt.SOURCE, lustre_stats.SOURCE) and one.parts[0].startswith("OST"):
@@ -101,13 +103,13 @@ class Lookup:
         return parts
 
     def _joined(self, entries: list[Entry], parts: Collection[str]) -> tuple[Samples, Floats]:
-        """Each sample once, with its file's step. Of two that differ, the later import's."""
+        """Return each sample once, the later import's if two differ, and its file's step."""
         places = {part: place for place, part in enumerate(parts)}
         pieces, steps = [np.empty(0, SAMPLE)], [np.empty(0)]
         for entry in entries:
             margin = _margin(entry)
             piece = self._archive.samples(entry, self._start - margin, self._end + margin)
-            numbers = np.array([places.get(it, -1) for it in entry.parts])[piece["part"]]
+            numbers = np.array([places.get(name, -1) for name in entry.parts])[piece["part"]]
             piece["part"] = numbers
             pieces.append(piece[numbers >= 0])
             steps.append(np.full(len(pieces[-1]), entry.step_s))
@@ -116,14 +118,14 @@ class Lookup:
         return samples[order], np.concatenate(steps)[order]
 
     def intervals(self, metric: str) -> tuple[str, Intervals]:
-        """From the source with the finest samples, of those that cover the span."""
+        """Return the source with the finest samples that cover the span, and its intervals."""
         kinds = defaultdict(list)
         for entry in self._entries[metric]:
             margin = _margin(entry)
             if entry.first - margin <= self._end and entry.last + margin >= self._start:
                 kinds[entry.kind].append(entry)
         reasons, span = [], (self._start, self._end)
-        for entries in sorted(kinds.values(), key=lambda them: min(map(_margin, them))):
+        for entries in sorted(kinds.values(), key=lambda group: min(map(_margin, group))):
             source, form = entries[0].source, entries[0].form
             try:
                 if parts := sorted(self._expected(entries)):
@@ -135,7 +137,7 @@ class Lookup:
 
 
 def _margin(entry: Entry) -> float:
-    """How far beyond a span its samples are read."""
+    """Return how far beyond a span its samples are read."""
     return min(_MARGIN_STEPS * (entry.step_s or LONGEST_STEP_S), GAP_STEPS * LONGEST_STEP_S)
 
 

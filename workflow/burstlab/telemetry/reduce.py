@@ -51,7 +51,7 @@ class Intervals:
         return inside
 
     def total_rates(self) -> Floats:
-        """Of all parts together, in each of the first part's intervals. Clocks need not agree."""
+        """Add up all parts' rates in each interval of the first. Clocks need not agree."""
         middles = (np.maximum(self.start, self.span[0]) + self.overlaps / 2)[self.part == 0]
         width = self.end.max() - self.span[0] + 1
         ends = self.part * width + (self.end - self.span[0])
@@ -61,7 +61,7 @@ class Intervals:
 
 
 def _increases(values: Floats, follows: NDArray[np.bool_]) -> Floats:
-    """NaN where a counter fell, and where it leapt back: then the fall was a false reading."""
+    """Return a counter's rises: NaN where it fell, and where it leapt back from a false fall."""
     rises = np.where(follows, np.diff(values, prepend=np.nan), np.nan)
     moved = np.flatnonzero(rises != 0)
     before, after = rises[moved[:-1]], rises[moved[1:]]
@@ -74,8 +74,8 @@ def _increases(values: Floats, follows: NDArray[np.bool_]) -> Floats:
 def intervals_of(
     samples: Samples, steps: Floats, form: Form, parts: Sequence[str], span: tuple[float, float]
 ) -> Intervals:
-    """`samples` are in the order of `by_part`, each with its file's step. Raises Missing unless
-    each of `parts` is known throughout."""
+    """Return the intervals that touch the span, or raise Missing unless all `parts` cover it.
+    `samples` are in the order of `by_part`, each with its file's step."""
     end, part = samples["time"], samples["part"].astype(np.intp)
     if not steps.all():
         steps = np.where(steps > 0, steps, usual_step(samples, form))
@@ -92,7 +92,7 @@ def intervals_of(
     intervals = Intervals(part[touch], start[touch], end[touch], amount[touch], span)
     covered = np.bincount(intervals.part, intervals.overlaps, len(parts))
     short = (covered < span[1] - span[0] - 1e-3) | (covered == 0)
-    if lacking := [parts[it] for it in np.flatnonzero(short).tolist()]:
+    if lacking := [parts[place] for place in np.flatnonzero(short).tolist()]:
         raise Missing(f"a gap in the samples of {some_of(lacking, 3)}")
     if len(unknown := np.flatnonzero(np.isnan(intervals.amount))):
         what = "a reset or no value" if form == "counter" else "no value"
@@ -104,15 +104,15 @@ def intervals_of(
 
 
 def traffic(intervals: Intervals) -> dict[str, float]:
-    """The sum over all parts, and its least, greatest and mean rate per second."""
+    """Return the sum over all parts, and its least, greatest and mean rate per second."""
     rates, total = intervals.total_rates(), float(intervals.amount.sum())
     mean = float(np.clip(total / intervals.seconds, rates.min(), rates.max()))
     return {"sum": total, "min": rates.min(), "max": rates.max(), "mean": mean}
 
 
 def load(intervals: Intervals) -> dict[str, float]:
-    """In percent: the idlest and the busiest that any server was, and the mean of all. The sum is
-    the mean times the seconds."""
+    """Return, in percent, the idlest and the busiest that any server was, and the mean of all. The
+    sum is the mean times the seconds."""
     levels, total = (
         intervals.amount / intervals.lengths,
         float(intervals.amount.sum()) / intervals.parts,
@@ -126,7 +126,7 @@ def load(intervals: Intervals) -> dict[str, float]:
 
 
 def coverage(own: float, metrics: Sequence[Intervals]) -> float:
-    """The job's share of what the file system did during the span.
+    """Return the job's share of what the file system did during the span.
 
     The first and the last interval reach beyond the span, so the file system's total lies between
     that of the intervals wholly inside, or the job's own if that is more, and that of all. Within

@@ -45,7 +45,7 @@ class Series(Description):
 
 
 def by_part(samples: Samples) -> NDArray[np.intp]:
-    """The order by part and time, with only the last known value of a sample that is repeated."""
+    """Return the order by part and time, with only a repeated sample's last known value."""
     order = np.lexsort((~np.isnan(samples["value"]), samples["time"], samples["part"]))
     last = np.ones(len(order), bool)
     last[:-1] = (np.diff(samples["time"][order]) != 0) | (np.diff(samples["part"][order]) != 0)
@@ -53,7 +53,7 @@ def by_part(samples: Samples) -> NDArray[np.intp]:
 
 
 def usual_step(samples: Samples, form: Form) -> float:
-    """The lower median. `samples` are in the order of `by_part`."""
+    """Return the lower median step. `samples` are in the order of `by_part`."""
     if form == "counter":  # There NaN also marks a reset, which comes between the samples.
         samples = samples[~np.isnan(samples["value"])]
     steps = np.diff(samples["time"])[np.diff(samples["part"]) == 0]
@@ -69,7 +69,7 @@ def make_series(
     mount: str = "",
     all_parts: Iterable[str] | None = None,
 ) -> list[Series]:
-    """From the columns `time`, `part` and `metric`. None at all if no value is known."""
+    """Return the series in the columns `time`, `part` and `metric`, if any value is known."""
     rows = rows[rows["time"].notna() & rows["part"].notna()]
     if rows[metric].isna().all():
         return []

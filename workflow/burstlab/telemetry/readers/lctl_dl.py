@@ -24,13 +24,13 @@ def read(reading: Reading, text: str) -> list[Series]:
             filesystem, target, nid = row.groups()
             if "@" in nid:  # Not `<none>`, nor a line that was cut off.
                 servers[filesystem][target] = nid
-        rows += [(it, reading.dated(time), overloaded_servers(servers[it])) for it in servers]
+        rows += [(fs, reading.dated(time), overloaded_servers(own)) for fs, own in servers.items()]
     if not rows:
         raise UserError(f"{reading.path} names no OST's server; record `lctl dl -t`, with the -t")
     frame = pd.DataFrame(rows, columns=["filesystem", "time", _METRIC]).assign(part=WHOLE)
     series = []
-    for name, its in frame.groupby("filesystem"):
-        if its[_METRIC].isna().all():
+    for name, own in frame.groupby("filesystem"):
+        if own[_METRIC].isna().all():
             reading.say(f"{reading.path}: {name} has one server, so a failover cannot be told")
-        series += make_series(SOURCE, _METRIC, "state", its, name)
+        series += make_series(SOURCE, _METRIC, "state", own, name)
     return series

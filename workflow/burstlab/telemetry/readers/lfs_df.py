@@ -21,9 +21,9 @@ _LINE = re.compile(
 
 
 def _fullness(reading: Reading, row: re.Match[str]) -> float | None:
-    """Used over total. `Use%` leaves out the reserved space, and is rounded up."""
+    """Return used over total. `Use%` leaves out the reserved space, and is rounded up."""
     try:
-        used, total = (parse_size(row[it].replace(",", ".")) for it in ("used", "total"))
+        used, total = (parse_size(row[column].replace(",", ".")) for column in ("used", "total"))
     except ValueError as error:
         raise reading.error(row.string, row.start(), str(error)) from None
     if used > total:
@@ -50,6 +50,6 @@ def read(reading: Reading, text: str) -> list[Series]:
     frame = pd.DataFrame(rows, columns=["filesystem", "mount", "time", "part", "fullness"])
     return [
         series
-        for name, its in frame.groupby("filesystem")
-        for series in make_series(SOURCE, "fullness", "state", its, name, its["mount"].iloc[0])
+        for name, own in frame.groupby("filesystem")
+        for series in make_series(SOURCE, "fullness", "state", own, name, own["mount"].iloc[0])
     ]

@@ -20,8 +20,8 @@ _OPERATIONS = {"opens": "open", "stats": "getattr"}
 class _Extract:
     def __init__(self, reading: Reading, database: sqlite3.Connection) -> None:
         self._reading, self._database = reading, database
-        self.tables = {it.upper() for (it,) in database.execute("SELECT name FROM sqlite_master")}
-        stamps = self.select("TIMESTAMP_INFO", ["TS_ID"], ["TIMESTAMP"])
+        self.tables = {row[0].upper() for row in database.execute("SELECT name FROM sqlite_master")}
+        stamps = self.select("TIMESTAMP_INFO", ["TS_ID"], "TIMESTAMP")
         stamps = stamps.dropna(subset="TS_ID").drop_duplicates("TS_ID").sort_values("TS_ID")
         texts = stamps["TIMESTAMP"].astype("str")
         plain = texts.where(texts.str.fullmatch(r"\d{4}-\d\d-\d\d[ T][\d:.]+"))
@@ -33,11 +33,9 @@ class _Extract:
             )
         self._times = pd.Series(reading.epoch(pd.DatetimeIndex(clock)), stamps["TS_ID"])
 
-    def select(
-        self, table: str, numbers: list[str], texts: list[str] | None = None, where: str = ""
-    ) -> pd.DataFrame:
-        """Numbers may be stored as text, as by SQLite's `.import`."""
-        columns = [*numbers, *(texts or [])]
+    def select(self, table: str, numbers: list[str], *texts: str, where: str = "") -> pd.DataFrame:
+        """Read a table's columns. Numbers may be stored as text, as by SQLite's `.import`."""
+        columns = [*numbers, *texts]
         rows = self._database.execute(f"SELECT {', '.join(columns)} FROM {table} {where}")
         batches = [pd.DataFrame(columns=columns).astype(dict.fromkeys(numbers, float))]
         while batch := rows.fetchmany(200_000):
@@ -47,16 +45,16 @@ class _Extract:
         return pd.concat(batches, ignore_index=True)
 
     def targets(self, kind: str) -> pd.DataFrame:
-        """Each OST's or MDT's `filesystem` and `part`, and whether it should be `there`."""
+        """Return each OST's or MDT's `filesystem` and `part`, and whether it should be `there`."""
         offline = ["OFFLINE"] if kind == "OST" else []
-        info = self.select(f"{kind}_INFO", [f"{kind}_ID", *offline], [f"{kind}_NAME"])
+        info = self.select(f"{kind}_INFO", [f"{kind}_ID", *offline], f"{kind}_NAME")
         info = info.drop_duplicates(f"{kind}_ID").set_index(f"{kind}_ID")
         names = info[f"{kind}_NAME"].astype("str").str.removesuffix("_UUID")
         parts = names.str.extract(r"^(?:(?P<filesystem>.*)-)?(?P<part>.*)").fillna("")
         return parts.assign(there=~info[offline].gt(0).any(axis=1))
 
     def samples(self, table: str, columns: dict[str, str], where: str = "") -> pd.DataFrame:
-        """`columns` has the name that each is given."""
+        """Read a table's samples with their times. `columns` gives each its new name."""
         rows = self.select(table, [f"{table[:3]}_ID", "TS_ID", *columns], where=where)
         rows = rows.rename(columns={f"{table[:3]}_ID": "id", **columns})
         for name in columns.values():
@@ -65,9 +63,9 @@ class _Extract:
 
     def counters(self, rows: pd.DataFrame, targets: pd.DataFrame, metric: str) -> list[Series]:
         series = []
-        for name, its in targets.groupby("filesystem"):
-            named = rows.assign(part=rows["id"].map(its["part"].astype("category")))
-            listed = its.loc[its["there"], "part"]
+        for name, own in targets.groupby("filesystem"):
+            named = rows.assign(part=rows["id"].map(own["part"].astype("category")))
+            listed = own.loc[own["there"], "part"]
             series += make_series(SOURCE, metric, "counter", named, name, all_parts=listed)
             if silent := sorted(set(listed) - set(named["part"].dropna().unique())):
                 self._reading.say(
@@ -77,9 +75,9 @@ class _Extract:
         return series
 
     def cpu(self, kind: str, metric: str) -> list[Series]:
-        """Of the servers that have rows: one that is down for the day has none."""
+        """Read the load of the servers that have rows: one that is down all day has none."""
         rows = self.samples(f"{kind}_DATA", {"PCT_CPU": metric})
-        names = {it: f"{kind} {it:.0f}" for it in rows["id"].dropna().unique()}
+        names = {number: f"{kind} {number:.0f}" for number in rows["id"].dropna().unique()}
         rows["part"] = rows["id"].map(pd.Series(names, dtype="category"))
         return make_series(SOURCE, metric, "level", rows, all_parts=names.values())
 

@@ -107,8 +107,8 @@ def read(reading: Reading, text: str) -> list[Series]:
     frame = pd.DataFrame(rows)
     return [
         series
-        for (name, kind), its in frame.groupby(["filesystem", frame["part"].str[:3]])
+        for (name, kind), own in frame.groupby(["filesystem", frame["part"].str[:3]])
         for metrics in _METRICS[kind].values()
         for metric in metrics
-        for series in make_series(SOURCE, metric, "counter", its, name)
+        for series in make_series(SOURCE, metric, "counter", own, name)
     ]

@@ -34,7 +34,7 @@ _METRICS = {
     **dict.fromkeys(("cpu_sys", "cpu_system"), ("CPU", "system")),
 }
 """Each sensor sees the same traffic at another place, so each is a source of its own."""
-_FILESYSTEM_FIELD = {"GPFSFilesystem": 2, "GPFSFilesystemAPI": 2, "GPFSNSDFS": 1}
+_NAME_OFFSETS = {"GPFSFilesystem": 2, "GPFSFilesystemAPI": 2, "GPFSNSDFS": 1}
 """How far behind the sensor a key has the file system's name."""
 
 
@@ -95,12 +95,12 @@ def _check_used(reading: Reading, legend: list[list[str]], text: str, place: int
 
 
 def _filesystem(key: list[str]) -> str:
-    places = [n + _FILESYSTEM_FIELD[it] for n, it in enumerate(key) if it in _FILESYSTEM_FIELD]
+    places = [n + _NAME_OFFSETS[word] for n, word in enumerate(key) if word in _NAME_OFFSETS]
     return key[places[0]] if places and places[0] < len(key) - 1 else ""
 
 
 def _columns(reading: Reading, tables: list[_Table]) -> Iterator[pd.DataFrame]:
-    for table in (it for it in tables if it.clock):
+    for table in (table for table in tables if table.clock):
         time = reading.epoch(pd.DatetimeIndex(table.clock))
         for key, values in zip(table.keys, zip(*table.values, strict=True), strict=True):
             if key[-1] in _METRICS:
@@ -130,7 +130,7 @@ def read(reading: Reading, text: str) -> list[Series]:
     rows = pd.concat(columns, ignore_index=True)
     is_cpu = rows["sensor"] == "CPU"
     series = _cpu(rows[is_cpu]) if is_cpu.any() else []
-    for (sensor, metric, name), its in rows[~is_cpu].groupby(["sensor", "metric", "filesystem"]):
-        named = its.rename(columns={"value": metric})
+    for (sensor, metric, name), own in rows[~is_cpu].groupby(["sensor", "metric", "filesystem"]):
+        named = own.rename(columns={"value": metric})
         series += make_series(f"{SOURCE} {sensor}", metric, "amount", named, name)
     return series

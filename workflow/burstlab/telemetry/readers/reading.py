@@ -26,12 +26,12 @@ class Reading:
     used_time: bool = False
 
     def error(self, text: str, place: int, problem: str) -> UserError:
-        """About the line of `text` that has `place`."""
+        """Return an error about the line of `text` that has `place`."""
         line = text.count("\n", 0, place) + 1
         return UserError(f"{self.path}, line {line}: {problem}")
 
     def epoch(self, clock: pd.DatetimeIndex) -> NDArray[np.float64]:
-        """Of wall-clock times, in the order of their recording."""
+        """Return wall-clock times, given in the order of their recording, as epoch seconds."""
         if not self.zone:
             raise UserError(f"{self.path} has wall-clock times and names no zone; {ZONE_FIX}")
         self.used_zone = True
@@ -49,7 +49,7 @@ class Reading:
         return seconds
 
     def captures(self, text: str) -> Iterator[tuple[float | None, int, int]]:
-        """The stretches between `BEGIN <epoch>` lines: each one's time, start and end in `text`."""
+        """Yield the time, start and end of each stretch between `BEGIN <epoch>` lines."""
         time, start = None, 0
         for line in _BEGIN.finditer(text):
             if line.end() == len(text):  # The log is being written just now.
@@ -62,7 +62,7 @@ class Reading:
         yield time, start, len(text)
 
     def dated(self, time: float | None) -> float:
-        """A capture's own time, or else the user's."""
+        """Return a capture's own time, or else the user's."""
         if time is not None:
             return time
         if self.time is None:

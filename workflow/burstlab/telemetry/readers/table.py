@@ -21,9 +21,9 @@ _SUFFIXES: dict[str, Form] = {
     "_per_s": "level",
 }
 _COLUMNS: dict[str, tuple[str, Form]] = {
-    **{it + suffix: (it, form) for it in TRAFFIC for suffix, form in _SUFFIXES.items()},
-    **{it: (it, "level") for it in CPU},
-    **{it: (it, "state") for it in STATES},
+    **{metric + suffix: (metric, form) for metric in TRAFFIC for suffix, form in _SUFFIXES.items()},
+    **{metric: (metric, "level") for metric in CPU},
+    **{metric: (metric, "state") for metric in STATES},
 }
 _SPELLINGS = {
     "read_bytes": "bytes_read",
@@ -52,16 +52,16 @@ def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series
         return seconds
     # A time that has a zone of its own is the same whichever is assumed.
     clock = seconds[seconds != table.times("time", "Etc/GMT-1")[0]]
-    for _, its in clock.groupby([it[clock.index] for it in groups]):
-        steps = np.diff(its)
-        ordered = its[::-1] if (steps < 0).sum() > (steps > 0).sum() else its
+    for _, own in clock.groupby([names[clock.index] for names in groups]):
+        steps = np.diff(own)
+        ordered = own[::-1] if (steps < 0).sum() > (steps > 0).sum() else own
         stamps = pd.DatetimeIndex(pd.to_datetime(ordered, unit="s"))
         seconds[ordered.index] = reading.epoch(stamps)
     return seconds
 
 
 def _counts(table: Table, column: str) -> pd.Series:
-    """Their thousands may be marked, and they may have decimals, as where they were prorated."""
+    """Read counts, which may have marked thousands, or decimals where they were prorated."""
     marked, unclear = table.matches(column, r".*[.,].*"), table.matches(column, numerals.UNCLEAR)
     if table.separator != "," and not (marked & ~unclear).any():
         table.refuse(unclear, column, "that may mark decimals or thousands, so leave the mark out")
@@ -99,16 +99,18 @@ def _check_repeats(table: Table, rows: pd.DataFrame, metric: str) -> None:
 
 def read(reading: Reading, text: str) -> list[Series]:
     table = parse_table(reading.path, text, ["time"], _ALIASES, _COLUMNS)
-    columns = [it for it in table.cells if it in _COLUMNS]
+    columns = [name for name in table.cells if name in _COLUMNS]
     if not columns:
         raise UserError(
             f"{reading.path} has no column of telemetry; beside `time` it needs any of "
             f"{', '.join((*TRAFFIC, *CPU, *STATES))}"
         )
-    if unknown := [it for it in table.cells if it not in (*columns, "time", "part", "system", "")]:
+    used = {*columns, "time", "part", "system", ""}
+    if unknown := [name for name in table.cells if name not in used]:
         reading.say(f"{reading.path}: not used: {some_of(unknown)}")
-    for column in (it for it in ("part", "system") if it in table and not table.empty(it).all()):
-        table.refuse(table.empty(column), column, "fill it in, as in the other rows")
+    for column in ("part", "system"):
+        if not table.empty(column).all():
+            table.refuse(table.empty(column), column, "fill it in, as in the other rows")
     if not (totals := table.matches("part", f"{TOTAL}|(?i:all)")).all():
         table.refuse(totals, "part", "the parts are added up, so remove the rows of their total")
     names = {"system": table.text("system"), "part": table.text("part").replace("", WHOLE)}
@@ -122,6 +124,6 @@ def read(reading: Reading, text: str) -> list[Series]:
         _check_repeats(table, rows, metric)
         if column in TRAFFIC:
             _check_not_a_counter(table, column, rows)
-        for name, its in rows.groupby("system"):
-            series += make_series(source, metric, form, its, name)
+        for name, own in rows.groupby("system"):
+            series += make_series(source, metric, form, own, name)
     return series

@@ -67,7 +67,7 @@ def submit(
 
 
 def wait_for(job: CensusJob, max_wait_s: float, say: Say) -> Path:
-    """The census's file, whole or not."""
+    """Wait for the census's file, whole or not."""
     began = answered = time.monotonic()
     over_since = blocked_since = math.inf
     while not (result := job.result()):

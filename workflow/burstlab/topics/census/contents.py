@@ -25,8 +25,8 @@ Row = dict[str, object]
 
 
 def _with_total(census: Census) -> dict[str, Tally]:
-    """The total, then the directories by size."""
-    ranked = sorted(census.tallies.items(), key=lambda it: -it[1].counts["bytes"])
+    """Return the total, then the directories by size."""
+    ranked = sorted(census.tallies.items(), key=lambda item: -item[1].counts["bytes"])
     return {ALL: census.whole, **dict(ranked)}
 
 
@@ -36,7 +36,7 @@ def _counts(counted: Tally) -> Row:
 
 
 def _bounds(measure: str, place: int) -> tuple[int | None, int | None]:
-    """In bytes, seconds or stripes."""
+    """Return a bin's ends in bytes, seconds or stripes. The second is not part of it."""
     if measure == tally.STRIPES:
         return (None, None) if place == tally.UNKNOWN_STRIPES else (place, place + 1)
     low, high = (1 << place) >> 1, 1 << place  # The bins hold 0, 1, 2 to 3, 4 to 7 and so on.
@@ -62,10 +62,10 @@ def _unread(counted: Tally) -> int:
 
 
 def _growth(before: Census, after: Census) -> Iterator[Row]:
-    """Table V. A directory that only one census has is empty in the other."""
+    """Yield each directory's growth (table V). One that a census lacks is empty in it."""
     old, new = _with_total(before), _with_total(after)
     # What failed in a root itself may be any of its top-level directories.
-    doubtful = any(_unread(it.tallies[root]) for it in (before, after) for root in it.roots)
+    doubtful = any(_unread(own.tallies[root]) for own in (before, after) for root in own.roots)
     for directory in {**new, **old}:
         then, now = old.get(directory, Tally()), new.get(directory, Tally())
         row: Row = {"seconds": round(after.start - before.start), "directory": directory}
@@ -78,7 +78,7 @@ def _growth(before: Census, after: Census) -> Iterator[Row]:
 
 
 def _overview(census: Census, status: str) -> Row:
-    mounts = [it["options"].split(",") for it in census.roots.values()]
+    mounts = [mount["options"].split(",") for mount in census.roots.values()]
     return {
         "roots": ", ".join(census.roots),
         "status": status,

@@ -10,7 +10,7 @@ from burstlab.results.pseudonyms import Names
 def with_pseudonyms(names: Names, study: Path, path: Path) -> bytes:
     census = json.loads(gzip.decompress(path.read_bytes()))
     census |= {
-        "roots": {names.path(it): names.document(mount) for it, mount in census["roots"].items()},
+        "roots": {names.path(top): names.document(mount) for top, mount in census["roots"].items()},
         "user": names("user", census["user"]),
         "stopped": names.text(census["stopped"]),
         "tallies": {names.path(top): tally for top, tally in census["tallies"].items()},

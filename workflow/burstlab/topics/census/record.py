@@ -57,7 +57,7 @@ def load(path: Path) -> Census:
         document = json.loads(gzip.decompress(path.read_bytes()))
         refuse_newer(path, document["format_version"], FORMAT_VERSION)
         fields = {name: document[name] for name in Census.__dataclass_fields__}
-        tallies = {top: Tally.from_document(it) for top, it in fields.pop("tallies").items()}
+        tallies = {top: Tally.from_document(tally) for top, tally in fields.pop("tallies").items()}
         return Census(**fields, tallies=tallies)
     except DAMAGE as error:
         raise DamagedFile(f"its file is damaged or unreadable ({error})") from None

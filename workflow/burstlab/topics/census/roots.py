@@ -18,15 +18,14 @@ Identity = tuple[int, int]
 class Root:
     path: bytes
     identity: Identity
-    kind: str
-    """The type of its file system."""
-    options: str
+    mount: dict[str, str]
+    """Its `type` and `options`."""
 
 
 def shown(path: bytes) -> str:
-    """Printable text, and different text for different paths."""
+    """Return printable text, and different text for different paths."""
     text = path.replace(b"\\", b"\\\\").decode(errors="backslashreplace")
-    return "".join(it if it.isprintable() else f"\\u{{{ord(it):x}}}" for it in text)
+    return "".join(char if char.isprintable() else f"\\u{{{ord(char):x}}}" for char in text)
 
 
 def _root(given: Path) -> Root:
@@ -40,23 +39,25 @@ def _root(given: Path) -> Root:
             "can list"
         ) from None
     mount = mount_of(path)
-    return Root(bytes(path), (status.st_dev, status.st_ino), mount.type, mount.options)
+    described = {"type": mount.type, "options": mount.options}
+    return Root(bytes(path), (status.st_dev, status.st_ino), described)
 
 
 def find_roots(paths: Sequence[Path]) -> list[Root]:
-    """Each directory once, however it was named."""
+    """Return each directory once, however it was named."""
     distinct: dict[Identity, Root] = {}
-    for root in sorted(map(_root, paths), key=lambda it: it.path):
+    for root in sorted(map(_root, paths), key=lambda root: root.path):
         distinct.setdefault(root.identity, root)
     return list(distinct.values())
 
 
 def mount_points() -> dict[bytes, set[bytes]]:
-    """Their names, by parent. Device numbers would miss a bind mount, and a dead mount blocks
-    whoever asks for its number."""
+    """Return the mount points' names, by parent. Device numbers would miss a bind mount, and a dead
+    mount blocks whoever asks for its number."""
     names = defaultdict(set)
     for line in MOUNTINFO.read_bytes().splitlines() if MOUNTINFO.exists() else ():
-        point = re.sub(rb"\\([0-7]{3})", lambda it: bytes([int(it[1], 8)]), line.split(b" ")[4])
+        escaped = line.split(b" ")[4]
+        point = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), escaped)
         parent, name = os.path.split(point)
         names[parent].add(name)
     return dict(names)

@@ -19,7 +19,7 @@ def _share(part: float, whole: float) -> str:
 
 
 def _of_both(rows: pd.DataFrame, whole: pd.Series) -> str:
-    files, size = (_share(rows[it].sum(), whole[it]) for it in ("files", "bytes"))
+    files, size = (_share(rows[column].sum(), whole[column]) for column in ("files", "bytes"))
     return f"{files} of the files, with {size} of the bytes,"
 
 
@@ -105,7 +105,7 @@ def _remarks(census: pd.Series, whole: pd.Series, bins: pd.DataFrame) -> Iterato
 def _directories(
     parts: pd.DataFrame, whole: pd.Series, bins: pd.DataFrame, growth: pd.DataFrame
 ) -> Iterator[list[str]]:
-    """The largest by their share of the files or of the bytes."""
+    """Yield the cells of the directories with the largest share of the files or the bytes."""
     shares = (parts[["files", "bytes"]] / whole[["files", "bytes"]].clip(lower=1)).max(axis=1)
     old = _old(bins, tally.MODIFICATION).groupby("directory")["bytes"].sum()
     small = bins[(bins["measure"] == tally.SIZE) & (bins["high"] <= MIB)]

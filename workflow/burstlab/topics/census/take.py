@@ -35,7 +35,7 @@ def _user() -> str:
 
 
 def check_writable(study: Path) -> None:
-    """Now, and not after hours of walking."""
+    """Refuse a study that cannot be written now, and not after hours of walking."""
     try:
         draft = draft_beside(study / FOLDER / "trial")
         draft.touch()
@@ -52,7 +52,7 @@ def take_census(
     progress: Callable[[int], None] = lambda entries: None,
     label: str = "",
 ) -> tuple[Census, Path]:
-    """One that is stopped is filed too, marked as such. `label` ends its file's name."""
+    """Walk and file a census; a stopped one too, marked so. `label` ends its file's name."""
     roots = find_roots(paths)
     check_writable(study)
     start, totals, stopped = time.time(), Totals(), ""
@@ -72,7 +72,7 @@ def take_census(
         for root in roots:
             tallies[root.path].counts["directories"] += 1
         census = Census(
-            roots={shown(it.path): {"type": it.kind, "options": it.options} for it in roots},
+            roots={shown(root.path): root.mount for root in roots},
             start=start,
             end=time.time(),
             host=socket.gethostname(),

@@ -35,7 +35,7 @@ class Inode(NamedTuple):
 
 @cache
 def _shared_key(measure: str, place: int) -> tuple[str, int]:
-    """One for all top-level directories, of which there may be many."""
+    """Return one key object for all top-level directories, of which there may be many."""
     return measure, place
 
 
@@ -54,7 +54,7 @@ class Tally:
             self.bins[_shared_key(measure, place)] = [files, size]
 
     def add_files(self, files: Iterable[os.stat_result | Inode], start: float) -> None:
-        """Regular files, with their ages at `start`. Every file passes through this loop."""
+        """Add regular files, with their ages at `start`. Every file passes through this loop."""
         by_size, by_access, by_modification = (defaultdict[int, list[int]](list) for _ in range(3))
         blocks, future, latest = 0, 0, time.time() + _CLOCK_SLACK_S
         for file in files:

@@ -28,8 +28,8 @@ class Totals:
             self._add_link(key, top, stripes, inode)
 
     def _add_link(self, key: int, top: bytes, stripes: int, inode: Inode) -> None:
-        """The inode goes to the first of its directories by name, not to the first one reached,
-        or it would wander between them from one census to the next."""
+        """Give an inode to the first of its directories by name. With the first one reached, it
+        would wander between them from one census to the next."""
         if known := self._linked.get(key):
             holder = self._tops[_LINKED.unpack(known)[0]]
             self.result.tallies[max(top, holder)].counts["extra_links"] += 1

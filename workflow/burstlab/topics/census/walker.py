@@ -58,7 +58,7 @@ class WalkResult:
 
 
 def stripe_count(name: bytes) -> int:
-    """That of the last component in use; 0 for a file with no object on any OST."""
+    """Return the stripes of the last component in use; 0 without an object on any OST."""
     try:
         decoded = layout.decode(os.getxattr(name, layout.ATTRIBUTE, follow_symlinks=False))
     except OSError as error:
@@ -115,10 +115,10 @@ class Walker:
         self._look_at(place, self._read(item) if isinstance(item, _Listing) else item.names or [])
 
     def spare(self, takers: int) -> list[Task]:
-        """Work for idle processes: the older half of the stack, or more of a long listing."""
+        """Give up the older half of the stack, or more of a long listing, to idle processes."""
         older, self.stack = self.stack[: len(self.stack) // 2], self.stack[len(self.stack) // 2 :]
-        tasks = [it for it in older if isinstance(it, Task)]
-        self.stack[:0] = [it for it in older if isinstance(it, _Listing)]
+        tasks = [item for item in older if isinstance(item, Task)]
+        self.stack[:0] = [item for item in older if isinstance(item, _Listing)]
         while len(tasks) < 4 * takers and self.stack and isinstance(self.stack[-1], _Listing):
             listing = self.stack[-1]
             self.stack.pop()
@@ -126,7 +126,7 @@ class Walker:
         return tasks
 
     def _read(self, listing: _Listing) -> list[bytes]:
-        """The next names. If there may be more, the listing goes back on the stack."""
+        """Return the next names. If there may be more, the listing goes back on the stack."""
         names: list[bytes] = []
         try:
             names.extend(entry.name for entry in islice(listing.entries, self._batch))

@@ -34,7 +34,7 @@ class WorkerPool:
         self._places = [_FORK.RawArray("c", _PATH_SHOWN + 1) for _ in range(workers)]
 
     def _pace(self, entries: int) -> None:
-        """One timetable for all processes. Time that went unused is not made up in a rush."""
+        """Wait for a turn in the processes' one timetable. Unused time is not made up later."""
         if self._rate and self._booked_until:
             with self._booked_until.get_lock():
                 turn = max(self._booked_until.value, time.monotonic()) + entries / self._rate
@@ -56,7 +56,7 @@ class WorkerPool:
                 walker.result = WalkResult()
 
     def _work(self, number: int, walker: Walker) -> list[Task]:
-        """Until there is something to tell. Returns the work that it gives up."""
+        """Walk until there is something to report, and return the work that is given up."""
         due, result = time.monotonic() + _REPORT_S, walker.result
         while walker.stack and time.monotonic() < due:
             self._places[number].value = walker.stack[-1].place.path[:_PATH_SHOWN]
@@ -99,11 +99,11 @@ class WorkerPool:
                 )
 
     def walk(self, stripes: bool, say: Say) -> Generator[WalkResult]:
-        """Ends without an exception only when every directory has been dealt with."""
-        waiting = [
-            Task(Place(it.path, it.identity, it.path, True, stripes and it.kind.endswith("lustre")))
-            for it in self._roots
-        ]
+        """Yield what is counted. It ends without an exception only when the walk is whole."""
+        waiting = []
+        for root in self._roots:
+            with_stripes = stripes and root.mount["type"].endswith("lustre")
+            waiting.append(Task(Place(root.path, root.identity, root.path, True, with_stripes)))
         with self._started() as pipes:
             heard: dict[int, float] = {}
             """When each busy process last spoke."""
@@ -116,7 +116,7 @@ class WorkerPool:
                     waiting = [] if idle else waiting
                     self._idle.value = len(pipes) - len(heard)
                     ready = wait(pipes, min(1.0, SILENCE_S))
-                    for number in [it for it, pipe in enumerate(pipes) if pipe in ready]:
+                    for number in [place for place, pipe in enumerate(pipes) if pipe in ready]:
                         result, spare, done = pipes[number].recv()
                         waiting += spare
                         heard[number] = time.monotonic()

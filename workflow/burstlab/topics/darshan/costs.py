@@ -32,7 +32,7 @@ def _saving(own_over_better: Estimate, basis: str, experiment: str) -> Cost:
     if own_over_better.jobs < MIN_JOBS:
         return Cost(basis=f"{experiment} was measured in fewer than {MIN_JOBS} jobs")
     ratios = (own_over_better.value, own_over_better.high, own_over_better.low)
-    share, low, high = (max(1 - it, 0.0) for it in ratios)
+    share, low, high = (max(1 - ratio, 0.0) for ratio in ratios)
     return Cost(share, low, high, f"{experiment}: {basis}")
 
 
@@ -49,7 +49,7 @@ class Probes:
     one that the job could have had."""
 
     def __init__(self, instances: pd.DataFrame, reach: float) -> None:
-        self._reach = math.log(reach) + 1e-9
+        self._log_reach = math.log(reach) + 1e-9
         self._known: dict[Hashable, Cost] = {}
         of = {name: usable(instances, name) for name in EXPERIMENTS}
         self.stand_ins = stand_ins(pd.concat(of.values()))
@@ -70,7 +70,7 @@ class Probes:
     def _nearest(self, cells: dict[Any, pd.DataFrame], *wanted: float) -> Any:
         near = [(_distance(cell, wanted), cell) for cell in cells]
         distance, cell = min(near, default=(math.inf, None))
-        return cell if distance <= self._reach else None
+        return cell if distance <= self._log_reach else None
 
     def _lacking(self, *experiments: str) -> Cost:
         names = " or ".join(experiments)
@@ -84,13 +84,13 @@ class Probes:
         return self._known[key]
 
     def small_bursts(self, burst_bytes: float, merged_bytes: float) -> Cost:
-        """The better burst is no larger than all that the writer wrote. A burst below all that
+        """Cost a burst against the best one up to all that the writer wrote. A burst below all that
         were measured costs at least what the smallest does."""
         sizes = sorted(size for (size,) in self._single)
-        own = next((it for it in sizes if it >= burst_bytes * 0.9), None)
-        if not own or (own > sizes[0] and math.log(own / burst_bytes) > self._reach):
+        own = next((size for size in sizes if size >= burst_bytes * 0.9), None)
+        if not own or (own > sizes[0] and math.log(own / burst_bytes) > self._log_reach):
             return self._lacking("single_pipeline")
-        if not (larger := tuple(it for it in sizes if own < it <= merged_bytes)):
+        if not (larger := tuple(size for size in sizes if own < size <= merged_bytes)):
             return self._lacking("single_pipeline")
 
         def compute() -> Cost:
@@ -127,11 +127,13 @@ class Probes:
         def compute() -> Cost:
             layouts = _cells(cells[cell], ["stripe_count", "stripe_bytes"])
             logs = {layout: by_job(rows) for layout, rows in layouts.items()}
-            own = min(logs, key=lambda it: (_distance(it[:1], (stripes,)), -logs[it].mean()))
-            others = [it for it in logs if it[0] != own[0]]
+            own = min(
+                logs, key=lambda layout: (_distance(layout[:1], (stripes,)), -logs[layout].mean())
+            )
+            others = [layout for layout in logs if layout[0] != own[0]]
             if not others or _distance(own[:1], (stripes,)) > math.log(_STRIPE_REACH):
                 return self._lacking(*_STRIPED)
-            best = max(others, key=lambda it: logs[it].mean())
+            best = max(others, key=lambda layout: logs[layout].mean())
             basis = (
                 f"{counted(int(own[0]), 'stripe')} against {best[0]}, from "
                 f"{counted(int(cell[0]), 'client')} with {format_size(cell[1])} each"
@@ -141,11 +143,11 @@ class Probes:
 
         return self._cached(("stripes", shared, cell, stripes), compute)
 
-    def one_rank(self, nodes: float, size_bytes: float) -> Cost:
-        """One process at its best, against as many pairs as the job had nodes and data for."""
+    def one_rank(self, nodes: float, total: float) -> Cost:
+        """Cost one process at its best against as many pairs as the job's nodes and data fit."""
         if not self._single:
             return self._lacking("single_pipeline")
-        fitting = [it for it in self._pairs if 1 < it[0] <= nodes and it[0] * it[1] <= size_bytes]
+        fitting = [(n, size) for n, size in self._pairs if 1 < n <= nodes and n * size <= total]
         if not fitting:
             return self._lacking("many_pairs")
 
@@ -163,7 +165,7 @@ class Probes:
             return self._lacking("file_creation")
 
         def compute() -> Cost:
-            one, many = (by_job(self._creation[cell[0], it], "seconds") for it in (1, cell[1]))
+            one, many = (by_job(self._creation[cell[0], n], "seconds") for n in (1, cell[1]))
             basis = f"{cell[1]:.0f} files a process against one, from {counted(cell[0], 'client')}"
             return _saving(intervals.ratio(one, many), basis, "file_creation")
 

@@ -3,7 +3,7 @@
 import gzip
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ Row = dict[str, Any]
 
 
 def encode(rows: Sequence[Row], key_mark: str, **header: object) -> bytes:
-    """`key_mark` tells which key anonymised the rows, and is empty if none did."""
+    """Return a file's bytes. `key_mark` tells which key anonymised the rows, if any did."""
     lines = [{"format_version": FORMAT_VERSION, "key": key_mark, **header}, *rows]
     text = "\n".join(json.dumps(line, separators=(",", ":")) for line in lines)
     return gzip.compress(text.encode(), compresslevel=6, mtime=0)
@@ -55,3 +55,12 @@ def read(path: Path, with_rows: bool = True) -> tuple[Row, list[Row]]:
         raise DamagedFile(str(error)) from None
     except (ValueError, LookupError, TypeError):
         raise DamagedFile("it is not in burstlab's format") from None
+
+
+def with_names_hidden(log: Row, hide: Callable[[str, str], str]) -> Row:
+    """Return a log's row with each name replaced by `hide(kind, name)`."""
+    kinds = {"log": "log", "uid": "user", "user": "user", "executable": "program"}
+    hidden: Row = {column: hide(kind, log[column]) for column, kind in kinds.items()}
+    for part in ("groups", "targets"):
+        hidden[part] = [[hide("mount", mount), *rest] for mount, *rest in log[part]]
+    return log | hidden

@@ -15,8 +15,7 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.darshan.costs import EXPERIMENTS, Cost, Probes
-from burstlab.topics.darshan.job_tables import read_jobs
-from burstlab.topics.darshan.jobs import distinct, unit_of, widths
+from burstlab.topics.darshan.jobs import distinct, read_jobs, unit_of, widths
 from burstlab.topics.darshan.settings import Darshan, Harms
 from burstlab.topics.darshan.store import probed_mounts
 
@@ -87,12 +86,15 @@ def _row(parts: list[tuple[float, Cost]], hours_per_s: float) -> list[object]:
     costed = [(seconds, cost) for seconds, cost in parts if not math.isnan(cost.share)]
     others = [(seconds, cost) for seconds, cost in parts if math.isnan(cost.share)]
     stakes = [
-        sum(seconds * getattr(cost, it) for seconds, cost in costed) if costed else math.nan
-        for it in ("share", "low", "high")
+        sum(seconds * getattr(cost, bound) for seconds, cost in costed) if costed else math.nan
+        for bound in ("share", "low", "high")
     ]
-    times = [sum(seconds for seconds, _ in them) for them in (parts, costed)]
-    bases = [max(it, key=lambda part: part[0])[1].basis if it else None for it in (costed, others)]
-    return [times[0], *(it * hours_per_s for it in (*times, *stakes)), *bases]
+    times = [sum(seconds for seconds, _ in group) for group in (parts, costed)]
+    bases = [
+        max(group, key=lambda part: part[0])[1].basis if group else None
+        for group in (costed, others)
+    ]
+    return [times[0], *(seconds * hours_per_s for seconds in (*times, *stakes)), *bases]
 
 
 def job_harms(
@@ -102,7 +104,7 @@ def job_harms(
     mounts: Collection[str],
     settings: Harms,
 ) -> pd.DataFrame:
-    """A row for each log and harm that it met. `mounts` are the probed file system's."""
+    """Return a row for each log and harm that it met. `mounts` are the probed file system's."""
     elsewhere = Cost(
         basis="the I/O went to another file system"
         if mounts
@@ -148,7 +150,7 @@ def _weightiest(rows: pd.DataFrame, column: str, weight: pd.Series) -> str | Non
 
 
 def ranked(met: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
-    """The costed harms by their stake, then the others by the hours spent that way."""
+    """Rank the costed harms by their stake, then the others by the hours spent that way."""
     rows = []
     for harm in HARMS:
         own = met[(met["harm"] == harm) & ~met["minor"]]
@@ -202,9 +204,9 @@ def judge(
     practical_size: float,
     unseen: pd.Series,
 ) -> Finding:
-    """`yes` if one harm's stake is a practical share of all I/O time. `no` if all of them together
-    are not, even with the minor ones and every hour that could not be costed or, in the jobs
-    marked `unseen`, not even looked at."""
+    """Answer  `yes` if one harm's stake is a practical share of all I/O time. `no` if all of them
+    together are not, even with the minor ones and every hour that could not be costed or, in the
+    jobs marked `unseen`, not even looked at."""
     unit, width = harms["unit"].iloc[0], widths(jobs)
     in_io = width * jobs["time_slowest_s"].clip(upper=jobs["run_s"]) / 3600
     total = in_io.sum()

@@ -1,9 +1,17 @@
 """One row per log, with the measures of Carns et al. 2011, sections 2.4 and 5."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
+from burstlab.base.errors import UserError
+from burstlab.base.units import some_of
+from burstlab.topics.darshan import owners
 from burstlab.topics.darshan.format import INTERFACES
+from burstlab.topics.darshan.settings import Darshan
+from burstlab.topics.darshan.store import Kept, read_logs, read_map, read_sacct
 
 NODE, PROCESS = "node", "process"
 
@@ -13,12 +21,12 @@ def over(top: pd.Series, bottom: pd.Series) -> pd.Series:
 
 
 def with_measures(logs: pd.DataFrame) -> pd.DataFrame:
-    """`logs` has `nodes`. Darshan does not count creates, so each file written stands for one."""
+    """Add the measures to logs with `nodes`. Each file written stands for one create."""
     read = logs["posix_bytes_read"] + logs["stdio_bytes_read"]
     written = logs["posix_bytes_written"] + logs["stdio_bytes_written"]
     posix, total = logs["posix_bytes_read"] + logs["posix_bytes_written"], read + written
     rate = over(total.where(total > 0), logs["time_slowest_s"])
-    used = zip(*(np.where(logs[f"files_{it}"] > 0, it, "") for it in INTERFACES), strict=True)
+    used = zip(*(np.where(logs[f"files_{name}"] > 0, name, "") for name in INTERFACES), strict=True)
     states = {"partial": logs["partial"] != "", "no_io": total == 0, "no_posix": ~logs["has_posix"]}
     return logs.assign(
         status=np.select(list(states.values()), list(states), "ok"),
@@ -46,12 +54,33 @@ def distinct(jobs: pd.DataFrame) -> pd.DataFrame:
 
 
 def unit_of(jobs: pd.DataFrame) -> str:
-    """Nodes, if they are known for half of the processes' time. The two are never mixed."""
+    """Return `node` if nodes are known for half of the processes' time, or else `process`."""
     weight = jobs["nprocs"] * jobs["run_s"].clip(lower=1)
     return NODE if weight[jobs["nodes"].notna()].sum() >= weight.sum() / 2 else PROCESS
 
 
 def widths(jobs: pd.DataFrame) -> pd.Series:
-    """Each job's size in that unit."""
+    """Return each job's size in that one unit: nodes and processes are never mixed."""
     nodes = jobs["nodes"] * jobs["node_share"]
     return (nodes if unit_of(jobs) == NODE else jobs["nprocs"]).astype(float)
+
+
+def read_jobs(study: Path, files: list[str], settings: Darshan) -> tuple[Kept, pd.DataFrame]:
+    """Return what is kept, with each log's owner and measures, and the scheduler's jobs."""
+    kept = read_logs(study, files)
+    logs, damaged = kept.logs, kept.unreadable
+    if logs.empty:
+        raise UserError(f"{some_of(damaged)}: damaged; restore it, or import the logs again")
+    sacct, mapped = read_sacct(study, damaged, files), read_map(study, damaged, files)
+    logs = logs.assign(
+        **owners.node_counts(logs, sacct, mapped, settings.processes_per_node),
+        **owners.owners(logs, sacct, mapped, settings.group_by, settings.anonymise),
+        sacct_row=owners.matches(logs, sacct),
+    )
+    logs = logs.assign(node_share=owners.node_shares(logs, sacct))
+    if settings.anonymise:
+        names = owners.numbered(logs["sha256"] + logs["log"], "log")
+        first = names.groupby(logs["sha256"]).transform("first")
+        logs = logs.assign(log=names, copy_of=first.where(first != names))
+        sacct = owners.without_user_accounts(sacct, kept.logs)
+    return replace(kept, logs=with_measures(logs)), sacct

@@ -8,7 +8,7 @@ def hide_program(names: Names, program: str) -> str:
 
 
 def _project(names: Names, project: str) -> str:
-    """In a table, a user or a program stands for a project that is not known."""
+    """Hide a project, or the user or program that stands for one that is not known."""
     kind, _, name = project.partition(" ")
     if kind in ("user", "program") and name:
         return names(kind, name)

@@ -10,7 +10,7 @@ _SLACK_S = DAY_S
 
 
 def matches(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
-    """For each log, its job's row of `sacct`, or -1. Job ids come round again, so dates count."""
+    """Return each log's row of `sacct`, or -1. Job ids come round again, so dates count."""
     jobs = sacct[sacct["step"] == ""].reset_index(names="sacct_row")
     own = logs[["job", "start"]].astype({"job": "str"}).reset_index(names="log_row")
     pairs = own.merge(jobs, on="job", suffixes=("", "_of_job"))
@@ -33,7 +33,7 @@ def _mapped(names: pd.Series, mapped: pd.DataFrame, by: str, column: str) -> pd.
 def node_counts(
     logs: pd.DataFrame, sacct: pd.DataFrame, mapped: pd.DataFrame, processes_per_node: int | None
 ) -> pd.DataFrame:
-    """`nodes`, and `nodes_from`: the first source that has them."""
+    """Return  `nodes`, and `nodes_from`: the first source that has them."""
     job = _of_job(logs, sacct)
     steps = sacct[sacct["step"] != ""].groupby(["job", "tasks"])["nodes"].agg(["min", "max"])
     of_step = steps["min"].where(steps["min"] == steps["max"])
@@ -54,7 +54,7 @@ def node_counts(
 
 
 def numbered(names: pd.Series, kind: str) -> pd.Series:
-    """By first appearance, so that a later import leaves the numbers as they were."""
+    """Number names by first appearance, so that a later import changes no number."""
     numbers = {name: f"{kind}-{n}" for n, name in enumerate(names.dropna().unique(), 1)}
     return names.map(numbers).astype("str")
 
@@ -62,7 +62,7 @@ def numbered(names: pd.Series, kind: str) -> pd.Series:
 def owners(
     logs: pd.DataFrame, sacct: pd.DataFrame, mapped: pd.DataFrame, group_by: str, anonymise: bool
 ) -> pd.DataFrame:
-    """`user`, `executable`, `project` and `project_from`."""
+    """Return each log's  `user`, `executable`, `project` and `project_from`."""
     job = _of_job(logs, sacct)
     known = job["user"].fillna(logs["user"].astype("str"))
     # Logs are kept in the order in which their parsing ended, which must decide nothing.
@@ -92,22 +92,23 @@ def owners(
 
 
 def without_user_accounts(sacct: pd.DataFrame, logs: pd.DataFrame) -> pd.DataFrame:
-    """With numbers for the accounts that bear a user's name."""
+    """Return `sacct` with numbers for the accounts that bear a user's name."""
     personal = sacct["project"].isin({*sacct["user"].dropna(), *logs["user"].dropna()})
     hidden = numbered(sacct["project"].where(personal), "account")
     return sacct.assign(project=hidden.fillna(sacct["project"]))
 
 
 def coverage(jobs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
-    """Of the scheduler's jobs and their core-hours, those with a log (table II). `jobs` has the
-    column `sacct_row`. The first row, without a project, is for all."""
+    """Return the share of the scheduler's jobs and core-hours that have a log (table II). `jobs`
+    has the column `sacct_row`. The first row, without a project, is for all."""
     listed = sacct[sacct["step"] == ""]
     logged = jobs[jobs["sacct_row"] >= 0].groupby("sacct_row")["project"].first()
     hours, has_log = listed["cores"] * listed["seconds"] / 3600, listed.index.isin(logged.index)
     # Where a map renames accounts, a job without a log goes where its account's logs went.
     own = logged.reindex(listed.index)
-    renamed = own.groupby(listed["project"]).agg(lambda it: it.max() if it.nunique() == 1 else None)
-    project = own.fillna(listed["project"].map(renamed.dropna())).fillna(listed["project"])
+    by_account = own.groupby(listed["project"])
+    renamed = by_account.first()[by_account.nunique() == 1]
+    project = own.fillna(listed["project"].map(renamed)).fillna(listed["project"])
     rows = pd.DataFrame({"project": project, "scheduler_jobs": 1}).assign(
         jobs_with_logs=has_log.astype(int), core_hours=hours, core_hours_with_logs=hours * has_log
     )
@@ -122,8 +123,8 @@ def coverage(jobs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
 
 
 def node_shares(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
-    """The part of its nodes that is a log's own: the programs of a task farm share theirs, and
-    together cannot have used more than their job had. `logs` has `nodes` and `sacct_row`."""
+    """Return the part of its nodes that is a log's own: the programs of a task farm share theirs,
+    and together cannot have used more than their job had. `logs` has `nodes` and `sacct_row`."""
     job = _of_job(logs, sacct)
     claimed = (logs["nodes"] * logs["run_s"]).where(logs["copy_of"].isna())
     by_job = claimed.groupby(logs["sacct_row"])

@@ -65,7 +65,7 @@ def _rows(study: Path, kind: str, unreadable: list[str], files: Files) -> Iterat
 
 
 def read_logs(study: Path, files: Files = ()) -> Kept:
-    """In the order of their import. The groups and targets of a copy are left out."""
+    """Read the logs in the order of import, without the groups and targets of a copy."""
     logs: dict[tuple[str, str], Row] = {}
     first: dict[str, str] = {}
     groups, targets = [], []
@@ -86,7 +86,7 @@ def read_logs(study: Path, files: Files = ()) -> Kept:
 
 
 def read_sacct(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:
-    """A later import's cells replace an earlier one's, as for a job that was still running."""
+    """Read the jobs. A later import's cells win, as for a job that was still running."""
     rows = pd.DataFrame(_rows(study, SACCT, unreadable, files), columns=list(_SACCT_TYPES))
     rows = rows.astype(_SACCT_TYPES)
     rows["start"] = rows["start"].fillna(rows.groupby(["job", "step"])["start"].transform("last"))
@@ -101,11 +101,11 @@ def read_map(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFr
 def probed_mounts(
     study: Path, seen: Sequence[str], configured: Sequence[str], path: str | None
 ) -> list[str]:
-    """Those of the mount points `seen` in logs at which the study's file system was."""
+    """Return those of the mount points `seen` in logs at which the study's file system was."""
     hidden = Pseudonyms.of_study(study)
 
     def matches(mount: PurePosixPath) -> list[str]:
-        return [it for it in seen if it in (str(mount), hidden("mount", str(mount)))]
+        return [name for name in seen if name in (str(mount), hidden("mount", str(mount)))]
 
     if configured:
         return [name for mount in configured for name in matches(PurePosixPath(mount))]

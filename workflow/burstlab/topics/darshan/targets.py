@@ -18,23 +18,23 @@ COLUMNS = columns_of("job_targets")
 NAMED = ("slow", "slow_at_times")
 _ORDER = [*NAMED, "confounded", "too_few", "normal"]
 _HALF, _DEVIATIONS, _FEWEST_RANKS = 0.5, 5, 3
-_JOB = ["row", "mount", "direction"]
 
 
 def _within_jobs(samples: pd.DataFrame) -> pd.DataFrame:
-    """An incident: three in four of an OST's files, of several ranks, got under half of what the
-    typical OST gave, and its median is far outside the scatter of the OSTs."""
-    logs, job = np.log(samples["median_bytes_per_s"].astype(float)), [samples[it] for it in _JOB]
+    """Compare each OST with its job's others. In an incident, three in four of its files, of
+    several ranks, got under half of the typical OST's speed, and its median is far outside the
+    scatter."""
+    logs = np.log(samples["median_bytes_per_s"].astype(float))
+    job = [samples[column] for column in ("row", "mount", "direction")]
     centre = logs.groupby(job).transform("median")
     scatter = SD_PER_MAD * (logs - centre).abs().groupby(job).transform("median")
-    incident = (samples["upper_bytes_per_s"] < _HALF * np.exp(centre)) & (
-        (centre - logs > _DEVIATIONS * scatter) & (samples["ranks"] >= _FEWEST_RANKS)
-    )
+    slow = samples["upper_bytes_per_s"] < _HALF * np.exp(centre)
+    incident = slow & (centre - logs > _DEVIATIONS * scatter) & (samples["ranks"] >= _FEWEST_RANKS)
     return samples.assign(log_ratio=logs - centre, peers=np.exp(centre), incident=incident)
 
 
 def _judge(rows: pd.DataFrame, tests: int, practical_size: float) -> list[object]:
-    """A striped file is as slow as its slowest OST, so it cannot say which that was."""
+    """Return one OST's verdict and measures. A striped file cannot say which OST slowed it."""
     alone = rows[rows["stripe_count"] == 1]
     telling = alone if len(alone) else rows
     estimate = intervals.geometric_mean(telling.groupby("job")["log_ratio"].median(), tests)
@@ -50,16 +50,15 @@ def _judge(rows: pd.DataFrame, tests: int, practical_size: float) -> list[object
         estimate = Estimate(estimate.value, jobs=estimate.jobs)
     candidates = incidents if len(incidents) else telling
     worst = candidates.loc[candidates["log_ratio"].idxmin()]
-    return [
-        *(verdict, estimate.jobs, telling["files"].sum(), telling["median_bytes_per_s"].median()),
-        *(estimate.value, estimate.low, estimate.high, incidents["job"].nunique()),
-        *(np.exp(worst["log_ratio"]), worst["median_bytes_per_s"], worst["peers"], worst["log"]),
-        format_time(worst["start"]),
-    ]
+    usual = estimate.jobs, telling["files"].sum(), telling["median_bytes_per_s"].median()
+    relative = estimate.value, estimate.low, estimate.high
+    at_worst = np.exp(worst["log_ratio"]), *worst[["median_bytes_per_s", "peers", "log"]]
+    struck = incidents["job"].nunique()
+    return [verdict, *usual, *relative, struck, *at_worst, format_time(worst["start"])]
 
 
 def target_speeds(samples: pd.DataFrame, jobs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
-    """A row for each OST of each mount point, the worst first."""
+    """Return a row for each OST of each mount point, the worst first."""
     if samples.empty:
         return pd.DataFrame(columns=COLUMNS)
     samples = _within_jobs(samples).join(jobs[["job", "log", "start"]], on="row")
@@ -78,7 +77,7 @@ def ost_label(row: pd.Series) -> str:
 
 
 def judge(table: pd.DataFrame, practical_size: float) -> Finding:
-    """`no` needs every OST in the logs to be normal."""
+    """Say whether any OST held jobs back.  `no` needs every OST in the logs to be normal."""
     needs = f"import logs of at least {MIN_JOBS} jobs that wrote unstriped files to each OST"
     if table.empty:
         sentence = "no log has Lustre records of like files on five or more OSTs"
@@ -104,7 +103,7 @@ def judge(table: pd.DataFrame, practical_size: float) -> Finding:
                 f"{format_rate(first['worst_peers_bytes_per_s'])} on the typical OST"
             )
             notes.insert(0, "That shows an incident, and not that the OST is always slow.")
-        if others := [ost_label(it) for _, it in named.iloc[1:].iterrows()]:
+        if others := [ost_label(row) for _, row in named.iloc[1:].iterrows()]:
             notes.insert(0, f"Also slow, always or at times: {some_of(others)}.")
         return answer(Verdict.YES, sentence, "", *notes)
     osts = counted(len(table), "OST")

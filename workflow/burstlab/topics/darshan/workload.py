@@ -17,7 +17,7 @@ _FEWEST_REPEATS = 3
 
 
 def by_job_size(jobs: pd.DataFrame) -> pd.DataFrame:
-    """The jobs and bytes of each interface and each kind of sharing (figure 3)."""
+    """Return the jobs and bytes of each interface and each kind of sharing (figure 3)."""
     rows = []
     for number, group in jobs.groupby(np.searchsorted(_SIZE_EDGES, jobs["nprocs"])):
         size = _SIZE_EDGES[number - 1] + 1, _SIZE_EDGES[number], len(group)
@@ -29,11 +29,11 @@ def by_job_size(jobs: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd.DataFrame:
-    """Most data first (figure 4), with the spread and averages of the large jobs (figure 11 and
-    table VI). A partial log's bytes count, as a lower bound, but its rates do not."""
+    """Sum by project, most data first (figure 4), with the large jobs' spread and averages (figure
+    11, table VI). A partial log's bytes count, as a lower bound, but not its rates."""
     unit, total = unit_of(jobs), jobs["bytes_read"] + jobs["bytes_written"]
     groups = jobs.groupby("project")
-    uses = groups[[f"files_{it}" for it in INTERFACES]].max().to_numpy() > 0
+    uses = groups[[f"files_{name}" for name in INTERFACES]].max().to_numpy() > 0
     table = groups.agg(
         logs=("log", "size"),
         read_bytes=("bytes_read", "sum"),
@@ -47,14 +47,14 @@ def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd
         large_logs=large.size().reindex(table.index, fill_value=0),
         per=unit,
         bytes_per_s_mean=large[rate].mean(),
-        **{f"bytes_per_s_{name}": large[rate].quantile(it) for name, it in _SPREAD.items()},
+        **{f"bytes_per_s_{name}": large[rate].quantile(share) for name, share in _SPREAD.items()},
     ).join(large[_AVERAGED].mean())
     order = total.groupby(jobs["project"]).sum().sort_values(ascending=False, kind="stable").index
     return table.loc[order].reset_index()
 
 
 def access_sizes(jobs: pd.DataFrame) -> pd.DataFrame:
-    """POSIX calls by size, for each project (figures 10 and 12)."""
+    """Count  POSIX calls by size, for each project (figures 10 and 12)."""
     rows = [
         (project, size, calls[f"reads_{size}"], calls[f"writes_{size}"])
         for project, calls in jobs.groupby("project")[CALL_COLUMNS].sum().iterrows()
@@ -74,8 +74,8 @@ def _within_a_percent(jobs: pd.DataFrame, column: str, floor: float) -> Iterator
 
 
 def similar_jobs(jobs: pd.DataFrame) -> pd.DataFrame:
-    """Table IV: the slowest rank's time among logs of one user and program, with equal processes
-    and files, and with bytes read and written within 1 %."""
+    """Return the spread of the slowest rank's time (table IV) among logs of one user and program,
+    with equal processes and files, and with bytes read and written within 1 %."""
     keys = ["user", "executable", "nprocs", "files"]
     jobs = jobs[(jobs["status"] != "partial") & jobs["bytes_per_s"].notna()]
     jobs = jobs[jobs.groupby(keys)["log"].transform("size") >= _FEWEST_REPEATS]

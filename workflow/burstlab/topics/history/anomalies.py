@@ -13,7 +13,7 @@ from burstlab.topics.history.regions import History, Windows
 ANY = "any"
 """In place of an attribute: at least one."""
 _NAMES = np.array(list(ATTRIBUTES))
-_BADNESS = np.array([-1 if it.low_is_bad else 1 for it in ATTRIBUTES.values()])
+_BADNESS = np.array([-1 if attribute.low_is_bad else 1 for attribute in ATTRIBUTES.values()])
 _ANOMALY = ["system", "probe", "start"]
 
 
@@ -29,12 +29,18 @@ def _tests(history: History, windows: Windows, threshold: float) -> Iterator[tup
         telling = np.flatnonzero((present > 0) & (chances < threshold))
         # Attributes are often at their worst together, so their chances do not add up.
         any_chance = worst[:, telling].any(axis=1).mean()
-        for it in telling:
-            yield *anomaly, str(_NAMES[it]), worst[lowest, it], worst[:, it].mean(), any_chance
+        for column in telling:
+            yield (
+                *anomaly,
+                str(_NAMES[column]),
+                worst[lowest, column],
+                worst[:, column].mean(),
+                any_chance,
+            )
 
 
 def telling_tests(probes: list[History], windows: Windows, threshold: float) -> pd.DataFrame:
-    """A row for each anomaly and attribute that chance would seldom flag.
+    """Return a row for each anomaly and attribute that chance would seldom flag.
 
     `chance` is that of a flag if any observation of the region were taken for the anomaly, and
     `any_chance` that of a flag for some attribute.
@@ -57,7 +63,7 @@ def _anomalies(tests: pd.DataFrame) -> pd.DataFrame:
 
 
 def anomaly_table(tests: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
-    """`others` are the tests under other windows. To agree, they flag the same attributes."""
+    """List the anomalies, and how many `others`, the tests under other windows, flag alike."""
     table = _anomalies(tests)
     agreeing = sum(
         _anomalies(other)["attributes"].reindex(table.index) == table["attributes"]
@@ -70,7 +76,7 @@ def anomaly_table(tests: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
 def attribution_table(
     tests: pd.DataFrame, anomalies: pd.DataFrame, threshold: float
 ) -> pd.DataFrame:
-    """How often each attribute was flagged, against chance, over all file systems and probes."""
+    """Count how often each attribute was flagged, against chance, over all probes."""
     whole = anomalies.assign(attribute=ANY, flagged=anomalies["attributes"] != "")
     groups = pd.concat([tests, whole]).groupby("attribute")
     table = groups.agg(

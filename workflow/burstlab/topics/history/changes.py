@@ -13,7 +13,7 @@ from burstlab.bursts.facts import FACTS
 from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import ALPHA
 from burstlab.topics.history.levels import Fit, find_levels, plausible_starts
-from burstlab.topics.history.matching import Match, matches
+from burstlab.topics.history.matching import Match, change_of
 from burstlab.topics.history.regions import History, histories
 from burstlab.topics.history.settings import Changes
 
@@ -30,11 +30,11 @@ class Levels:
     fit: Fit
 
     def first_on(self, place: int) -> int:
-        """The first observation of one of `days`."""
+        """Return the first observation of one of `days`."""
         return int(np.searchsorted(self.history.times, self.days[place] * DAY_S))
 
     def start(self, shift: int) -> float:
-        """The first observation at the new level, which need not be the first of its day."""
+        """Return the time of the new level's first observation, which may be within a day."""
         place, times = self.fit.edges[shift], self.history.times
         first = self.first_on(place - 1) + 1
         last = int(np.searchsorted(times, (self.days[place] + 1) * DAY_S))
@@ -45,7 +45,7 @@ class Levels:
 
 
 def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
-    """Repeats on one day share its weather, so the day is the sample. The probes share ALPHA."""
+    """Fit each probe's daily medians, as a day's repeats share its noise. They share ALPHA."""
     probes = list(histories(observations, pooled=False))
     daily = [probe.rows["bytes_per_s"].groupby(probe.days).median() for probe in probes]
     alpha = ALPHA / max(sum(len(medians) >= 2 * settings.shortest_days for medians in daily), 1)
@@ -57,8 +57,8 @@ def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
 
 
 def _regressions(levels: Sequence[float], practical_size: float) -> dict[int, float]:
-    """The shifts that complete a fall of practical size, alone or as the last of several small
-    ones, each with the level that it fell from."""
+    """Return the shifts that complete a fall of practical size, alone or as the last of several
+    small ones, each with the level that it fell from."""
     falls, top = {}, levels[0]
     for shift, level in enumerate(levels[1:], 1):
         if math.exp(level - top) <= 1 - practical_size:
@@ -69,7 +69,8 @@ def _regressions(levels: Sequence[float], practical_size: float) -> dict[int, fl
 
 
 def _undone_by(levels: Sequence[float], shift: int, old: float, practical_size: float) -> int:
-    """The first shift to take back over half of this one and leave nothing practical, or 0."""
+    """Return the first shift to take back over half of this one and leave nothing practical, or
+    0."""
     step = levels[shift] - old
     for later in range(shift + 1, len(levels)):
         left = (levels[later] - old) * math.copysign(1, step)
@@ -88,7 +89,8 @@ def _match_text(match: Match, start: float) -> str:
 
 def _describe(row: dict[str, Any], changed: list[Match], total: float) -> str:
     fell = row["ratio"] < 1
-    low, high = sorted((row[it] - 1) * (-1 if fell else 1) for it in ("ratio_low", "ratio_high"))
+    sign = -1 if fell else 1
+    low, high = sorted(sign * (row[bound] - 1) for bound in ("ratio_low", "ratio_high"))
     text = (
         f"{row['probe']} on {row['system']} {'fell' if fell else 'rose'} "
         f"{percent(abs(row['ratio'] - 1))} (95 % interval {percent(low)} to {percent(high)}) "
@@ -118,14 +120,15 @@ def _shifts(
         half_width, start = fit.half_width(*fit.sides(shift)), levels.start(shift)
         earliest, latest = plausible_starts(fit, shift)
         first, last = days[earliest] - settings.match_days, days[latest] + settings.match_days
-        changed = list(matches(recorded, first, last, len(fit.levels) - 1))
+        matches = (change_of(recorded[fact], first, last, len(fit.levels) - 1) for fact in facts)
+        changed = list(filter(None, matches))
         undone = _undone_by(fit.levels, shift, fell_from.get(shift, old), practical_size)
         row = {
             "system": history.system,
             "probe": history.probe,
             "start": start,
             "ratio": math.exp(new - old),
-            "provenance_change": "; ".join(f"{it.fact}: {it.old} -> {it.new}" for it in changed),
+            "provenance_change": "; ".join(f"{m.fact}: {m.old} -> {m.new}" for m in changed),
             "ratio_low": math.exp(new - old - half_width),
             "ratio_high": math.exp(new - old + half_width),
             "regression": shift in fell_from,
@@ -145,6 +148,6 @@ def _shifts(
 def change_table(
     probes: list[Levels], facts: Sequence[str], settings: Changes, practical_size: float
 ) -> pd.DataFrame:
-    rows = [row for it in probes for row in _shifts(it, facts, settings, practical_size)]
+    rows = [row for probe in probes for row in _shifts(probe, facts, settings, practical_size)]
     table = pd.DataFrame(rows, columns=columns_of("changes"))
     return table.astype({"regression": bool, "lasting": bool})

@@ -15,7 +15,7 @@ FEWEST_ROWS = 3
 
 
 def _pearson(history: History, region: slice) -> Iterator[tuple[str, int, float, float]]:
-    """For each attribute that varies: n, r and the two-sided p, without the missing pairs."""
+    """Yield n, r and the two-sided p of each attribute that varies, without missing pairs."""
     for name, values in zip(ATTRIBUTES, history.attributes[region].T, strict=True):
         there = ~np.isnan(values)
         x, y = values[there], history.fractions[region][there]
@@ -53,13 +53,13 @@ def _confirmed(table: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
 
 
 def with_sensitivity(table: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
-    """`others` are the same table under other windows."""
+    """Add how many of `others`, the same table under other windows, agree with each row."""
     agreeing = sum(_confirmed(table, other) == table["significant"] for other in others)
     return table.assign(windows_agreeing=agreeing, depends_on_windows=agreeing < len(others))
 
 
 def window_table(pooled: list[History], tables: dict[Windows, pd.DataFrame]) -> pd.DataFrame:
-    """For each file system and choice of windows, its regions and the significant among them."""
+    """Count each file system's regions, and the significant ones, under each of the windows."""
     rows = []
     for history, (windows, table) in product(pooled, tables.items()):
         regions = sum(part.stop - part.start >= FEWEST_ROWS for part in history.regions(windows))

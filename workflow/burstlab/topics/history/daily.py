@@ -37,17 +37,17 @@ def _day(run: pd.Series) -> pd.Series:
 
 
 def facts_by_job(nodes: pd.DataFrame) -> pd.DataFrame:
-    """From the provenance table. Where a job's nodes differ, all their values stand."""
+    """Return each job's provenance. Where its nodes differ, all their values stand."""
     probes = nodes[nodes["application"].isna()].drop(columns=_PASSING_FACTS)
     facts = probes.set_index("job").filter(items=list(FACTS))
-    return facts.groupby("job").agg(lambda it: " | ".join(sorted(set(it.dropna()))) or None)
+    return facts.groupby("job").agg(lambda values: " | ".join(sorted(set(values.dropna()))) or None)
 
 
 def results(
     instances: pd.DataFrame, of_attempts: pd.DataFrame, facts: pd.DataFrame
 ) -> pd.DataFrame:
-    """`of_attempts` has `RUN_ATTRIBUTES` by job. A burst that was cut off counts at its bound, if
-    that is already low: the worst days must not be the ones that go missing."""
+    """Return the daily rows. `of_attempts` has `RUN_ATTRIBUTES` by job. A burst that was cut off
+    counts at its bound, if that is already low: the worst days must not go missing."""
     motifs = instances["setting"].astype("str").str.removeprefix("motif=")
     names = pd.Series(map(probe_name, motifs, instances["direction"]), instances.index, "str")
     counts, finished = instances["counted"].astype(bool), instances["status"] == "ok"
@@ -73,7 +73,7 @@ def results(
 def with_absences(
     rows: pd.DataFrame, coverage: pd.DataFrame, system: str, planned: Sequence[str]
 ) -> pd.DataFrame:
-    """`coverage` has each day's state. `planned` names the probes that the config asks for."""
+    """Add a row for each probe, also of those `planned`, that a day in `coverage` lacks."""
     over = coverage[coverage["state"].isin(["done", "failed", "missed"])]
     days = over[[]].assign(day=_day(over["run"]), status=over["state"].replace("done", "missed"))
     days["reason"] = over["reason"].astype("str").fillna("it was skipped")
@@ -92,7 +92,7 @@ _READ_COLUMNS = {"nodes": ["name"], "targets": ["name", "server", "fullness"]}
 
 
 def _attributes(run: runfile.RunFile, topology: Topology) -> list[float]:
-    """As the back end saw the file system when the job began."""
+    """Return `RUN_ATTRIBUTES`, as the back end saw the file system when the job began."""
     targets, lustre = run.tables["targets"], run.header.backend == "lustre"
     fullness = pd.Series(targets["fullness"]).max()
     servers = dict(zip(targets["name"].tolist(), targets["server"].tolist(), strict=True))

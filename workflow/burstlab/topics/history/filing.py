@@ -37,10 +37,10 @@ def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool
 
 
 def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    """Each `row` with each known `twin` of the same probe and second, closest bandwidths first."""
+    """Pair each `row` with each known `twin` of its probe and second, closest rates first."""
     new, old = (
-        it[IDENTITY].assign(second=np.floor(it["start"])).reset_index(names=name)
-        for it, name in ((rows, "row"), (known, "twin"))
+        table[IDENTITY].assign(second=np.floor(table["start"])).reset_index(names=name)
+        for table, name in ((rows, "row"), (known, "twin"))
     )
     pairs = new.merge(old, on=_MOMENT, suffixes=("", "_known"))
     rates = pairs[["bytes_per_s", "bytes_per_s_known"]]
@@ -49,7 +49,7 @@ def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
 
 
 def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
-    """For the rows that are known already, which they are.
+    """Return the known row that each of these repeats, for those that do.
 
     A history that gives only dates may have several results at one time, so a new bandwidth is
     a contradiction only if the file lacks one that is known for that time.
@@ -76,7 +76,7 @@ def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
 def _split(
     path: Path, rows: pd.DataFrame, known: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The new rows, and the known ones that bring a value for an empty cell."""
+    """Return the new rows, and the known ones that bring a value for an empty cell."""
     rows = rows.drop_duplicates(IDENTITY)
     twins = _twins(path, rows, known)
     again = rows.loc[twins.index]

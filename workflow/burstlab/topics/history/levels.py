@@ -33,7 +33,7 @@ _PLAUSIBLE_LOSS = 4.0
 
 
 def propose(values: Values, penalty: float, shortest: int) -> list[int]:
-    """Where new levels begin: PELT with L2 cost and a penalty of `penalty` s^2 ln n."""
+    """Return where new levels begin: PELT with L2 cost and a penalty of `penalty` s^2 ln n."""
     if not np.ptp(values):
         return []
     from ruptures import KernelCPD  # Slow to import, and most studies have no history.
@@ -46,17 +46,17 @@ def propose(values: Values, penalty: float, shortest: int) -> list[int]:
 
 
 def _despiked(logs: Values) -> Values:
-    """Hampel's filter. Lone bad days would inflate PELT's penalty and hide the smaller shifts."""
+    """Apply Hampel's filter. Lone bad days would inflate PELT's penalty and hide shifts."""
     around = ndimage.median_filter(logs, 5, mode="mirror")
-    clip = _CLIP * max(SD_PER_MAD * float(np.median(np.abs(np.diff(logs)))), _LEAST_SCATTER)
-    return np.asarray(np.where(np.abs(logs - around) > clip, around, logs))
+    cutoff = _CLIP * max(SD_PER_MAD * float(np.median(np.abs(np.diff(logs)))), _LEAST_SCATTER)
+    return np.asarray(np.where(np.abs(logs - around) > cutoff, around, logs))
 
 
-def level_of(logs: Values, clip: float) -> Values:
-    """Huber's mean, along the last axis."""
+def level_of(logs: Values, cutoff: float) -> Values:
+    """Return  Huber's mean, along the last axis."""
     level: Values = np.median(logs, axis=-1, keepdims=True)
     for _ in range(6):
-        level += (logs - level).clip(-clip, clip).sum(axis=-1, keepdims=True) / logs.shape[-1]
+        level += np.clip(logs - level, -cutoff, cutoff).sum(axis=-1, keepdims=True) / logs.shape[-1]
     return level[..., 0]
 
 
@@ -69,26 +69,26 @@ class Fit:
     """Where each level begins, and where the last one ends."""
     levels: list[float]
     residuals: Values
-    clip: float
+    cutoff: float
     correlation: float
     scatter: float
     """The mean of m days has a standard error of this over the root of m."""
     dof: float
 
     def error(self, before: int, after: int) -> float:
-        """Of the difference between two levels, of so many days."""
+        """Return the standard error of the difference between two levels, of so many days."""
         return self.scatter * math.sqrt(1 / before + 1 / after)
 
     def half_width(self, before: int, after: int) -> float:
-        """Half of that difference's 95 % interval."""
+        """Return half of that difference's 95 % interval."""
         return float(special.stdtrit(self.dof, 1 - ALPHA / 2)) * self.error(before, after)
 
     def sides(self, shift: int) -> tuple[int, int]:
-        """The days of the levels before and after a shift. Shifts count from 1."""
+        """Return the days of the levels before and after a shift. Shifts count from 1."""
         return self.edges[shift] - self.edges[shift - 1], self.edges[shift + 1] - self.edges[shift]
 
     def shorter(self, shift: int) -> int:
-        """Which of the two levels has fewer days."""
+        """Return which of the two levels has fewer days."""
         before, after = self.sides(shift)
         return shift if after <= before else shift - 1
 
@@ -99,22 +99,22 @@ def fit_at(logs: Values, starts: list[int]) -> Fit:
     apart = np.abs(np.concatenate([part - np.median(part) for part in parts]))
     # The median alone is zero where results are rounded so far that most are equal.
     spread = max(SD_PER_MAD * np.median(apart), np.quantile(apart, 0.75) / 1.5, _LEAST_SCATTER)
-    clip = _CLIP * float(spread)
-    levels = [float(level_of(part, clip)) for part in parts]
+    cutoff = _CLIP * float(spread)
+    levels = [float(level_of(part, cutoff)) for part in parts]
     residuals = logs - np.repeat(levels, np.diff(edges))
-    clipped, days = np.clip(residuals, -clip, clip), max(len(logs) - len(parts), 1)
+    clipped, days = np.clip(residuals, -cutoff, cutoff), max(len(logs) - len(parts), 1)
     variance = max(float(clipped @ clipped) / days, _LEAST_SCATTER**2)
     # Each fitted level takes some autocorrelation with it.
     seen = float(clipped[1:] @ clipped[:-1]) / (variance * days) + 2.5 * len(parts) / len(logs)
     blended = (seen * days + _USUAL_CORRELATION * _PRIOR_DAYS) / (days + _PRIOR_DAYS)
     correlation = min(max(blended, 0.0), 0.9)
     streaks = (1 + correlation) / (1 - correlation)
-    scatter = math.sqrt(variance * streaks) / float((np.abs(residuals) <= clip).mean())
-    return Fit(logs, edges, levels, residuals, clip, correlation, scatter, max(days / streaks, 4))
+    scatter = math.sqrt(variance * streaks) / float((np.abs(residuals) <= cutoff).mean())
+    return Fit(logs, edges, levels, residuals, cutoff, correlation, scatter, max(days / streaks, 4))
 
 
 def _chance_of_count(odd: NDArray[np.bool_], count: int, days: int) -> float:
-    """Of `count` or more odd days among `days`, if they come and go as they do in `odd`.
+    """Return the chance of `count` or more odd days among `days`, if they come as in `odd`.
 
     That is Chernoff's bound for a Markov chain of two states.
     """
@@ -129,7 +129,7 @@ def _chance_of_count(odd: NDArray[np.bool_], count: int, days: int) -> float:
 
 
 def _streak_chance(fit: Fit, shift: int) -> float:
-    """That the usual odd days alone put so much of the shorter level past halfway."""
+    """Return the chance that usual odd days put so much of the shorter level past halfway."""
     short = fit.shorter(shift)
     long = 2 * shift - 1 - short
     step = fit.levels[short] - fit.levels[long]
@@ -140,7 +140,7 @@ def _streak_chance(fit: Fit, shift: int) -> float:
 
 
 def p_value(fit: Fit, shift: int) -> float:
-    """The larger of both tests', times the dates that were searched. It may exceed 1."""
+    """Return the larger p of both tests, times the dates that were searched. It may exceed 1."""
     size = abs(fit.levels[shift] - fit.levels[shift - 1]) / fit.error(*fit.sides(shift))
     chance = max(2 * float(special.stdtr(fit.dof, -size)), _streak_chance(fit, shift))
     # A level in the middle was free to choose its end as well as its start.
@@ -149,17 +149,17 @@ def p_value(fit: Fit, shift: int) -> float:
 
 
 def _losses(fit: Fit, shift: int) -> Values:
-    """Huber's loss of the two levels around a shift, for each day that it might be moved to."""
+    """Return Huber's loss of the two levels around a shift, for each day it might move to."""
     days = fit.logs[fit.edges[shift - 1] : fit.edges[shift + 1]]
     old, new = fit.levels[shift - 1 : shift + 1]
     # A dip far below both levels must not speak for the lower one more than that level does.
-    days = np.clip(days, min(old, new) - fit.clip / 2, max(old, new) + fit.clip / 2)
-    gain = special.huber(fit.clip, days - old) - special.huber(fit.clip, days - new)
+    days = np.clip(days, min(old, new) - fit.cutoff / 2, max(old, new) + fit.cutoff / 2)
+    gain = special.huber(fit.cutoff, days - old) - special.huber(fit.cutoff, days - new)
     return np.append(0, np.cumsum(gain))
 
 
 def _redated(fit: Fit, shortest: int) -> Fit:
-    """PELT's squares let one very bad day pull a date towards it."""
+    """Date each shift by Huber's loss: PELT's squares let one very bad day pull a date."""
     edges = list(fit.edges)
     for shift in range(1, len(fit.levels)):
         allowed = _losses(replace(fit, edges=edges), shift)[shortest:-shortest]
@@ -168,7 +168,7 @@ def _redated(fit: Fit, shortest: int) -> Fit:
 
 
 def plausible_starts(fit: Fit, shift: int) -> tuple[int, int]:
-    """The earliest and the latest day on which the new level may have begun."""
+    """Return the earliest and the latest day on which the new level may have begun."""
     losses = _losses(fit, shift)[1:-1]
     near = np.flatnonzero(losses - losses.min() <= _PLAUSIBLE_LOSS * fit.scatter**2)
     days = [*(fit.edges[shift - 1] + 1 + near).tolist(), fit.edges[shift]]
@@ -186,7 +186,7 @@ def _pruned(fit: Fit, alpha: float) -> Fit:
 
 
 def find_levels(values: Values, penalty: float, shortest: int, alpha: float) -> Fit:
-    """`alpha` is the accepted chance of finding any shift in a history that has none."""
+    """Fit the levels. `alpha` is the accepted chance of a shift in a history that has none."""
     logs = np.log(values)
     if len(logs) < 2 * shortest:
         return fit_at(logs, [])

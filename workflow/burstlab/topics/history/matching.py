@@ -1,6 +1,5 @@
 """Which recorded facts changed when a probe's level did."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,8 @@ class Match:
     """The first with the new value, in days since 1970."""
 
 
-def _match(values: pd.Series, first: int, last: int, shifts: int) -> Match | None:
+def change_of(values: pd.Series, first: int, last: int, shifts: int) -> Match | None:
+    """Return a daily fact's change between two days, if it may explain one of so many `shifts`."""
     days = values.index.to_numpy()
     recorded = np.flatnonzero(values.notna())
     texts = values.to_numpy(object)[recorded]
@@ -38,10 +38,3 @@ def _match(values: pd.Series, first: int, last: int, shifts: int) -> Match | Non
         return None
     day = int(days[recorded[near[-1] + 1]])
     return Match(str(values.name), texts[near[0]], texts[near[-1] + 1], day)
-
-
-def matches(facts: pd.DataFrame, first: int, last: int, shifts: int) -> Iterator[Match]:
-    """Those that changed between two days. `facts` has a row a day, and the probe had `shifts`."""
-    for fact in facts:
-        if match := _match(facts[fact], first, last, shifts):
-            yield match

@@ -1,6 +1,8 @@
 """The observations that count, each as a fraction of its probe's peak (section IV-A)."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -19,29 +21,15 @@ from burstlab.topics.history.settings import Rows
 from burstlab.topics.history.store import read_kept, with_all_columns, write_timed
 
 
-def _of_other_kind(rows: pd.DataFrame, settings: Rows) -> Iterator[tuple[str, pd.Series]]:
-    """Rows that have no part in the peak either."""
-    if settings.complete_only:
-        yield "complete_only", rows["empty_cells"] > 0
-    if settings.above_processes:
-        yield "above_processes", rows["processes"] <= settings.above_processes
-    yield "exclude_probes", rows["probe"].isin(settings.exclude_probes)
-
-
-def _out_of_range(rows: pd.DataFrame, settings: Rows) -> Iterator[tuple[str, pd.Series]]:
-    if settings.since:
-        yield "since", rows["start"] < pd.Timestamp(settings.since, tz="UTC").timestamp()
-    if settings.before:
-        yield "before", rows["start"] >= pd.Timestamp(settings.before, tz="UTC").timestamp()
-    if settings.above_size:
-        yield "above_size", rows["bytes"] <= settings.above_size
+def _epoch_s(day: date | None) -> float:
+    return pd.Timestamp(day, tz="UTC").timestamp() if day else math.nan
 
 
 def _without(
-    rows: pd.DataFrame, filters: Iterator[tuple[str, pd.Series]], dropped: dict[str, int]
+    rows: pd.DataFrame, masks: dict[str, pd.Series], dropped: dict[str, int]
 ) -> pd.DataFrame:
     gone = pd.Series(False, rows.index)
-    for key, which in filters:
+    for key, which in masks.items():
         if number := int((which & ~gone).sum()):
             dropped[key] = number
         gone |= which
@@ -49,8 +37,8 @@ def _without(
 
 
 def _by_size(rows: pd.DataFrame) -> pd.Series:
-    """A benchmark on fewer processes is another probe, and no regression. The first size keeps the
-    plain name, so that a later one renames nothing."""
+    """Name a benchmark on other processes as another probe, since that is no regression. The first
+    size keeps the plain name, so that a later one renames nothing."""
     first = rows.sort_values("start", kind="stable").groupby(SERIES)["processes"].transform("first")
     sizes = rows["processes"].map(" ({:.0f} processes)".format, na_action="ignore")
     later = sizes.where(rows["processes"] != first.sort_index())
@@ -60,23 +48,31 @@ def _by_size(rows: pd.DataFrame) -> pd.Series:
 def select(
     rows: pd.DataFrame, settings: Rows, facts: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """In order of time, and how many rows each setting left out. Failed results stay."""
+    """Return the rows that count, failed ones too, and how many each setting left out."""
+    of_other_kind = {  # These have no part in the peak either. No row passes a limit of NaN.
+        "complete_only": (rows["empty_cells"] > 0) & settings.complete_only,
+        "above_processes": rows["processes"] <= (settings.above_processes or math.nan),
+        "exclude_probes": rows["probe"].isin(settings.exclude_probes),
+    }
     dropped: dict[str, int] = {}
-    rows = _without(rows, _of_other_kind(rows, settings), dropped).reset_index(drop=True)
+    rows = _without(rows, of_other_kind, dropped).reset_index(drop=True)
     rows = rows.assign(probe=_by_size(rows))
     peaks = rows.groupby(SERIES)["bytes_per_s"].transform("max")
-    rows = rows.assign(
-        fraction_of_peak=rows["bytes_per_s"] / peaks,
-        coverage_bandwidth=rows["coverage_bandwidth"].where(lambda it: it <= settings.max_coverage),
-    )
-    rows = _without(rows, _out_of_range(rows, settings), dropped)
+    rows["fraction_of_peak"] = rows["bytes_per_s"] / peaks
+    rows.loc[rows["coverage_bandwidth"] > settings.max_coverage, "coverage_bandwidth"] = math.nan
+    out_of_range = {
+        "since": rows["start"] < _epoch_s(settings.since),
+        "before": rows["start"] >= _epoch_s(settings.before),
+        "above_size": rows["bytes"] <= (settings.above_size or math.nan),
+    }
+    rows = _without(rows, out_of_range, dropped)
     further = [name for name in ("day", "job", *facts) if name in rows and rows[name].notna().any()]
     columns = list(dict.fromkeys(columns_of("observations") + further))
     return rows.sort_values(["start", *SERIES], ignore_index=True)[columns], dropped
 
 
 def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
-    """Every observation, with `start` and `end` in epoch seconds and NaN for what is unknown."""
+    """Join imported and daily rows, with times in epoch seconds and NaN for what is unknown."""
     if daily.empty:
         return imported
     daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
@@ -84,8 +80,8 @@ def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
     daily = with_all_columns(daily.assign(**times))
     # A study's own observations.csv may have been imported into it.
     own, others = (
-        pd.MultiIndex.from_arrays([it["system"], it["probe"], it["start"] // 1])
-        for it in (daily, imported)
+        pd.MultiIndex.from_arrays([table["system"], table["probe"], table["start"] // 1])
+        for table in (daily, imported)
     )
     return pd.concat([imported[~others.isin(own)], daily], ignore_index=True)
 

@@ -49,9 +49,10 @@ def _rate_column(table: Table) -> str | None:
         return "bytes_per_s"
     rates = [name for name in table.cells if _RATE_HEADING.fullmatch(name) or name == "bandwidth"]
     if len(rates) > 1:
+        quoted = listed([f"`{name}`" for name in rates])
         raise UserError(
-            f"{table.path} has the bandwidths {listed([f'`{it}`' for it in rates])}; keep one such "
-            "column, with a row for each result and its name under `probe`"
+            f"{table.path} has the bandwidths {quoted}; keep one such column, with a row for each "
+            "result and its name under `probe`"
         )
     if not rates and not ("bytes" in table and ("seconds" in table or "end" in table)):
         raise UserError(
@@ -71,7 +72,7 @@ def _rates(table: Table, column: str) -> pd.Series:
 
 
 def _filled(given: pd.Series, derived: pd.Series) -> pd.Series:
-    """Only if the two agree elsewhere: `seconds` may be a whole job's, and fake a slow day."""
+    """Fill gaps if the two agree elsewhere: `seconds` may be a job's, and fake a slow day."""
     return given if ((derived / given - 1).abs() > 0.05).any() else given.fillna(derived)
 
 
@@ -93,7 +94,7 @@ def _texts(table: Table, column: str) -> pd.Series:
 
 
 def _names(table: Table) -> dict[str, pd.Series]:
-    """Reads and writes of one benchmark are two probes."""
+    """Return the systems and the probes. Reads and writes of one benchmark are two probes."""
     parts = [name for name in _NAME_PARTS if name in table]
     for column in ("system", *parts[:1]):
         if not table.empty(column).all():
@@ -121,7 +122,7 @@ def _count(table: Table, column: str) -> pd.Series:
 
 
 def read_history(path: Path, timezone: str, say: Say) -> Source:
-    """Columns that mean nothing here are kept as text, since they may be provenance."""
+    """Read a history. Unknown columns are kept as text, since they may be provenance."""
     content = read_bytes(path)
     table = parse_table(path, decode(path, content), ["start"], _ALIASES, NUMBERS)
     rate_column = _rate_column(table)

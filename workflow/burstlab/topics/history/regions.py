@@ -25,10 +25,10 @@ class Windows(NamedTuple):
 
 
 def other_windows(settings: Trends) -> list[Windows]:
-    """Each width moved either way, as far as that leaves a short and a long one."""
+    """Move each width either way, as far as that leaves a short and a long one."""
     short, long, step = settings.short_days, settings.long_days, settings.vary_days
     moved = [(short - step, long), (short + step, long), (short, long - step), (short, long + step)]
-    return [Windows(*it) for it in moved if 0 < it[0] < it[1]]
+    return [Windows(*widths) for widths in moved if 0 < widths[0] < widths[1]]
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,16 @@ class History:
         return np.asarray(self.rows[list(ATTRIBUTES)], float)
 
     def average(self, days: int) -> Values:
-        """At each observation, the mean of those in [t - days/2, t + days/2)."""
+        """Return, at each observation, the mean of those in [t - days/2, t + days/2)."""
         half_width = days * DAY_S / 2
         first, last = (
-            np.searchsorted(self.times, self.times + it) for it in (-half_width, half_width)
+            np.searchsorted(self.times, self.times + offset) for offset in (-half_width, half_width)
         )
         sums = np.append(0, np.cumsum(self.fractions))
         return np.asarray((sums[last] - sums[first]) / (last - first))
 
     def regions(self, windows: Windows) -> list[slice]:
-        """From each crossover to the next. The stretches at either end are left out."""
+        """Return the stretches between crossovers, without those at either end."""
         above = self.average(windows.short_days) > self.average(windows.long_days) + _ROUNDING
         # Observations of one moment have the same averages, so no crossover parts them.
         crossovers = np.flatnonzero(above[1:] != above[:-1]) + 1
@@ -96,7 +96,7 @@ def region_table(every: list[History], windows: Windows) -> pd.DataFrame:
 
 
 def average_table(every: list[History], windows: Windows) -> pd.DataFrame:
-    """Both averages at each history's first observation of a day, which is enough to draw them."""
+    """Return both averages at each day's first observation, which is enough to draw them."""
     columns, parts = columns_of("moving_averages"), []
     for history in every:
         values = history.system, history.probe, history.times, *map(history.average, windows)

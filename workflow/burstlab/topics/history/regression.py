@@ -23,27 +23,29 @@ _STRETCH, _RECENT = ["worst_ratio", "worst_ratio_low"], ["recent_ratio", "recent
 
 
 def _worst_stretch(fit: Fit, length: int) -> tuple[float, float]:
-    """Of each stretch against the days before it, and of the last against the first: the ratio
-    whose interval reaches lowest, and that bound. To rule out all of them needs no correction."""
+    """Return the ratio whose interval reaches lowest, and that bound. Each stretch is held against
+    the days before it, and the last against the first. Ruling out all needs no correction."""
     if len(fit.logs) < 2 * length:
         return math.nan, math.nan
     # A fall from a level that was reached by a rise is a fall all the same.
     rises = np.append(0, np.cumsum(np.diff(fit.levels).clip(min=0)))
     logs = fit.logs - np.repeat(rises, np.diff(fit.edges))
-    stretches = level_of(sliding_window_view(logs, length), fit.clip)
+    stretches = level_of(sliding_window_view(logs, length), fit.cutoff)
     earlier = np.cumsum(stretches) / np.arange(1, len(stretches) + 1)
     steps = [
         (stretches[first] - earlier[first - length], fit.half_width(first, length))
         for first in range(length, len(stretches))
     ]
     steps.append((stretches[-1] - stretches[0], fit.half_width(length, length)))
-    steps += [(it, fit.half_width(*fit.sides(n))) for n, it in enumerate(np.diff(fit.levels), 1)]
-    step, half_width = min(steps, key=lambda it: it[0] - it[1])
+    steps += [
+        (rise, fit.half_width(*fit.sides(n))) for n, rise in enumerate(np.diff(fit.levels), 1)
+    ]
+    step, half_width = min(steps, key=lambda bound: bound[0] - bound[1])
     return math.exp(step), math.exp(step - half_width)
 
 
 def _recent_fall(fit: Fit, longest: int, practical_size: float) -> tuple[float, int]:
-    """The last days against their level, if they look like a fall that is too young to be sure."""
+    """Return the ratio and days of an apparent fall at the end that is too young to be sure."""
     level = fit.logs[fit.edges[-2] :]
     clearest = (0.0, math.nan, 0)
     for days in range(_FEWEST_RECENT_DAYS, min(longest, len(level) // 2) + 1):
@@ -64,7 +66,7 @@ def history_table(
     settings: Changes,
     practical_size: float,
 ) -> pd.DataFrame:
-    """A row for each probe, with its own verdict."""
+    """Return a row for each probe, with its own verdict."""
     length = settings.ruled_out_days
     rows = []
     for probe in probes:
@@ -109,7 +111,7 @@ def _young_falls(table: pd.DataFrame) -> list[str]:
 
 def _notes(sentences: list[str], table: str) -> list[str]:
     more = len(sentences) - _MOST_NOTES
-    notes = [f"{capitalised(it)}." for it in sentences[:_MOST_NOTES]]
+    notes = [f"{capitalised(sentence)}." for sentence in sentences[:_MOST_NOTES]]
     return [*notes, f"And {more:,} more in {table}.csv."] if more > 0 else notes
 
 
@@ -125,7 +127,7 @@ def _yes(falls: pd.DataFrame, notes: list[str]) -> Finding:
 
 
 def _unknown(table: pd.DataFrame, settings: Changes, size: str) -> tuple[str, str]:
-    """Why, and what would settle it."""
+    """Return why the verdict is unknown, and what would settle it."""
     if young := _young_falls(table):
         return young[0], "keep probing daily for another week or two"
     needed, unsettled = 2 * settings.ruled_out_days, table[table["verdict"] == Verdict.UNKNOWN]
@@ -170,7 +172,7 @@ def judge(
     practical_size: float,
     *notes: str,
 ) -> Finding:
-    """From `history_table` and `change_table`."""
+    """Say whether there was a regression, from `history_table` and `change_table`."""
     if not table["observations"].sum():
         return answer(
             Verdict.UNKNOWN,
@@ -212,7 +214,8 @@ def run(
     wanted = list(dict.fromkeys([*FACTS, *settings.facts]))
     rows = read_observations(observations, wanted)
     probes = fit_levels(rows, settings)
-    shifts = change_table(probes, [it for it in wanted if it in rows], settings, practical_size)
+    recorded = [fact for fact in wanted if fact in rows]
+    shifts = change_table(probes, recorded, settings, practical_size)
     judged = history_table(rows, probes, shifts, settings, practical_size)
     notes = [
         f"Left out: {file.path}: {file.problem}."

@@ -64,7 +64,7 @@ def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
 
 
 def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Each observation once, with the first value that was given for each of its cells."""
+    """Return each observation once, with the first value that was given for each of its cells."""
     rows = with_all_columns(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame())
     if len(parts) < 2:
         return rows
@@ -86,12 +86,12 @@ def read_kept(study: Path, paths: Sequence[str]) -> Kept:
 
 
 def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:
-    """With `start` in epoch seconds. `facts` stay text, so that kernel 5.10 is not 5.1."""
+    """Read the table, `start` in epoch seconds. `facts` stay text: kernel 5.10 is not 5.1."""
     rows = read_table(path, text=facts)
     return rows.assign(start=epoch_seconds(rows["start"]))
 
 
 def write_timed(path: Path, table: pd.DataFrame, times: Collection[str] = ("start", "end")) -> None:
-    """A table whose `times` are epoch seconds, some of them perhaps missing."""
-    texts = {it: iso_times(table[it].dropna()) for it in times if it in table}
+    """Write a table whose `times` are epoch seconds, some of them perhaps missing."""
+    texts = {column: iso_times(table[column].dropna()) for column in times if column in table}
     write_table(path, table.assign(**texts))

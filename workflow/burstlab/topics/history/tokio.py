@@ -40,7 +40,7 @@ _MOST_STRAY_FILES = 0.05
 
 
 def summary_files(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for the CSV files in it."""
+    """List the files.  A folder stands for the CSV files in it."""
     files = []
     for path in paths:
         inside = sorted([*path.glob("[!.]*.csv"), *path.glob("[!.]*.csv.gz")])
@@ -51,7 +51,7 @@ def summary_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def _cells(path: Path, text: str) -> pd.DataFrame:
-    """Indexed by line."""
+    """Return the cells, indexed by line."""
     header = text.partition("\n")[0].replace('"', "").split(",")
     if missing := [name for name in (*_NAMES, *_NEEDED) if name not in header]:
         raise UserError(
@@ -68,7 +68,7 @@ def _cells(path: Path, text: str) -> pd.DataFrame:
 
 
 def _numbers(path: Path, cells: pd.DataFrame, column: str) -> pd.Series:
-    """All missing if the file has no such column, as each site lacks some."""
+    """Return a column's numbers, all NaN if the file lacks it, as each site lacks some."""
     given = cells.get(column, pd.Series(np.nan, cells.index))
     numbers = pd.to_numeric(given, errors="coerce").astype(float)
     most = 5e9 if column.endswith("_time") else 1e30
@@ -82,7 +82,7 @@ def _numbers(path: Path, cells: pd.DataFrame, column: str) -> pd.Series:
 
 
 def _probes(cells: pd.DataFrame, number: Callable[[str], pd.Series]) -> pd.Series:
-    """Such as `hacc_io_write_fpp_write`: the executable, the layout and the direction."""
+    """Name each probe by executable, layout and direction, as in `hacc_io_write_fpp_write`."""
     read_bytes, read_files, written_bytes, written_files = map(number, _BUSIEST)
     writes = written_bytes > read_bytes
     files = written_files.where(writes, read_files)
@@ -104,7 +104,7 @@ def _observations(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
         whole = pd.Series(sum(number(f"fs_tot_{counter}") for counter in of_all))
         rows[name] = job / whole.where(whole > 0)
     fullest = number("fshealth_ost_most_full_pct")
-    rates = (number("darshan_agg_perf_by_slowest_posix") * MIB).where(lambda it: it > 0)
+    rates = (number("darshan_agg_perf_by_slowest_posix") * MIB).where(lambda rate: rate > 0)
     return rows.assign(
         system=cells["_file_system"],
         probe=_probes(cells, number),

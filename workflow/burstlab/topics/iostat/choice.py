@@ -30,31 +30,31 @@ class Choice:
 
 
 def layer_of(device: str) -> int:
-    """Names of device-mapper volumes and of groups are free, so all unknown ones are stacked."""
-    return next((layer for layer, it in _LAYERS.items() if it.fullmatch(device)), STACKED)
+    """Return a device's layer. Volumes and groups have free names, so the unknown is stacked."""
+    return next((layer for layer, pattern in _LAYERS.items() if pattern.fullmatch(device)), STACKED)
 
 
 def _matches(server: str, device: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(device, it) or fnmatchcase(f"{server}:{device}", it) for it in patterns)
+    return any(fnmatchcase(name, p) for p in patterns for name in (device, f"{server}:{device}"))
 
 
 def _parent(device: str, among: set[str]) -> str:
-    match = _PARTITION.fullmatch(device)
-    wholes = [device.rpartition("p")[0], device.rpartition("-part")[0]] if match else []
-    return next((it for it in [*(match.groups() if match else ()), *wholes] if it in among), "")
+    if not (match := _PARTITION.fullmatch(device)):
+        return ""
+    wholes = *match.groups(), device.rpartition("p")[0], device.rpartition("-part")[0]
+    return next((name for name in wholes if name in among), "")
 
 
 def choose(
     server: str, devices: Sequence[str], include: Sequence[str] = (), exclude: Sequence[str] = ()
 ) -> Choice:
-    """The lowest layer that was recorded, unless `include` names the devices."""
-    reasons = {
-        it: "not included" for it in devices if include and not _matches(server, it, include)
-    }
-    left = {it for it in devices if it not in reasons}
-    with_paths = {"".join(match.groups()) for it in left if (match := _NVME_PATH.fullmatch(it))}
+    """Choose the lowest layer that was recorded, unless `include` names the devices."""
+    left = {name for name in devices if not include or _matches(server, name, include)}
+    reasons = {name: "not included" for name in devices if name not in left}
+    with_paths = {"".join(match.groups()) for name in left if (match := _NVME_PATH.fullmatch(name))}
     layer = min(map(layer_of, left), default=DISKS)
     for device in sorted(left):
+        names = device, _NVME_PATH.sub(r"\1\2", device)
         if parent := _parent(device, left):
             reasons[device] = f"a partition of {parent}"
         elif device in with_paths:
@@ -63,6 +63,6 @@ def choose(
             reasons[device] = "not storage"
         elif not include and layer_of(device) > layer:
             reasons[device] = "built on other devices"
-        elif any(_matches(server, it, exclude) for it in (device, _NVME_PATH.sub(r"\1\2", device))):
+        elif any(_matches(server, name, exclude) for name in names):
             reasons[device] = "excluded"
-    return Choice([it for it in devices if it not in reasons], layer, reasons)
+    return Choice([name for name in devices if name not in reasons], layer, reasons)

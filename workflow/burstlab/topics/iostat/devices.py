@@ -28,7 +28,7 @@ def _device_rows(samples: Samples, choice: Choice) -> Iterator[tuple[object, ...
 def _read(
     paths: list[Path], include: list[str], exclude: list[str]
 ) -> tuple[list[Server], dict[str, pd.DataFrame]]:
-    """A server at a time, since only the sum of its devices is needed afterwards."""
+    """Read a server at a time, since only the sum of its devices is needed afterwards."""
     headers, unreadable = store.in_force(paths)
     by_server = defaultdict(list)
     for path, header in headers.items():
@@ -103,5 +103,5 @@ def run(
         frames |= _analyse(servers, step_s, peak, idle_share, least_servers)
     for path in tables:
         table = frames.get(path.stem, pd.DataFrame(columns=columns_of(path.stem)))
-        times = {it: iso_times(table[it]) for it in ("start", "end") if it in table and len(table)}
+        times = {name: iso_times(table[name]) for name in ("start", "end") if name in table}
         write_table(path, table.assign(**times))

@@ -52,7 +52,8 @@ def idle_lengths(periods: pd.DataFrame, step_s: float, counted_s: float) -> pd.D
 
 
 def gaps(series: pd.DataFrame) -> pd.DataFrame:
-    """`unrecorded` where there is nothing, and `partial` where servers are missing."""
+    """List the gaps:  `unrecorded` where there is nothing, and `partial` where servers are
+    missing."""
     start, adjoins = series["start"].to_numpy(), _adjoins(series)
     end = start + series["seconds"].to_numpy()
     first, last = _runs(~series["counted"].to_numpy(bool), adjoins)
@@ -66,7 +67,7 @@ def gaps(series: pd.DataFrame) -> pd.DataFrame:
 
 
 def distribution(counted: pd.DataFrame) -> pd.DataFrame:
-    """The throughput that is not exceeded for each share of the time."""
+    """Return the throughput that is not exceeded for each share of the time."""
     if counted.empty:
         return pd.DataFrame(columns=columns_of("device_distribution"))
     rates = counted.filter(like="_per_s").assign(total_bytes_per_s=total_rate(counted))
@@ -78,7 +79,7 @@ def distribution(counted: pd.DataFrame) -> pd.DataFrame:
 def summary(
     series: pd.DataFrame, periods: pd.DataFrame, peak: float, threshold: float
 ) -> dict[str, object]:
-    """Bytes are all that were recorded; rates and shares of time are of the steps that count."""
+    """Sum up all recorded bytes, and the rates and shares of time of the steps that count."""
     counted = series[series["counted"]]
     rate, counted_s = total_rate(counted), counted["seconds"].sum()
     read, written = int(series["read_bytes"].sum()), int(series["written_bytes"].sum())

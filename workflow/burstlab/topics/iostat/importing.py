@@ -59,7 +59,7 @@ class ServerLog:
 
 def _digests(host: str, recordings: Sequence[Recording]) -> bytes:
     running, parts = hashlib.blake2b(ascii(host).encode(), digest_size=_DIGEST_BYTES), []
-    for report in (it for recording in recordings for it in recording.reports if it.whole):
+    for report in (report for own in recordings for report in own.reports if report.whole):
         running.update(ascii((report.stamp, list(report.devices))).encode())
         running.update(np.array(list(report.devices.values())).tobytes())
         parts.append(running.digest())
@@ -75,7 +75,7 @@ def _stated_interval(recordings: Sequence[Recording], options: Options) -> float
 def _counted_times(
     path: Path, recordings: Sequence[Recording], options: Options
 ) -> list[NDArray[np.float64]]:
-    """For output without times."""
+    """Count the reports' times from --start, for output that has none."""
     if len(recordings) > 1:
         raise UserError(
             f"{path}, line {recordings[1].reports[0].line}: iostat was started again here, and "
@@ -93,12 +93,12 @@ def _counted_times(
 def _times(
     path: Path, recordings: Sequence[Recording], options: Options
 ) -> list[NDArray[np.float64]]:
-    reports = [it for recording in recordings for it in recording.reports]
-    if not any(it.stamp for it in reports):
+    reports = [report for recording in recordings for report in recording.reports]
+    if not any(report.stamp for report in reports):
         return _counted_times(path, recordings, options)
     order = stamps.date_order(path, recordings, options.date_order)
     times = stamps.epoch_times(path, reports, order, options.timezone or "UTC")
-    return np.split(times, np.cumsum([len(it.reports) for it in recordings])[:-1])
+    return np.split(times, np.cumsum([len(recording.reports) for recording in recordings])[:-1])
 
 
 def _spans(path: Path, recordings: Sequence[Recording], options: Options, say: Say) -> list[Span]:

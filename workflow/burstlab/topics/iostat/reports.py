@@ -61,7 +61,7 @@ class Recording:
 
 @cache
 def _columns(headings: tuple[str, ...]) -> list[tuple[int, int, int]]:
-    """Which value, its place among the headings, and its unit in bytes."""
+    """Return which value each known heading is, its place, and its unit in bytes."""
     return [
         (value, place, _UNITS[match[match.lastindex or 0]])
         for place, heading in enumerate(headings)
@@ -71,7 +71,7 @@ def _columns(headings: tuple[str, ...]) -> list[tuple[int, int, int]]:
 
 
 def _fill(report: Report, name: str, headings: tuple[str, ...], cells: Sequence[Any]) -> None:
-    """Raises ValueError for a cell that is no number."""
+    """Add a device's row to the report.  Raises ValueError for a cell that is no number."""
     values = report.devices.setdefault(name, [math.nan] * 4)
     for value, place, unit in _columns(headings):
         try:
@@ -139,10 +139,10 @@ class _TextReader:
 
 
 def _doubt_last(reports: list[Report]) -> None:
-    """A kill may cut the output between two lines, which only the missing devices show."""
+    """Mark the last report as cut if it lacks devices: a kill may fall between two lines."""
     if len(reports) > 1:
         last, before = reports[-1].devices, reports[-2].devices
-        steady = all(it.devices.keys() == before.keys() for it in reports[-6:-1])
+        steady = all(report.devices.keys() == before.keys() for report in reports[-6:-1])
         if steady and len(last) < len(before):
             reports[-1].whole = False
 
@@ -170,7 +170,7 @@ def _json_report(document: dict[str, Any], line: int) -> Report:
 
 
 def _json_parts(text: str) -> Iterator[str | Report]:
-    """Hosts' names and reports, one by one: a killed iostat never closes its brackets."""
+    """Yield hosts' names and reports, one by one: a killed iostat never closes its brackets."""
     decoder, place, line, counted = json.JSONDecoder(), 0, 1, 0
     while match := _JSON_PART.search(text, place):
         line, counted = line + text.count("\n", counted, match.start()), match.start()

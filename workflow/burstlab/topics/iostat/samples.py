@@ -34,8 +34,8 @@ class Samples:
 
 
 def usual_interval(lengths: Sequence[float] | NDArray[np.float64]) -> float | None:
-    """iostat takes whole seconds."""
-    known = np.array([it for it in lengths if it >= 0])
+    """Return the median length in whole seconds, which is what iostat takes."""
+    known = np.array([length for length in lengths if length >= 0])
     return max(float(np.round(np.quantile(known, 0.5, method="lower"))), 1) if len(known) else None
 
 
@@ -50,7 +50,7 @@ Span = tuple[Report, float, float, float]
 def spans(
     recording: Recording, times: NDArray[np.float64], interval_s: float, first_counts: bool
 ) -> Iterator[Span]:
-    """A report's time is its end. The first is since boot, unless it or the user says otherwise."""
+    """Yield the spans that reports end. The first is since boot, unless known otherwise."""
     first, end = recording.reports[0], float(times[0])
     if _agree(first.stated_s, interval_s) or (first_counts and np.isnan(first.stated_s)):
         yield first, end - interval_s, end, interval_s
@@ -67,7 +67,7 @@ def spans(
 
 
 def to_samples(server: str, timed: Sequence[Span]) -> Samples:
-    """A device that a report does not list moved nothing, as with `iostat -z`."""
+    """Return the possible samples. An unlisted device moved nothing, as with `iostat -z`."""
     devices = sorted({name for report, *_ in timed for name in report.devices})
     values, absent = np.zeros((len(timed), len(devices), 4)), [0.0] * 4
     for place, (report, *_) in enumerate(timed):

@@ -111,16 +111,16 @@ def _choices(devices: pd.DataFrame) -> Iterator[str]:
     below = devices[devices["counted"].astype(bool) | (devices["reason"] == "excluded")]
     carried = above["server"].map(below.groupby("server")["moved"].sum()).fillna(0)
     if len(missed := above[above["moved"] > _MISSED * carried]):
+        names = some_of(list(missed["server"] + ":" + missed["name"]), 4)
         yield (
-            f"Not counted, yet busier than all the disks recorded on its server: "
-            f"{some_of([f'{it.server}:{it.name}' for it in missed.itertuples()], 4)}. The totals "
-            "are too low unless analysis.devices.include names the right devices."
+            f"Not counted, yet busier than all the disks recorded on its server: {names}. The "
+            "totals are too low unless analysis.devices.include names the right devices."
         )
 
 
 def _files(files: pd.DataFrame) -> Iterator[str]:
-    for it in files.dropna(subset="left_out").itertuples():
-        yield f"Left out: {it.path}: {it.left_out}."
+    for file in files.dropna(subset="left_out").itertuples():
+        yield f"Left out: {file.path}: {file.left_out}."
     if files["assumed_utc"].any():
         yield "Times that name no zone were taken for UTC."
 

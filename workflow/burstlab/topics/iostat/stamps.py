@@ -23,7 +23,7 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def _clock(stamp: str, order: str) -> datetime | None:
-    """None if it is no time in that order. A year in full at the front needs no order."""
+    """Return the time in that order, or None. A year in full at the front needs no order."""
     if not (match := _FIELDS.fullmatch(stamp)):
         return None
     first, _, second, third, *time, _ = match.groups()
@@ -31,10 +31,9 @@ def _clock(stamp: str, order: str) -> datetime | None:
     year, (hour, minute, sec) = int(date["y"]), map(int, time)
     if (afternoon := bool(_AFTERNOON.search(stamp))) or _MORNING.search(stamp):
         hour = hour % 12 + 12 * afternoon
+    year += 2000 if year < 100 else 0
     try:
-        clock = datetime(
-            year + 2000 * (year < 100), int(date["m"]), int(date["d"]), hour, minute, sec
-        )
+        clock = datetime(year, int(date["m"]), int(date["d"]), hour, minute, sec)
     except (ValueError, OverflowError):
         return None
     return clock if 1970 < clock.year < 2200 else None
@@ -54,40 +53,36 @@ def names_zone(stamp: str) -> bool:
     return _is_epoch(stamp) or _offset_s(stamp) is not None
 
 
-def _day_changes(recordings: Sequence[Recording]) -> list[tuple[str, str]]:
-    return [
-        (one.stamp, other.stamp)
-        for recording in recordings
-        for one, other in pairwise(recording.reports)
-        if one.stamp[:8] != other.stamp[:8]
-    ]
-
-
-def _runs_on(changes: list[tuple[str, str]], order: str) -> bool:
+def _runs_on(recordings: Sequence[Recording], order: str) -> bool:
+    """Whether each change of date leads to the next day, in that order."""
+    pairs = (pair for recording in recordings for pair in pairwise(recording.reports))
+    changes = ((one.stamp, other.stamp) for one, other in pairs if one.stamp[:8] != other.stamp[:8])
     clocks = [(_clock(one, order), _clock(other, order)) for one, other in changes]
     return all(abs(other - one) <= timedelta(days=1) for one, other in clocks if one and other)
 
 
 def date_order(path: Path, recordings: Sequence[Recording], given: str | None) -> str:
-    """The one order in which all dates exist, and in which midnight leads to the next day."""
-    stamped = (it for each in recordings for it in each.reports if it.stamp)
-    days = list({it.stamp[:10]: it for it in stamped if not _is_epoch(it.stamp)}.values())
+    """Return the one order in which all dates exist, and in which midnight leads to the next
+    day."""
+    stamped = (report for each in recordings for report in each.reports if report.stamp)
+    days = list(
+        {report.stamp[:10]: report for report in stamped if not _is_epoch(report.stamp)}.values()
+    )
     if not days:
         return ORDERS[0]
     parts = _FIELDS.fullmatch(days[0].stamp)
     usual = {"/": ["mdy", "dmy"], ".": ["dmy"]}.get(parts[2][0] if parts else "", ["dmy", "ymd"])
     orders = [given] if given else usual
-    possible = [it for it in orders if all(_clock(day.stamp, it) for day in days)]
+    possible = [order for order in orders if all(_clock(day.stamp, order) for day in days)]
     if not possible:
         bad = next(day for day in days if not _clock(day.stamp, orders[0]))
         raise UserError(
             f"{path}, line {bad.line}: {bad.stamp!r} is no time in the order {orders[0]}; give "
             f"--date-order ({', '.join(ORDERS)})"
         )
-    changes = _day_changes(recordings)
-    possible = [it for it in possible if _runs_on(changes, it)] or possible
+    possible = [order for order in possible if _runs_on(recordings, order)] or possible
     for day in days:
-        readings = sorted({f"{_clock(day.stamp, it):%Y-%m-%d}" for it in possible})
+        readings = sorted({f"{_clock(day.stamp, order):%Y-%m-%d}" for order in possible})
         if len(readings) > 1:
             raise UserError(
                 f"{path}, line {day.line}: {day.stamp!r} may be {' or '.join(readings)}; give "
@@ -99,7 +94,7 @@ def date_order(path: Path, recordings: Sequence[Recording], given: str | None) -
 def epoch_times(
     path: Path, reports: Sequence[Report], order: str, zone: str
 ) -> NDArray[np.float64]:
-    """NaN for a report without a time, and in an hour that autumn repeats, if order cannot tell."""
+    """Return epoch seconds: NaN without a time, or where autumn's repeated hour is unclear."""
     times = np.full(len(reports), np.nan)
     local: dict[int, datetime] = {}
     for place, report in enumerate(reports):

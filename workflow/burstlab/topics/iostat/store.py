@@ -35,7 +35,7 @@ class Header:
 
 
 def save(study: Path, stem: str, header: Header, samples: Samples) -> None:
-    """The name follows from the content, so that two imports at once keep one file."""
+    """Add a file that is named by its content, so that two imports at once add one."""
     identity = [header.reports_digest, header.samples_digest, sorted(header.replaces)]
     name = f"{stem}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]}"
     document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
@@ -63,7 +63,7 @@ def read_samples(path: Path) -> Samples:
 
 
 def in_force(paths: list[Path]) -> tuple[dict[Path, Header], dict[Path, str]]:
-    """Those that no other replaces; and those that cannot be read, with the reason."""
+    """Return the headers of the files that no other replaces, and why any cannot be read."""
     headers, unreadable = {}, {}
     for path in paths:
         try:

@@ -28,8 +28,8 @@ class Stretches:
 
     @classmethod
     def joined(cls, parts: Sequence["Stretches | Samples"]) -> "Stretches":
-        start = np.concatenate([[], *(it.start for it in parts)])
-        end = np.concatenate([[], *(it.end for it in parts)])
+        start = np.concatenate([[], *(part.start for part in parts)])
+        end = np.concatenate([[], *(part.end for part in parts)])
         if not len(start):
             return cls(start, end)
         order = np.argsort(start)
@@ -38,7 +38,7 @@ class Stretches:
         return cls(start[np.append(True, breaks)], end[np.append(breaks, True)])
 
     def holding(self, times: Floats) -> NDArray[np.intp]:
-        """Which one holds each time, or -1."""
+        """Return which stretch holds each time, or -1."""
         places = np.searchsorted(self.start, times, side="right") - 1
         return np.where(times < np.append(self.end, -np.inf)[places], places, -1)
 
@@ -70,23 +70,23 @@ def _flow(samples: Samples, devices: list[str], taken: Stretches) -> Flow:
 
 
 def flows(recordings: Sequence[tuple[Samples, Choice]]) -> Iterator[Flow]:
-    """Of one server. Where recordings overlap, a device counts once, from the finest of them;
-    and devices of different layers are never added."""
-    ranked = sorted(recordings, key=lambda it: (it[1].layer, it[0].interval_s, it[0].start.min()))
+    """Yield one server's flows. Where recordings overlap, a device counts once, from the finest of
+    them; and devices of different layers are never added."""
+    ranked = sorted(recordings, key=lambda r: (r[1].layer, r[0].interval_s, r[0].start.min()))
     covers = [Stretches.joined([samples]) for samples, _ in ranked]
     for place, (samples, choice) in enumerate(ranked):
         own = covers[place]
         rivals = {
             number: ranked[number][1]
-            for number, it in enumerate(covers[:place])
-            if it.start[0] < own.end[-1] and own.start[0] < it.end[-1]
+            for number, cover in enumerate(covers[:place])
+            if cover.start[0] < own.end[-1] and own.start[0] < cover.end[-1]
         }
         groups = defaultdict(list)
         for device in choice.counted:
             key = (n for n, c in rivals.items() if c.layer != choice.layer or device in c.counted)
             groups[tuple(key)].append(device)
         for numbers, devices in groups.items():
-            yield _flow(samples, devices, Stretches.joined([covers[it] for it in numbers]))
+            yield _flow(samples, devices, Stretches.joined([covers[number] for number in numbers]))
 
 
 @dataclass(frozen=True)
@@ -98,15 +98,15 @@ class Server:
 
     @classmethod
     def of(cls, name: str, recordings: Sequence[tuple[Samples, Choice]]) -> "Server":
-        lengths = np.sort(np.concatenate([it.end - it.start for it, _ in recordings]))
+        every = [samples for samples, _ in recordings]
+        lengths = np.sort(np.concatenate([samples.end - samples.start for samples in every]))
         # By time and not by number, or ten minutes at 1 s would outweigh hours at 60 s.
         usual = lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)]
-        recorded = Stretches.joined([it for it, _ in recordings])
-        return cls(name, recorded, max(round(usual), 1), list(flows(recordings)))
+        return cls(name, Stretches.joined(every), max(round(usual), 1), list(flows(recordings)))
 
 
 def _steps(recorded: Stretches, step_s: float) -> Floats:
-    """The start of each step in which anything was recorded."""
+    """Return the start of each step in which anything was recorded."""
     origin = recorded.start[0]
     first = np.floor((recorded.start - origin) / step_s)
     last = np.ceil((recorded.end - origin) / step_s)
@@ -115,12 +115,12 @@ def _steps(recorded: Stretches, step_s: float) -> Floats:
             f"the recordings make over {MOST_STEPS:,} steps of {step_s:g} s; raise "
             "`analysis.devices.step_length`"
         )
-    numbers = np.unique(np.concatenate([np.arange(*it) for it in zip(first, last, strict=True)]))
+    numbers = np.unique(np.concatenate(list(map(np.arange, first, last))))
     return np.asarray(origin + step_s * numbers)
 
 
 def _add_bytes(moved: Floats, flow: Flow, steps: Floats) -> None:
-    """A sample's bytes are spread evenly over its time."""
+    """Add a flow's bytes to the steps, each sample's spread evenly over its time."""
     first, last = np.searchsorted(steps, [flow.samples.start[0], flow.samples.end[-1]])
     parts = flow.samples.start, flow.samples.end, flow.taken.start, flow.taken.end
     edges = np.unique(np.concatenate([*parts, steps[first:last]]))
@@ -134,8 +134,8 @@ def _add_bytes(moved: Floats, flow: Flow, steps: Floats) -> None:
 def aggregate(
     servers: Sequence[Server], step_s: float, least_servers: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each step in which anything was recorded, and one for each server."""
-    steps = _steps(Stretches.joined([it.recorded for it in servers]), step_s)
+    """Return a row for each step in which anything was recorded, and one for each server."""
+    steps = _steps(Stretches.joined([server.recorded for server in servers]), step_s)
     moved, rates = np.zeros((len(steps), 2)), np.zeros((len(steps), 2))
     present, rows = np.zeros(len(steps), int), []
     for server in servers:

@@ -23,12 +23,12 @@ def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
         unit_bytes, unit = size_unit(sizes["bytes_added"].max() / 2)
         unit = "Bytes" if unit_bytes == 1 else unit
         amounts = {"Files": rows["files_added"], unit: rows["bytes_added"] / unit_bytes}
-        places = range(len(rows))
+        places, names = range(len(rows)), list(map(shortened, rows["directory"]))
         for number, (axes, (name, added)) in enumerate(zip(panels, amounts.items(), strict=True)):
-            hatches = ["" if it else "///" for it in rows["fully_read"]]
+            hatches = ["" if whole else "///" for whole in rows["fully_read"]]
             axes.barh(places, added, color=colour(number), hatch=hatches)
             axes.axvline(0, color="black", lw=0.8)
-            axes.set_yticks(places, ["" if number else shortened(it) for it in rows["directory"]])
+            axes.set_yticks(places, [""] * len(rows) if number else names)
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             axes.set_ylim(max(len(rows), _FEWEST_PLACES) - 0.4, -0.6)

@@ -12,7 +12,7 @@ _MOST_BARS = 12
 
 
 def _amounts(rows: pd.DataFrame) -> pd.DataFrame:
-    """Many different counts are joined up to each power of two."""
+    """Sum files and bytes by stripe count, or up to each power of two if there are many."""
     rows = rows.sort_values("low")
     labels = []
     for count in rows["low"]:

@@ -19,12 +19,12 @@ BY = {"files": "By files", "bytes": "By bytes"}
 def census_figure(
     question: str, censuses: pd.DataFrame, rows: pd.DataFrame, columns: int, **layout: Any
 ) -> tuple[Figure, Iterator[tuple[pd.DataFrame, list[Axes]]]]:
-    """For each census that has some of `rows`, those and its panels."""
+    """Return a figure, and the rows and panels of each census that has some of `rows`."""
     having = censuses[censuses["census"].isin(rows["census"])]
     shown = having.head(MOST_CENSUSES)
     parts = [
-        f"{counted(int(it.files), 'file')} in {shortened(it.roots, 60)} on {it.start[:10]}."
-        for it in shown.itertuples()
+        f"{counted(int(row.files), 'file')} in {shortened(row.roots, 60)} on {row.start[:10]}."
+        for row in shown.itertuples()
     ]
     if more := len(having) - len(shown):
         parts.append(f"The tables have {more} more.")
@@ -42,10 +42,10 @@ def census_figure(
 
 
 def cumulative(axes: Axes, amounts: pd.Series, **style: Any) -> None:
-    """`amounts` by the upper end of their bins, which are powers of two."""
+    """Draw the cumulative share of `amounts`, by their bins' upper ends: powers of two."""
     if whole := amounts.sum():
         lowest, highest = int(amounts.index.min()), int(amounts.index.max())
-        ends = [float(1 << it) for it in range(lowest.bit_length() - 1, highest.bit_length())]
+        ends = [float(1 << bits) for bits in range(lowest.bit_length() - 1, highest.bit_length())]
         shares = amounts.reindex(ends, fill_value=0).cumsum() / whole
         axes.plot(ends, 100 * shares, marker="o", ms=3, **style)
     axes.set_xscale("log", base=2)

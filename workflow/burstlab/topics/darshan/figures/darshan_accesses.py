@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from burstlab.topics.darshan.figures.shared import TOP, job_figure, name_rows, short
 from burstlab.topics.darshan.format import SIZE_BINS
 
-_LABELS = [it.replace("_PLUS", "+").replace("_", " to ") for it in SIZE_BINS]
+_LABELS = [name.replace("_PLUS", "+").replace("_", " to ") for name in SIZE_BINS]
 
 
 def draw(access_sizes: pd.DataFrame, projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:

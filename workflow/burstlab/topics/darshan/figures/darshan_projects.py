@@ -24,8 +24,8 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         name_rows(axes, [short(name) for name in top["project"]])
         axes.grid(axis="y", visible=True)
         least, most = sizes.min(axis=None) / 40, sizes.max(axis=None) * 8
-        ticks = [it for it in 2.0 ** np.arange(0, 65, 5) if least <= it <= most]
+        ticks = [size for size in 2.0 ** np.arange(0, 65, 5) if least <= size <= most]
         axes.set(xscale="log", xlim=(least, most), xlabel="Data, on a logarithmic scale")
-        axes.set_xticks(ticks, [format_size(it) for it in ticks], fontsize=8)
+        axes.set_xticks(ticks, [format_size(tick) for tick in ticks], fontsize=8)
         axes.xaxis.set_minor_locator(NullLocator())
     return finish(figure)

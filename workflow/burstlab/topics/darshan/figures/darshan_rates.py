@@ -20,7 +20,7 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     question = f"What bandwidth does a {unit} get in each project?"
     figure, all_axes = job_figure(question, jobs, int(len(top) > 0), remark)
     for axes in all_axes:
-        rates = pd.DataFrame({part: top[f"bytes_per_s_{it}"] / MIB for part, it in _PARTS.items()})
+        rates = pd.DataFrame({part: top[f"bytes_per_s_{q}"] / MIB for part, q in _PARTS.items()})
         axes.bxp(
             rates.to_dict("records"),
             range(len(top)),

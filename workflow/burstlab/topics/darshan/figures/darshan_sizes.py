@@ -46,8 +46,8 @@ def draw(job_sizes: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     for left, right, aspect in zip(all_axes[::2], all_axes[1::2], _ASPECTS, strict=False):
         rows = table[table["aspect"] == aspect]
         used, moved = (
-            rows.pivot(index="processes_from", columns="kind", values=it)[rows["kind"].unique()]
-            for it in ("used", "moved")
+            rows.pivot(index="processes_from", columns="kind", values=column)[rows["kind"].unique()]
+            for column in ("used", "moved")
         )
         _bars(left, used, labels, False)
         _bars(right, moved.div(moved.sum(axis=1), axis=0), labels, True)

@@ -37,7 +37,7 @@ def draw(job_targets: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         lowest = min(rows["relative"].min(), *struck["worst_relative"], 0.6)
         axes.set_ylim(lowest / 1.4, max(rows["relative"].max(), 1.5) * 1.4)
         steps = (0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 100)
-        axes.set_yticks([it for it in steps if axes.get_ylim()[0] < it < axes.get_ylim()[1]])
+        axes.set_yticks([step for step in steps if axes.get_ylim()[0] < step < axes.get_ylim()[1]])
         plain_numbers(axes.yaxis)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return finish(figure)

@@ -27,7 +27,7 @@ def short(name: object) -> str:
 
 
 def name_rows(axes: Axes, names: list[str]) -> None:
-    """The first at the top."""
+    """Label the rows, the first at the top."""
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)

@@ -53,8 +53,8 @@ def _main_files(log: Log) -> Array | str:
     if not len(written):
         return "it wrote no file"
     keys = (log.mount_of, log.writers >= ONE_RANK, log.stripes, files["rank"] == REDUCED)
-    kinds = [written[it] for it in alike(*(key[written] for key in keys))]
-    rows = max(kinds, key=lambda it: files["BYTES_WRITTEN"][it].sum())
+    kinds = [written[group] for group in alike(*(key[written] for key in keys))]
+    rows = max(kinds, key=lambda kind: files["BYTES_WRITTEN"][kind].sum())
     total = files["BYTES_WRITTEN"][rows].sum()
     if total < (1 - _MOST_ASIDE) * files["BYTES_WRITTEN"].sum():
         return "its files differ in file system, sharing or stripe count"
@@ -89,7 +89,7 @@ def _interface(log: Log, ids: Array) -> str:
 
 
 def output_of(log: Log) -> Output | str:
-    """Or why one instance would misdescribe the log."""
+    """Return a log's writes as one burst, or why that would misdescribe the log."""
     if isinstance(rows := _main_files(log), str):
         return rows
     files, bursts, first = log.files[rows], _bursts(log, rows), rows[0]
@@ -119,7 +119,7 @@ def output_of(log: Log) -> Output | str:
 
 
 def as_source(output: Output, checksum: str, experiment: str, nodes: int) -> Source:
-    """Named by its checksum: a log's own name has its user's in it."""
+    """Return an instance, named by its checksum: a log's own name has its user's in it."""
     rows, name = output.rows, f"darshan-{checksum[:12]}"
     first = rows.iloc[0]
     writers = int(first["writers"])

@@ -37,8 +37,8 @@ class Archive:
         self.hidden = self._pseudonyms(anonymise)
 
     def _pseudonyms(self, anonymise: bool) -> Pseudonyms:
-        """A study is anonymised from its first import on, or not at all."""
-        marks, stored = {it["key"] for it in self.headers}, Pseudonyms.of_study(self.folder)
+        """Return the study's pseudonyms. It has them from its first import on, or not at all."""
+        marks, stored = {header["key"] for header in self.headers}, Pseudonyms.of_study(self.folder)
         if anonymise and "" in marks:
             raise UserError(
                 f"{self.folder} has names in its measurements already; import into a new study, "

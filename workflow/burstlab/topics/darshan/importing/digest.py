@@ -37,11 +37,11 @@ def _modules(log: Log) -> Row:
 
 
 def _accesses(log: Log) -> Row:
-    """Only the POSIX module counts these."""
+    """Count the calls by kind and size, which only the POSIX module records."""
     posix = log.modules.get("POSIX")
 
     def total(*counters: str, where: Array | bool = True) -> int:
-        return 0 if posix is None else sum(int(posix[it].sum(where=where)) for it in counters)
+        return 0 if posix is None else sum(int(posix[name].sum(where=where)) for name in counters)
 
     known = posix is not None and posix["FILE_ALIGNMENT"] > 0
     return {
@@ -64,8 +64,8 @@ def _by_kind(log: Log, kinds: tuple[str, ...], kind: Array, used: Array) -> Row:
 
 
 def _files(log: Log) -> Row:
-    """A file counts under the highest interface that opened it. One that was only looked up does
-    not count."""
+    """Count the files and their bytes, each under the highest interface that opened it. One that
+    was only looked up does not count."""
     files = log.files
     used = (files["OPENS"] > 0) | (moved(files) > 0)
     ids, file = np.unique(files["id"], return_inverse=True)
@@ -99,7 +99,7 @@ def writing_ranks(log: Log, rows: Array) -> int:
 
 
 def _groups(log: Log) -> Iterator[list[object]]:
-    """As `GROUP_COLUMNS`. A burst is what a rank writes to a file up to a sync, or in all."""
+    """Yield `GROUP_COLUMNS`. A burst is what a rank writes to a file up to a sync, or in all."""
     files, shared = log.files, log.writers >= ONE_RANK
     written = files["BYTES_WRITTEN"]
     bursts = np.maximum(log.ranks, files["FSYNCS"] + files["FDSYNCS"]) * (written > 0)
@@ -139,23 +139,23 @@ def _speeds(log: Log, rows: Array, direction: str) -> Iterator[list[object]]:
         for ost, uses in sorted(on_ost.items()):
             speeds, ranks = sorted(speed for speed, _ in uses), {rank for _, rank in uses}
             place = [str(log.mount_of[rows[0]]), direction, int(log.stripes[rows[0]]), ost]
-            quantiles = (float(f"{_quantile(speeds, it):.5g}") for it in (0.5, 0.75))
+            quantiles = (float(f"{_quantile(speeds, share):.5g}") for share in (0.5, 0.75))
             yield [*place, len(speeds), len(ranks), *quantiles]
 
 
 def _targets(log: Log) -> Iterator[list[object]]:
-    """As `TARGET_COLUMNS`. On each file system, from the largest set of files of one rank each
-    that agree in size, stripe count and pool: only those should be equally fast."""
+    """Yield `TARGET_COLUMNS`. On each file system, they are from the largest set of files of one
+    rank each that agree in size, stripe count and pool: only those should be equally fast."""
     files = log.files
     file = np.unique(files["id"], return_inverse=True)[1]
     usable = (np.bincount(file, moved(files) > 0)[file] == 1) & (log.ranks < ONE_RANK)
-    pools = np.array([it.pool for it in log.layout_of], str)
+    pools = np.array([layout.pool for layout in log.layout_of], str)
     for direction, (size, seconds) in _DIRECTIONS.items():
         timed = (files[size] >= _LEAST_TIMED_BYTES) & (files[seconds] > 0)
         rows = np.flatnonzero(usable & timed & (log.stripes > 0))
         keys = (log.mount_of, log.stripes, pools, np.log2(files[size].clip(1)).round())
         sets = sorted(alike(*(key[rows] for key in keys)), key=len)
-        for chosen in {log.mount_of[rows[it[0]]]: rows[it] for it in sets}.values():
+        for chosen in {log.mount_of[rows[members[0]]]: rows[members] for members in sets}.values():
             yield from _speeds(log, chosen, direction)
 
 

@@ -20,11 +20,11 @@ class Foreign(Damaged):
 
 
 def check(file: IO[bytes]) -> str:
-    """The log's byte order, `<` or `>`."""
+    """Return the log's byte order, `<` or `>`."""
     head, size = file.read(2048), file.seek(0, 2)
     if not size:
         raise Foreign("it is empty")
-    order = next((it for it in "<>" if head[8:16] == struct.pack(f"{it}q", _MAGIC)), "")
+    order = next((mark for mark in "<>" if head[8:16] == struct.pack(f"{mark}q", _MAGIC)), "")
     if not order:
         raise Foreign
     version = head[:8].rstrip(b"\0").decode(errors="replace")

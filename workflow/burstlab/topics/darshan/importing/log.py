@@ -59,7 +59,7 @@ def moved(records: Records) -> Array:
 
 
 def slowest_rank_s(records: Records) -> Array:
-    """Each record's part in the slowest rank's time. A reduced record gives its own slowest."""
+    """Return each record's part in the slowest rank's time. A reduced one gives its slowest."""
     reduced, seconds = records["rank"] == REDUCED, busy_s(records)
     slowest = np.bincount(records["rank"][~reduced], seconds[~reduced], 1).argmax()
     return np.where(reduced, records["F_SLOWEST_RANK_TIME"], seconds * (records["rank"] == slowest))
@@ -102,7 +102,7 @@ class Log:
 
     @cached_property
     def ranks(self) -> Array:
-        """For each of `files`, how many ranks with equal parts its bytes are worth.
+        """For each of `files`, its effective ranks: how many with equal parts its bytes make.
 
         Every rank opened the file of a reduced record, but perhaps only a few moved its data.
         """
@@ -113,16 +113,16 @@ class Log:
 
     @cached_property
     def mount_of(self) -> Array:
-        """For each of `files`. Empty for a file under none of the log's mount points."""
-        mounts, found = set(self.mounts), {"": "/" if "/" in self.mounts else ""}
+        """The mount point of each of `files`, or empty under none of the log's."""
+        mounts, holder_of = set(self.mounts), {"": "/" if "/" in self.mounts else ""}
 
         def holder(folder: str) -> str:
             below = folder
-            while folder not in found and below and below not in mounts:
+            while folder not in holder_of and below and below not in mounts:
                 below = below.rpartition("/")[0]
-            return found.setdefault(folder, below or found[""])
+            return holder_of.setdefault(folder, below or holder_of[""])
 
-        names = (self.names.get(it, "") for it in self.files["id"].tolist())
+        names = (self.names.get(record_id, "") for record_id in self.files["id"].tolist())
         holders = [holder(name.rpartition("/")[0]) for name in names]
         if max(map(len, holders), default=0) > MOST_NAME_CHARACTERS:
             raise Damaged(f"a mount point of its files has over {MOST_NAME_CHARACTERS} characters")
@@ -138,15 +138,15 @@ class Log:
 
         def largest(record_id: int, size: int) -> Component:
             components = self.layouts.get(record_id, ())
-            return max(components, key=lambda it: it.bytes_of(size), default=NO_LAYOUT)
+            return max(components, key=lambda part: part.bytes_of(size), default=NO_LAYOUT)
 
         chosen = list(map(largest, ids.tolist(), sizes.tolist()))
         return [chosen[number] for number in file.tolist()]
 
     @cached_property
     def stripes(self) -> Array:
-        """For each of `files`. 0 is unknown."""
-        return np.array([len(it.osts) for it in self.layout_of], int)
+        """The stripe count of each of `files`, or 0 if it is unknown."""
+        return np.array([len(layout.osts) for layout in self.layout_of], int)
 
     @cached_property
     def writers(self) -> Array:
@@ -158,7 +158,7 @@ class Log:
 
 
 def alike(*keys: Array) -> list[Array]:
-    """The row numbers of each distinct combination of `keys`."""
+    """Return the row numbers of each distinct combination of `keys`."""
     combined = np.zeros(len(keys[0]), int)
     for key in keys:
         values, codes = np.unique(key, return_inverse=True)

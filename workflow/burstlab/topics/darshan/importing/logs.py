@@ -15,7 +15,7 @@ from burstlab.base.errors import Say, UserError
 from burstlab.base.publish import write_if_changed
 from burstlab.base.terminal import note, out, progress_bar
 from burstlab.base.units import counted, some_of
-from burstlab.topics.darshan.format import Row
+from burstlab.topics.darshan.format import Row, with_names_hidden
 from burstlab.topics.darshan.importing import header
 from burstlab.topics.darshan.importing.archive import Archive
 from burstlab.topics.darshan.importing.digest import digest
@@ -42,7 +42,7 @@ def reader() -> Callable[[Path], Log]:
 
 
 def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
-    """The files themselves, and all but hidden ones under the folders."""
+    """List the files themselves, and all but hidden ones under the folders."""
     files: list[Path] = []
     for path in given:
         if not path.exists():
@@ -50,11 +50,11 @@ def find(given: Sequence[Path], study: Path, say: Say) -> list[Path]:
         if not path.is_dir():
             files.append(path)
             continue
-        walk = os.walk(path, onerror=lambda it: say(f"skipped {it.filename}: {it.strerror}"))
+        walk = os.walk(path, onerror=lambda e: say(f"skipped {e.filename}: {e.strerror}"))
         for folder, folders, names in walk:
             own = {"measurements", "results", "work"} if Path(folder).resolve() == study else ()
-            folders[:] = sorted(it for it in folders if it[0] != "." and it not in own)
-            for link in filter(Path.is_symlink, (Path(folder, it) for it in folders)):
+            folders[:] = sorted(name for name in folders if name[0] != "." and name not in own)
+            for link in filter(Path.is_symlink, (Path(folder, name) for name in folders)):
                 say(f"skipped {link}: it is a link to a folder; name it to have it read")
             files += [Path(folder, name) for name in sorted(names) if name[0] != "."]
     return list(dict.fromkeys(files))
@@ -82,21 +82,11 @@ def _name(path: Path) -> str:
 
 
 def named(row: Row, path: Path, checksum: str, hidden: Pseudonyms) -> Row:
-    """With the log's name, and with pseudonyms if there is a key."""
+    """Return the row with the log's name, and with pseudonyms if there is a key."""
     # Darshan names a log USER_PROGRAM_idJOB...
     user = re.match(rf"(.+?)_{re.escape(row['executable'])}_id{row['job']}[-_]", _name(path))
-    return {
-        **row,
-        "log": hidden("log", _name(path)),
-        "sha256": checksum,
-        "uid": hidden("user", row["uid"]),
-        "user": hidden("user", user[1]) if user else None,
-        "executable": hidden("program", row["executable"]),
-        **{
-            part: [[hidden("mount", mount), *rest] for mount, *rest in row[part]]
-            for part in ("groups", "targets")
-        },
-    }
+    names = {"log": _name(path), "sha256": checksum, "user": user and user[1]}
+    return with_names_hidden(row | names, hidden)
 
 
 class _Import:
@@ -104,7 +94,7 @@ class _Import:
         self.archive, self._given, self.counts = archive, set(given), Counter[str]()
         self._others: list[str] = []
         """Files in folders that neither are logs nor are named like one."""
-        self._known = {tuple(log) for it in archive.headers for log in it.get("logs", ())}
+        self._known = {tuple(log) for header in archive.headers for log in header.get("logs", ())}
         self._contents = {checksum for checksum, _ in self._known}
         self._checksums: dict[Path, str] = {}
         self._unfiled: list[Row] = []
@@ -153,7 +143,7 @@ class _Import:
     def file(self) -> None:
         rows, self._unfiled, self._filed_at = self._unfiled, [], time.monotonic()
         if rows:
-            self.archive.add(LOGS, rows, logs=[(it["sha256"], it["log"]) for it in rows])
+            self.archive.add(LOGS, rows, logs=[(row["sha256"], row["log"]) for row in rows])
 
     def finish(self) -> None:
         self.file()

@@ -22,9 +22,9 @@ _PSEUDONYM_KINDS = {"user": "user", "executable": "program"}
 
 
 def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
-    """`project` by `job`, `user` or `executable`: a row goes by the first of them that it has."""
+    """Read `project` by `job`, `user` or `executable`: the first of them that a row has."""
     table = parse_table(path, read_text(path), ["project"], _ALIASES)
-    keys = [it for it in ("job", "user", "executable") if it in table]
+    keys = [name for name in ("job", "user", "executable") if name in table]
     if not keys:
         raise UserError(f"{path} needs a column `job`, `user` or `executable` beside `project`")
     if table.cells.empty:
@@ -47,7 +47,7 @@ def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
     first = project.groupby([rows["by"], rows["name"]]).transform("first")
     table.refuse(project != first, "project", "an earlier line gives another for the same name")
     users = set(rows.loc[rows["by"] == "user", "name"])
-    rows["project"] = [hidden("user", it) if it in users else it or None for it in project]
+    rows["project"] = [hidden("user", name) if name in users else name or None for name in project]
     rows["name"] = [
         hidden(_PSEUDONYM_KINDS[by], name) if by in _PSEUDONYM_KINDS else name
         for by, name in zip(rows["by"], rows["name"], strict=True)

@@ -35,7 +35,7 @@ def _text(characters: Any) -> str:
 
 
 def _each(log: dict[str, Any], module: str) -> Iterator[Any]:
-    """Pointers to the module's records, each good until the next."""
+    """Yield pointers to the module's records, each good until the next."""
     index, count = log["modules"][module]["idx"], 0
     while True:
         place = ffi.new("void **")
@@ -72,7 +72,7 @@ def _records(log: dict[str, Any], module: str, swapped: bool) -> Records:
 
 
 def _layouts(log: dict[str, Any]) -> dict[int, tuple[Component, ...]]:
-    found = {}
+    layouts = {}
     for pointer in _each(log, "LUSTRE"):
         record, first, components = ffi.cast("struct darshan_lustre_record *", pointer), 0, []
         for number in range(record.num_comps):
@@ -84,8 +84,8 @@ def _layouts(log: dict[str, Any]) -> dict[int, tuple[Component, ...]]:
             if osts and min(osts) >= 0:
                 pool = _text(record.comps[number].pool_name)
                 components.append(Component(max(start, 0), end, max(size, 0), osts, pool))
-        found[record.base_rec.id] = tuple(components)
-    return found
+        layouts[record.base_rec.id] = tuple(components)
+    return layouts
 
 
 def _names(log: dict[str, Any]) -> dict[int, str]:
@@ -111,7 +111,7 @@ def _mounts(log: dict[str, Any]) -> list[str]:
 
 
 def read_log(path: Path) -> Log:
-    """After `Damaged`, the library's state is unknown, and the process should end."""
+    """Read a log. After `Damaged` the library's state is unknown, and the process should end."""
     with path.open("rb") as file:
         swapped = header.check(file) != _NATIVE
     handle = library.darshan_log_open(os.fsencode(path))
@@ -129,8 +129,11 @@ def read_log(path: Path) -> Log:
         raise Damaged("its description of the job is damaged")
     mounts, listed = _mounts(log), backend.log_get_modules(log)
     names = _names(log) if listed else {}
-    modules = {it: _records(log, it, swapped) for it in _STRUCTS if it in listed}
-    if any(((it["rank"] < -1) | (it["rank"] >= job.nprocs)).any() for it in modules.values()):
+    modules = {name: _records(log, name, swapped) for name in _STRUCTS if name in listed}
+    if any(
+        ((records["rank"] < -1) | (records["rank"] >= job.nprocs)).any()
+        for records in modules.values()
+    ):
         raise Damaged("it has records of ranks that the job did not have")
     layouts = _layouts(log) if "LUSTRE" in listed else {}
     library.darshan_log_close(handle)
@@ -146,5 +149,5 @@ def read_log(path: Path) -> Log:
         modules=modules,
         layouts=layouts,
         # Traces that ran out of memory take nothing away from the counters.
-        partial=[it for it in (*modules, "LUSTRE") if listed.get(it, {}).get("partial_flag")],
+        partial=[name for name in (*modules, "LUSTRE") if listed.get(name, {}).get("partial_flag")],
     )

@@ -31,14 +31,14 @@ def counts_of(table: Table, column: str) -> pd.Series:
 
 
 def _with_separators(text: str) -> str:
-    """sacct's default layout, whose second line marks the columns with dashes, as if from `-P`."""
+    """Rewrite sacct's default layout, which marks its columns with dashes, as if from `-P`."""
     lines = text.split("\n")
-    rulers = [it for it in lines[:100] if re.fullmatch(r"-+(?: -+)+ *", it)]
+    rulers = [line for line in lines[:100] if re.fullmatch(r"-+(?: -+)+ *", line)]
     if not rulers:
         # sacct quotes nothing, so a quotation mark is part of a job's name.
         is_sacct = re.search(r'(?im)^(?:[^"\n]*\|)?JobID(?:Raw)?(?:\||$)', text[:100_000])
         return text.replace('"', "'") if is_sacct else text
-    spans = [it.span() for it in re.finditer("-+", rulers[0])]
+    spans = [match.span() for match in re.finditer("-+", rulers[0])]
     return "\n".join(
         ""
         if line == rulers[0]
@@ -62,7 +62,7 @@ def _seconds(table: Table) -> pd.Series:
 
 
 def _starts(table: Table) -> pd.Series:
-    """As if in UTC: they only tell apart jobs that had the same id on different days."""
+    """Return the starts as if in UTC: they only tell apart jobs that had the same id."""
     dated = ~table.matches("start", _NO_TIME)
     if not dated.any():
         return pd.Series(np.nan, table.cells.index)
@@ -72,7 +72,7 @@ def _starts(table: Table) -> pd.Series:
 
 
 def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
-    """Jobs and their steps, and remarks on what the file lacks."""
+    """Return jobs and their steps, and remarks on what the file lacks."""
     text = _with_separators(read_text(path))
     ids = "jobidraw" if re.search("(?i)job.?id.?raw", text[:100_000]) else "jobid"
     try:
@@ -90,7 +90,7 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     table.refuse(parts[0].isna(), ids, "that is no job id")
     user, account = table.text("user"), table.text("account")
     rows = pd.DataFrame({"job": parts[0], "step": parts[1].fillna("")}).assign(
-        user=user.map(lambda it: hidden("user", it) or None),
+        user=user.map(lambda name: hidden("user", name) or None),
         nodes=counts_of(table, "nnodes").fillna(counts_of(table, "allocnodes")),
         tasks=counts_of(table, "ntasks"),
         cores=counts_of(table, "alloccpus"),
@@ -99,7 +99,7 @@ def read_sacct(path: Path, hidden: Pseudonyms) -> tuple[list[Row], list[str]]:
     )
     # Some sites give each user an account of the same name. Without users, any may be one.
     personal = account.isin(set(user)) | ("user" not in table)
-    rows["project"] = account.mask(personal, account.map(lambda it: hidden("user", it)))
+    rows["project"] = account.mask(personal, account.map(lambda name: hidden("user", name)))
     rows["project"] = rows["project"].where(account != "")
     waiting = table.matches("start", _NO_TIME) & ("start" in table)
     waiting |= table.matches("state", "(?i)PENDING")

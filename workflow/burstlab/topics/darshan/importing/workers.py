@@ -46,7 +46,7 @@ def _serve(pipe: Connection, parents: list[Connection], work: Work) -> None:
 class _Worker:
     def __init__(self, work: Work, others: Iterable["_Worker"]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
-        arguments = (theirs, [self.pipe, *(it.pipe for it in others)], work)
+        arguments = (theirs, [self.pipe, *(other.pipe for other in others)], work)
         self._process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
         self._process.start()
         theirs.close()
@@ -78,7 +78,7 @@ class _Worker:
 def in_children(
     work: Work, paths: Iterable[Path], processes: int, patience_s: float = _PATIENCE_S
 ) -> Generator[tuple[Path, Any]]:
-    """Each path with its result or with a `Damaged`, as they finish."""
+    """Yield each path with its result or with a `Damaged`, as they finish."""
     waiting = iter(paths)
     idle: list[_Worker] = []
     busy: list[_Worker] = []
@@ -89,9 +89,13 @@ def in_children(
                 busy[-1].give(path, patience_s)
             if not busy:
                 return
-            left_s = min(it.deadline for it in busy) - time.monotonic()
-            ready = wait([it.pipe for it in busy], max(left_s, 0))
-            for worker in [it for it in busy if it.pipe in ready or it.deadline < time.monotonic()]:
+            left_s = min(worker.deadline for worker in busy) - time.monotonic()
+            ready = wait([worker.pipe for worker in busy], max(left_s, 0))
+            for worker in [
+                worker
+                for worker in busy
+                if worker.pipe in ready or worker.deadline < time.monotonic()
+            ]:
                 answer = worker.answer()
                 busy.remove(worker)
                 if isinstance(answer, Damaged) or worker.files >= _FILES_A_LIFE:

@@ -21,12 +21,12 @@ _MOST_LABELS = 24
 
 
 def days(iso_times: pd.Series) -> pd.Series:
-    """Since 1970, which is how Matplotlib counts dates."""
+    """Return days since 1970, which is how Matplotlib counts dates."""
     return epoch_seconds(iso_times) / DAY_S
 
 
 def systems_of(observations: pd.DataFrame) -> list[str]:
-    """Those with the most results, if there are too many to draw."""
+    """List the file systems to draw: those with the most results, if there are too many."""
     counts = observations.dropna(subset="bytes_per_s")["system"].value_counts()
     return sorted(counts.index[:MOST_SYSTEMS])
 
@@ -53,7 +53,7 @@ def significant(correlations: pd.DataFrame) -> pd.DataFrame:
 
 
 def whole_days(observations: pd.DataFrame) -> tuple[int, int]:
-    """The first day, and the one after the last."""
+    """Return the first day, and the one after the last."""
     times = days(observations["start"].agg(["min", "max"]))
     return int(times.iloc[0]), int(times.iloc[1]) + 1
 
@@ -80,7 +80,7 @@ def label_dates(*all_axes: Axes) -> None:
 def broken_line(
     axes: Axes, rows: pd.DataFrame, column: str, scale: float = 1, **style: Any
 ) -> None:
-    """Not drawn across days without observations."""
+    """Draw a line that breaks at days without observations."""
     x, y = days(rows["start"]).to_numpy(), rows[column].to_numpy(float) * scale
     steps = np.diff(np.floor(x))
     usual = np.median(steps) if len(steps) else 0
@@ -90,7 +90,7 @@ def broken_line(
 
 
 def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
-    """A row for each probe and a column for each day, grey without a result."""
+    """Draw a row for each probe and a column for each day, grey without a result."""
     day = days(rows["start"]).astype(int)
     cells = rows["fraction_of_peak"].groupby([rows["probe"], day]).mean().unstack()
     cells = cells.reindex(columns=range(first, last))
@@ -108,7 +108,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
     size = 5 if last - first < 60 else 2
     axes.plot(day[failed] + 0.5, places, "x", color="#a33500", ms=size, mew=size / 4)
     step = -(-len(cells) // _MOST_LABELS)
-    axes.set_yticks(range(0, len(cells), step), [shortened(it) for it in cells.index[::step]])
+    axes.set_yticks(range(0, len(cells), step), [shortened(name) for name in cells.index[::step]])
     axes.grid(visible=False)
     date_axis(axes, first, last)
 

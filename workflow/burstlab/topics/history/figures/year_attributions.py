@@ -15,7 +15,7 @@ def draw(observations: pd.DataFrame, attributions: pd.DataFrame) -> Figure:
     figure, all_axes = year.history_figure(question, observations, panels, row_in=height_in)
     for axes in all_axes:
         places = range(len(rows))
-        colours = [colour(4) if it else "#c8c8c8" for it in rows["significant"]]
+        colours = [colour(4) if significant else "#c8c8c8" for significant in rows["significant"]]
         axes.barh(places, 100 * rows["rate"], 0.65, color=colours)
         chance = 100 * rows["by_chance"] / rows["tests"]
         axes.plot(chance, places, "D", color="black", ms=4, label="By chance")

@@ -31,7 +31,7 @@ def draw(observations: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
                 pd.Index(names).get_indexer(rows["attribute"]) + offset,
                 s=diameter**2,
                 edgecolors=colour(number),
-                facecolors=["white" if it else colour(number) for it in rows["depends_on_windows"]],
+                facecolors=np.where(rows["depends_on_windows"], "white", colour(number)).tolist(),
                 alpha=0.8,
             )
             axes.plot([], [], "o", color=colour(number), label=f" {shortened(system, 20)}")

@@ -14,7 +14,7 @@ _REACH_DAYS = 14
 def _moments(
     observations: pd.DataFrame, changes: pd.DataFrame
 ) -> Iterator[tuple[str, list[str], str]]:
-    """The file system, the first and last date, and the title of each excerpt."""
+    """Yield the file system, the first and last date, and the title of each excerpt."""
     rows = observations.dropna(subset="fraction_of_peak")
     if rows.empty:
         return

@@ -38,7 +38,7 @@ def draw(
 ) -> Figure:
     results = dict(iter(observations.dropna(subset="bytes_per_s").groupby(SERIES)))
     lowest = changes.groupby(SERIES)["ratio"].min().to_dict()
-    shown = sorted(results, key=lambda it: lowest.get(it, float("inf")))[:_MOST_PANELS]
+    shown = sorted(results, key=lambda series: lowest.get(series, float("inf")))[:_MOST_PANELS]
     figure, all_axes = year.history_figure(
         "Did any probe shift to another level?",
         observations,

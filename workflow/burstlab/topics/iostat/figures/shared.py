@@ -11,13 +11,13 @@ from burstlab.plotting.canvas import new_figure
 
 
 def rate_unit(highest: float) -> tuple[int, str]:
-    """Its bytes a second, and its name."""
+    """Return the unit that suits a rate: its bytes a second, and its name."""
     unit_bytes, name = size_unit(max(highest / 2, KIB))
     return unit_bytes, f"{name}/s"
 
 
 def length_label(over_s: float, up_to_s: float) -> str:
-    """Of a class of idle periods."""
+    """Name a class of idle periods."""
     if pd.isna(up_to_s):
         return f"Over {over_s / 60:g} min"
     if up_to_s <= 60:
@@ -29,8 +29,8 @@ def new_device_figure(
     question: str, summary: pd.DataFrame, panels: int, remark: str = "", **layout: Any
 ) -> tuple[Figure, list[Axes]]:
     footer = "".join(
-        f"{counted(round(it.counted_s / it.step_s), 'step')} of {format_duration(it.step_s)} on "
-        f"{counted(it.servers, 'server')}, from iostat. {remark}"
-        for it in summary.itertuples()
+        f"{counted(round(row.counted_s / row.step_s), 'step')} of {format_duration(row.step_s)} on "
+        f"{counted(row.servers, 'server')}, from iostat. {remark}"
+        for row in summary.itertuples()
     )
     return new_figure(question, summary, panels, footer=footer, **layout)
