@@ -62,7 +62,7 @@ def bins_of_find(listing: Path, start: float) -> dict[tuple[str, int], list[int]
     files: Counter[tuple[str, int]] = Counter()
     sizes: Counter[tuple[str, int]] = Counter()
     for _, size, read, written in map(str.split, set(listing.read_text().splitlines())):
-        days = [int((start - float(it)) // 86400) for it in (read, written)]
+        days = [int((start - float(moment)) // 86400) for moment in (read, written)]
         measures = (tally.SIZE, tally.ACCESS, tally.MODIFICATION)
         for measure, value in zip(measures, [int(size), *days], strict=True):
             files[measure, value.bit_length()] += 1
@@ -72,7 +72,7 @@ def bins_of_find(listing: Path, start: float) -> dict[tuple[str, int], list[int]
 
 def show_memory(what: str, study: Path, root: Path) -> None:
     printed = subprocess.check_output([sys.executable, "-P", "-c", PEAKS, study, root], text=True)
-    leader, worker = (int(it) / 1024 for it in printed.split())
+    leader, worker = (int(kib) / 1024 for kib in printed.split())
     print(f"peak memory, {what}: leader {leader:.0f} MiB, largest worker {worker:.0f} MiB")
 
 

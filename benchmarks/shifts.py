@@ -26,8 +26,8 @@ FALLS = {
 
 
 def verdicts(seeds: range, **shape: object) -> str:
-    found = Counter(judge(history(seed, **shape))[1].verdict for seed in seeds)
-    return " / ".join(str(found[it]) for it in ("yes", "no", "unknown"))
+    counts = Counter(judge(history(seed, **shape))[1].verdict for seed in seeds)
+    return " / ".join(str(counts[verdict]) for verdict in ("yes", "no", "unknown"))
 
 
 def finds(seeds: range, kind: str, days: int, first: int, ratio: float) -> tuple[str, Counter[str]]:
@@ -42,7 +42,7 @@ def finds(seeds: range, kind: str, days: int, first: int, ratio: float) -> tuple
             tally["tied"] += fall.provenance_change == "kernel: 5.14 -> 5.15"
             tally["size held"] += fall.ratio_low <= ratio <= fall.ratio_high
             tally["date held"] += fall.earliest[:10] <= day(first) <= fall.latest[:10]
-    return " / ".join(str(tally[it]) for it in ("found", "dated", "tied")), tally
+    return " / ".join(str(tally[name]) for name in ("found", "dated", "tied")), tally
 
 
 def main(seeds: range) -> None:

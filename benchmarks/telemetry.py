@@ -40,12 +40,14 @@ def main(osts: int = 24, days: int = 365) -> None:
         print(f"import of a day, {osts} OSTs: {time.process_time() - began:.1f} s, {peak:.0f} MiB")
         archive = Archive(folder / "study", "fs", print)
         for number in range(1, days):
-            archive.add([moved(it, number * DAY_S) for it in day], {})
-        starts = [T0 + n * DAY_S + 7202 + 100 * it for n in range(days) for it in range(PROBES)]
+            archive.add([moved(series, number * DAY_S) for series in day], {})
+        starts = [
+            T0 + n * DAY_S + 7202 + 100 * probe for n in range(days) for probe in range(PROBES)
+        ]
         spans = pd.DataFrame({"system": "fs", "start": starts, "bytes": 1000})
         began = time.process_time()
-        found = features(folder / "study", spans.assign(end=spans["start"] + 90), print)
-        known = found["coverage_bandwidth"].count()
+        vectors = features(folder / "study", spans.assign(end=spans["start"] + 90), print)
+        known = vectors["coverage_bandwidth"].count()
         print(
             f"features of {len(spans)} spans ({known} known): {time.process_time() - began:.1f} s"
         )

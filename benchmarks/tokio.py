@@ -80,7 +80,7 @@ def reference_values(study: Path) -> dict[str, object]:
         "Mira, November": f"to {november.end[:10]}: {november.r:.5f}, {november.p_value:.3e}",
         "Mira, whole year": f"{year['r']:.5f}, {year['p_value']:.3e}, {year['n']}",
         "Mira: regions, anomalies, flagged": tuple(
-            len(it.query(mira)) for it in (per_probe, anomalies, flagged)
+            len(table.query(mira)) for table in (per_probe, anomalies, flagged)
         ),
         "Cori: observations, regions, significant": counts("cscratch"),
         "Cori HACC: mean write, read": tuple(round(float(means[probe]), 1) for probe in hacc),

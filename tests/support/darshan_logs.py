@@ -44,9 +44,9 @@ def file_per_process(nprocs, size, seconds, folder="/fs/out", osts=8, **counters
 def _record(entry, number, order):
     module = entry["module"]
     prefix = module.replace("-", "") + "_"
-    names = [it.removeprefix(prefix) for it in backend.counter_names(module)]
-    whole = [entry.get(it, 0) for it in names if order == "<" or not it.startswith(_SINCE_4)]
-    timers = [entry.get(it.removeprefix(prefix), 0) for it in backend.fcounter_names(module)]
+    names = [name.removeprefix(prefix) for name in backend.counter_names(module)]
+    whole = [entry.get(name, 0) for name in names if order == "<" or not name.startswith(_SINCE_4)]
+    timers = [entry.get(name.removeprefix(prefix), 0) for name in backend.fcounter_names(module)]
     return struct.pack(
         f"{order}Qq{len(whole)}q{len(timers)}d", number, entry["rank"], *whole, *timers
     )
@@ -74,11 +74,13 @@ def write_log(
 ):
     """`old_big_endian` has only POSIX records, in version 3 of that module."""
     order, modules = (">", _MODULES | {"POSIX": (1, 3)}) if old_big_endian else ("<", _MODULES)
-    ids = {name: n for n, name in enumerate(dict.fromkeys(it["path"] for it in uses), 1)}
+    ids = {name: n for n, name in enumerate(dict.fromkeys(entry["path"] for entry in uses), 1)}
     parts = dict.fromkeys(_MODULES, b"")
     for entry in uses:
         parts[entry["module"]] += _record(entry, ids[entry["path"]], order)
-    for name, layout in {it["path"]: it["layout"] for it in uses if it["layout"]}.items():
+    for name, layout in {
+        entry["path"]: entry["layout"] for entry in uses if entry["layout"]
+    }.items():
         parts["LUSTRE"] += _layout(layout, ids[name])
     start = START + 86400 * day
     described = struct.pack(f"{order}7q1024s", uid, start, 0, start + run_s, 0, nprocs, job, b"")
@@ -89,7 +91,10 @@ def write_log(
     )
     header = struct.Struct(f"{order}8sqB7xQ130Q64I")
     body, maps, versions = zlib.compress(described), [0] * 130, [0] * 64
-    for place, version, content in ((-1, 0, names), *((*modules[it], parts[it]) for it in parts)):
+    for place, version, content in (
+        (-1, 0, names),
+        *((*modules[name], parts[name]) for name in parts),
+    ):
         if content:
             packed = zlib.compress(content, 1)
             maps[2 * place + 2 : 2 * place + 4] = header.size + len(body), len(packed)

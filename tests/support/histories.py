@@ -63,7 +63,7 @@ def history(seed=0, days=365, probes=1, shifts=(), kind="dips", scatter=0.06):
             "probe": f"probe{probe}",
             "start": starts.strftime("%Y-%m-%dT%H:%M:%SZ"),
             "bytes_per_s": level * noise(random, days, kind, scatter),
-            "kernel": [f"5.{14 + it}" for it in kernel],
+            "kernel": [f"5.{14 + number}" for number in kernel],
         }
         parts.append(pd.DataFrame(part))
     return pd.concat(parts, ignore_index=True)

@@ -14,7 +14,7 @@ SINCE_BOOT = (7777.0, 9999.0)
 def recording(rates, host="oss1", start=START, interval=60, stamp=ISO, zone=UTC, times=None):
     """`iostat -dxkt`, cut to four columns. A rate is in KiB/s: what `sdb` wrote, or a mapping of
     devices to what they read and wrote. The report since boot comes first."""
-    reports = [it if isinstance(it, dict) else {"sdb": (0, it)} for it in rates]
+    reports = [rate if isinstance(rate, dict) else {"sdb": (0, rate)} for rate in rates]
     lines = [f"Linux 5.14.0 ({host}) \t03/14/26 \t_x86_64_\t(8 CPU)", ""]
     for number, report in enumerate([dict.fromkeys(reports[0], SINCE_BOOT), *reports]):
         seconds = times[number] if times else number * interval

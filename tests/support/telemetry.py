@@ -35,17 +35,17 @@ def lmt(path, times, zone="UTC", then="", osts=2, affinity=""):
     base, targets = 10**14, range(osts)
     rows = {
         "TIMESTAMP_INFO": [(n, wall_clock(T0 + n, zone)) for n in ids],
-        "OST_INFO": [(it, f"fs-OST{it:04x}", 0) for it in targets],
-        "OST_DATA": ((it, n, base + 10 * n, base + 100 * n) for n in ids for it in targets),
-        "OSS_DATA": ((it, n, 10 + 20 * (it % 2)) for n in ids for it in targets),
+        "OST_INFO": [(ost, f"fs-OST{ost:04x}", 0) for ost in targets],
+        "OST_DATA": ((ost, n, base + 10 * n, base + 100 * n) for n in ids for ost in targets),
+        "OSS_DATA": ((ost, n, 10 + 20 * (ost % 2)) for n in ids for ost in targets),
         "MDS_INFO": [(1, "fs-MDT0000")],
         "MDS_DATA": [(1, n, 5) for n in ids],
-        "MDS_OPS_DATA": [(1, n, it, base + it * n) for n in ids for it in (2, 3, 4)],
+        "MDS_OPS_DATA": [(1, n, op, base + op * n) for n in ids for op in (2, 3, 4)],
         "OPERATION_INFO": [(2, "open"), (3, "getattr"), (4, "close")],
     }
     with contextlib.closing(sqlite3.connect(path)) as database:
         for table, names in _LMT_TABLES.items():
-            columns = [f"{it} {affinity}" for it in names.split(", ")]
+            columns = [f"{name} {affinity}" for name in names.split(", ")]
             database.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
             marks = ", ".join("?" * len(columns))
             database.executemany(f"INSERT INTO {table} VALUES ({marks})", rows[table])
@@ -79,8 +79,8 @@ def lfs_df(*used, name="fs", mount="/mnt/fs"):
     """Of OSTs of 1,000 blocks, beside an MDT that is fuller than any."""
     rows = [f"{name}-MDT0000_UUID 1000 999 1 100% {mount}[MDT:0]"]
     rows += [
-        f"{name}-OST{n:04x}_UUID 1000 {it} {950 - it} {it // 9}% {mount}[OST:{n}]"
-        for n, it in enumerate(used)
+        f"{name}-OST{n:04x}_UUID 1000 {blocks} {950 - blocks} {blocks // 9}% {mount}[OST:{n}]"
+        for n, blocks in enumerate(used)
     ]
     head = "UUID                   1K-blocks        Used   Available Use% Mounted on"
     return "\n".join([head, *rows, "", f"filesystem_summary: 1 1 0 100% {mount}", "", ""])
@@ -88,8 +88,8 @@ def lfs_df(*used, name="fs", mount="/mnt/fs"):
 
 def lctl_dl(*servers, name="fs"):
     return "".join(
-        f"{n:3} UP osc {name}-OST{n:04x}-osc-ffff8b4e 04450c4e 4 10.0.0.{it}@o2ib\n"
-        for n, it in enumerate(servers)
+        f"{n:3} UP osc {name}-OST{n:04x}-osc-ffff8b4e 04450c4e 4 10.0.0.{server}@o2ib\n"
+        for n, server in enumerate(servers)
     )
 
 

@@ -29,7 +29,7 @@ def writers(step, *jobs, until=1200):
     """A table of what writers at a steady pace did, each given as start, end and bytes."""
     times = np.arange(-step, until + step, step)
     total = sum(size * ((times - start) / (end - start)).clip(0, 1) for start, end, size in jobs)
-    rows = (f"{T0 + time},0,{it}" for time, it in zip(times, total, strict=True))
+    rows = (f"{T0 + time},0,{written}" for time, written in zip(times, total, strict=True))
     return "\n".join(["time,bytes_read_total,bytes_written_total", *rows])
 
 
@@ -66,11 +66,11 @@ def test_a_factor_is_never_far_from_the_truth(tmp_path):
     jobs = np.column_stack([starts, starts + lengths, lengths * 10 ** random.uniform(6, 8, 150)])
     imported(tmp_path, writers(5, *jobs, until=3200))
     spans = pd.DataFrame(jobs + np.array([T0, T0, 0]), columns=["start", "end", "bytes"])
-    found = features(tmp_path / "study", spans.assign(system="fs"), print)["coverage_bandwidth"]
-    for (start, end, size), value in zip(jobs, found, strict=True):
+    factors = features(tmp_path / "study", spans.assign(system="fs"), print)["coverage_bandwidth"]
+    for (start, end, size), value in zip(jobs, factors, strict=True):
         shared = (np.minimum(jobs[:, 1], end) - np.maximum(jobs[:, 0], start)).clip(0)
         errors.append(abs(value - size / (shared / lengths @ jobs[:, 2])))
-    assert found.notna().sum() > 75
+    assert factors.notna().sum() > 75
     assert np.nanmax(errors) <= 0.2
     assert np.nanmedian(errors) < 0.01
 
@@ -89,9 +89,9 @@ def test_the_frame_keeps_its_index_and_knows_only_what_was_imported(tmp_path):
     spans = spans.assign(start=spans["start"] + T0, end=spans["start"] + T0 + 60)
     assert features(tmp_path / "study", spans, print).isna().all(axis=None)
     imported(tmp_path, lmt(tmp_path / "a.db", range(T0, T0 + 125, 5)), timezone="UTC")
-    found = features(tmp_path / "study", spans, print)
-    assert (list(found), list(found.index)) == (COLUMNS, [7, 7, 3, 2, 1])
-    assert list(found["fs_opens_sum"].fillna(-1)) == [120, -1, -1, -1, 120]
+    vectors = features(tmp_path / "study", spans, print)
+    assert (list(vectors), list(vectors.index)) == (COLUMNS, [7, 7, 3, 2, 1])
+    assert list(vectors["fs_opens_sum"].fillna(-1)) == [120, -1, -1, -1, 120]
     assert list(features(tmp_path / "study", spans[:0], print)) == COLUMNS
     said = []
     features(tmp_path / "study", spans[1:2], said.append)
@@ -121,7 +121,7 @@ def test_the_later_of_two_values_counts_and_buckets_of_two_lengths_stay_apart(tm
         return "time,opens\n" + "".join(f"{T0 + int(at[1:])},{n}\n" for at, n in opens.items())
 
     imported(tmp_path, table(_10=1, _20=1), table(_20=2, _30=3), table(_30=6, _60=9))
-    assert [vector(tmp_path, 0, it)["fs_opens_sum"] for it in (20, 30, 60)] == [3, 6, 15]
+    assert [vector(tmp_path, 0, end)["fs_opens_sum"] for end in (20, 30, 60)] == [3, 6, 15]
 
 
 def test_only_the_files_around_a_span_are_opened(tmp_path, monkeypatch):
@@ -129,7 +129,7 @@ def test_only_the_files_around_a_span_are_opened(tmp_path, monkeypatch):
         tmp_path, *(f"time,opens\n{T0 + n * 10**7},1\n{T0 + n * 10**7 + 5},2" for n in range(3))
     )
     opened, real = set(), h5py.File
-    monkeypatch.setattr(h5py, "File", lambda it, *a, **k: opened.add(it) or real(it, *a, **k))
+    monkeypatch.setattr(h5py, "File", lambda path, *a, **k: opened.add(path) or real(path, *a, **k))
     assert vector(tmp_path, 10**7, 10**7 + 5)["fs_opens_sum"] == 2
     assert opened == {tmp_path / "study" / kept_files(tmp_path / "study")[1]}
 
@@ -143,7 +143,7 @@ def test_a_damaged_file_is_named_and_can_be_imported_again(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     said = []
     assert vector(tmp_path, 0, 100, say=said.append).dropna().to_dict() == {"fullness": 0.5}
-    assert [str(path) in it for it in said] == [True]
+    assert [str(path) in line for line in said] == [True]
     imported(tmp_path, table)
     assert vector(tmp_path, 0, 100)["fs_bytes_written_sum"] == 1000
 

@@ -57,15 +57,15 @@ Row           Timestamp gpfs_fs_bytes_written   mem_free cpu_user cpu_system gpf
 def test_lmt_gives_traffic_and_cpu(tmp_path, affinity):
     path = lmt(tmp_path / "a.db", MINUTES, PACIFIC, affinity=affinity)
     imported(tmp_path, gzip.compress(path.read_bytes()), timezone=PACIFIC)
-    found = vector(tmp_path, 10, 70, bytes=6600, opens=30, stats=18, operations=5).dropna()
-    assert found[:5].to_dict() == pytest.approx(
+    values = vector(tmp_path, 10, 70, bytes=6600, opens=30, stats=18, operations=5).dropna()
+    assert values[:5].to_dict() == pytest.approx(
         {
             **{"coverage_bandwidth": 0.5, "coverage_opens": 0.25, "coverage_stats": 0.1},
             **{"mds_cpu": 5, "oss_cpu": 20},
         }
     )
-    assert list(found.filter(like="bytes_written")) == [12000, 200, 200, 200]
-    assert list(found.filter(like="fs_oss_cpu")) == [1200, 10, 30, 20]
+    assert list(values.filter(like="bytes_written")) == [12000, 200, 200, 200]
+    assert list(values.filter(like="fs_oss_cpu")) == [1200, 10, 30, 20]
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,8 @@ def test_lmt_gives_traffic_and_cpu(tmp_path, affinity):
 )
 def test_a_gap_or_a_reset_is_missing_there_and_only_there(tmp_path, damage):
     imported(tmp_path, lmt(tmp_path / "a.db", MINUTES, then=damage), timezone="UTC")
-    found = vector(tmp_path, 20, 50, bytes=100)
-    assert found.filter(regex="bytes_written|bandwidth").isna().all()
+    values = vector(tmp_path, 20, 50, bytes=100)
+    assert values.filter(regex="bytes_written|bandwidth").isna().all()
     assert vector(tmp_path, 60, 120)["fs_bytes_written_sum"] == 12000
 
 
@@ -94,7 +94,7 @@ def test_an_ost_with_no_rows_leaves_no_total_unless_it_is_offline(tmp_path, offl
         tmp_path, lmt(tmp_path / "a.db", MINUTES, then=damage), timezone="UTC", say=said.append
     )
     assert vector(tmp_path, 0, 60)["fs_bytes_written_sum"] == pytest.approx(total, nan_ok=True)
-    assert ["no rows of OST0001" in it for it in said] == [True] * (not offline)
+    assert ["no rows of OST0001" in line for line in said] == [True] * (not offline)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_an_ost_with_no_rows_leaves_no_total_unless_it_is_offline(tmp_path, offl
 @pytest.mark.parametrize("kind", ["lmt", "table", "reversed table"])
 def test_the_hour_that_autumn_repeats_is_told_by_order(tmp_path, kind, first, last):
     times = range(FALL_BACK + first, FALL_BACK + last + 1, 300)
-    rows = [f"{wall_clock(it, PACIFIC)},{2 * (it - T0)}" for it in times]
+    rows = [f"{wall_clock(time, PACIFIC)},{2 * (time - T0)}" for time in times]
     table = "\n".join(["time,opens_total", *rows[:: -1 if "reversed" in kind else 1]])
     content = lmt(tmp_path / "a.db", times, PACIFIC) if kind == "lmt" else table
     imported(tmp_path, content, timezone=PACIFIC)
@@ -133,23 +133,25 @@ def test_spring_is_no_gap_and_shows_a_wrong_zone(tmp_path):
 
 def test_mmperfmon_goes_by_its_legend_and_never_adds_sensors(tmp_path):
     imported(tmp_path, MMPERFMON, timezone="UTC")
-    found = vector(tmp_path, 0, 120)
-    assert (found["fs_bytes_written_sum"], found["oss_cpu"]) == (1686, 16)
-    assert found["fs_bytes_written_min"] == 2
+    values = vector(tmp_path, 0, 120)
+    assert (values["fs_bytes_written_sum"], values["oss_cpu"]) == (1686, 16)
+    assert values["fs_bytes_written_min"] == 2
     assert vector(tmp_path, 120, 180).isna().all()
 
 
 def stats_log(index, offset=0.0, seconds=range(0, 125, 5)):
-    return "".join(ost_stats(index, T0 + it + offset, 100 * it) for it in seconds)
+    return "".join(ost_stats(index, T0 + second + offset, 100 * second) for second in seconds)
 
 
 def test_the_logs_of_several_servers_add_up_whatever_their_clocks(tmp_path):
-    metadata = "".join(mdt_stats(T0 + it, 2 * it, 3 * it) for it in range(0, 125, 5))
+    metadata = "".join(
+        mdt_stats(T0 + second, 2 * second, 3 * second) for second in range(0, 125, 5)
+    )
     imported(tmp_path, stats_log(0), stats_log(16, 2.5), metadata)
-    found = vector(tmp_path, 10, 110, bytes=10000, operations=50, opens=20, stats=300)
-    assert list(found[:4]) == pytest.approx([0.5, 0.25, 0.1, 1], rel=0.01)
-    assert list(found.filter(like="bytes_written")) == pytest.approx([20500, 200, 200, 200])
-    assert found["fs_bytes_read_sum"] == 0
+    values = vector(tmp_path, 10, 110, bytes=10000, operations=50, opens=20, stats=300)
+    assert list(values[:4]) == pytest.approx([0.5, 0.25, 0.1, 1], rel=0.01)
+    assert list(values.filter(like="bytes_written")) == pytest.approx([20500, 200, 200, 200])
+    assert values["fs_bytes_read_sum"] == 0
 
 
 def test_a_server_whose_log_is_lacking_leaves_no_total(tmp_path):
@@ -162,8 +164,12 @@ def test_a_server_whose_log_is_lacking_leaves_no_total(tmp_path):
 
 
 def test_one_snapshot_a_file_and_a_counter_that_was_cleared_but_is_higher(tmp_path):
-    before = [ost_stats(0, T0 + it, 100 + it) for it in (0, 10, 20)]
-    imported(tmp_path, *before, *(ost_stats(0, T0 + it, 100 * it, T0 + 24) for it in (30, 40)))
+    before = [ost_stats(0, T0 + second, 100 + second) for second in (0, 10, 20)]
+    imported(
+        tmp_path,
+        *before,
+        *(ost_stats(0, T0 + second, 100 * second, T0 + 24) for second in (30, 40)),
+    )
     assert vector(tmp_path, 0, 20)["fs_bytes_written_sum"] == 20
     assert np.isnan(vector(tmp_path, 20, 30)["fs_bytes_written_sum"])
     assert vector(tmp_path, 30, 40)["fs_bytes_written_sum"] == 1000
@@ -173,7 +179,7 @@ def test_stats_through_clush_with_seconds_since_boot(tmp_path):
     log = ""
     for second in (0, 5, 10):
         hosts = [ost_stats(n, 900 + second, (n + 1) * 100 * second, -9000) for n in (0, 1)]
-        mixed = zip(*(it.splitlines() for it in hosts), strict=True)
+        mixed = zip(*(text.splitlines() for text in hosts), strict=True)
         log += f"BEGIN {T0 + second}\n" + "".join(f"oss0: {a}\noss1: {b}\n" for a, b in mixed)
     imported(tmp_path, log)
     assert vector(tmp_path, 0, 10)["fs_bytes_written_sum"] == 3000
@@ -235,8 +241,8 @@ def test_a_daily_capture_serves_its_day(tmp_path):
     ],
 )
 def test_overloaded_servers(servers, count):
-    found = overloaded_servers({f"t{n}": it for n, it in enumerate(servers.split())})
-    assert found == pytest.approx(count, nan_ok=True)
+    counted = overloaded_servers({f"t{n}": server for n, server in enumerate(servers.split())})
+    assert counted == pytest.approx(count, nan_ok=True)
 
 
 def test_one_server_shows_no_failover(tmp_path):
@@ -256,19 +262,19 @@ def test_a_table_in_all_its_forms(tmp_path):
         f"{T0 + 20};30;1.000.400;2,5;30;;0;\n"
         "2026-03-01T12:00:30Z;NA;1.000.500;1;;;0;\n",
     )
-    found = vector(tmp_path, 0, 20, bytes=110, opens=10, stats=3)
-    assert list(found[["coverage_bandwidth", "coverage_opens", "mds_cpu"]]) == [0.25, 0.25, 20]
-    assert (found["fullness"], found["fs_stats_sum"]) == (0.5, 0)
-    assert np.isnan(found["coverage_stats"])
+    values = vector(tmp_path, 0, 20, bytes=110, opens=10, stats=3)
+    assert list(values[["coverage_bandwidth", "coverage_opens", "mds_cpu"]]) == [0.25, 0.25, 20]
+    assert (values["fullness"], values["fs_stats_sum"]) == (0.5, 0)
+    assert np.isnan(values["coverage_stats"])
     assert vector(tmp_path, 0, 30)[["fs_bytes_read_sum", "mds_cpu"]].isna().all()
 
 
 def test_a_table_of_parts_is_not_added_to_a_table_of_totals(tmp_path):
-    rows = [f"{T0 + it},{part},5" for it in (10, 20, 30) for part in "ab"]
+    rows = [f"{T0 + second},{part},5" for second in (10, 20, 30) for part in "ab"]
     imported(tmp_path, "\n".join(["time,ost,opens", *rows[:-1]]))
     assert np.isnan(vector(tmp_path, 0, 30)["fs_opens_sum"])
-    imported(tmp_path, "\n".join(["time,opens", *(f"{T0 + it},10" for it in (10, 20, 30))]))
-    assert [vector(tmp_path, 0, it)["fs_opens_sum"] for it in (20, 30)] == [20, 30]
+    imported(tmp_path, "\n".join(["time,opens", *(f"{T0 + second},10" for second in (10, 20, 30))]))
+    assert [vector(tmp_path, 0, end)["fs_opens_sum"] for end in (20, 30)] == [20, 30]
 
 
 @pytest.mark.parametrize(
@@ -300,7 +306,7 @@ def test_a_table_of_parts_is_not_added_to_a_table_of_totals(tmp_path):
         (f"time,opens\n{T0},1\n{T0},2\n", "line 3: .* column `part`"),
         ("time,opens\n" + "".join(f"{T0 + n},{n}\n" for n in range(30)), "`opens_total`"),
     ],
-    ids=lambda it: repr(it[:24]),
+    ids=lambda value: repr(value[:24]),
 )
 def test_a_bad_file_is_named_and_nothing_is_kept(tmp_path, content, message):
     with pytest.raises(UserError, match=rf"1\.txt.*{message}"):
@@ -329,7 +335,7 @@ def test_real_single_captures(tmp_path, name, count):
     captures = PUBLIC / "lctl-dl-t.txt.gz", PUBLIC / "lfs-df.txt.gz"
     imported(tmp_path, *captures, filesystem=name, time=str(T0))
     rows = map(str.split, gzip.decompress(captures[1].read_bytes()).decode().splitlines())
-    fullest = max(int(it[2]) / int(it[1]) for it in rows if it and f"{name}-OST" in it[0])
+    fullest = max(int(row[2]) / int(row[1]) for row in rows if row and f"{name}-OST" in row[0])
     assert list(vector(tmp_path, 0, 1)[["fullness", "overloaded_servers"]]) == [fullest, count]
 
 
@@ -337,20 +343,22 @@ def test_real_single_captures(tmp_path, name, count):
 def test_real_lmt_agrees_with_its_own_sql(tmp_path):
     path = PUBLIC / "snx11025_2018-01-28.sqlite3"
     imported(tmp_path, path, timezone=PACIFIC)
-    found = vector(tmp_path, 0, 300, pd.Timestamp("2018-01-28T08:00Z").timestamp())
+    values = vector(tmp_path, 0, 300, pd.Timestamp("2018-01-28T08:00Z").timestamp())
     with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
         written, cpu = database.execute(
             "SELECT (SELECT SUM(n) FROM (SELECT MAX(WRITE_BYTES) - MIN(WRITE_BYTES) AS n"
             " FROM OST_DATA GROUP BY OST_ID)), AVG(PCT_CPU) FROM OSS_DATA WHERE TS_ID > 8921898"
         ).fetchone()
-    assert (found["fs_bytes_written_sum"], found["oss_cpu"]) == (written, pytest.approx(cpu))
+    assert (values["fs_bytes_written_sum"], values["oss_cpu"]) == (written, pytest.approx(cpu))
 
 
 @public
 def test_a_real_reset(tmp_path):
     imported(tmp_path, PUBLIC / "lmtdb-reset.sqlite3", timezone=PACIFIC)
     origin = pd.Timestamp("2018-04-18T14:35:15Z").timestamp()
-    written = [vector(tmp_path, *it, origin)["fs_bytes_written_sum"] for it in ((0, 30), (0, 320))]
+    written = [
+        vector(tmp_path, *span, origin)["fs_bytes_written_sum"] for span in ((0, 30), (0, 320))
+    ]
     assert written == pytest.approx([274820641179842 - 274819451570722, np.nan], nan_ok=True)
 
 
@@ -364,5 +372,5 @@ def test_real_mmperfmon(tmp_path):
     assert minutes("2019-01-08 13:30", 20)["fs_read_ops_sum"] == 1682
     assert minutes("2019-01-11 10:01", 1)["oss_cpu"] == pytest.approx(0.79)
     text = gzip.decompress((PUBLIC / "mmperfmon-nsdds.txt.gz").read_bytes()).decode()
-    cells = [it for line in text.splitlines() if "2019-03" in line for it in line.split()[2:]]
+    cells = [cell for line in text.splitlines() if "2019-03" in line for cell in line.split()[2:]]
     assert minutes("2019-03-04 17:00", 60)["fs_bytes_read_sum"] == sum(map(int, cells))

@@ -126,10 +126,11 @@ def test_symlinks_are_not_followed_and_overlapping_roots_count_once(study, root,
     os.mkfifo(root / "pipe")
     census = count(study, root, root / "a/inner", root / "loop", root / "a/..")
     assert list(census.roots) == [str(root), str(root / "a/inner")]
-    found = [
-        census.whole.counts[it] for it in ("files", "bytes", "directories", "symlinks", "others")
+    totals = [
+        census.whole.counts[name]
+        for name in ("files", "bytes", "directories", "symlinks", "others")
     ]
-    assert found == [2, 11, 4, 3, 1]
+    assert totals == [2, 11, 4, 3, 1]
 
 
 def test_odd_names_and_a_path_too_long_for_the_kernel(study, root):
@@ -146,7 +147,7 @@ def test_odd_names_and_a_path_too_long_for_the_kernel(study, root):
         subprocess.run(["rm", "-r", root / "directory"], check=True)
     assert census.whole.counts["bytes"] == 9
     names = {
-        it.removeprefix(f"{root}/") for it in analysed(study)["census_directories"]["directory"]
+        path.removeprefix(f"{root}/") for path in analysed(study)["census_directories"]["directory"]
     }
     assert names >= {"\\xff", "\\\\xff", "new\\u{a}line", "é", "directory"}
 
@@ -230,7 +231,7 @@ def test_growth_is_between_censuses_of_the_same_roots(study, root):
     assert analysed(study)["census_growth"].empty
     count(study, root)
     growth = analysed(study)["census_growth"].set_index("directory")
-    added = [growth.at[str(root / it), "bytes_added"] for it in ("grows", "goes", "comes")]
+    added = [growth.at[str(root / name), "bytes_added"] for name in ("grows", "goes", "comes")]
     assert added == [200, -50, 1]
     assert "the files changed by +1 (+50 %), and the bytes by +151 B (+101 %)" in said(study)
 
@@ -286,7 +287,9 @@ def test_a_walk_that_hangs_says_where(study, root, monkeypatch):
     make(root / "slow/file")
     enter, notes = walker._enter, []
     monkeypatch.setattr(worker_pool, "SILENCE_S", 0.3)
-    monkeypatch.setattr(walker, "_enter", lambda it: (time.sleep(not it.is_root), enter(it)))
+    monkeypatch.setattr(
+        walker, "_enter", lambda place: (time.sleep(not place.is_root), enter(place))
+    )
     take_census(study, [root], Options(1), notes.append)
     assert f"in {root}/slow; still waiting" in notes[-1]
 
@@ -353,8 +356,10 @@ def test_stripe_counts_on_the_lustre_double(study, root, tmp_path):
         subprocess.run(["umount", "--lazy", mount], check=True)
         server.kill()
         server.wait()
-    found = {place: both for (measure, place), both in bins.items() if measure == tally.STRIPES}
-    assert found == {0: [1, 0], 1: [2, 20], 4: [1, 40]}
+    stripe_bins = {
+        place: both for (measure, place), both in bins.items() if measure == tally.STRIPES
+    }
+    assert stripe_bins == {0: [1, 0], 1: [2, 20], 4: [1, 40]}
     assert tally.STRIPES not in {measure for measure, _ in without}
     assert "50 % of the files, with 33 % of the bytes, have one stripe" in said(study)
 
@@ -389,7 +394,7 @@ def test_as_a_cluster_job(study, root, tmp_path):
 def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
     cancelled, notes = [], []
     monkeypatch.setattr(Ticket, "state", lambda _: State("queued", "TimeLimit", blocked=True))
-    monkeypatch.setattr(Ticket, "cancel", lambda it: cancelled.append(it.id))
+    monkeypatch.setattr(Ticket, "cancel", lambda ticket: cancelled.append(ticket.id))
     monkeypatch.setattr(batch_job, "PATIENCE_S", 0.5)
     job = batch_job.CensusJob(study, "label", Ticket("slurm", "7", "name", str(study), 0))
     with pytest.raises(UserError, match=r"gave up Slurm job 7, which cannot start \(TimeLimit"):
@@ -422,4 +427,6 @@ def test_the_report_has_only_the_stages_with_data(study, root):
     assert "census" not in steps_run(study)
     assert "idle (under 5 KiB/s) for 50 % of the time" in page
     expected = [*iostat.TOPIC.figures, *TOPIC.figures]
-    assert re.findall(r'id="figure-(\w+)"', page) == [it for it in expected if "stripes" not in it]
+    assert re.findall(r'id="figure-(\w+)"', page) == [
+        name for name in expected if "stripes" not in name
+    ]

@@ -55,16 +55,16 @@ def test_projects_nodes_and_coverage_from_sacct(three, tmp_path):
     for _ in range(2):
         import_sacct(three, text_file(tmp_path / "sacct", SACCT))
     assert len(kept_files(three)) == 2
-    found = analyse(three)
-    jobs = found["jobs"].set_index("job").sort_index()
+    tables = analyse(three)
+    jobs = tables["jobs"].set_index("job").sort_index()
     assert list(jobs["project"]) == ["007", "=1+1", "user alice"]
     assert list(jobs["nodes"].fillna(0)) == [2, 8, 0]
     assert jobs.loc["1", "bytes_per_s_per_node"] == GIB / 2
-    coverage = found["job_coverage"].fillna({"project": "all"}).set_index("project")
+    coverage = tables["job_coverage"].fillna({"project": "all"}).set_index("project")
     assert list(coverage.loc["all", ["scheduler_jobs", "jobs_with_logs"]]) == [4, 2]
     assert coverage.loc["007", "core_hour_coverage"] == 16 / 64
     assert coverage.loc["earlier", "job_coverage"] == 0
-    assert set(found["projects"]["per"]) == {"node"}
+    assert set(tables["projects"]["per"]) == {"node"}
 
 
 def test_a_map_goes_before_sacct_and_the_config_fills_in(three, tmp_path):
@@ -80,13 +80,13 @@ def test_a_map_goes_before_sacct_and_the_config_fills_in(three, tmp_path):
 
 def test_without_a_scheduler_it_is_by_program_and_per_process(three):
     configure(three, group_by="executable")
-    found = analyse(three)
-    project = found["projects"].iloc[0]
+    tables = analyse(three)
+    project = tables["projects"].iloc[0]
     assert (project["project"], project["per"]) == ("program sim", "process")
     spread = project[["bytes_per_s_min", "bytes_per_s_median", "bytes_per_s_max"]]
     assert list(spread) == pytest.approx([GIB / 12, GIB / 8, GIB / 4])
     assert project["io_share"] == pytest.approx(0.08)
-    assert found["job_coverage"].empty
+    assert tables["job_coverage"].empty
 
 
 def test_real_sacct_output(three, capsys):
@@ -121,30 +121,36 @@ def test_similar_jobs_and_sizes(tmp_path):
     sizes = {8: GIB, 4: GIB + MIB, 12: GIB + 2 * MIB, 99: GIB + 50 * MIB}
     jobs = [(file_per_process(8, size, time), 8) for time, size in sizes.items()]
     jobs.append(([use("/fs/one", -1, GIB, 1, SIZE_WRITE_1M_4M=512)], 1024))
-    found = analyse(with_logs(tmp_path / "s", jobs))
-    (similar,) = found["similar_jobs"].to_dict("records")
-    assert [similar[it] for it in ("logs", "mean_s", "min_s", "max_s", "cv")] == [3, 8, 4, 12, 0.5]
-    used = found["job_sizes"].query("aspect == 'sharing' and logs > 0")
+    tables = analyse(with_logs(tmp_path / "s", jobs))
+    (similar,) = tables["similar_jobs"].to_dict("records")
+    assert [similar[name] for name in ("logs", "mean_s", "min_s", "max_s", "cv")] == [
+        3,
+        8,
+        4,
+        12,
+        0.5,
+    ]
+    used = tables["job_sizes"].query("aspect == 'sharing' and logs > 0")
     assert used[["processes_to", "kind", "logs"]].to_numpy().tolist() == [
         [16, "unique", 4],
         [1024, "shared", 1],
     ]
-    assert found["access_sizes"].set_index("size").loc["1M_4M", "writes"] == 512
+    assert tables["access_sizes"].set_index("size").loc["1M_4M", "writes"] == 512
 
 
 def test_the_real_incident_names_ost_14_and_the_good_log_none(tmp_path):
-    found = {}
+    tables = {}
     for name in ("badost", "goodost"):
         import_darshan(tmp_path / name, [INPUT / f"sample-{name}.darshan"])
-        found[name] = analyse(tmp_path / name)
-    targets = found["badost"]["job_targets"].set_index("index")
+        tables[name] = analyse(tmp_path / name)
+    targets = tables["badost"]["job_targets"].set_index("index")
     assert list(targets.index[targets["verdict"] != "too_few"]) == [14]
     speeds = targets["median_bytes_per_s"] / MIB
     assert speeds[14] == pytest.approx(0.50, abs=0.005)
     assert speeds.drop(14).min() >= 19
-    assert found["badost"]["findings"]["job_targets"]["statement"].startswith("OST 14 ")
-    assert list(found["goodost"]["job_targets"]["verdict"]) == ["too_few"] * 24
-    assert found["goodost"]["findings"]["job_targets"]["verdict"] == "unknown"
+    assert tables["badost"]["findings"]["job_targets"]["statement"].startswith("OST 14 ")
+    assert list(tables["goodost"]["job_targets"]["verdict"]) == ["too_few"] * 24
+    assert tables["goodost"]["findings"]["job_targets"]["verdict"] == "unknown"
 
 
 @pytest.mark.parametrize(("slowdown", "verdict"), [(1, "no"), (1.3, "yes")])
@@ -157,9 +163,9 @@ def test_a_slightly_slow_ost_shows_over_many_jobs(tmp_path, slowdown, verdict):
 
         return file_per_process(16, GIB, seconds), 16
 
-    found = analyse(with_logs(tmp_path / "s", [job(load) for load in range(1, 13)]))
-    assert found["findings"]["job_targets"]["verdict"] == verdict
-    named = found["job_targets"].query("verdict != 'normal'")
+    tables = analyse(with_logs(tmp_path / "s", [job(load) for load in range(1, 13)]))
+    assert tables["findings"]["job_targets"]["verdict"] == verdict
+    named = tables["job_targets"].query("verdict != 'normal'")
     assert named[["index", "verdict"]].to_numpy().tolist() == [[3, "slow"]] * (verdict == "yes")
 
 
@@ -170,10 +176,10 @@ def test_striped_files_and_one_slow_rank_name_no_ost(tmp_path):
         return use(f"/fs/{n}", n, GIB, 50 if 5 in osts else 1, layout=layout)
 
     own = [use(f"/home/{n}", n % 8, GIB, 50 if n % 8 == 2 else 1, osts=[n % 8]) for n in range(32)]
-    found = analyse(with_logs(tmp_path / "s", [(list(map(striped, range(32))), 32), (own, 8)]))
-    odd = found["job_targets"].query("verdict != 'too_few'").sort_values("index")
+    tables = analyse(with_logs(tmp_path / "s", [(list(map(striped, range(32))), 32), (own, 8)]))
+    odd = tables["job_targets"].query("verdict != 'too_few'").sort_values("index")
     assert odd[["index", "verdict"]].to_numpy().tolist() == [[4, "confounded"], [5, "confounded"]]
-    assert found["findings"]["job_targets"]["verdict"] == "unknown"
+    assert tables["findings"]["job_targets"]["verdict"] == "unknown"
 
 
 PROBES = {
@@ -213,8 +219,8 @@ def harms_of(probed, tmp_path, jobs, **settings):
 
 
 def test_harms_are_costed_from_the_probes_and_ranked(probed, tmp_path):
-    found = harms_of(probed, tmp_path, [*HARMED.values(), (file_per_process(8, GIB, 5), 8)])
-    harms = found["harms"].set_index("harm")
+    tables = harms_of(probed, tmp_path, [*HARMED.values(), (file_per_process(8, GIB, 5), 8)])
+    harms = tables["harms"].set_index("harm")
 
     def seconds(mib, mib_per_s):
         return 0.005 + mib / mib_per_s
@@ -229,7 +235,7 @@ def test_harms_are_costed_from_the_probes_and_ranked(probed, tmp_path):
     assert (harms["at_stake"] * 3600).to_dict() == pytest.approx(stakes, rel=0.03)
     assert list(harms.index) == sorted(stakes, key=stakes.get, reverse=True)
     assert list(harms["logs"]) == [1] * 5
-    finding = found["findings"]["job_harms"]
+    finding = tables["findings"]["job_harms"]
     assert finding["verdict"] == "yes"
     assert "write sharing" in finding["statement"]
 
@@ -243,12 +249,12 @@ def test_harms_are_costed_from_the_probes_and_ranked(probed, tmp_path):
     ],
 )
 def test_what_the_probes_did_not_measure_is_not_costed(probed, tmp_path, job, settings, reason):
-    found = harms_of(probed, tmp_path, [job], **settings)
-    top = found["harms"].iloc[0]
+    tables = harms_of(probed, tmp_path, [job], **settings)
+    top = tables["harms"].iloc[0]
     assert (top["harm"], top["logs"], top["logs_costed"]) == ("write_sharing", 1, 0)
     assert np.isnan(top["at_stake"])
     assert reason in top["not_costed_because"]
-    assert found["findings"]["job_harms"]["verdict"] == "unknown"
+    assert tables["findings"]["job_harms"]["verdict"] == "unknown"
 
 
 def test_a_reduced_file_that_one_rank_wrote_is_not_write_sharing(probed, tmp_path):
@@ -266,9 +272,9 @@ def test_a_reduced_file_that_one_rank_wrote_is_not_write_sharing(probed, tmp_pat
     [((file_per_process(8, GIB, 5), 8), "no"), (([use("/home/a", -1, GIB, 0.5)], 8), "unknown")],
 )
 def test_no_needs_even_the_minor_harms_to_be_small(probed, tmp_path, job, verdict):
-    found = harms_of(probed, tmp_path, [job] * 5)
-    assert found["harms"]["logs"].sum() == 0
-    assert found["findings"]["job_harms"]["verdict"] == verdict
+    tables = harms_of(probed, tmp_path, [job] * 5)
+    assert tables["harms"]["logs"].sum() == 0
+    assert tables["findings"]["job_harms"]["verdict"] == verdict
 
 
 @pytest.mark.slow

@@ -45,10 +45,10 @@ def wheel(tmp_path_factory):
 def test_every_log_of_the_wheel_is_a_job(wheel):
     files, jobs = list(WHEEL.rglob("*.darshan")), wheel["jobs"].set_index("log")
     assert len(files) == 18
-    assert sorted(jobs.index) == sorted({it.name for it in files})
+    assert sorted(jobs.index) == sorted({path.name for path in files})
     assert jobs.loc["noposix.darshan", "status"] == "no_posix"
     assert jobs["copy_of"].count() == 1
-    assert wheel["projects"]["logs"].sum() == len({it.read_bytes() for it in files})
+    assert wheel["projects"]["logs"].sum() == len({path.read_bytes() for path in files})
 
 
 @pytest.mark.parametrize(
@@ -111,9 +111,9 @@ def test_a_log_without_modules_and_a_partial_one(tmp_path):
     write_log(tmp_path / "in/a.darshan", [], 4)
     write_log(tmp_path / "in/b.darshan", file_per_process(4, GIB, 1), 4, partial=True)
     import_darshan(tmp_path / "s", [tmp_path / "in"])
-    found = analyse(tmp_path / "s", harms=True)
-    assert list(found["jobs"].sort_values("log")["status"]) == ["no_io", "partial"]
-    assert list(found["projects"][["written_bytes", "large_logs"]].iloc[0]) == [4 * GIB, 0]
+    tables = analyse(tmp_path / "s", harms=True)
+    assert list(tables["jobs"].sort_values("log")["status"]) == ["no_io", "partial"]
+    assert list(tables["projects"][["written_bytes", "large_logs"]].iloc[0]) == [4 * GIB, 0]
 
 
 def test_an_old_big_endian_log_has_its_metadata_time(tmp_path):
@@ -158,11 +158,11 @@ def test_a_crash_or_a_hang_costs_only_its_file(tmp_path):
         return path.name
 
     paths = [tmp_path / name for name in ("a", "crash", "b", "hang", "c")]
-    found = {path.name: it for path, it in in_children(work, paths, 2, patience_s=3)}
-    assert [found[name] for name in "abc"] == ["a", "b", "c"]
-    assert isinstance(found["crash"], Damaged)
-    assert "crashed" in str(found["crash"])
-    assert "never finished" in str(found["hang"])
+    answers = {path.name: answer for path, answer in in_children(work, paths, 2, patience_s=3)}
+    assert [answers[name] for name in "abc"] == ["a", "b", "c"]
+    assert isinstance(answers["crash"], Damaged)
+    assert "crashed" in str(answers["crash"])
+    assert "never finished" in str(answers["hang"])
 
 
 def test_only_new_logs_are_read(tmp_path, monkeypatch):
@@ -172,7 +172,7 @@ def test_only_new_logs_are_read(tmp_path, monkeypatch):
     before, given = kept(study), []
 
     def watched(work, paths, processes):
-        return in_children(work, (given.append(it.name) or it for it in paths), processes)
+        return in_children(work, (given.append(path.name) or path for path in paths), processes)
 
     monkeypatch.setattr(logs, "in_children", watched)
     shutil.rmtree(study / "work")
@@ -196,7 +196,7 @@ def test_a_kill_loses_nothing_that_was_filed(tmp_path):
     assert len(read_logs(study).logs)
     import_darshan(study, [tmp_path / "logs"])
     assert before.items() <= kept(study).items()
-    assert sum(len(schema.read(study / it)[1]) for it in kept_files(study)) == count
+    assert sum(len(schema.read(study / name)[1]) for name in kept_files(study)) == count
 
 
 def test_a_damaged_or_newer_kept_file(tmp_path):
@@ -207,8 +207,8 @@ def test_a_damaged_or_newer_kept_file(tmp_path):
     content = first.read_bytes()
     first.unlink()
     first.write_bytes(content[:-20])
-    found = analyse(study)
-    assert (len(found["jobs"]), list(found["job_files"]["readable"])) == (1, [False, True])
+    tables = analyse(study)
+    assert (len(tables["jobs"]), list(tables["job_files"]["readable"])) == (1, [False, True])
     import_darshan(study, [INPUT / "sample.darshan"])
     assert len(analyse(study)["jobs"]) == 2
     first.write_bytes(gzip.compress(b'{"format_version": 2}'))
@@ -233,11 +233,13 @@ def private_study(tmp_path, anonymise):
 
 
 def secrets_in(folder):
-    contents = [it.read_bytes() for it in folder.rglob("*") if it.is_file()]
-    text = b"".join(gzip.decompress(it) if it[:2] == b"\x1f\x8b" else it for it in contents)
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    text = b"".join(
+        gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content for content in contents
+    )
     # A checksum may hold any digits.
     words = re.sub(rb"[0-9a-f]{8,}", b"", text)
-    return {it for it in SECRETS if it in words}
+    return {secret for secret in SECRETS if secret in words}
 
 
 def test_anonymising_the_results(tmp_path):
@@ -266,7 +268,10 @@ def test_anonymising_at_import(tmp_path):
 
 
 def test_logs_as_instances_of_an_application(tmp_path):
-    study, paths = tmp_path / "s", [INPUT / f"sample{it}.darshan" for it in ("", "-goodost")]
+    study, paths = (
+        tmp_path / "s",
+        [INPUT / f"sample{suffix}.darshan" for suffix in ("", "-goodost")],
+    )
     for _ in range(2):
         import_darshan(study, paths, application="real", nodes=2)
     shared, apart = (
@@ -316,12 +321,12 @@ def test_logs_that_are_no_single_burst_are_left_out(tmp_path, capsys):
 
 def test_a_task_farm_uses_no_more_than_its_job_and_names_no_user(tmp_path):
     study, farm = tmp_path / "s", [use("/fs/a", 0, MIB, 1)]
-    found = [write_log(tmp_path / f"{n}.darshan", farm, 1, uid=n, run_s=3600) for n in range(1, 5)]
-    import_darshan(study, found, anonymise=True)
+    paths = [write_log(tmp_path / f"{n}.darshan", farm, 1, uid=n, run_s=3600) for n in range(1, 5)]
+    import_darshan(study, paths, anonymise=True)
     (tmp_path / "jobs").write_text("JobID|Account|NNodes|ElapsedRaw\n1|alice|1|3600\n")
     import_sacct(study, [tmp_path / "jobs"], True)
     assert list(analyse(study)["jobs"]["node_share"]) == pytest.approx([0.25] * 4, abs=0.01)
-    assert not any(b"alice" in gzip.decompress(it) for it in kept(study).values())
+    assert not any(b"alice" in gzip.decompress(content) for content in kept(study).values())
 
 
 def test_a_map_can_go_back_to_an_earlier_project(tmp_path):

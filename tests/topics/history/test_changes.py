@@ -57,7 +57,7 @@ def test_half_a_recovery_is_none():
 def test_a_recent_fall_is_first_a_suspicion_and_then_found():
     rows = history(days=130, probes=8, shifts=[(120, 0.6)], scatter=0.02)
     verdicts = [judge(rows[rows["start"] < day(end)])[1] for end in (120, 123, 130)]
-    assert [it.verdict for it in verdicts] == ["no", "unknown", "yes"]
+    assert [finding.verdict for finding in verdicts] == ["no", "unknown", "yes"]
     assert "the last 3 days of probe0" in verdicts[1].statement.lower()
 
 

@@ -65,7 +65,7 @@ def test_without_parallel_hdf5_those_probes_are_skipped_with_the_reason(tmp_path
     assert probe(study) == ""
     (run,) = run_files(study)
     assert run.header.complete and len(run.tables["instances"]["instance"]) == 6
-    assert {it["reason"] for it in run.provenance["skipped"]} == {
+    assert {skipped["reason"] for skipped in run.provenance["skipped"]} == {
         "h5py has no parallel HDF5 outside the container"
     }
     calls = pairs_of(study).groupby("setting")["calls"].first()

@@ -47,8 +47,8 @@ def add(study, *lines, timezone=None, synthetic=False):
 )
 def test_the_ways_to_give_a_bandwidth(study, columns, cells):
     rows = add(study, f"start,{columns}", f"2026-03-01T00:00:00Z,{cells}")
-    found = rows[["system", "probe", "start", "bytes_per_s"]].to_numpy().tolist()
-    assert found == [["study", "benchmark", MARCH_1, 2 * MIB]]
+    given = rows[["system", "probe", "start", "bytes_per_s"]].to_numpy().tolist()
+    assert given == [["study", "benchmark", MARCH_1, 2 * MIB]]
 
 
 def test_a_jobs_time_does_not_stand_in_for_a_missing_bandwidth(study):
@@ -153,9 +153,9 @@ def test_a_damaged_file_is_named_and_importing_again_restores_its_rows(study):
     first = study / kept_files(study, "*")[0]
     first.chmod(0o644)
     first.write_bytes(first.read_bytes()[:-9])
-    found = read_kept(study, kept_files(study, "*"))
-    assert len(found.rows) == 3
-    assert "cannot be read" in found.files["problem"][0]
+    read = read_kept(study, kept_files(study, "*"))
+    assert len(read.rows) == 3
+    assert "cannot be read" in read.files["problem"][0]
     assert len(add(study, HEAD, *ROWS)) == 5
 
 

@@ -106,15 +106,15 @@ def test_averages_are_half_open_and_regions_run_between_crossovers():
 
 def test_a_planted_association_is_found_and_an_unrelated_attribute_is_not(tmp_path):
     tables = analyse(tmp_path, with_contention(history(probes=4)))
-    rows, found = tables["observations"], tables["correlations"]
-    assert set(found.loc[found["significant"], "attribute"]) == {"coverage_bandwidth"}
-    for region in found.itertuples():
+    rows, correlations = tables["observations"], tables["correlations"]
+    assert set(correlations.loc[correlations["significant"], "attribute"]) == {"coverage_bandwidth"}
+    for region in correlations.itertuples():
         inside = rows[rows["start"].between(region.start, region.end, "left")]
         r, p_value = stats.pearsonr(inside[region.attribute], inside["fraction_of_peak"])
         assert (region.n, region.r, region.p_value) == pytest.approx(
             (len(inside), r, p_value), 1e-5
         )
-    assert set(found["depends_on_windows"]) == {True, False}
+    assert set(correlations["depends_on_windows"]) == {True, False}
     rates = tables["attributions"].set_index("attribute")
     assert rates["significant"].to_dict() == {
         "any": False,

@@ -52,9 +52,9 @@ def said(study, **settings):
 
 def test_captured_text_without_its_report_since_boot(study):
     add(study, (DATA / "iostat-12.6-xk.txt").read_text())
-    found = whole(study)
-    assert (found["read_bytes"], found["written_bytes"]) == (12 * KIB, 1916 * KIB)
-    assert found["start"].startswith("2026-12-25T08:50:43")
+    summary = whole(study)
+    assert (summary["read_bytes"], summary["written_bytes"]) == (12 * KIB, 1916 * KIB)
+    assert summary["start"].startswith("2026-12-25T08:50:43")
 
 
 def test_captured_json_has_no_times_and_asks_for_them(study):
@@ -63,9 +63,9 @@ def test_captured_json_has_no_times_and_asks_for_them(study):
         add(study, text)
     assert not study.exists()
     add(study, text, start="2026-12-25T08:00:00Z", interval="2")
-    found = whole(study)
-    assert (found["read_bytes"], found["written_bytes"]) == (2 * 672 * KIB, 2 * 60 * KIB)
-    assert found["read_share"] == pytest.approx(672 / 732)
+    summary = whole(study)
+    assert (summary["read_bytes"], summary["written_bytes"]) == (2 * 672 * KIB, 2 * 60 * KIB)
+    assert summary["read_share"] == pytest.approx(672 / 732)
 
 
 @pytest.mark.parametrize(
@@ -84,10 +84,13 @@ def test_captured_json_has_no_times_and_asks_for_them(study):
 )
 def test_columns_by_name_and_unit(study, block):
     add(study, BANNER + "".join(f"03/14/2026 12:0{n}:00 PM\n{block}\n\n" for n in (0, 1)))
-    found = whole(study)
+    summary = whole(study)
     # Where the first report's totals show that it lasted a minute, it is not since boot.
     minutes = 2 if "Blk_read" in block else 1
-    assert (found["read_bytes"], found["written_bytes"]) == (minutes * 30 * MIB, minutes * 90 * MIB)
+    assert (summary["read_bytes"], summary["written_bytes"]) == (
+        minutes * 30 * MIB,
+        minutes * 90 * MIB,
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,8 +156,8 @@ def test_text_that_is_cut_anywhere_never_gives_a_wrong_rate(tmp_path):
     text = recording([{"sdb": (0, 100), "sdc": (0, 1000)}] * 3)
     for cut in range(text.rindex("2026-"), len(text)):
         (tmp_path / "log").write_text(text[:cut])
-        (found,) = read_iostat(tmp_path / "log", Options(), print)
-        rates = list(found.samples.moved.sum(axis=(1, 2)) / 60 / KIB)
+        (log,) = read_iostat(tmp_path / "log", Options(), print)
+        rates = list(log.samples.moved.sum(axis=(1, 2)) / 60 / KIB)
         assert rates in ([1100] * 2, [1100] * 3), text[:cut]
 
 
@@ -247,13 +250,13 @@ def test_idle_periods_by_length_end_at_gaps(study):
     first = [1000, 49, 1000, *[0] * 5, 50, *[10] * 6]
     add(study, recording(first) + recording([*[0] * 61, 1000], start=later(30)))
     tables = analysed(study)
-    periods, found = tables["idle_periods"], tables["device_summary"].iloc[0]
+    periods, summary = tables["idle_periods"], tables["device_summary"].iloc[0]
     assert list(periods["seconds"] / 60) == [1, 5, 6, 61]
     assert list(periods["at_least"]) == [False, False, True, True]
     assert list(tables["idle_lengths"]["periods"]) == [1, 1, 1, 0, 0, 0, 0, 0, 1]
-    assert (found["unrecorded_s"], found["counted_s"]) == (15 * 60, 77 * 60)
-    assert found["idle_share"] == pytest.approx(73 / 77)
-    assert found["still_share"] == pytest.approx(66 / 77)
+    assert (summary["unrecorded_s"], summary["counted_s"]) == (15 * 60, 77 * 60)
+    assert summary["idle_share"] == pytest.approx(73 / 77)
+    assert summary["still_share"] == pytest.approx(66 / 77)
     rates = tables["device_distribution"].set_index("share_of_time")["total_bytes_per_s"] / KIB
     assert list(rates[[0.5, 0.9, 1]]) == [0, 10, 1000]
     assert whole(study, peak="1GiB/s")["idle_share"] == 1
@@ -261,9 +264,9 @@ def test_idle_periods_by_length_end_at_gaps(study):
 
 def test_rounded_times_make_no_gaps_and_missing_reports_do(study):
     add(study, recording([8] * 7, times=[0, 1, 3, 3, 4, 5, 60, 61]))
-    found = whole(study)
-    assert (found["written_bytes"], found["highest_bytes_per_s"]) == (7 * 8 * KIB, 8 * KIB)
-    assert found["unrecorded_s"] == 54
+    summary = whole(study)
+    assert (summary["written_bytes"], summary["highest_bytes_per_s"]) == (7 * 8 * KIB, 8 * KIB)
+    assert summary["unrecorded_s"] == 54
 
 
 def test_a_wrapped_counter_is_a_gap_and_an_unlisted_device_is_still(study):
@@ -304,7 +307,7 @@ def test_a_real_burst_pause_and_burst(own_device, tmp_path):
 
     def wait_for_reports(more):
         def reports():
-            return min((tmp_path / it).read_text().count(own_device.name) for it in forms)
+            return min((tmp_path / name).read_text().count(own_device.name) for name in forms)
 
         wanted = reports() + more
         wait_until(lambda: reports() >= wanted, "iostat's reports")
