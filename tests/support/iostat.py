@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from burstlab.topics.iostat import TOPIC
-from burstlab.topics.iostat.commands import import_iostat
+from burstlab.topics.iostat.cli import import_iostat
 from support.workflow import run_rules, table_of
 
 START = datetime(2026, 3, 14, 12, tzinfo=UTC)
@@ -14,7 +14,7 @@ SINCE_BOOT = (7777.0, 9999.0)
 def recording(rates, host="oss1", start=START, interval=60, stamp=ISO, zone=UTC, times=None):
     """`iostat -dxkt`, cut to four columns. A rate is in KiB/s: what `sdb` wrote, or a mapping of
     devices to what they read and wrote. The report since boot comes first."""
-    reports = [it if isinstance(it, dict) else {"sdb": (0, it)} for it in rates]
+    reports = [rate if isinstance(rate, dict) else {"sdb": (0, rate)} for rate in rates]
     lines = [f"Linux 5.14.0 ({host}) \t03/14/26 \t_x86_64_\t(8 CPU)", ""]
     for number, report in enumerate([dict.fromkeys(reports[0], SINCE_BOOT), *reports]):
         seconds = times[number] if times else number * interval
@@ -29,8 +29,7 @@ def add(study, *texts, **options):
     paths = [study.parent / f"iostat{number}.log" for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text)
-    names = ("timezone", "date_order", "server", "start", "interval")
-    import_iostat(study, paths, **dict.fromkeys(names) | {"keep_first": False} | options)
+    import_iostat(study, paths, **options)
 
 
 def analysed(study, **settings):

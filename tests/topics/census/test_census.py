@@ -13,25 +13,27 @@ import time
 from pathlib import Path
 
 import pytest
-from burstlab.figures.census_catalog import CENSUS
-from burstlab.figures.stages import STAGES
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
+from burstlab.design.creation import create_bare
+from burstlab.design.study import Study
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.filesystems.lustre import layout
 from burstlab.machine.schedulers.base import State
-from burstlab.results.tables import read_table
-from burstlab.steps import census as step
-from burstlab.topics.census import batch_job, tally, walker, worker_pool
+from burstlab.topics import iostat
+from burstlab.topics.census import TOPIC, batch_job, tally, walker, worker_pool
+from burstlab.topics.census.kept import kept_files
 from burstlab.topics.census.record import load
-from burstlab.topics.census.section import describe_census
+from burstlab.topics.census.section import describe
 from burstlab.topics.census.take import Options, take_census
 from support import lustre_double, pbs_double
 from support.cluster import slurm_cluster
+from support.figures import with_real_names
 from support.iostat import add, recording
 from support.machine import lacking, need_root
 from support.studies import COMMAND, burstlab, steps_run, wait_until, write_config
+from support.workflow import run_rules, table_of
 
 DAY = 86400
 
@@ -61,20 +63,20 @@ def many(folder, files):
 
 
 def count(study, *roots, workers=3, **options):
+    if not Study.find(study):
+        create_bare(study)
     return take_census(study, roots, Options(workers, **options), print)[0]
 
 
 def analysed(study):
-    with contextlib.chdir(study):
-        step.run(CENSUS.kept_files(study))
-        return {name: read_table(name) for name in CENSUS.tables}
+    run_rules(study, "census")
+    return {name: table_of(study, name) for name in TOPIC.tables}
 
 
 def said(study):
-    section = describe_census(analysed(study))
-    return " ".join(
-        [*(it for tree in section.trees for it in tree.statements + tree.remarks), *section.unused]
-    )
+    section = describe(analysed(study))
+    of_trees = [text for tree in section["trees"] for text in tree["statements"] + tree["remarks"]]
+    return " ".join(of_trees + section["unused"])
 
 
 def test_histograms_by_count_and_bytes_for_each_top_level_directory(study, root):
@@ -124,10 +126,11 @@ def test_symlinks_are_not_followed_and_overlapping_roots_count_once(study, root,
     os.mkfifo(root / "pipe")
     census = count(study, root, root / "a/inner", root / "loop", root / "a/..")
     assert list(census.roots) == [str(root), str(root / "a/inner")]
-    found = [
-        census.whole.counts[it] for it in ("files", "bytes", "directories", "symlinks", "others")
+    totals = [
+        census.whole.counts[name]
+        for name in ("files", "bytes", "directories", "symlinks", "others")
     ]
-    assert found == [2, 11, 4, 3, 1]
+    assert totals == [2, 11, 4, 3, 1]
 
 
 def test_odd_names_and_a_path_too_long_for_the_kernel(study, root):
@@ -144,7 +147,7 @@ def test_odd_names_and_a_path_too_long_for_the_kernel(study, root):
         subprocess.run(["rm", "-r", root / "directory"], check=True)
     assert census.whole.counts["bytes"] == 9
     names = {
-        it.removeprefix(f"{root}/") for it in analysed(study)["census_directories"]["directory"]
+        path.removeprefix(f"{root}/") for path in analysed(study)["census_directories"]["directory"]
     }
     assert names >= {"\\xff", "\\\\xff", "new\\u{a}line", "é", "directory"}
 
@@ -170,6 +173,7 @@ def test_what_vanishes_or_turns_into_a_link_is_counted_as_such(study, root, tmp_
     assert not census.stopped
 
 
+@pytest.mark.slow
 def test_what_cannot_be_read_is_counted_and_casts_doubt_on_growth(study, root):
     for name in ("open/file", "closed/file", "listable/file"):
         make(root / name, 1)
@@ -191,6 +195,7 @@ def test_what_cannot_be_read_is_counted_and_casts_doubt_on_growth(study, root):
     assert "may be a change in access" in said(study)
 
 
+@pytest.mark.slow
 def test_a_bind_mount_is_not_counted_twice(study, root):
     need_root("to mount")
     make(root / "a/file", 1)
@@ -210,7 +215,7 @@ def test_a_bind_mount_is_not_counted_twice(study, root):
         root,
     ]
     subprocess.run(command, check=True, capture_output=True)
-    counts = load(study / CENSUS.kept_files(study)[0]).whole.counts
+    counts = load(study / kept_files(study)[0]).whole.counts
     assert (counts["files"], counts["mounts_skipped"]) == (1, 1)
 
 
@@ -226,11 +231,12 @@ def test_growth_is_between_censuses_of_the_same_roots(study, root):
     assert analysed(study)["census_growth"].empty
     count(study, root)
     growth = analysed(study)["census_growth"].set_index("directory")
-    added = [growth.at[str(root / it), "bytes_added"] for it in ("grows", "goes", "comes")]
+    added = [growth.at[str(root / name), "bytes_added"] for name in ("grows", "goes", "comes")]
     assert added == [200, -50, 1]
     assert "the files changed by +1 (+50 %), and the bytes by +151 B (+101 %)" in said(study)
 
 
+@pytest.mark.slow
 def test_the_rate_holds_for_all_workers_together(study, root):
     for number in range(4):
         many(root / str(number), 100)
@@ -240,6 +246,7 @@ def test_the_rate_holds_for_all_workers_together(study, root):
 
 
 @pytest.mark.parametrize("victim", ["leader", "worker"])
+@pytest.mark.slow
 def test_an_interrupted_census_is_never_taken_for_a_whole_one(study, root, victim):
     many(root, 200)
     count(study, root)
@@ -263,6 +270,7 @@ def test_an_interrupted_census_is_never_taken_for_a_whole_one(study, root, victi
     assert f"is not used, since {census.stopped}" in said(study)
 
 
+@pytest.mark.slow
 def test_a_killed_census_leaves_no_file_and_no_process(study, root):
     many(root, 200)
     command = [*COMMAND, "census", study, root, "--rate", "10", "--workers", "2"]
@@ -271,14 +279,17 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
         wait_until(lambda: len(children.read_text().split()) == 2, "the workers")
         leader.kill()
         leader.communicate(timeout=60)  # The pipe closes only once the workers have gone.
-    assert not CENSUS.kept_files(study)
+    assert not kept_files(study)
 
 
+@pytest.mark.slow
 def test_a_walk_that_hangs_says_where(study, root, monkeypatch):
     make(root / "slow/file")
     enter, notes = walker._enter, []
     monkeypatch.setattr(worker_pool, "SILENCE_S", 0.3)
-    monkeypatch.setattr(walker, "_enter", lambda it: (time.sleep(not it.is_root), enter(it)))
+    monkeypatch.setattr(
+        walker, "_enter", lambda place: (time.sleep(not place.is_root), enter(place))
+    )
     take_census(study, [root], Options(1), notes.append)
     assert f"in {root}/slow; still waiting" in notes[-1]
 
@@ -293,9 +304,10 @@ def test_a_damaged_census_is_named_and_the_one_before_is_used(study, root):
     assert f"{path.name.partition('.')[0]} is not used, since its file is damaged" in said(study)
 
 
+@pytest.mark.slow
 def test_a_wrong_directory_is_one_message(study, root):
     with pytest.raises(UserError, match=r"cannot count .*file: Not a directory"):
-        count(study, root, make(root / "file"))
+        take_census(study, [root, make(root / "file")], Options(1), print)
     done = burstlab("census", study, root / "typo", expect=1)
     assert "No such file or directory" in done.stderr
     assert not study.exists()
@@ -319,6 +331,7 @@ def test_a_layout_that_cannot_be_read_is_unknown(monkeypatch):
     assert walker.stripe_count(b"file") == tally.UNKNOWN_STRIPES
 
 
+@pytest.mark.slow
 def test_stripe_counts_on_the_lustre_double(study, root, tmp_path):
     need_root("to mount the FUSE double")
     mount = tmp_path / "mount"
@@ -343,12 +356,15 @@ def test_stripe_counts_on_the_lustre_double(study, root, tmp_path):
         subprocess.run(["umount", "--lazy", mount], check=True)
         server.kill()
         server.wait()
-    found = {place: both for (measure, place), both in bins.items() if measure == tally.STRIPES}
-    assert found == {0: [1, 0], 1: [2, 20], 4: [1, 40]}
+    stripe_bins = {
+        place: both for (measure, place), both in bins.items() if measure == tally.STRIPES
+    }
+    assert stripe_bins == {0: [1, 0], 1: [2, 20], 4: [1, 40]}
     assert tally.STRIPES not in {measure for measure, _ in without}
     assert "50 % of the files, with 33 % of the bytes, have one stripe" in said(study)
 
 
+@pytest.mark.slow
 def test_as_a_cluster_job(study, root, tmp_path):
     many(root / "a b", 200)
     command = ("census", study, root, "--workers", 2, "--walltime", "10m")
@@ -370,14 +386,15 @@ def test_as_a_cluster_job(study, root, tmp_path):
 
         cluster.environment |= pbs_double.install(tmp_path / "pbs")
         cluster.burstlab(*command, "--profile", "pbs", "--no-wait")
-        wait_until(lambda: len(CENSUS.kept_files(study)) == 3, "the PBS job")
+        wait_until(lambda: len(kept_files(study)) == 3, "the PBS job")
     assert list(analysed(study)["censuses"]["status"]) == ["latest", "interrupted", "compared"]
 
 
+@pytest.mark.slow
 def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
     cancelled, notes = [], []
     monkeypatch.setattr(Ticket, "state", lambda _: State("queued", "TimeLimit", blocked=True))
-    monkeypatch.setattr(Ticket, "cancel", lambda it: cancelled.append(it.id))
+    monkeypatch.setattr(Ticket, "cancel", lambda ticket: cancelled.append(ticket.id))
     monkeypatch.setattr(batch_job, "PATIENCE_S", 0.5)
     job = batch_job.CensusJob(study, "label", Ticket("slurm", "7", "name", str(study), 0))
     with pytest.raises(UserError, match=r"gave up Slurm job 7, which cannot start \(TimeLimit"):
@@ -385,7 +402,9 @@ def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
     assert (cancelled, len(notes)) == (["7"], 1)
 
 
+@pytest.mark.slow
 def test_the_report_has_only_the_stages_with_data(study, root):
+    with_real_names(create_bare(study).folder)
     make(root / "<script>/file", 5)
     burstlab("census", study, root)
     make(root / "<script>/more", 5)
@@ -407,5 +426,7 @@ def test_the_report_has_only_the_stages_with_data(study, root):
     page = (study / "results/report.html").read_text()
     assert "census" not in steps_run(study)
     assert "idle (under 5 KiB/s) for 50 % of the time" in page
-    expected = [it.name for name in ("devices", "census") for it in STAGES[name].figures]
-    assert re.findall(r'id="figure-(\w+)"', page) == [it for it in expected if "stripes" not in it]
+    expected = [*iostat.TOPIC.figures, *TOPIC.figures]
+    assert re.findall(r'id="figure-(\w+)"', page) == [
+        name for name in expected if "stripes" not in name
+    ]

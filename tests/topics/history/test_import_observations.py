@@ -8,9 +8,9 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
-from burstlab.topics.history.commands import import_observations, import_tokio
-from burstlab.topics.history.kept import keep, kept_files
-from burstlab.topics.history.store import read_kept
+from burstlab.topics.history.cli import import_observations, import_tokio
+from burstlab.topics.history.kept import kept_files
+from burstlab.topics.history.store import read_kept, save
 
 HEAD = "system,probe,start,bytes_per_s"
 ROWS = [f"fs,ior,2026-03-0{day}T02:00:00Z,{day}123456.789" for day in range(1, 6)]
@@ -47,8 +47,8 @@ def add(study, *lines, timezone=None, synthetic=False):
 )
 def test_the_ways_to_give_a_bandwidth(study, columns, cells):
     rows = add(study, f"start,{columns}", f"2026-03-01T00:00:00Z,{cells}")
-    found = rows[["system", "probe", "start", "bytes_per_s"]].to_numpy().tolist()
-    assert found == [["study", "benchmark", MARCH_1, 2 * MIB]]
+    given = rows[["system", "probe", "start", "bytes_per_s"]].to_numpy().tolist()
+    assert given == [["study", "benchmark", MARCH_1, 2 * MIB]]
 
 
 def test_a_jobs_time_does_not_stand_in_for_a_missing_bandwidth(study):
@@ -153,14 +153,14 @@ def test_a_damaged_file_is_named_and_importing_again_restores_its_rows(study):
     first = study / kept_files(study, "*")[0]
     first.chmod(0o644)
     first.write_bytes(first.read_bytes()[:-9])
-    found = read_kept(study, kept_files(study, "*"))
-    assert len(found.rows) == 3
-    assert "cannot be read" in found.files["problem"][0]
+    read = read_kept(study, kept_files(study, "*"))
+    assert len(read.rows) == 3
+    assert "cannot be read" in read.files["problem"][0]
     assert len(add(study, HEAD, *ROWS)) == 5
 
 
 def test_a_later_format_is_not_guessed_at(study):
-    keep(study, "imported", [], gzip.compress(b'{"format_version": 2, "burstlab": "9"}\n'))
+    save(study, "imported", [], gzip.compress(b'{"format_version": 2, "burstlab": "9"}\n'))
     with pytest.raises(UserError, match="upgrade"):
         kept(study)
 
@@ -168,7 +168,7 @@ def test_a_later_format_is_not_guessed_at(study):
 def test_of_two_imports_at_once_the_second_overwrites_nothing(study):
     add(study, HEAD, *ROWS)
     with pytest.raises(UserError, match="another import"):
-        keep(study, "imported", [], b"")
+        save(study, "imported", [], b"")
     assert len(kept(study)) == 5
 
 

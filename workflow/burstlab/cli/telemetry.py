@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from burstlab.base.errors import UserError
@@ -17,32 +19,32 @@ from burstlab.machine.topology.radius import has_coordinates, job_radius
 from burstlab.telemetry import importing as importer
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
-from burstlab.telemetry.features import ATTRIBUTES, REDUCTIONS, Vector, feature_vector
+from burstlab.telemetry.features import Vector, feature_vector
 from burstlab.telemetry.kept import kept_files
-from burstlab.telemetry.series import CPU, TRAFFIC
+from burstlab.telemetry.metrics import ATTRIBUTES, CPU, REDUCTIONS, TRAFFIC
+from burstlab.telemetry.series import Series
 
 Row = tuple[str, float, str]
 
 
-def _summary(outcome: importer.Outcome) -> str:
-    if not outcome.added:
-        return f"Already there: {outcome.path}"
-    times = [it.samples["time"][place] for it in outcome.added for place in (0, -1)]
+def _summary(path: Path, system: str, added: list[Series]) -> str:
+    if not added:
+        return f"Already there: {path}"
+    times = [series.samples["time"][place] for series in added for place in (0, -1)]
     period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
-    sources = ", ".join(dict.fromkeys(it.source for it in outcome.added))
-    metrics = ", ".join(dict.fromkeys(it.metric for it in outcome.added))
-    samples = counted(sum(len(it.samples) for it in outcome.added), "sample")
+    sources = ", ".join(dict.fromkeys(series.source for series in added))
+    metrics = ", ".join(dict.fromkeys(series.metric for series in added))
+    samples = counted(sum(len(series.samples) for series in added), "sample")
     what = f"{samples} of {metrics}, {period}"
-    return f"Imported {outcome.path} ({sources}) for {outcome.system}: {what}"
+    return f"Imported {path} ({sources}) for {system}: {what}"
 
 
 def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Options) -> None:
     checked_timezone(options.timezone)
     with keeping_zone(folder, options.timezone, note), progress_bar() as bar:
-        outcomes = importer.import_telemetry(
-            folder, files, options, note, lambda it: bar.track(it, description="Importing")
-        )
-        lines = list(map(_summary, outcomes))
+        track = partial(bar.track, description="Importing")
+        imported = importer.import_telemetry(folder, files, options, note, track)
+        lines = list(starmap(_summary, imported))
     out.print("\n".join(lines))
 
 
@@ -51,25 +53,25 @@ def _radius_rows(study: Study, host_list: str) -> list[Row]:
     settings = study.config.analysis.topology
     configured = topologies.configured_file(study.folder, settings.file)
     copies = topologies.in_force(study.folder, configured=bool(settings.file) and not configured)
-    paths = [*filter(None, [configured]), *(study.folder / it for it in copies)]
-    topology = best_topology({it: it for it in paths}, nodes, settings.shape, settings.size)
+    paths = [*filter(None, [configured]), *(study.folder / copy for copy in copies)]
+    topology = best_topology({path: path for path in paths}, nodes, settings.shape, settings.size)
     said = "no topology with coordinates is imported"
     if topology.network and has_coordinates(topology):
-        lacking = [it for it in nodes if host_key(it) not in topology.network.positions]
-        said = (
-            f"the topology lacks {some_of(lacking, 3)}" if lacking else counted(len(nodes), "node")
-        )
+        lacking = [node for node in nodes if host_key(node) not in topology.network.positions]
+        said = f"the topology lacks {some_of(lacking, 3)}"
+        said = said if lacking else counted(len(nodes), "node")
     radius = job_radius(topology, nodes)
     return [("job_radius", radius.maximum, said), ("job_radius_mean", radius.mean, "")]
 
 
 def _reduction_rows(vector: Vector) -> list[Row]:
-    """A metric that is missing takes one row."""
+    """Return each metric's reductions, or one row for a metric that is missing."""
     rows = []
     for metric in (*TRAFFIC, *CPU):
-        names = [f"fs_{metric}_{how}" for how in REDUCTIONS]
-        rows.append((names[0], vector.values[names[0]], vector.notes[metric]))
-        rows += [(it, vector.values[it], "") for it in names[1:] if not math.isnan(rows[-1][1])]
+        first, *others = (f"fs_{metric}_{how}" for how in REDUCTIONS)
+        rows.append((first, vector.values[first], vector.notes[metric]))
+        if not math.isnan(vector.values[first]):
+            rows += [(name, vector.values[name], "") for name in others]
     return rows
 
 
@@ -77,11 +79,6 @@ def _shown(value: float) -> str:
     if math.isnan(value):
         return "missing"
     return f"{value:.0f}" if value >= 1e5 else f"{value:.6g}"
-
-
-def _own_counts(size: str | None, counts: dict[str, int | None]) -> dict[str, float]:
-    given = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
-    return {name: math.nan if it is None else float(it) for name, it in given.items()}
 
 
 def show_features(
@@ -99,12 +96,13 @@ def show_features(
         raise UserError(f"--end ({format_time(end)}) must be after --start ({format_time(start)})")
     system = system or study.config.filesystem.system
     radius = [] if nodes is None else _radius_rows(study, nodes)
+    own = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
     archive = Archive(study.folder, system, note)
-    vector = feature_vector(archive, start, end, _own_counts(size, counts))
+    vector = feature_vector(archive, start, end, own)
     if not archive.files:
         fix = "name another with --system" if kept_files(study.folder) else "see `import telemetry`"
         note(f"the study has no telemetry of {system}; {fix}")
-    rows = [(it, vector.values[it], vector.notes.get(it, "")) for it in ATTRIBUTES]
+    rows = [(name, vector.values[name], vector.notes.get(name, "")) for name in ATTRIBUTES]
     out.print(f"{system}, from {format_time(start)} to {format_time(end)}")
     for name, value, said in [*rows, *radius, *_reduction_rows(vector)]:
         out.print(f"{name:<22} {_shown(value):>15}  {said}".rstrip())

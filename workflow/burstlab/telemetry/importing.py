@@ -16,13 +16,11 @@ from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.readers import lmt, table
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
-from burstlab.telemetry.series import Series
+from burstlab.telemetry.series import Description, Series
 
 _MOST_SAMPLES_HELD = 20_000_000
 """Files beyond this are read twice: to check them, and to keep them."""
 _ZONES_APART_S = 27 * 3600
-
-Tracker = Callable[[Sequence[Path]], Iterable[Path]]
 
 
 @dataclass(frozen=True)
@@ -36,13 +34,6 @@ class Options:
     """The name that the study has for it."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    path: Path
-    system: str
-    added: list[Series]
-
-
 class _Importer:
     def __init__(self, folder: Path, options: Options, say: Say) -> None:
         check_names("--system", [options.system or ""])
@@ -51,36 +42,34 @@ class _Importer:
         self.study = Study.find(folder)
         config = self.study.config if self.study else None
         self._zone = options.timezone or (config.analysis.timezone if config else None)
-        self._time = None
-        if options.time is not None:
-            self._time = parse_moment("--time", options.time, self._zone)
+        time = options.time
+        self._time = None if time is None else parse_moment("--time", time, self._zone)
         self.system = options.system or (config.filesystem.system if config else "")
         own = config and self.system == config.filesystem.system
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
         self.archive = Archive(folder, self.system, self._say)
-        named = (it for it in self.archive.entries() if _is_own_name(it.filesystem, it.source))
-        self.filesystem = next((it.filesystem for it in named), "")
-        self._used_time = False
+        self.filesystem = next(filter(None, map(_own_name, self.archive.entries())), "")
+        self.used_time = False
 
-    def _choose(self, path: Path, found: list[Series]) -> str:
-        """Which of the file systems in a file is the study's."""
-        mounts = {it.filesystem: "" for it in found if it.filesystem}
-        mounts |= {it.filesystem: it.mount for it in found if it.mount}
-        shown = some_of([f"{it} ({at})" if at else it for it, at in sorted(mounts.items())])
+    def _choose(self, path: Path, every: list[Series]) -> str:
+        """Return which of the file systems in a file is the study's."""
+        mounts = {series.filesystem: "" for series in every if series.filesystem}
+        mounts |= {series.filesystem: series.mount for series in every if series.mount}
+        shown = some_of([f"{name} ({at})" if at else name for name, at in sorted(mounts.items())])
         if not mounts:
             return ""
         if wanted := self._options.filesystem:
             spellings = {wanted.rstrip("/"), self.filesystem if "/" in wanted else ""} - {""}
-            fitting = [it for it, at in mounts.items() if wanted.rstrip("/") in (it, at)]
+            fitting = [name for name, at in mounts.items() if wanted.rstrip("/") in (name, at)]
             # Only `lfs df` shows mount points, so for other files the study's memory has to do.
-            fitting = fitting or [it for it, at in mounts.items() if not at and it in spellings]
+            fitting = fitting or [name for name in mounts if name in spellings and not mounts[name]]
             if not fitting:
                 raise UserError(f"{path} has nothing of {wanted}, only of {shown}")
             return fitting[0]
         for fitting in (
-            [it for it in mounts if it == self.filesystem],
-            [it for it, at in mounts.items() if self.system in (it, at or it)],
-            [it for it, at in mounts.items() if at and self._directory.is_relative_to(at)],
+            [name for name in mounts if name == self.filesystem],
+            [name for name, at in mounts.items() if self.system in (name, at or name)],
+            [name for name, at in mounts.items() if at and self._directory.is_relative_to(at)],
             list(mounts),
         ):
             if len(fitting) == 1:
@@ -89,8 +78,8 @@ class _Importer:
             f"{path} is of several file systems; choose the study's with --filesystem: {shown}"
         )
 
-    def _check_filesystem(self, path: Path, found: list[Series]) -> None:
-        for name in {it.filesystem for it in found if _is_own_name(it.filesystem, it.source)}:
+    def _check_filesystem(self, path: Path, every: list[Series]) -> None:
+        for name in set(filter(None, map(_own_name, every))):
             if self.filesystem not in ("", name):
                 raise UserError(
                     f"{path} is of the file system {name}, and the study's other telemetry is of "
@@ -99,53 +88,47 @@ class _Importer:
                 )
             self.filesystem = name
 
-    def _check_zone(self, path: Path, found: list[Series], origin: dict[str, str]) -> None:
-        first = min(it.samples["time"][0] for it in found) - _ZONES_APART_S
-        last = max(it.samples["time"][-1] for it in found) + _ZONES_APART_S
+    def _check_zone(self, path: Path, every: list[Series], origin: dict[str, str]) -> None:
+        first = min(series.samples["time"][0] for series in every) - _ZONES_APART_S
+        last = max(series.samples["time"][-1] for series in every) + _ZONES_APART_S
         for entry in self.archive.entries(first, last):
-            if (
-                entry.origin["sha256"] == origin["sha256"]
-                and entry.origin["zone"] != origin["zone"]
-            ):
+            earlier = entry.origin
+            if earlier["sha256"] == origin["sha256"] and earlier["zone"] != origin["zone"]:
                 raise UserError(
-                    f"{path} was imported in the zone {entry.origin['zone']}; if that was wrong, "
+                    f"{path} was imported in the zone {earlier['zone']}; if that was wrong, "
                     f"first move {entry.path} out of the study"
                 )
 
     def read(self, path: Path) -> tuple[list[Series], dict[str, str]]:
-        """The study's series in a file, and what is recorded about the file."""
+        """Return the study's series in a file, and what is recorded about the file."""
         content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
         reading = Reading(path, self._zone, self._time, self._say)
-        found = read_telemetry(reading, content)
-        for series in found:
+        every = read_telemetry(reading, content)
+        for series in every:
             check_names(path, [series.filesystem, series.mount, *series.parts])
-        chosen = self._choose(path, found)
-        found = [it for it in found if it.filesystem in ("", chosen)]
-        if not found:
+        chosen = self._choose(path, every)
+        every = [series for series in every if series.filesystem in ("", chosen)]
+        if not every:
             raise UserError(f"{path} holds no sample that can be used; leave it out")
-        self._check_filesystem(path, found)
+        self._check_filesystem(path, every)
         self.system = self.system or chosen
         zone = self._zone if reading.used_zone and self._zone else ""
         origin = {"file": path.name, "sha256": hashlib.sha256(content).hexdigest(), "zone": zone}
-        self._check_zone(path, found, origin)
-        self._used_time |= reading.used_time
-        return found, origin
-
-    def check_time_was_used(self) -> None:
-        if self._time is not None and not self._used_time:
-            self._say("--time is not used, since the files have times of their own")
+        self._check_zone(path, every, origin)
+        self.used_time |= reading.used_time
+        return every, origin
 
     def open_archive(self) -> None:
-        """Creates the study if it is new."""
+        """Open the archive, and create the study if it is new."""
         self.system = self.system or self._folder.resolve().name
         if not self.study:
             self.study = create_bare(self._folder, self.system, timezone=self._options.timezone)
             self.archive = Archive(self._folder, self.system, self._say)
 
 
-def _is_own_name(filesystem: str, source: str) -> bool:
-    """In a table, a file system has whatever name its author liked."""
-    return bool(filesystem) and not source.startswith(table.SOURCE)
+def _own_name(series: Description) -> str:
+    """Return the file system's name if a tool gave it. In a table, it is its author's choice."""
+    return "" if series.source.startswith(table.SOURCE) else series.filesystem
 
 
 def import_telemetry(
@@ -153,17 +136,19 @@ def import_telemetry(
     files: Sequence[Path],
     options: Options,
     say: Say,
-    track: Tracker = lambda files: files,
-) -> Iterator[Outcome]:
+    track: Callable[[Sequence[Path]], Iterable[Path]] = lambda files: files,
+) -> Iterator[tuple[Path, str, list[Series]]]:
+    """Yield each file with the file system that it was filed under, and its new samples."""
     importer, samples = _Importer(folder, options, say), 0
     held: dict[Path, tuple[list[Series], dict[str, str]]] = {}
     for path in track(files):
-        found, origin = importer.read(path)
-        samples += sum(len(it.samples) for it in found)
+        every, origin = importer.read(path)
+        samples += sum(len(series.samples) for series in every)
         if samples <= _MOST_SAMPLES_HELD or not held:
-            held[path] = found, origin
-    importer.check_time_was_used()
+            held[path] = every, origin
+    if options.time is not None and not importer.used_time:
+        say("--time is not used, since the files have times of their own")
     importer.open_archive()
     for path in track(files):
         added = importer.archive.add(*(held.pop(path, None) or importer.read(path)))
-        yield Outcome(path, importer.system, added)
+        yield path, importer.system, added

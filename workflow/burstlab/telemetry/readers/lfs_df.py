@@ -21,9 +21,9 @@ _LINE = re.compile(
 
 
 def _fullness(reading: Reading, row: re.Match[str]) -> float | None:
-    """Used over total. `Use%` leaves out the reserved space, and is rounded up."""
+    """Return used over total. `Use%` leaves out the reserved space, and is rounded up."""
     try:
-        used, total = (parse_size(row[it].replace(",", ".")) for it in ("used", "total"))
+        used, total = (parse_size(row[column].replace(",", ".")) for column in ("used", "total"))
     except ValueError as error:
         raise reading.error(row.string, row.start(), str(error)) from None
     if used > total:
@@ -43,14 +43,13 @@ def read(reading: Reading, text: str) -> list[Series]:
                     problem = "a second capture begins; put `BEGIN <seconds since 1970>` before it"
                     raise reading.error(text, row.start(), problem)
                 target, fullness = ost_name(ost_index(row["target"])), _fullness(reading, row)
-                rows.append(
-                    (row["filesystem"], row["mount"], reading.dated(time), target, fullness)
-                )
+                names = row["filesystem"], row["mount"]
+                rows.append((*names, reading.dated(time), target, fullness))
     if inodes and not rows:
         raise UserError(f"{reading.path} counts inodes; record `lfs df` without -i")
     frame = pd.DataFrame(rows, columns=["filesystem", "mount", "time", "part", "fullness"])
     return [
         series
-        for name, its in frame.groupby("filesystem")
-        for series in make_series(SOURCE, "fullness", "state", its, name, its["mount"].iloc[0])
+        for name, own in frame.groupby("filesystem")
+        for series in make_series(SOURCE, "fullness", "state", own, name, own["mount"].iloc[0])
     ]

@@ -13,10 +13,10 @@ from burstlab.base import signals
 from burstlab.base.errors import Say, UserError
 from burstlab.base.publish import draft_beside
 from burstlab.topics.census.kept import FOLDER
-from burstlab.topics.census.record import Census, keep
+from burstlab.topics.census.record import Census, save
 from burstlab.topics.census.roots import find_roots, shown
 from burstlab.topics.census.totals import Totals
-from burstlab.topics.census.worker_pool import Crew
+from burstlab.topics.census.worker_pool import WorkerPool
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def _user() -> str:
 
 
 def check_writable(study: Path) -> None:
-    """Now, and not after hours of walking."""
+    """Refuse a study that cannot be written now, and not after hours of walking."""
     try:
         draft = draft_beside(study / FOLDER / "trial")
         draft.touch()
@@ -52,17 +52,17 @@ def take_census(
     progress: Callable[[int], None] = lambda entries: None,
     label: str = "",
 ) -> tuple[Census, Path]:
-    """One that is stopped is filed too, marked as such. `label` ends its file's name."""
+    """Walk and file a census; a stopped one too, marked so. `label` ends its file's name."""
     roots = find_roots(paths)
     check_writable(study)
     start, totals, stopped = time.time(), Totals(), ""
-    walk = Crew(roots, start, options.workers, options.rate).walk(options.stripes, say)
+    walk = WorkerPool(roots, start, options.workers, options.rate).walk(options.stripes, say)
     with signals.noted() as received:  # An exception could strike halfway through a sum.
         try:
             with contextlib.closing(walk):
                 for part in walk:
                     totals.add(part)
-                    progress(totals.found.entries)
+                    progress(totals.result.entries)
                     if received:
                         stopped = f"it was stopped by {received[0].name}"
                         break
@@ -72,7 +72,7 @@ def take_census(
         for root in roots:
             tallies[root.path].counts["directories"] += 1
         census = Census(
-            roots={shown(it.path): {"type": it.kind, "options": it.options} for it in roots},
+            roots={shown(root.path): root.mount for root in roots},
             start=start,
             end=time.time(),
             host=socket.gethostname(),
@@ -81,8 +81,8 @@ def take_census(
             tallies={shown(top): tallies[top] for top in sorted(tallies)},
             examples=[
                 [kind, shown(path), reason]
-                for kind, found in sorted(totals.found.examples.items())
-                for path, reason in sorted(found)
+                for kind, examples in sorted(totals.result.examples.items())
+                for path, reason in sorted(examples)
             ],
         )
-        return census, keep(study, census, label)
+        return census, save(study, census, label)

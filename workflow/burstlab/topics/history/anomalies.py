@@ -13,7 +13,7 @@ from burstlab.topics.history.regions import History, Windows
 ANY = "any"
 """In place of an attribute: at least one."""
 _NAMES = np.array(list(ATTRIBUTES))
-_BADNESS = np.array([-1 if it.low_is_bad else 1 for it in ATTRIBUTES.values()])
+_BADNESS = np.array([-1 if attribute.low_is_bad else 1 for attribute in ATTRIBUTES.values()])
 _ANOMALY = ["system", "probe", "start"]
 
 
@@ -26,15 +26,21 @@ def _tests(history: History, windows: Windows, threshold: float) -> Iterator[tup
         chances = worst.sum(axis=0) / np.maximum(present, 1)
         row = region.start + lowest
         anomaly = (history.system, history.probe, history.times[row], history.fractions[row])
-        kept = np.flatnonzero((present > 0) & (chances < threshold))
+        telling = np.flatnonzero((present > 0) & (chances < threshold))
         # Attributes are often at their worst together, so their chances do not add up.
-        any_chance = worst[:, kept].any(axis=1).mean()
-        for it in kept:
-            yield *anomaly, str(_NAMES[it]), worst[lowest, it], worst[:, it].mean(), any_chance
+        any_chance = worst[:, telling].any(axis=1).mean()
+        for column in telling:
+            yield (
+                *anomaly,
+                str(_NAMES[column]),
+                worst[lowest, column],
+                worst[:, column].mean(),
+                any_chance,
+            )
 
 
-def kept_tests(probes: list[History], windows: Windows, threshold: float) -> pd.DataFrame:
-    """A row for each anomaly and attribute that chance would seldom flag.
+def telling_tests(probes: list[History], windows: Windows, threshold: float) -> pd.DataFrame:
+    """Return a row for each anomaly and attribute that chance would seldom flag.
 
     `chance` is that of a flag if any observation of the region were taken for the anomaly, and
     `any_chance` that of a flag for some attribute.
@@ -47,18 +53,17 @@ def kept_tests(probes: list[History], windows: Windows, threshold: float) -> pd.
 def _anomalies(tests: pd.DataFrame) -> pd.DataFrame:
     named = (tests["attribute"] + ";").where(tests["flagged"], "")
     groups = tests.assign(named=named).groupby(_ANOMALY)
-    return pd.DataFrame(
-        {
-            "attributes": groups["named"].sum().astype("str").str.rstrip(";"),
-            "fraction_of_peak": groups["fraction_of_peak"].first(),
-            "tests": groups.size(),
-            "chance": groups["any_chance"].first(),
-        }
+    table = groups.agg(
+        attributes=("named", "sum"),
+        fraction_of_peak=("fraction_of_peak", "first"),
+        tests=("named", "size"),
+        chance=("any_chance", "first"),
     )
+    return table.assign(attributes=table["attributes"].astype("str").str.rstrip(";"))
 
 
-def anomaly_table(tests: pd.DataFrame, others: list[pd.DataFrame]) -> pd.DataFrame:
-    """`others` are the tests under other windows. To agree, they flag the same attributes."""
+def anomaly_table(tests: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
+    """List the anomalies, and how many `others`, the tests under other windows, flag alike."""
     table = _anomalies(tests)
     agreeing = sum(
         _anomalies(other)["attributes"].reindex(table.index) == table["attributes"]
@@ -71,13 +76,13 @@ def anomaly_table(tests: pd.DataFrame, others: list[pd.DataFrame]) -> pd.DataFra
 def attribution_table(
     tests: pd.DataFrame, anomalies: pd.DataFrame, threshold: float
 ) -> pd.DataFrame:
-    """How often each attribute was flagged, against chance, over all file systems and probes."""
+    """Count how often each attribute was flagged, against chance, over all probes."""
     whole = anomalies.assign(attribute=ANY, flagged=anomalies["attributes"] != "")
     groups = pd.concat([tests, whole]).groupby("attribute")
     table = groups.agg(
         tests=("flagged", "size"), flagged=("flagged", "sum"), by_chance=("chance", "sum")
     ).astype({"tests": int, "flagged": int})
-    # The paper's test: one-tailed, against the most that chance could give a kept test.
+    # The paper's test: one-tailed, against the most that chance could give a telling test.
     tail = special.bdtrc(table["flagged"] - 1, table["tests"], threshold)
     p_value = pd.Series(tail, table.index).drop(ANY, errors="ignore")
     table = table.assign(rate=table["flagged"] / table["tests"], p_value=p_value)

@@ -37,17 +37,17 @@ def _day(run: pd.Series) -> pd.Series:
 
 
 def facts_by_job(nodes: pd.DataFrame) -> pd.DataFrame:
-    """From the provenance table. Where a job's nodes differ, all their values stand."""
+    """Return each job's provenance. Where its nodes differ, all their values stand."""
     probes = nodes[nodes["application"].isna()].drop(columns=_PASSING_FACTS)
     facts = probes.set_index("job").filter(items=list(FACTS))
-    return facts.groupby("job").agg(lambda it: " | ".join(sorted(set(it.dropna()))) or None)
+    return facts.groupby("job").agg(lambda values: " | ".join(sorted(set(values.dropna()))) or None)
 
 
 def results(
     instances: pd.DataFrame, of_attempts: pd.DataFrame, facts: pd.DataFrame
 ) -> pd.DataFrame:
-    """`of_attempts` has `RUN_ATTRIBUTES` by job. A burst that was cut off counts at its bound, if
-    that is already low: the worst days must not be the ones that go missing."""
+    """Return the daily rows. `of_attempts` has `RUN_ATTRIBUTES` by job. A burst that was cut off
+    counts at its bound, if that is already low: the worst days must not go missing."""
     motifs = instances["setting"].astype("str").str.removeprefix("motif=")
     names = pd.Series(map(probe_name, motifs, instances["direction"]), instances.index, "str")
     counts, finished = instances["counted"].astype(bool), instances["status"] == "ok"
@@ -73,21 +73,15 @@ def results(
 def with_absences(
     rows: pd.DataFrame, coverage: pd.DataFrame, system: str, planned: Sequence[str]
 ) -> pd.DataFrame:
-    """`coverage` has each day's state. `planned` names the probes that the config asks for."""
+    """Add a row for each probe, also of those `planned`, that a day in `coverage` lacks."""
     over = coverage[coverage["state"].isin(["done", "failed", "missed"])]
-    days = pd.DataFrame(
-        {
-            "day": _day(over["run"]),
-            "status": over["state"].replace("done", "missed"),
-            "reason": over["reason"].astype("str").fillna("it was skipped"),
-        }
-    ).drop_duplicates("day")
+    days = over[[]].assign(day=_day(over["run"]), status=over["state"].replace("done", "missed"))
+    days["reason"] = over["reason"].astype("str").fillna("it was skipped")
     # Whether a read came from the cache is a fact about its result, and not another thing to miss.
     plain = rows["probe"].astype("str").str.removesuffix("_cached")
-    names = pd.Series(
-        {it: it for it in planned} | dict(zip(plain, rows["probe"], strict=True)), dtype="str"
-    )
-    every = days.merge(names.rename("probe").rename_axis("plain").reset_index(), how="cross")
+    names = {name: name for name in planned} | dict(zip(plain, rows["probe"], strict=True))
+    probes = pd.DataFrame(names.items(), columns=["plain", "probe"], dtype="str")
+    every = days.drop_duplicates("day").merge(probes, how="cross")
     there = pd.MultiIndex.from_arrays([rows["day"], plain])
     absent = every[~pd.MultiIndex.from_frame(every[["day", "plain"]]).isin(there)]
     both = pd.concat([rows, absent.assign(system=system).reindex(columns=COLUMNS)])
@@ -98,17 +92,15 @@ _READ_COLUMNS = {"nodes": ["name"], "targets": ["name", "server", "fullness"]}
 
 
 def _attributes(run: runfile.RunFile, topology: Topology) -> list[float]:
-    """As the back end saw the file system when the job began."""
+    """Return `RUN_ATTRIBUTES`, as the back end saw the file system when the job began."""
     targets, lustre = run.tables["targets"], run.header.backend == "lustre"
     fullness = pd.Series(targets["fullness"]).max()
     servers = dict(zip(targets["name"].tolist(), targets["server"].tolist(), strict=True))
-    real_nodes = run.header.hosts >= run.header.clients
+    radius = job_radius(topology, run.tables["nodes"]["name"].tolist()).maximum
     return [
         run.provenance.get("fullness", np.nan) if np.isnan(fullness) else fullness,
         overloaded_servers(servers) if lustre else np.nan,
-        job_radius(topology, run.tables["nodes"]["name"].tolist()).maximum
-        if real_nodes
-        else np.nan,
+        radius if run.header.hosts >= run.header.clients else np.nan,
     ]
 
 

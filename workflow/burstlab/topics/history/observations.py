@@ -1,39 +1,35 @@
 """The observations that count, each as a fraction of its probe's peak (section IV-A)."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from burstlab.topics.history.format import ATTRIBUTES, COUNTS
+from burstlab.base.messages import say
+from burstlab.base.times import epoch_seconds
+from burstlab.bursts.facts import FACTS
+from burstlab.ledger.kept import from_study
+from burstlab.results.catalog import columns_of
+from burstlab.results.tables import read_table, write_table
+from burstlab.telemetry.features import features
+from burstlab.telemetry.metrics import ATTRIBUTES
+from burstlab.topics.history.format import SERIES
 from burstlab.topics.history.settings import Rows
-
-SERIES = ["system", "probe"]
-_FIRST = [*SERIES, "start", "bytes_per_s", "fraction_of_peak", *ATTRIBUTES, "end", "status"]
+from burstlab.topics.history.store import read_kept, with_all_columns, write_timed
 
 
-def _of_other_kind(rows: pd.DataFrame, settings: Rows) -> Iterator[tuple[str, pd.Series]]:
-    """Rows that have no part in the peak either."""
-    if settings.complete_only:
-        yield "complete_only", rows["empty_cells"] > 0
-    if settings.above_processes:
-        yield "above_processes", rows["processes"] <= settings.above_processes
-    yield "exclude_probes", rows["probe"].isin(settings.exclude_probes)
-
-
-def _out_of_range(rows: pd.DataFrame, settings: Rows) -> Iterator[tuple[str, pd.Series]]:
-    if settings.since:
-        yield "since", rows["start"] < pd.Timestamp(settings.since, tz="UTC").timestamp()
-    if settings.before:
-        yield "before", rows["start"] >= pd.Timestamp(settings.before, tz="UTC").timestamp()
-    if settings.above_size:
-        yield "above_size", rows["bytes"] <= settings.above_size
+def _epoch_s(day: date | None) -> float:
+    return pd.Timestamp(day, tz="UTC").timestamp() if day else math.nan
 
 
 def _without(
-    rows: pd.DataFrame, filters: Iterator[tuple[str, pd.Series]], dropped: dict[str, int]
+    rows: pd.DataFrame, masks: dict[str, pd.Series], dropped: dict[str, int]
 ) -> pd.DataFrame:
     gone = pd.Series(False, rows.index)
-    for key, which in filters:
+    for key, which in masks.items():
         if number := int((which & ~gone).sum()):
             dropped[key] = number
         gone |= which
@@ -41,8 +37,8 @@ def _without(
 
 
 def _by_size(rows: pd.DataFrame) -> pd.Series:
-    """A benchmark on fewer processes is another probe, and no regression. The first size keeps the
-    plain name, so that a later one renames nothing."""
+    """Name a benchmark on other processes as another probe, since that is no regression. The first
+    size keeps the plain name, so that a later one renames nothing."""
     first = rows.sort_values("start", kind="stable").groupby(SERIES)["processes"].transform("first")
     sizes = rows["processes"].map(" ({:.0f} processes)".format, na_action="ignore")
     later = sizes.where(rows["processes"] != first.sort_index())
@@ -52,16 +48,66 @@ def _by_size(rows: pd.DataFrame) -> pd.Series:
 def select(
     rows: pd.DataFrame, settings: Rows, facts: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """In order of time, and how many rows each setting left out. Failed results stay."""
+    """Return the rows that count, failed ones too, and how many each setting left out."""
+    of_other_kind = {  # These have no part in the peak either. No row passes a limit of NaN.
+        "complete_only": (rows["empty_cells"] > 0) & settings.complete_only,
+        "above_processes": rows["processes"] <= (settings.above_processes or math.nan),
+        "exclude_probes": rows["probe"].isin(settings.exclude_probes),
+    }
     dropped: dict[str, int] = {}
-    rows = _without(rows, _of_other_kind(rows, settings), dropped).reset_index(drop=True)
+    rows = _without(rows, of_other_kind, dropped).reset_index(drop=True)
     rows = rows.assign(probe=_by_size(rows))
     peaks = rows.groupby(SERIES)["bytes_per_s"].transform("max")
-    rows = rows.assign(
-        fraction_of_peak=rows["bytes_per_s"] / peaks,
-        coverage_bandwidth=rows["coverage_bandwidth"].where(lambda it: it <= settings.max_coverage),
-    )
-    rows = _without(rows, _out_of_range(rows, settings), dropped)
+    rows["fraction_of_peak"] = rows["bytes_per_s"] / peaks
+    rows.loc[rows["coverage_bandwidth"] > settings.max_coverage, "coverage_bandwidth"] = math.nan
+    out_of_range = {
+        "since": rows["start"] < _epoch_s(settings.since),
+        "before": rows["start"] >= _epoch_s(settings.before),
+        "above_size": rows["bytes"] <= (settings.above_size or math.nan),
+    }
+    rows = _without(rows, out_of_range, dropped)
     further = [name for name in ("day", "job", *facts) if name in rows and rows[name].notna().any()]
-    columns = list(dict.fromkeys([*_FIRST, *COUNTS, *further]))
+    columns = list(dict.fromkeys(columns_of("observations") + further))
     return rows.sort_values(["start", *SERIES], ignore_index=True)[columns], dropped
+
+
+def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
+    """Join imported and daily rows, with times in epoch seconds and NaN for what is unknown."""
+    if daily.empty:
+        return imported
+    daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
+    times = {column: epoch_seconds(daily[column]) for column in ("start", "end")}
+    daily = with_all_columns(daily.assign(**times))
+    # A study's own observations.csv may have been imported into it.
+    own, others = (
+        pd.MultiIndex.from_arrays([table["system"], table["probe"], table["start"] // 1])
+        for table in (daily, imported)
+    )
+    return pd.concat([imported[~others.isin(own)], daily], ignore_index=True)
+
+
+def run(
+    study: Path,
+    daily: Path,
+    kept: list[Path],
+    telemetry: list[Path],
+    table: Path,
+    feature_table: Path,
+    files: Path,
+    filters: Path,
+    rows: dict[str, Any],
+    facts: list[str],
+) -> None:
+    imported = read_kept(study, from_study(kept))
+    gathered = gather(imported.rows, read_table(daily))
+    vectors = pd.DataFrame(columns=columns_of("features"))
+    if telemetry:
+        timed = gathered[gathered["bytes_per_s"].notna()]
+        known = features(study, timed, say)
+        gathered = gathered.fillna({name: known[name] for name in ATTRIBUTES})
+        vectors = timed[[*SERIES, "start", "end"]].join(known.dropna(how="all"), how="inner")
+    write_timed(feature_table, vectors)
+    selected, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
+    write_timed(table, selected)
+    write_table(files, imported.files)
+    write_table(filters, pd.DataFrame(dropped.items(), columns=columns_of("observation_filters")))

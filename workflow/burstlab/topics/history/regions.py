@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.units import DAY_S
+from burstlab.results.catalog import columns_of
 from burstlab.topics.history.format import ATTRIBUTES, POOLED
 from burstlab.topics.history.levels import Values
 from burstlab.topics.history.settings import Trends
@@ -24,10 +25,10 @@ class Windows(NamedTuple):
 
 
 def other_windows(settings: Trends) -> list[Windows]:
-    """Each width moved either way, as far as that leaves a short and a long one."""
+    """Move each width either way, as far as that leaves a short and a long one."""
     short, long, step = settings.short_days, settings.long_days, settings.vary_days
     moved = [(short - step, long), (short + step, long), (short, long - step), (short, long + step)]
-    return [Windows(*it) for it in moved if 0 < it[0] < it[1]]
+    return [Windows(*widths) for widths in moved if 0 < widths[0] < widths[1]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class History:
         return np.asarray(self.rows["start"], float)
 
     @cached_property
+    def days(self) -> Values:
+        return np.asarray(self.times // DAY_S, int)
+
+    @cached_property
     def fractions(self) -> Values:
         return np.asarray(self.rows["fraction_of_peak"], float)
 
@@ -52,22 +57,24 @@ class History:
         return np.asarray(self.rows[list(ATTRIBUTES)], float)
 
     def average(self, days: int) -> Values:
-        """At each observation, the mean of those in [t - days/2, t + days/2)."""
-        reach = days * DAY_S / 2
-        first, last = (np.searchsorted(self.times, self.times + it) for it in (-reach, reach))
+        """Return, at each observation, the mean of those in [t - days/2, t + days/2)."""
+        half_width = days * DAY_S / 2
+        first, last = (
+            np.searchsorted(self.times, self.times + offset) for offset in (-half_width, half_width)
+        )
         sums = np.append(0, np.cumsum(self.fractions))
         return np.asarray((sums[last] - sums[first]) / (last - first))
 
     def regions(self, windows: Windows) -> list[slice]:
-        """From each crossover to the next. The stretches at either end are left out."""
+        """Return the stretches between crossovers, without those at either end."""
         above = self.average(windows.short_days) > self.average(windows.long_days) + _ROUNDING
         # Observations of one moment have the same averages, so no crossover parts them.
         crossovers = np.flatnonzero(above[1:] != above[:-1]) + 1
         return [slice(first, last) for first, last in pairwise(crossovers.tolist())]
 
-    def span(self, region: slice) -> dict[str, float]:
-        """The end is the next crossover, which is not part of the region."""
-        return {"start": self.times[region.start], "end": self.times[region.stop]}
+    def span(self, region: slice) -> tuple[float, float]:
+        """Return a region's start, and the next crossover or else the last observation."""
+        return self.times[region.start or 0], self.times[region.stop or -1]
 
 
 def histories(observations: pd.DataFrame, pooled: bool) -> Iterator[History]:
@@ -83,27 +90,16 @@ def region_table(every: list[History], windows: Windows) -> pd.DataFrame:
         lead = history.average(windows.short_days) - history.average(windows.long_days)
         for region in history.regions(windows):
             fractions = history.fractions[region]
-            rows.append(
-                (
-                    *(history.system, history.probe, *history.span(region).values()),
-                    *(len(fractions), fractions.mean(), lead[region].mean()),
-                )
-            )
-    columns = ["system", "probe", "start", "end", "observations", "fraction_of_peak", "divergence"]
-    return pd.DataFrame(rows, columns=columns)
+            measures = len(fractions), fractions.mean(), lead[region].mean()
+            rows.append((history.system, history.probe, *history.span(region), *measures))
+    return pd.DataFrame(rows, columns=columns_of("regions"))
 
 
 def average_table(every: list[History], windows: Windows) -> pd.DataFrame:
-    """Both averages at each history's first observation of a day, which is enough to draw them."""
-    columns = ["system", "probe", "start", "short", "long"]
-    parts = [
-        pd.DataFrame(
-            dict(
-                zip(
-                    columns, (it.system, it.probe, it.times, *map(it.average, windows)), strict=True
-                )
-            )
-        )[np.diff(it.times // DAY_S, prepend=-1) > 0]
-        for it in every
-    ]
+    """Return both averages at each day's first observation, which is enough to draw them."""
+    columns, parts = columns_of("moving_averages"), []
+    for history in every:
+        values = history.system, history.probe, history.times, *map(history.average, windows)
+        first_of_day = np.diff(history.days, prepend=-1) > 0
+        parts.append(pd.DataFrame(dict(zip(columns, values, strict=True)))[first_of_day])
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

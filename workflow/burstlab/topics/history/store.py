@@ -7,7 +7,6 @@ from, and then CSV with every digit. A later file may repeat a row to fill in it
 import gzip
 import io
 import json
-import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +14,14 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab import __version__
+from burstlab.base.errors import UserError
 from burstlab.base.times import epoch_seconds, iso_times
 from burstlab.formats.versions import refuse_newer
+from burstlab.ledger.kept import DAMAGE, next_number
+from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.topics.history.format import NUMBERS
+from burstlab.topics.history.kept import FOLDER
 
 FORMAT_VERSION = 1
 IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]
@@ -42,6 +45,16 @@ def encode(rows: pd.DataFrame, sources: Sequence[dict[str, str]]) -> bytes:
     return gzip.compress(f"{json.dumps(head)}\n{table}".encode(), 6, mtime=0)
 
 
+def save(study: Path, kind: str, known: list[str], content: bytes) -> None:
+    """Add a file. `known` are the files that the content was checked against."""
+    try:
+        FOLDER.add(study, f"{next_number(known):06d}-{kind}.csv.gz", content)
+    except FileExistsError:
+        raise UserError(
+            f"another import added to {study} just now, so this one added nothing; run it again"
+        ) from None
+
+
 def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
     content = io.BytesIO(gzip.decompress(path.read_bytes()))
     head = json.loads(content.readline())
@@ -51,7 +64,7 @@ def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
 
 
 def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Each observation once, with the first value that was given for each of its cells."""
+    """Return each observation once, with the first value that was given for each of its cells."""
     rows = with_all_columns(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame())
     if len(parts) < 2:
         return rows
@@ -64,22 +77,21 @@ def read_kept(study: Path, paths: Sequence[str]) -> Kept:
     for path in paths:
         try:
             rows, sources = _decode(study / path)
-        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             files.append((path, "", 0, f"it cannot be read ({error})"))
         else:
             parts.append(rows)
             files.append((path, ", ".join(sources), len(rows), ""))
-    columns = ["path", "imported_from", "rows", "problem"]
-    return Kept(merged(parts), pd.DataFrame(files, columns=columns))
+    return Kept(merged(parts), pd.DataFrame(files, columns=columns_of("observation_files")))
 
 
 def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:
-    """With `start` in epoch seconds. `facts` stay text, so that kernel 5.10 is not 5.1."""
+    """Read the table, `start` in epoch seconds. `facts` stay text: kernel 5.10 is not 5.1."""
     rows = read_table(path, text=facts)
     return rows.assign(start=epoch_seconds(rows["start"]))
 
 
 def write_timed(path: Path, table: pd.DataFrame, times: Collection[str] = ("start", "end")) -> None:
-    """A table whose `times` are epoch seconds, some of them perhaps missing."""
-    texts = {it: iso_times(table[it].dropna()) for it in times if it in table}
+    """Write a table whose `times` are epoch seconds, some of them perhaps missing."""
+    texts = {column: iso_times(table[column].dropna()) for column in times if column in table}
     write_table(path, table.assign(**texts))

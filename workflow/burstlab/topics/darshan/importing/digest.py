@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from burstlab.base.units import MIB
-from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS, Row
+from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING, Row
 from burstlab.topics.darshan.importing.log import (
     ONE_RANK,
     REDUCED,
@@ -37,11 +37,11 @@ def _modules(log: Log) -> Row:
 
 
 def _accesses(log: Log) -> Row:
-    """Only the POSIX module counts these."""
+    """Count the calls by kind and size, which only the POSIX module records."""
     posix = log.modules.get("POSIX")
 
     def total(*counters: str, where: Array | bool = True) -> int:
-        return 0 if posix is None else sum(int(posix[it].sum(where=where)) for it in counters)
+        return 0 if posix is None else sum(int(posix[name].sum(where=where)) for name in counters)
 
     known = posix is not None and posix["FILE_ALIGNMENT"] > 0
     return {
@@ -49,11 +49,7 @@ def _accesses(log: Log) -> Row:
         "sequential_calls": total("SEQ_READS", "SEQ_WRITES"),
         "calls_of_known_alignment": total("READS", "WRITES", where=known),
         "unaligned_calls": total("FILE_NOT_ALIGNED", where=known),
-        **{
-            f"{direction}s_{size}": total(f"SIZE_{direction.upper()}_{size}")
-            for direction in _DIRECTIONS
-            for size in SIZE_BINS
-        },
+        **{name: total("SIZE_" + name.replace("s_", "_").upper()) for name in CALL_COLUMNS},
     }
 
 
@@ -68,8 +64,8 @@ def _by_kind(log: Log, kinds: tuple[str, ...], kind: Array, used: Array) -> Row:
 
 
 def _files(log: Log) -> Row:
-    """A file counts under the highest interface that opened it. One that was only looked up does
-    not count."""
+    """Count the files and their bytes, each under the highest interface that opened it. One that
+    was only looked up does not count."""
     files = log.files
     used = (files["OPENS"] > 0) | (moved(files) > 0)
     ids, file = np.unique(files["id"], return_inverse=True)
@@ -103,7 +99,7 @@ def writing_ranks(log: Log, rows: Array) -> int:
 
 
 def _groups(log: Log) -> Iterator[list[object]]:
-    """As `GROUP_COLUMNS`. A burst is what a rank writes to a file up to a sync, or in all."""
+    """Yield `GROUP_COLUMNS`. A burst is what a rank writes to a file up to a sync, or in all."""
     files, shared = log.files, log.writers >= ONE_RANK
     written = files["BYTES_WRITTEN"]
     bursts = np.maximum(log.ranks, files["FSYNCS"] + files["FDSYNCS"]) * (written > 0)
@@ -111,6 +107,7 @@ def _groups(log: Log) -> Iterator[list[object]]:
     share = slowest_rank_s(log.uses)[log.on_files] / busy_s(files).clip(1e-12)
     for rows in alike(log.mount_of, shared, log.stripes, size_class):
         part, first = files[rows], rows[0]
+        timers = (part[f"F_{kind}_TIME"] * share[rows] for kind in ("READ", "WRITE", "META"))
         yield [
             str(log.mount_of[first]),
             bool(shared[first]),
@@ -121,10 +118,7 @@ def _groups(log: Log) -> Iterator[list[object]]:
             round(float(np.median(log.writers[rows]))),
             int(written[rows].sum()),
             round(float(bursts[rows].sum())),
-            *(
-                float((part[f"F_{it}_TIME"] * share[rows]).sum())
-                for it in ("READ", "WRITE", "META")
-            ),
+            *(float(seconds.sum()) for seconds in timers),
         ]
 
 
@@ -136,33 +130,32 @@ def _quantile(ordered: list[float], share: float) -> float:
 def _speeds(log: Log, rows: Array, direction: str) -> Iterator[list[object]]:
     size, seconds = (log.files[counter][rows] for counter in _DIRECTIONS[direction])
     on_ost = defaultdict(list)
-    for row, speed, rank in zip(
-        rows.tolist(), (size / seconds).tolist(), log.files["rank"][rows].tolist(), strict=True
-    ):
+    speeds, ranks = (size / seconds).tolist(), log.files["rank"][rows].tolist()
+    for row, speed, rank in zip(rows.tolist(), speeds, ranks, strict=True):
         for ost in set(log.layout_of[row].osts):
             on_ost[ost].append((speed, rank))
     # Files that all span the same OSTs cannot tell them apart.
     if len(on_ost) >= _FEWEST_OSTS and len(on_ost) > log.stripes[rows[0]]:
-        for ost, found in sorted(on_ost.items()):
-            speeds, ranks = sorted(it[0] for it in found), {it[1] for it in found}
+        for ost, uses in sorted(on_ost.items()):
+            speeds, ranks = sorted(speed for speed, _ in uses), {rank for _, rank in uses}
             place = [str(log.mount_of[rows[0]]), direction, int(log.stripes[rows[0]]), ost]
-            quantiles = (float(f"{_quantile(speeds, it):.5g}") for it in (0.5, 0.75))
+            quantiles = (float(f"{_quantile(speeds, share):.5g}") for share in (0.5, 0.75))
             yield [*place, len(speeds), len(ranks), *quantiles]
 
 
 def _targets(log: Log) -> Iterator[list[object]]:
-    """As `TARGET_COLUMNS`. On each file system, from the largest set of files of one rank each
-    that agree in size, stripe count and pool: only those should be equally fast."""
+    """Yield `TARGET_COLUMNS`. On each file system, they are from the largest set of files of one
+    rank each that agree in size, stripe count and pool: only those should be equally fast."""
     files = log.files
     file = np.unique(files["id"], return_inverse=True)[1]
     usable = (np.bincount(file, moved(files) > 0)[file] == 1) & (log.ranks < ONE_RANK)
-    pools = np.array([it.pool for it in log.layout_of], str)
+    pools = np.array([layout.pool for layout in log.layout_of], str)
     for direction, (size, seconds) in _DIRECTIONS.items():
         timed = (files[size] >= _LEAST_TIMED_BYTES) & (files[seconds] > 0)
         rows = np.flatnonzero(usable & timed & (log.stripes > 0))
         keys = (log.mount_of, log.stripes, pools, np.log2(files[size].clip(1)).round())
         sets = sorted(alike(*(key[rows] for key in keys)), key=len)
-        for chosen in {log.mount_of[rows[it[0]]]: rows[it] for it in sets}.values():
+        for chosen in {log.mount_of[rows[members[0]]]: rows[members] for members in sets}.values():
             yield from _speeds(log, chosen, direction)
 
 

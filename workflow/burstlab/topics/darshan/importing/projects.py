@@ -1,5 +1,6 @@
 """A site's map of jobs, users or programs to projects."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.textfiles.table import parse_table
 from burstlab.base.textfiles.text import MOST_TEXT_CHARACTERS, read_text
 from burstlab.topics.darshan.format import Row
-from burstlab.topics.darshan.importing.cells import as_rows, counts_of
+from burstlab.topics.darshan.importing.sacct import counts_of
 from burstlab.topics.darshan.store import Pseudonyms
 
 _ALIASES = {
@@ -21,9 +22,9 @@ _PSEUDONYM_KINDS = {"user": "user", "executable": "program"}
 
 
 def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
-    """`project` by `job`, `user` or `executable`: a row goes by the first of them that it has."""
+    """Read `project` by `job`, `user` or `executable`: the first of them that a row has."""
     table = parse_table(path, read_text(path), ["project"], _ALIASES)
-    keys = [it for it in ("job", "user", "executable") if it in table]
+    keys = [name for name in ("job", "user", "executable") if name in table]
     if not keys:
         raise UserError(f"{path} needs a column `job`, `user` or `executable` beside `project`")
     if table.cells.empty:
@@ -31,9 +32,7 @@ def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
     rows = pd.DataFrame({"by": "", "name": ""}, table.cells.index)
     for key in reversed(keys):
         names = table.text(key, MOST_TEXT_CHARACTERS).str.replace(r"^.*/", "", regex=True)
-        names = names.str.replace(
-            r"^(\d+)\.0$", r"\1", regex=True
-        )  # A column with gaps, in pandas.
+        names = names.str.replace(r"^(\d+)\.0$", r"\1", regex=True)  # pandas' column with gaps
         if key == "job":  # PBS adds the server's name, which Darshan drops.
             names = names.str.replace(r"^(\d+)\.[A-Za-z].*", r"\1", regex=True)
             names = names.replace(["NA", "NaN"], "")
@@ -48,9 +47,9 @@ def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
     first = project.groupby([rows["by"], rows["name"]]).transform("first")
     table.refuse(project != first, "project", "an earlier line gives another for the same name")
     users = set(rows.loc[rows["by"] == "user", "name"])
-    rows["project"] = [hidden("user", it) if it in users else it or None for it in project]
+    rows["project"] = [hidden("user", name) if name in users else name or None for name in project]
     rows["name"] = [
         hidden(_PSEUDONYM_KINDS[by], name) if by in _PSEUDONYM_KINDS else name
         for by, name in zip(rows["by"], rows["name"], strict=True)
     ]
-    return as_rows(rows.assign(nodes=nodes))
+    return list(json.loads(rows.assign(nodes=nodes).to_json(orient="records")))

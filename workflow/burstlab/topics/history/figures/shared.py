@@ -8,31 +8,30 @@ import pandas as pd
 from matplotlib import colormaps, dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, counted, some_of
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.names import shortened
+from burstlab.topics.history.format import POOLED
 
 FRACTION = "Fraction of peak"
 MOST_SYSTEMS = 8
-GRID_KEY = "Grey is a day without a result, and a cross a probe that failed or was missed."
 _MOST_LABELS = 24
 
 
 def days(iso_times: pd.Series) -> pd.Series:
-    """Since 1970, which is how Matplotlib counts dates."""
+    """Return days since 1970, which is how Matplotlib counts dates."""
     return epoch_seconds(iso_times) / DAY_S
 
 
 def systems_of(observations: pd.DataFrame) -> list[str]:
-    """Those with the most results, if there are too many to draw."""
+    """List the file systems to draw: those with the most results, if there are too many."""
     counts = observations.dropna(subset="bytes_per_s")["system"].value_counts()
     return sorted(counts.index[:MOST_SYSTEMS])
 
 
-def new_history_figure(
+def history_figure(
     question: str, observations: pd.DataFrame, panels: int, remark: str = "", **layout: Any
 ) -> tuple[Figure, list[Axes]]:
     results = observations.dropna(subset="bytes_per_s")
@@ -45,8 +44,16 @@ def new_history_figure(
     return new_figure(question, results, panels, footer=textwrap.fill(footer, 140), **layout)
 
 
+def rows_of(table: pd.DataFrame, system: str, probe: str = POOLED) -> pd.DataFrame:
+    return table[(table["system"] == system) & (table["probe"] == probe)]
+
+
+def significant(correlations: pd.DataFrame) -> pd.DataFrame:
+    return correlations[correlations["significant"].astype(bool)]
+
+
 def whole_days(observations: pd.DataFrame) -> tuple[int, int]:
-    """The first day, and the one after the last."""
+    """Return the first day, and the one after the last."""
     times = days(observations["start"].agg(["min", "max"]))
     return int(times.iloc[0]), int(times.iloc[1]) + 1
 
@@ -62,15 +69,18 @@ def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
     axes.tick_params(labelsize=8)
 
 
-def date_label(first: float, last: float) -> str:
-    years = dict.fromkeys(str(dates.num2date(day).year) for day in (first, last - 1e-3))
-    return f"Date ({' to '.join(years)})"
+def label_dates(*all_axes: Axes) -> None:
+    """Label these axes of dates with their years."""
+    for axes in all_axes:
+        first, last = axes.get_xlim()
+        years = dict.fromkeys(str(dates.num2date(day).year) for day in (first, last - 1e-3))
+        axes.set_xlabel(f"Date ({' to '.join(years)})")
 
 
 def broken_line(
     axes: Axes, rows: pd.DataFrame, column: str, scale: float = 1, **style: Any
 ) -> None:
-    """Not drawn across days without observations."""
+    """Draw a line that breaks at days without observations."""
     x, y = days(rows["start"]).to_numpy(), rows[column].to_numpy(float) * scale
     steps = np.diff(np.floor(x))
     usual = np.median(steps) if len(steps) else 0
@@ -79,12 +89,12 @@ def broken_line(
     axes.plot(np.insert(x, gaps, np.nan), np.insert(y, gaps, np.nan), **style)
 
 
-def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int, most: int = 9) -> AxesImage:
-    """A row for each probe and a column for each day, grey without a result."""
+def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
+    """Draw a row for each probe and a column for each day, grey without a result."""
     day = days(rows["start"]).astype(int)
     cells = rows["fraction_of_peak"].groupby([rows["probe"], day]).mean().unstack()
     cells = cells.reindex(columns=range(first, last))
-    image = axes.imshow(
+    axes.imshow(
         cells.to_numpy(float),
         cmap=colormaps["viridis"].with_extremes(bad="#d4d4d4"),
         vmin=0,
@@ -98,10 +108,9 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int, most: int = 
     size = 5 if last - first < 60 else 2
     axes.plot(day[failed] + 0.5, places, "x", color="#a33500", ms=size, mew=size / 4)
     step = -(-len(cells) // _MOST_LABELS)
-    axes.set_yticks(range(0, len(cells), step), [shortened(it) for it in cells.index[::step]])
+    axes.set_yticks(range(0, len(cells), step), [shortened(name) for name in cells.index[::step]])
     axes.grid(visible=False)
-    date_axis(axes, first, last, most)
-    return image
+    date_axis(axes, first, last)
 
 
 def grid_height_in(observations: pd.DataFrame) -> float:
@@ -109,5 +118,16 @@ def grid_height_in(observations: pd.DataFrame) -> float:
     return 0.55 + 0.14 * min(int(probes), _MOST_LABELS)
 
 
-def grid_key(figure: Figure, image: AxesImage) -> None:
-    figure.colorbar(image, ax=figure.axes, label=FRACTION, aspect=20 + 8 * len(figure.axes))
+def grid_figure(
+    question: str, observations: pd.DataFrame, panels: int, extra_in: float = 0
+) -> tuple[Figure, list[Axes]]:
+    key = "Grey is a day without a result, and a cross a probe that failed or was missed."
+    row_in = extra_in + grid_height_in(observations)
+    return history_figure(question, observations, panels, key, columns=1, row_in=row_in)
+
+
+def with_grid_key(figure: Figure) -> Figure:
+    if all_axes := figure.axes:
+        image = all_axes[-1].images[0]
+        figure.colorbar(image, ax=all_axes, label=FRACTION, aspect=20 + 8 * len(all_axes))
+    return figure

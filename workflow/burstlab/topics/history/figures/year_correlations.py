@@ -11,19 +11,19 @@ from burstlab.topics.history.format import ATTRIBUTES
 
 
 def draw(observations: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
-    found = correlations[correlations["significant"].astype(bool)]
+    significant = year.significant(correlations)
     names = [name for name in ATTRIBUTES if (correlations["attribute"] == name).any()]
     systems = year.systems_of(observations)
-    figure, all_axes = year.new_history_figure(
+    figure, all_axes = year.history_figure(
         "Which attributes go with performance within regions?",
         observations,
-        min(len(found), 1),
-        f"Significant: {len(found):,} of {len(correlations):,} correlations.",
+        min(len(significant), 1),
+        f"Significant: {len(significant):,} of {len(correlations):,} correlations.",
         row_in=0.6 + len(names) * (0.25 + 0.04 * len(systems)),
     )
     for axes in all_axes:
         for number, system in enumerate(systems):
-            rows = found[found["system"] == system]
+            rows = significant[significant["system"] == system]
             offset = 0.7 * ((number + 0.5) / len(systems) - 0.5)
             diameter = 3 + (-np.log10(rows["p_value"].clip(lower=1e-50))) / 4
             axes.scatter(
@@ -31,7 +31,7 @@ def draw(observations: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
                 pd.Index(names).get_indexer(rows["attribute"]) + offset,
                 s=diameter**2,
                 edgecolors=colour(number),
-                facecolors=["white" if it else colour(number) for it in rows["depends_on_windows"]],
+                facecolors=np.where(rows["depends_on_windows"], "white", colour(number)).tolist(),
                 alpha=0.8,
             )
             axes.plot([], [], "o", color=colour(number), label=f" {shortened(system, 20)}")
