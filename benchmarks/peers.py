@@ -14,7 +14,7 @@ from burstlab.design.site import survey
 from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.launch.measure import measure
-from burstlab.launch.runtime import Runtime
+from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.scan import take_inventory
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
@@ -45,7 +45,7 @@ class Bench:
 
     def probe(self, bursts: int, runtime: Runtime | None = None) -> list[float]:
         study = self.study(bursts)
-        (runtime or Runtime()).save(study.folder)
+        (runtime or Runtime()).save(study.folder / SAVED)
         measure(study, study.wanted(), print)
         (attempt,) = take_inventory(study.folder).attempts
         pairs = runfile.read(study.folder / attempt.path).tables["pairs"]

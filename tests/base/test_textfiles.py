@@ -7,7 +7,6 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles.rows import parse_rows
@@ -16,7 +15,6 @@ from burstlab.base.textfiles.text import MOST_BYTES, read_log, read_text
 from burstlab.bursts.importing.ior_output import parse_results
 from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.cli import imports as commands
-from burstlab.cli.import_kinds import imports
 from burstlab.config.server_map import read_server_map
 from burstlab.design.creation import PRESETS
 from burstlab.design.study import Study
@@ -29,16 +27,10 @@ from burstlab.topics.darshan.importing.sacct import read_sacct
 from burstlab.topics.darshan.store import Pseudonyms
 from burstlab.topics.iostat.importing import Options, read_iostat
 from support import machine
+from support.user_files import GOOD, PAIRS, PATH, run_import, saved
 
 DATA = machine.DATA
-PATH = Path("file.csv")
-PAIRS = "experiment,run,instance,node,target,bytes,start,seconds\ne,1,0,n,t,5,{},2\n"
 QUICK = (PRESETS / "quick.yaml").read_text()
-
-
-def saved(folder, content, name="file.csv"):
-    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return folder / name
 
 
 def column(cells, separator=";", beside=""):
@@ -319,21 +311,6 @@ def contents(folder):
     return {it: it.is_file() and it.read_bytes() for it in folder.rglob("*")}
 
 
-def run_import(*words):
-    result = CliRunner().invoke(imports, list(map(str, words)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-
-
-GOOD = {
-    "pairs": PAIRS.format("2026-03-01 12:00"),
-    "ior": (DATA / "ior/fpp.txt").read_text(),
-    "observations": "start,mib_per_s\n2026-03-01 12:00,5\n",
-    "telemetry": "time,oss_cpu\n2026-03-01 12:00,5\n",
-    "iostat": (DATA / "iostat/iostat-12.6-xk.txt").read_text(),
-    "topology": "node,x\nn1,1\n",
-    "sacct": "JobIDRaw|NNodes\n7|1\n",
-    "projects": "user,project\nu,p\n",
-}
 ZONED = ("pairs", "ior", "observations", "telemetry", "iostat")
 
 

@@ -5,8 +5,6 @@ import resource
 import sys
 
 import pytest
-from test_import_observations import TOKIO
-from test_textfiles import GOOD, PATH, run_import, saved
 
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles.table import MOST_ROWS, parse_table
@@ -17,9 +15,16 @@ from burstlab.cli.main import main
 from burstlab.config.server_map import read_server_map
 from burstlab.topics.iostat import importing
 from support.studies import burstlab
+from support.user_files import GOOD, PATH, run_import, saved
 
 LONG = "n" * 100_000
 HEAD = "experiment,run,instance,node,target,bytes,start,seconds"
+TOKIO = (
+    "_file_system,darshan_app,darshan_start_time,darshan_nprocs,darshan_agg_perf_by_slowest_posix,"
+    "darshan_total_gibs_posix,darshan_biggest_read_api_bytes,darshan_biggest_read_api_files,"
+    "darshan_biggest_write_api_bytes,darshan_biggest_write_api_files,darshan_tot_opens_posix,"
+    "fs_tot_open_ops,fshealth_ost_most_full_pct"
+)
 
 
 @pytest.mark.parametrize("kind", ["pairs", "telemetry"])

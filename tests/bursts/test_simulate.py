@@ -6,15 +6,18 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from burstlab.figures.catalog import EMPTY, FIGURES, OBSERVATIONS
 from matplotlib.image import imread
 
+from burstlab.base.plugins import topics
 from burstlab.design.study import Study
 from burstlab.ledger.coverage import not_analysed
 from burstlab.ledger.scan import take_inventory
+from burstlab.plotting.canvas import EMPTY
 from rates import SCENARIOS, trial
 from support.pair_tables import import_table, pair_table
 from support.studies import burstlab, measurements
+
+pytestmark = pytest.mark.slow
 
 SMALL = ("--targets", 42, "--nodes", 84, "--runs", 12)
 SEEDS = range(3)
@@ -38,7 +41,10 @@ def test_what_was_planted_is_found(simulated):
 
 def test_everything_made_from_it_is_marked(simulated):
     results = simulated / "results"
-    for name in {it.name for it in FIGURES if it.needs != OBSERVATIONS} - {"target_survey"}:
+    of_bursts = [
+        topic for topic in topics() if topic.name in ("limits", "variation", "applications")
+    ]
+    for name in {name for topic in of_bursts for name in topic.figures} - {"target_survey"}:
         png = results / f"figures/{name}.png"
         stamp = np.abs(imread(png)[:40, -200:, :3] * 255 - (0xA3, 0x35, 0)).max(axis=2) < 1
         assert stamp.sum() > 500, name

@@ -10,7 +10,6 @@ from dataclasses import asdict, replace
 
 import pytest
 import typer
-from test_textfiles import GOOD, run_import, saved
 
 from burstlab.cli import import_kinds
 from burstlab.cli.imports import import_pairs
@@ -20,6 +19,7 @@ from burstlab.ledger.import_lock import import_lock
 from burstlab.ledger.process import Process
 from support.kept import published
 from support.studies import COMMAND
+from support.user_files import GOOD, run_import, saved
 
 HEAD = "experiment,run,instance,node,target,bytes,start,seconds\n"
 
