@@ -152,6 +152,7 @@ def test_a_mistake_is_named(tmp_path, name, edit, message):
     assert not (tmp_path / "study").exists()
 
 
+@pytest.mark.slow
 def test_a_whole_folder_to_a_report(tmp_path):
     assert "in 8 runs" in burstlab("import", "ior", tmp_path, *sorted(DATA.iterdir())).stdout
     burstlab("analyse", tmp_path)

@@ -27,6 +27,7 @@ TOKIO = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["pairs", "telemetry"])
 def test_a_small_file_needs_little_memory(tmp_path, kind):
     burstlab(

@@ -144,6 +144,7 @@ def test_names_stay_inside_the_study(tmp_path):
     assert len(list(tmp_path.rglob("*.h5"))) == len(measurements(outcome.study.folder)) == 2
 
 
+@pytest.mark.slow
 def test_an_export_comes_back_the_same(tmp_path):
     model, unmarked = Model(server=700, shared_file=0.5), {"path": "/synthetic", "name": "model"}
     source = synthetic_study(tmp_path / "source", model, filesystem=unmarked)
@@ -166,6 +167,7 @@ def test_an_export_comes_back_the_same(tmp_path):
     pd.testing.assert_frame_equal(*(it.drop(columns="design") for it in (again, table)))
 
 
+@pytest.mark.slow
 def test_from_a_table_to_a_report_with_a_topology(tmp_path):
     table = slowed(pair_table(jobs=8, servers=2), "target == 't1'", 0.5)
     table.assign(campaign="autumn", node="<b>" + table["node"]).to_csv(tmp_path / "p.csv")
@@ -190,6 +192,7 @@ def test_from_a_table_to_a_report_with_a_topology(tmp_path):
     assert "cannot measure" in burstlab("check", study, expect=1).stderr
 
 
+@pytest.mark.slow
 def test_the_configs_topology_is_kept_with_the_measurements(tmp_path):
     study = import_table(tmp_path, pair_table(jobs=2)).study.folder
     with (study / "config.yaml").open("a") as config:
@@ -206,6 +209,7 @@ def test_the_configs_topology_is_kept_with_the_measurements(tmp_path):
     assert pd.read_csv(study / "results/tables/node_sets.csv")["distance"].tolist() == [3]
 
 
+@pytest.mark.slow
 def test_tables_with_little_in_them_still_give_a_report(tmp_path):
     nameless = pair_table(jobs=2, nodes=2, targets=2, rounds=1).assign(node="", target="")
     names = ("target_survey", "target_saturation", "server_saturation")

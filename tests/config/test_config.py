@@ -121,6 +121,7 @@ def test_a_preset_survives_being_recorded_and_read_again(tmp_path, preset):
     assert len(study.designs) >= 7 or preset in ("daily", "tokio-year")
 
 
+@pytest.mark.slow
 def test_the_command_gives_one_message(tmp_path):
     (tmp_path / "config.yaml").write_text(QUICK.replace("seed:", "sede:"))
     done = burstlab("run", tmp_path, expect=1)

@@ -85,6 +85,7 @@ def study(original, tmp_path):
     return shutil.copytree(original, tmp_path / "study", ignore=ignored)
 
 
+@pytest.mark.slow
 def test_the_example_is_measured_and_its_file_kept(original):
     pairs = pairs_of(Study.open(original))
     own = pairs[pairs["experiment"] == NAME]
@@ -96,6 +97,7 @@ def test_the_example_is_measured_and_its_file_kept(original):
     assert "Nothing is left" in burstlab("plan", original).stdout
 
 
+@pytest.mark.slow
 def test_plan_and_check_take_it(tmp_path):
     custom_study(tmp_path)
     assert re.search(rf"{NAME} +1 +4 +2 +384 KiB", burstlab("plan", tmp_path).stdout)
@@ -104,6 +106,7 @@ def test_plan_and_check_take_it(tmp_path):
     assert not (tmp_path / "measurements/_experiments").exists()
 
 
+@pytest.mark.slow
 def test_only_measuring_runs_the_file(original, study, mark, tmp_path):
     burstlab("analyse", study)
     assert NAME in (study / "results/report.html").read_text()
@@ -119,6 +122,7 @@ def test_only_measuring_runs_the_file(original, study, mark, tmp_path):
     assert not mark.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["switched off", "lost", "broken"])
 def test_without_its_file_a_study_gives_the_same_tables(original, study, mark, how):
     if how == "switched off":
@@ -139,6 +143,7 @@ def test_without_its_file_a_study_gives_the_same_tables(original, study, mark, h
     assert not mark.exists()
 
 
+@pytest.mark.slow
 def test_an_unpacked_study_is_switched_off_and_can_be_switched_on(original, mark, tmp_path):
     burstlab("pack", original, tmp_path / "study.tar.gz")
     burstlab("unpack", tmp_path / "study.tar.gz", copy := tmp_path / "copy")
@@ -151,6 +156,7 @@ def test_an_unpacked_study_is_switched_off_and_can_be_switched_on(original, mark
     assert "Nothing is left" in burstlab("plan", copy).stdout
 
 
+@pytest.mark.slow
 def test_a_changed_file_is_measured_anew_and_never_pooled(original, study, tmp_path):
     before, code = measurements(study), (study / FILE).read_text()
     (study / FILE).write_text(code.replace("site.any_target(random)", "site.any_target(Random(1))"))
@@ -179,6 +185,7 @@ def test_a_job_measures_the_file_as_it_was_when_the_command_started(tmp_path):
     assert next(tmp_path.glob("measurements/_experiments/*/*.py")).read_text() == EXAMPLE
 
 
+@pytest.mark.slow
 def test_it_runs_under_slurm(tmp_path):
     custom_study(tmp_path, EXAMPLE + "print('not a state of a job')\n")
     with slurm_cluster() as cluster:
@@ -306,6 +313,7 @@ def test_a_mistake_names_the_file_and_the_line(tmp_path, old, new, words):
     assert words in str(refusal.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "words"),
     [

@@ -108,6 +108,7 @@ def test_order_and_pairing_are_uniform(tmp_path):
     assert stats.chisquare(list(pairings.values())).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_jobs_hold_one_run_of_an_experiment_and_waste_few_nodes(paper):
     planned = schedule(paper, TITAN, paper.wanted())
     assert Counter(planned.keys) == Counter(paper.wanted())
@@ -229,6 +230,7 @@ def test_direct_io_that_is_buffered_after_all_is_refused(tmp_path, monkeypatch):
     assert "O_DIRECT" in refusal
 
 
+@pytest.mark.slow
 def test_a_refused_plan_starts_nothing(tmp_path):
     write_config(tmp_path, budget={"bytes_written": "1K"})
     assert "nothing was started" in burstlab("run", tmp_path, expect=1).stderr

@@ -41,6 +41,7 @@ def test_what_ior_cannot_do_is_said():
     assert line.startswith("# No equivalent")
 
 
+@pytest.mark.slow
 def test_the_commands_are_those_of_the_instances_that_are_then_measured(tmp_path, capsys):
     experiments = {"many_pairs": {"pairs": [1, 2]}, "target_saturation": {"clients": 3}}
     experiments["many_pairs"]["burst_size"] = experiments["target_saturation"]["burst_sizes"] = "8K"

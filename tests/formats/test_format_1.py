@@ -72,6 +72,7 @@ def test_no_finished_run_would_be_measured_again(folder):
     assert missing == {study.key("target_saturation", 2)}
 
 
+@pytest.mark.slow
 def test_it_is_analysed(folder):
     done = burstlab("analyse", folder, "--", "--omit-from", "figure")  # Figures read only tables.
     assert "not analysed" not in done.stderr

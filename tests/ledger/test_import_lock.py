@@ -11,8 +11,9 @@ from dataclasses import asdict, replace
 import pytest
 import typer
 
-from burstlab.cli import import_kinds
+from burstlab.base import terminal
 from burstlab.cli.imports import import_pairs
+from burstlab.cli.main import app
 from burstlab.formats.documents import encode
 from burstlab.ledger import import_lock as locking
 from burstlab.ledger.import_lock import import_lock
@@ -37,6 +38,7 @@ def pairs(folder, name, runs, size):
     return saved(folder, HEAD + "".join(rows), name)
 
 
+@pytest.mark.slow
 def test_the_loser_of_a_clash_files_nothing(tmp_path):
     study, ours = tmp_path / "study", pairs(tmp_path, "ours.csv", [1, 2, 3], 5)
     with import_lock(study, refuse_to_wait):
@@ -52,9 +54,9 @@ def test_the_loser_of_a_clash_files_nothing(tmp_path):
     assert len(list(study.glob("measurements/*/*/*.h5"))) == 4
 
 
-@pytest.mark.parametrize("kind", typer.main.get_command(import_kinds.imports).commands)
+@pytest.mark.parametrize("kind", typer.main.get_command(app).commands["import"].commands)
 def test_every_kind_of_import_waits(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(import_kinds, "note", refuse_to_wait)
+    monkeypatch.setattr(terminal.err, "print", refuse_to_wait)
     with import_lock(tmp_path, refuse_to_wait), pytest.raises(Waited):
         run_import(kind, tmp_path, "any.csv")
     assert not list(tmp_path.iterdir())
@@ -82,7 +84,7 @@ def test_a_killed_import_holds_nobody_up(tmp_path, monkeypatch):
     )
     assert subprocess.run([sys.executable, "-c", script, study]).returncode == -signal.SIGKILL
     assert list(study.glob(".importing-*"))
-    monkeypatch.setattr(import_kinds, "note", refuse_to_wait)
+    monkeypatch.setattr("burstlab.cli.import_kinds.note", refuse_to_wait)
     run_import("pairs", study, saved(tmp_path, GOOD["pairs"]))
     assert not list(study.glob(".importing-*"))
 

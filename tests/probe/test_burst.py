@@ -63,6 +63,7 @@ def test_short_writes_are_continued(tmp_path, monkeypatch, transfer):
     assert (tmp_path / "f").read_bytes() == payload.view[: 64 * KIB]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transfer", [3000, 4 * KIB, MIB])
 def test_small_transfers_are_whole_and_their_data_does_not_repeat(tmp_path, monkeypatch, transfer):
     calls, size = spy_on_writes(monkeypatch), 4 * MIB + 12 * KIB
@@ -74,6 +75,7 @@ def test_small_transfers_are_whole_and_their_data_does_not_repeat(tmp_path, monk
     assert (read.status, read.bytes) == (OK, size)
 
 
+@pytest.mark.slow
 def test_three_gib_go_one_gib_at_a_time_and_never_repeat(tmp_path, monkeypatch):
     blocks = set()
 

@@ -40,6 +40,7 @@ def test_hacc_writes_nine_arrays_into_each_ranks_region(tmp_path):
     assert [offset for offset, _ in calls] == [sum(s for _, s in calls[:n]) for n in range(18)]
 
 
+@pytest.mark.slow
 def test_every_mode_moves_the_same_bytes_from_any_path(tmp_path):
     launch, lines = traced(tmp_path, "pwrite64,write,fsync")
     study = make_study(tmp_path / "a:b c", experiments={"hacc_io": HACC}, rounds=1, launch=launch)
@@ -53,6 +54,7 @@ def test_every_mode_moves_the_same_bytes_from_any_path(tmp_path):
     assert probe_files(study.folder) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "experiments",
     [
@@ -70,6 +72,7 @@ def test_a_full_file_system_ends_a_collective_burst(container, tmp_path, experim
         assert not any(run.header.complete for run in run_files(study))
 
 
+@pytest.mark.slow
 def test_xgc_computes_between_its_bursts(tmp_path):
     xgc = {"clients": 2, "burst_sizes": ["48K", "96K"], "compute": "0.3s"}
     study = make_study(tmp_path, experiments={"xgc_io": xgc})
@@ -81,6 +84,7 @@ def test_xgc_computes_between_its_bursts(tmp_path):
     assert set(instances["target"].nunique()) == {2}
 
 
+@pytest.mark.slow
 def test_files_are_created_inside_the_timed_span(tmp_path):
     launch, lines = traced(tmp_path, "openat,fsync")
     experiments = {"file_creation": {"clients": 2, "files_per_process": 5}}

@@ -77,6 +77,7 @@ def test_every_kind_of_io_in_one_launch(tmp_path):
     assert (reads["write_s"] + reads["fsync_s"] == 0).all()
 
 
+@pytest.mark.slow
 def test_the_kernel_sees_direct_io_one_call_per_transfer_and_then_fsync(tmp_path):
     strace, trace = need_program("strace"), tmp_path / "trace"
     (tmp_path / "sample").touch()
@@ -104,6 +105,7 @@ def test_a_wrong_and_stepping_wall_clock_changes_nothing(tmp_path):
     assert run.provenance["nodes"]["b"]["clock_ahead_s"] == pytest.approx(3600, abs=60)
 
 
+@pytest.mark.slow
 def test_a_writer_that_waits_for_a_core_is_timed_from_the_barrier(tmp_path):
     study = faulty(tmp_path, "late_at_barrier", 1, 0.5, rounds=2)
     assert probe(study) == ""
@@ -111,6 +113,7 @@ def test_a_writer_that_waits_for_a_core_is_timed_from_the_barrier(tmp_path):
     assert (late["seconds"] - late["write_s"] - late["fsync_s"] > 0.1).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [("error", "fsync", "EIO", 1, 1), ("close_error", 1)])
 def test_a_failed_fsync_or_close_is_a_failed_sample(tmp_path, fault):
     study = faulty(tmp_path, *fault)
@@ -125,6 +128,7 @@ def test_a_failed_fsync_or_close_is_a_failed_sample(tmp_path, fault):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("call", "code"), [("pwrite", "ENOSPC"), ("fsync", "EDQUOT")])
 def test_a_full_target_stops_the_job_and_is_named(tmp_path, call, code):
     study = faulty(tmp_path, "error", call, code, 1, 3)
@@ -137,6 +141,7 @@ def test_a_full_target_stops_the_job_and_is_named(tmp_path, call, code):
     assert probe_files(tmp_path) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["size=96k", "nr_inodes=3"])
 def test_a_really_full_file_system(tmp_path, limit):
     with small_tmpfs(tmp_path / "small", limit) as small:
@@ -147,6 +152,7 @@ def test_a_really_full_file_system(tmp_path, limit):
         assert list(small.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [0, 1])
 def test_an_exception_on_one_rank_ends_the_job(tmp_path, rank):
     study = faulty(tmp_path, "crash", rank, 3)
@@ -157,6 +163,7 @@ def test_an_exception_on_one_rank_ends_the_job(tmp_path, rank):
     assert probe_files(tmp_path) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_writer_still_busy_near_the_walltime_is_kept_as_at_least(tmp_path, rank):
     study = faulty(tmp_path, "hang", rank, 3, walltime="15s")
@@ -169,6 +176,7 @@ def test_a_writer_still_busy_near_the_walltime_is_kept_as_at_least(tmp_path, ran
     assert probe_files(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_a_helper_that_outlives_its_rank_does_not_hold_the_job(tmp_path):
     study = faulty(tmp_path, "leave_helper", tmp_path / "pid", walltime="1h")
     assert probe(study) == ""
@@ -178,6 +186,7 @@ def test_a_helper_that_outlives_its_rank_does_not_hold_the_job(tmp_path):
     assert run_files(study)[0].header.complete
 
 
+@pytest.mark.slow
 def test_the_data_neither_repeats_nor_compresses(tmp_path):
     copies = tmp_path / "copies"
     copies.mkdir()
@@ -189,6 +198,7 @@ def test_the_data_neither_repeats_nor_compresses(tmp_path):
     assert all(len(zstandard.compress(data, 19)) >= len(data) for data in files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hosts", ["a,b,a,b", "a,a,b,b"])
 def test_writers_are_chosen_by_host_name(tmp_path, hosts):
     experiments = {**TOGETHER, "fan_out": {"processes": 2, "total_sizes": "64K"}}
@@ -202,6 +212,7 @@ def test_writers_are_chosen_by_host_name(tmp_path, hosts):
     assert set(nodes["fan_out"]) == {1}
 
 
+@pytest.mark.slow
 def test_waiting_ranks_sleep(tmp_path):
     study = faulty(
         tmp_path,
@@ -241,7 +252,7 @@ def test_lone_ranks_fail_before_any_io(tmp_path):
     study = make_study(tmp_path, launch={"launcher": launcher})
     message = probe(study)
     assert "needs 2 ranks, but MPI's world has 1" in message
-    assert "not-mpi" in message
+    assert "the launcher `sh -c *** ***`" in message
     assert "MPICH" in message
     assert run_files(study) == []
     assert probe_files(tmp_path) == []
@@ -270,6 +281,7 @@ def test_the_target_read_back_is_credited(tmp_path):
     assert instances["placed_as_asked"][both].tolist() == [False, False]
 
 
+@pytest.mark.slow
 def test_a_crashed_studys_folder_is_no_rival(tmp_path):
     stale = tmp_path / "scratch/a/burstlab-job-7-crashed"
     stale.mkdir(parents=True)
@@ -279,6 +291,7 @@ def test_a_crashed_studys_folder_is_no_rival(tmp_path):
     assert not run_files(study)[0].tables["instances"]["rival_probe"].any()
 
 
+@pytest.mark.slow
 def test_two_studies_notice_each_other_even_inside_one_burst(tmp_path):
     shared, marker = {"path": str(tmp_path)}, tmp_path / "hanging"
     slow = faulty(tmp_path / "slow", "hang", 1, 1, marker, filesystem=shared)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from burstlab.cli.import_kinds import imports
+from burstlab.cli.main import app
 from support.machine import DATA
 
 PATH = Path("file.csv")
@@ -27,5 +27,5 @@ def saved(folder, content, name="file.csv"):
 
 
 def run_import(*words):
-    result = CliRunner().invoke(imports, list(map(str, words)), catch_exceptions=False)
+    result = CliRunner().invoke(app, ["import", *map(str, words)], catch_exceptions=False)
     assert result.exit_code == 0, result.output
