@@ -86,9 +86,9 @@ def client(tmp_path, monkeypatch):
 def test_the_osts_as_an_ordinary_user_sees_them(client, version):
     osts = client(version).osts()
     assert client_version() == version
-    assert [ost.index for ost in osts] == OSTS
-    assert [ost.index for ost in osts if ost.pools == ("flash",)] == [9, 10, 11]
-    assert {(ost.nid, ost.unusable) for ost in osts} == {("0@lo", "")}
+    assert [ost_index(ost.name) for ost in osts] == OSTS
+    assert [ost_index(ost.name) for ost in osts if ost.pool == "flash"] == [9, 10, 11]
+    assert {(ost.server, ost.unusable) for ost in osts} == {("0@lo", "")}
     assert all(0 <= ost.fullness < 0.5 and ost.available_bytes > MIB for ost in osts)
 
 
@@ -120,7 +120,7 @@ def test_unwell_osts(client, tmp_path, monkeypatch):
         return real(path, **options)
 
     monkeypatch.setattr(Path, "read_text", read_text)
-    assert {ost.index: ost.unusable for ost in mounted.osts() if ost.unusable} == {
+    assert {ost_index(ost.name): ost.unusable for ost in mounted.osts() if ost.unusable} == {
         1: "inactive",
         2: "read-only",
         3: "full",
@@ -129,11 +129,14 @@ def test_unwell_osts(client, tmp_path, monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_an_ost_that_never_answers_holds_nobody_up(client, monkeypatch):
     mounted, never = client("2.15.8"), threading.Event()
     monkeypatch.setattr("burstlab.machine.filesystems.lustre.client._ANSWER_S", 2)
     monkeypatch.setattr(Client, "_available_bytes", lambda _, index: index == 3 and never.wait())
-    assert {it.index: it.unusable for it in mounted.osts() if it.unusable} == {3: "gave no answer"}
+    assert {ost_index(ost.name): ost.unusable for ost in mounted.osts() if ost.unusable} == {
+        3: "gave no answer"
+    }
     never.set()
 
 

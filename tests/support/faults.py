@@ -121,14 +121,14 @@ def late_at_barrier(rank, seconds):
     """The rank does not get a core until some time after the barrier has opened."""
     from burstlab.probe.team import Team
 
-    real = Team.line_up
+    real = Team.barrier
 
-    def line_up(self, ranks):
+    def barrier(self, ranks):
         real(self, ranks)
         time.sleep(float(seconds))
 
     if int(rank) == RANK:
-        Team.line_up = line_up
+        Team.barrier = barrier
 
 
 def keep_copies(folder):

@@ -18,19 +18,19 @@ BUILT_FROM = ROOT / "COMMIT"
 
 def commit() -> str:
     """The commit that this code is from, marked `-dirty` if tracked files differed from it."""
-    found = _of_clone() if (ROOT / ".git").exists() else _of_git_url() or _of_build()
-    return found or "unknown"
+    if (ROOT / ".git").exists():
+        return _of_clone() or "unknown"
+    built_from = BUILT_FROM.read_text().strip() if BUILT_FROM.is_file() else ""
+    return _of_git_url() or built_from or "unknown"
 
 
 def _of_clone() -> str:
-    command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--abbrev=40"]
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        done = subprocess.run(
-            [*command, "--exclude=*"], capture_output=True, text=True, timeout=20, check=True
-        )
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=20)
+        return done.stdout.strip()
     except (OSError, subprocess.SubprocessError):
         return ""
-    return done.stdout.strip()
 
 
 def _of_git_url() -> str:
@@ -40,10 +40,6 @@ def _of_git_url() -> str:
         return str(json.loads(path.read_bytes())["vcs_info"]["commit_id"])
     except (OSError, ValueError, KeyError, TypeError):
         return ""
-
-
-def _of_build() -> str:
-    return BUILT_FROM.read_text().strip() if BUILT_FROM.is_file() else ""
 
 
 def mpi_programs() -> str:

@@ -24,7 +24,7 @@ def draft_beside(path: Path) -> Path:
 
 @contextlib.contextmanager
 def _drafting(path: Path) -> Iterator[Path]:
-    """The draft never stays, and a full disk is blamed on `path`: a failed write names no file."""
+    """Yield a draft that never stays. A full disk is blamed on `path`: a write names no file."""
     draft = draft_beside(path)
     try:
         yield draft
@@ -37,7 +37,7 @@ def _drafting(path: Path) -> Iterator[Path]:
 
 
 def remove_old_drafts(folder: Path) -> None:
-    """Those that killed commands left of derived files, which may be large."""
+    """Remove the drafts that killed commands left of derived files, which may be large."""
     for draft in folder.rglob(".*.draft"):
         with contextlib.suppress(OSError):
             if time.time() - draft.stat().st_mtime > _ABANDONED_S:
@@ -85,7 +85,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_if_changed(path: Path, text: str) -> Path:
-    """Leave the file's date alone unless its text changes: Snakemake goes by the date."""
+    """Write the file only if its text changes, since Snakemake goes by its date."""
     content = text.encode()
     if not path.exists() or path.read_bytes() != content:
         with replacing(path) as draft:

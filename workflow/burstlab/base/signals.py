@@ -8,7 +8,7 @@ STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def heeded() -> list[signal.Signals]:
-    """One that is ignored, as under nohup, stays ignored."""
+    """Return the signals to handle. One that is ignored, as under nohup, stays ignored."""
     return [number for number in STOPPING if signal.getsignal(number) != signal.SIG_IGN]
 
 
@@ -16,7 +16,7 @@ def heeded() -> list[signal.Signals]:
 def noted(
     on_first: Callable[[signal.Signals], None] = lambda _: None,
 ) -> Iterator[list[signal.Signals]]:
-    """Those that come during the block, as a list and not as exceptions."""
+    """Collect the signals that come during the block in a list, in place of exceptions."""
     received: list[signal.Signals] = []
 
     def note(number: int, frame: object) -> None:

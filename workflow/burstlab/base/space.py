@@ -14,7 +14,7 @@ _NO_MEMORY = (
 
 
 def is_disk_full(error: BaseException | None) -> bool:
-    """Libraries wrap the error, and HDF5 gives its number only in words."""
+    """Whether a full disk caused it. Libraries wrap errors, and HDF5 gives only their text."""
     while error:
         if isinstance(error, OSError) and error.errno in NO_SPACE:
             return True
@@ -25,7 +25,7 @@ def is_disk_full(error: BaseException | None) -> bool:
 
 
 def is_full(folder: Path) -> bool:
-    """By trying, since the free space does not show a quota."""
+    """Whether a trial write finds no room. The free space would not show a quota."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(os.urandom(_LEAST_ROOM_BYTES))
@@ -44,7 +44,7 @@ def no_space(place: Path) -> str:
 
 
 def error_message(error: BaseException, study: Path | None = None) -> str:
-    """Whichever of a study's files met the full disk, the words are the same, and are said once."""
+    """Return the message for the user. Any of a study's files gives the same for a full disk."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return _NO_MEMORY
     if not is_disk_full(error):

@@ -5,7 +5,7 @@ import gc
 
 
 def relax_gc() -> None:
-    """A collector that walks the freshly imported libraries, and tearing those down again, would
-    take a fifth of such a process's time."""
+    """Collect garbage seldom, and not at exit. Walking the imported libraries, and tearing them
+    down, would take a fifth of a short process's time."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -42,7 +42,7 @@ def parse_duration(text: str) -> float:
 
 def size_unit(size: float) -> tuple[int, str]:
     """The largest binary unit that `size` has one of: its bytes, and its name."""
-    power = sum(bool(size >= 1024**it) for it in range(1, len(_PREFIXES) + 1))
+    power = sum(bool(size >= 1024**n) for n in range(1, len(_PREFIXES) + 1))
     return 1024**power, f"{_PREFIXES[power - 1]}iB" if power else "B"
 
 
@@ -65,7 +65,7 @@ def format_duration(seconds: float) -> str:
 
 
 def format_seconds(seconds: float) -> str:
-    """To three digits, however short."""
+    """Format a time to three digits, however short."""
     if 0 < seconds < 0.9995:
         return f"{1000 * seconds:.3g} ms"
     return f"{seconds:.3g} s" if seconds < 999 else format_duration(seconds)
@@ -80,23 +80,23 @@ def format_date(epoch_s: float) -> str:
 
 
 def to_the_minute(iso_time: str) -> str:
-    """`2026-03-01 14:05`."""
+    """Shorten a time to such as `2026-03-01 14:05`."""
     return iso_time[:16].replace("T", " ")
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 job`, `2 jobs`."""
+    """Return such as `1 job` or `2 jobs`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:
-    """`a, b and 3 more`."""
+    """Join names as in `a, b and 3 more`."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
 
 def listed(parts: Sequence[str]) -> str:
-    """`a, b and c`."""
+    """Join parts as in `a, b and c`."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
@@ -106,5 +106,5 @@ def percent(fraction: float, sign: str = "") -> str:
 
 
 def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves names in the rest alone."""
+    """Capitalise the first letter. Unlike `str.capitalize`, leave names in the rest alone."""
     return text[:1].upper() + text[1:]

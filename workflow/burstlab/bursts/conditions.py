@@ -17,7 +17,6 @@ from burstlab.results.tables import write_table
 
 _FEWEST_A_SIDE = 3
 _FALSE_ALARMS = 0.01
-COLUMNS = columns_of("runs")
 
 
 def level_shift(residuals: np.ndarray) -> float:
@@ -43,14 +42,13 @@ def level_shift(residuals: np.ndarray) -> float:
 
 def overlaps(attempts: pd.DataFrame, everything: pd.DataFrame) -> np.ndarray:
     """Whether each attempt shares time and file system with another job's attempt."""
-    found = np.zeros(len(attempts), bool)
+    overlapped = np.zeros(len(attempts), bool)
     for system, rows in attempts.groupby("system").indices.items():
         others, own = everything[everything["system"] == system], attempts.iloc[rows]
         start, end, job = (others[column].to_numpy() for column in ("start", "end", "job"))
-        found[rows] = [
-            (job[(start < it.end) & (end > it.start)] != it.job).any() for it in own.itertuples()
-        ]
-    return found
+        for row, run in zip(rows, own.itertuples(), strict=True):
+            overlapped[row] = (job[(start < run.end) & (end > run.start)] != run.job).any()
+    return overlapped
 
 
 def flag_runs(
@@ -63,14 +61,12 @@ def flag_runs(
     count_overlapped: bool,
 ) -> pd.DataFrame:
     """One row per attempt. `everything` has the time spans of all campaigns and designs."""
-    finished = summary[[*EQUIVALENT, "aggregate_bytes_per_s", "attempt_row"]][
-        summary["status"] == "ok"
-    ]
+    wanted = [*EQUIVALENT, "aggregate_bytes_per_s", "attempt_row"]
+    finished = summary.loc[summary["status"] == "ok", wanted]
     logs = np.log(finished["aggregate_bytes_per_s"].astype(float))
     residuals = logs - logs.groupby([finished[c] for c in EQUIVALENT]).transform("median")
-    shifts = {
-        row: level_shift(r.to_numpy()) for row, r in residuals.groupby(finished["attempt_row"])
-    }
+    by_attempt = residuals.groupby(finished["attempt_row"])
+    shifts = {row: level_shift(own.to_numpy()) for row, own in by_attempt}
 
     def number_of(which: pd.Series) -> pd.Series:
         return which.astype(int).groupby(summary["attempt_row"]).sum()
@@ -93,7 +89,7 @@ def flag_runs(
         & (count_overlapped | ~runs["overlapped"])
         & ~runs["stand_in"]
     )
-    return runs[COLUMNS]
+    return runs[columns_of("runs")]
 
 
 def summary_and_runs(

@@ -15,7 +15,7 @@ from burstlab.results.tables import write_table
 
 
 def _masked(study: Path, attempt: Attempt) -> Attempt:
-    """An older run's message may quote its command."""
+    """Mask why the attempt stopped: an older run's message may quote its command."""
     if not attempt.stopped_because:
         return attempt
     header = masked_run(runfile.read(study / attempt.path, columns={})).header

@@ -28,16 +28,11 @@ COLUMNS = [
 
 
 def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
-    """A striped file's targets, servers and devices are joined by `;`. Unknown ones are empty."""
+    """Return a row for each burst. A striped file's targets, servers and devices join by `;`."""
     tables = {name: pd.DataFrame(table) for name, table in run.tables.items()}
     pairs, targets, layouts = tables["pairs"], tables["targets"], tables["layouts"]
-    rows = pd.concat(
-        [
-            pairs.drop(columns="instance"),
-            tables["instances"].iloc[pairs["instance"]].reset_index(drop=True),
-        ],
-        axis=1,
-    )
+    of_instance = tables["instances"].iloc[pairs["instance"]].reset_index(drop=True)
+    rows = pd.concat([pairs.drop(columns="instance"), of_instance], axis=1)
     for column in ("target", "server", "pool", "device"):
         source = "name" if column == "target" else column
         rows[column] = pairs["target"].map(targets[source]).astype("str").fillna("")
@@ -61,11 +56,10 @@ def pair_tables(study: Study, attempts: list[Attempt]) -> Iterator[pd.DataFrame]
     first = first_instance_numbers(attempts)
     current = {(name, design.hash) for name, design in study.designs.items()}
     keys = {attempt.key for attempt in attempts}
-    taken = {(it.campaign, it.experiment, it.run) for it in keys if not it.imported}
-    imported = {(it.experiment, it.design) for it in keys if it.imported}
-    current |= imported - {
-        (it.experiment, it.design) for it in keys if (it.campaign, it.experiment, it.run) in taken
-    }
+    taken = {(key.campaign, key.experiment, key.run) for key in keys if not key.imported}
+    imported = {(key.experiment, key.design) for key in keys if key.imported}
+    clashing = (key for key in keys if (key.campaign, key.experiment, key.run) in taken)
+    current |= imported - {(key.experiment, key.design) for key in clashing}
     for attempt in attempts:
         rows = pair_rows(runfile.read(study.folder / attempt.path))
         rows["attempt"] = attempt.number

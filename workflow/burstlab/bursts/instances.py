@@ -16,7 +16,6 @@ PAIR_COLUMNS = [
     *("start", "seconds", "status", "cached", "open_s", "fsync_s", "create_s", "calls"),
 ]
 EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
-COLUMNS = columns_of("instances")
 
 
 def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -40,7 +39,7 @@ def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def pools_of(pairs: pd.DataFrame, pools: pd.Series) -> pd.Series:
-    """Each instance's: empty if unknown, and `mixed` for several. `pools` has each target's."""
+    """Return each instance's pool from its targets': empty if unknown, `mixed` for several."""
     codes, names = pd.factorize(pd.concat([pools, pd.Series([""])]))
     groups = pd.Series(codes[pairs["target"]]).groupby(pairs["instance"].to_numpy())
     lowest = groups.min()
@@ -48,7 +47,7 @@ def pools_of(pairs: pd.DataFrame, pools: pd.Series) -> pd.Series:
 
 
 def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
-    """Bandwidths and straggler gains.
+    """Return the bandwidths and straggler gains of each instance.
 
     An instance with a failed burst has none. One with an unfinished burst has an upper bound: all
     the bytes it was to move, over the time it had taken when the job stopped.
@@ -95,10 +94,8 @@ def summarise(pairs: pd.DataFrame, instances: pd.DataFrame, attempts: pd.DataFra
     table.loc[table["status"] == "failed", measures] = np.nan
     of_attempt = of_attempt.drop(columns=["start", "end", "clients"])
     usual_files = instances["writers"].mask(instances["shared"], 1)
-    instances = instances.assign(
-        files=instances["files"].mask(instances["files"] == 0, usual_files)
-    )
-    return pd.concat([of_attempt, instances, table], axis=1)
+    files = instances["files"].mask(instances["files"] == 0, usual_files)
+    return pd.concat([of_attempt, instances.assign(files=files), table], axis=1)
 
 
 def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFrame:
@@ -153,6 +150,6 @@ def add_effective_bandwidths(
 def run(summary: Path, runs: Path, table: Path, percentile: float, bandwidth: float | None) -> None:
     rows = mark_counted(load_arrays(summary), read_table(runs)["counted"])
     rows = add_effective_bandwidths(rows, percentile, bandwidth)
-    write_table(table, rows.assign(start=iso_times(rows["start"]))[COLUMNS])
+    write_table(table, rows.assign(start=iso_times(rows["start"]))[columns_of("instances")])
     del rows  # Parsing the table takes as much memory again.
     keep_parsed(table)

@@ -6,7 +6,6 @@ its row number, or -1.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -27,8 +26,7 @@ TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
 
 _BATCH_PAIRS = 1_000_000
 _RUN_COLUMNS = {
-    **dict.fromkeys(("campaign", "experiment", "design", "run"), "str"),
-    **dict.fromkeys(("job", "system", "backend"), "str"),
+    **dict.fromkeys(("campaign", "experiment", "design", "run", "job", "system", "backend"), "str"),
     **dict.fromkeys(("attempt", "clients", "hosts", "planned_instances"), "i4"),
     **dict.fromkeys(("complete", "shared_device"), "?"),
     **dict.fromkeys(("start", "end"), "f8"),
@@ -38,7 +36,7 @@ _RUN_COLUMNS = {
 
 
 def first_instance_numbers(attempts: Iterable[Attempt]) -> dict[str, int]:
-    """By path. A run's later attempts count their instances on from the earlier ones'."""
+    """Return each attempt's first instance number, by path. Later attempts count on."""
     used: Counter[RunKey] = Counter()
     first = {}
     for attempt in attempts:
@@ -52,16 +50,6 @@ def _renumber(rows: NDArray[Any], new_numbers: ArrayLike) -> NDArray[Any]:
     return np.append(new_numbers, runfile.NONE).astype("i4").take(rows)
 
 
-@dataclass(frozen=True)
-class _Targets:
-    """Those of one run."""
-
-    rows: NDArray[Any]
-    unusable: list[int]
-    target_set: int
-    shared_device: bool
-
-
 class _Collector:
     def __init__(self, file: h5py.File) -> None:
         self.file = file
@@ -69,7 +57,7 @@ class _Collector:
         self.nodes: dict[str, int] = {}
         self.targets: dict[tuple[str, ...], int] = {}
         self.target_sets: dict[frozenset[int], int] = {}
-        self.last: tuple[list[NDArray[Any]], _Targets] | None = None
+        self.latest_targets: list[NDArray[Any]] = []
         self.unusable: list[tuple[int, int]] = []
         self.parts: dict[str, list[runfile.Table]] = defaultdict(list)
         self.instances = self.layouts = self.unwritten_pairs = 0
@@ -78,54 +66,44 @@ class _Collector:
             growing = {"maxshape": (None,), "chunks": (runfile.CHUNK_ROWS,), "fletcher32": True}
             group.create_dataset(column, (0,), kind, **growing)
 
-    def targets_of(self, table: runfile.Table) -> _Targets:
-        """A target that changed server, pool or state gets a row for each."""
+    def number_targets(self, table: runfile.Table) -> None:
+        """Take up a run's targets. One that changed server, pool or state gets a row for each."""
         columns = [table[column] for column in TARGET_COLUMNS]
         # Most runs list the same thousand targets as the one before.
-        if self.last and all(map(np.array_equal, columns, self.last[0])):
-            return self.last[1]
+        if self.latest_targets and all(map(np.array_equal, columns, self.latest_targets)):
+            return
+        self.latest_targets = columns
         described = zip(*(column.tolist() for column in columns), strict=True)
-        rows = np.array([self.targets.setdefault(it, len(self.targets)) for it in described], "i4")
+        rows = [self.targets.setdefault(target, len(self.targets)) for target in described]
         devices = [device for device in table["device"].tolist() if device]
-        found = _Targets(
-            rows,
-            rows[~np.isin(table["unusable"], ("", NOT_CHOSEN))].tolist(),
-            self.target_sets.setdefault(frozenset(rows.tolist()), len(self.target_sets)),
-            len(set(devices)) < len(devices),
-        )
-        self.last = columns, found
-        return found
+        self.target_rows = np.array(rows, "i4")
+        self.unusable_rows = self.target_rows[~np.isin(table["unusable"], ("", NOT_CHOSEN))]
+        self.target_facts = {
+            "target_set": self.target_sets.setdefault(frozenset(rows), len(self.target_sets)),
+            "shared_device": len(set(devices)) < len(devices),
+        }
 
     def add(self, attempt: Attempt, run: runfile.RunFile, first_instance: int) -> None:
         tables = run.tables
         names = tables["nodes"]["name"].tolist()
         nodes = [self.nodes.setdefault(name, len(self.nodes)) for name in names]
-        listed = self.targets_of(tables["targets"])
-        targets = listed.rows
+        self.number_targets(tables["targets"])
         instances, pairs, layouts = tables["instances"], tables["pairs"], tables["layouts"]
         pairs["instance"] += self.instances
         pairs["node"] = _renumber(pairs["node"], nodes)
-        pairs["target"] = _renumber(pairs["target"], targets)
+        pairs["target"] = _renumber(pairs["target"], self.target_rows)
         pairs["layout"][pairs["layout"] != runfile.NONE] += self.layouts
         layout_count = int(layouts["layout"].max(initial=-1)) + 1
         layouts["layout"] += self.layouts
-        layouts["target"] = _renumber(layouts["target"], targets)
+        layouts["target"] = _renumber(layouts["target"], self.target_rows)
         instances["instance"] += first_instance
         instances["attempt_row"] = np.full(len(instances["instance"]), len(self.runs), "i4")
         for name in ("instances", "pairs", "layouts"):
             self.parts[name].append(tables[name])
 
-        self.unusable += [(len(self.runs), row) for row in listed.unusable]
-        self.runs.append(
-            {
-                **vars(run.header),
-                **vars(attempt),
-                **vars(attempt.key),
-                "attempt": attempt.number,
-                "target_set": listed.target_set,
-                "shared_device": listed.shared_device,
-            }
-        )
+        self.unusable += [(len(self.runs), row) for row in self.unusable_rows.tolist()]
+        described = vars(run.header) | vars(attempt) | vars(attempt.key) | self.target_facts
+        self.runs.append({**described, "attempt": attempt.number})
         self.instances += len(instances["instance"])
         self.layouts += layout_count
         self.unwritten_pairs += len(pairs["instance"])
@@ -158,7 +136,8 @@ class _Collector:
         described = np.array(list(self.targets), str).reshape(-1, len(TARGET_COLUMNS))
         tables = {
             "attempts": {
-                c: np.array([r[c] for r in self.runs], k) for c, k in _RUN_COLUMNS.items()
+                column: np.array([run[column] for run in self.runs], kind)
+                for column, kind in _RUN_COLUMNS.items()
             },
             "nodes": {"name": np.array(self.hosts(), str)},
             "unusable": dict(zip(("attempt_row", "target"), unusable, strict=True)),
@@ -187,12 +166,12 @@ def collect(
 def read_frame(path: Path, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
     with runfile.open_hdf5(path) as file:
         group = file[name]
-        found = {column: runfile.get_column(group, column) for column in columns or group}
-    for column, values in found.items():
+        table = {column: runfile.get_column(group, column) for column in columns or group}
+    for column, values in table.items():
         if values.dtype.kind == "U":  # So that a million equal texts are one object.
             distinct, codes = np.unique(values, return_inverse=True)
-            found[column] = pd.array(distinct, dtype="str").take(codes)
-    return pd.DataFrame(found, copy=False)
+            table[column] = pd.array(distinct, dtype="str").take(codes)
+    return pd.DataFrame(table, copy=False)
 
 
 def batches(path: Path, columns: Sequence[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
@@ -203,5 +182,5 @@ def batches(path: Path, columns: Sequence[str]) -> Iterator[tuple[slice, pd.Data
         cuts = np.unique(instance[_BATCH_PAIRS // 4 :: _BATCH_PAIRS // 4])
         for first, end in pairwise([0, *cuts[cuts > 0], count]):
             rows = slice(*np.searchsorted(instance, np.array([first, end], instance.dtype)))
-            pairs = pd.DataFrame({it: file["pairs"][it][rows] for it in columns}, copy=False)
+            pairs = pd.DataFrame({name: file["pairs"][name][rows] for name in columns}, copy=False)
             yield slice(first, end), pairs.assign(instance=instance[rows] - first)

@@ -17,13 +17,14 @@ from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
 
-COLUMNS = columns_of("provenance")
 _OF_ONE_NODE = ("clock_ahead_s", "environment")
 
 
 def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
-    """From each attempt's provenance. What a job's runs share stands once, as does what its nodes
-    share: under `node_facts`, with only their differences from that under `nodes`."""
+    """Join the attempts' provenance into one document.
+
+    What a job's runs share stands once, as does what its nodes share: under `node_facts`, with only
+    their differences from that under `nodes`."""
     document: dict[str, Any] = {"runs": [], "jobs": {}, "timezone": "", "latest_config": None}
     configs: dict[str, int] = {}
     for attempt, recorded in runs:
@@ -65,17 +66,9 @@ def node_table(document: dict[str, Any]) -> pd.DataFrame:
         for facts, nodes in alike.items():
             usual = job["node_facts"].get("clock_ahead_s")
             clocks = [job["nodes"][node].get("clock_ahead_s", usual) or 0 for node in nodes]
-            described = {"nodes": len(nodes), "names": ";".join(nodes)}
-            rows.append(
-                {
-                    **job,
-                    **job["node_facts"],
-                    **dict(facts),
-                    **described,
-                    "clock_ahead_s": max(clocks, key=abs),
-                }
-            )
-    return pd.DataFrame(rows, columns=COLUMNS)
+            row = job | job["node_facts"] | dict(facts) | {"clock_ahead_s": max(clocks, key=abs)}
+            rows.append(row | {"nodes": len(nodes), "names": ";".join(nodes)})
+    return pd.DataFrame(rows, columns=columns_of("provenance"))
 
 
 def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
@@ -86,11 +79,9 @@ def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
         return len(set(";".join(nodes["names"][list(rows)]).split(";")))
 
     def values(fact: str) -> pd.Series:
-        """What is not recorded of applications is not a difference."""
-        found = nodes[fact].astype(object)
-        return (
-            found.mask(found.isna() & nodes["application"].isna(), "unknown").dropna().astype(str)
-        )
+        """Return the fact as text. What is not recorded of applications is not a difference."""
+        unknown = nodes[fact].isna() & nodes["application"].isna()
+        return nodes[fact].astype(object).mask(unknown, "unknown").dropna().astype(str)
 
     return {
         fact: [

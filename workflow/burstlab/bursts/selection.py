@@ -4,6 +4,9 @@ import pandas as pd
 
 from burstlab.bursts.instances import EQUIVALENT
 
+LAYOUT = ["shared", "stripe_count", "pool"]
+"""What else has to agree before instances from different jobs are held against each other."""
+
 
 def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -> pd.DataFrame:
     """The experiment's instances that count. Writes that may have ended in a cache do not."""
@@ -12,17 +15,13 @@ def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -
     return instances[wanted & instances["counted"].astype(bool)]
 
 
-LAYOUT = ["shared", "stripe_count", "pool"]
-"""What else has to agree before instances from different jobs are held against each other."""
-
-
 def equivalents(instances: pd.DataFrame) -> pd.Series:
     """A number that equivalent instances share."""
     return instances.groupby(EQUIVALENT, dropna=False).ngroup()
 
 
 def counted_writes(instances: pd.DataFrame) -> pd.DataFrame:
-    """Of any experiment, and also those that may have ended in a cache."""
+    """Return the writes of any experiment that count, even those that may have been cached."""
     return instances[instances["counted"].astype(bool) & (instances["direction"] == "write")]
 
 
@@ -32,7 +31,7 @@ def emulated(instances: pd.DataFrame) -> pd.Series:
 
 
 def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:
-    """The count is 0 for the site's default, and the size is 0 where none was chosen."""
+    """Return the stripe count, 0 for the site's default, and the size, 0 if none was chosen."""
     default, count = instances["default_layout"].astype(bool), instances["stripe_count"]
     return {
         "stripe_count": count.mask(default, 0),
@@ -42,12 +41,11 @@ def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:
 
 def stand_ins(instances: pd.DataFrame) -> list[str]:
     """What was emulated in these instances, as clauses."""
-    found = []
-    if instances["shared_hosts"].any():
-        found.append("the clients are processes that share a host")
-    if instances["shared_device"].any():
-        found.append("the targets are directories that share a device")
-    return found
+    clauses = {
+        "shared_hosts": "the clients are processes that share a host",
+        "shared_device": "the targets are directories that share a device",
+    }
+    return [clause for column, clause in clauses.items() if instances[column].any()]
 
 
 def nominal_counts(counts: pd.Series) -> pd.Series:

@@ -11,7 +11,7 @@ from burstlab.machine.topology.model import Topology, best_topology
 
 
 def run(study: Path, topologies: Path, file: str | None, checksums: list[str]) -> None:
-    """`checksums` is in the recipe so that another topology reruns the step."""
+    """List the topologies in force. `checksums` only makes another topology rerun the step."""
     if path := configured_file(study, file):
         keep(study, CONFIGURED, read_bytes(path, MOST_MAP_BYTES))
     write_json(topologies, in_force(study, configured=bool(file)))

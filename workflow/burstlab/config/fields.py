@@ -1,7 +1,7 @@
 """The kinds of value that the config holds."""
 
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
 
 from burstlab.base.units import parse_duration, parse_size
 
+T = TypeVar("T")
 _DESCRIBING = "BURSTLAB_DESCRIBE" in os.environ
 """Only for generating the reference: reading the docstrings would slow every command's start."""
 
@@ -71,7 +72,8 @@ Duration = Annotated[Pause, AfterValidator(_not_zero)]
 Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_a_switch)]
 Particles = Annotated[int, Field(ge=1, le=10**10), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, Field(min_length=1)]
-Sizes = Annotated[list[Size], Field(min_length=1), BeforeValidator(listed)]
-Counts = Annotated[list[Count], Field(min_length=1), BeforeValidator(listed)]
 Texts = Annotated[list[Text], BeforeValidator(listed)]
-Directions = Annotated[list[Literal["write", "read"]], Field(min_length=1), BeforeValidator(listed)]
+Sweep = Annotated[list[T], Field(min_length=1), BeforeValidator(listed)]
+Sizes = Sweep[Size]
+Counts = Sweep[Count]
+Directions = Sweep[Literal["write", "read"]]

@@ -38,9 +38,9 @@ class _Refused(Exception):
 
 
 def _check_commas(items: list[Node]) -> None:
-    """In brackets, 1,5GiB is one byte and five GiB, and 1,024 is 1 and 24."""
+    """Refuse a comma inside a number: in brackets, 1,5GiB would be one byte and five GiB."""
     for one, other in pairwise(items):
-        scalars = all(isinstance(it, ScalarNode) and not it.style for it in (one, other))
+        scalars = all(isinstance(node, ScalarNode) and not node.style for node in (one, other))
         touch = scalars and one.end_mark.index + 1 == other.start_mark.index
         if touch and _SPLIT_NUMBER.fullmatch(written := f"{one.value},{other.value}"):
             raise _Refused(
@@ -51,7 +51,7 @@ def _check_commas(items: list[Node]) -> None:
 
 
 def _check_nodes(root: Node) -> None:
-    """Before aliases are followed, since a few lines of them can stand for billions of values."""
+    """Check the limits before aliases are followed: a few can stand for billions of values."""
     waiting, count = [(root, 0)], 0
     while waiting:
         node, depth = waiting.pop()
@@ -66,7 +66,7 @@ def _check_nodes(root: Node) -> None:
             raise _Refused(node, _TOO_DEEP)
         if (count := count + len(inner)) > MOST_VALUES:
             raise _Refused(node, f"with its aliases, the file has over {MOST_VALUES:,} values")
-        waiting += [(it, depth + 1) for it in inner]
+        waiting += [(child, depth + 1) for child in inner]
 
 
 class _ScalarsAsText(RoundTripConstructor):
@@ -144,18 +144,16 @@ def sections_of(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
 def named_sections(model: type[BaseModel]) -> set[str]:
     """The keys under which the user names each section."""
     fields = model.model_fields
-    return {it for it in sections_of(model) if typing.get_origin(fields[it].annotation) is dict}
+    return {key for key in sections_of(model) if typing.get_origin(fields[key].annotation) is dict}
 
 
 def _without_blanks(document: dict[Any, Any], model: type[BaseModel]) -> dict[Any, Any]:
-    """A heading with nothing under it is a section with its defaults."""
+    """Turn each heading with nothing under it into a section with its defaults."""
     filled = dict(document)
     for name, section in sections_of(model).items():
         if name in filled and isinstance(filled[name], dict | None):
-            inner = filled[name] or {}
-            filled[name] = (
-                inner if name in named_sections(model) else _without_blanks(inner, section)
-            )
+            inner, is_named = filled[name] or {}, name in named_sections(model)
+            filled[name] = inner if is_named else _without_blanks(inner, section)
     return filled
 
 
@@ -166,15 +164,15 @@ def _keys(model: type[BaseModel], above: Key = ()) -> Iterator[Key]:
 
 
 def _line_of(document: CommentedMap, key: Key) -> str:
-    found = ""
+    line = ""
     section: Any = document
     for part in key:
         # Keys that a YAML merge brought in have no line of their own.
         if not isinstance(section, CommentedMap) or part not in (section.lc.data or {}):
             break
-        found = f", line {section.lc.key(part)[0] + 1}"
+        line = f", line {section.lc.key(part)[0] + 1}"
         section = section[part]
-    return found
+    return line
 
 
 def _suggest(key: Key, model: type[BaseModel]) -> str:
@@ -199,9 +197,8 @@ def _explain(error: ErrorDetails, above: Key, key: Key, model: type[BaseModel]) 
         case "missing":
             return f"{name} is missing; add it"
         case "value_error":
-            return (
-                f"{name}: {error['ctx']['error']}" if above or key else str(error["ctx"]["error"])
-            )
+            problem = str(error["ctx"]["error"])
+            return f"{name}: {problem}" if above or key else problem
         case "model_type" | "dict_type":
             return f"{name} should hold indented `key: value` lines, not {error['input']!r}"
         case _ if error["input"] is None:

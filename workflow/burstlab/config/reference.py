@@ -82,7 +82,7 @@ def _section(
         yield "Each of them takes these keys as well as its own.\n"
         yield from _table(shared, common)
     for name, section in sections.items():
-        below = f"{key}.{name}".lstrip(".") + ".NAME" * (name in named_sections(model))
+        below = f"{key}.{name}".lstrip(".") + (".NAME" if name in named_sections(model) else "")
         yield from _section(section, below, set(common), level + bool(key))
 
 

@@ -17,11 +17,6 @@ LCTL_ROW = re.compile(r"^\s*\d+ \w+ osc (\S+)-(OST[0-9a-f]{4})-osc-\S+ \S+ \d+ (
 _ALIASES = {"ost": "target", "oss": "server"}
 
 
-def _listing(text: str, system: str) -> list[tuple[int, str, str]]:
-    found = ((number, LCTL_ROW.match(line)) for number, line in enumerate(text.split("\n"), 1))
-    return [(number, row[2], row[3]) for number, row in found if row and row[1] == system]
-
-
 def _table(path: Path, text: str) -> list[tuple[int, str, str]]:
     try:
         rows = parse_rows(path, text, ["target", "server"], _ALIASES)
@@ -38,7 +33,11 @@ def _table(path: Path, text: str) -> list[tuple[int, str, str]]:
 def read_server_map(path: Path, system: str) -> list[tuple[int, str, str]]:
     """Each row's line, target and server, as written. Of `lctl`'s rows, only those of `system`."""
     text = read_text(path, MOST_MAP_BYTES)
-    rows = _listing(text, system) if LCTL_ROW.search(text) else _table(path, text)
+    if LCTL_ROW.search(text):
+        matches = enumerate(map(LCTL_ROW.match, text.split("\n")), 1)
+        rows = [(line, row[2], row[3]) for line, row in matches if row and row[1] == system]
+    else:
+        rows = _table(path, text)
     if not rows:
         raise UserError(f"{path} lists no target of {system}")
     for line, target, server in rows:

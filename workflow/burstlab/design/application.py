@@ -61,7 +61,7 @@ class Launched(Experiment):
 
 
 def located(program: str, start: Path) -> str:
-    """A bare name is left for PATH to find."""
+    """Return the program's path from `start`. A bare name is left for PATH to find."""
     program = os.path.expanduser(program)  # noqa: PTH111 (Path drops a leading ./)
     return str(start / program) if "/" in program else program
 

@@ -41,7 +41,7 @@ class Site:
         return any(target.device for target in self.targets)
 
     def has_one_file_for(self, layout: Layout) -> bool:
-        """Emulated stripes are separate files, which MPI-IO and HDF5 cannot open as one."""
+        """Whether MPI-IO and HDF5 can open the file. Emulated stripes are separate files."""
         return len(layout.targets) < 2 or not self.emulated
 
     def any_target(self, random: Random) -> Layout:
@@ -94,7 +94,7 @@ class Experiment(Section):
         return ""
 
     def part_for(self, site: Site, run: int) -> Site:
-        """What run number `run` keeps to."""
+        """Return the part of the site that run number `run` uses."""
         return site
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
@@ -128,12 +128,12 @@ def file_per_client(setting: str, size: int, burst: int, files: Sequence[Layout]
 
 
 def file_per_process(setting: str, size: int, burst: int, files: Sequence[Layout]) -> Instance:
-    """Several processes of one client."""
+    """Return an instance in which each process of one client has its own file."""
     writers = tuple(Writer(0, n, n, burst) for n in range(len(files)))
     return Instance(setting, size, tuple(files), writers)
 
 
 def one_file(setting: str, burst: int, layout: Layout, clients: int) -> Instance:
-    """Each client has a region of its own."""
+    """Return an instance in which each client has its own region of one file."""
     regions = tuple(Writer(n, 0, 0, burst, offset=n * burst) for n in range(clients))
     return Instance(setting, burst, (layout,), regions)

@@ -26,7 +26,7 @@ def checked_timezone(timezone: str | None) -> str | None:
 
 
 def existing_real_study(folder: Path) -> Study | None:
-    """For adding measurements to. None if there is no study yet."""
+    """Return the study to add measurements to, or None if there is none yet."""
     study = Study.find(folder)
     if study and study.config.synthetic:
         raise UserError(f"{folder} is a synthetic study, and takes no measurements; name another")
@@ -34,9 +34,9 @@ def existing_real_study(folder: Path) -> Study | None:
 
 
 def check_output(file: Path, studies: Sequence[Study], example: str) -> None:
-    """`example` is a fitting name for the file."""
-    kept = [it.resolve() for s in studies for it in (s.measurements, s.folder / "config.yaml")]
-    if any(file.resolve().is_relative_to(path) for path in kept):
+    """Refuse an output that is a folder or a kept file. `example` is a fitting name for it."""
+    kept = [study.folder / name for study in studies for name in ("measurements", "config.yaml")]
+    if any(file.resolve().is_relative_to(path.resolve()) for path in kept):
         raise UserError(f"{file} is part of what the study keeps; write to another place")
     if file.is_dir():
         raise UserError(f"{file} is a folder; name a file, such as {file / example}")

@@ -109,8 +109,7 @@ def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
     by_number = defaultdict(list)
     for key in keys:
         by_number[int(key.run)].append(key)
-    limits = WALLTIME_SHARE * study.config.launch.walltime, study.config.scheduler.idle_node_hours
-    jobs = [job for run in sorted(by_number) for job in _pack(by_number[run], costs, *limits)]
+    jobs = [job for run in sorted(by_number) for job in _pack(study, by_number[run], costs)]
     return Schedule(costs, jobs)
 
 
@@ -120,9 +119,9 @@ def walltime_for(study: Study, site: Site, keys: Sequence[RunKey]) -> float:
     return min(_MARGIN * estimate + _SPARE_S, study.config.launch.walltime)
 
 
-def _pack(
-    keys: list[RunKey], costs: dict[str, RunCost], limit_s: float, most_idle: float
-) -> list[JobCost]:
+def _pack(study: Study, keys: list[RunKey], costs: dict[str, RunCost]) -> list[JobCost]:
+    limit_s = WALLTIME_SHARE * study.config.launch.walltime
+    most_idle = study.config.scheduler.idle_node_hours
     jobs: list[JobCost] = []
     for key in sorted(keys, key=lambda key: -costs[key.experiment].clients):
         cost = costs[key.experiment]

@@ -35,12 +35,12 @@ def create_bare(
     synthetic: bool = False,
 ) -> Study:
     text = _BARE.format(
-        synthetic="synthetic: true\n" * synthetic,
+        synthetic="synthetic: true\n" if synthetic else "",
         campaign=json.dumps(campaign),
         system=json.dumps(system or folder.resolve().name, ensure_ascii=False),
         timezone=timezone or "",
     )
-    write_config(folder, text, found_none=True)
+    write_config(folder, text, saw_none=True)
     return Study.open(folder)
 
 
@@ -55,10 +55,10 @@ def create_study(folder: Path, preset: str) -> Path:
     return write_config(folder, (PRESETS / f"{preset}.yaml").read_text())
 
 
-def write_config(folder: Path, text: str, found_none: bool = False) -> Path:
-    """An existing config is never replaced. If the caller `found_none`, it is another command's."""
+def write_config(folder: Path, text: str, saw_none: bool = False) -> Path:
+    """Write config.yaml, never over another. If the caller `saw_none`, another command made it."""
     path = folder / "config.yaml"
-    if path.exists() and not found_none:
+    if path.exists() and not saw_none:
         raise UserError(f"{path} exists already; edit it, or name another folder")
     if any((folder / "measurements").glob("*/*/*.h5")) and not path.exists():
         raise UserError(

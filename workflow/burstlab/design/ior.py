@@ -39,7 +39,7 @@ def _sizes(instance: Instance) -> tuple[int, int]:
 
 
 def _by_rank(instance: Instance) -> list[Writer]:
-    return sorted(instance.writers, key=lambda it: (it.client, it.process))
+    return sorted(instance.writers, key=lambda writer: (writer.client, writer.process))
 
 
 def _stems(instance: Instance, storage: Storage) -> list[str]:
@@ -58,18 +58,19 @@ def _placing(instance: Instance, storage: Storage) -> Iterator[list[str]]:
     for rank, writer in enumerate(_by_rank(instance)[: len(instance.files)]):
         if (file := instance.files[writer.file]).targets:
             osts = ",".join(str(ost_index(name)) for name in file.targets)
-            size = ["-S", str(file.stripe_bytes)] * bool(file.stripe_bytes)
+            size = ["-S", str(file.stripe_bytes)] if file.stripe_bytes else []
             name = FILE_NAME if instance.shared else f"{FILE_NAME}.{rank:08d}"
             yield ["lfs", "setstripe", "-o", osts, *size, str(Path(storage.path, name))]
 
 
 def arguments(instance: Instance, storage: Storage) -> list[str]:
-    """IOR's. Barriers keep opening and closing out of its `wr/rd(s)`, as they are of `seconds`."""
+    """Return IOR's arguments. Barriers keep open and close out of `wr/rd(s)`, as of `seconds`."""
     block, transfer = _sizes(instance)
-    words = ["-a", instance.interface.upper(), *["-c"] * (instance.interface != POSIX)]
-    words += ["-w", *["-r", "-C"] * (instance.direction == "read"), "-e", "-g"]
-    words += ["-F"] * (not instance.shared) + ["--posix.odirect"] * instance.direct
-    words += ["-E"] * any(_placing(instance, storage))
+    reads = instance.direction == "read"
+    switches = {"-c": instance.interface != POSIX, "-w": True, "-r": reads, "-C": reads}
+    switches |= {"-e": True, "-g": True, "-F": not instance.shared}
+    switches |= {"--posix.odirect": instance.direct, "-E": any(_placing(instance, storage))}
+    words = ["-a", instance.interface.upper(), *(switch for switch, on in switches.items() if on)]
     stems = _stems(instance, storage)
     output = "@".join(stems) if len(set(stems)) > 1 else stems[0]
     return [*words, "-b", str(block), "-t", str(transfer), "-l", "incompressible", "-o", output]
@@ -80,7 +81,7 @@ def script(instance: Instance, storage: Storage) -> Iterator[str]:
     if reason := obstacle(instance, storage):
         yield f"# No equivalent: {reason}."
         return
-    ranks, clients = len(instance.writers), len({it.client for it in instance.writers})
+    ranks, clients = len(instance.writers), len({writer.client for writer in instance.writers})
     yield f"# Start {counted(ranks, 'rank')} on {counted(clients, 'node')}, filling each in turn."
     block, _ = _sizes(instance)
     if any(writer.bytes != block for writer in instance.writers):

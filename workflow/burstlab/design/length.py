@@ -1,7 +1,5 @@
 """Refusing a plan that is too long to lay out, from its settings alone."""
 
-import math
-from collections.abc import Mapping
 from pathlib import Path
 
 from burstlab.base.errors import UserError
@@ -13,23 +11,16 @@ MOST_BURSTS = 20_000_000
 """These two are of one run."""
 
 
-def _run_length(settings: Experiment, rounds: int) -> tuple[int, int]:
-    """Instances and bursts, if every value of each sweep met every value of the others."""
-    instances, bursts = [rounds], [rounds]
+def check_run(config: Path, name: str, settings: Experiment, rounds: int) -> None:
+    """Count a run as if every value of each sweep met every value of the others."""
+    instances = bursts = rounds
     for field, value in settings:
         values = value if isinstance(value, list) else [value]
-        instances.append(len(values) or 1)
         counts_writers = field in (*settings.NODE_SWEEPS, *settings.PROCESS_SWEEPS)
-        bursts.append(sum(values) if counts_writers else instances[-1])
-    return math.prod(instances), math.prod(bursts)
-
-
-def check_run(config: Path, name: str, settings: Experiment, rounds: int) -> None:
-    instances, bursts = _run_length(settings, rounds)
-    for count, most, what in (
-        (instances, MOST_INSTANCES, "instances"),
-        (bursts, MOST_BURSTS, "bursts"),
-    ):
+        instances *= len(values) or 1
+        bursts *= sum(values) if counts_writers else len(values) or 1
+    limits = (instances, MOST_INSTANCES, "instances"), (bursts, MOST_BURSTS, "bursts")
+    for count, most, what in limits:
         if count > most:
             raise UserError(
                 f"{config}: one run of {name} would have about {count:,} {what}, and the limit is "
@@ -37,8 +28,8 @@ def check_run(config: Path, name: str, settings: Experiment, rounds: int) -> Non
             )
 
 
-def check_runs(config: Path, runs: Mapping[str, int]) -> None:
-    if (total := sum(runs.values())) > MOST_RUNS:
+def check_runs(config: Path, total: int) -> None:
+    if total > MOST_RUNS:
         raise UserError(
             f"{config}: the experiments have {total:,} runs between them, and the limit is "
             f"{MOST_RUNS:,}; lower `runs`, and measure the rest as another campaign"

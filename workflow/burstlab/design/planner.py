@@ -9,13 +9,12 @@ from typing import Any
 
 from burstlab.design.application import Launched
 from burstlab.design.base import Site
-from burstlab.design.custom.source import Source
 from burstlab.design.study import Design, Study
 from burstlab.formats.plan import Instance, Plan, Run, RunKey, Storage
 
 
 def derive_seed(*parts: object) -> int:
-    """48 bits, which survive JSON readers and spreadsheets."""
+    """Return a seed of 48 bits, which survive JSON readers and spreadsheets."""
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:6])
 
 
@@ -52,16 +51,15 @@ def rounds_of(design: Design, site: Site, run: int, random: Random) -> Iterator[
 
 
 def lay_out_run(
-    design: Design, site: Site, clients: int, seed: int, run: int = 1, source: Source | None = None
+    design: Design, site: Site, clients: int, seed: int, run: int = 1
 ) -> tuple[Instance, ...]:
-    """Each instance on its own draw of the clients. `source` is a custom experiment's."""
-    random = Random(seed)
-    instances = []
-    room = shape_of(one_round(design, site, Random(0))) if source else ()
+    """Return a run's instances, each on its own draw of the clients."""
+    random, instances = Random(seed), []
+    room = shape_of(one_round(design, site, Random(0))) if design.source else ()
     for instance in rounds_of(design, site, run, random):
-        if source and any(map(operator.gt, shape_of([instance]), room)):
-            raise source.mistake(
-                source.line_of("round"),
+        if design.source and any(map(operator.gt, shape_of([instance]), room)):
+            raise design.source.mistake(
+                "round",
                 "some rounds need more clients or processes than others, and a job is sized from "
                 "one round; yield the largest instance in every round",
             )
@@ -72,16 +70,15 @@ def lay_out_run(
 
 
 def planned_run(study: Study, site: Site, key: RunKey, clients: int) -> Run:
-    """In a job with that many clients."""
+    """Lay out a run for a job with that many clients."""
     design = study.designs[key.experiment]
     seed = derive_seed(study.config.seed, key.campaign, key.experiment, key.run)
     if isinstance(design.settings, Launched):
         return Run(key, seed, (), design.settings.program(study.folder))
-    source = custom.source if (custom := study.executed.get(key.experiment)) else None
-    if source and design.hash != key.design:
+    if design.source and design.hash != key.design:
         problem = "the defaults differ each time that the file is run; give them fixed values"
-        raise source.mistake(source.line_of(""), problem)
-    return Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run), source))
+        raise design.source.mistake("Settings", problem)
+    return Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run)))
 
 
 def rehearse(study: Study, site: Site, keys: Sequence[RunKey], clients: int) -> None:

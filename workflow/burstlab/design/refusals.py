@@ -1,5 +1,6 @@
 """Reasons to refuse a plan before anything starts."""
 
+import io
 import mmap
 import os
 import shutil
@@ -19,7 +20,7 @@ from burstlab.machine.filesystems.registry import open_backend
 
 
 def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str]:
-    """Each reason, with its fix."""
+    """Yield each reason to refuse the plan, with its fix."""
     if not schedule.jobs:
         return
     yield from _over_budget(study, schedule)
@@ -89,7 +90,7 @@ def _over_free_space(roots: list[Path], schedule: Schedule, whole: bool) -> Iter
 
 
 def _not_there(name: str, program: Program, study: Study) -> Iterator[str]:
-    """Found out now, and not after a wait in the queue."""
+    """Yield what the application lacks: now, and not after a wait in the queue."""
     directory, first = Path(program.directory), program.command[0]
     if directory.is_absolute() and not directory.is_dir():
         yield f"the working directory of {name}, {directory}, does not exist; correct `directory`"
@@ -101,12 +102,11 @@ def _not_there(name: str, program: Program, study: Study) -> Iterator[str]:
 
 def _unfit_for_lustre(name: str, cost: RunCost) -> Iterator[str]:
     shapes = {(len(f.targets), f.stripe_bytes) for instance in cost.sweep for f in instance.files}
-    for count, stripe_bytes in sorted(shapes - {(0, 0)}):
-        try:
+    try:
+        for count, stripe_bytes in sorted(shapes - {(0, 0)}):
             request(range(count), stripe_bytes, existing=range(count))
-        except ValueError as error:
-            yield f"`experiments.{name}`: on Lustre {error}"
-            return
+    except ValueError as error:
+        yield f"`experiments.{name}`: on Lustre {error}"
 
 
 def _misaligned(name: str, cost: RunCost) -> Iterator[str]:
@@ -126,15 +126,12 @@ def _misaligned(name: str, cost: RunCost) -> Iterator[str]:
 
 
 def _no_direct_io(root: Path) -> Iterator[str]:
-    """Some file systems refuse O_DIRECT, and some accept it and buffer all the same."""
+    """Try O_DIRECT. Some file systems refuse it, and some accept it and buffer all the same."""
     fix = "set direct: false"
     with tempfile.NamedTemporaryFile(prefix=".burstlab-direct-", dir=root) as file:
         try:
-            descriptor = os.open(file.name, os.O_WRONLY | os.O_DIRECT)
-            try:
-                os.write(descriptor, mmap.mmap(-1, MIB))
-            finally:
-                os.close(descriptor)
+            with io.FileIO(os.open(file.name, os.O_WRONLY | os.O_DIRECT), "w") as direct:
+                direct.write(mmap.mmap(-1, MIB))
         except OSError as error:
             yield f"{root} refuses O_DIRECT ({error.strerror}); {fix}"
             return

@@ -45,18 +45,18 @@ else:
 
 
 def spelt_alike(experiments: object) -> object:
-    """`hacc-io` is `hacc_io`, and `lammps: true` is `lammps` with its defaults."""
+    """Read `hacc-io` as `hacc_io`, and `lammps: true` as `lammps` with its defaults."""
     if not isinstance(experiments, dict):
         return experiments
-    found = {}
+    sections = {}
     for written, settings in experiments.items():
         name = str(written).replace("-", "_")
-        if name in found:
+        if name in sections:
             raise ValueError(f"{name} stands twice; remove one")
         if settings is True or (settings is None and name != written):
             settings = {}
-        found[name if name in EXPERIMENTS else written] = None if settings is False else settings
-    return found
+        sections[name if name in EXPERIMENTS else written] = None if settings is False else settings
+    return sections
 
 
 def _check_name(name: str) -> str:
@@ -76,12 +76,12 @@ class Config(BaseConfig):
 
     @field_serializer("experiments", mode="wrap")
     def _without_the_others(self, value: object, dump: SerializerFunctionWrapHandler) -> object:
-        """In a file, an experiment with nothing after its name is switched on."""
+        """Leave out the unchosen: in a file, a name with nothing after it is switched on."""
         return {name: settings for name, settings in dump(value).items() if settings is not None}
 
     @model_validator(mode="after")
     def _can_be_measured(self) -> Self:
-        """A study of imported files alone has neither a path nor experiments."""
+        """Require a path and experiments together. A study of imported files has neither."""
         if self.filesystem.path and not self.chosen():
             raise ValueError(
                 f"`experiments` lists no experiment; add any of {', '.join(EXPERIMENTS)}"

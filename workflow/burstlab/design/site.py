@@ -52,7 +52,7 @@ def storage_of(study: Study, create: bool = True) -> Storage:
     directories: dict[str, str] = {}
     for name in settings.directories:
         real = str(_directory(study, "directories", path, name, create))
-        if twins := [other for other, found in directories.items() if found == real]:
+        if twins := [other for other, place in directories.items() if place == real]:
             raise UserError(
                 f"{study.folder / 'config.yaml'}: `filesystem.directories`: {name!r} and "
                 f"{twins[0]!r} are the same directory; remove one"
@@ -69,11 +69,9 @@ def storage_of(study: Study, create: bool = True) -> Storage:
 
 def _backend(study: Study, path: Path) -> str:
     settings, config = study.config.filesystem, study.folder / "config.yaml"
-    backend: str = settings.backend
+    backend: str = "directories" if settings.directories else settings.backend
     if backend == "auto":
-        backend = (
-            "directories" if settings.directories else "lustre" if is_lustre(path) else "posix"
-        )
+        backend = "lustre" if is_lustre(path) else "posix"
     if backend == "lustre" and not is_lustre(path):
         raise UserError(
             f"{config} says `backend: lustre`, but {path} is on {mount_of(path).type}; correct "
@@ -105,9 +103,9 @@ def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
     if storage.backend == "lustre":
         targets = choose(targets, study.config.filesystem, study.folder / "config.yaml")
         site = _site(study, targets)
-        designs = [it for it in study.designs.values() if not it.settings.obstacle(site)]
-        instances = (it for design in designs for it in one_round(design, site, Random(0)))
-        loads = (max(bytes_by_target(instance).values()) for instance in instances)
+        designs = [own for own in study.designs.values() if not own.settings.obstacle(site)]
+        sweeps = (one_round(design, site, Random(0)) for design in designs)
+        loads = (max(bytes_by_target(instance).values()) for sweep in sweeps for instance in sweep)
         targets = with_room(targets, max(loads, default=0))
     return storage, _site(study, targets)
 
@@ -123,5 +121,5 @@ def skipped_targets(targets: Iterable[Target]) -> list[str]:
 
 def obstacles(study: Study, site: Site) -> dict[str, str]:
     """The configured experiments that cannot be done here, each with the reason."""
-    found = {name: design.settings.obstacle(site) for name, design in study.designs.items()}
-    return {name: reason for name, reason in found.items() if reason}
+    reasons = {name: design.settings.obstacle(site) for name, design in study.designs.items()}
+    return {name: reason for name, reason in reasons.items() if reason}

@@ -34,6 +34,8 @@ class Design:
     runs: int
     rounds: int
     hash: str
+    source: Source | None = None
+    """The file of a custom experiment that has been run."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Study:
     def keep_custom_experiments(self) -> None:
         """Put their files and records with the measurements, where analysis looks for them."""
         for name, custom in self.executed.items():
-            kept.keep(self.folder, name, custom.source, custom.record)
+            kept.store(self.folder, name, custom.source, custom.record)
 
     @property
     def measurements(self) -> Path:
@@ -121,47 +123,40 @@ class Study:
 
     @cached_property
     def designs(self) -> dict[str, Design]:
-        custom = listing.sections(self.config)
-        found = {
-            name: self._custom_design(name, custom[name])
-            if name in custom
-            else _design(name, settings, self.config)
-            for name, settings in self.config.chosen().items()
-        }
+        designs = {name: self._design(name, own) for name, own in self.config.chosen().items()}
         path = self.folder / "config.yaml"
-        for name, design in found.items():
+        for name, design in designs.items():
             check_run(path, name, design.settings, design.rounds)
-        check_runs(
-            path, {name: it.runs for name, it in found.items() if not it.settings.ONCE_A_DAY}
-        )
-        return found
+        check_runs(path, sum(own.runs for own in designs.values() if not own.settings.ONCE_A_DAY))
+        return designs
 
-    def _custom_design(self, name: str, section: listing.Written) -> Design:
-        """The hash always comes from a record, so that measuring and analysis agree on it."""
-        if custom := self.executed.get(name):
-            record = custom.record
-        else:
-            file = listing.files(self.folder, self.config).get(name)
-            record = kept.recall(self.folder, name, section.settings(), file)
+    def _design(self, name: str, section: Experiment | listing.Written) -> Design:
+        if isinstance(section, Experiment):
+            return _design(name, section, self.config)
+        # A custom hash always comes from a record, so that measuring and analysis agree on it.
+        custom, file = self.executed.get(name), listing.files(self.folder, self.config).get(name)
+        written = section.settings()
+        record = custom.record if custom else kept.recall(self.folder, name, written, file)
         design = _design(name, record.stand_in(section.runs), self.config, record)
         if section.runs and "runs" in design.settings.NOT_APPLICABLE:
             place = place_of(self.folder / "config.yaml", ("experiments", name, "runs"))
             raise UserError(f"{place}: `runs` has no effect here; remove it")
-        if custom:
-            return replace(design, settings=_fitted(custom.settings, self.config, is_custom=True))
-        return design
+        if not custom:
+            return design
+        settings = _fitted(custom.settings, self.config, is_custom=True)
+        return replace(design, settings=settings, source=custom.source)
 
     def programs(self) -> list[str]:
         """The first word of each application's command."""
         every = (design.settings for design in self.designs.values())
-        return [it.program(self.folder).command[0] for it in every if isinstance(it, Launched)]
+        return [own.program(self.folder).command[0] for own in every if isinstance(own, Launched)]
 
     def key(self, experiment: str, run: int) -> RunKey:
         return RunKey(self.config.campaign, experiment, self.designs[experiment].hash, run)
 
     @cached_property
     def today(self) -> date:
-        """At the site, when it was first asked."""
+        """The date at the site, when it was first asked for."""
         zone = self.config.analysis.timezone
         return datetime.now(ZoneInfo(zone) if zone else None).date()
 

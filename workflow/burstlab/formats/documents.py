@@ -10,7 +10,7 @@ def encode(document: object) -> bytes:
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    """Empty if it is absent or torn."""
+    """Return the document; empty if it is absent or torn."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):

@@ -41,7 +41,7 @@ def _options(words: list[str]) -> Iterator[str]:
 
 
 def _arguments(words: list[str]) -> Iterator[str]:
-    """An application's options are its own, so none is known to be harmless."""
+    """Mask all but `{output}`: none of an application's options is known to be harmless."""
     return (word if word == "{output}" else MASK for word in words)
 
 
@@ -51,7 +51,7 @@ def _pieces(value: str) -> Iterator[str]:
     between = "[=,;]" if value.startswith("/") else r"""[\s=,;'"]"""
     parts = re.split(f"{between}+|{_PLACEHOLDER}", value)
     attached = [part[2:] for part in parts if re.match(r"-\w", part)]
-    return (it for it in (value, *parts, *attached) if not re.fullmatch(r"--[a-z-]+", it))
+    return (part for part in (value, *parts, *attached) if not re.fullmatch(r"--[a-z-]+", part))
 
 
 class Secrets:
@@ -61,13 +61,15 @@ class Secrets:
         self.values = set(values)
 
     def _hide(self, value: object) -> str:
-        self.values.update(it for it in _pieces(str(value)) if len(it) >= _SHORTEST)
+        self.values.update(piece for piece in _pieces(str(value)) if len(piece) >= _SHORTEST)
         return MASK
 
     def _words(self, words: list[str], key: str) -> list[str]:
         first = int(key != "flags" and bool(words) and "=" not in words[0])
         kept = [*words[:first], *(_arguments if key == "command" else _options)(words[first:])]
-        return [it if it == own else self._hide(own) for it, own in zip(kept, words, strict=True)]
+        return [
+            own if own == new else self._hide(own) for new, own in zip(kept, words, strict=True)
+        ]
 
     def _line(self, line: str, key: str) -> str:
         try:
@@ -76,7 +78,8 @@ class Secrets:
             return self._hide(line)
         if (kept := self._words(words, key)) == words:
             return line
-        return " ".join(shlex.quote(it) if re.search(r"""[\s'"\\]""", it) else it for it in kept)
+        needs_quotes = re.compile(r"""[\s'"\\]""").search
+        return " ".join(shlex.quote(word) if needs_quotes(word) else word for word in kept)
 
     def _flags(self, flags: object) -> object:
         if isinstance(flags, list):
@@ -105,7 +108,7 @@ class Secrets:
         """Mask a config, a plan, a run's provenance, or a note in a job's folder."""
         if isinstance(value, dict):
             return {key: self._field(key, own, value) for key, own in value.items()}
-        return [self.document(it) for it in value] if isinstance(value, list) else value
+        return [self.document(item) for item in value] if isinstance(value, list) else value
 
     def text(self, text: str) -> str:
         """Mask the values seen so far in a message or a log."""

@@ -65,16 +65,16 @@ class Layout:
 
     def targets_holding(self, offset: int, length: int) -> set[str]:
         whole = Component(0, offset + length, len(self.targets), self.stripe_bytes)
-        found: set[str] = set()
+        holding: set[str] = set()
         before = 0
         for part in self.components or (whole,):
             start, end = max(offset, part.start), min(offset + length, part.end)
             if start < end and part.stripe_count:
                 size = part.stripe_bytes or end
                 chunks = range(start // size, (end - 1) // size + 1)[: part.stripe_count]
-                found.update(self.targets[before + chunk % part.stripe_count] for chunk in chunks)
+                holding.update(self.targets[before + chunk % part.stripe_count] for chunk in chunks)
             before += part.stripe_count
-        return found
+        return holding
 
 
 @dataclass(frozen=True)

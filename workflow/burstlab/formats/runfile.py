@@ -5,8 +5,8 @@ import io
 import json
 import os
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -92,6 +92,8 @@ _STAMP_BYTES = 512
 _OUTLINE = {"instances": ("instance", "role"), "pairs": ("start", "seconds", "status")}
 
 Table = dict[str, NDArray[Any]]
+Placed = tuple[int, tuple[int, ...], Collection[int]]
+"""A burst's client, its file's targets, and those of them that it reached, as rows of `targets`."""
 
 
 class UnreadableRunFile(Exception):
@@ -120,7 +122,7 @@ class RunFile:
     def failed_bursts(self) -> dict[str, int]:
         """How many bursts failed, by target, host and error."""
         pairs = self.tables["pairs"]
-        found: Counter[str] = Counter()
+        failures: Counter[str] = Counter()
         for row in np.flatnonzero(pairs["status"] == FAILED):
             places = [
                 f"{word} {self.tables[f'{column}s']['name'][pairs[column][row]]}"
@@ -128,35 +130,47 @@ class RunFile:
                 if pairs[column][row] != NONE
             ]
             error = f": {os.strerror(pairs['errno'][row])}" if pairs["errno"][row] else ""
-            found[(", ".join(places) or "an unknown host") + error] += 1
-        return dict(found)
+            failures[(", ".join(places) or "an unknown host") + error] += 1
+        return dict(failures)
 
 
-def spread_over(servers: Sequence[str]) -> dict[str, int]:
-    """An instance's columns on how it lies, from the server of each target that it used."""
-    loads = Counter(filter(None, servers)).values()
-    return {
-        "targets": len(servers),
-        "servers": len(loads),
-        "most_on_a_server": max(loads, default=0),
-        "fewest_on_a_server": min(loads, default=0),
-    }
+def placement(
+    instances: Iterable[Sequence[Placed]], servers: Sequence[str]
+) -> tuple[dict[str, list[int]], dict[str, list[int]], Table]:
+    """Return the columns that say where instances lie, those for pairs, and the table `layouts`."""
+    spread, pairs = defaultdict(list), defaultdict(list)
+    layouts: dict[tuple[int, ...], int] = {}
+    for bursts in instances:
+        used: dict[int, set[int]] = defaultdict(set)
+        for client, _, reached in bursts:
+            used[client].update(reached)
+        for client, stripes, _ in bursts:
+            striped = len(stripes) > 1
+            pairs["target"].append(stripes[0] if len(stripes) == 1 else NONE)
+            pairs["layout"].append(layouts.setdefault(stripes, len(layouts)) if striped else NONE)
+            pairs["client_targets"].append(len(used[client]))
+        targets = set().union(*used.values())
+        loads = Counter(servers[target] for target in targets if servers[target]).values()
+        spread["targets"].append(len(targets))
+        spread["servers"].append(len(loads))
+        spread["most_on_a_server"].append(max(loads, default=0))
+        spread["fewest_on_a_server"].append(min(loads, default=0))
+    rows = [{"layout": n, "target": row} for n, stripes in enumerate(layouts) for row in stripes]
+    return spread, pairs, table_from_rows("layouts", rows)
 
 
-def table_from_rows(name: str, rows: list[dict[str, Any]]) -> Table:
-    return {
-        column: np.array([row[column] for row in rows], dtype=str if kind == TEXT else kind)
-        for column, kind in COLUMNS[name].items()
-    }
+def table_from_rows(name: str, rows: Sequence[Mapping[str, Any]], **whole_columns: Any) -> Table:
+    columns = COLUMNS[name].keys() - whole_columns.keys()
+    gathered = {column: [row[column] for row in rows] for column in columns}
+    return table_from_columns(name, len(rows), **gathered, **whole_columns)
 
 
 def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
-    """A single value fills its column. One that is not given is 0, empty or the probe's role."""
+    """Build a table. One value fills its column; a missing one is 0, empty or the probe's role."""
     table, given = {}, {"role": PROBE, **given}
     for column, kind in COLUMNS[name].items():
-        values = np.asarray(
-            given.get(column, "" if kind == TEXT else 0), dtype=str if kind == TEXT else kind
-        )
+        blank, dtype = ("", "str") if kind == TEXT else (0, kind)
+        values = np.asarray(given.get(column, blank), dtype)
         table[column] = values if values.ndim else np.full(length, values)
     return table
 
@@ -179,7 +193,7 @@ def _storage(chunk_rows: int, compressed: bool) -> h5py.h5p.PropDCID:
 
 
 def put_column(group: h5py.Group, name: str, values: NDArray[Any], compressed: bool = True) -> None:
-    """Through h5py's low level, as `get_column` is, and for the same reason."""
+    """Write a column through h5py's low level, for the reason given in `get_column`."""
     # Text is stored at a fixed width because HDF5 does not checksum variable-length strings.
     if values.dtype.kind in "UO":
         values = np.char.encode(values.astype(str), "utf-8") if len(values) else np.empty(0, "S1")
@@ -190,8 +204,9 @@ def put_column(group: h5py.Group, name: str, values: NDArray[Any], compressed: b
 
 
 def get_column(group: h5py.Group, name: str, kind: str = "") -> NDArray[Any]:
-    """Through h5py's low level, and with the `kind` if it is known: a year has a hundred thousand
-    small columns, and the usual way takes four times as long for each."""
+    """Read a column, of `kind` if that is known.
+
+    A year has 100,000 small columns, and h5py's high level takes four times as long for each."""
     dataset = h5py.h5d.open(group.id, name.encode())
     if kind in ("", TEXT):
         stored = dataset.get_type()
@@ -235,7 +250,7 @@ def to_bytes(run: RunFile) -> bytes:
 def read(
     path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
 ) -> RunFile:
-    """Reading all the columns verifies every checksum of the file."""
+    """Read the run file. With all the columns, that verifies every checksum in it."""
     try:
         with open_hdf5(path) as file:
             refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
@@ -249,9 +264,7 @@ def read(
                 for name, wanted in columns.items()
             }
             provenance = get_column(file, "provenance", "u1").tobytes()
-            return RunFile(
-                Header(**header), tables, json.loads(provenance) if with_provenance else {}
-            )
+        return RunFile(Header(**header), tables, json.loads(provenance) if with_provenance else {})
     except PermissionError as error:
         # The data may be perfectly good, so this must not lead to measuring it again.
         raise UserError(f"no permission to read {path}; ask its owner for access") from error
@@ -260,8 +273,9 @@ def read(
 
 
 def verify(path: Path) -> RunFile:
-    """With at least its times, and its failed bursts. A file that is intact to the last byte, as
-    nearly all are, need not be unpacked to know that it can be."""
+    """Check the file, and return at least its times and its failed bursts.
+
+    A file that is intact to the last byte, as nearly all are, need not be unpacked whole."""
     with contextlib.suppress(OSError):
         content = path.read_bytes()
         if content.startswith(_stamp(content[_STAMP_BYTES:])):

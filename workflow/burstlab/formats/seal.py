@@ -5,13 +5,12 @@ Rank 0 does this after each run, and the ledger does it for a job that was kille
 
 import contextlib
 import itertools
-import operator
 import os
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from burstlab.base.publish import publish
 from burstlab.formats import runfile
@@ -20,51 +19,27 @@ from burstlab.formats.plan import Instance, Layout, Plan, Run, Target
 from burstlab.formats.sample import OK, Sample
 
 
-class _Rows:
-    """A run file's tables, row by row."""
-
-    def __init__(self, targets: list[Target], client_hosts: list[str]) -> None:
-        self.known = {target.name: target for target in targets}
-        self.client_hosts = client_hosts
-        self.nodes = {host: row for row, host in enumerate(dict.fromkeys(client_hosts))}
-        self.targets = {name: row for row, name in enumerate(self.known)}
-        self.layouts: dict[tuple[str, ...], int] = {}
-        self.instances: list[dict[str, Any]] = []
-        self.pairs: list[dict[str, Any]] = []
-
-    def target_row(self, name: str) -> int:
-        self.known.setdefault(name, Target(name))
-        return self.targets.setdefault(name, len(self.targets))
-
-    def add(self, instance: Instance, event: Event) -> None:
+def _tables(
+    run: Run, measured: list[Event], known: dict[str, Target], client_hosts: list[str]
+) -> dict[str, runfile.Table]:
+    nodes = {host: row for row, host in enumerate(dict.fromkeys(client_hosts))}
+    row_of = {name: row for row, name in enumerate(known)}
+    instances, pairs, placed = [], [], []
+    for number, event in enumerate(measured):
+        detour = event.get("detour")
+        instance = Instance.from_dict(detour) if detour else run.instances[event["instance"]]
         actual = [Layout.from_dict(fields) for fields in event["layouts"]]
-        used_by: dict[int, set[str]] = defaultdict(set)
-        for writer in instance.writers:
-            used_by[writer.client] |= actual[writer.file].targets_holding(
-                writer.offset, writer.bytes
-            )
+        bursts = []
         for writer, sample in zip(instance.writers, event["samples"], strict=True):
-            targets = actual[writer.file].targets
-            rows = [self.target_row(name) for name in targets]
-            striped = len(targets) > 1
-            self.pairs.append(
-                {
-                    **vars(Sample(**sample)),
-                    "instance": len(self.instances),
-                    "client": writer.client,
-                    "node": self.nodes[self.client_hosts[writer.client]],
-                    "target": rows[0] if len(rows) == 1 else runfile.NONE,
-                    "layout": (
-                        self.layouts.setdefault(targets, len(self.layouts))
-                        if striped
-                        else runfile.NONE
-                    ),
-                    "client_targets": len(used_by[writer.client]),
-                    "burst_bytes": writer.bytes,
-                }
-            )
-        used = set().union(*used_by.values())
-        self.instances.append(
+            layout = actual[writer.file]
+            stripes = tuple(row_of.setdefault(name, len(row_of)) for name in layout.targets)
+            reached = layout.targets_holding(writer.offset, writer.bytes)
+            bursts.append((writer.client, stripes, [row_of[name] for name in reached]))
+            planned = {"instance": number, "client": writer.client, "burst_bytes": writer.bytes}
+            node = nodes[client_hosts[writer.client]]
+            pairs.append({**vars(Sample(**sample)), **planned, "node": node})
+        placed.append(bursts)
+        instances.append(
             {
                 **vars(instance),
                 "instance": event["instance"],
@@ -74,26 +49,20 @@ class _Rows:
                 "placed_as_asked": all(map(_honoured, instance.files, actual)),
                 "stripe_count": max(len(layout.targets) for layout in actual),
                 "stripe_bytes": max(layout.stripe_bytes for layout in actual),
-                **runfile.spread_over([self.known[name].server for name in used]),
                 "rival_probe": event["rival_probe"],
                 "files": instance.file_count,
                 "device_bytes": event.get("device_bytes", 0),  # Applications have none.
             }
         )
-
-    def tables(self) -> dict[str, runfile.Table]:
-        rows: dict[str, list[dict[str, Any]]] = {
-            "nodes": [{"name": name} for name in self.nodes],
-            "targets": [vars(self.known[name]) for name in self.targets],
-            "instances": self.instances,
-            "pairs": self.pairs,
-            "layouts": [
-                {"layout": number, "target": self.targets[name]}
-                for names, number in self.layouts.items()
-                for name in names
-            ],
-        }
-        return {name: runfile.table_from_rows(name, rows[name]) for name in rows}
+    targets = [known.get(name, Target(name)) for name in row_of]
+    spread, places, layouts = runfile.placement(placed, [target.server for target in targets])
+    return {
+        "nodes": {"name": np.array(list(nodes), str)},
+        "targets": runfile.table_from_rows("targets", [vars(target) for target in targets]),
+        "instances": runfile.table_from_rows("instances", instances, **spread),
+        "pairs": runfile.table_from_rows("pairs", pairs, **places),
+        "layouts": layouts,
+    }
 
 
 def _honoured(asked: Layout, actual: Layout) -> bool:
@@ -101,14 +70,6 @@ def _honoured(asked: Layout, actual: Layout) -> bool:
         return True
     same_chunks = len(asked.targets) == 1 or asked.stripe_bytes == actual.stripe_bytes
     return asked.targets == actual.targets and same_chunks
-
-
-def _skipped(run: Run, passed_over: list[Event]) -> list[dict[str, str]]:
-    return [
-        {"setting": it.setting, "direction": it.direction, "reason": event["reason"]}
-        for event in passed_over
-        for it in [run.instances[event["instance"]]]
-    ]
 
 
 def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | None:
@@ -122,22 +83,14 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     for refusal in of_kind(events[: events.index(measured[-1])], "refused"):
         for name, reason in refusal["targets"].items():
             targets[name] = replace(targets.get(name, Target(name)), unusable=reason)
-    rows = _Rows(list(targets.values()), begin["client_hosts"])
-    for event in measured:
-        detour = event.get("detour")
-        rows.add(Instance.from_dict(detour) if detour else run.instances[event["instance"]], event)
-
     passed_over = [event for event in of_kind(events, "passed_over") if event["run"] == index]
     cut_short = any(event["cut_short"] for event in measured)
     finished = len(measured) + len(passed_over) == len(run.instances) and not cut_short
     usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
-    if not finished:
-        reason = of_kind(events, "stopped")[0]["reason"]
-    else:
+    reason = "" if finished else of_kind(events, "stopped")[0]["reason"]
+    if finished and not usable:
         errors = {os.strerror(s["errno"]) for e in measured for s in e["samples"] if s["errno"]}
-        reason = (
-            "" if usable else f"every instance had a failed burst ({', '.join(sorted(errors))})"
-        )
+        reason = f"every instance had a failed burst ({', '.join(sorted(errors))})"
     header = runfile.Header(
         key=run.key,
         job=plan.job,
@@ -146,13 +99,16 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
         complete=finished and usable,
         planned_instances=len(run.instances),
         clients=plan.clients,
-        hosts=len(rows.nodes),
+        hosts=len(set(begin["client_hosts"])),
         stopped_because=reason,
     )
     provenance = {**plan.provenance, **begin["provenance"], "run_seed": run.seed}
-    if skipped := _skipped(run, passed_over):
-        provenance["skipped"] = skipped
-    return runfile.RunFile(header, rows.tables(), provenance)
+    for event in passed_over:
+        instance = run.instances[event["instance"]]
+        skipped = {"setting": instance.setting, "direction": instance.direction}
+        provenance.setdefault("skipped", []).append({**skipped, "reason": event["reason"]})
+    tables = _tables(run, measured, targets, begin["client_hosts"])
+    return runfile.RunFile(header, tables, provenance)
 
 
 def file_attempt(measurements: Path, run: runfile.RunFile, covers: Callable[[Path], bool]) -> Path:
@@ -170,17 +126,16 @@ def file_attempt(measurements: Path, run: runfile.RunFile, covers: Callable[[Pat
 
 
 def file_run(measurements: Path, run: runfile.RunFile) -> Path:
-    """Filing a job's attempt again adds nothing.
+    """Publish a job's attempt. Doing so again adds nothing.
 
-    A job that was taken for dead and went on has more to file than was saved from its journal.
-    """
+    A job that was taken for dead and went on has more to file than was saved from its journal."""
 
     def covers(path: Path) -> bool:
         try:
             there = runfile.read(path)
         except runfile.UnreadableRunFile:
             return False
-        pairs = (len(it.tables["pairs"]["rank"]) for it in (there, run))
-        return there.header.job == run.header.job and bool(operator.ge(*pairs))
+        has_all = len(there.tables["pairs"]["rank"]) >= len(run.tables["pairs"]["rank"])
+        return there.header.job == run.header.job and has_all
 
     return file_attempt(measurements, run, covers)

@@ -59,6 +59,6 @@ def read_ranks(folder: Path) -> list[tuple[dict[str, Any], list[Written]]]:
                 with contextlib.suppress(ValueError, TypeError):
                     *numbers, layout, name = os.fsdecode(record).split(" ", _NUMBERS + 1)
                     fields: list[Any] = [*map(int, numbers), layout, name]
-                    files.append(Written(*fields, *(facts[it] for it in ("rank", "host"))))
+                    files.append(Written(*fields, *(facts[key] for key in ("rank", "host"))))
         ranks.append((facts, files))
-    return sorted(ranks, key=lambda it: it[0]["rank"])
+    return sorted(ranks, key=lambda rank: rank[0]["rank"])

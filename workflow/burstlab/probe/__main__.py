@@ -3,6 +3,7 @@
 import ctypes
 import socket
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def main(job_folder: Path) -> int:
         message = f"rank {world.rank} on {socket.gethostname()} crashed: {error!r}"
     sys.stderr.write(f"{ERROR_PREFIX}{message}\n")
     sys.stderr.flush()
+    time.sleep(0.2)  # At an abort, the launcher may drop output that it has not yet passed on.
     # Returning would leave the other ranks waiting for this one for ever.
     world.Abort(1)
 

@@ -58,7 +58,7 @@ class Burst:
             list(self._extents(offset, done, min(done + self._window, total)))
             for done in range(0, total, self._window)
         ]
-        self.sample.calls = sum(-(-it[3] // self._transfer) for w in self._windows for it in w)
+        self.sample.calls = sum(-(-size // self._transfer) for w in self._windows for *_, size in w)
         self._payload.prepare(self._window)
         if (parts := len(self._file.paths)) > 1:
             self._pool = ThreadPoolExecutor(parts)
@@ -74,7 +74,7 @@ class Burst:
         self.sample.open_s = time.monotonic() - began
 
     def _extents(self, offset: int, first: int, last: int) -> Iterator[Extent]:
-        """Of that part of the burst. No call spans two arrays."""
+        """Yield the extents of that part of the burst. No call spans two arrays."""
         ends = itertools.accumulate(self._instance.array_bytes(self._writer))
         cuts = [first, *(end for end in ends if first < end < last), last]
         for start, end in itertools.pairwise(cuts):

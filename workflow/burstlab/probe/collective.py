@@ -136,7 +136,7 @@ class Hdf5Burst(_Collective):
     """A one-dimensional dataset for each array, in which each writer has its own range."""
 
     def _attempt(self, call: Callable[[], object]) -> bool:
-        """After an error the other ranks stay inside HDF5 for ever, so it has to end the job."""
+        """End the job on an error, after which the other ranks would stay inside HDF5 for ever."""
         if not super()._attempt(call):
             raise UserError(
                 f"rank {self.sample.rank} on host {socket.gethostname()}: "

@@ -10,7 +10,7 @@ from burstlab.probe.burst import Burst
 
 
 def created_files(beside: ProbeFile, instance: Instance) -> list[Path]:
-    """All writers' files share the job's folder, and so its lock."""
+    """List a writer's files. All writers' share the job's folder, and so its lock."""
     first = beside.paths[0]
     return [first.with_name(f"{first.name}-{number}") for number in range(instance.creates)]
 
@@ -38,4 +38,4 @@ class CreatingBurst(Burst):
                 os.close(self._descriptors.pop())
 
     def _sync(self) -> None:
-        """Each file has had its own."""
+        """Do nothing, since each file has been synced."""

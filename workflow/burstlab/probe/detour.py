@@ -31,7 +31,7 @@ def avoiding(
             for spare in order[after:] + order[:after]
             if spare not in taken and (not one_server or server_of[spare] == server_of[name])
         ]
-        stand_in[name] = spare = min(spares, key=lambda it: load[server_of[it]], default=None)
+        stand_in[name] = spare = min(spares, key=lambda free: load[server_of[free]], default=None)
         if spare:
             taken.add(spare)
             load[server_of[spare]] += 1

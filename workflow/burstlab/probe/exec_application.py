@@ -22,7 +22,7 @@ def _prepend(variable: str, value: object) -> None:
     os.environ[variable] = ":".join(filter(None, [str(value), os.environ.get(variable)]))
 
 
-def attend(folder: Path) -> None:
+def exec_application(folder: Path) -> None:
     launch = read_document(folder / trace.LAUNCH) | json.loads((folder / SECRETS_FILE).read_bytes())
     roots, host = [Path(root) for root in launch["roots"]], socket.gethostname()
     rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), -1)
@@ -53,6 +53,6 @@ def attend(folder: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        attend(Path(sys.argv[1]))
+        exec_application(Path(sys.argv[1]))
     except OSError as error:
         sys.exit(f"{ERROR_PREFIX}on {socket.gethostname()}, {error.filename}: {error.strerror}")

@@ -7,18 +7,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from burstlab.base.space import NO_SPACE
-from burstlab.formats.plan import POSIX, SEEN_FROM, Instance, Layout, Writer
+from burstlab.formats.plan import HDF5, POSIX, SEEN_FROM, Instance, Layout, Writer
 from burstlab.formats.sample import FAILED, Sample
 from burstlab.machine.filesystems import blockdevice, pagecache
 from burstlab.machine.filesystems.base import Backend, TargetsRefuse
-from burstlab.probe import compute
 from burstlab.probe.burst import Burst
-from burstlab.probe.creation import created_files
-from burstlab.probe.interfaces import burst_for
+from burstlab.probe.creation import CreatingBurst, created_files
 from burstlab.probe.payload import Payload
+from burstlab.probe.stream import StreamBurst, is_stream
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
+
+_PARTICLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Problem:
 
 
 @dataclass
-class Outcome:
+class Measured:
     problem: Problem | None = None
     samples: list[Sample] = field(default_factory=list)
     """On rank 0, in the order of the writers. Empty if the burst never started."""
@@ -73,7 +76,7 @@ class Step:
         self.collective = instance.interface != POSIX
         self._device_before = 0
 
-    def measure(self) -> Outcome:
+    def measure(self) -> Measured:
         team = self.member.team
         burst = self._burst(self.instance, self.writer) if self.writer else None
         preparations: list[Callable[[], None]] = [self._create]
@@ -89,43 +92,47 @@ class Step:
             if problem := self._prepare(preparation):
                 if burst and problem.refusing:
                     burst.close()
-                return Outcome(problem)
+                return Measured(problem)
 
         problem = sample = None
         if burst:
             problem = self._attempt(
-                lambda: burst.run(lambda: team.line_up(self.ranks)),
+                lambda: burst.run(lambda: team.barrier(self.ranks)),
                 may_give_up=lambda: burst.began is not None and not self.collective,
             )
             sample = burst.so_far()
             if sample.errno in NO_SPACE:
                 problem = self._blame(OSError(sample.errno, os.strerror(sample.errno)))
         # Nobody touches the file system again until the last writer has finished.
-        problem = team.first(problem)
+        problem = team.first_problem(problem)
         device_bytes = self._device_bytes() - self._device_before if self._device_before else 0
         # A layout can grow with its file, so it is read again after the burst.
-        problem = problem or team.first(self._attempt(self._read_layouts))
+        problem = problem or team.first_problem(self._attempt(self._read_layouts))
         message = (sample, burst and burst.began, self.member.epoch_offset, self.layouts)
         reports = team.report(message, self.ranks)
         if not reports:
-            return Outcome(problem)
-        layouts = {file: layout for *_, found in reports for file, layout in found.items()}
+            return Measured(problem)
+        layouts = {file: layout for *_, own in reports for file, layout in own.items()}
         in_order = [layouts[n] for n in sorted(layouts)]
-        return Outcome(problem, self._align(reports), in_order, max(device_bytes, 0))
+        return Measured(problem, self._align(reports), in_order, max(device_bytes, 0))
 
     def _prepare(self, preparation: Callable[[], None]) -> Problem | None:
         team, reason = self.member.team, self.member.watch.reason_to_stop()
         stop = Problem(reason) if reason else None
         if self.collective:  # One rank that stayed out would leave the others waiting for ever.
-            stop = team.first(stop)
-        return team.first(stop or self._attempt(preparation, lambda: not self.collective))
+            stop = team.first_problem(stop)
+        return team.first_problem(stop or self._attempt(preparation, lambda: not self.collective))
 
     def keep_quiet(self) -> None:
         self.member.watch.sleep_until(time.monotonic() + self.instance.quiet_s)
 
     def _compute(self) -> None:
-        if self.writer:
-            compute.keep_busy(self.instance.compute_s, self.member.watch.reason_to_stop)
+        """Keep a writer's core and its caches busy, with arithmetic on particles."""
+        due = time.monotonic() + self.instance.compute_s
+        position, velocity = np.linspace(0, 1, _PARTICLES), np.zeros(_PARTICLES)
+        while self.writer and time.monotonic() < due and not self.member.watch.reason_to_stop():
+            velocity -= 0.01 * np.sin(position)
+            position += 0.01 * velocity
 
     def _device_bytes(self) -> int:
         return blockdevice.bytes_moved(self.member.devices)
@@ -138,14 +145,21 @@ class Step:
                     path.unlink(missing_ok=True)
                 located.remove()
 
-        return self.member.team.first(self._attempt(remove))
+        return self.member.team.first_problem(self._attempt(remove))
 
     def _file(self, file: int) -> tuple[str, Layout]:
         return f"{self.name}-{file}", self.instance.files[file]
 
     def _burst(self, instance: Instance, writer: Writer) -> Burst:
         file = self.member.backend.locate(*self._file(writer.file))
-        return burst_for(self.member.team, self.ranks, instance, writer, file, self.member.payload)
+        arguments = self.rank, instance, writer, file, self.member.payload
+        if not self.collective:
+            plain = StreamBurst if is_stream(instance, file) else Burst
+            return (CreatingBurst if instance.creates else plain)(*arguments)
+        from burstlab.probe.collective import Hdf5Burst, MpiIoBurst  # Few jobs need them.
+
+        together = Hdf5Burst if instance.interface == HDF5 else MpiIoBurst
+        return together(*arguments, lambda: self.member.team.among(self.ranks))
 
     def _create(self) -> None:
         for file in self.own_files:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from burstlab.base.errors import UserError
 from burstlab.formats.journal import LAST_WORD
-from burstlab.formats.plan import FILE_NAME, Plan
+from burstlab.formats.plan import FILE_NAME, HDF5, Plan
 from burstlab.machine.filesystems import blockdevice
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
 from burstlab.probe.instance import Member, Problem, Step
-from burstlab.probe.interfaces import why_unavailable
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
@@ -26,7 +25,7 @@ _MOST_REDRAWS = 20
 
 
 def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
-    """Whether the job ran to its end."""
+    """Measure the plan, and return whether the job ran to its end."""
     frozen = (job_folder / FILE_NAME).read_bytes() if team.rank == 0 else None
     plan = Plan.from_bytes(team.comm.bcast(frozen))
     if team.size != plan.ranks:
@@ -43,9 +42,9 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     devices = blockdevice.counters_of(backend.roots()) if team.rank == 0 else []
     member = Member(team, watch, backend, hosts, client_ranks, epoch_offset, devices)
 
-    speakers = sorted({host: rank for rank, host in reversed(list(enumerate(hosts)))}.values())
-    facts = node.describe(backend.roots(), team.library) if team.rank in speakers else {}
-    nodes = team.report({**facts, "clock_ahead_s": round(clock_ahead_s, 3)}, speakers)
+    reporters = sorted({host: rank for rank, host in reversed(list(enumerate(hosts)))}.values())
+    facts = node.describe(backend.roots(), team.library) if team.rank in reporters else {}
+    nodes = team.report({**facts, "clock_ahead_s": round(clock_ahead_s, 3)}, reporters)
     recorder, unusable = None, None
     if team.rank == 0:
         from burstlab.probe.recorder import Recorder
@@ -53,11 +52,11 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
         recorder = Recorder(job_folder, plan, backend)
         unusable = recorder.begin(
             [hosts[ranks[0]] for ranks in client_ranks],
-            {hosts[rank]: found for rank, found in zip(speakers, nodes, strict=True)},
+            {hosts[rank]: own for rank, own in zip(reporters, nodes, strict=True)},
         )
-    member.bad_targets.update(team.first(unusable) or ())
+    member.bad_targets.update(team.first_problem(unusable) or ())
 
-    problem = team.first(_blind_spot(member) if team.rank in speakers else None)
+    problem = team.first_problem(_unshared_folder(member) if team.rank in reporters else None)
     if problem and recorder:
         recorder.stop(problem.reason)
     for run in range(len(plan.runs)):
@@ -74,12 +73,12 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
             watch.call(recorder.remove_folders)
         (job_folder / LAST_WORD).touch()
     # A rank that left now would make the launcher kill rank 0 while it is still saving.
-    team.first()
+    team.first_problem()
     return problem is None
 
 
-def _blind_spot(member: Member) -> Problem | None:
-    """A path can exist on every node and be a different, local directory on each."""
+def _unshared_folder(member: Member) -> Problem | None:
+    """Check that this node sees rank 0's folders. A path may be a local directory on each."""
     for folder in member.backend.folders():
         if not folder.is_dir():
             return Problem(
@@ -89,12 +88,22 @@ def _blind_spot(member: Member) -> Problem | None:
     return None
 
 
+def _why_unavailable(interface: str) -> str:
+    """Return why the interface cannot be used, if so. All ranks get the same answer."""
+    if interface == HDF5:
+        import h5py
+
+        if not h5py.get_config().mpi:
+            return "h5py has no parallel HDF5 outside the container"
+    return ""
+
+
 def _measure_run(
     plan: Plan, run: int, member: Member, recorder: "Recorder | None"
 ) -> Problem | None:
     due = 0.0
     for number, instance in enumerate(plan.runs[run].instances):
-        if reason := why_unavailable(instance.interface):
+        if reason := _why_unavailable(instance.interface):
             if recorder:
                 recorder.pass_over(run, number, reason)
             continue
@@ -113,25 +122,25 @@ def _measure_instance(
     bad, redraws, last = member.bad_targets, 0, ""
     while instance := avoiding(plan.runs[run].instances[number], bad, plan.targets):
         step = Step(member, instance, f"{run}-{number}")
-        outcome = step.measure()
-        if outcome.problem and outcome.problem.full:
+        measured = step.measure()
+        if measured.problem and measured.problem.full:
             step.remove_files()  # The journal may need the very space that they hold.
-        if recorder and outcome.samples:
-            recorder.add(run, number, instance, outcome)
-        if not outcome.problem:
+        if recorder and measured.samples:
+            recorder.add(run, number, instance, measured)
+        if not measured.problem:
             step.keep_quiet()
-        if not (outcome.problem and outcome.problem.refusing):
-            return outcome.problem or step.remove_files()
+        if not (measured.problem and measured.problem.refusing):
+            return measured.problem or step.remove_files()
         if problem := step.remove_files():
             return problem
-        last = f" (the last: {outcome.problem.reason})"
+        last = f" (the last: {measured.problem.reason})"
         # The default layout can put a file on a target that is known to be down, again and again.
-        redraws += bad.issuperset(outcome.problem.refusing)
+        redraws += bad.issuperset(measured.problem.refusing)
         if redraws > _MOST_REDRAWS:
             break
-        bad.update(outcome.problem.refusing)
+        bad.update(measured.problem.refusing)
         if recorder:
-            recorder.refused(outcome.problem.refusing)
+            recorder.refused(measured.problem.refusing)
     if all(target.unusable or target.name in bad for target in plan.targets):
         return Problem(f"every target has stopped or refuses files{last}; see `lfs df -v` there")
     if recorder:

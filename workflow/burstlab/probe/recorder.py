@@ -13,7 +13,7 @@ from burstlab.formats.plan import Instance, Plan
 from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import node
-from burstlab.probe.instance import Outcome
+from burstlab.probe.instance import Measured
 from burstlab.probe.rival_probes import Lookout
 
 
@@ -25,16 +25,16 @@ class Recorder:
             self._journal = Journal(job_folder)
         except FileExistsError:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
-        self._lookout = Lookout(backend)
+        self._rivals = Lookout(backend)
 
     def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> set[str]:
         """Record the start and make the job's folders. Returns the targets not to use."""
         targets = self._backend.targets_now(self._plan.targets)
         versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
         provenance: dict[str, object] = {**node.scheduler(), **versions, "nodes": nodes}
-        spaces = [it for it in map(shutil.disk_usage, self._backend.roots()) if it.total]
+        spaces = [disk for disk in map(shutil.disk_usage, self._backend.roots()) if disk.total]
         if spaces:
-            provenance["fullness"] = max(it.used / it.total for it in spaces)
+            provenance["fullness"] = max(disk.used / disk.total for disk in spaces)
         self._journal.add(
             "begin",
             client_hosts=client_hosts,
@@ -50,22 +50,22 @@ class Recorder:
                 folder.mkdir(mode=0o700)
             except OSError as error:
                 raise UserError(f"cannot create {folder}: {error.strerror}") from error
-        self._lookout.start()
+        self._rivals.start()
         return {target.name for target in targets if target.unusable}
 
-    def add(self, run: int, instance: int, as_run: Instance, outcome: Outcome) -> None:
+    def add(self, run: int, instance: int, as_run: Instance, measured: Measured) -> None:
         planned = self._plan.runs[run].instances[instance]
         self._journal.add(
             "instance",
             run=run,
             instance=instance,
             detour=None if as_run is planned else asdict(as_run),
-            cut_short=outcome.problem is not None,
+            cut_short=measured.problem is not None,
             # After a problem the file system may hang, and saving comes first.
-            rival_probe=not outcome.problem and self._lookout.saw_a_rival(),
-            device_bytes=outcome.device_bytes,
-            layouts=[asdict(layout) for layout in outcome.layouts],
-            samples=[vars(sample) for sample in outcome.samples],
+            rival_probe=not measured.problem and self._rivals.saw_a_rival(),
+            device_bytes=measured.device_bytes,
+            layouts=[asdict(layout) for layout in measured.layouts],
+            samples=[vars(sample) for sample in measured.samples],
         )
 
     def refused(self, targets: dict[str, str]) -> None:

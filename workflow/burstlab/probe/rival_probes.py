@@ -9,7 +9,7 @@ from burstlab.machine.filesystems.base import FOLDER_PREFIX, Backend
 
 _HEARTBEAT_S = 5
 _ALIVE_S = 3 * _HEARTBEAT_S
-_CALLING_CARD = "rival"
+_MARKER = "rival"
 
 
 class Lookout:
@@ -32,7 +32,7 @@ class Lookout:
         seen = False
         for own in self._folders:
             with contextlib.suppress(OSError):
-                (own / _CALLING_CARD).unlink()
+                (own / _MARKER).unlink()
                 seen = True
             for other in own.parent.glob(f"{FOLDER_PREFIX}*"):
                 with contextlib.suppress(OSError):
@@ -40,5 +40,5 @@ class Lookout:
                     if other != own and own.stat().st_mtime - other.stat().st_mtime < _ALIVE_S:
                         seen = True
                         # The rival may be in one long burst until after this job has gone.
-                        (other / _CALLING_CARD).touch()
+                        (other / _MARKER).touch()
         return seen

@@ -58,7 +58,7 @@ class StreamBurst(Burst):
                 self._finish_pass(self._writer.offset + total - left, views, done)
 
     def _finish_pass(self, offset: int, views: list[memoryview], moved: list[int]) -> None:
-        """After calls that moved less than they were given."""
+        """Move what is left after calls that moved less than they were given."""
         parts = zip(count(0, self._transfer), views, moved)
         self._move_extents(
             [(0, offset + at + got, at + got, len(view) - got) for at, view, got in parts]

@@ -42,7 +42,7 @@ class Team:
     def library(self) -> str:
         return " ".join(MPI.Get_library_version().strip("\0").splitlines()[0].split())
 
-    def first(self, problem: T | None = None) -> T | None:
+    def first_problem(self, problem: T | None = None) -> T | None:
         """Wait for every rank, and return the lowest rank's problem, if any has one."""
         mine = np.array([self.size if problem is None else self.rank], np.int32)
         lowest = np.empty_like(mine)
@@ -52,7 +52,7 @@ class Team:
         agreed: T = self.comm.bcast(problem, root=int(lowest[0]))
         return agreed
 
-    def line_up(self, ranks: Sequence[int]) -> None:
+    def barrier(self, ranks: Sequence[int]) -> None:
         """A tight barrier among `ranks` alone (the dissemination algorithm)."""
         place, step = ranks.index(self.rank), 1
         while step < len(ranks):
@@ -76,8 +76,8 @@ class Team:
 
     def compare_clocks(self) -> tuple[float, float]:
         """Rank 0's wall clock less this rank's monotonic one, and this wall clock less rank 0's."""
-        self.first()
-        self.line_up(range(self.size))
+        self.first_problem()
+        self.barrier(range(self.size))
         monotonic, wall = time.monotonic(), time.time()
         reference: float = self.comm.bcast(wall)
         return reference - monotonic, wall - reference

@@ -67,7 +67,7 @@ class Watch:
         return ""
 
     def sleep_until(self, due: float) -> None:
-        """On the monotonic clock, or until the job has to stop."""
+        """Sleep until `due` on the monotonic clock, or until the job has to stop."""
         while (left := due - time.monotonic()) > 0 and not self.reason_to_stop():
             time.sleep(min(left, _POLL_S))
 

@@ -41,7 +41,7 @@ _DAYS = [
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """In such as 01/03/2026. None unless the numbers above 12 all stand in one place."""
+    """Whether 01/03/2026 is in March. None unless the numbers above 12 all stand in one place."""
     days = filter(None, map(_EITHER_WAY.search, texts))
     shown = {place == 1 for day in days for place in (1, 3) if int(day[place]) > 12}
     return shown.pop() if len(shown) == 1 else None
@@ -73,9 +73,9 @@ def _offset(clock: re.Match[str]) -> str:
 
 
 def to_iso(text: str, day_first: bool | None) -> str:
-    """The day may still be one that does not exist. Raises ValueError, with the fix."""
+    """Rewrite a time in ISO 8601, or raise ValueError with the fix. The day may not exist."""
     text = _WEEKDAY.sub("", " ".join(text.upper().split()))
-    text = _BASIC.sub(lambda it: "{}-{}-{}T{}:{}:{}".format(*it.groups("00")), text)
+    text = _BASIC.sub(lambda match: "{}-{}-{}T{}:{}:{}".format(*match.groups("00")), text)
     if not (clock := _CLOCK.search(text)):
         return _day(text, day_first)
     day, hour = _day(text[: clock.start()] + (clock["year"] or ""), day_first), int(clock["hour"])

@@ -2,10 +2,9 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import listed, some_of
@@ -41,7 +40,7 @@ class Columns:
         self, required: Collection[str], aliases: Mapping[str, str], optional: Collection[str] = ()
     ) -> None:
         self.required = required
-        known = {**{it: it for it in (*required, *optional, *aliases.values())}, **aliases}
+        known = {**{name: name for name in (*required, *optional, *aliases.values())}, **aliases}
         self._known = {written.replace("_", ""): name for written, name in known.items()}
 
     def name(self, cell: str) -> str:
@@ -61,7 +60,7 @@ class Header:
         return UserError(f"{self.path}, line {line}: {problem}")
 
     def body(self, text: str) -> str:
-        """From the header on. What is no row becomes an empty line, to keep the line numbers."""
+        """Return the text from the header on. What is no row is blanked, so that lines count."""
 
         def kept(match: re.Match[str]) -> str:
             line = match[0][1:]
@@ -93,13 +92,15 @@ class Header:
         return False
 
     def check_quotes(self, line: int, cells: Sequence[str]) -> None:
-        """A stray quotation mark makes one cell of all the rows up to the next."""
-        if any("\n" in it and it.count(self.separator) >= len(self.names) - 1 for it in cells):
+        """Refuse a stray quotation mark, which makes one cell of all the rows up to the next."""
+        if any(
+            "\n" in cell and cell.count(self.separator) >= len(self.names) - 1 for cell in cells
+        ):
             raise self.error(line, "a quotation mark opens here and takes in other rows; remove it")
 
 
 def is_total(cells: Sequence[str], always_filled: Collection[int]) -> bool:
-    """A label and numbers, with nothing in a column that every other row fills in."""
+    """Whether a row is a label and numbers, with a gap where every other row has a value."""
     label, *others = [cell for cell in cells if cell] or [""]
     return (
         bool(re.fullmatch(TOTAL, label))
@@ -108,41 +109,38 @@ def is_total(cells: Sequence[str], always_filled: Collection[int]) -> bool:
     )
 
 
-def _no_header(path: Path, best: list[str], required: Collection[str]) -> NoReturn:
-    missing = [f"`{name}`" for name in required if name not in best]
-    if len(missing) < len(required):
-        problem = f"no column {listed(missing)}" if missing else f"only `{best[0]}`"
-        raise UserError(f"{path} has {problem}; its header has {some_of(best, 50)}")
-    raise UserError(
-        f"{path} has no header line with the columns {', '.join(required)} in its first "
-        f"{MOST_TITLE_LINES} lines"
-    )
-
-
-def _candidates(path: Path, lines: list[str], columns: Columns) -> Iterator[Header]:
+def _candidates(path: Path, lines: list[str], columns: Columns) -> list[Header]:
+    """Return the lines that could be the header, or say what the likeliest one lacks."""
     hint = _HINT.match(lines[0])
     separators = dict.fromkeys([*(hint.groups() if hint else ()), *SEPARATORS])
-    required, found = {*columns.required}, False
+    required, headers = {*columns.required}, []
     best: list[str] = []
     for number, line in enumerate(lines, 1):
         for separator in separators:
             names = [columns.name(cell) for cell in split(line, separator)]
-            best = max(best, names, key=lambda them: len(required & {*them}))
+            best = max(best, names, key=lambda cells: len(required & {*cells}))
             if required <= {*names} and sum(map(bool, names)) > 1:
-                found = True
-                yield Header(path, number, separator, names, columns)
+                headers.append(Header(path, number, separator, names, columns))
                 break
-    if not found:
-        _no_header(path, best, columns.required)
+    if headers:
+        return headers
+    missing = [f"`{name}`" for name in columns.required if name not in best]
+    if len(missing) < len(required):
+        problem = f"no column {listed(missing)}" if missing else f"only `{best[0]}`"
+        raise UserError(f"{path} has {problem}; its header has {some_of(best, 50)}")
+    raise UserError(
+        f"{path} has no header line with the columns {', '.join(columns.required)} in its first "
+        f"{MOST_TITLE_LINES} lines"
+    )
 
 
 def _first_row(header: Header, lines: list[str]) -> list[str]:
-    below = (split(it, header.separator) for it in lines[header.line :] if it[:1] != "#")
+    below = (split(line, header.separator) for line in lines[header.line :] if line[:1] != "#")
     return next(filter(any, below), [])
 
 
 def _doubts(header: Header, lines: list[str]) -> tuple[bool, ...]:
-    """A title or a comment may be the header, or may only have a column's name in it."""
+    """Return the reasons, gravest first, to take a line for a title that names a column."""
     is_prose = header.separator == " "
     return (
         is_prose and len(_first_row(header, lines)) != len(header.names),
@@ -152,7 +150,7 @@ def _doubts(header: Header, lines: list[str]) -> tuple[bool, ...]:
 
 
 def _check_titles(header: Header, lines: list[str]) -> None:
-    """Sorting a file leaves its header among the rows, and those above would pass for titles."""
+    """Refuse rows above the header, where sorting leaves them. They would pass for titles."""
 
     def shape(cells: list[str]) -> list[bool]:
         return [any(map(str.isdigit, cell)) for cell in cells]
@@ -171,8 +169,8 @@ def find_header(path: Path, text: str, columns: Columns) -> Header:
     if not text or text.isspace():
         raise UserError(f"{path} is empty")
     lines = text[: MOST_TITLE_LINES * _LONGEST_LINE].split("\n")[: 2 * MOST_TITLE_LINES]
-    found = _candidates(path, lines[:MOST_TITLE_LINES], columns)
-    header = min(found, key=lambda it: _doubts(it, lines))
+    candidates = _candidates(path, lines[:MOST_TITLE_LINES], columns)
+    header = min(candidates, key=lambda candidate: _doubts(candidate, lines))
     if len(header.names) > MOST_COLUMNS:
         raise header.error(header.line, f"there are over {MOST_COLUMNS:,} columns; remove some")
     if twice := [name for name in header.names if name and header.names.count(name) > 1]:

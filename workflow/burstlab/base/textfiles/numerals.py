@@ -18,14 +18,14 @@ _FORMS = {
 
 
 def read_number(text: str, decimal: str) -> float:
-    """NaN unless it is a number with that decimal mark."""
+    """Return the number, or NaN unless the text is one with that decimal mark."""
     if not (match := _FORMS[decimal].fullmatch(text)):
         return math.nan
     return float((text.replace(match["group"], "") if match["group"] else text).replace(",", "."))
 
 
 def clear_number(text: str) -> float:
-    """Of a text that is not `UNCLEAR`."""
+    """Read a text that is not `UNCLEAR`, with either decimal mark."""
     number = read_number(text, ".")
     return read_number(text, ",") if math.isnan(number) else number
 
@@ -46,7 +46,7 @@ def _shows_thousands(values: Iterable[str], mark: str) -> bool:
 def decimal_mark(
     mark: str, column: Sequence[str], separator: str, table_shows: Callable[[str], bool]
 ) -> str | None:
-    """That of the column's `UNCLEAR` values with `mark`, or None if nothing settles it.
+    """Return the decimal mark of the `UNCLEAR` values with `mark`, or None if nothing settles it.
 
     The column's other values go first, then the rest of the table, then the separator.
     """
@@ -64,7 +64,7 @@ def decimal_mark(
 
 
 def whole_number(text: str, marked: bool, commas_are_decimal: bool) -> float | None:
-    """Of an `UNCLEAR` text that has to be whole, which settles all but such as 512.000.
+    """Read an `UNCLEAR` text that has to be whole, which settles all but such as 512.000.
 
     `marked` is whether its column is known to have its thousands marked.
     """

@@ -9,7 +9,8 @@ from burstlab.base.textfiles.header import INVISIBLE, Columns, Header, find_head
 
 
 def _cells(header: Header, body: str) -> Iterator[tuple[int, list[str]]]:
-    lines = (" ".join(it.split()) if header.separator == " " else it for it in io.StringIO(body))
+    spaced = header.separator == " "
+    lines = (" ".join(line.split()) if spaced else line for line in io.StringIO(body))
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
     line, width = header.line, len(header.names)
     try:
@@ -18,7 +19,7 @@ def _cells(header: Header, body: str) -> Iterator[tuple[int, list[str]]]:
             cells = [cell.strip().strip(INVISIBLE) for cell in written]
             if any(cells[width:]):
                 raise header.error(line, "there are more cells than columns")
-            if header.separator == " " and 0 < len(cells) < width:
+            if spaced and 0 < len(cells) < width:
                 raise header.error(line, "a cell is missing; separate cells by commas")
             cells = (cells + [""] * width)[:width]
             if any(cells) and not header.repeats(line, cells):
@@ -31,7 +32,7 @@ def _cells(header: Header, body: str) -> Iterator[tuple[int, list[str]]]:
 def parse_rows(
     path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]
 ) -> dict[int, dict[str, str]]:
-    """By line, then by column."""
+    """Return the cells by line, then by column."""
     header = find_header(path, text, Columns(required, aliases))
     rows = dict(_cells(header, header.body(text)))
     places = range(len(header.names))

@@ -55,7 +55,7 @@ class Table:
             raise UserError(f"{self.path}, line {line}: `{column}` {what}; {problem}")
 
     def convert(self, column: str, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
-        """`parse` sees each distinct value once. A missing column is all empty."""
+        """Parse a column, each distinct value once. A missing column is all empty."""
         if column in self:
             values, codes = self.cells[column].cat.categories, self.cells[column].cat.codes
         else:
@@ -66,14 +66,14 @@ class Table:
         return self.convert(column, lambda values: values == "")
 
     def blank(self, column: str) -> pd.Series:
-        """Empty, or one of the words that stand for no value."""
+        """Whether each cell is empty, or one of the words that stand for no value."""
         return self.convert(column, lambda values: values.str.lower().isin(_NO_VALUE))
 
     def matches(self, column: str, pattern: str) -> pd.Series:
         return self.convert(column, lambda values: values.str.fullmatch(pattern))
 
     def text(self, column: str, most: int | None = MOST_NAME_CHARACTERS) -> pd.Series:
-        """`most` is in characters. It is None for lists, whose reader limits each name."""
+        """Return texts of up to `most` characters. For lists it is None: each name has a limit."""
         if most:
             too_long = self.convert(column, lambda values: values.str.len() > most)
             self.refuse(too_long, column, f"shorten it to {most:,} characters")
@@ -92,42 +92,43 @@ class Table:
         if whole:
             marked = numerals.marks_thousands(values)
             commas = self.separator == ";" or self._shows(",")
-            return unclear.map(lambda it: numerals.whole_number(it, marked, commas)).astype(float)
-        found = pd.Series(np.nan, unclear.index)
-        for mark, its in unclear.groupby(unclear.str[-4]):
+            wholes = unclear.map(lambda text: numerals.whole_number(text, marked, commas))
+            return wholes.astype(float)
+        numbers = pd.Series(np.nan, unclear.index)
+        for mark, texts in unclear.groupby(unclear.str[-4]):
             if decimal := numerals.decimal_mark(str(mark), values, self.separator, self._shows):
-                found[its.index] = [numerals.read_number(it, decimal) for it in its]
-        return found
+                numbers[texts.index] = [numerals.read_number(text, decimal) for text in texts]
+        return numbers
 
     def numbers(self, column: str, whole: bool = False) -> pd.Series:
-        """NaN for what is no number."""
+        """Return the column as numbers, with NaN for what is none."""
 
         def parse(values: pd.Series) -> pd.Series:
-            found = pd.to_numeric(values, errors="coerce").astype(float)
-            rest = values[found.isna()]
-            found[rest.index] = np.array([numerals.clear_number(it) for it in rest], float)
-            short = values[(found.abs() < 1000) | values.index.isin(rest.index)]
+            numbers = pd.to_numeric(values, errors="coerce").astype(float)
+            rest = values[numbers.isna()]
+            numbers[rest.index] = np.array(list(map(numerals.clear_number, rest)), float)
+            short = values[(numbers.abs() < 1000) | values.index.isin(rest.index)]
             if len(unclear := short[short.str.fullmatch(numerals.UNCLEAR)]):
-                found[unclear.index] = self._settled(unclear, values.tolist(), whole)
-                if len(left := unclear[found[unclear.index].isna()]):
+                numbers[unclear.index] = self._settled(unclear, values.tolist(), whole)
+                if len(left := unclear[numbers[unclear.index].isna()]):
                     rows = self.cells[column].isin(left)
                     self.refuse(rows, column, _UNCLEAR_FIX[self.cells[column][rows].iloc[0][-4]])
-            return found.where(np.isfinite(found) & (not whole or found % 1 == 0))
+            return numbers.where(np.isfinite(numbers) & (not whole or numbers % 1 == 0))
 
         return self.convert(column, parse)
 
     def choice(self, column: str, meanings: Mapping[str, object]) -> pd.Series:
-        """`meanings` has the default under the empty text."""
-        found = self.convert(column, lambda values: values.map(heading).map(meanings))
-        self.refuse(found.isna(), column, f"write one of {', '.join(filter(None, meanings))}")
-        return found
+        """Return what each cell means. `meanings` has the default under the empty text."""
+        meant = self.convert(column, lambda values: values.map(heading).map(meanings))
+        self.refuse(meant.isna(), column, f"write one of {', '.join(filter(None, meanings))}")
+        return meant
 
     def flags(self, column: str, default: bool = False) -> pd.Series:
         words = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
         return self.choice(column, {**words, "": default}).astype(bool)
 
     def _iso(self, column: str, values: pd.Series) -> pd.Series:
-        """Those of the column's values that are no numbers."""
+        """Rewrite in ISO 8601 those of the column's values that are no numbers."""
         others = values[~values.str.fullmatch(dates.ISO)]
         day_first, rewritten, problems = dates.day_comes_first(others), [], {}
         for text in others:
@@ -163,9 +164,8 @@ class Table:
             return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().reindex(values.index)
 
         if (written := seconds.isna()).any():
-            seconds = seconds.fillna(
-                (self if written.all() else self.only(written)).convert(column, parse)
-            )
+            dated_rows = self if written.all() else self.only(written)
+            seconds = seconds.fillna(dated_rows.convert(column, parse))
         self.refuse(~seconds.between(0, 5e9), column, dates.FIX)
         return seconds, any(zoneless)
 
@@ -190,11 +190,11 @@ def _lines(header: Header, cells: pd.DataFrame, body: str) -> pd.Index:
     """Where each row begins. A quoted cell may have line breaks."""
     lines = np.arange(len(cells)) + header.line
     if '"' in body and len(cells) < body.count("\n") + (not body.endswith("\n")):
-        counts = [cells[it].astype("str").str.count("\n").fillna(0).to_numpy(int) for it in cells]
+        counts = [cells[n].astype("str").str.count("\n").fillna(0).to_numpy(int) for n in cells]
         breaks = np.sum(counts, axis=0)
         lines += breaks.cumsum() - breaks
         for row in np.flatnonzero(breaks):
-            header.check_quotes(lines[row], [str(it) for it in cells.iloc[row]])
+            header.check_quotes(lines[row], list(map(str, cells.iloc[row])))
     return pd.Index(lines)
 
 
@@ -218,7 +218,7 @@ def read_csv(path: Path, text: str, first_line: int, width: int, **options: obje
 
 
 def _cells(header: Header, body: str) -> pd.DataFrame:
-    """By line and place, the header's among them."""
+    """Return the cells by line and place, the header's among them."""
     width = len(header.names)
     cells = read_csv(
         header.path,
@@ -241,21 +241,17 @@ def _cells(header: Header, body: str) -> pd.DataFrame:
     return cells
 
 
-def _rows_with(cells: pd.DataFrame, wanted: Callable[[str], object]) -> pd.DataFrame:
-    """Those with a word that is wanted. Most distinct values are numbers and are passed over."""
-    found = np.zeros(len(cells), bool)
+def _rows_with(cells: pd.DataFrame, wanted: Callable[[str], object]) -> list[tuple[int, list[str]]]:
+    """List the rows with a wanted word, by line. Most values are numbers, and are passed over."""
+    matching = np.zeros(len(cells), bool)
     for place in cells:
-        words = (it for it in cells[place].cat.categories.tolist() if not it[:1].isdigit())
-        found |= cells[place].isin(list(filter(wanted, words))).to_numpy()
-    return cells[found]
-
-
-def _listed(cells: pd.DataFrame) -> list[tuple[int, list[str]]]:
-    return list(zip(cells.index, cells.to_numpy().tolist(), strict=True))
+        words = (word for word in cells[place].cat.categories.tolist() if not word[:1].isdigit())
+        matching |= cells[place].isin(list(filter(wanted, words))).to_numpy()
+    return list(zip(cells.index[matching], cells[matching].to_numpy().tolist(), strict=True))
 
 
 def _totals(cells: pd.DataFrame) -> list[int]:
-    labelled = _listed(_rows_with(cells, re.compile(TOTAL).fullmatch))
+    labelled = _rows_with(cells, re.compile(TOTAL).fullmatch)
     if not (likely := [(line, row) for line, row in labelled if is_total(row, range(len(row)))]):
         return []
     plain = cells.drop([line for line, _ in likely])
@@ -270,10 +266,10 @@ def parse_table(
     aliases: Mapping[str, str] | None = None,
     optional: Collection[str] = (),
 ) -> Table:
-    """Titles, comments, empty rows, totals and repeats of the header are left out."""
+    """Return the table, less titles, comments, empty rows, totals and repeats of the header."""
     header = find_header(path, text, Columns(required, aliases or {}, optional))
     cells, first = _cells(header, header.body(text)), next(iter(required))
-    likely = _listed(_rows_with(cells, lambda word: header.columns.name(word) == first))
+    likely = _rows_with(cells, lambda word: header.columns.name(word) == first)
     headers = [line for line, row in likely if line == header.line or header.repeats(line, row)]
     is_header = cells.index.isin([header.line, *headers])
     section = pd.Series(is_header.cumsum(), cells.index)

@@ -29,7 +29,7 @@ Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Imported:
     study: Study
     added: list[runfile.RunFile]
     known_pairs: int
@@ -37,24 +37,13 @@ class Outcome:
 
 
 def _bursts(rows: Columns) -> dict[int, list[tuple[Any, ...]]]:
-    """Those of each instance, in a fixed order and to the precision of a run file."""
-    found = defaultdict(list)
-    columns = [rows[it] for it in ("instance", "node", "target", "bytes", "status")]
+    """Return each instance's bursts, in a fixed order and to the precision of a run file."""
+    bursts_of = defaultdict(list)
+    columns = [rows[name] for name in ("instance", "node", "target", "bytes", "status")]
     columns += [rows["seconds"].astype("f4"), rows["start"]]
     for instance, *burst in zip(*(column.tolist() for column in columns), strict=True):
-        found[instance].append(tuple(burst))
-    return {instance: sorted(bursts) for instance, bursts in found.items()}
-
-
-def _stored(folder: Path, attempt: Attempt, first_instance: int) -> Columns:
-    run = runfile.read(folder / attempt.path)
-    rows = pair_rows(run).astype({"node": "str"}).fillna({"node": ""})
-    stored = {name: rows[name].to_numpy() for name in ("node", "target", "bytes")}
-    return {
-        **run.tables["pairs"],
-        **stored,
-        "instance": rows["instance"].to_numpy() + first_instance,
-    }
+        bursts_of[instance].append(tuple(burst))
+    return {instance: sorted(bursts) for instance, bursts in bursts_of.items()}
 
 
 def _new_rows(folder: Path, rows: Columns, there: list[Attempt], where: str) -> np.ndarray:
@@ -62,19 +51,21 @@ def _new_rows(folder: Path, rows: Columns, there: list[Attempt], where: str) -> 
     known: dict[int, list[tuple[Any, ...]]] = {}
     first = first_instance_numbers(there)
     for attempt in there:
-        known |= _bursts(_stored(folder, attempt, first[attempt.path]))
+        run = runfile.read(folder / attempt.path)
+        stored = pair_rows(run).astype({"node": "str"}).fillna({"node": ""})
+        stored["instance"] += first[attempt.path]
+        named = {name: stored[name].to_numpy() for name in ("instance", "node", "target")}
+        known |= _bursts(run.tables["pairs"] | named)
     can_grow = all(attempt.key.imported for attempt in there)
     dated = not rows["undated"].any()
     for instance, bursts in _bursts(rows).items() if there else ():
         old = known.get(instance, bursts if can_grow else [])
-        same = [it[:-1] for it in old] == [it[:-1] for it in bursts]
+        same = [burst[:-1] for burst in old] == [burst[:-1] for burst in bursts]
         if not same or (dated and abs(old[0][-1] - bursts[0][-1]) > 1):
-            what = (
-                "other times (an import cannot be redone in another zone)" if same else "other data"
-            )
+            other = "times (an import cannot be redone in another zone)" if same else "data"
             raise UserError(
-                f"{where} is in the study already, with {what}; if it is another run, give it "
-                "another name or campaign"
+                f"{where} is in the study already, with other {other}; if it is another run, give "
+                "it another name or campaign"
             )
     return ~np.isin(rows["instance"], list(known))
 
@@ -108,7 +99,7 @@ def _new_runs(
 
 
 def _file(study: Study, run: runfile.RunFile, seen: set[Path]) -> Path:
-    """`seen` has the files that the run was checked against. Any other is another import's."""
+    """File the run, checked against the files in `seen`. Any other file is another import's."""
 
     def covers(path: Path) -> bool:
         if path not in seen and path.read_bytes() != runfile.to_bytes(run):
@@ -127,8 +118,8 @@ def import_sources(
     campaign: str | None = None,
     timezone: str | None = None,
     track: Tracker = lambda runs: runs,
-) -> Outcome:
-    """Creates the study if it is new. `campaign` is for rows that name none."""
+) -> Imported:
+    """Add the rows to the study, which is made if new. `campaign` is for rows that name none."""
     study = Study.find(folder)
     rows = join_rows(sources, campaign or (study.config.campaign if study else "main"))
     synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, sources)
@@ -153,4 +144,4 @@ def import_sources(
     seen = {study.folder / name for name in names}
     for run in track(runs):
         seen.add(_file(study, run, seen))
-    return Outcome(study, runs, len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs))
+    return Imported(study, runs, len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs))

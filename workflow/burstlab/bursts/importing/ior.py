@@ -28,9 +28,9 @@ _ROUNDING_S = 6e-5
 
 
 def _count(result: Result, *keys: str) -> int:
-    """0 if IOR did not say."""
-    found = (re.match(r"\d+", result.options.get(key, "")) for key in keys)
-    return next((int(match[0]) for match in found if match), 0)
+    """Return the number under the first of `keys` that has one; 0 if IOR did not say."""
+    matches = (re.match(r"\d+", result.options.get(key, "")) for key in keys)
+    return next((int(match[0]) for match in matches if match), 0)
 
 
 def _nodes(result: Result) -> int:
@@ -39,13 +39,12 @@ def _nodes(result: Result) -> int:
 
 
 def _setting(result: Result) -> dict[str, object]:
-    options = result.options
-    command = _command(result)
+    options, command = result.options, _command(result)
     direct = bool(re.search(r"\s(-B|--posix\.odirect)\b|(?i:useO_DIRECT)=1", command))
     asked = re.search(r"\s-[CEFkKmrRwWgGvcuz]*[eY]|fsync\w*=1", command)
     synced = _count(result, "fsync") or _count(result, "fsyncperwrite") or asked or direct
     return {
-        "api": options.get("api", "unknown").split()[0] if options.get("api") else "unknown",
+        "api": (options.get("api") or "unknown").split()[0],
         "access": options.get("access", "unknown"),
         "type": options.get("type", "unknown"),
         "nodes": _nodes(result) or "unknown",
@@ -71,7 +70,7 @@ def _moved(result: Result, tasks: int) -> tuple[int, bool]:
 
 
 def _seconds(result: Result, moved: int) -> float:
-    """Without opening and closing. For a short time, the rate of operations has more digits."""
+    """Return the time less opening and closing. If it is short, `iops` has more digits."""
     numbers = result.numbers
     if numbers["wrrdtime"] < 0.1 and numbers.get("iops", 0) > 0:
         seconds = moved / (numbers["xferkib"] * KIB) / numbers["iops"]
@@ -93,10 +92,11 @@ def misfit(wholes: Sequence[float], slowest: Sequence[float]) -> float:
 
 def _misfit(results: Sequence[Result], ranks: Sequence[RankTimes]) -> float:
     finished = [result for result in results if result.numbers]
-    shapes = [(it.direction, _count(it, "tasks", "clients")) for it in finished]
-    if shapes != [(it.direction, len(it.seconds)) for it in ranks]:
+    shapes = [(result.direction, _count(result, "tasks", "clients")) for result in finished]
+    if shapes != [(times.direction, len(times.seconds)) for times in ranks]:
         return math.inf
-    return misfit([it.numbers["wrrdtime"] for it in finished], [max(it.seconds) for it in ranks])
+    wholes = [result.numbers["wrrdtime"] for result in finished]
+    return misfit(wholes, [max(times.seconds) for times in ranks])
 
 
 def _bursts(path: Path, result: Result, times: RankTimes | None) -> Iterator[dict[str, Any]]:
@@ -105,9 +105,8 @@ def _bursts(path: Path, result: Result, times: RankTimes | None) -> Iterator[dic
         raise UserError(f"{path}, line {result.line}: nothing above says how many tasks there were")
     setting = _setting(result)
     check_names(f"{path}, line {result.line}", [describe(**setting)])
-    rereads = _nodes(result) < 2 or "no tasks" in result.options.get(
-        "ordering inter file", "no tasks"
-    )
+    reordering = result.options.get("ordering inter file", "no tasks")
+    rereads = _nodes(result) < 2 or "no tasks" in reordering
     row = {
         **{"line": result.line, "direction": result.direction, "status": OK, "client": -1},
         **{"writers": tasks, "nodes": _nodes(result), "stripe_count": 0, "rank": -1},
@@ -126,12 +125,8 @@ def _bursts(path: Path, result: Result, times: RankTimes | None) -> Iterator[dic
         for rank, seconds in enumerate(times.seconds):
             yield {**row, "rank": rank, "bytes": moved // tasks, "seconds": seconds}
     else:
-        yield {
-            **row,
-            "bytes": moved,
-            "size_bytes": moved // tasks,
-            "seconds": _seconds(result, moved),
-        }
+        seconds = _seconds(result, moved)
+        yield {**row, "bytes": moved, "size_bytes": moved // tasks, "seconds": seconds}
 
 
 def _began(result: Result, timezone: str) -> float | None:
@@ -147,32 +142,23 @@ def _name(*parts: object) -> str:
 
 
 def _alone(path: Path, phases: list[RankTimes]) -> pd.DataFrame:
-    """A per-rank file with no summary."""
+    """Return the rows of a per-rank file that has no summary."""
     clock, rows = path.stat().st_mtime - sum(max(times.seconds) for times in phases), []
     for instance, times in enumerate(phases):
-        rows += [
-            {
-                **{"instance": instance, "line": times.line + rank, "rank": rank, "start": clock},
-                **{"direction": times.direction, "bytes": times.mean_bytes, "seconds": seconds},
-            }
-            for rank, seconds in enumerate(times.seconds)
-        ]
+        phase = {"instance": instance, "start": clock, "direction": times.direction}
+        for rank, seconds in enumerate(times.seconds):
+            own = {"line": times.line + rank, "rank": rank, "seconds": seconds}
+            rows.append({**phase, **own, "bytes": times.mean_bytes})
         clock += max(times.seconds)
-    unknown = {
-        "client": -1,
-        "stripe_count": 0,
-        "cached": True,
-        "undated": True,
-        "setting": "fsync=unknown",
-    }
-    return pd.DataFrame(rows).assign(run=_name(phases[0].seconds), status=OK, **unknown)
+    table = pd.DataFrame(rows).assign(run=_name(phases[0].seconds), status=OK, undated=True)
+    return table.assign(client=-1, stripe_count=0, cached=True, setting="fsync=unknown")
 
 
 def _invocation(
     path: Path, results: list[Result], ranks: list[RankTimes], timezone: str
 ) -> pd.DataFrame:
     times, rows = iter(ranks), []
-    clock = path.stat().st_mtime - sum(it.numbers.get("totaltime", 0) for it in results)
+    clock = path.stat().st_mtime - sum(result.numbers.get("totaltime", 0) for result in results)
     test = None
     for instance, result in enumerate(results):
         # IOR dates a test, and its iterations follow each other from there.
@@ -182,18 +168,16 @@ def _invocation(
         rows += [{**burst, "instance": instance, "start": clock} for burst in bursts]
         clock += result.numbers.get("totaltime", 0)
     first = results[0]
-    return pd.DataFrame(rows).assign(
-        run=_name(first.options.get("began"), sorted(first.numbers.items()), first.failure)
-    )
+    name = _name(first.options.get("began"), sorted(first.numbers.items()), first.failure)
+    return pd.DataFrame(rows).assign(run=name)
 
 
 def _command(result: Result) -> str:
-    options = result.options
-    return options.get("command line") or options.get("command line used", "")
+    return result.options.get("command line") or result.options.get("command line used", "")
 
 
 def read_ior(paths: Sequence[Path], experiment: str, timezone: str, say: Say) -> list[Source]:
-    """Each start of IOR is a run and a job, named after what it measured."""
+    """Read each start of IOR as a run and a job, named after what it measured."""
     files = Files.around(paths, say)
     sources, undated = [], []
     for path, text in files.summaries.items():

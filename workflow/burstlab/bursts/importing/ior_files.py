@@ -26,14 +26,14 @@ def rank_names(text: str) -> set[str]:
 
 
 def _summaries_naming(folder: Path, names: set[str]) -> dict[Path, str]:
-    found = {}
+    summaries = {}
     for path in sorted(folder.iterdir()):
         with contextlib.suppress(UserError, OSError):
             if path.is_file() and path.stat().st_size < MIB and path.suffix != ".gz":
                 text = read_log(path)
                 if names & rank_names(text) and _FROM_IOR.search(text):
-                    found[path] = text
-    return found
+                    summaries[path] = text
+    return summaries
 
 
 class Files:
@@ -50,20 +50,22 @@ class Files:
     @classmethod
     def around(cls, paths: Sequence[Path], say: Say) -> "Files":
         # One file may be named in several ways.
-        paths = [Path(os.path.relpath(it)) for it in dict.fromkeys(map(os.path.realpath, paths))]
+        paths = list(dict.fromkeys(Path(os.path.relpath(os.path.realpath(path))) for path in paths))
         texts = {path: read_log(path) for path in paths}
         mentioned = set().union(*map(rank_names, texts.values()))
-        orphans = [it for it in texts if is_rank_file(texts[it]) and it.name not in mentioned]
+        orphans = [
+            file for file in texts if is_rank_file(texts[file]) and file.name not in mentioned
+        ]
         for folder in {path.parent for path in orphans}:
-            texts |= _summaries_naming(folder, {it.name for it in orphans if it.parent == folder})
+            names = {path.name for path in orphans if path.parent == folder}
+            texts |= _summaries_naming(folder, names)
         for path, text in list(texts.items()):
             for beside in map(path.with_name, rank_names(text)):
-                if beside not in texts and beside.is_file():
-                    beside_text = read_log(beside)
-                    if is_rank_file(beside_text):
-                        texts[beside] = beside_text
-        if found_too := [path.name for path in texts if path not in paths]:
-            say(f"also reading {some_of(found_too)}, from the same runs of IOR")
+                unread = beside not in texts and beside.is_file()
+                if unread and is_rank_file(times := read_log(beside)):
+                    texts[beside] = times
+        if added := [path.name for path in texts if path not in paths]:
+            say(f"also reading {some_of(added)}, from the same runs of IOR")
         return cls(texts, say)
 
     def claim(
@@ -76,7 +78,7 @@ class Files:
         folders = {path.parent for path in self.summaries}
         named = [path for path in named if path.parent not in folders]
         # The summary CSV has no command line, and a file may have been renamed.
-        nameless = [it for it in self.unclaimed() if it.name not in self._mentioned]
+        nameless = [path for path in self.unclaimed() if path.name not in self._mentioned]
         for paths, limit in ((beside or named, _NAMED_MISFIT), (nameless, NAMELESS_MISFIT)):
             misfits = {path: misfit(self._ranks[path]) for path in paths}
             if misfits and misfits[best := min(misfits, key=misfits.__getitem__)] <= limit:

@@ -29,6 +29,7 @@ _FAILURE = re.compile(
 _RANK_LABEL = re.compile(r"^\s*\d+: ")
 """What `srun --label` puts before each line."""
 _MOVED = re.compile(r"actual aggregate bytes moved\s*=\s*(\d+)")
+_GARBLED = "this result is cut short or garbled"
 _RANK_COLUMNS = ("access", "rank", "runtime", "throughput")
 
 
@@ -81,16 +82,16 @@ class _Reader:
         return result
 
     def end_invocation(self) -> None:
-        """A failure with no result after it is what ended IOR."""
+        """Close one start of IOR. A failure with no result after it is what ended it."""
         if self.failure[1] and "finished" in self.options:
             # Its errors were appended to its output, so any of its writes may be the one.
             for result in self.invocations[-1]:
-                result.failure = result.failure or self.failure[1] * (result.direction == "write")
+                if result.direction == "write" and not result.failure:
+                    result.failure = self.failure[1]
             self.failure = (0, "")
         elif self.failure[1]:
-            self._add(
-                self.failure[0], "read" if "read" in self.failure[1].lower()[:20] else "write"
-            )
+            line, message = self.failure
+            self._add(line, "read" if "read" in message.lower()[:20] else "write")
         if self.invocations[-1]:
             self.invocations.append([])
         self.options, self.header, self.open = {}, [], None
@@ -109,9 +110,7 @@ class _Reader:
             self.options[key] = value
 
     def _garbled(self, line: int) -> UserError:
-        return UserError(
-            f"{self.path}, line {line}: this result is cut short or garbled; correct or remove it"
-        )
+        return UserError(f"{self.path}, line {line}: {_GARBLED}; correct or remove it")
 
     def _number(self, cell: str, row: list[str]) -> float:
         if not re.fullmatch(numerals.UNCLEAR, cell):
@@ -176,12 +175,12 @@ class _Reader:
             self.header = []
         elif self.header and self._is_row(cells):
             self._row(line, cells)
-        elif found := _TEXT_FIELD.fullmatch(text):
-            self.options[found[1].lower()] = found[2].strip()
+        elif option := _TEXT_FIELD.fullmatch(text):
+            self.options[option[1].lower()] = option[2].strip()
 
 
 def parse_results(path: Path, text: str) -> Iterator[list[Result]]:
-    """Those of each time that IOR was started. A file may hold several."""
+    """Yield the results of each time that IOR was started. A file may hold several."""
     if 0 <= text.find('"Began"') < text.find('"Version"'):
         raise UserError(f"{path}: its keys were sorted or moved; give the JSON as IOR wrote it")
     reader = _Reader(path)
@@ -193,12 +192,9 @@ def parse_results(path: Path, text: str) -> Iterator[list[Result]]:
     for results in filter(None, reader.invocations):
         for result in results:
             numbers = np.array([result.numbers.get(key, np.nan) for key in _NEEDED])
-            if not result.failure and not (
-                (numbers >= 0).all() and (numbers[:3] > 0).all() and np.isfinite(numbers).all()
-            ):
-                raise UserError(
-                    f"{path}, line {result.line}: this result is cut short or garbled; remove it"
-                )
+            sound = (numbers >= 0).all() and (numbers[:3] > 0).all() and np.isfinite(numbers).all()
+            if not (sound or result.failure):
+                raise UserError(f"{path}, line {result.line}: {_GARBLED}; remove it")
         yield results
 
 
@@ -209,19 +205,15 @@ def is_rank_file(text: str) -> bool:
 def parse_rank_times(path: Path, text: str) -> list[RankTimes]:
     table = parse_table(path, text, _RANK_COLUMNS)
     direction = table.choice("access", {"write": "write", "read": "read"})
-    rank, seconds, rate = (table.numbers(it, whole=it == "rank") for it in _RANK_COLUMNS[1:])
+    rank = table.numbers("rank", whole=True)
+    seconds, rate = table.numbers("runtime"), table.numbers("throughput")
     for column, values in (("runtime", seconds), ("throughput", rate)):
         table.refuse(~(values > 0), column, "it has to be a number above 0")
     phase = (rank == 0).cumsum()
-    table.refuse(
-        rank != rank.groupby(phase).cumcount(), "rank", "IOR lists the ranks in order, from 0"
-    )
+    misplaced = rank != rank.groupby(phase).cumcount()
+    table.refuse(misplaced, "rank", "IOR lists the ranks in order, from 0")
+    moved = (seconds * rate).groupby(phase).median()
     return [
-        RankTimes(
-            lines[0],
-            direction[lines[0]],
-            seconds[lines].tolist(),
-            round(np.median(seconds[lines] * rate[lines])),
-        )
-        for lines in phase.groupby(phase).groups.values()
+        RankTimes(lines[0], direction[lines[0]], seconds[lines].tolist(), round(moved[number]))
+        for number, lines in phase.groupby(phase).groups.items()
     ]

@@ -74,8 +74,8 @@ def _filed(folder: Path, campaign: str, experiment: str, known: set[str]) -> Ite
 def refuse_twins(
     folder: Path, sources: Sequence[Source], campaign: str | None, experiment: str
 ) -> None:
-    new = [_Start.of(it.provenance(), it.rows["run"].iloc[0], it.rows) for it in sources]
-    if not (study := Study.find(folder)) or not any(it.may_have_ranks for it in new):
+    new = [_Start.of(file.provenance(), file.rows["run"].iloc[0], file.rows) for file in sources]
+    if not (study := Study.find(folder)) or not any(start.may_have_ranks for start in new):
         return
     known: set[str] = set()
     filed = list(_filed(folder, campaign or study.config.campaign, experiment, known))

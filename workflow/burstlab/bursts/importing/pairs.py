@@ -1,6 +1,5 @@
 """The pair table: one CSV row for every burst."""
 
-import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -30,16 +29,18 @@ _SPREADSHEET_DAYS = (36_526, 54_789)
 
 
 def _with_unit(text: str) -> float:
-    with contextlib.suppress(ValueError):
+    try:
         return parse_size(text) if text[-1:].isalpha() else np.nan
-    return np.nan
+    except ValueError:
+        return np.nan
 
 
 def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd.Series:
-    """NaN where the cell is empty."""
+    """Return the column as numbers within the limits, with NaN where a cell is empty."""
     numbers = table.numbers(column, whole=column not in (*_TIMES, "seconds"))
     if column in _SIZES and numbers.isna().any():
-        numbers = numbers.fillna(table.convert(column, lambda it: it.map(_with_unit).astype(float)))
+        with_units = table.convert(column, lambda values: values.map(_with_unit).astype(float))
+        numbers = numbers.fillna(with_units)
     table.refuse(~table.blank(column) & ~numbers.between(least, most), column, fix)
     return numbers
 
@@ -61,8 +62,8 @@ def _names(table: Table) -> dict[str, pd.Series]:
     names = {column: table.convert(column, unguarded) for column in (*_NAMES, *_PLACES)}
     for column in ("experiment", "run"):
         table.refuse(table.empty(column), column, "every row needs one")
-        too_long = table.convert(column, lambda it: it.str.encode("utf-8").str.len() > LONGEST_NAME)
-        table.refuse(too_long, column, f"shorten it to {LONGEST_NAME} bytes")
+        length = table.convert(column, lambda values: values.str.encode("utf-8").str.len())
+        table.refuse(length > LONGEST_NAME, column, f"shorten it to {LONGEST_NAME} bytes")
     for column in ("job", "server", "pool"):  # As R and pandas write a missing value.
         names[column] = names[column].replace(["NA", "NaN", "nan"], "")
     # A column of whole numbers often comes back from pandas or R with decimals.
@@ -81,9 +82,8 @@ def read_pairs(path: Path, timezone: str, say: Say) -> Source:
     if table.cells.empty:
         raise UserError(f"{path} has a header, but no rows")
     rows = pd.DataFrame(_names(table))
-    rows["instance"] = _numbers(
-        table, "instance", 0, 2**31 - 1, "count a run's instances in whole numbers"
-    )
+    fix = "count a run's instances in whole numbers"
+    rows["instance"] = _numbers(table, "instance", 0, 2**31 - 1, fix)
     table.refuse(rows["instance"].isna(), "instance", "every row needs one")
     for column in _COUNTS:
         least = -1 if column in ("client", "rank") else 0
@@ -93,10 +93,10 @@ def read_pairs(path: Path, timezone: str, say: Say) -> Source:
         rows[column] = _numbers(table, column, 0, 2**53, "write a whole number of bytes")
     for column in (*_TIMES, "seconds"):
         rows[column] = _numbers(table, column, 0, 1e8, "write a number of seconds, not below 0")
-    rows["status"] = table.choice("status", {**{it: n for n, it in enumerate(STATUSES)}, "": 0})
+    rows["status"] = table.choice("status", {**{name: n for n, name in enumerate(STATUSES)}, "": 0})
     rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
     for column, known in (("role", ROLES), ("interface", INTERFACES)):
-        rows[column] = table.choice(column, {**{it: it for it in known}, "": known[0]})
+        rows[column] = table.choice(column, {**{name: name for name in known}, "": known[0]})
     for column in _FLAGS:
         rows[column] = table.flags(column, default=column == "placed_as_asked")
     timed = rows["status"] != FAILED

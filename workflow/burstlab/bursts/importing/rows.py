@@ -31,7 +31,7 @@ _DEFAULTS = {
 }
 _SAME_IN_AN_INSTANCE = ("job", "setting", "direction", "shared")
 _MOST_CLOCK_SKEW_S = 600
-_SPLIT_TOTALS = [name for name, it in EXPERIMENTS.items() if "total_sizes" in it.model_fields]
+_SPLIT_TOTALS = [name for name, kind in EXPERIMENTS.items() if "total_sizes" in kind.model_fields]
 
 
 @dataclass(frozen=True)
@@ -65,44 +65,39 @@ def _refuse(rows: pd.DataFrame, which: pd.Series, sources: Sequence[Source], pro
 
 
 def _without_repeats(rows: pd.DataFrame, sources: Sequence[Source]) -> pd.DataFrame:
-    """Less the rows that another file, or another part of a joined file, has too."""
+    """Drop the rows that another file, or another part of a joined file, has too."""
     if rows["source"].nunique() == rows["section"].nunique() == 1:
         return rows
     place, part = [*INSTANCE, "node", "target"], rows.groupby(["source", "section"]).ngroup()
     same = rows[[*place, "status", "bytes"]].assign(seconds=rows["seconds"].astype("f4"))
     occurrence = same.assign(part=part).groupby([*same, "part"]).cumcount()
     rows = rows[~same.assign(occurrence=occurrence).duplicated()]
-    first_part = part[rows.index].groupby([rows[it] for it in place]).transform("min")
+    first_part = part[rows.index].groupby([rows[name] for name in place]).transform("min")
     _refuse(rows, part[rows.index] != first_part, sources, "is also given earlier, with other data")
     return rows
 
 
 def _fill_in(rows: pd.DataFrame) -> pd.DataFrame:
-    """What the optional columns leave open. The rows of an instance share their `key`."""
+    """Fill in what optional columns leave open. The rows of an instance share their `key`."""
     of_instance = rows.groupby("key")
     # A failed burst often gives the bytes that it got to, and not those that it was to write.
     planned = rows["burst_bytes"].fillna(rows["bytes"].where(rows["status"] == 0))
-    planned = planned.fillna(
-        planned.groupby(rows["key"]).transform("max").clip(lower=rows["bytes"])
-    )
-    rows = rows.assign(burst_bytes=planned.fillna(rows["bytes"]))
+    of_others = planned.groupby(rows["key"]).transform("max").clip(lower=rows["bytes"])
+    rows = rows.assign(burst_bytes=planned.fillna(of_others).fillna(rows["bytes"]))
     writers = rows["writers"].fillna(0).clip(lower=of_instance["key"].transform("size"))
     bursts = rows.groupby("key")["burst_bytes"]
-    size = bursts.transform("sum").where(
-        rows["experiment"].isin(_SPLIT_TOTALS), bursts.transform("max")
-    )
+    is_total = rows["experiment"].isin(_SPLIT_TOTALS)
+    size = bursts.transform("sum").where(is_total, bursts.transform("max"))
     hosts = rows["node"].map(one_name_each(rows["node"].unique()))
     by_node = pd.Series(pd.factorize(hosts)[0], rows.index).where(rows["node"] != "", -1)
-    stripes = rows["target"].map({it: it.count(";") + 1 for it in rows["target"].unique()})
+    stripes = rows["target"].map({text: text.count(";") + 1 for text in rows["target"].unique()})
     return rows.assign(
         writers=writers,
         size_bytes=rows["size_bytes"].fillna(size),
         host=by_node,
         client=rows["client"].fillna(by_node),
         rank=rows["rank"].fillna(of_instance.cumcount()),
-        stripe_count=rows["stripe_count"].where(
-            stripes == 1, stripes.clip(lower=rows["stripe_count"])
-        ),
+        stripe_count=rows["stripe_count"].clip(lower=stripes.mask(stripes == 1, 0)),
     )
 
 
@@ -112,9 +107,8 @@ def join_rows(sources: Sequence[Source], campaign: str) -> pd.DataFrame:
         raise UserError(
             f"the files have more than {MOST_ROWS:,} rows together; import them in several commands"
         )
-    rows = pd.concat(
-        [it.rows.assign(source=number) for number, it in enumerate(sources)], ignore_index=True
-    )
+    parts = [source.rows.assign(source=number) for number, source in enumerate(sources)]
+    rows = pd.concat(parts, ignore_index=True)
     for column, default in _DEFAULTS.items():
         rows[column] = rows[column].fillna(default) if column in rows else default
     for column, default in (("campaign", campaign), ("backend", IMPORTED)):

@@ -23,10 +23,10 @@ def all_synthetic(
     made_up = marked | rows["system"].str.startswith("SYNTHETIC")
     expected = study.config.synthetic if study else bool(made_up.iloc[0])
     if (odd := made_up != expected).any():
-        found, wanted = ("measured", "synthetic") if expected else ("synthetic", "measured")
+        given, wanted = ("measured", "synthetic") if expected else ("synthetic", "measured")
         raise UserError(
-            f"{origin(sources, rows[odd].iloc[0])}: this row is {found} and the "
+            f"{origin(sources, rows[odd].iloc[0])}: this row is {given} and the "
             f"{'study' if study else 'first'} is {wanted}; the two never mix, so import it into "
-            f"another study{how_to_mark * expected}"
+            f"another study{how_to_mark if expected else ''}"
         )
     return expected

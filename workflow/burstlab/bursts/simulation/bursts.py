@@ -16,6 +16,7 @@ LATENCY_S = 0.01
 _DEFAULT_STRIPES = 4
 _SHARED_FILE, _COLLECTIVE = 0.6, 0.85
 _CREATES_PER_S = 4000
+_AS_PLANNED = ("round", "setting", "size_bytes", "direction", "interface", "shared", "role")
 
 Ints = NDArray[np.int_]
 
@@ -55,7 +56,7 @@ class Bursts:
         machine: Machine,
         random: np.random.Generator,
     ) -> "Bursts":
-        """Each instance gets its own draw of the clients, as in a real run."""
+        """Return the bursts. Each instance gets its own draw of the clients, as in a real run."""
         number_of = {name: number for number, name in enumerate(machine.names["target"])}
         drawn, sizes, stripes, targets = [], [], [], []
         for instance in instances:
@@ -70,9 +71,8 @@ class Bursts:
                 stripes.append(len(files[writer.file]))
                 targets += files[writer.file]
         numbers = np.repeat(np.arange(len(instances)), [len(each) for each in drawn])
-        return cls(
-            instances, numbers, np.concatenate(drawn), *map(np.array, (sizes, stripes, targets))
-        )
+        columns = map(np.array, (sizes, stripes, targets))
+        return cls(instances, numbers, np.concatenate(drawn), *columns)
 
     @property
     def first_stripe(self) -> Ints:
@@ -83,7 +83,7 @@ class Bursts:
         return np.repeat(np.arange(len(self.size)), self.stripes)
 
     def quiet_seconds(self, machine: Machine) -> NDArray[np.float64]:
-        """A burst gets its fair share of the tightest stage on its path."""
+        """Return each burst's time, at its fair share of the tightest stage on its path."""
         burst, target = self.burst_of_stripe, self.stripe_target
         instance, part = self.instance[burst], 1 / self.stripes[burst]
         by_stripe = np.minimum(
@@ -93,14 +93,14 @@ class Bursts:
         rate = np.minimum.reduceat(by_stripe, self.first_stripe)
         rate = np.minimum(rate, PIPELINE * np.sqrt(self.stripes))
         rate = np.minimum(rate, NODE / _sharing(self.instance, self.client, np.ones(len(rate))))
-        kept = np.array([_kept_by_sharing(it) for it in self.instances])[self.instance]
-        syncs = np.array([it.creates or 1 for it in self.instances])[self.instance]
+        kept = np.array([_kept_by_sharing(plan) for plan in self.instances])[self.instance]
+        syncs = np.array([plan.creates or 1 for plan in self.instances])[self.instance]
         return np.asarray(syncs * LATENCY_S + self.size / (rate * kept) + self.quiet_creation_s)
 
     @property
     def quiet_creation_s(self) -> NDArray[np.float64]:
         """One metadata server creates all the files, one after the other."""
-        files = np.array([it.creates * len(it.writers) for it in self.instances])
+        files = np.array([plan.creates * len(plan.writers) for plan in self.instances])
         return np.asarray(files[self.instance] / _CREATES_PER_S, float)
 
     def tables(self, machine: Machine, **timings: NDArray[np.float64]) -> dict[str, runfile.Table]:
@@ -114,18 +114,7 @@ class Bursts:
         layout = np.where(striped, np.cumsum(striped) - 1, runfile.NONE)
         first = np.searchsorted(self.instance, np.arange(count))
         create_s = timings["seconds"] * self.quiet_creation_s / self.quiet_seconds(machine)
-        described = {
-            name: [getattr(instance, name) for instance in self.instances]
-            for name in (
-                "round",
-                "setting",
-                "size_bytes",
-                "direction",
-                "interface",
-                "shared",
-                "role",
-            )
-        }
+        described = {name: [getattr(plan, name) for plan in self.instances] for name in _AS_PLANNED}
         return {
             "instances": runfile.table_from_columns(
                 "instances",
@@ -133,11 +122,11 @@ class Bursts:
                 **described,
                 instance=np.arange(count),
                 writers=np.bincount(self.instance),
-                default_layout=[not it.files[0].targets for it in self.instances],
+                default_layout=[not plan.files[0].targets for plan in self.instances],
                 placed_as_asked=True,
-                files=[it.file_count for it in self.instances],
+                files=[plan.file_count for plan in self.instances],
                 stripe_count=self.stripes[first],
-                stripe_bytes=[it.files[0].stripe_bytes or MIB for it in self.instances],
+                stripe_bytes=[plan.files[0].stripe_bytes or MIB for plan in self.instances],
                 targets=on_server.sum(axis=1),
                 servers=(on_server > 0).sum(axis=1),
                 most_on_a_server=on_server.max(axis=1),
@@ -159,10 +148,8 @@ class Bursts:
                 write_s=timings["seconds"] - create_s,
                 create_s=create_s,
             ),
-            "layouts": runfile.table_from_columns(
-                "layouts",
-                0,
-                layout=layout[burst][striped[burst]],
-                target=self.stripe_target[striped[burst]],
-            ),
+            "layouts": {
+                "layout": layout[burst][striped[burst]].astype("i4"),
+                "target": self.stripe_target[striped[burst]].astype("i4"),
+            },
         }

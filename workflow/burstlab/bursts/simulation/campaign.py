@@ -6,7 +6,6 @@ from random import Random
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from burstlab import __version__
 from burstlab.base.units import DAY_S
@@ -19,7 +18,7 @@ from burstlab.design.cost import JobCost, schedule
 from burstlab.design.planner import derive_seed, rounds_of
 from burstlab.design.study import Study
 from burstlab.formats import runfile
-from burstlab.formats.plan import SYNTHETIC, RunKey
+from burstlab.formats.plan import SYNTHETIC
 
 BEGINNING = datetime(2013, 1, 1, 5, tzinfo=UTC).timestamp()
 _BETWEEN_INSTANCES_S = 1.0
@@ -95,15 +94,24 @@ class Campaign:
             start, seconds = self._timings(bursts, bursts.quiet_seconds(machine) / speed)
             tables = bursts.tables(machine, start=start, seconds=seconds)
             tables |= {"nodes": {"name": np.array(hosts)}, "targets": self._targets}
-            header = self._header(key, number, len(instances), job.clients)
+            header = runfile.Header(
+                key=key,
+                job=f"{number + 1}-{SYNTHETIC}",
+                system=config.filesystem.system,
+                backend=SYNTHETIC,
+                complete=True,
+                planned_instances=len(instances),
+                clients=job.clients,
+                hosts=job.clients,
+            )
             yield runfile.RunFile(header, tables, self._provenance(hosts, seed))
 
     def _timings(self, bursts: Bursts, seconds: Floats) -> tuple[Floats, Floats]:
         random, instance = self._random, bursts.instance
         first = np.searchsorted(instance, np.arange(len(bursts.instances)))
-        least_s = np.array([it.lasts_s for it in bursts.instances])
+        least_s = np.array([planned.lasts_s for planned in bursts.instances])
 
-        def ends(times: Floats) -> NDArray[np.float64]:
+        def ends(times: Floats) -> Floats:
             lengths = np.maximum.reduceat(times, first) + _BETWEEN_INSTANCES_S
             return np.cumsum([self._clock, *np.maximum(lengths, least_s)])
 
@@ -117,18 +125,6 @@ class Campaign:
         moments = ends(seconds)
         self._clock = float(moments[-1])
         return moments[instance], seconds
-
-    def _header(self, key: RunKey, job: int, instances: int, clients: int) -> runfile.Header:
-        return runfile.Header(
-            key=key,
-            job=f"{job + 1}-{SYNTHETIC}",
-            system=self.study.config.filesystem.system,
-            backend=SYNTHETIC,
-            complete=True,
-            planned_instances=instances,
-            clients=clients,
-            hosts=clients,
-        )
 
     def _provenance(self, hosts: list[str], seed: int) -> dict[str, Any]:
         return {

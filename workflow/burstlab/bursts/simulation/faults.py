@@ -1,6 +1,6 @@
 """The faults that can be planted, and the record of where they are."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -51,7 +51,7 @@ class Faults:
         return np.where(burst_bytes >= 64 * MIB, slowed, 1.0)
 
     def names(self, machine: Machine) -> dict[str, list[str]]:
-        return {kind: [machine.names[kind][n] for n in found] for kind, found in self.slow.items()}
+        return {kind: [machine.names[kind][n] for n in rows] for kind, rows in self.slow.items()}
 
 
 def plant(
@@ -61,7 +61,7 @@ def plant(
     jobs_of_node: NDArray[np.int_],
     random: np.random.Generator,
 ) -> Faults:
-    """Slow nodes are among those that get `ENOUGH_JOBS`, or else those that get the most."""
+    """Choose the slow parts. Nodes are among those that get `ENOUGH_JOBS`, or else the most."""
     numbers = np.arange(machine.targets)
     servers = random.choice(machine.servers, int("server" in kinds))
     patterned = (numbers // _BLOCK % 2 == 1) & ("blocks" in kinds)
@@ -70,13 +70,9 @@ def plant(
     single = random.permutation(healthy)[: _FEW * ("targets" in kinds)]
     enough = min(ENOUGH_JOBS, np.sort(jobs_of_node)[-_FEW:][0])
     nodes = random.permutation(np.flatnonzero(jobs_of_node >= enough))[: _FEW * ("nodes" in kinds)]
-    slow: dict[str, Iterable[int]] = {
-        "target": [*numbers[patterned], *single],
-        "node": nodes,
-        "server": servers,
-    }
+    slow = {"target": np.append(numbers[patterned], single), "node": nodes, "server": servers}
     return Faults(
         tuple(kind for kind in FAULTS if kind in kinds),
         1 - slowdown,
-        {kind: sorted(map(int, found)) for kind, found in slow.items()},
+        {kind: sorted(rows.tolist()) for kind, rows in slow.items()},
     )

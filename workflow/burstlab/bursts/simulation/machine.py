@@ -70,7 +70,7 @@ class Machine:
         return "\n".join(["node,x,y,z,router", *lines, ""])
 
     def allocate(self, count: int, density: float, random: np.random.Generator) -> NDArray[np.int_]:
-        """Consecutive nodes at a density of 1, and a draw from the whole machine at 0."""
+        """Draw a job's nodes: consecutive at a density of 1, and from the whole machine at 0."""
         window = round(count * (self.nodes / count) ** (1 - density))
         drawn: NDArray[np.int_] = random.choice(window, count, replace=False)
         return (random.integers(self.nodes) + drawn) % self.nodes

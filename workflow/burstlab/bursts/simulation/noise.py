@@ -25,7 +25,7 @@ _TAIL_INDEX = 3.0
 
 
 def setbacks(count: int, chance: float, random: np.random.Generator) -> Floats:
-    """Mostly 1; with the given chance a slowdown of at least 1.3, from a Pareto tail."""
+    """Draw speeds of 1, or with that chance a slowdown of at least 1.3 from a Pareto tail."""
     slowdowns = 1.3 * (1 + random.pareto(_TAIL_INDEX, count))
     return np.where(random.random(count) < chance, 1 / slowdowns, 1.0)
 
@@ -44,6 +44,6 @@ class Days:
 
     def speed(self, day: int) -> float:
         while len(self._levels) <= day:
-            news = self._random.normal(0, DAY_SPREAD * np.sqrt(1 - DAY_MEMORY**2))
-            self._levels.append(DAY_MEMORY * self._levels[-1] + news)
+            innovation = self._random.normal(0, DAY_SPREAD * np.sqrt(1 - DAY_MEMORY**2))
+            self._levels.append(DAY_MEMORY * self._levels[-1] + innovation)
         return float(np.exp(self._levels[day]))

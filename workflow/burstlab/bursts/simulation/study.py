@@ -88,7 +88,7 @@ def configure(
 
 
 def chosen_faults(names: Collection[str]) -> list[str]:
-    """Each may be a list with commas."""
+    """Return the faults named. Each name may be a list with commas."""
     kinds = [part.strip() for name in names for part in name.split(",")]
     if unknown := [kind for kind in kinds if kind not in FAULTS]:
         raise UserError(f"there is no fault {unknown[0]!r}; choose from {', '.join(FAULTS)}")
@@ -96,7 +96,7 @@ def chosen_faults(names: Collection[str]) -> list[str]:
 
 
 def write_runs(campaign: Campaign, track: Tracker = lambda runs, total: runs) -> int:
-    """Returns the number of pairs."""
+    """Write the campaign into its study, and return the number of pairs."""
     study, machine, faults = campaign.study, campaign.machine, campaign.faults
     planted = {
         "faults": {kind: FAULTS[kind] for kind in faults.kinds},

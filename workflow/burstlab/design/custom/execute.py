@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -34,23 +34,21 @@ def _settings_class(source: Source) -> type[Experiment]:
         exec(compile(source.tree, source.path, "exec"), vars(module))
     kind = getattr(module, "Settings", None)
     if not (isinstance(kind, type) and issubclass(kind, Experiment)):
-        raise source.mistake(source.line_of(""), "the file needs a `class Settings(Experiment)`")
+        raise source.mistake("Settings", "the file needs a `class Settings(Experiment)`")
     if kind.round is Experiment.round:
-        raise source.mistake(source.line_of(""), "`Settings` needs a method `round`")
+        raise source.mistake("Settings", "`Settings` needs a method `round`")
     if kind.ROLE not in (PROBE, KERNEL):
-        raise source.mistake(source.line_of("ROLE"), f"ROLE should be {PROBE!r} or {KERNEL!r}")
+        raise source.mistake("ROLE", f"ROLE should be {PROBE!r} or {KERNEL!r}")
     for trait in ("NODE_SWEEPS", "PROCESS_SWEEPS", "NOT_APPLICABLE"):
         names = getattr(kind, trait)
-        if not isinstance(names, tuple | list) or any(
-            str(n) not in kind.model_fields for n in names
-        ):
+        if not isinstance(names, tuple | list) or {*map(str, names)} - kind.model_fields.keys():
             problem = f'{trait} should name settings, like ("clients",), and is {names!r}'
-            raise source.mistake(source.line_of(trait), problem)
+            raise source.mistake(trait, problem)
     return kind
 
 
 def _checked_round(source: Source, instances: Iterator[object], site: Site) -> Iterator[Instance]:
-    line = source.line_of("round")
+    line: int | str = "round"
     count = bursts = 0
     for count, yielded in enumerate(instances, 1):
         frame = getattr(instances, "gi_frame", None)
@@ -70,28 +68,27 @@ def _checked_round(source: Source, instances: Iterator[object], site: Site) -> I
 
 def _guarded(source: Source, kind: type[Experiment]) -> type[Experiment]:
     """Return a subclass whose methods blame the file for what they raise or return."""
-    lines = {name: source.line_of(name) for name in ("obstacle", "part_for", "round")}
 
-    def obstacle(self: Experiment, site: Site) -> str:
-        with source.blamed(lines["obstacle"]):
-            return str(kind.obstacle(self, site) or "")
+    class Settings(kind):  # type: ignore[valid-type, misc]
+        @source.blamed("obstacle")
+        def obstacle(self, site: Site) -> str:
+            return str(super().obstacle(site) or "")
 
-    def part_for(self: Experiment, site: Site, run: int) -> Site:
-        with source.blamed(lines["part_for"]):
-            if not isinstance(part := kind.part_for(self, site, run), Site):
+        @source.blamed("part_for")
+        def part_for(self, site: Site, run: int) -> Site:
+            if not isinstance(part := super().part_for(site, run), Site):
                 raise TypeError("`part_for` should return a Site")
             return part
 
-    def round(self: Experiment, site: Site, random: Random) -> Iterator[Instance]:
-        with source.blamed(lines["round"]):
-            return iter([*_checked_round(source, iter(kind.round(self, site, random)), site)])
+        @source.blamed("round")
+        def round(self, site: Site, random: Random) -> Iterator[Instance]:
+            return iter([*_checked_round(source, iter(super().round(site, random)), site)])
 
-    methods = {"obstacle": obstacle, "part_for": part_for, "round": round}
-    return cast(type[Experiment], type("Settings", (kind,), methods))
+    return Settings
 
 
-def _is_text(default: object) -> bool:
-    return any(isinstance(v, str) for v in (default if isinstance(default, list) else [default]))
+def _values(setting: object) -> list[object]:
+    return setting if isinstance(setting, list) else [setting]
 
 
 def execute(source: Source, config: Path, name: str, written: dict[str, Any]) -> Executed:
@@ -99,31 +96,28 @@ def execute(source: Source, config: Path, name: str, written: dict[str, Any]) ->
     kind = _settings_class(source)
     # pydantic takes a default as it stands, and would leave "4MiB" a text.
     defaults = {
-        k: field.default for k, field in kind.model_fields.items() if _is_text(field.default)
+        key: field.default
+        for key, field in kind.model_fields.items()
+        if any(isinstance(value, str) for value in _values(field.default))
     }
-    with source.blamed(source.line_of("")):
+    with source.blamed("Settings"):
         try:
             settings = _guarded(source, kind).model_validate(defaults | written)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             if error["loc"] and (key := str(error["loc"][0])) in defaults.keys() - written.keys():
                 problem = f"the default of `{key}`: {error['msg'].removeprefix('Value error, ')}"
-                raise source.mistake(source.line_of(key), problem) from None
+                raise source.mistake(key, problem) from None
             raise invalid_section(config, ("experiments", name), invalid, kind) from None
         for key in (*kind.NODE_SWEEPS, *kind.PROCESS_SWEEPS):
-            value = getattr(settings, key)
-            if not all(
-                isinstance(n, int) for n in (value if type(value) is list else [value or 1])
-            ):
-                raise source.mistake(source.line_of(key), f"`{key}` should be a Count or Counts")
+            if not all(isinstance(count, int) for count in _values(getattr(settings, key) or 1)):
+                raise source.mistake(key, f"`{key}` should be a Count or Counts")
         record = Record(
             written=written,
             code=source.code,
             values=settings.model_dump(mode="json", exclude={"runs"}, warnings=False),
             default_runs=settings.runs,
             traits={trait: getattr(kind, trait) for trait in TRAITS},
-            site_limits=[
-                key for key in ("nodes", "processes_per_node") if source.reads_attribute(key)
-            ],
+            site_limits=sorted(source.attributes() & {"nodes", "processes_per_node"}),
         )
     return Executed(source, settings, record)

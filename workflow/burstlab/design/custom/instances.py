@@ -29,8 +29,7 @@ def checked(instance: object, site: Site) -> Instance:
 
 
 def _problems(instance: Instance, site: Site) -> Iterator[str]:
-    writers = instance.writers
-    if not writers:
+    if not (writers := instance.writers):
         yield "it has no writers"
     if instance.direction != "write" or instance.direct:
         yield "it sets `direction` or `direct`; use the settings `directions` and `direct`"

@@ -75,13 +75,15 @@ def recall(study: Path, name: str, written: dict[str, Any], file: Path | None) -
     return Record(written=written)
 
 
-def latest_copy(study: Path, name: str) -> Path | None:
-    earlier = [*records(study, name).values()]
-    return study / FOLDER / name / f"{earlier[-1].code}.py" if earlier else None
+def copy_hint(study: Path, name: str) -> str:
+    """Return a sentence on where the file that was last run is kept, if there is one."""
+    earlier = records(study, name)
+    copy = earlier and study / FOLDER / name / f"{earlier[max(earlier)].code}.py"
+    return f". The file that was last run is kept as {copy}, to copy back" if copy else ""
 
 
-def keep(study: Path, name: str, source: Source, record: Record) -> None:
-    """Keep the file, and make `record` the latest. Nothing is overwritten."""
+def store(study: Path, name: str, source: Source, record: Record) -> None:
+    """Store the file, and make `record` the latest. Nothing is overwritten."""
     folder = study / FOLDER / name
     if not (copy := folder / f"{record.code}.py").exists():
         with contextlib.suppress(FileExistsError):
@@ -91,4 +93,4 @@ def keep(study: Path, name: str, source: Source, record: Record) -> None:
         try:
             publish(folder / f"{last + 1:06d}.json", record.model_dump_json(indent=1).encode())
         except FileExistsError:  # Another command took the number.
-            keep(study, name, source, record)
+            store(study, name, source, record)

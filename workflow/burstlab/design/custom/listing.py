@@ -1,7 +1,7 @@
 """Which custom experiments a study has, and the config model that has a section for each."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -64,16 +64,12 @@ def _is_switched_off(study: Path, name: str) -> bool:
     )
 
 
-def _unfit(file: Path, earlier: Collection[str], applications: Collection[str]) -> str:
+def _unfit(file: Path, taken: Mapping[str, str]) -> str:
     """Return why the file cannot name an experiment; empty if it can."""
     if file.suffix != ".py" or not _NAME.fullmatch(file.stem):
         return "should be named like my_design.py, with up to 40 letters, digits and underscores"
-    if file.stem in EXPERIMENTS:
-        return "has the name of one of burstlab's experiments"
-    if file.stem in applications:
-        return "has the name of one of the study's applications"
-    if file.stem in earlier:
-        return "has the name of another file in the list"
+    if file.stem in taken:
+        return f"has the name of {taken[file.stem]}"
     if hasattr(Section, file.stem) or file.stem.startswith("model_"):
         return "has a name that is reserved"
     return ""
@@ -87,15 +83,16 @@ def read_study_config(study: Path) -> Config:
         [str(name) for name in section] if isinstance(section, Mapping) else []
         for section in (document.get("applications"), document.get("experiments"))
     )
-    names: set[str] = set()
+    taken = dict.fromkeys(applications, "one of the study's applications")
+    taken |= dict.fromkeys(EXPERIMENTS, "one of burstlab's experiments")
+    names: dict[str, str] = {}
     for file in entries if isinstance(entries := listed(document.get(KEY)), list) else []:
-        if problem := _unfit(Path(str(file)), names, applications):
+        if problem := _unfit(Path(str(file)), taken | names):
             raise UserError(f"{place_of(path, (KEY,))}: {file} {problem}; rename it")
-        names.add(Path(file).stem)
-    for name in filter(_NAME.fullmatch, chosen):
-        if not _unfit(Path(f"{name}.py"), names, applications) and _is_switched_off(study, name):
-            names.add(name)
-    return read_config(path, config_model(frozenset(names)), document)
+        names[Path(file).stem] = "another file in the list"
+    free = [name for name in chosen if not _unfit(Path(f"{name}.py"), taken | names)]
+    off = [name for name in free if _NAME.fullmatch(name) and _is_switched_off(study, name)]
+    return read_config(path, config_model(frozenset([*names, *off])), document)
 
 
 def read_sources(study: Path, config: Config) -> dict[str, Source]:
@@ -108,17 +105,12 @@ def read_sources(study: Path, config: Config) -> dict[str, Source]:
                 f"{place_of(path, ('experiments', name))}: the custom experiment {name} is "
                 f"switched off. Its file is a program, so read it first. To switch it on, add "
                 f"`{KEY}: [{file.relative_to(study) if file else f'{name}.py'}]` to the config"
-                + ("" if file else _copy_hint(study, name))
+                + ("" if file else kept.copy_hint(study, name))
             )
     for name, file in listed_files.items():
         if not file.is_file():
             raise UserError(
                 f"{place_of(path, (KEY,))}: there is no file {file}; correct the path"
-                + _copy_hint(study, name)
+                + kept.copy_hint(study, name)
             )
     return {name: Source.read(listed_files[name]) for name in sections(config)}
-
-
-def _copy_hint(study: Path, name: str) -> str:
-    copy = kept.latest_copy(study, name)
-    return f". The file that was last run is kept as {copy}, to copy back" if copy else ""

@@ -51,27 +51,26 @@ class Source:
         with self.blamed():
             return hashlib.sha256(ascii(_outline(self.tree)).encode()).hexdigest()[:16]
 
-    def reads_attribute(self, name: str) -> bool:
-        nodes = ast.walk(self.tree)
-        return any(isinstance(node, ast.Attribute) and node.attr == name for node in nodes)
+    def attributes(self) -> set[str]:
+        return {node.attr for node in ast.walk(self.tree) if isinstance(node, ast.Attribute)}
 
-    def line_of(self, name: str) -> int:
-        """Return the line that defines `name` in the class `Settings`, or else the class's own."""
+    def _line_of(self, name: str) -> int:
         classes = [node for node in self.tree.body if getattr(node, "name", "") == "Settings"]
         for node in ast.walk(classes[-1]) if classes else ():
-            assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-            if isinstance(node, ast.FunctionDef | ast.Name) and name == (
-                getattr(node, "id" if assigned else "name", None)
-            ):
+            if isinstance(node, ast.FunctionDef) and node.name == name:
+                return node.lineno
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == name:
                 return node.lineno
         return classes[-1].lineno if classes else 1
 
-    def mistake(self, line: int, problem: str) -> UserError:
+    def mistake(self, place: int | str, problem: str) -> UserError:
+        """Return the message. `place` is a line, or the class `Settings`, or a name inside it."""
+        line = self._line_of(place) if isinstance(place, str) else place
         return UserError(f"{self.path}, line {line}: {problem}")
 
     @contextlib.contextmanager
-    def blamed(self, line: int = 1) -> Iterator[None]:
-        """Turn what the block raises into a message with the file's innermost line, or `line`."""
+    def blamed(self, place: int | str = 1) -> Iterator[None]:
+        """Turn what the block raises into a message on the file's innermost line, or `place`."""
         try:
             # Snakemake takes the standard output of its status command for the job's state.
             with contextlib.redirect_stdout(sys.stderr):
@@ -81,11 +80,11 @@ class Source:
         except (Exception, SystemExit) as error:
             for frame, number in traceback.walk_tb(error.__traceback__):
                 if frame.f_code.co_filename == self.path:
-                    line = number
+                    place = number
             detail = str(error)
             if isinstance(error, SyntaxError) and error.filename == self.path:
-                line, detail = error.lineno or line, error.msg
+                place, detail = error.lineno or place, error.msg
             problem = f"{type(error).__name__}: {' '.join(detail.split())}".removesuffix(": ")
             if isinstance(error, SystemExit):
                 problem = f"the file calls exit({error.code!r}); to skip a site, use `obstacle`"
-            raise self.mistake(line, problem) from None
+            raise self.mistake(place, problem) from None

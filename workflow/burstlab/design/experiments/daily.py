@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from burstlab.base.units import MIB
-from burstlab.config.fields import Count, Directions, Pause, Size, listed
+from burstlab.config.fields import Count, Directions, Pause, Size, Sweep
 from burstlab.design.base import Experiment, Site, describe, unstriped
-from burstlab.design.particles import HACC, VPIC
+from burstlab.design.experiments.hacc_io import HACC
 from burstlab.formats.plan import BLOCK_BYTES, HDF5, Instance, Layout, Writer
 from burstlab.machine.filesystems.lustre.layout import MOST_STRIPES
 
+VPIC = (4,) * 8
+"""The bytes of a particle in each array: three coordinates, three momenta and two ids."""
 Motif = Literal["shared", "fpp", "hacc", "vpic"]
 
 
@@ -39,9 +41,7 @@ class Settings(Experiment):
     pause: Pause = 0.0
     """Without I/O before and after each probe. Make it the telemetry's sampling interval, or a
     short probe's traffic cannot be told from that of the next."""
-    motifs: Annotated[list[Motif], Field(min_length=1), BeforeValidator(listed)] = Field(
-        default=["fpp", "hacc", "shared", "vpic"]
-    )
+    motifs: Sweep[Motif] = Field(default=["fpp", "hacc", "shared", "vpic"])
     """`shared` is one file and `fpp` a file per process, in small transfers. `hacc` is nine arrays
     to a file per process. `vpic` is eight datasets of one file through parallel HDF5, which are
     read as BD-CATS does."""
@@ -50,10 +50,9 @@ class Settings(Experiment):
         for motif in self.motifs:
             arrays = {"hacc": HACC, "vpic": VPIC}.get(motif, ())
             burst = self.burst_size - self.burst_size % (sum(arrays) or 1)
-            instance = replace(self._instance(site, random, motif, burst), quiet_s=self.pause)
-            yield replace(
-                instance, arrays=arrays, transfer_bytes=0 if arrays else self.small_transfer
-            )
+            instance = self._instance(site, random, motif, burst)
+            transfer = 0 if arrays else self.small_transfer
+            yield replace(instance, quiet_s=self.pause, arrays=arrays, transfer_bytes=transfer)
 
     def _instance(self, site: Site, random: Random, motif: Motif, burst: int) -> Instance:
         processes, targets = self.processes or site.processes_per_node, site.spread(random)
@@ -62,7 +61,7 @@ class Settings(Experiment):
             writers = tuple(Writer(*divmod(n, processes), n, burst) for n in ranks)
             return Instance(setting, burst, tuple(unstriped(targets, len(ranks))), writers)
         writers = tuple(Writer(*divmod(n, processes), 0, burst, n * burst) for n in ranks)
-        widest = Layout(tuple(targets[:MOST_STRIPES]), MIB * bool(targets))
+        widest = Layout(tuple(targets[:MOST_STRIPES]), MIB if targets else 0)
         if motif == "shared":
             return Instance(setting, burst, (widest,), writers)
         layout = widest if site.has_one_file_for(widest) else site.any_target(random)

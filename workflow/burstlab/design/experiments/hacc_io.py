@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from burstlab.base.units import MIB
-from burstlab.config.fields import Counts, Particles, Size, listed
+from burstlab.config.fields import Counts, Particles, Size, Sweep
 from burstlab.design.base import Experiment, Site, cut_to, describe, file_per_client, one_file
-from burstlab.design.particles import HACC
 from burstlab.formats.plan import KERNEL, MPI_IO, Instance, Layout
 
+HACC = (4, 4, 4, 4, 4, 4, 4, 8, 2)
+"""A particle's bytes in each array: 3 coordinates, 3 velocities, the potential, id and mask."""
 Mode = Literal["independent", "shared", "collective"]
 
 
@@ -24,17 +25,13 @@ class Settings(Experiment):
 
     clients: Counts = Field(default=[8, 32, 128])
     """Clients, each with one process."""
-    particles: Annotated[list[Particles], Field(min_length=1), BeforeValidator(listed)] = Field(
-        default=[100_000, 1_000_000, 10_000_000]
-    )
+    particles: Sweep[Particles] = Field(default=[100_000, 1_000_000, 10_000_000])
     """Particles of each client."""
     stripe_counts: Counts = Field(default=[1, 4, 8, 16, 32])
     """Targets, the same ones for every file of an instance. One is always measured."""
     stripe_size: Size = MIB
     """The chunk size."""
-    modes: Annotated[list[Mode], Field(min_length=1), BeforeValidator(listed)] = Field(
-        default=["collective", "independent", "shared"]
-    )
+    modes: Sweep[Mode] = Field(default=["collective", "independent", "shared"])
     """`independent` is a file per process, `shared` one file through POSIX, and `collective` one
     file through MPI-IO."""
 
@@ -48,7 +45,7 @@ class Settings(Experiment):
         for clients in self.clients:
             for particles in self.particles:
                 for count in counts:
-                    layout = Layout(tuple(targets[:count]), self.stripe_size * bool(count))
+                    layout = Layout(tuple(targets[:count]), self.stripe_size if count else 0)
                     for instance in self._modes(site, clients, particles * sum(HACC), layout):
                         yield replace(instance, arrays=HACC)
 

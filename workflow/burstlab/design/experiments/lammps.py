@@ -1,12 +1,11 @@
 """LAMMPS, writing restart files of a Lennard-Jones liquid."""
 
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from burstlab.base.project import ROOT
-from burstlab.config.fields import Count, Duration, Particles, Text, listed
+from burstlab.config.fields import Count, Duration, Particles, Sweep, Text
 from burstlab.design.application import Launched, located
 from burstlab.formats.plan import INSTALLED_LAMMPS, Program
 
@@ -19,9 +18,7 @@ class Settings(Launched):
     """LAMMPS itself, writing restart files per rank and to one file. `lammps: true` switches it on,
     and installs it from conda-forge."""
 
-    atoms: Annotated[list[Particles], Field(min_length=1), BeforeValidator(listed)] = Field(
-        default=[4_000, 20_000]
-    )
+    atoms: Sweep[Particles] = Field(default=[4_000, 20_000])
     """About how many atoms each rank has. One takes 88 bytes of a restart file."""
     outputs: Count = 3
     """Restarts of each kind and size in one launch."""

@@ -54,10 +54,8 @@ class Settings(Experiment):
             return Layout(tuple(targets[stripe % len(targets)] for stripe in stripes), size)
 
         def setting(files: object) -> str:
-            stripes = (
-                {"stripe_count": count, "stripe_bytes": size} if count else {"layout": "default"}
-            )
-            return describe(burst_bytes=burst, clients=clients, files=files, **stripes)
+            stripes = describe(stripe_count=count, stripe_bytes=size) if count else "layout=default"
+            return f"{describe(burst_bytes=burst, clients=clients, files=files)};{stripes}"
 
         for each in sorted({1, *self.files_per_node}):
             part, files = share_of(burst, each), range(clients * each)

@@ -34,7 +34,8 @@ class Settings(Experiment):
     def part_for(self, site: Site, run: int) -> Site:
         names, count = site.spread(Random(0)), min(self.targets, len(site.targets))
         chosen = {names[((run - 1) * count + n) % len(names)] for n in range(count)}
-        return replace(site, targets=tuple(it for it in site.targets if it.name in chosen))
+        followed = tuple(target for target in site.targets if target.name in chosen)
+        return replace(site, targets=followed)
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         setting = describe(burst_bytes=self.burst_size, clients=self.clients)

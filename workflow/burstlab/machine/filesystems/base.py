@@ -1,9 +1,8 @@
-"""What every back end offers."""
+"""The `posix` back end, for any mounted file system. The others can also place files."""
 
 import contextlib
 import os
 import shutil
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,19 +35,19 @@ class ProbeFile:
             sync_folder(path.parent)
 
 
-class Backend(ABC):
+class Backend:
     """A file system, as one job sees it. The job's files live in folders of its own."""
 
     def __init__(self, storage: Storage, job: str = "") -> None:
         self.storage = storage
         self.folder_name = FOLDER_PREFIX + job
 
-    @abstractmethod
     def targets(self) -> list[Target]:
         """Every target, usable or not; none where placement is unknown."""
+        return []
 
     def targets_now(self, planned: Iterable[Target]) -> list[Target]:
-        """A job may have queued for days, and targets stop, fill and change server."""
+        """List the targets anew: while a job queues, they stop, fill and change server."""
         reasons = {target.name: target.unusable for target in planned}
         return [
             replace(target, unusable=reasons.get(target.name, "added later") or target.unusable)
@@ -71,15 +70,15 @@ class Backend(ABC):
         for path in self.locate(name, layout).paths:
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
 
-    @abstractmethod
     def read_layout(self, name: str, asked: Layout) -> Layout:
         """Where the file really is."""
+        return Layout()
 
     def layout_of(self, path: Path, attribute: bytes) -> Layout:
         """Where an application's file was, from its path and Lustre's attribute, if it had one."""
         return Layout()
 
-    def wake(self, name: str, asked: Layout) -> None:  # noqa: B027
+    def wake(self, name: str, asked: Layout) -> None:
         """On a writer's node, just before its burst: have the way to the file's targets open."""
 
 

@@ -21,7 +21,7 @@ def _counter_of(root: Path) -> Path | None:
 
 
 def counters_of(roots: Iterable[Path]) -> list[Path]:
-    """One for each disk, and none unless all of the directories are on local disks."""
+    """Return a counter for each disk, and none unless all of the directories are on local disks."""
     try:
         counters = set(map(_counter_of, roots))
     except OSError:
@@ -30,11 +30,10 @@ def counters_of(roots: Iterable[Path]) -> list[Path]:
 
 
 def bytes_moved(counters: Iterable[Path]) -> int:
-    """Read and written since boot; 0 if that is unknown."""
+    """Return the bytes read and written since boot; 0 if that is unknown."""
     try:
         rows = [counter.read_text().split() for counter in counters]
-        return _SECTOR_BYTES * sum(
-            int(it[_SECTORS_READ]) + int(it[_SECTORS_WRITTEN]) for it in rows
-        )
+        sectors = sum(int(row[_SECTORS_READ]) + int(row[_SECTORS_WRITTEN]) for row in rows)
+        return sectors * _SECTOR_BYTES
     except (OSError, ValueError, IndexError):
         return 0

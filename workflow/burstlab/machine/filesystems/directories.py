@@ -30,9 +30,10 @@ class Directories(Backend):
     def read_layout(self, name: str, asked: Layout) -> Layout:
         target_at = {Path(path): target for target, path in self.storage.directories.items()}
         parts = self.locate(name, asked).paths
-        found = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
-        return Layout(found, asked.stripe_bytes if len(found) > 1 else 0)
+        targets = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
+        return Layout(targets, asked.stripe_bytes if len(targets) > 1 else 0)
 
     def layout_of(self, path: Path, attribute: bytes) -> Layout:
-        holders = [it for it in self.storage.directories.items() if path.is_relative_to(it[1])]
-        return Layout(tuple(name for name, _ in sorted(holders, key=lambda it: it[1])[-1:]))
+        folders = self.storage.directories
+        holders = [name for name, folder in folders.items() if path.is_relative_to(folder)]
+        return Layout(tuple(sorted(holders, key=folders.__getitem__)[-1:]))

@@ -28,7 +28,7 @@ def mount_of(path: Path, mountinfo: Path = MOUNTINFO) -> Mount:
     except OSError:
         return Mount()
     path = path.resolve()
-    found, depth = Mount(), 0
+    deepest, depth = Mount(), 0
     for line in lines:
         own, _, shared = line.partition(" - ")
         point, mount_options = own.split(" ")[4:6]
@@ -37,6 +37,6 @@ def mount_of(path: Path, mountinfo: Path = MOUNTINFO) -> Mount:
         if path.is_relative_to(mounted_at) and len(mounted_at.parts) >= depth:
             options = dict.fromkeys(f"{mount_options},{filesystem_options}".split(","))
             kept = ",".join(option for option in options if option not in _ADDED_BY_CONTAINERS)
-            found = Mount(kind, _unescape(source), _unescape(kept))
+            deepest = Mount(kind, _unescape(source), _unescape(kept))
             depth = len(mounted_at.parts)
-    return found
+    return deepest

@@ -4,9 +4,8 @@ from burstlab.formats.plan import Storage
 from burstlab.machine.filesystems.base import Backend
 from burstlab.machine.filesystems.directories import Directories
 from burstlab.machine.filesystems.lustre.backend import Lustre
-from burstlab.machine.filesystems.posix import Posix
 
-BACKENDS: dict[str, type[Backend]] = {"directories": Directories, "lustre": Lustre, "posix": Posix}
+BACKENDS = {"directories": Directories, "lustre": Lustre, "posix": Backend}
 
 
 def open_backend(storage: Storage, job: str = "") -> Backend:

@@ -51,12 +51,13 @@ class Scheduler(ABC):
 
     @abstractmethod
     def submit(self, request: Request) -> str:
-        """The job's id."""
+        """Submit the job, and return its id."""
 
     @abstractmethod
     def state(self, job_id: str, name: str, folder: str) -> State:
-        """The id may have gone to another job since, and a site may rename jobs. So the job is
-        ours if it has our name, or was submitted from our folder."""
+        """Return the state of the job, if it has our name or was submitted from our folder.
+
+        The id may have gone to another job since, and a site may rename jobs."""
 
     @abstractmethod
     def cancel(self, job_id: str) -> None: ...

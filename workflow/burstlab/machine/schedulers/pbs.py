@@ -20,7 +20,7 @@ _KILLED_BY_SIGNAL = 256
 
 
 def _attributes(listing: str) -> dict[str, str]:
-    """From `qstat -f`, which folds long values onto lines that start with a tab.
+    """Parse `qstat -f`, which folds long values onto lines that start with a tab.
 
     The JSON form would be simpler, but it carries the job's whole environment, and one stray
     backslash in that makes it invalid.

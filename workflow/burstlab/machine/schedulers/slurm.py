@@ -30,7 +30,7 @@ _LASTING_REASON = re.compile(r"Partition(\w+Limit|Config)|PerJob|BadConstraints|
 
 
 def _addressing(job_id: str) -> list[str]:
-    """sbatch answers `id;cluster` where there are several clusters."""
+    """Return the words that name a job. With several clusters, sbatch answers `id;cluster`."""
     number, _, cluster = job_id.partition(";")
     return [f"--clusters={cluster}", number] if cluster else [number]
 
@@ -57,9 +57,9 @@ class Slurm(Scheduler):
             "output": LOG_NAME,
         }
         words = [f"--{name}={value}" for name, value in options.items() if value]
-        words += ["--parsable", "--no-requeue", "--export=ALL"] + [
-            "--exclusive"
-        ] * request.exclusive
+        words += ["--parsable", "--no-requeue", "--export=ALL"]
+        if request.exclusive:
+            words.append("--exclusive")
         command = ["sbatch", *words, *request.flags, request.script.name]
         output = ask(command, TIMEOUT_S, request.script.parent).checked()
         # A site's submit filter may print lines of its own.
@@ -84,8 +84,8 @@ class Slurm(Scheduler):
         with contextlib.suppress(CommandFailed):
             query = ["sacct", *cluster, "--noheader", "--allocations", "--parsable2"]
             history = ask([*query, f"--jobs={number}", "--format=State,JobName"], TIMEOUT_S)
-            for state, found in re.findall(r"^([A-Z_]+).*\|(.*)$", history.checked(), re.MULTILINE):
-                if found == name and state in _ENDINGS:
+            for state, job_name in re.findall(r"^([A-Z_]+).*\|(.*)$", history.checked(), re.M):
+                if job_name == name and state in _ENDINGS:
                     return _ended(state)
         return FORGOTTEN
 
@@ -95,7 +95,5 @@ class Slurm(Scheduler):
     def topology(self) -> str:
         # SLURM_TOPO_LEN would cut the lines short.
         output = ask(["scontrol", "show", "topology"], TIMEOUT_S, without_prefix="SLURM_TOPO_LEN")
-        lines = re.findall(
-            r"^(?:SwitchName|BlockName|AggregatedBlock)=.*\n?", output.checked(), re.M
-        )
+        lines = re.findall(r"(?m)^(?:SwitchName|BlockName|AggregatedBlock)=.*\n?", output.checked())
         return "".join(lines) if any(re.search(r"Nodes=\w", line) for line in lines) else ""

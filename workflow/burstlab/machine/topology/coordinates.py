@@ -16,6 +16,7 @@ from burstlab.machine.topology.hosts import XNAME, check_total, expand, host_key
 from burstlab.machine.topology.networks import MOST_SWITCHES, Dragonfly, Grid, Network, Tree
 
 XTDB_MARK = re.compile(r"^(?!#).*\bx_coord=", re.MULTILINE)
+_XTDB_KEYS = ("processor_id", "x_coord", "y_coord", "z_coord")
 _AXES = ("x", "y", "z", "u", "v", "w")
 MOST_ROUTES = 10_000_000
 _ALIASES = {
@@ -35,8 +36,8 @@ def _network(path: Path, positions: Positions, shape: str, size: Sequence[int]) 
         return Grid(positions)
     spans = [float(span) + 1 for span in np.ptp(list(positions.values()), axis=0)]
     if size and (len(size) != len(spans) or any(np.less(size, spans))):
-        found = " by ".join(f"{span:g}" for span in spans)
-        raise UserError(f"the nodes of {path} span {found}; correct `analysis.topology.size`")
+        extent = " by ".join(f"{span:g}" for span in spans)
+        raise UserError(f"the nodes of {path} span {extent}; correct `analysis.topology.size`")
     return Grid(positions, list(size) or spans)
 
 
@@ -45,9 +46,7 @@ def from_xtdb2proc(path: Path, text: str, shape: str, size: Sequence[int]) -> Ne
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip() and not line.lstrip().startswith("#"):
             fields = dict(re.findall(r"(\w+)=([^,\s]*)", line))
-            values = [
-                fields.get(key, "") for key in ("processor_id", "x_coord", "y_coord", "z_coord")
-            ]
+            values = [fields.get(key, "") for key in _XTDB_KEYS]
             if "null" in values[1:]:  # A slot with no router of its own.
                 continue
             if not all(value.isdecimal() for value in values):
@@ -63,24 +62,22 @@ def from_xtdb2proc(path: Path, text: str, shape: str, size: Sequence[int]) -> Ne
 
 
 def from_xnames(hosts: Iterable[str]) -> Network | None:
-    """Each cabinet is taken for a dragonfly group, and each chassis for a switch."""
+    """Return a dragonfly with a group for each cabinet, and a switch for each chassis."""
     matches = filter(None, (XNAME.fullmatch(host_key(host)) for host in hosts))
-    positions: Positions = {it[0]: (float(it[1]), float(it[2])) for it in matches}
+    positions: Positions = {match[0]: (float(match[1]), float(match[2])) for match in matches}
     return Dragonfly(positions) if positions else None
 
 
 def _columns(table: Table) -> pd.DataFrame:
     """Each row's position, from coordinates or else from the names of its group and switch."""
-    found = {}
-    for axis in (axis for axis in _AXES if axis in table):
-        found[axis] = table.numbers(axis)
-        table.refuse(found[axis].isna() & ~table.empty(axis), axis, "write a number")
-    for name in (
-        name for name in ("group", "switch") if name in table and not found.keys() & _AXES
-    ):
-        found[name] = pd.factorize(table.text(name).str.lower())[0]
-        found[name] = pd.Series(found[name], table.cells.index).mask(table.empty(name))
-    columns = pd.DataFrame(found, table.cells.index, dtype=float)
+    columns = pd.DataFrame(index=table.cells.index)
+    for axis in (axes := [axis for axis in _AXES if axis in table]):
+        columns[axis] = table.numbers(axis)
+        table.refuse(columns[axis].isna() & ~table.empty(axis), axis, "write a number")
+    for name in ("group", "switch"):
+        if name in table and not axes:
+            numbers, _ = pd.factorize(table.text(name).str.lower())
+            columns[name] = np.where(table.empty(name), np.nan, numbers)
     for name in columns:
         table.refuse(columns[name].isna() & columns.notna().any(axis=1), name, "fill it in")
     return columns
@@ -110,12 +107,10 @@ def from_table(
     )
     for (line, nodes), position, names in rows:
         try:
-            hosts = [
-                host_key(host)
-                for host in (expand(nodes) if re.search(r"[\[,]", nodes) else [nodes])
-            ]
-            lists = re.findall(r"(?:[^;,\s\[]|\[[^\]]*\])+", names)
-            its_routers = {it for part in lists for it in (expand(part) if "[" in part else [part])}
+            hosts = list(map(host_key, expand(nodes) if re.search(r"[\[,]", nodes) else [nodes]))
+            its_routers: set[str] = set()
+            for part in re.findall(r"(?:[^;,\s\[]|\[[^\]]*\])+", names):
+                its_routers.update(expand(part) if "[" in part else [part])
         except ValueError as error:
             raise UserError(f"{path}, line {line}: {error}") from None
         check_names(f"{path}, line {line}", [*hosts, *its_routers])
@@ -124,12 +119,9 @@ def from_table(
                 f"{path}, line {line}: there are over {MOST_ROUTES:,} pairs of a node and a "
                 "router; correct the ranges"
             )
+        is_placed = position and not np.isnan(position[0])
         for host in hosts:
-            if (
-                position
-                and not np.isnan(position[0])
-                and positions.setdefault(host, tuple(position)) != tuple(position)
-            ):
+            if is_placed and positions.setdefault(host, tuple(position)) != tuple(position):
                 raise UserError(f"{path}, line {line}: {host} has another position above; keep one")
             if its_routers := its_routers - {"na", "nan", "-"}:
                 routers[host].update(its_routers)

@@ -17,7 +17,7 @@ XNAME = re.compile(r"x(\d+)c(\d+)[sr]\d+b\d+n\d+")
 
 
 def host_key(name: str) -> str:
-    """Without the domain, and an xname without its interface."""
+    """Return the name without its domain, or an xname without its interface."""
     if xname := XNAME.match(name := name.strip().lower()):
         return xname[0]
     return name if re.fullmatch(r"[\d.]+", name) else name.partition(".")[0]
@@ -30,23 +30,23 @@ def one_name_each(names: Iterable[str]) -> dict[str, str]:
     for name in names:
         spellings[host_key(name)].append(name)
     chosen: dict[str, str] = {}
-    for key, found in spellings.items():
-        domains = {name.partition(".")[2].lower() for name in found} - {""}
+    for key, same_key in spellings.items():
+        domains = {name.partition(".")[2].lower() for name in same_key} - {""}
         same = len(domains) < 2 or XNAME.fullmatch(key)
-        chosen |= {name: min(found, key=len) if same else name for name in found}
+        chosen |= {name: min(same_key, key=len) if same else name for name in same_key}
     return chosen
 
 
 def _in_brackets(ranges: str) -> int:
-    found = re.findall(r"(\d+)(?:-(\d+))?(?:/(\d+))?", ranges)
+    spans = re.findall(r"(\d+)(?:-(\d+))?(?:/(\d+))?", ranges)
     return sum(
         abs(int(last or first) - int(first)) // max(int(step or 1), 1) + 1
-        for first, last, step in found
+        for first, last, step in spans
     )
 
 
 def _count(host_list: str) -> int:
-    """Without expanding it."""
+    """Count its hosts without expanding the list."""
     return sum(
         math.prod(map(_in_brackets, re.findall(r"\[([^\]]*)\]", part)))
         for part in re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", host_list)
@@ -55,14 +55,12 @@ def _count(host_list: str) -> int:
 
 def _longest_name(host_list: str) -> int:
     """Count its characters without expanding the list."""
-    widest = re.sub(
-        r"\[[^\]]*\]", lambda ranges: max(re.split(r"\D", ranges[0]), key=len), host_list
-    )
+    widest = re.sub(r"\[[^\]]*\]", lambda span: max(re.split(r"\D", span[0]), key=len), host_list)
     return max(map(len, re.split(r"[,!&^]", widest)))
 
 
 def expand(host_list: str) -> list[str]:
-    """`n[01-03],gpu1` as its names. Raises ValueError."""
+    """Return the names in such as `n[01-03],gpu1`, or raise ValueError."""
     if _count(host_list) > MOST_HOSTS:
         raise ValueError(f"{host_list[:80]!r} names more than {MOST_HOSTS:,} hosts")
     if _longest_name(host_list) > MOST_NAME_CHARACTERS:
@@ -77,7 +75,7 @@ def expand(host_list: str) -> list[str]:
 
 
 def check_total(host_lists: Iterable[tuple[str, str]]) -> None:
-    """Before any of a file's lists is expanded. Each comes after the place where it stands."""
+    """Refuse too many hosts before any list is expanded. Each list comes after its place."""
     total = 0
     for where, host_list in host_lists:
         with contextlib.suppress(ValueError):  # Expanding it names that problem.

@@ -31,7 +31,7 @@ class Topology:
     sources: list[str] = field(default_factory=list)
 
     def placement(self, keys: Iterable[str]) -> Placement:
-        """`keys` are from `host_key`."""
+        """Measure how these nodes lie. `keys` are from `host_key`."""
         keys, known = list(keys), self.network.positions if self.network else {}
         positions: NDArray[Any] = np.array([known[key] for key in keys if key in known], float)
         distance = self.network.mean_distance(positions) if self.network else np.nan
@@ -42,7 +42,7 @@ class Topology:
 def parse_topology(
     path: Path, text: str, shape: str = "auto", size: Sequence[int] = ()
 ) -> Topology:
-    """Of any kind, told by its content."""
+    """Parse a topology of any kind, which is told by its content."""
     if slurm.MARK.search(text):
         return Topology(slurm.parse(path, text))
     if coordinates.XTDB_MARK.search(text):
@@ -53,26 +53,25 @@ def parse_topology(
 def best_topology(
     files: Mapping[Path, Path], hosts: Sequence[str], shape: str, size: Sequence[int]
 ) -> Topology:
-    """Positions and routers each come from the source that knows most of `hosts`: of equals, the
-    first of `files`, and last the hosts' own names. `files` has the name by which each is shown."""
-    found = {
+    """Take positions and routers each from the source that knows most of `hosts`.
+
+    Of equals, the first of `files` wins, and the hosts' own names come last. `files` has the name
+    by which each is shown."""
+    known = {
         str(name): parse_topology(name, read_text(path, MOST_MAP_BYTES), shape, size)
         for path, name in files.items()
     }
     if named := coordinates.from_xnames(hosts):
-        found["the nodes' xnames"] = Topology(named)
-    if not found:
+        known["the nodes' xnames"] = Topology(named)
+    if not known:
         return Topology()
     keys = set(map(host_key, hosts))
-    positioned = {
-        name: len(keys & it.network.positions.keys()) if it.network else -1
-        for name, it in found.items()
-    }
-    routed = {name: len(keys & it.routers.keys()) for name, it in found.items()}
-    for_network, for_routers = (
-        max(counts, key=counts.__getitem__) for counts in (positioned, routed)
-    )
-    sources = [for_network, *[for_routers] * bool(routed[for_routers])]
-    return Topology(
-        found[for_network].network, found[for_routers].routers, list(dict.fromkeys(sources))
-    )
+
+    def positioned(name: str) -> int:
+        network = known[name].network
+        return len(keys & network.positions.keys()) if network else -1
+
+    routed = {name: len(keys & topology.routers.keys()) for name, topology in known.items()}
+    for_network, for_routers = max(known, key=positioned), max(known, key=routed.__getitem__)
+    sources = dict.fromkeys([for_network, for_routers if routed[for_routers] else for_network])
+    return Topology(known[for_network].network, known[for_routers].routers, list(sources))

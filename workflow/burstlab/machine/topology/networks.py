@@ -46,7 +46,7 @@ class Grid(Network):
 
     @property
     def shape(self) -> str:
-        return f"torus of {' by '.join(f'{it:g}' for it in self.size)}" if self.size else "mesh"
+        return f"torus of {' by '.join(f'{n:g}' for n in self.size)}" if self.size else "mesh"
 
     def total(self, positions: Positions) -> float:
         total = 0.0
@@ -90,9 +90,8 @@ class Tree(Network):
         ends = np.array(self.links, np.int32).reshape(-1, 2).T
         graph = sparse.csr_array((np.ones(len(self.links)), tuple(ends)), (self.switches,) * 2)
         rows = leaves.astype(int)
-        hops = sparse.csgraph.dijkstra(graph, directed=False, unweighted=True, indices=rows)[
-            :, rows
-        ]
+        hops = sparse.csgraph.dijkstra(graph, directed=False, unweighted=True, indices=rows)
+        hops = hops[:, rows]
         # Parts that no switch joins are taken to meet one level above the highest.
         return leaves, np.where(np.isfinite(hops), hops, hops[np.isfinite(hops)].max() + 2)
 

@@ -8,7 +8,7 @@ _LAST_NUMBER = re.compile(r"(.*?)(\d{1,6})(\D*)")
 
 
 def target_numbers(names: Sequence[str]) -> list[int] | None:
-    """None unless the names differ in nothing but a number."""
+    """Return each name's number, or None unless the names differ in nothing else."""
     osts = [match[1] for name in names if (match := _OST.fullmatch(name))]
     if len(osts) == len(names):
         # Lustre counts in hex. Many names without one letter were made by counting in decimal.
@@ -22,7 +22,7 @@ def target_numbers(names: Sequence[str]) -> list[int] | None:
 
 
 def in_order(names: Sequence[str]) -> list[str]:
-    """By number, or else with `disk2` before `disk10`."""
+    """Sort by number, or else with `disk2` before `disk10`."""
     if numbers := target_numbers(names):
         return [name for _, name in sorted(zip(numbers, names, strict=True))]
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda it: it[0].zfill(12), name))
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name))

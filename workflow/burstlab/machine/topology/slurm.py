@@ -13,7 +13,7 @@ from burstlab.machine.topology.networks import MOST_SWITCHES, Tree
 MARK = re.compile(r"^\s*(SwitchName|BlockName)\s*=", re.IGNORECASE | re.MULTILINE)
 _FIELD = re.compile(r'(\w+)\s*=\s*("[^"]*"|[^\s=]*(?=\s|$))')
 MOST_LEVELS = 32
-_OTHER_LINES = ("aggregatedblock", "blocksizes", "blocklevels")
+_FIRST_KEYS = ("switchname", "blockname", "aggregatedblock", "blocksizes", "blocklevels")
 
 
 def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
@@ -31,11 +31,7 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
                 f"{where}: it includes another file; give `scontrol show topology`'s output"
             )
         if fields := {key.lower(): value.strip('"') for key, value in _FIELD.findall(pending)}:
-            if _FIELD.sub("", pending).strip() or next(iter(fields)) not in (
-                "switchname",
-                "blockname",
-                *_OTHER_LINES,
-            ):
+            if _FIELD.sub("", pending).strip() or next(iter(fields)) not in _FIRST_KEYS:
                 raise UserError(
                     f"{where}: {pending[:80]!r} is no switch and no block; correct or remove it"
                 )
@@ -53,12 +49,9 @@ def _names(where: str, host_list: str) -> list[str]:
 
 
 def _block_links(blocks: int, sizes: list[int]) -> tuple[int, list[tuple[int, int]]]:
-    """Slurm joins consecutive blocks into larger ones: by `sizes`, or else two at a time."""
-    spans = (
-        sorted({size // min(sizes) for size in sizes} - {1})
-        if sizes
-        else [2**n for n in range(1, blocks.bit_length())]
-    )
+    """Join consecutive blocks into larger ones as Slurm does: by `sizes`, or two at a time."""
+    doubling = [2**n for n in range(1, blocks.bit_length())]
+    spans = sorted({size // min(sizes) for size in sizes} - {1}) if sizes else doubling
     links, above, count = [], list(range(blocks)), blocks
     for span in spans:
         parents = [count + block // span for block in range(blocks)]
@@ -86,14 +79,6 @@ def _members(fields: dict[str, str]) -> str:
     return fields.get("nodes", "") if below in ("", "(null)") else below
 
 
-def _check_children(children: list[tuple[str, int, str]], switches: dict[str, int]) -> None:
-    for where, _, child in children:
-        if child not in switches:
-            close = difflib.get_close_matches(child, switches, n=1)
-            fix = f"did you mean {close[0]}?" if close else "add its line"
-            raise UserError(f"{where}: there is no switch {child}; {fix}")
-
-
 def _check_levels(path: Path, links: list[tuple[int, int]]) -> None:
     level = {parent for parent, _ in links}
     for _ in range(MOST_LEVELS):
@@ -110,7 +95,7 @@ def parse(path: Path, text: str) -> Tree:
     positions: dict[str, tuple[float, ...]] = {}
     children, sizes, blocks = [], [], False
     records = list(_records(path, text))
-    check_total((where, _members(it)) for where, it in records if "aggregatedblock" not in it)
+    check_total((where, _members(keys)) for where, keys in records if "aggregatedblock" not in keys)
     for where, fields in records:
         _check_fields(where, fields)
         blocks |= "blockname" in fields
@@ -127,8 +112,12 @@ def parse(path: Path, text: str) -> Tree:
     if not positions:
         raise UserError(f"{path}: no switch or block has any nodes")
     # `scontrol show topology NODE` names switches that it does not describe.
-    if not any("level" in fields for _, fields in records):
-        _check_children(children, switches)
+    may_be_partial = any("level" in fields for _, fields in records)
+    for where, _, child in children:
+        if child not in switches and not may_be_partial:
+            close = difflib.get_close_matches(child, switches, n=1)
+            fix = f"did you mean {close[0]}?" if close else "add its line"
+            raise UserError(f"{where}: there is no switch {child}; {fix}")
     links = [(parent, switches.setdefault(child, len(switches))) for _, parent, child in children]
     if len(switches) > MOST_SWITCHES:
         raise UserError(f"{path} names over {MOST_SWITCHES:,} switches or blocks; correct it")

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -24,24 +25,14 @@ class Lustre(Backend):
 
     def targets(self) -> list[Target]:
         osts, given = self.client.osts(), self.storage.servers
-        server_at = server_names((ost.nid for ost in osts), given)
-        return [
-            Target(
-                name=ost_name(ost.index),
-                server=given.get(ost_name(ost.index)) or server_at[ost.nid],
-                pool=";".join(ost.pools),
-                unusable=ost.unusable,
-                fullness=ost.fullness,
-                available_bytes=ost.available_bytes,
-            )
-            for ost in osts
-        ]
+        server_at = server_names((ost.server for ost in osts), given)
+        return [replace(ost, server=given.get(ost.name) or server_at[ost.server]) for ost in osts]
 
     def _reach(self, targets: tuple[str, ...]) -> None:
         osts = set(targets) - {layouts.METADATA_TARGET}
-        found = self.client.troubles(map(ost_index, osts))
-        if troubled := {ost_name(index): why for index, why in found.items() if why}:
-            raise TargetsRefuse(troubled)
+        failures = self.client.failures(map(ost_index, osts))
+        if failed := {ost_name(index): why for index, why in failures.items() if why}:
+            raise TargetsRefuse(failed)
 
     def _place(self, path: Path, layout: Layout) -> None:
         osts = [ost_index(name) for name in layout.targets]
@@ -101,4 +92,4 @@ class Lustre(Backend):
         layout = self.read_layout(name, asked)
         self._reach(layout.targets)
         if layout.components:  # The file will grow onto OSTs that are not chosen yet.
-            self.client.troubles(self.client.indices)
+            self.client.failures(self.client.indices)

@@ -9,13 +9,14 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from burstlab.base.errors import UserError
+from burstlab.formats.plan import Target
 from burstlab.machine.filesystems.lustre import ioctls
-from burstlab.machine.filesystems.lustre.names import ost_index, plain_nid
+from burstlab.machine.filesystems.lustre.names import ost_index, ost_name, plain_nid
 from burstlab.machine.filesystems.mounts import mount_of
 
 ROOT_VARIABLE = "BURSTLAB_LUSTRE_ROOT"
@@ -39,7 +40,7 @@ def _root() -> Path:
 
 
 def _read(name: str) -> str:
-    """Empty if the file is missing everywhere, or closed to this user."""
+    """Return the text; empty if the file is missing everywhere, or closed to this user."""
     for place in _PLACES:
         try:
             return (_root() / place / name).read_text(errors="replace").strip()
@@ -51,16 +52,6 @@ def _read(name: str) -> str:
 def client_version() -> str:
     # Old clients write "lustre: 2.5.3" and more lines; new ones the bare number.
     return _read("version").partition("\n")[0].removeprefix("lustre:").strip() or UNKNOWN
-
-
-@dataclass(frozen=True)
-class Ost:
-    index: int
-    nid: str
-    pools: tuple[str, ...]
-    unusable: str = ""
-    fullness: float | None = None
-    available_bytes: int | None = None
 
 
 class Client:
@@ -99,7 +90,7 @@ class Client:
             time.sleep(_RECONNECT_S)
             return 1024 * int(path.read_text())
 
-    def trouble(self, index: int) -> str:
+    def failure(self, index: int) -> str:
         """Why the OST cannot be reached from this node; empty if it can.
 
         Asking for its free space is the only thing that gives a stopped OST away before a write
@@ -115,26 +106,26 @@ class Client:
             return "stopped" if error.errno == errno.EAGAIN else f"unreachable ({error.strerror})"
         return ""
 
-    def troubles(self, indices: Iterable[int]) -> dict[int, str]:
-        """`trouble` for many OSTs side by side, within a time limit."""
-        found = dict.fromkeys(sorted(indices), "gave no answer")
-        waiting = deque(found)
+    def failures(self, indices: Iterable[int]) -> dict[int, str]:
+        """`failure` for many OSTs side by side, within a time limit."""
+        reasons = dict.fromkeys(sorted(indices), "gave no answer")
+        waiting = deque(reasons)
 
         def ask() -> None:
             with contextlib.suppress(IndexError):
                 while True:
                     index = waiting.popleft()
-                    found[index] = self.trouble(index)
+                    reasons[index] = self.failure(index)
 
         # Daemons, since an executor's threads would block the exit if they were stuck.
-        threads = [threading.Thread(target=ask, daemon=True) for _ in list(found)[:_ASKERS]]
+        threads = [threading.Thread(target=ask, daemon=True) for _ in list(reasons)[:_ASKERS]]
         deadline = time.monotonic() + _ANSWER_S
         for thread in threads:
             thread.start()
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
         waiting.clear()
-        return dict(found)
+        return dict(reasons)
 
     def _pools(self) -> dict[int, list[str]]:
         pools = defaultdict(list)
@@ -145,22 +136,25 @@ class Client:
                     pools[ost_index(member)].append(pool.name)
         return pools
 
-    def _ost(self, index: int, pools: tuple[str, ...], trouble: str) -> Ost:
+    def _ost(self, index: int, pools: list[str], failure: str) -> Target:
         nid = plain_nid(_read(self._osc(index, "ost_conn_uuid")))
-        if trouble:
-            return Ost(index, nid, pools, trouble)
+        ost = Target(ost_name(index), nid, ";".join(pools), unusable=failure)
+        if failure:
+            return ost
         total, free, available = (
             int(_read(self._osc(index, f"kbytes{name}")) or 0)
             for name in ("total", "free", "avail")
         )
         letters = _read(self._osc(index, "statfs_state")) or ioctls.ost_state(self.path, index)
         barred = next((why for letter, why in _BARRING_STATES.items() if letter in letters), "")
-        return Ost(index, nid, pools, barred, 1 - free / total if total else None, 1024 * available)
+        fullness = 1 - free / total if total else None
+        return replace(ost, unusable=barred, fullness=fullness, available_bytes=1024 * available)
 
-    def osts(self) -> list[Ost]:
+    def osts(self) -> list[Target]:
+        """List the OSTs, each with its NID as its server."""
         # Waking comes first: an idle connection still names the server from before a failover.
-        troubles, pools = self.troubles(self.indices), self._pools()
-        return [self._ost(index, tuple(pools[index]), why) for index, why in troubles.items()]
+        failures, pools = self.failures(self.indices), self._pools()
+        return [self._ost(index, pools[index], why) for index, why in failures.items()]
 
     def _across_osts(self, name: str, pattern: str = r"(.+)", scale: int = 1) -> str:
         """The distinct values that the OSTs have."""

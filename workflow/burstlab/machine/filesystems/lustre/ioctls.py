@@ -47,7 +47,7 @@ def statfs_request(index: int, result_address: int, uuid_address: int) -> bytear
 
 
 def state_letters(reply: bytes) -> str:
-    """As `lfs df` prints them."""
+    """Return an OST's state as `lfs df` prints it."""
     (state,) = struct.unpack_from("<I", reply, _STATE_AT)
     return "".join(letter for bit, letter in _STATE_LETTERS.items() if state & bit)
 

@@ -25,16 +25,16 @@ def ost_index(text: str) -> int:
 
 
 def ost_indices(texts: Iterable[str]) -> set[int]:
-    """Of OSTs and ranges such as `0-47`."""
-    found: set[int] = set()
+    """Return the indices of OSTs and of ranges such as `0-47`."""
+    indices: set[int] = set()
     for text in texts:
         first, dash, last = text.partition("-")
         with contextlib.suppress(ValueError):
             if dash and (span := range(ost_index(first), ost_index(last) + 1)):
-                found.update(span)
+                indices.update(span)
                 continue
-        found.add(ost_index(text))
-    return found
+        indices.add(ost_index(text))
+    return indices
 
 
 def plain_nid(text: str) -> str:
