@@ -164,7 +164,10 @@ def test_a_queued_job_outlives_its_driver_and_is_adopted(cluster, tmp_path, how)
 
     edit_config(study, runs=2, seed=5)
     second = cluster.start(tmp_path / "second", "run", study, *SLURM, *FAST)
-    wait_until(lambda: "with external jobid" in (tmp_path / "second").read_text(), "the adoption")
+    wait_until(
+        lambda: f"waiting for Slurm job {queued}" in (tmp_path / "second").read_text(),
+        "the adoption",
+    )
     assert queue(cluster) == [queued]
     cluster.run("scontrol", "update", "partition=debug", "state=up")
     assert second.wait(600) == 0

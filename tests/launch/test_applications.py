@@ -315,7 +315,7 @@ def test_an_application_slowed_on_purpose_fails_the_verification(tmp_path):
                 "slowed": {**plain, "command": f"{plain['command']} dawdle"},
             },
         )
-        burstlab("run", study, *until("findings"))
+        burstlab("run", study, *until("findings", "provenance"))
 
     def verdicts():
         table = pd.read_csv(study / "results/tables/applications.csv")
@@ -329,5 +329,5 @@ def test_an_application_slowed_on_purpose_fails_the_verification(tmp_path):
     assert json.loads((study / "results/provenance.json").read_text())["mixed"] == []
 
     edit_config(study, applications={"plain": plain})
-    burstlab("analyse", study, *until("findings"))
+    burstlab("analyse", study, *until("findings", "provenance"))
     assert verdicts()[1]["verdict"] == "yes"

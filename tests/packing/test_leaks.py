@@ -35,7 +35,7 @@ from burstlab.report import figure
 from burstlab.results.pseudonyms import Names
 from burstlab.topics import census, darshan
 from burstlab.topics.census.take import Options, take_census
-from burstlab.topics.darshan.commands import import_darshan, import_projects, import_sacct
+from burstlab.topics.darshan.cli import import_darshan, import_projects, import_sacct
 from support.darshan_logs import file_per_process, write_log
 from support.kept import contents, copy_of_format_1, published
 from support.studies import BIN, burstlab, edit_config, make_study, probe

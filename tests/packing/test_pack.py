@@ -16,10 +16,9 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB
 from burstlab.design.study import Study
-from burstlab.engine.wiring import Wiring
 from burstlab.formats.plan import run_of
 from burstlab.launch.measure import claim_next
-from burstlab.launch.remaining_work import remaining_work
+from burstlab.launch.remaining_work import jobs_to_measure, remaining_work
 from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.packed import runs_due
@@ -27,13 +26,13 @@ from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
 from burstlab.packing.transfer import pack, unpack
 from burstlab.telemetry.kept import folder_of
-from burstlab.topics.darshan.commands import import_darshan
+from burstlab.topics.darshan.cli import import_darshan
 from burstlab.topics.darshan.store import probed_mounts, read_logs
-from burstlab.topics.history import kept as observations
-from burstlab.topics.history.store import encode
+from burstlab.topics.history.store import encode, save
 from support.darshan_logs import file_per_process, write_log
 from support.machine import need_program
 from support.studies import edit_config, make_study, probe
+from support.workflow import run_rules
 
 ODD_NAME = os.fsdecode(b"measurements/notes \\ with\na \xff name")
 
@@ -259,14 +258,14 @@ def test_the_topology_travels_and_another_machines_is_not_read(study, tmp_path, 
     text += f"analysis:\n  topology:\n    file: {file}\n"
     (study.folder / "config.yaml").write_text(text)
     if gone:
-        Wiring(Study.open(study.folder), "analyse")
+        run_rules(study.folder, "topology")
         file.unlink()
     copy = copy_of(study, tmp_path)
     file.write_text("SwitchName=theirs Nodes=n[1-9]\n")
     for each in (copy, copy_of(copy, tmp_path, "second")):
-        assert [(each.folder / it).read_bytes() for it in Wiring(each, "analyse").topologies] == [
-            ours
-        ]
+        run_rules(each.folder, "topology")
+        in_force = json.loads((each.work / "topologies.json").read_text())
+        assert [(each.folder / name).read_bytes() for name in in_force] == [ours]
         assert each.config.campaign == "2026.10"
         assert "A remark" not in (each.folder / "config.yaml").read_text()
         assert Study.open(each.folder / "origin").config.analysis.topology.file == str(file)
@@ -302,13 +301,13 @@ def test_a_copy_with_a_pseudonym_for_its_path_has_nothing_to_measure(tmp_path):
     copy = copy_of(study, tmp_path, with_names=False)
     assert copy.config.filesystem.system != study.config.filesystem.system
     assert not remaining_work(copy, take_inventory(copy.folder)).schedule.jobs
-    assert not Wiring(copy, "both").receipts
+    assert not jobs_to_measure(copy, take_inventory(copy.folder))
 
 
 def test_telemetry_follows_its_system_to_a_pseudonym(tmp_path):
     study = make_study(tmp_path / "study", filesystem={"path": "/scratch/ann"})
     rows = pd.DataFrame({"system": ["other"], "probe": "ior", "start": 0, "bytes_per_s": 1})
-    observations.keep(study.folder, "imported", [], encode(rows, []))
+    save(study.folder, "imported", [], encode(rows, []))
     for system in ("/scratch/ann", "other"):
         folder_of(study.folder, system).mkdir(parents=True)
         (folder_of(study.folder, system) / "1-0-1-ab.hdf5").write_text("a stand-in")

@@ -89,7 +89,7 @@ def test_a_topic_without_data_starts_no_job_and_has_its_headers(tmp_path):
     with pytest.raises(KeyError, match="trends"):
         run_rules(tmp_path, "trends")
     run_rules(tmp_path, "empty_tables")
-    for name in ("bottleneck", "advice", "changes"):
+    for name in ("advice", "changes"):
         empty = table_of(tmp_path, name)
         assert (list(empty), len(empty)) == (columns_of(name), 0)
     assert not table_in(tmp_path, "jobs").exists()

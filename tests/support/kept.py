@@ -11,6 +11,7 @@ import pandas as pd
 
 from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.formats.masking import SECRETS_FILE
 from burstlab.ledger import topologies
 from burstlab.ledger.scan import take_inventory
 from burstlab.telemetry.archive import Archive
@@ -34,7 +35,10 @@ def published(folder):
     return {
         str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in paths
-        if ".draft" not in str(path) and path.suffix not in _STILL_WRITTEN and path.is_file()
+        if ".draft" not in str(path)
+        and path.suffix not in _STILL_WRITTEN
+        and path.name != SECRETS_FILE
+        and path.is_file()
     }
 
 

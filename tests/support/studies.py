@@ -19,6 +19,7 @@ from burstlab.formats.plan import run_of
 from burstlab.launch.measure import measure
 from burstlab.launch.runtime import SAVED, Runtime, with_applications
 from burstlab.ledger.scan import take_inventory
+from burstlab.packing.config_text import plain_config
 
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-P", "-m", "burstlab"]
@@ -47,7 +48,7 @@ def make_study(folder, **changes):
 
 def edit_config(folder, **changes):
     path = folder / "config.yaml"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes, indent=1))
+    path.write_text(json.dumps(plain_config(path) | changes, indent=1))
 
 
 def with_fault(fault, *arguments, launcher=f"{BIN / 'mpiexec'} -n {{ranks}}", **launch):

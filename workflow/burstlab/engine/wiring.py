@@ -107,7 +107,8 @@ class Wiring:
     def snakemakes_own_folders(self) -> list[str]:
         """The folder of logs changes with every run. That of metadata is new if it was lost."""
         logs = Path(self._workflow.workdir_init, ".snakemake", "log")
-        return [str(path) for path in (self._workflow.persistence.path, logs) if path.exists()]
+        paths = map(os.path.relpath, filter(Path.exists, (self._workflow.persistence.path, logs)))
+        return [path for path in paths if "{" not in path]  # That would start a wildcard.
 
     def step_command(self, wildcards: Any, output: Any) -> str:
         """The start of every shell line. Snakemake reruns nothing when a function of `output`
@@ -161,7 +162,7 @@ def wire(config: dict[str, Any], workflow: Any) -> Wiring:
         in_batch = bool(config.get("scheduler"))
         # Each `use rule` reads the Snakefile again, and all its rules must agree on their files.
         wirings: dict[object, Wiring] = vars(workflow).setdefault("burstlab_wirings", {})
-        if (key := (study.folder, study.config.campaign)) not in wirings:
-            wirings[key] = Wiring(workflow, study, prefix, phase, in_batch)
-    wirings[key].rules_before = {rule.name for rule in workflow.rules}
-    return wirings[key]
+        if (which := (study.folder, study.config.campaign)) not in wirings:
+            wirings[which] = Wiring(workflow, study, prefix, phase, in_batch)
+    wirings[which].rules_before = {rule.name for rule in workflow.rules}
+    return wirings[which]

@@ -18,7 +18,7 @@ from burstlab.ledger import job_secrets
 from burstlab.ledger.jobs import Job
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
-from burstlab.probe.rival_probes import Lookout
+from burstlab.probe.rival_probes import RivalWatch
 
 _OPEN_MPI = {
     # Given no cluster, ranks may outnumber the cores, and must not spin on them.
@@ -89,15 +89,15 @@ def launch_application(
         own.mkdir(mode=0o700)
     if directory.is_relative_to(output):
         directory.mkdir(parents=True, exist_ok=True)
-    lookout = Lookout(backend)
-    lookout.start()
+    rivals = RivalWatch(backend)
+    rivals.start()
 
     command += [sys.executable, "-P", "-m", "burstlab.probe.exec_application", str(folder)]
     ending = supervise(job, command, folder / trace.LOG, environment, limit_s)
     failure = ending.stopped
     if ending.code and not failure:
         failure = f"{run.key.experiment} ended with code {ending.code}: {ending.last_words}"
-    outcome = {"failure": failure, "rival_probe": not ending.stopped and lookout.saw_a_rival()}
+    outcome = {"failure": failure, "rival_probe": not ending.stopped and rivals.saw_a_rival()}
     (folder / SECRETS_FILE).unlink(missing_ok=True)
     publish(folder / trace.OUTCOME, encode(outcome))
     job.clear(folders)

@@ -124,6 +124,8 @@ def advance(study: Study, keys: Sequence[RunKey], scheduler: str, memo: Memo, sa
     try:
         for job in jobs.last_jobs(study.folder):
             if job.is_running():
+                if not memo.seen and job.record().get("command") != memo.command and job.ticket():
+                    say(f"waiting for {job.ticket()}, which an earlier command submitted")
                 watch(job, memo, study.config.scheduler.max_wait, say)
                 return False
         _check_tries(study, keys, memo.command, say)

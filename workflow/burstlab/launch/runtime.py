@@ -21,7 +21,8 @@ _OS_RELEASE = Path("/etc/os-release")
 _TRIAL_TIMEOUT_S = 120
 _TRIAL = f"""
 import compileall, h5py, mpi4py, numpy, burstlab.formats.seal
-for part in "", "probe", "schema", "filesystems", "filesystems/lustre":
+parts = "", "base", "probe", "formats", "machine", "machine/filesystems"
+for part in *parts, "machine/filesystems/lustre":
     compileall.compile_dir("{_CODE_MOUNT}/burstlab/" + part, maxlevels=0, quiet=2)
 """
 """It also leaves bytecode for the image's Python, or every rank would compile the probe."""

@@ -14,7 +14,7 @@ from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import node
 from burstlab.probe.instance import Measured
-from burstlab.probe.rival_probes import Lookout
+from burstlab.probe.rival_probes import RivalWatch
 
 
 class Recorder:
@@ -25,7 +25,7 @@ class Recorder:
             self._journal = Journal(job_folder)
         except FileExistsError:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
-        self._rivals = Lookout(backend)
+        self._rivals = RivalWatch(backend)
 
     def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> set[str]:
         """Record the start and make the job's folders. Returns the targets not to use."""

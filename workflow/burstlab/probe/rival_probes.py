@@ -12,7 +12,7 @@ _ALIVE_S = 3 * _HEARTBEAT_S
 _MARKER = "rival"
 
 
-class Lookout:
+class RivalWatch:
     """A live job keeps its folders' dates fresh, which tells them from a crashed job's."""
 
     def __init__(self, backend: Backend) -> None:

@@ -22,3 +22,10 @@ def columns_of(table: str) -> list[str]:
 def table_in(study: Path, name: str) -> Path:
     """Where a command finds a table. A step gets its paths from its rule."""
     return study / "results" / "tables" / f"{name}.csv"
+
+
+def text_columns(table: str) -> list[str]:
+    """Those declared as text. A column that `table` does not declare is as in other tables."""
+    types = {name: kind for each in declared_tables().values() for name, kind in each.types.items()}
+    own = declared_tables()[table].types if table in declared_tables() else {}
+    return [name for name, kind in (types | own).items() if kind == "text"]

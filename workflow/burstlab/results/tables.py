@@ -11,7 +11,7 @@ import pandas as pd
 
 from burstlab.base.publish import replacing
 from burstlab.results import parsed
-from burstlab.results.catalog import declared_tables
+from burstlab.results.catalog import text_columns
 
 # Spreadsheets take a cell that starts like this for a formula. An apostrophe in front keeps it
 # text; one more goes in front of any that are there already, so that reading can undo it.
@@ -69,16 +69,14 @@ def read_table(
 ) -> pd.DataFrame:
     """Read all of a table, or some columns, or the rows of some experiments.
 
-    The columns that its topic declares as text stay text, even `NA` and `007`. So do `text`.
+    A column that is declared as text stays text, even `NA` and `007`. So do those in `text`.
     """
     if (frame := parsed.load(path, columns, experiments)) is not None:
         return frame
-    types = table.types if (table := declared_tables().get(path.stem)) else {}
-    text = [*text, *(name for name, kind in types.items() if kind == "text")]
     frame = pd.read_csv(
         path,
         usecols=columns,
-        dtype=dict.fromkeys(text, "str"),
+        dtype=dict.fromkeys([*text_columns(path.stem), *text], "str"),
         keep_default_na=False,
         na_values=[""],
     )

@@ -14,7 +14,7 @@ from burstlab.topics.applications.settings import Advice
 
 TOPIC = Topic(
     __name__,
-    when=(APPLICATIONS, "layouts", "striping", "file_creation"),
+    when=(APPLICATIONS, "hacc_io", "xgc_io", "layouts", "striping", "file_creation"),
     settings={"advice": Advice},
     tables={
         "applications": Table(

@@ -1,19 +1,11 @@
 """Which stage of the write path limits writes (Xie et al. 2020, section 4)."""
 
-from burstlab.results.topic import BOXES, XIE, Figure, Question, Table, Topic
+from burstlab.results.topic import BOXES, RUNS, XIE, Figure, Question, Table, Topic
 from burstlab.topics.limits.settings import Outliers
 
 TOPIC = Topic(
     __name__,
-    when=(
-        "single_pipeline",
-        "target_saturation",
-        "server_saturation",
-        "striping",
-        "fan_out",
-        "many_pairs",
-        "write_sharing",
-    ),
+    when=(RUNS,),
     settings={"outliers": Outliers},
     tables={
         "bottleneck": Table(
