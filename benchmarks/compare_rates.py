@@ -4,20 +4,19 @@
 the same model of a machine, with independent noise. A change scales all of B's bandwidths.
 """
 
-import contextlib
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
-from burstlab.steps.summary import read_summary
 
 from burstlab.bursts import pairs
+from burstlab.bursts.conditions import summary_and_runs
 from burstlab.bursts.simulation.campaign import Campaign
 from burstlab.bursts.simulation.machine import Machine
 from burstlab.bursts.simulation.study import configure
-from burstlab.ledger.inventory import Attempt
+from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.stats.intervals import BANDWIDTH
 from burstlab.topics.compare.comparison import compare
 
@@ -33,11 +32,14 @@ PRACTICAL_SIZE = 0.1
 
 def instances(jobs: int, days: float, seed: int) -> pd.DataFrame:
     machine = Machine(28, 112)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with tempfile.TemporaryDirectory() as folder:
         study = configure(Path(folder), machine, jobs, seed, EXPERIMENTS)
-        runs = [(Attempt.of(it, 1), it) for it in Campaign(study, machine, days, (), 0.2).runs()]
-        pairs.collect(runs, pairs.first_instance_numbers(attempt for attempt, _ in runs))
-        return read_summary()
+        campaign, joined = Campaign(study, machine, days, (), 0.2), Path(folder, "pairs.h5")
+        runs = [(Attempt.of(run, 1), run) for run in campaign.runs()]
+        attempts = [attempt for attempt, _ in runs]
+        pairs.collect(joined, runs, pairs.first_instance_numbers(attempts))
+        conditions = study.config.analysis.conditions.model_dump()
+        return summary_and_runs(joined, Inventory(attempts, {}, []), **conditions)[0]
 
 
 def trial(jobs: int, days: float, seed: int) -> dict[float, pd.DataFrame]:

@@ -57,7 +57,7 @@ def scores_of(site: Site, seed: int) -> Scores:
         names = pd.Series([f"{prefix}{it}" for it in range(count)], dtype="str")
         return pd.DataFrame({"name": names, "class": "", "linked": True})
 
-    servers = [f"s{it}" * bool(site.servers) for it in server_of]
+    servers = [f"s{server}" if site.servers else "" for server in server_of]
     targets = named("t", site.targets).assign(server=servers)
     return Scores(
         pd.DataFrame(pairs), named("j", JOBS), targets, named("s", site.servers), named("n", 0)

@@ -32,7 +32,8 @@ def outcomes(seed, slowdown, gain):
         advice = results.table("advice").iloc[-1]
         changed = advice["outcome"] == "change"
         yield f"applications: {results.verdict('applications')}"
-        yield f"advice: {advice['outcome']}" + f" to {advice['stripe_count']} stripes" * changed
+        layout = f" to {advice['stripe_count']} stripes" if changed else ""
+        yield f"advice: {advice['outcome']}{layout}"
         if changed and advice["gain_low"] <= gain <= advice["gain_high"]:
             yield "advice: its interval holds the planted gain"
 

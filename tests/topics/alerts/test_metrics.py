@@ -1,12 +1,12 @@
 """results/metrics.prom, read back by Prometheus's own parser, from SYNTHETIC tables."""
 
-import contextlib
 import json
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from burstlab.steps import metrics
+from burstlab.results.catalog import table_in
+from burstlab.topics.alerts import metrics
 from support.studies import burstlab, make_study
 from support.synthetic import Model, fill, synthetic_study
 from support.watched import NEW_YEAR, day, write_tables
@@ -17,7 +17,7 @@ AWKWARD = '=a "b"\\c\n{ü}'
 
 def parsed(folder):
     """By the metric's name and the values of its labels, in the order of their names."""
-    text = (folder / metrics.PATH).read_text()
+    text = (folder / "results/metrics.prom").read_text()
     samples = [it for family in text_string_to_metric_families(text) for it in family.samples]
     assert not any(it.timestamp for it in samples)
     found = {}
@@ -33,9 +33,10 @@ def parsed(folder):
 def written(tmp_path):
     def written(**tables):
         write_tables(make_study(tmp_path), **tables)
-        (tmp_path / "results/findings.json").write_text(json.dumps({"f": {"verdict": "yes"}}))
-        with contextlib.chdir(tmp_path):
-            metrics.run("fs", "main", False, TABLES)
+        findings, output = tmp_path / "results/findings.json", tmp_path / "results/metrics.prom"
+        findings.write_text(json.dumps({"f": {"verdict": "yes"}}))
+        paths = [table_in(tmp_path, name) for name in TABLES]
+        metrics.run(tmp_path, findings, paths, output, False, system="fs", campaign="main")
         return parsed(tmp_path)
 
     return written
@@ -95,6 +96,7 @@ def test_verdicts_components_and_runs(written):
     assert {key: found[key] for key in expected} == expected
 
 
+@pytest.mark.slow
 def test_the_workflow_puts_a_slow_target_into_metrics_and_one_alert(tmp_path):
     def slow_t3(plan, events):
         for event in events[1:]:

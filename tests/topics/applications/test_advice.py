@@ -52,6 +52,7 @@ def test_a_planted_best_stripe_count_is_found(four_is_best):
     assert table[["chosen_on_jobs", "jobs"]].values.tolist() == [[5, 5]] * 4
 
 
+@pytest.mark.slow
 def test_a_default_that_is_best_is_kept(tmp_path):
     table = verified(planted_study(tmp_path, EXPERIMENTS, by_stripes({0: 1.3}))).table("advice")
     assert set(table["outcome"]) == {"keep"}
@@ -59,6 +60,7 @@ def test_a_default_that_is_best_is_kept(tmp_path):
     assert table["statement"].str.startswith("Keep the default: a file per node").all()
 
 
+@pytest.mark.slow
 def test_creation_is_weighed_against_locks(tmp_path):
     """Locks make a shared file the slower to write, but creating files can cost more than that."""
     study = planted_study(
@@ -71,6 +73,7 @@ def test_creation_is_weighed_against_locks(tmp_path):
     assert advice_for(results).outcome != "change"
 
 
+@pytest.mark.slow
 def test_without_creation_only_striping_is_compared(tmp_path):
     experiments = {"layouts": EXPERIMENTS["layouts"]}
     advice = advice_for(
@@ -80,6 +83,7 @@ def test_without_creation_only_striping_is_compared(tmp_path):
     assert "Add 16 clients to file_creation" in " ".join(advice_text.notes(advice))
 
 
+@pytest.mark.slow
 def test_the_default_is_not_called_best_while_a_faster_layout_is_uncosted(tmp_path):
     experiments = {"layouts": EXPERIMENTS["layouts"]}
     results = verified(planted_study(tmp_path, experiments, by_stripes({0: 1.3}, shared=3)))
@@ -122,6 +126,7 @@ def test_the_luckiest_of_equal_layouts_is_not_advised():
     assert advise(*equal_layouts(0, 4), 8, MIB, 0.1).outcome == "too_few"
 
 
+@pytest.mark.slow
 def test_the_command(four_is_best, monkeypatch):
     def said(*words, expect=0):
         done = burstlab("advise", four_is_best.folder, *words, expect=expect)

@@ -56,6 +56,7 @@ def test_kernels_that_behave_as_the_probes(alike):
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1.5, "slower"), (0.6, "faster")])
+@pytest.mark.slow
 def test_a_planted_difference_fails_and_leaves_the_prediction_alone(
     alike, tmp_path, factor, verdict
 ):
@@ -69,6 +70,7 @@ def test_a_planted_difference_fails_and_leaves_the_prediction_alone(
     pd.testing.assert_frame_equal(table[columns], alike.table("applications")[columns])
 
 
+@pytest.mark.slow
 def test_behaviours_that_do_not_carry_over(tmp_path):
     def odd(instance):
         return physical(instance, shared=1.5) * max(stripes(instance), 1) ** 1.3
@@ -77,6 +79,7 @@ def test_behaviours_that_do_not_carry_over(tmp_path):
     assert (found["write sharing"], found["striping"]) == ("did not", "did not")
 
 
+@pytest.mark.slow
 def test_without_probes_nothing_is_predicted(tmp_path):
     results = run(tmp_path, experiments=KERNELS)
     assert results.table("applications")["predicted_s"].isna().all()
@@ -84,6 +87,7 @@ def test_without_probes_nothing_is_predicted(tmp_path):
     assert results.finding("applications")["needs"].startswith("add 8 clients")
 
 
+@pytest.mark.slow
 def test_far_beyond_the_probes_even_a_slow_kernel_is_unknown(tmp_path):
     experiments = PROBES | {"xgc_io": {"clients": 8, "burst_sizes": "512M"}}
     results = run(tmp_path, lambda it: 10 * physical(it), experiments)
@@ -91,6 +95,7 @@ def test_far_beyond_the_probes_even_a_slow_kernel_is_unknown(tmp_path):
     assert "bursts of 512 MiB" in results.finding("applications")["needs"]
 
 
+@pytest.mark.slow
 def test_an_interval_wider_than_a_factor_of_two_is_unknown(tmp_path):
     results = run(tmp_path, lambda it: 10 * physical(it), noise=0.6, runs=5)
     table = results.table("applications")
@@ -98,6 +103,7 @@ def test_an_interval_wider_than_a_factor_of_two_is_unknown(tmp_path):
     assert len(wide) > 10 and set(wide["verdict"]) == {"unknown"}
 
 
+@pytest.mark.slow
 def test_few_jobs_are_unknown(tmp_path):
     finding = run(tmp_path, lambda it: 3 * physical(it), runs=4).finding("applications")
     assert finding["verdict"] == "unknown" and "fewer than 5 jobs" in finding["statement"]

@@ -1,7 +1,5 @@
 """Tables and verdicts, on synthetic studies whose truth is known."""
 
-import contextlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,18 +8,13 @@ from burstlab.base.units import MIB
 from burstlab.design.study import Study
 from burstlab.formats.journal import of_kind
 from burstlab.formats.sample import AT_LEAST, FAILED
-from burstlab.results.tables import read_table
 from burstlab.topics.limits import striping, write_sharing
 from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
+from support.workflow import table_of
 
 
 def only(*names):
     return {name: EXPERIMENTS[name] for name in names}
-
-
-def table(study, name):
-    with contextlib.chdir(study.folder):
-        return read_table(name)
 
 
 def tampered(folder, tamper, model=None, **config):
@@ -46,7 +39,7 @@ def test_the_definitions_on_a_worked_example(tmp_path):
         runs=1,
         analysis={"peak": {"bandwidth": "80MiB/s"}},
     )
-    rows = table(study, "instances").set_index("writers")
+    rows = table_of(study.folder, "instances").set_index("writers")
     expected = {
         "bytes": 256 * MIB,
         "seconds": 8,
@@ -60,7 +53,7 @@ def test_the_definitions_on_a_worked_example(tmp_path):
     }
     assert rows.loc[4, list(expected)].to_dict() == pytest.approx(expected)
     assert rows.loc[1, ["gain_drop_1", "gain_drop_2", "gain_drop_all"]].isna().all()
-    assert table(study, "peak")["source"].tolist() == ["configured"]
+    assert table_of(study.folder, "peak")["source"].tolist() == ["configured"]
 
 
 def test_eb_counts_the_targets_that_a_striped_file_really_reaches(tmp_path):
@@ -68,16 +61,17 @@ def test_eb_counts_the_targets_that_a_striped_file_really_reaches(tmp_path):
     config = {"experiments": {"striping": short}, "analysis": {"peak": {"bandwidth": "100M"}}}
     study = synthetic_study(tmp_path, Model(), runs=1, **config)
     analyse(study)
-    (row,) = table(study, "instances").query("stripe_count == 8").itertuples()
+    (row,) = table_of(study.folder, "instances").query("stripe_count == 8").itertuples()
     assert row.targets == 2
     assert row.eb == row.eab == pytest.approx(row.aggregate_bytes_per_s / (200 * MIB))
 
 
+@pytest.mark.slow
 def test_the_peak_is_the_percentile_of_the_saturation_runs(tmp_path):
     study = synthetic_study(tmp_path, Model(pipeline=100), experiments=only("target_saturation"))
     analyse(study)
-    (peak,) = table(study, "peak").itertuples()
-    rates = table(study, "instances")["aggregate_bytes_per_s"]
+    (peak,) = table_of(study.folder, "peak").itertuples()
+    rates = table_of(study.folder, "instances")["aggregate_bytes_per_s"]
     assert peak.bytes_per_s == pytest.approx(np.percentile(rates, 97.3))
     assert peak.bytes_per_s_low <= peak.bytes_per_s <= peak.bytes_per_s_high
     assert peak.bytes_per_s == pytest.approx(300 * MIB, rel=0.07)
@@ -90,11 +84,11 @@ def test_a_failed_burst_never_counts_and_never_looks_fast(tmp_path):
             sample.update(status=FAILED, seconds=1e-6)
 
     study, _ = tampered(tmp_path, fail, experiments=only("target_saturation"))
-    failed = table(study, "instances").query("status == 'failed'")
+    failed = table_of(study.folder, "instances").query("status == 'failed'")
     assert len(failed) == 6
     assert not failed["counted"].any()
     assert failed[["aggregate_bytes_per_s", "eab", "seconds"]].isna().all(axis=None)
-    assert table(study, "peak")["bytes_per_s"].item() < 400 * MIB
+    assert table_of(study.folder, "peak")["bytes_per_s"].item() < 400 * MIB
 
 
 @pytest.mark.parametrize(("seconds", "counts"), [(100, True), (0.001, False)])
@@ -105,10 +99,10 @@ def test_an_unfinished_burst_counts_only_once_it_is_known_to_be_slow(tmp_path, s
                 sample.update(status=AT_LEAST, seconds=seconds, bytes=0)
 
     study, _ = tampered(tmp_path, cut, experiments=only("target_saturation"))
-    (row,) = table(study, "instances").query("status == 'at_least'").itertuples()
+    (row,) = table_of(study.folder, "instances").query("status == 'at_least'").itertuples()
     assert (row.counted, row.bytes) == (counts, 0)
     assert row.aggregate_bytes_per_s == pytest.approx(512 * MIB / seconds)
-    assert table(study, "peak")["bytes_per_s"].item() < 400 * MIB
+    assert table_of(study.folder, "peak")["bytes_per_s"].item() < 400 * MIB
 
 
 def test_misplaced_files_do_not_raise_the_peak(tmp_path):
@@ -121,8 +115,8 @@ def test_misplaced_files_do_not_raise_the_peak(tmp_path):
             sample["seconds"] /= 8
 
     study, _ = tampered(tmp_path, misplace, experiments=only("target_saturation"))
-    assert table(study, "runs")["misplaced_instances"].tolist() == [1] * 6
-    assert table(study, "peak")["bytes_per_s"].item() < 400 * MIB
+    assert table_of(study.folder, "runs")["misplaced_instances"].tolist() == [1] * 6
+    assert table_of(study.folder, "peak")["bytes_per_s"].item() < 400 * MIB
 
 
 @pytest.mark.parametrize(
@@ -143,15 +137,17 @@ def test_misplaced_files_do_not_raise_the_peak(tmp_path):
         (Model(one_host=True), "unknown", "clients are processes that share a host"),
     ],
 )
+@pytest.mark.slow
 def test_the_planted_bottleneck_is_named(tmp_path, model, verdict, words):
     study = synthetic_study(tmp_path, model)
     finding = analyse(study)["bottleneck"]
     assert (finding["verdict"], bool(finding["needs"])) == (verdict, verdict == "unknown")
     assert words in finding["statement"]
     if model.pipeline == 20:
-        assert table(study, "peak")["lower_bound"].item()
+        assert table_of(study.folder, "peak")["lower_bound"].item()
 
 
+@pytest.mark.slow
 def test_the_fixed_cost_of_small_bursts_is_not_taken_for_a_server_limit(tmp_path):
     small = {"server_saturation": {"clients": [1, 4, 8, 16], "total_sizes": "12M"}}
     study = synthetic_study(tmp_path, Model(), experiments=EXPERIMENTS | small)
@@ -160,6 +156,7 @@ def test_the_fixed_cost_of_small_bursts_is_not_taken_for_a_server_limit(tmp_path
     assert "fixed cost of its smaller bursts" in finding["statement"]
 
 
+@pytest.mark.slow
 def test_unevenly_loaded_servers_are_neither_the_network_nor_stragglers(tmp_path):
     model = Model(server=600, servers=2, extra_on_first_server=8)
     findings = analyse(synthetic_study(tmp_path, model))
@@ -180,7 +177,7 @@ def test_stragglers_are_not_taken_for_the_network(tmp_path):
     findings = analyse(fill(study, Model(), tamper=straggle))
     assert "targets themselves" in findings["bottleneck"]["statement"]
     assert findings["stragglers"]["verdict"] == "yes"
-    worst = table(study, "stragglers").query("dropped == '1'")["ratio"].item()
+    worst = table_of(study.folder, "stragglers").query("dropped == '1'")["ratio"].item()
     assert worst == pytest.approx(3, rel=0.05)
 
 
@@ -207,11 +204,12 @@ def test_verdicts(tmp_path, key, experiment, model, verdict):
 def test_striping_is_also_held_against_fanning_out(tmp_path):
     study = synthetic_study(tmp_path, Model(), experiments=only("striping", "fan_out"))
     assert "unstriped files on separate targets" in analyse(study)["striping"]["notes"][1]
-    (row,) = table(study, "striping").itertuples()
+    (row,) = table_of(study.folder, "striping").itertuples()
     assert (row.ratio, row.over_fan_out) == pytest.approx((4, 4 / 8), rel=0.05)
 
 
 @pytest.mark.parametrize("runs", [0, 1, 4])
+@pytest.mark.slow
 def test_fewer_than_five_jobs_settle_nothing(tmp_path, runs):
     model = Model(shared_file=0.3, straggler_share=0.3) if runs else None
     findings = analyse(synthetic_study(tmp_path, model, runs=runs or 1, rounds=3))
@@ -264,13 +262,14 @@ def test_wrong_verdicts_stay_under_five_percent(module, tabulate, settings, effe
     random, verdicts = np.random.default_rng(4), []
     for _ in range(200):
         sweep = noisy_sweep(random, module.__name__.rpartition(".")[2], settings, effect)
-        verdicts.append(module.finding(tabulate(sweep, 0.1), sweep, 0.1).verdict)
+        verdicts.append(module.judge(tabulate(sweep, 0.1), sweep, 0.1).verdict)
     assert verdicts.count(wrong) <= 10
 
 
 @pytest.mark.parametrize(
     ("hit", "words"), [((1,), "points to the network"), ((1, 8), "does not tell")]
 )
+@pytest.mark.slow
 def test_outliers_that_fade_with_clients_point_to_the_network(tmp_path, hit, words):
     def congest(plan, events):
         if int(plan.job.partition("-")[0]) % 5 == 0:
@@ -280,7 +279,7 @@ def test_outliers_that_fade_with_clients_point_to_the_network(tmp_path, hit, wor
     experiments = {"target_saturation": {"clients": [1, 8], "burst_sizes": "256M"}}
     model = Model(job_noise=0, pair_noise=0)
     study, findings = tampered(tmp_path, congest, model, experiments=experiments, runs=80)
-    assert table(study, "outliers")["share"].tolist() == [0.2, 0.2 if 8 in hit else 0]
+    assert table_of(study.folder, "outliers")["share"].tolist() == [0.2, 0.2 if 8 in hit else 0]
     assert words in findings["bottleneck"]["notes"][-1]
 
 
@@ -296,11 +295,11 @@ def test_doubtful_runs_are_flagged_and_the_config_decides(tmp_path, counts):
     conditions = {"count_shifted": counts, "count_overlapped": counts}
     config = {"experiments": only("target_saturation"), "analysis": {"conditions": conditions}}
     study, _ = tampered(tmp_path, disturb, rounds=3, **config)
-    runs = table(study, "runs").astype({"run": int}).set_index("run")
+    runs = table_of(study.folder, "runs").astype({"run": int}).set_index("run")
     assert runs.index[runs["shifted"]].tolist() == [2]
     assert runs.loc[2, "shift"] == pytest.approx(0.5, rel=0.1)
     assert runs.index[runs["overlapped"]].tolist() == [4]
-    counted = table(study, "instances").query("counted")["run"].astype(int).unique()
+    counted = table_of(study.folder, "instances").query("counted")["run"].astype(int).unique()
     assert sorted(counted) == ([1, 2, 3, 4, 5, 6] if counts else [1, 3, 5, 6])
 
 
@@ -312,11 +311,11 @@ def test_overlap_with_another_campaign_is_seen_from_the_times(tmp_path):
     study = synthetic_study(tmp_path, Model(), experiments=only("many_pairs"))
     fill(Study.open(tmp_path, "other"), Model(), tamper=at_the_start)
     analyse(study)
-    assert table(study, "runs")["overlapped"].tolist() == [True] + [False] * 5
+    assert table_of(study.folder, "runs")["overlapped"].tolist() == [True] + [False] * 5
 
 
 def test_a_trial_on_one_host_is_not_pooled_with_real_nodes(tmp_path):
     synthetic_study(tmp_path, Model(one_host=True), experiments=only("many_pairs"), runs=2)
     study = synthetic_study(tmp_path, Model(), experiments=only("many_pairs"), runs=7)
     assert "5 jobs" in analyse(study)["stragglers"]["statement"]
-    assert table(study, "runs")["stand_in"].tolist() == [True] * 2 + [False] * 5
+    assert table_of(study.folder, "runs")["stand_in"].tolist() == [True] * 2 + [False] * 5

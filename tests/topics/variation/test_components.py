@@ -68,6 +68,7 @@ def test_a_target_a_node_and_a_server_are_told_apart(tmp_path):
 
 
 @pytest.mark.parametrize("targets", [2, 3, 4])
+@pytest.mark.slow
 def test_the_effect_is_against_the_others_however_few(tmp_path, targets):
     results = analysed(
         tmp_path, slowed(pair_table(nodes=2, targets=targets), "target == 't1'", 0.5)
@@ -77,6 +78,7 @@ def test_the_effect_is_against_the_others_however_few(tmp_path, targets):
 
 
 @pytest.mark.parametrize("site", ["2 targets", "2 targets, in turn"])
+@pytest.mark.slow
 def test_a_faint_effect_between_two_is_neither_doubled_nor_too_sure(site):
     trials = [small_sites.trial(small_sites.SITES[site], seed) for seed in range(30)]
     effects, held, _ = np.array(trials).T
@@ -85,6 +87,7 @@ def test_a_faint_effect_between_two_is_neither_doubled_nor_too_sure(site):
 
 
 @pytest.mark.parametrize("targets", [2, 4])
+@pytest.mark.slow
 def test_the_gain_from_avoiding_one_of_few_targets_is_its_own_loss(tmp_path, targets):
     table = pair_table(nodes=targets, targets=targets, cell=0.01, pair=0.01)
     gains = analysed(tmp_path, slowed(table, "target == 't1'", 0.2)).table("predictable")
@@ -94,17 +97,20 @@ def test_the_gain_from_avoiding_one_of_few_targets_is_its_own_loss(tmp_path, tar
     assert ratios.to_dict() == pytest.approx(expected, abs=0.025)
 
 
+@pytest.mark.slow
 def test_one_slow_target_of_two_is_not_its_servers_fault(tmp_path):
     results = analysed(tmp_path, slowed(pair_table(servers=4), "target == 't1'", 0.6))
     assert results.blamed == {"t1": "slow"}
     assert results.components.loc["s1", "verdict"] == "normal"
 
 
+@pytest.mark.slow
 def test_one_fast_target_does_not_make_the_other_server_slow(tmp_path):
     table = slowed(pair_table(nodes=4, targets=4, servers=2), "target == 't1'", -0.6)
     assert analysed(tmp_path, table).blamed == {}
 
 
+@pytest.mark.slow
 def test_a_server_with_one_target_is_not_blamed_with_it(tmp_path):
     results = analysed(tmp_path, slowed(pair_table(servers=8), "target == 't1'"))
     assert results.blamed == {"t1": "slow", "s1": "confounded"}
@@ -112,6 +118,7 @@ def test_a_server_with_one_target_is_not_blamed_with_it(tmp_path):
     assert (suspect.name, "only target of s1" in suspect.evidence) == ("t1", True)
 
 
+@pytest.mark.slow
 def test_a_server_that_was_given_more_pairs_is_not_called_slow(tmp_path):
     table = pair_table(nodes=12, targets=12)
     table["server"] = table["target"].str[1:].astype(int).map(lambda n: f"s{max(n // 2 - 1, 0)}")
@@ -121,24 +128,28 @@ def test_a_server_that_was_given_more_pairs_is_not_called_slow(tmp_path):
     assert list(results.table("suspects")["name"]) == ["s0"]
 
 
+@pytest.mark.slow
 def test_a_target_that_was_busy_for_one_job_is_not_slow(tmp_path):
     table = slowed(pair_table(jobs=6, rounds=40), "target == 't1' and run == 3", 0.95)
     results = analysed(tmp_path, table)
     assert (results.blamed, len(results.table("suspects"))) == ({}, 0)
 
 
+@pytest.mark.slow
 def test_any_number_of_pairs_in_four_jobs_is_too_few(tmp_path):
     results = analysed(tmp_path, slowed(pair_table(jobs=4, rounds=50), "target == 't1'", 0.6))
     assert set(results.components["verdict"]) == {"too_few"}
     assert "until each is in 5 jobs" in results.finding("slow_components")["needs"]
 
 
+@pytest.mark.slow
 def test_runs_of_one_job_count_once(tmp_path):
     table = slowed(pair_table(), "target == 't1'", 0.6)
     results = analysed(tmp_path, table.assign(job=table["run"] % 3))
     assert results.components.loc["t1", ["runs", "jobs", "verdict"]].tolist() == [20, 3, "too_few"]
 
 
+@pytest.mark.slow
 def test_a_slowdown_under_the_practical_size_is_not_slow(tmp_path):
     table = slowed(pair_table(jobs=60, cell=0.01), "target == 't1'", 0.07)
     assert analysed(tmp_path / "10", table).components.loc["t1", "verdict"] == "normal"
@@ -157,6 +168,7 @@ def in_islands(random, nodes, targets, job):
         (in_islands, "node in ['n2', 'n3']", {"n2", "n3", "t2", "t3"}),
     ],
 )
+@pytest.mark.slow
 def test_a_pairing_that_hides_the_cause_is_confounded(tmp_path, pairing, query, names):
     results = analysed(tmp_path, slowed(pair_table(pairing=pairing), query))
     assert results.blamed == dict.fromkeys(names, "confounded")
@@ -164,6 +176,7 @@ def test_a_pairing_that_hides_the_cause_is_confounded(tmp_path, pairing, query, 
     assert results.verdict("predictable") == "unknown"
 
 
+@pytest.mark.slow
 def test_within_an_island_the_cause_can_still_be_found(tmp_path):
     table = slowed(pair_table(pairing=in_islands), "target == 't2'", 0.4)
     blamed = analysed(tmp_path, table).blamed
@@ -171,6 +184,7 @@ def test_within_an_island_the_cause_can_still_be_found(tmp_path):
     assert [name for name, verdict in blamed.items() if verdict == "slow"] == ["t2"]
 
 
+@pytest.mark.slow
 def test_a_slow_node_does_not_smear_the_target_that_it_mostly_used(tmp_path):
     def mostly_fixed(random, nodes, targets, job):
         return np.arange(nodes), random.permutation(nodes) if job % 3 == 0 else np.arange(nodes)
@@ -181,6 +195,7 @@ def test_a_slow_node_does_not_smear_the_target_that_it_mostly_used(tmp_path):
     assert blamed.get("t3") != "slow"
 
 
+@pytest.mark.slow
 def test_fresh_nodes_in_every_job_do_not_hide_a_slow_target(tmp_path):
     def fresh(random, nodes, targets, job):
         return job * targets + np.arange(targets), np.arange(targets)
@@ -190,6 +205,7 @@ def test_fresh_nodes_in_every_job_do_not_hide_a_slow_target(tmp_path):
 
 
 @pytest.mark.parametrize("rounds", [16, 1])
+@pytest.mark.slow
 def test_lone_pairs_are_compared_across_instances_or_jobs(tmp_path, rounds):
     def lone(random, nodes, targets, job):
         return random.integers(nodes, size=1), random.integers(targets, size=1)
@@ -198,6 +214,7 @@ def test_lone_pairs_are_compared_across_instances_or_jobs(tmp_path, rounds):
     assert analysed(tmp_path, slowed(table, "target == 't1'", 0.4)).blamed == {"t1": "slow"}
 
 
+@pytest.mark.slow
 def test_a_target_that_always_has_two_writers_is_not_slow_for_that(tmp_path):
     def two_on_the_first(random, nodes, targets, job):
         return random.permutation(nodes), np.arange(nodes) % targets
@@ -213,6 +230,7 @@ def disks_and_flash():
     return slowed(slowed(table, disk, 0.7), "target == 't6'"), disk
 
 
+@pytest.mark.slow
 def test_disks_are_not_slow_because_flash_exists(tmp_path, disks_and_flash):
     table, disk = disks_and_flash
     results = analysed(tmp_path, table.assign(pool=np.where(disk, "disk", "flash")))
@@ -221,12 +239,14 @@ def test_disks_are_not_slow_because_flash_exists(tmp_path, disks_and_flash):
 
 
 @pytest.mark.parametrize("patterns", [["t[0-1,6-7]"], ["t0", "t1", "t[67]"], ["s0", "s1"]])
+@pytest.mark.slow
 def test_classes_stand_in_for_pools(tmp_path, disks_and_flash, patterns):
     results = analysed(tmp_path, disks_and_flash[0], classes={"disk": patterns, "tape": ["q*"]})
     assert results.blamed == {"t6": "slow"}
     assert "classes: tape" in results.finding("slow_components")["notes"][-1]
 
 
+@pytest.mark.slow
 def test_nodes_have_classes_too_and_only_one_each(tmp_path):
     table = slowed(pair_table(), "node in ['n0', 'n1', 'n2']", 0.5)
     assert analysed(tmp_path, table, classes={"old": ["n[0-2]"]}).blamed == {}
@@ -234,6 +254,7 @@ def test_nodes_have_classes_too_and_only_one_each(tmp_path):
         analysed(tmp_path, table, classes={"old": ["n[0-2]"], "new": ["n[2-7]"]})
 
 
+@pytest.mark.slow
 def test_a_target_that_only_ever_times_out_is_slow_and_first(tmp_path):
     table = slowed(slowed(pair_table(), "target == 't1'", 0.3), "target == 't5'", 0.7)
     table.loc[table["target"] == "t1", "status"] = "at_least"
@@ -245,6 +266,7 @@ def test_a_target_that_only_ever_times_out_is_slow_and_first(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_bound_clears_nobody_and_flatters_nobody(tmp_path):
     table = slowed(pair_table(pair=0.01, cell=0.01), "target == 't1'", 0.05)
     table = slowed(table, cut := table.eval("target == 't2' and instance == 0"), -50)
@@ -266,6 +288,7 @@ def test_repeated_failures_head_the_suspects_without_their_partners(tmp_path):
     assert results.components["leb_median"].min() > 0.4  # No failed burst was the fastest.
 
 
+@pytest.mark.slow
 def test_a_target_that_went_bad_lately_is_a_suspect(tmp_path):
     results = analysed(tmp_path, slowed(pair_table(jobs=50), "target == 't1' and run > 42", 0.5))
     (suspect,) = results.table("suspects").itertuples()
@@ -289,6 +312,7 @@ def test_a_slow_target_that_recovered_is_said_to_have(tmp_path, targets):
         assert "8 jobs)" in words
 
 
+@pytest.mark.slow
 def test_a_relapse_a_short_respite_and_a_flapping_target_are_no_recovery(tmp_path):
     table = pair_table(jobs=40, nodes=16, targets=16)
     for name, runs, share in (
@@ -307,6 +331,7 @@ def test_a_relapse_a_short_respite_and_a_flapping_target_are_no_recovery(tmp_pat
     assert statement.endswith("slow too, but since recovered: target t1.")
 
 
+@pytest.mark.slow
 def test_a_failover_credits_each_server_with_its_own_time(tmp_path):
     table = pair_table(jobs=30, nodes=12, targets=12, servers=4)
     table.loc[table.eval("server == 's0' and run > 15"), "server"] = "spare"
@@ -315,6 +340,7 @@ def test_a_failover_credits_each_server_with_its_own_time(tmp_path):
     assert "slow" not in {results.blamed.get(f"t{n}") for n in range(12)}
 
 
+@pytest.mark.slow
 def test_a_node_under_two_spellings_is_one(tmp_path):
     table = pair_table(nodes=4, targets=4)
     table["node"] = "x4209c2s4b0" + table["node"]
@@ -325,6 +351,7 @@ def test_a_node_under_two_spellings_is_one(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_reads_have_scores_but_no_say_in_verdicts(tmp_path):
     writes = pair_table()
     reads = slowed(pair_table(seed=1), "target == 't1'", 0.8).assign(direction="read")
@@ -332,6 +359,7 @@ def test_reads_have_scores_but_no_say_in_verdicts(tmp_path):
     assert (results.blamed, results.components.loc["t1", "pairs"]) == ({}, 120)
 
 
+@pytest.mark.slow
 def test_without_targets_nodes_are_still_judged(tmp_path):
     table = slowed(pair_table(), "node == 'n2'").assign(target="", bytes=BURST)
     results = analysed(tmp_path, table)
@@ -351,11 +379,13 @@ def in_groups(own_jobs):
 
 
 @pytest.mark.parametrize("own_jobs", [False, True])
+@pytest.mark.slow
 def test_targets_that_share_no_instance_are_compared_more_widely(tmp_path, own_jobs):
     results = analysed(tmp_path, in_groups(own_jobs))
     assert results.blamed == dict.fromkeys(["t4", "t5", "t6", "t7"], "slow")
 
 
+@pytest.mark.slow
 def test_groups_measured_one_after_the_other_are_neither_blamed_nor_cleared(tmp_path):
     table = in_groups(own_jobs=True)
     table["start"] += 1e7 * (table["target"].str[1:].astype(int) // 4)
@@ -368,6 +398,7 @@ def test_groups_measured_one_after_the_other_are_neither_blamed_nor_cleared(tmp_
         assert "groups that change" in results.finding(key)["needs"]
 
 
+@pytest.mark.slow
 def test_small_bursts_do_not_hide_a_slow_target_or_make_a_slow_node(tmp_path):
     small = pair_table(rounds=6, seed=1)
     small = small.assign(bytes=4096, instance=small["instance"] + 9)
@@ -377,6 +408,7 @@ def test_small_bursts_do_not_hide_a_slow_target_or_make_a_slow_node(tmp_path):
     assert results.blamed == {"t3": "slow"}
 
 
+@pytest.mark.slow
 def test_a_lone_writers_timeouts_make_a_suspect(tmp_path):
     def lone(random, nodes, targets, job):
         return random.integers(nodes, size=1), random.integers(targets, size=1)
@@ -387,6 +419,7 @@ def test_a_lone_writers_timeouts_make_a_suspect(tmp_path):
     assert suspects[["name", "problem"]].values.tolist() == [["t3", "fails"]]
 
 
+@pytest.mark.slow
 def test_a_slow_majority_is_not_cleared(tmp_path):
     table = pair_table(nodes=16, targets=16)
     results = analysed(tmp_path, slowed(table, table["target"].str[1:].astype(int) < 10, 0.3))
@@ -394,6 +427,7 @@ def test_a_slow_majority_is_not_cleared(tmp_path):
     assert results.verdict("slow_components") == "unknown"
 
 
+@pytest.mark.slow
 def test_a_figures_footer_counts_only_the_instances_that_have_scores(tmp_path):
     others = [{"experiment": "file_creation"}, {"role": "application"}, {"cached": True}]
     table = pair_table(jobs=2).assign(role="probe", cached=False)

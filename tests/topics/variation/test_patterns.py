@@ -31,6 +31,7 @@ def wide():
         (lambda n: n // 10 % 3 == 2, "one block of 10 targets in every 30, starting at t20"),
     ],
 )
+@pytest.mark.slow
 def test_a_pattern_is_found_without_being_told(tmp_path, wide, slow, words):
     results = analysed(tmp_path, slowed(wide, slow(number(wide)), 0.2))
     finding, row = results.finding("target_pattern"), results.table("target_pattern").iloc[0]
@@ -50,10 +51,12 @@ def test_the_papers_two_patterns_together_with_a_target_missing(tmp_path, wide):
 @pytest.mark.parametrize(
     "query", ["target in ['t17', 't18', 't93']", "server == 's3'", "run == 5 and server < 's15'"]
 )
+@pytest.mark.slow
 def test_slow_parts_and_a_bad_job_are_no_pattern(tmp_path, wide, query):
     assert analysed(tmp_path, slowed(wide, query, 0.3)).verdict("target_pattern") != "yes"
 
 
+@pytest.mark.slow
 def test_no_pattern_and_no_telling(tmp_path, wide):
     assert analysed(tmp_path / "no", wide).verdict("target_pattern") == "no"
     assert analysed(tmp_path / "few", pair_table()).verdict("target_pattern") == "unknown"
@@ -82,6 +85,7 @@ def test_avoiding_a_slow_target_gains_what_it_should(tmp_path):
     assert (gains["jobs"].max(), results.verdict("predictable")) == (19, "yes")
 
 
+@pytest.mark.slow
 def test_a_new_straggler_in_every_job_cannot_be_avoided(tmp_path):
     """Chosen with hindsight, the gain would be 400 %."""
     table = pair_table(jobs=40, nodes=40, targets=40)
@@ -89,6 +93,7 @@ def test_a_new_straggler_in_every_job_cannot_be_avoided(tmp_path):
     assert results.verdict("predictable") == "no"
 
 
+@pytest.mark.slow
 def test_a_hot_spot_that_moves_slowly_can(tmp_path):
     table = pair_table(jobs=48, nodes=16, targets=16)
     results = analysed(tmp_path, slowed(table, number(table) == (table["run"] - 1) // 4, 0.5))
@@ -131,6 +136,7 @@ def test_slow_nights_are_found_in_the_sites_own_time(tmp_path, months):
     assert hours["pairs"].sum() == len(table)
 
 
+@pytest.mark.slow
 def test_slow_weekends_and_mondays(tmp_path, months):
     weekday = local(months).day_of_week
     for which, words in ((weekday > 4, "on Saturdays and Sundays"), (weekday == 0, "on Mondays")):
@@ -138,17 +144,20 @@ def test_slow_weekends_and_mondays(tmp_path, months):
         assert (finding["verdict"], words in finding["statement"]) == ("yes", True)
 
 
+@pytest.mark.slow
 def test_a_steady_system_has_no_pattern(tmp_path, months):
     results = analysed(tmp_path, months)
     assert [results.verdict(it) for it in ("hour_of_day", "day_of_week")] == ["no", "no"]
 
 
+@pytest.mark.slow
 def test_many_pairs_in_few_jobs_show_no_pattern(tmp_path):
     table = pair_table(jobs=30, nodes=100, targets=100, job=0.3, hours=5)
     results = analysed(tmp_path, table)
     assert [results.verdict(it) for it in ("hour_of_day", "day_of_week")] == ["unknown"] * 2
 
 
+@pytest.mark.slow
 def test_one_bad_weekend_is_no_weekly_pattern(tmp_path):
     table = pair_table(jobs=170, nodes=2, targets=2, rounds=1, job=0.02, hours=5)
     days = (table["start"] - MONDAY) // 86400
@@ -157,6 +166,7 @@ def test_one_bad_weekend_is_no_weekly_pattern(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_slow_month_of_night_jobs_is_no_daily_pattern(tmp_path):
     table = pair_table(jobs=56, nodes=2, targets=2, rounds=1, job=0.02, hours=24)
     late = table["run"] > 28
@@ -164,17 +174,20 @@ def test_a_slow_month_of_night_jobs_is_no_daily_pattern(tmp_path):
     assert analysed(tmp_path, slowed(table, late, 0.4)).verdict("hour_of_day") != "yes"
 
 
+@pytest.mark.slow
 def test_larger_bursts_at_night_are_no_daily_pattern(tmp_path, months):
     table = months.assign(bytes=months["bytes"].where(local(months).hour < 8, 2**20))
     assert analysed(tmp_path, table).verdict("hour_of_day") != "yes"
 
 
+@pytest.mark.slow
 def test_disks_at_night_are_no_daily_pattern(tmp_path, months):
     night = local(months).hour < 8
     table = slowed(months, night, 0.6).assign(pool=np.where(night, "disk", "flash"))
     assert analysed(tmp_path, table).verdict("hour_of_day") == "unknown"
 
 
+@pytest.mark.slow
 def test_weekends_under_another_name_are_not_cleared(tmp_path, months):
     weekend = local(months).day_of_week > 4
     table = slowed(months, weekend).assign(experiment=np.where(weekend, "a", "b"))
@@ -243,10 +256,12 @@ def test_dense_sets_are_slower_for_large_bursts_only(tmp_path):
     assert first[["nodes", "distance", "routers"]].tolist() == [8, 3, 1]
 
 
+@pytest.mark.slow
 def test_placement_that_does_not_matter(tmp_path):
     assert analysed(tmp_path, placed()[0], RING).verdict("locality") == "no"
 
 
+@pytest.mark.slow
 def test_many_jobs_on_three_sets_are_three_samples(tmp_path):
     table, spacing = placed(sets=3)
     finding = analysed(tmp_path, slowed(table, spacing == 1, 0.5), RING).finding("locality")
@@ -257,6 +272,7 @@ def test_many_jobs_on_three_sets_are_three_samples(tmp_path):
     ("topology", "words"),
     [("", "not known where the nodes are"), ("node,x\nn0,0\nn1,1\n", "knows only 13 %")],
 )
+@pytest.mark.slow
 def test_locality_without_positions_says_so(tmp_path, topology, words):
     finding = analysed(tmp_path, placed()[0], topology).finding("locality")
     assert (finding["verdict"], words in finding["statement"]) == ("unknown", True), finding

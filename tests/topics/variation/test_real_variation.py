@@ -16,6 +16,8 @@ from support.studies import (
     write_config,
 )
 
+pytestmark = pytest.mark.slow
+
 DIRECTORIES = {
     "path": "scratch",
     "directories": ["t0", "t1", "t2", "t3"],
