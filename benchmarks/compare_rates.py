@@ -44,14 +44,16 @@ def instances(jobs: int, days: float, seed: int) -> pd.DataFrame:
 
 def trial(jobs: int, days: float, seed: int) -> dict[float, pd.DataFrame]:
     a, b = (instances(jobs, days, 2 * seed + side) for side in (0, 1))
-    changed = {it: b.assign(**{BANDWIDTH: b[BANDWIDTH] * it}) for it in FACTORS}
+    changed = {factor: b.assign(**{BANDWIDTH: b[BANDWIDTH] * factor}) for factor in FACTORS}
     return {factor: compare(a, after, PRACTICAL_SIZE) for factor, after in changed.items()}
 
 
 def report(name: str, trials: list[dict[float, pd.DataFrame]]) -> None:
     unchanged = [tables[1.0] for tables in trials]
-    alarms = sum(it["verdict"].isin(["faster", "slower"]).any() for it in unchanged)
-    misses = sum(((it["ratio_low"] > 1) | (it["ratio_high"] < 1)).any() for it in unchanged)
+    alarms = sum(table["verdict"].isin(["faster", "slower"]).any() for table in unchanged)
+    misses = sum(
+        ((table["ratio_low"] > 1) | (table["ratio_high"] < 1)).any() for table in unchanged
+    )
     print(f"\n{name}: {len(trials)} pairs, with {len(unchanged[0])} rows each")
     print(f"  no change: any false verdict in {alarms}, any interval that misses in {misses}")
     for factor in FACTORS:

@@ -44,7 +44,7 @@ class Result:
     findings: dict[str, dict[str, str]]
     planted: set[str]
     blamed: set[str]
-    """The components called slow or concalled_slowed, or listed as suspects."""
+    """The components called slow or confounded, or listed as suspects."""
     called_slow: set[str]
 
 
@@ -69,7 +69,7 @@ def trial(scenario: Scenario, seed: int) -> Result:
         verdicts = table_of(study.folder, "components").set_index("name")["verdict"]
         suspects = set(table_of(study.folder, "suspects")["name"])
     planted = {name for names in campaign.faults.names(machine).values() for name in names}
-    blamed = set(verdicts.index[verdicts.isin(["slow", "concalled_slowed"])]) | suspects
+    blamed = set(verdicts.index[verdicts.isin(["slow", "confounded"])]) | suspects
     return Result(findings, planted, blamed, set(verdicts.index[verdicts == "slow"]))
 
 
@@ -78,12 +78,14 @@ def report(name: str, results: list[Result]) -> None:
     for key in sorted(results[0].findings):
         verdicts = Counter(result.findings[key]["verdict"] for result in results)
         print(f"  {key:<16}", *(f"{verdict} {verdicts[verdict]:>3}  " for verdict in Verdict))
-    planted = Counter(name[:3] for it in results for name in it.planted)
-    called_slow = Counter(name[:3] for it in results for name in it.planted & it.called_slow)
+    planted = Counter(name[:3] for result in results for name in result.planted)
+    called_slow = Counter(
+        name[:3] for result in results for name in result.planted & result.called_slow
+    )
     for prefix, kind in (("OST", "targets"), ("nid", "nodes"), ("oss", "servers")):
         if planted[prefix]:
             print(f"  planted {kind} called slow: {called_slow[prefix]:,} of {planted[prefix]:,}")
-    wrong = sum(bool(it.blamed - it.planted) for it in results)
+    wrong = sum(bool(result.blamed - result.planted) for result in results)
     print(f"  studies that blame a healthy part: {wrong}", flush=True)
 
 

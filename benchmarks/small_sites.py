@@ -54,7 +54,7 @@ def scores_of(site: Site, seed: int) -> Scores:
     }
 
     def named(prefix: str, count: int) -> pd.DataFrame:
-        names = pd.Series([f"{prefix}{it}" for it in range(count)], dtype="str")
+        names = pd.Series([f"{prefix}{number}" for number in range(count)], dtype="str")
         return pd.DataFrame({"name": names, "class": "", "linked": True})
 
     servers = [f"s{server}" if site.servers else "" for server in server_of]
@@ -76,7 +76,7 @@ if __name__ == "__main__":
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 400)
     with multiprocessing.Pool() as pool:
         for name, site in SITES.items():
-            effects, held, slow = np.array(pool.starmap(trial, [(site, it) for it in seeds])).T
+            effects, held, slow = np.array(pool.starmap(trial, [(site, seed) for seed in seeds])).T
             print(
                 f"{name:<24} mean effect {effects.mean():+.1%}, the interval held the truth in "
                 f"{held.sum():.0f} of {len(seeds)}, and {slow.sum():.0f} called a part slow",

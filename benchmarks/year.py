@@ -39,7 +39,9 @@ def cpu_of_children() -> float:
 def memory_of(process: psutil.Process) -> int:
     """With all its descendants, and pages that they share counted once."""
     try:
-        return sum(it.memory_full_info().pss for it in (process, *process.children(recursive=True)))
+        return sum(
+            each.memory_full_info().pss for each in (process, *process.children(recursive=True))
+        )
     except psutil.NoSuchProcess:
         return 0
 

@@ -40,12 +40,12 @@ def pair_table(jobs=20, nodes=8, targets=8, servers=0, rounds=3, pairing=shuffle
             logs = load + of_node[node] + of_target[target]
             columns = {
                 **{"experiment": "probe", "run": job + 1, "instance": instance},
-                "node": [f"n{it}" for it in node],
-                "target": [f"t{it}" for it in target],
+                "node": [f"n{number}" for number in node],
+                "target": [f"t{number}" for number in target],
                 "bytes": BURST,
                 "start": MONDAY + 3600 * noise["hours"] * job + 10 * instance,
                 "seconds": 0.25 * np.exp(logs + random.normal(0, noise["pair"], len(node))),
-                "server": [f"s{it % servers}" if servers else "" for it in target],
+                "server": [f"s{number % servers}" if servers else "" for number in target],
                 "status": "ok",
             }
             parts.append(pd.DataFrame(columns))

@@ -8,14 +8,14 @@ from support.workflow import run_rules
 
 
 def planted_study(
-    folder, experiments, seconds, create_s=lambda it: 1e-4, noise=0.05, seed=0, **changes
+    folder, experiments, seconds, create_s=lambda instance: 1e-4, noise=0.05, seed=0, **changes
 ):
     """`seconds(instance)` is the typical time. Jobs, instances and bursts scatter around it."""
     random = np.random.default_rng(seed)
 
     def plant(plan, events):
         load = random.lognormal(0, 2 * noise)
-        for event in (it for it in events if it["event"] == "instance"):
+        for event in (event for event in events if event["event"] == "instance"):
             instance = plan.runs[event["run"]].instances[event["instance"]]
             factor = load * random.lognormal(0, noise)
             for sample in event["samples"]:

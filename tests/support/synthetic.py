@@ -91,7 +91,9 @@ def _events(plan, model, random, clock):
         for number, instance in enumerate(run.instances):
             default = type(instance.files[0])((plan.targets[0].name,))
             layouts = [layout if layout.targets else default for layout in instance.files]
-            times = [load * it for it in model.seconds(instance, layouts, server_of, random)]
+            times = [
+                load * seconds for seconds in model.seconds(instance, layouts, server_of, random)
+            ]
             samples = [
                 vars(Sample(rank, OK, 0, writer.bytes, clock[0], times[rank]))
                 for rank, writer in enumerate(instance.writers)

@@ -19,15 +19,15 @@ class Throttled(mfusepy.Operations):
 
     def getattr(self, path, fh=None):
         status = self.real(path).lstat()
-        times = {f"st_{it}time": getattr(status, f"st_{it}time_ns") for it in "acm"}
-        return times | {it: getattr(status, it) for it in ("st_mode", "st_nlink", "st_size")}
+        times = {f"st_{letter}time": getattr(status, f"st_{letter}time_ns") for letter in "acm"}
+        return times | {key: getattr(status, key) for key in ("st_mode", "st_nlink", "st_size")}
 
     def statfs(self, path):
-        found = os.statvfs(self.store)
-        return {it: getattr(found, it) for it in dir(found) if it.startswith("f_")}
+        status = os.statvfs(self.store)
+        return {key: getattr(status, key) for key in dir(status) if key.startswith("f_")}
 
     def readdir(self, path, fh):
-        return [".", "..", *(it.name for it in self.real(path).iterdir())]
+        return [".", "..", *(entry.name for entry in self.real(path).iterdir())]
 
     def mkdir(self, path, mode):
         self.real(path).mkdir(mode)

@@ -97,7 +97,7 @@ def test_a_component_is_new_again_after_recovering_but_not_after_doubt(look):
 
 
 def history(*effects):
-    return [{"start": day(number), "effect": it} for number, it in enumerate(effects)]
+    return [{"start": day(number), "effect": effect} for number, effect in enumerate(effects)]
 
 
 @pytest.mark.parametrize("part", [{}, {"kind": "server", "name": "s0"}])
@@ -148,12 +148,18 @@ def an_import(folder):
     [
         (more_runs, "measurements have changed"),
         (an_import, "measurements have changed"),
-        (lambda it: edit_config(it, campaign="autumn"), "of campaign main, not autumn"),
-        (lambda it: edit_config(it, rounds=7), "config has changed"),
-        (lambda it: edit_config(it, analysis={"practical_size": 0.05}), "config has changed"),
-        (lambda it: (it / "results/tables/changes.csv").unlink(), "changes.csv is missing"),
-        (lambda it: (it / "results/tables/suspects.csv").write_text(""), "suspects.csv is not"),
-        (lambda it: (it / "results/analysed.json").write_text("{"), "no results"),
+        (lambda folder: edit_config(folder, campaign="autumn"), "of campaign main, not autumn"),
+        (lambda folder: edit_config(folder, rounds=7), "config has changed"),
+        (
+            lambda folder: edit_config(folder, analysis={"practical_size": 0.05}),
+            "config has changed",
+        ),
+        (lambda folder: (folder / "results/tables/changes.csv").unlink(), "changes.csv is missing"),
+        (
+            lambda folder: (folder / "results/tables/suspects.csv").write_text(""),
+            "suspects.csv is not",
+        ),
+        (lambda folder: (folder / "results/analysed.json").write_text("{"), "no results"),
     ],
 )
 def test_no_all_clear_from_stale_results(study, look, change, words):

@@ -18,15 +18,17 @@ AWKWARD = '=a "b"\\c\n{ü}'
 def parsed(folder):
     """By the metric's name and the values of its labels, in the order of their names."""
     text = (folder / "results/metrics.prom").read_text()
-    samples = [it for family in text_string_to_metric_families(text) for it in family.samples]
-    assert not any(it.timestamp for it in samples)
-    found = {}
+    samples = [
+        sample for family in text_string_to_metric_families(text) for sample in family.samples
+    ]
+    assert not any(sample.timestamp for sample in samples)
+    values = {}
     for name, labels, value, *_ in samples:
         assert (labels.pop("study"), labels.pop("campaign")) == (folder.name, "main")
-        key = (name.removeprefix("burstlab_"), *(labels[it] for it in sorted(labels)))
-        assert key not in found
-        found[key] = value
-    return found
+        key = (name.removeprefix("burstlab_"), *(labels[label] for label in sorted(labels)))
+        assert key not in values
+        values[key] = value
+    return values
 
 
 @pytest.fixture
@@ -44,7 +46,7 @@ def written(tmp_path):
 
 def test_a_probes_figures_are_its_latest_results_and_never_filled_in(written):
     latest = {"bytes_per_s": 2e9, "fraction_of_peak": 0.5, "coverage_iops": 0.25, "oss_cpu": 40}
-    found = written(
+    values = written(
         observations=[
             latest | {"start": day(2)},
             {"start": day(1), "mds_cpu": 10},
@@ -52,7 +54,9 @@ def test_a_probes_figures_are_its_latest_results_and_never_filled_in(written):
             {"start": day(0), "system": "other"},
         ]
     )
-    assert {key: it for key, it in found.items() if key[0].startswith("probe") and "fs" in key} == {
+    assert {
+        key: value for key, value in values.items() if key[0].startswith("probe") and "fs" in key
+    } == {
         ("probe_timestamp_seconds", "hacc", "fs"): NEW_YEAR + 2 * 86400,
         ("probe_bandwidth_bytes_per_second", "hacc", "fs"): 2e9,
         ("probe_peak_ratio", "hacc", "fs"): 0.5,
@@ -60,22 +64,24 @@ def test_a_probes_figures_are_its_latest_results_and_never_filled_in(written):
         ("probe_server_cpu_ratio", "hacc", "oss", "fs"): 0.4,
         ("probe_regressions", "hacc", "fs"): 0,
     }
-    assert found["probe_bandwidth_bytes_per_second", "hacc", "other"] == 1e9
+    assert values["probe_bandwidth_bytes_per_second", "hacc", "other"] == 1e9
 
 
 def test_only_regressions_in_force(written):
     changes = [{"lasting": False}, {"regression": False}, {}, {"ratio": 0.5}]
-    found = written(
-        changes=[it | {"start": day(number)} for number, it in enumerate(changes)],
+    values = written(
+        changes=[change | {"start": day(number)} for number, change in enumerate(changes)],
         observations=[{"start": day(9)}],
     )
-    assert found["probe_regressions", "hacc", "fs"] == 2
-    ratios = {key[2]: it for key, it in found.items() if key[0] == "regression_bandwidth_ratio"}
+    assert values["probe_regressions", "hacc", "fs"] == 2
+    ratios = {
+        key[2]: value for key, value in values.items() if key[0] == "regression_bandwidth_ratio"
+    }
     assert ratios == {day(2): 0.65, day(3): 0.5}
 
 
 def test_verdicts_components_and_runs(written):
-    found = written(
+    values = written(
         components=[{"name": AWKWARD, "verdict": "slow"}, {}],
         suspects=[{"name": AWKWARD}] * 2,
         coverage=[{}, {}, {"state": "a new state"}],
@@ -93,7 +99,7 @@ def test_verdicts_components_and_runs(written):
         ("finding", "f", "fs", "yes"): 1,
         ("finding", "f", "fs", "no"): 0,
     }
-    assert {key: found[key] for key in expected} == expected
+    assert {key: values[key] for key in expected} == expected
 
 
 @pytest.mark.slow
@@ -106,9 +112,11 @@ def test_the_workflow_puts_a_slow_target_into_metrics_and_one_alert(tmp_path):
     experiments = {"many_pairs": {"pairs": 16}}
     fill(synthetic_study(tmp_path, experiments=experiments), Model(), tamper=slow_t3)
     burstlab("analyse", tmp_path, "--", "--until", "metrics", "analysed")
-    found = parsed(tmp_path)
-    slow = {key[2]: it for key, it in found.items() if key[0] == "slow_component_bandwidth_ratio"}
+    values = parsed(tmp_path)
+    slow = {
+        key[2]: value for key, value in values.items() if key[0] == "slow_component_bandwidth_ratio"
+    }
     assert slow == {"t3": pytest.approx(0.5, abs=0.02)}
-    assert found["runs", "many_pairs", "done", "SYNTHETIC"] == 6
+    assert values["runs", "many_pairs", "done", "SYNTHETIC"] == 6
     assert burstlab("status", tmp_path, "--alert", expect=3).stdout.startswith("SLOW: target t3 ")
     assert burstlab("status", tmp_path, "--alert").stdout == ""

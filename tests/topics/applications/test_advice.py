@@ -27,7 +27,9 @@ EXPERIMENTS = {
 def by_stripes(speeds, shared=0.5, collective=0.8):
     def seconds(instance):
         way = collective if instance.interface == "mpiio" else shared if instance.shared else 1
-        several = 0.9 if len(instance.files) > len({it.client for it in instance.writers}) else 1
+        several = (
+            0.9 if len(instance.files) > len({writer.client for writer in instance.writers}) else 1
+        )
         return instance.size_bytes / (100 * MIB * speeds.get(stripes(instance), 1) * way * several)
 
     return seconds
@@ -64,7 +66,7 @@ def test_a_default_that_is_best_is_kept(tmp_path):
 def test_creation_is_weighed_against_locks(tmp_path):
     """Locks make a shared file the slower to write, but creating files can cost more than that."""
     study = planted_study(
-        tmp_path, EXPERIMENTS, by_stripes({0: 1.3}), lambda it: 0.005 * it.file_count
+        tmp_path, EXPERIMENTS, by_stripes({0: 1.3}), lambda instance: 0.005 * instance.file_count
     )
     results = verified(study)
     small = advice_for(results, size=4 * MIB)
@@ -107,7 +109,7 @@ def test_between_measured_settings_it_interpolates(four_is_best):
     assert advice.interpolated and advice.best.stripe_count == 4
     assert advice.median_s == pytest.approx(0.1, rel=0.15)
     outside = [(2, 16 * MIB), (32, 16 * MIB), (8, MIB), (8, 128 * MIB)]
-    assert {advice_for(four_is_best, *it).outcome for it in outside} == {"outside"}
+    assert {advice_for(four_is_best, *point).outcome for point in outside} == {"outside"}
 
 
 def equal_layouts(seed, jobs):
@@ -120,9 +122,9 @@ def equal_layouts(seed, jobs):
 
 
 def test_the_luckiest_of_equal_layouts_is_not_advised():
-    found = [advise(*equal_layouts(seed, 8), 8, MIB, 0.1) for seed in range(60)]
-    assert sum(it.outcome == "change" for it in found) <= 4
-    assert np.mean([np.log(it.gain.value) for it in found]) == pytest.approx(0, abs=0.06)
+    advices = [advise(*equal_layouts(seed, 8), 8, MIB, 0.1) for seed in range(60)]
+    assert sum(advice.outcome == "change" for advice in advices) <= 4
+    assert np.mean([np.log(advice.gain.value) for advice in advices]) == pytest.approx(0, abs=0.06)
     assert advise(*equal_layouts(0, 4), 8, MIB, 0.1).outcome == "too_few"
 
 

@@ -60,7 +60,9 @@ def test_kernels_that_behave_as_the_probes(alike):
 def test_a_planted_difference_fails_and_leaves_the_prediction_alone(
     alike, tmp_path, factor, verdict
 ):
-    results = run(tmp_path, lambda it: physical(it) * (factor if it.compute_s else 1))
+    results = run(
+        tmp_path, lambda instance: physical(instance) * (factor if instance.compute_s else 1)
+    )
     table = results.table("applications")
     assert set(table.query("application == 'xgc_io'")["verdict"]) == {verdict}
     assert verdict not in set(table.query("application == 'hacc_io'")["verdict"])
@@ -75,8 +77,8 @@ def test_behaviours_that_do_not_carry_over(tmp_path):
     def odd(instance):
         return physical(instance, shared=1.5) * max(stripes(instance), 1) ** 1.3
 
-    found = outcomes(run(tmp_path, odd), "hacc_io")
-    assert (found["write sharing"], found["striping"]) == ("did not", "did not")
+    carried = outcomes(run(tmp_path, odd), "hacc_io")
+    assert (carried["write sharing"], carried["striping"]) == ("did not", "did not")
 
 
 @pytest.mark.slow
@@ -90,14 +92,14 @@ def test_without_probes_nothing_is_predicted(tmp_path):
 @pytest.mark.slow
 def test_far_beyond_the_probes_even_a_slow_kernel_is_unknown(tmp_path):
     experiments = PROBES | {"xgc_io": {"clients": 8, "burst_sizes": "512M"}}
-    results = run(tmp_path, lambda it: 10 * physical(it), experiments)
+    results = run(tmp_path, lambda instance: 10 * physical(instance), experiments)
     assert results.verdict("applications") == "unknown"
     assert "bursts of 512 MiB" in results.finding("applications")["needs"]
 
 
 @pytest.mark.slow
 def test_an_interval_wider_than_a_factor_of_two_is_unknown(tmp_path):
-    results = run(tmp_path, lambda it: 10 * physical(it), noise=0.6, runs=5)
+    results = run(tmp_path, lambda instance: 10 * physical(instance), noise=0.6, runs=5)
     table = results.table("applications")
     wide = table[table["predicted_s_high"] > 2 * table["predicted_s_low"]]
     assert len(wide) > 10 and set(wide["verdict"]) == {"unknown"}
@@ -105,7 +107,7 @@ def test_an_interval_wider_than_a_factor_of_two_is_unknown(tmp_path):
 
 @pytest.mark.slow
 def test_few_jobs_are_unknown(tmp_path):
-    finding = run(tmp_path, lambda it: 3 * physical(it), runs=4).finding("applications")
+    finding = run(tmp_path, lambda instance: 3 * physical(instance), runs=4).finding("applications")
     assert finding["verdict"] == "unknown" and "fewer than 5 jobs" in finding["statement"]
 
 
@@ -118,8 +120,8 @@ def test_locality_is_held_against_the_probes_at_a_like_size(own, outcome):
             for size, value in rows
         )
 
-    found = _locality(effects((200, own)), effects((10, 1.0), (256, 0.7)))
-    assert _outcome(found, 0.1)[0] == outcome
+    compared = _locality(effects((200, own)), effects((10, 1.0), (256, 0.7)))
+    assert _outcome(compared, 0.1)[0] == outcome
 
 
 def test_a_combination_is_the_paired_and_the_unpaired_interval():
@@ -137,8 +139,8 @@ def test_hosts_that_take_turns_are_not_called_fast(alike):
     table.loc[own, "seconds"] /= 8
 
     def verdicts(stagger_s):
-        found = verify(cases_of(table.assign(stagger_s=stagger_s)), 0.1)
-        return set(found["verdict"][found["application"] == "xgc_io"])
+        verified = verify(cases_of(table.assign(stagger_s=stagger_s)), 0.1)
+        return set(verified["verdict"][verified["application"] == "xgc_io"])
 
     assert (verdicts(0), verdicts(7 * table["seconds"])) == ({"faster"}, {"unknown"})
 
@@ -147,8 +149,8 @@ def test_stragglers_of_another_size_do_not_carry_over(alike):
     table = alike.table("instances")
     table.loc[table["experiment"] == "xgc_io", "gain_drop_all"] += 2
     nowhere = pd.DataFrame(columns=["experiment"])
-    found = carry_over(cases_of(table), nowhere, nowhere, 0.1).query("behaviour == 'stragglers'")
-    assert dict(found[["application", "outcome"]].values) == {
+    row = carry_over(cases_of(table), nowhere, nowhere, 0.1).query("behaviour == 'stragglers'")
+    assert dict(row[["application", "outcome"]].values) == {
         "hacc_io": "carried over",
         "xgc_io": "did not",
     }

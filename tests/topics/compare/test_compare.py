@@ -53,12 +53,12 @@ def test_each_verdict():
 
 @pytest.mark.parametrize(("level", "options"), [(100, {"noise": 0.3}), (10, {"jobs": 4})])
 def test_noise_is_not_sameness_and_few_jobs_prove_nothing(level, options):
-    found = verdicts(side({"x": 100}), side({"x": level}, seed=1, **options))
-    assert found == {"whole": "unknown", "x": "unknown"}
+    judged = verdicts(side({"x": 100}), side({"x": level}, seed=1, **options))
+    assert judged == {"whole": "unknown", "x": "unknown"}
 
 
 def test_many_instances_of_one_job_give_no_interval():
-    a, b = (side({"x": it}, jobs=50).assign(job="1") for it in (100, 50))
+    a, b = (side({"x": level}, jobs=50).assign(job="1") for level in (100, 50))
     table = compare(a, b, 0.1)
     assert set(table["verdict"]) == {"unknown"}
     assert table["ratio_low"].isna().all()
@@ -70,18 +70,20 @@ def test_intervals_are_welchs_shared_out_and_never_paired_by_job_name():
     # The same seed: paired by their names, these jobs would give an interval of no width.
     a, b = side(levels, noise=0.2), side({k: 0.8 * v for k, v in levels.items()}, 7, noise=0.2)
     table = compare(a, b, 0.1).set_index("setting")
-    logs = [np.log(it.pivot(index="job", columns="setting", values=BANDWIDTH)) for it in (b, a)]
+    logs = [
+        np.log(levels.pivot(index="job", columns="setting", values=BANDWIDTH)) for levels in (b, a)
+    ]
     for row, samples, tests in (
-        (table.iloc[0], [it.mean(axis=1) for it in logs], 2),
-        (table.loc["y"], [it["y"] for it in logs], 6),
+        (table.iloc[0], [levels.mean(axis=1) for levels in logs], 2),
+        (table.loc["y"], [levels["y"] for levels in logs], 6),
     ):
         expected = stats.ttest_ind(*samples, equal_var=False).confidence_interval(1 - 0.05 / tests)
         assert [row["ratio_low"], row["ratio_high"]] == pytest.approx(np.exp(expected))
 
 
 def test_a_gain_and_a_loss_do_not_add_up_to_the_same():
-    found = verdicts(side({"x": 100, "y": 100}), side({"x": 200, "y": 50}, seed=1))
-    assert found == {"whole": "unknown", "x": "faster", "y": "slower"}
+    judged = verdicts(side({"x": 100, "y": 100}), side({"x": 200, "y": 50}, seed=1))
+    assert judged == {"whole": "unknown", "x": "faster", "y": "slower"}
 
 
 def test_a_different_mix_of_settings_is_no_change():
@@ -218,7 +220,7 @@ def test_results_stay_as_they_are_and_a_damaged_run_is_named(upgraded, study, ca
     shown = capsys.readouterr().out
     assert re.search(r"single_pipeline +slower .* 6, 5", shown)
     assert re.search(r"B: left out: .*1\.1\.h5: not usable", shown)
-    assert [it.read_text() for it in (study / "results").iterdir()] == ["another campaign's"]
+    assert [path.read_text() for path in (study / "results").iterdir()] == ["another campaign's"]
 
 
 def test_flagged_runs_and_jobs_on_both_sides_do_not_count(upgraded, study, capsys):

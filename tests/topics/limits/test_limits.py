@@ -23,7 +23,7 @@ def tampered(folder, tamper, model=None, **config):
 
 
 def instances_of(plan, events, writers):
-    return [it for it in of_kind(events, "instance") if len(it["samples"]) == writers]
+    return [event for event in of_kind(events, "instance") if len(event["samples"]) == writers]
 
 
 def test_the_definitions_on_a_worked_example(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import small_sites
 from burstlab.base.errors import UserError
 from burstlab.plotting.canvas import FOOTER_COLUMNS
-from burstlab.topics.variation.figures.shared import scored
+from burstlab.topics.variation.score_file import scored
 from support.pair_tables import BURST, analysed, fixed, pair_table, slowed
 
 
@@ -35,13 +35,15 @@ def test_leb_and_peb_worked_by_hand(tmp_path):
         "kind,name,runs,pairs,leb_min,leb_median,leb_mean,leb_max,peb_min,peb_median,peb_mean,"
         "peb_max,effect,effect_low,effect_high,q_value,verdict,"
     )
-    found = results.components
-    assert found.loc["x", "runs":"peb_max"].tolist() == pytest.approx(
+    components = results.components
+    assert components.loc["x", "runs":"peb_max"].tolist() == pytest.approx(
         [2, 3, 0.25, 0.8, 2.05 / 3, 1, 0.2, 0.25, 1.45 / 3, 1]
     )
-    assert found.loc["b", "leb_min":"leb_max"].tolist() == pytest.approx([0.5, 0.8, 2.3 / 3, 1])
-    assert found.loc["s", ["kind", "pairs", "peb_min"]].tolist() == ["server", 6, 0.2]
-    assert set(found["verdict"]) == {"too_few"}
+    assert components.loc["b", "leb_min":"leb_max"].tolist() == pytest.approx(
+        [0.5, 0.8, 2.3 / 3, 1]
+    )
+    assert components.loc["s", ["kind", "pairs", "peb_min"]].tolist() == ["server", 6, 0.2]
+    assert set(components["verdict"]) == {"too_few"}
     assert results.verdict("slow_components") == "unknown"
 
 
@@ -49,7 +51,7 @@ def test_a_healthy_system_is_cleared(tmp_path):
     results = analysed(tmp_path, pair_table(servers=4))
     assert set(results.components["verdict"]) == {"normal"}
     assert results.table("suspects").empty
-    assert [results.verdict(it) for it in ("slow_components", "predictable")] == ["no", "no"]
+    assert [results.verdict(key) for key in ("slow_components", "predictable")] == ["no", "no"]
 
 
 def test_a_target_a_node_and_a_server_are_told_apart(tmp_path):
@@ -271,10 +273,10 @@ def test_a_bound_clears_nobody_and_flatters_nobody(tmp_path):
     table = slowed(pair_table(pair=0.01, cell=0.01), "target == 't1'", 0.05)
     table = slowed(table, cut := table.eval("target == 't2' and instance == 0"), -50)
     table.loc[cut | (table["target"] == "t1"), "status"] = "at_least"
-    found = analysed(tmp_path, table).components
-    assert found.loc["t1", "verdict"] == "too_few"
-    assert abs(found.loc["t2", "effect"]) < 0.02
-    assert found["leb_median"].min() > 0.9
+    components = analysed(tmp_path, table).components
+    assert components.loc["t1", "verdict"] == "too_few"
+    assert abs(components.loc["t2", "effect"]) < 0.02
+    assert components["leb_median"].min() > 0.9
 
 
 def test_repeated_failures_head_the_suspects_without_their_partners(tmp_path):
@@ -345,8 +347,8 @@ def test_a_node_under_two_spellings_is_one(tmp_path):
     table = pair_table(nodes=4, targets=4)
     table["node"] = "x4209c2s4b0" + table["node"]
     table.loc[table["run"] > 10, "node"] += "-hsn0.hsn.cm.example.org"
-    found = analysed(tmp_path, table).components
-    assert found.loc[found["kind"] == "node", "runs"].to_dict() == {
+    components = analysed(tmp_path, table).components
+    assert components.loc[components["kind"] == "node", "runs"].to_dict() == {
         f"x4209c2s4b0n{n}": 20 for n in range(4)
     }
 
@@ -431,7 +433,10 @@ def test_a_slow_majority_is_not_cleared(tmp_path):
 def test_a_figures_footer_counts_only_the_instances_that_have_scores(tmp_path):
     others = [{"experiment": "file_creation"}, {"role": "application"}, {"cached": True}]
     table = pair_table(jobs=2).assign(role="probe", cached=False)
-    parts = [table.assign(run=table["run"] + 10 * n, **it) for n, it in enumerate([{}, *others])]
+    parts = [
+        table.assign(run=table["run"] + 10 * n, **changes)
+        for n, changes in enumerate([{}, *others])
+    ]
     results = analysed(tmp_path, pd.concat(parts))
     assert len(scored(results.table("instances")[FOOTER_COLUMNS])) == 6
     assert results.components.loc["t0", "pairs"] == 6

@@ -147,14 +147,14 @@ def test_slow_weekends_and_mondays(tmp_path, months):
 @pytest.mark.slow
 def test_a_steady_system_has_no_pattern(tmp_path, months):
     results = analysed(tmp_path, months)
-    assert [results.verdict(it) for it in ("hour_of_day", "day_of_week")] == ["no", "no"]
+    assert [results.verdict(key) for key in ("hour_of_day", "day_of_week")] == ["no", "no"]
 
 
 @pytest.mark.slow
 def test_many_pairs_in_few_jobs_show_no_pattern(tmp_path):
     table = pair_table(jobs=30, nodes=100, targets=100, job=0.3, hours=5)
     results = analysed(tmp_path, table)
-    assert [results.verdict(it) for it in ("hour_of_day", "day_of_week")] == ["unknown"] * 2
+    assert [results.verdict(key) for key in ("hour_of_day", "day_of_week")] == ["unknown"] * 2
 
 
 @pytest.mark.slow
@@ -209,8 +209,8 @@ def test_stretches_worked_by_hand(tmp_path):
     """Of 35 samples, the 7 slow ones are below the 0.2 quantile."""
     times = {"a": [9, 1, 1, 1, 9, 9, 9, 1, 9, 1, 1, 9, 9], "b": [1] * 12 + [0] * 5 + [1] * 10}
     results = analysed(tmp_path, series(times))
-    found = results.table("stretches").query("quantile == 0.2")
-    assert found[["target", "state", "seconds", "censored"]].values.tolist() == [
+    stretches = results.table("stretches").query("quantile == 0.2")
+    assert stretches[["target", "state", "seconds", "censored"]].values.tolist() == [
         ["a", "low", 20, True],
         ["a", "normal", 60, False],
         ["a", "low", 60, False],

@@ -19,14 +19,14 @@ def in_mib(instances: pd.DataFrame) -> pd.Series:
 
 
 def plain_numbers(*log_axes: Axis, form: str = "g") -> None:
-    """In place of powers of ten."""
+    """Label the ticks with plain numbers, in place of powers of ten."""
     for axis in log_axes:
         axis.set_major_formatter(FuncFormatter(lambda value, _: format(value, form)))
         axis.set_minor_formatter(NullFormatter())
 
 
 def log_x(axes: Axes, values: Sequence[float] | pd.Series) -> None:
-    """A logarithmic axis with plain numbers, at a density that suits the range."""
+    """Make x logarithmic, with plain numbers at a density that suits the range."""
     span = max(values) / min(values)
     if span < 4:
         axes.locator_params(axis="x", nbins=4)
@@ -40,13 +40,13 @@ def log_x(axes: Axes, values: Sequence[float] | pd.Series) -> None:
 def rising_steps(
     axes: Axes, values: Iterable[float], shares: Iterable[float], **style: Any
 ) -> None:
-    """A distribution, from 0. `values` are in order, each with the share at or below it."""
+    """Draw a distribution from 0. `values` are in order, each with the share at or below it."""
     x = list(values)
     axes.step([x[0], *x], [0, *shares], where="post", **style)
 
 
 def cdf(axes: Axes, values: pd.Series, **style: Any) -> None:
-    """The empirical distribution, at no more points than can be seen."""
+    """Draw the empirical distribution, at no more points than can be seen."""
     ranked = np.sort(values.dropna().to_numpy(float))
     if len(ranked):
         places = np.unique(np.linspace(0, len(ranked) - 1, 1000).astype(int))

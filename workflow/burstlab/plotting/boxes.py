@@ -1,6 +1,6 @@
 """Grouped box plots of a sweep."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -13,52 +13,45 @@ from burstlab.plotting.axes import RATE_LABEL, in_mib
 from burstlab.plotting.canvas import colour, finish, new_figure
 from burstlab.plotting.selection import kinds
 
-Namer = Callable[[Any], str]
-
 
 def stripe_counts(instances: pd.DataFrame) -> pd.Series:
-    """With 0 for the site's default layout."""
+    """Each instance's stripe count, or 0 for the site's default layout."""
     return instances["stripe_count"].mask(instances["default_layout"], 0)
 
 
-def name_stripe_count(count: int) -> str:
-    return str(count or "default")
+def labels_of(column: pd.Series) -> dict[Any, str]:
+    """A column's values in order, each as a tick or a legend shows it."""
+    values = sorted(column.unique())
+    if column.name == "stripe_count":
+        return {count: str(count or "default") for count in values}
+    show = format_size if str(column.name).endswith("_bytes") else str
+    return {value: show(value) for value in values}
 
 
 def draw_boxes(
-    axes: Axes,
-    x: pd.Series,
-    y: pd.Series,
-    series: pd.Series,
-    all_series: Sequence[Any],
-    name_x: Namer = str,
-    name_series: Namer | None = None,
+    axes: Axes, x: pd.Series, y: pd.Series, series: pd.Series, legend: Mapping[Any, str | None]
 ) -> None:
-    """A group of boxes for each x. A series has its place and colour from `all_series`."""
-    positions = {value: place for place, value in enumerate(sorted(x.unique()))}
-    width = min(0.8 / len(all_series), 0.4)
-    for (number, value), values in y.dropna().groupby([series.map(list(all_series).index), x]):
-        name = all_series[number]
+    """Draw a group of boxes for each x. A series has its place, colour and label from `legend`."""
+    ticks, width = labels_of(x), min(0.8 / len(legend), 0.4)
+    for (number, value), values in y.dropna().groupby([series.map(list(legend).index), x]):
         ink = colour(number)
         axes.boxplot(
             values.to_numpy(float),
-            positions=[positions[value] + (number - (len(all_series) - 1) / 2) * width],
+            positions=[list(ticks).index(value) + (number - (len(legend) - 1) / 2) * width],
             widths=0.85 * width,
             patch_artist=True,
             manage_ticks=False,
-            label=name_series(name) if name_series else None,
+            label=list(legend.values())[number],
             boxprops={"facecolor": to_rgba(ink, 0.45), "edgecolor": ink},
             medianprops={"color": "black"},
             whiskerprops={"color": ink},
             capprops={"color": ink},
             flierprops={"marker": ".", "markersize": 3, "mec": ink, "mfc": ink},
         )
-    labels = [name_x(value) for value in positions]
     # Long labels go on two lines, so that they do not run into each other.
-    if len(labels) > 4:
-        labels = [label.replace(" ", "\n") for label in labels]
-    axes.set_xticks(list(positions.values()), labels)
-    axes.set_xlim(-0.6, len(positions) - 0.4)
+    labels = [label.replace(" ", "\n") if len(ticks) > 4 else label for label in ticks.values()]
+    axes.set_xticks(range(len(ticks)), labels)
+    axes.set_xlim(-0.6, len(ticks) - 0.4)
     axes.grid(axis="x", visible=False)
     axes.update_datalim([(0, 0)])
     axes.autoscale(axis="y")
@@ -69,16 +62,16 @@ def sweep_figure(
     question: str,
     sweep: pd.DataFrame,
     x_label: str,
-    size_title: str,
+    legend_title: str,
+    x: str = "writers",
+    series: str = "size_bytes",
     decorate: Callable[[Axes, str], None] = lambda axes, direction: None,
 ) -> Figure:
-    """Aggregate bandwidth over the number of writers, with a series for each size."""
-    panels = list(kinds(sweep))
+    """Aggregate bandwidth over the column `x`, with a box for each value of `series`."""
+    panels = kinds(sweep)
     figure, all_axes = new_figure(question, sweep, len(panels))
-    sizes = sorted(sweep["size_bytes"].unique())
-    for axes, kind in zip(all_axes, panels, strict=True):
-        rows = kind.rows
-        decorate(axes, kind.direction)
-        draw_boxes(axes, rows["writers"], in_mib(rows), rows["size_bytes"], sizes, str, format_size)
-        axes.set(title=kind.label, xlabel=x_label, ylabel=RATE_LABEL)
-    return finish(figure, size_title)
+    for axes, (title, rows) in zip(all_axes, panels, strict=True):
+        decorate(axes, rows["direction"].iloc[0])
+        draw_boxes(axes, rows[x], in_mib(rows), rows[series], labels_of(sweep[series]))
+        axes.set(title=title, xlabel=x_label, ylabel=RATE_LABEL)
+    return finish(figure, legend_title)

@@ -99,7 +99,7 @@ def new_figure(
 def finish(
     figure: Figure, legend_title: str | None = None, shared_y_label: str = "", legend: bool = True
 ) -> Figure:
-    """One legend for all panels, to their right, and one label on each row that shares an axis."""
+    """Add one legend to the right of the panels, and one label to each row that shares an axis."""
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
@@ -108,13 +108,8 @@ def finish(
         if shared_y_label and place and place.is_first_col():
             axes.set_ylabel(shared_y_label)
     if entries and legend:
-        box = figure.legend(
-            list(entries.values()),
-            list(entries),
-            title=legend_title,
-            loc="outside right center",
-            alignment="left",
-        )
+        box = figure.legend(entries.values(), entries, loc="outside right center", alignment="left")
+        box.set_title(legend_title or "")
         for handle in box.legend_handles:
             if isinstance(handle, Line2D):
                 handle.set_markersize(5)
@@ -123,19 +118,12 @@ def finish(
 
 def save(figure: Figure, png: Path, pdf: Path, dpi: int, synthetic: bool = False) -> None:
     if synthetic:
-        stamp = {"facecolor": "#a33500", "edgecolor": "none", "pad": 2}
-        figure.text(
-            0.99,
-            1 - 0.06 / figure.get_figheight(),
-            "SYNTHETIC DATA",
-            ha="right",
-            va="top",
-            color="white",
-            weight="bold",
-            fontsize=8,
-            bbox=stamp,
-        )
-    remarks = " ".join(["SYNTHETIC DATA."] * synthetic + [EMPTY] * (not figure.axes))
+        box = {"facecolor": "#a33500", "edgecolor": "none", "pad": 2}
+        top = 1 - 0.06 / figure.get_figheight()
+        stamp = figure.text(0.99, top, "SYNTHETIC DATA", ha="right", va="top", fontsize=8)
+        stamp.set(color="white", weight="bold", bbox=box)
+    applies = {"SYNTHETIC DATA.": synthetic, EMPTY: not figure.axes}
+    remarks = " ".join(remark for remark in applies if applies[remark])
     # Without dates, the same data gives the same bytes.
     for path, kind, metadata in (
         (png, "png", {"Comment": remarks}),

@@ -17,13 +17,13 @@ def by_name(table: pd.DataFrame, column: str = "name") -> pd.DataFrame:
 
 def name_ticks(axis: Axis, names: Sequence[str], most: int = 16) -> None:
     step = math.ceil(len(names) / most)
-    labels = [it if len(it) <= _LONGEST else f"…{it[1 - _LONGEST :]}" for it in names[::step]]
-    slant = (
-        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-        if isinstance(axis, XAxis)
-        else {}
-    )
-    axis.set_ticks(range(0, len(names), step), labels, fontsize=8, **slant)  # type: ignore[arg-type]
+    labels = [
+        name if len(name) <= _LONGEST else f"…{name[1 - _LONGEST :]}" for name in names[::step]
+    ]
+    axis.set_ticks(range(0, len(names), step), labels, fontsize=8)
+    if isinstance(axis, XAxis):
+        for label in axis.get_ticklabels():
+            label.set(rotation=35, ha="right", rotation_mode="anchor")
     axis.grid(visible=False)
 
 

@@ -1,23 +1,27 @@
 """The slope of a measure on an explanation, where only whole clusters are independent."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from burstlab.stats import grouping, intervals
 from burstlab.stats.grouping import Floats, Ints
-from burstlab.stats.intervals import Estimate
+
+Test = tuple[dict[str, object], tuple[float, float, int, int]]
+"""The columns that describe a test; and its slope, error, degrees of freedom and jobs."""
 
 
 def slope(
     logs: Floats, x: Floats, weights: Floats, cluster: Ints, stratum: Ints
 ) -> tuple[float, float]:
-    """By weighted least squares within strata, with the jackknife's error over clusters.
+    """The weighted least-squares slope within strata, and its jackknife error over clusters.
 
     NaN unless the slope can still be had without any one cluster.
     """
     logs = logs - grouping.means(logs, stratum, weights=weights)[stratum]
     x = x - grouping.means(x, stratum, weights=weights)[stratum]
-    products, squares = (np.bincount(cluster, weights * x * it) for it in (logs, x))
+    products, squares = (np.bincount(cluster, weights * x * values) for values in (logs, x))
     count, strata = len(squares), int(stratum.max(initial=0)) + 1
     if count <= strata + 1 or (squares.sum() - squares).min() < 1e-9:
         return np.nan, np.nan
@@ -28,24 +32,27 @@ def slope(
     return float(value), float(np.sqrt(variance))
 
 
-def as_ratios(value: float, error: float, freedom: int, jobs: int, tests: int) -> dict[str, float]:
-    """With an interval that holds over all `tests`, which a `yes` needs; and with the furthest that
-    this one interval reaches from no effect, which is all that a `no` needs."""
-    together, alone = (
-        intervals.from_logs(value, error, freedom, jobs, count) if freedom > 0 else Estimate()
-        for count in (tests, 1)
-    )
-    own = {"alone_low": alone.low, "alone_high": alone.high}
-    return {**together.columns("ratio"), **own, "at_most": 1 - min(alone.low, 1 / alone.high)}
+def ratio_table(tests: Sequence[Test], columns: list[str]) -> pd.DataFrame:
+    """Each test's slope as a ratio. A `yes` needs the interval that holds over all tests; a `no`
+    needs only `at_most`, the furthest that the ratio's own interval lies from no effect."""
+    rows = []
+    for names, (value, error, dof, jobs) in tests:
+        if dof > 0:
+            together = intervals.from_logs(value, error, dof, jobs, len(tests))
+            alone = intervals.from_logs(value, error, dof, jobs, 1)
+            at_most = 1 - min(alone.low, 1 / alone.high)
+            own = {"alone_low": alone.low, "alone_high": alone.high, "at_most": at_most}
+            rows.append({**names, **together.columns("ratio"), **own})
+    return pd.DataFrame(rows, columns=columns).dropna(subset="ratio")
 
 
-def alone(row: pd.Series) -> pd.Series:
+def with_own_interval(row: pd.Series) -> pd.Series:
     """The row with the interval by which a `no` goes."""
     return pd.Series({**row, "ratio_low": row["alone_low"], "ratio_high": row["alone_high"]})
 
 
-def weighed(tests: pd.DataFrame, practical_size: float) -> pd.DataFrame:
-    """Rows of `as_ratios`, with the logarithm of each ratio, how far its interval stays clear of no
+def with_verdicts(tests: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+    """Add to rows of `ratio_table` each ratio's logarithm, how far its interval stays clear of no
     effect, and whether a practical effect, either way, is shown or ruled out."""
     logs = np.log(tests[["ratio", "ratio_low", "ratio_high"]].astype(float))
     margin = np.maximum(logs["ratio_low"], -logs["ratio_high"])

@@ -37,55 +37,52 @@ def sizes(group: Ints) -> Ints:
 
 def of_group(values: NDArray[Any], group: Ints) -> NDArray[Any]:
     """For each group, the value of one of its rows."""
-    found = np.zeros(group.max(initial=-1) + 1, values.dtype)
-    found[group] = values
-    return found
+    by_group = np.zeros(group.max(initial=-1) + 1, values.dtype)
+    by_group[group] = values
+    return by_group
 
 
 def varies(values: Ints | Flags, group: Ints) -> Flags:
     """For each row, whether its group holds more than one value."""
     differs = values != of_group(values, group)[group]
-    found: Flags = np.bincount(group, differs)[group] > 0
-    return found
+    return np.bincount(group, differs)[group] > 0
 
 
 def means(values: Floats, group: Ints, count: int = 0, weights: Floats | None = None) -> Floats:
-    """NaN for a group without weight."""
+    """Each group's mean, which is NaN for a group without weight."""
     total = np.bincount(group, values if weights is None else values * weights, count)
     with np.errstate(invalid="ignore", divide="ignore"):
         return total / np.bincount(group, weights, count)
 
 
 def levels(
-    values: Floats, group: Ints, reach: float, count: int = 0, weights: Floats | None = None
+    values: Floats, group: Ints, cutoff: float, count: int = 0, weights: Floats | None = None
 ) -> Floats:
-    """Huber's estimate of each group's level: a value further than `reach` from it pulls no harder
+    """Huber's estimate of each group's level: a value further than `cutoff` from it counts no more
     than one at that distance. Stragglers thus count, but do not dominate."""
     level = means(values, group, count, weights)
     for _ in range(_STEPS):
-        trust = reach / np.maximum(np.abs(values - level[group]), reach)
-        level = means(values, group, count, trust if weights is None else trust * weights)
+        huber = cutoff / np.maximum(np.abs(values - level[group]), cutoff)
+        level = means(values, group, count, huber if weights is None else huber * weights)
     return level
 
 
-def against_the_others(residuals: Floats, block: Ints, member: Ints, reach: float) -> Floats:
-    """From residuals against each block's level to those against its rows on other members."""
+def against_the_others(residuals: Floats, block: Ints, member: Ints, cutoff: float) -> Floats:
+    """Turn residuals against each block's level into those against its rows on other members."""
     own = numbered(block, member)
-    pulls = np.bincount(own, np.clip(residuals, -reach, reach))[own]
-    found: Floats = residuals + pulls / np.maximum(sizes(block) - sizes(own), 1)
-    return found
+    influence = np.bincount(own, np.clip(residuals, -cutoff, cutoff))[own]
+    return np.asarray(residuals + influence / np.maximum(sizes(block) - sizes(own), 1))
 
 
-def as_difference(gap: Floats, members: Ints, reach: float) -> Floats:
-    """Of a gap between members that were each held against the others. That overstates their
-    difference, since what one loses the others seem to gain: between two, it shows twice."""
+def as_difference(gap: Floats, members: Ints, cutoff: float) -> Floats:
+    """The true difference behind a gap between members that were each held against the others.
+    What one loses the others seem to gain, so between two the gap shows it twice."""
     share = 1 / np.maximum(members, 2)
-    most = reach / (1 - share) ** 2  # Beyond it, Huber's level no longer follows.
-    found: Floats = gap - share * np.clip(gap, -most, most)
-    return found
+    most = cutoff / (1 - share) ** 2  # Beyond it, Huber's level no longer follows.
+    return np.asarray(gap - share * np.clip(gap, -most, most))
 
 
-def reach_for(values: Floats, block: Ints) -> float:
-    """For logarithms of bandwidth: 1.5 robust standard deviations, and at least about 20 %."""
+def huber_cutoff(values: Floats, block: Ints) -> float:
+    """The cutoff for log bandwidths: 1.5 robust standard deviations, and at least about 20 %."""
     residuals = np.abs(values - means(values, block)[block])
     return max(1.5 * SD_PER_MAD * float(np.median(residuals)), 0.2) if len(values) else 0.2

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from burstlab.results.findings import Verdict
+
 MIN_JOBS = 5
 ALPHA = 0.05
 BANDWIDTH = "aggregate_bytes_per_s"
@@ -24,31 +26,27 @@ class Estimate:
     high: float = math.nan
     jobs: int = 0
 
-    def exceeds_one(self, practical_size: float) -> str:
-        """Whether this ratio is above 1 by a practical amount: `yes`, `no` or `unknown`."""
+    def exceeds_one(self, practical_size: float) -> Verdict:
+        """Whether this ratio is above 1 by a practical amount."""
         if self.jobs < MIN_JOBS:
-            return "unknown"
+            return Verdict.UNKNOWN
         if self.low > 1 and self.value >= 1 + practical_size:
-            return "yes"
-        return "no" if self.high < 1 + practical_size else "unknown"
+            return Verdict.YES
+        return Verdict.NO if self.high < 1 + practical_size else Verdict.UNKNOWN
 
-    def falls_short_of_one(self, practical_size: float) -> str:
+    def falls_short_of_one(self, practical_size: float) -> Verdict:
         """Whether this ratio is below 1 by a practical amount."""
         mirrored = Estimate(2 - self.value, 2 - self.high, 2 - self.low, self.jobs)
         return mirrored.exceeds_one(practical_size)
 
     def columns(self, name: str) -> dict[str, float]:
-        return {
-            name: self.value,
-            f"{name}_low": self.low,
-            f"{name}_high": self.high,
-            "jobs": self.jobs,
-        }
+        ends = {f"{name}_low": self.low, f"{name}_high": self.high}
+        return {name: self.value, **ends, "jobs": self.jobs}
 
 
-def agreed(verdicts: set[str]) -> str:
+def agreed(verdicts: set[Verdict]) -> Verdict:
     """The verdict on which several measures agree."""
-    return next(iter(verdicts)) if len(verdicts) == 1 else "unknown"
+    return next(iter(verdicts)) if len(verdicts) == 1 else Verdict.UNKNOWN
 
 
 def by_job(instances: pd.DataFrame, column: str = BANDWIDTH) -> pd.Series:
@@ -56,16 +54,16 @@ def by_job(instances: pd.DataFrame, column: str = BANDWIDTH) -> pd.Series:
     return np.log(instances.groupby("job")[column].median().dropna().astype(float))
 
 
-def from_logs(centre: float, error: float, freedom: float, jobs: int, tests: int) -> Estimate:
+def from_logs(centre: float, error: float, dof: float, jobs: int, tests: int) -> Estimate:
     # Bonferroni: the intervals of `tests` estimates hold together, so picking the best is safe.
-    reach = special.stdtrit(freedom, 1 - ALPHA / (2 * tests)) * error
+    half_width = special.stdtrit(dof, 1 - ALPHA / (2 * tests)) * error
     with np.errstate(over="ignore"):
-        value, low, high = np.exp([centre, centre - reach, centre + reach])
+        value, low, high = np.exp([centre, centre - half_width, centre + half_width])
     return Estimate(float(value), float(low), float(high), jobs)
 
 
 def geometric_mean(logs: pd.Series, tests: int = 1) -> Estimate:
-    """With Student's interval, from one logarithm a job."""
+    """The geometric mean with Student's interval, from one logarithm a job."""
     logs = logs.dropna()
     jobs = len(logs)
     if jobs < 2:
@@ -76,14 +74,14 @@ def geometric_mean(logs: pd.Series, tests: int = 1) -> Estimate:
 def welch(
     difference: float, variances: Sequence[float], jobs: Sequence[int], tests: int
 ) -> Estimate:
-    """From the difference of two independent means of logarithms, and each one's variance."""
-    spread = sum(it**2 / (count - 1) for it, count in zip(variances, jobs, strict=True))
-    freedom = sum(variances) ** 2 / spread if spread else min(jobs) - 1
-    return from_logs(difference, math.sqrt(sum(variances)), freedom, min(jobs), tests)
+    """Welch's ratio, from the difference of two independent means of logs and their variances."""
+    spread = sum(part**2 / (count - 1) for part, count in zip(variances, jobs, strict=True))
+    dof = sum(variances) ** 2 / spread if spread else min(jobs) - 1
+    return from_logs(difference, math.sqrt(sum(variances)), dof, min(jobs), tests)
 
 
 def ratio(top: pd.Series, bottom: pd.Series, tests: int = 1) -> Estimate:
-    """From two results of `by_job`: paired where the same jobs measured both, else Welch's."""
+    """The ratio of two results of `by_job`: paired where jobs measured both, else Welch's."""
     smaller = min(len(top), len(bottom))
     paired = (top - bottom).dropna()
     if smaller < 2 or len(paired) >= max(min(smaller, MIN_JOBS), smaller / 2):
@@ -99,8 +97,11 @@ def combination(terms: Sequence[tuple[float, pd.Series]], tests: int = 1) -> Est
     centre = sum(weight * logs.mean() for weight, logs in terms)
     if jobs < 2:
         return Estimate(math.exp(centre), jobs=jobs)
-    pulls = [w * (it - it.mean()) / math.sqrt(len(it) * (len(it) - 1)) for w, it in terms]
-    variance = (pd.concat(pulls).groupby(level=0).sum() ** 2).sum()
+    influence = [
+        weight * (logs - logs.mean()) / math.sqrt(len(logs) * (len(logs) - 1))
+        for weight, logs in terms
+    ]
+    variance = (pd.concat(influence).groupby(level=0).sum() ** 2).sum()
     return from_logs(centre, math.sqrt(variance), jobs - 1, jobs, tests)
 
 
@@ -108,7 +109,7 @@ def share(hits: pd.Series, jobs: pd.Series) -> Estimate:
     """A proportion with Korn and Graubard's interval.
 
     That is Clopper and Pearson's, with the number of independent samples that the scatter between
-    jobs is worth.
+    jobs amounts to.
     """
     counts = hits.astype(float).groupby(jobs).agg(["sum", "size"])
     job_count, total = len(counts), counts["size"].sum()
@@ -117,13 +118,11 @@ def share(hits: pd.Series, jobs: pd.Series) -> Estimate:
         return Estimate(value, jobs=job_count)
     scatter = ((counts["sum"] - value * counts["size"]) ** 2).sum()
     variance = scatter * job_count / (job_count - 1) / total**2
-    worth = float(job_count)
+    n_effective = float(job_count)
     if variance > 0:
-        t_ratio = special.stdtrit(total - 1, 1 - ALPHA / 2) / special.stdtrit(
-            job_count - 1, 1 - ALPHA / 2
-        )
-        worth = min(value * (1 - value) / variance * t_ratio**2, total)
-    hit, miss = value * worth, (1 - value) * worth
+        t_of_all, t_of_jobs = special.stdtrit([total - 1, job_count - 1], 1 - ALPHA / 2)
+        n_effective = min(value * (1 - value) / variance * (t_of_all / t_of_jobs) ** 2, total)
+    hit, miss = value * n_effective, (1 - value) * n_effective
     low = special.betaincinv(hit, miss + 1, ALPHA / 2) if hit else 0.0
     high = special.betaincinv(hit + 1, miss, 1 - ALPHA / 2) if miss else 1.0
     return Estimate(value, float(low), float(high), job_count)

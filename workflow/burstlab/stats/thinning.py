@@ -12,5 +12,5 @@ def thinned(pairs: pd.DataFrame, by: list[str], value: str, points: int) -> pd.D
     groups = pairs.groupby(by, sort=False)
     place, count = groups.cumcount(), groups[value].transform("size")
     in_tail = np.minimum(place, count - 1 - place) < _TAIL_POINTS
-    keep = in_tail | (place % np.ceil(count / points) == 0)
-    return pairs.assign(samples=count, fraction=(place + 1) / count)[keep]
+    shown = in_tail | (place % np.ceil(count / points) == 0)
+    return pairs.assign(samples=count, fraction=(place + 1) / count)[shown]

@@ -8,6 +8,9 @@ from burstlab.base.units import counted, percent
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.stats.intervals import MIN_JOBS, Estimate
 
+PAIRING = "pairing"
+"""In components.csv's `confounded_with`: the data cannot tell a node from its targets."""
+
 
 def not_measured(experiment: str) -> Finding:
     needs = f"measure that experiment in at least {MIN_JOBS} jobs"
@@ -32,8 +35,12 @@ def as_share(ratio: Estimate) -> str:
     return _with_interval(ratio, *map(percent, (ratio.value, ratio.low, ratio.high)))
 
 
-def estimate_in(row: pd.Series, name: str) -> Estimate:
+def estimate_in(row: pd.Series, name: str = "ratio") -> Estimate:
     return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"], int(row["jobs"]))
+
+
+def change_in(row: pd.Series, name: str = "ratio") -> str:
+    return as_change(estimate_in(row, name))
 
 
 def more_runs(estimate: Estimate, experiment: str) -> str:
@@ -43,5 +50,5 @@ def more_runs(estimate: Estimate, experiment: str) -> str:
 
 
 def effect_of(row: pd.Series, prefix: str = "") -> str:
-    value, low, high = (1 + row[prefix + it] for it in ("effect", "effect_low", "effect_high"))
+    value, low, high = (1 + row[f"{prefix}effect{end}"] for end in ("", "_low", "_high"))
     return as_change(Estimate(value, low, high, int(row[f"{prefix}jobs"])))

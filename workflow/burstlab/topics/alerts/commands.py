@@ -13,10 +13,10 @@ from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.analysed import Analysed
 from burstlab.topics.alerts.freshness import is_behind, why_unusable
-from burstlab.topics.alerts.kept import Alert, keep_told, read_told
-from burstlab.topics.alerts.new_alerts import Components, News, new_regressions, new_troubles
+from burstlab.topics.alerts.kept import Alert, read_told, record_told
+from burstlab.topics.alerts.new_alerts import Components, NewAndKnown, new_regressions
 
-NOTHING_NEW, NEWS, CANNOT_TELL = 0, 3, 4
+NOTHING_NEW, NEW_ALERTS, CANNOT_TELL = 0, 3, 4
 """1 is a user's mistake, and 2 a mistake on the command line."""
 _PATIENCE_DAYS = 2
 
@@ -38,37 +38,38 @@ def _quiet_probes(study: Study, observations: pd.DataFrame) -> list[str]:
     return list(latest.index[latest < str(study.today - timedelta(_PATIENCE_DAYS))])
 
 
-def _news(study: Study, tables: dict[str, pd.DataFrame], told: list[Alert]) -> News:
-    size = study.config.analysis.practical_size
-    falls: News = [], [it for it in told if it.problem == "regression"]
+def _new_alerts(study: Study, tables: dict[str, pd.DataFrame], told: list[Alert]) -> NewAndKnown:
+    size, system = study.config.analysis.practical_size, study.config.filesystem.system
+    new: list[Alert] = []
+    known = [alert for alert in told if alert.problem == "regression"]
     if "changes" in tables:
-        falls = new_regressions(tables["changes"], tables["observations"], falls[1], size)
-    parts = {name: tables[name] for name in ("components", "suspects", "target_history")}
-    found = Components(**parts, system=study.config.filesystem.system, practical_size=size)
-    troubles = new_troubles(found, [it for it in told if it.problem != "regression"])
-    return falls[0] + troubles[0], falls[1] + troubles[1]
+        new, known = new_regressions(tables["changes"], tables["observations"], known, size)
+    parts = tables["components"], tables["suspects"], tables["target_history"]
+    new_parts, known_parts = Components(*parts, system, size).new_alerts(told)
+    return new + new_parts, known + known_parts
 
 
-def _tell(study: Study, tables: dict[str, pd.DataFrame]) -> News:
-    """Printing comes before recording: a crash between them repeats an alert, and loses none."""
+def _tell(study: Study, tables: dict[str, pd.DataFrame]) -> NewAndKnown:
+    """Print the new alerts, then record them: a crash in between repeats one, and loses none."""
     config = study.config
     told, damage = read_told(study.folder, config.campaign)
     if damage:
         note(damage)
-    new, known = _news(study, tables, told)
+    new, known = _new_alerts(study, tables, told)
+    label = "(Synthetic data) " if config.synthetic else ""
     for alert in new:
-        out.print(f"{'(Synthetic data) ' * config.synthetic}{alert.problem.upper()}: {alert.text}")
+        out.print(f"{label}{alert.problem.upper()}: {alert.text}")
     out.file.flush()
     if known != told or damage:
         try:
-            keep_told(study.folder, config.campaign, known)
+            record_told(study.folder, config.campaign, known)
         except OSError as error:
             note(f"the alerts could not be recorded, so they will come again: {error}")
     return new, known
 
 
 def alert(study: Study) -> int:
-    """Returns the exit code."""
+    """Print what is new, and return the exit code."""
     analysed = Analysed.load(study.folder)
     if not analysed:
         return _cannot_tell(study, "there are no results of a finished analysis")
@@ -80,13 +81,14 @@ def alert(study: Study) -> int:
         return _cannot_tell(study, reason)
     new, known = _tell(study, tables)
     inventory, code = take_inventory(study.folder), NOTHING_NEW
+    no_results = all(table.empty for table in tables.values())
     if is_behind(analysed, study, inventory):
         code = _cannot_tell(study, "the measurements have changed since the analysis")
-    elif not inventory.attempts_of(**study.selection) and all(it.empty for it in tables.values()):
+    elif no_results and not inventory.attempts_of(**study.selection):
         code = _cannot_tell(study, "nothing has been measured", "run")
     elif "daily" in study.designs and (quiet := _quiet_probes(study, tables["observations"])):
         reason = f"over {_PATIENCE_DAYS} days have passed without a result of {some_of(quiet)}"
         code = _cannot_tell(study, reason, "status")
     elif not new and out.is_terminal:  # Cron mails whatever is printed.
         out.print(f"Nothing new; {counted(len(known), 'alert')} on record.")
-    return NEWS if new else code
+    return NEW_ALERTS if new else code

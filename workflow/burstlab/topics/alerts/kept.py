@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from burstlab.base.publish import publish
 from burstlab.base.units import format_time
@@ -49,18 +49,18 @@ def _latest(study: Path, campaign: str) -> Path | None:
 
 
 def read_told(study: Path, campaign: str) -> tuple[list[Alert], str]:
-    """With a warning if the record is damaged. Nothing then counts as told."""
+    """The alerts given so far, and a warning if their record is damaged: then none counts."""
     if not (path := _latest(study, campaign)):
         return [], ""
     try:
         document = json.loads(path.read_bytes())
         refuse_newer(path, document["format_version"], FORMAT_VERSION)
         return _Record.model_validate(document).told, ""
-    except (ValueError, ValidationError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         return [], f"{path} is damaged, so earlier alerts are given once more"
 
 
-def keep_told(study: Path, campaign: str, told: Sequence[Alert]) -> None:
+def record_told(study: Path, campaign: str, told: Sequence[Alert]) -> None:
     latest = _latest(study, campaign)
     record = _Record(format_version=FORMAT_VERSION, written=format_time(time.time()), told=[*told])
     path = study / FOLDER / campaign / f"{int(latest.stem) + 1 if latest else 1:06d}.json"

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from burstlab.base.publish import replacing
 from burstlab.base.times import epoch_seconds
 from burstlab.ledger.coverage import STATES
+from burstlab.results.findings import Verdict
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.new_alerts import in_force
 
@@ -55,14 +56,13 @@ _OF_A_PROBE: dict[str, tuple[str, dict[str, str], float]] = {
     "job_radius": ("probe_job_radius", {}, 1),
 }
 """For each column of observations.csv: its metric, further labels, and its factor to base units."""
-_FINDING_VERDICTS = ("yes", "no", "unknown")
 _COMPONENT_VERDICTS = ("slow", "inherited", "normal", "confounded", "too_few")
 
 Sample = tuple[str, dict[str, Any], float]
 
 
 def _tally(rows: pd.DataFrame, by: str, what: str, usual: tuple[str, ...]) -> Iterator[Any]:
-    """With zeros, so that a series does not come and go."""
+    """Each count with its labels. Zeros are included, so that a series does not come and go."""
     for name, values in rows.groupby(by)[what]:
         for value in dict.fromkeys((*usual, *rows[what].unique())):
             yield {by: name, what: value}, (values == value).sum()
@@ -77,12 +77,12 @@ def _runs(coverage: pd.DataFrame, runs: pd.DataFrame) -> Iterator[Sample]:
 
 def _verdicts(findings: Mapping[str, Mapping[str, Any]]) -> Iterator[Sample]:
     for key, finding in findings.items():
-        for verdict in _FINDING_VERDICTS:
+        for verdict in Verdict:
             yield "finding", {"finding": key, "verdict": verdict}, finding["verdict"] == verdict
 
 
 def _components(components: pd.DataFrame, suspects: pd.DataFrame) -> Iterator[Sample]:
-    """Only the troubled are named: a machine has thousands of nodes."""
+    """Count the components, and name only suspects: a machine has thousands of nodes."""
     for labels, count in _tally(components, "kind", "verdict", _COMPONENT_VERDICTS):
         yield "components", labels, count
     for row in suspects.itertuples():
@@ -92,7 +92,7 @@ def _components(components: pd.DataFrame, suspects: pd.DataFrame) -> Iterator[Sa
 
 
 def _probes(observations: pd.DataFrame) -> Iterator[Sample]:
-    """All from one row, so that an old attribute never stands beside a new bandwidth."""
+    """Each probe's latest row alone, so that no old attribute stands beside a new bandwidth."""
     results = observations[observations["bytes_per_s"].notna()]
     results = results.assign(moment=epoch_seconds(results["start"])).sort_values("moment")
     for _, row in results.drop_duplicates(["system", "probe"], keep="last").iterrows():
@@ -114,6 +114,7 @@ def _regressions(changes: pd.DataFrame, observations: pd.DataFrame) -> Iterator[
 
 class _Gauges(Collector):
     def __init__(self, samples: list[Sample], labels: Mapping[str, str]) -> None:
+        """Every sample has `labels`, unless its row names another system."""
         # A series that stood twice would make the collector report an error. The later one stands.
         self._series = {
             (metric, tuple((key, str(text)) for key, text in {**labels, **own}.items())): value
@@ -122,38 +123,23 @@ class _Gauges(Collector):
         }
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        families = {name: GaugeMetricFamily(f"burstlab_{name}", it) for name, it in METRICS.items()}
+        gauges = {key: GaugeMetricFamily(f"burstlab_{key}", text) for key, text in METRICS.items()}
         for (metric, labels), value in self._series.items():
-            families[metric].add_sample(families[metric].name, dict(labels), float(value))
-        yield from (family for family in families.values() if family.samples)
-
-
-def exposition(
-    tables: Mapping[str, pd.DataFrame],
-    findings: Mapping[str, Mapping[str, Any]],
-    labels: Mapping[str, str],
-    synthetic: bool,
-) -> bytes:
-    """Every sample has `labels`, unless its row names another system."""
-    samples: list[Sample] = [
-        ("study_info", {"synthetic": str(synthetic).lower()}, 1),
-        *_runs(tables["coverage"], tables["runs"]),
-        *_verdicts(findings),
-        *_components(tables["components"], tables["suspects"]),
-    ]
-    if "observations" in tables:
-        samples += _probes(tables["observations"])
-    if "changes" in tables:
-        samples += _regressions(tables["changes"], tables["observations"])
-    registry = CollectorRegistry()
-    registry.register(_Gauges(samples, labels))
-    return generate_latest(registry)
+            gauges[metric].add_sample(gauges[metric].name, dict(labels), float(value))
+        yield from (gauge for gauge in gauges.values() if gauge.samples)
 
 
 def run(
     study: Path, findings: Path, tables: list[Path], metrics: Path, synthetic: bool, **labels: str
 ) -> None:
     frames = {path.stem: read_table(path) for path in tables}
-    labels = {"study": study.name, "campaign": labels["campaign"], "system": labels["system"]}
+    samples: list[Sample] = [
+        ("study_info", {"synthetic": str(synthetic).lower()}, 1),
+        *_runs(frames["coverage"], frames["runs"]),
+        *_verdicts(json.loads(findings.read_text())),
+        *_components(frames["components"], frames["suspects"]),
+        *_probes(frames["observations"]),
+        *_regressions(frames["changes"], frames["observations"]),
+    ]
     with replacing(metrics) as draft:
-        draft.write_bytes(exposition(frames, json.loads(findings.read_text()), labels, synthetic))
+        draft.write_bytes(generate_latest(_Gauges(samples, {"study": study.name, **labels})))

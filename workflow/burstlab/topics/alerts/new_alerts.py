@@ -1,4 +1,4 @@
-"""Which regressions and troubled components are new, given the alerts so far."""
+"""Which regressions and problems of components are new, given the alerts so far."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ import pandas as pd
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_date, percent
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.stats.wording import effect_of
+from burstlab.stats.wording import PAIRING, effect_of
 from burstlab.topics.alerts.kept import Alert
 
 DRIFT_S = 14 * DAY_S
@@ -22,7 +22,7 @@ _COVERED_BY = {
     "confounded": ("slow", "slow lately", "confounded"),
 }
 
-News = tuple[list[Alert], list[Alert]]
+NewAndKnown = tuple[list[Alert], list[Alert]]
 """What is new, and all that then counts as told."""
 
 
@@ -36,11 +36,13 @@ def in_force(changes: pd.DataFrame) -> pd.Series:
 
 
 def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Alert:
-    value, low, high = (percent(row[it] - 1, "+") for it in ("ratio", "ratio_low", "ratio_high"))
+    value, low, high = (percent(row[f"ratio{end}"] - 1, "+") for end in ("", "_low", "_high"))
     text = f"{row['probe']} on {row['system']} is at {value}"
     if not math.isnan(row["ratio_low"]):
         text += f" (interval {low} to {high})"
-    text += f" since {format_date(row['moment'])}" + ", worse than first told" * worse
+    text += f" since {format_date(row['moment'])}"
+    if worse:
+        text += ", worse than first told"
     if (total := row.get("total_ratio", math.nan)) < 0.999 * row["ratio"]:
         text += f", and at {percent(total - 1, '+')} with the small falls before it"
     if pd.notna(row["provenance_change"]):
@@ -59,7 +61,7 @@ def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Aler
 
 
 def _matches(falls: pd.DataFrame, told: Sequence[Alert]) -> dict[int, int]:
-    """For rows of `falls`, their place in `told`: nearest first, and none used twice.
+    """The place in `told` of each row of `falls`: nearest first, and none used twice.
 
     A fall that began after the last observation that an alert knew of is another fall.
     """
@@ -70,17 +72,17 @@ def _matches(falls: pd.DataFrame, told: Sequence[Alert]) -> dict[int, int]:
         if (row.system, row.probe) == (alert.system, alert.name)
         and row.moment <= (alert.seen_until or math.inf)
     )
-    found: dict[int, int] = {}
+    places: dict[int, int] = {}
     for distance, row, place in near:
-        if distance <= DRIFT_S and row not in found and place not in found.values():
-            found[row] = place
-    return found
+        if distance <= DRIFT_S and row not in places and place not in places.values():
+            places[row] = place
+    return places
 
 
 def new_regressions(
     changes: pd.DataFrame, observations: pd.DataFrame, told: Sequence[Alert], practical_size: float
-) -> News:
-    """None is ever forgotten, so one that comes and goes with the evidence is told once."""
+) -> NewAndKnown:
+    """The new and the known regressions. None is forgotten, so a wavering one is told once."""
     known, new = list(told), []
     falls = changes[changes["ratio"] < 1].astype({"system": "str", "probe": "str"})
     falls = falls.assign(moment=epoch_seconds(falls["start"]), in_force=in_force(falls))
@@ -108,28 +110,22 @@ class Components:
     system: str
     practical_size: float
 
-    def troubles(self) -> Iterator[Alert]:
-        """A suspect has one problem, so a part that fails may be slow as well."""
+    def problems(self) -> Iterator[Alert]:
+        """An alert for each suspect, and a second for a failing part that is slow as well."""
         rows = self.components.set_index(["kind", "name"])
         latest = _latest(self.target_history)
         texts = {
-            (it.problem, it.kind, it.name): f"{it.evidence}. {it.next_step}."
-            for it in self.suspects.itertuples()
-            if it.problem != "confounded" or rows["confounded_with"][it.kind, it.name] == "pairing"
+            (row.problem, row.kind, row.name): f"{row.evidence}. {row.next_step}."
+            for row in self.suspects.itertuples()
+            if row.problem != "confounded" or rows["confounded_with"][row.kind, row.name] == PAIRING
         }
         for (kind, name), row in rows[rows["verdict"] == "slow"].iterrows():
-            texts.setdefault(
-                ("slow", kind, name), f"bandwidth is {effect_of(row)} against its peers."
-            )
+            evidence = f"bandwidth is {effect_of(row)} against its peers."
+            texts.setdefault(("slow", kind, name), evidence)
         for (problem, kind, name), text in texts.items():
-            yield Alert(
-                problem=problem,
-                system=self.system,
-                kind=kind,
-                name=name,
-                text=f"{kind} {name} on {self.system}: {text}",
-                seen_until=latest,
-            )
+            part = {"system": self.system, "kind": kind, "name": name}
+            text = f"{kind} {name} on {self.system}: {text}"
+            yield Alert(problem=problem, **part, text=text, seen_until=latest)
 
     def _history(self, alert: Alert) -> pd.Series:
         """A target's effect in each job, or the median of a server's targets. Nodes have none."""
@@ -140,7 +136,7 @@ class Components:
         return rows["effect"].astype(float).groupby(epoch_seconds(rows["start"])).median()
 
     def relapsed(self, alert: Alert) -> bool:
-        """A verdict is on the whole campaign, and can stay `slow` right through a recovery."""
+        """Whether a part got well and then slow again, while its verdict stayed `slow`."""
         history = self._history(alert)
         windows = history[history.index > (alert.seen_until or 0)].rolling(MIN_JOBS)
         # The quartiles of five: all jobs but one.
@@ -148,7 +144,7 @@ class Components:
         return bool((well.cummax() & (windows.quantile(0.75) < -self.practical_size)).any())
 
     def recovered(self, alert: Alert) -> bool:
-        """Of one that is no longer listed. Doubt is no recovery: a borderline part would flap."""
+        """Whether a part no longer listed is well. Doubt is no recovery, or alerts would flap."""
         if alert.problem == "fails":
             return True
         rows = self.components
@@ -158,20 +154,20 @@ class Components:
             return bool(history.iloc[-MIN_JOBS:].quantile(0.25) > -self.practical_size / 2)
         return bool((own["verdict"] == "normal").any())
 
+    def new_alerts(self, told: Sequence[Alert]) -> NewAndKnown:
+        """The new and the known alerts on components. One whose problem is over is forgotten."""
+        problems, known = list(self.problems()), []
+        for alert in (alert for alert in told if alert.problem != "regression"):
+            if not any(_covers(alert, now) for now in problems):
+                over = self.recovered(alert)
+            else:
+                over = alert.problem != "fails" and self.relapsed(alert)
+            if not over:
+                known.append(alert)
+        new = [now for now in problems if not any(_covers(alert, now) for alert in known)]
+        return new, known + new
+
 
 def _covers(told: Alert, now: Alert) -> bool:
     same = (told.system, told.kind, told.name) == (now.system, now.kind, now.name)
     return same and told.problem in _COVERED_BY[now.problem]
-
-
-def new_troubles(found: Components, told: Sequence[Alert]) -> News:
-    troubles, known = list(found.troubles()), []
-    for alert in told:
-        if not any(_covers(alert, it) for it in troubles):
-            over = found.recovered(alert)
-        else:
-            over = alert.problem != "fails" and found.relapsed(alert)
-        if not over:
-            known.append(alert)
-    new = [now for now in troubles if not any(_covers(it, now) for it in known)]
-    return new, known + new

@@ -14,7 +14,6 @@ from burstlab.stats.intervals import MIN_JOBS, Estimate
 from burstlab.topics.applications.layout_times import LAYOUT, SOURCES, Point
 
 CHANGE, KEEP, UNDECIDED, TOO_FEW, OUTSIDE = "change", "keep", "undecided", "too_few", "outside"
-JOBS_FOR_A_DECILE = 10
 
 
 @dataclass(frozen=True)
@@ -55,15 +54,19 @@ class Advice:
         return float(self.seconds.median())
 
     @property
+    def has_decile(self) -> bool:
+        return len(self.seconds) >= 10
+
+    @property
     def bad_day_s(self) -> float:
         """One job in ten is slower. Of fewer than ten jobs, the slowest."""
-        return float(self.seconds.quantile(0.9 if len(self.seconds) >= JOBS_FOR_A_DECILE else 1))
+        return float(self.seconds.quantile(0.9 if self.has_decile else 1))
 
 
 def _creation(
     creation: pd.DataFrame, nodes: int, choice: Choice, jobs: pd.Index
 ) -> pd.Series | None:
-    """By job. A job that did not measure it gets the median of those that did."""
+    """What creating a layout's files took in each job; the median where a job did not time it."""
     shape = (nodes, choice.files_per_node) if choice.files_per_node else (1, 1)
     point = Point.within(creation, nodes=shape[0], files_per_node=shape[1])
     if not point or (seconds := point.seconds(creation, ["job"])).empty:
@@ -85,7 +88,8 @@ def _ruled_out(log_gains: pd.Series, practical_size: float) -> bool:
 def _uncosted(
     writing: pd.DataFrame, creating: dict[Choice, pd.Series], default: Choice, practical_size: float
 ) -> tuple[Choice, ...]:
-    """More files take at least as long to create as the default's. Fewer may take no time."""
+    """The layouts that might gain, but whose creation was not timed. More files take at least as
+    long to create as the default's. Fewer may take no time."""
 
     def may_gain(choice: Choice) -> bool:
         more = choice.files_per_node > default.files_per_node
@@ -95,8 +99,8 @@ def _uncosted(
         at_best = (writing[default] + usual) / (writing[choice] + usual * more)
         return not _ruled_out(np.log(at_best), practical_size)
 
-    others = [it for it in writing if it.files_per_node != default.files_per_node]
-    return tuple(it for it in others if it not in creating and may_gain(it))
+    others = [choice for choice in writing if choice.files_per_node != default.files_per_node]
+    return tuple(choice for choice in others if choice not in creating and may_gain(choice))
 
 
 def _decide(
@@ -111,13 +115,8 @@ def _decide(
     if gain.low > 1 and gain.value >= 1 + practical_size:
         return CHANGE, best, gain, len(choosing)
     # Ruling out every layout needs no allowance for their number, and no jobs held back.
-    ruled_out = all(_ruled_out(gains[it], practical_size) for it in gains)
+    ruled_out = all(_ruled_out(gains[choice], practical_size) for choice in gains)
     return KEEP if ruled_out else UNDECIDED, best, gain, len(choosing)
-
-
-def _in_order(jobs: pd.Index) -> list[str]:
-    """Jobs' names begin with their numbers."""
-    return sorted(jobs, key=lambda job: (len(job), job))
 
 
 def _advise_from(
@@ -127,24 +126,26 @@ def _advise_from(
         return None
     measured = point.seconds(rows, ["job", *LAYOUT])
     columns = {
-        Choice(int(files), bool(together), int(count), int(size)): found.droplevel(LAYOUT)
-        for (files, together, count, size), found in measured.groupby(LAYOUT)
+        Choice(int(files), bool(together), int(count), int(size)): times.droplevel(LAYOUT)
+        for (files, together, count, size), times in measured.groupby(LAYOUT)
     }
-    own = [it for it in columns if it.files_per_node and it.stripe_count < 2]
+    own = [choice for choice in columns if choice.files_per_node and choice.stripe_count < 2]
     if not own:
         return None
-    default = min(own, key=lambda it: (it.stripe_count, it.files_per_node))
-    seconds = pd.DataFrame(columns).loc[_in_order(columns[default].index)]
+    default = min(own, key=lambda choice: (choice.stripe_count, choice.files_per_node))
+    jobs = sorted(columns[default].index, key=lambda job: (len(job), job))  # By their numbers.
+    seconds = pd.DataFrame(columns).loc[jobs]
     # A layout that few jobs have, such as one cut to a passing number of targets, is no candidate.
     writing = seconds = seconds.loc[:, seconds.count() >= 0.8 * len(seconds)]
 
-    found = {it: _creation(creation, nodes, it, seconds.index) for it in seconds}
-    creating = {it: times for it, times in found.items() if times is not None}
+    timed = {choice: _creation(creation, nodes, choice, seconds.index) for choice in seconds}
+    creating = {choice: times for choice, times in timed.items() if times is not None}
     if default in creating:
-        seconds = pd.DataFrame({it: seconds[it] + times for it, times in creating.items()})
+        seconds = seconds[list(creating)] + pd.DataFrame(creating)
     else:  # With the cost of files unknown, only layouts with as many can be compared.
         creating = {}
-        seconds = seconds[[it for it in seconds if it.files_per_node == default.files_per_node]]
+        as_many = [choice for choice in seconds if choice.files_per_node == default.files_per_node]
+        seconds = seconds[as_many]
     outcome, best, gain, chosen_on = _decide(seconds, default, practical_size)
     uncosted = _uncosted(writing, creating, default, practical_size)
     if outcome == KEEP and uncosted:
@@ -152,7 +153,7 @@ def _advise_from(
     return Advice(
         *(nodes, node_bytes, outcome, default, best, gain, chosen_on),
         seconds=seconds[best if outcome == CHANGE else default].dropna(),
-        creation_s={it: float(times.median()) for it, times in creating.items()},
+        creation_s={choice: float(times.median()) for choice, times in creating.items()},
         source=rows["experiment"].iloc[0],
         backend=rows["backend"].iloc[0],
         emulated=bool(rows["emulated"].any()),
@@ -164,8 +165,8 @@ def _advise_from(
 def advise(
     times: pd.DataFrame, creation: pd.DataFrame, nodes: int, node_bytes: int, practical_size: float
 ) -> Advice:
-    """From the tables of `layout_times`. Between measured settings it interpolates, and beyond
-    them it gives none."""
+    """Choose a layout from the tables of `layout_times`. Between measured settings this
+    interpolates, and beyond them it gives no advice."""
     for source in SOURCES:
         rows = times[times["experiment"] == source]
         if advice := _advise_from(rows, creation, nodes, node_bytes, practical_size):

@@ -4,61 +4,27 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.base.units import (
-    parse_duration,
-)
+from burstlab.base.units import parse_duration
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
-from burstlab.topics.applications.advice import (
-    CHANGE,
-    TOO_FEW,
-    advise,
-)
-from burstlab.topics.applications.advice_text import (
-    burst_model,
-    command,
-    describe,
-    notes,
-    statement,
-)
+from burstlab.topics.applications import advice_text
+from burstlab.topics.applications.advice import CHANGE, TOO_FEW, Advice, Choice, advise
 from burstlab.topics.applications.layout_times import SOURCES, creation_times, layout_times
 
-COLUMNS = columns_of("advice")
 
-
-MODEL_COLUMNS = columns_of("burst_model")
-
-
-def tables(
-    times: pd.DataFrame,
-    creation: pd.DataFrame,
-    practical_size: float,
-    compute_s: float,
-    buffer_bytes: int | None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The advice and the burst model for every setting of the most telling experiment there is."""
-    source = next((name for name in SOURCES if (times["experiment"] == name).any()), "")
-    rows, models = [], []
-    for (nodes, size), _ in times[times["experiment"] == source].groupby(["nodes", "node_bytes"]):
-        advice = advise(times, creation, nodes, size, practical_size)
-        if advice.advised:
-            gain = advice.gain.columns("gain") if advice.outcome == CHANGE else {}
-            rows.append(
-                {
-                    **vars(advice),
-                    **vars(advice.advised),
-                    **{"jobs": len(advice.seconds), **gain, "chosen_on_jobs": advice.chosen_on},
-                    **{"layout": describe(advice.advised), "command": command(advice)},
-                    **{"median_s": advice.median_s, "bad_day_s": advice.bad_day_s},
-                    "gain": gain.get("gain"),
-                    "statement": statement(advice, practical_size),
-                    "notes": " ".join(notes(advice)),
-                }
-            )
-            if advice.outcome != TOO_FEW:
-                models.append(burst_model(advice, compute_s, buffer_bytes))
-    model = pd.concat(models) if models else pd.DataFrame(columns=MODEL_COLUMNS)
-    return pd.DataFrame(rows, columns=COLUMNS), model
+def _row(advice: Advice, layout: Choice, practical_size: float) -> dict[str, object]:
+    row = vars(advice) | vars(layout) | {"gain": None, "jobs": len(advice.seconds)}
+    if advice.outcome == CHANGE:
+        row |= advice.gain.columns("gain")
+    return row | {
+        "chosen_on_jobs": advice.chosen_on,
+        "layout": advice_text.describe(layout),
+        "command": advice_text.command(advice),
+        "median_s": advice.median_s,
+        "bad_day_s": advice.bad_day_s,
+        "statement": advice_text.statement(advice, practical_size),
+        "notes": " ".join(advice_text.notes(advice)),
+    }
 
 
 def run(
@@ -71,8 +37,19 @@ def run(
     compute: str,
     buffer: int | None,
 ) -> None:
-    rows = read_table(instances, experiments=[*SOURCES, "file_creation"])
-    measured = layout_times(rows), creation_times(rows)
-    derived = tables(*measured, practical_size, parse_duration(compute), buffer)
-    for path, table in zip((times, creation, advice, model), (*measured, *derived), strict=True):
-        write_table(path, table)
+    """Advise on every setting of the most telling experiment there is."""
+    sweeps = read_table(instances, experiments=[*SOURCES, "file_creation"])
+    writing, creating = layout_times(sweeps), creation_times(sweeps)
+    write_table(times, writing)
+    write_table(creation, creating)
+    source = min(writing["experiment"], key=SOURCES.index, default="")
+    settings = writing[writing["experiment"] == source].groupby(["nodes", "node_bytes"])
+    rows, models = [], []
+    for (nodes, size), _ in settings:
+        given = advise(writing, creating, nodes, size, practical_size)
+        if given.advised:
+            rows.append(_row(given, given.advised, practical_size))
+            if given.outcome != TOO_FEW:
+                models.append(advice_text.burst_model(given, parse_duration(compute), buffer))
+    write_table(advice, pd.DataFrame(rows, columns=columns_of("advice")))
+    write_table(model, pd.concat(models or [pd.DataFrame(columns=columns_of("burst_model"))]))

@@ -9,26 +9,18 @@ from burstlab.base.units import counted, format_seconds, format_size, listed, pe
 from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.wording import as_change
-from burstlab.topics.applications.advice import (
-    CHANGE,
-    JOBS_FOR_A_DECILE,
-    KEEP,
-    TOO_FEW,
-    Advice,
-    Choice,
-)
+from burstlab.topics.applications.advice import CHANGE, KEEP, TOO_FEW, Advice, Choice
 from burstlab.topics.applications.burst_model import Output
 from burstlab.topics.applications.layout_times import SOURCES
 
 
 def describe(choice: Choice) -> str:
-    files = {0: "one shared file", 1: "a file per node"}.get(
-        choice.files_per_node, f"{choice.files_per_node} files per node"
-    )
-    through = " through collective MPI-IO" * choice.collective
+    few = {0: "one shared file", 1: "a file per node"}
+    files = few.get(choice.files_per_node, f"{choice.files_per_node} files per node")
+    through = " through collective MPI-IO" if choice.collective else ""
     if not choice.stripe_count:
         return f"{files}{through}, with the default striping"
-    size = f" of {format_size(choice.stripe_bytes)}" * bool(choice.stripe_bytes)
+    size = f" of {format_size(choice.stripe_bytes)}" if choice.stripe_bytes else ""
     return f"{files}{through}, with {counted(choice.stripe_count, 'stripe')}{size}"
 
 
@@ -41,7 +33,7 @@ def command(advice: Advice, directory: str = ".") -> str:
     """What gives new files in `directory` the advised striping. Empty if they have it already."""
     if advice.outcome != CHANGE or not advice.best or not advice.best.stripe_count:
         return ""
-    size = ["-S", _lfs_size(advice.best.stripe_bytes)] * bool(advice.best.stripe_bytes)
+    size = ["-S", _lfs_size(advice.best.stripe_bytes)] if advice.best.stripe_bytes else []
     place = f"./{directory}" if directory.startswith("-") else directory
     return shlex.join(["lfs", "setstripe", "-c", str(advice.best.stripe_count), *size, place])
 
@@ -50,9 +42,10 @@ def _creation_to_add(advice: Advice) -> str:
     clients = counted(advice.nodes, "client")
     if not advice.creation_s:
         return f"Add {clients} to file_creation."
-    files = sorted({it.files_per_node for it in advice.uncosted} - {0})
-    wanted = [f"{listed(list(map(str, files)))} files per process"] * bool(files)
-    wanted += ["1 client"] * any(not it.files_per_node for it in advice.uncosted)
+    files = sorted({choice.files_per_node for choice in advice.uncosted} - {0})
+    wanted = [f"{listed(list(map(str, files)))} files per process"] if files else []
+    if any(not choice.files_per_node for choice in advice.uncosted):
+        wanted.append("1 client")
     return f"Add {listed(wanted)} to file_creation."
 
 
@@ -99,13 +92,9 @@ def notes(advice: Advice) -> Iterator[str]:
             f"layouts with as many files as the default were compared. {_creation_to_add(advice)}"
         )
     else:
-        costs = {
-            "the default's files": advice.default,
-            **({"the advised": advice.best} if advice.outcome == CHANGE else {}),
-        }
-        parts = [
-            f"{format_seconds(advice.creation_s[it])} for {what}" for what, it in costs.items()
-        ]
+        parts = [f"{format_seconds(advice.creation_s[advice.default])} for the default's files"]
+        if advice.outcome == CHANGE:
+            parts.append(f"{format_seconds(advice.creation_s[advice.best])} for the advised")
         yield f"Times include file creation: {listed(parts)}."
         if advice.uncosted and advice.outcome == CHANGE:
             yield f"Layouts whose creation was not timed were left out. {_creation_to_add(advice)}"
@@ -136,9 +125,9 @@ def out_of_range(times: pd.DataFrame, nodes: int, node_bytes: int) -> str:
 
 
 def burst_model(advice: Advice, compute_s: float | None, buffer_bytes: int | None) -> pd.DataFrame:
-    """For the advised layout. Without a buffer's size, a whole burst is taken to fit."""
+    """What the advised layout's output costs. Without a buffer's size, a whole burst fits."""
     rows, size = [], advice.node_bytes
-    bad_day = "bad day" if len(advice.seconds) >= JOBS_FOR_A_DECILE else "slowest job"
+    bad_day = "bad day" if advice.has_decile else "slowest job"
     for day, seconds in (("median", advice.median_s), (bad_day, advice.bad_day_s)):
         buffer = size if buffer_bytes is None else buffer_bytes
         for writes, held in (("synchronous", 0), ("buffered", buffer)):

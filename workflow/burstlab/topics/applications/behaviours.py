@@ -2,18 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Verdict
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
 from burstlab.stats.wording import estimate_in
 from burstlab.topics.applications.cases import Case
-from burstlab.topics.applications.prediction import Pattern, mean_logs, widened
+from burstlab.topics.applications.prediction import mean_logs, widened
 
 CARRIED, NOT_CARRIED, NOT_TESTED = "carried over", "did not", "not tested"
 COLUMNS = columns_of("behaviours")
@@ -33,50 +33,45 @@ class Effects:
 
 @dataclass(frozen=True)
 class _Contrast:
-    measure: str
     lack: str
-    rest: Callable[[Pattern], Pattern]
-    """The pattern without what is varied."""
-    rank: Callable[[Pattern], float]
-    """The highest is held against the lowest."""
+    varied: str
+    """The field of `Pattern` whose highest value is held against its lowest."""
+    sign: int = 1
+    """-1 holds the lowest against the highest."""
 
 
+_MEASURES = {
+    "burst size": "bandwidth with the largest bursts over that with the smallest",
+    "stragglers": "the slowest rank's time over the fastest's",
+    "locality": "bandwidth on dense nodes over that on sparse",
+    "write sharing": "bandwidth of one file over that of a file each",
+    "striping": "bandwidth with the most stripes over that with the fewest",
+}
 _CONTRASTS = {
-    "burst size": _Contrast(
-        "bandwidth with the largest bursts over that with the smallest",
-        "two sizes",
-        lambda it: replace(it, burst=0),
-        lambda it: it.burst,
-    ),
-    "write sharing": _Contrast(
-        "bandwidth of one file over that of a file each",
-        "a file that ranks share beside a file each",
-        lambda it: replace(it, files=0),
-        lambda it: -it.files,
-    ),
-    "striping": _Contrast(
-        "bandwidth with the most stripes over that with the fewest",
-        "two stripe counts",
-        lambda it: replace(it, stripe_count=0),
-        lambda it: it.stripe_count,
-    ),
+    "burst size": _Contrast("two sizes", "burst"),
+    "write sharing": _Contrast("a file that ranks share beside a file each", "files", sign=-1),
+    "striping": _Contrast("two stripe counts", "stripe_count"),
 }
 
 
 def _pairs(cases: list[Case], contrast: _Contrast) -> list[tuple[Case, Case]]:
+    """The two ends of each group of cases that differ only in what is varied."""
+
+    def rank(case: Case) -> float:
+        return float(contrast.sign * getattr(case.pattern, contrast.varied))
+
     groups = defaultdict(list)
-    for case in cases:
-        rest = replace(contrast.rest(case.pattern), targets=0)
-        rest = replace(rest, burst=round(math.log(rest.burst or 1, 1.2)))
-        groups[rest, case.reaches_disk].append(case)
-    ranked = (sorted(it, key=lambda case: contrast.rank(case.pattern)) for it in groups.values())
-    ends = [(it[-1], it[0]) for it in ranked]
-    return [it for it in ends if contrast.rank(it[0].pattern) > contrast.rank(it[1].pattern)]
+    for case in sorted(cases, key=rank):
+        rest = vars(case.pattern) | {contrast.varied: 0, "targets": 0}
+        rest["burst"] = round(math.log(rest["burst"] or 1, 1.2))
+        groups[*rest.values(), case.reaches_disk].append(case)
+    return [(alike[-1], alike[0]) for alike in groups.values() if rank(alike[-1]) > rank(alike[0])]
 
 
 def _effects(measured: Terms, probes: Terms, settings: int, slack: float) -> Effects:
-    """Averaged over the settings."""
-    own, theirs = ([(sign / settings, logs) for sign, logs in it] for it in (measured, probes))
+    """The ratios, averaged over the settings."""
+    own = [(sign / settings, logs) for sign, logs in measured]
+    theirs = [(sign / settings, logs) for sign, logs in probes]
     difference = own + [(-weight, logs) for weight, logs in theirs]
     return Effects(
         intervals.combination(own),
@@ -101,8 +96,9 @@ def _contrasted(cases: list[Case], contrast: _Contrast) -> Effects | str:
 
 
 def _stragglers(cases: list[Case]) -> Effects | str:
-    """In a collective call, ranks end together whoever is slow."""
-    several = [it for it in cases if it.rows["spread"].notna().any() and not it.pattern.collective]
+    """The spread of ranks' times. Collective calls are left out: there, ranks end together."""
+    apart = [case for case in cases if not case.pattern.collective]
+    several = [case for case in apart if case.rows["spread"].notna().any()]
     measured, probes = [], []
     for case in several:
         if case.sweep and case.predictable and case.reaches_disk:
@@ -116,7 +112,7 @@ def _stragglers(cases: list[Case]) -> Effects | str:
 
 
 def _locality(own: pd.DataFrame, probes: pd.DataFrame) -> Effects | str:
-    """At the application's largest burst that the probes have a counterpart of."""
+    """The effect of density, at the largest burst that the probes have a counterpart of."""
     if own.empty:
         return "it ran on too few sets of nodes that differ in density"
     both = own.merge(probes, on=["by", "of"], suffixes=("", "_probes")).query("of == 'aggregate'")
@@ -126,23 +122,24 @@ def _locality(own: pd.DataFrame, probes: pd.DataFrame) -> Effects | str:
         return "the probes did not test placement with bursts of such a size"
     row = both.sort_values(["burst_bytes", "gap", "by"], ascending=[False, True, True]).iloc[0]
     theirs = row.filter(like="_probes").rename(lambda name: name.removesuffix("_probes"))
-    a, b = estimate_in(row, "ratio"), estimate_in(theirs, "ratio")
-    reach = math.hypot(math.log(a.high / a.value), math.log(b.high / b.value))
+    a, b = estimate_in(row), estimate_in(theirs)
+    half_width = math.hypot(math.log(a.high / a.value), math.log(b.high / b.value))
     centre = a.value / b.value
-    return Effects(a, b, widened(Estimate(centre, centre, centre, min(a.jobs, b.jobs)), reach))
+    return Effects(a, b, widened(Estimate(centre, centre, centre, min(a.jobs, b.jobs)), half_width))
 
 
 def _direction(ratio: Estimate, practical_size: float) -> str:
     inverse = Estimate(1 / ratio.value, 1 / ratio.high, 1 / ratio.low, ratio.jobs)
-    verdicts = [it.exceeds_one(practical_size) for it in (ratio, inverse)]
-    if "yes" in verdicts:
-        return "up" if verdicts[0] == "yes" else "down"
-    return "none" if verdicts == ["no", "no"] else ""
+    up, down = ratio.exceeds_one(practical_size), inverse.exceeds_one(practical_size)
+    if Verdict.YES in (up, down):
+        return "up" if up == Verdict.YES else "down"
+    return "none" if up == down == Verdict.NO else ""
 
 
 def _outcome(effects: Effects, practical_size: float, by_size: bool = False) -> tuple[str, str]:
-    """`by_size` is for a ratio that can point only one way."""
-    own, probes, difference = (_direction(it, practical_size) for it in vars(effects).values())
+    """Whether an effect carried over, and why. `by_size` is for a ratio that points one way."""
+    ratios = effects.measured, effects.probes, effects.difference
+    own, probes, difference = (_direction(ratio, practical_size) for ratio in ratios)
     if by_size and difference in ("up", "down"):
         return NOT_CARRIED, ""
     if (own and own == probes and (own == "none" or not by_size)) or difference == "none":
@@ -154,30 +151,22 @@ def _outcome(effects: Effects, practical_size: float, by_size: bool = False) -> 
     return NOT_TESTED, "the intervals are too wide to tell"
 
 
-def _each(
-    cases: list[Case], own: pd.DataFrame, probes: pd.DataFrame
-) -> Iterator[tuple[str, str, Effects | str]]:
-    contrasted = {name: (it.measure, _contrasted(cases, it)) for name, it in _CONTRASTS.items()}
-    yield "burst size", *contrasted.pop("burst size")
-    yield "stragglers", "the slowest rank's time over the fastest's", _stragglers(cases)
-    yield "locality", "bandwidth on dense nodes over that on sparse", _locality(own, probes)
-    yield from ((name, *found) for name, found in contrasted.items())
-
-
 def carry_over(
     cases: list[Case], own_locality: pd.DataFrame, locality: pd.DataFrame, practical_size: float
 ) -> pd.DataFrame:
-    """A behaviour carries over if it points the same way in both, or is absent from both."""
+    """Whether each behaviour carried over: it points the same way in both, or neither has it."""
     rows: list[dict[str, object]] = []
     for name in dict.fromkeys(case.application for case in cases):
         own = [case for case in cases if case.application == name]
         placed = own_locality[own_locality["experiment"] == name]
-        for behaviour, measure, found in _each(own, placed, locality):
+        compared = {key: _contrasted(own, contrast) for key, contrast in _CONTRASTS.items()}
+        compared |= {"stragglers": _stragglers(own), "locality": _locality(placed, locality)}
+        for behaviour, measure in _MEASURES.items():
             row = {"application": name, "behaviour": behaviour, "measure": measure}
-            if isinstance(found, str):
-                rows.append({**row, "outcome": NOT_TESTED, "why": found})
+            if isinstance(effects := compared[behaviour], str):
+                rows.append({**row, "outcome": NOT_TESTED, "why": effects})
                 continue
-            outcome, why = _outcome(found, practical_size, by_size=behaviour == "stragglers")
-            numbers = found.probes.columns("probes") | found.measured.columns("measured")
+            outcome, why = _outcome(effects, practical_size, by_size=behaviour == "stragglers")
+            numbers = effects.probes.columns("probes") | effects.measured.columns("measured")
             rows.append({**row, **numbers, "outcome": outcome, "why": why})
     return pd.DataFrame(rows, columns=COLUMNS)

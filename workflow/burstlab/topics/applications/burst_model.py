@@ -16,8 +16,8 @@ class Output:
     """0 for synchronous writes."""
 
     def stall_s(self, compute_s: float) -> float:
-        """Per iteration, in the steady state. The burst waits for whatever the buffer has no room
-        for, and its room is what has drained while the application computed."""
+        """The stall per iteration, in the steady state. The burst waits for whatever the buffer has
+        no room for, and its room is what has drained while the application computed."""
         room = min(self.buffer_bytes, self.bytes_per_s * compute_s)
         return max(self.burst_bytes - room, 0) / self.bytes_per_s
 

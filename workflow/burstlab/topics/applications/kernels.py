@@ -6,6 +6,7 @@ import pandas as pd
 
 from burstlab.bursts.pairs import read_frame
 from burstlab.formats.plan import POSIX
+from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.thinning import thinned
 
@@ -28,7 +29,7 @@ def relative_bandwidths(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.Data
     rows = _pairs_of("xgc_io", pairs, instances)
     slowest = rows.groupby("instance")["seconds"].transform("max")
     rows = thinned(rows.assign(relative=slowest / rows["seconds"]), ["instance"], "relative", 20)
-    return rows.rename(columns={"instance": "row"})[["row", *_CELL, "fraction", "relative"]]
+    return rows.rename(columns={"instance": "row"})[columns_of("xgc_relative")]
 
 
 def sharing_ratios(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
@@ -40,11 +41,9 @@ def sharing_ratios(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame
     shared = rows["shared"].astype(bool)
     same = ["job", "run", "attempt", "round", "process", *_CELL]
     both = rows[shared].merge(rows[~shared][[*same, "seconds"]], on=same, suffixes=("", "_own"))
-    both = both.assign(
-        ratio=both["seconds"] / both["seconds_own"], collective=both["interface"] != POSIX
-    )
-    by = [*_CELL, "collective"]
-    return thinned(both, by, "ratio", 200)[[*by, "samples", "fraction", "ratio"]]
+    both["ratio"] = both["seconds"] / both["seconds_own"]
+    both["collective"] = both["interface"] != POSIX
+    return thinned(both, [*_CELL, "collective"], "ratio", 200)[columns_of("hacc_sharing")]
 
 
 def run(pairs: Path, instances: Path, relative: Path, sharing: Path) -> None:

@@ -22,7 +22,7 @@ TOLERANCE = 1.1
 
 
 def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
-    """Each job's median. Opening a shared file is part of it, and creating files is not."""
+    """Each job's median time. Opening a shared file is part of it, and creating files is not."""
     rows = pd.concat([usable(instances, name) for name in SOURCES])
     shared = rows["shared"].astype(bool)
     rows = rows.assign(
@@ -48,11 +48,11 @@ def creation_times(instances: pd.DataFrame) -> pd.DataFrame:
 
 
 def _weights(measured: Sequence[float], wanted: float) -> dict[float, float]:
-    """Of the neighbours, on a logarithmic scale. None if `wanted` is outside the sweep."""
+    """The neighbours' weights, on a logarithmic scale. Empty if `wanted` is outside the sweep."""
     if not len(measured) or not min(measured) / TOLERANCE <= wanted <= max(measured) * TOLERANCE:
         return {}
-    below = max((it for it in measured if it <= wanted), default=min(measured))
-    above = min((it for it in measured if it >= wanted), default=max(measured))
+    below = max((value for value in measured if value <= wanted), default=min(measured))
+    above = min((value for value in measured if value >= wanted), default=max(measured))
     if below == above:
         return {below: 1.0}
     part = math.log(wanted / below) / math.log(above / below)
@@ -77,11 +77,10 @@ class Point:
         return cls((x, y), weights) if weights else None
 
     def seconds(self, table: pd.DataFrame, by: list[str]) -> pd.Series:
-        """For each combination of `by` that was measured at every neighbour."""
+        """The time here, for each combination of `by` that was measured at every neighbour."""
         x, y = self.columns
-        logs = [
-            share
-            * np.log(table[(table[x] == at[0]) & (table[y] == at[1])].set_index(by)["seconds"])
-            for at, share in self.weights.items()
-        ]
+        logs = []
+        for (at_x, at_y), share in self.weights.items():
+            neighbour = table[(table[x] == at_x) & (table[y] == at_y)]
+            logs.append(share * np.log(neighbour.set_index(by)["seconds"]))
         return np.exp(pd.concat(logs, axis=1).dropna().sum(axis=1).astype(float))

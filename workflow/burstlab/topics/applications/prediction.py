@@ -7,7 +7,6 @@ bound the answer, whichever stage is the limit. The less alike they are, the wid
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,9 +36,9 @@ def writes(instances: pd.DataFrame) -> pd.DataFrame:
 
 
 def mean_logs(rows: pd.DataFrame, measure: str, *by: str) -> pd.Series:
-    """For each job. Of skewed times, a median would depend on how many rounds a job has."""
+    """Each job's mean log. Of skewed times, a median would depend on the number of rounds."""
     logs = np.log(rows[measure].where(rows[measure] > 0).astype(float))
-    return logs.groupby([rows[it] for it in ("job", *by)]).mean()
+    return logs.groupby([rows[column] for column in ("job", *by)]).mean()
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Pattern:
     def of(cls, rows: pd.DataFrame) -> "Pattern":
         first = rows.iloc[0]
         return cls(
-            **{it: int(first[it]) for it in ("clients", "writers", "files", "stripe_count")},
+            **{name: int(first[name]) for name in ("clients", "writers", "files", "stripe_count")},
             targets=float(rows["targets"].mean()),
             burst=float(rows["burst"].median()),
             collective=first["interface"] != POSIX,
@@ -114,6 +113,7 @@ class Sweep:
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self.experiment: str = rows["experiment"].iloc[0]
+        self.jobs: int = rows["job"].nunique()
         self._rows = rows
         self._patterns = [Pattern.of(group) for _, group in rows.groupby("burst")]
         self._sizes = np.array([pattern.burst for pattern in self._patterns])
@@ -123,7 +123,7 @@ class Sweep:
         return self._patterns[int(np.abs(np.log(self._sizes / burst)).argmin())]
 
     def logs(self, measure: str) -> pd.DataFrame:
-        """By job and size."""
+        """A measure's mean logs, by job and size."""
         if measure not in self._logs:
             self._logs[measure] = mean_logs(self._rows, measure, "burst").unstack()
         return self._logs[measure]
@@ -138,9 +138,8 @@ class Sweep:
             return Bounds(logs.iloc[:, end] + min(step, 0), logs.iloc[:, end] + max(step, 0))
         small, large = sizes[above - 1 : above + 1]
         low, high = logs.iloc[:, above - 1], logs.iloc[:, above]
-        straight = np.log(
-            np.exp(low) + (np.exp(high) - np.exp(low)) * (burst - small) / (large - small)
-        )
+        rise = (np.exp(high) - np.exp(low)) * (burst - small) / (large - small)
+        straight = np.log(np.exp(low) + rise)
         power = low + (high - low) * math.log(burst / small) / math.log(large / small)
         return Bounds(np.minimum(straight, power), np.maximum(straight, power))
 
@@ -163,34 +162,25 @@ class Sweep:
     def distance(self, pattern: Pattern) -> float:
         """How unlike the two are, from the design alone, so that noise cannot steer the choice."""
         small, large = self.sizes_for(pattern)
-        beyond = max(math.log(self._sizes[0] / small), 0) + max(
-            math.log(large / self._sizes[-1]), 0
-        )
+        beyond = np.log([self._sizes[0] / small, large / self._sizes[-1]]).clip(min=0).sum()
         gap = abs(math.log(self.nearest(pattern.burst).burst / pattern.burst))
-        return math.log(large / small) + beyond + gap / 10
-
-    @property
-    def jobs(self) -> int:
-        return int(self._rows["job"].nunique())
+        return math.log(large / small) + float(beyond) + gap / 10
 
 
 def sweeps_of(instances: pd.DataFrame) -> list[Sweep]:
-    """No kernel or application is among them, nor the daily probes, which imitate some."""
+    """The probes' sweeps, without the daily probes, some of which imitate applications."""
     rows = writes(instances)
     rows = rows[(rows["role"] == PROBE) & ~rows["experiment"].isin(["daily", "file_creation"])]
     rows = rows[~rows["cached"].astype(bool)]
     return [Sweep(group) for _, group in rows.groupby(_SWEEP, dropna=False)]
 
 
-def _alike(sweeps: list[Sweep], pattern: Pattern, measure: str) -> Iterator[Sweep]:
-    for sweep in sweeps:
-        if sweep.nearest(pattern.burst).kind == pattern.kind:
-            yield from [sweep] * bool(sweep.logs(measure).notna().any(axis=None))
-
-
 def closest(sweeps: list[Sweep], pattern: Pattern, measure: str) -> Sweep | None:
-    return min(
-        _alike(sweeps, pattern, measure),
-        key=lambda it: (it.jobs < MIN_JOBS, round(it.distance(pattern), 2), -it.jobs),
-        default=None,
-    )
+    """The sweep most like `pattern`, among those of its kind that have this measure."""
+
+    def rank(sweep: Sweep) -> tuple[bool, float, int]:
+        return sweep.jobs < MIN_JOBS, round(sweep.distance(pattern), 2), -sweep.jobs
+
+    alike = [sweep for sweep in sweeps if sweep.nearest(pattern.burst).kind == pattern.kind]
+    usable = [sweep for sweep in alike if sweep.logs(measure).notna().any(axis=None)]
+    return min(usable, key=rank, default=None)

@@ -15,19 +15,19 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
-from burstlab.stats.wording import as_change, estimate_in
+from burstlab.stats.wording import change_in
 from burstlab.topics.applications import prediction
 from burstlab.topics.applications.behaviours import carry_over
 from burstlab.topics.applications.cases import Case, cases_of
 from burstlab.topics.applications.prediction import WIDEST, Pattern
 
-COLUMNS = columns_of("applications")
 INSTANCE_COLUMNS = [
     *("experiment", "setting", "role", "job", "counted", "direction", "cached", "shared_hosts"),
     *("clients", "writers", "files", "targets", "stripe_count", "stripe_bytes", "default_layout"),
     *("interface", "direct", "transfer_bytes", "size_bytes", "burst_bytes", "seconds"),
     *("unsynced_s", "gain_drop_all", "stagger_s"),
 ]
+_WORDS = {"agrees": "as predicted", "slower": "slower", "faster": "faster", "unknown": "open"}
 _MOST_UNSETTLED = 1 / 3
 """The share of predicted settings that noise may leave open under a `yes`."""
 
@@ -42,8 +42,10 @@ def _probe_to_add(pattern: Pattern) -> str:
         return f"add {pattern.clients} clients and bursts of {format_size(pattern.burst)} to {name}"
     each = math.ceil(pattern.writers / max(pattern.clients, 1))
     wanted = [counted(pattern.clients, "client"), f"bursts of {format_size(pattern.burst * each)}"]
-    wanted += [f"{each} files per node"] * (each > 1 and pattern.sharing == "own")
-    wanted += [f"a stripe count of {pattern.stripe_count}"] * (pattern.stripe_count > 0)
+    if each > 1 and pattern.sharing == "own":
+        wanted.append(f"{each} files per node")
+    if pattern.stripe_count > 0:
+        wanted.append(f"a stripe count of {pattern.stripe_count}")
     return f"add {listed(wanted)} to layouts"
 
 
@@ -57,11 +59,8 @@ def _judge(
         return Verdict.UNKNOWN, why, "use separate nodes"
     if case.staggered:
         why = "its hosts did not begin together: they take turns, or their clocks differ"
-        return (
-            Verdict.UNKNOWN,
-            why,
-            "have its ranks write at once, and synchronise the nodes' clocks",
-        )
+        needs = "have its ranks write at once, and synchronise the nodes' clocks"
+        return Verdict.UNKNOWN, why, needs
     if not case.predictable:
         return Verdict.UNKNOWN, "no probe is enough like it", _probe_to_add(case.pattern)
     if min(predicted.jobs, measured.jobs) < MIN_JOBS:
@@ -81,7 +80,7 @@ def _judge(
 
 
 def verify(cases: list[Case], practical_size: float) -> pd.DataFrame:
-    """`ratio` is measured over predicted time. Its intervals hold over all settings together."""
+    """Each case's measured over predicted time, with intervals that hold over all together."""
     tests, rows = max(sum(case.predictable for case in cases), 1), []
     for case in cases:
         measured, predicted, ratio = intervals.geometric_mean(case.measured), Estimate(), Estimate()
@@ -90,23 +89,14 @@ def verify(cases: list[Case], practical_size: float) -> pd.DataFrame:
             ratio = intervals.ratio(case.measured, case.bounds.centre, tests)
             ratio = prediction.widened(ratio, case.bounds.slack)
         verdict, why, needs = _judge(case, predicted, measured, ratio, practical_size)
-        first = case.rows.iloc[0]
-        rows.append(
-            {
-                **vars(case.pattern),
-                **predicted.columns("predicted_s"),
-                **ratio.columns("ratio"),
-                **measured.columns("measured_s"),
-                **{"application": case.application, "role": first["role"], "why": why},
-                **{"setting": first["setting"], "verdict": verdict, "needs": needs},
-                "error": measured.value / predicted.value - 1,
-                "reaches_disk": case.reaches_disk,
-                "basis": case.sweep.experiment if case.sweep else "",
-                "burst_bytes": round(case.pattern.burst),
-                "instances": len(case.rows),
-            }
-        )
-    return pd.DataFrame(rows, columns=COLUMNS)
+        row = vars(case.pattern) | dict(case.rows.iloc[0][["role", "setting"]])
+        row |= predicted.columns("predicted_s") | ratio.columns("ratio")
+        row |= measured.columns("measured_s") | {"verdict": verdict, "why": why, "needs": needs}
+        row["application"], row["reaches_disk"] = case.application, case.reaches_disk
+        row["error"] = measured.value / predicted.value - 1
+        row["basis"] = case.sweep.experiment if case.sweep else ""
+        rows.append(row | {"burst_bytes": round(case.pattern.burst), "instances": len(case.rows)})
+    return pd.DataFrame(rows, columns=columns_of("applications"))
 
 
 def _title(rows: pd.DataFrame) -> str:
@@ -117,23 +107,15 @@ def _title(rows: pd.DataFrame) -> str:
 def _notes(table: pd.DataFrame, in_calls: dict[str, float]) -> Iterator[str]:
     for name, rows in table.groupby("application"):
         counts = rows["verdict"].value_counts()
-        words = {
-            "agrees": "as predicted",
-            "slower": "slower",
-            "faster": "faster",
-            Verdict.UNKNOWN: "open",
-        }
-        tally = listed([f"{counts[it]} {word}" for it, word in words.items() if it in counts])
-        disk = {
-            (True,): "Its times include reaching the disk.",
-            (
-                False,
-            ): "Its times do not include reaching the disk, and are held against the probes' "
-            "before their fsync.",
-        }.get(
-            tuple(rows["reaches_disk"].unique()),
-            "Only some of its times include reaching the disk.",
-        )
+        tally = listed([f"{counts[key]} {word}" for key, word in _WORDS.items() if key in counts])
+        disk = "Only some of its times include reaching the disk."
+        if rows["reaches_disk"].all():
+            disk = "Its times include reaching the disk."
+        elif not rows["reaches_disk"].any():
+            disk = (
+                "Its times do not include reaching the disk, and are held against the probes' "
+                "before their fsync."
+            )
         note = f"Of {counted(len(rows), 'setting')} of {_title(rows)}, {tally}. {disk}"
         if "slower" in counts and 0 < in_calls.get(name, 0) < 0.5:
             note += (
@@ -159,7 +141,7 @@ def judge(table: pd.DataFrame, in_calls: dict[str, float]) -> Finding:
         sentence = (
             f"in {len(differing)} of {counted(len(table), 'setting')} the prediction fails: "
             f"at worst, the output time of {_title(worst)} ({row['setting']}) is "
-            f"{as_change(estimate_in(row, 'ratio'))} against the {row['predicted_s']:.3g} s that "
+            f"{change_in(row)} against the {row['predicted_s']:.3g} s that "
             f"{row['basis']} predicts"
         )
         return answer(Verdict.NO, sentence, "", *notes)

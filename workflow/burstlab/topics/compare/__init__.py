@@ -2,6 +2,4 @@
 
 from burstlab.results.topic import Topic
 
-TOPIC = Topic(
-    __name__,
-)
+TOPIC = Topic(__name__)

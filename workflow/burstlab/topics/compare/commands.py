@@ -45,7 +45,7 @@ def _check_outputs(files: Sequence[Path], studies: Sequence[Study]) -> None:
 
 
 def _without_repeats(a: Side, b: Side) -> Side:
-    """A job on both sides would make them look more alike than they are."""
+    """B without the jobs that A has too, which would make the sides look more alike."""
     repeats = repeated_jobs(a.instances, b.instances)
     if not repeats:
         return b
@@ -66,7 +66,7 @@ def _notes(a: Side, b: Side) -> Iterator[str]:
 
 
 def _save(table: pd.DataFrame, path: Path | None, a: Study, b: Study) -> None:
-    """Each row says what it is of, since it gets quoted without the command."""
+    """Write a table whose rows name both sides, since they get quoted without the command."""
     if path:
         labels = {"study_a": str(a.folder), "campaign_a": a.config.campaign}
         labels |= {"study_b": str(b.folder), "campaign_b": b.config.campaign}
@@ -93,14 +93,15 @@ def compare(
     practical_size = a.study.config.analysis.practical_size
     table = compare_instances(a.instances, b.instances, practical_size)
     common = set(a.instances["experiment"]) & set(b.instances["experiment"])
-    unlike = differences(*(facts_of(it.provenance, it.instances, common) for it in (a, b)))
+    unlike = differences(*(facts_of(side.provenance, side.instances, common) for side in (a, b)))
 
     view.show_side("A", first, a)
     view.show_side("B", second or first, b)
     caveat = timing_caveat(a.instances, b.instances)
     view.show_results(table, practical_size, caveat, every_setting)
-    view.show_differences(unlike, [bool(it.provenance["jobs"]) for it in (a, b)])
-    view.show_notes(list(_notes(a, b)))
+    view.show_differences(unlike, [bool(side.provenance["jobs"]) for side in (a, b)])
+    if notes := list(_notes(a, b)):
+        out.print("", *notes, sep="\n")
     _save(table.assign(caveat=caveat), output, *studies)
     _save(unlike, differences_file, *studies)
     if table["ratio"].isna().all():

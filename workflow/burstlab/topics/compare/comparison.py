@@ -6,6 +6,7 @@ The sides are independent samples of jobs. Nothing is paired: two studies can bo
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from burstlab.base.units import listed
 from burstlab.bursts.instances import EQUIVALENT
 from burstlab.bursts.selection import LAYOUT, emulated, striping_as_asked
+from burstlab.results.findings import Verdict
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, welch
 
 WHOLE = ["experiment", "direction", "cached"]
@@ -25,8 +27,6 @@ COLUMNS = [
     *("bytes_per_s_a", "bytes_per_s_b", "jobs_a", "jobs_b", "settings", "reason"),
 ]
 COLUMNS += [column for column in ALIKE if column not in COLUMNS]
-_LEVELS = ("experiment", "setting")
-_PLACES = ("pool", "system")
 _WORDS = {
     "cached": "whether the cache was in play",
     "emulated": "emulated clients against real nodes",
@@ -40,7 +40,7 @@ _WORDS = {
 
 
 def _as_asked(instances: pd.DataFrame) -> pd.DataFrame:
-    """What the site's default layout comes to is part of the site, and may be the very change."""
+    """The instances with their layouts as asked for: the site's default may be the very change."""
     return instances.assign(
         emulated=emulated(instances),
         interface=instances["interface"].replace("", "posix"),
@@ -55,12 +55,11 @@ def job_levels(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     both = both[np.isfinite(both[BANDWIDTH].astype(float)) & (both[BANDWIDTH] > 0)]
     both = both.reset_index(drop=True)
     # One pool or file system on each side is what is being compared. A mix is kept apart.
-    for place in _PLACES:
+    for place in ("pool", "system"):
         named = both[place].where(both[place] != "")
         on_side = named.groupby([both["experiment"], both["side"]]).transform("nunique")
-        both[place] = both[place].where(
-            on_side.groupby(both["experiment"]).transform("max") > 1, ""
-        )
+        mixed = on_side.groupby(both["experiment"]).transform("max") > 1
+        both[place] = both[place].where(mixed, "")
     medians = both.groupby([*ALIKE, "side", "job"], dropna=False)[BANDWIDTH].median()
     levels = np.log(medians.astype(float)).rename("level").reset_index()
     return levels.assign(cell=levels.groupby(ALIKE, dropna=False).ngroup())
@@ -77,8 +76,8 @@ class _Mean:
 
     @classmethod
     def of(cls, levels: pd.DataFrame) -> "_Mean":
-        """A job's settings rise and fall together, so its residuals are added before squaring.
-        Where every job has every setting, this is Student's variance of the jobs' means."""
+        """Average the settings. A job's rise and fall together, so its residuals are added before
+        squaring. If every job has every setting, this is Student's variance of the jobs' means."""
         if levels.empty:
             return cls()
         cell, job = (pd.factorize(levels[column])[0] for column in ("cell", "job"))
@@ -86,8 +85,8 @@ class _Mean:
         means = np.bincount(cell, logs) / jobs
         if jobs.min() < 2:
             return cls(means.mean(), jobs=1)
-        pulls = (logs - means[cell]) / np.sqrt(jobs * (jobs - 1))[cell] / len(jobs)
-        return cls(means.mean(), (np.bincount(job, pulls) ** 2).sum(), int(jobs.min()))
+        influence = (logs - means[cell]) / np.sqrt(jobs * (jobs - 1))[cell] / len(jobs)
+        return cls(means.mean(), (np.bincount(job, influence) ** 2).sum(), int(jobs.min()))
 
 
 def _ratio(a: _Mean, b: _Mean, tests: int) -> Estimate:
@@ -98,9 +97,9 @@ def _ratio(a: _Mean, b: _Mean, tests: int) -> Estimate:
 
 def _verdict(ratio: Estimate, practical_size: float) -> tuple[str, str]:
     faster, slower = ratio.exceeds_one(practical_size), ratio.falls_short_of_one(practical_size)
-    if "yes" in (faster, slower):
-        return "faster" if faster == "yes" else "slower", ""
-    if faster == slower == "no":
+    if Verdict.YES in (faster, slower):
+        return "faster" if faster == Verdict.YES else "slower", ""
+    if faster == slower == Verdict.NO:
         return "same", ""
     return "unknown", f"under {MIN_JOBS} jobs" if ratio.jobs < MIN_JOBS else "needs more runs"
 
@@ -110,7 +109,7 @@ def _sides(levels: pd.DataFrame) -> dict[str, _Mean]:
 
 
 def _why_alone(row: pd.Series, others: pd.DataFrame) -> str:
-    """`others` are the settings that only the other side has."""
+    """Why a setting has no counterpart among `others`, which only the other side has."""
     alone = f"only in {row['side'].upper()}"
     named = ["experiment", "setting", "direction"]
     namesakes = others.loc[(others[named] == row[named]).all(axis=1), ALIKE]
@@ -118,7 +117,7 @@ def _why_alone(row: pd.Series, others: pd.DataFrame) -> str:
         return alone
     unlike = namesakes != row[ALIKE]
     nearest = unlike.loc[unlike.sum(axis=1).idxmin()]
-    words = [_WORDS.get(it, it.replace("_", " ")) for it in nearest.index[nearest]]
+    words = [_WORDS.get(column, column.replace("_", " ")) for column in nearest.index[nearest]]
     return f"{alone}; the sides differ in {listed(words)}"
 
 
@@ -133,7 +132,7 @@ def _settings(levels: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _experiments(levels: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """Over the settings that have enough jobs on both sides, or else over all that both have."""
+    """Each experiment over the settings with enough jobs on both sides, or else the common ones."""
     jobs = pd.crosstab(levels["cell"], levels["side"]).reindex(columns=["a", "b"], fill_value=0)
     for names, rows in levels.groupby(WHOLE):
         fewest = rows["cell"].map(jobs.min(axis=1))
@@ -144,31 +143,29 @@ def _experiments(levels: pd.DataFrame) -> Iterator[dict[str, Any]]:
             yield {**described, **_sides(common), "level": "experiment", "settings": count}
 
 
-def _judged(rows: list[dict[str, Any]], practical_size: float) -> Iterator[dict[str, Any]]:
-    """Experiments and settings have half of the error rate each, shared among their rows."""
-    tests = len(_LEVELS) * max(sum(min(it["a"].jobs, it["b"].jobs) > 1 for it in rows), 1)
+def _judged(rows: list[dict[str, Any]], practical_size: float) -> list[dict[str, Any]]:
+    """Add ratios and verdicts. Experiments and settings have half of the error rate each."""
+    tests = 2 * max(sum(min(row["a"].jobs, row["b"].jobs) > 1 for row in rows), 1)
     for row in rows:
         ratio = _ratio(row["a"], row["b"], tests)
         verdict, reason = _verdict(ratio, practical_size)
-        yield {
-            **row,
-            **ratio.columns("ratio"),
-            **{f"bytes_per_s_{side}": math.exp(row[side].value) for side in "ab"},
-            **{f"jobs_{side}": row[side].jobs for side in "ab"},
-            "verdict": verdict,
-            "reason": row.get("alone", reason),
-        }
+        row |= ratio.columns("ratio") | {"verdict": verdict, "reason": row.get("alone", reason)}
+        for side in "ab":
+            row[f"bytes_per_s_{side}"] = math.exp(row[side].value)
+            row[f"jobs_{side}"] = row[side].jobs
+    return rows
 
 
 def compare(a: pd.DataFrame, b: pd.DataFrame, practical_size: float) -> pd.DataFrame:
-    """From counted instances. A setting that only one side has is a row without a ratio."""
+    """B's counted instances against A's. A setting that only one side has gets no ratio."""
     levels = job_levels(a, b)
-    settings = list(_judged(list(_settings(levels)), practical_size))
-    experiments = list(_judged(list(_experiments(levels)), practical_size))
-    moved = {tuple(map(it.get, WHOLE)) for it in settings if it["verdict"] in ("faster", "slower")}
+    settings = _judged(list(_settings(levels)), practical_size)
+    experiments = _judged(list(_experiments(levels)), practical_size)
+    whole_of = itemgetter(*WHOLE)
+    moved = {whole_of(row) for row in settings if row["verdict"] in ("faster", "slower")}
     for row in experiments:
         # An average that stayed put can hide a gain here and a loss there.
-        if row["verdict"] == "same" and tuple(map(row.get, WHOLE)) in moved:
+        if row["verdict"] == "same" and whole_of(row) in moved:
             row |= {"verdict": "unknown", "reason": "some settings changed"}
     table = pd.DataFrame([*experiments, *settings], columns=COLUMNS)
     whole_numbers = ("burst_bytes", "writers", "clients", "stripe_count", "stripe_bytes")

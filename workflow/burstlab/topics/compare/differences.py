@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -59,7 +60,7 @@ def _recorded(document: dict[str, Any]) -> Iterator[tuple[str, str, object]]:
 def _configured(
     document: dict[str, Any], experiments: Collection[str]
 ) -> Iterator[tuple[str, str, object]]:
-    """As the jobs recorded it: config.yaml may have been edited since."""
+    """The config as the jobs recorded it: config.yaml may have been edited since."""
     configs = {job["job"]: job["config"] for job in document["jobs"].values()}
     runs = [run for run in document["runs"] if run["design"] not in (IMPORTED, SYNTHETIC)]
     ran = {(configs[run["job"]], run["experiment"]) for run in runs}
@@ -90,34 +91,32 @@ def _placed(instances: pd.DataFrame) -> Iterator[tuple[str, str, object]]:
 def facts_of(
     document: dict[str, Any], instances: pd.DataFrame, experiments: Collection[str]
 ) -> Facts:
-    """`document` is from `provenance.gather`, with each run's `usable_targets`. Only the designs
-    of `experiments` are described."""
-    found: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for kind, name, value in (
-        *_recorded(document),
-        *_placed(instances),
-        *_configured(document, experiments),
-    ):
-        found[kind, name][_text(value)] = None
-    return {key: list(values) for key, values in found.items()}
+    """One side's facts, with only the designs of `experiments`. `document` is from
+    `provenance.gather`, with each run's `usable_targets`."""
+    facts: Facts = defaultdict(list)
+    sources = _recorded(document), _placed(instances), _configured(document, experiments)
+    for kind, name, value in chain(*sources):
+        facts[kind, name].append(_text(value))
+    return {key: list(dict.fromkeys(values)) for key, values in facts.items()}
 
 
 def _without_common_options(a: Facts, b: Facts) -> tuple[Facts, Facts]:
-    """One changed mount option is lost among a dozen that stayed."""
+    """Leave out the mount options that stayed, among which a changed one would be lost."""
     key = "provenance", FACTS["mount_options"]
     if key not in a or key not in b or {*a[key]} == {*b[key]}:
         return a, b
-    common = set.intersection(*({*_OPTION.findall(it)} for it in (*a[key], *b[key])))
+    common = set.intersection(*({*_OPTION.findall(text)} for text in (*a[key], *b[key])))
 
     def own(facts: Facts) -> Facts:
-        kept = ([it for it in _OPTION.findall(text) if it not in common] for text in facts[key])
-        return facts | {key: [",".join(["...", *options]) for options in kept]}
+        given = map(_OPTION.findall, facts[key])
+        rest = ([option for option in options if option not in common] for options in given)
+        return facts | {key: [",".join(["...", *options]) for options in rest]}
 
     return own(a), own(b)
 
 
 def differences(a: Facts, b: Facts) -> pd.DataFrame:
-    """A fact that varied within a side is listed too: it may have varied in other proportions."""
+    """The facts that differ, and those that varied within a side, perhaps in other proportions."""
     a, b = _without_common_options(a, b)
     rows = [
         (*key, *(" | ".join(side.get(key, [UNRECORDED])) for side in (a, b)))

@@ -39,7 +39,7 @@ def _is_synthetic(study: Study, attempt: Attempt) -> bool:
 
 
 def _designs(study: Study, inventory: Inventory) -> dict[str, str]:
-    """One for each experiment: the config's if the campaign has it, or else the campaign's latest.
+    """Each experiment's design: the config's if the campaign has it, or else its latest.
 
     The config has usually moved on since an earlier campaign.
     """
@@ -73,8 +73,8 @@ def _provenance(study: Study, attempts: list[Attempt]) -> dict[str, Any]:
     def read(attempt: Attempt) -> dict[str, Any]:
         run = runfile.read(study.folder / attempt.path, {"targets": ["unusable"]})
         # An imported run lists only the targets that it happened to use.
-        known = not attempt.key.imported
-        usable[attempt.path] = int((run.tables["targets"]["unusable"] == "").sum()) * known
+        count = int((run.tables["targets"]["unusable"] == "").sum())
+        usable[attempt.path] = 0 if attempt.key.imported else count
         return run.provenance
 
     document = gather((attempt, read(attempt)) for attempt in attempts)
@@ -94,13 +94,9 @@ def _notes(
         if path.startswith(own)
     ]
     configured = study.selection["designs"]
-    older = {
-        k.experiment for k in keys if not k.imported and configured.get(k.experiment) != k.design
-    }
-    if older:
-        notes.append(
-            f"measured with a design that the config no longer names: {some_of(sorted(older))}"
-        )
+    measured = {(key.experiment, key.design) for key in keys if not key.imported}
+    if older := sorted({name for name, design in measured if configured.get(name) != design}):
+        notes.append(f"measured with a design that the config no longer names: {some_of(older)}")
     if flagged := set(keys) - {attempt.key for attempt in used}:
         notes.append(f"{counted(len(flagged), 'run')} not counted: flagged, misplaced or failed")
     if failures := failed_bursts(inventory, keys):
@@ -114,11 +110,8 @@ def read_side(study: Study) -> Side:
     attempts = inventory.attempts_of(**selection)
     if not attempts:
         others = sorted({attempt.key.campaign for attempt in inventory.attempts} - {campaign})
-        fix = (
-            f"choose from {some_of(others)} with --campaigns"
-            if others
-            else "measure or import some"
-        )
+        choose = f"choose from {some_of(others)} with --campaigns"
+        fix = choose if others else "measure or import some"
         raise UserError(f"{study.folder} has no usable runs in campaign {campaign}; {fix}")
     instances = _counted(study, inventory, attempts)
     if instances.empty:
@@ -128,6 +121,5 @@ def read_side(study: Study) -> Side:
         )
     paths = set(instances["path"])
     used = [attempt for attempt in attempts if attempt.path in paths]
-    return Side(
-        study, instances, _provenance(study, used), _notes(study, inventory, attempts, used)
-    )
+    notes = _notes(study, inventory, attempts, used)
+    return Side(study, instances, _provenance(study, used), notes)

@@ -6,7 +6,7 @@ import pandas as pd
 from burstlab.base.units import format_duration
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
 
-SITTING_S = 12 * 3600
+_BRIEF_S = 12 * 3600
 
 
 def repeated_jobs(a: pd.DataFrame, b: pd.DataFrame) -> list[str]:
@@ -23,7 +23,7 @@ def repeated_jobs(a: pd.DataFrame, b: pd.DataFrame) -> list[str]:
 
 
 def _mingled(a: pd.DataFrame, b: pd.DataFrame) -> bool:
-    """A few turns at the seam between two periods are not enough."""
+    """Whether the sides' jobs alternated. A few turns between two periods are not enough."""
     first, second = (side.groupby("job")["start"].min() for side in (a, b))
     sides = np.repeat([0, 1], [len(first), len(second)])[np.argsort([*first, *second])]
     later = np.searchsorted(np.sort(first), second).mean() / len(first)
@@ -31,7 +31,7 @@ def _mingled(a: pd.DataFrame, b: pd.DataFrame) -> bool:
 
 
 def _took_turns(a: pd.DataFrame, b: pd.DataFrame) -> bool:
-    """On one file system and never at once, so that a busy hour falls on both alike."""
+    """Whether they alternated on one file system, never at once, so a busy hour hit both alike."""
     jobs = pd.concat(side.groupby("job")["start"].agg(["min", "max"]) for side in (a, b))
     jobs = jobs.sort_values("min")
     at_once = (jobs["min"] <= jobs["max"].cummax().shift()).any()
@@ -39,9 +39,9 @@ def _took_turns(a: pd.DataFrame, b: pd.DataFrame) -> bool:
 
 
 def timing_caveat(a: pd.DataFrame, b: pd.DataFrame) -> str:
-    """Empty if time cannot pose as the change."""
+    """The warning that time could pose as the change; empty if it cannot."""
     spans = {name: np.ptp(side["start"].to_numpy()) for name, side in (("A", a), ("B", b))}
-    brief = {name: format_duration(span) for name, span in spans.items() if span <= SITTING_S}
+    brief = {name: format_duration(span) for name, span in spans.items() if span <= _BRIEF_S}
     if _took_turns(a, b) if brief else _mingled(a, b):
         return ""
     if not brief:

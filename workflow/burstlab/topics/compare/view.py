@@ -21,23 +21,24 @@ _NAMED = [*WHOLE, "setting"]
 
 def show_side(name: str, folder: Path, side: Side) -> None:
     instances, config = side.instances, side.study.config
-    first, last = (format_time(it)[:16] for it in instances["start"].agg(["min", "max"]))
+    first, last = (format_time(start)[:16] for start in instances["start"].agg(["min", "max"]))
+    label = "SYNTHETIC " if config.synthetic else ""
     out.print(
-        f"{name}: {'SYNTHETIC ' * config.synthetic}{folder}, campaign {config.campaign}: "
+        f"{name}: {label}{folder}, campaign {config.campaign}: "
         f"{counted(instances['job'].nunique(), 'job')}, {first} to {last} UTC"
     )
 
 
 def _experiment(row: pd.Series) -> str:
-    kind = ["cached"] * bool(row["cached"]) + [row["direction"]] * (row["direction"] != "write")
+    kind = ["cached"] if row["cached"] else []
+    kind += [] if row["direction"] == "write" else [row["direction"]]
     return f"{row['experiment']} ({' '.join(kind)})" if kind else str(row["experiment"])
 
 
 def _whole(row: pd.Series, settings: pd.DataFrame) -> str:
     there = (settings[WHOLE] == row[WHOLE]).all(axis=1).sum()
-    return _experiment(row) + f", {row['settings']} of {there} settings" * int(
-        row["settings"] < there
-    )
+    part = f", {row['settings']} of {there} settings" if row["settings"] < there else ""
+    return _experiment(row) + part
 
 
 def _part(key: str, value: str) -> str:
@@ -47,10 +48,10 @@ def _part(key: str, value: str) -> str:
 
 
 def _setting(row: pd.Series, settings: pd.DataFrame) -> str:
-    """With whatever tells it from others of its name."""
+    """A setting's name, with whatever tells it from others of its name."""
     namesakes = settings[(settings[_NAMED] == row[_NAMED]).all(axis=1)]
     parts = [part.partition("=")[::2] for part in row["setting"].split(";") if part]
-    parts += [(it, str(row[it])) for it in ALIKE if namesakes[it].nunique() > 1]
+    parts += [(column, str(row[column])) for column in ALIKE if namesakes[column].nunique() > 1]
     return " ".join(_part(*part) for part in parts)
 
 
@@ -66,10 +67,8 @@ def _print_rows(heading: str, names: Sequence[str], rows: pd.DataFrame) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column(heading, overflow="fold")
     table.add_column("Verdict", no_wrap=True)
-    for title in ("Change", "Interval", "Jobs"):
-        table.add_column(title, justify="right", no_wrap=True)
-    roomy = out.width >= 110
-    for title in ("A", "B") * roomy:
+    sides = "ab" if out.width >= 110 else ""
+    for title in ("Change", "Interval", "Jobs", *sides.upper()):
         table.add_column(title, justify="right", no_wrap=True)
     for name, (_, row) in zip(names, rows.iterrows(), strict=True):
         table.add_row(
@@ -78,7 +77,7 @@ def _print_rows(heading: str, names: Sequence[str], rows: pd.DataFrame) -> None:
             percent(row["ratio"] - 1, "+"),
             _interval(row),
             f"{row['jobs_a']}, {row['jobs_b']}",
-            *(format_rate(row[f"bytes_per_s_{side}"]) for side in "ab" * roomy),
+            *(format_rate(row[f"bytes_per_s_{side}"]) for side in sides),
         )
     out.print()
     out.print(table, soft_wrap=False)
@@ -93,8 +92,8 @@ def _show_settings(settings: pd.DataFrame, every: bool) -> None:
         names = [f"{_experiment(row)} {_setting(row, settings)}" for _, row in shown.iterrows()]
         _print_rows("Setting", names, shown)
     counts = both["verdict"].value_counts()
-    tally = ", ".join(f"{counts[it]} {it}" for it in _STYLES if it in counts)
-    more = " --all lists each." * (len(shown) < len(both))
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if verdict in counts)
+    more = " --all lists each." if len(shown) < len(both) else ""
     out.print(f"\nOf {counted(len(both), 'setting')} that both measured: {tally}.{more}")
 
 
@@ -105,14 +104,14 @@ def _show_lone(settings: pd.DataFrame, every: bool) -> None:
     for (reason, *_), rows in lone.groupby(["reason", *WHOLE]):
         shown = rows if every else rows[:3]
         names = "; ".join(filter(None, (_setting(row, settings) for _, row in shown.iterrows())))
-        rest = f" and {len(rows) - len(shown)} more" * (len(shown) < len(rows))
+        rest = f" and {len(rows) - len(shown)} more" if len(shown) < len(rows) else ""
         out.print(f"  {_experiment(rows.iloc[0])} {names}{rest}: {reason}")
 
 
 def show_results(
     table: pd.DataFrame, practical_size: float, caveat: str, every_setting: bool
 ) -> None:
-    experiments, settings = (table[table["level"] == it] for it in ("experiment", "setting"))
+    experiments, settings = (table[table["level"] == level] for level in ("experiment", "setting"))
     if len(experiments):
         out.print(
             f"\nB against A, with 95 % intervals that hold together. "
@@ -129,7 +128,7 @@ def show_results(
 
 
 def show_differences(unlike: pd.DataFrame, recorded: Sequence[bool]) -> None:
-    """`recorded` says of each side whether its software and tunables are known."""
+    """Print what differs. `recorded` says whether each side's software and tunables are known."""
     if not all(recorded):
         unlike = unlike[(unlike[["a", "b"]] != UNRECORDED).all(axis=1)]
     out.print()
@@ -145,8 +144,3 @@ def show_differences(unlike: pd.DataFrame, recorded: Sequence[bool]) -> None:
     for name, known in zip("AB", recorded, strict=True):
         if not known:
             out.print(f"{name}'s runs came with no record of software or tunables.")
-
-
-def show_notes(notes: Sequence[str]) -> None:
-    if notes:
-        out.print("", *notes, sep="\n")

@@ -3,6 +3,8 @@
 from burstlab.results.topic import BOXES, XIE, Figure, Question, Table, Topic
 from burstlab.topics.limits.settings import Outliers
 
+_MEASURE_IT = "measure that experiment in at least 5 jobs"
+
 TOPIC = Topic(
     __name__,
     when=(
@@ -70,37 +72,25 @@ TOPIC = Topic(
                 "fan_out",
                 "many_pairs",
             ),
-            without_data=(
-                "there are no usable target_saturation writes",
-                "measure that experiment in at least 5 jobs",
-            ),
+            without_data=("there are no usable target_saturation writes", _MEASURE_IT),
         ),
         "stragglers": Question(
             "Do stragglers cost much of the aggregate bandwidth?",
             tables=("stragglers", "instances", "completion_times"),
             figures=("stragglers", "completion_times"),
-            without_data=(
-                "there are no usable many_pairs writes",
-                "measure that experiment in at least 5 jobs",
-            ),
+            without_data=("there are no usable many_pairs writes", _MEASURE_IT),
         ),
         "write_sharing": Question(
             "Is a shared file slower than a file per client?",
             tables=("write_sharing", "instances"),
             figures=("write_sharing",),
-            without_data=(
-                "there are no usable write_sharing writes",
-                "measure that experiment in at least 5 jobs",
-            ),
+            without_data=("there are no usable write_sharing writes", _MEASURE_IT),
         ),
         "striping": Question(
             "Does striping help one client?",
             tables=("striping", "instances"),
             figures=("striping",),
-            without_data=(
-                "there are no usable striping writes",
-                "measure that experiment in at least 5 jobs",
-            ),
+            without_data=("there are no usable striping writes", _MEASURE_IT),
         ),
     },
     figures={

@@ -10,7 +10,7 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.wording import as_change, as_share, estimate_in, more_runs, not_measured
-from burstlab.topics.limits.outliers import reading
+from burstlab.topics.limits.outliers import describe_trend
 from burstlab.topics.limits.stages import compare_stages
 
 Answer = tuple[Verdict, str, str]
@@ -22,7 +22,7 @@ def _no_plateau(stage: str, plateau: pd.Series) -> Answer:
     further = f"extend the {experiment} sweep to more clients"
     if pd.isna(plateau["against_writers"]):
         return Verdict.UNKNOWN, f"the {stage} sweep is too short to show a plateau", further
-    gain = estimate_in(plateau, "ratio")
+    gain = estimate_in(plateau)
     step = (
         f"going from {plateau['against_writers']:.0f} to {plateau['writers']} clients changes its "
         f"bandwidth by {as_change(gain)}"
@@ -36,11 +36,11 @@ def _no_plateau(stage: str, plateau: pd.Series) -> Answer:
 
 
 def _measure(row: pd.Series) -> str:
-    return f"{row['comparison']} reaches {as_share(estimate_in(row, 'ratio'))}"
+    return f"{row['comparison']} reaches {as_share(estimate_in(row))}"
 
 
 def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame, lone_targets: bool) -> Answer:
-    """Given a saturated target: the stage furthest out that falls short is the one that binds."""
+    """Which stage binds, given a saturated target: the one furthest out that falls short."""
     if "server" not in stages.index:
         needs = "measure server_saturation, with the targets' servers known"
         return Verdict.UNKNOWN, "the target levels off, but its server may be the cause", needs
@@ -57,11 +57,8 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame, lone_targets: bo
     for row, experiment in ((network, "many_pairs"), (server, "server_saturation")):
         if row["doubt"] == "sizes":
             sentence = f"{_measure(row)}, but that may be the fixed cost of its smaller bursts"
-            return (
-                Verdict.UNKNOWN,
-                sentence,
-                f"give each target as many bytes in {experiment} as in target_saturation",
-            )
+            needs = f"give each target as many bytes in {experiment} as in target_saturation"
+            return Verdict.UNKNOWN, sentence, needs
         if row["doubt"] == "stragglers":
             typical = as_share(estimate_in(row, "typical_ratio"))
             sentence = (
@@ -71,17 +68,14 @@ def _at_full_load(stages: pd.DataFrame, plateaus: pd.DataFrame, lone_targets: bo
             return Verdict.UNKNOWN, sentence, f"use larger sizes in {experiment}"
         if row["falls_short"] == Verdict.UNKNOWN:
             sentence = f"the {row.name} is neither shown nor ruled out as the limit"
-            needs = more_runs(estimate_in(row, "ratio"), experiment)
+            needs = more_runs(estimate_in(row), experiment)
             return Verdict.UNKNOWN, f"{sentence}: {_measure(row)}", needs
     if server["falls_short"] == Verdict.YES:
         return Verdict.YES, f"the servers limit writes: {_measure(server)}", ""
     if lone_targets:
         sentence = "the targets or their servers limit writes, but each server has only one target"
-        return (
-            Verdict.UNKNOWN,
-            f"{sentence}, so {_measure(server)}",
-            "measure a server with several",
-        )
+        needs = "measure a server with several"
+        return Verdict.UNKNOWN, f"{sentence}, so {_measure(server)}", needs
     return Verdict.YES, f"the targets themselves limit writes: {_measure(server)}", ""
 
 
@@ -128,22 +122,18 @@ def judge(
 
     lone_targets = usable(instances, "server_saturation")["targets"].max() == 1
     verdict, sentence, needs = _at_full_load(stages, plateaus, lone_targets)
-    if verdict == Verdict.YES and stages.loc["network", "falls_short"] == Verdict.NO:
-        notes.insert(
-            0, f"The network kept up, as far as tested: {_measure(stages.loc['network'])}."
-        )
-    held_back = []
-    if stages["falls_short"].get("pipeline") == Verdict.YES:
-        held_back.append(("its pipeline", stages.loc["pipeline"]))
-    if (
-        stages["falls_short"].get("node") == Verdict.YES
-        and plateaus.loc["fan_out", "plateau"] == Verdict.YES
-    ):
-        held_back.append(("the node", stages.loc["node"]))
-    for cause, row in reversed(held_back):
-        notes.insert(0, f"A single client is held back by {cause}: {_measure(row)}.")
+    short = stages["falls_short"].to_dict()
+    if verdict == Verdict.YES and short["network"] == Verdict.NO:
+        network = stages.loc["network"]
+        notes.insert(0, f"The network kept up, as far as tested: {_measure(network)}.")
+    held_back = {}
+    if short.get("pipeline") == Verdict.YES:
+        held_back["its pipeline"] = _measure(stages.loc["pipeline"])
+    if short.get("node") == Verdict.YES and plateaus.loc["fan_out", "plateau"] == Verdict.YES:
+        held_back["the node"] = _measure(stages.loc["node"])
+    notes[:0] = [f"A single client is held back by {by}: {how}." for by, how in held_back.items()]
     if held_back and verdict == Verdict.YES:
-        causes = " and ".join(cause for cause, _ in held_back)
+        causes = " and ".join(held_back)
         sentence = f"while a single client is held back by {causes}, at full load {sentence}"
     return answer(verdict, sentence, needs, *notes)
 
@@ -160,5 +150,5 @@ def run(
     rows = read_table(instances)
     stages = compare_stages(rows, practical_size)
     write_table(table, stages)
-    outlier_note = reading(read_table(outliers), rows)
+    outlier_note = describe_trend(read_table(outliers), rows)
     judge(stages, read_table(plateaus), read_table(peak), rows, outlier_note).write(finding)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from burstlab.bursts.pairs import read_frame
 from burstlab.formats.sample import FAILED
+from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.thinning import thinned
 
@@ -14,7 +15,7 @@ INSTANCE_COLUMNS = ["experiment", "counted", "run", "instance", "direction", "ca
 
 
 def _pairs_of(experiment: str, pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
-    """`instances` is the instance table, whose row numbers the pairs refer to."""
+    """The experiment's pairs that count, each joined with its row of the instance table."""
     wanted = ((instances["experiment"] == experiment) & instances["counted"]).to_numpy(bool)
     pairs = pairs[wanted[pairs["instance"]] & (pairs["status"] != FAILED)]
     described = instances[["run", "instance", "direction", "cached", "clients"]]
@@ -26,14 +27,13 @@ def client_bandwidths(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFr
     pairs = _pairs_of("target_saturation", pairs, instances)
     pairs = pairs.assign(bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float))
     by = ["direction", "cached", "clients", "burst_bytes"]
-    return thinned(pairs, by, "bytes_per_s", 200)[[*by, "samples", "fraction", "bytes_per_s"]]
+    return thinned(pairs, by, "bytes_per_s", 200)[columns_of("client_bandwidth")]
 
 
 def completion_times(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
     """When the pairs of each many-pairs instance finished (figure 19)."""
     curves = thinned(_pairs_of("many_pairs", pairs, instances), ["row"], "seconds", 20)
-    columns = ["run", "instance", "direction", "cached", "clients", "fraction", "seconds"]
-    return curves[columns]
+    return curves[columns_of("completion_times")]
 
 
 def run(pairs: Path, instances: Path, bandwidth: Path, times: Path) -> None:

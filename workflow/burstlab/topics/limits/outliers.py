@@ -16,20 +16,14 @@ from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
 from burstlab.stats.wording import as_share, estimate_in
 
-COLUMNS = columns_of("outliers")
-
-
-def _marked(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
-    sweep = usable(instances, "target_saturation")
-    rates = sweep[BANDWIDTH].astype(float)
-    lower, upper = (
-        rates.groupby(equivalents(sweep)).transform("quantile", q) for q in (0.25, 0.75)
-    )
-    return sweep.assign(low=rates < lower - fence * (upper - lower))
-
 
 def low_outliers(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
     """The share of target saturation instances below their own box plot's lower fence."""
+    sweep = usable(instances, "target_saturation")
+    rates = sweep[BANDWIDTH].astype(float)
+    alike = rates.groupby(equivalents(sweep))
+    lower, upper = alike.transform("quantile", 0.25), alike.transform("quantile", 0.75)
+    sweep = sweep.assign(low=rates < lower - fence * (upper - lower))
     rows = [
         {
             "clients": clients,
@@ -37,12 +31,12 @@ def low_outliers(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
             "low_outliers": group["low"].sum(),
             **intervals.share(group["low"], group["job"]).columns("share"),
         }
-        for clients, group in _marked(instances, fence).groupby("clients")
+        for clients, group in sweep.groupby("clients")
     ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=columns_of("outliers"))
 
 
-def reading(table: pd.DataFrame, instances: pd.DataFrame) -> str:
+def describe_trend(table: pd.DataFrame, instances: pd.DataFrame) -> str:
     """What the trend says about where contention is; empty if there is no trend to look at."""
     if len(table) < 2:
         return ""

@@ -1,6 +1,6 @@
 """Whether each saturation sweep levels off, and a target's peak (Xie et al. 2020, section 4.2)."""
 
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from burstlab.bursts.instances import saturating, target_peak
 from burstlab.bursts.selection import equivalents, usable
 from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Verdict
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
@@ -18,6 +19,8 @@ PLATEAU_COLUMNS = columns_of("plateaus")
 PEAK_COLUMNS = columns_of("peak")
 TYPICAL = "typical_bytes_per_s"
 _RESAMPLES = 1000
+_PLATEAU = {Verdict.NO: Verdict.YES, Verdict.UNKNOWN: Verdict.UNKNOWN, Verdict.YES: Verdict.NO}
+"""From whether a sweep still rises to whether it has levelled off, the preferred answer first."""
 
 
 def fastest_series(sweep: pd.DataFrame) -> pd.DataFrame:
@@ -31,59 +34,45 @@ def fastest_setting(sweep: pd.DataFrame) -> pd.DataFrame:
     return sweep[setting == sweep[BANDWIDTH].groupby(setting).median().idxmax()]
 
 
-@dataclass(frozen=True)
-class Plateau:
-    size_bytes: int
-    writers: int
-    against_writers: int | None
-    gain: Estimate
-    reached: str
-
-
 def with_typical(instances: pd.DataFrame) -> pd.DataFrame:
     """Add the aggregate bandwidth that each instance would have if all pairs were its median."""
-    return instances.assign(
-        **{TYPICAL: instances["writers"] * instances["median_pair_bytes_per_s"]}
-    )
+    typical = instances["writers"] * instances["median_pair_bytes_per_s"]
+    return instances.assign(**{TYPICAL: typical})
 
 
-def find_plateau(sweep: pd.DataFrame, practical_size: float) -> Plateau:
-    """A sweep has levelled off if its end is shown to be no practical gain over some point with
-    at most half as many writers. It has not if it is shown to be a gain over all of them.
+def find_plateau(sweep: pd.DataFrame, practical_size: float) -> dict[str, object]:
+    """A sweep's row of the plateau table. It has levelled off if its end is shown to be no
+    practical gain over some point with at most half as many writers; not if it gains over all.
 
     Stragglers can flatten the aggregate of a sweep that is far from saturation, so the median
     pairs have to show the same.
     """
     series = with_typical(fastest_series(sweep))
     points = dict(iter(series.groupby("writers")))
-    most, size = max(points), series["size_bytes"].iloc[0]
+    most = max(points)
     earlier = [writers for writers in points if 2 * writers <= most]
     candidates = []
     for writers in earlier:
         gains = [
-            intervals.ratio(by_job(points[most], it), by_job(points[writers], it), len(earlier))
-            for it in (BANDWIDTH, TYPICAL)
+            intervals.ratio(by_job(points[most], by), by_job(points[writers], by), len(earlier))
+            for by in (BANDWIDTH, TYPICAL)
         ]
-        still_rises = intervals.agreed({gain.exceeds_one(practical_size) for gain in gains})
-        reached = {"no": "yes", "unknown": "unknown", "yes": "no"}[still_rises]
-        larger = max(gains, key=lambda gain: gain.value)
-        candidates.append(Plateau(size, most, writers, larger, reached))
-    too_short = Plateau(size, most, None, Estimate(jobs=points[most]["job"].nunique()), "unknown")
-    order = ["yes", "unknown", "no"]
-    return min(
-        candidates, key=lambda it: (order.index(it.reached), it.gain.value), default=too_short
-    )
+        rises = intervals.agreed({gain.exceeds_one(practical_size) for gain in gains})
+        larger = max(gains, key=lambda gain: gain.value).columns("ratio")
+        candidates.append({"against_writers": writers, "plateau": _PLATEAU[rises], **larger})
+    too_short = {"plateau": Verdict.UNKNOWN, "jobs": points[most]["job"].nunique()}
+    order = list(_PLATEAU.values())
+    best = min(candidates, key=lambda row: (order.index(row["plateau"]), row["ratio"]), default={})
+    return {"size_bytes": series["size_bytes"].iloc[0], "writers": most, **(best or too_short)}
 
 
 def plateaus(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     rows = []
-    for experiment in SWEEPS:
-        for direction in ("write", "read"):
-            sweep = usable(instances, experiment, direction)
-            if len(sweep := sweep[~sweep["cached"].astype(bool)]):
-                found = find_plateau(sweep, practical_size)
-                names = {"experiment": experiment, "direction": direction, "plateau": found.reached}
-                rows.append({**names, **vars(found), **found.gain.columns("ratio")})
+    for experiment, direction in product(SWEEPS, ("write", "read")):
+        sweep = usable(instances, experiment, direction)
+        if len(sweep := sweep[~sweep["cached"].astype(bool)]):
+            plateau = find_plateau(sweep, practical_size)
+            rows.append({"experiment": experiment, "direction": direction, **plateau})
     return pd.DataFrame(rows, columns=PLATEAU_COLUMNS)
 
 

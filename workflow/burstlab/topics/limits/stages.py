@@ -9,27 +9,21 @@ bytes. It stands only if all three agree.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
 from burstlab.bursts.selection import nominal_counts, usable
 from burstlab.results.catalog import columns_of
+from burstlab.results.findings import Verdict
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, Estimate, agreed, by_job
 from burstlab.topics.limits.peak import TYPICAL, fastest_series, fastest_setting, with_typical
 
 COLUMNS = columns_of("bottleneck")
-_TESTS = 4
+_ratio = partial(intervals.ratio, tests=4)  # The intervals of the four stages hold together.
 
 Comparison = tuple[str, Estimate]
-
-
-def _times(logs: pd.Series, factor: float) -> pd.Series:
-    return logs + math.log(factor)
-
-
-def _ratio(top: pd.Series, bottom: pd.Series) -> Estimate:
-    return intervals.ratio(top, bottom, tests=_TESTS)
 
 
 @dataclass(frozen=True)
@@ -71,7 +65,7 @@ class _Path:
         series = fastest_series(sweep)
         fewest, most = series["writers"].min(), series["writers"].max()
         narrow, wide = (self.level(series[series["writers"] == n]) for n in (fewest, most))
-        allowances = [_times(narrow, most / fewest), self.ceiling("many_pairs")]
+        allowances = [narrow + math.log(most / fewest), self.ceiling("many_pairs")]
         comparison = f"one client writing to {most} targets against what separate clients get"
         return comparison, _ratio(wide, min(allowances, key=pd.Series.mean))
 
@@ -103,8 +97,8 @@ class _Path:
         target, server = (self.ceiling(f"{stage}_saturation") for stage in ("target", "server"))
         fixed_s = max(burst / math.exp(alone.mean()) - burst / math.exp(target.mean()), 0)
         shared_s = most["most_on_a_server"].max() * burst / math.exp(server.mean())
-        share = _times(server, burst / (fixed_s + shared_s) / math.exp(server.mean()))
-        allowances = [alone, share]
+        share = burst / (fixed_s + shared_s) / math.exp(server.mean())
+        allowances = [alone, server + math.log(share)]
         comparison = (
             f"the typical one of {most['writers'].max()} pairs against what its own client, "
             "target and server allow"
@@ -115,28 +109,24 @@ class _Path:
 
 def compare_stages(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     """A row for each stage that was measured. The target is the yardstick, and has none."""
-    instances = with_typical(instances)
-    paths = [
-        _Path(instances, BANDWIDTH),
-        _Path(instances, TYPICAL),
-        _Path(instances, BANDWIDTH, True),
-    ]
-    rows = []
-    if len(usable(instances, "target_saturation")):
-        for compare in (_Path.pipeline, _Path.node, _Path.server, _Path.network):
-            found, typical, like_sized = map(compare, paths)
-            if found and typical and like_sized:
-                plain, by_median, by_size = (
-                    it[1].falls_short_of_one(practical_size) for it in (found, typical, like_sized)
-                )
-                # A smaller yardstick can only excuse a stage, so it is not needed to clear one.
-                verdicts = {plain, by_median} | ({by_size} if plain == "yes" else set())
-                doubt = ""
-                if {plain, by_median} == {"yes", "no"}:
-                    doubt = "stragglers"
-                elif plain == by_median == "yes" and (by_size == "no" or not like_sized[1].jobs):
-                    doubt = "sizes"
-                row = {"stage": compare.__name__, "comparison": found[0], "doubt": doubt}
-                numbers = typical[1].columns("typical_ratio") | found[1].columns("ratio")
-                rows.append({**row, **numbers, "falls_short": agreed(verdicts)})
+    if usable(instances, "target_saturation").empty:
+        return pd.DataFrame(columns=COLUMNS)
+    instances, rows = with_typical(instances), []
+    measures = (BANDWIDTH, False), (TYPICAL, False), (BANDWIDTH, True)
+    paths = [_Path(instances, measure, like_sizes) for measure, like_sizes in measures]
+    for compare in (_Path.pipeline, _Path.node, _Path.server, _Path.network):
+        if not (comparisons := list(filter(None, map(compare, paths)))):
+            continue
+        aggregate, typical, like_sized = ratios = [ratio for _, ratio in comparisons]
+        plain, by_median, by_size = (ratio.falls_short_of_one(practical_size) for ratio in ratios)
+        # A smaller yardstick can only excuse a stage, so it is not needed to clear one.
+        verdicts = {plain, by_median, by_size} if plain == Verdict.YES else {plain, by_median}
+        doubt = ""
+        if {plain, by_median} == {Verdict.YES, Verdict.NO}:
+            doubt = "stragglers"
+        elif plain == by_median == Verdict.YES and (by_size == Verdict.NO or not like_sized.jobs):
+            doubt = "sizes"
+        row = {"stage": compare.__name__, "comparison": comparisons[0][0], "doubt": doubt}
+        numbers = typical.columns("typical_ratio") | aggregate.columns("ratio")
+        rows.append({**row, **numbers, "falls_short": agreed(verdicts)})
     return pd.DataFrame(rows, columns=COLUMNS)

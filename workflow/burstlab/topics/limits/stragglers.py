@@ -13,13 +13,11 @@ from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
-from burstlab.stats.wording import as_change, estimate_in, more_runs, not_measured
-
-COLUMNS = columns_of("stragglers")
+from burstlab.stats.wording import as_change, change_in, estimate_in, more_runs, not_measured
 
 
 def many_pairs(instances: pd.DataFrame) -> pd.DataFrame:
-    """That experiment; or without it, any writes in which each client had its own target."""
+    """The writes of many_pairs; or without it, any in which each client had its own target."""
     if (instances["experiment"] == "many_pairs").any():
         return usable(instances, "many_pairs")
     writers = instances["writers"]
@@ -30,7 +28,7 @@ def many_pairs(instances: pd.DataFrame) -> pd.DataFrame:
 
 
 def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
-    """By pair count: the typical instance's bandwidth without its stragglers over that with."""
+    """The typical instance's bandwidth without its stragglers over that with, by pair count."""
     rows = []
     sweep = many_pairs(instances)
     for pairs, group in sweep.groupby(nominal_counts(sweep["writers"])):
@@ -42,26 +40,21 @@ def straggler_costs(instances: pd.DataFrame) -> pd.DataFrame:
                 estimate = replace(estimate, low=float(np.maximum(estimate.low, 1)))
                 names = {"pairs": pairs, "dropped": dropped, "instances": len(ratios)}
                 rows.append({**names, **estimate.columns("ratio")})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=columns_of("stragglers"))
 
 
 def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
-    """Judged at the largest pair count."""
+    """Whether stragglers cost a practical amount at the largest pair count."""
     sweep = many_pairs(instances)
     if sweep.empty:
         return not_measured("many_pairs")
     if costs.empty:
-        return answer(
-            Verdict.UNKNOWN,
-            "no instance with more than one pair is usable",
-            "measure many_pairs with at least two clients and two healthy targets",
-        )
+        needs = "measure many_pairs with at least two clients and two healthy targets"
+        return answer(Verdict.UNKNOWN, "no instance with more than one pair is usable", needs)
     pairs = costs["pairs"].max()
     largest = costs[costs["pairs"] == pairs].set_index("dropped")
-    gain = estimate_in(largest.loc["all"], "ratio")
-    note = (
-        f"Dropping only the slowest pair gives {as_change(estimate_in(largest.loc['1'], 'ratio'))}."
-    )
+    gain = estimate_in(largest.loc["all"])
+    note = f"Dropping only the slowest pair gives {change_in(largest.loc['1'])}."
     verdict = gain.exceeds_one(practical_size)
     figure = (
         f"with {pairs} pairs, aggregate bandwidth would change by {as_change(gain)} if every pair "

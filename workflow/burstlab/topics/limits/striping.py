@@ -11,9 +11,13 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import by_job
-from burstlab.stats.wording import as_change, estimate_in, more_runs, not_measured
+from burstlab.stats.wording import as_change, change_in, estimate_in, more_runs, not_measured
 
 COLUMNS = columns_of("striping")
+_OTHERS = {
+    "over_default": "the default layout",
+    "over_fan_out": "unstriped files on separate targets",
+}
 
 
 def striping_gains(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
@@ -46,29 +50,22 @@ def judge(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
     if sweep.empty:
         return not_measured("striping")
     if gains.empty:
-        return answer(
-            Verdict.UNKNOWN,
-            "no striped file was measured beside an unstriped one",
-            "measure stripe counts above 1 where files can be placed on at least two targets",
-        )
-    helping, undecided = (
-        gains[gains["helps"] == verdict] for verdict in (Verdict.YES, Verdict.UNKNOWN)
-    )
+        needs = "measure stripe counts above 1 where files can be placed on at least two targets"
+        sentence = "no striped file was measured beside an unstriped one"
+        return answer(Verdict.UNKNOWN, sentence, needs)
+    helping = gains[gains["helps"] == Verdict.YES]
+    undecided = gains[gains["helps"] == Verdict.UNKNOWN]
     candidates = next(rows for rows in (helping, undecided, gains) if len(rows))
     best = candidates.loc[candidates["ratio"].idxmax()]
-    gain = estimate_in(best, "ratio")
+    gain = estimate_in(best)
     figure = (
         f"{best['stripe_count']} stripes of {format_size(best['stripe_bytes'])} change bandwidth "
         f"by {as_change(gain)} against the same files on one target, when the client writes "
         f"{format_size(best['total_bytes'])}"
     )
-    others = {
-        "over_default": "the default layout",
-        "over_fan_out": "unstriped files on separate targets",
-    }
     notes = [
-        f"Against {other}, that layout gives {as_change(estimate_in(best, name))}."
-        for name, other in others.items()
+        f"Against {other}, that layout gives {change_in(best, name)}."
+        for name, other in _OTHERS.items()
         if pd.notna(best[name])
     ]
     if (sweep["backend"] == "directories").any():

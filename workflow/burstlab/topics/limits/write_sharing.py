@@ -11,7 +11,7 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import by_job
-from burstlab.stats.wording import as_change, estimate_in, more_runs, not_measured
+from burstlab.stats.wording import change_in, estimate_in, more_runs, not_measured
 
 COLUMNS = columns_of("write_sharing")
 
@@ -33,10 +33,11 @@ def sharing_costs(instances: pd.DataFrame, practical_size: float) -> pd.DataFram
     return pd.DataFrame(rows, columns=COLUMNS).astype({"burst_bytes": "Int64", "clients": "Int64"})
 
 
-def _where(row: pd.Series) -> str:
+def _change(row: pd.Series) -> str:
     if pd.isna(row["clients"]):
-        return "over all settings"
-    return f"with {row['clients']} clients writing {format_size(row['burst_bytes'])} each"
+        return f"{change_in(row)} over all settings"
+    burst = format_size(row["burst_bytes"])
+    return f"{change_in(row)} with {row['clients']} clients writing {burst} each"
 
 
 def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
@@ -52,30 +53,23 @@ def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
         )
     if (sweep["targets"] == 0).any():
         notes.append("Placement is unknown here: separate files may have used more targets.")
-
-    def change(row: pd.Series) -> str:
-        return f"{as_change(estimate_in(row, 'ratio'))} {_where(row)}"
-
     if len(slower := costs[costs["slower"] == Verdict.YES]):
         worst = slower.loc[slower["ratio"].idxmin()]
         if pd.isna(costs["clients"].iloc[-1]) and not pd.isna(worst["clients"]):
-            notes.insert(0, f"The change is {change(costs.iloc[-1])}.")
-        sentence = f"a shared file is slower: bandwidth changes by {change(worst)}"
+            notes.insert(0, f"The change is {_change(costs.iloc[-1])}.")
+        sentence = f"a shared file is slower: bandwidth changes by {_change(worst)}"
         return answer(Verdict.YES, sentence, "", *notes)
     if (costs["slower"] == Verdict.NO).all():
         sentence = (
             f"a shared file is not {percent(practical_size)} slower in any setting measured: at "
-            f"worst, bandwidth changes by {change(costs.loc[costs['ratio'].idxmin()])}"
+            f"worst, bandwidth changes by {_change(costs.loc[costs['ratio'].idxmin()])}"
         )
         return answer(Verdict.NO, sentence, "", *notes)
     undecided = costs[costs["slower"] == Verdict.UNKNOWN].dropna(subset="ratio")
     row = undecided.loc[undecided["ratio"].idxmin()] if len(undecided) else costs.iloc[0]
-    sentence = (
-        "a slowdown is neither shown nor ruled out: sharing a file changes bandwidth by "
-        f"{change(row)}"
-    )
-    needs = more_runs(estimate_in(row, "ratio"), "write_sharing")
-    return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+    sentence = "a slowdown is neither shown nor ruled out: sharing a file changes bandwidth by"
+    needs = more_runs(estimate_in(row), "write_sharing")
+    return answer(Verdict.UNKNOWN, f"{sentence} {_change(row)}", needs, *notes)
 
 
 def run(instances: Path, table: Path, finding: Path, practical_size: float) -> None:

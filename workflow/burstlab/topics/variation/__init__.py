@@ -3,6 +3,10 @@
 from burstlab.results.topic import RUNS, SEVERAL_HOSTS, XIE, Figure, Question, Table, Topic
 from burstlab.topics.variation.settings import Components
 
+_NO_BURSTS = "no bursts have been measured"
+_MEASURE_TARGETS = "measure many_pairs or target_survey in at least 5 jobs"
+_SPREAD_JOBS = "spread jobs over all of the {0} and over more {0}s, with scheduler.spacing"
+
 TOPIC = Topic(
     __name__,
     when=(RUNS,),
@@ -96,35 +100,26 @@ TOPIC = Topic(
             "Is any node, target or server persistently slow?",
             tables=("suspects", "components", "target_history"),
             figures=("components", "component_scores", "heat_map"),
-            without_data=(
-                "no bursts have been measured",
-                "measure many_pairs or target_survey in at least 5 jobs",
-            ),
+            without_data=(_NO_BURSTS, _MEASURE_TARGETS),
         ),
         "target_pattern": Question(
             "Does speed follow target numbering?",
             tables=("target_pattern", "target_history"),
             figures=("components", "heat_map"),
-            without_data=(
-                "no bursts have been measured",
-                "measure many_pairs or target_survey in at least 5 jobs",
-            ),
+            without_data=(_NO_BURSTS, _MEASURE_TARGETS),
         ),
         "predictable": Question(
             "Would avoiding recently slow targets have helped?",
             tables=("predictable", "persistence", "target_history"),
             figures=("predictable", "stretches", "heat_map"),
-            without_data=(
-                "no bursts have been measured",
-                "measure many_pairs or target_survey in at least 5 jobs",
-            ),
+            without_data=(_NO_BURSTS, _MEASURE_TARGETS),
         ),
         "locality": Question(
             "Does node placement matter?",
             tables=("locality", "node_sets"),
             figures=("locality", "locality_ranges"),
             without_data=(
-                "no bursts have been measured",
+                _NO_BURSTS,
                 "measure many_pairs or locality on several nodes of a cluster",
             ),
         ),
@@ -132,19 +127,13 @@ TOPIC = Topic(
             "Is there a daily pattern?",
             tables=("calendar", "calendar_tests"),
             figures=("calendar",),
-            without_data=(
-                "no bursts have been measured",
-                "spread jobs over all of the day and over more days, with scheduler.spacing",
-            ),
+            without_data=(_NO_BURSTS, _SPREAD_JOBS.format("day")),
         ),
         "day_of_week": Question(
             "Is there a weekly pattern?",
             tables=("calendar", "calendar_tests"),
             figures=("calendar",),
-            without_data=(
-                "no bursts have been measured",
-                "spread jobs over all of the week and over more weeks, with scheduler.spacing",
-            ),
+            without_data=(_NO_BURSTS, _SPREAD_JOBS.format("week")),
         ),
     },
     figures={

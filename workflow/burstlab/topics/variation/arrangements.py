@@ -39,7 +39,7 @@ class Search:
 
 
 def _window_sums(rows: Floats, period: int, lengths: list[int]) -> Iterator[Floats]:
-    """Of each row, for each length and each first place."""
+    """The sums over windows of each row, for each length and each first place."""
     span = rows.shape[1]
     if period:
         padded = np.pad(rows, ((0, 0), (0, -span % period)))
@@ -51,40 +51,37 @@ def _window_sums(rows: Floats, period: int, lengths: list[int]) -> Iterator[Floa
 
 
 def _families(span: int) -> Iterator[tuple[int, list[int]]]:
-    yield (
-        0,
-        sorted({*range(FEWEST_MEMBERS, min(17, span)), *np.geomspace(3, span - 1, 40).astype(int)}),
-    )
+    """Each period, or 0 for a single run, with the lengths that are tried."""
+    long_runs = np.geomspace(3, span - 1, 40).astype(int)
+    yield 0, sorted({*range(FEWEST_MEMBERS, min(17, span)), *long_runs})
     for period in range(2, min(span // 2, _LONGEST_PERIOD) + 1):
         yield period, sorted({1, *(period // parts for parts in (2, 3, 4) if not period % parts)})
 
 
 def _separation(sums: Floats, members: Floats, count: int, fewest: int = FEWEST_MEMBERS) -> Floats:
-    """Of values with mean 0: the difference between members and the rest, over its chance size."""
+    """The difference between members and the rest, over its chance size. The values' mean is 0."""
     enough = np.minimum(members, count - members) >= fewest
     scale = np.where(enough, np.sqrt(count / np.maximum(members * (count - members), 1)), 0)
-    found: Floats = np.abs(sums) * scale.astype(sums.dtype)
-    return found
+    return np.asarray(np.abs(sums) * scale.astype(sums.dtype))
 
 
 def _trimmed(run: Arrangement, places: Ints, values: Floats) -> Arrangement:
-    """The search tries only some lengths, so the best run's ends are then moved one by one."""
+    """Move a run's ends to where it separates best, since the search tries only some lengths."""
     totals = np.append(0, values.cumsum())
+
+    def best_of(begins: Ints | int, ends: Ints | int) -> int:
+        members = np.subtract(ends, begins, dtype=float)
+        return int(_separation(totals[ends] - totals[begins], members, len(values)).argmax())
+
     begin, end = np.searchsorted(places, [run.first, run.first + run.length])
     for _ in range(3):
-        ends = np.arange(begin + 1, len(totals))
-        end = ends[
-            _separation(totals[ends] - totals[begin], 1.0 * (ends - begin), len(values)).argmax()
-        ]
-        begins = np.arange(end)
-        begin = begins[
-            _separation(totals[end] - totals[begins], 1.0 * (end - begins), len(values)).argmax()
-        ]
+        end = begin + 1 + best_of(begin, np.arange(begin + 1, len(totals)))
+        begin = best_of(np.arange(end), end)
     return Arrangement(int(places[begin]), int(places[end - 1] - places[begin] + 1))
 
 
 def search(numbers: Ints, values: Floats, enough_members: int) -> Search:
-    """`numbers` rise, and may have gaps."""
+    """Find the arrangement that best separates `values`. `numbers` rise, and may have gaps."""
     count, places = len(numbers), numbers - numbers[0]
     values = values - values.mean()
     random = np.random.default_rng(0)

@@ -18,7 +18,7 @@ from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
 from burstlab.stats.intervals import MIN_JOBS
 
 _PART, _ENOUGH_ROWS = 100_000, 500_000
-_ROUNDS, _MOST_KEPT = 12, 0.8
+_ROUNDS, _MOST_LEFT = 12, 0.8
 _SMALLER = 3
 """Bursts are left out if they are more than this many halvings below the largest."""
 
@@ -51,29 +51,28 @@ def _well_mixed(target: Ints, block: Ints, of_class: Ints) -> bool:
     if not len(rows):
         return False
     target, block, classes = numbered(target[rows]), numbered(block[rows]), of_class[target[rows]]
-    values, kept = np.random.default_rng(0).normal(size=target.max() + 1)[target], 1.0
+    values, left = np.random.default_rng(0).normal(size=target.max() + 1)[target], 1.0
     for _ in range(_ROUNDS):
         values -= grouping.means(values, classes)[classes]
         if (size := np.linalg.norm(values)) < 1e-9:
             return True
         values = grouping.means(grouping.means(values / size, block)[block], target)[target]
-        kept = float(np.linalg.norm(values))
-    return kept < _MOST_KEPT
+        left = float(np.linalg.norm(values))
+    return left < _MOST_LEFT
 
 
 def _with_peers(logs: Floats, finished: Flags, block: Ints) -> Flags:
-    """A burst that was cut off counts at its bound, if that is already below its peers."""
+    """Which bursts have a peer. One that was cut off counts only if its bound is below theirs."""
     usual = grouping.means(logs, block, weights=finished.astype(float))
     telling = finished | (logs < usual[block])
-    found: Flags = telling & (np.bincount(block, telling)[block] > 1)
-    return found
+    return np.asarray(telling & (np.bincount(block, telling)[block] > 1))
 
 
 class _Chooser:
     def __init__(self, pairs: Mapping[str, NDArray[Any]], class_of: Mapping[str, Ints]) -> None:
         self.pairs, self.class_of = pairs, class_of
-        target, node, rate = (pairs[it] for it in ("target", "node", "bytes_per_s"))
-        self.loads = [_load(pairs["instance"], pairs[it]) for it in ("target", "client")]
+        target, node, rate = (pairs[name] for name in ("target", "node", "bytes_per_s"))
+        self.loads = [_load(pairs["instance"], pairs[name]) for name in ("target", "client")]
         self.usable = pairs["write"] & (pairs["status"] != FAILED) & (rate > 0) & np.isfinite(rate)
         self.usable &= (target >= 0) | (node >= 0)
         self.by_target = target.max(initial=-1) > target.min(where=target >= 0, initial=2**30)
@@ -84,12 +83,13 @@ class _Chooser:
 
     def blocks(self, rows: Ints, *scope: Ints) -> tuple[Ints, Ints]:
         pairs = self.pairs
-        alike = [np.append(codes, -1)[pairs[it][rows]] for it, codes in self.class_of.items()]
+        alike = [np.append(codes, -1)[pairs[name][rows]] for name, codes in self.class_of.items()]
         alike += [load[rows] for load in self.loads]
         alike += [pairs["target"][rows] >= 0, pd.factorize(pairs["size_class"][rows])[0]]
-        block = numbered(*(it[rows] for it in scope), *alike)
-        kept = _with_peers(np.log(pairs["bytes_per_s"][rows]), pairs["status"][rows] == OK, block)
-        rows, block = rows[kept], numbered(block[kept])
+        block = numbered(*(key[rows] for key in scope), *alike)
+        finished = pairs["status"][rows] == OK
+        compared = _with_peers(np.log(pairs["bytes_per_s"][rows]), finished, block)
+        rows, block = rows[compared], numbered(block[compared])
         # Where there is enough else, leave out what could hide a slow target: blocks behind one
         # server, which may be their limit, and small bursts, whose time is mostly latency.
         if (across := varies(pairs["server"][rows], block)).sum() > len(rows) / 2:
@@ -103,8 +103,8 @@ class _Chooser:
         return rows, block
 
     def candidates(self) -> Iterator[tuple[Ints, Ints]]:
-        """From the closest comparison to the loosest."""
-        instance, job, equivalent = (self.pairs[it] for it in ("instance", "job", "equivalent"))
+        """Rows and their blocks, from the closest comparison to the loosest."""
+        instance, job, equivalent = (self.pairs[name] for name in ("instance", "job", "equivalent"))
         alone = self.usable & (self.loads[0] == 1) & (self.loads[1] == 1)
         yield self.blocks(np.flatnonzero(alone), instance)
         rows = np.flatnonzero(self.usable)
@@ -133,9 +133,9 @@ def compare(
     where those are on other targets; and whether the blocks link the targets of each class."""
     rows, block, linked = _Chooser(pairs, class_of).choose()
     logs = np.log(pairs["bytes_per_s"][rows].astype(float))
-    reach = grouping.reach_for(logs, block)
-    logs -= grouping.levels(logs, block, reach)[block]
-    against = grouping.against_the_others(logs, block, pairs["target"][rows], reach)
+    cutoff = grouping.huber_cutoff(logs, block)
+    logs -= grouping.levels(logs, block, cutoff)[block]
+    against = grouping.against_the_others(logs, block, pairs["target"][rows], cutoff)
     count = len(pairs["instance"])
     all_blocks, relative = np.full(count, -1, np.int32), np.full(count, np.nan, np.float32)
     all_blocks[rows] = block
@@ -144,6 +144,5 @@ def compare(
 
 
 def size_classes(burst_bytes: Ints) -> Ints:
-    """Sizes within a factor of two or so are alike."""
-    found: Ints = np.log2(np.maximum(burst_bytes, 1), dtype=np.float32).round().astype(np.int8)
-    return found
+    """A number that sizes within a factor of two or so share."""
+    return np.asarray(np.log2(np.maximum(burst_bytes, 1), dtype=np.float32).round(), np.int8)

@@ -8,6 +8,7 @@ Only times within seven such days or weeks of each other are compared: a slow mo
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,11 @@ from burstlab.results.tables import read_table, write_table
 from burstlab.stats import contrasts, grouping
 from burstlab.stats.grouping import Floats, Ints
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.stats.wording import as_change, estimate_in
+from burstlab.stats.wording import change_in
 from burstlab.topics.variation.score_file import read_scores
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 INSTANCE_COLUMNS = [*EQUIVALENT, *LAYOUT, "job", "start", "counted", "median_pair_bytes_per_s"]
-SLOT_COLUMNS = columns_of("calendar")
-WINDOW_COLUMNS = columns_of("calendar_tests")
 _STRATUM = 7
 
 
@@ -38,12 +37,9 @@ def _hours(first: int, length: int) -> str:
 
 def _days(first: int, length: int) -> str:
     first_day, last_day = WEEKDAYS[first], WEEKDAYS[(first + length - 1) % 7]
-    forms = (
-        f"on {first_day}s",
-        f"on {first_day}s and {last_day}s",
-        f"from {first_day} to {last_day}",
-    )
-    return forms[min(length, 3) - 1]
+    if length > 2:
+        return f"from {first_day} to {last_day}"
+    return f"on {first_day}s" if length == 1 else f"on {first_day}s and {last_day}s"
 
 
 @dataclass(frozen=True)
@@ -52,39 +48,25 @@ class Cycle:
     slots: int
     lengths: tuple[int, ...]
     """Of the stretches that are tested. A `no` rules out all that are as long as the second."""
-    cluster: str
+    period: str
+    """What the slots make up. The jobs of one such day or week are a cluster."""
     least_clusters: int
     describe: Callable[[int, int], str]
     shortest: str
-    rest: str
 
 
-HOURS = Cycle(
-    "hour_of_day",
-    24,
-    (1, 3, 6, 8, 12),
-    "day",
-    MIN_JOBS,
-    _hours,
-    "stretch of three hours or more",
-    "day",
-)
-DAYS = Cycle("day_of_week", 7, (2, 1, 3), "week", 4, _days, "weekday", "week")
-CYCLES = (HOURS, DAYS)
+_THREE_HOURS = "stretch of three hours or more"
+HOURS = Cycle("hour_of_day", 24, (1, 3, 6, 8, 12), "day", MIN_JOBS, _hours, _THREE_HOURS)
+DAYS = Cycle("day_of_week", 7, (2, 1, 3), "week", 4, _days, "weekday")
 
 
 def local_times(start: pd.Series, timezone: str) -> pd.DataFrame:
-    """From ISO 8601."""
+    """The local hour, weekday, day and week of each ISO 8601 time."""
     local = pd.to_datetime(start, utc=True, format="ISO8601").dt.tz_convert(timezone)
     day = local.dt.tz_localize(None).to_numpy("datetime64[D]").astype(int)
-    weekday = local.dt.day_of_week
-    columns = {
-        HOURS.key: local.dt.hour,
-        DAYS.key: weekday,
-        "day": day,
-        "week": (day - weekday) // 7,
-    }
-    return pd.DataFrame(columns)
+    hour, weekday = local.dt.hour, local.dt.day_of_week
+    week = (day - weekday) // 7
+    return pd.DataFrame({HOURS.key: hour, DAYS.key: weekday, "day": day, "week": week})
 
 
 def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
@@ -97,11 +79,11 @@ def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.Dat
     other = rows[DAYS.key] >= 5 if cycle is HOURS else rows[HOURS.key].between(6, 21)
     rows = rows.assign(level=np.log(rows["median_pair_bytes_per_s"].astype(float)), other=other)
     rows["alike"] = rows.groupby([*EQUIVALENT, *LAYOUT, "other"], dropna=False).ngroup()
-    cells = rows.groupby(["job", cycle.cluster, cycle.key, "alike"])["level"].median().reset_index()
+    cells = rows.groupby(["job", cycle.period, cycle.key, "alike"])["level"].median().reset_index()
     # What only one job measured can only equal itself.
     cells = cells[cells.groupby("alike")["job"].transform("nunique") > 1]
     # A job that runs past midnight stays with the day on which it began.
-    began = cells.groupby("job")[cycle.cluster].transform("min")
+    began = cells.groupby("job")[cycle.period].transform("min")
     cluster = pd.factorize(began, sort=True)[0]
     strata = max(len(set(cluster)) // _STRATUM, 1)
     return cells.assign(
@@ -114,10 +96,8 @@ def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.Dat
 
 
 def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
-    level, slot, weight, cluster, stratum, job, alike = (
-        cells[it].to_numpy()
-        for it in ("level", "slot", "weight", "cluster", "stratum", "job", "alike")
-    )
+    level, slot, weight = (cells[name].to_numpy() for name in ("level", "slot", "weight"))
+    cluster, stratum, job, alike = cells[["cluster", "stratum", "job", "alike"]].to_numpy(int).T
 
     def centred(values: Floats) -> Floats:
         return np.asarray(values - grouping.means(values, alike, weights=weight)[alike])
@@ -125,31 +105,23 @@ def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
     def distinct(numbers: Ints) -> int:
         return int(np.count_nonzero(np.bincount(numbers)))
 
-    level, tests = centred(level), {}
-    for length in cycle.lengths:
-        for first in range(cycle.slots):
-            inside = (slot - first) % cycle.slots < length
-            mixed = grouping.varies(inside, stratum) & grouping.varies(inside, alike)
-            sides = [inside & mixed, ~inside & mixed]
-            clusters, jobs = (min(distinct(it[side]) for side in sides) for it in (cluster, job))
-            if clusters < cycle.least_clusters or jobs < MIN_JOBS:
-                continue
-            # If the stretch mostly had writes of its own kind, this would test only its edges.
-            x, share = centred(1.0 * inside), np.average(inside, weights=weight)
-            if np.average(x**2, weights=weight) >= share * (1 - share) / 2:
-                found = contrasts.slope(level, x, weight, cluster, stratum)
-                freedom = min(clusters - 1, cluster.max() - stratum.max() - 1 + (cycle is DAYS))
-                tests[first, length] = (*found, freedom, distinct(job[inside]))
-    rows = [
-        {
-            **{"cycle": cycle.key, "first": first, "length": length},
-            "label": cycle.describe(first, length),
-            "share": np.average((slot - first) % cycle.slots < length, weights=weight),
-            **contrasts.as_ratios(*found, tests=len(tests)),
-        }
-        for (first, length), found in tests.items()
-    ]
-    return pd.DataFrame(rows, columns=WINDOW_COLUMNS).dropna(subset="ratio")
+    level, tests = centred(level), []
+    for length, first in product(cycle.lengths, range(cycle.slots)):
+        inside = (slot - first) % cycle.slots < length
+        mixed = grouping.varies(inside, stratum) & grouping.varies(inside, alike)
+        sides = [inside & mixed, ~inside & mixed]
+        clusters, jobs = (min(distinct(unit[side]) for side in sides) for unit in (cluster, job))
+        if clusters < cycle.least_clusters or jobs < MIN_JOBS:
+            continue
+        # If the stretch mostly had writes of its own kind, this would test only its edges.
+        x, share = centred(1.0 * inside), np.average(inside, weights=weight)
+        if np.average(x**2, weights=weight) >= share * (1 - share) / 2:
+            slope = contrasts.slope(level, x, weight, cluster, stratum)
+            dof = min(clusters - 1, cluster.max() - stratum.max() - 1 + (cycle is DAYS))
+            row = {"cycle": cycle.key, "first": first, "length": length, "share": share}
+            row["label"] = cycle.describe(first, length)
+            tests.append((row, (*slope, dof, distinct(job[inside]))))
+    return contrasts.ratio_table(tests, columns_of("calendar_tests"))
 
 
 def study_cycle(
@@ -162,9 +134,8 @@ def study_cycle(
     cells = _cells(instances, times, cycle)
     windows = _windows(cells, cycle)
     scores = pairs["peb"].groupby(times[cycle.key].to_numpy(np.int8)[pairs["instance"]])
-    slots = scores.agg(pairs="count", peb_median="median", peb_mean="mean").reindex(
-        range(cycle.slots)
-    )
+    slots = scores.agg(pairs="count", peb_median="median", peb_mean="mean")
+    slots = slots.reindex(range(cycle.slots))
     single = windows[windows["length"] == 1].set_index("first")
     slots = slots.join(single[["ratio", "ratio_low", "ratio_high"]]).assign(
         cycle=cycle.key,
@@ -174,39 +145,35 @@ def study_cycle(
         jobs=cells.groupby("slot")["job"].nunique(),
     )
     slots[["jobs", "pairs"]] = slots[["jobs", "pairs"]].fillna(0).astype(int)
-    return slots[SLOT_COLUMNS], windows
+    return slots[columns_of("calendar")], windows
 
 
 def judge(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: float) -> Finding:
-    spread = f"spread jobs over all of the {cycle.rest} and over more {cycle.cluster}s"
+    spread = f"spread jobs over all of the {cycle.period} and over more {cycle.period}s"
     if windows.empty:
-        enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.cluster)}"
-        sentence = f"no two parts of the {cycle.rest} each have comparable writes from {enough}"
+        enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.period)}"
+        sentence = f"no two parts of the {cycle.period} each have comparable writes from {enough}"
         return answer(Verdict.UNKNOWN, sentence, f"{spread}, with scheduler.spacing")
 
     def figure(row: pd.Series) -> str:
-        change = as_change(estimate_in(row, "ratio"))
         when = f"{row['label']} ({timezone})"
-        return f"{when}, the median pair's bandwidth is {change} against other times"
+        return f"{when}, the median pair's bandwidth is {change_in(row)} against other times"
 
-    windows = contrasts.weighed(windows, practical_size)
+    windows = contrasts.with_verdicts(windows, practical_size)
     logs, shown = windows["log_ratio"], windows["shown"]
     if shown.any():
         # The stretch that explains the most; of one and its complement, the slow one.
         explained = logs**2 * windows["share"] * (1 - windows["share"])
         best = windows.loc[(explained - 1e-9 * logs)[shown].idxmax()]
-        sentence = f"speed follows the {cycle.rest}: {figure(best)}"
-        return answer(Verdict.YES, sentence)
+        return answer(Verdict.YES, f"speed follows the {cycle.period}: {figure(best)}")
     wide = windows[windows["length"] >= cycle.lengths[1]]
-    covered = len(wide) == cycle.slots * sum(it >= cycle.lengths[1] for it in cycle.lengths)
+    covered = len(wide) == cycle.slots * sum(length >= cycle.lengths[1] for length in cycle.lengths)
     if covered and wide["ruled_out"].all():
-        largest = contrasts.alone(wide.loc[wide["log_ratio"].abs().idxmax()])
-        sentence = (
-            f"no {cycle.shortest} differs by {percent(practical_size)}: at most, {figure(largest)}"
-        )
-        return answer(Verdict.NO, sentence)
+        largest = contrasts.with_own_interval(wide.loc[wide["log_ratio"].abs().idxmax()])
+        sentence = f"no {cycle.shortest} differs by {percent(practical_size)}"
+        return answer(Verdict.NO, f"{sentence}: at most, {figure(largest)}")
     if (still_open := windows["margin"][~windows["ruled_out"]]).empty:
-        sentence = f"no pattern is seen, but parts of the {cycle.rest} have too few jobs"
+        sentence = f"no pattern is seen, but parts of the {cycle.period} have too few jobs"
         return answer(Verdict.UNKNOWN, sentence, spread)
     clearest = windows.loc[still_open.idxmax()]
     sentence = f"a pattern is neither shown nor ruled out: {figure(clearest)}"
@@ -228,8 +195,10 @@ def run(
     rows = read_table(instances, INSTANCE_COLUMNS)
     times = local_times(rows["start"], zone)
     pairs = read_scores(scores, "instance", "peb", "write").pairs
-    tables = [study_cycle(rows, times, pairs[pairs["write"]], cycle, zone) for cycle in CYCLES]
-    for cycle, path, (_, windows) in zip(CYCLES, (hours, days), tables, strict=True):
-        judge(windows, cycle, zone, practical_size).write(path)
-    for path, parts in zip((slots, tests), zip(*tables, strict=True), strict=True):
-        write_table(path, pd.concat(parts))
+    writes = pairs[pairs["write"]]
+    hour_slots, hour_tests = study_cycle(rows, times, writes, HOURS, zone)
+    day_slots, day_tests = study_cycle(rows, times, writes, DAYS, zone)
+    write_table(slots, pd.concat([hour_slots, day_slots]))
+    write_table(tests, pd.concat([hour_tests, day_tests]))
+    judge(hour_tests, HOURS, zone, practical_size).write(hours)
+    judge(day_tests, DAYS, zone, practical_size).write(days)

@@ -12,6 +12,7 @@ from burstlab.results.catalog import columns_of
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
+from burstlab.stats.wording import PAIRING
 from burstlab.topics.variation import recovery
 from burstlab.topics.variation.attribution import Attribution, Fit
 from burstlab.topics.variation.effects import Effects
@@ -19,26 +20,22 @@ from burstlab.topics.variation.failures import failures, slow_lately
 from burstlab.topics.variation.score_file import KINDS, Scores
 
 SUMMARIES = ("min", "median", "mean", "max")
-COLUMNS = columns_of("components")
-PARTNERS, LONE_TARGET, CROWDING = "pairing", "its only target", "more pairs than its peers"
-"""What a component can be confounded with."""
+LONE_TARGET, CROWDING = "its only target", "more pairs than its peers"
+"""What a component can be confounded with, besides its pairing."""
 PAIR_COLUMNS = ["attempt_row", "job", *KINDS, "status", "block", "bytes_per_s", "leb", "peb"]
 _MOST_TIMED_OUT = 0.2
 
 
 @dataclass(frozen=True)
 class _Judge:
-    practical_size: float
+    bound: float
+    """The logarithm of a bandwidth that is lower by the practical size."""
     families: int
     """The kinds that are tested. They share the false discovery rate equally."""
 
-    @property
-    def bound(self) -> float:
-        return math.log(1 - self.practical_size)
-
     def q_values(self, effects: Effects, level: Floats | float = 0.0) -> Floats:
-        """Benjamini and Hochberg's. No two parts are quite alike, and enough jobs would show it, so
-        the hypothesis is that a part is slow by at most half the practical size."""
+        """Benjamini and Hochberg's q-values. No two parts are quite alike, and enough jobs would
+        show it, so the hypothesis is that a part is slow by at most half the practical size."""
         p_values = effects.p_below(level + self.bound / 2)
         tested = np.isfinite(p_values)
         if tested.any():
@@ -52,7 +49,7 @@ class _Judge:
         return (effects.jobs >= MIN_JOBS) & (effects.interval()[0] > self.bound)
 
     def table(self, blamed_first: Effects, blamed_last: Effects) -> tuple[pd.DataFrame, Effects]:
-        """The second fit stands unless the two differ. Then a verdict needs both."""
+        """Verdicts and the effects shown: by the second fit, or by both where they differ."""
         differ = np.abs(blamed_first.value - blamed_last.value) > -self.bound / 2
         slow_first, slow_last = self.slow(blamed_first), self.slow(blamed_last)
         slow = slow_last & (slow_first | ~differ)
@@ -61,23 +58,22 @@ class _Judge:
         use_first = differ & ((blamed_first.value < blamed_last.value) != slow)
         shown = blamed_first.where(use_first, blamed_last)
         low, high = shown.interval()
+        verdict = np.select([slow, confounded, normal], ["slow", "confounded", "normal"], "too_few")
         columns = {
             "effect": np.expm1(shown.value),
             "effect_low": np.expm1(low),
             "effect_high": np.expm1(np.minimum(high, 20)),
             "q_value": np.where(use_first, *map(self.q_values, (blamed_first, blamed_last))),
-            "verdict": np.select(
-                [slow, confounded, normal], ["slow", "confounded", "normal"], "too_few"
-            ),
+            "verdict": verdict,
             "jobs": shown.jobs,
-            "confounded_with": np.where(confounded, PARTNERS, ""),
+            "confounded_with": np.where(confounded, PAIRING, ""),
         }
         return pd.DataFrame(columns), shown
 
 
 def _witnesses(targets: Effects, server: Ints, bound: float) -> Flags:
-    """A slow server slows all of its targets, so it is judged without any that are slower than
-    both their peers and the best of their neighbours."""
+    """The targets that a server is judged by. A slow server slows all of them, so those that are
+    slower than both their peers and the best of their neighbours are left out."""
     judged = pd.Series(np.where(targets.jobs >= MIN_JOBS, targets.value, np.nan))
     best = judged.groupby(server).transform("quantile", 0.75, interpolation="higher")
     return np.asarray(~(judged < np.minimum(best, 0) + bound), bool)
@@ -88,7 +84,7 @@ def _settle_servers(
 ) -> None:
     """Take the blame off servers whose slowness has another explanation."""
     behind = pd.Series(targets.value)[targets.jobs > 0].groupby(server[targets.jobs > 0])
-    count, typical = (it.reindex(servers.index) for it in (behind.size(), behind.median()))
+    count, typical = behind.size().reindex(servers.index), behind.median().reindex(servers.index)
     slow = servers["verdict"] == "slow"
     relieved = np.log1p(servers["effect_high"]) + np.log(crowding) > judge.bound / 2
     for which, cause in ((relieved & (crowding > 1.05), CROWDING), (count < 2, LONE_TARGET)):
@@ -103,7 +99,7 @@ def _settle_servers(
 def _settle_targets(
     table: pd.DataFrame, targets: Effects, servers: pd.DataFrame, server: Ints, judge: _Judge
 ) -> None:
-    """A target behind a slow server is to blame only if it is slow even for that server."""
+    """Take the blame off a slow server's targets, unless they are slow even for that server."""
     own = servers.reindex(server).reset_index(drop=True)
     beyond = judge.slow(targets, np.log1p(own["effect"].to_numpy(float)))
     explained = table["verdict"].isin(["slow", "too_few"]) & (table["jobs"] >= MIN_JOBS) & ~beyond
@@ -113,16 +109,16 @@ def _settle_targets(
 
 
 def _verdicts(scores: Scores, practical_size: float) -> dict[str, tuple[pd.DataFrame, Fit]]:
-    attribution = Attribution(scores)
+    attribution, bound = Attribution(scores), math.log(1 - practical_size)
     targets_first = attribution.targets_and_nodes(["target", "node"])
     nodes_first = attribution.targets_and_nodes(["node", "target"])
     server = pd.Index(scores.servers["name"]).get_indexer(scores.targets["server"])
-    witnesses = _witnesses(targets_first["target"].effects, server, math.log(1 - practical_size))
+    witnesses = _witnesses(targets_first["target"].effects, server, bound)
     servers, crowding = attribution.servers([targets_first["node"], nodes_first["node"]], witnesses)
     targets_first["server"], nodes_first["server"] = servers
 
     tested = sum(bool((fit.effects.jobs >= MIN_JOBS).any()) for fit in nodes_first.values())
-    judge = _Judge(practical_size, max(tested, 1))
+    judge = _Judge(bound, max(tested, 1))
     tables, shown, last = {}, {}, {}
     for kind in KINDS:
         first, last[kind] = (targets_first[kind], nodes_first[kind])[:: -1 if kind == "node" else 1]
@@ -154,13 +150,12 @@ def judge_components(scores: Scores, run_of_attempt: Ints, practical_size: float
         # A burst that timed out may have been any amount slower than its bound.
         bounds = pairs.loc[(pairs["status"] == AT_LEAST) & (pairs["block"] >= 0), kind]
         open_ended = bounds.value_counts().reindex(table.index) > _MOST_TIMED_OUT * table["jobs"]
-        table.loc[(open_ended | ~table["linked"]) & (table["verdict"] == "normal"), "verdict"] = (
-            "too_few"
-        )
+        unproven = (open_ended | ~table["linked"]) & (table["verdict"] == "normal")
+        table.loc[unproven, "verdict"] = "too_few"
         settled = ~table["verdict"].isin(["normal", "too_few"])
         table.loc[settled, ["slow_lately_jobs", "lately_effect"]] = 0, np.nan
         slow = table.index[(table["verdict"] == "slow") & ~open_ended]
         table = table.join(recovery.recoveries(fit, slow, practical_size))
         table["recovered_jobs"] = table["recovered_jobs"].fillna(0).astype(int)
         parts.append(table.sort_values("name").assign(kind=kind))
-    return pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)
+    return pd.concat(parts, ignore_index=True).reindex(columns=columns_of("components"))

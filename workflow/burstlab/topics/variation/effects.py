@@ -36,7 +36,7 @@ class Effects:
 
     value: Floats
     error: Floats
-    freedom: Floats
+    dof: Floats
     jobs: Ints
 
     def clear(self) -> Floats:
@@ -45,7 +45,7 @@ class Effects:
         return np.where(shown, self.value, 0.0)
 
     def counted_once(self, taken_off: Floats, classes: pd.Series) -> "Effects":
-        """Of values that were each measured against the others, beyond what was `taken_off`.
+        """Correct values that were each measured against the others, beyond what was `taken_off`.
 
         What one loses, its peers then seem to gain: between two, a difference would show twice.
         """
@@ -54,7 +54,7 @@ class Effects:
         return replace(self, value=self.value - (self.value - taken_off) * np.minimum(share, 0.5))
 
     def against_peers(self, classes: pd.Series) -> "Effects":
-        """Less the median of the others of the class. Those seen rarely do not set it."""
+        """Subtract the median of the others of the class. Those seen rarely do not set it."""
         value = self.value.copy()
         for rows in classes.groupby(classes.to_numpy()).indices.values():
             jobs = self.jobs[rows]
@@ -63,17 +63,17 @@ class Effects:
         return replace(self, value=value)
 
     def interval(self) -> tuple[Floats, Floats]:
-        reach = special.stdtrit(self.freedom, 1 - ALPHA / 2) * self.error
-        return self.value - reach, self.value + reach
+        half_width = special.stdtrit(self.dof, 1 - ALPHA / 2) * self.error
+        return self.value - half_width, self.value + half_width
 
     def p_below(self, bound: Floats | float) -> Floats:
-        """For the hypothesis that the true value is no lower than `bound`. NaN for too few jobs."""
-        p_value = special.stdtr(self.freedom, (self.value - bound) / self.error)
+        """The p-value of the true value being no lower than `bound`. NaN for too few jobs."""
+        p_value = special.stdtr(self.dof, (self.value - bound) / self.error)
         return np.where(self.jobs >= MIN_JOBS, p_value, np.nan)
 
-    def where(self, keep: Flags, other: "Effects") -> "Effects":
+    def where(self, which: Flags, other: "Effects") -> "Effects":
         both = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Effects(*(np.where(keep, own, others) for own, others in both))
+        return Effects(*(np.where(which, own, others) for own, others in both))
 
 
 class Membership:
@@ -93,26 +93,24 @@ class Membership:
     def by_row(self, values: Floats) -> Floats:
         return np.append(values, 0.0)[self.member]
 
-    def cells(self, values: Floats, reach: float) -> pd.DataFrame:
-        level = grouping.levels(values[self._rows], self._cell, reach)
+    def cells(self, values: Floats, cutoff: float) -> pd.DataFrame:
+        level = grouping.levels(values[self._rows], self._cell, cutoff)
         return pd.DataFrame({"member": self._cell_member, "job": self._cell_job, "level": level})
 
-    def effects(self, values: Floats, reach: float) -> Effects:
-        """Every job weighs the same, and the sandwich error takes jobs as the samples."""
+    def effects(self, values: Floats, cutoff: float) -> Effects:
+        """Each member's level, with every job weighing the same, and a sandwich error over jobs."""
         values, member, jobs = values[self._rows], self._member, self._jobs
-        level = grouping.levels(values, member, reach, self.count, self._weights)
+        level = grouping.levels(values, member, cutoff, self.count, self._weights)
         residuals = values - level[member]
-        pulls = grouping.means(np.clip(residuals, -reach, reach), self._cell)
-        near = (np.abs(residuals) < reach).astype(float)
+        influence = grouping.means(np.clip(residuals, -cutoff, cutoff), self._cell)
+        near = (np.abs(residuals) < cutoff).astype(float)
         slope = np.maximum(grouping.means(near, member, self.count, self._weights), _LEAST_SLOPE)
-        own_freedom = np.where(jobs > 1, jobs - 1, np.nan)
-        own = np.bincount(self._cell_member, pulls**2, self.count) / own_freedom / slope**2
+        own_dof = np.where(jobs > 1, jobs - 1, np.nan)
+        own = np.bincount(self._cell_member, influence**2, self.count) / own_dof / slope**2
         # A few jobs can agree by luck, so no component is taken for much steadier than its peers.
         steady = own[jobs >= min(MIN_JOBS, max(jobs.max(initial=0), 2))]
         borrowed = _BORROWED_JOBS * (len(steady) > 1)
         usual = np.median(steady) if len(steady) else 0.0
-        variance = np.maximum(
-            own, (own_freedom * own + borrowed * usual) / (own_freedom + borrowed)
-        )
+        variance = np.maximum(own, (own_dof * own + borrowed * usual) / (own_dof + borrowed))
         error = np.maximum(np.sqrt(variance / np.maximum(jobs, 1)), 1e-6)
-        return Effects(level, error, own_freedom + borrowed, jobs)
+        return Effects(level, error, own_dof + borrowed, jobs)

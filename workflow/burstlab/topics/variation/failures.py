@@ -28,30 +28,30 @@ def _surprise(failed: Ints, jobs: Ints) -> Floats:
 
 
 def _culprits(bad: pd.DataFrame, jobs: Mapping[str, Ints]) -> dict[str, set[int]]:
-    """The least likely record is taken first. Its failures then count against nothing else, unless
-    that had the very same ones."""
-    found: dict[str, set[int]] = {kind: set() for kind in jobs}
+    """The components that fail too often for chance. The least likely record is taken first. Its
+    failures then count against nothing else, unless that had the very same ones."""
+    culprits: dict[str, set[int]] = {kind: set() for kind in jobs}
     while len(bad):
         surprise = {
             kind: _surprise(_jobs_among(bad, kind, len(of_kind)), of_kind)
             for kind, of_kind in jobs.items()
         }
-        kind = min(surprise, key=lambda it: surprise[it].min(initial=np.inf))
+        kind = min(surprise, key=lambda kind: surprise[kind].min(initial=np.inf))
         if not surprise[kind].min(initial=np.inf) < ALPHA:
             break
         explained = bad[kind] == surprise[kind].argmin()
-        for other, members in found.items():
+        for other, members in culprits.items():
             member = bad.loc[explained, other].iloc[0]
             if member >= 0 and (bad[other] == member).equals(explained):
                 members.add(member)
         bad = bad[~explained]
-    return found
+    return culprits
 
 
 def failures(pairs: pd.DataFrame, counts: Mapping[str, int]) -> dict[str, pd.DataFrame]:
-    """For each kind. A target or node fails repeatedly if it did in two jobs or more, and more
-    often than chance allows; a server, if most of its targets do."""
-    failed, cut_off = (pairs["status"] == it for it in (FAILED, AT_LEAST))
+    """Count each component's failures, by kind. A target or node fails repeatedly if it did in two
+    jobs or more, and more often than chance allows; a server, if most of its targets do."""
+    failed, cut_off = pairs["status"] == FAILED, pairs["status"] == AT_LEAST
     # A burst that was cut off early, before any other had finished, only met the end of its job.
     bad = pairs[failed | (cut_off & (pairs["leb"].notna() | (pairs["peb"] < _CLEARLY_CUT_OFF)))]
     culprits: dict[str, set[int]] = {kind: set() for kind in KINDS}
@@ -90,10 +90,5 @@ def slow_lately(cells: pd.DataFrame, count: int, practical_size: float) -> pd.Da
     rate = np.maximum(before["mean"], (slow.sum() + 1) / (len(slow) + 2))
     unlikely = rate ** stretch["size"] * cells["member"].nunique() < ALPHA / len(KINDS)
     shown = stretch[unlikely & (stretch["size"] >= MIN_JOBS) & (before["size"] >= MIN_JOBS)]
-    everyone = pd.RangeIndex(count)
-    return pd.DataFrame(
-        {
-            "slow_lately_jobs": shown["size"].reindex(everyone, fill_value=0),
-            "lately_effect": np.expm1(shown["median"]).reindex(everyone),
-        }
-    )
+    jobs = shown["size"].reindex(range(count), fill_value=0)
+    return jobs.to_frame("slow_lately_jobs").assign(lately_effect=np.expm1(shown["median"]))

@@ -5,7 +5,6 @@ nothing new about their placement.
 """
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import contrasts, grouping
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
-from burstlab.stats.wording import as_change, estimate_in
+from burstlab.stats.wording import change_in
 
 INSTANCE_COLUMNS = [
     *("experiment", "job", "start", "direction", "counted", "shared", "shared_hosts", "setting"),
@@ -73,13 +72,13 @@ def node_sets(
     set_of = {}
     for number, nodes in zip(owners, np.split(node, firsts[1:]), strict=False):
         if (key := nodes.tobytes()) not in sets:
-            found, enough = topology.placement(keys[nodes]), _LOCATED * len(nodes)
+            placement, enough = topology.placement(keys[nodes]), _LOCATED * len(nodes)
             sets[key] = {
                 "set": len(sets) + 1,
                 "nodes": len(nodes),
-                "located": max(found.positioned, found.routed),
-                "distance": found.distance if found.positioned >= enough else np.nan,
-                "routers": found.routers if found.routed >= enough else np.nan,
+                "located": max(placement.positioned, placement.routed),
+                "distance": placement.distance if placement.positioned >= enough else np.nan,
+                "routers": placement.routers if placement.routed >= enough else np.nan,
             }
         set_of[number] = sets[key]["set"]
     table = pd.DataFrame(sets.values(), columns=SET_COLUMNS).set_index("set", drop=False)
@@ -89,9 +88,10 @@ def node_sets(
     return table, writes.join(table[["distance", "routers"]], on="set")
 
 
-def _tests(
-    samples: pd.DataFrame,
-) -> Iterator[tuple[dict[str, object], tuple[float, float, int, int]]]:
+def locality_effects(samples: pd.DataFrame) -> pd.DataFrame:
+    """The bandwidth of the densest third of sets over that of the sparsest, from a straight line
+    through all. There is a row for each burst size, measure of density and of bandwidth."""
+    tests: list[contrasts.Test] = []
     for burst, rows in samples.groupby("burst_bytes"):
         alike = rows.groupby(["experiment", "setting", *LAYOUT], dropna=False).ngroup()
         by_job = rows.assign(alike=alike).groupby(["set", "alike", "job"])
@@ -103,35 +103,26 @@ def _tests(
             dense, sparse = places.iloc[:third].mean(), places.iloc[len(places) - third :].mean()
             if len(places) < MIN_JOBS or not sparse > 1.02 * dense:
                 continue
-            cluster, stratum = (pd.factorize(known[it])[0] for it in ("set", "alike"))
+            cluster, stratum = (pd.factorize(known[name])[0] for name in ("set", "alike"))
             x, weights = known[by].to_numpy(float) / (dense - sparse), 1 / grouping.sizes(cluster)
             drifts = abs(known[by].rank().corr(known["start"].rank())) > 0.7
             names = {"burst_bytes": burst, "by": by, "dense": dense, "sparse": sparse}
             # Where nearly all sets are alike, the slope rests on the few that are not.
             spread = (places - places.mean()) ** 2
-            freedom = min(round(2 * spread.sum() ** 2 / (spread**2).sum()), len(places) - 2)
+            dof = min(round(2 * spread.sum() ** 2 / (spread**2).sum()), len(places) - 2)
             for of, column in _MEASURES.items():
                 logs = np.log(known[column].to_numpy(float))
-                found = contrasts.slope(logs, x, weights, cluster, stratum)
-                yield (
-                    {**names, "of": of, "sets": len(places), "drifts": drifts},
-                    (*found, freedom, known["job"].nunique()),
-                )
-
-
-def locality_effects(samples: pd.DataFrame) -> pd.DataFrame:
-    """The bandwidth of the densest third of sets over that of the sparsest, from a straight line
-    through all. There is a row for each burst size, measure of density and of bandwidth."""
-    tests = list(_tests(samples))
-    rows = [{**names, **contrasts.as_ratios(*found, tests=len(tests))} for names, found in tests]
-    return pd.DataFrame(rows, columns=COLUMNS).dropna(subset="ratio")
+                slope = contrasts.slope(logs, x, weights, cluster, stratum)
+                row = {**names, "of": of, "sets": len(places), "drifts": drifts}
+                tests.append((row, (*slope, dof, known["job"].nunique())))
+    return contrasts.ratio_table(tests, COLUMNS)
 
 
 def _figure(row: pd.Series) -> str:
     return (
         f"with bursts of {format_size(row['burst_bytes'])}, the {row['of']} bandwidth of the "
         f"densest third of {row['sets']} node sets ({row['dense']:.3g} {_UNITS[row['by']]}) is "
-        f"{as_change(estimate_in(row, 'ratio'))} against the sparsest ({row['sparse']:.3g})"
+        f"{change_in(row)} against the sparsest ({row['sparse']:.3g})"
     )
 
 
@@ -157,44 +148,29 @@ def _untested(
         return f"the topology knows only {located} of the nodes that were used", give
     vary = "let the scheduler place more jobs, or ask it for dense and scattered nodes in turn"
     if len(known) < MIN_JOBS:
-        return (
-            f"the jobs ran on {counted(len(known), 'set')} of nodes, and {MIN_JOBS} are needed",
-            vary,
-        )
+        ran_on = counted(len(known), "set")
+        return f"the jobs ran on {ran_on} of nodes, and {MIN_JOBS} are needed", vary
     return f"too few of the {len(known)} node sets differ in density", vary
 
 
-def judge(
-    effects: pd.DataFrame,
-    sets: pd.DataFrame,
-    hosts: int,
-    emulated: bool,
-    topology: Topology,
-    practical_size: float,
-) -> Finding:
+def judge(effects: pd.DataFrame, topology: Topology, practical_size: float) -> Finding:
     """`yes` if density matters, either way, at any burst size; `no` if that is ruled out at all."""
-    if effects.empty:
-        return answer(Verdict.UNKNOWN, *_untested(sets, hosts, emulated, topology))
-    effects = contrasts.weighed(effects, practical_size)
-    shown = effects[effects["shown"]].sort_values(
-        ["of", "by", "margin"], ascending=[True, True, False]
-    )
+    effects = contrasts.with_verdicts(effects, practical_size)
+    shown = effects[effects["shown"]]
     notes = [f"Positions are from {', '.join(topology.sources)}."]
     if len(shown):
-        best = shown.iloc[0]
+        best = shown.sort_values(["of", "by", "margin"], ascending=[True, True, False]).iloc[0]
         others = effects[(effects["of"] == best["of"]) & (effects["by"] == best["by"])]
         notes[:0] = [f"Also, {_figure(row)}." for _, row in others.drop(best.name).iterrows()]
         if best["drifts"]:
-            notes.insert(
-                0, "Density rose or fell over the study, so a change over time would look the same."
-            )
+            drift = "Density rose or fell over the study"
+            notes.insert(0, f"{drift}, so a change over time would look the same.")
         return answer(Verdict.YES, f"placement matters: {_figure(best)}", "", *notes)
     if effects["ruled_out"].all():
-        largest = contrasts.alone(effects.loc[effects["log_ratio"].abs().idxmax()])
+        largest = contrasts.with_own_interval(effects.loc[effects["log_ratio"].abs().idxmax()])
         sentence = f"among the placements seen, density makes less than {percent(practical_size)}"
-        return answer(
-            Verdict.NO, f"{sentence} of difference: at most, {_figure(largest)}", "", *notes
-        )
+        sentence += f" of difference: at most, {_figure(largest)}"
+        return answer(Verdict.NO, sentence, "", *notes)
     clearest = effects.loc[effects["margin"][~effects["ruled_out"]].idxmax()]
     sentence = f"an effect is neither shown nor ruled out: {_figure(clearest)}"
     return answer(Verdict.UNKNOWN, sentence, "add runs of locality or many_pairs", *notes)
@@ -240,5 +216,8 @@ def run(
     write_table(sets, used_sets)
     write_table(samples, on_sets[SAMPLE_COLUMNS])
     write_table(table, effects)
-    emulated = bool(rows["shared_hosts"].any())
-    judge(effects, used_sets, len(names), emulated, network, practical_size).write(finding)
+    if effects.empty:
+        why = _untested(used_sets, len(names), bool(rows["shared_hosts"].any()), network)
+        answer(Verdict.UNKNOWN, *why).write(finding)
+    else:
+        judge(effects, network, practical_size).write(finding)

@@ -16,10 +16,7 @@ from burstlab.stats.intervals import BANDWIDTH
 
 QUANTILES = (0.05, 0.1, 0.2)
 INSTANCE_COLUMNS = [*EQUIVALENT, "job", "run", "start", "counted", "targets", BANDWIDTH, "eab"]
-SAMPLE_COLUMNS = columns_of("time_series")
-STRETCH_COLUMNS = columns_of("stretches")
 CURVE_COLUMNS = columns_of("stretch_lengths")
-SUMMARY_COLUMNS = columns_of("persistence")
 _GAP = 3
 """A series is broken where it pauses for this many of its usual intervals."""
 
@@ -43,9 +40,9 @@ def samples_of(instances: pd.DataFrame, target_names: pd.Series) -> pd.DataFrame
 
 
 def stretches_of(samples: pd.DataFrame) -> pd.DataFrame:
-    """A sample is low if it is below a quantile of all equivalent ones. A stretch lasts from its
-    first sample to the next stretch's. One that touches either end of its series is censored: it
-    lasted at least that long."""
+    """Every stretch of samples below, or above, a quantile of all equivalent ones. A stretch lasts
+    from its first sample to the next stretch's. One that touches either end of its series is
+    censored: it lasted at least that long."""
     parts = []
     first = samples["series"].diff() != 0
     for quantile in QUANTILES:
@@ -60,7 +57,7 @@ def stretches_of(samples: pd.DataFrame) -> pd.DataFrame:
             at_end=("last", "any"),
         )
         parts.append(stretches.assign(quantile=quantile))
-    return pd.concat(parts, ignore_index=True)[STRETCH_COLUMNS]
+    return pd.concat(parts, ignore_index=True)[columns_of("stretches")]
 
 
 def durations(stretches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,29 +70,19 @@ def durations(stretches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         seconds, censored = rows["seconds"].round(1), rows["censored"]
         ended = stats.ecdf(stats.CensoredData.right_censored(seconds, censored)).cdf
         names = {"quantile": quantile, "state": state}
-        curves.append(
-            pd.DataFrame({**names, "seconds": ended.quantiles, "ended": ended.probabilities})
-        )
-        past_half = ended.quantiles[ended.probabilities >= 0.5]
-        successors = rows["samples"].sum() - rows["at_end"].sum()
-        summaries.append(
-            {
-                **names,
-                "stretches": len(rows),
-                "censored": censored.sum(),
-                "median_s": past_half[0] if len(past_half) else np.nan,
-                **{
-                    # Nothing is known beyond the longest stretch, unless all had ended by then.
-                    f"ended_in_{minutes}_min": float(ended.evaluate(60 * minutes))
-                    if 60 * minutes <= seconds.max() or ended.probabilities[-1] == 1
-                    else np.nan
-                    for minutes in (1, 2, 10)
-                },
-                "stays": (rows["samples"].sum() - len(rows)) / successors if successors else np.nan,
-            }
-        )
-    curve = pd.concat(curves) if curves else pd.DataFrame(columns=CURVE_COLUMNS)
-    return pd.DataFrame(summaries, columns=SUMMARY_COLUMNS), curve
+        curve = {**names, "seconds": ended.quantiles, "ended": ended.probabilities}
+        curves.append(pd.DataFrame(curve))
+        summary = {**names, "stretches": len(rows), "censored": censored.sum()}
+        summary["median_s"] = min(ended.quantiles[ended.probabilities >= 0.5], default=np.nan)
+        for minutes in (1, 2, 10):
+            # Nothing is known beyond the longest stretch, unless all had ended by then.
+            if 60 * minutes <= seconds.max() or ended.probabilities[-1] == 1:
+                summary[f"ended_in_{minutes}_min"] = float(ended.evaluate(60 * minutes))
+        if successors := rows["samples"].sum() - rows["at_end"].sum():
+            summary["stays"] = (rows["samples"].sum() - len(rows)) / successors
+        summaries.append(summary)
+    all_curves = pd.concat(curves) if curves else pd.DataFrame(columns=CURVE_COLUMNS)
+    return pd.DataFrame(summaries, columns=columns_of("persistence")), all_curves
 
 
 def run(
@@ -105,7 +92,7 @@ def run(
     names = targets.first().map(read_frame(pairs, "targets", ["name"])["name"])
     series = samples_of(read_table(instances, INSTANCE_COLUMNS), names)
     low_and_normal = stretches_of(series)
-    write_table(samples, series[SAMPLE_COLUMNS])
+    write_table(samples, series[columns_of("time_series")])
     write_table(stretches, low_and_normal)
     for path, table in zip((summary, curves), durations(low_and_normal), strict=True):
         write_table(path, table)

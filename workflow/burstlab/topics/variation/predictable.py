@@ -17,15 +17,18 @@ from burstlab.results.tables import read_table, write_table
 from burstlab.stats import grouping, intervals
 from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.stats.wording import as_change, estimate_in
+from burstlab.stats.wording import change_in
 from burstlab.topics.variation.score_file import read_scores
 
 PAIR_COLUMNS = ["instance", "job", "target", "block", "relative"]
 MEMORIES = {"its last job": 1, "its last 5 jobs": 5, "all its earlier jobs": 0}
-MEASURES = ("moved", "instance")
+MEASURES = {
+    "moved": "a write moved off them changes by",
+    "instance": "a whole instance, which waits for its slowest pair, by",
+}
 COLUMNS = columns_of("predictable")
 _MOST_AVOIDED = 0.25
-_REACH = 0.25
+_CUTOFF = 0.25
 
 
 def _forecasts(levels: Floats, memory: int) -> Floats:
@@ -34,7 +37,7 @@ def _forecasts(levels: Floats, memory: int) -> Floats:
     seen = ~np.isnan(levels)
     earlier = np.cumsum(seen, axis=0) - seen
     packed = np.zeros((len(levels) + 1, levels.shape[1]))
-    packed[earlier[seen] + 1, np.nonzero(seen)[1]] = np.clip(levels[seen], -_REACH, _REACH)
+    packed[earlier[seen] + 1, np.nonzero(seen)[1]] = np.clip(levels[seen], -_CUTOFF, _CUTOFF)
     totals = packed.cumsum(axis=0)
     since = np.maximum(earlier - memory, 0) if memory else np.zeros_like(earlier)
     total = np.take_along_axis(totals, earlier, 0) - np.take_along_axis(totals, since, 0)
@@ -47,14 +50,13 @@ def _avoided(levels: Floats, memory: int, practical_size: float) -> Flags:
     rank = np.argsort(np.argsort(forecasts, axis=1, kind="stable"), axis=1)
     room = np.maximum(_MOST_AVOIDED * (~np.isnan(levels)).sum(axis=1, keepdims=True), 1)
     slow = (forecasts < math.log(1 - practical_size)) | ((rank == 0) & (forecasts < 0))
-    found: Flags = slow & (rank + 1 <= room)
-    return found
+    return np.asarray(slow & (rank + 1 <= room))
 
 
 def _instance_gains(pairs: pd.DataFrame, avoided: Flags) -> pd.Series:
     """By job, what the slowest pair gains without the avoided targets, beyond what dropping as
     many at random would give. `pairs` are sorted by instance, and then slowest first."""
-    instance, job, logs = (pairs[it].to_numpy() for it in ("instance", "job", "relative"))
+    instance, job, logs = (pairs[name].to_numpy() for name in ("instance", "job", "relative"))
     first = np.searchsorted(instance, np.arange(instance.max(initial=-1) + 1))
     dropped = avoided[job, pairs["target"].to_numpy()]
     count, gone = np.bincount(instance), np.bincount(instance, dropped).astype(int)
@@ -82,30 +84,26 @@ def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     job, target = pairs["job"].to_numpy(), pairs["target"].to_numpy()
     shape = (job.max() + 1, target.max() + 1)
     cell = np.ravel_multi_index((job, target), shape)
-    levels = grouping.levels(pairs["relative"].to_numpy(float), cell, _REACH, math.prod(shape))
+    levels = grouping.levels(pairs["relative"].to_numpy(float), cell, _CUTOFF, math.prod(shape))
     levels = levels.reshape(shape)
     targets = (~np.isnan(levels)).sum(axis=1)
     relative, block = pairs["relative"].to_numpy(), pairs["block"].to_numpy()
-    reach, peers = grouping.reach_for(relative, block), grouping.sizes(block).clip(max=targets[job])
-    pairs["relative"] = grouping.as_difference(relative, peers, reach)
+    cutoff = grouping.huber_cutoff(relative, block)
+    peers = grouping.sizes(block).clip(max=targets[job])
+    pairs["relative"] = grouping.as_difference(relative, peers, cutoff)
     pairs = pairs.iloc[np.lexsort((pairs["relative"], pairs["instance"]))]
     rows = []
     for label, memory in MEMORIES.items():
         avoided = _avoided(levels, memory, practical_size)
-        sides = [
-            pd.DataFrame(np.where(it, levels, np.nan)).mean(axis=1) for it in (~avoided, avoided)
-        ]
-        moved = grouping.as_difference((sides[0] - sides[1]).to_numpy(), targets, reach)
+        by_target = pd.DataFrame(levels)
+        gap = by_target.mask(avoided).mean(axis=1) - by_target.where(avoided).mean(axis=1)
+        moved = grouping.as_difference(gap.to_numpy(), targets, cutoff)
         by_job = (pd.Series(moved), _instance_gains(pairs, avoided))
-        numbers = avoided.sum(axis=1)[avoided.any(axis=1)]
+        counts = avoided.sum(axis=1)[avoided.any(axis=1)]
         for measure, logs in zip(MEASURES, by_job, strict=True):
             estimate = intervals.geometric_mean(logs, tests=len(MEMORIES) * len(MEASURES))
             if estimate.jobs:
-                row = {
-                    "memory": label,
-                    "measure": measure,
-                    "avoided": math.ceil(np.median(numbers)),
-                }
+                row = {"memory": label, "measure": measure, "avoided": math.ceil(np.median(counts))}
                 helps = estimate.exceeds_one(practical_size)
                 # To rule out all, it is enough that each is ruled out by its own interval.
                 if intervals.geometric_mean(logs).exceeds_one(practical_size) == Verdict.NO:
@@ -133,24 +131,15 @@ def judge(
     if not (table["jobs"] >= MIN_JOBS).any():
         sentence = f"fewer than {MIN_JOBS} jobs have targets that an earlier job had compared"
         return answer(Verdict.UNKNOWN, sentence, more, note)
-    helping, undecided = (
-        table[table["helps"] == verdict] for verdict in (Verdict.YES, Verdict.UNKNOWN)
-    )
-    rows = next(
-        rows for rows in (helping, undecided.dropna(subset="ratio_low"), table) if len(rows)
-    )
+    helping = table[table["helps"] == Verdict.YES]
+    undecided = table[table["helps"] == Verdict.UNKNOWN]
+    rows = next(filter(len, (helping, undecided.dropna(subset="ratio_low"), table)))
     best = rows.loc[rows["ratio_low" if len(helping) else "ratio"].idxmax()]
-    both = table[table["memory"] == best["memory"]].set_index("measure")
-    changes = {
-        "moved": "a write moved off them changes by {}",
-        "instance": "a whole instance, which waits for its slowest pair, by {}",
-    }
+    both = table[table["memory"] == best["memory"]]
+    changes = [f"{MEASURES[row['measure']]} {change_in(row)}" for _, row in both.iterrows()]
     figure = (
         f"judging each target by {best['memory']} and avoiding about "
-        f"{counted(best['avoided'], 'target')} a job, the bandwidth of "
-    ) + ", and of ".join(
-        changes[measure].format(as_change(estimate_in(row, "ratio")))
-        for measure, row in both.iterrows()
+        f"{counted(best['avoided'], 'target')} a job, the bandwidth of {', and of '.join(changes)}"
     )
     if len(helping):
         verdicts = components.loc[components["kind"] == "target", "verdict"]

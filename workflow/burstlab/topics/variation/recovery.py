@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from burstlab.results.findings import Verdict
 from burstlab.stats.grouping import Floats
 from burstlab.stats.intervals import ALPHA, MIN_JOBS, Estimate, geometric_mean
 from burstlab.topics.variation.attribution import Fit
@@ -15,7 +16,7 @@ COLUMNS = ["recovered_effect", "recovered_effect_low", "recovered_effect_high", 
 
 
 def _since_recovery(levels: Floats, practical_size: float) -> Estimate | None:
-    """`levels` has a logarithm for each job, latest first.
+    """The level since a recovery, if there was one. `levels` has each job's log, latest first.
 
     The stretch reaches back to where good jobs lead slow ones by the most, so one busy job does not
     end it. A component that is slow on and off must not pass because its last few were good.
@@ -30,7 +31,7 @@ def _since_recovery(levels: Floats, practical_size: float) -> Estimate | None:
     rate_before = (good[jobs:].sum() + 1) / (len(levels) - jobs + 2)
     by_chance = special.bdtrc(good[:jobs].sum() - 1, jobs, rate_before)
     since = geometric_mean(pd.Series(levels[:jobs]))
-    ruled_out = since.falls_short_of_one(practical_size) == "no"
+    ruled_out = since.falls_short_of_one(practical_size) == Verdict.NO
     return since if ruled_out and by_chance < ALPHA / len(KINDS) else None
 
 

@@ -1,11 +1,12 @@
 """`results/scores.h5`: every unstriped, unshared pair with its scores."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from burstlab.base.publish import replacing
+from burstlab.bursts.pairs import read_frame
 from burstlab.formats import runfile
 from burstlab.formats.plan import APPLICATION
 
@@ -28,14 +29,21 @@ class Scores:
         return getattr(self, f"{kind}s")
 
     def compared(self, *columns: str) -> pd.DataFrame:
-        """Of the pairs that have peers: those of the same `block`."""
+        """These columns of the pairs that have peers: those of the same `block`."""
         return self.pairs[list(columns)][self.pairs["block"] >= 0].reset_index(drop=True)
 
 
 def gets_scores(instances: pd.DataFrame) -> pd.Series:
-    """An application's rank may be slow for reasons of its own, and creating is not writing."""
+    """Which instances are scored. An application's rank may be slow for reasons of its own, and
+    creating is not writing."""
     plain = ~instances["shared"].astype(bool) & (instances["stripe_count"] <= 1)
     return plain & (instances["role"] != APPLICATION) & (instances["experiment"] != "file_creation")
+
+
+def scored(instances: pd.DataFrame) -> pd.DataFrame:
+    """The instances whose pairs have scores, for a figure's footer."""
+    usable = instances["counted"].astype(bool) & ~instances["cached"].astype(bool)
+    return instances[usable & gets_scores(instances)]
 
 
 def write_scores(path: Path, scores: Scores) -> None:
@@ -48,12 +56,6 @@ def write_scores(path: Path, scores: Scores) -> None:
 
 
 def read_scores(path: Path, *pair_columns: str) -> Scores:
-    """With all the columns of `pairs`, unless some are named."""
-    with runfile.open_hdf5(path) as file:
-        frames = {}
-        for table in (field.name for field in fields(Scores)):
-            columns = pair_columns if table == "pairs" and pair_columns else file[table]
-            frames[table] = pd.DataFrame(
-                {column: runfile.get_column(file[table], column) for column in columns}, copy=False
-            )
-    return Scores(**frames)
+    """Read the file, with all the columns of `pairs`, unless some are named."""
+    others = (read_frame(path, name) for name in ("jobs", "targets", "servers", "nodes"))
+    return Scores(read_frame(path, "pairs", pair_columns or None), *others)

@@ -19,13 +19,12 @@ PAIR_COLUMNS = [
     *("instance", "client", "node", "target", "layout"),
     *("burst_bytes", "seconds", "status", "cached"),
 ]
-INSTANCE_COLUMNS = [
-    *("attempt_row", "setting", "direction", "writers", "shared", "stripe_count", "role"),
-]
+_SETTING = ["setting", "direction", "writers"]
+INSTANCE_COLUMNS = [*_SETTING, "attempt_row", "shared", "stripe_count", "role"]
 
 
 def _over_the_fastest(rate: Floats, status: Ints, group: Ints) -> Floats:
-    """Of a burst that was cut off it is an upper bound, and kept only if it is below 1."""
+    """Each rate over its group's fastest. A cut-off burst's is a bound, and stands only below 1."""
     fastest = np.zeros(group.max(initial=-1) + 1, rate.dtype)
     np.maximum.at(fastest, group, np.where(status == OK, rate, 0))
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -52,14 +51,12 @@ def _components(
         for name, server, pool in zip(latest.index, latest["server"], latest["pool"], strict=True)
     ]
     by_server = pd.Series(of_targets, latest["server"]).groupby(level=0)
-    usual = by_server.agg(lambda found: found.mode().iloc[0]).to_dict()
+    usual = by_server.agg(lambda labels: labels.mode().iloc[0]).to_dict()
+    of_nodes = [given["node"].get(name, "") for name in names["node"]]
     columns = {
         "targets": {"name": names["target"], "class": of_targets, "server": list(latest["server"])},
-        "servers": {"name": names["server"], "class": [usual.get(it, "") for it in servers]},
-        "nodes": {
-            "name": names["node"],
-            "class": [given["node"].get(n, "") for n in names["node"]],
-        },
+        "servers": {"name": names["server"], "class": [usual.get(name, "") for name in servers]},
+        "nodes": {"name": names["node"], "class": of_nodes},
     }
     return {kind: pd.DataFrame(table, dtype="str") for kind, table in columns.items()}
 
@@ -67,22 +64,21 @@ def _components(
 def score_pairs(
     tables: dict[str, pd.DataFrame], counts: pd.Series, classes: Mapping[str, Sequence[str]]
 ) -> Scores:
-    """From the tables of pairs.h5, whose pairs it uses up. `counts` says which attempts count."""
+    """Score the pairs in `tables`, and take them out of it. `counts` marks the counted attempts."""
     pairs, instances, attempts = tables.pop("pairs"), tables["instances"], tables["attempts"]
     attempt = instances["attempt_row"].to_numpy()
     plain = gets_scores(instances.assign(experiment=attempts["experiment"].to_numpy()[attempt]))
     plain &= counts.to_numpy(bool)[attempt]
-    kept = np.flatnonzero(
-        plain.to_numpy(bool)[pairs["instance"]] & (pairs["layout"] < 0) & ~pairs["cached"]
-    )
-    pairs = pairs.drop(columns=["layout", "cached"]).iloc[kept]
+    plain = plain.to_numpy(bool)
+    chosen = np.flatnonzero(plain[pairs["instance"]] & (pairs["layout"] < 0) & ~pairs["cached"])
+    pairs = pairs.drop(columns=["layout", "cached"]).iloc[chosen]
     instance, status = pairs["instance"].to_numpy(), pairs["status"].to_numpy()
 
     burst_bytes = np.zeros(len(instances), np.int64)
     np.maximum.at(burst_bytes, instance, pairs["burst_bytes"].to_numpy())
     equivalent = numbered(
         pd.factorize(attempts["experiment"])[0][attempt],
-        *(pd.factorize(instances[it])[0] for it in ("setting", "direction", "writers")),
+        *(pd.factorize(instances[name])[0] for name in _SETTING),
         pd.factorize(burst_bytes)[0],
     )
     jobs = attempts.groupby("job")["start"].min().sort_values().rename_axis("name").reset_index()
@@ -96,7 +92,7 @@ def score_pairs(
     states = tables["targets"]
     scored = pd.DataFrame(
         {
-            "pair": kept.astype(np.int32),
+            "pair": chosen.astype(np.int32),
             "instance": instance,
             "attempt_row": attempt[instance],
             "job": rows_in(jobs, attempts["job"])[attempt][instance],
@@ -119,7 +115,7 @@ def score_pairs(
         "size_class": size_classes(pairs["burst_bytes"].to_numpy()),
         "equivalent": equivalent[instance],
     }
-    del pairs, rate, kept  # In a large study, these are most of a gigabyte.
+    del pairs, rate, chosen  # In a large study, these are most of a gigabyte.
     columns = {name: column.to_numpy() for name, column in scored.items()}
     scored["block"], scored["relative"], linked = compare(columns | further, class_of)
     for kind in ("targets", "servers"):

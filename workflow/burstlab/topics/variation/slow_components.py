@@ -1,6 +1,6 @@
 """The finding on the components as a whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -10,13 +10,8 @@ from burstlab.bursts.pairs import read_frame
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import write_table
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.stats.wording import effect_of
-from burstlab.topics.variation.components import (
-    LONE_TARGET,
-    PAIR_COLUMNS,
-    PARTNERS,
-    judge_components,
-)
+from burstlab.stats.wording import PAIRING, effect_of
+from burstlab.topics.variation.components import LONE_TARGET, PAIR_COLUMNS, judge_components
 from burstlab.topics.variation.score_file import KINDS, read_scores
 from burstlab.topics.variation.suspects import rank_suspects, recovery_of
 
@@ -32,16 +27,16 @@ def _names(rows: pd.DataFrame, most: int = 4) -> str:
     return some_of([f"{row.kind} {row.name}" for row in rows.itertuples()], most)
 
 
-def _troubles(suspects: pd.DataFrame) -> Iterator[str]:
+def _failing_or_slow_lately(suspects: pd.DataFrame) -> Iterator[str]:
     for problem, words in (("fails", "Failing repeatedly"), ("slow lately", "Slow lately")):
         if len(rows := suspects[suspects["problem"] == problem]):
             yield f"{words}: {_names(rows)}."
 
 
 def _notes(
-    components: pd.DataFrame, suspects: pd.DataFrame, unused_classes: Sequence[str]
+    components: pd.DataFrame, suspects: pd.DataFrame, unused_classes: list[str]
 ) -> Iterator[str]:
-    yield from _troubles(suspects)
+    yield from _failing_or_slow_lately(suspects)
     if len(inherited := components[components["verdict"] == "inherited"]):
         yield f"Slow only because their server is: {_counts(inherited)}."
     for kind in KINDS:
@@ -60,11 +55,11 @@ def _notes(
 
 
 def _slow_parts(slow: pd.DataFrame) -> str:
-    """`slow` has the worst first."""
+    """The sentence on the slow components, of which `slow` has the worst first."""
     recovered, still = slow[slow["recovered_jobs"] > 0], slow[slow["recovered_jobs"] == 0]
     named = still if len(still) else recovered
     worst, several = named.iloc[0], len(named) > 1
-    verb = (("was", "were"), ("is", "are"))[bool(len(still))][several]
+    verb = ("are" if several else "is") if len(still) else ("were" if several else "was")
     sentence = f"{_names(named)} {verb} persistently slow: its bandwidth is"
     if several:
         sentence = (
@@ -98,7 +93,7 @@ def judge(
     components: pd.DataFrame,
     suspects: pd.DataFrame,
     practical_size: float,
-    unused_classes: Sequence[str] = (),
+    unused_classes: list[str],
 ) -> Finding:
     """`no` needs every component that has peers to be `normal`."""
     if components["effect"].isna().all():
@@ -106,12 +101,12 @@ def judge(
             Verdict.UNKNOWN,
             "no unstriped, unshared write on a known node or target has a peer to be compared with",
             f"measure many_pairs or target_survey in at least {MIN_JOBS} jobs",
-            *_troubles(suspects),
+            *_failing_or_slow_lately(suspects),
         )
     notes = list(_notes(components, suspects, unused_classes))
     ordered = components.sort_values("effect")
     slow = ordered[ordered["verdict"] == "slow"]
-    paired = ordered[ordered["confounded_with"] == PARTNERS]
+    paired = ordered[ordered["confounded_with"] == PAIRING]
     if len(slow):
         if len(paired):
             notes.append(f"Slow too, but the pairing hides which is the cause: {_names(paired)}.")
@@ -124,9 +119,8 @@ def judge(
         return answer(Verdict.YES, sentence, "", *notes)
     if len(doubtful := suspects[suspects["problem"] != "fails"]):
         first = doubtful.iloc[0]
-        sentence = (
-            f"no part is shown to be slow, but for {_names(doubtful[:1])}, {first['evidence']}"
-        )
+        name = _names(doubtful[:1])
+        sentence = f"no part is shown to be slow, but for {name}, {first['evidence']}"
         needs = "add runs" if first["problem"] == "slow lately" else first["next_step"].lower()
         return answer(Verdict.UNKNOWN, sentence, needs, *notes)
     has_peers = components.groupby("kind")["effect"].transform("count") > 1
@@ -135,9 +129,8 @@ def judge(
     if len(normal) < len(rows) or normal.empty:
         rest = rows.drop(normal.index) if len(rows) else components
         if len(normal):
-            notes.insert(
-                0, f"Not {percent(practical_size)} slower than their peers: {_counts(normal)}."
-            )
+            cleared = _counts(normal)
+            notes.insert(0, f"Not {percent(practical_size)} slower than their peers: {cleared}.")
         return answer(Verdict.UNKNOWN, *_undecided(rest), *notes)
     faster = rows["effect_low"] > practical_size
     if (shares := faster.groupby(rows["kind"]).mean()).max() >= _MANY and faster.sum() > 1:

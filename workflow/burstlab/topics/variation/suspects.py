@@ -27,13 +27,11 @@ _READ_THE_LOGS = {
     "server": "Read its log for those times, and check its network links",
     "node": "Drain it, and read its kernel log for those times",
 }
-
-
 _RECOVERED = "Find out what changed, so that it does not come back. A new campaign judges it afresh"
 
 
 def recovery_of(row: pd.Series, whose: str = "its") -> str:
-    """Of a component with `recovered_jobs`."""
+    """The clause on the latest jobs of a component that has `recovered_jobs`."""
     return f"{whose} latest jobs are at {effect_of(row, 'recovered_')}"
 
 
@@ -45,6 +43,7 @@ def _failing(row: pd.Series) -> str:
 
 
 def _problem(row: pd.Series, targets: pd.DataFrame) -> tuple[str, str, str] | None:
+    """A component's problem, the evidence and the next step, if it is a suspect."""
     kind = row["kind"]
     behind = targets[targets["server"] == row["name"]] if kind == "server" else targets[:0]
     if row["fails_repeatedly"]:
@@ -61,11 +60,8 @@ def _problem(row: pd.Series, targets: pd.DataFrame) -> tuple[str, str, str] | No
         return "slow", against, _CHECKS[kind]
     if row["slow_lately_jobs"]:
         lately = f"{percent(row['lately_effect'], '+')} against its peers"
-        return (
-            "slow lately",
-            f"{lately} in its last {row['slow_lately_jobs']} jobs, and not before",
-            _CHECKS[kind],
-        )
+        evidence = f"{lately} in its last {row['slow_lately_jobs']} jobs, and not before"
+        return "slow lately", evidence, _CHECKS[kind]
     if row["confounded_with"] == CROWDING and kind == "server":
         needs = "Measure many_pairs with no more pairs than there are servers"
         return "confounded", f"{against}, but it had more pairs at once than they did", needs
@@ -77,43 +73,30 @@ def _problem(row: pd.Series, targets: pd.DataFrame) -> tuple[str, str, str] | No
 
 
 def _refusing(unusable: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """`unusable` has a row for each `job` in which a target could not be used."""
+    """The targets that several jobs could not use. `unusable` has a row for each such `job`."""
     refused = unusable[unusable["unusable"].str.contains(SEEN_FROM, regex=False)]
     for name, rows in refused.groupby("name"):
         if (jobs := rows["job"].nunique()) > 1:
-            yield {
-                "kind": "target",
-                "name": name,
-                "problem": "fails",
-                "evidence": f"left out of {jobs} jobs: {rows['unusable'].iloc[-1]}",
-                "next_step": _READ_THE_LOGS["target"],
-                "failed_jobs": jobs,
-            }
+            row = {"kind": "target", "name": name, "problem": "fails", "failed_jobs": jobs}
+            evidence = f"left out of {jobs} jobs: {rows['unusable'].iloc[-1]}"
+            yield {**row, "evidence": evidence, "next_step": _READ_THE_LOGS["target"]}
 
 
 def rank_suspects(components: pd.DataFrame, unusable: pd.DataFrame) -> pd.DataFrame:
-    """Failures come first, by their number. The rest go by the bandwidth lost: a server's counts
-    once for each of its targets, and one that has recovered loses none."""
+    """The suspects in order: failures first, by their number, and the rest by the bandwidth lost.
+    A server's counts once for each of its targets, and one that has recovered loses none."""
     targets = components[components["kind"] == "target"]
     marked = components["fails_repeatedly"] | (components["slow_lately_jobs"] > 0)
+    marked |= components["verdict"].isin(["slow", "confounded"])
     rows = list(_refusing(unusable))
-    for _, row in components[
-        marked | components["verdict"].isin(["slow", "confounded"])
-    ].iterrows():
-        if found := _problem(row, targets):
-            effect = row["lately_effect" if found[0] == "slow lately" else "effect"]
-            reach = (targets["server"] == row["name"]).sum() if row["kind"] == "server" else 1
-            described = dict(zip(("problem", "evidence", "next_step"), found, strict=True))
-            failed_jobs = row["failed_jobs"] * (found[0] == "fails")
-            rows.append(
-                {
-                    **row,
-                    **described,
-                    "effect": effect,
-                    "lost": 0 if row["recovered_jobs"] else -effect * reach,
-                    "failed_jobs": failed_jobs,
-                }
-            )
+    for _, row in components[marked].iterrows():
+        if described := _problem(row, targets):
+            row["problem"], row["evidence"], row["next_step"] = described
+            effect = row["lately_effect" if row["problem"] == "slow lately" else "effect"]
+            affected = (targets["server"] == row["name"]).sum() if row["kind"] == "server" else 1
+            lost = 0 if row["recovered_jobs"] else -effect * affected
+            failed_jobs = row["failed_jobs"] if row["problem"] == "fails" else 0
+            rows.append({**row, "effect": effect, "lost": lost, "failed_jobs": failed_jobs})
     table = pd.DataFrame(rows, columns=[*COLUMNS, "failed_jobs", "lost"])
     table = table.assign(urgency=table["problem"].map(PROBLEMS.index))
     table = table.sort_values(["urgency", "failed_jobs", "lost"], ascending=[True, False, False])

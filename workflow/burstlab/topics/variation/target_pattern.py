@@ -19,17 +19,14 @@ from burstlab.results.tables import read_table, write_table
 from burstlab.stats import grouping, intervals
 from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import ALPHA, MIN_JOBS, Estimate
-from burstlab.stats.wording import as_change, estimate_in
+from burstlab.stats.wording import change_in
 from burstlab.topics.variation.arrangements import Arrangement, search
 
-COLUMNS = columns_of("target_pattern")
-"""The `outcome` is `pattern`, `one server`, `confounded`, or `largest` for the greatest difference
-that is left."""
 FEWEST_TARGETS = 12
 _MOST_PATTERNS = 4
 _SPARSEST = 20
 """The numbers may span this many times as many as there are targets."""
-_REACH = 0.3
+_CUTOFF = 0.3
 _MOST_MEMBERS = 0.7
 """The share of a pattern's targets that have to show at least half of its effect."""
 
@@ -38,15 +35,15 @@ def _enough_members(targets: int) -> int:
     return min(8, targets // 4)
 
 
-def _describe(found: Arrangement, names: list[str], inside: bool) -> str:
-    if not found.period:
+def _describe(pattern: Arrangement, names: list[str], inside: bool) -> str:
+    if not pattern.period:
         return f"{'' if inside else 'all but '}the targets from {names[0]} to {names[-1]}"
-    if found.length == 1:
-        which = f"one target in every {found.period}"
-    elif 2 * found.length == found.period:
-        which = f"every other block of {found.length} targets"
+    if pattern.length == 1:
+        which = f"one target in every {pattern.period}"
+    elif 2 * pattern.length == pattern.period:
+        which = f"every other block of {pattern.length} targets"
     else:
-        which = f"one block of {found.length} targets in every {found.period}"
+        which = f"one block of {pattern.length} targets in every {pattern.period}"
     return f"{'' if inside else 'all but '}{which}, starting at {names[0]}"
 
 
@@ -60,18 +57,18 @@ class _Levels:
         self.job = pd.factorize(history["job"])[0]
         self.logs = np.log(np.maximum(1 + history["effect"].to_numpy(float), 1e-4))
         self.logs -= np.median(self.logs)
-        reach = grouping.reach_for(self.logs, self.job)
-        self.logs = grouping.as_difference(self.logs, grouping.sizes(self.job), reach)
+        cutoff = grouping.huber_cutoff(self.logs, self.job)
+        self.logs = grouping.as_difference(self.logs, grouping.sizes(self.job), cutoff)
 
     def by_target(self) -> Floats:
-        """One very slow target must not make a pattern of itself and its neighbours."""
-        found = grouping.levels(self.logs, self.target, _REACH, len(self.targets))
-        return np.clip(found - np.median(found), -_REACH, _REACH)
+        """Each target's level, clipped: one very slow target must not make a pattern by itself."""
+        levels = grouping.levels(self.logs, self.target, _CUTOFF, len(self.targets))
+        return np.clip(levels - np.median(levels), -_CUTOFF, _CUTOFF)
 
     def contrast(self, members: Flags, tests: int) -> Estimate:
         jobs = self.job.max() + 1
         inside, outside = (
-            grouping.levels(self.logs[rows], self.job[rows], _REACH, jobs)
+            grouping.levels(self.logs[rows], self.job[rows], _CUTOFF, jobs)
             for rows in (members[self.target], ~members[self.target])
         )
         return intervals.geometric_mean(pd.Series(inside - outside), tests)
@@ -83,23 +80,21 @@ class _Levels:
         names = self.targets.index[members]
         return {**estimate.columns("ratio"), "targets": len(names), "names": ";".join(names)}
 
-    def row(self, found: Arrangement, tests: int) -> tuple[dict[str, object], Flags, Estimate]:
-        """With the slower side as the members."""
+    def row(self, pattern: Arrangement, tests: int) -> tuple[dict[str, object], Flags, Estimate]:
+        """An arrangement's row, members and ratio, with the slower side as the members."""
         numbers = self.targets["number"].to_numpy()
-        inside = self.contrast(found.holds(numbers), 1).value <= 1
-        if not inside and 2 * found.length == found.period:
-            first = (found.first + found.length - numbers[0]) % found.period + numbers[0]
-            found, inside = Arrangement(int(first), found.length, found.period), True
-        beyond = numbers[~found.holds(numbers)]
-        if not (inside or found.period) and not beyond[0] < found.first < beyond[-1]:
-            found, inside = Arrangement(int(beyond[0]), int(np.ptp(beyond)) + 1), True
-        members = found.holds(numbers) == inside
+        inside = self.contrast(pattern.holds(numbers), 1).value <= 1
+        if not inside and 2 * pattern.length == pattern.period:
+            first = (pattern.first + pattern.length - numbers[0]) % pattern.period + numbers[0]
+            pattern, inside = Arrangement(int(first), pattern.length, pattern.period), True
+        beyond = numbers[~pattern.holds(numbers)]
+        if not (inside or pattern.period) and not beyond[0] < pattern.first < beyond[-1]:
+            pattern, inside = Arrangement(int(beyond[0]), int(np.ptp(beyond)) + 1), True
+        members = pattern.holds(numbers) == inside
         estimate = self.contrast(members, tests)
-        row = {
-            **vars(found),
-            **self.described(members, estimate),
-            "description": _describe(found, list(self.targets.index[found.holds(numbers)]), inside),
-        }
+        names = list(self.targets.index[pattern.holds(numbers)])
+        row = vars(pattern) | self.described(members, estimate)
+        row["description"] = _describe(pattern, names, inside)
         return row, members, estimate
 
     def outcome(self, members: Flags) -> str:
@@ -107,23 +102,17 @@ class _Levels:
         if (inside["verdict"] == "confounded").mean() > 0.5:
             return "confounded"
         shares = inside["server"].value_counts() / len(inside)
-        if (
-            len(shares)
-            and shares.iloc[0] > 0.8
-            and members[servers == shares.index[0]].mean() > 0.8
-        ):
-            return "one server"
-        return "pattern"
+        whole = (members[servers == server].mean() > 0.8 for server in shares.index[shares > 0.8])
+        return "one server" if any(whole) else "pattern"
 
 
 def numbered_targets(history: pd.DataFrame, components: pd.DataFrame) -> pd.DataFrame | None:
-    """Those in enough jobs, by name and in order. None if their names hold no numbering."""
+    """The targets in enough jobs, by name and in order. None if their names hold no numbering."""
     jobs = history.groupby("target")["job"].size()
     if (numbers := target_numbers(list(jobs.index))) is None:
         return None
-    described = components[components["kind"] == "target"].set_index("name")[
-        ["server", "verdict", "linked"]
-    ]
+    targets = components[components["kind"] == "target"].set_index("name")
+    described = targets[["server", "verdict", "linked"]]
     table = pd.DataFrame({"number": numbers}, index=jobs.index).join(described.replace("", None))
     table = table[jobs >= MIN_JOBS].sort_values("number")
     if len(table) and np.ptp(table["number"]) > _SPARSEST * len(table):
@@ -132,9 +121,10 @@ def numbered_targets(history: pd.DataFrame, components: pd.DataFrame) -> pd.Data
 
 
 def find_patterns(history: pd.DataFrame, targets: pd.DataFrame | None) -> pd.DataFrame:
-    """The clearest pattern is taken off, and the search repeated."""
+    """Search for the clearest pattern, take it off, and repeat. A row's `outcome` is `pattern`,
+    `one server`, `confounded`, or `largest` for the greatest difference that is left."""
     if targets is None or len(targets) < FEWEST_TARGETS:
-        return pd.DataFrame(columns=COLUMNS)
+        return pd.DataFrame(columns=columns_of("target_pattern"))
     levels, rows = _Levels(history, targets), []
     if len(slow := targets.loc[targets["verdict"] == "inherited", "server"].unique()) == 1:
         members = (targets["server"] == slow[0]).to_numpy(bool)
@@ -143,19 +133,19 @@ def find_patterns(history: pd.DataFrame, targets: pd.DataFrame | None) -> pd.Dat
         levels.take_off(members, estimate)
     for turn in range(_MOST_PATTERNS + 1):
         values = levels.by_target()
-        found = search(targets["number"].to_numpy(), values, _enough_members(len(targets)))
-        if found.p_value > ALPHA or turn == _MOST_PATTERNS:
+        result = search(targets["number"].to_numpy(), values, _enough_members(len(targets)))
+        if result.p_value > ALPHA or turn == _MOST_PATTERNS:
             break
-        row, members, estimate = levels.row(found.best, found.candidates)
+        row, members, estimate = levels.row(result.best, result.candidates)
         halfway = np.median(values[~members]) + math.log(estimate.value) / 2
         shared = (values[members] < halfway).mean() >= _MOST_MEMBERS
         if not (estimate.jobs >= MIN_JOBS and estimate.high < 1 and shared):
             break
-        rows.append({**row, "outcome": levels.outcome(members), "p_value": found.p_value})
+        rows.append({**row, "outcome": levels.outcome(members), "p_value": result.p_value})
         levels.take_off(members, estimate)
     # The largest of many differences overstates itself, so its plain interval is on the safe side.
-    rows.append({**levels.row(found.largest, 1)[0], "outcome": "largest"})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    rows.append({**levels.row(result.largest, 1)[0], "outcome": "largest"})
+    return pd.DataFrame(rows, columns=columns_of("target_pattern"))
 
 
 def judge(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: float) -> Finding:
@@ -171,8 +161,7 @@ def judge(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: 
         )
 
     def figure(row: pd.Series) -> str:
-        change = as_change(estimate_in(row, "ratio"))
-        return f"on {row['description']}, bandwidth is {change} against the rest"
+        return f"on {row['description']}, bandwidth is {change_in(row)} against the rest"
 
     large = patterns["ratio"] <= 1 - practical_size
     real = patterns[patterns["outcome"] == "pattern"]
@@ -187,11 +176,9 @@ def judge(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: 
         sentence = f"{figure(paired.iloc[0])}, but that may be due to the nodes that wrote to them"
         return answer(Verdict.UNKNOWN, sentence, "pair the targets with other nodes", *notes)
     if not targets["linked"].all():
-        sentence = (
-            "the targets were only ever compared within groups, so a slow group would not show"
-        )
+        why = "the targets were only ever compared within groups, so a slow group would not show"
         needs = "measure them in groups that change, as many_pairs does"
-        return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+        return answer(Verdict.UNKNOWN, why, needs, *notes)
     rest = patterns[patterns["outcome"] != "one server"]
     worst = rest.loc[rest["ratio_low"].fillna(0).idxmin()]
     notes = [note for note in notes if figure(worst) not in note]

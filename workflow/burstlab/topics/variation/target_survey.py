@@ -5,12 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.bursts.pairs import read_frame
-from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 
 PAIR_COLUMNS = ["instance", "target", "burst_bytes", "seconds"]
 INSTANCE_COLUMNS = ["experiment", "direction", "counted", "job"]
-COLUMNS = columns_of("target_survey")
 
 
 def target_speeds(
@@ -32,12 +30,10 @@ def target_speeds(
         lowest_job_bytes_per_s=("median", "min"),
         highest_job_bytes_per_s=("median", "max"),
     )
-    return table.reset_index().sort_values("bytes_per_s")[COLUMNS]
+    return table.reset_index().sort_values("bytes_per_s")
 
 
 def run(pairs: Path, instances: Path, table: Path) -> None:
-    bursts, targets = (
-        read_frame(pairs, "pairs", PAIR_COLUMNS),
-        read_frame(pairs, "targets", ["name"]),
-    )
+    bursts = read_frame(pairs, "pairs", PAIR_COLUMNS)
+    targets = read_frame(pairs, "targets", ["name"])
     write_table(table, target_speeds(bursts, read_table(instances, INSTANCE_COLUMNS), targets))

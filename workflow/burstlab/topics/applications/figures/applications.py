@@ -27,14 +27,12 @@ def draw(applications: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         for verdict, (label, marker, ink) in _MARKS.items():
             if len(some := rows[rows["verdict"] == verdict]):
                 x, y = some["predicted_s"], some["measured_s"]
-                axes.hlines(
-                    y, some["predicted_s_low"], some["predicted_s_high"], ink, linewidth=0.8
-                )
-                axes.vlines(x, some["measured_s_low"], some["measured_s_high"], ink, linewidth=0.8)
+                axes.hlines(y, some["predicted_s_low"], some["predicted_s_high"], ink, lw=0.8)
+                axes.vlines(x, some["measured_s_low"], some["measured_s_high"], ink, lw=0.8)
                 face = "white" if verdict == "unknown" else ink
                 axes.plot(x, y, marker, color=ink, mfc=face, ms=5, label=label)
-        kernel = " (kernel)" * (rows["role"].iloc[0] == "kernel")
-        axes.set(xscale="log", yscale="log", xlim=span, ylim=span, title=f"{name}{kernel}")
+        title = f"{name} (kernel)" if rows["role"].iloc[0] == "kernel" else name
+        axes.set(xscale="log", yscale="log", xlim=span, ylim=span, title=title)
         axes.set_xlabel("Predicted time (s)")
         plain_numbers(axes.xaxis, axes.yaxis)
     return finish(figure, shared_y_label="Measured time (s)")

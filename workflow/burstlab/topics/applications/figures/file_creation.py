@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.plotting.boxes import draw_boxes
+from burstlab.plotting.boxes import draw_boxes, labels_of
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in
 
@@ -16,8 +16,8 @@ def draw(instances: pd.DataFrame) -> Figure:
         "Creation's share of the burst (%)": 100 * sweep["create_s"] / sweep["seconds"],
     }
     figure, all_axes = new_figure("What does creating files cost?", sweep, len(panels))
-    clients = sorted(sweep["clients"].unique())
+    clients = labels_of(sweep["clients"])
     for axes, (label, y) in zip(all_axes, panels.items(), strict=False):
-        draw_boxes(axes, sweep["files"] // sweep["writers"], y, sweep["clients"], clients, str, str)
+        draw_boxes(axes, sweep["files"] // sweep["writers"], y, sweep["clients"], clients)
         axes.set(xlabel="Files per process", ylabel=label)
     return finish(figure, "Clients")

@@ -17,14 +17,9 @@ def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     for axes, (clients, rows) in zip(all_axes, panels, strict=True):
         axes.axvline(1, color="#555555", linewidth=0.8)
         for (collective, size), curve in rows.groupby(["collective", "burst_bytes"]):
-            rising_steps(
-                axes,
-                curve["ratio"],
-                curve["fraction"],
-                color=colour(sizes.index(size)),
-                linestyle=LINES[int(collective)],
-                label=f"{format_size(size)}, {'MPI-IO' if collective else 'POSIX'}",
-            )
+            style = {"color": colour(sizes.index(size)), "linestyle": LINES[int(collective)]}
+            label = f"{format_size(size)}, {'MPI-IO' if collective else 'POSIX'}"
+            rising_steps(axes, curve["ratio"], curve["fraction"], label=label, **style)
         log_x(axes, [1, *rows["ratio"]])
         axes.set(title=f"{clients} clients", xlabel="Independent over shared")
     return finish(figure, "Burst, shared file", "Share of processes at or below")

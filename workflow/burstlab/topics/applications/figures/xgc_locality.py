@@ -10,8 +10,5 @@ def draw(application_placements: pd.DataFrame, instances: pd.DataFrame) -> Figur
     samples = application_placements[application_placements["experiment"] == "xgc_io"]
     largest = sorted(set(samples["burst_bytes"]))[-3:]
     samples = samples[samples["burst_bytes"].isin(largest)]
-    return scatter(
-        "Does the XGC kernel write faster on scattered nodes?",
-        samples,
-        instances[instances["role"] == "kernel"],
-    )
+    question = "Does the XGC kernel write faster on scattered nodes?"
+    return scatter(question, samples, instances[instances["role"] == "kernel"])

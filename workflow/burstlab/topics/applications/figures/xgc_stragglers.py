@@ -12,7 +12,7 @@ _MOST_LINES = 20
 
 
 def draw(xgc_relative: pd.DataFrame, instances: pd.DataFrame) -> Figure:
-    """At the largest scale, for the smallest, a middle and the largest burst."""
+    """Draw the largest scale, for the smallest, a middle and the largest burst."""
     widest = xgc_relative[xgc_relative["clients"] == xgc_relative["clients"].max()]
     sizes = sorted(set(widest["burst_bytes"][widest["clients"] > 1]))
     sizes = sorted({*sizes[:1], *sizes[len(sizes) // 2 :][:1], *sizes[-1:]})

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.axes import log_x
 from burstlab.plotting.canvas import colour, finish, new_figure
-from burstlab.plotting.selection import counted_in, kinds
+from burstlab.plotting.selection import counted_in, kinds_by
 
 
 def _steps(times: np.ndarray, fractions: np.ndarray) -> np.ndarray:
@@ -17,11 +17,7 @@ def _steps(times: np.ndarray, fractions: np.ndarray) -> np.ndarray:
 
 def draw(completion_times: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     several = completion_times[completion_times["clients"] > 1]
-    panels = [
-        (f"{kind.label}\n{pairs} pairs", rows)
-        for kind in kinds(several)
-        for pairs, rows in kind.rows.groupby("clients")
-    ]
+    panels = kinds_by(several, "clients", "{} pairs".format)
     sweep = counted_in(instances, "many_pairs")
     question = "Do the pairs of an instance finish together?"
     figure, all_axes = new_figure(question, sweep[sweep["writers"] > 1], len(panels), share_y=True)

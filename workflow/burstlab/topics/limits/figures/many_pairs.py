@@ -13,16 +13,16 @@ def draw(instances: pd.DataFrame, peak: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "many_pairs")
     bounded = set(peak.loc[peak["lower_bound"].astype(bool), "direction"])
     panels = []
-    for kind in kinds(sweep):
-        panels.append((kind, in_mib(kind.rows), RATE_LABEL))
-        if kind.rows["eab"].notna().any():
-            note = ", at most" if kind.direction in bounded else ""
-            panels.append((kind, kind.rows["eab"], f"EAB (share of the targets' peak{note})"))
+    for title, rows in kinds(sweep):
+        panels.append((title, rows, in_mib(rows), RATE_LABEL))
+        if rows["eab"].notna().any():
+            note = ", at most" if rows["direction"].iloc[0] in bounded else ""
+            panels.append((title, rows, rows["eab"], f"EAB (share of the targets' peak{note})"))
     question = "Does bandwidth keep pace with the number of pairs?"
     figure, all_axes = new_figure(question, sweep, len(panels))
-    for axes, (kind, y, y_label) in zip(all_axes, panels, strict=True):
+    for axes, (title, rows, y, y_label) in zip(all_axes, panels, strict=True):
         if y_label != RATE_LABEL:
             axes.axhline(1, color="#555555", linestyle="--", linewidth=1)
-        draw_boxes(axes, kind.rows["writers"], y, kind.rows["direction"], [kind.direction])
-        axes.set(title=kind.label, xlabel="Client-target pairs", ylabel=y_label)
+        draw_boxes(axes, rows["writers"], y, rows["direction"], dict.fromkeys(rows["direction"]))
+        axes.set(title=title, xlabel="Client-target pairs", ylabel=y_label)
     return finish(figure)

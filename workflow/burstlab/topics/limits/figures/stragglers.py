@@ -14,19 +14,16 @@ _LINEAR_UP_TO = 10
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "many_pairs")
     sweep = sweep[sweep["writers"] > 1]
-    panels = list(kinds(sweep))
+    panels = kinds(sweep)
     figure, all_axes = new_figure("What would dropping the stragglers gain?", sweep, len(panels))
-    for axes, kind in zip(all_axes, panels, strict=True):
+    for axes, (title, rows) in zip(all_axes, panels, strict=True):
         for number, (column, label) in enumerate(_GAINS.items()):
             # Two pairs have only one straggler, but the curves must cover the same instances.
-            gains = 100 * kind.rows[column].fillna(kind.rows["gain_drop_all"])
+            gains = 100 * rows[column].fillna(rows["gain_drop_all"])
             axes.ecdf(gains, color=colour(number), linestyle=LINES[number], label=label)
         axes.set_xscale("symlog", linthresh=_LINEAR_UP_TO, linscale=0.5, subs=range(2, 10))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axes.set_xlim(0, max(axes.get_xlim()[1], 100))
-        axes.set(
-            title=kind.label,
-            xlabel=f"Gain in aggregate bandwidth (%; logarithmic above {_LINEAR_UP_TO})",
-            ylabel="Share of instances at or below",
-        )
+        axes.set_xlabel(f"Gain in aggregate bandwidth (%; logarithmic above {_LINEAR_UP_TO})")
+        axes.set(title=title, ylabel="Share of instances at or below")
     return finish(figure, "Stragglers dropped")

@@ -5,31 +5,30 @@ from matplotlib.figure import Figure
 
 from burstlab.base.units import format_size
 from burstlab.plotting.axes import RATE_LABEL, in_mib
-from burstlab.plotting.boxes import Namer, draw_boxes, name_stripe_count, stripe_counts
+from burstlab.plotting.boxes import draw_boxes, labels_of, stripe_counts
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds
 
 
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "striping")
-    panels: list[tuple[str, pd.DataFrame, pd.Series, Namer, str]] = []
-    for kind in kinds(sweep):
-        default = kind.rows["default_layout"].astype(bool)
-        striped = kind.rows[~default & (kind.rows["stripe_count"] > 1)]
-        by_count, title = kind.rows, kind.label
+    panels = []
+    for kind, of_kind in kinds(sweep):
+        default = of_kind["default_layout"].astype(bool)
+        striped = of_kind[~default & (of_kind["stripe_count"] > 1)]
+        by_count, title = of_kind, kind
         if len(striped):
             size = striped.groupby("stripe_bytes")["stripe_count"].nunique().idxmax()
-            by_count = kind.rows.drop(striped.index[striped["stripe_bytes"] != size])
+            by_count = of_kind.drop(striped.index[striped["stripe_bytes"] != size])
             title += f", {format_size(size)} stripes"
-        panels.append((title, by_count, stripe_counts(by_count), name_stripe_count, "Stripe count"))
+        panels.append((title, by_count, stripe_counts(by_count), "Stripe count"))
         for count, rows in striped.groupby("stripe_count"):
             if rows["stripe_bytes"].nunique() > 1:
-                title = f"{kind.label}, {count} stripes"
-                panels.append((title, rows, rows["stripe_bytes"], format_size, "Stripe size"))
+                title = f"{kind}, {count} stripes"
+                panels.append((title, rows, rows["stripe_bytes"], "Stripe size"))
 
     figure, all_axes = new_figure("Does striping help one client?", sweep, len(panels), True)
-    totals = sorted(sweep["size_bytes"].unique())
-    for axes, (title, rows, x, name_x, x_label) in zip(all_axes, panels, strict=True):
-        draw_boxes(axes, x, in_mib(rows), rows["size_bytes"], totals, name_x, format_size)
+    for axes, (title, rows, x, x_label) in zip(all_axes, panels, strict=True):
+        draw_boxes(axes, x, in_mib(rows), rows["size_bytes"], labels_of(sweep["size_bytes"]))
         axes.set(title=title, xlabel=x_label)
     return finish(figure, "Total written", RATE_LABEL)

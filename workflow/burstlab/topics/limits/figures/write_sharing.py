@@ -7,21 +7,16 @@ from burstlab.base.units import format_size
 from burstlab.plotting.axes import RATE_LABEL, in_mib
 from burstlab.plotting.boxes import draw_boxes
 from burstlab.plotting.canvas import finish, new_figure
-from burstlab.plotting.selection import counted_in, kinds
+from burstlab.plotting.selection import counted_in, kinds_by
 
 _NAMES = {True: "Shared", False: "One each"}
 
 
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "write_sharing")
-    panels = [
-        (f"{kind.label}\n{format_size(burst)} a client", rows)
-        for kind in kinds(sweep)
-        for burst, rows in kind.rows.groupby("burst_bytes")
-    ]
+    panels = kinds_by(sweep, "burst_bytes", lambda burst: f"{format_size(burst)} a client")
     figure, all_axes = new_figure("What does sharing a file cost?", sweep, len(panels), True)
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
-        x, shared = rows["clients"], rows["shared"]
-        draw_boxes(axes, x, in_mib(rows), shared, list(_NAMES), str, _NAMES.__getitem__)
+        draw_boxes(axes, rows["clients"], in_mib(rows), rows["shared"], _NAMES)
         axes.set(title=title, xlabel="Clients")
     return finish(figure, "File", RATE_LABEL)

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
 from burstlab.plotting.names import by_name, name_ticks
-from burstlab.topics.variation.figures.shared import scored
+from burstlab.topics.variation.score_file import scored
 
 _VERDICTS = {
     "too_few": ("Too few data", "#999999", "."),
@@ -26,37 +26,26 @@ def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     for axes, (kind, rows) in zip(all_axes, kinds, strict=False):
         rows = rows.assign(place=range(len(rows)))
         percents = 100 * rows[["effect", "effect_low", "effect_high"]].astype(float)
+        effect, low, high = (percents[column] for column in percents)
         axes.axhline(0, color="#555555", linewidth=0.8)
         for verdict, (label, ink, marker) in _VERDICTS.items():
             if not (which := rows["verdict"] == verdict).any():
                 continue
             places, many = rows["place"][which], which.sum() > 100
-            value, low, high = (percents[column][which] for column in percents)
             if which.sum() <= 2000:
-                axes.vlines(places, low, high, color=ink, linewidth=0.3 if many else 1, alpha=0.6)
+                axes.vlines(places, low[which], high[which], ink, lw=0.3 if many else 1, alpha=0.6)
             style = {"ms": 2 if many else 4.5, "mew": 0, "rasterized": which.sum() > 2000}
-            axes.plot(places, value, marker, color=ink, label=label, **style)
+            axes.plot(places, effect[which], marker, color=ink, label=label, **style)
         slow = rows[rows["verdict"] == "slow"]
         for turn, row in enumerate(slow.itertuples() if len(slow) <= _MOST_NAMED else ()):
-            side = -1 if row.place > 0.85 * len(rows) else 1
-            axes.annotate(
-                row.name[-16:],
-                (row.place, 100 * row.effect),
-                (4 * side, -9 - 9 * (turn % 2)),
-                textcoords="offset points",
-                ha="left" if side > 0 else "right",
-                fontsize=8,
-            )
+            side, align = (-1, "right") if row.place > 0.85 * len(rows) else (1, "left")
+            dot, offset = (row.place, 100 * row.effect), (4 * side, -9 - 9 * (turn % 2))
+            axes.annotate(row.name[-16:], dot, offset, textcoords="offset points", ha=align, size=8)
         # A few wide intervals must not flatten the rest.
-        bottom = min(
-            percents["effect"].min(), np.nan_to_num(percents["effect_low"].quantile(0.05)), -15
-        )
-        top = max(
-            percents["effect"].quantile(0.999), np.nan_to_num(percents["effect_high"].median()), 10
-        )
+        bottom = min(effect.min(), np.nan_to_num(low.quantile(0.05)), -15)
+        top = max(effect.quantile(0.999), np.nan_to_num(high.median()), 10)
         name_ticks(axes.xaxis, list(rows["name"]))
         axes.set(title=f"{len(rows):,} {kind}s", ylabel="Against peers (%)")
-        axes.set(
-            ylim=(1.5 * bottom, 1.25 * top), xlim=(-0.5 - len(rows) / 100, 1.01 * len(rows) - 0.5)
-        )
+        axes.set_xlim(-0.5 - len(rows) / 100, 1.01 * len(rows) - 0.5)
+        axes.set_ylim(1.5 * bottom, 1.25 * top)
     return finish(figure, "Verdict")

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from burstlab.machine.topology.numbering import in_order
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.names import name_ticks
-from burstlab.topics.variation.figures.shared import scored
+from burstlab.topics.variation.score_file import scored
 
 _MOST_COLUMNS, _MOST_ROWS = 40, 400
 _SCALE = 40
 
 
 def _columns(targets_in_job: NDArray[np.int_], targets: int) -> NDArray[np.int_]:
-    """Each job's. Jobs share a column if there are many, or if each saw only a few targets."""
+    """Each job's column. Jobs share one if there are many, or if each saw only a few targets."""
     enough = max(targets / 2, targets_in_job.sum() / _MOST_COLUMNS)
     return np.unique((targets_in_job.cumsum() - targets_in_job) // enough, return_inverse=True)[1]
 
@@ -48,15 +48,11 @@ def draw(target_history: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         name_ticks(axes.yaxis, names, most=21)
         ticks = np.unique(np.linspace(0, column_of[-1], 6).round().astype(int))
         firsts = starts[np.searchsorted(column_of, ticks)]
-        axes.set_xticks(ticks, [f"{it[:10]}\n{it[11:19]}" for it in firsts], fontsize=8)
+        axes.set_xticks(ticks, [f"{time[:10]}\n{time[11:19]}" for time in firsts], fontsize=8)
         axes.grid(visible=False)
-        merged = f", as medians in {cells.shape[1]} columns" * (cells.shape[1] < len(starts))
+        merged = f", as medians in {cells.shape[1]} columns" if cells.shape[1] < len(starts) else ""
         axes.set_xlabel(f"{len(starts):,} jobs in order{merged} (UTC)")
-        axes.set_ylabel("Target" + f" (the slowest of every {targets_each})" * (targets_each > 1))
-        figure.colorbar(
-            image,
-            label="Against peers (%); grey is no data",
-            extend="both",
-            aspect=30,
-        )
+        slowest = f" (the slowest of every {targets_each})" if targets_each > 1 else ""
+        axes.set_ylabel(f"Target{slowest}")
+        figure.colorbar(image, label="Against peers (%); grey is no data", extend="both", aspect=30)
     return figure

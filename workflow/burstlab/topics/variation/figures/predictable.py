@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
-from burstlab.topics.variation.figures.shared import scored
+from burstlab.topics.variation.score_file import scored
 
 _MEASURES = {"moved": "A write moved off them", "instance": "A whole instance"}
 
@@ -18,10 +18,10 @@ def draw(predictable: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         for number, (measure, label) in enumerate(_MEASURES.items()):
             rows = predictable[predictable["measure"] == measure]
             places = rows["memory"].map(memories.index) + 0.24 * number - 0.12
-            value, low, high = (100 * (rows[it] - 1) for it in ("ratio", "ratio_low", "ratio_high"))
+            value, low, high = (100 * (rows[f"ratio{end}"] - 1) for end in ("", "_low", "_high"))
             axes.hlines(places, low, high, color=colour(number))
             axes.plot(value, places, "os"[number], color=colour(number), label=label)
-        axes.set_yticks(range(len(memories)), [it.capitalize() for it in memories])
+        axes.set_yticks(range(len(memories)), [memory.capitalize() for memory in memories])
         axes.grid(axis="y", visible=False)
         axes.set(xlabel="Gain in bandwidth in later jobs (%)", ylabel="Each target judged by")
         axes.set_ylim(len(memories) - 0.5, -0.5)

@@ -1,7 +1,5 @@
 """The lengths of low and of normal stretches."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,18 +14,15 @@ def draw(
 ) -> Figure:
     states = list(stretch_lengths.groupby("state"))
     sweep = counted_in(instances, "time_series")
-    figure, all_axes = new_figure(
-        "How long does a target stay low?", sweep, len(states), share_y=True
-    )
+    figure, all_axes = new_figure("How long does a target stay low?", sweep, len(states), True)
+    totals = persistence.groupby("state")[["stretches", "censored"]].sum()
     for axes, (state, rows) in zip(all_axes, states, strict=False):
         for number, (quantile, curve) in enumerate(rows.groupby("quantile")):
             seconds = np.maximum(curve["seconds"], 0.1)
-            style: dict[str, Any] = {"color": colour(number), "linestyle": LINES[number]}
+            style = {"color": colour(number), "linestyle": LINES[number]}
             rising_steps(axes, seconds, curve["ended"], label=f"{quantile:g}", **style)
         log_x(axes, np.maximum(stretch_lengths["seconds"], 0.1))
-        count, censored = persistence.loc[
-            persistence["state"] == state, ["stretches", "censored"]
-        ].sum()
+        count, censored = totals.loc[state]
         title = f"{state.capitalize()} ({count:,} stretches, {censored:,} censored)"
         axes.set(title=title, xlabel="Length (s)", ylim=(0, 1.02))
     return finish(figure, "Low is below\nthe quantile", "Share that had ended")

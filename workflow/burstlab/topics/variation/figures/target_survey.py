@@ -11,11 +11,8 @@ from burstlab.plotting.selection import counted_in
 
 def draw(target_survey: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "target_survey")
-    figure, all_axes = new_figure(
-        "How fast was each target?",
-        sweep[sweep["direction"] == "write"],
-        min(len(target_survey), 1),
-    )
+    writes = sweep[sweep["direction"] == "write"]
+    figure, all_axes = new_figure("How fast was each target?", writes, min(len(target_survey), 1))
     table = by_name(target_survey, "target")
     places, few = range(len(table)), len(table) <= 100
     for axes in all_axes:

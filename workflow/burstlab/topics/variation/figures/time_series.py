@@ -13,18 +13,16 @@ from burstlab.plotting.selection import counted_in
 def draw(time_series: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     question = "How do single targets vary over time?"
     sweep = counted_in(instances, "time_series")
-    figure, all_axes = new_figure(question, sweep, 3 * bool(len(time_series)), share_y=True)
+    figure, all_axes = new_figure(question, sweep, 3 if len(time_series) else 0, share_y=True)
     lengths = time_series.groupby("series")["lasts_s"].sum()
     unit, scale = ("min", 60) if lengths.median() > 120 else ("s", 1)
     speed = ("EAB", time_series["eab"])
     if time_series["eab"].isna().any():
         speed = (RATE_LABEL, time_series["bytes_per_s"] / MIB)
+    intervals = time_series["lasts_s"][~time_series["last"].astype(bool)]
     panels = {
         "Samples": speed,
-        "Intervals": (
-            "Between samples of a target (s)",
-            time_series["lasts_s"][~time_series["last"].astype(bool)],
-        ),
+        "Intervals": ("Between samples of a target (s)", intervals),
         "Series": (f"Length ({unit})", lengths / scale),
     }
     for axes, (title, (label, values)) in zip(all_axes, panels.items(), strict=False):
