@@ -258,6 +258,7 @@ STRIPES = [
         (striping, striping.striping_gains, STRIPES, 1.11, "no"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_verdicts_stay_under_five_percent(module, tabulate, settings, effect, wrong):
     random, verdicts = np.random.default_rng(4), []
     for _ in range(200):

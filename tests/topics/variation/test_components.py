@@ -301,6 +301,7 @@ def test_a_target_that_went_bad_lately_is_a_suspect(tmp_path):
 
 
 @pytest.mark.parametrize("targets", [2, 8])
+@pytest.mark.slow
 def test_a_slow_target_that_recovered_is_said_to_have(tmp_path, targets):
     table = slowed(pair_table(jobs=30, targets=targets), "target == 't1' and run <= 22", 0.4)
     results = analysed(tmp_path, table)
