@@ -32,7 +32,8 @@ def outcomes(seed, slowdown, gain):
         advice = results.table("advice").iloc[-1]
         changed = advice["outcome"] == "change"
         yield f"applications: {results.verdict('applications')}"
-        yield f"advice: {advice['outcome']}" + f" to {advice['stripe_count']} stripes" * changed
+        layout = f" to {advice['stripe_count']} stripes" if changed else ""
+        yield f"advice: {advice['outcome']}{layout}"
         if changed and advice["gain_low"] <= gain <= advice["gain_high"]:
             yield "advice: its interval holds the planted gain"
 
@@ -41,6 +42,6 @@ if __name__ == "__main__":
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
     for slowdown, gain in ((1, 1), (1.5, 1.5)):
         print(f"Kernel {slowdown} times as slow, four stripes {gain} times as fast:")
-        counts = Counter(it for seed in seeds for it in outcomes(seed, slowdown, gain))
+        counts = Counter(outcome for seed in seeds for outcome in outcomes(seed, slowdown, gain))
         for outcome, count in sorted(counts.items()):
             print(f"  {outcome}: {count} of {len(seeds)}")
