@@ -1,11 +1,15 @@
 # The rules that this study needs, and the names that every rule file may use.
 
-from burstlab.engine.rule_defaults import ENVIRONMENT, memory_mb
+from burstlab.base.project import ROOT
 
 wiring = config["wiring"]
 analysis = wiring.study.config.analysis.model_dump(mode="json")
 recipe = wiring.recipes.add
 STEP = wiring.step_command
+# Used under `--software-deployment-method conda`. Otherwise steps run in Snakemake's own Python.
+ENVIRONMENT = str(ROOT / "envs" / "analysis.yaml")
+# Room for the libraries, and for the inputs as frames.
+memory_mb = lambda wildcards, input: 1000 + int(4 * input.size_mb)
 # As an input, this makes a step wait for the probes, so that it does not disturb them.
 AFTER_PROBES = ancient("work/inventory.json")
 

@@ -13,6 +13,7 @@ from burstlab.design.study import Study
 from burstlab.engine.exits import exit_on_error
 
 FOLDER = "results/custom"
+_KEPT = ("measurements", "config.yaml", "anonymise.key", "pseudonyms.secret", "pack.json")
 
 
 class CustomRules:
@@ -23,13 +24,11 @@ class CustomRules:
 
     @property
     def files(self) -> list[str]:
-        paths = [
-            self._study.folder / Path(name).expanduser() for name in self._study.config.custom_rules
-        ]
+        folder = self._study.folder
+        paths = [folder / Path(name).expanduser() for name in self._study.config.custom_rules]
         for path in paths:
             if not path.is_file():
-                config = self._study.folder / "config.yaml"
-                raise UserError(f"{config}: `custom_rules`: there is no file {path}")
+                raise UserError(f"{folder}/config.yaml: `custom_rules`: there is no file {path}")
         return list(map(str, paths))
 
     @contextlib.contextmanager
@@ -55,9 +54,8 @@ class CustomRules:
                     f"the study keeps, and Snakemake deletes outputs; write under {FOLDER}/"
                 )
         for path in rule.output:
-            relative = Path(
-                os.path.relpath(Path(path).parent.resolve() / Path(path).name, self._study.folder)
-            )
+            absolute = Path(path).parent.resolve() / Path(path).name
+            relative = Path(os.path.relpath(absolute, self._study.folder))
             if relative.is_relative_to(FOLDER) and not path.contains_wildcard():
                 self.outputs[str(relative)] = inspect.cleandoc(rule.docstring or rule.name)
 
@@ -67,16 +65,8 @@ class CustomRules:
         folder, _, start = fixed.rpartition("/")
         path = Path(f"{folder}/" if "/" in fixed else ".").resolve() / start
         path = Path(os.path.normpath(path))
-        names = (
-            "measurements",
-            "config.yaml",
-            "anonymise.key",
-            "pseudonyms.secret",
-            "pack.json",
-            *self.files,
-        )
-        kept = [(self._study.folder / name).resolve() for name in names]
-        kept += [self._study.folder / name for name in names]
+        kept = [self._study.folder / name for name in (*_KEPT, *self.files)]
+        kept += [each.resolve() for each in kept]
         if pattern.contains_wildcard() and any(str(each).startswith(str(path)) for each in kept):
             return True
         return any(path.is_relative_to(each) or each.is_relative_to(path) for each in kept)

@@ -8,15 +8,15 @@ from burstlab.results.topic import APPLICATIONS, RUNS, SEVERAL_HOSTS
 EXPERIMENTS = "runs other than the daily probes"
 
 
-def kinds_of_runs(study: Study, inventory: Inventory, measuring: bool, in_batch: bool) -> set[str]:
-    """Of the runs on disk and, if Snakemake is `measuring` first, of those to come."""
+def kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) -> set[str]:
+    """Return those of the runs on disk and in the config. Batch jobs may get several hosts."""
     attempts = inventory.attempts_of(**study.selection)
     kinds = {*study.selection["designs"], *(attempt.key.experiment for attempt in attempts)}
     if kinds - {"daily"}:
         kinds.add(EXPERIMENTS)
     if kinds:
         kinds.add(RUNS)
-    if (measuring and in_batch) or any(attempt.hosts > 1 for attempt in attempts):
+    if batch_jobs_first or any(attempt.hosts > 1 for attempt in attempts):
         kinds.add(SEVERAL_HOSTS)
     roles = {design.settings.ROLE for design in study.designs.values()}
     if (roles | {attempt.role for attempt in attempts}) - {PROBE}:

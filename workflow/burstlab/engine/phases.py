@@ -34,7 +34,7 @@ _POLL_S = 0.2
 
 
 @contextlib.contextmanager
-def _turn(study: Study, phase: str) -> Iterator[int]:
+def _locked(study: Study, phase: str) -> Iterator[int]:
     """Keep two Snakemakes from deleting each other's outputs.
 
     Snakemake's own lock outlives a kill. This one is a courtesy: probes are kept apart by the
@@ -74,15 +74,13 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
     """Return whether it succeeded. With `arguments`, Snakemake's output replaces the bar."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    here = phase == "analyse" and not (
-        profile.scheduler and study.config.scheduler.analysis == "jobs"
-    )
+    in_jobs = profile.scheduler and study.config.scheduler.analysis == "jobs"
     # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
     with (
-        _turn(study, phase) as lock,
+        _locked(study, phase) as lock,
         log.open("w") as writer,
         log.open(errors="replace") as reader,
-        kept_warm(here) as warm,
+        kept_warm(phase == "analyse" and not in_jobs) as warm,
     ):
         # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
@@ -118,7 +116,7 @@ def _why_it_failed(study: Study, log: Path) -> str:
 
 
 def _cancel(study: Study) -> None:
-    """Snakemake cancels nothing if Ctrl-C falls while it is asking after the job."""
+    """Cancel the batch job, in case Ctrl-C fell while no step was waiting for it."""
     try:
         if ticket := cancel_open_job(study.measurements):
             note(f"cancelled {ticket}")
@@ -130,8 +128,8 @@ def _pass_on(process: "subprocess.Popen[bytes]", batch: bool, number: signal.Sig
     """Turn a request to stop into one Ctrl-C for Snakemake and all that it started. A second one
     would cut the clearing up short.
 
-    Snakemake would cancel a batch job, which only Ctrl-C itself should do. After a logout the job
-    keeps its place in the queue.
+    The probe's step would cancel a batch job, which only Ctrl-C itself should do. After a logout
+    the job keeps its place in the queue.
     """
     keep_job = batch and number != signal.SIGINT
     with contextlib.suppress(ProcessLookupError):

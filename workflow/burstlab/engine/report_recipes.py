@@ -1,13 +1,11 @@
 """What the figures, the findings and the page get from the topics' declarations."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any
 
 from burstlab import __version__
 from burstlab.base.project import commit
 from burstlab.engine.fingerprint import library_version, templates_in
-from burstlab.engine.recipes import Recipe
+from burstlab.engine.recipes import Recipe, RecipeInput
 from burstlab.engine.wiring import Wiring
 from burstlab.results.topic import Topic
 
@@ -58,7 +56,7 @@ def analysed_with() -> dict[str, str]:
     return {"burstlab": __version__, "commit": commit(), **versions}
 
 
-def page_recipe(wiring: Wiring) -> Callable[[Any], str]:
+def page_recipe(wiring: Wiring) -> RecipeInput:
     config, packages = wiring.study.config, [topic.package for topic in wiring.topics.values()]
     settings = {
         "with_data": list(wiring.topics),

@@ -44,18 +44,11 @@ def kept_warm(wanted: bool) -> Iterator[dict[str, str]]:
             yield {}
             return
         listener.listen(64)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "burstlab.engine.step",
-            "--warm",
-            str(listener.fileno()),
-        ]
+        command = [sys.executable, "-P", "-m", "burstlab.engine.step", "--warm"]
         quiet = subprocess.DEVNULL
         # It ends when its input does, so it cannot outlive this process.
         with subprocess.Popen(
-            command,
+            [*command, str(listener.fileno())],
             stdin=subprocess.PIPE,
             stdout=quiet,
             stderr=quiet,
@@ -66,7 +59,7 @@ def kept_warm(wanted: bool) -> Iterator[dict[str, str]]:
             yield {VARIABLE: path}
 
 
-def _do(connection: socket.socket, main: Callable[[list[str]], int]) -> None:
+def _run_step(connection: socket.socket, main: Callable[[list[str]], int]) -> None:
     def stop_with_the_caller() -> None:
         with contextlib.suppress(OSError):
             connection.recv(1)
@@ -95,10 +88,10 @@ def serve(descriptor: int, main: Callable[[list[str]], int]) -> None:
             if not (child := os.fork()):
                 try:
                     listener.close()
-                    _do(connection, main)
+                    _run_step(connection, main)
                 finally:
                     os._exit(0)
-        children = {it for it in children if not os.waitpid(it, os.WNOHANG)[0]} | {child}
+        children = {pid for pid in children if not os.waitpid(pid, os.WNOHANG)[0]} | {child}
     listener.close()
     for child in children:
         os.waitpid(child, 0)

@@ -16,6 +16,7 @@ from burstlab.design.study import Study
 from burstlab.engine import variables
 from burstlab.engine.custom_rules import CustomRules
 from burstlab.engine.data import EXPERIMENTS, kinds_of_runs
+from burstlab.engine.delegate import VARIABLE as WARM_VARIABLE
 from burstlab.engine.exits import exit_on_error
 from burstlab.engine.recipes import Recipes, data_seen_by_driver
 from burstlab.launch.profiles import scheduler_of_executor
@@ -28,9 +29,7 @@ from burstlab.ledger.scan import take_inventory
 class Wiring:
     """Made each time that Snakemake reads the Snakefile."""
 
-    def __init__(
-        self, workflow: Any, study: Study, prefix: str, phase: str, in_batch: bool
-    ) -> None:
+    def __init__(self, workflow: Any, study: Study, prefix: str, phase: str, batch: bool) -> None:
         self._workflow = workflow
         self.rules_before: set[str] = set()
         self.study = study
@@ -52,16 +51,15 @@ class Wiring:
                 self.jobs = jobs_to_measure(study, inventory)
             is_saved = inventory.is_saved_as(study.work / "inventory.json")
             self.inventory_is_stale = bool(self.jobs) or not is_saved
-            self.data = kinds_of_runs(study, inventory, bool(self.jobs), in_batch)
+            self.data = kinds_of_runs(study, inventory, bool(self.jobs) and batch)
             self.data |= {f"kept by {name}" for name, files in self.kept.items() if files}
         else:
             self.data = data_seen_by_driver(study.folder)
         self.receipts = [self.receipt.format(job=job) for job in self.jobs]
         self.priorities = {job: len(self.jobs) - place for place, job in enumerate(self.jobs)}
         self.runs_due = runs_due(study, measuring=bool(self.jobs))
-        self.topology_checksums = topologies.checksums(
-            study.folder, study.config.analysis.topology.file
-        )
+        topology = study.config.analysis.topology.file
+        self.topology_checksums = topologies.checksums(study.folder, topology)
         self.recipes = Recipes(study.folder, self.data, workflow.is_main_process)
 
         self.topics = {
@@ -73,12 +71,8 @@ class Wiring:
         self.reported_topics = [t for t in topics() if t.name in self.topics or not t.optional]
         self.is_probed = EXPERIMENTS in self.data or not self.data
         self.tables = [name for topic in self.topics.values() for name in topic.tables]
-        self.empty_tables = [
-            name
-            for topic in self.reported_topics
-            if topic.name not in self.topics
-            for name in topic.tables
-        ]
+        reported = (name for topic in self.reported_topics for name in topic.tables)
+        self.empty_tables = [name for name in reported if name not in self.tables]
         self.findings = [key for topic in self.topics.values() for key in topic.findings]
         self.figures = {
             name: figure
@@ -115,7 +109,7 @@ class Wiring:
         changes, and another path to Python is no reason to."""
         python = shlex.quote(sys.executable)
         if any(str(way) == "conda" for way in self._workflow.deployment_settings.deployment_method):
-            python = f"PYTHONPATH={shlex.quote(str(PACKAGE.parent))} python"
+            python = f"{WARM_VARIABLE}= PYTHONPATH={shlex.quote(str(PACKAGE.parent))} python"
         return f"{python} -P -m burstlab.engine.step {shlex.quote(self.prefix or '.')}"
 
     def scheduler(self) -> str:
@@ -149,20 +143,16 @@ def wire(config: dict[str, Any], workflow: Any) -> Wiring:
         prefix = "" if stands_alone and not is_new else str(folder)
         if prefix and (".." in folder.parts or workflow.modifier.modify_path(prefix) != prefix):
             prefix = str(study.folder)  # No further prefix is put before an absolute path.
-
         if {"{", "}"} & set(prefix):
-            raise UserError(
-                f"Snakemake would take the braces in {prefix} for a wildcard; rename it"
-            )
+            raise UserError(f"Snakemake takes the braces in {prefix} for a wildcard; rename it")
 
         # For the cluster profiles' commands, and for the Snakemake inside an analysis job.
         os.environ["PATH"] = f"{SCRIPTS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         os.environ["BURSTLAB_PYTHON"] = sys.executable
         os.environ[variables.STUDY] = str(study.folder)
-        in_batch = bool(config.get("scheduler"))
         # Each `use rule` reads the Snakefile again, and all its rules must agree on their files.
         wirings: dict[object, Wiring] = vars(workflow).setdefault("burstlab_wirings", {})
         if (which := (study.folder, study.config.campaign)) not in wirings:
-            wirings[which] = Wiring(workflow, study, prefix, phase, in_batch)
+            wirings[which] = Wiring(workflow, study, prefix, phase, "scheduler" in config)
     wirings[which].rules_before = {rule.name for rule in workflow.rules}
     return wirings[which]

@@ -47,15 +47,13 @@ def _cell(column: str, value: object) -> str:
 
 
 def content_of(path: Path, frame: pd.DataFrame, stored: pd.DataFrame) -> bytes:
-    """The file of `stored`, with the columns in which `frame` differs.
-
-    Numbers keep all their digits."""
-    changed = [] if frame is stored else [it for it in frame if not frame[it].equals(stored[it])]
+    """Return the file of `stored`, with the columns in which `frame` differs replaced."""
+    changed = [name for name in frame if not frame[name].equals(stored[name])]
     if not changed:
         return path.read_bytes()
     to_csv(frame[changed], shown := io.StringIO())
     shown.seek(0)
-    cells, new = (pd.read_csv(it, dtype=str, na_filter=False) for it in (path, shown))
+    cells, new = (pd.read_csv(file, dtype=str, na_filter=False) for file in (path, shown))
     return str(cells.assign(**new).to_csv(index=False, lineterminator="\n")).encode()
 
 

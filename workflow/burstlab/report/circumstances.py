@@ -25,20 +25,20 @@ def _clients(runs: pd.DataFrame) -> str:
 
 def _lustre_targets(targets: pd.DataFrame) -> list[str]:
     """`targets` has a row for each state that a target was ever in."""
-    said = []
+    sentences = []
     skipped = targets[targets["unusable"].notna() & (targets["unusable"] != NOT_CHOSEN)]
     for reason, names in skipped.groupby("unusable")["target"].unique().items():
-        said.append(f"Left out of some or all runs: {some_of(list(names))}: {reason}.")
+        sentences.append(f"Left out of some or all runs: {some_of(list(names))}: {reason}.")
     servers = targets.dropna(subset="server").groupby("target")["server"].unique()
     if moved := [f"{name} ({' and '.join(at)})" for name, at in servers.items() if len(at) > 1]:
-        said.append(f"Changed server during the study, as in a failover: {some_of(moved)}.")
+        sentences.append(f"Changed server during the study, as in a failover: {some_of(moved)}.")
     used = targets[targets["unusable"].isna()]
     if len(pools := used["pool"].fillna("no pool").unique()) > 1:
-        said.append(
+        sentences.append(
             f"The targets are in different pools ({some_of(list(pools))}). If their hardware "
             "differs, one peak does not fit them all: study each with filesystem.pools."
         )
-    return said
+    return sentences
 
 
 def _targets(targets: pd.DataFrame, backend: str, set_ups: int) -> list[str]:
@@ -58,23 +58,27 @@ def _targets(targets: pd.DataFrame, backend: str, set_ups: int) -> list[str]:
     devices = targets["device"].nunique()
     where = "one device" if devices == 1 else f"{devices} devices"
     subject = "target is a directory" if len(targets) == 1 else "targets are directories"
-    said = [
+    sentences = [
         f"The {len(targets)} {subject} on {where}. Striping is emulated by spreading a file's "
         "chunks over them."
     ]
     if servers := targets["server"].nunique():
-        said[0] += f" Their grouping into {counted(servers, 'server')} is taken from the config."
-    return said
+        sentences[0] += (
+            f" Their grouping into {counted(servers, 'server')} is taken from the config."
+        )
+    return sentences
 
 
 def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -> list[str]:
-    said = []
+    sentences = []
     if lacking := int(coverage["state"].isin(["failed", "missing", "running"]).sum()):
-        said.append(f"Not finished: {lacking:,} of {counted(len(coverage), 'run')} (see Coverage).")
+        sentences.append(
+            f"Not finished: {lacking:,} of {counted(len(coverage), 'run')} (see Coverage)."
+        )
     if missed := int((coverage["state"] == "missed").sum()):
-        said.append(f"No daily probe was started on {counted(missed, 'day')} (see Coverage).")
+        sentences.append(f"No daily probe was started on {counted(missed, 'day')} (see Coverage).")
     if dropped := int((~runs["counted"].astype(bool)).sum()):
-        said.append(f"Flagged and not counted: {counted(dropped, 'run')} (see Coverage).")
+        sentences.append(f"Flagged and not counted: {counted(dropped, 'run')} (see Coverage).")
     cached, writes = instances["cached"].astype(bool), instances["direction"] == "write"
     for which, what in (
         (instances["status"] == "failed", "Left out because a burst failed"),
@@ -84,36 +88,33 @@ def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -
         (cached & writes, "Writes with no known fsync, which may have ended in the node's cache"),
     ):
         if number := int(which.sum()):
-            said.append(f"{what}: {counted(number, 'instance')}.")
-    return said
+            sentences.append(f"{what}: {counted(number, 'instance')}.")
+    return sentences
 
 
 def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -> list[str]:
     runs, instances = tables["runs"], tables["instances"]
-    said = []
+    sentences = []
     if len(instances):
-        said += [
-            _clients(runs),
-            *_targets(
-                tables["targets"], instances["backend"].iloc[-1], runs["target_set"].nunique()
-            ),
-        ]
+        backend, set_ups = instances["backend"].iloc[-1], runs["target_set"].nunique()
+        sentences += [_clients(runs), *_targets(tables["targets"], backend, set_ups)]
     if imported := int((runs["design"] == IMPORTED).sum()):
-        pooled = ", and they are pooled with the measured ones" * (imported < len(runs))
-        said.append(
+        pooled = ", and they are pooled with the measured ones" if imported < len(runs) else ""
+        sentences.append(
             f"Imported: {counted(imported, 'run')}. burstlab did not verify their timing or "
             f"placement{pooled}."
         )
-    types = {found["value"] for found in provenance["facts"].get("filesystem_type", [])}
-    if any(kind in found for found in types for kind in ("tmpfs", "ramfs")):
-        said.append("The files were in memory (tmpfs), so fsync reached no disk.")
-    said += _gaps(tables["coverage"], runs, instances)
-    reasons = Counter(it["reason"] for run in provenance["runs"] for it in run.get("skipped", ()))
-    said += [
+    types = {seen["value"] for seen in provenance["facts"].get("filesystem_type", [])}
+    if any("tmpfs" in name or "ramfs" in name for name in types):
+        sentences.append("The files were in memory (tmpfs), so fsync reached no disk.")
+    sentences += _gaps(tables["coverage"], runs, instances)
+    skipped = (skip for run in provenance["runs"] for skip in run.get("skipped", ()))
+    reasons = Counter(skip["reason"] for skip in skipped)
+    sentences += [
         f"Not measured: {counted(n, 'instance')}, because {why}." for why, n in reasons.items()
     ]
     if len(failures := tables["failures"]):
-        said.append(f"{failures_in_words(list(failures.itertuples(index=False)))}.")
+        sentences.append(f"{failures_in_words(list(failures.itertuples(index=False)))}.")
     if mixed := [FACTS[fact] for fact in provenance["mixed"]]:
-        said.append(f"These differ within the study (see Provenance): {', '.join(mixed)}.")
-    return [sentence for sentence in said if sentence]
+        sentences.append(f"These differ within the study (see Provenance): {', '.join(mixed)}.")
+    return [sentence for sentence in sentences if sentence]

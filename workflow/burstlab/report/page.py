@@ -9,17 +9,11 @@ import jinja2
 import pandas as pd
 from jinja2.environment import TemplateModule
 
+from burstlab.base import units
 from burstlab.base.plugins import topics
 from burstlab.base.project import PACKAGE
 from burstlab.base.publish import replacing
-from burstlab.base.units import (
-    counted,
-    format_rate,
-    format_seconds,
-    format_size,
-    percent,
-    to_the_minute,
-)
+from burstlab.base.units import counted, format_size, to_the_minute
 from burstlab.bursts.facts import FACTS
 from burstlab.ledger.coverage import STATES
 from burstlab.plotting.canvas import EMPTY
@@ -43,17 +37,6 @@ def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
         ]
         if any(reasons):
             yield {**run._asdict(), "reason": "; ".join(filter(None, reasons))}
-
-
-def _troubles(coverage: pd.DataFrame) -> Iterator[dict[str, object]]:
-    explained = coverage.dropna(subset="reason")
-    for (state, reason), runs in explained.groupby(["state", "reason"]):
-        yield {
-            "state": state,
-            "reason": reason,
-            "runs": len(runs),
-            "experiments": ", ".join(runs["experiment"].unique()),
-        }
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -81,8 +64,13 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "size": format_size, "seconds": format_seconds}
-    environment.filters |= {"rate": format_rate, "percent": percent, "records": _records}
+    environment.filters |= {
+        "counted": counted,
+        "size": format_size,
+        "seconds": units.format_seconds,
+    }
+    environment.filters |= {"rate": units.format_rate, "percent": units.percent}
+    environment.filters["records"] = _records
     environment.tests["filled"] = lambda section: bool(str(section).strip())
     return environment
 
@@ -130,7 +118,7 @@ def run(
     answers, facts = (json.loads(path.read_text()) for path in (findings, provenance))
     names = None
     if not real_names:
-        quoted = [list(t[column].unique()) for t in stored.values() for column in _QUOTED & {*t}]
+        quoted = [list(rows[key].unique()) for rows in stored.values() for key in _QUOTED & {*rows}]
         names = Names.of_study(study).knowing([quoted, facts["configs"]])
         frames = {name: with_pseudonyms(names, name, table) for name, table in stored.items()}
         answers, facts, settings = names.document([answers, facts, settings])
@@ -142,6 +130,12 @@ def run(
     drawn = {name: picture for name, picture in pictures.items() if EMPTY.encode() not in picture}
     context = {"study": settings, "probed": probed, "tables": frames, "findings": answers}
     states = pd.crosstab(coverage["experiment"], coverage["state"])
+    explained = coverage.dropna(subset="reason").groupby(["state", "reason"])["experiment"]
+    reasons = {job.get("native_because", "") for job in facts["jobs"].values()}
+    attachments = {}
+    for name, table in (item for topic in shown for item in topic.tables.items()):
+        content = content_of(paths[name], frames[name], stored[name])
+        attachments[name] = attach_table(f"tables/{name}.csv", table.about, frames[name], content)
     html = environment.get_template("report/report.html.j2").render(
         context,
         topics=shown,
@@ -150,29 +144,16 @@ def run(
         summary=_summary(frames),
         circumstances=circumstances(frames, facts),
         pictures={name: data_url("image/png", picture) for name, picture in drawn.items()},
-        attachments={
-            name: attach_table(
-                f"tables/{name}.csv",
-                table.about,
-                frames[name],
-                content_of(paths[name], frames[name], stored[name]),
-            )
-            for topic in shown
-            for name, table in topic.tables.items()
-        },
+        attachments=attachments,
         custom=by_caption(page.parent, custom, custom_captions, names),
         state_names=STATES,
         states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
-        troubles=list(_troubles(coverage)),
+        unfinished=_records(explained.agg(runs="size", experiments="unique").reset_index()),
         flagged=list(_flagged(frames["runs"])),
         provenance=facts,
         fact_names=FACTS,
-        imported=sorted(
-            {each["file"] for run in facts["runs"] for each in run.get("imported", ())}
-        ),
-        native_because=sorted(
-            {job.get("native_because", "") for job in facts["jobs"].values()} - {""}
-        ),
+        imported=sorted({row["file"] for run in facts["runs"] for row in run.get("imported", ())}),
+        native_because=sorted(reasons - {""}),
     )
     with replacing(page) as draft:
         draft.write_text(html, encoding="utf-8")

@@ -21,7 +21,7 @@ def _copy_of(table: Path) -> Path:
 
 
 def _mark(table: Path) -> str:
-    """Not its date, which Snakemake sets."""
+    """Return the file's size and checksum. Its date will not do, since Snakemake sets it."""
     with table.open("rb") as file:
         checksum = 0
         while block := file.read(1 << 20):
@@ -37,7 +37,7 @@ def save(table: Path, frame: pd.DataFrame) -> None:
 def load(
     table: Path, columns: Sequence[str] | None, experiments: Collection[str] | None
 ) -> pd.DataFrame | None:
-    """The rows keep their numbers."""
+    """Return these columns and experiments, with their row numbers; None without a valid copy."""
     try:
         with np.load(_copy_of(table)) as arrays:
             if arrays[_MARK] != _mark(table):
@@ -45,11 +45,11 @@ def load(
             rows: Rows = slice(None)
             if experiments is not None:
                 rows = np.flatnonzero(column_of(arrays, "experiment").isin(list(experiments)))
-            found = {
+            wanted = {
                 name: column_of(arrays, name, rows)
                 for name in column_names(arrays)
                 if name != _MARK and (columns is None or name in columns)
             }
-            return pd.DataFrame(found, None if isinstance(rows, slice) else rows, copy=False)
+            return pd.DataFrame(wanted, None if isinstance(rows, slice) else rows, copy=False)
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None

@@ -83,13 +83,13 @@ class Names:
             words[getpass.getuser()] = "user"
         with contextlib.suppress(KeyError, OSError):
             words[study.owner()] = "user"
-        named = {it: kind for it, kind in words.items() if len(it) > 2}
-        named = {it: kind for it, kind in named.items() if not _NOBODYS.fullmatch(it)}
+        named = {word: kind for word, kind in words.items() if len(word) > 2}
+        named = {word: kind for word, kind in named.items() if not _NOBODYS.fullmatch(word)}
         return cls(_key(study), named).knowing([config, home, str(study.resolve())])
 
     def knowing(self, document: object) -> "Names":
         """Return names that also find this document's paths in sentences."""
-        odd = {it for it in _paths_in(document) if it and not re.fullmatch(_PATH, it)}
+        odd = {path for path in _paths_in(document) if path and not re.fullmatch(_PATH, path)}
         return self if odd <= self.odd_paths else replace(self, odd_paths=self.odd_paths | odd)
 
     def __call__(self, kind: str, name: str) -> str:
@@ -101,12 +101,14 @@ class Names:
     def path(self, path: str) -> str:
         """Part by part, so that a folder still lies below its parent."""
         parts = path.split("/")
-        return "/".join(it if _NOBODYS.fullmatch(it) else self("folder", it) for it in parts)
+        return "/".join(
+            part if _NOBODYS.fullmatch(part) else self("folder", part) for part in parts
+        )
 
     @cached_property
     def _paths(self) -> re.Pattern[str]:
         odd = sorted(self.odd_paths, key=len, reverse=True)
-        known = [f"{re.escape(it)}{_PATH_TAIL}?" for it in odd]
+        known = [f"{re.escape(path)}{_PATH_TAIL}?" for path in odd]
         return re.compile(f"{_PATH_START}(?:{'|'.join([*known, _PATH])})")
 
     def text(self, text: str) -> str:
@@ -127,7 +129,7 @@ class Names:
         if isinstance(value, dict):
             return {self.text(key): self._field(key, own) for key, own in value.items()}
         if isinstance(value, list):
-            return [self.document(it) for it in value]
+            return [self.document(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
     def _field(self, key: str, value: object) -> object:

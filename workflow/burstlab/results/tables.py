@@ -24,8 +24,8 @@ def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.
     frame, finder = frame.copy(deep=False), re.compile(pattern)
     for name in frame.select_dtypes(include=["object", "str"]):
         values = set(frame[name].to_numpy(object).tolist())
-        if found := [it for it in values if isinstance(it, str) and finder.match(it)]:
-            frame[name] = frame[name].replace({it: finder.sub(replacement, it) for it in found})
+        if texts := [text for text in values if isinstance(text, str) and finder.match(text)]:
+            frame[name] = frame[name].replace({old: finder.sub(replacement, old) for old in texts})
     return frame
 
 
