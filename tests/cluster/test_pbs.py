@@ -15,6 +15,8 @@ from support import pbs_double
 from support.cluster import FAST, POLL, slurm_cluster
 from support.studies import jobs_started, probe_files, until, wait_until, with_fault, write_config
 
+pytestmark = pytest.mark.slow
+
 PBS = ("--profile", "pbs", *FAST)
 MEASURE = ("--profile", "pbs", *until(), *POLL)
 

@@ -24,6 +24,8 @@ from support.studies import (
     write_config,
 )
 
+pytestmark = pytest.mark.slow
+
 SLURM = ("--profile", "slurm")
 MEASURE = (*SLURM, *until(), *POLL)
 TOGETHER = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}

@@ -24,6 +24,8 @@ from support.kept import copy_of_format_1
 from support.studies import until
 from support.workflow import table_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trials(tmp_path_factory):

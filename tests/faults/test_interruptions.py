@@ -25,6 +25,8 @@ from support.studies import (
     write_config,
 )
 
+pytestmark = pytest.mark.slow
+
 MEASURE = (*COMMAND, "run", *until())
 SMALL = {"clients": 2, "burst_sizes": "16K"}
 

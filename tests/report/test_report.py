@@ -21,6 +21,8 @@ from support.machine import need_program
 from support.studies import BIN, burstlab, edit_config, write_config
 from support.synthetic import EXPERIMENTS, Model, fill, synthetic_study
 
+pytestmark = pytest.mark.slow
+
 FIGURES = {**limits.TOPIC.figures, **variation.TOPIC.figures}
 DRAWN = [name for name, figure in FIGURES.items() if figure.experiment in ("", *EXPERIMENTS)]
 HOSTILE = ["<script>alert(1)</script>".replace("/", "|"), "=1+1", "$(touch pwned) $x$", "NA"]

@@ -1,5 +1,6 @@
 """A site's own rules, `burstlab.load`, and the manual's example of a new analysis."""
 
+import base64
 import json
 import re
 import shutil
@@ -69,13 +70,15 @@ def test_a_mistake_gives_its_file_and_line_and_loses_nothing(study, text, line, 
 
 
 def test_a_custom_table_has_pseudonyms_in_the_report(study):
-    command = r'''shell: "printf 'user,hours\\nalice,3\\n' > {output}"'''
+    command = r'''shell: "printf 'user,hours\\nalice,-3\\n' > {output}"'''
     (study / "own.smk").write_text(rule("results/custom/users.csv", command))
     edit_config(study, custom_rules=["own.smk"])
     burstlab("analyse", study)
     assert "alice" in (study / "results/custom/users.csv").read_text()
     page = (study / "results/report.html").read_text()
-    assert ("alice" in page, bool(re.search(r"<td>user-\w+</td><td>3<", page))) == (False, True)
+    assert ("alice" in page, bool(re.search(r"<td>user-\w+</td><td>-3<", page))) == (False, True)
+    (attached,) = re.findall(r'base64,([^"]*)" download="users.csv"', page)
+    assert re.fullmatch(rb"user,hours\nuser-\w+,-3\n", base64.b64decode(attached))
 
 
 def test_load_gives_what_the_files_hold_and_changes_nothing(finished, tmp_path):

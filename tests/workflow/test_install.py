@@ -20,6 +20,8 @@ from burstlab.launch import mpi
 from support.machine import need_program
 from support.studies import BIN, make_study, write_config
 
+pytestmark = pytest.mark.slow
+
 LIBRARIES = Path(sysconfig.get_path("purelib"))
 SHIPPED = ("Snakefile", "config/", "containers/", "envs/", "profiles/", "resources/", "workflow/")
 

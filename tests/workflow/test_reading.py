@@ -2,6 +2,8 @@
 
 import pytest
 
+from burstlab.base.project import ROOT
+from burstlab.config.load import read_yaml
 from burstlab.engine.passed_on import PassedOn, limit_to_measuring
 from support.kept import copy_of_format_1
 from support.projects import snakemake, state_of
@@ -86,3 +88,9 @@ def test_steps_of_the_analysis_are_not_named_while_measuring(words, until):
 
     limit_to_measuring(options := get_argument_parser().parse_args(words.split()))
     assert (options.targets, list(options.until), list(options.forcerun or [])) == ([], until, [])
+
+
+def test_the_rules_environment_has_the_pinned_versions():
+    environment = read_yaml(ROOT / "envs/analysis.yaml")
+    pins = (ROOT / "envs/requirements.txt").read_text().splitlines()
+    assert list(environment["dependencies"][-1]["pip"]) == [pin for pin in pins if pin[0] != "#"]

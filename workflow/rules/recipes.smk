@@ -9,7 +9,7 @@ if wiring.recipes.missing:
         """Write the recipes that are new, and remove those that they replace."""
         input:
             # Newer than the results, so that the rule runs whichever file has been asked for.
-            now=lambda wildcards: wiring.snakemakes_own_folders(),
+            now=lambda wildcards: [local(path) for path in wiring.snakemakes_own_folders()],
         output:
             recipes=list(wiring.recipes.missing),
         log:

@@ -124,20 +124,22 @@ class Fingerprints:
             self._modules[path] = digest, files, distributions
         return self._modules[path]
 
-    def of(self, modules: Iterable[str]) -> dict[str, str]:
-        """The hash of these modules and of ours that they import, and each library's version."""
+    def files_of(self, modules: Iterable[str]) -> set[Path]:
+        """Return the files of these modules, and of all of ours that they import."""
         waiting = {file for name in modules for file in _files_run_by(name, self._declarations)}
-        digests: dict[Path, str] = {}
-        distributions: set[str] = set()
+        files: set[Path] = set()
         while waiting:
-            path = waiting.pop()
-            digests[path], files, libraries = self._module(path)
-            waiting |= files - digests.keys()
-            distributions |= libraries
+            files.add(path := waiting.pop())
+            waiting |= self._module(path)[1] - files
+        return files
+
+    def of(self, modules: Iterable[str]) -> dict[str, str]:
+        """Return the hash of those files, and the version of each library that they import."""
+        digests, _, libraries = zip(*map(self._module, self.files_of(modules)), strict=True)
         return {
-            "burstlab": hashlib.sha256("".join(sorted(digests.values())).encode()).hexdigest(),
+            "burstlab": hashlib.sha256("".join(sorted(digests)).encode()).hexdigest(),
             "python": "{}.{}".format(*sys.version_info),
-            **{name: library_version(name) for name in sorted(distributions)},
+            **{name: library_version(name) for name in sorted(set().union(*libraries))},
         }
 
     def save(self) -> None:

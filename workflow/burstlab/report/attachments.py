@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.base.units import MIB, format_rate, format_size
-from burstlab.results.tables import to_csv
+from burstlab.results.tables import SEPARATORS, to_csv
 
 PREVIEW_ROWS = 12
 _PLAIN_BYTES = MIB // 2
@@ -53,13 +53,15 @@ def content_of(path: Path, frame: pd.DataFrame, stored: pd.DataFrame) -> bytes:
         return path.read_bytes()
     to_csv(frame[changed], shown := io.StringIO())
     shown.seek(0)
-    cells, new = (pd.read_csv(file, dtype=str, na_filter=False) for file in (path, shown))
-    return str(cells.assign(**new).to_csv(index=False, lineterminator="\n")).encode()
+    separator = SEPARATORS[path.suffix]
+    cells = pd.read_csv(path, sep=separator, dtype=str, na_filter=False)
+    cells = cells.assign(**pd.read_csv(shown, dtype=str, na_filter=False, skip_blank_lines=False))
+    return str(cells.to_csv(sep=separator, index=False, lineterminator="\n")).encode()
 
 
 def attach_table(path: str, about: str, frame: pd.DataFrame, content: bytes) -> AttachedTable:
-    """`content` is `frame` as CSV."""
-    name, kind = Path(path).with_suffix(".csv").name, "text/csv;charset=utf-8"
+    """`content` is the file that holds `frame`."""
+    name, kind = Path(path).name, "text/csv;charset=utf-8"
     if len(content) > _PLAIN_BYTES:
         name, kind = f"{name}.gz", "application/gzip"
         if len(content) < _BEST_RATIO * _MOST_BYTES:

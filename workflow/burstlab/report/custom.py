@@ -1,19 +1,15 @@
 """The outputs of a site's own rules, as the page shows them."""
 
-import io
 import os
 from collections import defaultdict
 from dataclasses import dataclass
 from mimetypes import guess_type
 from pathlib import Path
 
-import pandas as pd
-
-from burstlab.report.attachments import AttachedTable, attach_table, data_url
+from burstlab.report.attachments import AttachedTable, attach_table, content_of, data_url
 from burstlab.results.pseudonyms import Names, with_pseudonyms
-from burstlab.results.tables import to_csv
+from burstlab.results.tables import SEPARATORS, read_table
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg")
 
 
@@ -27,19 +23,17 @@ class CustomOutput:
 
 
 def _shown(name: str, path: Path, names: Names | None) -> CustomOutput:
-    suffix = path.suffix.lower()
+    suffix = path.suffix
     if suffix in _PICTURES:
         return CustomOutput(name, picture=data_url(guess_type(path)[0] or "", path.read_bytes()))
-    if suffix not in _SEPARATORS:
+    if suffix not in SEPARATORS:
         return CustomOutput(name, problem="it is neither a table nor a picture")
     try:
-        cells = pd.read_csv(path, sep=_SEPARATORS[suffix], dtype="str", na_filter=False)
+        stored = read_table(path)
     except ValueError as error:
         return CustomOutput(name, problem=f"it cannot be read as a table ({error})")
-    if names:
-        cells = with_pseudonyms(names, None, cells)
-    to_csv(cells, content := io.StringIO())
-    return CustomOutput(name, attach_table(name, "", cells, content.getvalue().encode()))
+    shown = with_pseudonyms(names, None, stored) if names else stored
+    return CustomOutput(name, attach_table(name, "", shown, content_of(path, shown, stored)))
 
 
 def by_caption(

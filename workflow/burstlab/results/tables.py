@@ -17,6 +17,7 @@ from burstlab.results.catalog import text_columns
 # text; one more goes in front of any that are there already, so that reading can undo it.
 _FORMULA = r"^('*[=+\-@\t\r])"
 _GUARDED = r"^'('*[=+\-@\t\r])"
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
 
 
@@ -75,6 +76,7 @@ def read_table(
         return frame
     frame = pd.read_csv(
         path,
+        sep=SEPARATORS.get(path.suffix, ","),
         usecols=columns,
         dtype=dict.fromkeys([*text_columns(path.stem), *text], "str"),
         keep_default_na=False,
