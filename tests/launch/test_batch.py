@@ -8,7 +8,7 @@ from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import UserError
 from burstlab.launch import watch
 from burstlab.launch.batch import advance
-from burstlab.launch.preflight.trial import trial_study
+from burstlab.launch.preflight.check import trial_study
 from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory

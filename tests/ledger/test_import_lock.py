@@ -12,7 +12,8 @@ import pytest
 import typer
 
 from burstlab.base import terminal
-from burstlab.cli.imports import import_pairs
+from burstlab.bursts.importing.filing import import_sources
+from burstlab.bursts.importing.pairs import read_pairs
 from burstlab.cli.main import app
 from burstlab.formats.documents import encode
 from burstlab.ledger import import_lock as locking
@@ -45,7 +46,7 @@ def test_the_loser_of_a_clash_files_nothing(tmp_path):
         words = [*COMMAND, "import", "pairs", study, ours]
         loser = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
         first_line = loser.stderr.readline()
-        import_pairs(study, [pairs(tmp_path, "theirs.csv", [3], 7)], None, None)
+        import_sources(study, [read_pairs(pairs(tmp_path, "theirs.csv", [3], 7), "UTC", print)])
         winners = published(study)
     assert "with other data" in loser.communicate()[1]
     assert "waiting for another import" in first_line
@@ -84,8 +85,8 @@ def test_a_killed_import_holds_nobody_up(tmp_path, monkeypatch):
     )
     assert subprocess.run([sys.executable, "-c", script, study]).returncode == -signal.SIGKILL
     assert list(study.glob(".importing-*"))
-    monkeypatch.setattr("burstlab.cli.import_kinds.note", refuse_to_wait)
-    run_import("pairs", study, saved(tmp_path, GOOD["pairs"]))
+    monkeypatch.setattr("burstlab.cli.imports.note", refuse_to_wait)
+    run_import("pairs", study, saved(tmp_path, GOOD["pairs"]), "--timezone", "UTC")
     assert not list(study.glob(".importing-*"))
 
 

@@ -6,17 +6,9 @@ from typing import TypeVar
 
 import pandas as pd
 
+from burstlab.base import units
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import new_table, note, out
-from burstlab.base.units import (
-    counted,
-    format_rate,
-    format_seconds,
-    format_size,
-    parse_duration,
-    parse_size,
-    percent,
-)
 from burstlab.design.command_checks import parsed_option
 from burstlab.design.study import Study
 from burstlab.engine.phases import run_phase
@@ -40,7 +32,7 @@ def _option(name: str, text: str, parse: Callable[[str], T], may_be_zero: bool =
 
 
 def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """Brought up to date first, unless the study is somebody else's. None if that fails."""
+    """Return the tables, updated unless the study is somebody else's; None if that fails."""
     if not os.access(study.folder, os.W_OK):
         analysed = Analysed.load(study.folder)
         if reason := why_unusable(analysed, study) if analysed else "it has not been analysed":
@@ -56,11 +48,11 @@ def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes:
     out.print(advice_text.out_of_range(times, nodes, node_bytes))
     rows = times[times["experiment"] == "layouts"]
     clients = sorted({*map(int, rows["nodes"]), nodes})
-    sizes = [
-        short if parse_size(short := format_size(size).replace(" ", "")) == size else str(size)
-        for size in sorted({*map(int, rows["node_bytes"]), node_bytes})
-    ]
-    room = f", set `clients.nodes` to {nodes}" * (nodes > study.config.clients.nodes)
+    sizes = []
+    for size in sorted({*map(int, rows["node_bytes"]), node_bytes}):
+        short = units.format_size(size).replace(" ", "")
+        sizes.append(short if units.parse_size(short) == size else str(size))
+    room = f", set `clients.nodes` to {nodes}" if nodes > study.config.clients.nodes else ""
     out.print(
         f"\nTo measure it, put this under `experiments` in the config{room}, and run the study:\n\n"
         f"  layouts:\n    clients: {clients}\n    burst_sizes: [{', '.join(sizes)}]\n"
@@ -69,32 +61,31 @@ def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes:
 
 
 def _show_model(advice: Advice, compute_s: float | None, buffer_bytes: int | None) -> None:
-    held = "a whole burst" if buffer_bytes is None else format_size(buffer_bytes)
-    computing = f"{format_seconds(compute_s)} of computing" if compute_s else "no --compute given"
-    out.print(f"\nBurst model, with {computing} and a buffer of {held} on each node:\n")
-    interval = f"Interval for {percent(WANTED_EFFICIENCY)}"
+    held = "a whole burst" if buffer_bytes is None else units.format_size(buffer_bytes)
+    busy = f"{units.format_seconds(compute_s)} of computing" if compute_s else "no --compute given"
+    out.print(f"\nBurst model, with {busy} and a buffer of {held} on each node:\n")
+    interval = f"Interval for {units.percent(WANTED_EFFICIENCY)}"
     table = new_table("Bandwidth a node", "Writes", "Stall", "Efficiency", interval)
     for row in advice_text.burst_model(advice, compute_s, buffer_bytes).itertuples():
         table.add_row(
-            f"{format_rate(row.node_bytes_per_s)} ({row.day})",
+            f"{units.format_rate(row.node_bytes_per_s)} ({row.day})",
             row.writes,
-            "" if pd.isna(row.stall_s) else format_seconds(row.stall_s),
+            "" if pd.isna(row.stall_s) else units.format_seconds(row.stall_s),
             "" if pd.isna(row.efficiency) else f"{100 * row.efficiency:.1f} %",
-            format_seconds(row.shortest_interval_s),
+            units.format_seconds(row.shortest_interval_s),
         )
+    meaning = "The interval is the least computing between two outputs that keeps that efficiency."
     out.print(table)
-    out.print(
-        "\nThe interval is the least computing between two outputs that keeps that efficiency."
-    )
+    out.print(f"\n{meaning}")
 
 
 def show_advice(
     study: Study, nodes: int, burst: str, compute: str | None, buffer: str | None, directory: str
 ) -> bool:
-    """Whether the study could be analysed."""
-    node_bytes = _option("burst", burst, parse_size)
-    compute_s = None if compute is None else _option("compute", compute, parse_duration)
-    buffer_bytes = None if buffer is None else _option("buffer", buffer, parse_size, True)
+    """Print the advice, and return whether the study could be analysed."""
+    node_bytes = _option("burst", burst, units.parse_size)
+    compute_s = None if compute is None else _option("compute", compute, units.parse_duration)
+    buffer_bytes = None if buffer is None else _option("buffer", buffer, units.parse_size, True)
     if not (tables := _tables(study)):
         return False
     practical_size = study.config.analysis.practical_size
@@ -104,15 +95,13 @@ def show_advice(
     if not advice.advised:
         _show_what_to_add(study, tables[0], nodes, node_bytes)
         return True
-    system = study.config.filesystem.system
-    out.print(
-        f"For {format_size(node_bytes)} from each of {counted(nodes, 'node')}, on {system}:\n"
-    )
+    output = f"{units.format_size(node_bytes)} from each of {units.counted(nodes, 'node')}"
+    out.print(f"For {output}, on {study.config.filesystem.system}:\n")
     out.print(advice_text.statement(advice, practical_size))
     if command := advice_text.command(advice, directory):
-        out.print(f"\nBefore the files are created{', in their directory' * (directory == '.')}:\n")
-        out.print(f"  {command}")
+        where = ", in their directory" if directory == "." else ""
+        out.print(f"\nBefore the files are created{where}:\n\n  {command}")
     if advice.outcome != TOO_FEW:
-        out.print("", *(f"- {it}" for it in advice_text.notes(advice)), sep="\n")
+        out.print("", *(f"- {line}" for line in advice_text.notes(advice)), sep="\n")
         _show_model(advice, compute_s, buffer_bytes)
     return True

@@ -1,90 +1,148 @@
-"""`import`: other people's files into a study."""
+"""`import`: other tools' files into a study. Each kind loads what it needs when it runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from burstlab.base.errors import UserError
+from burstlab.base.options import Campaign, Files, Folder, SiteZone, System, Zone
 from burstlab.base.terminal import note, out, progress_bar
-from burstlab.base.textfiles.text import MOST_MAP_BYTES, decode, read_bytes
-from burstlab.base.units import counted
-from burstlab.bursts.importing import filing
-from burstlab.bursts.importing.ior import read_ior
-from burstlab.bursts.importing.ior_twins import refuse_twins
-from burstlab.bursts.importing.pairs import read_pairs
-from burstlab.bursts.importing.rows import LONGEST_NAME, Source
-from burstlab.config.model import check_campaign
-from burstlab.design.command_checks import checked_timezone
-from burstlab.design.creation import create_bare
-from burstlab.design.study import Study
-from burstlab.ledger import topologies
-from burstlab.ledger.zone import keeping_zone
-from burstlab.machine.topology.model import parse_topology
+from burstlab.base.units import counted, format_time
+from burstlab.ledger.import_lock import import_lock
+
+if TYPE_CHECKING:
+    from burstlab.bursts.importing.rows import Source
+    from burstlab.telemetry.series import Series
+
+imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a study, new or not.")
 
 
-def _import(
-    folder: Path,
-    read: Callable[[str], list[Source]],
-    campaign: str | None,
-    timezone: str | None,
+def _import_runs(
+    folder: Path, read: Callable[[str], list["Source"]], campaign: str | None, timezone: str | None
 ) -> None:
-    """`read` takes the zone of times that have none."""
+    """File the runs that `read` returns, given the zone of times that have none."""
+    from burstlab.bursts.importing.filing import import_sources
+    from burstlab.config.model import check_campaign
+    from burstlab.design.command_checks import checked_timezone
+    from burstlab.design.study import Study
+    from burstlab.ledger.zone import keeping_zone
+
     try:
         campaign = campaign and check_campaign(campaign)
     except ValueError as error:
         raise UserError(str(error)) from None
     timezone = checked_timezone(timezone)
-    study = Study.find(folder)
-    sources = read(timezone or (study and study.config.analysis.timezone) or "UTC")
-    with keeping_zone(folder, timezone, note), progress_bar() as bar:
-        outcome = filing.import_sources(
-            folder, sources, campaign, timezone, lambda it: bar.track(it, description="Importing")
-        )
-    if not outcome.added:
-        out.print(f"Nothing is new: {folder} has all of this already.")
-        return
-    pairs = sum(len(run.tables["pairs"]["rank"]) for run in outcome.added)
-    keys = {run.header.key for run in outcome.added}
-    known = f" ({outcome.known_pairs:,} more were there already)" if outcome.known_pairs else ""
+    with import_lock(folder, note):
+        study = Study.find(folder)
+        sources = read(timezone or (study and study.config.analysis.timezone) or "UTC")
+        with keeping_zone(folder, timezone, note), progress_bar() as bar:
+            track = partial(bar.track, description="Importing")
+            filed = import_sources(folder, sources, campaign, timezone, track)
+    if not filed.added:
+        return out.print(f"Nothing is new: {folder} has all of this already.")
+    pairs = sum(len(run.tables["pairs"]["rank"]) for run in filed.added)
+    keys = {run.header.key for run in filed.added}
+    known = f" ({filed.known_pairs:,} more were there already)" if filed.known_pairs else ""
     out.print(f"Imported {counted(pairs, 'row')} in {counted(len(keys), 'run')}{known}.")
     for name in sorted({key.campaign for key in keys}):
-        option = f" --campaign {name}" * (name != outcome.study.config.campaign)
+        option = "" if name == filed.study.config.campaign else f" --campaign {name}"
         out.print(f"Next: burstlab analyse {folder}{option}")
 
 
+@imports.command("pairs")
 def import_pairs(
-    folder: Path, files: Sequence[Path], campaign: str | None, timezone: str | None
+    study: Folder, files: Files, campaign: Campaign = None, timezone: Zone = None
 ) -> None:
-    _import(folder, lambda zone: [read_pairs(it, zone, note) for it in files], campaign, timezone)
+    """Import pair tables: CSV with one row for every burst, as `export pairs` writes."""
+    from burstlab.bursts.importing.pairs import read_pairs
+
+    _import_runs(study, lambda zone: [read_pairs(f, zone, note) for f in files], campaign, timezone)
 
 
+@imports.command("ior")
 def import_ior(
-    folder: Path, files: Sequence[Path], experiment: str, campaign: str | None, timezone: str | None
+    study: Folder,
+    files: Files,
+    experiment: Annotated[str, typer.Option(help="The name to file the runs under.")] = "ior",
+    campaign: Campaign = None,
+    timezone: Zone = None,
 ) -> None:
+    """Import IOR's text, JSON, CSV and per-rank CSV output."""
+    from burstlab.bursts.importing.ior import read_ior
+    from burstlab.bursts.importing.ior_twins import refuse_twins
+    from burstlab.bursts.importing.rows import LONGEST_NAME
+
     if not 0 < len(experiment.encode(errors="replace")) <= LONGEST_NAME:
         raise UserError(f"--experiment needs a name of 1 to {LONGEST_NAME} bytes")
 
-    def read(zone: str) -> list[Source]:
+    def read(zone: str) -> list["Source"]:
         sources = read_ior(files, experiment, zone, note)
-        refuse_twins(folder, sources, campaign, experiment)
+        refuse_twins(study, sources, campaign, experiment)
         return sources
 
-    _import(folder, read, campaign, timezone)
+    _import_runs(study, read, campaign, timezone)
 
 
-def import_topology(folder: Path, files: Sequence[Path]) -> None:
-    study = Study.find(folder)
-    settings = study.config.analysis.topology.model_dump(exclude={"file"}) if study else {}
-    contents = [read_bytes(path, MOST_MAP_BYTES) for path in files]
-    found = [
-        parse_topology(path, decode(path, content), **settings)
-        for path, content in zip(files, contents, strict=True)
-    ]
-    study = study or create_bare(folder)
-    for path, content, topology in zip(files, contents, found, strict=True):
-        said = []
-        if network := topology.network:
-            said.append(f"{counted(len(network.positions), 'node')} on a {network.shape}")
-        if topology.routers:
-            said.append(f"the routers of {counted(len(topology.routers), 'node')}")
-        new = topologies.keep(study.folder, topologies.GIVEN, content)
-        out.print(f"{'Imported' if new else 'Already there:'} {path}: {' and '.join(said)}.")
+@imports.command("topology")
+def import_topology(study: Folder, files: Files) -> None:
+    """Import where the nodes are: from Slurm, xtdb2proc, or a table of coordinates and routers."""
+    from burstlab.base.textfiles.text import MOST_MAP_BYTES, decode, read_bytes
+    from burstlab.design.creation import create_bare
+    from burstlab.design.study import Study
+    from burstlab.ledger import topologies
+    from burstlab.machine.topology.model import parse_topology
+
+    with import_lock(study, note):
+        opened = Study.find(study)
+        settings = opened.config.analysis.topology.model_dump(exclude={"file"}) if opened else {}
+        contents = [(path, read_bytes(path, MOST_MAP_BYTES)) for path in files]
+        parsed = [parse_topology(path, decode(path, raw), **settings) for path, raw in contents]
+        opened = opened or create_bare(study)
+        for (path, content), topology in zip(contents, parsed, strict=True):
+            parts = []
+            if network := topology.network:
+                parts.append(f"{counted(len(network.positions), 'node')} on a {network.shape}")
+            if topology.routers:
+                parts.append(f"the routers of {counted(len(topology.routers), 'node')}")
+            new = topologies.keep(opened.folder, topologies.GIVEN, content)
+            out.print(f"{'Imported' if new else 'Already there:'} {path}: {' and '.join(parts)}.")
+
+
+def _telemetry_summary(path: Path, system: str, added: list["Series"]) -> str:
+    if not added:
+        return f"Already there: {path}"
+    times = [series.samples["time"][place] for series in added for place in (0, -1)]
+    period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
+    sources = ", ".join(dict.fromkeys(series.source for series in added))
+    metrics = ", ".join(dict.fromkeys(series.metric for series in added))
+    samples = counted(sum(len(series.samples) for series in added), "sample")
+    return f"Imported {path} ({sources}) for {system}: {samples} of {metrics}, {period}"
+
+
+@imports.command("telemetry")
+def import_telemetry(
+    study: Folder,
+    files: Files,
+    filesystem: Annotated[
+        str | None,
+        typer.Option(help="Of several in a file, the study's: its name there, or its mount point."),
+    ] = None,
+    time: Annotated[str | None, typer.Option(help="When a capture with no time was taken.")] = None,
+    timezone: SiteZone = None,
+    system: System = None,
+) -> None:
+    """Import a site's monitoring: LMT, mmperfmon, Lustre's stats, lfs df, lctl dl -t or CSV."""
+    from burstlab.design.command_checks import checked_timezone
+    from burstlab.ledger.zone import keeping_zone
+    from burstlab.telemetry import importing
+
+    checked_timezone(timezone)
+    options = importing.Options(timezone, time, filesystem, system)
+    with import_lock(study, note), keeping_zone(study, timezone, note), progress_bar() as bar:
+        track = partial(bar.track, description="Importing")
+        imported = importing.import_telemetry(study, files, options, note, track)
+        lines = [_telemetry_summary(*of_file) for of_file in imported]
+    out.print("\n".join(lines))

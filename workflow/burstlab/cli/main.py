@@ -3,6 +3,7 @@
 import io
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,8 +17,9 @@ from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, 
 from burstlab.base.plugins import topics
 from burstlab.base.space import error_message
 from burstlab.base.startup import relax_gc
-from burstlab.base.terminal import err, note, out
-from burstlab.cli.import_kinds import imports
+from burstlab.base.terminal import err, note, out, progress_bar
+from burstlab.base.units import counted
+from burstlab.cli.imports import imports
 from burstlab.cli.pack import pack, unpack
 from burstlab.engine.passed_on import PassedOn
 from burstlab.launch.profiles import find_profile
@@ -26,19 +28,17 @@ if TYPE_CHECKING:
     from burstlab.design.study import Study
 
 
-def _hide_flag_types(command: Any, context: Any) -> None:
-    for parameter in command.get_params(context):
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    for subcommand in getattr(command, "commands", {}).values():
-        _hide_flag_types(subcommand, context)
-
-
 class _Commands(TyperGroup):
     """Typer's help would put `<bool>` after each flag, as if the flag took a value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _hide_flag_types(self, ctx)
+        commands: list[Any] = [self]
+        while commands:
+            command = commands.pop()
+            commands += getattr(command, "commands", {}).values()
+            for parameter in command.get_params(ctx):
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = ""
         return super().parse_args(ctx, args)
 
 
@@ -107,9 +107,8 @@ def analyse(
     """Analyse what is there. Never measures, and needs no MPI."""
     from burstlab.cli import run as command
 
-    if not command.analyse(
-        _open(study, campaign), find_profile(profile), PassedOn.parse(context.obj)
-    ):
+    opened, where = _open(study, campaign), find_profile(profile)
+    if not command.analyse(opened, where, PassedOn.parse(context.obj)):
         raise typer.Exit(1)
 
 
@@ -139,13 +138,10 @@ def plan(
     ] = None,
 ) -> None:
     """Show the jobs, bytes, space and node-hours that are still to spend."""
-    if ior is not None:
-        from burstlab.cli.ior import show_ior
+    from burstlab.cli.plan import show_ior, show_plan
 
-        return show_ior(_open(study, campaign), ior)
-    from burstlab.cli.plan import show_plan
-
-    show_plan(_open(study, campaign))
+    opened = _open(study, campaign)
+    return show_plan(opened) if ior is None else show_ior(opened, ior)
 
 
 @app.command()
@@ -155,8 +151,8 @@ def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
 
     failed = False
     for result in preflight.check(_open(study), find_profile(profile).scheduler, note):
-        out.print(f"{result.outcome:<12} {result.subject:<11} {result.detail}")
-        failed |= result.outcome == "failed"
+        out.print(f"{result.status:<12} {result.subject:<11} {result.detail}")
+        failed |= result.status == "failed"
     if failed:
         raise typer.Exit(1)
 
@@ -270,9 +266,19 @@ def simulate(
     seed: int = 0,
 ) -> None:
     """Write a synthetic study shaped like Titan, with known faults, into a new folder."""
-    from burstlab.cli import simulate as command
+    from burstlab.bursts.simulation import campaign, faults, machine
+    from burstlab.bursts.simulation.study import PLANTED, chosen_faults, configure, write_runs
 
-    command.simulate(study, targets, nodes, runs, days, fault or [], slowdown, seed)
+    kinds = chosen_faults(fault or [])
+    if "blocks" in kinds and targets < 4 * 48:
+        raise UserError("the fault `blocks` needs at least 192 targets")
+    titan = machine.Machine(targets, nodes or 4 * targets)
+    made = campaign.Campaign(configure(study, titan, runs, seed), titan, days, kinds, slowdown)
+    with progress_bar() as bar:
+        pairs = write_runs(made, partial(bar.track, description="Simulating"))
+    out.print(f"Wrote {counted(pairs, 'SYNTHETIC pair')} in {counted(len(made.jobs), 'job')}.")
+    planted = "; ".join(faults.FAULTS[kind] for kind in made.faults.kinds) or "nothing"
+    out.print(f"Planted: {planted} (see {study / PLANTED}).\nNext: burstlab analyse {study}")
 
 
 app.command()(pack)

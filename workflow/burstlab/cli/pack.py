@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -39,26 +40,18 @@ def pack(
     _clear_up_when_stopped()
     notes: list[str] = []
     with progress_bar() as bar:
-        record, files = transfer.pack(
-            Study.open(study),
-            file,
-            lambda entries: bar.track(entries, description="Packing"),
-            with_names,
-            notes.append,
-        )
+        track = partial(bar.track, description="Packing")
+        record, files = transfer.pack(Study.open(study), file, track, with_names, notes.append)
     for message in notes:
         note(message)
     for number in record.unfinished_jobs:
         note(f"job {number} has not ended, so the copy will lack its runs; pack again once it has")
     for key in record.changed_keys:
         note(f"`{key}` is changed in the packed config, so that it means the same elsewhere")
-    kind = "pseudonyms for people, projects and folders"
-    if record.real_names:
-        kind = "the real names of people, projects and folders"
-    out.print(
-        f"Packed {counted(files, 'file')} into {file} ({format_size(file.stat().st_size)}), with "
-        f"{kind}.{'' if with_names else ' For a backup, add --with-names.'}"
-    )
+    kind = "the real names of" if record.real_names else "pseudonyms for"
+    hint = "" if with_names else " For a backup, add --with-names."
+    packed = f"{counted(files, 'file')} into {file} ({format_size(file.stat().st_size)})"
+    out.print(f"Packed {packed}, with {kind} people, projects and folders.{hint}")
     out.print(
         "No pack holds the config's comments, the values of applications' arguments and variables, "
         "or options of launchers and the scheduler that may be secret. To measure again from a "
@@ -78,10 +71,9 @@ def unpack(
     record, files = transfer.unpack(file, study, note)
     there = record.versions | {"commit": record.commit}
     here = transfer.versions() | {"commit": project.commit()}
-    if other := [
-        f"{it} {there.get(it)} (here {here[it]})" for it in here if there.get(it) != here[it]
-    ]:
-        note(f"the tables may differ from the original's, which had {', '.join(other)}")
+    if differing := [name for name in here if there.get(name) != here[name]]:
+        other = ", ".join(f"{name} {there.get(name)} (here {here[name]})" for name in differing)
+        note(f"the tables may differ from the original's, which had {other}")
     for number in record.unfinished_jobs:
         note(f"job {number} had not ended when this was packed, so its runs are missing")
     kind = "real names" if record.real_names else "pseudonyms"

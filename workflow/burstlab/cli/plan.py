@@ -1,21 +1,21 @@
-"""`plan`: the cost before spending."""
+"""`plan`: the cost before spending, or with `--ior` a run's instances as IOR commands."""
 
 from collections import Counter
 
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import new_table, note, out
 from burstlab.base.units import counted, format_duration, format_rate, format_size, listed
-from burstlab.design.cost import RunCost, Schedule
+from burstlab.design import ior
+from burstlab.design.application import Launched
+from burstlab.design.cost import RunCost, schedule
+from burstlab.design.planner import planned_run
+from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
+from burstlab.formats.plan import Run, RunKey, Storage
 from burstlab.launch.remaining_work import remaining_work
+from burstlab.ledger.inventory import Inventory
+from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
-
-
-def cost_in_words(schedule: Schedule) -> str:
-    return (
-        f"{counted(len(schedule.keys), 'run')} in {counted(len(schedule.jobs), 'job')}, writing "
-        f"{format_size(schedule.bytes_written)} ({format_size(schedule.peak_bytes)} at a time)"
-    )
 
 
 def note_sorted_sweeps(study: Study) -> None:
@@ -41,48 +41,45 @@ def _exact(size: int) -> str:
 
 
 def _print_sizes(costs: dict[str, RunCost]) -> None:
-    sizes: set[int] = set()
-    for cost in costs.values():
-        for instance in cost.sweep:
-            stripes = (file.stripe_bytes for file in instance.files)
-            sizes.update([instance.size_bytes, instance.transfer_bytes, *stripes])
+    instances = [instance for cost in costs.values() for instance in cost.sweep]
+    sizes = {size for one in instances for size in (one.size_bytes, one.transfer_bytes)}
+    sizes |= {file.stripe_bytes for instance in instances for file in instance.files}
     out.print("\nThe config's sizes, in bytes:")
     for size in sorted(sizes - {0}):
         out.print(f"  {format_size(size):>9} = {size:,}")
 
 
 def show_plan(study: Study) -> None:
-    """Raises UserError, after printing, if the plan would be refused."""
+    """Print the cost, and then raise UserError if the plan would be refused."""
     study, config = study.for_measuring(), study.config
     ahead = remaining_work(study, take_inventory(study.folder), scheduler=None)
-    schedule = ahead.schedule
+    planned = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
     note_sorted_sweeps(study)
     for experiment, reason in ahead.skipped.items():
         out.print(f"Skipped: {experiment}: {reason}")
     for clause in ahead.skipped_targets:
         out.print(f"Skipped: {clause}")
-    if not schedule.jobs:
-        out.print("Nothing is left to measure.")
-        return
+    if not planned.jobs:
+        return out.print("Nothing is left to measure.")
     table = new_table("Experiment", "Runs", "Instances", "Nodes", "Written", "Peak space")
-    for name, runs in sorted(Counter(key.experiment for key in schedule.keys).items()):
-        cost = schedule.costs[name]
+    for name, runs in sorted(Counter(key.experiment for key in planned.keys).items()):
+        cost = planned.costs[name]
         sizes = (format_size(runs * cost.bytes_written), format_size(cost.peak_bytes))
         table.add_row(name, f"{runs:,}", f"{runs * cost.instances:,}", str(cost.clients), *sizes)
     out.print("", table, sep="\n")
-    _print_sizes(schedule.costs)
-    largest = max(job.clients for job in schedule.jobs)
-    seconds = sum(job.seconds for job in schedule.jobs)
+    _print_sizes(planned.costs)
+    largest = max(job.clients for job in planned.jobs)
+    seconds = sum(job.seconds for job in planned.jobs)
     out.print(
-        f"\nJobs:        {len(schedule.jobs):,}, of up to {counted(largest, 'node')}\n"
-        f"Written:     {_exact(schedule.bytes_written)}\n"
-        f"Peak space:  {_exact(schedule.peak_bytes)}\n"
-        f"Node-hours:  about {schedule.node_hours:,.2f}, in {format_duration(seconds)} of running "
+        f"\nJobs:        {len(planned.jobs):,}, of up to {counted(largest, 'node')}\n"
+        f"Written:     {_exact(planned.bytes_written)}\n"
+        f"Peak space:  {_exact(planned.peak_bytes)}\n"
+        f"Node-hours:  about {planned.node_hours:,.2f}, in {format_duration(seconds)} of running "
         f"(assuming {format_rate(config.budget.assumed_bandwidth)} a target or client)"
     )
-    pauses = (len(schedule.jobs) - 1) * config.scheduler.spacing
-    queueing = len(schedule.jobs) * config.scheduler.expected_wait
+    pauses = (len(planned.jobs) - 1) * config.scheduler.spacing
+    queueing = len(planned.jobs) * config.scheduler.expected_wait
     out.print(
         f"Calendar:    about {format_duration(seconds + pauses + queueing)} through a queue "
         f"(assuming {format_duration(config.scheduler.expected_wait)} of waiting a job), "
@@ -90,3 +87,47 @@ def show_plan(study: Study) -> None:
     )
     if ahead.refusals:
         raise UserError(f"`burstlab run` would refuse this plan: {ahead.refusals[0]}")
+
+
+def _planned(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Storage]:
+    """Return the run as its job was given it, or as the next job would be."""
+    done = inventory.satisfied()
+    if key in done:
+        names = {a.job for a in inventory.attempts if a.key == key and a.complete}
+        for job in list_jobs(study.measurements):
+            if job.record().get("job") in names:
+                plan = job.plan()
+                return next(run for run in plan.runs if run.key == key), plan.storage
+        raise UserError(f"the folder of the job that measured run {key.run} is gone, with its plan")
+    storage, site = survey(study)
+    skipped = obstacles(study, site)
+    if key.experiment in skipped:
+        raise UserError(f"{key.experiment} is skipped here: {skipped[key.experiment]}")
+    beside = [other for other in study.wanted() if other.run == key.run and other not in done]
+    jobs = schedule(study, site, [k for k in beside if k.experiment not in skipped]).jobs
+    clients = next(job.clients for job in jobs if key in job.keys)
+    return planned_run(study, site, key, clients), storage
+
+
+def show_ior(study: Study, wanted: str) -> None:
+    study = study.for_measuring()
+    name, *numbers = wanted.split(":")
+    name = name.replace("-", "_")
+    probes = [n for n, design in study.designs.items() if not isinstance(design.settings, Launched)]
+    if name not in probes:
+        choice = f"choose from {listed(probes)}" if probes else "this one has none"
+        raise UserError(f"--ior: {name!r} is no probe or kernel of the study; {choice}")
+    if len(numbers) > 2 or not all(map(str.isdecimal, numbers)):
+        raise UserError(f"--ior: write it like {name}, {name}:1 or {name}:1:0")
+    runs, inventory = study.run_numbers(name), take_inventory(study.folder)
+    key = study.key(name, int(numbers[0]) if numbers else runs[0])
+    if key.run not in runs and key not in inventory.satisfied():
+        raise UserError(f"--ior: {name} has runs {runs[0]} to {runs[-1]}")
+    run, storage = _planned(study, inventory, key)
+    places = [int(numbers[1])] if numbers[1:] else range(len(run.instances))
+    if places[-1] >= len(run.instances):
+        raise UserError(f"--ior: that run has instances 0 to {len(run.instances) - 1}")
+    for place in places:
+        instance = run.instances[place]
+        out.print(f"# {name}:{key.run}:{place}, {instance.direction}, {instance.setting}")
+        out.print("\n".join(ior.script(instance, storage)), end="\n\n")

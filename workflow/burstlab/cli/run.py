@@ -7,25 +7,20 @@ from burstlab.base.errors import UserError
 from burstlab.base.publish import remove_old_drafts
 from burstlab.base.space import is_full
 from burstlab.base.terminal import note, out
-from burstlab.base.units import counted
-from burstlab.cli.plan import cost_in_words, note_sorted_sweeps
+from burstlab.base.units import counted, format_size
+from burstlab.cli.plan import note_sorted_sweeps
 from burstlab.design.study import Study
 from burstlab.engine.passed_on import PassedOn
 from burstlab.engine.phases import ask_snakemake, run_phase
 from burstlab.launch.profiles import Profile
 from burstlab.launch.remaining_work import remaining_work
-from burstlab.ledger.coverage import (
-    failed_bursts,
-    failures_in_words,
-    not_analysed,
-    run_states,
-)
+from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed, run_states
 from burstlab.ledger.jobs import close_dead_jobs
 from burstlab.ledger.scan import take_inventory
 
 
 def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
-    """Whether it succeeded."""
+    """Analyse, print the findings, and return whether that succeeded."""
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "analyse", profile, passed_on.words)
     inventory = take_inventory(study.folder)
@@ -48,7 +43,7 @@ def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
 
 
 def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
-    """Measure what is missing, and analyse whatever is then on disk. Whether all went well."""
+    """Measure what is missing, analyse what is then on disk, and return whether all went well."""
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "both", profile, passed_on.words)
     study = study.for_measuring()
@@ -60,9 +55,11 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     for clause in ahead.skipped_targets:
         note(f"skipping {clause}")
     study.keep_custom_experiments()  # Even with nothing to measure, as after undoing an edit.
-    if ahead.schedule.jobs:
+    if (planned := ahead.schedule).jobs:
         note_sorted_sweeps(study)
-        note(f"to measure: {cost_in_words(ahead.schedule)}")
+        work = f"{counted(len(planned.keys), 'run')} in {counted(len(planned.jobs), 'job')}"
+        written, peak = format_size(planned.bytes_written), format_size(planned.peak_bytes)
+        note(f"to measure: {work}, writing {written} ({peak} at a time)")
         try:
             measured = run_phase(study, "measure", profile, passed_on.words)
         finally:

@@ -7,13 +7,7 @@ from burstlab.base.commands import CommandFailed
 from burstlab.base.terminal import new_table, out
 from burstlab.base.units import counted, some_of
 from burstlab.design.study import Study
-from burstlab.ledger.coverage import (
-    STATES,
-    failed_bursts,
-    failures_in_words,
-    not_analysed,
-    run_states,
-)
+from burstlab.ledger import coverage
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
@@ -39,42 +33,37 @@ def _uncounted_runs(study: Study) -> int:
 def show_status(study: Study) -> None:
     inventory = take_inventory(study.folder)
     wanted = inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
-    runs = run_states(inventory, wanted)
+    runs = coverage.run_states(inventory, wanted)
     counts = Counter((run.key.experiment, run.state) for run in runs)
-    table = new_table("Runs of", *(state.capitalize() for state in STATES))
+    table = new_table("Runs of", *(state.capitalize() for state in coverage.STATES))
     for experiment in dict.fromkeys(key.experiment for key in wanted):
-        table.add_row(experiment, *(str(counts[experiment, state]) for state in STATES))
+        table.add_row(experiment, *(str(counts[experiment, state]) for state in coverage.STATES))
     out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
     out.print(table if runs else "It has no runs.")
 
-    troubles: dict[tuple[str, str, str], dict[str, list[str]]] = defaultdict(dict)
+    by_cause: dict[tuple[str, str, str], dict[str, list[str]]] = defaultdict(dict)
     for run in runs:
         if run.reason or run.log:
-            numbers = troubles[run.state, run.reason, run.log].setdefault(run.key.experiment, [])
-            numbers.append(str(run.key.run))
-    for (state, reason, log), experiments in troubles.items():
-        which = "; ".join(
-            name
-            if state == "skipped"
-            else f"{name} run {some_of(numbers[::-1] if state == 'missed' else numbers, 30)}"
-            for name, numbers in experiments.items()
-        )
+            of_cause = by_cause[run.state, run.reason, run.log]
+            of_cause.setdefault(run.key.experiment, []).append(str(run.key.run))
+    for (state, reason, log), experiments in by_cause.items():
+        step = -1 if state == "missed" else 1  # The latest days first.
+        listed = (f"{name} run {some_of(own[::step], 30)}" for name, own in experiments.items())
+        which = "; ".join(experiments if state == "skipped" else listed)
         out.print(f"\n{state.capitalize()}: {which}")
         if reason:
             out.print(f"  Why: {reason}")
         if log:
             out.print(f"  Log: {study.folder / log}")
-    if failures := failed_bursts(inventory, wanted):
-        out.print(f"\n{failures_in_words(failures)}")
+    if failures := coverage.failed_bursts(inventory, wanted):
+        out.print(f"\n{coverage.failures_in_words(failures)}")
     if uncounted := _uncounted_runs(study):
-        out.print(
-            f"\nDone, but flagged and not counted: {counted(uncounted, 'run')}. "
-            + "Raise `runs` to make up for them." * (set(study.designs) != {"daily"})
-        )
+        fix = "" if set(study.designs) == {"daily"} else "Raise `runs` to make up for them."
+        out.print(f"\nDone, but flagged and not counted: {counted(uncounted, 'run')}. {fix}")
     for batch_job in list_jobs(study.measurements)[-1:]:
         if (ticket := batch_job.ticket()) and batch_job.is_running():
             out.print(f"\n{ticket}: {_in_the_queue(ticket)}")
-    for path, reason in not_analysed(inventory, wanted).items():
+    for path, reason in coverage.not_analysed(inventory, wanted).items():
         out.print(f"\nKept, but not analysed: {path}: {reason}")
     for job in inventory.jobs:
         for folder in job.leftovers:

@@ -1,51 +1,23 @@
-"""`import telemetry`, and `telemetry`: the feature vector of any time span."""
+"""`telemetry`: the feature vector of any time span."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
-from itertools import starmap
-from pathlib import Path
 
 from burstlab.base.errors import UserError
-from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_time, parse_size, some_of
 from burstlab.design.command_checks import checked_timezone, parsed_option
 from burstlab.design.study import Study
 from burstlab.ledger import topologies
-from burstlab.ledger.zone import keeping_zone
 from burstlab.machine.topology.hosts import expand, host_key
 from burstlab.machine.topology.model import best_topology
 from burstlab.machine.topology.radius import has_coordinates, job_radius
-from burstlab.telemetry import importing as importer
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.features import Vector, feature_vector
 from burstlab.telemetry.kept import kept_files
 from burstlab.telemetry.metrics import ATTRIBUTES, CPU, REDUCTIONS, TRAFFIC
-from burstlab.telemetry.series import Series
 
 Row = tuple[str, float, str]
-
-
-def _summary(path: Path, system: str, added: list[Series]) -> str:
-    if not added:
-        return f"Already there: {path}"
-    times = [series.samples["time"][place] for series in added for place in (0, -1)]
-    period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
-    sources = ", ".join(dict.fromkeys(series.source for series in added))
-    metrics = ", ".join(dict.fromkeys(series.metric for series in added))
-    samples = counted(sum(len(series.samples) for series in added), "sample")
-    what = f"{samples} of {metrics}, {period}"
-    return f"Imported {path} ({sources}) for {system}: {what}"
-
-
-def import_telemetry(folder: Path, files: Sequence[Path], options: importer.Options) -> None:
-    checked_timezone(options.timezone)
-    with keeping_zone(folder, options.timezone, note), progress_bar() as bar:
-        track = partial(bar.track, description="Importing")
-        imported = importer.import_telemetry(folder, files, options, note, track)
-        lines = list(starmap(_summary, imported))
-    out.print("\n".join(lines))
 
 
 def _radius_rows(study: Study, host_list: str) -> list[Row]:
@@ -55,13 +27,13 @@ def _radius_rows(study: Study, host_list: str) -> list[Row]:
     copies = topologies.in_force(study.folder, configured=bool(settings.file) and not configured)
     paths = [*filter(None, [configured]), *(study.folder / copy for copy in copies)]
     topology = best_topology({path: path for path in paths}, nodes, settings.shape, settings.size)
-    said = "no topology with coordinates is imported"
+    remark = "no topology with coordinates is imported"
     if topology.network and has_coordinates(topology):
         lacking = [node for node in nodes if host_key(node) not in topology.network.positions]
-        said = f"the topology lacks {some_of(lacking, 3)}"
-        said = said if lacking else counted(len(nodes), "node")
+        remark = f"the topology lacks {some_of(lacking, 3)}"
+        remark = remark if lacking else counted(len(nodes), "node")
     radius = job_radius(topology, nodes)
-    return [("job_radius", radius.maximum, said), ("job_radius_mean", radius.mean, "")]
+    return [("job_radius", radius.maximum, remark), ("job_radius_mean", radius.mean, "")]
 
 
 def _reduction_rows(vector: Vector) -> list[Row]:
@@ -104,5 +76,5 @@ def show_features(
         note(f"the study has no telemetry of {system}; {fix}")
     rows = [(name, vector.values[name], vector.notes.get(name, "")) for name in ATTRIBUTES]
     out.print(f"{system}, from {format_time(start)} to {format_time(end)}")
-    for name, value, said in [*rows, *radius, *_reduction_rows(vector)]:
-        out.print(f"{name:<22} {_shown(value):>15}  {said}".rstrip())
+    for name, value, remark in [*rows, *radius, *_reduction_rows(vector)]:
+        out.print(f"{name:<22} {_shown(value):>15}  {remark}".rstrip())

@@ -40,13 +40,8 @@ def _options(words: list[str]) -> Iterator[str]:
         yield word if is_value or _HARMLESS.fullmatch(word) else MASK
 
 
-def _arguments(words: list[str]) -> Iterator[str]:
-    """Mask all but `{output}`: none of an application's options is known to be harmless."""
-    return (word if word == "{output}" else MASK for word in words)
-
-
 def _pieces(value: str) -> Iterator[str]:
-    """The parts of a hidden word that a program may print, without the names of long options."""
+    """Yield the parts of a hidden word that a program may print, but no long option's name."""
     # Half of a path, cut at a space, would be found in every path beside it.
     between = "[=,;]" if value.startswith("/") else r"""[\s=,;'"]"""
     parts = re.split(f"{between}+|{_PLACEHOLDER}", value)
@@ -66,10 +61,11 @@ class Secrets:
 
     def _words(self, words: list[str], key: str) -> list[str]:
         first = int(key != "flags" and bool(words) and "=" not in words[0])
-        kept = [*words[:first], *(_arguments if key == "command" else _options)(words[first:])]
-        return [
-            own if own == new else self._hide(own) for new, own in zip(kept, words, strict=True)
-        ]
+        # None of an application's options is known to be harmless.
+        arguments = (word if word == "{output}" else MASK for word in words[first:])
+        kept = [*words[:first], *(arguments if key == "command" else _options(words[first:]))]
+        pairs = zip(words, kept, strict=True)
+        return [own if own == new else self._hide(own) for own, new in pairs]
 
     def _line(self, line: str, key: str) -> str:
         try:
@@ -80,11 +76,6 @@ class Secrets:
             return line
         needs_quotes = re.compile(r"""[\s'"\\]""").search
         return " ".join(shlex.quote(word) if needs_quotes(word) else word for word in kept)
-
-    def _flags(self, flags: object) -> object:
-        if isinstance(flags, list):
-            return [self._line(str(flag), "flags") for flag in flags]
-        return flags and self._line(str(flags), "flags")
 
     def _field(self, key: str, value: Any, section: dict[str, Any]) -> Any:
         if key == "command" and isinstance(value, list):
@@ -99,7 +90,9 @@ class Secrets:
                 return self.document(value)
             return {name: self._hide(own) for name, own in value.items()}
         if key == "scheduler" and isinstance(value, dict) and "flags" in value:
-            return value | {"flags": self._flags(value["flags"])}
+            if isinstance(flags := value["flags"], list):
+                return value | {"flags": [self._line(str(flag), "flags") for flag in flags]}
+            return value | {"flags": flags and self._line(str(flags), "flags")}
         if key in _MESSAGES and isinstance(value, str):
             return self.text(value)
         return self.document(value)

@@ -30,18 +30,17 @@ _NOT_THE_PROBES = {"image_digest": None, "apptainer": None, "native_because": ""
 
 
 def _launcher(program: Program, launch: Launch, runtime: Runtime, scheduler: str) -> list[str]:
-    shape = (scheduler, program.nodes, program.ranks_per_node)
+    template = program.launcher or launcher_template(launch, scheduler)
     if program.command[0] == INSTALLED_LAMMPS and not program.launcher:
         # Its own launcher needs nothing of the site's, whose srun may lack PMIx.
         own = shlex.quote(str(Path(runtime.lammps).with_name("mpiexec")))
-        options = "--allow-run-as-root --bind-to none -n {ranks}"
-        return launcher_words(Launch(launcher=f"{own} {options} {_OPEN_MPI[scheduler]}"), *shape)
-    template = program.launcher or launcher_template(launch, scheduler)
-    return launcher_words(Launch(launcher=template), *shape)
+        template = f"{own} --allow-run-as-root --bind-to none -n {{ranks}} {_OPEN_MPI[scheduler]}"
+    shape = (program.nodes, program.ranks_per_node)
+    return launcher_words(Launch(launcher=template), scheduler, *shape)
 
 
 def _pattern(written: str, directory: Path, output: Path) -> str:
-    """The watcher sees real paths, so the part without wildcards is resolved."""
+    """Resolve the part of a pattern that has no wildcards, since the watcher sees real paths."""
     if written.startswith("{output}"):
         directory, written = output, written.removeprefix("{output}").lstrip("/")
     elif written.startswith("~/"):
@@ -56,7 +55,7 @@ def _pattern(written: str, directory: Path, output: Path) -> str:
 def launch_application(
     job: Job, plan: Plan, index: int, launch: Launch, runtime: Runtime, limit_s: float
 ) -> str:
-    """Returns why the job has to stop, if it has. Why the run failed is left in its traces."""
+    """Launch, and return why the job has to stop, if it has. Its traces say why it failed."""
     run, folder = plan.runs[index], trace.trace_folder(job.folder, index)
     assert run.program
     program, backend = run.program, open_backend(plan.storage, f"{plan.job}-{index}")
@@ -68,12 +67,12 @@ def launch_application(
         return runtime.lammps if word == INSTALLED_LAMMPS else word.replace("{output}", str(output))
 
     environment = {name: filled(value) for name, value in program.environment.items()}
-    folders = [str(it) for it in backend.folders() if not os.path.lexists(it)]
+    folders = [str(own) for own in backend.folders() if not os.path.lexists(own)]
     document = {
         "command": list(map(filled, program.command)),
         "directory": str(directory),
         "environment": environment,
-        "patterns": [_pattern(it, directory, output) for it in program.watch.values()],
+        "patterns": [_pattern(text, directory, output) for text in program.watch.values()],
         "sync": program.sync,
         "watcher": runtime.watcher,
         "roots": list(map(str, backend.roots())),

@@ -19,7 +19,7 @@ from burstlab.base.units import counted, format_duration
 from burstlab.config.model import Scheduling
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
-from burstlab.launch.measure import NothingMissing, claim_next, delay_before_next
+from burstlab.launch.measure import NothingMissing, claim_next, delay_before_next, measure
 from burstlab.launch.watch import Memo, watch
 from burstlab.ledger import jobs
 from burstlab.ledger.scan import take_inventory
@@ -44,21 +44,16 @@ def submit_script(
     lines.append(f"exec {shlex.join(map(str, command))}")
     write_if_changed(request.script, "\n".join(lines) + "\n")
     job_id = SCHEDULERS[scheduler].submit(request)
-    return Ticket(
-        scheduler, job_id, request.name, str(request.script.parent), time.time() + request.delay_s
-    )
+    eligible_at = time.time() + request.delay_s
+    return Ticket(scheduler, job_id, request.name, str(request.script.parent), eligible_at)
 
 
 def request_for(
     settings: Scheduling, name: str, script: Path, nodes: int, ranks: int, walltime_s: float
 ) -> Request:
     flags = [word for flag in settings.flags for word in shlex.split(flag)]
-    return Request(
-        *(name, script, nodes, ranks, walltime_s, settings.exclusive),
-        account=settings.account,
-        queue=settings.queue,
-        flags=flags,
-    )
+    request = Request(name, script, nodes, ranks, walltime_s, settings.exclusive, flags=flags)
+    return replace(request, account=settings.account, queue=settings.queue)
 
 
 def _submit(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -> None:
@@ -81,10 +76,8 @@ def _submit(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -
         raise UserError(failure) from None
     job.note_ticket(ticket)
     later = f", to start in {format_duration(request.delay_s)}" if request.delay_s else ""
-    say(
-        f"submitted {ticket}: {counted(len(plan.runs), 'run')} on "
-        f"{counted(plan.clients, 'node')}{later}"
-    )
+    size = f"{counted(len(plan.runs), 'run')} on {counted(plan.clients, 'node')}"
+    say(f"submitted {ticket}: {size}{later}")
 
 
 def _check_tries(study: Study, keys: Sequence[RunKey], command: str, say: Say) -> None:
@@ -98,16 +91,12 @@ def _check_tries(study: Study, keys: Sequence[RunKey], command: str, say: Say) -
     experiments = {key.experiment for key in keys}
     alike = [job for job in placed if any(key.experiment in experiments for key in job.runs)]
     allowed = 1 + study.config.scheduler.retries
-    last = tries[-1] if len(tries) >= allowed else None
+    most = 2 * allowed
     # Otherwise one wrong setting would use up the allocation, a job at a time.
-    for series, most in (
-        (placed, 2 * allowed),
-        (alike, 2 * allowed),
-        (own, 2 * allowed + _BUSY_TRIES),
-    ):
-        if len(series) >= most and all(job.failure for job in series[-most:]):
-            last = last or series[-1]
-    if last:
+    limits = [(placed, most), (alike, most), (own, most + _BUSY_TRIES)]
+    failing = [s for s, n in limits if len(s) >= n and all(job.failure for job in s[-n:])]
+    if len(tries) >= allowed or failing:
+        last = tries[-1] if len(tries) >= allowed else failing[0][-1]
         log = study.folder / last.log
         raise UserError(f"{last.failure or 'its run files are unreadable'} (log: {log})")
     if tries:
@@ -136,10 +125,12 @@ def advance(study: Study, keys: Sequence[RunKey], scheduler: str, memo: Memo, sa
     return False
 
 
-def measure_in_batch(
+def measure_through(
     study: Study, keys: Sequence[RunKey], scheduler: str, command: str, poll_s: float, say: Say
 ) -> None:
-    """Submit, wait and retry until `keys` are measured. Only Ctrl-C cancels the job."""
+    """Measure here, or submit, wait and retry until `keys` are done. Only Ctrl-C cancels a job."""
+    if not scheduler:
+        return measure(study, keys, say)
     memo = Memo(command)
     try:
         while not advance(study, keys, scheduler, memo, say):

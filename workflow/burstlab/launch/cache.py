@@ -19,7 +19,6 @@ from burstlab.base.publish import draft_beside, replacing
 DEFINITION = ROOT / "containers" / "probe.def"
 PACKAGES = ROOT / "envs" / "probe.yaml"
 TOOLS = ROOT / "envs" / "tools.txt"
-
 LAMMPS = ROOT / "envs" / "lammps.txt"
 WATCHER = PACKAGE / "probe" / "watcher.c"
 _BUILD_TIMEOUT_S = 3600
@@ -47,34 +46,32 @@ def _one_builder() -> Iterator[None]:
 
 
 def _installed(stem: str, packages: Path, title: str, lack: str, say: Say) -> Path:
-    """The programs of an environment from conda-forge. `lack` says that no conda tool is there."""
+    """Return the programs' folder of a conda-forge environment. `lack` says there is no conda."""
     prefix = _cached(stem, packages)
     done = prefix / "installed"
-    if not done.exists():
-        conda = next(filter(None, map(shutil.which, _CONDA_TOOLS)), None)
-        if not conda:
-            raise CommandFailed(lack)
-        with _one_builder():
-            if not done.exists():
-                say(f"installing {title} from conda-forge into {prefix}")
-                shutil.rmtree(prefix, ignore_errors=True)
-                channel = ("--override-channels", "--channel", "conda-forge")
-                create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
-                try:
-                    run_command([*create, "--file", packages], _BUILD_TIMEOUT_S)
-                except CommandFailed as error:
-                    raise CommandFailed(
-                        f"{Path(conda).name} could not fetch {title} from conda-forge, which takes "
-                        f"a network ({error})"
-                    ) from None
-                done.touch()
+    if done.exists():
+        return prefix / "bin"
+    if not (conda := next(filter(None, map(shutil.which, _CONDA_TOOLS)), None)):
+        raise CommandFailed(lack)
+    with _one_builder():
+        if not done.exists():
+            say(f"installing {title} from conda-forge into {prefix}")
+            shutil.rmtree(prefix, ignore_errors=True)
+            channel = ("--override-channels", "--channel", "conda-forge")
+            create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
+            try:
+                run_command([*create, "--file", packages], _BUILD_TIMEOUT_S)
+            except CommandFailed as error:
+                failure = f"{Path(conda).name} could not fetch {title} from conda-forge"
+                raise CommandFailed(f"{failure}, which takes a network ({error})") from None
+            done.touch()
     return prefix / "bin"
 
 
 def tool(name: str, say: Say) -> Path:
-    """`apptainer` or `micromamba`: the site's, or else one installed from conda-forge."""
-    if found := shutil.which(name):
-        return Path(found).absolute()
+    """Return `apptainer` or `micromamba`: the site's, or else one installed from conda-forge."""
+    if installed := shutil.which(name):
+        return Path(installed).absolute()
     lack = "PATH has no micromamba, mamba or conda to build the image"
     if name == "apptainer":
         lack = "Apptainer is not on PATH, nor micromamba, mamba or conda to install it"
@@ -92,38 +89,21 @@ def lammps(say: Say) -> Path:
 
 
 def watcher() -> Path:
-    """Compiled here, so that it fits the site's C library."""
+    """Return the watcher, compiled here so that it fits the site's C library."""
     library = _cached(f"watcher-{platform.libc_ver()[1]}", WATCHER, suffix=".so")
     if not library.exists():
         # On a Cray, cc is a wrapper that would link MPI into it.
         if not (compiler := next(filter(None, map(shutil.which, ("gcc", "clang", "cc"))), None)):
             raise CommandFailed("PATH has no C compiler (gcc, clang or cc)")
         with replacing(library) as draft:
-            build = (
-                compiler,
-                "-std=gnu11",
-                "-O2",
-                "-shared",
-                "-fPIC",
-                "-o",
-                draft,
-                WATCHER,
-                "-ldl",
-            )
-            run_command(build, _BUILD_TIMEOUT_S)
+            flags = ("-std=gnu11", "-O2", "-shared", "-fPIC")
+            run_command((compiler, *flags, "-o", draft, WATCHER, "-ldl"), _BUILD_TIMEOUT_S)
     return library
 
 
 def with_helpers(apptainer: Path) -> dict[str, str]:
-    """The environment in which a conda-forge Apptainer finds squashfuse and mksquashfs."""
+    """Return the environment in which a conda-forge Apptainer finds squashfuse and mksquashfs."""
     return {"PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{apptainer.resolve().parent}"}
-
-
-def _quick_packing(apptainer: Path) -> list[str]:
-    """A seventh of the work, for an image that is 3 % larger. Older Apptainers lack the option."""
-    option = "--mksquashfs-args"
-    known = option in ask([apptainer, "build", "--help"], _BUILD_TIMEOUT_S).output
-    return [option, "-Xcompression-level 4"] * known
 
 
 def built_image(apptainer: Path, say: Say) -> Path:
@@ -146,16 +126,20 @@ def built_image(apptainer: Path, say: Say) -> Path:
         if authorities and micromamba.is_relative_to(cache_folder()):
             environment["MAMBA_SSL_VERIFY"] = os.environ.get("MAMBA_SSL_VERIFY", authorities)
         with replacing(image) as draft:
-            options = ["--notest", *_quick_packing(apptainer)]
+            options = ["--notest"]
+            # A seventh of the work, for an image that is 3 % larger. Older Apptainers lack it.
+            if "--mksquashfs-args" in ask([apptainer, "build", "--help"], _BUILD_TIMEOUT_S).output:
+                options += ["--mksquashfs-args", "-Xcompression-level 4"]
             # `useradd` lists users in /etc/subuid, and Apptainer then insists on this program.
-            options += ["--ignore-subuid"] * (shutil.which("newuidmap") is None)
+            if not shutil.which("newuidmap"):
+                options.append("--ignore-subuid")
             build = (apptainer, "build", *options, draft, DEFINITION)
             run_command(build, _BUILD_TIMEOUT_S, environment, folder=ROOT)
     return image
 
 
 def unpacked_image(apptainer: Path, image: Path, digest: str, say: Say) -> Path:
-    """The image as a folder, for users who may not mount it because /dev/fuse is closed."""
+    """Return the image as a folder, for users who may not mount it because /dev/fuse is closed."""
     folder = cache_folder() / f"unpacked-{digest.rpartition(':')[2][:12]}"
     with _one_builder():
         if not folder.exists():
@@ -171,7 +155,7 @@ def unpacked_image(apptainer: Path, image: Path, digest: str, say: Say) -> Path:
 
 
 def digest_of(image: Path) -> str:
-    """Of a SIF file, or of the names and contents of a sandbox folder's files."""
+    """Hash a SIF file, or the names and contents of a sandbox folder's files."""
     if image.is_file():
         with image.open("rb") as file:
             return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"

@@ -4,12 +4,12 @@ import contextlib
 import os
 import shlex
 import shutil
-import signal
-import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from signal import Signals
+from subprocess import DEVNULL, Popen, TimeoutExpired
 
 from burstlab.base.commands import telling_line
 from burstlab.base.errors import UserError
@@ -37,10 +37,10 @@ def launcher_template(launch: Launch, scheduler: str) -> str:
 
 
 def launcher_words(launch: Launch, scheduler: str, nodes: int, ranks_per_node: int) -> list[str]:
-    """The launcher's command line. It is split like a shell's, but no shell ever sees it."""
+    """Return the launcher's command line, split like a shell's. No shell ever sees it."""
     words = shlex.split(launcher_template(launch, scheduler))
     # The default mpiexec is the environment's own, which is known to fit the image's MPI.
-    paths = [None, mpi_programs()][:: 1 if launch.launcher else -1]
+    paths = [None, mpi_programs()] if launch.launcher else [mpi_programs(), None]
     program = next(filter(None, (shutil.which(words[0], path=path) for path in paths)), None)
     if not program:
         raise UserError(f"the MPI launcher {words[0]!r} is not on PATH; correct `launch.launcher`")
@@ -66,9 +66,9 @@ def supervise(
     log_path: Path,
     environment: Mapping[str, str],
     limit_s: float,
-    is_over: Callable[[], bool] = lambda: False,
+    last_word: Path | None = None,
 ) -> Ending:
-    """Run a launcher until it ends, `is_over`, time is up, or a signal comes."""
+    """Run a launcher until it ends, `last_word` is written, time is up, or a signal comes."""
 
     def sign_in() -> None:
         """In the launcher's own process: were this one killed now, it would run on unknown."""
@@ -78,10 +78,10 @@ def supervise(
     with noted() as signals, orphans.adopting():
         with log_path.open("a") as log:
             print(shlex.join(command), file=log, flush=True)
-            process = subprocess.Popen(
+            process = Popen(
                 command,
                 cwd=job.folder.parents[2],
-                stdin=subprocess.DEVNULL,
+                stdin=DEVNULL,
                 stdout=log,
                 stderr=log,
                 env={**os.environ, **environment},
@@ -89,43 +89,38 @@ def supervise(
             )
         try:
             job.note_launcher(process.pid)
-            stopped = _wait(process, job, limit_s, signals, is_over)
+            stopped = _wait(process, job, limit_s, signals, last_word)
         finally:
-            _stop(process)
+            process.terminate()
+            if not _ends_within(process, _STOP_GRACE_S):
+                process.kill()
+                process.wait()
 
     # Masked before a line is cut short, which could leave half of a secret.
     output = job.secrets().text(log_path.read_text(errors="replace").partition("\n")[2])
-    complaints = (it.partition(ERROR_PREFIX)[2] for it in output.splitlines() if ERROR_PREFIX in it)
-    complaint = next(complaints, "")
+    complaint = next(iter(output.partition(ERROR_PREFIX)[2].splitlines()), "")
     return Ending(stopped, process.returncode, complaint, complaint or telling_line(output))
 
 
 def launch_probe(job: Job, plan: Plan, launch: Launch, runtime: Runtime, scheduler: str) -> Ending:
     folders = [job.folder.parents[1], *open_backend(plan.storage).roots()]
-    command = [
-        *launcher_words(launch, scheduler, plan.clients, plan.processes_per_client),
-        *runtime.python(folders, launch.binds),
-        *("-m", "burstlab.probe", str(job.folder)),
-    ]
-    log, is_over = job.folder / "probe.log", (job.folder / LAST_WORD).exists
-    return supervise(job, command, log, runtime.environment(), plan.walltime_s, is_over)
+    command = launcher_words(launch, scheduler, plan.clients, plan.processes_per_client)
+    command += [*runtime.python(folders, launch.binds), "-m", "burstlab.probe", str(job.folder)]
+    log, last_word = job.folder / "probe.log", job.folder / LAST_WORD
+    return supervise(job, command, log, runtime.environment(), plan.walltime_s, last_word)
 
 
-def _ends_within(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
+def _ends_within(process: Popen[bytes], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while process.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(subprocess.TimeoutExpired):
+        with contextlib.suppress(TimeoutExpired):
             process.wait(_POLL_S)
         orphans.end_helpers()
     return process.returncode is not None
 
 
 def _wait(
-    process: "subprocess.Popen[bytes]",
-    job: Job,
-    limit_s: float,
-    signals: list[signal.Signals],
-    is_over: Callable[[], bool],
+    process: Popen[bytes], job: Job, limit_s: float, signals: list[Signals], last_word: Path | None
 ) -> str:
     deadline = time.monotonic() + limit_s
     while True:
@@ -137,15 +132,8 @@ def _wait(
             return f"the job was interrupted ({signals[0].name})"
         if ended:
             return ""
-        if is_over():
+        if last_word and last_word.exists():
             _ends_within(process, _LEAVING_S)  # Something on another node may hold the launcher.
             return ""
         if time.monotonic() > deadline:
             return "the walltime ran out before the ranks had ended; raise launch.walltime"
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    process.terminate()
-    if not _ends_within(process, _STOP_GRACE_S):
-        process.kill()
-        process.wait()

@@ -31,7 +31,7 @@ class NothingMissing(Exception):
 
 
 def delay_before_next(study: Study) -> float:
-    """What is left of `scheduler.spacing` since the last job that went well."""
+    """Return what is left of `scheduler.spacing` since the last job that went well."""
     endings = (job.ending() for job in reversed(jobs.list_jobs(study.measurements)))
     last = next((ending["at"] for ending in endings if ending and not ending["failure"]), 0)
     return max(float(last) + study.config.scheduler.spacing - time.time(), 0)
@@ -103,7 +103,7 @@ def claim_next(
 
 
 def _launch_all(job: jobs.Job) -> str:
-    """The probe, then each application. Returns what to report of a run that gives no reason."""
+    """Launch the probe, then each application. Return the reason for a run that gives none."""
     began = time.monotonic()
     plan, record = job_secrets.restore(job.folder, job.plan(), job.record())
     launch, runtime = Launch.model_validate(record["launch"]), Runtime(**record["runtime"])
@@ -124,7 +124,7 @@ def _launch_all(job: jobs.Job) -> str:
 
 
 def execute(job: jobs.Job) -> str:
-    """Launch a claimed job from what its folder holds, and close it. Returns why it failed."""
+    """Launch a claimed job from what its folder holds, close it, and return why it failed."""
     reason, study = "the job was interrupted", job.folder.parents[2]
     try:
         reason = _launch_all(job)
@@ -141,9 +141,7 @@ def measure(study: Study, keys: Sequence[RunKey], say: Say) -> None:
     """Measure on this machine. Raises UserError if any of `keys` stays unsatisfied."""
     told = False
     try:
-        while True:
-            if not delay_before_next(study) and (job := claim_next(study, keys)):
-                break
+        while delay_before_next(study) or not (job := claim_next(study, keys)):
             if not told and not delay_before_next(study):
                 say("waiting for a job that an earlier command started")
                 told = True

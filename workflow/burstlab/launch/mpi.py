@@ -48,7 +48,7 @@ def _mpi_lack(config: BaseConfig, scheduler: str) -> str:
 
 
 def mpi_refusals(config: BaseConfig, scheduler: str) -> Iterator[str]:
-    """Why no probe could start. An installation that only analyses need have no MPI."""
+    """Yield why no probe could start. An installation that only analyses need have no MPI."""
     if lack := _mpi_lack(config, scheduler):
         yield (
             f"measuring needs MPI, and {lack}; install mpi4py and mpich==4.3.2 into {sys.prefix}, "

@@ -15,7 +15,7 @@ _HELPERS = ("squashfuse", "fuse-overlayfs")
 
 
 def end_helpers() -> None:
-    """Those that have fallen to this process. Apptainer is the parent of any that is in use."""
+    """Kill those that have fallen to this process. Apptainer is the parent of any in use."""
     for listing in Path("/proc/self/task").glob("*/children"):
         with contextlib.suppress(OSError):
             for child in map(int, listing.read_text().split()):

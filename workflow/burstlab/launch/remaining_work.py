@@ -28,10 +28,9 @@ class RemainingWork:
 
 
 def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "") -> RemainingWork:
-    """`scheduler` is empty for a local run, and None if it is not known how jobs will start."""
+    """Plan what is missing. `scheduler` is empty for a local run, and None if it is not known."""
     done = inventory.satisfied()
-    missing = [key for key in study.wanted() if key not in done]
-    if not missing:
+    if not (missing := [key for key in study.wanted() if key not in done]):
         # A finished study needs no file system to look at.
         return RemainingWork(Schedule({}, []))
     storage, site = survey(study)
@@ -42,13 +41,12 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     reasons = list(refusals(study, storage, plan))
     if plan.jobs and scheduler is not None:
         reasons += mpi_refusals(study.config, scheduler)
-        reasons += _batch_refusals(scheduler) if scheduler else _local_refusals(study, plan)
+        if not scheduler:
+            reasons += _local_refusals(study, plan)
+        elif not shutil.which(program := SCHEDULERS[scheduler].SUBMIT_PROGRAM):
+            fix = "run this on a login node, or choose another --profile"
+            reasons.append(f"{program} is not on PATH; {fix}")
     return RemainingWork(plan, skipped, skipped_targets(site.unusable), reasons)
-
-
-def _batch_refusals(scheduler: str) -> Iterator[str]:
-    if not shutil.which(program := SCHEDULERS[scheduler].SUBMIT_PROGRAM):
-        yield f"{program} is not on PATH; run this on a login node, or choose another --profile"
 
 
 def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
@@ -59,16 +57,13 @@ def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
         yield str(error)
     ranks = max(job.clients * job.processes for job in plan.jobs)
     room = max(_RANKS_ON_ANY_HOST, 2 * (os.cpu_count() or 1))
+    fix = "use --profile slurm or --profile pbs, or"
     if ranks > room and not study.config.launch.launcher:
-        yield (
-            f"the plan would start {ranks:,} processes on this one host; use --profile slurm or "
-            "--profile pbs, or lower the numbers under `clients`"
-        )
+        cause = f"the plan would start {ranks:,} processes on this one host"
+        yield f"{cause}; {fix} lower the numbers under `clients`"
     elif study.config.scheduler.account or study.config.scheduler.queue:
-        yield (
-            "the config names a scheduler's account or queue, but this would measure from this "
-            "one host; use --profile slurm or --profile pbs, or remove those keys"
-        )
+        cause = "the config names a scheduler's account or queue"
+        yield f"{cause}, but this would measure from this one host; {fix} remove those keys"
 
 
 def jobs_to_measure(study: Study, inventory: Inventory) -> dict[str, list[str]]:

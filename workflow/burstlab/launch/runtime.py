@@ -59,12 +59,12 @@ class Runtime:
     def python(
         self, folders: Sequence[Path] = (), binds: Sequence[str] = (), read_only: bool = True
     ) -> list[str]:
-        """The command that starts Python, with burstlab importable and `folders` in reach."""
+        """Return the command that starts Python, with burstlab and `folders` in reach."""
         if not self.apptainer:
             return [sys.executable, "-P"]
         # No --cleanenv: MPI finds its launcher through the environment.
         command = [self.apptainer, "--quiet", "exec", *self.flags, "--no-eval", "--pwd", "/"]
-        command += _mount(PACKAGE, f"{_CODE_MOUNT}/burstlab", *["ro"] * read_only)
+        command += _mount(PACKAGE, f"{_CODE_MOUNT}/burstlab", *(["ro"] if read_only else []))
         if _OS_RELEASE.exists():
             command += _mount(_OS_RELEASE.resolve(), "/etc/host-os-release", "ro")
         for folder in sorted(set(folders)):
@@ -83,7 +83,7 @@ class Runtime:
 
 
 def choose_runtime(container: str, image: Path | None, say: Say) -> Runtime:
-    """`container` and `image` are the config's."""
+    """Return the runtime for the config's `container` and `image`."""
     if container == "never":
         return Runtime(native_because="the config says `container: never`")
     if image and not image.exists():
@@ -92,10 +92,8 @@ def choose_runtime(container: str, image: Path | None, say: Say) -> Runtime:
         return _container(image, say)
     except (CommandFailed, OSError) as error:
         if container == "required":
-            raise UserError(
-                f"the config says `container: required`, but {error}; mend that, or set "
-                "`container: auto`"
-            ) from None
+            fix = "mend that, or set `container: auto`"
+            raise UserError(f"the config says `container: required`, but {error}; {fix}") from None
         say(f"probes run natively, not in a container: {error}")
         return Runtime(native_because=str(error))
 
@@ -105,16 +103,13 @@ def with_applications(runtime: Runtime, programs: Sequence[str], say: Say) -> Ru
     try:
         watcher = str(cache.watcher()) if programs else ""
     except CommandFailed as error:
-        raise UserError(
-            f"the library that times applications could not be built: {error}"
-        ) from None
+        library = "the library that times applications"
+        raise UserError(f"{library} could not be built: {error}") from None
     try:
         lammps = str(cache.lammps(say)) if INSTALLED_LAMMPS in programs else ""
     except CommandFailed as error:
-        raise UserError(
-            f"LAMMPS could not be installed ({error}); name the site's own in "
-            "`experiments.lammps.executable`, or switch it off"
-        ) from None
+        fix = "name the site's own in `experiments.lammps.executable`, or switch it off"
+        raise UserError(f"LAMMPS could not be installed ({error}); {fix}") from None
     return replace(runtime, watcher=watcher, lammps=lammps)
 
 
@@ -154,7 +149,5 @@ def _check_contents(runtime: Runtime, image: Path) -> None:
     try:
         run_command(trial, _TRIAL_TIMEOUT_S, runtime.environment())
     except CommandFailed as error:
-        raise UserError(
-            f"the image {image} cannot run the probe ({error}); it needs `python` 3.11 or newer "
-            "on its PATH, with mpi4py, NumPy and h5py"
-        ) from None
+        needs = "it needs `python` 3.11 or newer on its PATH, with mpi4py, NumPy and h5py"
+        raise UserError(f"the image {image} cannot run the probe ({error}); {needs}") from None

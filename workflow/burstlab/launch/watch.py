@@ -1,4 +1,4 @@
-"""The driver's eye on the job in the queue: how often to ask after it, and when to give it up.
+"""Watching the job in the queue: how often to ask after it, and when to give it up.
 
 Only a driver that is waiting for a job gives it up. Commands that merely look never do.
 """
@@ -52,9 +52,8 @@ def _reason_to_give_up(job: Job, state: State, lasted_s: float, overdue: bool) -
     if state.phase == "queued" and state.blocked and lasted_s > PATIENCE_S:
         return f"it cannot start ({state.detail}); fit `clients` and `launch.walltime` to the queue"
     if state.phase == "queued" and overdue:
-        return (
-            f"it had not started within `scheduler.max_wait` ({state.detail or 'no reason given'})"
-        )
+        why = state.detail or "no reason given"
+        return f"it had not started within `scheduler.max_wait` ({why})"
     return ""
 
 

@@ -14,6 +14,7 @@ _NEVER_MIXED = {
     SYNTHETIC: "of synthetic data, which never mixes with measurements",
     IMPORTED: "of imported measurements, which never mix with synthetic data",
 }
+_NO_LONGER_NAMED = "of a design or file system that the config no longer names"
 STATES = ("done", "running", "failed", "missing", "missed", "skipped")
 
 
@@ -30,28 +31,19 @@ def design_of(key: RunKey) -> tuple[str, str, str]:
 
 
 def _earlier_days(inventory: Inventory, today: RunKey) -> list[RunKey]:
-    """Every day since the first on which a job was to measure this daily design."""
-    keys = [
-        *(it.key for it in inventory.attempts),
-        *(k for job in inventory.jobs for k in job.runs),
-    ]
-    first = min(
-        (int(it.run) for it in keys if design_of(it) == design_of(today)), default=today.run
-    )
+    """List every day since the first on which a job was to measure this daily design."""
+    keys = [attempt.key for attempt in inventory.attempts]
+    keys += [key for job in inventory.jobs for key in job.runs]
+    first = min((int(k.run) for k in keys if design_of(k) == design_of(today)), default=today.run)
     begin, end = (date.fromisoformat(str(run)) for run in (first, today.run))
     days = (begin + timedelta(number) for number in range((end - begin).days))
     return [replace(today, run=run_of(day)) for day in days]
 
 
-def _is_daily(key: RunKey) -> bool:
-    """A day's run is numbered like 20260301, far above any other."""
-    return not key.imported and int(key.run) > MOST_RUNS
-
-
 def run_states(
     inventory: Inventory, wanted: Sequence[RunKey], skipped: dict[str, str] | None = None
 ) -> list[RunState]:
-    """The wanted runs, and any further ones of their designs that were measured, and past days.
+    """List the wanted runs, any further ones of their designs that were measured, and past days.
 
     Without `skipped`, the latest job's word on what the site cannot do is taken, so that no look
     at the file system is needed.
@@ -65,10 +57,9 @@ def run_states(
     last_job = {key: job for job in inventory.jobs for key in job.runs}
     last_attempt = {attempt.key: attempt for attempt in inventory.attempts}
     further = [key for key in last_attempt if key in done and design_of(key) in designs]
-
-    past = dict.fromkeys(
-        day for it in filter(_is_daily, wanted) for day in _earlier_days(inventory, it)
-    )
+    # A day's run is numbered like 20260301, far above any other.
+    daily = [key for key in wanted if not key.imported and int(key.run) > MOST_RUNS]
+    past = dict.fromkeys(day for today in daily for day in _earlier_days(inventory, today))
 
     def state(key: RunKey) -> RunState:
         job = last_job.get(key)
@@ -90,13 +81,13 @@ def run_states(
 
 
 def failed_bursts(inventory: Inventory, wanted: Sequence[RunKey]) -> list[tuple[str, int]]:
-    """Where bursts of these designs failed, and how many, the worst place first."""
+    """List where bursts of these designs failed, and how many, the worst place first."""
     designs = {design_of(key) for key in wanted}
-    found: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
     for attempt in inventory.attempts:
         if design_of(attempt.key) in designs:
-            found.update(attempt.failed_bursts)
-    return found.most_common()
+            failures.update(attempt.failed_bursts)
+    return failures.most_common()
 
 
 def failures_in_words(failures: Sequence[tuple[str, int]]) -> str:
@@ -105,23 +96,20 @@ def failures_in_words(failures: Sequence[tuple[str, int]]) -> str:
 
 
 def not_analysed(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:
-    """The files and folders that are kept but not analysed, each with the reason."""
+    """List the files and folders that are kept but not analysed, each with the reason."""
     designs = {design_of(key) for key in wanted}
     campaigns = {key.campaign for key in wanted}
     others = Counter(design_of(key) for key in {attempt.key for attempt in inventory.attempts})
-    found = {path: f"not usable: {why}" for path, why in inventory.unreadable.items()}
+    reasons = {path: f"not usable: {why}" for path, why in inventory.unreadable.items()}
     elsewhere: Counter[str] = Counter()
     for (campaign, experiment, design), runs in sorted(others.items()):
         if campaign not in campaigns:
             elsewhere[campaign] += runs
         elif (campaign, experiment, design) not in designs:
             folder = RunKey(campaign, experiment, design, 1).path(Path("measurements"), 1).parent
-            what = _NEVER_MIXED.get(
-                design, "of a design or file system that the config no longer names"
-            )
-            found[str(folder)] = f"{counted(runs, 'run')} {what}"
+            what = _NEVER_MIXED.get(design, _NO_LONGER_NAMED)
+            reasons[str(folder)] = f"{counted(runs, 'run')} {what}"
     for campaign, runs in elsewhere.items():
-        found[f"measurements/{campaign}"] = (
-            f"{counted(runs, 'run')} of another campaign (--campaign {campaign})"
-        )
-    return found
+        what = f"of another campaign (--campaign {campaign})"
+        reasons[f"measurements/{campaign}"] = f"{counted(runs, 'run')} {what}"
+    return reasons

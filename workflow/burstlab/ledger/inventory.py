@@ -54,9 +54,13 @@ class Attempt:
             end=float((pairs["start"] + pairs["seconds"]).max()),
         )
 
+    @classmethod
+    def from_saved(cls, fields: dict[str, Any]) -> "Attempt":
+        return cls(**{**fields, "key": RunKey(**fields["key"])})
+
 
 @dataclass(frozen=True)
-class JobOutcome:
+class JobSummary:
     job: str
     command: str
     runs: list[RunKey]
@@ -72,20 +76,15 @@ class JobOutcome:
 class Inventory:
     attempts: list[Attempt]
     unreadable: dict[str, str]
-    jobs: list[JobOutcome]
+    jobs: list[JobSummary]
 
     def satisfied(self) -> set[RunKey]:
         return {attempt.key for attempt in self.attempts if attempt.complete}
 
     def attempts_of(self, campaign: str, designs: dict[str, str], imports: str) -> list[Attempt]:
-        """What an analysis covers. `designs` has the design hash of each experiment, and `imports`
-        stands in its place for imported runs."""
-        return [
-            attempt
-            for attempt in self.attempts
-            if attempt.key.campaign == campaign
-            and attempt.key.design in (designs.get(attempt.key.experiment), imports)
-        ]
+        """List what an analysis covers: each experiment's design hash, or else `imports`."""
+        own = (attempt for attempt in self.attempts if attempt.key.campaign == campaign)
+        return [a for a in own if a.key.design in (designs.get(a.key.experiment), imports)]
 
     def with_imports(self, wanted: Sequence[RunKey], campaign: str, imports: str) -> list[RunKey]:
         imported = (attempt.key for attempt in self.attempts_of(campaign, {}, imports))
@@ -100,17 +99,7 @@ class Inventory:
     @classmethod
     def load(cls, path: Path) -> "Inventory":
         saved = json.loads(path.read_text())
-        return cls(
-            [attempt_from(fields) for fields in saved["attempts"]],
-            saved["unreadable"],
-            [JobOutcome(**job | {"runs": keys_from(job["runs"])}) for job in saved["jobs"]],
-        )
-
-
-def keys_from(runs: list[dict[str, Any]]) -> list[RunKey]:
-    return [RunKey(**run) for run in runs]
-
-
-def attempt_from(fields: dict[str, Any]) -> Attempt:
-    fields["key"] = RunKey(**fields["key"])
-    return Attempt(**fields)
+        attempts = [Attempt.from_saved(fields) for fields in saved["attempts"]]
+        for job in saved["jobs"]:
+            job["runs"] = [RunKey(**run) for run in job["runs"]]
+        return cls(attempts, saved["unreadable"], [JobSummary(**job) for job in saved["jobs"]])

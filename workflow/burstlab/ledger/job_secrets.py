@@ -24,15 +24,17 @@ MODE = 0o440
 """A colleague who closes a dead job has to read them, to mask its logs."""
 
 
+def _with_programs(plan: Plan, programs: list[Any]) -> Plan:
+    pairs = zip(plan.runs, programs, strict=True)
+    return replace(plan, runs=tuple(replace(run, program=p and Program(**p)) for run, p in pairs))
+
+
 def split(plan: Plan, record: dict[str, Any]) -> tuple[Plan, dict[str, Any], dict[str, Any]]:
     """Return the plan and the job's record as they are kept, and what was taken out of them."""
     secrets = Secrets()
     programs = [run.program and asdict(run.program) for run in plan.runs]
-    runs = tuple(
-        replace(run, program=program and Program(**program))
-        for run, program in zip(plan.runs, secrets.document(programs), strict=True)
-    )
-    kept = replace(plan, runs=runs, provenance=secrets.document(plan.provenance))
+    kept = _with_programs(plan, secrets.document(programs))
+    kept = replace(kept, provenance=secrets.document(plan.provenance))
     private = {"programs": programs, "launch": record.get("launch")}
     return kept, secrets.document(record), private | {"values": sorted(secrets.values)}
 
@@ -40,17 +42,14 @@ def split(plan: Plan, record: dict[str, Any]) -> tuple[Plan, dict[str, Any], dic
 def restore(folder: Path, plan: Plan, record: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
     """Undo `split`. An older job has no file of secrets, and nothing masked."""
     if private := read_document(folder / SECRETS_FILE):
-        runs = tuple(
-            replace(run, program=program and Program(**program))
-            for run, program in zip(plan.runs, private["programs"], strict=True)
-        )
-        plan, record = replace(plan, runs=runs), record | {"launch": private["launch"]}
+        plan = _with_programs(plan, private["programs"])
+        record = record | {"launch": private["launch"]}
     refuse_masked(plan, record["launch"]["launcher"] or "")
     return plan, record
 
 
 def refuse_masked(plan: Plan, *lines: str) -> None:
-    """A launch with masks for arguments would be filed as a measurement of the real command."""
+    """Refuse masks for arguments: the launch would be filed as one of the real command."""
     words = [word for line in lines for word in line.split()]
     for program in filter(None, (run.program for run in plan.runs)):
         words += [*program.command, *program.launcher.split(), *program.environment.values()]

@@ -65,7 +65,7 @@ class Job:
         return plans.Plan.from_bytes((self.folder / plans.FILE_NAME).read_bytes())
 
     def _note(self, name: str, document: object) -> None:
-        """The first word on each subject stands."""
+        """Publish a note, unless the job has one of that name."""
         with contextlib.suppress(FileExistsError):
             publish(self.folder / name, encode(document))
 
@@ -87,7 +87,7 @@ class Job:
         return job_secrets.secrets_of(self.folder)
 
     def _document(self, name: str) -> dict[str, Any]:
-        """Empty if absent or damaged. The measurements themselves never depend on these."""
+        """Return a note; empty if absent or damaged. The measurements never depend on these."""
         return read_document(self.folder / name)
 
     def record(self) -> dict[str, Any]:
@@ -159,7 +159,7 @@ class Job:
         failure = journal.of_kind(events, "stopped")[0]["reason"]
         launches = sorted(self.folder.glob(f"*/{trace.LAUNCH}"))
         folders = [event["path"] for event in journal.of_kind(events, "folder")]
-        folders += [it for path in launches for it in read_document(path).get("folders", ())]
+        folders += [own for path in launches for own in read_document(path).get("folders", ())]
         saved, log = True, ""
         if journal.of_kind(events, "instance") or launches:
             try:
@@ -186,7 +186,7 @@ class Job:
     def _file_runs(
         self, plan: plans.Plan, events: list[journal.Event], otherwise: str
     ) -> tuple[str, str]:
-        """Why the first run that failed did, and its log if it has one of its own."""
+        """Publish the runs. Return why the first failure came, and its own log if it has one."""
         failures, hidden = [], self.secrets()
         for index, planned in enumerate(plan.runs):
             log = trace.trace_folder(self.folder, index) / trace.LOG
@@ -200,7 +200,7 @@ class Job:
             if failure:
                 own_log = str(log.relative_to(self.folder)) if log.exists() else ""
                 failures.append((bool(planned.program), failure, own_log))
-        return min(failures, key=lambda it: it[0])[1:] if failures else ("", "")
+        return min(failures, key=lambda failed: failed[0])[1:] if failures else ("", "")
 
     def clear(self, folders: list[str]) -> list[str]:
         """Remove the probe's folders, and return those that would not go."""
@@ -233,13 +233,13 @@ def close_dead_jobs(measurements: Path) -> None:
 
 
 def last_jobs(study: Path) -> list[Job]:
-    """The only jobs that can be running: the study's latest, and that of its latest check."""
+    """List the only jobs that can be running: the study's latest, and that of its latest check."""
     ledgers = (study / "measurements", study / CHECK_FOLDER / "measurements")
     return [job for ledger in ledgers for job in list_jobs(ledger)[-1:]]
 
 
 def cancel_open_job(measurements: Path) -> Ticket | None:
-    """Returns the ticket of the batch job that was cancelled, if there was one."""
+    """Cancel the batch job that is queued or running, if any, and return its ticket."""
     for job in list_jobs(measurements)[-1:]:
         if (ticket := job.ticket()) and not job.has_ended() and job.is_running():
             ticket.cancel()

@@ -33,9 +33,8 @@ class KeptFolder:
         except FileNotFoundError:
             return []
         except OSError as error:  # A closed folder is not an empty one.
-            raise UserError(
-                f"cannot read {study / self}: {error.strerror}; ask for access"
-            ) from None
+            message = f"cannot read {study / self}: {error.strerror}; ask for access"
+            raise UserError(message) from None
         globs = [pattern.format(kind) for pattern in self._patterns]
         return [f"{self._path}/{name}" for name in names if any(fnmatch(name, g) for g in globs)]
 

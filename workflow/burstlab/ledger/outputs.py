@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +20,24 @@ from burstlab.machine.filesystems.base import Backend
 from burstlab.machine.filesystems.registry import open_backend
 
 _NS = 1e-9
+_Traces = Sequence[tuple[dict[str, Any], list[Written]]]
 
 
 def _as_one(openings: Sequence[Written]) -> Written:
     added = ("open_ns", "calls_ns", "fsync_ns", "close_ns", "calls", "bytes")
-    sums: dict[str, Any] = {name: sum(getattr(it, name) for it in openings) for name in added}
-    return replace(
-        openings[-1],
-        start_ns=openings[0].start_ns,
-        began_ns=openings[0].began_ns,
-        errno=max(it.errno for it in openings),
-        **sums,
-    )
+    sums: dict[str, Any] = {name: sum(getattr(file, name) for file in openings) for name in added}
+    first, errno = openings[0], max(file.errno for file in openings)
+    sums |= {"start_ns": first.start_ns, "began_ns": first.began_ns, "errno": errno}
+    return replace(openings[-1], **sums)
 
 
 def _reopenings_joined(of_rank: list[list[Written]]) -> list[list[Written]]:
     """One rank may open a shared file more often than the others, as to write a header first."""
-    paths = [it.path for it in min(of_rank, key=len)]
+    paths = [file.path for file in min(of_rank, key=len)]
     joined = []
     for own in of_rank:
         times = len(own) // len(paths)
-        if [it.path for it in own] != [path for path in paths for _ in range(times)]:
+        if [file.path for file in own] != [path for path in paths for _ in range(times)]:
             return of_rank
         joined.append([_as_one(own[at : at + times]) for at in range(0, len(own), times)])
     return joined
@@ -64,96 +62,95 @@ def outputs_of(files: Sequence[Written]) -> list[list[Written]]:
 
 def _samples(output: list[Written], whole: bool) -> Iterator[Sample]:
     """As in the probe, `seconds` starts when the first of the host's writers did."""
-    first = {it.host: it for it in sorted(output, key=lambda it: -it.began_ns)}
-    for it in output:
+    first = {file.host: file for file in sorted(output, key=lambda file: -file.began_ns)}
+    for file in output:
         yield Sample(
-            rank=it.rank,
-            status=FAILED if it.errno else OK if whole else AT_LEAST,
-            errno=it.errno,
-            bytes=it.bytes,
-            start=first[it.host].start_ns * _NS,
-            seconds=(it.ended_ns - first[it.host].began_ns) * _NS,
-            open_s=it.open_ns * _NS,
-            write_s=(it.ended_ns - it.began_ns - it.fsync_ns) * _NS,
-            fsync_s=it.fsync_ns * _NS,
-            close_s=it.close_ns * _NS,
-            cached=not it.synced,
-            calls=it.calls,
+            rank=file.rank,
+            status=FAILED if file.errno else OK if whole else AT_LEAST,
+            errno=file.errno,
+            bytes=file.bytes,
+            start=first[file.host].start_ns * _NS,
+            seconds=(file.ended_ns - first[file.host].began_ns) * _NS,
+            open_s=file.open_ns * _NS,
+            write_s=(file.ended_ns - file.began_ns - file.fsync_ns) * _NS,
+            fsync_s=file.fsync_ns * _NS,
+            close_s=file.close_ns * _NS,
+            cached=not file.synced,
+            calls=file.calls,
         )
 
 
 def _measured(
     name: str, output: list[Written], whole: bool, clients: dict[int, int], backend: Backend
 ) -> tuple[Instance, Event]:
-    output = sorted(output, key=lambda it: it.rank)
-    last = {it.path: it for it in sorted(output, key=lambda it: len(it.layout))}
-    files = {path: number for number, path in enumerate(last)}
+    output = sorted(output, key=lambda file: file.rank)
+    last = {file.path: file for file in sorted(output, key=lambda file: len(file.layout))}
+    numbers = {path: number for number, path in enumerate(last)}
     before: Counter[str] = Counter()
     writers = []
-    for it in output:
+    for file in output:
         # Where in a shared file a rank wrote is not known. Regions in turn stand in for that.
-        writers.append(Writer(clients[it.rank], 0, files[it.path], it.bytes, before[it.path]))
-        before[it.path] += it.bytes
+        offset = before[file.path]
+        writers.append(Writer(clients[file.rank], 0, numbers[file.path], file.bytes, offset))
+        before[file.path] += file.bytes
     size = math.ceil(before.total() / len(writers))
-    instance = Instance(name, size, (Layout(),) * len(files), tuple(writers), 1, role=APPLICATION)
-    layouts = [backend.layout_of(Path(it.path), bytes.fromhex(it.layout)) for it in last.values()]
+    instance = Instance(name, size, (Layout(),) * len(numbers), tuple(writers), 1, role=APPLICATION)
+    layouts = [backend.layout_of(Path(f.path), bytes.fromhex(f.layout)) for f in last.values()]
     samples = [vars(sample) for sample in _samples(output, whole)]
-    return instance, {"samples": samples, "layouts": [asdict(it) for it in layouts]}
+    return instance, {"samples": samples, "layouts": [asdict(layout) for layout in layouts]}
 
 
 def _objections(
-    program: Program, ranks: list[dict[str, Any]], outputs: dict[str, list[list[Written]]]
+    program: Program, traces: _Traces, outputs: dict[str, list[list[Written]]]
 ) -> Iterator[str]:
-    """Why what was seen is not what was asked for."""
-    wanted = program.nodes * program.ranks_per_node
-    if sorted(facts["rank"] for facts in ranks) != list(range(wanted)):
-        yield (
-            f"needs {counted(wanted, 'rank')}, and its launcher started "
-            f"{len({it['rank'] for it in ranks})} that can be told apart; correct its `launcher`"
-        )
-    for output in (output for found in outputs.values() for output in found):
-        shared = len(output) > 1 and len({it.path for it in output}) == 1
-        if shared and all(it.bytes >= it.file_bytes for it in output):
+    """Yield why what was seen is not what was asked for."""
+    for facts, files in traces:
+        for path in (file.path for file in files if file.device not in facts["devices"]):
+            fix = "have it write to {output}"
+            yield f"wrote {path}, which is not on the file system under test; {fix}"
+    wanted, ranks = program.nodes * program.ranks_per_node, [facts["rank"] for facts, _ in traces]
+    if sorted(ranks) != list(range(wanted)):
+        started = f"its launcher started {len(set(ranks))} that can be told apart"
+        yield f"needs {counted(wanted, 'rank')}, and {started}; correct its `launcher`"
+    for output in chain(*outputs.values()):
+        shared = len(output) > 1 and len({file.path for file in output}) == 1
+        if shared and all(file.bytes >= file.file_bytes for file in output):
             yield (
                 f"had every rank write the whole of {output[0].path}, as when each takes itself "
                 "for the only one; set its `launcher` to one that fits its MPI library"
             )
 
 
-def _begin(program: Program, ranks: list[dict[str, Any]]) -> tuple[list[str], dict[int, int]]:
-    """The clients' hosts, and each rank's client. On too few hosts, groups of ranks stand in."""
+def _clients(program: Program, ranks: list[dict[str, Any]]) -> tuple[list[str], dict[int, int]]:
+    """Return the clients' hosts and each rank's client. On too few hosts, groups stand in."""
     hosts = list(dict.fromkeys(facts["host"] for facts in ranks))
     if len(hosts) >= program.nodes:
         return hosts, {facts["rank"]: hosts.index(facts["host"]) for facts in ranks}
     size = program.ranks_per_node
-    return [it["host"] for it in ranks[::size]], {it["rank"]: it["rank"] // size for it in ranks}
+    clients = {facts["rank"]: facts["rank"] // size for facts in ranks}
+    return [facts["host"] for facts in ranks[::size]], clients
 
 
 def assemble_application(
     plan: Plan, index: int, job_folder: Path, interruption: str
 ) -> tuple[runfile.RunFile | None, str]:
-    """The run as far as it got, and why it is not complete. `interruption` is that reason if the
-    launch has left none."""
+    """Return the run as far as it got, and why it is not complete. `interruption` is that reason
+    if the launch has left none."""
     run, folder = plan.runs[index], trace.trace_folder(job_folder, index)
     name, program = run.key.experiment, run.program
-    launch, outcome = (read_document(folder / it) for it in (trace.LAUNCH, trace.OUTCOME))
+    launch, outcome = (read_document(folder / note) for note in (trace.LAUNCH, trace.OUTCOME))
     failure: str = outcome.get("failure", interruption)
-    found = trace.read_ranks(folder)
-    if not (program and launch and found):
+    traces = trace.read_ranks(folder)
+    if not (program and launch and traces):
         return None, failure or f"{name} was not started by its launcher"
 
-    ranks = [facts for facts, _ in found]
-    files = [it for _, own in found for it in own if it.bytes or it.errno]
-    stray = [it for facts, own in found for it in own if it.device not in facts["devices"]]
+    ranks = [facts for facts, _ in traces]
+    files = [file for _, own in traces for file in own if file.bytes or file.errno]
     outputs = {
-        kind: outputs_of([it for it in files if it.pattern == number])
+        kind: outputs_of([file for file in files if file.pattern == number])
         for number, kind in enumerate(program.watch)
     }
-    objections = [
-        f"wrote {it.path}, which is not on the file system under test; have it write to {{output}}"
-        for it in stray
-    ]
-    if objection := next(iter([*objections, *_objections(program, ranks, outputs)]), ""):
+    if objection := next(_objections(program, traces, outputs), ""):
         return None, failure or f"{name} {objection}"
     ended_early = bool(failure)
     if unseen := [program.watch[kind] for kind in outputs if not outputs[kind]]:
@@ -162,7 +159,7 @@ def assemble_application(
             "that is linked statically, or writes through mmap or aio, cannot be watched)"
         )
 
-    client_hosts, clients = _begin(program, ranks)
+    client_hosts, clients = _clients(program, ranks)
     backend, measured = open_backend(plan.storage), []
     for kind, series in outputs.items():
         for output in series:
@@ -170,10 +167,10 @@ def assemble_application(
             whole = not ended_early or output is not series[-1] or len(output) == len(ranks)
             whole = whole or (len(series) > 1 and len(output) >= len(series[0]))
             measured.append(_measured(kind, output, whole, clients, backend))
-    measured.sort(key=lambda it: it[1]["samples"][0]["start"])
+    measured.sort(key=lambda pair: pair[1]["samples"][0]["start"])
 
-    busy_ns = sum(it.calls_ns + it.fsync_ns for it in files if it.calls)
-    spans_ns = sum(it.ended_ns - it.began_ns for it in files if it.calls)
+    busy_ns = sum(file.calls_ns + file.fsync_ns for file in files if file.calls)
+    spans_ns = sum(file.ended_ns - file.began_ns for file in files if file.calls)
     provenance = {
         **launch["provenance"],
         "nodes": {facts["host"]: facts["node"] for facts in ranks},

@@ -38,13 +38,8 @@ class Packed(BaseModel):
         except FileNotFoundError:
             return None
         except ValidationError:
-            raise UserError(
-                f"{study / NAME} is not as `burstlab pack` wrote it; restore it, or remove it"
-            ) from None
-
-
-def last_job(study: Study) -> int:
-    return max((job.number for job in list_jobs(study.measurements)), default=0)
+            fix = "restore it, or remove it"
+            raise UserError(f"{study / NAME} is not as `burstlab pack` wrote it; {fix}") from None
 
 
 def runs_due(study: Study, measuring: bool) -> dict[str, list[int]]:
@@ -53,6 +48,7 @@ def runs_due(study: Study, measuring: bool) -> dict[str, list[int]]:
     runs = {name: list(study.run_numbers(name)) for name in study.designs}
     daily = [name for name, design in study.designs.items() if design.settings.ONCE_A_DAY]
     packed = Packed.load(study.folder) if daily and not measuring else None
-    if packed and packed.last_job == last_job(study):
+    numbers = (job.number for job in list_jobs(study.measurements)) if packed else ()
+    if packed and packed.last_job == max(numbers, default=0):
         runs |= {name: [run_of(packed.day)] for name in daily}
     return runs

@@ -8,16 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-
-
-def _namespace() -> str:
-    return str(Path("/proc/self/ns/pid").readlink())
-
-
 def _birth(pid: int) -> str:
-    """When the process started, in ticks since boot, which tells a reused id. Empty if it ended."""
+    """Return the start in ticks since boot, which tells a reused id. Empty if it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
@@ -35,11 +27,14 @@ class Process:
 
     @classmethod
     def with_id(cls, pid: int) -> "Process":
-        return cls(socket.gethostname(), _boot(), _namespace(), pid, _birth(pid))
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        namespace = str(Path("/proc/self/ns/pid").readlink())
+        return cls(socket.gethostname(), boot, namespace, pid, _birth(pid))
 
     def is_running(self) -> bool | None:
-        """None if the process is on another machine, or in a container, out of our sight."""
-        if (self.boot, self.namespace) == (_boot(), _namespace()):
-            return bool(self.birth) and _birth(self.pid) == self.birth
-        rebooted = self.host == socket.gethostname() and self.boot != _boot()
+        """Return whether it runs; None if it is on another machine, or in another container."""
+        now = Process.with_id(self.pid)
+        if (self.boot, self.namespace) == (now.boot, now.namespace):
+            return bool(self.birth) and now.birth == self.birth
+        rebooted = self.host == now.host and self.boot != now.boot
         return False if rebooted else None

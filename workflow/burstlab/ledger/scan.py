@@ -11,15 +11,14 @@ from burstlab.base.errors import UserError
 from burstlab.base.publish import write_if_changed
 from burstlab.formats import runfile
 from burstlab.formats.plan import RunKey
-from burstlab.ledger.inventory import CACHE, Attempt, Inventory, JobOutcome, attempt_from, keys_from
-from burstlab.ledger.jobs import FOLDER_NAME, close_dead_jobs, list_jobs
+from burstlab.ledger.inventory import CACHE, Attempt, Inventory, JobSummary
+from burstlab.ledger.jobs import FOLDER_NAME, Job, close_dead_jobs, list_jobs
 
 _NAME = re.compile(r".+\.(\d+)\.h5")
 
 
 def _verify(study: Path, name: str) -> Attempt:
-    match = _NAME.fullmatch(name)
-    if not match:
+    if not (match := _NAME.fullmatch(name)):
         raise runfile.UnreadableRunFile("its name is not that of a run file")
     run = runfile.verify(study / name)
     belongs = run.header.key.path(Path("measurements"), int(match[1]))
@@ -30,28 +29,27 @@ def _verify(study: Path, name: str) -> Attempt:
 
 def _read_cache(study: Path) -> dict[str, Attempt]:
     try:
-        return {
-            mark: attempt_from(it) for mark, it in json.loads((study / CACHE).read_text()).items()
-        }
+        saved = json.loads((study / CACHE).read_text())
+        return {mark: Attempt.from_saved(fields) for mark, fields in saved.items()}
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return {}
 
 
 def _run_files(measurements: Path) -> list[Path]:
-    """A folder that cannot be listed must not pass for an empty one, as it would with glob."""
+    """List the run files. With glob, a folder that cannot be listed would pass for empty."""
 
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             raise UserError(f"cannot read {error.filename}: {error.strerror}; ask for access")
 
-    found: list[Path] = []
+    paths: list[Path] = []
     for folder, folders, names in os.walk(measurements, onerror=refuse, followlinks=True):
         depth = len(Path(folder).relative_to(measurements).parts)
         if depth == 2 or Path(folder).name == FOLDER_NAME:
             folders.clear()
         if depth == 2:
-            found += [Path(folder, name) for name in fnmatch.filter(names, "[!.]*.h5")]
-    return sorted(found)
+            paths += [Path(folder, name) for name in fnmatch.filter(names, "[!.]*.h5")]
+    return sorted(paths)
 
 
 def _attempts(study: Path, read_only: bool) -> tuple[list[Attempt], dict[str, str]]:
@@ -71,35 +69,34 @@ def _attempts(study: Path, read_only: bool) -> tuple[list[Attempt], dict[str, st
         with contextlib.suppress(OSError):  # Someone else's study can still be looked at.
             write_if_changed(study / CACHE, json.dumps(verified, default=vars))
     fullest: dict[tuple[RunKey, str, int], Attempt] = {}
-    for attempt in sorted(verified.values(), key=lambda it: (-it.instances, it.number)):
+    for attempt in sorted(verified.values(), key=lambda a: (-a.instances, a.number)):
         # Further instances of an imported job may come in a later file.
         part = (attempt.key, attempt.job, attempt.first_instance * attempt.key.imported)
         if (kept := fullest.setdefault(part, attempt)) is not attempt:
             unreadable[attempt.path] = f"it is a copy of {kept.path}, or of its beginning"
-    return sorted(fullest.values(), key=lambda it: (it.key.order(), it.number)), unreadable
+    return sorted(fullest.values(), key=lambda a: (a.key.order(), a.number)), unreadable
+
+
+def _summary(job: Job, study: Path, read_only: bool) -> JobSummary:
+    running = job.is_running(read_only)
+    record, ending = job.record(), job.ending()
+    return JobSummary(
+        job=record.get("job", job.folder.name),
+        command=record.get("command", ""),
+        runs=[RunKey(**run) for run in record.get("runs", [])],
+        running=running,
+        failure=job.failure(),
+        log=job.log.relative_to(study).as_posix(),
+        skipped=record.get("skipped", {}),
+        leftovers=[path for path in ending.get("leftovers", []) if Path(path).exists()],
+    )
 
 
 def take_inventory(study: Path, read_only: bool = False) -> Inventory:
     """List what the study holds. Unless `read_only`, first save what killed jobs journalled."""
-    measurements = study / "measurements"
     if not read_only:
-        close_dead_jobs(measurements)
-    jobs = []
-    for job in list_jobs(measurements):
-        running = job.is_running(read_only)
-        record, ending = job.record(), job.ending()
-        jobs.append(
-            JobOutcome(
-                job=record.get("job", job.folder.name),
-                command=record.get("command", ""),
-                runs=keys_from(record.get("runs", [])),
-                running=running,
-                failure=job.failure(),
-                log=job.log.relative_to(study).as_posix(),
-                skipped=record.get("skipped", {}),
-                leftovers=[path for path in ending.get("leftovers", []) if Path(path).exists()],
-            )
-        )
+        close_dead_jobs(study / "measurements")
+    jobs = [_summary(job, study, read_only) for job in list_jobs(study / "measurements")]
     return Inventory(*_attempts(study, read_only), jobs)
 
 

@@ -14,15 +14,15 @@ CONFIGURED, GIVEN, SLURM = "config", "imported", "slurm"
 
 
 def _copies(study: Path, source: str) -> list[Path]:
-    """Latest first."""
+    """List the copies, latest first."""
     return sorted((study / FOLDER).glob(f"{source}-[0-9]*"), reverse=True)
 
 
 def keep(study: Path, source: str, content: bytes) -> bool:
-    """Whether it is new. Imports are all in force, and of the other sources only the latest."""
+    """Store a copy, and return whether it is new. All imports count, of others only the latest."""
     while True:
         copies = _copies(study, source)
-        if any(it.read_bytes() == content for it in (copies if source == GIVEN else copies[:1])):
+        if content in map(Path.read_bytes, copies if source == GIVEN else copies[:1]):
             return False
         number = int(copies[0].name.partition("-")[2][:6]) + 1 if copies else 1
         with contextlib.suppress(FileExistsError):  # Another command took it, so look again.
@@ -43,13 +43,13 @@ def configured_file(study: Path, file: str | None) -> Path | None:
 
 
 def in_force(study: Path, configured: bool) -> list[str]:
-    """From the study folder, most trusted first."""
+    """List the copies in force, from the study folder, most trusted first."""
     copies = _copies(study, CONFIGURED)[:configured] + _copies(study, GIVEN)
     return [str(path.relative_to(study)) for path in copies + _copies(study, SLURM)[:1]]
 
 
 def checksums(study: Path, file: str | None) -> list[str]:
-    """Of the topologies in force, the same before and after the config's file is copied."""
+    """Hash the topologies in force, the same before and after the config's file is copied."""
     paths = [study / name for name in in_force(study, configured=bool(file))]
     if own := configured_file(study, file):
         paths = [own, *(path for path in paths if not path.name.startswith(CONFIGURED))]

@@ -36,13 +36,12 @@ def _fill_in_zone(path: Path, zone: str) -> bool:
 def keeping_zone(folder: Path, zone: str | None, say: Say) -> Iterator[None]:
     """Around an import. If it brings the study's first wall-clock times, the zone is kept."""
     study = Study.find(folder) if zone else None
-    is_first = {it.name for it in folder.glob("measurements/*")} <= _WITHOUT_CLOCKS
+    is_first = {path.name for path in folder.glob("measurements/*")} <= _WITHOUT_CLOCKS
     yield
     if not (study and zone) or study.config.analysis.timezone:
         return
     if is_first and _fill_in_zone((folder / "config.yaml").resolve(), zone):
         say(f"{zone} is now the study's `analysis.timezone`")
     else:
-        say(
-            f"{zone} was used for these files only; for hours and weekdays, set `analysis.timezone`"
-        )
+        fix = "for hours and weekdays, set `analysis.timezone`"
+        say(f"{zone} was used for these files only; {fix}")

@@ -55,14 +55,14 @@ class _Hashing:
 
 
 def _line(name: str, checksum: str) -> bytes:
-    """As sha256sum writes it, which marks a line whose name it had to escape."""
+    """Return a line as sha256sum writes it, which marks a name that it had to escape."""
     raw = os.fsencode(name)
-    escaped = re.sub(rb"[\\\n\r]", lambda found: _ESCAPES[found[0]], raw)
-    return b"\\" * (escaped != raw) + checksum.encode() + b"  " + escaped + b"\n"
+    escaped = re.sub(rb"[\\\n\r]", lambda match: _ESCAPES[match[0]], raw)
+    return (b"" if escaped == raw else b"\\") + checksum.encode() + b"  " + escaped + b"\n"
 
 
 def _add(tar: tarfile.TarFile, top: str, entry: Entry) -> bytes:
-    """Returns its line in the list. Owners are left out, since they mean nothing elsewhere."""
+    """Add a file, and return its line in the list. Owners mean nothing elsewhere, so they go."""
     member = tarfile.TarInfo(f"{top}/{entry.name}")
     if isinstance(entry.source, bytes):
         member.size, member.mtime = len(entry.source), int(time.time())
@@ -95,7 +95,7 @@ def _add(tar: tarfile.TarFile, top: str, entry: Entry) -> bytes:
 
 
 def write(path: Path, top: str, entries: Iterable[Entry]) -> int:
-    """Returns the number of files. Each is read once, so its checksum is of the bytes stored."""
+    """Write the files, and return their number. Each is read once, for archive and checksum."""
     with path.open("xb") as file:
         # Most measurements are compressed already. GNU's format keeps names as bytes in any locale.
         with (
@@ -113,8 +113,7 @@ def _save(source: IO[bytes], path: Path, mode: int) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     hashing = _Hashing(source)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        while chunk := hashing.read(_CHUNK_BYTES):
-            file.write(chunk)
+        shutil.copyfileobj(hashing, file, _CHUNK_BYTES)
     return hashing.digest.hexdigest()
 
 
@@ -180,7 +179,7 @@ def _save_all(tar: tarfile.TarFile, folder: Path, belongs: Callable[[str], bool]
 
 
 def extract(path: Path, folder: Path, belongs: Callable[[str], bool]) -> int:
-    """Into an empty folder, which the caller removes on failure. Returns the number of files."""
+    """Fill an empty folder, which the caller removes on failure. Return the number of files."""
     try:
         with gzip.open(path) as compressed:
             with tarfile.open(fileobj=compressed, mode="r|", tarinfo=_Member) as tar:
@@ -194,10 +193,10 @@ def extract(path: Path, folder: Path, belongs: Callable[[str], bool]) -> int:
         raise Refused(f"it has no {SUMS}")
     with (folder / SUMS).open("rb") as sums:
         listed = set(itertools.islice(sums, MOST_MEMBERS))
-    found = {_line(name, checksum): name for name, checksum in checksums.items()}
-    if wrong := [name for line, name in found.items() if line not in listed]:
+    saved = {_line(name, checksum): name for name, checksum in checksums.items()}
+    if wrong := [name for line, name in saved.items() if line not in listed]:
         raise Refused(f"it is damaged: {SUMS} does not match {some_of(wrong)}")
-    if absent := [os.fsdecode(line.partition(b"  ")[2].strip()) for line in listed - set(found)]:
+    if absent := [os.fsdecode(line.partition(b"  ")[2].strip()) for line in listed - set(saved)]:
         raise Refused(f"it is damaged: it lacks {some_of(sorted(absent))}")
     for name in (*checksums, SUMS):  # Only now, so that a refusal never waits for the disk.
         with (folder / name).open("rb") as file:

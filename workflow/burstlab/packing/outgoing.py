@@ -33,10 +33,8 @@ _WITHOUT_NAMES = (
     "_experiments/*/*.json",
 )
 """The kept files that go into a pack as they are."""
-_DAMAGE = (
-    *(runfile.UnreadableRunFile, gzip.BadGzipFile, zlib.error, EOFError, csv.Error),
-    *(ValueError, LookupError, TypeError),
-)
+_CORRUPT = (runfile.UnreadableRunFile, gzip.BadGzipFile, zlib.error, EOFError, csv.Error)
+_DAMAGE = (*_CORRUPT, ValueError, LookupError, TypeError)
 Convert = Callable[[Path], bytes]
 
 
@@ -48,10 +46,8 @@ class Outgoing:
         """These two list what was left out, since there is no telling what it holds."""
         self._of_job = lru_cache(1)(self._read_job)
 
-    def entries(self, kept: list[Entry]) -> list[Entry]:
-        return [entry for entry in map(self._entry, kept) if entry]
-
-    def _entry(self, entry: Entry) -> Entry | None:
+    def entry(self, entry: Entry) -> Entry | None:
+        """Return the entry as it is packed, or None to leave it out."""
         name = PurePosixPath(entry.name)
         if isinstance(entry.source, bytes):
             return entry
@@ -110,15 +106,11 @@ class Outgoing:
         if self._names:
             names = self._names.knowing(run.provenance.get("config"))
             texts = {key: getattr(run.header, key) for key in ("system", "stopped_because")}
-            tables = {
-                name: {column: _hidden_column(names, values) for column, values in table.items()}
-                for name, table in run.tables.items()
-            }
-            same_tables = all(
-                values is stored.tables[name][column]
-                for name, table in tables.items()
-                for column, values in table.items()
-            )
+            tables = {name: dict(table) for name, table in run.tables.items()}
+            for table in tables.values():
+                for column, values in table.items():
+                    table[column] = _hidden_column(names, values)
+                    same_tables &= table[column] is values
             header = replace(run.header, **names.document(texts))
             run = runfile.RunFile(header, tables, names.document(run.provenance))
         same = same_tables and (run.header, run.provenance) == (stored.header, stored.provenance)

@@ -1,6 +1,7 @@
 """A config that means the same on another machine and holds no secret, with the files it names."""
 
 import copy
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,9 +12,8 @@ from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study
 from burstlab.formats.masking import masked
 from burstlab.ledger import topologies
-from burstlab.packing import custom
 from burstlab.packing.archive import Entry
-from burstlab.packing.config_text import as_yaml, plain_config
+from burstlab.packing.config_text import CUSTOM_KEYS, as_yaml, plain_config
 from burstlab.results.pseudonyms import Names
 from burstlab.topics.darshan import kept as darshan
 from burstlab.topics.darshan.settings import Darshan
@@ -21,19 +21,45 @@ from burstlab.topics.darshan.settings import Darshan
 CONFIG = "config.yaml"
 ORIGIN = "origin"
 _TOPOLOGY = f"{ORIGIN}/topology"
+_CUSTOM = f"{ORIGIN}/custom"
+"""Not their own place in the study, where Python or Snakemake might load a file unasked."""
+
+
+def _custom_files(study: Study, say: Say) -> tuple[list[Entry], dict[str, list[str]]]:
+    """Return the custom files in the study, and each key's list with their new places."""
+    entries: dict[str, Entry] = {}
+    lists: dict[str, list[str]] = {k: [] for k in CUSTOM_KEYS if getattr(study.config, k)}
+    for key, files in lists.items():
+        for file in getattr(study.config, key):
+            path = Path(os.path.normpath(study.folder / Path(file).expanduser()))
+            if not (path.is_relative_to(study.folder) and path.is_file()):
+                say(f"{file}, under `{key}`, is not a file in the study, so the copy lacks it")
+                files.append(file)
+                continue
+            inside = path.relative_to(study.folder).as_posix().removeprefix(f"{_CUSTOM}/")
+            files.append(name := f"{_CUSTOM}/{inside if key == 'custom_rules' else path.name}")
+            entries[name] = Entry(name, path)
+    # In a copy they are switched off, and still tell what its experiments are.
+    for path in sorted((study.folder / _CUSTOM).rglob("*")):
+        if path.is_file() and path.suffix in (".py", ".smk"):
+            name = path.relative_to(study.folder).as_posix()
+            entries.setdefault(name, Entry(name, path))
+    if entries:
+        say("custom rules and experiments are packed as they are: nothing in them is masked")
+    return [*entries.values()], lists
 
 
 def _topology(study: Study) -> Path | None:
-    """The file that an analysis would read now. Elsewhere, its path may name another machine's."""
+    """Return the file that analysis would read now. Elsewhere, its path may name another."""
     if not (file := study.config.analysis.topology.file):
         return None
-    found = topologies.configured_file(study.folder, file)
-    return found or study.folder / topologies.in_force(study.folder, configured=True)[0]
+    own = topologies.configured_file(study.folder, file)
+    return own or study.folder / topologies.in_force(study.folder, configured=True)[0]
 
 
 def _mounts(study: Study) -> list[str]:
-    """The probed file system's mount points as the Darshan logs have them, if finding them takes
-    the study's place or its private key."""
+    """Return the probed file system's mount points as the Darshan logs have them, if finding them
+    takes the study's place or its private key."""
     if not darshan.kept_files(study.folder, darshan.LOGS):
         return []
     from burstlab.topics.darshan.store import Pseudonyms, probed_mounts, read_logs
@@ -43,8 +69,8 @@ def _mounts(study: Study) -> list[str]:
     if not (by_place or Pseudonyms.of_study(study.folder).key):
         return []
     seen = list(read_logs(study.folder).groups["mount"].unique())
-    found = probed_mounts(study.folder, seen, configured, path)
-    return found or (["none of the logs' mount points"] if by_place else [])
+    mounts = probed_mounts(study.folder, seen, configured, path)
+    return mounts or (["none of the logs' mount points"] if by_place else [])
 
 
 def _with(document: dict[str, Any], changes: dict[str, object]) -> dict[str, Any]:
@@ -68,13 +94,13 @@ def _packed_designs(study: Study, hide: Callable[[Any], Any]) -> dict[str, str]:
 
 
 def _entry(name: str, path: Path, document: dict[str, Any]) -> Entry:
-    """The file itself, unless a value differs, or a comment or a merge may hide a secret."""
+    """Return the file itself, unless a value differs, or a comment or a merge may hide a secret."""
     as_it_is = document == plain_config(path) and not re.search(rb"#|<<", path.read_bytes())
     return Entry(name, path if as_it_is else as_yaml(document))
 
 
 def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[Entry], list[str]]:
-    """The files, and the keys that had to change. The config as it was then goes along too."""
+    """Return the files, and the keys that had to change. The former config then goes along too."""
 
     def hide(document: Any) -> Any:
         return names.knowing(document).document(masked(document)) if names else masked(document)
@@ -88,7 +114,7 @@ def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[E
         return hidden
 
     config, settings = study.folder / CONFIG, study.config.analysis
-    entries, lists = custom.carried(study, say)
+    entries, lists = _custom_files(study, say)
     changes: dict[str, object] = {}
     if topology := _topology(study):
         entries.append(Entry(_TOPOLOGY, topology))

@@ -18,8 +18,9 @@ from burstlab.base.units import MIB, format_time, some_of
 from burstlab.design.study import Study
 from burstlab.ledger import packed
 from burstlab.ledger.packed import Packed
-from burstlab.packing import archive, custom
+from burstlab.packing import archive
 from burstlab.packing.archive import Entry, Refused
+from burstlab.packing.config_text import switch_off
 from burstlab.packing.kept import snapshot
 from burstlab.packing.outgoing import Outgoing
 from burstlab.packing.portable import CONFIG, ORIGIN, portable_config
@@ -53,7 +54,7 @@ def pack(
     with_names: bool = False,
     say: Say = lambda message: None,
 ) -> tuple[Packed, int]:
-    """Returns the record, and the number of files."""
+    """Write the archive, and return its record and the number of files."""
     _refuse_taken(file)
     if file.resolve().is_relative_to(study.measurements.resolve()):
         raise UserError(f"{file} would be part of what is packed; name another place")
@@ -78,7 +79,7 @@ def pack(
     )
     about = Entry(packed.NAME, record.model_dump_json(indent=1).encode() + b"\n")
     try:
-        entries = [about, *config, *outgoing.entries(kept.entries)]
+        entries = [about, *config, *filter(None, map(outgoing.entry, kept.entries))]
         files = archive.write(draft, "study" if names else study.folder.name, track(entries))
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -98,7 +99,7 @@ def pack(
 
 
 def _belongs(name: str) -> bool:
-    """Nothing else, since Snakemake would obey a profile that it found in the study's folder."""
+    """Allow nothing else, since Snakemake would obey a profile in the study's folder."""
     return name in (CONFIG, packed.NAME) or name.startswith(("measurements/", f"{ORIGIN}/"))
 
 
@@ -115,7 +116,7 @@ def _record_in(folder: Path) -> Packed:
 
 
 def unpack(file: Path, folder: Path, say: Say = lambda message: None) -> tuple[Packed, int]:
-    """Returns the record, and the number of files."""
+    """Make a study of an archive, and return its record and the number of files."""
     if not file.exists() or file.is_dir():
         raise UserError(f"there is no file {file}; name an archive from `burstlab pack` first")
     if os.path.lexists(folder):
@@ -126,7 +127,7 @@ def unpack(file: Path, folder: Path, say: Say = lambda message: None) -> tuple[P
         files = archive.extract(file, draft, _belongs)
         record = _record_in(draft)
         try:
-            switched_off = custom.switch_off(draft / CONFIG)
+            switched_off = switch_off(draft / CONFIG)
         except UserError as error:
             raise Refused(str(error).replace(f"{draft}/", "its ")) from None
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -17,9 +17,8 @@ def main(request: Path) -> int:
     try:
         settings = json.loads(request.read_text())["settings"]
         study, roots, label = (settings.pop(key) for key in ("study", "roots", "label"))
-        census, path = take_census(
-            Path(study), list(map(Path, roots)), Options(**settings), _say, label=label
-        )
+        folders, options = list(map(Path, roots)), Options(**settings)
+        census, path = take_census(Path(study), folders, options, _say, label=label)
     except (UserError, OSError) as error:
         _say(f"{ERROR_PREFIX}{error}")
         return 1

@@ -1,20 +1,52 @@
-"""The checks, in order."""
+"""The checks in order, and the small job that most of them rest on."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from burstlab.base.errors import Say, UserError
 from burstlab.design.cost import schedule
-from burstlab.design.site import obstacles, survey
+from burstlab.design.registry import Config
+from burstlab.design.site import obstacles, storage_of, survey
 from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.launch.batch import measure_through
 from burstlab.launch.preflight.capacity import capacity
 from burstlab.launch.preflight.diagnosis import from_runs, job_failure
 from burstlab.launch.preflight.result import Result
-from burstlab.launch.preflight.trial import run_trial, trial_study
 from burstlab.launch.remaining_work import remaining_work
 from burstlab.launch.runtime import SAVED, choose_runtime, with_applications
+from burstlab.ledger.jobs import CHECK_FOLDER, list_jobs
 from burstlab.ledger.scan import take_inventory
+
+MOST_NODES = 4
+_POLL_S = 2
+
+
+def trial_study(study: Study) -> Study:
+    """Return the same site and launch with a tiny design, filed where no analysis will find it."""
+    config, storage = study.config.model_dump(mode="json"), storage_of(study)
+    config["filesystem"]["path"] = storage.path
+    for section, key in ((config, "image"), (config["filesystem"], "server_map")):
+        section[key] = section[key] and str(study.folder / Path(section[key]).expanduser())
+    nodes = min(study.config.clients.nodes, MOST_NODES)
+    processes = study.config.clients.processes_per_node
+    config |= {"runs": 1, "rounds": 1, "budget": {}, "applications": {}}
+    config["clients"]["nodes"] = nodes
+    config["scheduler"] |= {"retries": 0, "spacing": "0s"}
+    striped = {"stripe_counts": 4, "stripe_size": "64K", "other_stripe_sizes": []}
+    config["experiments"] = {
+        "target_saturation": {"clients": nodes, "burst_sizes": "64K"},
+        "target_survey": {"clients": nodes, "burst_size": "64K"},
+        "striping": {"processes": processes, "total_sizes": processes * 256 * 1024, **striped},
+    }
+    folder = study.folder / CHECK_FOLDER
+    take_inventory(folder)  # Clears the probe files of an earlier check that was killed.
+    if any(job.is_running() for job in list_jobs(folder / "measurements")):
+        raise UserError("the job of an earlier check has not ended; wait for it, or cancel it")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return Study(folder, Config.model_validate(config))
 
 
 def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
@@ -24,9 +56,8 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
         raise UserError("a job of this study is queued or running, and a check would disturb it")
     storage, site = survey(study)
     skipped = obstacles(study, site)
-    yield from capacity(
-        storage, schedule(study, site, [k for k in study.wanted() if k.experiment not in skipped])
-    )
+    keys = [key for key in study.wanted() if key.experiment not in skipped]
+    yield from capacity(storage, schedule(study, site, keys))
     for reason in remaining_work(study, inventory, scheduler).refusals:
         yield Result("plan", "failed", reason)
     trial = trial_study(study)
@@ -51,7 +82,9 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
         except UserError as error:
             yield Result("application", "failed", str(error))
     try:
-        run_trial(trial, scheduler, say)
+        skipped = obstacles(trial, survey(trial)[1])
+        keys = [key for key in trial.wanted() if key.experiment not in skipped]
+        measure_through(trial, keys, scheduler, "check", _POLL_S, say)
     except UserError as error:
         yield job_failure(error)
         return

@@ -13,6 +13,12 @@ from burstlab.formats.sample import OK
 from burstlab.launch.preflight.result import Result
 
 _CLOCK_TOLERANCE_S = 1.0
+_SUBJECTS = {
+    "MPI's world has": "world size",
+    "the launcher placed": "hosts",
+    "is not the same directory": "path",
+    "quota": "quota",
+}
 _UNSEEN_PATH = re.compile(r"mount source (.+?) doesn't exist")
 
 
@@ -21,12 +27,7 @@ def job_failure(error: UserError) -> Result:
     if unseen := _UNSEEN_PATH.search(message):
         fix = "keep the study, burstlab and the file system on paths that all nodes mount"
         return Result("path", "failed", f"a node cannot see {unseen[1]}; {fix}. {message}")
-    for words, subject in (
-        ("MPI's world has", "world size"),
-        ("the launcher placed", "hosts"),
-        ("is not the same directory", "path"),
-        ("quota", "quota"),
-    ):
+    for words, subject in _SUBJECTS.items():
         if words in message:
             return Result(subject, "failed", message)
     if "the launcher ended" in message:
@@ -38,9 +39,8 @@ def _placement(runs: list[runfile.RunFile]) -> Iterator[Result]:
     if runs[0].header.backend == "posix":
         yield Result("placement", "not checked", "files cannot be placed on this file system")
         return
-    states = (
-        zip(r.tables["targets"]["name"], r.tables["targets"]["unusable"], strict=True) for r in runs
-    )
+    tables = [run.tables["targets"] for run in runs]
+    states = (zip(table["name"], table["unusable"], strict=True) for table in tables)
     unusable = {str(name): str(why) for pairs in states for name, why in pairs if why}
     for clause in skipped_targets(Target(name, unusable=why) for name, why in unusable.items()):
         yield Result("targets", "warning", f"{clause}; the study goes on without")
@@ -52,7 +52,7 @@ def _placement(runs: list[runfile.RunFile]) -> Iterator[Result]:
         )
         yield Result("placement", "failed", detail)
     else:
-        used = len(runs[0].tables["targets"]["name"]) - len(unusable)
+        used = len(tables[0]["name"]) - len(unusable)
         yield Result("placement", "ok", f"read back as asked, on {counted(used, 'target')}")
 
 
@@ -65,11 +65,11 @@ def from_runs(runs: list[runfile.RunFile], processes: int) -> Iterator[Result]:
         fix = "for real nodes, use --profile slurm or --profile pbs"
         yield Result("hosts", "warning", f"{header.clients} clients share a host; {fix}")
     pairs = [run.tables["pairs"] for run in runs]
-    if errors := {int(code) for it in pairs for code in it["errno"][it["status"] != OK]}:
+    if errors := {int(code) for table in pairs for code in table["errno"][table["status"] != OK]}:
         causes = ", ".join(map(os.strerror, errors))
         yield Result("path", "failed", f"some writes failed ({causes}); check the mount's health")
     else:
-        inside = ", inside the container" * (runs[0].provenance["image_digest"] != "")
+        inside = ", inside the container" if runs[0].provenance["image_digest"] != "" else ""
         yield Result("path", "ok", f"written from every node{inside}")
     yield from _placement(runs)
     host, facts = max(nodes.items(), key=lambda node: abs(node[1]["clock_ahead_s"]))

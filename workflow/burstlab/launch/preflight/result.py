@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Result:
     subject: str
-    outcome: str
+    status: str
     """`ok`, `warning`, `failed` or `not checked`."""
     detail: str
     """Of a failure or a warning, with its fix."""
