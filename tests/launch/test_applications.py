@@ -48,6 +48,7 @@ def study_of(folder, application, **changes):
     return make_study(folder, **{"experiments": {}, "applications": {"own": application}} | changes)
 
 
+@pytest.mark.slow
 def test_lammps_with_one_switch(lammps, tmp_path):
     study = make_study(tmp_path, clients={"nodes": 4}, experiments={"lammps": True})
     assert probe(study) == ""
@@ -66,6 +67,7 @@ def test_lammps_with_one_switch(lammps, tmp_path):
     assert probe_files(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_lammps_bytes_equal_the_files_that_it_leaves(lammps, tmp_path):
     (kept := tmp_path / "scratch/a/kept").mkdir(parents=True)
     (kept / "notes.txt").write_text("mine")
@@ -86,6 +88,7 @@ def test_lammps_bytes_equal_the_files_that_it_leaves(lammps, tmp_path):
     assert (kept / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_lammps_under_a_launcher_that_does_not_fit(lammps, tmp_path):
     settings = {"launcher": LAUNCHER, "outputs": 1, "atoms": 500}
     study = make_study(tmp_path, experiments={"lammps": settings})
@@ -93,6 +96,7 @@ def test_lammps_under_a_launcher_that_does_not_fit(lammps, tmp_path):
     assert run_files(study) == []
 
 
+@pytest.mark.slow
 def test_an_application_shares_its_job_with_the_probes(tmp_path):
     study = study_of(tmp_path / "a b[1]$(c)", writer(), experiments=PAIRS)
     assert probe(study) == ""
@@ -107,6 +111,7 @@ def test_an_application_shares_its_job_with_the_probes(tmp_path):
     assert probe_files(study.folder) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sync", "flags", "cached"), [(True, [], False), (False, [], True), (False, ["fsync"], False)]
 )
@@ -118,6 +123,7 @@ def test_it_is_known_whether_the_times_reach_the_disk(tmp_path, sync, flags, cac
     assert set(pairs["fsync_s"] == 0) == {cached}
 
 
+@pytest.mark.slow
 def test_ranks_that_share_a_file(tmp_path):
     study = study_of(tmp_path, writer("out.{number}", flags=["regions"]))
     assert probe(study) == ""
@@ -159,6 +165,7 @@ int main() {
 """
 
 
+@pytest.mark.slow
 def test_stdio_and_streams_are_counted(tmp_path):
     compiler = [need_program("g++"), "-O2", "-D_FORTIFY_SOURCE=2", "-x", "c++", "-o"]
     subprocess.run([*compiler, tmp_path / "program", "-"], input=PROGRAM.encode(), check=True)
@@ -171,6 +178,7 @@ def test_stdio_and_streams_are_counted(tmp_path):
     assert pairs["cached"].all()  # The fsync came before the last byte had left its buffer.
 
 
+@pytest.mark.slow
 def test_the_watcher_allocates_nothing():
     """Or a checkpoint that is written from a signal handler could deadlock."""
     symbols = subprocess.check_output([need_program("nm"), "-Du", cache.watcher()], text=True)
@@ -193,6 +201,7 @@ def test_a_header_belongs_to_its_output(paths):
     assert found == [{0: 51, 1: 50, 2: 50}] * 2
 
 
+@pytest.mark.slow
 def test_paths_from_home_and_from_the_study(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "scratch/a"))
     for executable, path in (("~/lmp", "scratch/a/lmp"), ("./lmp", "lmp")):
@@ -202,6 +211,7 @@ def test_paths_from_home_and_from_the_study(tmp_path, monkeypatch):
     assert probe(study) == "" and len(pairs_of(study)) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -216,12 +226,14 @@ def test_what_was_not_asked_for_is_not_filed(tmp_path, settings, message):
     assert (run_files(study), probe_files(tmp_path)) == ([], [])
 
 
+@pytest.mark.slow
 def test_output_on_another_file_system_is_refused(tmp_path):
     with small_tmpfs(tmp_path / "elsewhere", "size=1m"):
         study = study_of(tmp_path, writer(directory="elsewhere"))
         assert "which is not on the file system under test" in probe(study)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_failed_burst(tmp_path):
     with small_tmpfs(tmp_path / "small", "size=64k") as small:
         command = f"{shutil.which('bash')} -c 'head -c 1M /dev/zero | tee out.0 > /dev/null'"
@@ -231,6 +243,7 @@ def test_a_full_disk_is_a_failed_burst(tmp_path):
         assert pairs_of(study)[["status", "errno"]].values.tolist() == [["failed", 28]]
 
 
+@pytest.mark.slow
 def test_a_failed_application_keeps_its_outputs_and_the_probes(tmp_path):
     study = study_of(tmp_path, writer(flags=["die"], nodes=1), experiments=PAIRS)
     message = probe(study)
@@ -241,6 +254,7 @@ def test_a_failed_application_keeps_its_outputs_and_the_probes(tmp_path):
     assert list(runs["own"].tables["pairs"]["bytes"]) == [65536]
 
 
+@pytest.mark.slow
 def test_an_interrupted_application_keeps_its_outputs(tmp_path):
     application = writer(flags=["hang"], nodes=1, environment={"MARKER": str(tmp_path / "hanging")})
     study = study_of(tmp_path / "study", application)
@@ -290,6 +304,7 @@ def test_estimates_are_not_part_of_the_design(tmp_path):
     assert design() == design(duration="5m", output_size="1G") != design(sync=False)
 
 
+@pytest.mark.slow
 def test_the_watcher_needs_a_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("BURSTLAB_CACHE", str(tmp_path / "a cache"))
     study = study_of(tmp_path / "study", writer())
@@ -300,6 +315,7 @@ def test_the_watcher_needs_a_compiler(tmp_path, monkeypatch):
     assert cache.watcher().is_relative_to(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_application_slowed_on_purpose_fails_the_verification(tmp_path):
     """The throttle makes the times steady enough to predict on a busy machine."""
     with throttled(tmp_path / "slow", tmp_path / "store", 2 * 2**20) as slow:

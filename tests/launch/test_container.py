@@ -41,6 +41,7 @@ def bare_machine(tmp_path):
     return {**os.environ, "PATH": str(tmp_path / "bin"), "BURSTLAB_CACHE": str(tmp_path / "cache")}
 
 
+@pytest.mark.slow
 def test_the_probe_runs_in_the_image_from_any_path(container, tmp_path):
     study = make_study(tmp_path / 'a b,c:d "e" $(f) {g}', container="required")
     assert probe(study, container) == ""
@@ -63,6 +64,7 @@ def mount_helpers(parent):
             yield from mount_helpers(child)
 
 
+@pytest.mark.slow
 def test_a_killed_rank_leaves_no_mount_helper(container, tmp_path):
     study = make_study(tmp_path, container="required", rounds=500, launch={"walltime": "2m"})
     helpers = {}
@@ -81,6 +83,7 @@ def test_a_killed_rank_leaves_no_mount_helper(container, tmp_path):
     assert [Path(f"/proc/{it}").exists() for it in helpers] == [False, False]
 
 
+@pytest.mark.slow
 def test_the_image_has_parallel_hdf5_and_the_launchers_mpich(container):
     script = "import h5py, mpi4py.MPI as M; print(h5py.get_config().mpi, M.Get_library_version())"
     environment = {**os.environ, **container.environment()}
@@ -88,12 +91,14 @@ def test_the_image_has_parallel_hdf5_and_the_launchers_mpich(container):
     assert (words[0], words[3].decode()) == (b"True", version("mpich"))
 
 
+@pytest.mark.slow
 def test_the_image_is_built_once(container):
     said = []
     assert choose_runtime("required", None, said.append) == container
     assert said == []
 
 
+@pytest.mark.slow
 def test_a_sites_apptainer_and_prebuilt_image_need_no_conda(container, bare_machine, tmp_path):
     study = write_config(tmp_path / "study", container="required", image=container.image)
     bare_machine["PATH"] += os.pathsep + os.pathsep.join(["/usr/bin", "/bin"])
@@ -109,6 +114,7 @@ def test_a_missing_image_is_a_mistake(tmp_path):
         choose_runtime("auto", tmp_path / "absent.sif", print)
 
 
+@pytest.mark.slow
 def test_without_a_container_one_line_says_why(bare_machine, tmp_path):
     study = write_config(tmp_path / "study", container="auto")
     lines = burstlab("run", study, *until("provenance"), env=bare_machine).stderr.splitlines()
@@ -119,6 +125,7 @@ def test_without_a_container_one_line_says_why(bare_machine, tmp_path):
     assert set(pd.read_csv(study / "results/tables/provenance.csv")["container"]) == {"none"}
 
 
+@pytest.mark.slow
 def test_required_refuses_instead(bare_machine, tmp_path):
     study = write_config(tmp_path / "study", container="required")
     said = burstlab("run", study, *until(), env=bare_machine, expect=1).stderr
@@ -126,6 +133,7 @@ def test_required_refuses_instead(bare_machine, tmp_path):
     assert not (study / "measurements").exists()
 
 
+@pytest.mark.slow
 def test_an_apptainer_that_cannot_start_containers(tmp_path, monkeypatch):
     double = tmp_path / "apptainer"
     double.write_text(
@@ -153,6 +161,7 @@ def as_ordinary_user(home):
     return [need_program("setpriv"), *switch, *command, "PATH=/usr/local/bin:/usr/bin:/bin"]
 
 
+@pytest.mark.slow
 def test_one_command_in_a_fresh_clone_as_an_ordinary_user(container):
     """Everything from nothing: the environment, Apptainer, the image and the quick preset."""
     if not any(map(shutil.which, ("micromamba", "mamba", "conda"))):

@@ -79,6 +79,7 @@ def usable(study):
     return {target.name for target in survey(study)[1].targets}
 
 
+@pytest.mark.slow
 def test_the_whole_study_in_the_container(lustre, container):
     """With one OST that refuses files, one throttled, one inactive and one nearly full."""
     lustre.plant(refuse={"3": "ENOBUFS"}, slow={"16": 0.25}, pfl=True)
@@ -126,6 +127,7 @@ def test_the_whole_study_in_the_container(lustre, container):
     assert facts.to_numpy().tolist() == [["apptainer", "2.15.8", "8"]]
 
 
+@pytest.mark.slow
 def test_an_ignored_request_credits_the_real_ost_and_fails_the_check(lustre):
     lustre.plant(ignore=True)
     study = lustre.study(experiments={"striping": STRIPING})
@@ -139,6 +141,7 @@ def test_an_ignored_request_credits_the_real_ost_and_fails_the_check(lustre):
     assert "enable_setstripe_gid" in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", ["ENOBUFS", "EREMOTEIO", "ENOSPC", "EINVAL"])
 def test_the_ost_that_refuses_a_list_is_singled_out(lustre, code):
     lustre.plant(refuse={"10": code})
@@ -151,6 +154,7 @@ def test_the_ost_that_refuses_a_list_is_singled_out(lustre, code):
     assert sorted(run.tables["instances"]["stripe_count"]) == [1, 1, 12]
 
 
+@pytest.mark.slow
 def test_a_target_that_stops_during_a_run_is_left_out(lustre):
     stopped = osc_file(lustre.root, 7, "kbytesavail")
     study = lustre.study(rounds=3, launch=with_fault("stop_ost", stopped, 7))
@@ -164,6 +168,7 @@ def test_a_target_that_stops_during_a_run_is_left_out(lustre):
     assert states["OST0007"].startswith("stopped, seen from ")
 
 
+@pytest.mark.slow
 def test_the_default_layout_is_measured_although_it_first_lands_on_an_inactive_ost(lustre):
     osc_file(lustre.root, 0, "active").write_text("0\n")
     study = lustre.study(experiments={"striping": STRIPING})
@@ -171,11 +176,13 @@ def test_the_default_layout_is_measured_although_it_first_lands_on_an_inactive_o
     assert pairs_of(study).query("default_layout")["target"].tolist() == ["OST0001"]
 
 
+@pytest.mark.slow
 def test_when_every_target_refuses(lustre):
     lustre.plant(refuse={str(index): "EREMOTEIO" for index in OSTS})
     assert "every target has stopped or refuses files" in probe(lustre.study())
 
 
+@pytest.mark.slow
 def test_a_failover_is_reported(lustre):
     study = lustre.study()
     assert probe(study) == ""
@@ -216,6 +223,7 @@ def test_a_stripe_size_that_lustre_refuses_is_caught_first(lustre):
     assert "multiple of 64 KiB" in remaining_work(study, take_inventory(study.folder)).refusals[0]
 
 
+@pytest.mark.slow
 def test_check_reads_the_quota(lustre, tmp_path, monkeypatch):
     (lfs := tmp_path / "lfs").write_text(
         "#!/bin/sh\n# Test double.\necho '/mnt  90 100 0 - 1 0 0 -'\n"

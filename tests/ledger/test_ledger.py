@@ -85,6 +85,7 @@ def test_a_run_file_that_lacks_a_column_is_unreadable(study):
         runfile.read(first_file(study))
 
 
+@pytest.mark.slow
 def test_a_flipped_byte_is_noticed_or_changes_nothing(study):
     path = first_file(study)
     good, original, noticed = path.read_bytes(), runfile.to_bytes(runfile.read(path)), 0
@@ -97,6 +98,7 @@ def test_a_flipped_byte_is_noticed_or_changes_nothing(study):
     assert noticed > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", [0, 0.5, 0.99])
 def test_a_truncated_file_is_named_left_out_and_kept(study, keep):
     path = first_file(study)
@@ -127,6 +129,7 @@ def test_a_newer_format_is_refused_and_not_measured_again(study):
         take_inventory(study.folder)
 
 
+@pytest.mark.slow
 def test_campaigns_and_designs_are_never_pooled(study):
     fill(Study.open(study.folder, campaign="autumn"), Model())
     edit_config(study.folder, rounds=2, runs=3)
@@ -155,6 +158,7 @@ def test_hdf5_takes_no_lock(study):
         assert runfile.read(first_file(study)).header.complete
 
 
+@pytest.mark.slow
 def test_a_study_runs_where_flock_fails(tmp_path):
     study = make_study(tmp_path / "study")
     trace = tmp_path / "trace"
@@ -165,6 +169,7 @@ def test_a_study_runs_where_flock_fails(tmp_path):
     assert (study.folder / "results/tables/instances.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_config_is_never_replaced_or_invented_for_old_measurements(study):
     with pytest.raises(UserError, match="exists already"):
         create_study(study.folder, "quick")
@@ -225,6 +230,7 @@ def test_a_copy_of_a_study_leaves_the_originals_probe_files_alone(tmp_path):
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_a_torn_journal_gives_up_all_but_its_last_line(tmp_path, monkeypatch):
     study = make_study(tmp_path)
     monkeypatch.setattr(jobs.Job, "close", lambda job, reason: None)
@@ -269,6 +275,7 @@ def test_a_folder_that_cannot_be_listed_is_not_an_empty_one(study, monkeypatch):
         take_inventory(study.folder)
 
 
+@pytest.mark.slow
 def test_a_damaged_plan_and_an_absent_mount_block_and_lose_nothing(tmp_path):
     job, folder = claimed(make_study(tmp_path)), tmp_path / "mount/burstlab-job-1-test"
     written = journal.Journal(job.folder)

@@ -141,6 +141,7 @@ def analysed(study):
     return study.folder / "results"
 
 
+@pytest.mark.slow
 def test_an_ended_job_leaves_no_secret(study):
     assert {it.key.experiment for it in take_inventory(study.folder).attempts} >= {
         "own",
@@ -150,6 +151,7 @@ def test_an_ended_job_leaves_no_secret(study):
     assert leaks(rb'"TOKEN": "\*\*\*"', *study.measurements.glob("main/own-*/*.h5"))
 
 
+@pytest.mark.slow
 def test_the_report_has_no_secret_and_no_name(analysed):
     assert not leaks(SECRET, *analysed.rglob("*"))
     assert not leaks(NAMES, analysed / "report.html")
@@ -158,6 +160,7 @@ def test_the_report_has_no_secret_and_no_name(analysed):
     assert leaks(b"zqdir one", analysed / "tables/census_directories.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [False, True])
 def test_figures_have_names_only_if_asked(analysed, monkeypatch, tmp_path, names):
     texts, copy = [], shutil.copytree(analysed.parent, tmp_path / "study")
@@ -170,6 +173,7 @@ def test_figures_have_names_only_if_asked(analysed, monkeypatch, tmp_path, names
     assert seen >= {b"zquser", b"zqproj", b"zqdir"} if names else not seen
 
 
+@pytest.mark.slow
 def test_the_report_has_names_if_asked(analysed, tmp_path):
     edit_config(shutil.copytree(analysed.parent, tmp_path / "study"), report={"names": True})
     run_rules(tmp_path / "study", "report")
@@ -177,6 +181,7 @@ def test_the_report_has_names_if_asked(analysed, tmp_path):
     assert leaks(b"zquser", page) and leaks(b"zqdir one", page) and not leaks(SECRET, page)
 
 
+@pytest.mark.slow
 def test_a_default_pack_has_neither_and_gives_the_same_numbers(study, analysed, tmp_path):
     before = published(study.folder)
     archive = tmp_path / "a.tar.gz"
@@ -197,6 +202,7 @@ def test_a_default_pack_has_neither_and_gives_the_same_numbers(study, analysed, 
         assert list(own["design"]) == list(copied["design"])
 
 
+@pytest.mark.slow
 def test_a_backup_has_names_and_no_secret_and_selects_the_same_runs(study, tmp_path):
     archive = tmp_path / "a.tar.gz"
     assert "real names" in burstlab("pack", "--with-names", study.folder, archive).stdout
@@ -213,6 +219,7 @@ def test_a_backup_has_names_and_no_secret_and_selects_the_same_runs(study, tmp_p
         claim_next(copy, copy.wanted())
 
 
+@pytest.mark.slow
 def test_a_queued_job_runs_from_its_folder_and_packs_no_secret(study, tmp_path):
     script = study.folder.parent / "application.py"
     queued = make_study(tmp_path / "s", experiments={}, applications={"own": application(script)})
@@ -290,6 +297,7 @@ def test_what_is_harmless_is_kept():
     assert masked(config) == config
 
 
+@pytest.mark.slow
 def test_custom_code_travels_switched_off(tmp_path):
     study = make_study(tmp_path / "study")
     code = f"open({str(tmp_path / 'ran')!r}, 'w')\n"

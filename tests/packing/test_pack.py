@@ -73,6 +73,7 @@ def claim_another(study):
     return claim_next(study, study.wanted())
 
 
+@pytest.mark.slow
 def test_tar_and_sha256sum_agree_with_unpack(measured, archive, tmp_path):
     subprocess.run([need_program("tar"), "xzf", archive], cwd=tmp_path, check=True)
     check = [need_program("sha256sum"), "--check", "--strict", "SHA256SUMS"]
@@ -113,6 +114,7 @@ def refusal(content, tmp_path):
     return str(error.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -134,6 +136,7 @@ def test_a_changed_archive_is_refused(archive, tmp_path, change, message):
     assert message in refusal(rebuilt(archive, change), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", ["./study/", "./"])
 def test_names_may_start_with_a_dot(measured, archive, tmp_path, top):
     def renamed(members):
@@ -163,11 +166,13 @@ def test_a_header_beyond_a_limit_is_refused_before_its_content(tmp_path, name, s
     assert message in refusal(gzip.compress(header.tobuf(tarfile.GNU_FORMAT)), tmp_path)
 
 
+@pytest.mark.slow
 def test_too_many_files_are_refused(archive, tmp_path, monkeypatch):
     monkeypatch.setattr("burstlab.packing.archive.MOST_MEMBERS", 5)
     assert "over 5 files" in refusal(archive.read_bytes(), tmp_path)
 
 
+@pytest.mark.slow
 def test_a_default_pack_leaves_out_what_it_cannot_mask_and_says_so(study, tmp_path):
     (study.measurements / "main/torn.h5").write_text("half")
     pack(study, tmp_path / "a.tar.gz", say=(notes := []).append)
@@ -177,6 +182,7 @@ def test_a_default_pack_leaves_out_what_it_cannot_mask_and_says_so(study, tmp_pa
     assert "torn.h5" in notes[0] and "measurements/notes" in notes[1]
 
 
+@pytest.mark.slow
 def test_a_damaged_archive_is_refused(archive, tmp_path):
     whole = archive.read_bytes()
     places = [*range(20, len(whole), len(whole) // 12), len(whole) - 6]
@@ -185,6 +191,7 @@ def test_a_damaged_archive_is_refused(archive, tmp_path):
         refusal(content, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused(measured, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("burstlab.ledger.packed.FORMAT_VERSION", 2)
@@ -192,6 +199,7 @@ def test_a_newer_format_is_refused(measured, tmp_path, monkeypatch):
     assert "a newer burstlab" in refusal((tmp_path / "bad.tar.gz").read_bytes(), tmp_path)
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten_or_left_half_made(study, archive, tmp_path):
     before, listing = contents(study.folder), sorted(tmp_path.rglob("*"))
     for action, message in (
@@ -212,6 +220,7 @@ def test_nothing_is_overwritten_or_left_half_made(study, archive, tmp_path):
     assert (contents(study.folder), sorted(tmp_path.rglob("*"))) == (before, listing)
 
 
+@pytest.mark.slow
 def test_linked_measurements_are_packed_and_a_broken_link_is_refused(study, tmp_path):
     before = contents(study.folder)
     (study.measurements / "main").rename(tmp_path / "moved")
@@ -222,6 +231,7 @@ def test_linked_measurements_are_packed_and_a_broken_link_is_refused(study, tmp_
         pack(study, tmp_path / "again.tar.gz")
 
 
+@pytest.mark.slow
 def test_a_running_job_is_left_alone_and_does_not_run_in_the_copy(study, tmp_path):
     job = claim_another(study)
     for name in ("grows", "goes"):
@@ -241,6 +251,7 @@ def test_a_running_job_is_left_alone_and_does_not_run_in_the_copy(study, tmp_pat
     assert (kept / "grows").read_text() == "first, second"
 
 
+@pytest.mark.slow
 def test_the_copy_never_asks_a_scheduler(study, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     for job in (list_jobs(study.measurements)[0], claim_another(study)):
@@ -250,6 +261,7 @@ def test_the_copy_never_asks_a_scheduler(study, tmp_path, monkeypatch):
     assert [(it.running, it.failure) for it in take_inventory(copy.folder).jobs] == [(False, "")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gone", [False, True])
 def test_the_topology_travels_and_another_machines_is_not_read(study, tmp_path, gone):
     file, ours = tmp_path / "topology.conf", b"SwitchName=ours Nodes=n[1-2]\n"
@@ -294,6 +306,7 @@ def test_darshans_mounts_need_neither_the_key_nor_the_place(tmp_path, anonymise,
     assert not list(copy.folder.rglob("*.key"))
 
 
+@pytest.mark.slow
 def test_a_copy_with_a_pseudonym_for_its_path_has_nothing_to_measure(tmp_path):
     (tmp_path / "ann").mkdir()
     study = make_study(tmp_path / "study", filesystem={"path": str(tmp_path / "ann")})
