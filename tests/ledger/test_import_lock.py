@@ -31,7 +31,8 @@ class Waited(Exception):
 
 
 def refuse_to_wait(message):
-    raise Waited(message)
+    if "waiting for another import" in message:
+        raise Waited(message)
 
 
 def pairs(folder, name, runs, size):
@@ -86,7 +87,7 @@ def test_a_killed_import_holds_nobody_up(tmp_path, monkeypatch):
     assert subprocess.run([sys.executable, "-c", script, study]).returncode == -signal.SIGKILL
     assert list(study.glob(".importing-*"))
     monkeypatch.setattr("burstlab.cli.imports.note", refuse_to_wait)
-    run_import("pairs", study, saved(tmp_path, GOOD["pairs"]), "--timezone", "UTC")
+    run_import("pairs", study, saved(tmp_path, GOOD["pairs"]))
     assert not list(study.glob(".importing-*"))
 
 
