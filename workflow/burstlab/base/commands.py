@@ -56,12 +56,10 @@ def ask(
             command,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
             errors="replace",
             timeout=timeout_s,
             env={**inherited, **(environment or {})},
             cwd=folder,
-            check=False,
         )
     except subprocess.TimeoutExpired:
         raise CommandFailed(f"{command[0]} did not finish in {timeout_s:.0f} s") from None

@@ -37,10 +37,8 @@ def is_full(folder: Path) -> bool:
 
 
 def no_space(place: Path) -> str:
-    return (
-        f"there is no space left for {place}, on its disk or in your quota; free some and run the "
-        "command again, which carries on from what is kept"
-    )
+    fix = "free some and run the command again, which carries on from what is kept"
+    return f"there is no space left for {place}, on its disk or in your quota; {fix}"
 
 
 def error_message(error: BaseException, study: Path | None = None) -> str:

@@ -15,16 +15,11 @@ def note(message: str) -> None:
 
 
 def progress_bar() -> Progress:
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        console=err,
-        transient=True,
-        disable=not err.is_terminal,
-        refresh_per_second=1,  # A local probe should have the cores to itself.
-    )
+    label = TextColumn("{task.description}", markup=False)
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    hidden = not err.is_terminal
+    # It is seldom redrawn, since a local probe should have the cores to itself.
+    return Progress(*columns, console=err, transient=True, disable=hidden, refresh_per_second=1)
 
 
 def new_table(first: str, *numbers: str) -> Table:

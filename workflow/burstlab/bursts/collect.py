@@ -20,10 +20,8 @@ def _read(study: Path, attempt: Attempt) -> runfile.RunFile:
         return runfile.read(study / attempt.path, with_provenance=False)
     except runfile.UnreadableRunFile as error:
         (study / CACHE).unlink(missing_ok=True)
-        raise UserError(
-            f"{attempt.path} has become unreadable ({error}); run the command again to "
-            "analyse the rest without it"
-        ) from None
+        fix = "run the command again to analyse the rest without it"
+        raise UserError(f"{attempt.path} has become unreadable ({error}); {fix}") from None
 
 
 def join_runs(study: Path, attempts: list[Attempt], pairs: Path, readers: int) -> None:

@@ -51,16 +51,10 @@ def overlaps(attempts: pd.DataFrame, everything: pd.DataFrame) -> np.ndarray:
     return overlapped
 
 
-def flag_runs(
-    summary: pd.DataFrame,
-    attempts: pd.DataFrame,
-    everything: pd.DataFrame,
-    *,
-    shift: float,
-    count_shifted: bool,
-    count_overlapped: bool,
+def _flag_runs(
+    summary: pd.DataFrame, attempts: pd.DataFrame, everything: pd.DataFrame, shift: float
 ) -> pd.DataFrame:
-    """One row per attempt. `everything` has the time spans of all campaigns and designs."""
+    """Return a row per attempt. `everything` has the time spans of all campaigns and designs."""
     wanted = [*EQUIVALENT, "aggregate_bytes_per_s", "attempt_row"]
     finished = summary.loc[summary["status"] == "ok", wanted]
     logs = np.log(finished["aggregate_bytes_per_s"].astype(float))
@@ -83,31 +77,25 @@ def flag_runs(
     # A trial on one host must not be pooled with later runs on real nodes.
     emulated = runs["hosts"] < runs["clients"]
     real = (runs["clients"] > 1) & ~emulated
-    runs["stand_in"] = emulated & real.groupby(runs["experiment"]).transform("any")
-    runs["counted"] = (
-        (count_shifted | ~runs["shifted"])
-        & (count_overlapped | ~runs["overlapped"])
-        & ~runs["stand_in"]
-    )
-    return runs[columns_of("runs")]
+    return runs.assign(stand_in=emulated & real.groupby(runs["experiment"]).transform("any"))
 
 
 def summary_and_runs(
-    pairs: Path, inventory: Inventory, **conditions: Any
+    pairs: Path, inventory: Inventory, shift: float, count_shifted: bool, count_overlapped: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Reduce pairs.h5 to one row for each instance, and one with flags for each attempt."""
     instances, attempts = read_frame(pairs, "instances"), read_frame(pairs, "attempts")
     pools = read_frame(pairs, "targets", ["pool"])["pool"]
-    parts = [
-        summarise(batch, instances.iloc[rows].reset_index(drop=True), attempts).assign(
-            pool=pools_of(batch, pools)
-        )
-        for rows, batch in batches(pairs, PAIR_COLUMNS)
-    ]
+    parts = []
+    for rows, batch in batches(pairs, PAIR_COLUMNS):
+        part = summarise(batch, instances.iloc[rows].reset_index(drop=True), attempts)
+        parts.append(part.assign(pool=pools_of(batch, pools)))
     summary = pd.concat(parts, ignore_index=True)
     spans = [vars(attempt) for attempt in inventory.attempts]
     everything = pd.DataFrame(spans, columns=["job", "system", "start", "end"])
-    return summary, flag_runs(summary, attempts, everything, **conditions)
+    runs = _flag_runs(summary, attempts, everything, shift)
+    excused = (count_shifted | ~runs["shifted"]) & (count_overlapped | ~runs["overlapped"])
+    return summary, runs.assign(counted=excused & ~runs["stand_in"])[columns_of("runs")]
 
 
 def run(pairs: Path, inventory: Path, table: Path, summary: Path, **conditions: Any) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,20 +24,14 @@ def _masked(study: Path, attempt: Attempt) -> Attempt:
 
 
 def run(
-    study: Path,
-    inventory: Path,
-    coverage: Path,
-    failures: Path,
-    left_out: Path,
-    campaign: str,
-    designs: dict[str, str],
-    imports: str,
-    runs: dict[str, list[int]],
+    study: Path, inventory: Path, coverage: Path, failures: Path, left_out: Path, **selection: Any
 ) -> None:
+    """Write the three tables. `selection` is the study's, with each experiment's `runs`."""
+    campaign, designs, runs = selection["campaign"], selection["designs"], selection["runs"]
     listed = Inventory.load(inventory)
     listed = replace(listed, attempts=[_masked(study, attempt) for attempt in listed.attempts])
     keys = [RunKey(campaign, name, designs[name], run) for name in designs for run in runs[name]]
-    wanted = listed.with_imports(keys, campaign, imports)
+    wanted = listed.with_imports(keys, campaign, selection["imports"])
     states = [{**vars(state.key), **vars(state)} for state in run_states(listed, wanted)]
     failed, unused = failed_bursts(listed, wanted), not_analysed(listed, wanted).items()
     write_table(coverage, pd.DataFrame(states, columns=columns_of("coverage")))

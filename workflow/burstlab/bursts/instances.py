@@ -114,14 +114,9 @@ def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFra
 
 def saturating(instances: pd.DataFrame, direction: str) -> pd.DataFrame:
     """The instances from which a target's peak is taken."""
-    return instances[
-        (instances["experiment"] == "target_saturation")
-        & (instances["direction"] == direction)
-        & (instances["status"] == "ok")
-        & (instances["targets"] == 1)
-        & instances["counted"].astype(bool)
-        & ~instances["cached"].astype(bool)
-    ]
+    rows = instances[instances["experiment"] == "target_saturation"]
+    wanted = (rows["direction"] == direction) & (rows["status"] == "ok") & (rows["targets"] == 1)
+    return rows[wanted & rows["counted"].astype(bool) & ~rows["cached"].astype(bool)]
 
 
 def target_peak(
@@ -141,10 +136,8 @@ def add_effective_bandwidths(
     peaks = {d: target_peak(summary, d, percentile, configured) for d in ("write", "read")}
     peak = summary["direction"].map(peaks).astype(float)
     targets = summary["targets"].where(summary["targets"] > 0)
-    return summary.assign(
-        eb=summary["node_bytes_per_s_per_target"] / peak,
-        eab=summary["aggregate_bytes_per_s"] / (targets * peak),
-    )
+    eb = summary["node_bytes_per_s_per_target"] / peak
+    return summary.assign(eb=eb, eab=summary["aggregate_bytes_per_s"] / (targets * peak))
 
 
 def run(summary: Path, runs: Path, table: Path, percentile: float, bandwidth: float | None) -> None:

@@ -40,13 +40,10 @@ def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
         if name not in document["jobs"]:
             config = configs.setdefault(json.dumps(provenance["config"]), len(configs))
             nodes = provenance.pop("nodes")
-            shared = next(iter(nodes.values()))
-            differences = {
-                node: {}
-                if facts == shared
-                else {k: facts.get(k) for k in shared | facts if facts.get(k) != shared.get(k)}
-                for node, facts in nodes.items()
-            }
+            shared, differences = next(iter(nodes.values())), {}
+            for node, facts in nodes.items():
+                keys = () if facts == shared else shared | facts
+                differences[node] = {k: facts.get(k) for k in keys if facts.get(k) != shared.get(k)}
             job = {**provenance, "config": config, "start": attempt.start, "job": attempt.job}
             job["application"] = attempt.key.experiment if "command" in own else None
             document["jobs"][name] = {**job, "node_facts": shared, "nodes": differences}

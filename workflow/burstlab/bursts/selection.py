@@ -33,10 +33,8 @@ def emulated(instances: pd.DataFrame) -> pd.Series:
 def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:
     """Return the stripe count, 0 for the site's default, and the size, 0 if none was chosen."""
     default, count = instances["default_layout"].astype(bool), instances["stripe_count"]
-    return {
-        "stripe_count": count.mask(default, 0),
-        "stripe_bytes": instances["stripe_bytes"].mask(default | (count < 2), 0),
-    }
+    size = instances["stripe_bytes"].mask(default | (count < 2), 0)
+    return {"stripe_count": count.mask(default, 0), "stripe_bytes": size}
 
 
 def stand_ins(instances: pd.DataFrame) -> list[str]:

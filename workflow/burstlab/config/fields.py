@@ -3,40 +3,20 @@
 import os
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    WithJsonSchema,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from burstlab.base.units import parse_duration, parse_size
 
 T = TypeVar("T")
-_DESCRIBING = "BURSTLAB_DESCRIBE" in os.environ
-"""Only for generating the reference: reading the docstrings would slow every command's start."""
 
 
-class Section(BaseModel):
+class Section(pydantic.BaseModel):
     """A mapping in the config. Each field's docstring is its entry in the reference."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        use_attribute_docstrings=_DESCRIBING,
-        coerce_numbers_to_str=True,
-    )
-
-
-def _size(value: object) -> int:
-    return parse_size(str(value))
-
-
-def _rate(value: object) -> int:
-    return parse_size(str(value).strip().removesuffix("/s"))
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    # Only for generating the reference: reading the docstrings would slow every command's start.
+    model_config["use_attribute_docstrings"] = "BURSTLAB_DESCRIBE" in os.environ
 
 
 def _not_a_switch(value: object) -> object:
@@ -60,8 +40,10 @@ def _as_text(kind: str) -> WithJsonSchema:
     return WithJsonSchema({"type": ["string", "integer"], "format": kind})
 
 
-Size = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_size), _as_text("size")]
-Rate = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_rate), _as_text("rate")]
+_Bytes = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(lambda size: parse_size(str(size)))]
+Size = Annotated[_Bytes, _as_text("size")]
+_PER_SECOND = BeforeValidator(lambda rate: str(rate).strip().removesuffix("/s"))
+Rate = Annotated[_Bytes, _PER_SECOND, _as_text("rate")]
 Pause = Annotated[
     float,
     BeforeValidator(lambda value: parse_duration(str(value))),

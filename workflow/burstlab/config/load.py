@@ -43,11 +43,8 @@ def _check_commas(items: list[Node]) -> None:
         scalars = all(isinstance(node, ScalarNode) and not node.style for node in (one, other))
         touch = scalars and one.end_mark.index + 1 == other.start_mark.index
         if touch and _SPLIT_NUMBER.fullmatch(written := f"{one.value},{other.value}"):
-            raise _Refused(
-                one,
-                f"{written} may be one value or two; write one with a point or without the "
-                "comma, and put a space between two",
-            )
+            fix = "write one with a point or without the comma, and put a space between two"
+            raise _Refused(one, f"{written} may be one value or two; {fix}")
 
 
 def _check_nodes(root: Node) -> None:
@@ -101,7 +98,13 @@ def invalid_section(
 
 def place_of(path: Path, key: Key) -> str:
     """Return the file's name, with the line of `key` if it has one."""
-    return f"{path}{_line_of(read_yaml(path), key)}"
+    place, section = str(path), read_yaml(path)
+    for part in key:
+        # Keys that a YAML merge brought in have no line of their own.
+        if not isinstance(section, CommentedMap) or part not in (section.lc.data or {}):
+            break
+        place, section = f"{path}, line {section.lc.key(part)[0] + 1}", section[part]
+    return place
 
 
 def read_yaml(path: Path) -> CommentedMap:
@@ -161,18 +164,6 @@ def _keys(model: type[BaseModel], above: Key = ()) -> Iterator[Key]:
     yield from ((*above, name) for name in model.model_fields)
     for name, section in sections_of(model).items():
         yield from _keys(section, (*above, name))
-
-
-def _line_of(document: CommentedMap, key: Key) -> str:
-    line = ""
-    section: Any = document
-    for part in key:
-        # Keys that a YAML merge brought in have no line of their own.
-        if not isinstance(section, CommentedMap) or part not in (section.lc.data or {}):
-            break
-        line = f", line {section.lc.key(part)[0] + 1}"
-        section = section[part]
-    return line
 
 
 def _suggest(key: Key, model: type[BaseModel]) -> str:

@@ -59,19 +59,19 @@ class Filesystem(Section):
     measurements, so set one if `path` may move."""
     backend: Literal["auto", "lustre", "directories", "posix"] = "auto"
     """`auto` is `directories` if there are any, `lustre` on a Lustre mount, and else `posix`."""
-    directories: Texts = Field(default=[])
+    directories: Texts = []
     """Directories that each stand for one target. Relative ones are created under `path`."""
-    servers: dict[str, Texts] = Field(default={})
+    servers: dict[str, Texts] = {}
     """For each server, the directories behind it. On Lustre, its OSTs or its NIDs, in place of
     what the client shows."""
     server_map: Text | None = None
     """Lustre: a file that gives each OST's server, as a table or as `lctl dl -t` prints it."""
-    include: Texts = Field(default=[])
+    include: Texts = []
     """Lustre: use only these OSTs, written like `16`, `0x10`, `OST0010` or `0-47`."""
-    exclude: Texts = Field(default=[])
+    exclude: Texts = []
     """Lustre: choose none of these OSTs. Files with the site's default layout may still land on
     them."""
-    pools: Texts = Field(default=[])
+    pools: Texts = []
     """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
     max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
     """Lustre: skip OSTs of which more than this share is used."""
@@ -110,7 +110,7 @@ class Launch(Section):
     launcher: Launcher | None = None
     """The MPI launcher, with `{ranks}`, `{nodes}` and `{ranks_per_node}` filled in. The default
     depends on the profile."""
-    binds: Texts = Field(default=[])
+    binds: Texts = []
     """Further `--bind` arguments for Apptainer, such as a site's MPI libraries."""
     walltime: Duration = 3600.0
     """The longest that one job may take. Runs are packed into jobs up to half of it."""
@@ -131,9 +131,9 @@ class Scheduling(Section):
     """The Slurm partition or PBS queue."""
     exclusive: bool = True
     """Whether probes have their nodes to themselves."""
-    flags: Annotated[Texts, AfterValidator(_check_flags)] = Field(default=[])
+    flags: Annotated[Texts, AfterValidator(_check_flags)] = []
     """Further arguments for `sbatch` or `qsub`, such as `--constraint=cpu`."""
-    modules: Texts = Field(default=[])
+    modules: Texts = []
     """Environment modules that each job loads."""
     spacing: Pause = 0.0
     """The least time from the end of one job to the start of the next, under any profile. No
@@ -192,7 +192,7 @@ class Topology(Section):
     shape: Literal["auto", "mesh", "torus", "dragonfly"] = "auto"
     """What coordinates mean. `auto` is a mesh for a table, and for `xtdb2proc` a torus on Gemini
     and a dragonfly on Aries."""
-    size: Annotated[list[Count], BeforeValidator(listed)] = Field(default=[])
+    size: Annotated[list[Count], BeforeValidator(listed)] = []
     """A torus's length in each dimension; by default what the file's nodes span."""
 
 
@@ -228,8 +228,7 @@ class Report(Section):
     """Whether it gives the real names of people, projects and folders, in place of pseudonyms."""
 
 
-def _false_is_never(value: object) -> object:
-    return "never" if value is False else value
+_FALSE_IS_NEVER = BeforeValidator(lambda value: "never" if value is False else value)
 
 
 class BaseConfig(Section):
@@ -243,9 +242,7 @@ class BaseConfig(Section):
     """Times that a run goes through its sweep."""
     seed: int = 0
     """Fixes the order of instances and the pairing of nodes with targets."""
-    container: Annotated[Literal["auto", "required", "never"], BeforeValidator(_false_is_never)] = (
-        "auto"
-    )
+    container: Annotated[Literal["auto", "required", "never"], _FALSE_IS_NEVER] = "auto"
     """`auto` runs probes in Apptainer where it can and natively elsewhere; `required` refuses to
     run natively."""
     image: Text | None = None
@@ -258,10 +255,10 @@ class BaseConfig(Section):
     budget: Budget = Budget()
     analysis: Analysis = Analysis()
     report: Report = Report()
-    packed_designs: dict[str, str] = Field(default={})
+    packed_designs: dict[str, str] = {}
     """Set by `burstlab pack`. For each design hash that masks or pseudonyms changed, the hash under
     which its runs are filed."""
-    custom_rules: list[str] = Field(default=[])
+    custom_rules: list[str] = []
     """Snakemake files with rules of your own. A relative path starts at the study folder."""
-    custom_experiments: list[str] = Field(default=[])
+    custom_experiments: list[str] = []
     """Python files with experiments of your own. A relative path starts at the study folder."""

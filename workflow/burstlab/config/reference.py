@@ -55,10 +55,9 @@ def _table(model: type[BaseModel], names: list[str]) -> Iterator[str]:
     yield "| Key | Default | Meaning |\n|---|---|---|"
     for name in names:
         field = model.model_fields[name]
-        if field.is_required():
-            default = "required"
-        else:
-            default = "" if field.default is None else f"`{_shown(field.default, schemas[name])}`"
+        default = "required" if field.is_required() else ""
+        if not default and field.default is not None:
+            default = f"`{_shown(field.default, schemas[name])}`"
         yield f"| `{name}` | {default} | {_one_line(field.description)} |"
     yield ""
 

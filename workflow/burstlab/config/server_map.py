@@ -23,10 +23,8 @@ def _table(path: Path, text: str) -> list[tuple[int, str, str]]:
     except UserError as error:
         if str(error).startswith(f"{path}, line"):
             raise
-        raise UserError(
-            f"{error}; give a table with the columns `target` and `server`, or the output of "
-            "`lctl dl -t`"
-        ) from None
+        fix = "give a table with the columns `target` and `server`, or the output of `lctl dl -t`"
+        raise UserError(f"{error}; {fix}") from None
     return [(line, row["target"], row["server"]) for line, row in rows.items()]
 
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -43,14 +43,11 @@ class Launched(Experiment):
     def program(self, study: Path) -> Program:
         raise NotImplementedError
 
-    def _program(self, **own: Any) -> Program:
-        return Program(
-            nodes=self.nodes or 1,
-            ranks_per_node=self.processes_per_node,
-            sync=self.sync,
-            launcher=self.launcher or "",
-            **own,
-        )
+    def _program(
+        self, command: list[str], directory: str, watch: dict[str, str], variables: dict[str, str]
+    ) -> Program:
+        nodes, ranks, launcher = self.nodes or 1, self.processes_per_node, self.launcher or ""
+        return Program(command, directory, watch, self.sync, nodes, ranks, launcher, variables)
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         """A stand-in with the launch's shape and cost."""
@@ -94,7 +91,7 @@ class Application(Launched):
     watch: Annotated[dict[Text, Text], Field(min_length=1), BeforeValidator(_named)]
     """A pattern for the files of each kind of output, such as `restart.*`, from the working
     directory or from `{output}`. As `name: pattern` lines, the kinds get names."""
-    environment: dict[str, str] = Field(default={})
+    environment: dict[str, str] = {}
     """Variables for the launcher and the ranks."""
     output_size: Size | None = None
     """About what a rank writes in one launch, for `budget`."""
@@ -115,6 +112,4 @@ class Application(Launched):
         command = shlex.split(self.command)
         if directory.startswith("{output}") or command[0].startswith("~"):
             command[0] = located(command[0], study)  # Nothing is in a fresh folder yet.
-        return self._program(
-            command=command, directory=directory, watch=self.watch, environment=self.environment
-        )
+        return self._program(command, directory, self.watch, self.environment)

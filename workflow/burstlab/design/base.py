@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from random import Random
 from typing import ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from burstlab.config.fields import Count, Directions, Section, Size
 from burstlab.formats.plan import BLOCK_BYTES, PROBE, Instance, Layout, Target, Writer
+
+MOST_INSTANCES, MOST_BURSTS = 1_000_000, 20_000_000
+"""Of one run."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Experiment(Section):
     """In place of the study's `runs`."""
     rounds: Count | None = None
     """In place of the study's `rounds`."""
-    directions: Directions = Field(default=["write"])
+    directions: Directions = ["write"]
     """`write`, `read` or both."""
     direct: bool = False
     """Use O_DIRECT. Every size must then be a multiple of 4 KiB."""

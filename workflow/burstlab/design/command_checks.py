@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from burstlab.base.errors import UserError
+from burstlab.base.errors import UserError, as_user_error
 from burstlab.config.model import check_timezone
 from burstlab.design.study import Study
 
@@ -12,17 +12,13 @@ T = TypeVar("T")
 
 
 def parsed_option(name: str, text: str, parse: Callable[[str], T]) -> T:
-    try:
+    with as_user_error(f"--{name}"):
         return parse(text)
-    except ValueError as error:
-        raise UserError(f"--{name}: {error}") from None
 
 
 def checked_timezone(timezone: str | None) -> str | None:
-    try:
+    with as_user_error():
         return timezone and check_timezone(timezone)
-    except ValueError as error:
-        raise UserError(str(error)) from None
 
 
 def existing_real_study(folder: Path) -> Study | None:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from random import Random
 
 from burstlab.design.base import Site
@@ -65,14 +66,10 @@ def _seconds(instance: Instance, bytes_per_s: float) -> float:
 
 def run_cost(design: Design, site: Site, bytes_per_s: float) -> RunCost:
     sweep = one_round(design, site, Random(0))
-    return RunCost(
-        tuple(sweep),
-        design.rounds * len(sweep),
-        *shape_of(sweep),
-        bytes_written=design.rounds * sum(instance.bytes for instance in sweep),
-        peak_bytes=max(instance.bytes for instance in sweep),
-        seconds=design.rounds * sum(_seconds(instance, bytes_per_s) for instance in sweep),
-    )
+    rounds, sizes = design.rounds, [instance.bytes for instance in sweep]
+    seconds = rounds * sum(_seconds(instance, bytes_per_s) for instance in sweep)
+    instances, written = rounds * len(sweep), rounds * sum(sizes)
+    return RunCost(tuple(sweep), instances, *shape_of(sweep), written, max(sizes), seconds)
 
 
 @dataclass(frozen=True)
@@ -106,10 +103,8 @@ def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
     rate = study.config.budget.assumed_bandwidth
     experiments = dict.fromkeys(key.experiment for key in keys)
     costs = {name: run_cost(study.designs[name], site, rate) for name in experiments}
-    by_number = defaultdict(list)
-    for key in keys:
-        by_number[int(key.run)].append(key)
-    jobs = [job for run in sorted(by_number) for job in _pack(study, by_number[run], costs)]
+    by_number = groupby(sorted(keys, key=lambda key: int(key.run)), lambda key: key.run)
+    jobs = [job for _, of_number in by_number for job in _pack(study, list(of_number), costs)]
     return Schedule(costs, jobs)
 
 

@@ -34,12 +34,9 @@ def create_bare(
     timezone: str | None = None,
     synthetic: bool = False,
 ) -> Study:
-    text = _BARE.format(
-        synthetic="synthetic: true\n" if synthetic else "",
-        campaign=json.dumps(campaign),
-        system=json.dumps(system or folder.resolve().name, ensure_ascii=False),
-        timezone=timezone or "",
-    )
+    name = json.dumps(system or folder.resolve().name, ensure_ascii=False)
+    mark, zone = "synthetic: true\n" if synthetic else "", timezone or ""
+    text = _BARE.format(synthetic=mark, campaign=json.dumps(campaign), system=name, timezone=zone)
     write_config(folder, text, saw_none=True)
     return Study.open(folder)
 
@@ -61,10 +58,8 @@ def write_config(folder: Path, text: str, saw_none: bool = False) -> Path:
     if path.exists() and not saw_none:
         raise UserError(f"{path} exists already; edit it, or name another folder")
     if any((folder / "measurements").glob("*/*/*.h5")) and not path.exists():
-        raise UserError(
-            f"{folder} has measurements but no config.yaml; restore it, from a backup or from "
-            "`configs` in results/provenance.json"
-        )
+        fix = "restore it, from a backup or from `configs` in results/provenance.json"
+        raise UserError(f"{folder} has measurements but no config.yaml; {fix}")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         publish(path, text.encode(), mode=0o666)

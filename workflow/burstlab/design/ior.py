@@ -44,12 +44,10 @@ def _by_rank(instance: Instance) -> list[Writer]:
 
 def _stems(instance: Instance, storage: Storage) -> list[str]:
     """Each file's path, to which IOR adds the rank if there is a file per process."""
-    usual = next(iter(storage.directories.values()), storage.path)
-    folders = [
-        storage.directories[file.targets[0]] if storage.directories and file.targets else usual
-        for file in instance.files
-    ]
-    return [str(Path(folders[writer.file], FILE_NAME)) for writer in _by_rank(instance)]
+    folders = storage.directories
+    usual = next(iter(folders.values()), storage.path)
+    targets = (instance.files[writer.file].targets for writer in _by_rank(instance))
+    return [str(Path(folders[own[0]] if folders and own else usual, FILE_NAME)) for own in targets]
 
 
 def _placing(instance: Instance, storage: Storage) -> Iterator[list[str]]:

@@ -20,18 +20,12 @@ def derive_seed(*parts: object) -> int:
 
 def one_round(design: Design, site: Site, random: Random) -> list[Instance]:
     """The design's sweep with the I/O settings applied, not yet shuffled."""
-    settings = design.settings
-    return [
-        replace(
-            instance,
-            direction=direction,
-            direct=settings.direct,
-            transfer_bytes=settings.transfer_size or instance.transfer_bytes,
-            role=settings.ROLE,
-        )
-        for instance in settings.round(site, random)
-        for direction in settings.directions
-    ]
+    settings, sweep = design.settings, []
+    for instance in settings.round(site, random):
+        transfer = settings.transfer_size or instance.transfer_bytes
+        own = replace(instance, direct=settings.direct, transfer_bytes=transfer, role=settings.ROLE)
+        sweep += [replace(own, direction=direction) for direction in settings.directions]
+    return sweep
 
 
 def shape_of(instances: Sequence[Instance]) -> tuple[int, int]:

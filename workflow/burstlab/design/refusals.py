@@ -23,8 +23,7 @@ def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str
     """Yield each reason to refuse the plan, with its fix."""
     if not schedule.jobs:
         return
-    yield from _over_budget(study, schedule)
-    yield from _over_walltime(study, schedule)
+    yield from _over_limits(study, schedule)
     by_device = defaultdict(list)
     for root in open_backend(storage).roots():
         if not os.access(root, os.W_OK | os.X_OK):
@@ -45,22 +44,16 @@ def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str
             yield from _no_direct_io(roots[0])
 
 
-def _over_budget(study: Study, schedule: Schedule) -> Iterator[str]:
-    budget = study.config.budget
+def _over_limits(study: Study, schedule: Schedule) -> Iterator[str]:
+    budget, walltime = study.config.budget, study.config.launch.walltime
     for key, needed, allowed, show in (
         ("bytes_written", schedule.bytes_written, budget.bytes_written, format_size),
         ("peak_space", schedule.peak_bytes, budget.peak_space, format_size),
         ("node_hours", schedule.node_hours, budget.node_hours, "{:,.4g} node-hours".format),
     ):
         if allowed is not None and needed > allowed:
-            yield (
-                f"the plan needs {show(needed)} and `budget.{key}` allows {show(allowed)}; "
-                "raise the budget, or ask for fewer runs or smaller sweeps"
-            )
-
-
-def _over_walltime(study: Study, schedule: Schedule) -> Iterator[str]:
-    walltime = study.config.launch.walltime
+            problem = f"the plan needs {show(needed)} and `budget.{key}` allows {show(allowed)}"
+            yield f"{problem}; raise the budget, or ask for fewer runs or smaller sweeps"
     for name, cost in schedule.costs.items():
         if cost.seconds > 0.8 * walltime:
             yield (
@@ -118,10 +111,8 @@ def _misaligned(name: str, cost: RunCost) -> Iterator[str]:
         sizes += instance.array_bytes(instance.writers[0])
         for size in (*sizes, *(file.stripe_bytes for file in instance.files)):
             if size % BLOCK_BYTES:
-                yield (
-                    f"`experiments.{name}` has direct: true and a size of {size:,} bytes; "
-                    f"O_DIRECT needs multiples of {BLOCK_BYTES:,}"
-                )
+                problem = f"`experiments.{name}` has direct: true and a size of {size:,} bytes"
+                yield f"{problem}; O_DIRECT needs multiples of {BLOCK_BYTES:,}"
                 return
 
 

@@ -5,15 +5,8 @@ import pkgutil
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    SerializerFunctionWrapHandler,
-    create_model,
-    field_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, SerializerFunctionWrapHandler, create_model
 
 from burstlab.base.plugins import topics
 from burstlab.config.fields import Section
@@ -36,12 +29,8 @@ else:
         "Analysis", __base__=Analysis, __doc__=Analysis.__doc__, **_sections
     )
     _fields: dict[str, Any] = {name: (kind | None, None) for name, kind in EXPERIMENTS.items()}
-    Experiments = create_model(
-        "Experiments",
-        __base__=Section,
-        __doc__="The experiments to do. One that is not listed is analysed only if imported.",
-        **_fields,
-    )
+    _DOC = "The experiments to do. One that is not listed is analysed only if imported."
+    Experiments = create_model("Experiments", __base__=Section, __doc__=_DOC, **_fields)
 
 
 def spelt_alike(experiments: object) -> object:
@@ -72,14 +61,14 @@ class Config(BaseConfig):
 
     analysis: WholeAnalysis = WholeAnalysis()
     experiments: Annotated[Experiments, BeforeValidator(spelt_alike)] = Experiments()
-    applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = Field(default={})
+    applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = {}
 
-    @field_serializer("experiments", mode="wrap")
+    @pydantic.field_serializer("experiments", mode="wrap")
     def _without_the_others(self, value: object, dump: SerializerFunctionWrapHandler) -> object:
         """Leave out the unchosen: in a file, a name with nothing after it is switched on."""
         return {name: settings for name, settings in dump(value).items() if settings is not None}
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _can_be_measured(self) -> Self:
         """Require a path and experiments together. A study of imported files has neither."""
         if self.filesystem.path and not self.chosen():

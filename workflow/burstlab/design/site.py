@@ -53,10 +53,8 @@ def storage_of(study: Study, create: bool = True) -> Storage:
     for name in settings.directories:
         real = str(_directory(study, "directories", path, name, create))
         if twins := [other for other, place in directories.items() if place == real]:
-            raise UserError(
-                f"{study.folder / 'config.yaml'}: `filesystem.directories`: {name!r} and "
-                f"{twins[0]!r} are the same directory; remove one"
-            )
+            problem = f"{name!r} and {twins[0]!r} are the same directory; remove one"
+            raise UserError(f"{study.folder / 'config.yaml'}: `filesystem.directories`: {problem}")
         directories[name] = real
     path = _nearest_existing(path)
     directories = {name: str(_nearest_existing(Path(real))) for name, real in directories.items()}
@@ -73,10 +71,8 @@ def _backend(study: Study, path: Path) -> str:
     if backend == "auto":
         backend = "lustre" if is_lustre(path) else "posix"
     if backend == "lustre" and not is_lustre(path):
-        raise UserError(
-            f"{config} says `backend: lustre`, but {path} is on {mount_of(path).type}; correct "
-            "`filesystem.path`"
-        )
+        problem = f"{config} says `backend: lustre`, but {path} is on {mount_of(path).type}"
+        raise UserError(f"{problem}; correct `filesystem.path`")
     only_lustre = ["server_map", "include", "exclude", "pools"]
     for key in {"directories": only_lustre, "posix": [*only_lustre, "servers"]}.get(backend, []):
         if getattr(settings, key):
@@ -106,7 +102,7 @@ def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
         designs = [own for own in study.designs.values() if not own.settings.obstacle(site)]
         sweeps = (one_round(design, site, Random(0)) for design in designs)
         loads = (max(bytes_by_target(instance).values()) for sweep in sweeps for instance in sweep)
-        targets = with_room(targets, max(loads, default=0))
+        targets = list(with_room(targets, max(loads, default=0)))
     return storage, _site(study, targets)
 
 

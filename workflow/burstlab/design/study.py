@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from burstlab.base.errors import UserError
+from burstlab.base.errors import UserError, as_user_error
 from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design.application import Launched
-from burstlab.design.base import Experiment, cut_to
+from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Experiment, cut_to
 from burstlab.design.custom import kept, listing
 from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
-from burstlab.design.length import check_run, check_runs
 from burstlab.design.registry import Config
-from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, run_of
+from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
 
 _ESTIMATES = {"duration", "output_size", "launcher"}
 """Settings that change how a run is planned and started, and not what it measures."""
@@ -55,10 +54,8 @@ class Study:
     @classmethod
     def of(cls, folder: Path, config: Config, campaign: str | None) -> "Study":
         if campaign is not None:
-            try:
+            with as_user_error():
                 config = config.model_copy(update={"campaign": check_campaign(campaign)})
-            except ValueError as error:
-                raise UserError(str(error)) from None
         return cls(folder.resolve(), config)
 
     @classmethod
@@ -70,11 +67,9 @@ class Study:
         return self._executing(listing.read_sources(self.folder, self.config))
 
     def _executing(self, sources: dict[str, Source]) -> "Study":
-        path, sections = self.folder / "config.yaml", listing.sections(self.config)
-        executed = {
-            name: execute(source, path, name, sections[name].settings())
-            for name, source in sources.items()
-        }
+        path, sections, executed = self.folder / "config.yaml", listing.sections(self.config), {}
+        for name, source in sources.items():
+            executed[name] = execute(source, path, name, sections[name].settings())
         return replace(self, executed=executed) if executed else self
 
     def snapshot(self) -> dict[str, Any]:
@@ -124,10 +119,7 @@ class Study:
     @cached_property
     def designs(self) -> dict[str, Design]:
         designs = {name: self._design(name, own) for name, own in self.config.chosen().items()}
-        path = self.folder / "config.yaml"
-        for name, design in designs.items():
-            check_run(path, name, design.settings, design.rounds)
-        check_runs(path, sum(own.runs for own in designs.values() if not own.settings.ONCE_A_DAY))
+        _check_length(self.folder / "config.yaml", list(designs.values()))
         return designs
 
     def _design(self, name: str, section: Experiment | listing.Written) -> Design:
@@ -190,24 +182,43 @@ def _design(
 ) -> Design:
     fitted = _fitted(settings, config, is_custom=record is not None)
     rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
-    identity: dict[str, Any] = {
-        "system": config.filesystem.system,
-        "directories": bool(config.filesystem.directories),
-        "rounds": rounds,
-    }
     # Without our own defaults, so that a later release can add a setting and keep the hash.
-    identity["settings"] = fitted.model_dump(
-        mode="json", exclude_defaults=True, exclude=None if record else _ESTIMATES, warnings=False
-    )
+    estimates, filesystem = None if record else _ESTIMATES, config.filesystem
+    own = fitted.model_dump(mode="json", exclude_defaults=True, exclude=estimates, warnings=False)
+    identity: dict[str, Any] = {"settings": own, "rounds": rounds, "system": filesystem.system}
+    identity["directories"] = bool(filesystem.directories)
     if record:
         identity["code"] = record.code
         identity["clients"] = config.clients.model_dump(include=set(record.site_limits))
-    if settings.USES_SERVERS and config.filesystem.directories:
-        identity["servers"] = sorted(map(sorted, config.filesystem.servers.values()))
-    if config.filesystem.pools:
-        identity["pools"] = sorted(config.filesystem.pools)
+    if settings.USES_SERVERS and filesystem.directories:
+        identity["servers"] = sorted(map(sorted, filesystem.servers.values()))
+    if filesystem.pools:
+        identity["pools"] = sorted(filesystem.pools)
     if config.synthetic:
         identity["synthetic"] = True
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     filed = config.packed_designs.get(digest[:10], digest[:10])
     return Design(name, fitted, settings.runs or config.runs, rounds, filed)
+
+
+def _check_length(config: Path, designs: list[Design]) -> None:
+    """Refuse a plan that is too long to lay out, as if each sweep's values met all the others'."""
+    for design in designs:
+        settings, instances, bursts = design.settings, design.rounds, design.rounds
+        for key, value in settings:
+            values = value if isinstance(value, list) else [value]
+            counts_writers = key in (*settings.NODE_SWEEPS, *settings.PROCESS_SWEEPS)
+            instances *= len(values) or 1
+            bursts *= sum(values) if counts_writers else len(values) or 1
+        limits = (instances, MOST_INSTANCES, "instances"), (bursts, MOST_BURSTS, "bursts")
+        for count, most, what in limits:
+            if count > most:
+                raise UserError(
+                    f"{config}: one run of {design.name} would have about {count:,} {what}, and "
+                    f"the limit is {most:,}; lower `rounds`, or shorten its sweeps"
+                )
+    if (total := sum(own.runs for own in designs if not own.settings.ONCE_A_DAY)) > MOST_RUNS:
+        raise UserError(
+            f"{config}: the experiments have {total:,} runs between them, and the limit is "
+            f"{MOST_RUNS:,}; lower `runs`, and measure the rest as another campaign"
+        )

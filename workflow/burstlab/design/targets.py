@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from burstlab.base.errors import UserError
+from burstlab.base.errors import UserError, as_user_error
 from burstlab.base.units import format_size
 from burstlab.config.model import Filesystem
 from burstlab.config.server_map import read_server_map
@@ -27,10 +27,8 @@ def configured_servers(settings: Filesystem, folder: Path, system: str) -> dict[
     servers: dict[str, str] = {}
     for where, member, written in _entries(settings, folder, system):
         server = plain_nid(written) if "@" in written else written
-        try:
+        with as_user_error(where):
             names = [plain_nid(member)] if "@" in member else map(ost_name, ost_indices([member]))
-        except ValueError as error:
-            raise UserError(f"{where}: {error}") from None
         for name in names:
             if servers.setdefault(name, server) != server:
                 raise UserError(f"{where}: {name} is on {servers[name]} already; keep one of them")
@@ -44,10 +42,8 @@ def choose(targets: list[Target], settings: Filesystem, config: Path) -> list[Ta
     pools = {pool for target in targets for pool in target.pool.split(";")} - {""}
     chosen: dict[str, set[int]] = {}
     for key in ("include", "exclude"):
-        try:
+        with as_user_error(f"{config}: `filesystem.{key}`"):
             entries = {text: ost_indices([text]) for text in getattr(settings, key)}
-        except ValueError as error:
-            raise UserError(f"{config}: `filesystem.{key}`: {error}") from None
         if absent := [text for text, indices in entries.items() if not indices & existing]:
             raise UserError(f"{config}: `filesystem.{key}`: there is no OST {absent[0]}; remove it")
         chosen[key] = set().union(*entries.values())
@@ -67,12 +63,9 @@ def choose(targets: list[Target], settings: Filesystem, config: Path) -> list[Ta
     return [replace(target, unusable=verdict(target)) for target in targets]
 
 
-def with_room(targets: list[Target], needed_bytes: float) -> list[Target]:
+def with_room(targets: list[Target], needed_bytes: float) -> Iterator[Target]:
     """Mark the targets that could not take the most that an instance puts on one."""
     reason = f"less than the {format_size(needed_bytes)} free that the plan needs"
-    return [
-        replace(target, unusable=target.unusable or reason)
-        if target.available_bytes is not None and target.available_bytes < needed_bytes
-        else target
-        for target in targets
-    ]
+    for target in targets:
+        fits = target.available_bytes is None or target.available_bytes >= needed_bytes
+        yield target if fits or target.unusable else replace(target, unusable=reason)

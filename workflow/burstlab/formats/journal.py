@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,16 +32,11 @@ class Journal:
 
 def read_events(job_folder: Path) -> list[Event]:
     """Every whole event. A line that a crash tore is passed over."""
-    try:
-        lines = (job_folder / FILE_NAME).read_bytes().splitlines()
-    except FileNotFoundError:
-        return []
     events = []
-    for line in lines:
-        try:
-            events.append(json.loads(line))
-        except ValueError:
-            continue
+    with suppress(FileNotFoundError):
+        for line in (job_folder / FILE_NAME).read_bytes().splitlines():
+            with suppress(ValueError):
+                events.append(json.loads(line))
     return events
 
 

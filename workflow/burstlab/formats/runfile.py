@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -26,65 +27,20 @@ TEXT = "text"
 NONE = -1
 """In a column of row numbers: no row."""
 
-COLUMNS: dict[str, dict[str, str]] = {
-    "nodes": {"name": TEXT},
-    "targets": {
-        "name": TEXT,
-        "server": TEXT,
-        "pool": TEXT,
-        "device": TEXT,
-        "unusable": TEXT,
-        "fullness": "f4",
-    },
-    "instances": {
-        "instance": "i4",
-        "round": "i4",
-        "setting": TEXT,
-        "size_bytes": "i8",
-        "writers": "i4",
-        "direction": TEXT,
-        "interface": TEXT,
-        "direct": "?",
-        "transfer_bytes": "i8",
-        "shared": "?",
-        "default_layout": "?",
-        "placed_as_asked": "?",
-        "stripe_count": "i4",
-        "stripe_bytes": "i8",
-        "targets": "i4",
-        "servers": "i4",
-        "most_on_a_server": "i4",
-        "fewest_on_a_server": "i4",
-        "rival_probe": "?",
-        "role": TEXT,
-        "files": "i4",
-        "device_bytes": "i8",
-    },
-    "pairs": {
-        "instance": "i4",
-        "rank": "i4",
-        "client": "i4",
-        "node": "i4",
-        "target": "i4",
-        "layout": "i4",
-        "client_targets": "i4",
-        "burst_bytes": "i8",
-        "bytes": "i8",
-        "start": "f8",
-        "seconds": "f4",
-        "open_s": "f4",
-        "write_s": "f4",
-        "read_s": "f4",
-        "fsync_s": "f4",
-        "close_s": "f4",
-        "status": "i1",
-        "errno": "i2",
-        "cached": "?",
-        "create_s": "f4",
-        "calls": "i4",
-    },
-    "layouts": {"layout": "i4", "target": "i4"},
+_DECLARED = {
+    "nodes": "name:text",
+    "targets": "name:text server:text pool:text device:text unusable:text fullness:f4",
+    "instances": "instance:i4 round:i4 setting:text size_bytes:i8 writers:i4 direction:text "
+    "interface:text direct:bool transfer_bytes:i8 shared:bool default_layout:bool "
+    "placed_as_asked:bool stripe_count:i4 stripe_bytes:i8 targets:i4 servers:i4 "
+    "most_on_a_server:i4 fewest_on_a_server:i4 rival_probe:bool role:text files:i4 device_bytes:i8",
+    "pairs": "instance:i4 rank:i4 client:i4 node:i4 target:i4 layout:i4 client_targets:i4 "
+    "burst_bytes:i8 bytes:i8 start:f8 seconds:f4 open_s:f4 write_s:f4 read_s:f4 fsync_s:f4 "
+    "close_s:f4 status:i1 errno:i2 cached:bool create_s:f4 calls:i4",
+    "layouts": "layout:i4 target:i4",
 }
+COLUMNS = {name: dict(re.findall(r"(\w+):(\w+)", columns)) for name, columns in _DECLARED.items()}
+"""For each table, its columns with their NumPy types."""
 
 CHUNK_ROWS = 65_536
 _STAMP_BYTES = 512
@@ -256,13 +212,10 @@ def read(
             refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
             header = json.loads(get_column(file, "header", "u1").tobytes())
             header["key"] = RunKey(**header["key"])
-            tables = {
-                name: {
-                    column: get_column(file, f"{name}/{column}", COLUMNS[name][column])
-                    for column in wanted
-                }
-                for name, wanted in columns.items()
-            }
+            tables: dict[str, Table] = {name: {} for name in columns}
+            for name, wanted in columns.items():
+                for key in wanted:
+                    tables[name][key] = get_column(file, f"{name}/{key}", COLUMNS[name][key])
             provenance = get_column(file, "provenance", "u1").tobytes()
         return RunFile(Header(**header), tables, json.loads(provenance) if with_provenance else {})
     except PermissionError as error:

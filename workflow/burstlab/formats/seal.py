@@ -39,21 +39,19 @@ def _tables(
             node = nodes[client_hosts[writer.client]]
             pairs.append({**vars(Sample(**sample)), **planned, "node": node})
         placed.append(bursts)
-        instances.append(
-            {
-                **vars(instance),
-                "instance": event["instance"],
-                "writers": len(instance.writers),
-                "shared": instance.shared,
-                "default_layout": not any(asked.targets for asked in instance.files),
-                "placed_as_asked": all(map(_honoured, instance.files, actual)),
-                "stripe_count": max(len(layout.targets) for layout in actual),
-                "stripe_bytes": max(layout.stripe_bytes for layout in actual),
-                "rival_probe": event["rival_probe"],
-                "files": instance.file_count,
-                "device_bytes": event.get("device_bytes", 0),  # Applications have none.
-            }
-        )
+        described = {
+            "instance": event["instance"],
+            "writers": len(instance.writers),
+            "shared": instance.shared,
+            "default_layout": not any(asked.targets for asked in instance.files),
+            "placed_as_asked": all(map(_honoured, instance.files, actual)),
+            "stripe_count": max(len(layout.targets) for layout in actual),
+            "stripe_bytes": max(layout.stripe_bytes for layout in actual),
+            "rival_probe": event["rival_probe"],
+            "files": instance.file_count,
+            "device_bytes": event.get("device_bytes", 0),  # Applications have none.
+        }
+        instances.append(vars(instance) | described)
     targets = [known.get(name, Target(name)) for name in row_of]
     spread, places, layouts = runfile.placement(placed, [target.server for target in targets])
     return {
@@ -66,10 +64,8 @@ def _tables(
 
 
 def _honoured(asked: Layout, actual: Layout) -> bool:
-    if not asked.targets:
-        return True
     same_chunks = len(asked.targets) == 1 or asked.stripe_bytes == actual.stripe_bytes
-    return asked.targets == actual.targets and same_chunks
+    return not asked.targets or (asked.targets == actual.targets and same_chunks)
 
 
 def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | None:
@@ -91,17 +87,9 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     if finished and not usable:
         errors = {os.strerror(s["errno"]) for e in measured for s in e["samples"] if s["errno"]}
         reason = f"every instance had a failed burst ({', '.join(sorted(errors))})"
-    header = runfile.Header(
-        key=run.key,
-        job=plan.job,
-        system=plan.storage.system,
-        backend=plan.storage.backend,
-        complete=finished and usable,
-        planned_instances=len(run.instances),
-        clients=plan.clients,
-        hosts=len(set(begin["client_hosts"])),
-        stopped_because=reason,
-    )
+    system, backend, complete = plan.storage.system, plan.storage.backend, finished and usable
+    size = len(run.instances), plan.clients, len(set(begin["client_hosts"]))
+    header = runfile.Header(run.key, plan.job, system, backend, complete, *size, reason)
     provenance = {**plan.provenance, **begin["provenance"], "run_seed": run.seed}
     for event in passed_over:
         instance = run.instances[event["instance"]]

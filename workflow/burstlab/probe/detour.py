@@ -26,11 +26,8 @@ def avoiding(
     stand_in: dict[str, str | None] = {name: name for name in used}
     for name in (name for name in used if name in bad):
         after = order.index(name) if name in order else 0
-        spares = [
-            spare
-            for spare in order[after:] + order[:after]
-            if spare not in taken and (not one_server or server_of[spare] == server_of[name])
-        ]
+        left = (spare for spare in order[after:] + order[:after] if spare not in taken)
+        spares = [spare for spare in left if not one_server or server_of[spare] == server_of[name]]
         stand_in[name] = spare = min(spares, key=lambda free: load[server_of[free]], default=None)
         if spare:
             taken.add(spare)

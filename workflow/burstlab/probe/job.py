@@ -50,15 +50,13 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
         from burstlab.probe.recorder import Recorder
 
         recorder = Recorder(job_folder, plan, backend)
-        unusable = recorder.begin(
-            [hosts[ranks[0]] for ranks in client_ranks],
-            {hosts[rank]: own for rank, own in zip(reporters, nodes, strict=True)},
-        )
+        by_host = {hosts[rank]: own for rank, own in zip(reporters, nodes, strict=True)}
+        unusable = recorder.begin([hosts[ranks[0]] for ranks in client_ranks], by_host)
     member.bad_targets.update(team.first_problem(unusable) or ())
 
     problem = team.first_problem(_unshared_folder(member) if team.rank in reporters else None)
-    if problem and recorder:
-        recorder.stop(problem.reason)
+    if problem:
+        _note(recorder, "stopped", reason=problem.reason)
     for run in range(len(plan.runs)):
         if problem:
             break
@@ -75,6 +73,11 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     # A rank that left now would make the launcher kill rank 0 while it is still saving.
     team.first_problem()
     return problem is None
+
+
+def _note(recorder: "Recorder | None", event: str, **fields: object) -> None:
+    if recorder:
+        recorder.journal.add(event, **fields)
 
 
 def _unshared_folder(member: Member) -> Problem | None:
@@ -104,14 +107,12 @@ def _measure_run(
     due = 0.0
     for number, instance in enumerate(plan.runs[run].instances):
         if reason := _why_unavailable(instance.interface):
-            if recorder:
-                recorder.pass_over(run, number, reason)
+            _note(recorder, "passed_over", run=run, instance=number, reason=reason)
             continue
         member.watch.sleep_until(due)
         due = time.monotonic() + instance.lasts_s
         if problem := _measure_instance(plan, run, number, member, recorder):
-            if recorder:
-                recorder.stop(problem.reason)
+            _note(recorder, "stopped", reason=problem.reason)
             return problem
     return None
 
@@ -139,10 +140,8 @@ def _measure_instance(
         if redraws > _MOST_REDRAWS:
             break
         bad.update(measured.problem.refusing)
-        if recorder:
-            recorder.refused(measured.problem.refusing)
+        _note(recorder, "refused", targets=measured.problem.refusing)
     if all(target.unusable or target.name in bad for target in plan.targets):
         return Problem(f"every target has stopped or refuses files{last}; see `lfs df -v` there")
-    if recorder:
-        recorder.pass_over(run, number, "no healthy target was left")
+    _note(recorder, "passed_over", run=run, instance=number, reason="no healthy target was left")
     return None

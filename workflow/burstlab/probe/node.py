@@ -1,7 +1,9 @@
 """What a node is running, for the provenance of each run."""
 
+import contextlib
 import os
 import platform
+import re
 import shlex
 from pathlib import Path
 
@@ -33,13 +35,10 @@ ENVIRONMENT = (
 
 def operating_system() -> str:
     in_container = "APPTAINER_CONTAINER" in os.environ
-    try:
-        release = (HOST_OS_RELEASE if in_container else Path("/etc/os-release")).read_text()
-    except OSError:
-        release = ""
-    for line in release.splitlines():
-        if line.startswith("PRETTY_NAME="):
-            return " ".join(shlex.split(line.partition("=")[2]))
+    path = HOST_OS_RELEASE if in_container else Path("/etc/os-release")
+    with contextlib.suppress(OSError):
+        if name := re.search(r"(?m)^PRETTY_NAME=(.*)", path.read_text()):
+            return " ".join(shlex.split(name[1]))
     return "unknown"
 
 

@@ -22,7 +22,7 @@ class Recorder:
         self._measurements = job_folder.parents[1]
         self._plan, self._backend = plan, backend
         try:
-            self._journal = Journal(job_folder)
+            self.journal = Journal(job_folder)
         except FileExistsError:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
         self._rivals = RivalWatch(backend)
@@ -35,17 +35,13 @@ class Recorder:
         spaces = [disk for disk in map(shutil.disk_usage, self._backend.roots()) if disk.total]
         if spaces:
             provenance["fullness"] = max(disk.used / disk.total for disk in spaces)
-        self._journal.add(
-            "begin",
-            client_hosts=client_hosts,
-            targets=[vars(target) for target in targets],
-            provenance=provenance,
-        )
+        listed = [vars(target) for target in targets]
+        self.journal.add("begin", client_hosts=client_hosts, targets=listed, provenance=provenance)
         for folder in self._backend.folders():
             if os.path.lexists(folder):
                 raise UserError(f"{folder} exists already and is not this job's; it is untouched")
             # Journalled first, so that the folder is found again wherever a kill falls.
-            self._journal.add("folder", path=str(folder))
+            self.journal.add("folder", path=str(folder))
             try:
                 folder.mkdir(mode=0o700)
             except OSError as error:
@@ -55,7 +51,7 @@ class Recorder:
 
     def add(self, run: int, instance: int, as_run: Instance, measured: Measured) -> None:
         planned = self._plan.runs[run].instances[instance]
-        self._journal.add(
+        self.journal.add(
             "instance",
             run=run,
             instance=instance,
@@ -68,19 +64,10 @@ class Recorder:
             samples=[vars(sample) for sample in measured.samples],
         )
 
-    def refused(self, targets: dict[str, str]) -> None:
-        self._journal.add("refused", targets=targets)
-
-    def pass_over(self, run: int, instance: int, reason: str) -> None:
-        self._journal.add("passed_over", run=run, instance=instance, reason=reason)
-
-    def stop(self, reason: str) -> None:
-        self._journal.add("stopped", reason=reason)
-
     def seal(self, run: int) -> None:
-        if measured := assemble(self._plan, run, self._journal.events):
+        if measured := assemble(self._plan, run, self.journal.events):
             file_run(self._measurements, measured)
 
     def remove_folders(self) -> None:
-        for event in of_kind(self._journal.events, "folder"):
+        for event in of_kind(self.journal.events, "folder"):
             remove_job_folder(Path(event["path"]))

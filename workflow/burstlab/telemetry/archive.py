@@ -55,13 +55,9 @@ def _describe(series: Series) -> dict[str, Any]:
     times = series.samples["time"]
     first, last = float(times[0]), float(times[-1])
     seen = pd.Series(times).groupby(series.samples["part"]).agg(["min", "max"])
-    return {
-        **{field.name: getattr(series, field.name) for field in fields(Description)},
-        "seen": seen.reindex(range(len(series.parts))).fillna(first).to_numpy().tolist(),
-        "first": first,
-        "last": last,
-        "marks": times[::_CHUNK].tolist(),
-    }
+    spans = seen.reindex(range(len(series.parts))).fillna(first).to_numpy().tolist()
+    own = {field.name: getattr(series, field.name) for field in fields(Description)}
+    return {**own, "seen": spans, "first": first, "last": last, "marks": times[::_CHUNK].tolist()}
 
 
 def _to_bytes(every: Sequence[Series], origin: dict[str, str]) -> bytes:

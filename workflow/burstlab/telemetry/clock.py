@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from burstlab.base.errors import UserError
+from burstlab.base.textfiles.dates import FIX
 from burstlab.base.units import DAY_S
 
 ZONE_FIX = "give --timezone, such as America/Los_Angeles or UTC, or set `analysis.timezone`"
@@ -52,10 +53,7 @@ def parse_moment(option: str, text: str, zone: str | None) -> float:
     except ValueError:
         seconds = _from_iso(option, text, zone)
     if not EARLIEST_S <= seconds < LATEST_S:
-        raise UserError(
-            f"{option}: {text!r} is not a time; write it like 2026-03-01T14:05:00Z, or in seconds "
-            "since 1970"
-        )
+        raise UserError(f"{option}: {text!r} is not a time; {FIX}")
     return seconds
 
 
@@ -70,8 +68,6 @@ def _from_iso(option: str, text: str, zone: str | None) -> float:
         raise UserError(f"{option}: {text} names no zone; {ZONE_FIX}")
     moment = moment.replace(tzinfo=ZoneInfo(zone))
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-        raise UserError(
-            f"{option}: the clocks of {zone} changed around {text}; add the offset from UTC, as in "
-            f"{moment.isoformat()}"
-        )
+        fix = f"add the offset from UTC, as in {moment.isoformat()}"
+        raise UserError(f"{option}: the clocks of {zone} changed around {text}; {fix}")
     return moment.timestamp()

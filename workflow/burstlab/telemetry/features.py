@@ -65,7 +65,7 @@ def feature_vector(archive: Archive, start: float, end: float, own: Counts) -> V
 
 
 def features(study_folder: Path, spans: pd.DataFrame, say: Say) -> pd.DataFrame:
-    """Return  `COLUMNS` for each row of `spans`, with NaN for what is not known.
+    """Return `COLUMNS` for each row of `spans`, with NaN for what is not known.
 
     `spans` has `system`, `start` and `end` in epoch seconds, and the job's own `bytes`,
     `operations`, `opens` and `stats`. A span with no end has the states at its start.
@@ -85,8 +85,6 @@ def features(study_folder: Path, spans: pd.DataFrame, say: Say) -> pd.DataFrame:
             vector = feature_vector(archive, span["start"], span["end"], span)
             values[place] = list(vector.values.values())
     if archives and not any(own.files for own in archives.values()) and kept_files(study_folder):
-        say(
-            f"none of the study's telemetry is of {some_of(list(map(str, archives)))}; import it "
-            "with --system and that name"
-        )
+        names = some_of(list(map(str, archives)))
+        say(f"none of the study's telemetry is of {names}; import it with --system and that name")
     return pd.DataFrame(values, spans.index, COLUMNS)

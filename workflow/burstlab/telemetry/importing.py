@@ -94,10 +94,8 @@ class _Importer:
         for entry in self.archive.entries(first, last):
             earlier = entry.origin
             if earlier["sha256"] == origin["sha256"] and earlier["zone"] != origin["zone"]:
-                raise UserError(
-                    f"{path} was imported in the zone {earlier['zone']}; if that was wrong, "
-                    f"first move {entry.path} out of the study"
-                )
+                fix = f"if that was wrong, first move {entry.path} out of the study"
+                raise UserError(f"{path} was imported in the zone {earlier['zone']}; {fix}")
 
     def read(self, path: Path) -> tuple[list[Series], dict[str, str]]:
         """Return the study's series in a file, and what is recorded about the file."""

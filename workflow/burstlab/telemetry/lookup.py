@@ -37,11 +37,9 @@ def _parts_around(archive: Archive, day: int) -> dict[tuple[str, str], set[str]]
     parts: dict[tuple[str, str], set[str]] = defaultdict(set)
     for entry in archive.entries(start, end):
         if entry.form != "state" and not entry.lists_parts:
-            parts[entry.source, entry.metric].update(
-                part
-                for part, (first, last) in zip(entry.parts, entry.seen, strict=True)
-                if first <= end and last >= start
-            )
+            for part, (first, last) in zip(entry.parts, entry.seen, strict=True):
+                if first <= end and last >= start:
+                    parts[entry.source, entry.metric].add(part)
     return parts
 
 
@@ -91,12 +89,10 @@ class Lookup:
 
     def _expected(self, entries: list[Entry]) -> set[str]:
         """Return the parts without which a total would be too small."""
-        one = entries[0]
-        during = [
-            entry for entry in entries if entry.first <= self._end and entry.last >= self._start
-        ]
+        one, start, end = entries[0], self._start, self._end
+        during = [entry for entry in entries if entry.first <= end and entry.last >= start]
         parts = {part for entry in during or entries if entry.lists_parts for part in entry.parts}
-        day = int(self._start // DAY_S)
+        day = int(start // DAY_S)
         parts |= _parts_around(self._archive, day).get((one.source, one.metric), set())
         if one.source in (lmt.SOURCE, lustre_stats.SOURCE) and one.parts[0].startswith("OST"):
             parts.update(self._mounted_targets)

@@ -96,10 +96,8 @@ def intervals_of(
         raise Missing(f"a gap in the samples of {some_of(lacking, 3)}")
     if len(unknown := np.flatnonzero(np.isnan(intervals.amount))):
         what = "a reset or no value" if form == "counter" else "no value"
-        place = unknown[0]
-        raise Missing(
-            f"{what} for {parts[intervals.part[place]]} at {format_time(intervals.end[place])}"
-        )
+        name, time = parts[intervals.part[unknown[0]]], intervals.end[unknown[0]]
+        raise Missing(f"{what} for {name} at {format_time(time)}")
     return intervals
 
 
@@ -113,16 +111,9 @@ def traffic(intervals: Intervals) -> dict[str, float]:
 def load(intervals: Intervals) -> dict[str, float]:
     """Return, in percent, the idlest and the busiest that any server was, and the mean of all. The
     sum is the mean times the seconds."""
-    levels, total = (
-        intervals.amount / intervals.lengths,
-        float(intervals.amount.sum()) / intervals.parts,
-    )
-    return {
-        "sum": total,
-        "min": levels.min(),
-        "max": levels.max(),
-        "mean": total / intervals.seconds,
-    }
+    levels, total = intervals.amount / intervals.lengths, intervals.amount.sum() / intervals.parts
+    mean = float(total / intervals.seconds)
+    return {"sum": float(total), "min": levels.min(), "max": levels.max(), "mean": mean}
 
 
 def coverage(own: float, metrics: Sequence[Intervals]) -> float:

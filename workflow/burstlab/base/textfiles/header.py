@@ -73,11 +73,9 @@ class Header:
                 return "\n"
             if [self.columns.name(cell) for cell in cells] == self.names:
                 return match[0]
-            raise self.error(
-                self.line + body.count("\n", 0, match.end()),
-                "it begins with # and has a row's cells; remove the #, or put a space after it "
-                "to leave the line out",
-            )
+            fix = "remove the #, or put a space after it to leave the line out"
+            number = self.line + body.count("\n", 0, match.end())
+            raise self.error(number, f"it begins with # and has a row's cells; {fix}")
 
         body = text.split("\n", self.line - 1)[-1]
         return _NO_ROW.sub(kept, body)
@@ -93,20 +91,17 @@ class Header:
 
     def check_quotes(self, line: int, cells: Sequence[str]) -> None:
         """Refuse a stray quotation mark, which makes one cell of all the rows up to the next."""
-        if any(
-            "\n" in cell and cell.count(self.separator) >= len(self.names) - 1 for cell in cells
-        ):
+        least = len(self.names) - 1
+        if any("\n" in cell and cell.count(self.separator) >= least for cell in cells):
             raise self.error(line, "a quotation mark opens here and takes in other rows; remove it")
 
 
 def is_total(cells: Sequence[str], always_filled: Collection[int]) -> bool:
     """Whether a row is a label and numbers, with a gap where every other row has a value."""
     label, *others = [cell for cell in cells if cell] or [""]
-    return (
-        bool(re.fullmatch(TOTAL, label))
-        and all(re.fullmatch(r"[-+\d.,'\sE]+", cell) for cell in others)
-        and any(not cells[place] for place in always_filled)
-    )
+    are_numbers = (re.fullmatch(r"[-+\d.,'\sE]+", cell) for cell in others)
+    is_labelled = bool(re.fullmatch(TOTAL, label))
+    return is_labelled and all(are_numbers) and not all(cells[place] for place in always_filled)
 
 
 def _candidates(path: Path, lines: list[str], columns: Columns) -> list[Header]:
@@ -128,10 +123,8 @@ def _candidates(path: Path, lines: list[str], columns: Columns) -> list[Header]:
     if len(missing) < len(required):
         problem = f"no column {listed(missing)}" if missing else f"only `{best[0]}`"
         raise UserError(f"{path} has {problem}; its header has {some_of(best, 50)}")
-    raise UserError(
-        f"{path} has no header line with the columns {', '.join(columns.required)} in its first "
-        f"{MOST_TITLE_LINES} lines"
-    )
+    wanted = f"header line with the columns {', '.join(columns.required)}"
+    raise UserError(f"{path} has no {wanted} in its first {MOST_TITLE_LINES} lines")
 
 
 def _first_row(header: Header, lines: list[str]) -> list[str]:
@@ -158,11 +151,8 @@ def _check_titles(header: Header, lines: list[str]) -> None:
     like = shape(_first_row(header, lines))
     for number, line in enumerate(lines[: header.line - 1], 1):
         if sum(like) > 1 and line[:1] != "#" and shape(split(line, header.separator)) == like:
-            raise header.error(
-                number,
-                f"this looks like a row, but the header is on line {header.line}; move the header "
-                "up, or put `# ` before a title",
-            )
+            problem = f"this looks like a row, but the header is on line {header.line}"
+            raise header.error(number, f"{problem}; move the header up, or put `# ` before a title")
 
 
 def find_header(path: Path, text: str, columns: Columns) -> Header:

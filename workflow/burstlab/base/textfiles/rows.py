@@ -38,8 +38,5 @@ def parse_rows(
     places = range(len(header.names))
     plain = [cells for cells in rows.values() if not is_total(cells, places)]
     filled = [place for place in places if plain and all(cells[place] for cells in plain)]
-    return {
-        line: dict(zip(header.names, cells, strict=True))
-        for line, cells in rows.items()
-        if not is_total(cells, filled)
-    }
+    kept = (line for line, cells in rows.items() if not is_total(cells, filled))
+    return {line: dict(zip(header.names, rows[line], strict=True)) for line in kept}

@@ -173,10 +173,8 @@ class Table:
         """The times in `start`, with a note if any got `timezone`."""
         seconds, zoneless = self.times("start", timezone)
         if zoneless:
-            say(
-                f"{self.path}: times without a zone were read as {timezone}; "
-                "--timezone changes that"
-            )
+            note = f"times without a zone were read as {timezone}; --timezone changes that"
+            say(f"{self.path}: {note}")
         return seconds
 
 
@@ -220,18 +218,10 @@ def read_csv(path: Path, text: str, first_line: int, width: int, **options: obje
 def _cells(header: Header, body: str) -> pd.DataFrame:
     """Return the cells by line and place, the header's among them."""
     width = len(header.names)
-    cells = read_csv(
-        header.path,
-        body,
-        header.line,
-        width,
-        sep=r"\s+" if header.separator == " " else header.separator,
-        header=None,
-        names=range(width + 1),
-        dtype="category",
-        na_filter=False,
-        skipinitialspace=True,
-    )
+    separator = r"\s+" if header.separator == " " else header.separator
+    layout = {"sep": separator, "header": None, "names": range(width + 1)}
+    as_written = {"dtype": "category", "na_filter": False, "skipinitialspace": True}
+    cells = read_csv(header.path, body, header.line, width, **layout, **as_written)
     cells.index = _lines(header, cells, body)
     cells = pd.DataFrame({place: _stripped(cells[place]) for place in cells})
     if (beyond := cells.pop(width) != "").any():

@@ -28,18 +28,14 @@ SAVE_AS_UTF_8 = "that is not UTF-8 text; save the file as UTF-8"
 def check_names(where: object, names: Iterable[str]) -> None:
     """Refuse a name that is too long. `where` is the file, line or option that gave it."""
     if len(longest := max(names, key=len, default="")) > MOST_NAME_CHARACTERS:
-        raise UserError(
-            f"{where}: the name that begins {longest[:40]!r} is too long; shorten it to "
-            f"{MOST_NAME_CHARACTERS} characters"
-        )
+        fix = f"shorten it to {MOST_NAME_CHARACTERS} characters"
+        raise UserError(f"{where}: the name that begins {longest[:40]!r} is too long; {fix}")
 
 
 def _check_size(path: Path, size: int, most: int, state: str = "") -> None:
     if size > most:
-        raise UserError(
-            f"{path} holds more than {format_size(most)}{state}, the limit for such a file; split "
-            "it, or check that it is the right one"
-        )
+        problem = f"{path} holds more than {format_size(most)}{state}, the limit for such a file"
+        raise UserError(f"{problem}; split it, or check that it is the right one")
 
 
 def _read_all(path: Path, file: io.BufferedIOBase, most: int, state: str = "") -> bytes:

@@ -1,30 +1,32 @@
 """Adding imported rows to a study. Everything is checked before anything is written."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from burstlab import __version__
 from burstlab.base.errors import UserError
 from burstlab.base.units import some_of
 from burstlab.bursts.export import pair_rows
 from burstlab.bursts.importing.rows import RUN, Source, describe_run, join_rows, origin
-from burstlab.bursts.importing.runs import Columns, build_run, run_name
 from burstlab.bursts.importing.synthetic import all_synthetic
 from burstlab.bursts.pairs import first_instance_numbers
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
 from burstlab.formats import runfile
-from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey
+from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, Target
 from burstlab.formats.seal import file_attempt
 from burstlab.ledger.inventory import Attempt
 from burstlab.ledger.scan import take_inventory
 
+Columns = Mapping[str, NDArray[Any]]
 Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
 
 
@@ -34,6 +36,60 @@ class Imported:
     added: list[runfile.RunFile]
     known_pairs: int
     """Those that the study had already."""
+
+
+def _run_name(text: str) -> int | str:
+    return int(text) if text.isascii() and text.isdecimal() and text == str(int(text)) else text
+
+
+def _targets(rows: Columns) -> tuple[runfile.Table, list[tuple[int, ...]]]:
+    """Return the table `targets`, and the rows of it that each pair's file lies on.
+
+    A target has a row for each server or pool that it is given with.
+    """
+    places = list(zip(rows["target"], rows["server"], rows["pool"], rows["device"], strict=True))
+    distinct = dict.fromkeys(places)
+    plain = [place for place in distinct if place[0] and ";" not in place[0]]
+    by_name = {place[0]: row for row, place in enumerate(plain)}
+    stripes: dict[object, tuple[int, ...]] = {place: (row,) for row, place in enumerate(plain)}
+    for place in (place for place in distinct if ";" in place[0]):
+        names, servers, _, devices = (text.split(";") for text in place)
+        unknown = [""] * len(names)
+        servers = servers if len(servers) == len(names) else unknown
+        devices = devices if len(devices) == len(names) else unknown
+        for name, server, device in zip(names, servers, devices, strict=True):
+            if by_name.setdefault(name, len(plain)) == len(plain):
+                plain.append((name, server, "", device))
+        stripes[place] = tuple(by_name[name] for name in names)
+    table = runfile.table_from_rows("targets", [vars(Target(*place)) for place in plain])
+    return table, [stripes.get(place, ()) for place in places]
+
+
+def _build_run(rows: Columns, key: RunKey, provenance: dict[str, Any]) -> runfile.RunFile:
+    """Return the run file of `rows`, which are from `join_rows`, in its order."""
+    _, first, instance = np.unique(rows["instance"], return_index=True, return_inverse=True)
+    targets, stripes = _targets(rows)
+    bursts = list(zip(rows["client"].tolist(), stripes, stripes, strict=True))
+    by_instance = (bursts[start:end] for start, end in pairwise([*first, len(bursts)]))
+    spread, places, layouts = runfile.placement(by_instance, targets["server"].tolist())
+    node, nodes = pd.factorize(np.where(rows["node"] == "", None, rows["node"]))  # type: ignore[call-overload]
+    described = {name: rows[name][first] for name in runfile.COLUMNS["instances"] if name in rows}
+    described["stripe_count"] = np.maximum.reduceat(rows["stripe_count"], first)
+    measured = {**rows, **places, "instance": instance, "node": node}
+    tables = {
+        "nodes": {"name": np.array(nodes, str)},
+        "instances": runfile.table_from_columns("instances", len(first), **described, **spread),
+        "pairs": runfile.table_from_columns("pairs", len(instance), **measured),
+        "targets": targets,
+        "layouts": layouts,
+    }
+    hosts, clients = (len(set(rows[name].tolist()) - {-1}) for name in ("host", "client"))
+    if not hosts:  # IOR says how many nodes there were, but not which.
+        hosts = clients = int(np.nan_to_num(rows["nodes"]).max()) or clients
+    job, system, backend = (rows[name][0] for name in ("job", "system", "backend"))
+    complete, planned = True, len(first)
+    header = runfile.Header(key, job, system, backend, complete, planned, clients, hosts)
+    return runfile.RunFile(header, tables, provenance)
 
 
 def _bursts(rows: Columns) -> dict[int, list[tuple[Any, ...]]]:
@@ -63,20 +119,13 @@ def _new_rows(folder: Path, rows: Columns, there: list[Attempt], where: str) -> 
         same = [burst[:-1] for burst in old] == [burst[:-1] for burst in bursts]
         if not same or (dated and abs(old[0][-1] - bursts[0][-1]) > 1):
             other = "times (an import cannot be redone in another zone)" if same else "data"
-            raise UserError(
-                f"{where} is in the study already, with other {other}; if it is another run, give "
-                "it another name or campaign"
-            )
+            fix = "if it is another run, give it another name or campaign"
+            raise UserError(f"{where} is in the study already, with other {other}; {fix}")
     return ~np.isin(rows["instance"], list(known))
 
 
 def _new_runs(
-    folder: Path,
-    attempts: Sequence[Attempt],
-    frame: pd.DataFrame,
-    sources: Sequence[Source],
-    design: str,
-    system: str,
+    folder: Path, attempts: list[Attempt], frame: pd.DataFrame, sources: Sequence[Source]
 ) -> Iterator[runfile.RunFile]:
     there = defaultdict(list)
     for attempt in attempts:
@@ -91,11 +140,11 @@ def _new_runs(
         first = frame.iloc[places[0]]
         where = f"{origin(sources, first)}: {describe_run(first)}"
         new = _new_rows(folder, rows, there[names], where)
-        key = RunKey(names[0], names[1], design, run_name(names[2]))
+        key = RunKey(names[0], names[1], first["design"], _run_name(names[2]))
         for job in dict.fromkeys(rows["job"][new]):
             part = {name: values[new & (rows["job"] == job)] for name, values in rows.items()}
             files = [origins[number] for number in np.unique(part["source"])]
-            yield build_run(part, key, system, {"imported_by": __version__, "imported": files})
+            yield _build_run(part, key, {"imported_by": __version__, "imported": files})
 
 
 def _file(study: Study, run: runfile.RunFile, seen: set[Path]) -> Path:
@@ -103,10 +152,8 @@ def _file(study: Study, run: runfile.RunFile, seen: set[Path]) -> Path:
 
     def covers(path: Path) -> bool:
         if path not in seen and path.read_bytes() != runfile.to_bytes(run):
-            raise UserError(
-                f"another import added to {study.folder} just now, so this one stopped; run it "
-                "again"
-            )
+            problem = f"another import added to {study.folder} just now, so this one stopped"
+            raise UserError(f"{problem}; run it again")
         return path not in seen
 
     return file_attempt(study.measurements, run, covers)
@@ -124,10 +171,8 @@ def import_sources(
     rows = join_rows(sources, campaign or (study.config.campaign if study else "main"))
     synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, sources)
     if len(systems := sorted(set(rows["system"]) - {""})) > 1:
-        raise UserError(
-            f"the rows are of several file systems ({some_of(systems)}); import each into a "
-            "study of its own"
-        )
+        fix = "import each into a study of its own"
+        raise UserError(f"the rows are of several file systems ({some_of(systems)}); {fix}")
     system = study.config.filesystem.system if study else next(iter(systems), folder.resolve().name)
     named = study and (study.config.measures or any(study.measurements.glob("*/*/*.h5")))
     if named and systems and systems != [system]:
@@ -136,8 +181,9 @@ def import_sources(
             "them into another study, or remove the column `system` if the two are one"
         )
     rows["backend"] = SYNTHETIC if synthetic else rows["backend"]
-    inventory, design = take_inventory(folder), SYNTHETIC if synthetic else IMPORTED
-    runs = list(_new_runs(folder, inventory.attempts, rows, sources, design, system))
+    rows["system"], rows["design"] = system, SYNTHETIC if synthetic else IMPORTED
+    inventory = take_inventory(folder)
+    runs = list(_new_runs(folder, inventory.attempts, rows, sources))
     latest = rows.loc[rows["start"].idxmax(), "campaign"]
     study = study or create_bare(folder, system, latest, timezone, synthetic)
     names = [*inventory.unreadable, *(attempt.path for attempt in inventory.attempts)]

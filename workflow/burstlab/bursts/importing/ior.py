@@ -178,7 +178,7 @@ def _command(result: Result) -> str:
 
 def read_ior(paths: Sequence[Path], experiment: str, timezone: str, say: Say) -> list[Source]:
     """Read each start of IOR as a run and a job, named after what it measured."""
-    files = Files.around(paths, say)
+    files = Files(paths, say)
     sources, undated = [], []
     for path, text in files.summaries.items():
         for results in parse_results(path, text):

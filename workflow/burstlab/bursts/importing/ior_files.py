@@ -37,25 +37,13 @@ def _summaries_naming(folder: Path, names: set[str]) -> dict[Path, str]:
 
 
 class Files:
-    def __init__(self, texts: dict[Path, str], say: Say) -> None:
-        self.summaries = {path: text for path, text in texts.items() if not is_rank_file(text)}
-        self._ranks = {
-            path: parse_rank_times(path, text) for path, text in texts.items() if is_rank_file(text)
-        }
-        self._mentioned = set().union(*map(rank_names, self.summaries.values()))
-        self._claimed: set[Path] = set()
-        self._stale: set[Path] = set()
-        self._say = say
-
-    @classmethod
-    def around(cls, paths: Sequence[Path], say: Say) -> "Files":
+    def __init__(self, paths: Sequence[Path], say: Say) -> None:
         # One file may be named in several ways.
         paths = list(dict.fromkeys(Path(os.path.relpath(os.path.realpath(path))) for path in paths))
         texts = {path: read_log(path) for path in paths}
         mentioned = set().union(*map(rank_names, texts.values()))
-        orphans = [
-            file for file in texts if is_rank_file(texts[file]) and file.name not in mentioned
-        ]
+        unmentioned = [path for path in texts if path.name not in mentioned]
+        orphans = [path for path in unmentioned if is_rank_file(texts[path])]
         for folder in {path.parent for path in orphans}:
             names = {path.name for path in orphans if path.parent == folder}
             texts |= _summaries_naming(folder, names)
@@ -66,7 +54,13 @@ class Files:
                     texts[beside] = times
         if added := [path.name for path in texts if path not in paths]:
             say(f"also reading {some_of(added)}, from the same runs of IOR")
-        return cls(texts, say)
+        self.summaries = {path: text for path, text in texts.items() if not is_rank_file(text)}
+        by_rank = [path for path in texts if path not in self.summaries]
+        self._ranks = {path: parse_rank_times(path, texts[path]) for path in by_rank}
+        self._mentioned = set().union(*map(rank_names, self.summaries.values()))
+        self._claimed: set[Path] = set()
+        self._stale: set[Path] = set()
+        self._say = say
 
     def claim(
         self, summary: Path, command: str, misfit: Callable[[list[RankTimes]], float]

@@ -131,10 +131,8 @@ class _Reader:
         if len(cells) < len(self.header) or any(cells[len(self.header) :]):
             raise self._garbled(line)
         if row["access"] not in _DIRECTIONS:
-            raise UserError(
-                f"{self.path}, line {line}: `access` is {row['access'][:80]!r}; IOR writes write "
-                "or read"
-            )
+            problem = f"`access` is {row['access'][:80]!r}; IOR writes write or read"
+            raise UserError(f"{self.path}, line {line}: {problem}")
         result = self._add(line, row["access"])
         for name, key in _RESULT_KEYS.items():
             if not np.isnan(number := self._number(row.get(name, ""), cells)):

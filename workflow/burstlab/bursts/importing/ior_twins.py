@@ -33,16 +33,11 @@ class _Start:
     @classmethod
     def of(cls, origin: dict[str, str], run: str, rows: pd.DataFrame) -> "_Start":
         rows = rows[rows["status"] == OK]
-        phases = rows.groupby("instance")
-        ranks = phases["writers"].first() if "writers" in rows else phases.size()
-        return cls(
-            origin["file"],
-            run,
-            origin.get("command"),
-            bool((rows["rank"] >= 0).all()),
-            list(zip(phases["direction"].first(), ranks, strict=True)),
-            phases["seconds"].max().astype("f4").tolist(),
-        )
+        groups, by_rank = rows.groupby("instance"), bool((rows["rank"] >= 0).all())
+        ranks = groups["writers"].first() if "writers" in rows else groups.size()
+        phases = list(zip(groups["direction"].first(), ranks, strict=True))
+        seconds = groups["seconds"].max().astype("f4").tolist()
+        return cls(origin["file"], run, origin.get("command"), by_rank, phases, seconds)
 
     @property
     def may_have_ranks(self) -> bool:

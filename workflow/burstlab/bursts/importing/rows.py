@@ -26,8 +26,7 @@ _DEFAULTS = {
     **dict.fromkeys(("open_s", "write_s", "read_s", "fsync_s", "close_s"), np.nan),
     **dict.fromkeys(("burst_bytes", "size_bytes", "writers", "client", "rank", "nodes"), np.nan),
     **dict.fromkeys(("files", "calls", "device_bytes", "create_s"), 0),
-    **{"role": PROBE, "interface": POSIX},
-    **{"placed_as_asked": True, "stripe_count": 1, "section": 0},
+    **{"role": PROBE, "interface": POSIX, "placed_as_asked": True, "stripe_count": 1, "section": 0},
 }
 _SAME_IN_AN_INSTANCE = ("job", "setting", "direction", "shared")
 _MOST_CLOCK_SKEW_S = 600
@@ -58,10 +57,8 @@ def describe_run(row: pd.Series) -> str:
 def _refuse(rows: pd.DataFrame, which: pd.Series, sources: Sequence[Source], problem: str) -> None:
     if which.any():
         row = rows[which].iloc[0]
-        raise UserError(
-            f"{origin(sources, row)}: instance {row['instance']:.0f} of "
-            f"{describe_run(row)} {problem}"
-        )
+        instance = f"instance {row['instance']:.0f} of {describe_run(row)}"
+        raise UserError(f"{origin(sources, row)}: {instance} {problem}")
 
 
 def _without_repeats(rows: pd.DataFrame, sources: Sequence[Source]) -> pd.DataFrame:

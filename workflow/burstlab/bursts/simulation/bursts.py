@@ -1,7 +1,7 @@
 """A run's instances as arrays, and the time that each burst would take on a quiet machine."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,19 +28,13 @@ def _sharing(instance: Ints, member: Ints, weight: NDArray[np.float64]) -> NDArr
 
 
 def _kept_by_sharing(instance: Instance) -> float:
-    if not instance.shared:
-        return 1
-    return _SHARED_FILE if instance.interface == POSIX else _COLLECTIVE
-
-
-def _distinct(outer: Ints, inner: Ints) -> tuple[Ints, Ints]:
-    size = inner.max() + 1
-    return np.divmod(np.unique(outer * size + inner), size)
+    kept = _SHARED_FILE if instance.interface == POSIX else _COLLECTIVE
+    return kept if instance.shared else 1
 
 
 @dataclass(frozen=True)
 class Bursts:
-    instances: Sequence[Instance]
+    instances: list[Instance]
     instance: Ints
     client: Ints
     size: Ints
@@ -50,11 +44,7 @@ class Bursts:
 
     @classmethod
     def of(
-        cls,
-        instances: Sequence[Instance],
-        clients: int,
-        machine: Machine,
-        random: np.random.Generator,
+        cls, instances: list[Instance], clients: int, machine: Machine, random: np.random.Generator
     ) -> "Bursts":
         """Return the bursts. Each instance gets its own draw of the clients, as in a real run."""
         number_of = {name: number for number, name in enumerate(machine.names["target"])}
@@ -78,19 +68,13 @@ class Bursts:
     def first_stripe(self) -> Ints:
         return np.cumsum(self.stripes) - self.stripes
 
-    @property
-    def burst_of_stripe(self) -> Ints:
-        return np.repeat(np.arange(len(self.size)), self.stripes)
-
     def quiet_seconds(self, machine: Machine) -> NDArray[np.float64]:
         """Return each burst's time, at its fair share of the tightest stage on its path."""
-        burst, target = self.burst_of_stripe, self.stripe_target
+        burst, target = np.repeat(np.arange(len(self.size)), self.stripes), self.stripe_target
         instance, part = self.instance[burst], 1 / self.stripes[burst]
-        by_stripe = np.minimum(
-            TARGET / _sharing(instance, target, part),
-            SERVER / _sharing(instance, machine.server_of[target], part),
-        )
-        rate = np.minimum.reduceat(by_stripe, self.first_stripe)
+        by_target = TARGET / _sharing(instance, target, part)
+        by_server = SERVER / _sharing(instance, machine.server_of[target], part)
+        rate = np.minimum.reduceat(np.minimum(by_target, by_server), self.first_stripe)
         rate = np.minimum(rate, PIPELINE * np.sqrt(self.stripes))
         rate = np.minimum(rate, NODE / _sharing(self.instance, self.client, np.ones(len(rate))))
         kept = np.array([_kept_by_sharing(plan) for plan in self.instances])[self.instance]
@@ -105,51 +89,31 @@ class Bursts:
 
     def tables(self, machine: Machine, **timings: NDArray[np.float64]) -> dict[str, runfile.Table]:
         """The instances, pairs and layouts of a run file, with the clients as its nodes."""
-        count, burst = len(self.instances), self.burst_of_stripe
-        used_in, used = _distinct(self.instance[burst], self.stripe_target)
-        on_server = np.zeros((count, machine.servers), int)
-        np.add.at(on_server, (used_in, machine.server_of[used]), 1)
-        seat = self.instance * (self.client.max() + 1) + self.client
-        striped = self.stripes > 1
-        layout = np.where(striped, np.cumsum(striped) - 1, runfile.NONE)
+        count, plans = len(self.instances), self.instances
+        targets, ends = self.stripe_target.tolist(), np.cumsum(self.stripes).tolist()
+        stripes = [tuple(targets[start:end]) for start, end in pairwise([0, *ends])]
+        bursts = list(zip(self.client.tolist(), stripes, stripes, strict=True))
         first = np.searchsorted(self.instance, np.arange(count))
+        by_instance = (bursts[start:end] for start, end in pairwise([*first, len(bursts)]))
+        servers = [target.server for target in machine.site.targets]
+        spread, places, layouts = runfile.placement(by_instance, servers)
         create_s = timings["seconds"] * self.quiet_creation_s / self.quiet_seconds(machine)
-        described = {name: [getattr(plan, name) for plan in self.instances] for name in _AS_PLANNED}
-        return {
-            "instances": runfile.table_from_columns(
-                "instances",
-                count,
-                **described,
-                instance=np.arange(count),
-                writers=np.bincount(self.instance),
-                default_layout=[not plan.files[0].targets for plan in self.instances],
-                placed_as_asked=True,
-                files=[plan.file_count for plan in self.instances],
-                stripe_count=self.stripes[first],
-                stripe_bytes=[plan.files[0].stripe_bytes or MIB for plan in self.instances],
-                targets=on_server.sum(axis=1),
-                servers=(on_server > 0).sum(axis=1),
-                most_on_a_server=on_server.max(axis=1),
-                fewest_on_a_server=on_server.min(axis=1, where=on_server > 0, initial=len(used)),
-            ),
-            "pairs": runfile.table_from_columns(
-                "pairs",
-                len(self.size),
-                **timings,
-                instance=self.instance,
-                rank=np.arange(len(self.size)) - first[self.instance],
-                client=self.client,
-                node=self.client,
-                target=np.where(striped, runfile.NONE, self.stripe_target[self.first_stripe]),
-                layout=layout,
-                client_targets=np.bincount(_distinct(seat[burst], self.stripe_target)[0])[seat],
-                burst_bytes=self.size,
-                bytes=self.size,
-                write_s=timings["seconds"] - create_s,
-                create_s=create_s,
-            ),
-            "layouts": {
-                "layout": layout[burst][striped[burst]].astype("i4"),
-                "target": self.stripe_target[striped[burst]].astype("i4"),
-            },
-        }
+        instances = runfile.table_from_columns(
+            "instances",
+            count,
+            **{name: [getattr(plan, name) for plan in plans] for name in _AS_PLANNED},
+            **spread,
+            instance=np.arange(count),
+            writers=np.bincount(self.instance),
+            default_layout=[not plan.files[0].targets for plan in plans],
+            placed_as_asked=True,
+            files=[plan.file_count for plan in plans],
+            stripe_count=self.stripes[first],
+            stripe_bytes=[plan.files[0].stripe_bytes or MIB for plan in plans],
+        )
+        rank = np.arange(len(bursts)) - first[self.instance]
+        who = {"instance": self.instance, "rank": rank, "client": self.client, "node": self.client}
+        timings |= {"write_s": timings["seconds"] - create_s, "create_s": create_s}
+        pairs = {**who, **places, **timings, "burst_bytes": self.size, "bytes": self.size}
+        table = runfile.table_from_columns("pairs", len(bursts), **pairs)
+        return {"instances": instances, "pairs": table, "layouts": layouts}

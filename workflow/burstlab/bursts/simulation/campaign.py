@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from random import Random
-from typing import Any
 
 import numpy as np
 
@@ -22,13 +21,9 @@ from burstlab.formats.plan import SYNTHETIC
 
 BEGINNING = datetime(2013, 1, 1, 5, tzinfo=UTC).timestamp()
 _BETWEEN_INSTANCES_S = 1.0
-_NODE_FACTS = dict.fromkeys(
-    (
-        *("kernel", "os", "architecture", "filesystem_type", "mount_source", "mount_options"),
-        *("lustre_client", "lustre_server", "mpi_library", "python", "mpi4py", "numpy"),
-        "container",
-    ),
-    SYNTHETIC,
+_NODE_FACTS = (
+    *("kernel", "os", "architecture", "filesystem_type", "mount_source", "mount_options"),
+    *("lustre_client", "lustre_server", "mpi_library", "python", "mpi4py", "numpy", "container"),
 )
 
 
@@ -51,18 +46,12 @@ class Campaign:
         wide = np.concatenate([nodes for nodes in self._allocations if len(nodes) == widest])
         jobs_of_node = np.bincount(wide, minlength=machine.nodes)
         self.faults = plant(kinds, slowdown, machine, jobs_of_node, planting)
-        self._lasting = {
-            kind: self.faults.speeds(kind, len(names))
-            * self._random.lognormal(0, noise.LASTING_SPREAD, len(names))
-            for kind, names in machine.names.items()
-        }
-        self._targets = runfile.table_from_columns(
-            "targets",
-            machine.targets,
-            name=machine.names["target"],
-            server=[target.server for target in machine.site.targets],
-            fullness=np.nan,
-        )
+        self._lasting = {}
+        for kind, names in machine.names.items():
+            unevenness = self._random.lognormal(0, noise.LASTING_SPREAD, len(names))
+            self._lasting[kind] = self.faults.speeds(kind, len(names)) * unevenness
+        targets = [vars(target) for target in machine.site.targets]
+        self._targets = runfile.table_from_rows("targets", targets)
         self._clock = BEGINNING
 
     def runs(self) -> Iterator[runfile.RunFile]:
@@ -82,7 +71,10 @@ class Campaign:
         of_client *= random.lognormal(0, noise.JOB_SPREAD)
         of_client *= self._days.speed(int(self._clock - BEGINNING) // DAY_S)
         hosts = [machine.names["node"][node] for node in nodes]
-        config = self.study.config
+        config, name = self.study.config, f"{number + 1}-{SYNTHETIC}"
+        provenance = {"burstlab": __version__, "timezone": TIMEZONE, "seed": config.seed}
+        facts = dict.fromkeys(hosts, dict.fromkeys(_NODE_FACTS, SYNTHETIC))
+        recorded = {"config": config.model_dump(mode="json"), "nodes": facts}
         for key in job.keys:
             seed = derive_seed(config.seed, key.experiment, key.run)
             design = self.study.designs[key.experiment]
@@ -94,17 +86,9 @@ class Campaign:
             start, seconds = self._timings(bursts, bursts.quiet_seconds(machine) / speed)
             tables = bursts.tables(machine, start=start, seconds=seconds)
             tables |= {"nodes": {"name": np.array(hosts)}, "targets": self._targets}
-            header = runfile.Header(
-                key=key,
-                job=f"{number + 1}-{SYNTHETIC}",
-                system=config.filesystem.system,
-                backend=SYNTHETIC,
-                complete=True,
-                planned_instances=len(instances),
-                clients=job.clients,
-                hosts=job.clients,
-            )
-            yield runfile.RunFile(header, tables, self._provenance(hosts, seed))
+            complete, size = True, (len(instances), job.clients, job.clients)
+            header = runfile.Header(key, name, config.filesystem.system, SYNTHETIC, complete, *size)
+            yield runfile.RunFile(header, tables, {**provenance, "run_seed": seed, **recorded})
 
     def _timings(self, bursts: Bursts, seconds: Floats) -> tuple[Floats, Floats]:
         random, instance = self._random, bursts.instance
@@ -125,13 +109,3 @@ class Campaign:
         moments = ends(seconds)
         self._clock = float(moments[-1])
         return moments[instance], seconds
-
-    def _provenance(self, hosts: list[str], seed: int) -> dict[str, Any]:
-        return {
-            "burstlab": __version__,
-            "timezone": TIMEZONE,
-            "seed": self.study.config.seed,
-            "run_seed": seed,
-            "config": self.study.config.model_dump(mode="json"),
-            "nodes": dict.fromkeys(hosts, _NODE_FACTS),
-        }

@@ -35,9 +35,7 @@ class Faults:
     """The targets, nodes and servers that are slow by their own fault."""
 
     def speeds(self, kind: str, count: int) -> NDArray[np.float64]:
-        speeds = np.ones(count)
-        speeds[self.slow[kind]] = self.factor
-        return speeds
+        return np.where(np.isin(np.arange(count), self.slow[kind]), self.factor, 1.0)
 
     def at(self, epoch_s: float) -> float:
         local = datetime.fromtimestamp(epoch_s, ZoneInfo(TIMEZONE))
@@ -71,8 +69,5 @@ def plant(
     enough = min(ENOUGH_JOBS, np.sort(jobs_of_node)[-_FEW:][0])
     nodes = random.permutation(np.flatnonzero(jobs_of_node >= enough))[: _FEW * ("nodes" in kinds)]
     slow = {"target": np.append(numbers[patterned], single), "node": nodes, "server": servers}
-    return Faults(
-        tuple(kind for kind in FAULTS if kind in kinds),
-        1 - slowdown,
-        {kind: sorted(rows.tolist()) for kind, rows in slow.items()},
-    )
+    chosen = tuple(kind for kind in FAULTS if kind in kinds)
+    return Faults(chosen, 1 - slowdown, {kind: sorted(own.tolist()) for kind, own in slow.items()})

@@ -75,15 +75,9 @@ def configure(
             f"{folder} is a study already, and synthetic data never joins one; name a new folder"
         )
     clients = machine.site.nodes
-    text = _CONFIG.format(
-        seed=seed,
-        runs=runs,
-        clients=clients,
-        processes=PROCESSES_PER_NODE,
-        experiments=experiments.format(clients=clients, few=min(runs, _FEW_RUNS)),
-        timezone=TIMEZONE,
-    )
-    write_config(folder, text)
+    sweeps = experiments.format(clients=clients, few=min(runs, _FEW_RUNS))
+    site = {"clients": clients, "processes": PROCESSES_PER_NODE, "timezone": TIMEZONE}
+    write_config(folder, _CONFIG.format(seed=seed, runs=runs, experiments=sweeps, **site))
     return Study.open(folder)
 
 

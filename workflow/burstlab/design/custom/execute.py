@@ -1,5 +1,6 @@
 """Running a custom experiment's file, so that each mistake in it is one message with its line."""
 
+import ast
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,15 +9,16 @@ from random import Random
 from types import ModuleType
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from burstlab.config.load import invalid_section
-from burstlab.design.base import Experiment, Site
-from burstlab.design.custom.instances import checked
+from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Experiment, Site
 from burstlab.design.custom.kept import TRAITS, Record
 from burstlab.design.custom.source import Source
-from burstlab.design.length import MOST_BURSTS, MOST_INSTANCES
-from burstlab.formats.plan import KERNEL, PROBE, Instance
+from burstlab.formats.plan import HDF5, INTERFACES, KERNEL, POSIX, PROBE, Instance
+
+_STRICT = ConfigDict(revalidate_instances="always", allow_inf_nan=False)
+_TYPED = TypeAdapter(tuple[Instance], config=_STRICT)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,66 @@ def _settings_class(source: Source) -> type[Experiment]:
     return kind
 
 
+def _checked(instance: object, site: Site) -> Instance:
+    """Return the instance with the types that a plan stores, or raise ValueError."""
+    if not isinstance(instance, Instance):
+        raise ValueError(f"it is a {type(instance).__name__}, not an Instance")
+    try:
+        (typed,) = _TYPED.validate_python((instance,))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        field = ".".join(map(str, error["loc"][1:]))
+        expected = error["msg"].removeprefix("Input ")
+        raise ValueError(f"`{field}` {expected}, not {error['input']!r}") from None
+    for problem in _problems(typed, site):
+        raise ValueError(problem)
+    return typed
+
+
+def _problems(instance: Instance, site: Site) -> Iterator[str]:
+    """Yield each reason why the probe could not measure the instance as it is written."""
+    if not (writers := instance.writers):
+        yield "it has no writers"
+    if instance.direction != "write" or instance.direct:
+        yield "it sets `direction` or `direct`; use the settings `directions` and `direct`"
+    if instance.interface not in INTERFACES:
+        yield f"its interface is none of {', '.join(INTERFACES)}"
+    if min(instance.size_bytes, *(writer.bytes for writer in writers), *instance.arrays) < 1:
+        yield "it has a size of less than one byte"
+    for field in ("transfer_bytes", "lasts_s", "compute_s", "quiet_s", "creates"):
+        if getattr(instance, field) < 0:
+            yield f"`{field}` is negative"
+    for writer in writers:
+        if min(writer.client, writer.process, writer.offset) < 0:
+            yield f"{writer} has a negative number"
+        if writer.client >= site.nodes:
+            yield f"it needs more clients than the {site.nodes} of `clients.nodes`; see NODE_SWEEPS"
+        if writer.process >= site.processes_per_node:
+            limit = f"the {site.processes_per_node} of `clients.processes_per_node`"
+            yield f"it needs more processes than {limit}; see PROCESS_SWEEPS"
+    if len({(writer.client, writer.process) for writer in writers}) < len(writers):
+        yield "two of its writers are the same process of the same client"
+    if {writer.file for writer in writers} != set(range(len(instance.files))):
+        yield "each file needs a writer, and each writer the number of a file, from 0"
+    usable = {target.name for target in site.targets}
+    for layout in instance.files:
+        if unknown := set(layout.targets) - usable:
+            yield f"{min(unknown)!r} is not among `site.targets`"
+        if layout.stripe_bytes < 0 or (len(layout.targets) > 1 and not layout.stripe_bytes):
+            yield "a file on several targets needs `stripe_bytes` above 0"
+        if layout.components:
+            yield "a layout's `components` can be read back, but not asked for"
+        if instance.interface != POSIX and not site.has_one_file_for(layout):
+            yield "MPI-IO and HDF5 cannot open a file that is striped over directories"
+    if instance.interface == HDF5 and not (instance.arrays and {*instance.arrays} <= {1, 2, 4, 8}):
+        yield "HDF5 needs `arrays`, each of 1, 2, 4 or 8 bytes a particle"
+    for field, unit in (("arrays", sum(instance.arrays)), ("creates", instance.creates)):
+        if unit and any(writer.bytes % unit for writer in writers):
+            yield f"with these `{field}`, each burst should be a multiple of {unit} bytes"
+    if instance.interface != POSIX and (len(instance.files) > 1 or instance.creates):
+        yield "through MPI-IO and HDF5, all writers share one file"
+
+
 def _checked_round(source: Source, instances: Iterator[object], site: Site) -> Iterator[Instance]:
     line: int | str = "round"
     count = bursts = 0
@@ -55,7 +117,7 @@ def _checked_round(source: Source, instances: Iterator[object], site: Site) -> I
         if frame and frame.f_code.co_filename == source.path:
             line = frame.f_lineno
         try:
-            instance = checked(yielded, site)
+            instance = _checked(yielded, site)
         except ValueError as error:
             raise source.mistake(line, f"this instance cannot be measured: {error}") from None
         if count > MOST_INSTANCES or (bursts := bursts + len(instance.writers)) > MOST_BURSTS:
@@ -112,12 +174,13 @@ def execute(source: Source, config: Path, name: str, written: dict[str, Any]) ->
         for key in (*kind.NODE_SWEEPS, *kind.PROCESS_SWEEPS):
             if not all(isinstance(count, int) for count in _values(getattr(settings, key) or 1)):
                 raise source.mistake(key, f"`{key}` should be a Count or Counts")
+        used = {node.attr for node in ast.walk(source.tree) if isinstance(node, ast.Attribute)}
         record = Record(
             written=written,
             code=source.code,
             values=settings.model_dump(mode="json", exclude={"runs"}, warnings=False),
             default_runs=settings.runs,
             traits={trait: getattr(kind, trait) for trait in TRAITS},
-            site_limits=sorted(source.attributes() & {"nodes", "processes_per_node"}),
+            site_limits=sorted(used & {"nodes", "processes_per_node"}),
         )
     return Executed(source, settings, record)

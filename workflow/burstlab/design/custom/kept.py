@@ -69,10 +69,8 @@ def recall(study: Path, name: str, written: dict[str, Any], file: Path | None) -
     if file and file.is_file():
         with contextlib.suppress(UserError, OSError):
             code = Source.read(file).code
-    for record in reversed(records(study, name).values()):
-        if record.written == written and code in (None, record.code):
-            return record
-    return Record(written=written)
+    earlier = (old for old in reversed(records(study, name).values()) if old.written == written)
+    return next((old for old in earlier if code in (None, old.code)), Record(written=written))
 
 
 def copy_hint(study: Path, name: str) -> str:

@@ -57,11 +57,8 @@ def _unlisted_file(study: Path, name: str) -> Path | None:
 
 def _is_switched_off(study: Path, name: str) -> bool:
     """Tell such an experiment from a misspelt key: by its record, its file or a comment on it."""
-    return bool(
-        (study / kept.FOLDER / name).is_dir()
-        or _unlisted_file(study, name)
-        or re.search(rf"#.*\b{name}\.py\b", read_text(study / "config.yaml"))
-    )
+    comment = re.search(rf"#.*\b{name}\.py\b", read_text(study / "config.yaml"))
+    return bool((study / kept.FOLDER / name).is_dir() or comment or _unlisted_file(study, name))
 
 
 def _unfit(file: Path, taken: Mapping[str, str]) -> str:
@@ -109,8 +106,6 @@ def read_sources(study: Path, config: Config) -> dict[str, Source]:
             )
     for name, file in listed_files.items():
         if not file.is_file():
-            raise UserError(
-                f"{place_of(path, (KEY,))}: there is no file {file}; correct the path"
-                + kept.copy_hint(study, name)
-            )
+            problem = f"there is no file {file}; correct the path{kept.copy_hint(study, name)}"
+            raise UserError(f"{place_of(path, (KEY,))}: {problem}")
     return {name: Source.read(listed_files[name]) for name in sections(config)}

@@ -14,8 +14,6 @@ from burstlab.base.errors import UserError
 from burstlab.base.textfiles.text import read_text
 from burstlab.base.units import MIB
 
-MOST_BYTES = MIB
-
 
 def _outline(node: object) -> object:
     """Return a syntax tree without docstrings, and without the empty fields that Pythons add."""
@@ -38,7 +36,7 @@ class Source:
 
     @classmethod
     def read(cls, path: Path) -> "Source":
-        return cls(str(path), read_text(path, MOST_BYTES))
+        return cls(str(path), read_text(path, most=MIB))
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -51,16 +49,12 @@ class Source:
         with self.blamed():
             return hashlib.sha256(ascii(_outline(self.tree)).encode()).hexdigest()[:16]
 
-    def attributes(self) -> set[str]:
-        return {node.attr for node in ast.walk(self.tree) if isinstance(node, ast.Attribute)}
-
     def _line_of(self, name: str) -> int:
         classes = [node for node in self.tree.body if getattr(node, "name", "") == "Settings"]
         for node in ast.walk(classes[-1]) if classes else ():
-            if isinstance(node, ast.FunctionDef) and node.name == name:
-                return node.lineno
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == name:
-                return node.lineno
+            match node:
+                case ast.FunctionDef(name=own) | ast.Name(id=own, ctx=ast.Store()) if own == name:
+                    return node.lineno
         return classes[-1].lineno if classes else 1
 
     def mistake(self, place: int | str, problem: str) -> UserError:

@@ -29,7 +29,7 @@ class Settings(Experiment):
     NOT_APPLICABLE = ("runs", "transfer_size")
 
     rounds: Count | None = 1
-    directions: Directions = Field(default=["read", "write"])
+    directions: Directions = ["read", "write"]
     clients: Count | None = None
     """Clients; by default `clients.nodes`."""
     processes: Count | None = None
@@ -41,7 +41,7 @@ class Settings(Experiment):
     pause: Pause = 0.0
     """Without I/O before and after each probe. Make it the telemetry's sampling interval, or a
     short probe's traffic cannot be told from that of the next."""
-    motifs: Sweep[Motif] = Field(default=["fpp", "hacc", "shared", "vpic"])
+    motifs: Sweep[Motif] = ["fpp", "hacc", "shared", "vpic"]
     """`shared` is one file and `fpp` a file per process, in small transfers. `hacc` is nine arrays
     to a file per process. `vpic` is eight datasets of one file through parallel HDF5, which are
     read as BD-CATS does."""

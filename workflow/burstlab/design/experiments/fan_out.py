@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import GIB, MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import (
@@ -24,9 +22,9 @@ class Settings(Experiment):
 
     PROCESS_SWEEPS = ("processes",)
 
-    processes: Counts = Field(default=[1, 2, 4, 8, 12, 16])
+    processes: Counts = [1, 2, 4, 8, 12, 16]
     """Processes, and so targets."""
-    total_sizes: Sizes = Field(default=[960 * MIB, 3840 * MIB, 15 * GIB])
+    total_sizes: Sizes = [960 * MIB, 3840 * MIB, 15 * GIB]
     """What the processes write between them."""
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:

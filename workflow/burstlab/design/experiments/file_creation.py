@@ -18,9 +18,9 @@ class Settings(Experiment):
 
     NODE_SWEEPS = ("clients",)
 
-    clients: Counts = Field(default=[8, 32, 128])
+    clients: Counts = [8, 32, 128]
     """Clients, each with one process."""
-    files_per_process: Counts = Field(default=[1, 4, 16, 64])
+    files_per_process: Counts = [1, 4, 16, 64]
     """The files that each creates."""
     file_size: Size = Field(default=4 * KIB, le=MIB)
     """What goes into each file, up to 1 MiB."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from random import Random
 from typing import Literal
-
-from pydantic import Field
 
 from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Particles, Size, Sweep
@@ -23,15 +22,15 @@ class Settings(Experiment):
     ROLE = KERNEL
     NODE_SWEEPS = ("clients",)
 
-    clients: Counts = Field(default=[8, 32, 128])
+    clients: Counts = [8, 32, 128]
     """Clients, each with one process."""
-    particles: Sweep[Particles] = Field(default=[100_000, 1_000_000, 10_000_000])
+    particles: Sweep[Particles] = [100_000, 1_000_000, 10_000_000]
     """Particles of each client."""
-    stripe_counts: Counts = Field(default=[1, 4, 8, 16, 32])
+    stripe_counts: Counts = [1, 4, 8, 16, 32]
     """Targets, the same ones for every file of an instance. One is always measured."""
     stripe_size: Size = MIB
     """The chunk size."""
-    modes: Sweep[Mode] = Field(default=["collective", "independent", "shared"])
+    modes: Sweep[Mode] = ["collective", "independent", "shared"]
     """`independent` is a file per process, `shared` one file through POSIX, and `collective` one
     file through MPI-IO."""
 
@@ -42,12 +41,10 @@ class Settings(Experiment):
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         targets = site.spread(random)
         counts = cut_to([1, *self.stripe_counts], len(targets)) if targets else [0]
-        for clients in self.clients:
-            for particles in self.particles:
-                for count in counts:
-                    layout = Layout(tuple(targets[:count]), self.stripe_size if count else 0)
-                    for instance in self._modes(site, clients, particles * sum(HACC), layout):
-                        yield replace(instance, arrays=HACC)
+        for clients, particles, count in product(self.clients, self.particles, counts):
+            layout = Layout(tuple(targets[:count]), self.stripe_size if count else 0)
+            for instance in self._modes(site, clients, particles * sum(HACC), layout):
+                yield replace(instance, arrays=HACC)
 
     def _modes(self, site: Site, clients: int, burst: int, layout: Layout) -> Iterator[Instance]:
         stripes = len(layout.targets) or "default"

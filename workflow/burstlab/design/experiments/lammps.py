@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from pydantic import Field
-
 from burstlab.base.project import ROOT
 from burstlab.config.fields import Count, Duration, Particles, Sweep, Text
 from burstlab.design.application import Launched, located
@@ -18,7 +16,7 @@ class Settings(Launched):
     """LAMMPS itself, writing restart files per rank and to one file. `lammps: true` switches it on,
     and installs it from conda-forge."""
 
-    atoms: Sweep[Particles] = Field(default=[4_000, 20_000])
+    atoms: Sweep[Particles] = [4_000, 20_000]
     """About how many atoms each rank has. One takes 88 bytes of a restart file."""
     outputs: Count = 3
     """Restarts of each kind and size in one launch."""
@@ -43,6 +41,4 @@ class Settings(Launched):
             for edge, atoms in edges.items()
             for kind, stem, ending in (("per rank", "ranks", ".[0-9]*"), ("one file", "one", ""))
         }
-        return self._program(
-            command=command, directory="{output}", watch=watch, environment={"OMP_NUM_THREADS": "1"}
-        )
+        return self._program(command, "{output}", watch, {"OMP_NUM_THREADS": "1"})

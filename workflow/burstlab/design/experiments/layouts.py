@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from random import Random
-
-from pydantic import Field
 
 from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Sizes
@@ -19,29 +18,25 @@ class Settings(Experiment):
     NODE_SWEEPS = ("clients",)
     PROCESS_SWEEPS = ("files_per_node",)
 
-    clients: Counts = Field(default=[8, 32, 128])
+    clients: Counts = [8, 32, 128]
     """Clients. Advice is given from the fewest to the most."""
-    burst_sizes: Sizes = Field(default=[4 * MIB, 32 * MIB, 384 * MIB])
+    burst_sizes: Sizes = [4 * MIB, 32 * MIB, 384 * MIB]
     """What each client writes. Advice is given from the smallest to the largest."""
-    files_per_node: Counts = Field(default=[1, 16])
+    files_per_node: Counts = [1, 16]
     """Files that a client splits its burst among, each written by a process of its own."""
-    stripe_counts: Counts = Field(default=[1, 4, 16, 32])
+    stripe_counts: Counts = [1, 4, 16, 32]
     """Targets per file, cut to the targets there are."""
-    stripe_sizes: Sizes = Field(default=[MIB])
+    stripe_sizes: Sizes = [MIB]
     """Chunk sizes, tried at every count above 1."""
     collective: bool = True
     """Whether the shared file is also written through collective MPI-IO."""
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
-        stripings = [(0, 0)] + [
-            (count, size)
-            for count in (cut_to(self.stripe_counts, len(site.targets)) if site.targets else ())
-            for size in (self.stripe_sizes if count > 1 else self.stripe_sizes[:1])
-        ]
-        for clients in self.clients:
-            for burst in self.burst_sizes:
-                for count, size in stripings:
-                    yield from self._arrangements(site, random, clients, burst, count, size)
+        stripings = [(0, 0)]
+        for count in cut_to(self.stripe_counts, len(site.targets)) if site.targets else ():
+            stripings += product([count], self.stripe_sizes if count > 1 else self.stripe_sizes[:1])
+        for clients, burst, (count, size) in product(self.clients, self.burst_sizes, stripings):
+            yield from self._arrangements(site, random, clients, burst, count, size)
 
     def _arrangements(
         self, site: Site, random: Random, clients: int, burst: int, count: int, size: int

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client, unstriped
@@ -18,7 +16,7 @@ class Settings(Experiment):
 
     pairs: Count = 1008
     """Client-target pairs, cut to the nodes and targets there are."""
-    burst_sizes: Sizes = Field(default=[16 * MIB, 256 * MIB])
+    burst_sizes: Sizes = [16 * MIB, 256 * MIB]
     """What each client writes."""
 
     def obstacle(self, site: Site) -> str:

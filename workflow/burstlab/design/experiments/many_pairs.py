@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Size
 from burstlab.design.base import Experiment, Site, cut_to, describe, file_per_client, unstriped
@@ -16,7 +14,7 @@ class Settings(Experiment):
 
     NODE_SWEEPS = ("pairs",)
 
-    pairs: Counts = Field(default=[50, 100, 200, 300, 336])
+    pairs: Counts = [50, 100, 200, 300, 336]
     """Client-target pairs, cut to the nodes and targets there are."""
     burst_size: Size = 64 * MIB
     """What each client writes."""

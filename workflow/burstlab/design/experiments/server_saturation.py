@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import GIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client, share_of, unstriped
@@ -17,10 +15,10 @@ class Settings(Experiment):
     NODE_SWEEPS = ("clients",)
     USES_SERVERS = True
 
-    clients: Counts = Field(default=[1, 2, 4, 7, 14, 28, 56])
+    clients: Counts = [1, 2, 4, 7, 14, 28, 56]
     """Clients, each with one process and its own file. Beyond the server's number of targets,
     multiples of it load them evenly."""
-    total_sizes: Sizes = Field(default=[7 * GIB, 14 * GIB, 28 * GIB])
+    total_sizes: Sizes = [7 * GIB, 14 * GIB, 28 * GIB]
     """What the clients write between them."""
 
     def obstacle(self, site: Site) -> str:

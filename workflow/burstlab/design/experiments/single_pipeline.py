@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import GIB, MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_process
@@ -16,11 +14,9 @@ class Settings(Experiment):
 
     PROCESS_SWEEPS = ("processes",)
 
-    burst_sizes: Sizes = Field(
-        default=[MIB, 4 * MIB, 16 * MIB, 64 * MIB, 256 * MIB, GIB, 2 * GIB, 4 * GIB]
-    )
+    burst_sizes: Sizes = [MIB, 4 * MIB, 16 * MIB, 64 * MIB, 256 * MIB, GIB, 2 * GIB, 4 * GIB]
     """What each process writes."""
-    processes: Counts = Field(default=[1, 4])
+    processes: Counts = [1, 4]
     """Processes on the client, each with its own file. Above 1 is the multi-core variant."""
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import GIB, MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client
@@ -16,9 +14,9 @@ class Settings(Experiment):
 
     NODE_SWEEPS = ("clients",)
 
-    clients: Counts = Field(default=[1, 2, 4, 8, 16, 32, 64])
+    clients: Counts = [1, 2, 4, 8, 16, 32, 64]
     """Clients, each with one process and its own file."""
-    burst_sizes: Sizes = Field(default=[64 * MIB, 256 * MIB, GIB])
+    burst_sizes: Sizes = [64 * MIB, 256 * MIB, GIB]
     """What each client writes."""
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client, one_file
@@ -16,9 +14,9 @@ class Settings(Experiment):
 
     NODE_SWEEPS = ("clients",)
 
-    clients: Counts = Field(default=[2, 4, 8, 16, 32, 64, 128])
+    clients: Counts = [2, 4, 8, 16, 32, 64, 128]
     """Clients, each with one process."""
-    burst_sizes: Sizes = Field(default=[MIB, 16 * MIB, 256 * MIB])
+    burst_sizes: Sizes = [MIB, 16 * MIB, 256 * MIB]
     """What each client writes."""
 
     def obstacle(self, site: Site) -> str:

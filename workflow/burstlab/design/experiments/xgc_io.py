@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from pydantic import Field
-
 from burstlab.base.units import KIB, MIB
 from burstlab.config.fields import Counts, Pause, Sizes
 from burstlab.design.base import Experiment, Site, describe, file_per_client, unstriped
@@ -18,11 +16,9 @@ class Settings(Experiment):
     ROLE = KERNEL
     NODE_SWEEPS = ("clients",)
 
-    clients: Counts = Field(default=[128, 256, 512])
+    clients: Counts = [128, 256, 512]
     """Clients, each with one process. Beyond the number of targets, they share them."""
-    burst_sizes: Sizes = Field(
-        default=[48 * KIB, 440 * KIB, 480 * KIB, 4300 * KIB, 4400 * KIB, 43 * MIB]
-    )
+    burst_sizes: Sizes = [48 * KIB, 440 * KIB, 480 * KIB, 4300 * KIB, 4400 * KIB, 43 * MIB]
     """What each client writes."""
     compute: Pause = 1.0
     """How long the clients compute before each burst."""

@@ -1,10 +1,13 @@
 """What every scheduler offers."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
+
+from burstlab.base.commands import CommandFailed, run_command
 
 TIMEOUT_S = 60
 LOG_NAME = "scheduler.log"
@@ -23,6 +26,14 @@ class Request:
     account: str | None = None
     queue: str | None = None
     flags: Sequence[str] = ()
+    log: str = LOG_NAME
+
+    def send(self, command: list[str], id_pattern: str) -> str:
+        """Submit the script, and return the job's id. A site's filter may print other lines."""
+        output = run_command([*command, self.script.name], TIMEOUT_S, folder=self.script.parent)
+        if ids := re.findall(id_pattern, output, re.MULTILINE):
+            return str(ids[-1])
+        raise CommandFailed(f"{command[0]} gave no job id: {output.strip()!r}")
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,7 @@ import re
 import time
 
 from burstlab.base.commands import CommandFailed, ask
-from burstlab.machine.schedulers.base import (
-    FORGOTTEN,
-    LOG_NAME,
-    TIMEOUT_S,
-    Request,
-    Scheduler,
-    State,
-)
+from burstlab.machine.schedulers.base import FORGOTTEN, TIMEOUT_S, Request, Scheduler, State
 
 _UNKNOWN_JOB, _FINISHED_JOB = 153, 35
 _WALLTIME_EXCEEDED = -29
@@ -67,16 +60,12 @@ class Pbs(Scheduler):
                 flags[number] = f"select={resources['select']}{flag.removeprefix('select=')}"
         start = time.strftime("%Y%m%d%H%M.%S", time.localtime(time.time() + request.delay_s))
         options = {"-A": request.account, "-q": request.queue, "-a": request.delay_s and start}
-        words = ["-N", request.name, "-V", "-r", "n", "-j", "oe", "-o", LOG_NAME]
+        words = ["-N", request.name, "-V", "-r", "n", "-j", "oe", "-o", request.log]
         words += [str(word) for option in options.items() if option[1] for word in option]
         for name, value in resources.items():
             if not any(flag.startswith(f"{name}=") for flag in flags):
                 words += ["-l", f"{name}={value}"]
-        command = ["qsub", *words, *flags, request.script.name]
-        output = ask(command, TIMEOUT_S, request.script.parent).checked()
-        if ids := re.findall(r"^\d+(?:\.\S+)?$", output, re.MULTILINE):
-            return str(ids[-1])
-        raise CommandFailed(f"qsub gave no job id: {output.strip()!r}")
+        return request.send(["qsub", *words, *flags], r"^\d+(?:\.\S+)?$")
 
     def state(self, job_id: str, name: str, folder: str) -> State:
         answer = ask(["qstat", "-x", "-f", job_id], TIMEOUT_S)

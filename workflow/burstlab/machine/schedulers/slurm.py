@@ -5,14 +5,7 @@ import math
 import re
 
 from burstlab.base.commands import CommandFailed, ask
-from burstlab.machine.schedulers.base import (
-    FORGOTTEN,
-    LOG_NAME,
-    TIMEOUT_S,
-    Request,
-    Scheduler,
-    State,
-)
+from burstlab.machine.schedulers.base import FORGOTTEN, TIMEOUT_S, Request, Scheduler, State
 
 _ENDINGS = {
     "COMPLETED": "",
@@ -54,18 +47,13 @@ class Slurm(Scheduler):
             "begin": request.delay_s and f"now+{math.ceil(request.delay_s)}",
             "account": request.account,
             "partition": request.queue,
-            "output": LOG_NAME,
+            "output": request.log,
         }
         words = [f"--{name}={value}" for name, value in options.items() if value]
         words += ["--parsable", "--no-requeue", "--export=ALL"]
         if request.exclusive:
             words.append("--exclusive")
-        command = ["sbatch", *words, *request.flags, request.script.name]
-        output = ask(command, TIMEOUT_S, request.script.parent).checked()
-        # A site's submit filter may print lines of its own.
-        if ids := re.findall(r"^\d+(?:;\S+)?$", output, re.MULTILINE):
-            return str(ids[-1])
-        raise CommandFailed(f"sbatch gave no job id: {output.strip()!r}")
+        return request.send(["sbatch", *words, *request.flags], r"^\d+(?:;\S+)?$")
 
     def state(self, job_id: str, name: str, folder: str) -> State:
         *cluster, number = _addressing(job_id)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstlab.base.errors import UserError
+from burstlab.base.errors import UserError, as_user_error
 from burstlab.base.textfiles.header import TOTAL
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.textfiles.text import check_names
@@ -99,37 +99,28 @@ def from_table(
     columns, routes = _columns(table), 0
     positions: Positions = {}
     routers: dict[str, set[str]] = defaultdict(set)
-    rows = zip(
-        table.text("node", most=None).items(),
-        columns.to_numpy().tolist(),
-        table.text("router", most=None).str.lower(),
-        strict=True,
-    )
+    node_lists, router_lists = table.text("node", None), table.text("router", None).str.lower()
+    rows = zip(node_lists.items(), columns.to_numpy().tolist(), router_lists, strict=True)
     for (line, nodes), position, names in rows:
-        try:
+        where = f"{path}, line {line}"
+        with as_user_error(where):
             hosts = list(map(host_key, expand(nodes) if re.search(r"[\[,]", nodes) else [nodes]))
             its_routers: set[str] = set()
             for part in re.findall(r"(?:[^;,\s\[]|\[[^\]]*\])+", names):
                 its_routers.update(expand(part) if "[" in part else [part])
-        except ValueError as error:
-            raise UserError(f"{path}, line {line}: {error}") from None
-        check_names(f"{path}, line {line}", [*hosts, *its_routers])
+        check_names(where, [*hosts, *its_routers])
         if (routes := routes + len(hosts) * len(its_routers)) > MOST_ROUTES:
-            raise UserError(
-                f"{path}, line {line}: there are over {MOST_ROUTES:,} pairs of a node and a "
-                "router; correct the ranges"
-            )
+            problem = f"there are over {MOST_ROUTES:,} pairs of a node and a router"
+            raise UserError(f"{where}: {problem}; correct the ranges")
         is_placed = position and not np.isnan(position[0])
         for host in hosts:
             if is_placed and positions.setdefault(host, tuple(position)) != tuple(position):
-                raise UserError(f"{path}, line {line}: {host} has another position above; keep one")
+                raise UserError(f"{where}: {host} has another position above; keep one")
             if its_routers := its_routers - {"na", "nan", "-"}:
                 routers[host].update(its_routers)
     if not positions and not routers:
-        raise UserError(
-            f"{path} places no node; beside `node` it needs the columns x, y and z, or group, "
-            "switch or router"
-        )
+        needed = "the columns x, y and z, or group, switch or router"
+        raise UserError(f"{path} places no node; beside `node` it needs {needed}")
     network: Network | None = None
     if list(columns) == ["switch"] and positions:
         if (switches := int(columns["switch"].max()) + 1) > MOST_SWITCHES:

@@ -39,18 +39,14 @@ def one_name_each(names: Iterable[str]) -> dict[str, str]:
 
 def _in_brackets(ranges: str) -> int:
     spans = re.findall(r"(\d+)(?:-(\d+))?(?:/(\d+))?", ranges)
-    return sum(
-        abs(int(last or first) - int(first)) // max(int(step or 1), 1) + 1
-        for first, last, step in spans
-    )
+    widths = ((abs(int(last or first) - int(first)), int(step or 1)) for first, last, step in spans)
+    return sum(width // max(step, 1) + 1 for width, step in widths)
 
 
 def _count(host_list: str) -> int:
     """Count its hosts without expanding the list."""
-    return sum(
-        math.prod(map(_in_brackets, re.findall(r"\[([^\]]*)\]", part)))
-        for part in re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", host_list)
-    )
+    parts = re.findall(r"(?:[^,!&^\[]|\[[^\]]*\])+", host_list)
+    return sum(math.prod(map(_in_brackets, re.findall(r"\[([^\]]*)\]", part))) for part in parts)
 
 
 def _longest_name(host_list: str) -> int:
@@ -64,10 +60,8 @@ def expand(host_list: str) -> list[str]:
     if _count(host_list) > MOST_HOSTS:
         raise ValueError(f"{host_list[:80]!r} names more than {MOST_HOSTS:,} hosts")
     if _longest_name(host_list) > MOST_NAME_CHARACTERS:
-        raise ValueError(
-            f"a name in {host_list[:80]!r} is too long; shorten it to {MOST_NAME_CHARACTERS} "
-            "characters"
-        )
+        fix = f"shorten it to {MOST_NAME_CHARACTERS} characters"
+        raise ValueError(f"a name in {host_list[:80]!r} is too long; {fix}")
     try:
         return list(NodeSet(host_list, resolver=RESOLVER_NOGROUP))
     except NodeSetException as error:
@@ -81,7 +75,5 @@ def check_total(host_lists: Iterable[tuple[str, str]]) -> None:
         with contextlib.suppress(ValueError):  # Expanding it names that problem.
             total += _count(host_list)
         if total > MOST_HOSTS:
-            raise UserError(
-                f"{where}: with {host_list[:80]!r}, the file names more than {MOST_HOSTS:,} "
-                "hosts; correct the ranges"
-            )
+            problem = f"with {host_list[:80]!r}, the file names more than {MOST_HOSTS:,} hosts"
+            raise UserError(f"{where}: {problem}; correct the ranges")

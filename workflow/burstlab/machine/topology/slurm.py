@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from burstlab.base.errors import UserError
+from burstlab.base.errors import UserError, as_user_error
 from burstlab.base.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
 from burstlab.machine.topology.hosts import check_total, expand, host_key
 from burstlab.machine.topology.networks import MOST_SWITCHES, Tree
@@ -42,10 +42,8 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def _names(where: str, host_list: str) -> list[str]:
-    try:
+    with as_user_error(where):
         return [] if host_list in ("", "(null)") else expand(host_list)
-    except ValueError as error:
-        raise UserError(f"{where}: {error}") from None
 
 
 def _block_links(blocks: int, sizes: list[int]) -> tuple[int, list[tuple[int, int]]]:
@@ -66,10 +64,8 @@ def _check_fields(where: str, fields: dict[str, str]) -> None:
     # scontrol, which gives each switch's level, also lists the nodes of every switch beneath.
     if "switchname" in fields and "level" not in fields:
         if fields.get("nodes") and fields.get("switches"):
-            raise UserError(
-                f"{where}: a switch has `Nodes` or `Switches`, not both; give the nodes a switch "
-                "of their own"
-            )
+            fix = "give the nodes a switch of their own"
+            raise UserError(f"{where}: a switch has `Nodes` or `Switches`, not both; {fix}")
         if "nodes" not in fields and "switches" not in fields:
             raise UserError(f"{where}: the switch has neither `Nodes` nor `Switches`; add one")
 
@@ -84,10 +80,8 @@ def _check_levels(path: Path, links: list[tuple[int, int]]) -> None:
     for _ in range(MOST_LEVELS):
         level = {child for parent, child in links if parent in level}
     if level:
-        raise UserError(
-            f"{path}: a switch is beneath itself, or there are over {MOST_LEVELS} levels; "
-            "`Switches` lists only those beneath"
-        )
+        problem = f"a switch is beneath itself, or there are over {MOST_LEVELS} levels"
+        raise UserError(f"{path}: {problem}; `Switches` lists only those beneath")
 
 
 def parse(path: Path, text: str) -> Tree:

@@ -20,10 +20,8 @@ def read_telemetry(reading: Reading, content: bytes) -> list[Series]:
     if tools := [tool for tool in _TOOLS if tool.MARK.search(text)]:
         return [series for tool in tools for series in tool.read(reading, text)]
     if "snapshot_time" in text:
-        raise UserError(
-            f"{reading.path} has no statistics that name a server's target; record `lctl "
-            "get_param obdfilter.*.stats mdt.*.md_stats` on the servers, without -n"
-        )
+        fix = "record `lctl get_param obdfilter.*.stats mdt.*.md_stats` on the servers, without -n"
+        raise UserError(f"{reading.path} has no statistics that name a server's target; {fix}")
     if text.strip() and not _TIME_HEADING.search(text[:100_000]):
         raise UserError(
             f"{reading.path} is no telemetry that burstlab knows: LMT's tables in SQLite, the "

@@ -48,8 +48,7 @@ def read(reading: Reading, text: str) -> list[Series]:
     if inodes and not rows:
         raise UserError(f"{reading.path} counts inodes; record `lfs df` without -i")
     frame = pd.DataFrame(rows, columns=["filesystem", "mount", "time", "part", "fullness"])
-    return [
-        series
-        for name, own in frame.groupby("filesystem")
-        for series in make_series(SOURCE, "fullness", "state", own, name, own["mount"].iloc[0])
-    ]
+    series = []
+    for name, own in frame.groupby("filesystem"):
+        series += make_series(SOURCE, "fullness", "state", own, name, own["mount"].iloc[0])
+    return series

@@ -27,10 +27,8 @@ class _Extract:
         plain = texts.where(texts.str.fullmatch(r"\d{4}-\d\d-\d\d[ T][\d:.]+"))
         clock = pd.to_datetime(plain, format="ISO8601", errors="coerce")
         if clock.isna().any():
-            raise UserError(
-                f"{reading.path}: TIMESTAMP_INFO has {texts[clock.isna()].iloc[0]!r}; LMT writes "
-                "times like 2026-03-01 14:05:00"
-            )
+            odd, fix = texts[clock.isna()].iloc[0], "LMT writes times like 2026-03-01 14:05:00"
+            raise UserError(f"{reading.path}: TIMESTAMP_INFO has {odd!r}; {fix}")
         self._times = pd.Series(reading.epoch(pd.DatetimeIndex(clock)), stamps["TS_ID"])
 
     def select(self, table: str, numbers: list[str], *texts: str, where: str = "") -> pd.DataFrame:

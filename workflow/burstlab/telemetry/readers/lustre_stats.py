@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import pandas as pd
 
@@ -96,19 +97,14 @@ def _rows(reading: Reading, snapshot: _Snapshot, begun: float | None) -> list[di
 
 
 def read(reading: Reading, text: str) -> list[Series]:
-    rows = [
-        row
-        for begun, start, end in reading.captures(text)
-        for snapshot in _snapshots(text, start, end)
-        for row in _rows(reading, snapshot, begun)
-    ]
+    rows, series = [], []
+    for begun, start, end in reading.captures(text):
+        for snapshot in _snapshots(text, start, end):
+            rows += _rows(reading, snapshot, begun)
     if not rows:
         return []
     frame = pd.DataFrame(rows)
-    return [
-        series
-        for (name, kind), own in frame.groupby(["filesystem", frame["part"].str[:3]])
-        for metrics in _METRICS[kind].values()
-        for metric in metrics
-        for series in make_series(SOURCE, metric, "counter", own, name)
-    ]
+    for (name, kind), own in frame.groupby(["filesystem", frame["part"].str[:3]]):
+        for metric in chain(*_METRICS[kind].values()):
+            series += make_series(SOURCE, metric, "counter", own, name)
+    return series

@@ -1,9 +1,9 @@
 """GPFS's `mmperfmon query`. Headings repeat and tables wrap, so columns go by the legend."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 
 import pandas as pd
@@ -36,13 +36,8 @@ _METRICS = {
 """Each sensor sees the same traffic at another place, so each is a source of its own."""
 _NAME_OFFSETS = {"GPFSFilesystem": 2, "GPFSFilesystemAPI": 2, "GPFSNSDFS": 1}
 """How far behind the sensor a key has the file system's name."""
-
-
-@dataclass
-class _Table:
-    keys: list[list[str]]
-    clock: list[datetime] = field(default_factory=list)
-    values: list[list[float]] = field(default_factory=list)
+_Table = tuple[list[list[str]], list[tuple[datetime, list[float]]]]
+"""Its columns' keys, and its rows."""
 
 
 def _value(number: str, prefix: str) -> float:
@@ -54,17 +49,12 @@ def _value(number: str, prefix: str) -> float:
     return value
 
 
-def _add_row(reading: Reading, table: _Table, line: re.Match[str]) -> None:
-    try:
-        clock = datetime.fromisoformat(line["time"])
-        values = [_value(*cell) for cell in _CELL.findall(line["cells"])]
-    except ValueError:
-        values = []
-    if len(values) != len(table.keys):
-        problem = f"the row needs a time and {len(table.keys)} values; correct or remove it"
-        raise reading.error(line.string, line.start(), problem)
-    table.clock.append(clock)
-    table.values.append(values)
+def _row(reading: Reading, line: re.Match[str], width: int) -> tuple[datetime, list[float]]:
+    with contextlib.suppress(ValueError):
+        if len(values := [_value(*cell) for cell in _CELL.findall(line["cells"])]) == width:
+            return datetime.fromisoformat(line["time"]), values
+    problem = f"the row needs a time and {width} values; correct or remove it"
+    raise reading.error(line.string, line.start(), problem)
 
 
 def _tables(reading: Reading, text: str) -> list[_Table]:
@@ -81,9 +71,10 @@ def _tables(reading: Reading, text: str) -> list[_Table]:
             if [key[-1] for key in keys] != headings:
                 problem = "these headings are not the legend's next; import the whole output"
                 raise reading.error(text, line.start(), problem)
-            tables.append(_Table(keys))
+            tables.append((keys, []))
         elif line["time"] and tables:
-            _add_row(reading, tables[-1], line)
+            keys, rows = tables[-1]
+            rows.append(_row(reading, line, len(keys)))
     _check_used(reading, legend, text, len(text) - 1)
     return tables
 
@@ -100,9 +91,10 @@ def _filesystem(key: list[str]) -> str:
 
 
 def _columns(reading: Reading, tables: list[_Table]) -> Iterator[pd.DataFrame]:
-    for table in (table for table in tables if table.clock):
-        time = reading.epoch(pd.DatetimeIndex(table.clock))
-        for key, values in zip(table.keys, zip(*table.values, strict=True), strict=True):
+    for keys, rows in (table for table in tables if table[1]):
+        clock, cells = zip(*rows, strict=True)
+        time = reading.epoch(pd.DatetimeIndex(clock))
+        for key, values in zip(keys, zip(*cells, strict=True), strict=True):
             if key[-1] in _METRICS:
                 sensor, metric = _METRICS[key[-1]]
                 names = {"sensor": sensor, "metric": metric, "filesystem": _filesystem(key)}
@@ -119,7 +111,7 @@ def _cpu(rows: pd.DataFrame) -> list[Series]:
 
 def read(reading: Reading, text: str) -> list[Series]:
     tables = _tables(reading, text)
-    metrics = sorted({key[-1] for table in tables for key in table.keys})
+    metrics = sorted({key[-1] for keys, _ in tables for key in keys})
     if not _METRICS.keys() & metrics:
         raise UserError(
             f"{reading.path} has only {some_of(metrics)}; query bytes and operations, such as "

@@ -66,9 +66,7 @@ class Reading:
         if time is not None:
             return time
         if self.time is None:
-            raise UserError(
-                f"{self.path} has a capture with no time; give --time, or put a line "
-                "`BEGIN <seconds since 1970>` before it"
-            )
+            fix = "give --time, or put a line `BEGIN <seconds since 1970>` before it"
+            raise UserError(f"{self.path} has a capture with no time; {fix}")
         self.used_time = True
         return self.time

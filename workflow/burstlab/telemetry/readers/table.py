@@ -101,10 +101,8 @@ def read(reading: Reading, text: str) -> list[Series]:
     table = parse_table(reading.path, text, ["time"], _ALIASES, _COLUMNS)
     columns = [name for name in table.cells if name in _COLUMNS]
     if not columns:
-        raise UserError(
-            f"{reading.path} has no column of telemetry; beside `time` it needs any of "
-            f"{', '.join((*TRAFFIC, *CPU, *STATES))}"
-        )
+        fix = f"beside `time` it needs any of {', '.join((*TRAFFIC, *CPU, *STATES))}"
+        raise UserError(f"{reading.path} has no column of telemetry; {fix}")
     used = {*columns, "time", "part", "system", ""}
     if unknown := [name for name in table.cells if name not in used]:
         reading.say(f"{reading.path}: not used: {some_of(unknown)}")

@@ -45,14 +45,12 @@ class Lustre(Backend):
             path.unlink()  # Left there, it would get the default layout when it is opened.
             if error.errno not in _REFUSALS:
                 raise
-            raise TargetsRefuse(
-                dict.fromkeys(layout.targets, f"refused a file ({error.strerror})")
-            ) from error
+            reason = f"refused a file ({error.strerror})"
+            raise TargetsRefuse(dict.fromkeys(layout.targets, reason)) from error
 
     def create(self, name: str, layout: Layout) -> None:
         if not layout.targets:
-            super().create(name, layout)
-            return
+            return super().create(name, layout)
         (path,) = self.locate(name, layout).paths
         self._reach(layout.targets)
         try:

@@ -42,10 +42,8 @@ def _root() -> Path:
 def _read(name: str) -> str:
     """Return the text; empty if the file is missing everywhere, or closed to this user."""
     for place in _PLACES:
-        try:
+        with contextlib.suppress(OSError):
             return (_root() / place / name).read_text(errors="replace").strip()
-        except OSError:
-            continue
     return ""
 
 
@@ -62,9 +60,8 @@ class Client:
         devices = (_root() / _PLACES[0] / "lov").glob("*-clilov-*")
         names = sorted(device.name for device in devices)
         asked = ioctls.device_name(path)
-        mine = [name for name in names if name == asked] or [
-            name for name in names if name.rpartition("-clilov-")[0] == system
-        ]
+        of_system = [name for name in names if name.rpartition("-clilov-")[0] == system]
+        mine = [asked] if asked in names else of_system
         if not mine:
             raise UserError(
                 f"{path} is on Lustre, but /sys/fs/lustre/lov has nothing for {system!r}; make "
@@ -141,10 +138,8 @@ class Client:
         ost = Target(ost_name(index), nid, ";".join(pools), unusable=failure)
         if failure:
             return ost
-        total, free, available = (
-            int(_read(self._osc(index, f"kbytes{name}")) or 0)
-            for name in ("total", "free", "avail")
-        )
+        sizes = (_read(self._osc(index, f"kbytes{name}")) for name in ("total", "free", "avail"))
+        total, free, available = (int(size or 0) for size in sizes)
         letters = _read(self._osc(index, "statfs_state")) or ioctls.ost_state(self.path, index)
         barred = next((why for letter, why in _BARRING_STATES.items() if letter in letters), "")
         fullness = 1 - free / total if total else None
