@@ -10,7 +10,6 @@ from burstlab.base.errors import UserError
 from burstlab.base.textfiles.table import MOST_ROWS, parse_table
 from burstlab.base.units import GIB
 from burstlab.bursts.importing import rows
-from burstlab.cli import imports
 from burstlab.cli.main import main
 from burstlab.config.server_map import read_server_map
 from burstlab.topics.iostat import importing
@@ -38,7 +37,7 @@ def test_a_small_file_needs_little_memory(tmp_path, kind):
 
 
 def test_a_want_of_memory_gets_one_message(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(imports, "read_pairs", lambda *_: bytearray(2**60))
+    monkeypatch.setattr("burstlab.bursts.importing.pairs.read_pairs", lambda *_: bytearray(2**60))
     monkeypatch.setattr(sys, "argv", ["burstlab", "import", "pairs", f"{tmp_path}/a/study", "x"])
     monkeypatch.setattr("burstlab.cli.main.relax_gc", lambda: None)
     with pytest.raises(SystemExit, match="1"):

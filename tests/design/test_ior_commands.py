@@ -7,7 +7,7 @@ import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
-from burstlab.cli.ior import show_ior
+from burstlab.cli.plan import show_ior
 from burstlab.design import ior
 from burstlab.formats.plan import Instance, Layout, Storage, Writer
 from support.studies import burstlab, make_study, pairs_of, probe

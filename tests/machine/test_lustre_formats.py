@@ -13,7 +13,7 @@ from burstlab.base.project import ROOT
 from burstlab.base.units import KIB, MIB
 from burstlab.config.model import Filesystem
 from burstlab.design.targets import configured_servers
-from burstlab.launch.preflight.quota import Room, parse_quota
+from burstlab.launch.preflight.capacity import Room, parse_quota
 from burstlab.machine.filesystems.lustre import ioctls
 from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE, Client, client_version
 from burstlab.machine.filesystems.lustre.layout import decode, request
