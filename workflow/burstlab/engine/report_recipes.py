@@ -45,6 +45,8 @@ def questions(wiring: Wiring) -> dict[str, dict[str, object]]:
             # A study of a history, of logs or of a census does not ask the experiments' questions.
             "asked": wiring.is_probed or (topic.name in wiring.topics and bool(topic.kept)),
             "without_data": question.without_data,
+            "by_verdict": question.by_verdict,
+            "details": question.details,
         }
         for topic in wiring.reported_topics
         for key, question in topic.findings.items()

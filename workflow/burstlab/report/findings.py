@@ -15,8 +15,14 @@ def run(
     joined = {}
     for key, question in questions.items():
         without_data = answer(Verdict.UNKNOWN, *question.pop("without_data"))
+        usual, details = question.pop("by_verdict"), dict.fromkeys(question.pop("details"))
         joined[key] = finding = question | answered.get(key, vars(without_data))
+        finding |= details | finding.pop("details")
+        headline, severity = usual[finding["verdict"]]
+        finding["headline"] = finding["headline"] or headline
+        finding["severity"] = finding["severity"] or severity
         finding["asked"] |= finding["verdict"] != Verdict.UNKNOWN
-        if synthetic:  # A statement gets quoted without the report around it.
-            finding["statement"] = f"(Synthetic data) {finding['statement']}"
+        if synthetic:  # These get quoted without the report around them.
+            for text in ("headline", "statement"):
+                finding[text] = f"(Synthetic data) {finding[text]}"
     write_json(findings, joined)

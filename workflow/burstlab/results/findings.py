@@ -1,8 +1,10 @@
 """A step's answer to one of its topic's questions: a verdict, and a sentence that can be quoted."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
 from burstlab.base.publish import write_json
 from burstlab.base.units import capitalised
@@ -14,6 +16,13 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Severity(StrEnum):
+    PROBLEM = "problem"
+    WATCH = "watch"
+    FINE = "fine"
+    INFO = "info"
+
+
 @dataclass(frozen=True)
 class Finding:
     verdict: Verdict
@@ -21,6 +30,26 @@ class Finding:
     needs: str = ""
     """Of an unknown: the data that would settle it."""
     notes: list[str] = field(default_factory=list)
+    headline: str = ""
+    """At most 13 words, since a synthetic study's gets two more. Empty for the question's own."""
+    severity: Severity | None = None
+    """None for the one that the question gives this verdict."""
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    unit: str | None = None
+    details: dict[str, object] = field(default_factory=dict)
+    """Further keys of findings.json, which the question declares."""
+
+    def headed(self, headline: str, severity: Severity | None = None) -> Self:
+        return replace(self, headline=capitalised(headline), severity=severity or self.severity)
+
+    def with_figure(self, value: float, low: float, high: float, unit: str = "ratio") -> Self:
+        """Add the statement's main number, with its interval."""
+        known = [float(number) if math.isfinite(number) else None for number in (value, low, high)]
+        if known[0] is None:
+            return self
+        return replace(self, value=known[0], low=known[1], high=known[2], unit=unit)
 
     def write(self, path: Path) -> None:
         write_json(path, vars(self))

@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from burstlab.results.findings import Severity, Verdict
+
 if TYPE_CHECKING:
     from burstlab.config.fields import Section
     from burstlab.design.study import Study
@@ -20,6 +22,9 @@ APPLICATIONS = "runs of a kernel or an application"
 
 BOXES = "Boxes span the quartiles, with a line at the median; dots are outliers."
 """For the caption of a box plot."""
+YES_IS_A_PROBLEM = (Severity.PROBLEM, Severity.FINE)
+YES_IS_TO_WATCH = (Severity.WATCH, Severity.FINE)
+NO_IS_TO_WATCH = (Severity.FINE, Severity.WATCH)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,17 @@ class Question:
     figures: tuple[str, ...] = ()
     without_data: tuple[str, str] = ("the study has no data on this", "measure or import some")
     """The answer in a study that has no data for the topic, and what would settle it."""
+    headlines: tuple[str, str, str] = ("Yes", "No", "Not settled")
+    """For `yes`, `no` and `unknown`, where the step gives none of its own."""
+    severities: tuple[Severity, Severity] = (Severity.INFO, Severity.INFO)
+    """Likewise for `yes` and `no`. That of `unknown` is `info`."""
+    details: tuple[str, ...] = ()
+    """Its further keys in findings.json, which are null unless the step gives them."""
+
+    @property
+    def by_verdict(self) -> dict[str, tuple[str, Severity]]:
+        usual = zip(self.headlines, [*self.severities, Severity.INFO], strict=True)
+        return dict(zip(Verdict, usual, strict=True))
 
 
 @dataclass(frozen=True)

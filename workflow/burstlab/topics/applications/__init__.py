@@ -3,6 +3,7 @@
 from burstlab.results.topic import (
     APPLICATIONS,
     BOXES,
+    NO_IS_TO_WATCH,
     SEVERAL_HOSTS,
     XIE,
     Figure,
@@ -75,6 +76,12 @@ TOPIC = Topic(
                 "no kernel or application has usable writes",
                 "measure hacc_io, xgc_io, lammps or one of your own in at least 5 jobs",
             ),
+            headlines=(
+                "The probes predict the applications",
+                "An application is not as the probes predict",
+                "Whether the probes predict applications is not settled",
+            ),
+            severities=NO_IS_TO_WATCH,
         ),
     },
     figures={

@@ -1,6 +1,14 @@
 """What a site's jobs do with its storage, from Darshan logs (Carns et al. 2011)."""
 
-from burstlab.results.topic import CARNS, Figure, Question, Table, Topic
+from burstlab.results.topic import (
+    CARNS,
+    YES_IS_A_PROBLEM,
+    YES_IS_TO_WATCH,
+    Figure,
+    Question,
+    Table,
+    Topic,
+)
 from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING
 from burstlab.topics.darshan.kept import LOGS, kept_files
 from burstlab.topics.darshan.settings import Darshan
@@ -83,11 +91,23 @@ TOPIC = Topic(
             "Do the site's jobs lose much of their I/O time to harms that the probes measured?",
             tables=("harms", "job_harms"),
             figures=("darshan_harms",),
+            headlines=(
+                "Jobs lose much I/O time to their own patterns",
+                "Jobs lose little I/O time to known harms",
+                "What the jobs' patterns cost is not settled",
+            ),
+            severities=YES_IS_TO_WATCH,
         ),
         "job_targets": Question(
             "Did any OST hold the site's jobs back?",
             tables=("job_targets",),
             figures=("darshan_targets",),
+            headlines=(
+                "An OST held jobs back",
+                "No OST held jobs back",
+                "Whether an OST held jobs back is not settled",
+            ),
+            severities=YES_IS_A_PROBLEM,
         ),
     },
     figures={

@@ -1,7 +1,7 @@
 """A history of benchmark results, and the shifts in it (Lockwood et al. 2018)."""
 
 from burstlab.bursts.facts import FACT_COLUMNS
-from burstlab.results.topic import Figure, Paper, Question, Table, Topic
+from burstlab.results.topic import YES_IS_A_PROBLEM, Figure, Paper, Question, Table, Topic
 from burstlab.telemetry.metrics import COLUMNS as FEATURES
 from burstlab.topics.history.format import ATTRIBUTES, COUNTS
 from burstlab.topics.history.kept import kept_files
@@ -90,6 +90,12 @@ TOPIC = Topic(
                 "run the daily preset for some weeks, or import a benchmark's history with "
                 "`burstlab import observations`",
             ),
+            headlines=(
+                "Performance has fallen",
+                "Performance has not fallen",
+                "Whether performance fell is not settled",
+            ),
+            severities=YES_IS_A_PROBLEM,
         ),
     },
     figures={

@@ -1,6 +1,6 @@
 """Which stage of the write path limits writes (Xie et al. 2020, section 4)."""
 
-from burstlab.results.topic import BOXES, RUNS, XIE, Figure, Question, Table, Topic
+from burstlab.results.topic import BOXES, RUNS, XIE, YES_IS_TO_WATCH, Figure, Question, Table, Topic
 from burstlab.topics.limits.settings import Outliers
 
 _MEASURE_IT = "measure that experiment in at least 5 jobs"
@@ -65,24 +65,46 @@ TOPIC = Topic(
                 "many_pairs",
             ),
             without_data=("there are no usable target_saturation writes", _MEASURE_IT),
+            headlines=(
+                "One stage limits writes",
+                "No one stage limits writes",
+                "What limits writes is not settled",
+            ),
+            details=("stage",),
         ),
         "stragglers": Question(
             "Do stragglers cost much of the aggregate bandwidth?",
             tables=("stragglers", "instances", "completion_times"),
             figures=("stragglers", "completion_times"),
             without_data=("there are no usable many_pairs writes", _MEASURE_IT),
+            headlines=(
+                "Stragglers hold wide writes back",
+                "Stragglers cost little",
+                "The cost of stragglers is not settled",
+            ),
+            severities=YES_IS_TO_WATCH,
         ),
         "write_sharing": Question(
             "Is a shared file slower than a file per client?",
             tables=("write_sharing", "instances"),
             figures=("write_sharing",),
             without_data=("there are no usable write_sharing writes", _MEASURE_IT),
+            headlines=(
+                "A shared file is slower than a file each",
+                "A shared file is no slower than a file each",
+                "The cost of sharing a file is not settled",
+            ),
         ),
         "striping": Question(
             "Does striping help one client?",
             tables=("striping", "instances"),
             figures=("striping",),
             without_data=("there are no usable striping writes", _MEASURE_IT),
+            headlines=(
+                "Striping helps one client",
+                "Striping does not help one client",
+                "Whether striping helps is not settled",
+            ),
         ),
     },
     figures={

@@ -1,6 +1,16 @@
 """How speed varies between components, places and times (Xie et al. 2020, section 5)."""
 
-from burstlab.results.topic import RUNS, SEVERAL_HOSTS, XIE, Figure, Question, Table, Topic
+from burstlab.results.topic import (
+    RUNS,
+    SEVERAL_HOSTS,
+    XIE,
+    YES_IS_A_PROBLEM,
+    YES_IS_TO_WATCH,
+    Figure,
+    Question,
+    Table,
+    Topic,
+)
 from burstlab.topics.variation.settings import Components
 
 _NO_BURSTS = "no bursts have been measured"
@@ -101,18 +111,35 @@ TOPIC = Topic(
             tables=("suspects", "components", "target_history"),
             figures=("components", "component_scores", "heat_map"),
             without_data=(_NO_BURSTS, _MEASURE_TARGETS),
+            headlines=(
+                "Some parts are slow",
+                "No part is slow",
+                "Whether any part is slow is not settled",
+            ),
+            severities=YES_IS_A_PROBLEM,
         ),
         "target_pattern": Question(
             "Does speed follow target numbering?",
             tables=("target_pattern", "target_history"),
             figures=("components", "heat_map"),
             without_data=(_NO_BURSTS, _MEASURE_TARGETS),
+            headlines=(
+                "Slow targets follow their numbering",
+                "Speed does not follow target numbering",
+                "A pattern in target numbering is not settled",
+            ),
+            severities=YES_IS_TO_WATCH,
         ),
         "predictable": Question(
             "Would avoiding recently slow targets have helped?",
             tables=("predictable", "persistence", "target_history"),
             figures=("predictable", "stretches", "heat_map"),
             without_data=(_NO_BURSTS, _MEASURE_TARGETS),
+            headlines=(
+                "Avoiding recently slow targets would have helped",
+                "Avoiding recently slow targets would gain little",
+                "The gain from avoiding slow targets is not settled",
+            ),
         ),
         "locality": Question(
             "Does node placement matter?",
@@ -122,18 +149,33 @@ TOPIC = Topic(
                 _NO_BURSTS,
                 "measure many_pairs or locality on several nodes of a cluster",
             ),
+            headlines=(
+                "Speed goes with node placement",
+                "Speed does not go with node placement",
+                "Whether placement matters is not settled",
+            ),
         ),
         "hour_of_day": Question(
             "Is there a daily pattern?",
             tables=("calendar", "calendar_tests"),
             figures=("calendar",),
             without_data=(_NO_BURSTS, _SPREAD_JOBS.format("day")),
+            headlines=(
+                "Speed follows the hour",
+                "Speed does not follow the hour",
+                "A daily pattern is not settled",
+            ),
         ),
         "day_of_week": Question(
             "Is there a weekly pattern?",
             tables=("calendar", "calendar_tests"),
             figures=("calendar",),
             without_data=(_NO_BURSTS, _SPREAD_JOBS.format("week")),
+            headlines=(
+                "Speed follows the weekday",
+                "Speed does not follow the weekday",
+                "A weekly pattern is not settled",
+            ),
         ),
     },
     figures={
