@@ -1,7 +1,8 @@
 """How often the verdicts are wrong, on synthetic studies whose faults are known.
 
-`rates.py [SEEDS [SCENARIO...]]`, by default seeds 0 to 199 of every scenario. Each study is the
-simulator's many-pairs experiment on 336 targets, analysed by the workflow's own rules.
+`rates.py [SEEDS [NAME...]]`, by default seeds 0 to 99 of every scenario and case. A scenario is the
+simulator's many-pairs experiment on 336 targets, and a case is a table from `tests/support/cases`.
+Both are analysed by the workflow's own rules.
 """
 
 import multiprocessing
@@ -17,10 +18,12 @@ from burstlab.bursts.simulation.campaign import Campaign
 from burstlab.bursts.simulation.machine import Machine
 from burstlab.bursts.simulation.study import configure, write_runs
 from burstlab.results.findings import Verdict
+from support.cases import all_cases
 from support.workflow import findings_of, run_rules, table_of
 
 EXPERIMENT = "  many_pairs: {{pairs: {clients}}}\n"
 OF_PLACE_AND_TIME = {"nights", "weekends", "dense"}
+CASES = all_cases()
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,24 @@ def report(name: str, results: list[Result]) -> None:
     print(f"  studies that blame a healthy part: {wrong}", flush=True)
 
 
+def case_trial(name: str, seed: int) -> tuple[bool, bool]:
+    with tempfile.TemporaryDirectory() as folder:
+        results = CASES[name].analysed(Path(folder), seed)
+        return bool(CASES[name].right(results)), bool(CASES[name].wrong(results))
+
+
+def report_case(name: str, outcomes: list[tuple[bool, bool]]) -> None:
+    right, wrong = map(sum, zip(*outcomes, strict=True))
+    missed = [seed for seed, outcome in enumerate(outcomes) if outcome != (True, False)]
+    seeds = f"  (seeds {', '.join(map(str, missed[:8]))})" if missed else ""
+    print(f"{name:<34} right {right:>3}  wrong {wrong:>3}  of {len(outcomes)}{seeds}", flush=True)
+
+
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 200)
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
     with multiprocessing.Pool() as pool:
-        for name in sys.argv[2:] or SCENARIOS:
-            report(name, pool.starmap(trial, [(SCENARIOS[name], seed) for seed in seeds], 1))
+        for name in sys.argv[2:] or [*CASES, *SCENARIOS]:
+            if name in CASES:
+                report_case(name, pool.starmap(case_trial, [(name, seed) for seed in seeds], 1))
+            else:
+                report(name, pool.starmap(trial, [(SCENARIOS[name], seed) for seed in seeds], 1))

@@ -1,0 +1,15 @@
+"""One seed of each synthetic study whose answer is known."""
+
+import pytest
+
+from support.cases import all_cases
+
+CASES = all_cases()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_the_known_answer_is_given(tmp_path, name):
+    results = CASES[name].analysed(tmp_path, seed=0)
+    assert not CASES[name].wrong(results)
+    assert CASES[name].right(results)
