@@ -70,7 +70,9 @@ rule outliers:
 rule bottleneck:
     """Which stage limits writes."""
     input:
+        pairs="results/pairs.h5",
         instances="results/tables/instances.csv",
+        targets="results/tables/targets.csv",
         peak="results/tables/peak.csv",
         plateaus="results/tables/plateaus.csv",
         outliers="results/tables/outliers.csv",
@@ -88,9 +90,10 @@ rule bottleneck:
     params:
         step=STEP,
     shell:
-        "{params.step} {input.recipe:q} --instances {input.instances:q} --peak {input.peak:q} "
-        "--plateaus {input.plateaus:q} --outliers {input.outliers:q} --table {output.table:q} "
-        "--finding {output.finding:q} 2> {log:q}"
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
+        "--targets {input.targets:q} --peak {input.peak:q} --plateaus {input.plateaus:q} "
+        "--outliers {input.outliers:q} --table {output.table:q} --finding {output.finding:q} "
+        "2> {log:q}"
 
 
 rule stragglers:

@@ -1,10 +1,15 @@
 """Tables and verdicts, on synthetic studies whose truth is known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from burstlab.base.units import MIB
+from burstlab.base.units import MIB, percent
+from burstlab.bursts.instances import _timings
 from burstlab.design.study import Study
 from burstlab.formats.journal import of_kind
 from burstlab.formats.sample import AT_LEAST, FAILED
@@ -50,6 +55,7 @@ def test_the_definitions_on_a_worked_example(tmp_path):
         "gain_drop_1": 1,
         "gain_drop_2": 3,
         "gain_drop_all": 7,
+        "gain_proven": 1,
     }
     assert rows.loc[4, list(expected)].to_dict() == pytest.approx(expected)
     assert rows.loc[1, ["gain_drop_1", "gain_drop_2", "gain_drop_all"]].isna().all()
@@ -126,7 +132,9 @@ def test_misplaced_files_do_not_raise_the_peak(tmp_path):
         (Model(server=700), "yes", "The servers limit writes"),
         (Model(network=2000), "yes", "The network, or another stage"),
         (Model(network=500), "yes", "The network, or another stage"),
-        (Model(pipeline=200), "yes", "held back by its pipeline, at full load the targets"),
+        (Model(pipeline=200), "unknown", "16 clients did not saturate the targets"),
+        (Model(pipeline=200, server=700), "yes", "by its pipeline, at full load the servers"),
+        (Model(servers=8), "unknown", "run many_pairs with 32 pairs"),
         (Model(node=700), "yes", "held back by the node, at full load the targets"),
         (Model(pipeline=20), "unknown", "target was not saturated, so its peak is a lower bound"),
         (Model(pipeline=80, targets_per_server=16), "unknown", "server was not saturated"),
@@ -145,12 +153,52 @@ def test_the_planted_bottleneck_is_named(tmp_path, model, verdict, words):
     assert words in finding["statement"]
     if model.pipeline == 20:
         assert table_of(study.folder, "peak")["lower_bound"].item()
+    if model.one_host:
+        stages = table_of(study.folder, "bottleneck").set_index("stage")["falls_short"]
+        assert stages.to_dict() == {"pipeline": "no", "node": "unknown", "server": "unknown"}
+
+
+def as_advised(needs):
+    """The experiment that the advice asks for, and its nodes."""
+    if pairs := re.search(r"many_pairs with (\d+) pairs", needs):
+        return {"many_pairs": {"pairs": int(pairs[1])}}, int(pairs[1])
+    layouts = dict(re.findall(r"(\w+): ([\w.]+)", needs))
+    return {"layouts": layouts | {"collective": False}}, int(layouts["clients"])
+
+
+@pytest.mark.parametrize(
+    ("model", "stage", "limit"),
+    [
+        (Model(servers=8), "target", 32 * 300),
+        (Model(servers=8, server=700), "server", 8 * 700),
+        (Model(servers=8, network=7000), "network", 7000),
+        (Model(pipeline=200), "target", 16 * 300),
+        (Model(pipeline=200, node=250), "target", 16 * 300),
+        (Model(pipeline=200, network=3600), "network", 3600),
+    ],
+)
+@pytest.mark.slow
+def test_the_job_that_is_advised_settles_the_bottleneck(tmp_path, model, stage, limit):
+    experiments = only("target_saturation", "server_saturation", "fan_out")
+    experiments["many_pairs"] = {"pairs": 8}
+    before = analyse(synthetic_study(tmp_path / "a", model, experiments=experiments))["bottleneck"]
+    assert (before["verdict"], before["details"]) == ("unknown", {"stage": None})
+    assert before["value"] < limit * MIB
+    added, nodes = as_advised(before["needs"])
+    assert f"{nodes} clients would settle" in before["headline"]
+    config = {
+        "experiments": experiments | added,
+        "clients": {"nodes": nodes, "processes_per_node": 8},
+    }
+    after = analyse(synthetic_study(tmp_path / "b", model, **config))["bottleneck"]
+    assert after["details"] == {"stage": stage}
+    assert (after["value"], after["unit"]) == (pytest.approx(limit * MIB, rel=0.06), "bytes_per_s")
 
 
 @pytest.mark.slow
 def test_the_fixed_cost_of_small_bursts_is_not_taken_for_a_server_limit(tmp_path):
     small = {"server_saturation": {"clients": [1, 4, 8, 16], "total_sizes": "12M"}}
-    study = synthetic_study(tmp_path, Model(), experiments=EXPERIMENTS | small)
+    study = synthetic_study(tmp_path, Model(pipeline=200), experiments=EXPERIMENTS | small)
     finding = analyse(study)["bottleneck"]
     assert finding["verdict"] == "unknown"
     assert "fixed cost of its smaller bursts" in finding["statement"]
@@ -158,11 +206,12 @@ def test_the_fixed_cost_of_small_bursts_is_not_taken_for_a_server_limit(tmp_path
 
 @pytest.mark.slow
 def test_unevenly_loaded_servers_are_neither_the_network_nor_stragglers(tmp_path):
-    model = Model(server=600, servers=2, extra_on_first_server=8)
+    model = Model(server=600, targets_per_server=3, extra_on_first_server=3)
     findings = analyse(synthetic_study(tmp_path, model))
     assert "network, or another" not in findings["bottleneck"]["statement"]
     assert findings["stragglers"]["verdict"] == "unknown"
-    assert "3 times as many pairs" in findings["stragglers"]["statement"]
+    assert "2 times as many pairs" in findings["stragglers"]["statement"]
+    assert "at 12 pairs" in findings["stragglers"]["needs"]
 
 
 def test_stragglers_are_not_taken_for_the_network(tmp_path):
@@ -199,6 +248,32 @@ def test_verdicts(tmp_path, key, experiment, model, verdict):
     finding = analyse(synthetic_study(tmp_path, model, experiments=only(experiment)))[key]
     assert finding["verdict"] == verdict
     assert verdict == "unknown" or "95 % interval" in finding["statement"]
+    if verdict != "unknown":
+        assert finding["low"] <= finding["value"] <= finding["high"]
+        assert percent(finding["value"] - 1, "+") in finding["statement"]
+
+
+@given(st.lists(st.floats(0.01, 100), min_size=2, max_size=50))
+def test_no_gain_is_proven_on_a_full_fabric_however_it_is_shared(weights):
+    # Each pair gets its weight's share of what the unfinished ones have between them.
+    seconds = [np.minimum(np.array(weights) / weight, 1).sum() for weight in weights]
+    pairs = pd.DataFrame({"instance": 0, "seconds": seconds})
+    assert _timings(pairs, 1)["gain_proven"].item() == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize(("full", "verdict"), [(False, "yes"), (True, "unknown")])
+@pytest.mark.slow
+def test_a_lone_pair_tells_a_slow_third_from_a_full_network(tmp_path, full, verdict):
+    def slow_third(plan, events):
+        for event in instances_of(plan, events, 12):
+            for sample in event["samples"][:4]:
+                sample["seconds"] *= 1.5
+
+    model = Model(network=2000 if full else 1e6)
+    _, findings = tampered(tmp_path, slow_third, model, experiments={"many_pairs": {"pairs": 12}})
+    assert findings["stragglers"]["verdict"] == verdict
+    assert findings["stragglers"]["value"] == pytest.approx(1.5, rel=0.05)
+    assert full == ("sweep at 3 pairs" in findings["stragglers"]["needs"])
 
 
 def test_striping_is_also_held_against_fanning_out(tmp_path):

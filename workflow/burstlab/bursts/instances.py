@@ -35,6 +35,11 @@ def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
             return np.where((writers > dropped) & (writers > 1), slowest / left - 1, np.nan)
 
     gains = {"gain_drop_1": gain(1), "gain_drop_2": gain(2), "gain_drop_all": gain(writers - 1)}
+    # When the k-th pair ends, k bursts have been moved. Whatever they share can carry that rate.
+    finished = np.arange(len(ranked)) - np.repeat(last - writers, writers)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        best = np.maximum.reduceat(finished / ranked, last - writers + 1)
+        gains["gain_proven"] = np.where(writers > 1, best / (writers / slowest) - 1, np.nan)
     return pd.DataFrame({"seconds": slowest, **gains})
 
 

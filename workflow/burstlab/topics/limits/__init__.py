@@ -64,7 +64,10 @@ TOPIC = Topic(
                 "fan_out",
                 "many_pairs",
             ),
-            without_data=("there are no usable target_saturation writes", _MEASURE_IT),
+            without_data=(
+                "there are no usable target_saturation writes",
+                "measure it, server_saturation and many_pairs on all targets, in at least 5 jobs",
+            ),
             headlines=(
                 "One stage limits writes",
                 "No one stage limits writes",
@@ -176,8 +179,9 @@ TOPIC = Topic(
         "stragglers": Figure(
             ("instances",),
             "How much higher each many-pairs instance's aggregate bandwidth would have been had "
-            "its slowest pairs kept up with the rest. It is an upper bound where pairs compete "
-            "for something that they share.",
+            "its slowest pairs kept up with the rest. The first three curves grow with any "
+            "jitter, and overstate the gain where pairs compete for something that they share. "
+            "The proven gain is up to a rate that the instance itself reached.",
             counterpart="figure 21",
             experiment="many_pairs",
         ),

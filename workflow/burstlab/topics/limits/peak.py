@@ -7,47 +7,30 @@ import numpy as np
 import pandas as pd
 
 from burstlab.bursts.instances import saturating, target_peak
-from burstlab.bursts.selection import equivalents, usable
+from burstlab.bursts.selection import usable
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Verdict
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
+from burstlab.topics.limits.rates import PROVEN, TYPICAL, fastest_series, with_rates
 
 SWEEPS = ("target_saturation", "server_saturation", "fan_out")
 PLATEAU_COLUMNS = columns_of("plateaus")
 PEAK_COLUMNS = columns_of("peak")
-TYPICAL = "typical_bytes_per_s"
 _RESAMPLES = 1000
 _PLATEAU = {Verdict.NO: Verdict.YES, Verdict.UNKNOWN: Verdict.UNKNOWN, Verdict.YES: Verdict.NO}
 """From whether a sweep still rises to whether it has levelled off, the preferred answer first."""
-
-
-def fastest_series(sweep: pd.DataFrame) -> pd.DataFrame:
-    """The instances of the size that reached the highest median."""
-    size, _ = sweep.groupby(["size_bytes", "writers"])[BANDWIDTH].median().idxmax()
-    return sweep[sweep["size_bytes"] == size]
-
-
-def fastest_setting(sweep: pd.DataFrame) -> pd.DataFrame:
-    setting = equivalents(sweep)
-    return sweep[setting == sweep[BANDWIDTH].groupby(setting).median().idxmax()]
-
-
-def with_typical(instances: pd.DataFrame) -> pd.DataFrame:
-    """Add the aggregate bandwidth that each instance would have if all pairs were its median."""
-    typical = instances["writers"] * instances["median_pair_bytes_per_s"]
-    return instances.assign(**{TYPICAL: typical})
 
 
 def find_plateau(sweep: pd.DataFrame, practical_size: float) -> dict[str, object]:
     """A sweep's row of the plateau table. It has levelled off if its end is shown to be no
     practical gain over some point with at most half as many writers; not if it gains over all.
 
-    Stragglers can flatten the aggregate of a sweep that is far from saturation, so the median
-    pairs have to show the same.
+    Stragglers can flatten the aggregate of a sweep that is far from saturation, so it goes by the
+    proven rate, and the median pairs have to show the same.
     """
-    series = with_typical(fastest_series(sweep))
+    series = with_rates(fastest_series(sweep))
     points = dict(iter(series.groupby("writers")))
     most = max(points)
     earlier = [writers for writers in points if 2 * writers <= most]
@@ -55,10 +38,10 @@ def find_plateau(sweep: pd.DataFrame, practical_size: float) -> dict[str, object
     for writers in earlier:
         gains = [
             intervals.ratio(by_job(points[most], by), by_job(points[writers], by), len(earlier))
-            for by in (BANDWIDTH, TYPICAL)
+            for by in (PROVEN, TYPICAL)
         ]
         rises = intervals.agreed({gain.exceeds_one(practical_size) for gain in gains})
-        larger = max(gains, key=lambda gain: gain.value).columns("ratio")
+        larger = max(gains, key=lambda gain: np.fmax(gain.value, gain.high)).columns("ratio")
         candidates.append({"against_writers": writers, "plateau": _PLATEAU[rises], **larger})
     too_short = {"plateau": Verdict.UNKNOWN, "jobs": points[most]["job"].nunique()}
     order = list(_PLATEAU.values())

@@ -8,20 +8,29 @@ bytes. It stands only if all three agree.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
 
-from burstlab.bursts.selection import nominal_counts, usable
+from burstlab.bursts.selection import stand_ins, usable
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Verdict
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, Estimate, agreed, by_job
-from burstlab.topics.limits.peak import TYPICAL, fastest_series, fastest_setting, with_typical
+from burstlab.topics.limits.network import STAGES, Nodes, Row, compare_network
+from burstlab.topics.limits.rates import (
+    TYPICAL,
+    fastest_series,
+    fastest_setting,
+    fastest_write,
+    plain_writes,
+    with_rates,
+)
 
 COLUMNS = columns_of("bottleneck")
-_ratio = partial(intervals.ratio, tests=4)  # The intervals of the four stages hold together.
+_ratio = partial(intervals.ratio, tests=STAGES)
 
 Comparison = tuple[str, Estimate]
 
@@ -80,53 +89,50 @@ class _Path:
         estimate = _ratio(per_target, self.target(on_each))
         return "a saturated server against the sum of its targets", estimate
 
-    def network(self) -> Comparison | None:
-        """The median pair among many, against a lone pair or its share of a server if less.
 
-        Here both measures use the median pair: among hundreds, there is always a straggler.
-        """
-        sweep = usable(self.instances, "many_pairs")
-        most = sweep[nominal_counts(sweep["writers"]) == sweep["writers"].max()]
-        lone = sweep[sweep["writers"] == 1]
-        unmeasured = lone.empty or usable(self.instances, "server_saturation").empty
-        if unmeasured or most["servers"].min() < 2:
-            return None
-        # A burst takes its fixed cost, which is at most what a lone pair takes beyond its target's
-        # best, and then as long as the busiest server needs for all of its pairs.
-        burst, alone = most["burst_bytes"].max(), self.level(lone)
-        target, server = (self.ceiling(f"{stage}_saturation") for stage in ("target", "server"))
-        fixed_s = max(burst / math.exp(alone.mean()) - burst / math.exp(target.mean()), 0)
-        shared_s = most["most_on_a_server"].max() * burst / math.exp(server.mean())
-        share = burst / (fixed_s + shared_s) / math.exp(server.mean())
-        allowances = [alone, server + math.log(share)]
-        comparison = (
-            f"the typical one of {most['writers'].max()} pairs against what its own client, "
-            "target and server allow"
-        )
-        typical = by_job(most, "median_pair_bytes_per_s")
-        return comparison, _ratio(typical, min(allowances, key=pd.Series.mean))
+def _row(compare: Callable[[_Path], Comparison | None], paths: list[_Path], size: float) -> Row:
+    if not (comparisons := list(filter(None, map(compare, paths)))):
+        return {}
+    aggregate, typical, like_sized = ratios = [ratio for _, ratio in comparisons]
+    plain, by_median, by_size = (ratio.falls_short_of_one(size) for ratio in ratios)
+    # A smaller yardstick can only excuse a stage, so it is not needed to clear one.
+    verdicts = {plain, by_median, by_size} if plain == Verdict.YES else {plain, by_median}
+    doubt = ""
+    if {plain, by_median} == {Verdict.YES, Verdict.NO}:
+        doubt = "stragglers"
+    elif plain == by_median == Verdict.YES and (by_size == Verdict.NO or not like_sized.jobs):
+        doubt = "sizes"
+    row = {"stage": compare.__name__, "comparison": comparisons[0][0], "doubt": doubt}
+    numbers = typical.columns("typical_ratio") | aggregate.columns("ratio")
+    return {**row, **numbers, "falls_short": agreed(verdicts)}
 
 
-def compare_stages(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
+def _server_is_outdone(instances: pd.DataFrame, practical_size: float) -> bool:
+    """Whether several servers took more than one did. If not, its plateau may be the network's."""
+    wide = plain_writes(instances).query("servers > 1")
+    if wide.empty:
+        return False
+    one = by_job(fastest_setting(usable(instances, "server_saturation")), TYPICAL)
+    gain = intervals.ratio(by_job(fastest_write(wide), TYPICAL), one)
+    return gain.exceeds_one(practical_size) == Verdict.YES
+
+
+def compare_stages(instances: pd.DataFrame, nodes: Nodes, practical_size: float) -> pd.DataFrame:
     """A row for each stage that was measured. The target is the yardstick, and has none."""
     if usable(instances, "target_saturation").empty:
         return pd.DataFrame(columns=COLUMNS)
-    instances, rows = with_typical(instances), []
+    instances = with_rates(instances)
     measures = (BANDWIDTH, False), (TYPICAL, False), (BANDWIDTH, True)
     paths = [_Path(instances, measure, like_sizes) for measure, like_sizes in measures]
-    for compare in (_Path.pipeline, _Path.node, _Path.server, _Path.network):
-        if not (comparisons := list(filter(None, map(compare, paths)))):
-            continue
-        aggregate, typical, like_sized = ratios = [ratio for _, ratio in comparisons]
-        plain, by_median, by_size = (ratio.falls_short_of_one(practical_size) for ratio in ratios)
-        # A smaller yardstick can only excuse a stage, so it is not needed to clear one.
-        verdicts = {plain, by_median, by_size} if plain == Verdict.YES else {plain, by_median}
-        doubt = ""
-        if {plain, by_median} == {Verdict.YES, Verdict.NO}:
-            doubt = "stragglers"
-        elif plain == by_median == Verdict.YES and (by_size == Verdict.NO or not like_sized.jobs):
-            doubt = "sizes"
-        row = {"stage": compare.__name__, "comparison": comparisons[0][0], "doubt": doubt}
-        numbers = typical.columns("typical_ratio") | aggregate.columns("ratio")
-        rows.append({**row, **numbers, "falls_short": agreed(verdicts)})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    pipeline, node, server = (
+        _row(compare, paths, practical_size)
+        for compare in (_Path.pipeline, _Path.node, _Path.server)
+    )
+    blamed = server.get("falls_short") == Verdict.YES
+    if blamed and not _server_is_outdone(instances, practical_size):
+        server |= {"falls_short": Verdict.UNKNOWN, "doubt": "network"}
+    network = compare_network(instances, nodes, practical_size)
+    if stand_ins(instances[instances["counted"]]):
+        for row in filter(None, (node, server, network)):
+            row |= {"falls_short": Verdict.UNKNOWN, "doubt": "emulated"}
+    return pd.DataFrame(filter(None, (pipeline, node, server, network)), columns=COLUMNS)

@@ -50,7 +50,7 @@ def judge(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
     if sweep.empty:
         return not_measured("striping")
     if gains.empty:
-        needs = "measure stripe counts above 1 where files can be placed on at least two targets"
+        needs = "measure a stripe count of 1 and larger ones, on at least two chosen targets"
         sentence = "no striped file was measured beside an unstriped one"
         return answer(Verdict.UNKNOWN, sentence, needs)
     helping = gains[gains["helps"] == Verdict.YES]
@@ -72,12 +72,15 @@ def judge(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
         where = " that share a device" if sweep["shared_device"].any() else ""
         figure += f" (emulated by spreading chunks over directories{where})"
     if len(helping):
-        return answer(Verdict.YES, f"striping helps: {figure}", "", *notes)
-    if undecided.empty:
+        headline = f"Striping makes one client up to {percent(gain.value - 1)} faster"
+        finding = answer(Verdict.YES, f"striping helps: {figure}", "", *notes).headed(headline)
+    elif undecided.empty:
         sentence = f"no layout measured gains {percent(practical_size)}: at best, {figure}"
-        return answer(Verdict.NO, sentence, "", *notes)
-    sentence = f"a gain is neither shown nor ruled out: {figure}"
-    return answer(Verdict.UNKNOWN, sentence, more_runs(gain, "striping"), *notes)
+        finding = answer(Verdict.NO, sentence, "", *notes)
+    else:
+        sentence = f"a gain is neither shown nor ruled out: {figure}"
+        finding = answer(Verdict.UNKNOWN, sentence, more_runs(gain, "striping"), *notes)
+    return finding.with_figure(gain.value, gain.low, gain.high)
 
 
 def run(instances: Path, table: Path, finding: Path, practical_size: float) -> None:

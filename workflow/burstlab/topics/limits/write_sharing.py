@@ -40,6 +40,10 @@ def _change(row: pd.Series) -> str:
     return f"{change_in(row)} with {row['clients']} clients writing {burst} each"
 
 
+def _with_figure(finding: Finding, row: pd.Series) -> Finding:
+    return finding.with_figure(row["ratio"], row["ratio_low"], row["ratio_high"])
+
+
 def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -> Finding:
     """`yes` if sharing is slower anywhere, and `no` only if that is ruled out everywhere."""
     if costs.empty:
@@ -58,18 +62,20 @@ def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
         if pd.isna(costs["clients"].iloc[-1]) and not pd.isna(worst["clients"]):
             notes.insert(0, f"The change is {_change(costs.iloc[-1])}.")
         sentence = f"a shared file is slower: bandwidth changes by {_change(worst)}"
-        return answer(Verdict.YES, sentence, "", *notes)
+        headline = f"A shared file is up to {percent(1 - worst['ratio'])} slower than a file each"
+        return _with_figure(answer(Verdict.YES, sentence, "", *notes), worst).headed(headline)
     if (costs["slower"] == Verdict.NO).all():
+        worst = costs.loc[costs["ratio"].idxmin()]
         sentence = (
             f"a shared file is not {percent(practical_size)} slower in any setting measured: at "
-            f"worst, bandwidth changes by {_change(costs.loc[costs['ratio'].idxmin()])}"
+            f"worst, bandwidth changes by {_change(worst)}"
         )
-        return answer(Verdict.NO, sentence, "", *notes)
+        return _with_figure(answer(Verdict.NO, sentence, "", *notes), worst)
     undecided = costs[costs["slower"] == Verdict.UNKNOWN].dropna(subset="ratio")
     row = undecided.loc[undecided["ratio"].idxmin()] if len(undecided) else costs.iloc[0]
     sentence = "a slowdown is neither shown nor ruled out: sharing a file changes bandwidth by"
     needs = more_runs(estimate_in(row), "write_sharing")
-    return answer(Verdict.UNKNOWN, f"{sentence} {_change(row)}", needs, *notes)
+    return _with_figure(answer(Verdict.UNKNOWN, f"{sentence} {_change(row)}", needs, *notes), row)
 
 
 def run(instances: Path, table: Path, finding: Path, practical_size: float) -> None:

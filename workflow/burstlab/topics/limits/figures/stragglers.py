@@ -7,7 +7,12 @@ from matplotlib.ticker import FuncFormatter
 from burstlab.plotting.canvas import LINES, colour, finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds
 
-_GAINS = {"gain_drop_1": "The slowest", "gain_drop_2": "The two slowest", "gain_drop_all": "All"}
+_GAINS = {
+    "gain_drop_1": "The slowest",
+    "gain_drop_2": "The two slowest",
+    "gain_drop_all": "All",
+    "gain_proven": "Proven gain",
+}
 _LINEAR_UP_TO = 10
 
 
