@@ -11,9 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from burstlab.base.units import DAY_S
 from burstlab.formats.sample import OK
-from burstlab.topics.variation.components import judge_components
+from burstlab.topics.variation.loads import LOAD_COLUMNS
 from burstlab.topics.variation.score_file import Scores
+from burstlab.topics.variation.verdicts import judge_view
 
 JOBS, BLOCKS_A_JOB = 8, 3
 IN_ONE_JOB, OF_ONE_PAIR = 0.1, 0.04
@@ -48,26 +50,28 @@ def scores_of(site: Site, seed: int) -> Scores:
     logs += random.normal(0, OF_ONE_PAIR, len(job))
     logs += np.log(1 - SLOWDOWN) * (server_of[target] == 0)
     pairs = {
-        **{"attempt_row": job, "job": job, "block": block, "target": target, "node": -1},
+        **{"job": job, "block": block, "target": target, "node": -1},
         "server": server_of[target] if site.servers else -1,
-        **{"status": OK, "bytes_per_s": np.exp(logs), "leb": 1.0, "peb": 1.0},
+        **{"status": OK, "bytes_per_s": np.exp(logs), "view": 0, "equivalent": 0},
     }
 
     def named(prefix: str, count: int) -> pd.DataFrame:
         names = pd.Series([f"{prefix}{number}" for number in range(count)], dtype="str")
-        return pd.DataFrame({"name": names, "class": "", "linked": True})
+        return pd.DataFrame({"name": names, "class": ""})
 
     servers = [f"s{server}" if site.servers else "" for server in server_of]
     targets = named("t", site.targets).assign(server=servers)
-    return Scores(
-        pd.DataFrame(pairs), named("j", JOBS), targets, named("s", site.servers), named("n", 0)
-    )
+    jobs = named("j", JOBS).assign(start=DAY_S * np.arange(JOBS, dtype=float))
+    view = {"direction": "write", "loaded": False, "linked": True, "nodes_linked": True}
+    parts = targets, named("s", site.servers), named("n", 0)
+    loads = pd.DataFrame(columns=list(LOAD_COLUMNS)).astype(LOAD_COLUMNS)
+    return Scores(pd.DataFrame(pairs), jobs, *parts, pd.DataFrame([view]), loads)
 
 
 def trial(site: Site, seed: int) -> tuple[float, bool, bool]:
     """The first part's effect, whether its interval holds the truth, and if any part is slow."""
-    table = judge_components(scores_of(site, seed), np.arange(JOBS), PRACTICAL_SIZE)
-    first = table.set_index("name").loc["s0" if site.servers else "t0"]
+    tables = judge_view(scores_of(site, seed), 0, PRACTICAL_SIZE).tables
+    table, first = pd.concat(tables), tables["server" if site.servers else "target"].iloc[0]
     holds = first["effect_low"] <= -SLOWDOWN <= first["effect_high"]
     return first["effect"], holds, (table["verdict"] == "slow").any()
 

@@ -78,7 +78,18 @@ experiments:
     clients: [8, 32, 128]
     particles: [100000, 1000000, 10000000]
     stripe_counts: [1, 4, 8, 16, 32]
-  # These two are not the paper's. Advice rests on them, and so do most predictions of the kernels.
+  # The rest are not the paper's. This one loads each target fully, and reads it back.
+  target_survey:
+    runs: 10
+    rounds: 1
+    clients: 32
+    burst_size: 1GiB
+    processes: [1, 16]
+    clients_per_target: [1, 2]
+    pool_by_pool: true
+    directions: [write, read]
+    past_server_cache: true
+  # Advice rests on these two, and so do most predictions of the kernels.
   layouts:
     runs: 25
     rounds: 1

@@ -1,4 +1,4 @@
-# A first look at every target of a real system, for a few node-hours.
+# A first look at every target of a real system, in eight jobs over two days.
 # Set the path, the account, the queue and the node count. Then:
 #   burstlab check STUDY --profile slurm      (or pbs)
 #   burstlab run STUDY --profile slurm
@@ -14,9 +14,9 @@ clients:
 scheduler:
   account: # Leave these two blank for your defaults.
   queue:
-  spacing: 1h # Between jobs, so that one busy hour does not pass for a slow target.
+  spacing: 7h # Other users' load lasts for hours. Jobs closer together give leads, not verdicts.
 
-runs: 6
+runs: 8
 rounds: 1
 seed: 1
 
@@ -26,13 +26,18 @@ launch:
   walltime: 1h
 
 budget:
-  node_hours: 10
+  node_hours: 30
   assumed_bandwidth: 300MiB/s
 
 experiments:
   target_survey:
     clients: 8
-    burst_size: 256MiB
+    burst_size: 512MiB
+    processes: [1, 8] # Each target is loaded in steps, since one process seldom fills it.
+    clients_per_target: [1, 2]
+    pool_by_pool: true
+    directions: [write, read] # A degraded RAID set shows in reads first.
+    past_server_cache: true
   single_pipeline:
     burst_sizes: [1MiB, 16MiB, 256MiB, 1GiB]
     processes: 1

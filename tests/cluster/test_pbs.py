@@ -81,7 +81,9 @@ def test_cancelling_a_job_that_is_gone(monkeypatch, case):
 def test_what_is_submitted(monkeypatch, tmp_path):
     asked = []
     answer = Answer(*pbs_double.captured("qsub"))
-    monkeypatch.setattr(pbs, "ask", lambda words, *_: asked.extend(words) or answer)
+    monkeypatch.setattr(
+        "burstlab.base.commands.ask", lambda words, *_, **__: asked.extend(words) or answer
+    )
     flags = ["-l select=:model=rome", "-l filesystems=home"]
     settings = Scheduling(account="$(x)", queue="q", flags=flags, modules=["mpi/4; rm x"])
     request = request_for(settings, "name", tmp_path / "job.sh", 4, 2, 3725)

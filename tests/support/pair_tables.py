@@ -79,7 +79,7 @@ class Results:
     @property
     def blamed(self):
         verdicts = self.components["verdict"]
-        return verdicts[~verdicts.isin(["normal", "too_few"])].to_dict()
+        return verdicts[~verdicts.isin(["normal", "too_few", "untested"])].to_dict()
 
 
 def import_table(folder, table):

@@ -23,7 +23,7 @@ COLUMNS = [
     *("stripe_bytes", "transfer_bytes", "direct", "cached"),
     *("open_s", "write_s", "read_s", "fsync_s", "close_s", "errno"),
     *("backend", "device", "writers", "size_bytes", "default_layout", "placed_as_asked"),
-    *("role", "interface", "files", "create_s", "calls", "device_bytes"),
+    *("role", "interface", "files", "create_s", "calls", "device_bytes", "fullness"),
 ]
 
 
@@ -39,6 +39,7 @@ def pair_rows(run: runfile.RunFile) -> pd.DataFrame:
         if len(layouts) and column != "pool" and (targets[source] != "").any():
             joined = layouts["target"].map(targets[source]).groupby(layouts["layout"]).agg(";".join)
             rows[column] = rows[column].mask(pairs["layout"] >= 0, pairs["layout"].map(joined))
+    rows["fullness"] = pairs["target"].map(targets["fullness"].astype(float).round(4))
     rows["node"] = pairs["node"].map(tables["nodes"]["name"])
     rows["status"] = np.array(STATUSES)[pairs["status"]]
     rows["start"] = iso_times(pairs["start"])

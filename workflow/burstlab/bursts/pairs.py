@@ -57,6 +57,8 @@ class _Collector:
         self.nodes: dict[str, int] = {}
         self.targets: dict[tuple[str, ...], int] = {}
         self.target_sets: dict[frozenset[int], int] = {}
+        self.fullness: dict[str, float] = {}
+        self.fullness_at = -np.inf
         self.latest_targets: list[NDArray[Any]] = []
         self.unusable: list[tuple[int, int]] = []
         self.parts: dict[str, list[runfile.Table]] = defaultdict(list)
@@ -83,11 +85,22 @@ class _Collector:
             "shared_device": len(set(devices)) < len(devices),
         }
 
+    def note_fullness(self, table: runfile.Table, start: float) -> None:
+        """Keep each target's latest known fullness."""
+        known = np.isfinite(table["fullness"])
+        names, values = (table[column][known].tolist() for column in ("name", "fullness"))
+        own = dict(zip(names, values, strict=True))
+        if own and start >= self.fullness_at:
+            self.fullness, self.fullness_at = self.fullness | own, start
+        else:
+            self.fullness = own | self.fullness
+
     def add(self, attempt: Attempt, run: runfile.RunFile, first_instance: int) -> None:
         tables = run.tables
         names = tables["nodes"]["name"].tolist()
         nodes = [self.nodes.setdefault(name, len(self.nodes)) for name in names]
         self.number_targets(tables["targets"])
+        self.note_fullness(tables["targets"], attempt.start)
         instances, pairs, layouts = tables["instances"], tables["pairs"], tables["layouts"]
         pairs["instance"] += self.instances
         pairs["node"] = _renumber(pairs["node"], nodes)
@@ -134,6 +147,7 @@ class _Collector:
         self.write_pairs()
         unusable = np.array(self.unusable, "i4").reshape(-1, 2).T
         described = np.array(list(self.targets), str).reshape(-1, len(TARGET_COLUMNS))
+        fullness = np.array([self.fullness.get(name, np.nan) for name in described[:, 0]], "f4")
         tables = {
             "attempts": {
                 column: np.array([run[column] for run in self.runs], kind)
@@ -141,7 +155,7 @@ class _Collector:
             },
             "nodes": {"name": np.array(self.hosts(), str)},
             "unusable": dict(zip(("attempt_row", "target"), unusable, strict=True)),
-            "targets": dict(zip(TARGET_COLUMNS, described.T, strict=True)),
+            "targets": dict(zip(TARGET_COLUMNS, described.T, strict=True), fullness=fullness),
             "instances": {"attempt_row": np.empty(0, "i4"), **self.joined("instances")},
             "layouts": self.joined("layouts"),
         }

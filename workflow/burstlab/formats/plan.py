@@ -106,6 +106,8 @@ class Instance:
     """Bytes per system call; 0 is the whole burst."""
     lasts_s: float = 0.0
     """The least time from its beginning to that of the run's next instance."""
+    evict_from_servers: bool = False
+    """Whether a read's file is first dropped from the servers' caches too."""
     role: str = PROBE
     arrays: tuple[int, ...] = ()
     """The bytes that one particle has in each array, where a burst is such arrays in turn."""

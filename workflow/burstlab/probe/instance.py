@@ -201,6 +201,8 @@ class Step:
         hosts = self.member.hosts
         written_here = hosts[self._filler(self.writer)] == hosts[self.rank]
         burst.sample.cached = written_here and not all(evicted)
+        if self.instance.evict_from_servers:
+            burst.sample.cached |= not all(map(self.member.backend.evict_from_servers, paths))
 
     def _attempt(
         self, task: Callable[[], None], may_give_up: Callable[[], bool] = lambda: True

@@ -33,6 +33,7 @@ _NOBODYS = re.compile(
     r"|scratch|work|data|projects?|lustre|gpfs|beegfs|nfs|fs|python|mpiexec|mpirun|srun)\d{0,2}"
 )
 """The parts of a path that are known to name nobody."""
+_DEVICE = re.compile(r"/dev/(?:(?:sd|vd|xvd)[a-z]{1,3}|nvme\d+n\d+p?|md|dm-|loop)\d*")
 _PATH_TAIL = r"""(?:[^\s\0'"`,;:|()<>]*[^\s\0'"`,;:|()<>.])"""
 _PATH_START = r"(?:(?<![\w}*\]./~])|(?<=\*\*\*))"
 _PATH = rf"(?:~[\w.-]*|\.\.)?/{_PATH_TAIL}"
@@ -100,6 +101,8 @@ class Names:
 
     def path(self, path: str) -> str:
         """Part by part, so that a folder still lies below its parent."""
+        if _DEVICE.fullmatch(path):
+            return path
         parts = path.split("/")
         return "/".join(
             part if _NOBODYS.fullmatch(part) else self("folder", part) for part in parts

@@ -61,7 +61,10 @@ def _targets(rows: Columns) -> tuple[runfile.Table, list[tuple[int, ...]]]:
             if by_name.setdefault(name, len(plain)) == len(plain):
                 plain.append((name, server, "", device))
         stripes[place] = tuple(by_name[name] for name in names)
-    table = runfile.table_from_rows("targets", [vars(Target(*place)) for place in plain])
+    known = np.isfinite(rows["fullness"])
+    fullness = dict(zip(rows["target"][known], rows["fullness"][known], strict=True))
+    targets = [vars(Target(*place, fullness=fullness.get(place[0]))) for place in plain]
+    table = runfile.table_from_rows("targets", targets)
     return table, [stripes.get(place, ()) for place in places]
 
 

@@ -23,7 +23,7 @@ _COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers", "files
 _SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes", "device_bytes")
 _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
 _FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
-_OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS)
+_OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS, "fullness")
 _SPREADSHEET_DAYS = (36_526, 54_789)
 """The years 2000 to 2049."""
 
@@ -43,6 +43,16 @@ def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd
         numbers = numbers.fillna(with_units)
     table.refuse(~table.blank(column) & ~numbers.between(least, most), column, fix)
     return numbers
+
+
+def _fullness(table: Table) -> pd.Series:
+    """Return shares. The column is in percent if a cell has that sign, or is above 1."""
+    signed = table.matches("fullness", r"[\d.,]+\s*%")
+    percents = table.convert("fullness", lambda cells: cells.str.rstrip(" %").str.replace(",", "."))
+    numbers = table.numbers("fullness").mask(signed, pd.to_numeric(percents, errors="coerce"))
+    unreadable = ~table.blank("fullness") & ~numbers.between(0, 100)
+    table.refuse(unreadable, "fullness", "write the share that is used, such as 0.88 or 88%")
+    return numbers / np.where(signed | (numbers[~signed] > 1).any(), 100, 1)
 
 
 def _longest_in_lists(lists: pd.Series) -> pd.Series:
@@ -93,6 +103,7 @@ def read_pairs(path: Path, timezone: str, say: Say) -> Source:
         rows[column] = _numbers(table, column, 0, 2**53, "write a whole number of bytes")
     for column in (*_TIMES, "seconds"):
         rows[column] = _numbers(table, column, 0, 1e8, "write a number of seconds, not below 0")
+    rows["fullness"] = _fullness(table)
     rows["status"] = table.choice("status", {**{name: n for n, name in enumerate(STATUSES)}, "": 0})
     rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
     for column, known in (("role", ROLES), ("interface", INTERFACES)):

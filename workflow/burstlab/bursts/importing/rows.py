@@ -25,6 +25,7 @@ _DEFAULTS = {
     **dict.fromkeys(("bytes", "seconds", "stripe_bytes", "transfer_bytes", "errno", "round"), 0),
     **dict.fromkeys(("open_s", "write_s", "read_s", "fsync_s", "close_s"), np.nan),
     **dict.fromkeys(("burst_bytes", "size_bytes", "writers", "client", "rank", "nodes"), np.nan),
+    "fullness": np.nan,
     **dict.fromkeys(("files", "calls", "device_bytes", "create_s"), 0),
     **{"role": PROBE, "interface": POSIX, "placed_as_asked": True, "stripe_count": 1, "section": 0},
 }

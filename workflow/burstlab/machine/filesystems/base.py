@@ -78,6 +78,10 @@ class Backend:
         """Where an application's file was, from its path and Lustre's attribute, if it had one."""
         return Layout()
 
+    def evict_from_servers(self, path: Path) -> bool:
+        """Drop a file from its servers' caches. False if there are servers, and they may keep it."""
+        return True
+
     def wake(self, name: str, asked: Layout) -> None:
         """On a writer's node, just before its burst: have the way to the file's targets open."""
 

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
@@ -66,6 +66,14 @@ def expand(host_list: str) -> list[str]:
         return list(NodeSet(host_list, resolver=RESOLVER_NOGROUP))
     except NodeSetException as error:
         raise ValueError(f"{host_list[:80]!r} is not a host list ({error})") from None
+
+
+def fold(names: Sequence[str]) -> str:
+    """Return a host list such as `n[01-03]`, or the names with commas if they are no hosts'."""
+    try:
+        return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
+    except NodeSetException:
+        return ",".join(names)
 
 
 def check_total(host_lists: Iterable[tuple[str, str]]) -> None:

@@ -9,7 +9,6 @@ import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -24,7 +23,8 @@ FORMAT_VERSION = 1
 class Alert(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    problem: Literal["regression", "fails", "slow", "slow lately", "confounded"]
+    problem: str
+    """`regression`, or a suspect's problem."""
     system: str
     kind: str
     """`probe`, or a kind of component."""

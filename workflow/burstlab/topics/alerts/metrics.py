@@ -56,7 +56,7 @@ _OF_A_PROBE: dict[str, tuple[str, dict[str, str], float]] = {
     "job_radius": ("probe_job_radius", {}, 1),
 }
 """For each column of observations.csv: its metric, further labels, and its factor to base units."""
-_COMPONENT_VERDICTS = ("slow", "inherited", "normal", "confounded", "too_few")
+_COMPONENT_VERDICTS = ("slow", "inherited", "normal", "confounded", "too_few", "untested")
 
 Sample = tuple[str, dict[str, Any], float]
 

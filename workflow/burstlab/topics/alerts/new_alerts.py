@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -15,12 +16,10 @@ from burstlab.topics.alerts.kept import Alert
 DRIFT_S = 14 * DAY_S
 """How far a change point may move from one look to the next and still be the same."""
 
-_COVERED_BY = {
-    "fails": ("fails",),
-    "slow": ("slow", "slow lately"),
-    "slow lately": ("slow", "slow lately"),
-    "confounded": ("slow", "slow lately", "confounded"),
-}
+_SLOW = ("slow", "slow lately")
+"""A part that was told as one of these is not told again as the other, or as a lesser problem."""
+_TOLD_APART = ("fails", "failover", "slow reads")
+_LEADS_TO_TELL = ("slow lately", "failover")
 
 NewAndKnown = tuple[list[Alert], list[Alert]]
 """What is new, and all that then counts as told."""
@@ -111,13 +110,13 @@ class Components:
     practical_size: float
 
     def problems(self) -> Iterator[Alert]:
-        """An alert for each suspect, and a second for a failing part that is slow as well."""
+        """An alert for each suspect that is worth one, and for each part that is `slow`."""
         rows = self.components.set_index(["kind", "name"])
         latest = _latest(self.target_history)
         texts = {
             (row.problem, row.kind, row.name): f"{row.evidence}. {row.next_step}."
             for row in self.suspects.itertuples()
-            if row.problem != "confounded" or rows["confounded_with"][row.kind, row.name] == PAIRING
+            if _worth_telling(row, rows)
         }
         for (kind, name), row in rows[rows["verdict"] == "slow"].iterrows():
             evidence = f"bandwidth is {effect_of(row)} against its peers."
@@ -145,14 +144,15 @@ class Components:
 
     def recovered(self, alert: Alert) -> bool:
         """Whether a part no longer listed is well. Doubt is no recovery, or alerts would flap."""
-        if alert.problem == "fails":
-            return True
         rows = self.components
         own = rows[(rows["kind"] == alert.kind) & (rows["name"] == alert.name)]
+        if alert.problem in ("fails", "failover") or own.empty:  # A group has no row.
+            return True
         if alert.problem == "slow lately" and len(history := self._history(alert)):
             # Its long past made it `normal` all along, and one good job ends the stretch.
             return bool(history.iloc[-MIN_JOBS:].quantile(0.25) > -self.practical_size / 2)
-        return bool((own["verdict"] == "normal").any())
+        verdict = own["read_verdict" if alert.problem == "slow reads" else "verdict"]
+        return bool(verdict.isin(["normal", "untested"]).any())
 
     def new_alerts(self, told: Sequence[Alert]) -> NewAndKnown:
         """The new and the known alerts on components. One whose problem is over is forgotten."""
@@ -168,6 +168,21 @@ class Components:
         return new, known + new
 
 
+def _worth_telling(suspect: Any, components: pd.DataFrame) -> bool:
+    """Whether a row of suspects.csv is more than a lead that other users' load could explain."""
+    if suspect.problem == "confounded":
+        return bool(components["confounded_with"][suspect.kind, suspect.name] == PAIRING)
+    if pd.notna(suspect.members):
+        span_s = (
+            pd.Timestamp(suspect.last_seen) - pd.Timestamp(suspect.first_seen)
+        ).total_seconds()
+        return bool(suspect.problem != "episode" and span_s >= DAY_S)
+    if suspect.severity == "act" or suspect.problem in _LEADS_TO_TELL:
+        return True
+    return bool(components["verdict"].get((suspect.kind, suspect.name)) == "slow")
+
+
 def _covers(told: Alert, now: Alert) -> bool:
     same = (told.system, told.kind, told.name) == (now.system, now.kind, now.name)
-    return same and told.problem in _COVERED_BY[now.problem]
+    lesser = told.problem in _SLOW and now.problem not in _TOLD_APART
+    return same and (told.problem == now.problem or lesser)

@@ -24,7 +24,8 @@ TOPIC = Topic(
     tables={
         "suspects": Table(
             "The components to look at, most urgent first",
-            "rank:int kind:text name:text problem:text effect evidence:text next_step:text",
+            "rank:int kind:text name:text problem:text effect evidence:text next_step:text "
+            "severity:text direction:text first_seen:text last_seen:text members:text",
         ),
         "components": Table(
             "Every target, server and node, with its LEB, its PEB and a verdict",
@@ -33,7 +34,9 @@ TOPIC = Topic(
             "jobs:int class:text server:text confounded_with:text failed_pairs:int "
             "timed_out_pairs:int failed_jobs:int fails_repeatedly:bool slow_lately_jobs:int "
             "lately_effect linked:bool recovered_effect recovered_effect_low "
-            "recovered_effect_high recovered_jobs:int",
+            "recovered_effect_high recovered_jobs:int tested_bytes_per_s read_effect "
+            "read_effect_low read_effect_high read_verdict:text read_jobs:int "
+            "read_tested_bytes_per_s fullness",
         ),
         "target_history": Table(
             "Each target against its peers, in each job",

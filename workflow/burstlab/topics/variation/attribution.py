@@ -14,9 +14,12 @@ import pandas as pd
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.topics.variation.effects import Effects, Membership
+from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, memory_of
 from burstlab.topics.variation.score_file import KINDS, Scores
+from burstlab.topics.variation.stalls import find_stalls
 
 _MOST_SWEEPS, _SETTLED = 6, 0.01
+_NEIGHBOURS = 21
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,27 @@ class Fit:
     taken_off: Floats
     """What each component is held to account for when the other kinds are judged."""
     cells: pd.DataFrame
-    """Each `member`'s `level` in each `job`, against the other pairs of its blocks."""
-    peers: Floats
-    """For each component, the level of its peers on the scale of `cells`."""
+    """Each `member`'s `level` in each `job`, against its peers."""
+    spread: Flags
+    """Which components were seen on enough occasions to rule out other users."""
+    stalls: pd.DataFrame
+
+
+def _against(
+    members: Membership,
+    values: Floats,
+    cutoff: float,
+    plain: Effects,
+    effects: Effects,
+    taken_off: Floats,
+) -> Fit:
+    """Put a fit together. `plain` are the members' levels in `values`, and `effects` the same
+    against their peers."""
+    cells = members.cells(values, cutoff)
+    cells["level"] -= (plain.value - effects.value)[cells["member"]]
+    residuals = (values - members.by_row(np.minimum(plain.value, 0)))[members.rows]
+    stalls = find_stalls(members.member[members.rows], members.unit, members.job, residuals)
+    return Fit(effects, taken_off, cells.dropna(subset="level"), members.spread, stalls)
 
 
 def _fit(
@@ -62,45 +83,70 @@ def _fit(
         own = grouping.against_the_others(left, block, members.member, cutoff) + by_row[kind]
         plain = members.effects(own, cutoff).counted_once(taken[kind], classes)
         effects = plain.against_peers(classes)
-        cells = members.cells(own, cutoff)
-        fits[kind] = Fit(effects, taken[kind], cells, plain.value - effects.value)
+        fits[kind] = _against(members, own, cutoff, plain, effects, taken[kind])
     return fits
 
 
 class Attribution:
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: Scores, view: int) -> None:
         self._scores = scores
-        self._pairs = scores.compared("block", "job", "bytes_per_s", *KINDS)
-        self._block, self._job = (self._pairs[name].to_numpy() for name in ("block", "job"))
-        self._logs = np.log(self._pairs["bytes_per_s"].to_numpy(float))
+        self.pairs = scores.compared(view, "block", "job", "bytes_per_s", "equivalent", *KINDS)
+        self._block, self._job = (self.pairs[name].to_numpy() for name in ("block", "job"))
+        self._logs = np.log(self.pairs["bytes_per_s"].to_numpy(float))
         self._cutoff = grouping.huber_cutoff(self._logs, self._block)
-        self._kinds = {}
-        for kind in ("target", "node"):
-            member, count = self._pairs[kind].to_numpy(), len(scores.components(kind))
-            self._kinds[kind] = Membership(member, self._job, self._block, count)
+        self.clock = self._clock(scores.jobs["start"].to_numpy())
+        self._kinds = {kind: self._membership(kind, self.clock) for kind in ("target", "node")}
+
+    def _membership(self, kind: str, clock: Clock) -> Membership:
+        count = len(self._scores.components(kind))
+        return Membership(self.pairs[kind].to_numpy(), self._job, self._block, count, clock)
+
+    def _clock(self, start: Floats) -> Clock:
+        """The jobs' times, and how long the targets' dips last, or else the nodes'."""
+        kind = "target" if self.pairs["target"].max() > 0 else "node"
+        left = self._logs - grouping.levels(self._logs, self._block, self._cutoff)[self._block]
+        cells = self._membership(kind, Clock(start, LEAST_MEMORY_S)).cells(left, self._cutoff)
+        server = self._scores.server_of[cells["member"]] if kind == "target" else -1
+        server = np.where(server >= 0, server, -1 - cells["member"])
+        return Clock(start, memory_of(cells.assign(start=start[cells["job"]], server=server)))
 
     def targets_and_nodes(self, order: Sequence[str]) -> dict[str, Fit]:
         kinds = {kind: self._kinds[kind] for kind in order}
         return _fit(self._logs, self._block, kinds, self._scores, self._cutoff)
 
-    def servers(self, node_fits: Sequence[Fit], witnesses: Flags) -> tuple[list[Fit], Floats]:
-        """Fit the servers by the targets that are `witnesses`, after each fit of the nodes. Also
-        return how many times as many pairs as its peers each server had at once."""
-        target, server = (self._pairs[name].to_numpy() for name in ("target", "server"))
-        visit = grouping.numbered(self._block, server)
-        load = np.log(grouping.sizes(visit))
+    def servers(self, node_fits: Sequence[Fit], witnesses: Flags) -> list[Fit]:
+        """Fit the servers by the targets that are `witnesses`, after each fit of the nodes."""
+        target, server = (self.pairs[name].to_numpy() for name in ("target", "server"))
         rows = np.flatnonzero((server >= 0) & np.append(witnesses, False)[target])
-        visit = grouping.numbered(visit[rows])
-        server, job, block, load = (
-            grouping.of_group(values[rows], visit)
-            for values in (server, self._job, self._block, load)
+        visit = grouping.numbered(self._block[rows], server[rows])
+        server, job, block = (
+            grouping.of_group(values[rows], visit) for values in (server, self._job, self._block)
         )
         block = grouping.numbered(block)
-        members = Membership(server, job, block, len(self._scores.servers))
+        members = Membership(server, job, block, len(self._scores.servers), self.clock)
         fits: list[Fit] = []
         for nodes in node_fits:
             logs = self._logs - self._kinds["node"].by_row(nodes.taken_off)
             levels = grouping.levels(logs[rows], visit, self._cutoff)
             fits += _fit(levels, block, {"server": members}, self._scores, self._cutoff).values()
-        crowding = members.effects(load - grouping.means(load, block)[block], cutoff=10.0)
-        return fits, np.exp(crowding.against_peers(self._scores.servers["class"]).value)
+        return fits
+
+    def nodes_across_jobs(self) -> list[Fit]:
+        """Fit the nodes against all equivalent pairs of the study, and against those of the jobs
+        around theirs. Only this shows slow nodes that share jobs with none but each other."""
+        pairs, count = self.pairs, len(self._scores.nodes)
+        classes = [
+            np.append(pd.factorize(self._scores.components(kind)["class"])[0], -1)[pairs[kind]]
+            for kind in self._kinds
+        ]
+        alike = grouping.numbered(pairs["equivalent"].to_numpy(), *classes)
+        logs = self._logs - pd.Series(self._logs).groupby(alike).transform("median").to_numpy()
+        of_job = pd.Series(logs).groupby(self._job).median()
+        trend = of_job.rolling(_NEIGHBOURS, center=True, min_periods=1).quantile(0.75)
+        members = Membership(pairs["node"].to_numpy(), self._job, alike, count, self.clock)
+        fits = []
+        for values in (logs, logs - trend.loc[self._job].to_numpy()):
+            plain = members.effects(values, self._cutoff)
+            effects = plain.against_peers(self._scores.nodes["class"])
+            fits.append(_against(members, values, self._cutoff, plain, effects, np.zeros(count)))
+        return fits

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from burstlab.formats.sample import FAILED, OK
+from burstlab.formats.sample import OK
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
 from burstlab.stats.intervals import MIN_JOBS
@@ -22,8 +22,10 @@ _ROUNDS, _MOST_LEFT = 12, 0.8
 _SMALLER = 3
 """Bursts are left out if they are more than this many halvings below the largest."""
 
+Columns = Mapping[str, NDArray[Any]]
 
-def _load(instance: Ints, member: Ints) -> Ints:
+
+def load_on(instance: Ints, member: Ints) -> Ints:
     """How many bursts of the instance are on the same member; 1 where that is unknown."""
     load = np.ones(len(instance), np.int16)
     # A part at a time, since nearly every burst is a group of its own, and groups take memory.
@@ -34,13 +36,13 @@ def _load(instance: Ints, member: Ints) -> Ints:
     return load
 
 
-def _judged(member: Ints, job: Ints) -> int:
-    """How many members are in enough jobs."""
+def judged(member: Ints, job: Ints, jobs: int = MIN_JOBS) -> int:
+    """How many members are in that many jobs."""
     members = grouping.of_group(member, numbered(member, job))
-    return int((np.bincount(members[members >= 0]) >= MIN_JOBS).sum())
+    return int((np.bincount(members[members >= 0]) >= jobs).sum())
 
 
-def _well_mixed(target: Ints, block: Ints, of_class: Ints) -> bool:
+def well_mixed(target: Ints, block: Ints, of_class: Ints) -> bool:
     """Whether every part of a class meets the rest. Where targets only meet their neighbours, a
     slow group is as fast as its peers.
 
@@ -68,22 +70,23 @@ def _with_peers(logs: Floats, finished: Flags, block: Ints) -> Flags:
     return np.asarray(telling & (np.bincount(block, telling)[block] > 1))
 
 
-class _Chooser:
-    def __init__(self, pairs: Mapping[str, NDArray[Any]], class_of: Mapping[str, Ints]) -> None:
-        self.pairs, self.class_of = pairs, class_of
-        target, node, rate = (pairs[name] for name in ("target", "node", "bytes_per_s"))
-        self.loads = [_load(pairs["instance"], pairs[name]) for name in ("target", "client")]
-        self.usable = pairs["write"] & (pairs["status"] != FAILED) & (rate > 0) & np.isfinite(rate)
-        self.usable &= (target >= 0) | (node >= 0)
+class Chooser:
+    """Chooses blocks among the `usable` pairs."""
+
+    def __init__(self, pairs: Columns, usable: Flags, class_of: Mapping[str, Ints]) -> None:
+        self.pairs, self.usable, self.class_of = pairs, usable, class_of
+        target, node = pairs["target"], pairs["node"]
+        self.loads = pairs["on_target"], pairs["on_client"]
         self.by_target = target.max(initial=-1) > target.min(where=target >= 0, initial=2**30)
         self.member = target if self.by_target else node
 
     def judged(self, rows: Ints | Flags) -> int:
-        return _judged(self.member[rows], self.pairs["job"][rows])
+        return judged(self.member[rows], self.pairs["job"][rows])
 
     def blocks(self, rows: Ints, *scope: Ints) -> tuple[Ints, Ints]:
         pairs = self.pairs
-        alike = [np.append(codes, -1)[pairs[name][rows]] for name, codes in self.class_of.items()]
+        kinds = "target", "node"
+        alike = [np.append(self.class_of[kind], -1)[pairs[kind][rows]] for kind in kinds]
         alike += [load[rows] for load in self.loads]
         alike += [pairs["target"][rows] >= 0, pd.factorize(pairs["size_class"][rows])[0]]
         block = numbered(*(key[rows] for key in scope), *alike)
@@ -119,28 +122,11 @@ class _Chooser:
             telling = rows[varies(self.member[rows], block)]
             if not len(telling) or self.judged(telling) < enough:
                 continue
-            if not self.by_target or _well_mixed(self.member[rows], block, self.class_of["target"]):
+            if not self.by_target or well_mixed(self.member[rows], block, self.class_of["target"]):
                 return rows, block, True
             # Across jobs, groups that do not mix could differ in nothing but their time.
             fallback = fallback or ((rows, block) if turn < 3 else None)
         return *(fallback or next(self.candidates())), False
-
-
-def compare(
-    pairs: Mapping[str, NDArray[Any]], class_of: Mapping[str, Ints]
-) -> tuple[Ints, Floats, bool]:
-    """Each write's block, or -1; the logarithm of its bandwidth over that of the rest of its block,
-    where those are on other targets; and whether the blocks link the targets of each class."""
-    rows, block, linked = _Chooser(pairs, class_of).choose()
-    logs = np.log(pairs["bytes_per_s"][rows].astype(float))
-    cutoff = grouping.huber_cutoff(logs, block)
-    logs -= grouping.levels(logs, block, cutoff)[block]
-    against = grouping.against_the_others(logs, block, pairs["target"][rows], cutoff)
-    count = len(pairs["instance"])
-    all_blocks, relative = np.full(count, -1, np.int32), np.full(count, np.nan, np.float32)
-    all_blocks[rows] = block
-    relative[rows] = np.where(varies(pairs["target"][rows], block), against, np.nan)
-    return all_blocks, relative, linked
 
 
 def size_classes(burst_bytes: Ints) -> Ints:

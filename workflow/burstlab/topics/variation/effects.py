@@ -1,4 +1,4 @@
-"""Each component's level over its jobs, with the error that the scatter between jobs gives it.
+"""Each component's level over its jobs, with the error that the scatter between them gives it.
 
 Everything here is a logarithm of bandwidth.
 """
@@ -12,11 +12,33 @@ from scipy import special
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
+from burstlab.topics.variation.occasions import Clock
 
 _BORROWED_JOBS = 4
 """What the peers' scatter is worth beside a component's own."""
 _LEAST_SLOPE = 0.2
 _CLEAR_JOBS, _CLEAR_ERRORS = 3, 2.5
+_SMALLEST_GROUP, _APART = 0.2, 4
+
+
+def _faster_group(values: Floats, among: Flags) -> Flags:
+    """Those `among` that set the standard: all, unless they fall into two groups that lie well
+    apart. A fault only ever slows a part, so then it is the faster, even if it is the smaller."""
+    ranked = np.sort(values[among])
+    fewest = max(round(_SMALLEST_GROUP * len(ranked)), 3)
+    if len(ranked) < 2 * fewest:
+        return among
+    inner = np.clip(ranked, *np.quantile(ranked, [_SMALLEST_GROUP / 2, 1 - _SMALLEST_GROUP / 2]))
+    slower = np.arange(fewest, len(ranked) - fewest + 1)
+    between = np.cumsum(inner - inner.mean())[slower - 1] ** 2 / (slower * (len(ranked) - slower))
+    split = slower[between.argmax()]
+    slow, fast = ranked[:split], ranked[split:]
+    spread = grouping.SD_PER_MAD * np.median(np.abs(fast - np.median(fast)))
+    # Half of one bell curve is narrower than the whole, so the gap has to be empty too.
+    middle, gap = (np.median(slow) + np.median(fast)) / 2, np.median(fast) - np.median(slow)
+    in_gap = (np.abs(ranked - middle) < gap / 6).mean()
+    apart = gap > max(_APART * spread, 0.1) and in_gap < 0.1
+    return among & (values >= fast[0]) if apart else among
 
 
 def _median_of_the_others(values: Floats, among: Flags) -> Floats:
@@ -59,12 +81,19 @@ class Effects:
         for rows in classes.groupby(classes.to_numpy()).indices.values():
             jobs = self.jobs[rows]
             among = jobs >= (MIN_JOBS if (jobs >= MIN_JOBS).sum() > 1 else 1)
-            value[rows] -= _median_of_the_others(value[rows], among)
+            among &= np.isfinite(value[rows])
+            value[rows] -= _median_of_the_others(value[rows], _faster_group(value[rows], among))
         return replace(self, value=value)
 
     def interval(self) -> tuple[Floats, Floats]:
         half_width = special.stdtrit(self.dof, 1 - ALPHA / 2) * self.error
         return self.value - half_width, self.value + half_width
+
+    def columns(self) -> dict[str, Floats | Ints]:
+        """As changes of bandwidth, under the names that components.csv gives them."""
+        low, high = np.expm1(np.minimum(self.interval(), 20))
+        effect = np.expm1(self.value)
+        return {"effect": effect, "effect_low": low, "effect_high": high, "jobs": self.jobs}
 
     def p_below(self, bound: Floats | float) -> Floats:
         """The p-value of the true value being no lower than `bound`. NaN for too few jobs."""
@@ -77,40 +106,53 @@ class Effects:
 
 
 class Membership:
-    """The component of one kind that each row is on. A cell is one component in one job."""
+    """The component of one kind that each row is on.
 
-    def __init__(self, member: Ints, job: Ints, block: Ints, count: int) -> None:
+    A cell is one component in one job. A unit is one sample of it: its cells of one occasion if it
+    is `spread` over enough of those. Otherwise it is a cell, and speaks only for the hours seen.
+    """
+
+    def __init__(self, member: Ints, job: Ints, block: Ints, count: int, clock: Clock) -> None:
         self.member, self.count = member, count
         # A block that lies wholly on one component says nothing about it.
-        self._rows = np.flatnonzero((member >= 0) & grouping.varies(member, block))
-        self._member = member[self._rows]
-        self._cell = grouping.numbered(self._member, job[self._rows])
-        self._weights = 1 / grouping.sizes(self._cell)
+        self.rows = np.flatnonzero((member >= 0) & grouping.varies(member, block))
+        self._member, self.job = member[self.rows], job[self.rows]
+        self._cell = grouping.numbered(self._member, self.job)
         self._cell_member = grouping.of_group(self._member, self._cell)
-        self._cell_job = grouping.of_group(job[self._rows], self._cell)
+        self._cell_job = grouping.of_group(self.job, self._cell)
         self._jobs = np.bincount(self._cell_member, minlength=count)
+        self.spread = clock.is_spread(self._cell_member, self._cell_job, count)
+        occasion, alone = clock.occasion[self._cell_job], len(clock.start) + self._cell_job
+        self._cell_time = np.where(self.spread[self._cell_member], occasion, alone)
+        cell_unit = grouping.numbered(self._cell_member, self._cell_time)
+        self.unit = cell_unit[self._cell]
+        self._unit_member = grouping.of_group(self._cell_member, cell_unit)
+        self._weights = 1 / (grouping.sizes(self._cell) * grouping.sizes(cell_unit)[self._cell])
 
     def by_row(self, values: Floats) -> Floats:
         return np.append(values, 0.0)[self.member]
 
     def cells(self, values: Floats, cutoff: float) -> pd.DataFrame:
-        level = grouping.levels(values[self._rows], self._cell, cutoff)
-        return pd.DataFrame({"member": self._cell_member, "job": self._cell_job, "level": level})
+        """Each `member`'s `level` in each `job`. Cells of one occasion share their `unit`."""
+        level = grouping.levels(values[self.rows], self._cell, cutoff)
+        keys = {"member": self._cell_member, "job": self._cell_job, "unit": self._cell_time}
+        return pd.DataFrame({**keys, "level": level, "bursts": np.bincount(self._cell)})
 
     def effects(self, values: Floats, cutoff: float) -> Effects:
-        """Each member's level, with every job weighing the same, and a sandwich error over jobs."""
-        values, member, jobs = values[self._rows], self._member, self._jobs
-        level = grouping.levels(values, member, cutoff, self.count, self._weights)
+        """Each member's level, with every unit weighing the same, and a sandwich error."""
+        values, member, weights = values[self.rows], self._member, self._weights
+        units = np.bincount(self._unit_member, minlength=self.count)
+        level = grouping.levels(values, member, cutoff, self.count, weights)
         residuals = values - level[member]
-        influence = grouping.means(np.clip(residuals, -cutoff, cutoff), self._cell)
+        influence = grouping.means(np.clip(residuals, -cutoff, cutoff), self.unit, weights=weights)
         near = (np.abs(residuals) < cutoff).astype(float)
-        slope = np.maximum(grouping.means(near, member, self.count, self._weights), _LEAST_SLOPE)
-        own_dof = np.where(jobs > 1, jobs - 1, np.nan)
-        own = np.bincount(self._cell_member, influence**2, self.count) / own_dof / slope**2
+        slope = np.maximum(grouping.means(near, member, self.count, weights), _LEAST_SLOPE)
+        own_dof = np.where(units > 1, units - 1, np.nan)
+        own = np.bincount(self._unit_member, influence**2, self.count) / own_dof / slope**2
         # A few jobs can agree by luck, so no component is taken for much steadier than its peers.
-        steady = own[jobs >= min(MIN_JOBS, max(jobs.max(initial=0), 2))]
+        steady = own[units >= min(MIN_JOBS, max(units.max(initial=0), 2))]
         borrowed = _BORROWED_JOBS * (len(steady) > 1)
         usual = np.median(steady) if len(steady) else 0.0
         variance = np.maximum(own, (own_dof * own + borrowed * usual) / (own_dof + borrowed))
-        error = np.maximum(np.sqrt(variance / np.maximum(jobs, 1)), 1e-6)
-        return Effects(level, error, own_dof + borrowed, jobs)
+        error = np.maximum(np.sqrt(variance / np.maximum(units, 1)), 1e-6)
+        return Effects(level, error, own_dof + borrowed, self._jobs)

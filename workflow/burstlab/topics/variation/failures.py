@@ -1,6 +1,5 @@
-"""Signs of trouble that an average over the whole study misses: failures, and a recent decline."""
+"""Components whose bursts fail or time out more often than chance allows."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import special
 
 from burstlab.formats.sample import AT_LEAST, FAILED
 from burstlab.stats.grouping import Floats, Ints
-from burstlab.stats.intervals import ALPHA, MIN_JOBS
+from burstlab.stats.intervals import ALPHA
 from burstlab.topics.variation.score_file import KINDS
 
 _CLEARLY_CUT_OFF = 0.5
@@ -65,6 +64,15 @@ def failures(pairs: pd.DataFrame, counts: Mapping[str, int]) -> dict[str, pd.Dat
     def number_of(which: pd.Series, kind: str) -> Ints:
         return np.bincount(pairs.loc[which & (pairs[kind] >= 0), kind], minlength=counts[kind])
 
+    def seen(kind: str) -> dict[str, pd.Series]:
+        jobs, writes = bad.groupby(kind)["job"], bad.groupby(kind)["write"].mean()
+        direction = writes.map({1: "write", 0: "read"}).fillna("both")
+        return {
+            "first_failed_job": jobs.min(),
+            "last_failed_job": jobs.max(),
+            "failed_direction": direction,
+        }
+
     return {
         kind: pd.DataFrame(
             {
@@ -73,22 +81,6 @@ def failures(pairs: pd.DataFrame, counts: Mapping[str, int]) -> dict[str, pd.Dat
                 "failed_jobs": _jobs_among(bad, kind, counts[kind]),
                 "fails_repeatedly": np.isin(np.arange(counts[kind]), list(culprits[kind])),
             }
-        )
+        ).assign(**seen(kind))
         for kind in KINDS
     }
-
-
-def slow_lately(cells: pd.DataFrame, count: int, practical_size: float) -> pd.DataFrame:
-    """The length and level of each component's unbroken last stretch of slow jobs, where it is too
-    long for the rate at which its kind, or the component before, had such jobs."""
-    cells = cells.sort_values("job", ascending=False)
-    level = cells["level"] - cells["level"].median()
-    slow = level < math.log(1 - practical_size)
-    in_stretch = slow.groupby(cells["member"]).cummin()
-    stretch = level[in_stretch].groupby(cells["member"]).agg(["size", "median"])
-    before = slow[~in_stretch].groupby(cells["member"]).agg(["size", "mean"]).reindex(stretch.index)
-    rate = np.maximum(before["mean"], (slow.sum() + 1) / (len(slow) + 2))
-    unlikely = rate ** stretch["size"] * cells["member"].nunique() < ALPHA / len(KINDS)
-    shown = stretch[unlikely & (stretch["size"] >= MIN_JOBS) & (before["size"] >= MIN_JOBS)]
-    jobs = shown["size"].reindex(range(count), fill_value=0)
-    return jobs.to_frame("slow_lately_jobs").assign(lately_effect=np.expm1(shown["median"]))

@@ -40,6 +40,6 @@ def recoveries(fit: Fit, slow: pd.Index, practical_size: float) -> pd.DataFrame:
     cells = fit.cells[fit.cells["member"].isin(slow)].sort_values("job", ascending=False)
     rows = {}
     for member, levels in cells.groupby("member")["level"]:
-        if since := _since_recovery(levels.to_numpy() - fit.peers[member], practical_size):
+        if since := _since_recovery(levels.to_numpy(), practical_size):
             rows[member] = since.value - 1, since.low - 1, since.high - 1, since.jobs
     return pd.DataFrame(list(rows.values()), list(rows), COLUMNS, float)

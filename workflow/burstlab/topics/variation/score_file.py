@@ -1,14 +1,16 @@
 """`results/scores.h5`: every unstriped, unshared pair with its scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from burstlab.base.publish import replacing
 from burstlab.bursts.pairs import read_frame
 from burstlab.formats import runfile
 from burstlab.formats.plan import APPLICATION
+from burstlab.stats.grouping import Ints
 
 FORMAT_VERSION = 1
 KINDS = ("target", "server", "node")
@@ -24,13 +26,23 @@ class Scores:
     targets: pd.DataFrame
     servers: pd.DataFrame
     nodes: pd.DataFrame
+    views: pd.DataFrame
+    """The sets of pairs that are judged apart: by `direction`, and by whether they `loaded` each
+    target with many writers. A pair's `view` is a row number, or -1 if it has no peer."""
+    loads: pd.DataFrame
+    """How far each component was loaded in each view."""
 
     def components(self, kind: str) -> pd.DataFrame:
         return getattr(self, f"{kind}s")
 
-    def compared(self, *columns: str) -> pd.DataFrame:
-        """These columns of the pairs that have peers: those of the same `block`."""
-        return self.pairs[list(columns)][self.pairs["block"] >= 0].reset_index(drop=True)
+    @property
+    def server_of(self) -> Ints:
+        """Each target's latest server."""
+        return np.asarray(pd.Index(self.servers["name"]).get_indexer(self.targets["server"]))
+
+    def compared(self, view: int, *columns: str) -> pd.DataFrame:
+        """These columns of a view's pairs. Their peers are those of the same `block`."""
+        return self.pairs[list(columns)][self.pairs["view"] == view].reset_index(drop=True)
 
 
 def gets_scores(instances: pd.DataFrame) -> pd.Series:
@@ -57,5 +69,5 @@ def write_scores(path: Path, scores: Scores) -> None:
 
 def read_scores(path: Path, *pair_columns: str) -> Scores:
     """Read the file, with all the columns of `pairs`, unless some are named."""
-    others = (read_frame(path, name) for name in ("jobs", "targets", "servers", "nodes"))
+    others = (read_frame(path, table.name) for table in fields(Scores)[1:])
     return Scores(read_frame(path, "pairs", pair_columns or None), *others)

@@ -8,12 +8,13 @@ import pandas as pd
 
 from burstlab.base.times import iso_times
 from burstlab.bursts.pairs import read_frame
-from burstlab.formats.sample import AT_LEAST, OK
+from burstlab.formats.sample import AT_LEAST, FAILED, OK
 from burstlab.results.tables import keep_parsed, read_table, write_table
 from burstlab.stats.grouping import Floats, Ints, numbered
-from burstlab.topics.variation.blocks import compare, size_classes
+from burstlab.topics.variation.blocks import load_on, size_classes
 from burstlab.topics.variation.peers import configured_classes
-from burstlab.topics.variation.score_file import Scores, gets_scores, write_scores
+from burstlab.topics.variation.score_file import KINDS, Scores, gets_scores, write_scores
+from burstlab.topics.variation.views import compare
 
 PAIR_COLUMNS = [
     *("instance", "client", "node", "target", "layout"),
@@ -42,7 +43,8 @@ def _components(
     targets: pd.DataFrame, nodes: pd.DataFrame, classes: Mapping[str, Sequence[str]]
 ) -> dict[str, pd.DataFrame]:
     """`targets` has a row for each state of a target. Its latest server and pool stand."""
-    latest = targets.replace("", None).groupby("name", sort=False).last().fillna("")
+    latest = targets.replace("", None).groupby("name", sort=False).last()
+    latest = latest.fillna({"server": "", "pool": ""})
     servers = targets.loc[targets["server"] != "", "server"].unique()
     names = {"target": list(latest.index), "node": list(nodes["name"]), "server": list(servers)}
     given = configured_classes(names, classes)
@@ -58,7 +60,9 @@ def _components(
         "servers": {"name": names["server"], "class": [usual.get(name, "") for name in servers]},
         "nodes": {"name": names["node"], "class": of_nodes},
     }
-    return {kind: pd.DataFrame(table, dtype="str") for kind, table in columns.items()}
+    frames = {kind: pd.DataFrame(table, dtype="str") for kind, table in columns.items()}
+    frames["targets"]["fullness"] = latest["fullness"].to_numpy(float)
+    return frames
 
 
 def score_pairs(
@@ -70,9 +74,13 @@ def score_pairs(
     plain = gets_scores(instances.assign(experiment=attempts["experiment"].to_numpy()[attempt]))
     plain &= counts.to_numpy(bool)[attempt]
     plain = plain.to_numpy(bool)
-    chosen = np.flatnonzero(plain[pairs["instance"]] & (pairs["layout"] < 0) & ~pairs["cached"])
-    pairs = pairs.drop(columns=["layout", "cached"]).iloc[chosen]
+    write = (instances["direction"] == "write").to_numpy()
+    cached_write = pairs["cached"] & write[pairs["instance"]]
+    chosen = np.flatnonzero(plain[pairs["instance"]] & (pairs["layout"] < 0) & ~cached_write)
+    pairs = pairs.drop(columns="layout").iloc[chosen]
     instance, status = pairs["instance"].to_numpy(), pairs["status"].to_numpy()
+    # A read that may have come from a cache can show that a part is slow, but gets no score.
+    for_scores = np.where(pairs["cached"], FAILED, status)
 
     burst_bytes = np.zeros(len(instances), np.int64)
     np.maximum.at(burst_bytes, instance, pairs["burst_bytes"].to_numpy())
@@ -99,34 +107,31 @@ def score_pairs(
             "node": pairs["node"].to_numpy(),
             "target": _rows(rows_in(components["targets"], states["name"]), pairs["target"]),
             "server": _rows(rows_in(components["servers"], states["server"]), pairs["target"]),
-            "write": (instances["direction"] == "write").to_numpy()[instance],
+            "write": write[instance],
+            "cached": pairs["cached"].to_numpy(),
+            "equivalent": equivalent[instance],
             "status": status,
             "bytes_per_s": rate,
-            "leb": _over_the_fastest(rate, status, instance),
-            "peb": _over_the_fastest(rate, status, equivalent[instance]),
+            "leb": _over_the_fastest(rate, for_scores, instance),
+            "peb": _over_the_fastest(rate, for_scores, equivalent[instance]),
         },
         copy=False,
     )
-    class_of = {
-        kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in ("target", "node")
-    }
+    class_of = {kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in KINDS}
     further = {
-        "client": pairs["client"].to_numpy(copy=True),
+        "on_target": load_on(instance, scored["target"].to_numpy()),
+        "on_client": load_on(instance, pairs["client"].to_numpy()),
         "size_class": size_classes(pairs["burst_bytes"].to_numpy()),
-        "equivalent": equivalent[instance],
     }
-    del pairs, rate, chosen  # In a large study, these are most of a gigabyte.
+    del pairs, rate, chosen, for_scores  # In a large study, these are most of a gigabyte.
     columns = {name: column.to_numpy() for name, column in scored.items()}
-    scored["block"], scored["relative"], linked = compare(columns | further, class_of)
-    for kind in ("targets", "servers"):
-        components[kind]["linked"] = linked
-    components["nodes"]["linked"] = True
-    return Scores(scored, jobs, **components)
+    placed, views, loads = compare(columns | further, class_of)
+    return Scores(scored.assign(**placed), jobs, **components, views=views, loads=loads)
 
 
 def by_target_and_job(scores: Scores) -> pd.DataFrame:
     """Each target's median bandwidth relative to its peers, minus 1, in each job."""
-    pairs = scores.compared("job", "target", "relative")
+    pairs = scores.pairs[["job", "target", "relative"]]
     cells = pairs[pairs["relative"].notna()].groupby(["job", "target"])["relative"]
     table = cells.agg(["size", "median"]).reset_index()
     return pd.DataFrame(

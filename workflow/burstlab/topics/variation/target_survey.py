@@ -14,15 +14,20 @@ INSTANCE_COLUMNS = ["experiment", "direction", "counted", "job"]
 def target_speeds(
     pairs: pd.DataFrame, instances: pd.DataFrame, targets: pd.DataFrame
 ) -> pd.DataFrame:
-    """For each target, the median and the range of its jobs' median write bandwidths."""
+    """For each target, the median and the range of its jobs' median write bandwidths, at the
+    heaviest load. A visit's bandwidth is all its bytes over its slowest writer's time."""
     surveyed = (instances["experiment"] == "target_survey") & (instances["direction"] == "write")
     pairs = pairs[(surveyed & instances["counted"]).to_numpy(bool)[pairs["instance"]]]
     pairs = pairs.assign(
         target=pairs["target"].map(targets["name"]),
         job=pairs["instance"].map(instances["job"]),
-        bytes_per_s=pairs["burst_bytes"] / pairs["seconds"].astype(float),
     )
-    by_job = pairs.groupby(["target", "job"])["bytes_per_s"].agg(["size", "median"])
+    visits = pairs.groupby(["target", "job", "instance"]).agg(
+        writers=("seconds", "size"), bytes=("burst_bytes", "sum"), seconds=("seconds", "max")
+    )
+    visits = visits[visits["writers"] == visits.groupby("target")["writers"].transform("max")]
+    rates = visits["bytes"] / visits["seconds"].astype(float)
+    by_job = rates.groupby(["target", "job"]).agg(["size", "median"])
     table = by_job.groupby("target").agg(
         pairs=("size", "sum"),
         jobs=("size", "size"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from burstlab.formats.plan import Layout, Target
 from burstlab.machine.filesystems.base import Backend, TargetsRefuse
+from burstlab.machine.filesystems.lustre import ioctls
 from burstlab.machine.filesystems.lustre import layout as layouts
 from burstlab.machine.filesystems.lustre.client import Client
 from burstlab.machine.filesystems.lustre.names import ost_index, ost_name, server_names
@@ -85,6 +86,9 @@ class Lustre(Backend):
 
     def layout_of(self, path: Path, attribute: bytes) -> Layout:
         return layouts.decode(attribute) if attribute else Layout()
+
+    def evict_from_servers(self, path: Path) -> bool:
+        return ioctls.evict_from_servers(path)
 
     def wake(self, name: str, asked: Layout) -> None:
         layout = self.read_layout(name, asked)

@@ -1,4 +1,4 @@
-"""Two questions that /sys cannot answer. Neither changes anything, and neither needs privilege."""
+"""Requests that /sys has no file for. None changes any data, and none needs privilege."""
 
 import ctypes
 import fcntl
@@ -9,16 +9,17 @@ from pathlib import Path
 
 _NAME_REQUESTS = (0x8080667F, 0xC0086683)  # Lustre 2.12 has only the second.
 _STATFS = 0xC00866A4
+_LADVISE, _LADVISE_MAGIC, _DONT_NEED = 0x802066FA, 0x1ADF1CE0, 2
 _OST_WITHOUT_WAITING = 2 | 4
 _STATFS_BYTES, _UUID_BYTES, _STATE_AT = 144, 40, 104
 _STATE_LETTERS = {0x1: "D", 0x2: "R", 0x4: "N", 0x20: "S", 0x40: "I", 0x200: "f"}
 
 
-def _ask(folder: Path, number: int, buffer: bytearray) -> bool:
+def _ask(path: Path, number: int, buffer: bytearray) -> bool:
     # Other architectures number their ioctls differently.
     if platform.machine() not in ("x86_64", "aarch64"):
         return False
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.ioctl(descriptor, number, buffer)
     except OSError:
@@ -34,6 +35,17 @@ def device_name(folder: Path) -> str:
         if _ask(folder, number, name := bytearray(128)):
             return name.partition(b"\0")[0].decode(errors="replace")
     return ""
+
+
+def eviction_request(size: int) -> bytearray:
+    """One piece of advice, as from `lfs ladvise -a dontneed`, to be carried out before the reply."""
+    header = struct.pack("=II24x", _LADVISE_MAGIC, 1)
+    return bytearray(header + struct.pack("=H6xQQ8x", _DONT_NEED, 0, size))
+
+
+def evict_from_servers(file: Path) -> bool:
+    """Drop the file from its servers' caches. OSTs on ZFS refuse."""
+    return _ask(file, _LADVISE, eviction_request(max(file.stat().st_size, 1)))
 
 
 def statfs_request(index: int, result_address: int, uuid_address: int) -> bytearray:

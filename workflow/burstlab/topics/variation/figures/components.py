@@ -10,6 +10,7 @@ from burstlab.topics.variation.score_file import scored
 
 _VERDICTS = {
     "too_few": ("Too few data", "#999999", "."),
+    "untested": ("Not loaded enough", colour(2), "o"),
     "normal": ("Normal", colour(0), "o"),
     "confounded": ("Confounded", colour(3), "D"),
     "inherited": ("Inherited", colour(1), "s"),

@@ -1,0 +1,121 @@
+"""What is wrong with each part, if anything, and in which jobs it showed."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.variation import dips
+from burstlab.topics.variation.attribution import Fit
+
+
+class Problem(StrEnum):
+    """In the order of urgency."""
+
+    FAILS = "fails"
+    SLOW = "slow"
+    SLOW_READS = "slow reads"
+    SLOW_LATELY = "slow lately"
+    SLOW_NOW = "slow now"
+    FAILOVER = "failover"
+    STALLS = "stalls"
+    INTERMITTENT = "intermittent"
+    EPISODE = "episode"
+    CONFOUNDED = "confounded"
+
+
+_DOUBT, _LEAD, _CERTAIN = 0.03, 2.0, 1000.0
+"""The odds on a fault from which a part is not cleared, is listed, and is one to act on. They
+start at one to the number of parts, in all views."""
+_FAINT_LEAD = 0.2
+"""For a part that is slow on and off. Its good jobs hide it from every other test."""
+_RARER = 5
+"""Servers and nodes start at odds that are this many times as long as the targets'."""
+_ODDS_PER_CHANCE = 0.04 * _LEAD
+"""Puts the stalls' test on that scale: they are a lead if 4 % of studies would show as many."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    problem: Problem
+    odds: float
+    low: pd.DataFrame
+    """The `job` and `level` of the cells in which it showed."""
+    jobs: int
+    """In which the part was seen."""
+    spread: bool
+
+    @property
+    def level(self) -> float:
+        return float(self.low["level"].median())
+
+    @property
+    def listed(self) -> bool:
+        """Within one sitting, what comes and goes is other users' load, unless it is glaring."""
+        if not self.spread and self.problem != Problem.SLOW:
+            return self.odds > _CERTAIN
+        return self.odds > (_FAINT_LEAD if self.problem == Problem.INTERMITTENT else _LEAD)
+
+    @property
+    def certain(self) -> bool:
+        """Whether other users are ruled out, as they never are for a few jobs in a row."""
+        lasts = self.problem in (Problem.SLOW_LATELY, Problem.STALLS, Problem.INTERMITTENT)
+        enough = self.low["unit"].nunique() >= MIN_JOBS
+        return self.spread and lasts and enough and self.odds > _CERTAIN
+
+
+def _problem_of(dip: dips.Dip) -> Problem:
+    if dip.shape == dips.INTERMITTENT:
+        return Problem.INTERMITTENT
+    if dip.shape == dips.STEADY or dip.low.all():
+        return Problem.SLOW
+    if not dip.low[-1]:
+        return Problem.EPISODE
+    return Problem.SLOW_LATELY if dip.low.sum() > 2 else Problem.SLOW_NOW
+
+
+def _dips(cells: pd.DataFrame, fit: Fit, bound: float, parts: int) -> Iterator[tuple[int, Sign]]:
+    units = cells.groupby(["member", "unit"]).agg(level=("level", "median"), job=("job", "min"))
+    units = units.reset_index().sort_values(["member", "job"], ignore_index=True)
+    cells_of, units_of = (table.groupby("member").indices for table in (cells, units))
+    for dip in dips.find_dips(units, bound):
+        odds = math.exp(min(dip.log_odds, 50)) / parts
+        if odds < _DOUBT:
+            continue
+        own = cells.iloc[cells_of[dip.member]].sort_values("job")
+        low = own[own["unit"].isin(units["unit"].to_numpy()[units_of[dip.member]][dip.low])]
+        low = low[low["level"] < low["level"].median() / 2]
+        # One burst can be any amount slow by chance.
+        if low["level"].median() < bound and low["bursts"].sum() > 1:
+            yield dip.member, Sign(_problem_of(dip), odds, low, len(own), fit.spread[dip.member])
+
+
+def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int) -> dict[int, Sign]:
+    """The likeliest problem of each member that is in any doubt."""
+    if (parts := cells["member"].nunique()) < 2:
+        return {}
+    parts *= views if kind == "target" else views * _RARER
+    signs = dict(_dips(cells, fit, bound, parts))
+    for member, low in fit.stalls.groupby("member") if kind != "server" else ():
+        odds = _ODDS_PER_CHANCE / max(low["p_value"].iloc[0] * parts, 1e-20)
+        sign = Sign(Problem.STALLS, odds, low, fit.effects.jobs[member], fit.spread[member])
+        # Where whole jobs are as slow as its stalls, the stalls are only their symptom.
+        other = signs.get(member)
+        symptom = other and other.listed and other.level < sign.level / 2
+        if odds > _DOUBT and not symptom and (not other or sign.listed or not other.listed):
+            signs[member] = sign
+    return signs
+
+
+def cells_of_servers(targets: pd.DataFrame, servers: Fit, pairs: pd.DataFrame) -> pd.DataFrame:
+    """Each server's level in each job: that which most of the `targets` cells on it stayed below."""
+    served = pairs[["target", "job", "server"]].drop_duplicates(["target", "job"])
+    cells = targets.merge(served, left_on=["member", "job"], right_on=["target", "job"])
+    levels = cells.groupby(["server", "job"])["level"]
+    most = levels.quantile(0.5, interpolation="higher")[levels.size() > 1]
+    own = servers.cells.drop(columns="level").join(most, on=["member", "job"], how="inner")
+    return own.assign(bursts=np.maximum(own["bursts"], 2)).reset_index(drop=True)

@@ -1,0 +1,166 @@
+"""The verdicts of one view: what lasts, what comes and goes, and what was not tested."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from burstlab.formats.sample import AT_LEAST
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.variation import recovery
+from burstlab.topics.variation.attribution import Attribution, Fit
+from burstlab.topics.variation.groups import Group, node_groups, server_groups
+from burstlab.topics.variation.lasting import Judge, lasting_verdicts
+from burstlab.topics.variation.problems import Problem, Sign, cells_of_servers, signs_of
+from burstlab.topics.variation.score_file import KINDS, Scores
+
+CROWDING, ITS_GROUP = "more pairs than its peers", "others that are as slow"
+"""What else a part can be confounded with."""
+_MOST_TIMED_OUT = 0.2
+_GLARING = -0.75
+
+
+@dataclass(frozen=True)
+class View:
+    direction: str
+    loaded: bool
+    tables: dict[str, pd.DataFrame]
+    """By kind, with a row for each component."""
+    signs: dict[str, dict[int, Sign]]
+    """By kind, the parts to list on their own."""
+    groups: list[Group]
+    memory_s: float
+
+
+def _lasting_sign(fit: Fit, member: int, row: pd.Series, dip: Sign | None) -> Sign:
+    """The jobs in which a part with the verdict `slow` was so."""
+    cells = fit.cells[fit.cells["member"] == member].sort_values("job")
+    low = cells[cells["level"] < math.log1p(row["effect"]) / 2]
+    if dip and dip.problem in (Problem.EPISODE, Problem.SLOW_LATELY):
+        low = dip.low
+    return Sign(Problem.SLOW, math.inf, low if len(low) else cells, len(cells), fit.spread[member])
+
+
+def _signs(table: pd.DataFrame, fit: Fit, dips: dict[int, Sign]) -> dict[int, Sign]:
+    """The parts to list. Those in any doubt lose the verdict `normal`."""
+    table.loc[table.index.isin(list(dips)) & (table["verdict"] == "normal"), "verdict"] = "too_few"
+    undecided = table["verdict"] == "too_few"
+    signs = {member: sign for member, sign in dips.items() if sign.listed and undecided[member]}
+    for member, row in table[table["verdict"] == "slow"].iterrows():
+        dip = dips.get(member)
+        if row["beyond_dips"]:
+            signs[member] = _lasting_sign(fit, member, row, dip)
+        elif dip and dip.listed:
+            signs[member] = dip
+    return signs
+
+
+def _keep_to_the_hours_seen(table: pd.DataFrame, fit: Fit) -> None:
+    """Leave `slow` to the parts whose slowness neither chance nor other users explain. One sitting
+    cannot rule out other users, but a part far below even the busiest of the rest is still slow."""
+    slow = table["verdict"] == "slow"
+    table["certain"] = slow & table["beyond_dips"] & fit.spread
+    glaring = slow & table["beyond_dips"] & (table["effect_high"] < _GLARING)
+    busiest = table["effect"][~glaring].min()
+    glaring &= ~(np.log1p(table["effect"]) > 2 * np.log1p(busiest))
+    table.loc[slow & ~table["certain"] & ~glaring, "verdict"] = "too_few"
+
+
+def _withhold_normal(table: pd.DataFrame, loads: pd.DataFrame, practical_size: float) -> None:
+    """Mark the parts that were not loaded enough to show a fault, or never met a peer."""
+    for column in ("tested_bytes_per_s", "headroom", "held_by", "crowding_cost"):
+        table[column] = loads[column]
+    table["held_by"] = table["held_by"].fillna("")
+    table["light"] = (table["held_by"] != "") | (table["headroom"] * (1 - 1.5 * practical_size) > 1)
+    looks_well = (table["verdict"] == "normal") & table["light"]
+    table.loc[looks_well | (table["jobs"] == 0), "verdict"] = "untested"
+
+
+def _nodes_together(
+    attribution: Attribution, scores: Scores, table: pd.DataFrame, fit: Fit, judge: Judge, view: int
+) -> list[Group]:
+    """Find slow runs of nodes. Nodes that keep to their own are cleared only against all jobs."""
+    cells = fit.cells[table["verdict"].to_numpy()[fit.cells["member"]] != "confounded"]
+    if not scores.views["nodes_linked"][view] and len(cells):
+        plain, detrended = attribution.nodes_across_jobs()
+        cleared = judge.normal(plain.effects) & judge.normal(detrended.effects)
+        table.loc[(table["verdict"] == "normal") & ~cleared, "verdict"] = "too_few"
+        cells = plain.cells.assign(level=np.maximum(plain.cells["level"], detrended.cells["level"]))
+    return list(node_groups(cells, list(scores.nodes["name"]), attribution.clock, judge))
+
+
+def _blame_groups(view: View, bound: float) -> None:
+    """List a group in place of its members, except those that are slow even for the group."""
+    for group in view.groups:
+        table, signs = view.tables[group.kind], view.signs[group.kind]
+        for member in group.members:
+            if member in signs and signs[member].level < group.sign.level + 3 * bound:
+                continue
+            signs.pop(member, None)
+            lasts = group.sign.spread and group.sign.problem == Problem.SLOW
+            if lasts or table.loc[member, "verdict"] == "slow":
+                table.loc[member, ["verdict", "confounded_with"]] = "confounded", ITS_GROUP
+            else:
+                table.loc[member, "verdict"] = "too_few"
+
+
+def _blame_servers(view: View, server: np.ndarray, bound: float) -> None:
+    """List a server in place of its targets, except those that are slow even for it."""
+    targets, signs = view.tables["target"], view.signs["target"]
+    for number, sign in view.signs["server"].items():
+        for member in np.flatnonzero(server == number):
+            own = signs.get(member)
+            if own and targets.loc[member, "verdict"] != "slow":
+                same_jobs = own.low["job"].isin(sign.low["job"]).mean() > 0.5
+                if same_jobs and own.level > sign.level + 3 * bound:
+                    del signs[member]
+            if targets.loc[member, "verdict"] == "normal":
+                targets.loc[member, "verdict"] = "too_few"
+    excused = view.tables["server"]["verdict"].reindex(server).to_numpy() != "slow"
+    targets.loc[(targets["verdict"] == "inherited") & excused, "verdict"] = "too_few"
+
+
+def judge_view(scores: Scores, number: int, practical_size: float) -> View:
+    attribution, bound = Attribution(scores, number), math.log(1 - practical_size)
+    tables, fits, judge = lasting_verdicts(attribution, scores.server_of, bound, len(scores.views))
+    cells = {kind: fit.cells for kind, fit in fits.items()}
+    slow_themselves = (tables["target"]["verdict"] == "slow").to_numpy()[cells["target"]["member"]]
+    witnesses = cells["target"][~slow_themselves]
+    cells["server"] = cells_of_servers(witnesses, fits["server"], attribution.pairs)
+    described = scores.views.iloc[number]
+    view = View(
+        described["direction"], described["loaded"], tables, {}, [], attribution.clock.memory_s
+    )
+    cut_off = scores.pairs[(scores.pairs["status"] == AT_LEAST) & (scores.pairs["view"] == number)]
+    for kind in KINDS:
+        table, fit = tables[kind], fits[kind]
+        dips = signs_of(kind, cells[kind], fit, bound, len(scores.views))
+        view.signs[kind] = _signs(table, fit, dips)
+        _keep_to_the_hours_seen(table, fit)
+        # A burst that timed out may have been any amount slower than its bound.
+        bounds = cut_off[kind].value_counts().reindex(table.index)
+        open_ended = bounds > _MOST_TIMED_OUT * table["jobs"]
+        table["linked"] = described["linked"] or kind == "node"
+        table.loc[(open_ended | ~table["linked"]) & (table["verdict"] == "normal"), "verdict"] = (
+            "too_few"
+        )
+        slow = table.index[(table["verdict"] == "slow") & ~open_ended]
+        table[recovery.COLUMNS] = recovery.recoveries(fit, slow, practical_size)
+        table["spread"] = fit.spread
+    _blame_servers(view, scores.server_of, bound)
+    groups = _nodes_together(attribution, scores, tables["node"], fits["node"], judge, number)
+    groups += server_groups(view.signs["server"], list(scores.servers["name"]))
+    view = replace(view, groups=groups)
+    _blame_groups(view, bound)
+    loads = scores.loads[scores.loads["view"] == number]
+    for kind, table in tables.items():
+        _withhold_normal(table, loads[loads["kind"] == kind].set_index("member"), practical_size)
+    servers = tables["server"]
+    alone = servers["crowding_cost"].notna() & (servers["jobs"] < MIN_JOBS)
+    alone &= servers["crowding_cost"] < bound
+    servers.loc[alone & (servers["jobs"] == 0), ["verdict", "confounded_with"]] = (
+        "confounded",
+        CROWDING,
+    )
+    return view

@@ -1,0 +1,114 @@
+"""The views in which components are judged: writes and reads, each at light and at heavy load.
+
+A target can be slow in one of them and well in the others, so their pairs are never pooled.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from burstlab.formats.sample import FAILED
+from burstlab.stats import grouping
+from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.variation.blocks import Chooser, Columns, judged, well_mixed
+from burstlab.topics.variation.loads import LOAD_COLUMNS, loads_in
+
+_VIEW_COLUMNS = {"direction": "str", "loaded": bool, "linked": bool, "nodes_linked": bool}
+_CROWDING_COSTS = 0.05
+
+
+def _heaviest(pairs: Columns, usable: Flags) -> Flags | None:
+    """The pairs at the heaviest load that nearly all targets had, if most had a lighter one too."""
+    target, job, load = pairs["target"], pairs["job"], pairs["on_target"]
+    loads = np.flatnonzero(np.bincount(load[usable]))
+    if len(loads) < 2:
+        return None
+    jobs = min(MIN_JOBS, len(np.unique(job[usable])))
+    everyone = judged(target[usable], job[usable], jobs)
+    for writers in loads[:0:-1]:
+        heavy = usable & (load == writers)
+        if judged(target[heavy], job[heavy], jobs) >= max(0.9 * everyone, 2):
+            light = usable & (load < writers)
+            return heavy if judged(target[light], job[light], jobs) >= everyone / 2 else None
+    return None
+
+
+def _views(pairs: Columns) -> Iterator[tuple[str, bool, Flags, Flags]]:
+    """Each view's direction, whether it is the loaded one, its pairs, and all of its direction."""
+    rate = pairs["bytes_per_s"]
+    timed = (pairs["status"] != FAILED) & (rate > 0) & np.isfinite(rate)
+    timed &= (pairs["target"] >= 0) | (pairs["node"] >= 0)
+    reads = timed & ~pairs["write"]
+    if (uncached := reads & ~pairs["cached"]).sum() >= reads.sum() / 2:
+        reads = uncached
+    else:
+        reads &= pairs["cached"]
+    for direction, usable in (("write", timed & pairs["write"]), ("read", reads)):
+        if usable.any():
+            heavy = _heaviest(pairs, usable)
+            yield direction, False, usable if heavy is None else usable & ~heavy, usable
+            if heavy is not None:
+                yield direction, True, heavy, usable
+
+
+def _crowding(logs: Floats, block: Ints, server: Ints) -> tuple[Ints, Floats]:
+    """For each pair that is slow because its server had more pairs than others in its block: how
+    many the server had, and the pair's log bandwidth against those others. Elsewhere 0 and NaN."""
+    load = np.where(server >= 0, sizes(numbered(block, server)), 0)
+    fewest = pd.Series(load).where(load > 0).groupby(block).transform("min").to_numpy()
+    more = load > fewest
+    costs = np.full(len(logs), np.nan, np.float32)
+    if not more.any():
+        return np.zeros_like(load), costs
+    usual = pd.Series(logs).where(load == fewest).groupby(block).transform("median").to_numpy()
+    rows = pd.DataFrame({"load": load, "fewest": fewest, "server": server, "cost": logs - usual})
+    for (own, others), alike in rows[more].groupby(["load", "fewest"]):
+        cost = alike.groupby("server")["cost"].median().median()
+        # Sharing a link cannot cost more than the share. Beyond that, the server itself is slow.
+        if np.log(others / own) - 2 * _CROWDING_COSTS < cost < -_CROWDING_COSTS:
+            costs[alike.index] = alike["cost"]
+    return np.where(np.isnan(costs), 0, load), costs
+
+
+def _against_peers(logs: Floats, block: Ints, target: Ints) -> Floats:
+    cutoff = grouping.huber_cutoff(logs, block)
+    residuals = logs - grouping.levels(logs, block, cutoff)[block]
+    against = grouping.against_the_others(residuals, block, target, cutoff)
+    return np.where(varies(target, block), against, np.nan)
+
+
+def compare(
+    pairs: Columns, class_of: Mapping[str, Ints]
+) -> tuple[Columns, pd.DataFrame, pd.DataFrame]:
+    """Return columns for the pairs, and the tables `views` and `loads`.
+
+    The columns are each pair's `view` and `block`, or -1, and for a write its `relative`: the
+    logarithm of its bandwidth over that of the rest of its block, where those are on other targets.
+    """
+    count, blocks = len(pairs["instance"]), 0
+    view, all_blocks = np.full(count, -1, np.int8), np.full(count, -1, np.int32)
+    relative = np.full(count, np.nan, np.float32)
+    views: list[tuple[object, ...]] = []
+    loads = [pd.DataFrame(columns=list(LOAD_COLUMNS))]
+    for direction, loaded, usable, of_direction in _views(pairs):
+        rows, block, linked = Chooser(pairs, usable, class_of).choose()
+        if not len(rows):
+            continue
+        logs = np.log(pairs["bytes_per_s"][rows].astype(float))
+        crowd, costs = _crowding(logs, block, pairs["server"][rows])
+        block = numbered(block, crowd)
+        view[rows], all_blocks[rows] = len(views), blocks + block
+        if direction == "write":
+            relative[rows] = _against_peers(logs, block, pairs["target"][rows])
+        blocks += int(block.max()) + 1
+        own = loads_in(pairs, rows, block, costs, of_direction, class_of)
+        loads.append(own.assign(view=len(views)))
+        nodes_linked = well_mixed(pairs["node"][rows], block, class_of["node"])
+        views.append((direction, loaded, linked, nodes_linked))
+    return (
+        {"view": view, "block": all_blocks, "relative": relative},
+        pd.DataFrame(views, columns=list(_VIEW_COLUMNS)).astype(_VIEW_COLUMNS),
+        pd.concat(loads, ignore_index=True).astype(LOAD_COLUMNS),
+    )
