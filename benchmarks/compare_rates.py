@@ -1,7 +1,8 @@
 """How often `compare` is wrong, and how often it finds a change, on pairs of synthetic studies.
 
-`compare_rates.py [SEEDS]`, by default 200 pairs of each kind. The two studies of a pair come from
-the same model of a machine, with independent noise. A change scales all of B's bandwidths.
+`compare_rates.py [SEEDS]`, by default 100 pairs of each kind. The two studies of a pair come from
+the same model of a machine, with independent noise. Sides that take turns are the odd and the even
+jobs of one study. A change scales all of B's bandwidths.
 """
 
 import sys
@@ -25,9 +26,15 @@ EXPERIMENTS = """\
   target_saturation: {{clients: [1, 2, 4, 8], burst_sizes: [256MiB]}}
   many_pairs: {{pairs: [4, 14]}}
 """
-SIDES = {"6 jobs in 30 days": (6, 30), "30 jobs in 120 days": (30, 120), "30 jobs at once": (30, 0)}
+SIDES = {
+    "6 jobs in 30 days": (6, 30, False),
+    "30 jobs in 120 days": (30, 120, False),
+    "30 jobs in one sitting": (30, 0, False),
+    "30 jobs in one sitting, in turns": (30, 0, True),
+}
 FACTORS = (1.0, 0.9, 0.8, 0.5)
 PRACTICAL_SIZE = 0.1
+YEAR_S = 365 * 86400
 
 
 def instances(jobs: int, days: float, seed: int) -> pd.DataFrame:
@@ -42,8 +49,14 @@ def instances(jobs: int, days: float, seed: int) -> pd.DataFrame:
         return summary_and_runs(joined, Inventory(attempts, {}, []), **conditions)[0]
 
 
-def trial(jobs: int, days: float, seed: int) -> dict[float, pd.DataFrame]:
-    a, b = (instances(jobs, days, 2 * seed + side) for side in (0, 1))
+def trial(jobs: int, days: float, in_turns: bool, seed: int) -> dict[float, pd.DataFrame]:
+    if in_turns:
+        both = instances(2 * jobs, days, seed)
+        odd = both.groupby("job")["start"].transform("min").rank(method="dense") % 2 == 1
+        a, b = both[odd], both[~odd]
+    else:
+        a, b = (instances(jobs, days, 2 * seed + side) for side in (0, 1))
+        b = b.assign(start=b["start"] + YEAR_S)
     changed = {factor: b.assign(**{BANDWIDTH: b[BANDWIDTH] * factor}) for factor in FACTORS}
     return {factor: compare(a, after, PRACTICAL_SIZE) for factor, after in changed.items()}
 
@@ -63,6 +76,6 @@ def report(name: str, trials: list[dict[float, pd.DataFrame]]) -> None:
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 200)
-    for name, (jobs, days) in SIDES.items():
-        report(name, [trial(jobs, days, seed) for seed in seeds])
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
+    for name, sides in SIDES.items():
+        report(name, [trial(*sides, seed) for seed in seeds])

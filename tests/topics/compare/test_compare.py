@@ -24,11 +24,14 @@ USUAL = dict.fromkeys(ALIKE, 0) | {
 }
 
 
-def side(levels, jobs=8, noise=0.01, seed=0, **described):
-    """An instance for each setting and job. Both sides name their jobs alike."""
+def side(levels, jobs=8, noise=0.01, seed=0, hours=1000, first=0, **described):
+    """An instance for each setting and job, `hours` apart. Both sides name their jobs alike."""
     random = np.random.default_rng(seed)
     rows = [
-        USUAL | described | {"setting": name, "job": str(job), BANDWIDTH: level * load * own}
+        USUAL
+        | described
+        | {"setting": name, "job": str(job), BANDWIDTH: level * load * own}
+        | {"start": 3600.0 * (first + hours * job)}
         for job, load in enumerate(random.lognormal(0, noise, jobs))
         for (name, level), own in zip(
             levels.items(), random.lognormal(0, noise / 4, len(levels)), strict=True
@@ -79,6 +82,61 @@ def test_intervals_are_welchs_shared_out_and_never_paired_by_job_name():
     ):
         expected = stats.ttest_ind(*samples, equal_var=False).confidence_interval(1 - 0.05 / tests)
         assert [row["ratio_low"], row["ratio_high"]] == pytest.approx(np.exp(expected))
+
+
+def under_load(random, times_a, times_b, change, spread=0.12, hours=8):
+    """B over A, where load steps to a new level every few hours, and jobs differ by 3 %."""
+    levels, phase = random.lognormal(0, spread, 1000), random.random()
+    sides = []
+    for times, level in ((times_a, 100), (times_b, 100 * change)):
+        jobs = side({"x": level}, len(times), 0.03, random.integers(2**32))
+        jobs[BANDWIDTH] *= levels[(times / hours + phase).astype(int)]
+        sides.append(jobs.assign(start=3600.0 * times))
+    return compare(*sides, 0.1).iloc[0]
+
+
+SIX, THIRTY = np.arange(6), np.arange(30)
+SCHEDULES = {
+    "two sittings": (THIRTY / 30, 100 + THIRTY / 30),
+    "back to back": (SIX, 6 + SIX),
+    "two days each": (THIRTY * 1.5, 200 + THIRTY * 1.5),
+    "a sitting against weeks": (THIRTY * 25, 800 + SIX / 6),
+    "in turns": (THIRTY / 10, THIRTY / 10 + 0.05),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_load_is_no_change_and_hides_no_large_one(schedule):
+    def count(change, *verdicts):
+        random = np.random.default_rng(0)
+        rows = (under_load(random, *SCHEDULES[schedule], change) for _ in range(20))
+        return sum(row["verdict"] in verdicts for row in rows)
+
+    assert count(1, "faster", "slower") <= 1
+    assert count(0.85, "same") <= 1
+    assert count(0.8 if schedule == "in turns" else 0.4, "slower") >= 19
+
+
+@pytest.mark.slow
+def test_load_that_lasts_for_days_is_learnt_from_the_jobs():
+    random, days = np.random.default_rng(0), 24 * np.arange(40)
+    rows = [under_load(random, days, 960 + days, 1, spread=0.3, hours=240) for _ in range(30)]
+    assert sum(row["verdict"] in ("faster", "slower") for row in rows) <= 2
+
+
+@pytest.mark.parametrize(("level", "verdict"), [(100, "same"), (80, "slower")])
+def test_what_two_sittings_leave_open_is_settled_as_they_say(level, verdict):
+    def whole(jobs, hours, first, **described):
+        a = side({"x": 100}, jobs, hours=hours)
+        b = side({"x": level}, jobs, seed=1, hours=hours, first=first, **described)
+        return compare(a, b, 0.1).iloc[0]
+
+    row = whole(6, 0.1, 100)
+    assert (row["verdict"], row["reason"]) == ("unknown", "other users' load could explain it")
+    assert "10 jobs or more, in turns or a day apart" in row["needs"]
+    assert whole(10, 0.1, 0.05)["verdict"] == whole(10, 25, 300)["verdict"] == verdict
+    assert whole(10, 0.1, 0.05, system="another")["verdict"] == "unknown"
 
 
 def test_a_gain_and_a_loss_do_not_add_up_to_the_same():
@@ -189,7 +247,9 @@ def test_two_campaigns_straight_from_their_measurements(upgraded, tmp_path):
     shown = burstlab("compare", upgraded, "--campaigns", "before", "after", *files, cwd=tmp_path)
     for line in (
         r"single_pipeline +slower +-50 %",
-        r"target_saturation, 2 of 3 settings +same",
+        r"target_saturation, 2 of 3 settings +unknown",
+        r"Unknown \(other users' load could explain it\): target_saturation",
+        r"To settle target_saturation: new campaigns of 10 jobs or more, in turns",
         r"target_saturation burst=256MiB clients=16: only in B",
         r"Kernel +5\.14 +=\[red\]6\.1",
         r"experiments.target_saturation.clients +4, 8 +4, 8, 16",

@@ -102,7 +102,8 @@ def compare(
     view.show_differences(unlike, [bool(side.provenance["jobs"]) for side in (a, b)])
     if notes := list(_notes(a, b)):
         out.print("", *notes, sep="\n")
-    _save(table.assign(caveat=caveat), output, *studies)
+    table.insert(table.columns.get_loc("needs"), "caveat", caveat)
+    _save(table, output, *studies)
     _save(unlike, differences_file, *studies)
     if table["ratio"].isna().all():
         raise UserError("the sides have no setting in common; measure both with the same design")

@@ -1,25 +1,31 @@
 """Side B against side A: the ratio of bandwidths in each setting, and in each experiment.
 
 The sides are independent samples of jobs. Nothing is paired: two studies can both have a job `1`.
+Intervals are Welch's, widened by what other users' load could add at the times of those jobs.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from burstlab.base.units import listed
+from burstlab.base.units import counted, listed
 from burstlab.bursts.instances import EQUIVALENT
 from burstlab.bursts.selection import LAYOUT, emulated, striping_as_asked
 from burstlab.results.findings import Verdict
-from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, welch
+from burstlab.stats.grouping import Floats
+from burstlab.stats.intervals import ALPHA, BANDWIDTH, MIN_JOBS, Estimate, welch
+from burstlab.stats.settling import jobs_to_settle
+from burstlab.topics.compare.time_confounding import Load, can_take_turns, loads_of, separation
 
 WHOLE = ["experiment", "direction", "cached"]
 """What the settings that are averaged share."""
+_whole_of = itemgetter(*WHOLE)
 _HOW = ["clients", "emulated", "default_layout", "stripe_bytes", "interface", "direct"]
 ALIKE = list(dict.fromkeys([*EQUIVALENT, *LAYOUT, *_HOW, "transfer_bytes", "system"]))
 COLUMNS = [
@@ -27,6 +33,7 @@ COLUMNS = [
     *("bytes_per_s_a", "bytes_per_s_b", "jobs_a", "jobs_b", "settings", "reason"),
 ]
 COLUMNS += [column for column in ALIKE if column not in COLUMNS]
+LOAD = "other users' load could explain it"
 _WORDS = {
     "cached": "whether the cache was in play",
     "emulated": "emulated clients against real nodes",
@@ -60,8 +67,9 @@ def job_levels(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
         on_side = named.groupby([both["experiment"], both["side"]]).transform("nunique")
         mixed = on_side.groupby(both["experiment"]).transform("max") > 1
         both[place] = both[place].where(mixed, "")
-    medians = both.groupby([*ALIKE, "side", "job"], dropna=False)[BANDWIDTH].median()
-    levels = np.log(medians.astype(float)).rename("level").reset_index()
+    jobs = both.groupby([*ALIKE, "side", "job"], dropna=False)
+    levels = jobs.agg(level=(BANDWIDTH, "median"), start=("start", "median")).reset_index()
+    levels["level"] = np.log(levels["level"].astype(float))
     return levels.assign(cell=levels.groupby(ALIKE, dropna=False).ngroup())
 
 
@@ -73,6 +81,7 @@ class _Mean:
     variance: float = math.nan
     jobs: int = 0
     """Of the setting that has the fewest."""
+    times: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, levels: pd.DataFrame) -> "_Mean":
@@ -86,7 +95,11 @@ class _Mean:
         if jobs.min() < 2:
             return cls(means.mean(), jobs=1)
         influence = (logs - means[cell]) / np.sqrt(jobs * (jobs - 1))[cell] / len(jobs)
-        return cls(means.mean(), (np.bincount(job, influence) ** 2).sum(), int(jobs.min()))
+        variance, times = (
+            (np.bincount(job, influence) ** 2).sum(),
+            levels["start"].groupby(job).mean(),
+        )
+        return cls(means.mean(), variance, int(jobs.min()), times.to_numpy())
 
 
 def _ratio(a: _Mean, b: _Mean, tests: int) -> Estimate:
@@ -95,13 +108,47 @@ def _ratio(a: _Mean, b: _Mean, tests: int) -> Estimate:
     return welch(b.value - a.value, (a.variance, b.variance), (a.jobs, b.jobs), tests)
 
 
-def _verdict(ratio: Estimate, practical_size: float) -> tuple[str, str]:
+def _loads(levels: pd.DataFrame) -> tuple[Load, Load]:
+    """What load does to an experiment, from how its jobs differ within each side."""
+    residuals = levels["level"] - levels.groupby(["side", "cell"])["level"].transform("mean")
+    jobs = levels.assign(level=residuals).groupby(["side", "job"])[["start", "level"]].mean()
+    sides = (side.to_numpy(float).T for _, side in jobs.sort_values("start").groupby("side"))
+    return loads_of([(times, logs) for times, logs in sides])
+
+
+def _with_load(
+    ratio: Estimate, a: _Mean, b: _Mean, loads: tuple[Load, Load], in_turns: bool
+) -> Estimate:
+    """Widen an interval. All settings meet the same load, so their number does not matter here."""
+    if ratio.jobs < 2 or not 0 < ratio.low <= ratio.high < math.inf:
+        return ratio
+    spread = math.sqrt(max(load.unseen(a.times, b.times) for load in loads))
+    spread *= separation(a.times, b.times) if in_turns else 1
+    own = math.log(ratio.high / ratio.value)
+    factor = math.exp(math.hypot(own, special.ndtri(1 - ALPHA / 4) * spread))
+    return replace(ratio, low=ratio.value / factor, high=ratio.value * factor)
+
+
+def _verdict(ratio: Estimate, practical_size: float) -> str:
     faster, slower = ratio.exceeds_one(practical_size), ratio.falls_short_of_one(practical_size)
     if Verdict.YES in (faster, slower):
-        return "faster" if faster == Verdict.YES else "slower", ""
-    if faster == slower == Verdict.NO:
-        return "same", ""
-    return "unknown", f"under {MIN_JOBS} jobs" if ratio.jobs < MIN_JOBS else "needs more runs"
+        return "faster" if faster == Verdict.YES else "slower"
+    return "same" if faster == slower == Verdict.NO else "unknown"
+
+
+def _why_unknown(ratio: Estimate, by_scatter: Estimate, practical_size: float) -> dict[str, str]:
+    """The reason, and what would settle it. `by_scatter` is the ratio with no allowance for load."""
+    more = jobs_to_settle(by_scatter, practical_size, either_way=True)
+    spaced = "in turns or a day apart (`scheduler.spacing: 25h`)"
+    if ratio.jobs < MIN_JOBS:
+        needs = f"at least {MIN_JOBS} jobs on each side, {spaced}"
+        return {"reason": f"under {MIN_JOBS} jobs", "needs": needs}
+    if ratio.high / ratio.value > (by_scatter.high / ratio.value) ** 1.25:
+        # More jobs in the same hours would not help, and those of one sitting would outweigh a few.
+        jobs = max(ratio.jobs + more, 2 * MIN_JOBS)
+        return {"reason": LOAD, "needs": f"new campaigns of {jobs:,} jobs or more, {spaced}"}
+    needs = f"about {counted(more, 'more job')} on each side, {spaced}"
+    return {"reason": "needs more runs", "needs": needs}
 
 
 def _sides(levels: pd.DataFrame) -> dict[str, _Mean]:
@@ -143,13 +190,21 @@ def _experiments(levels: pd.DataFrame) -> Iterator[dict[str, Any]]:
             yield {**described, **_sides(common), "level": "experiment", "settings": count}
 
 
-def _judged(rows: list[dict[str, Any]], practical_size: float) -> list[dict[str, Any]]:
+def _judged(
+    rows: list[dict[str, Any]],
+    loads: dict[Any, tuple[Load, Load]],
+    in_turns: bool,
+    practical_size: float,
+) -> list[dict[str, Any]]:
     """Add ratios and verdicts. Experiments and settings have half of the error rate each."""
     tests = 2 * max(sum(min(row["a"].jobs, row["b"].jobs) > 1 for row in rows), 1)
     for row in rows:
-        ratio = _ratio(row["a"], row["b"], tests)
-        verdict, reason = _verdict(ratio, practical_size)
-        row |= ratio.columns("ratio") | {"verdict": verdict, "reason": row.get("alone", reason)}
+        by_scatter = _ratio(row["a"], row["b"], tests)
+        ratio = _with_load(by_scatter, row["a"], row["b"], loads[_whole_of(row)], in_turns)
+        row |= ratio.columns("ratio") | {"verdict": _verdict(ratio, practical_size)}
+        row |= {"reason": row.get("alone", ""), "needs": ""}
+        if row["verdict"] == "unknown" and "alone" not in row:
+            row |= _why_unknown(ratio, by_scatter, practical_size)
         for side in "ab":
             row[f"bytes_per_s_{side}"] = math.exp(row[side].value)
             row[f"jobs_{side}"] = row[side].jobs
@@ -159,14 +214,15 @@ def _judged(rows: list[dict[str, Any]], practical_size: float) -> list[dict[str,
 def compare(a: pd.DataFrame, b: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     """B's counted instances against A's. A setting that only one side has gets no ratio."""
     levels = job_levels(a, b)
-    settings = _judged(list(_settings(levels)), practical_size)
-    experiments = _judged(list(_experiments(levels)), practical_size)
-    whole_of = itemgetter(*WHOLE)
-    moved = {whole_of(row) for row in settings if row["verdict"] in ("faster", "slower")}
+    loads = {whole: _loads(rows) for whole, rows in levels.groupby(WHOLE, dropna=False)}
+    in_turns = can_take_turns(a, b)
+    settings = _judged(list(_settings(levels)), loads, in_turns, practical_size)
+    experiments = _judged(list(_experiments(levels)), loads, in_turns, practical_size)
+    moved = {_whole_of(row) for row in settings if row["verdict"] in ("faster", "slower")}
     for row in experiments:
         # An average that stayed put can hide a gain here and a loss there.
-        if row["verdict"] == "same" and whole_of(row) in moved:
+        if row["verdict"] == "same" and _whole_of(row) in moved:
             row |= {"verdict": "unknown", "reason": "some settings changed"}
-    table = pd.DataFrame([*experiments, *settings], columns=COLUMNS)
+    table = pd.DataFrame([*experiments, *settings], columns=[*COLUMNS, "needs"])
     whole_numbers = ("burst_bytes", "writers", "clients", "stripe_count", "stripe_bytes")
     return table.astype(dict.fromkeys((*whole_numbers, "transfer_bytes"), "Int64"))

@@ -121,6 +121,9 @@ def show_results(
         _print_rows("Experiment", names, experiments)
         for reason, rows in experiments[experiments["reason"] != ""].groupby("reason"):
             out.print(f"Unknown ({reason}): {some_of(list(rows.apply(_experiment, axis=1)))}")
+            narrowest = rows.loc[(rows["ratio_high"] / rows["ratio_low"]).fillna(0).idxmin()]
+            if narrowest["needs"]:
+                out.print(f"  To settle {_experiment(narrowest)}: {narrowest['needs']}.")
         if caveat:
             out.print(f"\n{caveat}", style="yellow")
         _show_settings(settings, every_setting)
