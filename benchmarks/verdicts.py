@@ -40,7 +40,7 @@ def outcomes(seed, slowdown, gain):
 
 if __name__ == "__main__":
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
-    for slowdown, gain in ((1, 1), (1.5, 1.5)):
+    for slowdown, gain in ((1, 1), (1.25, 1.5)):
         print(f"Kernel {slowdown} times as slow, four stripes {gain} times as fast:")
         counts = Counter(outcome for seed in seeds for outcome in outcomes(seed, slowdown, gain))
         for outcome, count in sorted(counts.items()):

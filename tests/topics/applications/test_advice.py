@@ -1,6 +1,8 @@
 """Advice on SYNTHETIC studies with a planted best layout, and the burst model."""
 
 import itertools
+import os
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from burstlab.topics.applications.layout_times import COLUMNS, CREATION_COLUMNS
 from support.planted import planted_study, stripes, verified
 from support.studies import burstlab
 
+COMMAND = "mkdir ./striped && lfs setstripe -c 4 -S 1M ./striped"
 LAYOUTS = {"clients": [4, 16], "burst_sizes": ["4M", "64M"], "files_per_node": [1, 4]}
 EXPERIMENTS = {
     "layouts": {**LAYOUTS, "stripe_counts": [1, 4, 16]},
@@ -48,7 +51,7 @@ def four_is_best(tmp_path_factory):
 def test_a_planted_best_stripe_count_is_found(four_is_best):
     table = four_is_best.table("advice")
     assert len(table) == 4
-    assert set(table["command"]) == {"lfs setstripe -c 4 -S 1M ."}
+    assert set(table["command"]) == {COMMAND}
     assert set(table["layout"]) == {"a file per node, with 4 stripes of 1 MiB"}
     assert table["gain"].between(1.4, 1.8).all()
     assert table[["chosen_on_jobs", "jobs"]].values.tolist() == [[5, 5]] * 4
@@ -99,9 +102,42 @@ def test_one_client_can_be_advised_from_the_striping_experiment(tmp_path):
     results = verified(planted_study(tmp_path, {"striping": striping}, by_stripes({16: 2})))
     assert (
         advice_text.command(advice_for(results, 1), "-my dir")
-        == "lfs setstripe -c 16 -S 1M './-my dir'"
+        == "mkdir './-my dir/striped' && lfs setstripe -c 16 -S 1M './-my dir/striped'"
     )
     assert advice_for(results, 2).outcome == "outside"
+
+
+@pytest.mark.slow
+def test_more_processes_are_no_gain_of_a_layout(tmp_path):
+    """A process is the limit, so four a node are four times as fast, and gain from 4 stripes."""
+
+    def seconds(instance):
+        striped = stripes(instance) == 4 and instance.writers[0].bytes < instance.size_bytes
+        return (
+            instance.writers[0].bytes
+            / (100 * MIB)
+            / (1.5 if striped else 1)
+            * (1 + instance.shared)
+        )
+
+    results = verified(planted_study(tmp_path, EXPERIMENTS, seconds))
+    table = results.table("advice")
+    assert "change" not in set(table["outcome"])
+    assert table["notes"].str.contains("1 process a node. For 4, ask").all()
+    four = advise(
+        results.table("layout_times"), results.table("creation_times"), 16, 64 * MIB, 0.1, 4
+    )
+    assert (four.default, four.best) == (Choice(4, False, 0, 0), Choice(4, False, 4, MIB))
+    assert four.gain.low < 1.5 < four.gain.high
+
+
+def test_the_command_never_restripes_a_folder_that_exists(four_is_best, tmp_path):
+    (lfs := tmp_path / "lfs").write_text('#!/bin/sh\necho "$@" >> calls\n')
+    lfs.chmod(0o755)
+    line, path = advice_text.command(advice_for(four_is_best)), f"{tmp_path}:{os.environ['PATH']}"
+    codes = [subprocess.call(["sh", "-c", line], cwd=tmp_path, env={"PATH": path}) for _ in "12"]
+    assert codes == [0, 1]
+    assert (tmp_path / "calls").read_text() == "setstripe -c 4 -S 1M ./striped\n"
 
 
 def test_between_measured_settings_it_interpolates(four_is_best):
@@ -115,7 +151,20 @@ def test_between_measured_settings_it_interpolates(four_is_best):
 def equal_layouts(seed, jobs):
     random = np.random.default_rng(seed)
     rows = [
-        ["layouts", 8, MIB, 1, False, count, 0, str(job), random.lognormal(0, 0.3), "lustre", False]
+        [
+            "layouts",
+            8,
+            MIB,
+            1,
+            False,
+            count,
+            0,
+            str(job),
+            random.lognormal(0, 0.3),
+            "lustre",
+            False,
+            1,
+        ]
         for job, count in itertools.product(range(jobs), range(20))
     ]
     return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(columns=CREATION_COLUMNS)
@@ -135,9 +184,14 @@ def test_the_command(four_is_best, monkeypatch):
         return done.stdout + done.stderr
 
     text = said("--nodes", 16, "--burst", "64MiB", "--compute", "4s", "--buffer", "16M")
-    assert "\n  lfs setstripe -c 4 -S 1M .\n" in text
+    assert f"\n  {COMMAND}\n" in text and "progressive" in text
     assert [text.count(word) for word in ("synchronous", "buffered", "(bad day)")] == [2, 2, 2]
     assert "lfs setstripe -c 4 -S 1M ." in (four_is_best.folder / "results/report.html").read_text()
+    assert "Use 4 files per node, with 4 stripes" in said(
+        "--nodes=4", "--burst=4M", "--processes=4"
+    )
+    text = said("--nodes=4", "--burst=4M", "--processes=2")
+    assert "are 1 and 4, not 2" in text and "files_per_node: [1, 2, 4]" in text
     text = said("--nodes", 64, "--burst", "1G")
     assert "outside the measured range, which is 4 MiB to 64 MiB from each of 4 to 16" in text
     assert "layouts:\n    clients: [4, 16, 64]\n    burst_sizes: [4MiB, 64MiB, 1GiB]" in text

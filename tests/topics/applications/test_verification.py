@@ -1,12 +1,14 @@
 """Predictions and carried-over behaviours, on SYNTHETIC studies with planted differences."""
 
+import re
+
 import pandas as pd
 import pytest
 
 from burstlab.stats.intervals import combination, geometric_mean, ratio
 from burstlab.topics.applications.behaviours import _locality, _outcome, carry_over
 from burstlab.topics.applications.cases import cases_of
-from burstlab.topics.applications.verification import verify
+from burstlab.topics.applications.verification import judge, verify
 from support.planted import physical, planted_study, stripes, verified
 
 PROBES = {
@@ -70,6 +72,46 @@ def test_a_planted_difference_fails_and_leaves_the_prediction_alone(
     assert "the xgc_io kernel" in results.finding("applications")["statement"]
     columns = ["predicted_s", "predicted_s_low", "predicted_s_high"]
     pd.testing.assert_frame_equal(table[columns], alike.table("applications")[columns])
+
+
+def judged(instances, factor, where="experiment == 'xgc_io'"):
+    """The finding, once these instances take `factor` times as long."""
+    seconds = instances["seconds"].mask(instances.eval(where), instances["seconds"] * factor)
+    cases = cases_of(instances.assign(seconds=seconds))
+    return judge(cases, verify(cases, 0.1), {}, 0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_busy_jobs_do_not_hide_a_kernel_that_is_a_quarter_slower(tmp_path, seed):
+    experiments = {"layouts": PROBES["layouts"], "xgc_io": KERNELS["xgc_io"]}
+    instances = run(tmp_path, experiments=experiments, noise=0.1, seed=seed).table("instances")
+    assert judged(instances, 1).verdict == "yes"
+    slow = judged(instances, 1.25)
+    assert (slow.verdict, slow.low < 1.25 < slow.high) == ("no", True)
+    assert judged(instances, 1.25, "experiment == 'xgc_io' and size_bytes > 1e7").verdict != "yes"
+
+
+def test_the_median_error_is_over_every_prediction(alike):
+    instances = alike.table("instances").query("experiment != 'hacc_io'")
+    finding = judged(instances, 2, "experiment == 'xgc_io' and size_bytes > 1e7")
+    median = re.search(
+        r"all 2 settings with a prediction, the median error is (\d+)", finding.statement
+    )
+    assert 40 < int(median[1]) < 60
+
+
+@pytest.mark.slow
+def test_a_loose_prediction_confirms_nothing_until_the_probe_that_it_asks_for_is_added(tmp_path):
+    def finding(*sizes):
+        layouts = PROBES["layouts"] | {"burst_sizes": list(sizes)}
+        experiments = {"layouts": layouts, "xgc_io": {"clients": 8, "burst_sizes": "12M"}}
+        return run(tmp_path / sizes[-1], experiments=experiments).finding("applications")
+
+    loose = finding("1M", "8M")
+    assert loose["verdict"] == "unknown"
+    assert loose["needs"] == "add 8 clients, bursts of 12 MiB and a stripe count of 1 to layouts"
+    assert finding("1M", "8M", "12M")["verdict"] == "yes"
 
 
 @pytest.mark.slow

@@ -44,8 +44,10 @@ def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     return read_table(times), read_table(creation)
 
 
-def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes: int) -> None:
-    out.print(advice_text.out_of_range(times, nodes, node_bytes))
+def _show_what_to_add(
+    study: Study, times: pd.DataFrame, nodes: int, node_bytes: int, processes: int | None
+) -> None:
+    out.print(advice_text.out_of_range(times, nodes, node_bytes, processes))
     rows = times[times["experiment"] == "layouts"]
     clients = sorted({*map(int, rows["nodes"]), nodes})
     sizes = []
@@ -53,10 +55,16 @@ def _show_what_to_add(study: Study, times: pd.DataFrame, nodes: int, node_bytes:
         short = units.format_size(size).replace(" ", "")
         sizes.append(short if units.parse_size(short) == size else str(size))
     room = f", set `clients.nodes` to {nodes}" if nodes > study.config.clients.nodes else ""
+    files = per_process = ""
+    if processes:
+        counts = sorted({*map(int, rows["writers_per_node"]), processes})
+        files, per_process = (f"\n    files_per_{each}: {counts}" for each in ("node", "process"))
+        if processes > study.config.clients.processes_per_node:
+            room += f", set `clients.processes_per_node` to {processes}"
     out.print(
         f"\nTo measure it, put this under `experiments` in the config{room}, and run the study:\n\n"
-        f"  layouts:\n    clients: {clients}\n    burst_sizes: [{', '.join(sizes)}]\n"
-        f"  file_creation:\n    clients: {clients}"
+        f"  layouts:\n    clients: {clients}\n    burst_sizes: [{', '.join(sizes)}]{files}\n"
+        f"  file_creation:\n    clients: {clients}{per_process}"
     )
 
 
@@ -80,7 +88,13 @@ def _show_model(advice: Advice, compute_s: float | None, buffer_bytes: int | Non
 
 
 def show_advice(
-    study: Study, nodes: int, burst: str, compute: str | None, buffer: str | None, directory: str
+    study: Study,
+    nodes: int,
+    burst: str,
+    compute: str | None,
+    buffer: str | None,
+    directory: str,
+    processes: int | None = None,
 ) -> bool:
     """Print the advice, and return whether the study could be analysed."""
     node_bytes = _option("burst", burst, units.parse_size)
@@ -89,18 +103,17 @@ def show_advice(
     if not (tables := _tables(study)):
         return False
     practical_size = study.config.analysis.practical_size
-    advice = advise(*tables, nodes, node_bytes, practical_size)
+    advice = advise(*tables, nodes, node_bytes, practical_size, processes)
     if study.config.synthetic:
         out.print("SYNTHETIC DATA: nothing here was measured.")
     if not advice.advised:
-        _show_what_to_add(study, tables[0], nodes, node_bytes)
+        _show_what_to_add(study, tables[0], nodes, node_bytes, processes)
         return True
     output = f"{units.format_size(node_bytes)} from each of {units.counted(nodes, 'node')}"
     out.print(f"For {output}, on {study.config.filesystem.system}:\n")
     out.print(advice_text.statement(advice, practical_size))
     if command := advice_text.command(advice, directory):
-        where = ", in their directory" if directory == "." else ""
-        out.print(f"\nBefore the files are created{where}:\n\n  {command}")
+        out.print(f"\nMake a folder for this output, and write its files there:\n\n  {command}")
     if advice.outcome != TOO_FEW:
         out.print("", *(f"- {line}" for line in advice_text.notes(advice)), sep="\n")
         _show_model(advice, compute_s, buffer_bytes)

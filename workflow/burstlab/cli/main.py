@@ -196,13 +196,17 @@ def advise(
             metavar="SIZE", help="What a node can hold for writing later; by default all."
         ),
     ] = None,
-    directory: Annotated[str, typer.Option(help="The output's, for the command.")] = ".",
+    processes: Annotated[
+        int | None,
+        typer.Option(min=1, help="Those that write on each node; by default the fewest measured."),
+    ] = None,
+    directory: Annotated[str, typer.Option(help="Where the command makes its folder.")] = ".",
     campaign: Campaign = None,
 ) -> None:
     """Say which layout to use for an output, and what the output costs the application."""
     from burstlab.cli.advise import show_advice
 
-    if not show_advice(_open(study, campaign), nodes, burst, compute, buffer, directory):
+    if not show_advice(_open(study, campaign), nodes, burst, compute, buffer, directory, processes):
         raise typer.Exit(1)
 
 

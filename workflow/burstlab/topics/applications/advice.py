@@ -1,16 +1,19 @@
 """The layout to use for an output, and its gain over the site's default.
 
 The layout is chosen on some jobs, and its gain is estimated on the others: the best of many noisy
-layouts always looks better than it is on the jobs that chose it.
+layouts always looks better than it is on the jobs that chose it. Layouts are held against
+each other only at equal writers, since more processes are faster in any layout.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from burstlab.results.findings import Verdict
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
+from burstlab.stats.settling import jobs_to_settle
 from burstlab.topics.applications.layout_times import LAYOUT, SOURCES, Point
 
 CHANGE, KEEP, UNDECIDED, TOO_FEW, OUTSIDE = "change", "keep", "undecided", "too_few", "outside"
@@ -44,6 +47,11 @@ class Advice:
     interpolated: bool = False
     uncosted: tuple[Choice, ...] = ()
     """Layouts that might gain, but were no candidates, since creating their files was not timed."""
+    more_jobs: int = 0
+    """About what would settle an undecided outcome."""
+    writers_per_node: int = 0
+    other_writers: tuple[int, ...] = ()
+    """The other numbers of writers a node that could be advised on."""
 
     @property
     def advised(self) -> Choice | None:
@@ -88,15 +96,12 @@ def _ruled_out(log_gains: pd.Series, practical_size: float) -> bool:
 def _uncosted(
     writing: pd.DataFrame, creating: dict[Choice, pd.Series], default: Choice, practical_size: float
 ) -> tuple[Choice, ...]:
-    """The layouts that might gain, but whose creation was not timed. More files take at least as
-    long to create as the default's. Fewer may take no time."""
+    """The layouts of fewer files that might gain, but whose creation was not timed."""
 
     def may_gain(choice: Choice) -> bool:
-        more = choice.files_per_node > default.files_per_node
-        if not creating and not more:
+        if not creating:
             return True
-        usual = creating.get(default, 0.0)
-        at_best = (writing[default] + usual) / (writing[choice] + usual * more)
+        at_best = (writing[default] + creating[default]) / writing[choice]
         return not _ruled_out(np.log(at_best), practical_size)
 
     others = [choice for choice in writing if choice.files_per_node != default.files_per_node]
@@ -119,6 +124,18 @@ def _decide(
     return KEEP if ruled_out else UNDECIDED, best, gain, len(choosing)
 
 
+def _jobs_to_settle(seconds: pd.DataFrame, default: Choice, practical_size: float) -> int:
+    """The further jobs that would rule out every layout, or show the gain of the likeliest."""
+    gains = np.log(seconds).rsub(np.log(seconds[default]), axis=0)
+    estimates = [intervals.geometric_mean(gains[choice]) for choice in gains]
+    best = max(estimates, key=lambda gain: gain.value)
+    if best.exceeds_one(practical_size) == Verdict.YES:
+        # Half of all jobs go to choosing.
+        return 2 * jobs_to_settle(best, practical_size) + best.jobs
+    still_open = [gain for gain in estimates if not gain.high < 1 + practical_size]
+    return max((jobs_to_settle(gain, practical_size) for gain in still_open), default=0)
+
+
 def _advise_from(
     rows: pd.DataFrame, creation: pd.DataFrame, nodes: int, node_bytes: int, practical_size: float
 ) -> Advice | None:
@@ -132,7 +149,7 @@ def _advise_from(
     own = [choice for choice in columns if choice.files_per_node and choice.stripe_count < 2]
     if not own:
         return None
-    default = min(own, key=lambda choice: (choice.stripe_count, choice.files_per_node))
+    default = min(own, key=lambda choice: (choice.stripe_count, -choice.files_per_node))
     jobs = sorted(columns[default].index, key=lambda job: (len(job), job))  # By their numbers.
     seconds = pd.DataFrame(columns).loc[jobs]
     # A layout that few jobs have, such as one cut to a passing number of targets, is no candidate.
@@ -159,16 +176,30 @@ def _advise_from(
         emulated=bool(rows["emulated"].any()),
         interpolated=len(point.weights) > 1,
         uncosted=uncosted,
+        more_jobs=_jobs_to_settle(seconds, default, practical_size) if outcome == UNDECIDED else 0,
+        writers_per_node=int(rows["writers_per_node"].iloc[0]),
     )
 
 
 def advise(
-    times: pd.DataFrame, creation: pd.DataFrame, nodes: int, node_bytes: int, practical_size: float
+    times: pd.DataFrame,
+    creation: pd.DataFrame,
+    nodes: int,
+    node_bytes: int,
+    practical_size: float,
+    writers_per_node: int | None = None,
 ) -> Advice:
-    """Choose a layout from the tables of `layout_times`. Between measured settings this
-    interpolates, and beyond them it gives no advice."""
+    """Choose a layout from the tables of `layout_times`, by default for the fewest writers a node.
+    Between measured settings this interpolates, and beyond them it gives no advice."""
     for source in SOURCES:
-        rows = times[times["experiment"] == source]
-        if advice := _advise_from(rows, creation, nodes, node_bytes, practical_size):
-            return advice
+        sweeps = {
+            int(writers): rows
+            for writers, rows in times[times["experiment"] == source].groupby("writers_per_node")
+            if Point.within(rows, nodes=nodes, node_bytes=node_bytes)
+        }
+        for writers, rows in sweeps.items():
+            if writers_per_node in (None, writers) and (
+                advice := _advise_from(rows, creation, nodes, node_bytes, practical_size)
+            ):
+                return replace(advice, other_writers=tuple(sorted(set(sweeps) - {writers})))
     return Advice(nodes, node_bytes, OUTSIDE)

@@ -1,5 +1,6 @@
 """Advice in words and figures, the same for the terminal and for the report."""
 
+import posixpath
 import shlex
 from collections.abc import Iterator
 
@@ -30,22 +31,24 @@ def _lfs_size(size: int) -> str:
 
 
 def command(advice: Advice, directory: str = ".") -> str:
-    """What gives new files in `directory` the advised striping. Empty if they have it already."""
+    """What makes a folder with the advised striping in `directory`. Empty if none is needed.
+
+    A plain layout replaces all of a progressive default, for every later file. So it goes on a new
+    folder, and `mkdir` stops the command if that exists.
+    """
     if advice.outcome != CHANGE or not advice.best or not advice.best.stripe_count:
         return ""
     size = ["-S", _lfs_size(advice.best.stripe_bytes)] if advice.best.stripe_bytes else []
-    place = f"./{directory}" if directory.startswith("-") else directory
-    return shlex.join(["lfs", "setstripe", "-c", str(advice.best.stripe_count), *size, place])
+    place = posixpath.join(f"./{directory}" if directory.startswith("-") else directory, "striped")
+    striping = shlex.join(["lfs", "setstripe", "-c", str(advice.best.stripe_count), *size, place])
+    return f"mkdir {shlex.quote(place)} && {striping}"
 
 
 def _creation_to_add(advice: Advice) -> str:
-    clients = counted(advice.nodes, "client")
-    if not advice.creation_s:
-        return f"Add {clients} to file_creation."
-    files = sorted({choice.files_per_node for choice in advice.uncosted} - {0})
-    wanted = [f"{listed(list(map(str, files)))} files per process"] if files else []
-    if any(not choice.files_per_node for choice in advice.uncosted):
-        wanted.append("1 client")
+    assert advice.default
+    wanted = ["1 client"] if advice.creation_s else [counted(advice.nodes, "client")]
+    if not advice.creation_s and advice.default.files_per_node > 1:
+        wanted.append(f"{advice.default.files_per_node} files per process")
     return f"Add {listed(wanted)} to file_creation."
 
 
@@ -60,7 +63,7 @@ def statement(advice: Advice, practical_size: float) -> str:
     if advice.outcome == TOO_FEW:
         return (
             f"Not enough data: {counted(advice.gain.jobs, 'job')} measured this, and advice takes "
-            f"{MIN_JOBS}. Add runs of {advice.source}."
+            f"{MIN_JOBS}. Add {counted(MIN_JOBS - advice.gain.jobs, 'job')} of {advice.source}."
         )
     if advice.uncosted:
         return (
@@ -68,17 +71,33 @@ def statement(advice: Advice, practical_size: float) -> str:
             f"{describe(advice.uncosted[0])}, since the cost of creating files is not known. "
             f"{_creation_to_add(advice)}"
         )
-    lead = "it was the fastest on the jobs that chose"
+    lead = "no layout is shown to be faster, but a gain is not ruled out"
     if advice.best != advice.default:
-        lead = f"the jobs that chose favoured {best}, but on the others {gain}"
+        lead = f"{best} may be faster: {gain}"
     return (
-        f"Keep the default for now: {default}. A gain is neither shown nor ruled out: {lead}. "
-        f"Add runs of {advice.source} to settle it."
+        f"Keep the default for now: {default}. Not settled: {lead}. About "
+        f"{counted(advice.more_jobs, 'more job')} of {advice.source} would tell."
     )
+
+
+def _writers(advice: Advice) -> str:
+    count = advice.writers_per_node
+    same = f"Every layout was written by {count} process{'es' if count > 1 else ''} a node."
+    if not advice.other_writers:
+        return same
+    others = listed(list(map(str, advice.other_writers)))
+    return f"{same} For {others}, ask `burstlab advise` with `--processes`."
 
 
 def notes(advice: Advice) -> Iterator[str]:
     assert advice.default and advice.best
+    if command(advice):
+        yield (
+            "Write only this output to the new folder. There, this striping replaces the site's "
+            "default, and a progressive one (PFL) entirely, which can slow smaller and larger "
+            "files. `lfs getstripe -d` shows that default; if it names a pool, add it with `-p`."
+        )
+    yield _writers(advice)
     if advice.outcome == CHANGE:
         yield (
             f"It was chosen on {counted(advice.chosen_on, 'job')}, and its gain is from the "
@@ -110,10 +129,13 @@ def notes(advice: Advice) -> Iterator[str]:
         yield "The nodes were processes on one host."
 
 
-def out_of_range(times: pd.DataFrame, nodes: int, node_bytes: int) -> str:
+def out_of_range(times: pd.DataFrame, nodes: int, node_bytes: int, writers: int | None) -> str:
     rows = times[times["experiment"] == SOURCES[0]]
     if rows.empty:
         return f"No advice: there are no usable {SOURCES[0]} writes."
+    if writers and writers not in (measured := sorted(set(rows["writers_per_node"]))):
+        counts = listed(list(map(str, measured)))
+        return f"No advice: the processes a node that were measured are {counts}, not {writers}."
     node_range, size_range = (
         " to ".join(dict.fromkeys(map(show, (rows[column].min(), rows[column].max()))))
         for column, show in (("nodes", str), ("node_bytes", format_size))

@@ -29,12 +29,14 @@ def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
         nodes=rows["clients"],
         node_bytes=rows["size_bytes"],
         files_per_node=(rows["files"] // rows["clients"].clip(lower=1)).mask(shared, 0),
+        writers_per_node=rows["writers"] // rows["clients"].clip(lower=1),
         collective=rows["interface"] != POSIX,
         **striping_as_asked(rows),
         seconds=rows["seconds"] + rows["open_s"].where(shared, 0).fillna(0),
         emulated=emulated(rows),
     )
-    groups = rows[rows["nodes"] > 0].groupby(COLUMNS[:-3], as_index=False)
+    keys = ["experiment", "nodes", "node_bytes", *LAYOUT, "writers_per_node", "job"]
+    groups = rows[rows["nodes"] > 0].groupby(keys, as_index=False)
     return groups.agg({"seconds": "median", "backend": "first", "emulated": "any"})[COLUMNS]
 
 

@@ -3,23 +3,31 @@
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from burstlab.base.units import counted, format_size, listed, percent
+from burstlab.base.units import counted, listed, percent
 from burstlab.formats.plan import KERNEL
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
-from burstlab.stats.wording import change_in
-from burstlab.topics.applications import prediction
+from burstlab.stats.wording import as_change, change_in, estimate_in
+from burstlab.topics.applications.agreement import (
+    AGREES,
+    FASTER,
+    SLOWER,
+    Gap,
+    can_agree,
+    judge_setting,
+    more_jobs,
+)
 from burstlab.topics.applications.behaviours import carry_over
 from burstlab.topics.applications.cases import Case, cases_of
-from burstlab.topics.applications.prediction import WIDEST, Pattern
 
 INSTANCE_COLUMNS = [
     *("experiment", "setting", "role", "job", "counted", "direction", "cached", "shared_hosts"),
@@ -28,69 +36,27 @@ INSTANCE_COLUMNS = [
     *("unsynced_s", "gain_drop_all", "stagger_s"),
 ]
 _WORDS = {"agrees": "as predicted", "slower": "slower", "faster": "faster", "unknown": "open"}
-_MOST_UNSETTLED = 1 / 3
-"""The share of predicted settings that noise may leave open under a `yes`."""
+_FURTHEST = 1.5
+"""Under a `yes`, no setting is off by this many times the practical size."""
 
 
-def _probe_to_add(pattern: Pattern) -> str:
-    if pattern.sharing == "some":
-        return "have it write one file, or a file per rank"
-    if pattern.files > 1 and 1 < pattern.targets <= pattern.stripe_count:
-        return "spread its files over the targets, as the probes do"
-    if pattern.targets == 1 and pattern.writers == pattern.clients and not pattern.collective:
-        name = "write_sharing" if pattern.sharing == "one" else "target_saturation"
-        return f"add {pattern.clients} clients and bursts of {format_size(pattern.burst)} to {name}"
-    each = math.ceil(pattern.writers / max(pattern.clients, 1))
-    wanted = [counted(pattern.clients, "client"), f"bursts of {format_size(pattern.burst * each)}"]
-    if each > 1 and pattern.sharing == "own":
-        wanted.append(f"{each} files per node")
-    if pattern.stripe_count > 0:
-        wanted.append(f"a stripe count of {pattern.stripe_count}")
-    return f"add {listed(wanted)} to layouts"
-
-
-def _judge(
-    case: Case, predicted: Estimate, measured: Estimate, ratio: Estimate, practical_size: float
-) -> tuple[str, str, str]:
-    """The verdict and, of an unknown, why and what would settle it."""
-    more = f"add runs of {case.application} and of the probes"
-    if case.crowded:
-        why = "ranks that share a host wait for its cores in every collective call"
-        return Verdict.UNKNOWN, why, "use separate nodes"
-    if case.staggered:
-        why = "its hosts did not begin together: they take turns, or their clocks differ"
-        needs = "have its ranks write at once, and synchronise the nodes' clocks"
-        return Verdict.UNKNOWN, why, needs
-    if not case.predictable:
-        return Verdict.UNKNOWN, "no probe is enough like it", _probe_to_add(case.pattern)
-    if min(predicted.jobs, measured.jobs) < MIN_JOBS:
-        return Verdict.UNKNOWN, f"fewer than {MIN_JOBS} jobs count", more
-    if not predicted.high <= WIDEST * predicted.low:
-        return Verdict.UNKNOWN, "the prediction's interval is wider than a factor of two", more
-    margin = 1 + practical_size
-    if ratio.low > 1 and measured.value > predicted.high and ratio.value >= margin:
-        return "slower", "", ""
-    if ratio.high < 1 and measured.value < predicted.low and ratio.value <= 1 / margin:
-        return "faster", "", ""
-    if not measured.high <= WIDEST * measured.low:
-        return Verdict.UNKNOWN, "the measurement's interval is wider than a factor of two", more
-    if predicted.low / margin <= measured.value <= predicted.high * margin:
-        return "agrees", "", ""
-    return Verdict.UNKNOWN, "it lies outside the prediction, by no more than chance allows", more
+def _tests(cases: list[Case]) -> int:
+    """Settings have half of the error rate, and the applications' averages the other half."""
+    return 2 * max(sum(case.predictable for case in cases), 1)
 
 
 def verify(cases: list[Case], practical_size: float) -> pd.DataFrame:
     """Each case's measured over predicted time, with intervals that hold over all together."""
-    tests, rows = max(sum(case.predictable for case in cases), 1), []
+    tests, rows = _tests(cases), []
     for case in cases:
-        measured, predicted, ratio = intervals.geometric_mean(case.measured), Estimate(), Estimate()
+        measured, predicted, gap = intervals.geometric_mean(case.measured), Estimate(), None
         if case.bounds and not case.crowded:
-            predicted = case.bounds.estimate()
-            ratio = intervals.ratio(case.measured, case.bounds.centre, tests)
-            ratio = prediction.widened(ratio, case.bounds.slack)
-        verdict, why, needs = _judge(case, predicted, measured, ratio, practical_size)
+            predicted, gap = case.bounds.estimate(), Gap.of([case], tests)
+        verdict, why, needs = judge_setting(case, gap, practical_size)
         row = vars(case.pattern) | dict(case.rows.iloc[0][["role", "setting"]])
-        row |= predicted.columns("predicted_s") | ratio.columns("ratio")
+        row |= predicted.columns("predicted_s")
+        if gap:
+            row |= gap.together.columns("ratio") | gap.alone.columns("alone")
         row |= measured.columns("measured_s") | {"verdict": verdict, "why": why, "needs": needs}
         row["application"], row["reaches_disk"] = case.application, case.reaches_disk
         row["error"] = measured.value / predicted.value - 1
@@ -127,15 +93,18 @@ def _notes(table: pd.DataFrame, in_calls: dict[str, float]) -> Iterator[str]:
         yield "These are kernels, which only write as the applications do. No real one has run."
 
 
-def judge(table: pd.DataFrame, in_calls: dict[str, float]) -> Finding:
-    """`no` if any setting is shown to differ. `yes` takes a prediction for at least half of each
-    application's settings, and two thirds of those met. `in_calls` has, for each application, the
-    share of its output time that was inside I/O calls."""
-    if table.empty:
-        needs = f"measure hacc_io, xgc_io, lammps or one of your own in at least {MIN_JOBS} jobs"
-        return answer(Verdict.UNKNOWN, "no kernel or application has usable writes", needs)
-    notes = list(_notes(table, in_calls))
-    if len(differing := table[table["verdict"].isin(["slower", "faster"])]):
+def _headed(finding: Finding, headline: str, ratio: Estimate) -> Finding:
+    return finding.headed(headline).with_figure(ratio.value, ratio.low, ratio.high)
+
+
+def _off(rows: pd.DataFrame, ratio: Estimate) -> str:
+    change = f"{percent(abs(ratio.value - 1))} {'more' if ratio.value > 1 else 'less'}"
+    return f"{_title(rows)} takes {change} time than predicted"
+
+
+def _failed(table: pd.DataFrame, means: dict[str, Gap], practical_size: float) -> Finding | None:
+    """The `no`, if a setting or an application's average is shown to differ."""
+    if len(differing := table[table["verdict"].isin([SLOWER, FASTER])]):
         worst = differing.loc[[np.log(differing["ratio"]).abs().idxmax()]]
         row = worst.iloc[0]
         sentence = (
@@ -144,24 +113,93 @@ def judge(table: pd.DataFrame, in_calls: dict[str, float]) -> Finding:
             f"{change_in(row)} against the {row['predicted_s']:.3g} s that "
             f"{row['basis']} predicts"
         )
-        return answer(Verdict.NO, sentence, "", *notes)
-    agrees, name = table["verdict"] == "agrees", table["application"]
-    predicted = table["predicted_s_high"] <= WIDEST * table["predicted_s_low"]
-    enough = predicted.groupby(name).mean() >= 0.5
-    enough &= agrees.groupby(name).sum() >= (1 - _MOST_UNSETTLED) * predicted.groupby(name).sum()
-    met = f"{agrees.sum()} of {counted(len(table), 'setting')} took as long as the probes predict"
-    if agrees.any():
-        errors = table["error"][agrees]
-        met += (
-            f", with a median error of {percent(errors.abs().median())} (from "
-            f"{percent(errors.min(), '+')} to {percent(errors.max(), '+')})"
-        )
-    if enough.all():
-        return answer(Verdict.YES, f"{met}, and none is shown to differ", "", *notes)
-    open_rows = table[~agrees & name.isin(enough.index[~enough])]
-    usual = open_rows[open_rows["why"] == open_rows["why"].mode().iloc[0]]
-    sentence = f"{met}, but for {len(usual)} {usual['why'].iloc[0]}"
-    return answer(Verdict.UNKNOWN, sentence, usual["needs"].iloc[0], *notes)
+        ratio = estimate_in(row)
+        return _headed(answer(Verdict.NO, sentence), f"at worst, {_off(worst, ratio)}", ratio)
+    for name, mean in sorted(means.items(), key=lambda item: -item[1].excess):
+        if mean.verdict(practical_size) in (SLOWER, FASTER):
+            rows = table[table["application"] == name]
+            sentence = (
+                f"the prediction fails: over its settings, the output time of {_title(rows)} is "
+                f"{as_change(mean.together)} against what the probes predict"
+            )
+            return _headed(answer(Verdict.NO, sentence), _off(rows, mean.together), mean.together)
+    return None
+
+
+def _still_open(
+    rows: pd.DataFrame, gaps: dict[int, Gap], mean: Gap | None, practical_size: float
+) -> tuple[str, str] | None:
+    """Why an application is not shown to be as predicted, and what would settle it. `gaps` has
+    those of its rows that can agree."""
+    name = rows["application"].iloc[0]
+    if not mean or len(gaps) < len(rows) / 2:
+        rest = rows.drop(list(gaps))
+        usual = rest[rest["why"] == rest["why"].mode().iloc[0]]
+        why = f"for {counted(len(usual), 'setting')} of {_title(rows)} {usual['why'].iloc[0]}"
+        return why, usual["needs"].iloc[0]
+    if mean.verdict(practical_size) != AGREES:
+        why = f"for {_title(rows)} a difference is neither shown nor ruled out"
+        return why, more_jobs(mean.jobs_to_settle(practical_size), name)
+    number, furthest = max(gaps.items(), key=lambda item: item[1].excess)
+    if furthest.excess >= _FURTHEST * math.log1p(practical_size):
+        row = rows.loc[number]
+        return f"{_title(rows)} may differ in {row['setting']}, by {change_in(row)}", row["needs"]
+    return None
+
+
+def _not_failed(
+    table: pd.DataFrame, means: dict[str, Gap], unsettled: list[tuple[str, str] | None]
+) -> Finding:
+    why, needs = next(filter(None, unsettled), ("", ""))
+    if not means:
+        return answer(Verdict.UNKNOWN, why, needs)
+    averages = [
+        f"{as_change(mean.alone)} for {_title(table[table['application'] == name])}"
+        for name, mean in means.items()
+    ]
+    figure = f"on average, output times differ from the prediction by {listed(averages)}"
+    if why:
+        finding = answer(Verdict.UNKNOWN, f"{why}: {figure}", needs)
+    else:
+        finding = answer(Verdict.YES, f"{figure}, and no setting is shown to differ")
+    ratio = max(means.values(), key=lambda mean: abs(math.log(mean.alone.value))).alone
+    return finding.with_figure(ratio.value, ratio.low, ratio.high)
+
+
+def _errors(table: pd.DataFrame, cases: list[Case]) -> str:
+    errors = table["error"][[case.predictable for case in cases]]
+    if errors.empty:
+        return ""
+    return (
+        f"Over all {counted(len(errors), 'setting')} with a prediction, the median error is "
+        f"{percent(errors.abs().median())} (from {percent(errors.min(), '+')} to "
+        f"{percent(errors.max(), '+')})."
+    )
+
+
+def judge(
+    cases: list[Case], table: pd.DataFrame, in_calls: dict[str, float], practical_size: float
+) -> Finding:
+    """`no` if a setting or an application's average is shown to differ, and `yes` if every average
+    is shown to agree. `table` is what `verify` made of the cases. `in_calls` has, for each
+    application, the share of its output time that was inside I/O calls."""
+    if table.empty:
+        needs = f"measure hacc_io, xgc_io, lammps or one of your own in at least {MIN_JOBS} jobs"
+        return answer(Verdict.UNKNOWN, "no kernel or application has usable writes", needs)
+    singles = {
+        number: gap
+        for number, case in enumerate(cases)
+        if can_agree(case, practical_size) and (gap := Gap.of([case], 1)).alone.jobs >= MIN_JOBS
+    }
+    applications, means, unsettled = table.groupby("application"), {}, []
+    for name, rows in applications:
+        gaps = {number: singles[number] for number in rows.index if number in singles}
+        if gaps:
+            means[name] = Gap.of([cases[number] for number in gaps], 2 * len(applications))
+        unsettled.append(_still_open(rows, gaps, means.get(name), practical_size))
+    finding = _failed(table, means, practical_size) or _not_failed(table, means, unsettled)
+    statement = f"{finding.statement} {_errors(table, cases)}".strip()
+    return replace(finding, statement=statement, notes=list(_notes(table, in_calls)))
 
 
 def _shares_in_calls(provenance: Path) -> dict[str, float]:
@@ -186,4 +224,6 @@ def run(
     write_table(table, verified)
     placement = read_table(application_locality), read_table(locality)
     write_table(behaviours, carry_over(cases, *placement, practical_size))
-    judge(verified, _shares_in_calls(provenance) if cases else {}).write(finding)
+    judge(cases, verified, _shares_in_calls(provenance) if cases else {}, practical_size).write(
+        finding
+    )
