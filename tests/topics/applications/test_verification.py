@@ -158,12 +158,15 @@ def test_locality_is_held_against_the_probes_at_a_like_size(own, outcome):
     def effects(*rows):
         return pd.DataFrame(
             {"burst_bytes": size, "by": "distance", "of": "aggregate", "jobs": 40}
+            | {"confounded_with": None}
             | {"ratio": value, "ratio_low": value - 0.04, "ratio_high": value + 0.04}
             for size, value in rows
         )
 
     compared = _locality(effects((200, own)), effects((10, 1.0), (256, 0.7)))
     assert _outcome(compared, 0.1)[0] == outcome
+    busy = effects((200, own)).assign(confounded_with="busy days")
+    assert "load" in _locality(busy, effects((256, 0.7)))
 
 
 def test_a_combination_is_the_paired_and_the_unpaired_interval():

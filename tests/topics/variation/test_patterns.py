@@ -1,11 +1,13 @@
 """Patterns in target numbering, in time and in placement, on synthetic pair tables."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from burstlab.base.units import percent
 from burstlab.machine.topology.numbering import in_order, target_numbers
 from burstlab.topics.variation.predictable import _instance_gains
 from support.pair_tables import MONDAY, analysed, fixed, pair_table, slowed
@@ -90,7 +92,13 @@ def test_a_new_straggler_in_every_job_cannot_be_avoided(tmp_path):
     """Chosen with hindsight, the gain would be 400 %."""
     table = pair_table(jobs=40, nodes=40, targets=40)
     results = analysed(tmp_path, slowed(table, number(table) == table["run"] * 7 % 40, 0.8))
-    assert results.verdict("predictable") == "no"
+    finding = results.finding("predictable")
+    assert finding["verdict"] == "no"
+    # It prints the interval that ruled the gain out, and not the wider one that holds over all.
+    best = results.table("predictable").sort_values("ratio").iloc[-1]
+    assert finding["high"] == pytest.approx(best["alone_high"])
+    assert f"to {percent(best['alone_high'] - 1, '+')}," in finding["statement"]
+    assert best["alone_high"] < min(1.1, best["ratio_high"])
 
 
 @pytest.mark.slow
@@ -151,6 +159,17 @@ def test_a_steady_system_has_no_pattern(tmp_path, months):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("key", "hours"), [("hour_of_day", 7), ("day_of_week", 25)])
+def test_the_jobs_that_are_asked_for_test_every_stretch(tmp_path, key, hours):
+    def finding(jobs):
+        table = pair_table(jobs, nodes=2, targets=2, rounds=1, job=0.01, cell=0.01, hours=hours)
+        return analysed(tmp_path / str(jobs), table).finding(key)
+
+    assert re.search(f"add 50 jobs or more .*spacing: {hours}h", finding(4)["needs"])
+    assert finding(54)["verdict"] == "no"
+
+
+@pytest.mark.slow
 def test_many_pairs_in_few_jobs_show_no_pattern(tmp_path):
     table = pair_table(jobs=30, nodes=100, targets=100, job=0.3, hours=5)
     results = analysed(tmp_path, table)
@@ -164,6 +183,13 @@ def test_one_bad_weekend_is_no_weekly_pattern(tmp_path):
     assert (
         analysed(tmp_path, slowed(table, days.isin([12, 13]), 0.7)).verdict("day_of_week") != "yes"
     )
+
+
+@pytest.mark.slow
+def test_a_steep_fall_is_no_weekly_pattern(tmp_path):
+    table = pair_table(jobs=170, nodes=2, targets=2, rounds=1, job=0.02, cell=0.01, hours=5)
+    table["seconds"] *= 3 ** (table["run"] / 170)
+    assert analysed(tmp_path, table).verdict("day_of_week") == "no"
 
 
 @pytest.mark.slow

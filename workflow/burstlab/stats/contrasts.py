@@ -7,6 +7,8 @@ import pandas as pd
 
 from burstlab.stats import grouping, intervals
 from burstlab.stats.grouping import Floats, Ints
+from burstlab.stats.settling import jobs_to_settle
+from burstlab.stats.wording import estimate_in
 
 Test = tuple[dict[str, object], tuple[float, float, int, int]]
 """The columns that describe a test; and its slope, error, degrees of freedom and jobs."""
@@ -62,3 +64,13 @@ def with_verdicts(tests: pd.DataFrame, practical_size: float) -> pd.DataFrame:
         shown=(margin > 0) & (logs["ratio"].abs() >= -np.log(1 - practical_size)),
         ruled_out=tests["at_most"] < practical_size,
     )
+
+
+def jobs_to_decide(tests: pd.DataFrame, practical_size: float) -> int:
+    """The further jobs that would decide rows of `with_verdicts` that are still open: by showing
+    one effect that looks real, or else by ruling out all."""
+    likely = (tests["alone_low"] > 1) | (tests["alone_high"] < 1)
+    likely &= tests["log_ratio"].abs() >= -np.log(1 - practical_size)
+    rows = tests[likely] if likely.any() else tests.apply(with_own_interval, axis=1)
+    jobs = [jobs_to_settle(estimate_in(row), practical_size, True) for _, row in rows.iterrows()]
+    return min(jobs) if likely.any() else max(jobs)

@@ -122,6 +122,8 @@ def _locality(own: pd.DataFrame, probes: pd.DataFrame) -> Effects | str:
         return "the probes did not test placement with bursts of such a size"
     row = both.sort_values(["burst_bytes", "gap", "by"], ascending=[False, True, True]).iloc[0]
     theirs = row.filter(like="_probes").rename(lambda name: name.removesuffix("_probes"))
+    if any(pd.notna(side["confounded_with"]) for side in (row, theirs)):
+        return "placement cannot be told apart from the load"
     a, b = estimate_in(row), estimate_in(theirs)
     half_width = math.hypot(math.log(a.high / a.value), math.log(b.high / b.value))
     centre = a.value / b.value

@@ -49,7 +49,8 @@ TOPIC = Topic(
         ),
         "predictable": Table(
             "Bandwidth when avoiding the targets that had been slow, over that without",
-            "memory:text measure:text avoided:int ratio ratio_low ratio_high jobs:int helps:text",
+            "memory:text measure:text avoided:int ratio ratio_low ratio_high jobs:int helps:text "
+            "alone_low alone_high",
         ),
         "persistence": Table(
             "How long low and normal stretches last",
@@ -71,7 +72,8 @@ TOPIC = Topic(
         "locality": Table(
             "Bandwidth of dense node sets over that of sparse ones",
             "burst_bytes:int by:text of:text dense sparse sets:int ratio ratio_low ratio_high "
-            "jobs:int at_most drifts:bool alone_low alone_high",
+            "jobs:int at_most drifts:bool alone_low alone_high raw_ratio lone_ratio "
+            "controlled:bool confounded_with:text",
         ),
         "node_sets": Table(
             "The sets of nodes that jobs ran on",
@@ -85,7 +87,8 @@ TOPIC = Topic(
         "application_locality": Table(
             "The test of placement, for each kernel and application",
             "experiment:text burst_bytes:int by:text of:text dense sparse sets:int ratio "
-            "ratio_low ratio_high jobs:int at_most drifts:bool alone_low alone_high",
+            "ratio_low ratio_high jobs:int at_most drifts:bool alone_low alone_high raw_ratio "
+            "lone_ratio controlled:bool confounded_with:text",
         ),
         "application_placements": Table(
             "Their instances, with the density of their nodes",
@@ -214,8 +217,8 @@ TOPIC = Topic(
             ("predictable", "instances"),
             "Before each job, the targets that had been slow are chosen from earlier jobs alone, "
             "and that job is then scored without them. A whole instance gains little where its "
-            "slowest pair is a different one each time. Lines are 95 % intervals that hold "
-            "together.",
+            "slowest pair is a different one each time. Thin lines are 95 % intervals that hold "
+            "together, which can show a gain. Thick ones hold each by itself, and can rule one out.",
         ),
         "time_series": Figure(
             ("time_series", "instances"),
@@ -236,7 +239,7 @@ TOPIC = Topic(
         "locality": Figure(
             ("locality_samples", "instances"),
             "One dot for each set of nodes, at the median of its instances, with a line between "
-            "their quartiles. Dots that rise to the right mean that close nodes crowd each other.",
+            "their quartiles. Dots that rise to the right mean that jobs on close nodes were slower.",
             counterpart="figures 26 and 27",
             needs=(SEVERAL_HOSTS,),
         ),

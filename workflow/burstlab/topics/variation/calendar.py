@@ -53,11 +53,14 @@ class Cycle:
     least_clusters: int
     describe: Callable[[int, int], str]
     shortest: str
+    spacing: str
+    least_jobs: int
+    """So many jobs, that far apart, are enough to test every stretch."""
 
 
 _THREE_HOURS = "stretch of three hours or more"
-HOURS = Cycle("hour_of_day", 24, (1, 3, 6, 8, 12), "day", MIN_JOBS, _hours, _THREE_HOURS)
-DAYS = Cycle("day_of_week", 7, (2, 1, 3), "week", 4, _days, "weekday")
+HOURS = Cycle("hour_of_day", 24, (1, 3, 6, 8, 12), "day", MIN_JOBS, _hours, _THREE_HOURS, "7h", 50)
+DAYS = Cycle("day_of_week", 7, (2, 1, 3), "week", 4, _days, "weekday", "25h", 50)
 
 
 def local_times(start: pd.Series, timezone: str) -> pd.DataFrame:
@@ -79,7 +82,8 @@ def _cells(instances: pd.DataFrame, times: pd.DataFrame, cycle: Cycle) -> pd.Dat
     other = rows[DAYS.key] >= 5 if cycle is HOURS else rows[HOURS.key].between(6, 21)
     rows = rows.assign(level=np.log(rows["median_pair_bytes_per_s"].astype(float)), other=other)
     rows["alike"] = rows.groupby([*EQUIVALENT, *LAYOUT, "other"], dropna=False).ngroup()
-    cells = rows.groupby(["job", cycle.period, cycle.key, "alike"])["level"].median().reset_index()
+    by_cell = rows.groupby(["job", cycle.period, cycle.key, "alike"])
+    cells = by_cell.agg(level=("level", "median"), date=("day", "mean")).reset_index()
     # What only one job measured can only equal itself.
     cells = cells[cells.groupby("alike")["job"].transform("nunique") > 1]
     # A job that runs past midnight stays with the day on which it began.
@@ -102,10 +106,18 @@ def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
     def centred(values: Floats) -> Floats:
         return np.asarray(values - grouping.means(values, alike, weights=weight)[alike])
 
+    # Under a steady fall, every Sunday is slower than its Monday. Within a day that is negligible.
+    date = centred(cells["date"].to_numpy(float)) * (cycle is DAYS)
+    date -= grouping.means(date, stratum, weights=weight)[stratum]
+
+    def detrended(values: Floats) -> Floats:
+        products, squares = (np.bincount(stratum, weight * date * y) for y in (values, date))
+        return np.asarray(values - date * (products / np.maximum(squares, 1e-9))[stratum])
+
     def distinct(numbers: Ints) -> int:
         return int(np.count_nonzero(np.bincount(numbers)))
 
-    level, tests = centred(level), []
+    level, tests = detrended(centred(level)), []
     for length, first in product(cycle.lengths, range(cycle.slots)):
         inside = (slot - first) % cycle.slots < length
         mixed = grouping.varies(inside, stratum) & grouping.varies(inside, alike)
@@ -116,7 +128,7 @@ def _windows(cells: pd.DataFrame, cycle: Cycle) -> pd.DataFrame:
         # If the stretch mostly had writes of its own kind, this would test only its edges.
         x, share = centred(1.0 * inside), np.average(inside, weights=weight)
         if np.average(x**2, weights=weight) >= share * (1 - share) / 2:
-            slope = contrasts.slope(level, x, weight, cluster, stratum)
+            slope = contrasts.slope(level, detrended(x), weight, cluster, stratum)
             dof = min(clusters - 1, cluster.max() - stratum.max() - 1 + (cycle is DAYS))
             row = {"cycle": cycle.key, "first": first, "length": length, "share": share}
             row["label"] = cycle.describe(first, length)
@@ -148,16 +160,32 @@ def study_cycle(
     return slots[columns_of("calendar")], windows
 
 
+def _needs(still_open: pd.DataFrame, cycle: Cycle, practical_size: float) -> str:
+    """What would test every stretch and decide these. More jobs at the same times would not."""
+    jobs = f"{cycle.least_jobs} jobs or more"
+    if len(still_open):
+        # A row counts only the jobs inside its stretch.
+        overall = still_open.assign(jobs=(still_open["jobs"] / still_open["share"]).round())
+        more = max(contrasts.jobs_to_decide(overall, practical_size), cycle.least_jobs)
+        jobs = f"about {counted(more, 'job')}"
+    return (
+        f"add {jobs} of one experiment, at every time of the {cycle.period} "
+        f"(`scheduler.spacing: {cycle.spacing}`)"
+    )
+
+
 def judge(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: float) -> Finding:
-    spread = f"spread jobs over all of the {cycle.period} and over more {cycle.period}s"
+    spread = _needs(windows[:0], cycle, practical_size)
     if windows.empty:
         enough = f"{counted(MIN_JOBS, 'job')} on {counted(cycle.least_clusters, cycle.period)}"
         sentence = f"no two parts of the {cycle.period} each have comparable writes from {enough}"
-        return answer(Verdict.UNKNOWN, sentence, f"{spread}, with scheduler.spacing")
+        return answer(Verdict.UNKNOWN, sentence, spread)
 
-    def figure(row: pd.Series) -> str:
+    def about(row: pd.Series, verdict: Verdict, lead: str, needs: str = "") -> Finding:
         when = f"{row['label']} ({timezone})"
-        return f"{when}, the median pair's bandwidth is {change_in(row)} against other times"
+        figure = f"{when}, the median pair's bandwidth is {change_in(row)} against other times"
+        finding = answer(verdict, f"{lead} {figure}", needs)
+        return finding.with_figure(row["ratio"], row["ratio_low"], row["ratio_high"])
 
     windows = contrasts.with_verdicts(windows, practical_size)
     logs, shown = windows["log_ratio"], windows["shown"]
@@ -165,19 +193,21 @@ def judge(windows: pd.DataFrame, cycle: Cycle, timezone: str, practical_size: fl
         # The stretch that explains the most; of one and its complement, the slow one.
         explained = logs**2 * windows["share"] * (1 - windows["share"])
         best = windows.loc[(explained - 1e-9 * logs)[shown].idxmax()]
-        return answer(Verdict.YES, f"speed follows the {cycle.period}: {figure(best)}")
+        change = f"{percent(abs(best['ratio'] - 1))} {'faster' if best['ratio'] > 1 else 'slower'}"
+        finding = about(best, Verdict.YES, f"speed follows the {cycle.period}:")
+        return finding.headed(f"Writes are {change} {best['label']}")
     wide = windows[windows["length"] >= cycle.lengths[1]]
     covered = len(wide) == cycle.slots * sum(length >= cycle.lengths[1] for length in cycle.lengths)
     if covered and wide["ruled_out"].all():
         largest = contrasts.with_own_interval(wide.loc[wide["log_ratio"].abs().idxmax()])
-        sentence = f"no {cycle.shortest} differs by {percent(practical_size)}"
-        return answer(Verdict.NO, f"{sentence}: at most, {figure(largest)}")
-    if (still_open := windows["margin"][~windows["ruled_out"]]).empty:
+        lead = f"no {cycle.shortest} differs by {percent(practical_size)}: at most,"
+        return about(largest, Verdict.NO, lead)
+    if (still_open := windows[~windows["ruled_out"]]).empty:
         sentence = f"no pattern is seen, but parts of the {cycle.period} have too few jobs"
         return answer(Verdict.UNKNOWN, sentence, spread)
-    clearest = windows.loc[still_open.idxmax()]
-    sentence = f"a pattern is neither shown nor ruled out: {figure(clearest)}"
-    return answer(Verdict.UNKNOWN, sentence, "add runs" if covered else spread)
+    needs = _needs(wide[~wide["ruled_out"]], cycle, practical_size)
+    clearest = still_open.loc[still_open["margin"].idxmax()]
+    return about(clearest, Verdict.UNKNOWN, "a pattern is neither shown nor ruled out:", needs)
 
 
 def run(

@@ -4,7 +4,6 @@ Runs on the same nodes form a set, and sets are the samples: a second job on the
 nothing new about their placement.
 """
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 
 from burstlab.base.units import counted, format_size, percent
 from burstlab.bursts.pairs import read_frame
-from burstlab.bursts.selection import LAYOUT, counted_writes, nominal_counts
+from burstlab.bursts.selection import counted_writes, nominal_counts
 from burstlab.bursts.topology import kept_topology
 from burstlab.formats.plan import PROBE
 from burstlab.machine.topology.hosts import host_key
@@ -21,20 +20,19 @@ from burstlab.machine.topology.model import Topology
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
-from burstlab.stats import contrasts, grouping
+from burstlab.stats import contrasts
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
 from burstlab.stats.wording import change_in
+from burstlab.topics.variation.density import BUSY, UNITS, density_effects, lone_writes
 
 INSTANCE_COLUMNS = [
     *("experiment", "job", "start", "direction", "counted", "shared", "shared_hosts", "setting"),
     *("writers", "clients", "targets", "stripe_count", "pool", "burst_bytes", "role", "size_bytes"),
-    *(BANDWIDTH, "median_pair_bytes_per_s", "eab"),
+    *(BANDWIDTH, "median_pair_bytes_per_s", "eab", "cached"),
 ]
 SET_COLUMNS = columns_of("node_sets")
 SAMPLE_COLUMNS = columns_of("locality_samples")
 COLUMNS = columns_of("locality")
-_MEASURES = {"aggregate": BANDWIDTH, "median pair": "median_pair_bytes_per_s"}
-_UNITS = {"distance": "hops apart on average", "routers": "routers"}
 _LOCATED = 0.9
 """The share of a set's nodes that the topology has to know."""
 _NOT_PLACEMENT = (
@@ -88,42 +86,17 @@ def node_sets(
     return table, writes.join(table[["distance", "routers"]], on="set")
 
 
-def locality_effects(samples: pd.DataFrame) -> pd.DataFrame:
-    """The bandwidth of the densest third of sets over that of the sparsest, from a straight line
-    through all. There is a row for each burst size, measure of density and of bandwidth."""
-    tests: list[contrasts.Test] = []
-    for burst, rows in samples.groupby("burst_bytes"):
-        alike = rows.groupby(["experiment", "setting", *LAYOUT], dropna=False).ngroup()
-        by_job = rows.assign(alike=alike).groupby(["set", "alike", "job"])
-        cells = by_job[[*_MEASURES.values(), *_UNITS]].median().assign(start=by_job["start"].min())
-        for by in _UNITS:
-            known = cells.dropna(subset=[by, *_MEASURES.values()]).reset_index()
-            places = known.groupby("set")[by].first().sort_values()
-            third = math.ceil(len(places) / 3)
-            dense, sparse = places.iloc[:third].mean(), places.iloc[len(places) - third :].mean()
-            if len(places) < MIN_JOBS or not sparse > 1.02 * dense:
-                continue
-            cluster, stratum = (pd.factorize(known[name])[0] for name in ("set", "alike"))
-            x, weights = known[by].to_numpy(float) / (dense - sparse), 1 / grouping.sizes(cluster)
-            drifts = abs(known[by].rank().corr(known["start"].rank())) > 0.7
-            names = {"burst_bytes": burst, "by": by, "dense": dense, "sparse": sparse}
-            # Where nearly all sets are alike, the slope rests on the few that are not.
-            spread = (places - places.mean()) ** 2
-            dof = min(round(2 * spread.sum() ** 2 / (spread**2).sum()), len(places) - 2)
-            for of, column in _MEASURES.items():
-                logs = np.log(known[column].to_numpy(float))
-                slope = contrasts.slope(logs, x, weights, cluster, stratum)
-                row = {**names, "of": of, "sets": len(places), "drifts": drifts}
-                tests.append((row, (*slope, dof, known["job"].nunique())))
-    return contrasts.ratio_table(tests, COLUMNS)
-
-
 def _figure(row: pd.Series) -> str:
+    control = ", beyond what lone writes in the same jobs differ" if row["controlled"] else ""
     return (
         f"with bursts of {format_size(row['burst_bytes'])}, the {row['of']} bandwidth of the "
-        f"densest third of {row['sets']} node sets ({row['dense']:.3g} {_UNITS[row['by']]}) is "
-        f"{change_in(row)} against the sparsest ({row['sparse']:.3g})"
+        f"densest third of {row['sets']} node sets ({row['dense']:.3g} {UNITS[row['by']]}) is "
+        f"{change_in(row)} against the sparsest ({row['sparse']:.3g}){control}"
     )
+
+
+def _about(row: pd.Series, finding: Finding) -> Finding:
+    return finding.with_figure(row["ratio"], row["ratio_low"], row["ratio_high"])
 
 
 def _untested(
@@ -146,38 +119,65 @@ def _untested(
             return "it is not known where the nodes are", give
         located = f"{sets['located'].sum() / sets['nodes'].sum():.0%}".replace("%", " %")
         return f"the topology knows only {located} of the nodes that were used", give
-    vary = "let the scheduler place more jobs, or ask it for dense and scattered nodes in turn"
+    vary = f"add {2 * MIN_JOBS} jobs or more of many_pairs, on dense and scattered nodes in turn"
     if len(known) < MIN_JOBS:
         ran_on = counted(len(known), "set")
         return f"the jobs ran on {ran_on} of nodes, and {MIN_JOBS} are needed", vary
     return f"too few of the {len(known)} node sets differ in density", vary
 
 
+def _confounded(row: pd.Series, notes: list[str]) -> Finding:
+    why = "density also rose or fell over the study, so a change over time would look the same"
+    if row["confounded_with"] == BUSY:
+        why = "a busy machine is slow and scatters its jobs, which would look the same"
+    needs = (
+        f"add {row['jobs']} jobs or more of many_pairs with a burst_size of "
+        f"{format_size(row['burst_bytes'])}, whose lone pair shows each job's load"
+    )
+    if row["controlled"]:
+        why += f", and lone writes differ too ({percent(row['lone_ratio'] - 1, '+')})"
+        needs = "measure a new campaign, and ask for dense and scattered nodes in turn"
+    finding = answer(Verdict.UNKNOWN, f"{_figure(row)}, but {why}", needs, *notes)
+    return _about(row, finding).headed("Placement cannot be told apart from the load")
+
+
 def judge(effects: pd.DataFrame, topology: Topology, practical_size: float) -> Finding:
-    """`yes` if density matters, either way, at any burst size; `no` if that is ruled out at all."""
+    """`yes` if speed goes with density, either way, at any burst size, and load does not explain
+    it; `no` if that is ruled out at all."""
     effects = contrasts.with_verdicts(effects, practical_size)
-    shown = effects[effects["shown"]]
+    shown = effects[effects["shown"]].sort_values(
+        ["of", "by", "margin"], ascending=[True, True, False]
+    )
     notes = [f"Positions are from {', '.join(topology.sources)}."]
-    if len(shown):
-        best = shown.sort_values(["of", "by", "margin"], ascending=[True, True, False]).iloc[0]
+    if len(clear := shown[shown["confounded_with"] == ""]):
+        best = clear.iloc[0]
         others = effects[(effects["of"] == best["of"]) & (effects["by"] == best["by"])]
         notes[:0] = [f"Also, {_figure(row)}." for _, row in others.drop(best.name).iterrows()]
-        if best["drifts"]:
-            drift = "Density rose or fell over the study"
-            notes.insert(0, f"{drift}, so a change over time would look the same.")
-        return answer(Verdict.YES, f"placement matters: {_figure(best)}", "", *notes)
+        notes.append("The scheduler chose the placements, so this does not show a cause.")
+        finding = answer(Verdict.YES, f"speed goes with placement: {_figure(best)}", "", *notes)
+        change = f"{percent(abs(best['ratio'] - 1))} {'faster' if best['ratio'] > 1 else 'slower'}"
+        return _about(best, finding).headed(f"Jobs on nodes close together were {change}")
+    if len(shown):
+        return _confounded(shown.iloc[0], notes)
     if effects["ruled_out"].all():
         largest = contrasts.with_own_interval(effects.loc[effects["log_ratio"].abs().idxmax()])
-        sentence = f"among the placements seen, density makes less than {percent(practical_size)}"
-        sentence += f" of difference: at most, {_figure(largest)}"
-        return answer(Verdict.NO, sentence, "", *notes)
-    clearest = effects.loc[effects["margin"][~effects["ruled_out"]].idxmax()]
+        sentence = f"among the placements seen, speed differs by under {percent(practical_size)}"
+        sentence += f" with density: at most, {_figure(largest)}"
+        return _about(largest, answer(Verdict.NO, sentence, "", *notes))
+    still_open = effects[~effects["ruled_out"]]
+    clearest = still_open.loc[still_open["margin"].idxmax()]
+    more = counted(contrasts.jobs_to_decide(still_open, practical_size), "job")
+    needs = f"add about {more} of many_pairs, on other sets of nodes, some dense and some scattered"
     sentence = f"an effect is neither shown nor ruled out: {_figure(clearest)}"
-    return answer(Verdict.UNKNOWN, sentence, "add runs of locality or many_pairs", *notes)
+    return _about(clearest, answer(Verdict.UNKNOWN, sentence, needs, *notes))
 
 
 def _of_applications(
-    instances: pd.DataFrame, pairs: pd.DataFrame, names: pd.Series, topology: Topology
+    instances: pd.DataFrame,
+    lone: pd.DataFrame,
+    pairs: pd.DataFrame,
+    names: pd.Series,
+    topology: Topology,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The same tests for each kernel and application by itself."""
     placements = [pd.DataFrame(columns=["experiment", *SAMPLE_COLUMNS])]
@@ -186,7 +186,7 @@ def _of_applications(
         writes = widest_writes(rows.assign(burst_bytes=nominal_counts(rows["size_bytes"])))
         _, samples = node_sets(writes, pairs, names, topology)
         placements.append(samples[SAMPLE_COLUMNS].assign(experiment=name))
-        effects.append(locality_effects(samples).assign(experiment=name))
+        effects.append(density_effects(samples, lone).assign(experiment=name))
     return pd.concat(placements).infer_objects(), pd.concat(effects).infer_objects()
 
 
@@ -208,11 +208,12 @@ def run(
     network = kept_topology(study, topologies, list(names), topology)
     rows = read_table(instances, INSTANCE_COLUMNS)
     nodes, probes = read_frame(pairs, "pairs", ["instance", "node"]), rows["role"] == PROBE
-    own_samples, own_effects = _of_applications(rows[~probes], nodes, names, network)
+    lone = lone_writes(rows[probes & (rows["experiment"] != "file_creation")])
+    own_samples, own_effects = _of_applications(rows[~probes], lone, nodes, names, network)
     write_table(placements, own_samples)
     write_table(applications, own_effects)
     used_sets, on_sets = node_sets(widest_writes(rows[probes]), nodes, names, network)
-    effects = locality_effects(on_sets)
+    effects = density_effects(on_sets, lone)
     write_table(sets, used_sets)
     write_table(samples, on_sets[SAMPLE_COLUMNS])
     write_table(table, effects)

@@ -14,10 +14,11 @@ from burstlab.base.units import counted, format_duration, percent
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
-from burstlab.stats import grouping, intervals
+from burstlab.stats import contrasts, grouping, intervals
 from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.stats.wording import change_in
+from burstlab.stats.settling import jobs_to_settle
+from burstlab.stats.wording import change_in, estimate_in
 from burstlab.topics.variation.score_file import read_scores
 
 PAIR_COLUMNS = ["instance", "job", "target", "block", "relative"]
@@ -106,8 +107,10 @@ def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
                 row = {"memory": label, "measure": measure, "avoided": math.ceil(np.median(counts))}
                 helps = estimate.exceeds_one(practical_size)
                 # To rule out all, it is enough that each is ruled out by its own interval.
-                if intervals.geometric_mean(logs).exceeds_one(practical_size) == Verdict.NO:
+                alone = intervals.geometric_mean(logs)
+                if alone.exceeds_one(practical_size) == Verdict.NO:
                     helps = Verdict.NO
+                row |= {"alone_low": alone.low, "alone_high": alone.high}
                 rows.append({**row, **estimate.columns("ratio"), "helps": helps})
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -123,37 +126,62 @@ def _within_a_run(persistence: pd.DataFrame) -> str:
     return ""
 
 
+def _as_decided(row: pd.Series) -> pd.Series:
+    """The row with the interval on which its verdict rests."""
+    return contrasts.with_own_interval(row) if row["helps"] == Verdict.NO else row
+
+
+def _add(jobs: int) -> str:
+    return f"add about {counted(jobs, 'job')} of many_pairs or target_survey on the same targets"
+
+
+def _jobs_to_decide(undecided: pd.DataFrame, practical_size: float) -> int:
+    """One gain that is shown would do. Otherwise each has to be ruled out."""
+    likely = undecided[(undecided["alone_low"] > 1) & (undecided["ratio"] >= 1 + practical_size)]
+    rows = likely if len(likely) else undecided.apply(contrasts.with_own_interval, axis=1)
+    jobs = [jobs_to_settle(estimate_in(row), practical_size) for _, row in rows.iterrows()]
+    return min(jobs) if len(likely) else max(jobs)
+
+
 def judge(
     table: pd.DataFrame, components: pd.DataFrame, persistence: pd.DataFrame, practical_size: float
 ) -> Finding:
     """`yes` if any memory helps by either measure, and `no` only if that is ruled out for all."""
-    more, note = "add runs of many_pairs or target_survey", _within_a_run(persistence)
-    if not (table["jobs"] >= MIN_JOBS).any():
+    note = _within_a_run(persistence)
+    if (scored := max(table["jobs"], default=0)) < MIN_JOBS:
         sentence = f"fewer than {MIN_JOBS} jobs have targets that an earlier job had compared"
-        return answer(Verdict.UNKNOWN, sentence, more, note)
+        return answer(Verdict.UNKNOWN, sentence, _add(2 * MIN_JOBS - scored), note)
     helping = table[table["helps"] == Verdict.YES]
     undecided = table[table["helps"] == Verdict.UNKNOWN]
     rows = next(filter(len, (helping, undecided.dropna(subset="ratio_low"), table)))
-    best = rows.loc[rows["ratio_low" if len(helping) else "ratio"].idxmax()]
-    both = table[table["memory"] == best["memory"]]
+    best = _as_decided(rows.loc[rows["ratio_low" if len(helping) else "ratio"].idxmax()])
+    both = table[table["memory"] == best["memory"]].apply(_as_decided, axis=1)
     changes = [f"{MEASURES[row['measure']]} {change_in(row)}" for _, row in both.iterrows()]
     figure = (
         f"judging each target by {best['memory']} and avoiding about "
         f"{counted(best['avoided'], 'target')} a job, the bandwidth of {', and of '.join(changes)}"
     )
-    if len(helping):
-        verdicts = components.loc[components["kind"] == "target", "verdict"]
-        if (verdicts == "confounded").any() and not verdicts.isin(["slow", "inherited"]).any():
-            sentence = f"{figure}, but the targets themselves may not be the cause"
-            return answer(Verdict.UNKNOWN, sentence, "see slow_components", note)
-        return answer(Verdict.YES, f"the past predicts: {figure}", "", note)
-    if not components["linked"].all():
-        sentence = f"{figure}, but the targets were only ever compared within groups"
-        return answer(Verdict.UNKNOWN, sentence, "measure them in groups that change", note)
-    if undecided.empty:
+    verdicts = components.loc[components["kind"] == "target", "verdict"]
+    confounded = (verdicts == "confounded").any() and not verdicts.isin(["slow", "inherited"]).any()
+    shuffled = f"add {MIN_JOBS} jobs or more of target_survey, which shuffles nodes and targets"
+    verdict, needs = Verdict.UNKNOWN, ""
+    if len(helping) and confounded:
+        sentence, needs = f"{figure}, but the targets themselves may not be the cause", shuffled
+    elif len(helping):
+        verdict, sentence = Verdict.YES, f"the past predicts: {figure}"
+    elif not components["linked"].all():
+        sentence, needs = (
+            f"{figure}, but the targets were only ever compared within groups",
+            shuffled,
+        )
+    elif undecided.empty:
+        verdict = Verdict.NO
         sentence = f"avoiding targets gains less than {percent(practical_size)}: at best, {figure}"
-        return answer(Verdict.NO, sentence, "", note)
-    return answer(Verdict.UNKNOWN, f"a gain is neither shown nor ruled out: {figure}", more, note)
+    else:
+        sentence = f"a gain is neither shown nor ruled out: {figure}"
+        needs = _add(_jobs_to_decide(undecided, practical_size))
+    finding = answer(verdict, sentence, needs, note)
+    return finding.with_figure(best["ratio"], best["ratio_low"], best["ratio_high"])
 
 
 def run(

@@ -19,7 +19,9 @@ def draw(predictable: pd.DataFrame, instances: pd.DataFrame) -> Figure:
             rows = predictable[predictable["measure"] == measure]
             places = rows["memory"].map(memories.index) + 0.24 * number - 0.12
             value, low, high = (100 * (rows[f"ratio{end}"] - 1) for end in ("", "_low", "_high"))
-            axes.hlines(places, low, high, color=colour(number))
+            axes.hlines(places, low, high, color=colour(number), linewidth=0.8)
+            own = (100 * (rows[end] - 1) for end in ("alone_low", "alone_high"))
+            axes.hlines(places, *own, color=colour(number), linewidth=2.5)
             axes.plot(value, places, "os"[number], color=colour(number), label=label)
         axes.set_yticks(range(len(memories)), [memory.capitalize() for memory in memories])
         axes.grid(axis="y", visible=False)
