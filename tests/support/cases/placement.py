@@ -40,7 +40,7 @@ def far_apart_is_slow(seed):
 
 
 def packed_after_an_upgrade(seed):
-    """Halfway, the scheduler begins to pack jobs and storage loses 25 %. Placement has no effect."""
+    """Halfway, the scheduler begins to pack jobs and storage loses 25 %. Placement is no cause."""
     return placed(seed, lambda rows: rows.run < 20, lambda rows: np.where(rows.run < 20, 1, 0.75))
 
 

@@ -37,7 +37,7 @@ INSTANCE_COLUMNS = [
 ]
 _WORDS = {"agrees": "as predicted", "slower": "slower", "faster": "faster", "unknown": "open"}
 _FURTHEST = 1.5
-"""Under a `yes`, no setting is off by this many times the practical size."""
+"""Under a `yes`, no setting's own interval shows it off by this many times the practical size."""
 
 
 def _tests(cases: list[Case]) -> int:
@@ -140,10 +140,13 @@ def _still_open(
     if mean.verdict(practical_size) != AGREES:
         why = f"for {_title(rows)} a difference is neither shown nor ruled out"
         return why, more_jobs(mean.jobs_to_settle(practical_size), name)
-    number, furthest = max(gaps.items(), key=lambda item: item[1].excess)
-    if furthest.excess >= _FURTHEST * math.log1p(practical_size):
-        row = rows.loc[number]
-        return f"{_title(rows)} may differ in {row['setting']}, by {change_in(row)}", row["needs"]
+    for number, gap in sorted(gaps.items(), key=lambda item: -item[1].excess):
+        far = gap.excess >= _FURTHEST * math.log1p(practical_size)
+        if far and not gap.alone.low <= 1 <= gap.alone.high:
+            row = rows.loc[number]
+            return f"{_title(rows)} may differ in {row['setting']}, by {change_in(row)}", row[
+                "needs"
+            ]
     return None
 
 

@@ -137,7 +137,7 @@ def _verdict(ratio: Estimate, practical_size: float) -> str:
 
 
 def _why_unknown(ratio: Estimate, by_scatter: Estimate, practical_size: float) -> dict[str, str]:
-    """The reason, and what would settle it. `by_scatter` is the ratio with no allowance for load."""
+    """The reason, and what would settle it. `by_scatter` has no allowance for load."""
     more = jobs_to_settle(by_scatter, practical_size, either_way=True)
     spaced = "in turns or a day apart (`scheduler.spacing: 25h`)"
     if ratio.jobs < MIN_JOBS:

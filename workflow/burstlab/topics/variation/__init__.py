@@ -218,7 +218,7 @@ TOPIC = Topic(
             "Before each job, the targets that had been slow are chosen from earlier jobs alone, "
             "and that job is then scored without them. A whole instance gains little where its "
             "slowest pair is a different one each time. Thin lines are 95 % intervals that hold "
-            "together, which can show a gain. Thick ones hold each by itself, and can rule one out.",
+            "together, which can show a gain. Thick ones hold singly, and can rule one out.",
         ),
         "time_series": Figure(
             ("time_series", "instances"),
@@ -239,7 +239,7 @@ TOPIC = Topic(
         "locality": Figure(
             ("locality_samples", "instances"),
             "One dot for each set of nodes, at the median of its instances, with a line between "
-            "their quartiles. Dots that rise to the right mean that jobs on close nodes were slower.",
+            "their quartiles. Dots that rise to the right mean that close nodes were slower.",
             counterpart="figures 26 and 27",
             needs=(SEVERAL_HOSTS,),
         ),
