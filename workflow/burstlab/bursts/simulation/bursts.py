@@ -1,30 +1,35 @@
-"""A run's instances as arrays, and the time that each burst would take on a quiet machine."""
+"""A run's instances as arrays, and the time that each burst takes at its share of the machine."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from burstlab.base.units import MIB
 from burstlab.bursts.simulation.machine import Machine
+from burstlab.bursts.simulation.sharing import Floats, Ints, fair_rates
 from burstlab.formats import runfile
 from burstlab.formats.plan import POSIX, Instance
 
 PIPELINE, NODE, TARGET, SERVER = (rate * MIB for rate in (260, 1400, 300, 1600))
+FABRIC = 1.5
+"""What the fabric carries, over what all servers do. It fills only when other users are on it."""
 LATENCY_S = 0.01
 _DEFAULT_STRIPES = 4
 _SHARED_FILE, _COLLECTIVE = 0.6, 0.85
 _CREATES_PER_S = 4000
 _AS_PLANNED = ("round", "setting", "size_bytes", "direction", "interface", "shared", "role")
 
-Ints = NDArray[np.int_]
 
+@dataclass(frozen=True)
+class Speeds:
+    """What faults and other users leave of each part's bandwidth."""
 
-def _sharing(instance: Ints, member: Ints, weight: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each row, the summed weight of its instance's rows on the same member."""
-    group = np.unique(instance * (member.max() + 1) + member, return_inverse=True)[1]
-    return np.asarray(np.bincount(group, weight)[group], float)
+    target: Floats
+    server: Floats
+    client: Floats
+    fabric: float
 
 
 def _kept_by_sharing(instance: Instance) -> float:
@@ -68,26 +73,47 @@ class Bursts:
     def first_stripe(self) -> Ints:
         return np.cumsum(self.stripes) - self.stripes
 
-    def quiet_seconds(self, machine: Machine) -> NDArray[np.float64]:
-        """Return each burst's time, at its fair share of the tightest stage on its path."""
-        burst, target = np.repeat(np.arange(len(self.size)), self.stripes), self.stripe_target
-        instance, part = self.instance[burst], 1 / self.stripes[burst]
-        by_target = TARGET / _sharing(instance, target, part)
-        by_server = SERVER / _sharing(instance, machine.server_of[target], part)
-        rate = np.minimum.reduceat(np.minimum(by_target, by_server), self.first_stripe)
-        rate = np.minimum(rate, PIPELINE * np.sqrt(self.stripes))
-        rate = np.minimum(rate, NODE / _sharing(self.instance, self.client, np.ones(len(rate))))
+    def _rates(self, machine: Machine, speeds: Speeds) -> Floats:
+        """A slow part has less to share out, and its bursts also get less of whatever else they
+        share. Others take up what they leave."""
+        every, target = np.arange(len(self.size)), self.stripe_target
+        of_stripe = np.repeat(every, self.stripes)
+        of_target = speeds.target * speeds.server[machine.server_of]
+        weight = np.minimum.reduceat(of_target[target], self.first_stripe)
+        weight *= speeds.client[self.client]
+        fabric = np.array([FABRIC * SERVER * machine.servers * speeds.fabric])
+        whole, striped = np.ones(len(every)), 1 / self.stripes[of_stripe]
+        bursts, parts, loads, capacities, count = [], [], [], [], 0
+        for burst, member, load, capacity in (
+            (every, self.client, whole, NODE * speeds.client),
+            (of_stripe, target, striped, TARGET * of_target),
+            (of_stripe, machine.server_of[target], striped, SERVER * speeds.server),
+            (every, np.zeros_like(every), whole, fabric),
+        ):
+            # Instances run in turn, so each has all of the part to itself.
+            part, used = pd.factorize(self.instance[burst] * len(capacity) + member)
+            parts.append(part + count)
+            count += len(used)
+            capacities.append(capacity[used % len(capacity)])
+            bursts.append(burst)
+            loads.append(load)
+        most = PIPELINE * np.sqrt(self.stripes) * weight
+        return fair_rates(most, weight, *map(np.concatenate, (bursts, parts, loads, capacities)))
+
+    def seconds(self, machine: Machine, speeds: Speeds) -> Floats:
+        """Return each burst's time, before any chance of its own."""
+        rate = self._rates(machine, speeds)
         kept = np.array([_kept_by_sharing(plan) for plan in self.instances])[self.instance]
         syncs = np.array([plan.creates or 1 for plan in self.instances])[self.instance]
-        return np.asarray(syncs * LATENCY_S + self.size / (rate * kept) + self.quiet_creation_s)
+        return np.asarray(syncs * LATENCY_S + self.size / (rate * kept) + self.creation_s)
 
     @property
-    def quiet_creation_s(self) -> NDArray[np.float64]:
+    def creation_s(self) -> Floats:
         """One metadata server creates all the files, one after the other."""
         files = np.array([plan.creates * len(plan.writers) for plan in self.instances])
         return np.asarray(files[self.instance] / _CREATES_PER_S, float)
 
-    def tables(self, machine: Machine, **timings: NDArray[np.float64]) -> dict[str, runfile.Table]:
+    def tables(self, machine: Machine, **timings: Floats) -> dict[str, runfile.Table]:
         """The instances, pairs and layouts of a run file, with the clients as its nodes."""
         count, plans = len(self.instances), self.instances
         targets, ends = self.stripe_target.tolist(), np.cumsum(self.stripes).tolist()
@@ -97,7 +123,6 @@ class Bursts:
         by_instance = (bursts[start:end] for start, end in pairwise([*first, len(bursts)]))
         servers = [target.server for target in machine.site.targets]
         spread, places, layouts = runfile.placement(by_instance, servers)
-        create_s = timings["seconds"] * self.quiet_creation_s / self.quiet_seconds(machine)
         instances = runfile.table_from_columns(
             "instances",
             count,
@@ -113,7 +138,7 @@ class Bursts:
         )
         rank = np.arange(len(bursts)) - first[self.instance]
         who = {"instance": self.instance, "rank": rank, "client": self.client, "node": self.client}
-        timings |= {"write_s": timings["seconds"] - create_s, "create_s": create_s}
+        timings["write_s"] = timings["seconds"] - timings["create_s"]
         pairs = {**who, **places, **timings, "burst_bytes": self.size, "bytes": self.size}
         table = runfile.table_from_columns("pairs", len(bursts), **pairs)
         return {"instances": instances, "pairs": table, "layouts": layouts}

@@ -9,10 +9,10 @@ import numpy as np
 from burstlab import __version__
 from burstlab.base.units import DAY_S
 from burstlab.bursts.simulation import noise
-from burstlab.bursts.simulation.bursts import Bursts
+from burstlab.bursts.simulation.bursts import Bursts, Speeds
 from burstlab.bursts.simulation.faults import TIMEZONE, plant
 from burstlab.bursts.simulation.machine import Machine
-from burstlab.bursts.simulation.noise import Floats
+from burstlab.bursts.simulation.sharing import Floats, Ints
 from burstlab.design.cost import JobCost, schedule
 from burstlab.design.planner import derive_seed, rounds_of
 from burstlab.design.study import Study
@@ -46,10 +46,14 @@ class Campaign:
         wide = np.concatenate([nodes for nodes in self._allocations if len(nodes) == widest])
         jobs_of_node = np.bincount(wide, minlength=machine.nodes)
         self.faults = plant(kinds, slowdown, machine, jobs_of_node, planting)
-        self._lasting = {}
+        self._lasting = {"router": np.ones(machine.router_of.max() + 1), "fabric": np.ones(1)}
         for kind, names in machine.names.items():
             unevenness = self._random.lognormal(0, noise.LASTING_SPREAD, len(names))
             self._lasting[kind] = self.faults.speeds(kind, len(names)) * unevenness
+        self._spells = {
+            kind: noise.Spells(kind, len(parts), self._random)
+            for kind, parts in self._lasting.items()
+        }
         targets = [vars(target) for target in machine.site.targets]
         self._targets = runfile.table_from_rows("targets", targets)
         self._clock = BEGINNING
@@ -61,15 +65,12 @@ class Campaign:
 
     def _job(self, number: int, job: JobCost) -> Iterator[runfile.RunFile]:
         machine, random, nodes = self.machine, self._random, self._allocations[number]
-        speeds = {
-            kind: lasting * noise.for_one_job(kind, len(lasting), random)
+        in_job = {
+            kind: lasting * random.lognormal(0, noise.IN_ONE_JOB[kind], len(lasting))
             for kind, lasting in self._lasting.items()
         }
-        routers = noise.for_one_job("router", machine.router_of.max() + 1, random)
-        of_target = speeds["target"] * speeds["server"][machine.server_of]
-        of_client = speeds["node"][nodes] * routers[machine.router_of[nodes]]
-        of_client *= random.lognormal(0, noise.JOB_SPREAD)
-        of_client *= self._days.speed(int(self._clock - BEGINNING) // DAY_S)
+        overall = random.lognormal(0, noise.JOB_SPREAD)
+        overall *= self._days.speed(int(self._clock - BEGINNING) // DAY_S)
         hosts = [machine.names["node"][node] for node in nodes]
         config, name = self.study.config, f"{number + 1}-{SYNTHETIC}"
         provenance = {"burstlab": __version__, "timezone": TIMEZONE, "seed": config.seed}
@@ -80,15 +81,21 @@ class Campaign:
             design = self.study.designs[key.experiment]
             instances = list(rounds_of(design, machine.site, int(key.run), Random(seed)))
             bursts = Bursts.of(instances, job.clients, machine, random)
-            speed = of_client[bursts.client] * self.faults.at(self._clock)
-            speed *= np.minimum.reduceat(of_target[bursts.stripe_target], bursts.first_stripe)
-            speed *= self.faults.for_density(self._densities[number], bursts.size)
-            start, seconds = self._timings(bursts, bursts.quiet_seconds(machine) / speed)
-            tables = bursts.tables(machine, start=start, seconds=seconds)
+            speed = self.faults.for_density(self._densities[number], bursts.size)
+            speed *= overall * self.faults.at(self._clock)
+            shared_s = bursts.seconds(machine, self._speeds(in_job, nodes))
+            start, seconds = self._timings(bursts, shared_s / speed)
+            create_s = bursts.creation_s * seconds / shared_s
+            tables = bursts.tables(machine, start=start, seconds=seconds, create_s=create_s)
             tables |= {"nodes": {"name": np.array(hosts)}, "targets": self._targets}
             complete, size = True, (len(instances), job.clients, job.clients)
             header = runfile.Header(key, name, config.filesystem.system, SYNTHETIC, complete, *size)
             yield runfile.RunFile(header, tables, {**provenance, "run_seed": seed, **recorded})
+
+    def _speeds(self, in_job: dict[str, Floats], nodes: Ints) -> Speeds:
+        now = {kind: own * self._spells[kind].speeds(self._clock) for kind, own in in_job.items()}
+        client = now["node"][nodes] * now["router"][self.machine.router_of[nodes]]
+        return Speeds(now["target"], now["server"], client, now["fabric"].item())
 
     def _timings(self, bursts: Bursts, seconds: Floats) -> tuple[Floats, Floats]:
         random, instance = self._random, bursts.instance
