@@ -40,6 +40,8 @@ def test_meshes_tori_and_dragonflies(size):
     ]
     for network, distance in definitions:
         assert network.mean_distance(positions) == pytest.approx(pair_by_pair(positions, distance))
+        few = positions[:4]
+        assert network.furthest(few) == max(distance(a, b) for a in few for b in few)
 
 
 def test_all_of_titan_in_one_set():
@@ -60,6 +62,8 @@ def test_what_scontrol_printed():
     tree = parsed((CAPTURED / "scontrol_show_topology.txt").read_text())
     assert (hops(tree, "n1", "n2"), hops(tree, "n1", "N3.cluster.example.org")) == (0, 2)
     assert hops(tree, "n1", "n2", "n3", "n4") == pytest.approx(8 / 6)
+    places = np.array([tree.network.positions[f"n{n}"] for n in (1, 2, 3)])
+    assert (tree.network.furthest(places[:2]), tree.network.furthest(places)) == (0, 2)
     part = parsed((CAPTURED / "scontrol_show_topology_n3.txt").read_text())
     assert set(part.network.positions) == {"n3", "n4"}
 

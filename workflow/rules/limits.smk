@@ -10,6 +10,7 @@ rule distributions:
     output:
         bandwidth="results/tables/client_bandwidth.csv",
         times="results/tables/completion_times.csv",
+        scores="results/tables/server_scores.csv",
     log:
         "work/logs/distributions.log",
     conda:
@@ -21,7 +22,8 @@ rule distributions:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
-        "--bandwidth {output.bandwidth:q} --times {output.times:q} 2> {log:q}"
+        "--bandwidth {output.bandwidth:q} --times {output.times:q} --scores {output.scores:q} "
+        "2> {log:q}"
 
 
 rule peak:
@@ -47,12 +49,15 @@ rule peak:
 
 
 rule outliers:
-    """The share of low outliers by client count."""
+    """The share of low outliers by client count, and how close their nodes were."""
     input:
+        pairs="results/pairs.h5",
         instances="results/tables/instances.csv",
-        recipe=recipe("limits.outliers", **analysis["outliers"]),
+        topologies="work/topologies.json",
+        recipe=recipe("limits.outliers", topology=analysis["topology"], **analysis["outliers"]),
     output:
         table=report("results/tables/outliers.csv", category="Answers"),
+        distances="results/tables/outlier_distances.csv",
     log:
         "work/logs/outliers.log",
     conda:
@@ -64,7 +69,8 @@ rule outliers:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --instances {input.instances:q} --table {output.table:q} "
-        "2> {log:q}"
+        "--pairs {input.pairs:q} --topologies {input.topologies:q} "
+        "--distances {output.distances:q} 2> {log:q}"
 
 
 rule bottleneck:
@@ -76,6 +82,7 @@ rule bottleneck:
         peak="results/tables/peak.csv",
         plateaus="results/tables/plateaus.csv",
         outliers="results/tables/outliers.csv",
+        distances="results/tables/outlier_distances.csv",
         recipe=recipe("limits.bottleneck", practical_size=analysis["practical_size"]),
     output:
         table=report("results/tables/bottleneck.csv", category="Answers"),
@@ -92,8 +99,8 @@ rule bottleneck:
     shell:
         "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
         "--targets {input.targets:q} --peak {input.peak:q} --plateaus {input.plateaus:q} "
-        "--outliers {input.outliers:q} --table {output.table:q} --finding {output.finding:q} "
-        "2> {log:q}"
+        "--outliers {input.outliers:q} --distances {input.distances:q} --table {output.table:q} "
+        "--finding {output.finding:q} 2> {log:q}"
 
 
 rule stragglers:

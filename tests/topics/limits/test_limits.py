@@ -13,9 +13,10 @@ from burstlab.bursts.instances import _timings
 from burstlab.design.study import Study
 from burstlab.formats.journal import of_kind
 from burstlab.formats.sample import AT_LEAST, FAILED
+from burstlab.ledger import topologies
 from burstlab.topics.limits import striping, write_sharing
 from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
-from support.workflow import table_of
+from support.workflow import run_rules, table_of
 
 
 def only(*names):
@@ -395,3 +396,57 @@ def test_a_trial_on_one_host_is_not_pooled_with_real_nodes(tmp_path):
     study = synthetic_study(tmp_path, Model(), experiments=only("many_pairs"), runs=7)
     assert "5 jobs" in analyse(study)["stragglers"]["statement"]
     assert table_of(study.folder, "runs")["stand_in"].tolist() == [True] * 2 + [False] * 5
+
+
+@pytest.mark.slow
+def test_strided_writes_are_held_against_files_with_the_same_calls(tmp_path):
+    def slow_down(plan, events):
+        for event in of_kind(events, "instance"):
+            instance = plan.runs[event["run"]].instances[event["instance"]]
+            for sample in event["samples"]:
+                sample["seconds"] *= (
+                    6 if instance.piece_bytes else 2 if instance.transfer_bytes else 1
+                )
+
+    sharing = {"clients": 4, "burst_sizes": "16M", "piece_sizes": "64K"}
+    study, findings = tampered(tmp_path, slow_down, experiments={"write_sharing": sharing})
+    ratios = table_of(study.folder, "write_sharing").set_index("piece_bytes")["ratio"]
+    assert [ratios[0], ratios[65536]] == pytest.approx([1, 1 / 3], rel=0.03)
+    assert "in strided pieces of 64 KiB" in findings["write_sharing"]["statement"]
+    run_rules(study.folder, "figure-write_sharing")
+
+
+@pytest.mark.slow
+def test_outliers_on_neighbouring_nodes_are_shown_as_such(tmp_path):
+    def congest_neighbours(plan, events):
+        for event in instances_of(plan, events, 2):
+            one, other = plan.runs[event["run"]].instances[event["instance"]].writers
+            for sample in event["samples"]:
+                sample["seconds"] *= 3 if abs(one.client - other.client) == 1 else 1
+
+    experiments = {"target_saturation": {"clients": 2, "burst_sizes": "256M", "rounds": 15}}
+    study = synthetic_study(tmp_path, experiments=experiments | {"many_pairs": {"pairs": 16}})
+    line = "node,x\n" + "".join(f"n{n},{n}\n" for n in range(16))
+    topologies.keep(study.folder, topologies.GIVEN, line.encode())
+
+    findings = analyse(fill(study, Model(pair_noise=0, job_noise=0), tamper=congest_neighbours))
+    words = "100 % had all their nodes within 1 hop, as had 0.0 % of the other instances"
+    assert words in findings["bottleneck"]["notes"][-1]
+    table = table_of(study.folder, "outlier_distances")
+    assert (table["low_outliers"] + table["others"]).sum() == 90
+    run_rules(study.folder, "figure-outlier_distances")
+
+
+@pytest.mark.slow
+def test_a_target_that_gets_less_of_its_server_has_a_low_score(tmp_path):
+    def starve(plan, events):
+        for event in of_kind(events, "instance"):
+            for layout, sample in zip(event["layouts"], event["samples"], strict=True):
+                sample["seconds"] *= 1.25 if layout["targets"][0] == "t1" else 1
+
+    experiments = {"server_saturation": {"clients": [1, 4, 5, 6, 7], "total_sizes": "4G"}}
+    study, _ = tampered(tmp_path, starve, Model(servers=1), experiments=experiments)
+    run_rules(study.folder, "figure-server_scores")
+    scores = table_of(study.folder, "server_scores")
+    assert scores["leb_median"].tolist() == pytest.approx([1, 0.8, 1, 1], abs=0.03)
+    assert set(scores["pairs"]) == {6}

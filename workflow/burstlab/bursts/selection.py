@@ -37,6 +37,12 @@ def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:
     return {"stripe_count": count.mask(default, 0), "stripe_bytes": size}
 
 
+def piece_bytes(instances: pd.DataFrame) -> pd.Series:
+    """The size of a piece, in strided writes and in those that they are held against; else 0."""
+    sizes = instances["setting"].astype("str").str.extract(r"piece_bytes=(\d{1,18})")[0]
+    return sizes.fillna("0").astype("int64").rename("piece_bytes")
+
+
 def stand_ins(instances: pd.DataFrame) -> list[str]:
     """What was emulated in these instances, as clauses."""
     clauses = {

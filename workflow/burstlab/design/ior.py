@@ -20,6 +20,8 @@ def obstacle(instance: Instance, storage: Storage) -> str:
         return "IOR creates no files inside its timer; mdtest does"
     if instance.shared and len(instance.files) > 1:
         return "IOR writes one file, or a file per process"
+    if instance.piece_bytes not in (0, instance.transfer_bytes):
+        return "each piece takes several calls, or less than one"
     if storage.directories and any(len(file.targets) > 1 for file in instance.files):
         return "IOR cannot stripe a file over directories"
     if any("@" in path for path in storage.directories.values() or [storage.path]):
@@ -71,7 +73,10 @@ def arguments(instance: Instance, storage: Storage) -> list[str]:
     words = ["-a", instance.interface.upper(), *(switch for switch, on in switches.items() if on)]
     stems = _stems(instance, storage)
     output = "@".join(stems) if len(set(stems)) > 1 else stems[0]
-    return [*words, "-b", str(block), "-t", str(transfer), "-l", "incompressible", "-o", output]
+    sizes = ["-b", str(block), "-t", str(transfer)]
+    if instance.piece_bytes:
+        sizes = ["-b", str(transfer), "-t", str(transfer), "-s", str(block // transfer)]
+    return [*words, *sizes, "-l", "incompressible", "-o", output]
 
 
 def script(instance: Instance, storage: Storage) -> Iterator[str]:

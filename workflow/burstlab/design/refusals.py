@@ -107,7 +107,7 @@ def _misaligned(name: str, cost: RunCost) -> Iterator[str]:
         if instance.interface != POSIX:
             yield f"`experiments.{name}` uses MPI-IO or HDF5, never O_DIRECT; set direct: false"
             return
-        sizes = [instance.size_bytes, instance.transfer_bytes]
+        sizes = [instance.size_bytes, instance.transfer_bytes, instance.piece_bytes]
         sizes += instance.array_bytes(instance.writers[0])
         for size in (*sizes, *(file.stripe_bytes for file in instance.files)):
             if size % BLOCK_BYTES:

@@ -117,6 +117,8 @@ class Instance:
     """How long the job does no I/O just before the burst, and again just after it."""
     creates: int = 0
     """The files that each writer creates after the barrier, and splits its burst among."""
+    piece_bytes: int = 0
+    """If not 0, each burst is strided: the file's writers take turns, with pieces of this size."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Instance":
@@ -135,6 +137,12 @@ class Instance:
         if not self.arrays:
             return [writer.bytes]
         return [width * (writer.bytes // sum(self.arrays)) for width in self.arrays]
+
+    def stride_bytes(self, writer: Writer) -> int:
+        """From the start of one of the writer's pieces to that of its next; 0 unless strided."""
+        if not self.piece_bytes:
+            return 0
+        return self.piece_bytes * sum(other.file == writer.file for other in self.writers)
 
     @property
     def shared(self) -> bool:
@@ -231,7 +239,10 @@ class Plan:
         return self.clients * self.processes_per_client
 
     def to_bytes(self) -> bytes:
-        document = {"format_version": FORMAT_VERSION, **asdict(self)}
+        document: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
+        for instance in (instance for run in document["runs"] for instance in run["instances"]):
+            if not instance["piece_bytes"]:  # So that an older probe can read the plan.
+                del instance["piece_bytes"]
         return gzip.compress(json.dumps(document).encode(), compresslevel=3, mtime=0)
 
     @classmethod

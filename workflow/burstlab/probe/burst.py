@@ -5,7 +5,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -46,6 +46,7 @@ class Burst:
         self._direct = instance.direct
         self._writer, self._file, self._payload = writer, file, payload
         self._transfer = min(instance.transfer_bytes or MAX_BYTES, MAX_BYTES)
+        self._stride = instance.stride_bytes(writer)
         self._window = min(writer.bytes, MAX_BYTES - MAX_BYTES % self._transfer)
         self._descriptors: list[int] = []
         self._windows: list[list[Extent]] = []
@@ -74,11 +75,15 @@ class Burst:
         self.sample.open_s = time.monotonic() - began
 
     def _extents(self, offset: int, first: int, last: int) -> Iterator[Extent]:
-        """Yield the extents of that part of the burst. No call spans two arrays."""
-        ends = itertools.accumulate(self._instance.array_bytes(self._writer))
+        """Yield the extents of that part of the burst. No call spans two arrays or pieces."""
+        piece = self._instance.piece_bytes
+        ends: Iterable[int] = itertools.accumulate(self._instance.array_bytes(self._writer))
+        if piece:
+            ends = range(first - first % piece, last, piece)
         cuts = [first, *(end for end in ends if first < end < last), last]
         for start, end in itertools.pairwise(cuts):
-            for part, place, at, length in extents(self._file, offset + start, end - start):
+            in_file = start // piece * self._stride + start % piece if piece else start
+            for part, place, at, length in extents(self._file, offset + in_file, end - start):
                 yield part, place, at + start - first, length
 
     def run(self, barrier: Callable[[], None]) -> None:

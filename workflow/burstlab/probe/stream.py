@@ -18,6 +18,7 @@ _LEAST_TRANSFER_BYTES, _MOST_TRANSFER_BYTES = 512, MIB
 
 def is_stream(instance: Instance, file: ProbeFile) -> bool:
     plain = not (instance.direct or instance.arrays) and len(file.paths) == 1
+    plain &= instance.piece_bytes in (0, instance.transfer_bytes)
     return plain and _LEAST_TRANSFER_BYTES <= instance.transfer_bytes <= _MOST_TRANSFER_BYTES
 
 
@@ -40,7 +41,8 @@ class StreamBurst(Burst):
         # A system call leaves Python's own data out of the cache, so each step in here is dear.
         total, size, window = self._writer.bytes, self._transfer, self._window
         views, results, writing = self._views, self._results, self._writing
-        descriptor, places = repeat(self._descriptors[0]), count(self._writer.offset, size)
+        step = self._stride or size
+        descriptor, places = repeat(self._descriptors[0]), count(self._writer.offset, step)
         scramble, length = self._scramble, window
         for left in range(total, 0, -window):
             if left < window:
@@ -55,13 +57,14 @@ class StreamBurst(Burst):
             self._results = results
             self._moved[0] += (moved := sum(done))
             if moved < length:
-                self._finish_pass(self._writer.offset + total - left, views, done)
+                self._finish_pass(self._writer.offset + (total - left) // size * step, views, done)
 
     def _finish_pass(self, offset: int, views: list[memoryview], moved: list[int]) -> None:
         """Move what is left after calls that moved less than they were given."""
-        parts = zip(count(0, self._transfer), views, moved)
+        places = count(offset, self._stride or self._transfer)
+        parts = zip(places, count(0, self._transfer), views, moved)
         self._move_extents(
-            [(0, offset + at + got, at + got, len(view) - got) for at, view, got in parts]
+            [(0, place + got, at + got, len(view) - got) for place, at, view, got in parts]
         )
 
     def _bytes_moved(self) -> int:

@@ -75,7 +75,7 @@ def _problems(instance: Instance, site: Site) -> Iterator[str]:
         yield f"its interface is none of {', '.join(INTERFACES)}"
     if min(instance.size_bytes, *(writer.bytes for writer in writers), *instance.arrays) < 1:
         yield "it has a size of less than one byte"
-    for field in ("transfer_bytes", "lasts_s", "compute_s", "quiet_s", "creates"):
+    for field in ("transfer_bytes", "lasts_s", "compute_s", "quiet_s", "creates", "piece_bytes"):
         if getattr(instance, field) < 0:
             yield f"`{field}` is negative"
     for writer in writers:
@@ -100,6 +100,10 @@ def _problems(instance: Instance, site: Site) -> Iterator[str]:
             yield "a layout's `components` can be read back, but not asked for"
         if instance.interface != POSIX and not site.has_one_file_for(layout):
             yield "MPI-IO and HDF5 cannot open a file that is striped over directories"
+    striped = any(len(layout.targets) > 1 for layout in instance.files)
+    plain = instance.interface == POSIX and not (instance.arrays or instance.creates or striped)
+    if instance.piece_bytes and not plain:
+        yield "`piece_bytes` needs POSIX and unstriped files, without `arrays` or `creates`"
     if instance.interface == HDF5 and not (instance.arrays and {*instance.arrays} <= {1, 2, 4, 8}):
         yield "HDF5 needs `arrays`, each of 1, 2, 4 or 8 bytes a particle"
     for field, unit in (("arrays", sum(instance.arrays)), ("creates", instance.creates)):

@@ -32,6 +32,10 @@ class Network(ABC):
     def total(self, positions: Positions) -> float:
         """The sum of the distances over all ordered pairs of these."""
 
+    @abstractmethod
+    def furthest(self, positions: Positions) -> float:
+        """The greatest distance between two of these."""
+
     def mean_distance(self, positions: Positions) -> float:
         """L of Xie et al. 2020, section 5.5."""
         count = len(positions)
@@ -60,6 +64,12 @@ class Grid(Network):
             total += 2 * float((direct + around).sum())
         return total
 
+    def furthest(self, positions: Positions) -> float:
+        apart = np.abs(positions[:, None] - positions)
+        if self.size:
+            apart = np.minimum(apart, np.array(self.size) - apart)
+        return float(apart.sum(axis=2).max())
+
 
 def _alike(positions: Positions) -> int:
     """The ordered pairs, with each node and itself, that agree in all these columns."""
@@ -74,6 +84,10 @@ class Dragonfly(Network):
         in_group, columns = _alike(positions[:, :1]), range(1, positions.shape[1])
         within = sum(in_group - _alike(positions[:, [0, column]]) for column in columns)
         return within + BETWEEN_GROUPS * (len(positions) ** 2 - in_group)
+
+    def furthest(self, positions: Positions) -> float:
+        differs = positions[:, None] != positions
+        return float(np.where(differs[..., 0], BETWEEN_GROUPS, differs.sum(axis=2)).max())
 
 
 @dataclass(frozen=True)
@@ -99,3 +113,8 @@ class Tree(Network):
         leaves, hops = self._hops
         used, counts = np.unique(np.searchsorted(leaves, positions[:, 0]), return_counts=True)
         return float(counts @ hops[np.ix_(used, used)] @ counts)
+
+    def furthest(self, positions: Positions) -> float:
+        leaves, hops = self._hops
+        used = np.unique(np.searchsorted(leaves, positions[:, 0]))
+        return float(hops[np.ix_(used, used)].max())

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from burstlab.bursts.selection import counted_writes, emulated
+from burstlab.bursts.selection import counted_writes, emulated, piece_bytes
 from burstlab.formats.plan import POSIX, PROBE
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
@@ -27,7 +27,7 @@ _SWEEP = [
 
 def writes(instances: pd.DataFrame) -> pd.DataFrame:
     """The writes that count, with what patterns are told apart by."""
-    rows = counted_writes(instances)
+    rows = counted_writes(instances[piece_bytes(instances) == 0])  # Strided probes predict none.
     return rows.assign(
         burst=rows["size_bytes"].where(rows["role"] != PROBE, rows["burst_bytes"]),
         spread=1 + rows["gain_drop_all"],

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from burstlab.base.units import counted, format_size
-from burstlab.bursts.selection import stand_ins, usable
+from burstlab.bursts.selection import piece_bytes, stand_ins, usable
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate, by_job
 
@@ -56,7 +56,8 @@ class Probes:
         self.measured = {name for name, rows in of.items() if len(rows)}
         single = of["single_pipeline"]
         self._single = _cells(single[single["writers"] == 1], ["burst_bytes"])
-        self._sharing = _cells(of["write_sharing"], ["clients", "burst_bytes"])
+        regions = of["write_sharing"][piece_bytes(of["write_sharing"]) == 0]
+        self._sharing = _cells(regions, ["clients", "burst_bytes"])
         self._pairs = _cells(of["many_pairs"], ["writers", "burst_bytes"])
         striped = pd.concat([of["striping"], of["layouts"]])
         striped = striped[~striped["default_layout"].astype(bool) & (striped["stripe_count"] > 0)]

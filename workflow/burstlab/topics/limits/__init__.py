@@ -29,13 +29,22 @@ TOPIC = Topic(
             "Low outliers by client count",
             "clients:int instances:int low_outliers:int share share_low share_high jobs:int",
         ),
+        "outlier_distances": Table(
+            "The shares of low outliers, and of other instances, whose nodes are within some hops",
+            "clients:int hops low_outliers:int others:int outliers_within others_within",
+        ),
+        "server_scores": Table(
+            "Each target's LEB while its server is loaded",
+            "target:text pairs:int leb_min leb_median leb_mean leb_max",
+        ),
         "stragglers": Table(
             "Bandwidth without the slowest pairs over that with them",
             "pairs:int dropped:text instances:int ratio ratio_low ratio_high jobs:int",
         ),
         "write_sharing": Table(
             "Bandwidth of a shared file over that of a file per client",
-            "burst_bytes:int clients:int ratio ratio_low ratio_high jobs:int slower:text",
+            "burst_bytes:int clients:int ratio ratio_low ratio_high jobs:int slower:text "
+            "piece_bytes:int",
         ),
         "striping": Table(
             "Bandwidth of each striped layout over that of one stripe",
@@ -56,7 +65,7 @@ TOPIC = Topic(
     findings={
         "bottleneck": Question(
             "Does one stage (pipeline, node, network, target, server) limit writes, and which?",
-            tables=("bottleneck", "plateaus", "peak", "outliers"),
+            tables=("bottleneck", "plateaus", "peak", "outliers", "outlier_distances"),
             figures=(
                 "single_pipeline",
                 "target_saturation",
@@ -141,11 +150,27 @@ TOPIC = Topic(
             counterpart="section 4.2",
             experiment="target_saturation",
         ),
+        "outlier_distances": Figure(
+            ("outlier_distances", "instances"),
+            "How far apart the furthest two clients of a target saturation write were. If the low "
+            "outliers' curve lies to the left, their clients were closer together, which points "
+            "to contention in one part of the network.",
+            counterpart="section 4.2",
+            experiment="target_saturation",
+        ),
         "server_saturation": Figure(
             ("instances",),
             "The clients split a total among the targets of one server. A plateau below the sum "
             f"of those targets' peaks is the server's own limit. {BOXES}",
             counterpart="figure 12",
+            experiment="server_saturation",
+        ),
+        "server_scores": Figure(
+            ("server_scores", "instances"),
+            "LEB is a pair's bandwidth over that of the fastest pair in its instance. Here they "
+            "are all on one server, so targets that get less of its ports or controllers stand "
+            "out. A server that is slow as a whole does not.",
+            counterpart="figure 22(b)",
             experiment="server_saturation",
         ),
         "striping": Figure(
@@ -187,7 +212,8 @@ TOPIC = Topic(
         ),
         "write_sharing": Figure(
             ("instances",),
-            "The clients write separate regions of one file, or a file each, on one target. The "
+            "The clients write separate regions of one file, or a file each, on one target. In "
+            "a strided panel, they take turns through the shared file, piece by piece. The "
             f"gap between the two is the cost of locking. {BOXES}",
             counterpart="figure 20",
             experiment="write_sharing",

@@ -19,6 +19,7 @@ from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate, by_job
 from burstlab.stats.wording import as_change, as_share, estimate_in, more_runs
 from burstlab.topics.limits.capacity import Capacity
+from burstlab.topics.limits.hops import describe_hops
 from burstlab.topics.limits.network import Nodes
 from burstlab.topics.limits.outliers import describe_trend
 from burstlab.topics.limits.rates import (
@@ -277,6 +278,7 @@ def run(
     peak: Path,
     plateaus: Path,
     outliers: Path,
+    distances: Path,
     table: Path,
     finding: Path,
     practical_size: float,
@@ -284,6 +286,7 @@ def run(
     rows = read_table(instances)
     stages = compare_stages(rows, Nodes.read(pairs), practical_size)
     write_table(table, stages)
-    notes = _peak_note(read_table(peak)), describe_trend(read_table(outliers), rows)
+    notes = [_peak_note(read_table(peak)), describe_trend(read_table(outliers), rows)]
+    notes.append(describe_hops(read_table(distances)))
     tables = stages, read_table(plateaus), rows, read_table(targets)
     judge(*tables, practical_size, *notes).write(finding)

@@ -10,8 +10,11 @@ from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.thinning import thinned
 
-PAIR_COLUMNS = ["instance", "burst_bytes", "seconds", "status"]
-INSTANCE_COLUMNS = ["experiment", "counted", "run", "instance", "direction", "cached", "clients"]
+PAIR_COLUMNS = ["instance", "target", "burst_bytes", "seconds", "status"]
+INSTANCE_COLUMNS = [
+    *("experiment", "counted", "run", "instance", "direction", "cached", "clients"),
+    *("status", "writers", "targets"),
+]
 
 
 def _pairs_of(experiment: str, pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame:
@@ -36,7 +39,25 @@ def completion_times(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFra
     return curves[columns_of("completion_times")]
 
 
-def run(pairs: Path, instances: Path, bandwidth: Path, times: Path) -> None:
+def server_scores(pairs: pd.DataFrame, instances: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+    """Each target's LEB while its server is loaded (figure 22(b)). Only writes that load several
+    targets evenly count: a target with a writer more would look slow."""
+    targets = instances["targets"]
+    even = (targets > 1) & (instances["writers"] % targets.clip(lower=1) == 0)
+    even &= (instances["direction"] == "write") & (instances["status"] == "ok")
+    even &= instances["counted"].astype(bool) & ~instances["cached"].astype(bool)
+    pairs = _pairs_of("server_saturation", pairs, instances.assign(counted=even))
+    pairs = pairs[pairs["target"] >= 0]
+    rate = pairs["burst_bytes"] / pairs["seconds"].astype(float)
+    leb = rate / rate.groupby(pairs["row"]).transform("max")
+    table = leb.groupby(names.to_numpy()[pairs["target"]]).agg(
+        ["size", "min", "median", "mean", "max"]
+    )
+    return table.reset_index().set_axis(columns_of("server_scores"), axis=1)
+
+
+def run(pairs: Path, instances: Path, bandwidth: Path, times: Path, scores: Path) -> None:
     frames = read_frame(pairs, "pairs", PAIR_COLUMNS), read_table(instances, INSTANCE_COLUMNS)
     write_table(bandwidth, client_bandwidths(*frames))
     write_table(times, completion_times(*frames))
+    write_table(scores, server_scores(*frames, read_frame(pairs, "targets", ["name"])["name"]))

@@ -5,25 +5,32 @@ on the way there matters less as clients are added, since each then needs less o
 """
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from burstlab.base.units import counted
-from burstlab.bursts.selection import equivalents, stand_ins, usable
+from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.selection import emulated, equivalents, stand_ins, usable
+from burstlab.bursts.topology import kept_topology
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS
 from burstlab.stats.wording import as_share, estimate_in
+from burstlab.topics.limits.hops import furthest_hops, within_hops
 
 
-def low_outliers(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
-    """The share of target saturation instances below their own box plot's lower fence."""
+def with_low(instances: pd.DataFrame, fence: float) -> pd.DataFrame:
+    """The target saturation instances, and whether each is below its own box plot's lower fence."""
     sweep = usable(instances, "target_saturation")
     rates = sweep[BANDWIDTH].astype(float)
     alike = rates.groupby(equivalents(sweep))
     lower, upper = alike.transform("quantile", 0.25), alike.transform("quantile", 0.75)
-    sweep = sweep.assign(low=rates < lower - fence * (upper - lower))
+    return sweep.assign(low=rates < lower - fence * (upper - lower))
+
+
+def low_outliers(sweep: pd.DataFrame) -> pd.DataFrame:
     rows = [
         {
             "clients": clients,
@@ -54,6 +61,22 @@ def describe_trend(table: pd.DataFrame, instances: pd.DataFrame) -> str:
     return f"{shares}, which does not tell contention in the network from the target's."
 
 
-def run(instances: Path, table: Path, fence: float) -> None:
-    sweep = read_table(instances, experiments=["target_saturation"])
-    write_table(table, low_outliers(sweep, fence))
+def run(
+    study: Path,
+    pairs: Path,
+    instances: Path,
+    topologies: Path,
+    table: Path,
+    distances: Path,
+    fence: float,
+    topology: dict[str, Any],
+) -> None:
+    sweep = with_low(read_table(instances, experiments=["target_saturation"]), fence)
+    write_table(table, low_outliers(sweep))
+    names = list(read_frame(pairs, "nodes")["name"])
+    network = kept_topology(study, topologies, names, topology).network
+    hops = pd.Series(dtype=float)
+    if network and len(several := sweep[(sweep["clients"] > 1) & ~emulated(sweep)]):
+        bursts = read_frame(pairs, "pairs", ["instance", "node"])
+        hops = furthest_hops(bursts[bursts["instance"].isin(several.index)], names, network)
+    write_table(distances, within_hops(sweep.assign(hops=hops)))

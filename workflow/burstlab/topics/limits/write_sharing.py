@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.base.units import format_size, percent
-from burstlab.bursts.selection import usable
+from burstlab.bursts.selection import piece_bytes, usable
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
@@ -18,26 +18,29 @@ COLUMNS = columns_of("write_sharing")
 
 def sharing_costs(instances: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     """Shared over independent bandwidth for each setting, and in a last row for all together."""
+    sweep = usable(instances, "write_sharing")
     differences = {
         cell: (by_job(group[group["shared"]]) - by_job(group[~group["shared"]])).dropna()
-        for cell, group in usable(instances, "write_sharing").groupby(["burst_bytes", "clients"])
+        for cell, group in sweep.groupby(["burst_bytes", "clients", piece_bytes(sweep)])
     }
     differences = {cell: logs for cell, logs in differences.items() if len(logs)}
     if len(differences) > 1:
-        differences[None, None] = pd.DataFrame(differences).dropna().mean(axis=1)
+        differences[None, None, None] = pd.DataFrame(differences).dropna().mean(axis=1)
     rows = []
-    for (burst, clients), logs in differences.items():
+    for (burst, clients, piece), logs in differences.items():
         estimate = intervals.geometric_mean(logs, tests=len(differences))
         slower = estimate.falls_short_of_one(practical_size)
-        rows.append([burst, clients, *estimate.columns("ratio").values(), slower])
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"burst_bytes": "Int64", "clients": "Int64"})
+        rows.append([burst, clients, *estimate.columns("ratio").values(), slower, piece])
+    counts = dict.fromkeys(["burst_bytes", "clients", "piece_bytes"], "Int64")
+    return pd.DataFrame(rows, columns=COLUMNS).astype(counts)
 
 
 def _change(row: pd.Series) -> str:
     if pd.isna(row["clients"]):
         return f"{change_in(row)} over all settings"
     burst = format_size(row["burst_bytes"])
-    return f"{change_in(row)} with {row['clients']} clients writing {burst} each"
+    how = f" in strided pieces of {format_size(row['piece_bytes'])}" if row["piece_bytes"] else ""
+    return f"{change_in(row)} with {row['clients']} clients writing {burst} each{how}"
 
 
 def _with_figure(finding: Finding, row: pd.Series) -> Finding:

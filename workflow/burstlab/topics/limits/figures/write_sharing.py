@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.base.units import format_size
+from burstlab.bursts.selection import piece_bytes
 from burstlab.plotting.axes import RATE_LABEL, in_mib
 from burstlab.plotting.boxes import draw_boxes
 from burstlab.plotting.canvas import finish, new_figure
@@ -14,7 +15,11 @@ _NAMES = {True: "Shared", False: "One each"}
 
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "write_sharing")
-    panels = kinds_by(sweep, "burst_bytes", lambda burst: f"{format_size(burst)} a client")
+    panels = [
+        (f"{title}\nStrided by {format_size(piece)}" if piece else title, rows)
+        for piece, alike in sweep.groupby(piece_bytes(sweep))
+        for title, rows in kinds_by(alike, "burst_bytes", lambda it: f"{format_size(it)} a client")
+    ]
     figure, all_axes = new_figure("What does sharing a file cost?", sweep, len(panels), True)
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
         draw_boxes(axes, rows["clients"], in_mib(rows), rows["shared"], _NAMES)
