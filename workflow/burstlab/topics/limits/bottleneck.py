@@ -145,11 +145,11 @@ class _Evidence:
             sentence = "the only server or the way to it limits writes: the network was not tested"
             return _Answer(sentence, "time the network alone, as lnet_selftest or iperf does")
         sweeps = list(self._open_sweeps())
-        undecided = self._reached.falls_short_of_one(self.practical_size) == Verdict.UNKNOWN
+        short = self._reached.falls_short_of_one(self.practical_size)
         if not sweeps and self.capacity.was_loaded(self.fastest, stage):
             server = self.stages.loc["server"]
-            undecided |= stage == "target" and server["typical_ratio"] < 1 - self.practical_size
-            if undecided:
+            suspect = stage == "target" and server["typical_ratio"] < 1 - self.practical_size
+            if short == Verdict.UNKNOWN or suspect:
                 share = f"{as_share(self._reached)} of what the {stage}s take"
                 sentence = f"the fastest write gets {share}, and {_measure(server)}"
                 return _Answer(sentence, more_runs(self._reached, _ALL_THREE))
@@ -157,8 +157,9 @@ class _Evidence:
         if sweeps:
             return _Answer(sweeps[0].sentence, "; ".join([*(it.needs for it in sweeps), job]))
         total = intervals.geometric_mean(self.capacity.of_all(stage)).value
+        did = "did not" if short == Verdict.YES else "were not shown to"
         sentence = (
-            f"{counted(clients, 'client')} did not saturate the {stage}s, which could take about "
+            f"{counted(clients, 'client')} {did} saturate the {stage}s, which could take about "
             f"{format_rate(total)} if the network can"
         )
         if stage == "server":
