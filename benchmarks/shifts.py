@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.histories import NOISES, day, history, judge
+from support.histories import NOISES, day, declining, history, judge
 
 STEADY = {
     "1 probe, 365 days": (1, 365),
@@ -22,6 +22,11 @@ FALLS = {
     "35 %, 7 days ago": (365, 358, 0.65),
     "35 %, 14 days ago": (365, 351, 0.65),
     "35 %, 14 days ago, after 30 days": (44, 30, 0.65),
+}
+DECLINES = {
+    "40 % over all of 11 weeks": (77, 0, 77, 0.6),
+    "40 % over 11 weeks, from day 150 of 365": (365, 150, 227, 0.6),
+    "20 % over all of a year": (365, 0, 365, 0.8),
 }
 
 
@@ -38,11 +43,24 @@ def finds(seeds: range, kind: str, days: int, first: int, ratio: float) -> tuple
         tally["no"] += finding.verdict == "no"
         for fall in changes.query("regression and probe == 'probe0'")[-1:].itertuples():
             tally["found"] += 1
+            tally["gradual"] += fall.gradual
             tally["dated"] += day(first - 3) <= fall.start[:10] <= day(first + 3)
             tally["tied"] += fall.provenance_change == "kernel: 5.14 -> 5.15"
             tally["size held"] += fall.ratio_low <= ratio <= fall.ratio_high
             tally["date held"] += fall.earliest[:10] <= day(first) <= fall.latest[:10]
     return " / ".join(str(tally[name]) for name in ("found", "dated", "tied")), tally
+
+
+def finds_decline(seeds: range, kind: str, days: int, first: int, last: int, ratio: float) -> str:
+    """One of 2 probes declines."""
+    tally: Counter[str] = Counter()
+    for seed in seeds:
+        changes, finding = judge(declining(history(seed, days, 2, kind=kind), first, last, ratio))
+        tally["found"] += finding.verdict == "yes"
+        for fall in changes.query("gradual and probe == 'probe0'")[:1].itertuples():
+            tally["gradual"] += 1
+            tally["size held"] += fall.ratio_low <= ratio <= fall.ratio_high
+    return " / ".join(str(tally[name]) for name in ("found", "gradual", "size held"))
 
 
 def main(seeds: range) -> None:
@@ -60,8 +78,13 @@ def main(seeds: range) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print(
         f"Of {total['found']:,} found, the interval held the size in {total['size held']:,} and "
-        f"the range held the date in {total['date held']:,}. Verdicts of no: {total['no']}."
+        f"the range held the date in {total['date held']:,}. Called gradual: {total['gradual']}. "
+        f"Verdicts of no: {total['no']}."
     )
+    print(f"| A decline: found / as gradual / with its size | {' | '.join(NOISES)} |")
+    for name, decline in DECLINES.items():
+        cells = [finds_decline(seeds[: len(seeds) // 4], kind, *decline) for kind in NOISES]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

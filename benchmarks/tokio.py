@@ -50,8 +50,8 @@ def reference_values(study: Path) -> dict[str, object]:
     from burstlab.base.units import GIB
     from support.workflow import table_of
 
-    names = "observations regions anomalies correlations correlations_overall changes"
-    observations, regions, anomalies, correlations, overall, changes = (
+    names = "observations regions anomalies correlations correlations_overall changes events"
+    observations, regions, anomalies, correlations, overall, changes, events = (
         table_of(study, name) for name in names.split()
     )
     per_probe, pooled = regions.query("probe != 'all'"), regions.query("probe == 'all'")
@@ -63,6 +63,7 @@ def reference_values(study: Path) -> dict[str, object]:
     means = observations.query("system == 'cscratch'").groupby("probe")["bytes_per_s"].mean() / GIB
     hacc = ["hacc_io_write_fpp_write", "hacc_io_read_fpp_read"]
     cori = changes.query("system == 'cscratch'")
+    edison = "system.str.startswith('scratch') and probe == 'ior_shared_read'"
 
     def counts(system: str) -> tuple[int, ...]:
         tables = (
@@ -84,6 +85,8 @@ def reference_values(study: Path) -> dict[str, object]:
         ),
         "Cori: observations, regions, significant": counts("cscratch"),
         "Cori HACC: mean write, read": tuple(round(float(means[probe]), 1) for probe in hacc),
+        "Edison: IOR's shared reads fell": list(changes.query(edison)["start"].str[:10]),
+        "shifts, events, the most in one": (len(changes), len(events), int(events["shifts"].max())),
         "Cori HACC: shifts of writes, reads": [
             list(cori.loc[cori["probe"] == probe, "start"].str[:10]) for probe in hacc
         ],

@@ -8,8 +8,8 @@ from burstlab.base.times import epoch_seconds, iso_times
 from burstlab.bursts.facts import FACTS
 from burstlab.topics.history import regression
 from burstlab.topics.history.changes import TIMES, change_table, fit_levels
+from burstlab.topics.history.histories import history_table
 from burstlab.topics.history.observations import select
-from burstlab.topics.history.regression import history_table
 from burstlab.topics.history.settings import Changes, Rows
 from burstlab.topics.history.store import with_all_columns
 
@@ -67,6 +67,13 @@ def history(seed=0, days=365, probes=1, shifts=(), kind="dips", scatter=0.06):
         }
         parts.append(pd.DataFrame(part))
     return pd.concat(parts, ignore_index=True)
+
+
+def declining(rows, first, last, ratio):
+    """The first probe loses the same bandwidth each day from `first` to `last`, down to `ratio`."""
+    days = (pd.to_datetime(rows["start"]) - FIRST_DAY).dt.days
+    factor = np.where(rows["probe"] == "probe0", np.interp(days, [first, last], [1, ratio]), 1)
+    return rows.assign(bytes_per_s=rows["bytes_per_s"] * factor)
 
 
 def judge(rows, practical_size=0.1, **settings):

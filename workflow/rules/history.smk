@@ -39,15 +39,40 @@ rule daily:
         "--topologies {input.topologies:q} --table {output.table:q} 2> {log:q}"
 
 
+rule repeats:
+    """Each experiment that ran on many days, job by job and like against like."""
+    input:
+        pairs="results/pairs.h5",
+        instances="results/tables/instances.csv",
+        provenance="results/tables/provenance.csv",
+        recipe=recipe("history.repeats", practical_size=analysis["practical_size"]),
+    output:
+        table="results/tables/repeats.csv",
+    log:
+        "work/logs/repeats.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --pairs {input.pairs:q} --instances {input.instances:q} "
+        "--provenance {input.provenance:q} --table {output.table:q} 2> {log:q}"
+
+
 rule observations:
     """Every result of the study's history, as a fraction of its probe's peak."""
     input:
         daily="results/tables/daily.csv",
+        repeats="results/tables/repeats.csv",
         kept=wiring.kept["history"],
         telemetry=TELEMETRY,
         recipe=recipe("history.observations", rows=YEAR["rows"], facts=YEAR["changes"]["facts"]),
     output:
         table="results/tables/observations.csv",
+        incomplete="results/tables/incomplete_observations.csv",
         feature_table="results/tables/features.csv",
         files="results/tables/observation_files.csv",
         filters="results/tables/observation_filters.csv",
@@ -62,6 +87,7 @@ rule observations:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --daily {input.daily:q} --kept {input.kept:q} "
+        "--repeats {input.repeats:q} --incomplete {output.incomplete:q} "
         "--telemetry {input.telemetry:q} --table {output.table:q} --feature-table {output.feature_table:q} "
         "--files {output.files:q} --filters {output.filters:q} 2> {log:q}"
 
@@ -99,9 +125,10 @@ rule trends:
 
 
 rule changes:
-    """Each probe's shifts, and whether there was a regression."""
+    """Each probe's shifts, their events, and whether there was a regression."""
     input:
         observations="results/tables/observations.csv",
+        incomplete="results/tables/incomplete_observations.csv",
         files="results/tables/observation_files.csv",
         filters="results/tables/observation_filters.csv",
         recipe=recipe(
@@ -111,6 +138,7 @@ rule changes:
         ),
     output:
         table=report("results/tables/changes.csv", category="Answers"),
+        events=report("results/tables/events.csv", category="Answers"),
         histories="results/tables/histories.csv",
         finding="work/findings/regression.json",
     log:
@@ -124,5 +152,6 @@ rule changes:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --observations {input.observations:q} "
+        "--incomplete {input.incomplete:q} --events {output.events:q} "
         "--files {input.files:q} --filters {input.filters:q} --table {output.table:q} "
         "--histories {output.histories:q} --finding {output.finding:q} 2> {log:q}"

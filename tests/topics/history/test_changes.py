@@ -1,6 +1,7 @@
 """Shifts and the finding `regression`, on synthetic histories with known answers."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from ruptures import Pelt
 
 from burstlab.topics.history.levels import propose
-from support.histories import NOISES, day, history, judge, noise
+from support.histories import NOISES, day, declining, history, judge, noise
 
 
 @pytest.mark.parametrize("kind", NOISES)
@@ -134,3 +135,80 @@ def test_only_a_fact_that_seldom_changes_and_changed_then_is_matched():
     changes, finding = judge(rows)
     assert list(changes["provenance_change"]) == ["kernel: 5.14 -> 5.15; lustre_client: 6 -> 7"]
     assert f"the Lustre client went from 6 to 7 on {day(199)}" in finding.statement
+
+
+def quiet(seed=0, **shape):
+    return history(seed, kind="skewed", scatter=0.02, **shape)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_gradual_loss_of_any_size_and_place_is_one_fall_of_its_whole_size(seed):
+    random = np.random.default_rng(seed)
+    first, length, ratio = *random.integers([0, 50], [100, 120]).tolist(), random.uniform(0.5, 0.8)
+    changes, finding = judge(declining(quiet(seed, days=220), first, first + length, ratio))
+    (fall,) = changes.itertuples()
+    assert (fall.gradual, fall.regression, fall.lasting) == (True, True, True)
+    assert day(first - 21) < fall.start < day(first + 21)
+    assert day(first + length - 21) < fall.end < day(first + length + 21)
+    assert finding.low < finding.value == pytest.approx(ratio, abs=0.04)
+    assert "gradually" in finding.headline
+
+
+def test_a_gradual_loss_that_was_mended_is_only_to_watch():
+    changes, finding = judge(declining(quiet(shifts=[(200, 1 / 0.6)]), 80, 200, 0.6))
+    assert list(changes["gradual"]) == [True, False]
+    assert f"recovered on {day(200)}" in finding.statement
+    assert (finding.verdict, finding.severity) == ("yes", "watch")
+
+
+def test_the_end_of_a_good_spell_is_a_return_and_no_regression():
+    changes, finding = judge(quiet(shifts=[(40, 2), (150, 0.5)]))
+    assert list(changes["returned"]) == [False, True]
+    assert finding.verdict == "no"
+    assert f"a return to its level before {day(40)}" in finding.notes[1]
+
+
+@pytest.mark.parametrize(
+    "shifts",
+    [
+        pytest.param([(40, 2), (150, 0.35)], id="to under the old level"),
+        pytest.param([(12, 2), (345, 0.5)], id="from the usual level"),
+        pytest.param([(60, 0.5), (140, 2), (220, 0.5)], id="again after a recovery"),
+    ],
+)
+def test_these_falls_after_a_rise_are_regressions(shifts):
+    last = judge(quiet(shifts=shifts))[0].iloc[-1]
+    assert (last["regression"], last["returned"]) == (True, False)
+
+
+def test_bad_days_before_an_outage_do_not_date_the_fall():
+    rows = quiet(days=150, shifts=[(90, 0.15)]).drop(range(70, 90))
+    rows.loc[[68, 69], "bytes_per_s"] *= [0.04, 0.6]
+    (fall,) = judge(rows)[0].itertuples()
+    assert fall.start[:10] == day(90)
+
+
+def follow(needs, rows):
+    """Judge the history as it is once the advice has been taken."""
+    days = re.search(r"results on (\d+) days", needs)
+    length = re.search(r"ruled_out_days` to (\d+)", needs)
+    end = int(days[1]) if days else 90
+    return judge(rows[rows["start"] < day(end)], ruled_out_days=int(length[1]) if length else 28)[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("days", [20, 90])
+def test_what_an_unknown_needs_does_settle_it(days):
+    verdicts = []
+    for seed in range(12):
+        rows = history(seed, days=1500, kind="student", scatter=0.1)
+        if (finding := judge(rows[:days])[1]).verdict == "unknown":
+            verdicts.append(follow(finding.needs, rows).verdict)
+    assert verdicts.count("no") >= 0.7 * len(verdicts) > 4
+
+
+def test_a_probe_that_was_given_up_does_not_keep_the_question_open():
+    rows = quiet(days=100, probes=2)
+    finding = judge(rows[(rows["probe"] == "probe0") | (rows["start"] < day(20))])[1]
+    assert finding.verdict == "no"
+    assert "Ended too early to rule out a fall: probe1" in finding.notes[-1]

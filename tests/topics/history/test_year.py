@@ -58,7 +58,12 @@ def test_the_tokio_year_gives_the_reference_values(tmp_path):
         "Cori: observations, regions, significant": (2514, 34, 13),
         "Cori HACC: mean write, read": (297.9, 204.6),
         "Cori HACC: shifts of writes, reads": [["2017-03-25", "2017-08-11"], []],
+        "Edison: IOR's shared reads fell": ["2017-08-04", "2017-08-04", "2017-08-05"],
+        "shifts, events, the most in one": (38, 11, 23),
     }
+    statement = findings_of(tmp_path)["regression"]["statement"]
+    assert "hacc_io_write_fpp_write on cscratch" in statement
+    assert "vpic" not in statement
     mira = table_of(tmp_path, "windows").query("system == 'mira-fs1'")["significant"]
     assert (mira.min(), mira.max()) == (5, 9)
     assert 125 < table_of(tmp_path, "attributions").set_index("attribute")["by_chance"]["any"] < 135
@@ -125,6 +130,16 @@ def test_a_planted_association_is_found_and_an_unrelated_attribute_is_not(tmp_pa
     expected = stats.binomtest(radius["flagged"], radius["tests"], 0.1, "greater").pvalue
     assert radius["p_value"] == pytest.approx(expected)
     assert rates["flagged"]["any"] > 4 * rates["by_chance"]["any"]
+
+
+@pytest.mark.slow
+def test_rows_that_complete_only_leaves_out_still_date_a_shift(tmp_path):
+    rows = history(days=90, shifts=[(50, 0.5)], kind="skewed", scatter=0.02).assign(mds_cpu=5.0)
+    rows.loc[44:55, "mds_cpu"] = np.nan
+    tables = analyse(tmp_path, rows, complete_only=True)
+    (fall,) = tables["changes"].itertuples()
+    assert (fall.earliest[:10], fall.start[:10], fall.latest[:10]) == (day(50),) * 3
+    assert (len(tables["observations"]), len(tables["incomplete_observations"])) == (78, 12)
 
 
 def test_daily_rows_join_imported_ones_and_failures_stay():

@@ -1,9 +1,12 @@
 """The kinds of data that a study has, which decide its topics and figures."""
 
+from collections import defaultdict
+
+from burstlab.base.units import DAY_S
 from burstlab.design.study import Study
 from burstlab.formats.plan import PROBE
 from burstlab.ledger.inventory import Inventory
-from burstlab.results.topic import APPLICATIONS, RUNS, SEVERAL_HOSTS
+from burstlab.results.topic import APPLICATIONS, FEWEST_DAYS, MANY_DAYS, RUNS, SEVERAL_HOSTS
 
 EXPERIMENTS = "runs other than the daily probes"
 
@@ -21,4 +24,10 @@ def kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) ->
     roles = {design.settings.ROLE for design in study.designs.values()}
     if (roles | {attempt.role for attempt in attempts}) - {PROBE}:
         kinds.add(APPLICATIONS)
+    days = defaultdict(set)
+    for attempt in attempts:
+        first, last = int(attempt.start // DAY_S), int(attempt.end // DAY_S)
+        days[attempt.key.experiment].update(range(first, min(last + 1, first + FEWEST_DAYS)))
+    if any(len(own) >= FEWEST_DAYS for own in days.values()):
+        kinds.add(MANY_DAYS)
     return kinds

@@ -79,6 +79,7 @@ class Wiring:
             for topic in self.topics.values()
             for name, figure in topic.figures.items()
             if self.data >= {*figure.needs, figure.experiment} - {""}
+            and (not figure.when or self.data & {*figure.when})
         }
 
     @cached_property

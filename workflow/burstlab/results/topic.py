@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 RUNS = "runs"
 SEVERAL_HOSTS = "runs on several hosts"
 APPLICATIONS = "runs of a kernel or an application"
+FEWEST_DAYS = 14
+MANY_DAYS = f"runs of one experiment on {FEWEST_DAYS} days or more"
 
 BOXES = "Boxes span the quartiles, with a line at the median; dots are outliers."
 """For the caption of a box plot."""
@@ -74,6 +76,8 @@ class Figure:
     """It is drawn only in a study that has this experiment, and gets only its instances."""
     needs: tuple[str, ...] = ()
     """Further kinds of data, all of which the study has to have."""
+    when: tuple[str, ...] = ()
+    """If there are any, it also has to have one of these."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,26 @@
 """A history of benchmark results, and the shifts in it (Lockwood et al. 2018)."""
 
 from burstlab.bursts.facts import FACT_COLUMNS
-from burstlab.results.topic import YES_IS_A_PROBLEM, Figure, Paper, Question, Table, Topic
+from burstlab.results.topic import (
+    MANY_DAYS,
+    YES_IS_A_PROBLEM,
+    Figure,
+    Paper,
+    Question,
+    Table,
+    Topic,
+)
 from burstlab.telemetry.metrics import COLUMNS as FEATURES
-from burstlab.topics.history.format import ATTRIBUTES, COUNTS
+from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NO_HISTORY
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.settings import Year
 
+_PROBES = ("daily", "kept by history")
+"""The figures of the paper are for its kind of data."""
+
 TOPIC = Topic(
     __name__,
-    when=("daily",),
+    when=("daily", MANY_DAYS),
     kept=lambda study: kept_files(study.folder, study.imports),
     settings={"year": Year},
     tables={
@@ -18,13 +29,18 @@ TOPIC = Topic(
             "system:text probe:text start:text ratio provenance_change:text ratio_low ratio_high "
             "regression:bool lasting:bool undone:text earliest:text latest:text "
             "bytes_per_s_before bytes_per_s_after days_before:int days_after:int description:text "
-            "total_ratio",
+            "total_ratio end:text gradual:bool returned:bool event:int",
+        ),
+        "events": Table(
+            "Each group of shifts that happened together",
+            "start:text end:text systems:text probes:text what_changed:text event:int shifts:int "
+            "regressions:int in_force:int",
         ),
         "histories": Table(
             "Each probe's days, gaps and level, and what they rule out",
             "system:text probe:text start:text end:text last_result:text observations:int "
             "failed:int mean_bytes_per_s days:int level_bytes_per_s worst_ratio worst_ratio_low "
-            "recent_ratio recent_days:int days_without:int verdict:text",
+            "recent_ratio recent_days:int days_without:int verdict:text stretch_days:int",
         ),
         "observations": Table(
             "Every observation, with its attributes",
@@ -36,6 +52,15 @@ TOPIC = Topic(
             "system:text probe:text day:text status:text start:text end:text bytes_per_s job:text "
             "bytes:int operations:int opens:int stats:int coverage_bandwidth fullness "
             f"overloaded_servers job_radius {FACT_COLUMNS} reason:text",
+        ),
+        "repeats": Table(
+            "Each job of an experiment that ran on many days, as its median pair's bandwidth",
+            "system:text probe:text start:text bytes_per_s experiment:text settings:text job:text "
+            + FACT_COLUMNS,
+        ),
+        "incomplete_observations": Table(
+            "The results that `complete_only` left out, which still help to date a shift",
+            "system:text probe:text start:text bytes_per_s",
         ),
         "features": Table(
             "What the imported telemetry says about each observation's time span",
@@ -83,13 +108,9 @@ TOPIC = Topic(
     findings={
         "regression": Question(
             "Did performance shift to a lower level at some date?",
-            tables=("changes", "histories"),
+            tables=("events", "changes", "histories"),
             figures=("year_shifts", "year_heat_map"),
-            without_data=(
-                "there are no observations over time",
-                "run the daily preset for some weeks, or import a benchmark's history with "
-                "`burstlab import observations`",
-            ),
+            without_data=NO_HISTORY,
             headlines=(
                 "Performance has fallen",
                 "Performance has not fallen",
@@ -101,8 +122,9 @@ TOPIC = Topic(
     figures={
         "year_shifts": Figure(
             ("observations", "changes", "moving_averages"),
-            "Each dot is one result, and the flat lines are the levels between shifts. A dashed "
-            "line marks a regression. Probes with the largest falls come first.",
+            "Each dot is one result. The black lines are the levels between shifts, and slope "
+            "where a loss was gradual. A dashed line marks the start of a regression. Probes with "
+            "the largest falls come first.",
             counterpart="figure 5",
         ),
         "year_heat_map": Figure(
@@ -111,18 +133,21 @@ TOPIC = Topic(
             "file system, a dark stretch of a row is a lasting problem with one pattern of I/O, "
             "and a lone dark cell is a passing one.",
             counterpart="figure 3",
+            when=_PROBES,
         ),
         "year_excerpts": Figure(
             ("observations", "changes"),
             "Parts of the heat map, enlarged: the day on which a file system's probes were "
             "furthest below their usual level, and the largest fall.",
             counterpart="figure 4",
+            when=_PROBES,
         ),
         "year_distributions": Figure(
             ("observations",),
             "Boxes span the quartiles, with a line at the median, and whiskers reach the 5th and "
             "95th percentiles. The peak is each probe's own best result.",
             counterpart="figure 2",
+            when=_PROBES,
         ),
         "year_regions": Figure(
             ("observations", "moving_averages", "regions", "correlations"),
@@ -130,6 +155,7 @@ TOPIC = Topic(
             "between their crossovers; in the shaded ones, an attribute is significantly "
             "associated with performance.",
             counterpart="figure 6",
+            when=_PROBES,
         ),
         "year_scatter": Figure(
             ("observations", "correlations", "correlations_overall"),
@@ -137,24 +163,28 @@ TOPIC = Topic(
             "has a significant one. A slow probe lasts longer and so lowers its own coverage "
             "factor: this is an association, and does not show a cause.",
             counterpart="figure 7",
+            when=_PROBES,
         ),
         "year_correlations": Figure(
             ("observations", "correlations"),
             "Each circle is a significant correlation in one region, and grows with its "
             "significance. Open circles are not found again with every other choice of windows.",
             counterpart="figure 8",
+            when=_PROBES,
         ),
         "year_correlation_times": Figure(
             ("observations", "correlations", "moving_averages"),
             "The same regions in time, under the file system's short moving average. An "
             "association that changes its sign would cancel out over the whole history.",
             counterpart="figure 9",
+            when=_PROBES,
         ),
         "year_attributions": Figure(
             ("observations", "attributions"),
             "An anomaly is the slowest result of one probe in one region, and an attribute is "
             "flagged if it was at its worst then too. Grey bars do not pass the binomial test.",
             counterpart="figure 10",
+            when=_PROBES,
         ),
     },
     paper=Paper("Lockwood et al.", "A Year in the Life of a Parallel File System", "SC18"),

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 SERIES = ["system", "probe"]
 POOLED = "all"
 """In place of a probe's name, where a file system's probes are taken together."""
+NO_HISTORY = (
+    "there are no observations over time",
+    "run the daily preset or repeat an experiment, on 14 days to find a fall and on 56 or more to "
+    "rule one out, or import a benchmark's history with `burstlab import observations`",
+)
+"""The answer without data, and what would settle it."""
 
 
 @dataclass(frozen=True)

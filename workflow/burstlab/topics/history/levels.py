@@ -26,9 +26,9 @@ _USUAL_CORRELATION, _PRIOR_DAYS = 0.5, 20
 _STAY, _PRIOR_STREAKS = 0.45, 4
 """Likewise for the chance that an odd day is followed by another."""
 _TILTS = np.append(0, np.geomspace(0.1, 12, 15))
-_SEARCHES_A_DAY, _ENDS = 0.5, 30
+_SEARCHES_A_DAY, ENDS = 0.5, 30
 """How many independent tries the search is worth. Set by simulation: see benchmarks/shifts.py."""
-_PLAUSIBLE_LOSS = 4.0
+PLAUSIBLE_LOSS = 4.0
 """In log-likelihood: how much worse than the best date a plausible one may fit."""
 
 
@@ -53,7 +53,7 @@ def _despiked(logs: Values) -> Values:
 
 
 def level_of(logs: Values, cutoff: float) -> Values:
-    """Return  Huber's mean, along the last axis."""
+    """Return Huber's mean, along the last axis."""
     level: Values = np.median(logs, axis=-1, keepdims=True)
     for _ in range(6):
         level += np.clip(logs - level, -cutoff, cutoff).sum(axis=-1, keepdims=True) / logs.shape[-1]
@@ -145,7 +145,7 @@ def p_value(fit: Fit, shift: int) -> float:
     chance = max(2 * float(special.stdtr(fit.dof, -size)), _streak_chance(fit, shift))
     # A level in the middle was free to choose its end as well as its start.
     inner = 0 < fit.shorter(shift) < len(fit.levels) - 1
-    return chance * len(fit.logs) * _SEARCHES_A_DAY * (_ENDS if inner else 1)
+    return chance * len(fit.logs) * _SEARCHES_A_DAY * (ENDS if inner else 1)
 
 
 def _losses(fit: Fit, shift: int) -> Values:
@@ -158,7 +158,7 @@ def _losses(fit: Fit, shift: int) -> Values:
     return np.append(0, np.cumsum(gain))
 
 
-def _redated(fit: Fit, shortest: int) -> Fit:
+def redated(fit: Fit, shortest: int) -> Fit:
     """Date each shift by Huber's loss: PELT's squares let one very bad day pull a date."""
     edges = list(fit.edges)
     for shift in range(1, len(fit.levels)):
@@ -167,10 +167,23 @@ def _redated(fit: Fit, shortest: int) -> Fit:
     return fit if edges == fit.edges else fit_at(fit.logs, edges[1:-1])
 
 
+def past_outages(fit: Fit, days: Values) -> Fit:
+    """Move a shift to the end of a week's gap just after it, if the last result before the gap was
+    at the old level. Upgrades happen in outages, and a very bad day before one is no shift."""
+    edges = list(fit.edges)
+    for shift in range(1, len(fit.levels)):
+        old, new = fit.levels[shift - 1 : shift + 1]
+        for place in range(edges[shift] + 1, min(edges[shift] + 4, edges[shift + 1] - 2)):
+            last = fit.logs[place - 1]
+            if days[place] - days[place - 1] > 7 and abs(last - old) < abs(last - new):
+                edges[shift] = place
+    return fit if edges == fit.edges else fit_at(fit.logs, edges[1:-1])
+
+
 def plausible_starts(fit: Fit, shift: int) -> tuple[int, int]:
     """Return the earliest and the latest day on which the new level may have begun."""
     losses = _losses(fit, shift)[1:-1]
-    near = np.flatnonzero(losses - losses.min() <= _PLAUSIBLE_LOSS * fit.scatter**2)
+    near = np.flatnonzero(losses - losses.min() <= PLAUSIBLE_LOSS * fit.scatter**2)
     days = [*(fit.edges[shift - 1] + 1 + near).tolist(), fit.edges[shift]]
     return min(days), max(days)
 
@@ -192,6 +205,6 @@ def find_levels(values: Values, penalty: float, shortest: int, alpha: float) -> 
         return fit_at(logs, [])
     fit = fit_at(logs, propose(np.exp(_despiked(logs)), penalty, shortest))
     for threshold in (100.0, 1.0, alpha):  # In stages, since a misdated shift looks weaker.
-        fit = _pruned(_redated(fit, shortest), threshold)
+        fit = _pruned(redated(fit, shortest), threshold)
     # A shift of a few days ago can be certain before its level has the full length.
-    return _redated(_pruned(_redated(fit, shortest), alpha), (shortest + 1) // 2)
+    return redated(_pruned(redated(fit, shortest), alpha), (shortest + 1) // 2)

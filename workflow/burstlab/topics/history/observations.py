@@ -20,6 +20,8 @@ from burstlab.topics.history.format import SERIES
 from burstlab.topics.history.settings import Rows
 from burstlab.topics.history.store import read_kept, with_all_columns, write_timed
 
+_SIZE_SUFFIX = r" \(\d+ processes\)$"
+
 
 def _epoch_s(day: date | None) -> float:
     return pd.Timestamp(day, tz="UTC").timestamp() if day else math.nan
@@ -66,13 +68,32 @@ def select(
         "above_size": rows["bytes"] <= (settings.above_size or math.nan),
     }
     rows = _without(rows, out_of_range, dropped)
-    further = [name for name in ("day", "job", *facts) if name in rows and rows[name].notna().any()]
+    further = [
+        name
+        for name in ("day", "job", "experiment", *facts)
+        if name in rows and rows[name].notna().any()
+    ]
     columns = list(dict.fromkeys(columns_of("observations") + further))
     return rows.sort_values(["start", *SERIES], ignore_index=True)[columns], dropped
 
 
+def incomplete_rows(rows: pd.DataFrame, selected: pd.DataFrame, settings: Rows) -> pd.DataFrame:
+    """Return the results that only `complete_only` left out, under their probes' names."""
+    if not settings.complete_only:
+        return pd.DataFrame(columns=columns_of("incomplete_observations"))
+    key = [*SERIES, "processes"]
+    others = select(
+        rows[rows["empty_cells"] > 0], settings.model_copy(update={"complete_only": False}), []
+    )[0]
+    others["probe"] = others["probe"].str.replace(_SIZE_SUFFIX, "", regex=True)
+    names = selected[key].drop_duplicates().assign(name=selected["probe"])
+    names["probe"] = names["probe"].str.replace(_SIZE_SUFFIX, "", regex=True)
+    named = others.dropna(subset="bytes_per_s").merge(names, on=key)
+    return named.assign(probe=named["name"])[columns_of("incomplete_observations")]
+
+
 def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
-    """Join imported and daily rows, with times in epoch seconds and NaN for what is unknown."""
+    """Join imported rows and the study's own, with times in epoch seconds and NaN for unknowns."""
     if daily.empty:
         return imported
     daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
@@ -89,9 +110,11 @@ def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
 def run(
     study: Path,
     daily: Path,
+    repeats: Path,
     kept: list[Path],
     telemetry: list[Path],
     table: Path,
+    incomplete: Path,
     feature_table: Path,
     files: Path,
     filters: Path,
@@ -107,7 +130,12 @@ def run(
         gathered = gathered.fillna({name: known[name] for name in ATTRIBUTES})
         vectors = timed[[*SERIES, "start", "end"]].join(known.dropna(how="all"), how="inner")
     write_timed(feature_table, vectors)
+    # Only a study's own experiments have that column.
+    gathered = gathered.drop(columns="experiment", errors="ignore")
+    jobs = read_table(repeats)
+    gathered = gather(gathered, jobs.assign(end=jobs["start"], day=None, status="ok"))
     selected, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
     write_timed(table, selected)
+    write_timed(incomplete, incomplete_rows(gathered, selected, Rows(**rows)))
     write_table(files, imported.files)
     write_table(filters, pd.DataFrame(dropped.items(), columns=columns_of("observation_filters")))

@@ -1,100 +1,23 @@
-"""The finding `regression`, and for each probe what its history rules out."""
+"""The finding `regression`, and the step that makes it and its tables."""
 
-import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
-from burstlab.base.units import DAY_S, capitalised, counted, format_date, percent, some_of
+from burstlab.base.units import DAY_S, capitalised, counted, format_date, listed, percent, some_of
 from burstlab.bursts.facts import FACTS
-from burstlab.results.findings import Finding, Verdict, answer
+from burstlab.results.findings import Finding, Severity, Verdict, answer
 from burstlab.results.tables import read_table
-from burstlab.topics.history.changes import TIMES, Levels, change_table, fit_levels
-from burstlab.topics.history.format import SERIES
-from burstlab.topics.history.levels import Fit, level_of
+from burstlab.topics.history.changes import TIMES, change_table, fit_levels
+from burstlab.topics.history.events import event_table
+from burstlab.topics.history.format import NO_HISTORY
+from burstlab.topics.history.histories import history_table
 from burstlab.topics.history.settings import Changes
 from burstlab.topics.history.store import read_observations, write_timed
 
-_FEWEST_RECENT_DAYS, _MOST_NOTES = 3, 5
-_STRETCH, _RECENT = ["worst_ratio", "worst_ratio_low"], ["recent_ratio", "recent_days"]
-
-
-def _worst_stretch(fit: Fit, length: int) -> tuple[float, float]:
-    """Return the ratio whose interval reaches lowest, and that bound. Each stretch is held against
-    the days before it, and the last against the first. Ruling out all needs no correction."""
-    if len(fit.logs) < 2 * length:
-        return math.nan, math.nan
-    # A fall from a level that was reached by a rise is a fall all the same.
-    rises = np.append(0, np.cumsum(np.diff(fit.levels).clip(min=0)))
-    logs = fit.logs - np.repeat(rises, np.diff(fit.edges))
-    stretches = level_of(sliding_window_view(logs, length), fit.cutoff)
-    earlier = np.cumsum(stretches) / np.arange(1, len(stretches) + 1)
-    steps = [
-        (stretches[first] - earlier[first - length], fit.half_width(first, length))
-        for first in range(length, len(stretches))
-    ]
-    steps.append((stretches[-1] - stretches[0], fit.half_width(length, length)))
-    steps += [
-        (rise, fit.half_width(*fit.sides(n))) for n, rise in enumerate(np.diff(fit.levels), 1)
-    ]
-    step, half_width = min(steps, key=lambda bound: bound[0] - bound[1])
-    return math.exp(step), math.exp(step - half_width)
-
-
-def _recent_fall(fit: Fit, longest: int, practical_size: float) -> tuple[float, int]:
-    """Return the ratio and days of an apparent fall at the end that is too young to be sure."""
-    level = fit.logs[fit.edges[-2] :]
-    clearest = (0.0, math.nan, 0)
-    for days in range(_FEWEST_RECENT_DAYS, min(longest, len(level) // 2) + 1):
-        step = float(np.median(level[-days:]) - np.median(level[:-days]))
-        clearness = -step / fit.half_width(len(level) - days, days)
-        halfway = np.median(level[:-days]) + step / 2
-        # Else the median of five days would speak for five when three are low.
-        low_at_both_ends = max(level[-days], level[-1]) < halfway
-        if math.exp(step) <= 1 - practical_size and clearness > 1 and low_at_both_ends:
-            clearest = max(clearest, (clearness, math.exp(step), days))
-    return clearest[1:]
-
-
-def history_table(
-    observations: pd.DataFrame,
-    probes: list[Levels],
-    changes: pd.DataFrame,
-    settings: Changes,
-    practical_size: float,
-) -> pd.DataFrame:
-    """Return a row for each probe, with its own verdict."""
-    length = settings.ruled_out_days
-    rows = []
-    for probe in probes:
-        level = len(probe.days), math.exp(probe.fit.levels[-1])
-        falls = *_worst_stretch(probe.fit, length), *_recent_fall(probe.fit, length, practical_size)
-        rows.append((probe.history.system, probe.history.probe, *level, *falls))
-    judged = pd.DataFrame(rows, columns=[*SERIES, "days", "level_bytes_per_s", *_STRETCH, *_RECENT])
-    timed = observations["start"].where(observations["bytes_per_s"].notna())
-    failed = timed.isna() & (observations["status"] != "missed")
-    groups = observations.assign(result_time=timed, failed=failed).groupby(SERIES)
-    table = groups.agg(
-        start=("start", "min"),
-        end=("start", "max"),
-        last_result=("result_time", "max"),
-        observations=("bytes_per_s", "count"),
-        failed=("failed", "sum"),
-        mean_bytes_per_s=("bytes_per_s", "mean"),
-    ).join(judged.set_index(SERIES))
-    table = table.fillna({"days": 0, "recent_days": 0}).astype({"days": int, "recent_days": int})
-    span = table["end"] // DAY_S - table["start"] // DAY_S + 1
-    fell = table.index.isin(changes[changes["regression"]].set_index(SERIES).index)
-    clear = (table["worst_ratio_low"] > 1 - practical_size) & (table["recent_days"] == 0)
-    # A probe that is still tried and no longer gives results may have fallen further than any.
-    clear &= table["end"] - table["last_result"] <= settings.shortest_days * DAY_S
-    return table.assign(
-        days_without=(span - table["days"]).astype(int),
-        verdict=np.select([fell, clear], [Verdict.YES, Verdict.NO], Verdict.UNKNOWN),
-    ).reset_index()
+_MOST_NOTES = 5
 
 
 def _names(table: pd.DataFrame) -> list[str]:
@@ -115,51 +38,91 @@ def _notes(sentences: list[str], table: str) -> list[str]:
     return [*notes, f"And {more:,} more in {table}.csv."] if more > 0 else notes
 
 
-def _yes(falls: pd.DataFrame, notes: list[str]) -> Finding:
-    falls = falls.sort_values(["lasting", "ratio"], ascending=[False, True])
-    sentence, *others = "the bandwidth of " + falls["description"]
-    if others:
-        lasting = falls["lasting"].sum() or "none"
-        sentence += f"; in all there were {len(falls):,} falls, with {lasting} still in force"
+def _told(falls: pd.DataFrame) -> str:
+    """Describe the first of one event's falls, and name the others."""
+    sizes = (1 - falls["total_ratio"][1:]).map(percent)
+    others = some_of(list(map("{} by {}".format, _names(falls[1:]), sizes)), 4)
+    return str(falls["description"].iloc[0]) + (f" (with it fell {others})" if others else "")
+
+
+def _yes(changes: pd.DataFrame, notes: list[str]) -> Finding:
+    """Lead with the deepest fall in force, and then the one that is over and cost the most."""
+    falls = changes[changes["regression"]]
+    lost = (falls["bytes_per_s_before"] - falls["bytes_per_s_after"]) * (
+        falls["undone"] - falls["start"]
+    )
+    falls = falls.assign(order=falls["total_ratio"].where(falls["lasting"], -lost))
+    falls = falls.sort_values(["lasting", "order"], ascending=[False, True])
+    events = [group for _, group in falls.groupby(["lasting", "event"], sort=False)]
+    told = [_told(group) for group in events]
+    sentence, lead = f"the bandwidth of {told.pop(0)}", falls.iloc[0]
+    in_force = falls["lasting"].sum()
+    if 0 < in_force < len(falls):
+        costliest = told.pop(falls.loc[falls["lasting"], "event"].nunique() - 1)
+        sentence += f". Of the falls that are over, this cost the most: {costliest}"
+    if len(falls) > 1:
+        count = f"{len(falls):,} falls in {counted(falls['event'].nunique(), 'event')}"
+        sentence += f". In all there were {count}, with {in_force or 'none'} still in force"
     matched = (falls["provenance_change"] != "").any()
     caution = "A change on the same date is a lead, not a proven cause." if matched else ""
-    return answer(Verdict.YES, sentence, "", *_notes(others, "changes"), *notes, caution)
-
-
-def _unknown(table: pd.DataFrame, settings: Changes, size: str) -> tuple[str, str]:
-    """Return why the verdict is unknown, and what would settle it."""
-    if young := _young_falls(table):
-        return young[0], "keep probing daily for another week or two"
-    needed, unsettled = 2 * settings.ruled_out_days, table[table["verdict"] == Verdict.UNKNOWN]
-    if (most := table["days"].max()) < 2 * settings.shortest_days:
-        return (
-            f"no probe has results on more than {counted(most, 'day')}",
-            f"keep probing: finding a shift takes results on {2 * settings.shortest_days} days at "
-            f"least, and ruling one out on {needed}",
-        )
-    silence_s = unsettled["end"] - unsettled["last_result"]
-    if len(dead := unsettled[silence_s > settings.shortest_days * DAY_S]):
-        names = some_of(_names(dead), 3)
-        return f"there has been no result lately of {names}", "find out why, and probe again"
-    if len(short := unsettled[unsettled["days"] < needed]):
-        names = some_of(_names(short), 3)
-        return (
-            f"no fall of {size} was found, but there are too few days to rule one out for {names}",
-            f"keep probing until each has results on {needed} days",
-        )
-    worst = next(unsettled.sort_values("worst_ratio_low").itertuples())
+    others = _notes([f"the bandwidth of {text}" for text in told], "events")
+    returns = changes.loc[changes["returned"] & (changes["ratio"] < 1), "description"]
+    others += _notes([f"no regression: {text}" for text in returns], "changes")
+    size, day = percent(1 - lead["total_ratio"]), format_date(lead["start"])
+    when = f"gradually since {day}" if lead["gradual"] else f"on {day}"
+    headline = f"bandwidth fell {'up to ' if len(falls) > 1 else ''}{size} {when}"
+    earlier = lead["total_ratio"] / lead["ratio"]
     return (
-        f"no fall of {size} was found, but {worst.probe} on {worst.system} varies too much to rule "
-        f"one out: its worst stretch is {percent(1 - worst.worst_ratio)} down, and may be "
-        f"{percent(1 - worst.worst_ratio_low)}",
-        "probe several times a day, or raise `analysis.year.changes.ruled_out_days`",
+        answer(Verdict.YES, sentence, "", *others, *notes, caution)
+        .headed(
+            headline + ("" if in_force else ", and recovered"), None if in_force else Severity.WATCH
+        )
+        .with_figure(*(lead[["ratio", "ratio_low", "ratio_high"]] * earlier))
     )
+
+
+def _obstacles(table: pd.DataFrame, settings: Changes, size: str) -> Iterator[tuple[str, str]]:
+    """Yield each reason that these probes are unsettled, with what would remove it."""
+    if young := _young_falls(table):
+        days = 2 * max(table["recent_days"].max(), settings.shortest_days)
+        yield young[0], f"keep probing daily for {days} more days"
+    if len(dead := table[table["end"] - table["last_result"] > settings.shortest_days * DAY_S]):
+        names = some_of(_names(dead), 3)
+        yield f"there has been no result lately of {names}", f"find out why {names} gave none"
+    if len(never := table[table["days"] == 0]):
+        names = some_of(_names(never), 3)
+        yield f"there is no result at all of {names}", f"get {names} to run"
+    table, needed = table[table["days"] > 0], 2 * settings.ruled_out_days
+    # Under two weeks, a history cannot show its own scatter.
+    lengths = table.loc[table["days"] >= min(2 * settings.shortest_days, needed), "stretch_days"]
+    length = int(max([settings.ruled_out_days, *lengths]))
+    more = f"keep measuring until each probe has results on {2 * length} days"
+    needs = [more] if table["days"].min() < 2 * length else []
+    if length > settings.ruled_out_days:
+        needs.append(f"set `analysis.year.changes.ruled_out_days` to {length}")
+    if lengths.empty and needs:
+        yield f"no probe has results on more than {counted(table['days'].max(), 'day')}", more
+    elif len(short := table[table["days"] < needed]):
+        names = some_of(_names(short), 3)
+        reason = f"no fall of {size} was found, but there are too few days to rule one out for"
+        yield f"{reason} {names}", listed(needs)
+    elif needs:
+        worst = next(table.sort_values("worst_ratio_low").itertuples())
+        reason = (
+            f"no fall of {size} was found, but {worst.probe} on {worst.system} varies too much to "
+            f"rule out one of up to {percent(1 - worst.worst_ratio_low)}"
+        )
+        yield reason, listed(needs)
+
+
+def _is_silent(table: pd.DataFrame, column: str, settings: Changes) -> pd.Series:
+    latest = table.groupby("system")["end"].transform("max")
+    return latest - table[column] > settings.shortest_days * DAY_S
 
 
 def _silent(table: pd.DataFrame, settings: Changes) -> str:
     """Name the probes without a recent result, since a verdict says nothing of those days."""
-    latest = table.groupby("system")["end"].transform("max")
-    stale = table[latest - table["last_result"] > settings.shortest_days * DAY_S]
+    stale = table[_is_silent(table, "last_result", settings)]
     dated = map("{} ({})".format, _names(stale), map(format_date, stale["last_result"]))
     names = some_of(list(dated), 3)
     return names and f"Without a result lately, and judged up to their last: {names}."
@@ -174,37 +137,45 @@ def judge(
 ) -> Finding:
     """Say whether there was a regression, from `history_table` and `change_table`."""
     if not table["observations"].sum():
-        return answer(
-            Verdict.UNKNOWN,
-            "there are no observations over time" + (" that have a result" if len(table) else ""),
-            "run the daily preset for some weeks, or import a benchmark's history with "
-            "`burstlab import observations`",
-            *notes,
-        )
+        sentence = NO_HISTORY[0] + (" that have a result" if len(table) else "")
+        return answer(Verdict.UNKNOWN, sentence, NO_HISTORY[1], *notes)
     remarks, size = [_silent(table, settings), *notes], f"{100 * practical_size:g} % or more"
     if changes["regression"].any():
-        young = _notes(_young_falls(table), "histories")
-        return _yes(changes[changes["regression"]], young + remarks)
+        return _yes(changes, _notes(_young_falls(table), "histories") + remarks)
     table = table[table["observations"] + table["failed"] > 0]  # Not those that are always skipped.
     shifts = [f"the bandwidth of {text}" for text in changes["description"]]
     remarks = _notes(shifts, "changes") + remarks
+    # No further day would settle a series that has ended.
+    ended = _is_silent(table, "end", settings) & (table["verdict"] != Verdict.NO)
+    if ended.any() and not ended.all():
+        remarks.append(f"Ended too early to rule out a fall: {some_of(_names(table[ended]), 3)}.")
+        table = table[~ended]
     if (table["verdict"] == Verdict.NO).all():
-        return answer(
-            Verdict.NO,
+        worst = table.loc[table["worst_ratio_low"].idxmin()]
+        ratio, low = worst["worst_ratio"], worst["worst_ratio_low"]
+        sentence = (
             f"in {counted(len(table), 'probe')} over {counted(table['days'].max(), 'day')}, no "
             f"fall of {size} lasted for {settings.ruled_out_days} days (the 95 % intervals reach "
-            f"{percent(table['worst_ratio_low'].min() - 1, '+')} at worst)",
-            "",
-            *remarks,
+            f"{percent(low - 1, '+')} at worst)"
         )
-    return answer(Verdict.UNKNOWN, *_unknown(table, settings, size), *remarks)
+        return answer(Verdict.NO, sentence, "", *remarks).with_figure(ratio, low, ratio**2 / low)
+    reasons, needs = zip(*_obstacles(table, settings, size), strict=True)
+    return answer(
+        Verdict.UNKNOWN,
+        reasons[0],
+        "; ".join(needs),
+        *_notes(list(reasons[1:]), "histories"),
+        *remarks,
+    )
 
 
 def run(
     observations: Path,
+    incomplete: Path,
     files: Path,
     filters: Path,
     table: Path,
+    events: Path,
     histories: Path,
     finding: Path,
     practical_size: float,
@@ -215,7 +186,7 @@ def run(
     rows = read_observations(observations, wanted)
     probes = fit_levels(rows, settings)
     recorded = [fact for fact in wanted if fact in rows]
-    shifts = change_table(probes, recorded, settings, practical_size)
+    shifts = change_table(probes, recorded, settings, practical_size, read_observations(incomplete))
     judged = history_table(rows, probes, shifts, settings, practical_size)
     notes = [
         f"Left out: {file.path}: {file.problem}."
@@ -231,5 +202,6 @@ def run(
         if fact not in rows
     ]
     write_timed(table, shifts, TIMES)
+    write_timed(events, event_table(shifts))
     write_timed(histories, judged, ("start", "end", "last_result"))
     judge(judged, shifts, settings, practical_size, *notes).write(finding)

@@ -9,6 +9,7 @@ from burstlab.base.units import counted, listed, percent, some_of
 from burstlab.bursts.facts import FACTS
 from burstlab.topics.history.anomalies import ANY
 from burstlab.topics.history.format import ATTRIBUTES
+from burstlab.topics.history.store import without_experiments
 
 
 def _remarks(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
@@ -18,6 +19,13 @@ def _remarks(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
     if len(filters):
         keys, number = listed(list(filters["setting"])), filters["left_out"].sum()
         yield f"Left out by the settings {keys}: {counted(number, 'observation')}."
+    if len(repeats := tables["repeats"].drop_duplicates(["system", "probe"])):
+        settings = repeats["settings"].map(" ({})".format, na_action="ignore").fillna("")
+        yield (
+            "These follow the median pair of an experiment, job by job: "
+            f"{some_of(list(repeats['probe'] + settings))}. What was measured with other settings, "
+            "pools, nodes or targets is a series of its own, unless the two ran side by side."
+        )
     if failed := histories["failed"].sum():
         yield f"Failed, and so without a result: {counted(failed, 'observation')}."
     if gaps := histories["days_without"].sum():
@@ -74,6 +82,7 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any] | None:
             f"{rows['start'].max()[:10]} (UTC)."
         ),
         "remarks": list(_remarks(tables)),
+        "has_probes": not without_experiments(rows).empty,
         "has_facts": any(fact in rows for fact in FACTS),
         "has_attributes": rows[list(ATTRIBUTES)].notna().any(axis=None),
         "correlations": _correlations(tables["correlations"]),

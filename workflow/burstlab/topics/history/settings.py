@@ -27,7 +27,8 @@ class Rows(Section):
     before: Day | None = None
     """The first day that is left out again."""
     complete_only: bool = False
-    """Whether to leave out imported rows that had an empty cell in any column."""
+    """Whether to leave out imported rows that had an empty cell in any column. They still help to
+    date a shift."""
     above_processes: Count | None = None
     """Leave out runs of this many processes or fewer."""
     above_size: Size | None = None

@@ -91,6 +91,13 @@ def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:
     return rows.assign(start=epoch_seconds(rows["start"]))
 
 
+def without_experiments(observations: pd.DataFrame) -> pd.DataFrame:
+    """Return the daily and the imported observations, which alone can have attributes."""
+    if "experiment" not in observations:
+        return observations
+    return observations[observations["experiment"].isna()]
+
+
 def write_timed(path: Path, table: pd.DataFrame, times: Collection[str] = ("start", "end")) -> None:
     """Write a table whose `times` are epoch seconds, some of them perhaps missing."""
     texts = {column: iso_times(table[column].dropna()) for column in times if column in table}

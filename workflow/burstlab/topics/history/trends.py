@@ -6,12 +6,13 @@ from typing import Any
 
 from burstlab.topics.history import anomalies, correlations, regions
 from burstlab.topics.history.settings import Trends
-from burstlab.topics.history.store import read_observations, write_timed
+from burstlab.topics.history.store import read_observations, without_experiments, write_timed
 
 
 def run(observations: Path, trends: dict[str, Any], tables: list[Path]) -> None:
     settings, rows = Trends(**trends), read_observations(observations)
-    pooled, probes = (list(regions.histories(rows, pooled)) for pooled in (True, False))
+    pooled = list(regions.histories(without_experiments(rows), pooled=True))
+    probes = list(regions.histories(rows, pooled=False))
     chosen = regions.Windows(settings.short_days, settings.long_days)
     tried = [chosen, *(regions.other_windows(settings) if probes else [])]
     correlate = partial(correlations.correlation_table, pooled, threshold=settings.correlation_p)

@@ -1,5 +1,6 @@
 """Each probe's bandwidth over time, with its levels and shifts."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -22,10 +23,13 @@ def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.Da
     peak = best["bytes_per_s"] / best["fraction_of_peak"] * scale
     year.broken_line(axes, averages, "short", peak, color=colour(0), lw=1, label="Short average")
     if len(shifts):
-        starts = year.days(shifts["start"])
+        starts, ends = year.days(shifts["start"]), year.days(shifts["end"])
         levels = pd.concat([shifts["bytes_per_s_before"][:1], shifts["bytes_per_s_after"]]) * scale
-        ends = [times.min(), *starts], [*starts, times.max()]
-        axes.hlines(levels, *ends, color="black", lw=1.3, zorder=3, label="Level")
+        spans = [times.min(), *ends], [*starts, times.max()]
+        axes.hlines(levels, *spans, color="black", lw=1.3, zorder=3, label="Level")
+        for place in np.flatnonzero(shifts["gradual"]):
+            x = np.linspace(starts.iloc[place], ends.iloc[place])
+            axes.plot(x, np.geomspace(*levels.iloc[place : place + 2]), "k", lw=1.3, zorder=3)
         for start in starts[shifts["regression"]]:
             axes.axvline(start, color=colour(5), ls="--", lw=1.2, label="Regression")
     title = f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}"

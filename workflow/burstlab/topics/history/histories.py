@@ -1,0 +1,118 @@
+"""For each probe, what its history rules out, and what would rule out the rest."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from burstlab.base.units import DAY_S
+from burstlab.results.findings import Verdict
+from burstlab.topics.history.changes import Levels
+from burstlab.topics.history.format import SERIES
+from burstlab.topics.history.levels import Fit, Values, level_of
+from burstlab.topics.history.settings import Changes
+
+_FEWEST_RECENT_DAYS = 3
+_ROOM = 2.4
+"""An interval has to be this many times narrower than a fall, to rule it out most of the time."""
+_JUDGED = [
+    *("days", "level_bytes_per_s", "worst_ratio", "worst_ratio_low", "recent_ratio", "recent_days"),
+    "stretch_days",
+]
+
+
+def _falls(probe: Levels, returned: pd.Series) -> Values:
+    """Return each step of the fit, or 0 for a rise and for a return at one of these times. A fall
+    from a level that was reached by a rise is a fall all the same."""
+    steps = np.diff(probe.fit.levels)
+    for start in returned:
+        gaps = np.abs(probe.days[probe.fit.edges[1:-1]] * DAY_S - start)
+        steps[np.argmin(gaps)] = 0
+    return np.asarray(steps.clip(max=0))
+
+
+def _worst_stretch(fit: Fit, falls: Values, length: int) -> tuple[float, float]:
+    """Return the ratio whose interval reaches lowest, and that bound. Each stretch is held against
+    the days before it, and the last against the first. Ruling out all needs no correction."""
+    if len(fit.logs) < 2 * length:
+        return math.nan, math.nan
+    logs = fit.residuals + np.repeat(np.append(0, np.cumsum(falls)), np.diff(fit.edges))
+    stretches = level_of(sliding_window_view(logs, length), fit.cutoff)
+    earlier = np.cumsum(stretches) / np.arange(1, len(stretches) + 1)
+    steps = [
+        (stretches[first] - earlier[first - length], fit.half_width(first, length))
+        for first in range(length, len(stretches))
+    ]
+    steps.append((stretches[-1] - stretches[0], fit.half_width(length, length)))
+    steps += [(fall, fit.half_width(*fit.sides(n))) for n, fall in enumerate(falls, 1) if fall]
+    step, half_width = min(steps, key=lambda bound: bound[0] - bound[1])
+    return math.exp(step), math.exp(step - half_width)
+
+
+def _stretch_days(fit: Fit, falls: Values, length: int, practical_size: float) -> int:
+    """Return the shortest fall, from `length` up, that twice as many days rule out or would."""
+    while 2 * length <= len(fit.logs):
+        if _worst_stretch(fit, falls, length)[1] > 1 - practical_size:
+            return length
+        length += max(length // 8, 1)
+    allowed = -math.log(1 - practical_size) / _ROOM
+    return max(length, math.ceil((fit.half_width(1, 1) / allowed) ** 2))
+
+
+def _recent_fall(fit: Fit, longest: int, practical_size: float) -> tuple[float, int]:
+    """Return the ratio and days of an apparent fall at the end that is too young to be sure."""
+    level = fit.logs[fit.edges[-2] :]
+    clearest = (0.0, math.nan, 0)
+    for days in range(_FEWEST_RECENT_DAYS, min(longest, len(level) // 2) + 1):
+        step = float(np.median(level[-days:]) - np.median(level[:-days]))
+        clearness = -step / fit.half_width(len(level) - days, days)
+        halfway = np.median(level[:-days]) + step / 2
+        # Else the median of five days would speak for five when three are low.
+        low_at_both_ends = max(level[-days], level[-1]) < halfway
+        if math.exp(step) <= 1 - practical_size and clearness > 1 and low_at_both_ends:
+            clearest = max(clearest, (clearness, math.exp(step), days))
+    return clearest[1:]
+
+
+def history_table(
+    observations: pd.DataFrame,
+    probes: list[Levels],
+    changes: pd.DataFrame,
+    settings: Changes,
+    practical_size: float,
+) -> pd.DataFrame:
+    """Return a row for each probe, with its own verdict."""
+    length = settings.ruled_out_days
+    rows, returns = [], changes[changes["returned"] & ~changes["gradual"]]
+    returned = list(zip(returns["system"], returns["probe"], strict=True))
+    for probe in probes:
+        fit, key = probe.fit, (probe.history.system, probe.history.probe)
+        falls = _falls(probe, returns["start"][[own == key for own in returned]])
+        ending = [fall.bottom for fall in probe.declines if fall.levels.stop == len(fit.levels)]
+        level = len(probe.days), math.exp((ending or fit.levels)[-1])
+        recent = (math.nan, 0) if ending else _recent_fall(fit, length, practical_size)
+        needed = _stretch_days(fit, falls, length, practical_size)
+        rows.append((*key, *level, *_worst_stretch(fit, falls, length), *recent, needed))
+    judged = pd.DataFrame(rows, columns=[*SERIES, *_JUDGED])
+    timed = observations["start"].where(observations["bytes_per_s"].notna())
+    failed = timed.isna() & (observations["status"] != "missed")
+    groups = observations.assign(result_time=timed, failed=failed).groupby(SERIES)
+    table = groups.agg(
+        start=("start", "min"),
+        end=("start", "max"),
+        last_result=("result_time", "max"),
+        observations=("bytes_per_s", "count"),
+        failed=("failed", "sum"),
+        mean_bytes_per_s=("bytes_per_s", "mean"),
+    ).join(judged.set_index(SERIES))
+    table = table.fillna({"days": 0, "recent_days": 0}).astype({"days": int, "recent_days": int})
+    span = table["end"] // DAY_S - table["start"] // DAY_S + 1
+    fell = table.index.isin(changes[changes["regression"]].set_index(SERIES).index)
+    clear = (table["worst_ratio_low"] > 1 - practical_size) & (table["recent_days"] == 0)
+    # A probe that is still tried and no longer gives results may have fallen further than any.
+    clear &= table["end"] - table["last_result"] <= settings.shortest_days * DAY_S
+    return table.assign(
+        days_without=(span - table["days"]).astype(int),
+        verdict=np.select([fell, clear], [Verdict.YES, Verdict.NO], Verdict.UNKNOWN),
+    ).reset_index()
