@@ -20,6 +20,8 @@ rule darshan_jobs:
                     "job_sizes",
                     "similar_jobs",
                     "access_sizes",
+                    "overwrites",
+                    "programs",
                     "job_targets",
                     "job_files",
                 ],
@@ -40,6 +42,28 @@ rule darshan_jobs:
     shell:
         "{params.step} {input.recipe:q} --kept {input.kept:q} --tables {output.tables:q} "
         "--finding {output.finding:q} 2> {log:q}"
+
+
+rule darshan_estimates:
+    """Each log's bandwidth against what the same job timed itself."""
+    input:
+        jobs="results/tables/jobs.csv",
+        instances="results/tables/instances.csv",
+        recipe=recipe("darshan.estimates"),
+    output:
+        table="results/tables/job_estimates.csv",
+    log:
+        "work/logs/darshan_estimates.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --jobs {input.jobs:q} --instances {input.instances:q} "
+        "--table {output.table:q} 2> {log:q}"
 
 
 rule darshan_harms:

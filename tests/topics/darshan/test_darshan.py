@@ -1,6 +1,7 @@
 """Across jobs: projects, harms, OSTs and the report. The written logs and probes are SYNTHETIC."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -165,8 +166,23 @@ def test_a_slightly_slow_ost_shows_over_many_jobs(tmp_path, slowdown, verdict):
 
     tables = analyse(with_logs(tmp_path / "s", [job(load) for load in range(1, 13)]))
     assert tables["findings"]["job_targets"]["verdict"] == verdict
+    assert tables["findings"]["job_targets"]["value"] == pytest.approx(1 / slowdown, abs=0.03)
     named = tables["job_targets"].query("verdict != 'normal'")
     assert named[["index", "verdict"]].to_numpy().tolist() == [[3, "slow"]] * (verdict == "yes")
+
+
+@pytest.mark.slow
+def test_the_jobs_that_an_unknown_asks_for_settle_it(tmp_path):
+    random = np.random.default_rng(2)
+
+    def judged(folder, count):
+        while len(jobs) < count:
+            jobs.append((file_per_process(16, GIB, lambda ost: random.lognormal(0, 0.12)), 16))
+        return analyse(with_logs(tmp_path / folder / "s", jobs))["findings"]["job_targets"]
+
+    jobs = []
+    more = int(re.search(r"about (\d+) more jobs", judged("before", 8)["needs"])[1])
+    assert judged("after", 8 + more)["verdict"] == "no"
 
 
 def test_striped_files_and_one_slow_rank_name_no_ost(tmp_path):
@@ -179,6 +195,7 @@ def test_striped_files_and_one_slow_rank_name_no_ost(tmp_path):
     tables = analyse(with_logs(tmp_path / "s", [(list(map(striped, range(32))), 32), (own, 8)]))
     odd = tables["job_targets"].query("verdict != 'too_few'").sort_values("index")
     assert odd[["index", "verdict"]].to_numpy().tolist() == [[4, "confounded"], [5, "confounded"]]
+    assert "servers' own logs for 2026-02-02" in tables["findings"]["job_targets"]["needs"]
     assert tables["findings"]["job_targets"]["verdict"] == "unknown"
 
 
@@ -238,22 +255,43 @@ def test_harms_are_costed_from_the_probes_and_ranked(probed, tmp_path):
     finding = tables["findings"]["job_harms"]
     assert finding["verdict"] == "yes"
     assert "write sharing" in finding["statement"]
+    in_io = 8 * (36 + 18 + 9 + 16 * 0.251 + 5) + 36
+    assert finding["value"] == pytest.approx(stakes["write_sharing"] / in_io, rel=0.03)
 
 
 @pytest.mark.parametrize(
-    ("job", "settings", "reason"),
+    ("job", "settings", "reason", "needs"),
     [
-        (([use("/home/one", -1, 2 * GIB, 36)], 8), {"mounts": "/fs"}, "no mount point"),
-        (([use("/fs/one", -1, 256 * GIB, 36)], 1024), {}, "no setting of write_sharing is near"),
-        (HARMED["write_sharing"], {"processes_per_node": None}, "nodes are unknown"),
+        (
+            ([use("/home/one", -1, 2 * GIB, 36)], 8),
+            {"mounts": "/fs"},
+            "no mount point",
+            "darshan.mounts",
+        ),
+        (
+            ([use("/fs/one", -1, 256 * GIB, 36)], 1024),
+            {},
+            "no setting of write_sharing is near",
+            "measure write_sharing",
+        ),
+        (
+            HARMED["write_sharing"],
+            {"processes_per_node": None},
+            "nodes are unknown",
+            "import sacct",
+        ),
+        (HARMED["write_sharing"], {"processes_per_node": 8}, "one node", "no probe stands for it"),
     ],
 )
-def test_what_the_probes_did_not_measure_is_not_costed(probed, tmp_path, job, settings, reason):
+def test_what_the_probes_did_not_measure_is_not_costed(
+    probed, tmp_path, job, settings, reason, needs
+):
     tables = harms_of(probed, tmp_path, [job], **settings)
     top = tables["harms"].iloc[0]
     assert (top["harm"], top["logs"], top["logs_costed"]) == ("write_sharing", 1, 0)
     assert np.isnan(top["at_stake"])
     assert reason in top["not_costed_because"]
+    assert needs in tables["findings"]["job_harms"]["needs"]
     assert tables["findings"]["job_harms"]["verdict"] == "unknown"
 
 

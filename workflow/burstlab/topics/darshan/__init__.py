@@ -9,7 +9,13 @@ from burstlab.results.topic import (
     Table,
     Topic,
 )
-from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING
+from burstlab.topics.darshan.format import (
+    CALL_COLUMNS,
+    INTERFACES,
+    LATER_COUNTS,
+    OVERWRITES,
+    SHARING,
+)
 from burstlab.topics.darshan.kept import LOGS, kept_files
 from burstlab.topics.darshan.settings import Darshan
 
@@ -17,7 +23,7 @@ _JOB_COUNTS = [
     f"{count}_{kind}:int"
     for kind in (*SHARING, *INTERFACES)
     for count in ("files", "bytes_read", "bytes_written")
-] + [f"{name}:int" for name in CALL_COLUMNS]
+] + [f"{name}:int" for name in (*CALL_COLUMNS, "files_written", *LATER_COUNTS)]
 
 TOPIC = Topic(
     __name__,
@@ -59,6 +65,24 @@ TOPIC = Topic(
             "The spread of I/O time among jobs that did the same",
             "project:text user:text executable:text logs:int nprocs:int files:int read_bytes:int "
             "written_bytes:int mean_s min_s max_s stddev_s cv",
+        ),
+        "programs": Table(
+            "Each program's ways of doing I/O, with the medians of their logs",
+            "project:text executable:text nprocs:int interface:text sharing:text logs:int "
+            "first_start:text files:int files_written:int bytes_read:int bytes_written:int "
+            "time_slowest_s io_share metadata_share aligned_share posix_writes:int "
+            "posix_write_bytes mpiio_write_bytes per:text bytes_per_s bytes_per_s_min "
+            "bytes_per_s_max io_hours speedup speedup_low speedup_high",
+        ),
+        "overwrites": Table(
+            "The files written that are known to have been overwritten, in all and by project",
+            "project:text logs:int files_written:int "
+            f"{' '.join(f'{name}:int' for name in OVERWRITES)} overwritten_share",
+        ),
+        "job_estimates": Table(
+            "A log's bandwidth against what the same job timed itself",
+            "log:text experiment:text run:text direction:text shared:bool nprocs:int "
+            "measured_bytes_per_s estimated_bytes_per_s error bytes_per_s_per_node",
         ),
         "job_sizes": Table(
             "Interfaces and sharing by job size",
@@ -144,6 +168,12 @@ TOPIC = Topic(
             "Bytes over the slowest rank's time in I/O, for each project's large jobs. Boxes span "
             "the quartiles, with a line at the median, and whiskers reach the extremes.",
             counterpart="figure 11",
+        ),
+        "darshan_programs": Figure(
+            ("programs", "jobs"),
+            "The programs with the most time in I/O. A bar is the median of the logs that moved as "
+            "much in the same way, and its line reaches their extremes.",
+            counterpart="figure 14",
         ),
         "darshan_accesses": Figure(
             ("access_sizes", "projects", "jobs"),

@@ -22,6 +22,9 @@ _SIZE_EDGES = ("0", "100", "1K", "10K", "100K", "1M", "4M", "10M", "100M", "1G",
 SIZE_BINS = [f"{low}_{high}" for low, high in pairwise(_SIZE_EDGES)]
 """Darshan's own."""
 CALL_COLUMNS = [f"{direction}_{size}" for direction in ("reads", "writes") for size in SIZE_BINS]
+OVERWRITES = ("files_overwritten", "files_updated", "files_rewritten", "files_partly_written")
+LATER_COUNTS = (*OVERWRITES, "mpiio_writes")
+"""Logs that an earlier release imported lack these."""
 GROUP_COLUMNS = (
     *("mount", "shared", "stripe_count", "stripe_bytes", "files", "writers", "writers_per_file"),
     *("bytes", "bursts", "read_s", "write_s", "meta_s"),

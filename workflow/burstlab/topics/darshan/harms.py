@@ -16,6 +16,7 @@ from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.darshan.costs import EXPERIMENTS, Cost, Probes
 from burstlab.topics.darshan.jobs import distinct, read_jobs, unit_of, widths
+from burstlab.topics.darshan.needs import ELSEWHERE, NO_MOUNT, NO_NODES, NO_PROBES, what_settles
 from burstlab.topics.darshan.settings import Darshan, Harms
 from burstlab.topics.darshan.store import probed_mounts
 
@@ -29,8 +30,8 @@ HARMS = {
 _HOURS = ["hours_met", "hours_costed", "at_stake", "at_stake_low", "at_stake_high"]
 _FEW_TARGETS, _CROWD, _WIDE = 4, 128, 4
 _ONE_RANK_SHARE, _FEWEST_PROCESSES, _METADATA_SHARE = 0.9, 4, 0.5
-_NO_NODES = Cost(basis="the job's nodes are unknown")
-_NO_PROBES = Cost(basis="this study has no probes")
+_NO_NODES = Cost(basis=NO_NODES)
+_NO_PROBES = Cost(basis=NO_PROBES)
 _ONE_NODE = Cost(basis="the job had one node, and the probes compare several")
 
 Part = tuple[str, Any, float, Cost]
@@ -105,12 +106,7 @@ def job_harms(
     settings: Harms,
 ) -> pd.DataFrame:
     """Return a row for each log and harm that it met. `mounts` are the probed file system's."""
-    elsewhere = Cost(
-        basis="the I/O went to another file system"
-        if mounts
-        else "no mount point in the logs is known to be the probed file system: set "
-        "analysis.darshan.mounts"
-    )
+    elsewhere = Cost(basis=ELSEWHERE if mounts else NO_MOUNT)
     elsewhere = elsewhere if probes.measured else _NO_PROBES
     of_job = defaultdict(list)
     for group in groups.itertuples():
@@ -204,14 +200,18 @@ def judge(
     practical_size: float,
     unseen: pd.Series,
 ) -> Finding:
-    """Answer  `yes` if one harm's stake is a practical share of all I/O time. `no` if all of them
+    """Answer `yes` if one harm's stake is a practical share of all I/O time. `no` if all of them
     together are not, even with the minor ones and every hour that could not be costed or, in the
     jobs marked `unseen`, not even looked at."""
     unit, width = harms["unit"].iloc[0], widths(jobs)
     in_io = width * jobs["time_slowest_s"].clip(upper=jobs["run_s"]) / 3600
     total = in_io.sum()
     if not total > 0:
-        return answer(Verdict.UNKNOWN, "the logs have no time in I/O", "import more logs")
+        return answer(
+            Verdict.UNKNOWN,
+            "the logs have no time in I/O",
+            "import logs of jobs that read or wrote files",
+        )
     of_all = f"of their {hours(total)} {unit} in I/O"
     uncosted = (harms["hours_met"] - harms["hours_costed"]).fillna(0)
     top, open_harm = harms.iloc[0], harms.loc[uncosted.idxmax()]
@@ -221,8 +221,11 @@ def judge(
         f"{hours(top['at_stake_low'])} to {hours(top['at_stake_high'])}, "
         f"{counted(top['logs_costed'], 'log')})"
     )
+    shares = top["at_stake"] / total, top["at_stake_low"] / total, top["at_stake_high"] / total
     if top["at_stake_low"] > 0 and top["at_stake"] >= practical_size * total:
-        return answer(Verdict.YES, f"the jobs' costliest harm is {stake}", "", *notes)
+        finding = answer(Verdict.YES, f"the jobs' costliest harm is {stake}", "", *notes)
+        headline = f"jobs lose {percent(shares[0])} of I/O time to {HARMS[top['harm']]}"
+        return finding.headed(headline).with_figure(*shares)
     most = met["at_stake_high"].sum() + (met["hours_met"] - met["hours_costed"]).sum()
     most += in_io[unseen].sum()
     if probes.measured and width.count() >= MIN_JOBS and most < practical_size * total:
@@ -230,13 +233,14 @@ def judge(
             f"in {counted(width.count(), 'log')}, all five harms together put at most "
             f"{percent(most / total)} {of_all} at stake"
         )
-        return answer(Verdict.NO, sentence, "", *notes)
-    needs = "probe the jobs' file system at their sizes, and import their nodes"
+        share, low = met[["at_stake", "at_stake_low"]].sum() / total
+        return answer(Verdict.NO, sentence, "", *notes).with_figure(share, low, most / total)
+    logs = jobs[["nodes"]].assign(hours=in_io, unseen=unseen)
+    needs = what_settles(met, logs, bool(probes.measured), practical_size)
     if uncosted.sum() <= harms["at_stake_high"].sum():
         sentence = f"no harm is shown to cost the jobs {percent(practical_size)} of their I/O time"
         sentence += f": the costliest is {stake}" if top["at_stake"] > 0 else ""
-        needs = "import more logs, and add runs of the probes" if probes.measured else needs
-        return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+        return answer(Verdict.UNKNOWN, sentence, needs, *notes).with_figure(*shares)
     part = f"{hours(uncosted.max())} are not" if open_harm["logs_costed"] else "none are"
     sentence = (
         f"the jobs meet {HARMS[open_harm['harm']]} in {hours(open_harm['hours_met'])} {of_all}, "
@@ -244,7 +248,7 @@ def judge(
     )
     if top["at_stake"] > 0:
         notes.insert(0, f"Of what is costed, the most is {stake}.")
-    return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+    return answer(Verdict.UNKNOWN, sentence, needs, *notes).with_figure(*shares)
 
 
 def run(

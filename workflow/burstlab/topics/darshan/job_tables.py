@@ -9,7 +9,7 @@ from burstlab.base.times import iso_times
 from burstlab.ledger.kept import from_study
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
-from burstlab.topics.darshan import owners, targets, workload
+from burstlab.topics.darshan import owners, programs, targets, workload
 from burstlab.topics.darshan.jobs import distinct, read_jobs
 from burstlab.topics.darshan.settings import Darshan
 
@@ -37,6 +37,8 @@ def run(
         "job_coverage": owners.coverage(jobs, sacct),
         "similar_jobs": workload.similar_jobs(jobs),
         "access_sizes": workload.access_sizes(jobs),
+        "overwrites": workload.overwrites(jobs),
+        "programs": programs.by_program(jobs.assign(start=logs["start"])),
         "job_targets": speeds,
         "job_files": pd.DataFrame({"path": files, "readable": readable}),
     }

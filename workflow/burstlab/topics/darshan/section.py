@@ -9,8 +9,10 @@ from burstlab.base.units import counted, format_size, listed, percent, some_of
 from burstlab.topics.darshan.format import INTERFACE_NAMES
 from burstlab.topics.darshan.harms import HARMS, hours
 from burstlab.topics.darshan.jobs import NODE, distinct
+from burstlab.topics.darshan.programs import PROGRAM, main_variants
 from burstlab.topics.darshan.targets import NAMED, ost_label
 
+_MOST_PROGRAMS, _MOST_VARIANTS = 10, 12
 _REMEDIES = {
     "small_bursts": "Buffer, and write or sync less often",
     "write_sharing": "Write a file for each node",
@@ -68,6 +70,30 @@ def _basis(harm: Any) -> Iterator[str]:
         yield f"{_REMEDIES[harm.harm]}."
 
 
+def _overwrites(overwrites: pd.DataFrame, logs: int) -> str:
+    whole, sentences = overwrites.iloc[0], []
+    if whole["files_written"]:
+        sentences.append(
+            f"At least {percent(whole['overwritten_share'])} of the "
+            f"{counted(int(whole['files_written']), 'file')} that jobs wrote were overwritten: "
+            f"{whole['files_updated']:,} held data that the job read first, and "
+            f"{whole['files_rewritten']:,} were written more than once over. A further "
+            f"{whole['files_partly_written']:,} were written only in part, as when appending. "
+            "Darshan 3 does not record a file's size when it is opened, so one that is replaced "
+            "from start to end looks new. After section 4.3 of Carns et al."
+        )
+    if older := logs - whole["logs"]:
+        sentences.append(f"This is not known of {counted(older, 'log')} from an earlier release.")
+    return " ".join(sentences) or "No log wrote a file."
+
+
+def _estimates(estimates: pd.DataFrame) -> pd.DataFrame:
+    groups = estimates.groupby(["experiment", "shared", "direction", "nprocs"])
+    rates = ["measured_bytes_per_s", "estimated_bytes_per_s", "error", "bytes_per_s_per_node"]
+    extremes = groups["error"].agg(logs="size", least="min", most="max")
+    return groups[rates].median().join(extremes).reset_index()
+
+
 def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     jobs, projects, harms = distinct(tables["jobs"]), tables["projects"], tables["harms"]
     unit, targets = projects["per"].iloc[0], tables["job_targets"]
@@ -75,6 +101,7 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     harms = harms.assign(
         name=harms["harm"].map(HARMS), basis=[" ".join(_basis(harm)) for harm in harms.itertuples()]
     )
+    programs = [own for _, own in tables["programs"].groupby(PROGRAM, sort=False)]
     return {
         "summary": (
             f"{counted(len(jobs), 'Darshan log')} of {counted(len(projects), 'project')}, from "
@@ -88,6 +115,9 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
         "unmet": listed(list(harms.loc[harms["logs"] == 0, "name"])),
         "targets": targets[targets["verdict"].isin(NAMED)],
         "projects": projects.join(covered, on="project"),
+        "programs": [main_variants(own, _MOST_VARIANTS) for own in programs[:_MOST_PROGRAMS]],
+        "overwrites": _overwrites(tables["overwrites"], len(jobs)),
+        "estimates": _estimates(tables["job_estimates"]),
         "has_coverage": not covered.empty,
         "interface_names": INTERFACE_NAMES,
         "hours": hours,

@@ -3,6 +3,7 @@
 import fnmatch
 import hashlib
 import hmac
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,7 +12,7 @@ import pandas as pd
 
 from burstlab.ledger.kept import DamagedFile
 from burstlab.topics.darshan import format as schema
-from burstlab.topics.darshan.format import GROUP_COLUMNS, TARGET_COLUMNS, Row
+from burstlab.topics.darshan.format import GROUP_COLUMNS, LATER_COUNTS, TARGET_COLUMNS, Row
 from burstlab.topics.darshan.kept import LOGS, PROJECTS, SACCT, kept_files
 
 KEY_FILE = "anonymise.key"
@@ -77,8 +78,9 @@ def read_logs(study: Path, files: Files = ()) -> Kept:
             targets += [(len(logs), *target) for target in own_targets]
         logs.setdefault((log["sha256"], log["log"]), {**log, "copy_of": first.get(log["sha256"])})
         first.setdefault(log["sha256"], log["log"])
+    unknown = dict.fromkeys(LATER_COUNTS, math.nan)
     return Kept(
-        pd.DataFrame(list(logs.values())),
+        pd.DataFrame([unknown | log for log in logs.values()]),
         pd.DataFrame(groups, columns=["row", *GROUP_COLUMNS]),
         pd.DataFrame(targets, columns=["row", *TARGET_COLUMNS]),
         unreadable,

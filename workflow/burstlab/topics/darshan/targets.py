@@ -18,6 +18,9 @@ COLUMNS = columns_of("job_targets")
 NAMED = ("slow", "slow_at_times")
 _ORDER = [*NAMED, "confounded", "too_few", "normal"]
 _HALF, _DEVIATIONS, _FEWEST_RANKS = 0.5, 5, 3
+_ROOM = 1.5
+_TELLING = "that wrote like unstriped files of 1 MiB or more, one to a rank, on five or more OSTs"
+_RELATIVE = ["relative", "relative_low", "relative_high"]
 
 
 def _within_jobs(samples: pd.DataFrame) -> pd.DataFrame:
@@ -76,11 +79,31 @@ def ost_label(row: pd.Series) -> str:
     return f"OST {row['index']} ({row['target']}) of {row['mount']}"
 
 
+def _needs(table: pd.DataFrame, practical_size: float) -> str:
+    """Say what would settle each OST that is not normal."""
+    needs, few = [], table[table["verdict"] == "too_few"]
+    if len(few):
+        # An interval narrows with the root of the jobs, and needs room to clear the limit.
+        room = np.log(few["relative"] / (1 - practical_size)).abs().clip(lower=practical_size / 4)
+        jobs = few["jobs"] * (_ROOM * np.log(few["relative_high"] / few["relative"]) / room) ** 2
+        more = np.ceil((jobs - few["jobs"]).fillna(2 * MIN_JOBS).clip(lower=MIN_JOBS).max())
+        needs.append(
+            f"import logs of about {more:,.0f} more jobs on each unsettled OST, {_TELLING}"
+        )
+    if len(mixed := table[table["verdict"] == "confounded"]):
+        days = some_of(sorted(set(mixed["worst_start"].str[:10])), 3)
+        needs.append(
+            f"look in the servers' own logs for {days}, since later jobs cannot show which OST of "
+            "a striped file was slow then"
+        )
+    return "; ".join(needs)
+
+
 def judge(table: pd.DataFrame, practical_size: float) -> Finding:
-    """Say whether any OST held jobs back.  `no` needs every OST in the logs to be normal."""
-    needs = f"import logs of at least {MIN_JOBS} jobs that wrote unstriped files to each OST"
+    """Say whether any OST held jobs back. `no` needs every OST in the logs to be normal."""
     if table.empty:
         sentence = "no log has Lustre records of like files on five or more OSTs"
+        needs = f"import logs, with Darshan's Lustre module, of {2 * MIN_JOBS} jobs {_TELLING}"
         return answer(Verdict.UNKNOWN, sentence, needs)
     named, mixed = table[table["verdict"].isin(NAMED)], table[table["verdict"] == "confounded"]
     notes = []
@@ -90,12 +113,14 @@ def judge(table: pd.DataFrame, practical_size: float) -> Finding:
     if len(named):
         first = named.iloc[0]
         if first["verdict"] == "slow":
+            figure = tuple(first[_RELATIVE])
             sentence = (
                 f"{ost_label(first)} gave {percent(first['relative'])} of its peers' speed (95 % "
                 f"interval {percent(first['relative_low'])} to {percent(first['relative_high'])}, "
                 f"{counted(first['jobs'], 'job')})"
             )
         else:
+            figure = first["worst_relative"], np.nan, np.nan
             sentence = (
                 f"{ost_label(first)} held back {first['incidents']:,} of "
                 f"{counted(first['jobs'], 'job')}: on {first['worst_start'][:10]}, its median file "
@@ -105,14 +130,17 @@ def judge(table: pd.DataFrame, practical_size: float) -> Finding:
             notes.insert(0, "That shows an incident, and not that the OST is always slow.")
         if others := [ost_label(row) for _, row in named.iloc[1:].iterrows()]:
             notes.insert(0, f"Also slow, always or at times: {some_of(others)}.")
-        return answer(Verdict.YES, sentence, "", *notes)
+        who = first["target"] + (f" and {len(others):,} more" if others else "")
+        finding = answer(Verdict.YES, sentence, "", *notes).headed(f"{who} held jobs back")
+        return finding.with_figure(*figure)
     osts = counted(len(table), "OST")
     if (table["verdict"] == "normal").all():
         sentence = f"none of the {osts} in the logs is {percent(practical_size)} behind its peers"
-        return answer(Verdict.NO, sentence)
+        lowest = table.loc[table["relative_low"].idxmin()]
+        return answer(Verdict.NO, sentence).with_figure(*lowest[_RELATIVE])
     unsettled = (table["verdict"] != "normal").sum()
     sentence = (
         f"none of the {osts} in the logs can be named, but for {unsettled:,} of them there is too "
         f"little data to rule out a slowdown of {percent(practical_size)}"
     )
-    return answer(Verdict.UNKNOWN, sentence, needs, *notes)
+    return answer(Verdict.UNKNOWN, sentence, _needs(table, practical_size), *notes)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from burstlab.results.catalog import columns_of
-from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING, SIZE_BINS
-from burstlab.topics.darshan.jobs import unit_of
+from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, OVERWRITES, SHARING, SIZE_BINS
+from burstlab.topics.darshan.jobs import over, unit_of
 
 _SIZE_EDGES = (0, 1, 16, 256, 1024, 4096, 16384, 65536, 1 << 27)
 _AVERAGED = columns_of("projects")[columns_of("projects").index("io_share") :]
@@ -53,8 +53,18 @@ def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd
     return table.loc[order].reset_index()
 
 
+def overwrites(jobs: pd.DataFrame) -> pd.DataFrame:
+    """Count the files that were overwritten (section 4.3). The first row is for all projects."""
+    known = jobs.dropna(subset=list(OVERWRITES)).assign(logs=1)
+    counts = ["logs", "files_written", *OVERWRITES]
+    projects = known.groupby("project")[counts].sum().sort_values("files_written", ascending=False)
+    table = pd.concat([known[counts].sum().to_frame().T, projects.reset_index()], ignore_index=True)
+    share = over(table["files_overwritten"], table["files_written"])
+    return table.assign(overwritten_share=share)[columns_of("overwrites")]
+
+
 def access_sizes(jobs: pd.DataFrame) -> pd.DataFrame:
-    """Count  POSIX calls by size, for each project (figures 10 and 12)."""
+    """Count POSIX calls by size, for each project (figures 10 and 12)."""
     rows = [
         (project, size, calls[f"reads_{size}"], calls[f"writes_{size}"])
         for project, calls in jobs.groupby("project")[CALL_COLUMNS].sum().iterrows()

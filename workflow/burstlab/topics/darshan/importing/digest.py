@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from burstlab.base.units import MIB
-from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, SHARING, Row
+from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, OVERWRITES, SHARING, Row
 from burstlab.topics.darshan.importing.log import (
     ONE_RANK,
     REDUCED,
@@ -23,7 +23,7 @@ _LIBRARIES = {"mpiio": "MPI-IO", "hdf5": "H5F", "pnetcdf": "PNETCDF_FILE"}
 _DIRECTIONS = {"read": ("BYTES_READ", "F_READ_TIME"), "write": ("BYTES_WRITTEN", "F_WRITE_TIME")}
 _LEAST_TIMED_BYTES = MIB
 """Below this, a file's speed says little about its OST."""
-_FEWEST_OSTS = 5
+_FEWEST_OSTS, _REWRITTEN = 5, 1.1
 
 
 def _modules(log: Log) -> Row:
@@ -33,7 +33,9 @@ def _modules(log: Log) -> Row:
         row[f"{name}_bytes_read"] = int(records["BYTES_READ"].sum())
         row[f"{name}_bytes_written"] = int(records["BYTES_WRITTEN"].sum())
         row[f"{name}_time_slowest_s"] = float(slowest_rank_s(records).sum())
-    return row
+    mpiio, kinds = log.modules.get("MPI-IO"), ("INDEP", "COLL", "SPLIT", "NB")
+    writes = 0 if mpiio is None else sum(int(mpiio[f"{kind}_WRITES"].sum()) for kind in kinds)
+    return row | {"mpiio_writes": writes}
 
 
 def _accesses(log: Log) -> Row:
@@ -83,6 +85,29 @@ def _files(log: Log) -> Row:
         **_by_kind(log, SHARING, sharing, used),
         **_by_kind(log, INTERFACES, interface, used),
     }
+
+
+def _overwrites(log: Log) -> Row:
+    """Count `OVERWRITES`. Darshan 3 does not record a file's size when it was opened, so only what
+    a job then did shows that the file held data."""
+    files = log.files
+    ids, file = np.unique(files["id"], return_inverse=True)
+
+    def first(direction: str, counter: str) -> Array:
+        times, moments = np.full(len(ids), np.inf), files[f"F_{direction}_START_TIMESTAMP"]
+        timed = (files[counter] > 0) & (moments > 0)
+        np.minimum.at(times, file[timed], moments[timed])
+        return times
+
+    written, extent = np.bincount(file, files["BYTES_WRITTEN"], len(ids)), np.zeros(len(ids))
+    np.maximum.at(extent, file, files["MAX_BYTE_WRITTEN"] + 1)
+    first_write = first("WRITE", "BYTES_WRITTEN")
+    updated = (first("READ", "BYTES_READ") < first_write) & np.isfinite(first_write)
+    # Libraries such as HDF5 write a file's header twice. An extent of 1 was not recorded.
+    rewritten = (written > _REWRITTEN * extent) & (extent > 1)
+    partly = (written > 0) & (written < extent / 2) & ~updated
+    counts = (int(which.sum()) for which in (updated | rewritten, updated, rewritten, partly))
+    return dict(zip(OVERWRITES, counts, strict=True))
 
 
 def _busiest_rank_bytes(log: Log) -> int:
@@ -175,6 +200,7 @@ def digest(log: Log) -> Row:
         "meta_s": float(log.uses["F_META_TIME"].sum()),
         "busiest_rank_bytes": _busiest_rank_bytes(log),
         **_files(log),
+        **_overwrites(log),
         **_accesses(log),
         "groups": list(_groups(log)),
         "targets": list(_targets(log)),

@@ -25,6 +25,7 @@ _COUNTERS = (
 _TIMERS = (
     *("F_READ_TIME", "F_WRITE_TIME", "F_META_TIME", "F_SLOWEST_RANK_TIME"),
     *("F_VARIANCE_RANK_BYTES", "F_WRITE_START_TIMESTAMP", "F_WRITE_END_TIMESTAMP"),
+    "F_READ_START_TIMESTAMP",
 )
 _USE = np.dtype(
     [(name, "u8" if name == "id" else "i8") for name in _COUNTERS]

@@ -1,0 +1,35 @@
+"""The programs with the most time in I/O, variant by variant."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from burstlab.base.units import MIB, counted, format_size
+from burstlab.plotting.canvas import colour, finish
+from burstlab.topics.darshan.figures.shared import job_figure, name_rows, short
+from burstlab.topics.darshan.format import INTERFACE_NAMES
+from burstlab.topics.darshan.programs import PROGRAM, main_variants
+
+_MOST_PROGRAMS, _MOST_VARIANTS = 3, 8
+
+
+def draw(programs: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
+    known = programs.dropna(subset="bytes_per_s")
+    shown = [own for _, own in known.groupby(PROGRAM, sort=False)][:_MOST_PROGRAMS]
+    shown = [main_variants(own, _MOST_VARIANTS) for own in shown]
+    height_in = 0.8 + 0.25 * max(map(len, shown), default=0)
+    question = "Which way of doing a program's I/O is fastest?"
+    figure, all_axes = job_figure(question, jobs, len(shown), columns=1, row_in=height_in)
+    for axes, own in zip(all_axes, shown, strict=True):
+        rate, low, high = (own[f"bytes_per_s{end}"] / MIB for end in ("", "_min", "_max"))
+        axes.barh(range(len(own)), rate, 0.6, color=colour(4), xerr=[rate - low, high - rate])
+        names = [
+            f"{row.nprocs:,} processes, {format_size(row.bytes_read + row.bytes_written)}, "
+            f"{INTERFACE_NAMES[row.interface]}, {counted(int(row.files), 'file')} "
+            f"({counted(row.logs, 'log')})"
+            for row in own.itertuples()
+        ]
+        name_rows(axes, names)
+        first = own.iloc[0]
+        axes.set_title(f"{short(first['executable'])} of {short(first['project'])}", loc="left")
+        axes.set_xlabel(f"MiB/s per {first['per']}")
+    return finish(figure)
