@@ -24,7 +24,7 @@ def kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) ->
     roles = {design.settings.ROLE for design in study.designs.values()}
     if (roles | {attempt.role for attempt in attempts}) - {PROBE}:
         kinds.add(APPLICATIONS)
-    days = defaultdict(set)
+    days = defaultdict[str, set[int]](set)
     for attempt in attempts:
         first, last = int(attempt.start // DAY_S), int(attempt.end // DAY_S)
         days[attempt.key.experiment].update(range(first, min(last + 1, first + FEWEST_DAYS)))

@@ -171,8 +171,9 @@ TOPIC = Topic(
         ),
         "darshan_programs": Figure(
             ("programs", "jobs"),
-            "The programs with the most time in I/O. A bar is the median of the logs that moved as "
-            "much in the same way, and its line reaches their extremes.",
+            "Of programs that ran in several ways, those with the most time in I/O. A bar is the "
+            "median of the logs that moved as much in the same way, and its line reaches their "
+            "extremes.",
             counterpart="figure 14",
         ),
         "darshan_accesses": Figure(

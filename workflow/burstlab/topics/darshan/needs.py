@@ -54,7 +54,8 @@ def _for_uncosted(met: pd.DataFrame, least_hours: float, nodes_known: bool) -> l
 def what_settles(met: pd.DataFrame, logs: pd.DataFrame, probed: bool, practical_size: float) -> str:
     """`logs` has each one's `nodes` and `hours` in I/O, and whether harms may be `unseen` in it."""
     enough = practical_size * logs["hours"].sum()
-    needs = _for_uncosted(met, _SLIGHT * enough, logs["nodes"].notna().any())
+    nodes_known = logs.loc[logs["nodes"].isna(), "hours"].sum() < _SLIGHT * enough
+    needs = _for_uncosted(met, _SLIGHT * enough, nodes_known)
     if logs.loc[logs["unseen"], "hours"].sum() >= _SLIGHT * enough:
         needs.append("log the jobs with Darshan's Lustre module, and with enough DARSHAN_MODMEM")
     if (lacking := MIN_JOBS - logs["hours"].count()) > 0:

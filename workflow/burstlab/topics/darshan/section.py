@@ -77,8 +77,8 @@ def _overwrites(overwrites: pd.DataFrame, logs: int) -> str:
             f"At least {percent(whole['overwritten_share'])} of the "
             f"{counted(int(whole['files_written']), 'file')} that jobs wrote were overwritten: "
             f"{whole['files_updated']:,} held data that the job read first, and "
-            f"{whole['files_rewritten']:,} were written more than once over. A further "
-            f"{whole['files_partly_written']:,} were written only in part, as when appending. "
+            f"{whole['files_rewritten']:,} were written more than once over. Not counted are "
+            f"those written only in part, as when appending ({whole['files_partly_written']:,}). "
             "Darshan 3 does not record a file's size when it is opened, so one that is replaced "
             "from start to end looks new. After section 4.3 of Carns et al."
         )

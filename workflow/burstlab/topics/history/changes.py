@@ -110,7 +110,8 @@ def _step(levels: Levels, dated: Levels, shift: int) -> _Move:
 
 def _moves(levels: Levels, dated: Levels) -> tuple[list[float], dict[int, _Move]]:
     """Return the levels, and by its number the move to each but the first."""
-    fit, heights, moves, number = levels.fit, [], {}, 0
+    heights: list[float] = []
+    fit, moves, number = levels.fit, {}, 0
     declines = {decline.levels.start: decline for decline in levels.declines}
     while number < len(fit.levels):
         if number:

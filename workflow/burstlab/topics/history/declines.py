@@ -12,7 +12,7 @@ from burstlab.topics.history.levels import ENDS, PLAUSIBLE_LOSS, Fit, Values, fi
 
 _SHORTEST_DAYS, _FEWEST_RESULTS = 28, 8
 """Of the fall itself. Noise hides the difference between a shorter one and a step."""
-_MOST_DAYS = 0.7
+_MOST_DAYS, _PRICE_OF_A_CORNER = 0.7, 1.0
 _CORNERS, _SEARCHES = 17, 8
 """How many first and last days are tried, and how many independent tries that is worth."""
 _MARGIN, _PRICE_OF_A_STEP = 0.5, 3.0
@@ -66,7 +66,9 @@ def _decline(fit: Fit, days: Values, levels: range, alpha: float) -> Decline | N
         return None
     shapes = np.array([np.interp(days[begin:end], days[list(span)], [0, 1]) for span in spans])
     tops, slopes, losses = _lines(shapes, fit.logs[begin:end], fit.cutoff)
-    best = int(losses.argmin())
+    # A corner has to earn its place, or noise would cut the ends off a steady loss.
+    bends = np.array([(first > begin) + (last < end - 1) for first, last in spans])
+    best = int((losses + _PRICE_OF_A_CORNER * bends * fit.scatter**2).argmin())
     if slopes[best] >= 0:
         return None
     flattened = fit.logs.copy()
@@ -86,7 +88,7 @@ def _decline(fit: Fit, days: Values, levels: range, alpha: float) -> Decline | N
         cuts = np.arange(1, end - begin)[:, None] <= np.arange(end - begin)
         rival = _lines(cuts.astype(float), fit.logs[begin:end], fit.cutoff)[2].min()
     margin = _MARGIN - _PRICE_OF_A_STEP * abs(len(levels) - 2)
-    if (rival - losses[best]) / noise.scatter**2 < margin:
+    if (rival - losses.min()) / noise.scatter**2 < margin:
         return None
     plausible = losses - losses[best] <= PLAUSIBLE_LOSS * noise.scatter**2
     firsts = [first for (first, _), near in zip(spans, plausible, strict=True) if near]

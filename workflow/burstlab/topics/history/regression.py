@@ -85,7 +85,7 @@ def _obstacles(table: pd.DataFrame, settings: Changes, size: str) -> Iterator[tu
     """Yield each reason that these probes are unsettled, with what would remove it."""
     if young := _young_falls(table):
         days = 2 * max(table["recent_days"].max(), settings.shortest_days)
-        yield young[0], f"keep probing daily for {days} more days"
+        yield young[0], f"measure on {days} more days"
     if len(dead := table[table["end"] - table["last_result"] > settings.shortest_days * DAY_S]):
         names = some_of(_names(dead), 3)
         yield f"there has been no result lately of {names}", f"find out why {names} gave none"

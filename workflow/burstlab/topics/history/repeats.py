@@ -9,7 +9,6 @@ one series only where they ran side by side and moved together.
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -116,26 +115,32 @@ def _cells(pairs: pd.DataFrame) -> pd.DataFrame:
     return firsts.assign(start=groups["start"].min(), log=groups["log"].median())
 
 
-@dataclass
 class _Series:
-    """Strands, each moved to the level of the first."""
+    """Strands, each moved to the level of the first. They are columns of `daily`, by number."""
 
-    daily: pd.DataFrame
-    """Log bandwidth, with a column for each strand."""
-    offsets: dict[int, float] = field(default_factory=dict)
+    def __init__(self, days: Values, daily: Values, first: int) -> None:
+        self.days, self.daily = days, daily
+        self.offsets: dict[int, float] = {}
+        self.sums, self.counts = np.zeros((2, len(days)))
+        self._add(first, 0.0)
+
+    def _add(self, strand: int, offset: float) -> None:
+        self.offsets[strand] = offset
+        self.sums += np.nan_to_num(self.daily[:, strand] - offset)
+        self.counts += ~np.isnan(self.daily[:, strand])
 
     def take(self, strand: int, practical_size: float) -> bool:
         """Add a strand, if it ran between this series' days often enough and moved with it."""
-        own = self.daily[strand].dropna()
-        rest = self.daily[list(self.offsets)].sub(list(self.offsets.values())).mean(axis=1).dropna()
-        own = own.loc[rest.index[0] : rest.index[-1]]
-        if len(set(rest.index.searchsorted(own.index))) < _FEWEST_MEETINGS:
+        ran, logs = self.counts > 0, self.daily[:, strand]
+        days, means = self.days[ran], self.sums[ran] / self.counts[ran]
+        beside = ~np.isnan(logs) & (self.days >= days[0]) & (self.days <= days[-1])
+        if len(set(days.searchsorted(self.days[beside]))) < _FEWEST_MEETINGS:
             return False
-        gaps = own.to_numpy() - np.interp(own.index, rest.index, rest)
+        gaps = logs[beside] - np.interp(self.days[beside], days, means)
         levels = find_levels(np.exp(gaps), 3, _SET_DAYS, ALPHA / self.daily.shape[1]).levels
         if np.ptp(levels) > -math.log(1 - practical_size):
             return False
-        self.offsets[strand] = float(np.median(gaps))
+        self._add(strand, float(np.median(gaps)))
         return True
 
 
@@ -144,8 +149,9 @@ def _joined(cells: pd.DataFrame, practical_size: float) -> Iterator[pd.DataFrame
     daily = cells.pivot_table("log", "day", "strand", "median")
     counts = daily.count().sort_values(ascending=False, kind="stable")
     left = list(counts.index[counts >= _FEWEST_MEETINGS])
+    days, logs = daily.index.to_numpy(), daily.to_numpy()
     while left:
-        series, tried = _Series(daily, {left.pop(0): 0.0}), 0
+        series, tried = _Series(days, logs, left.pop(0)), 0
         while tried < len(series.offsets):
             tried = len(series.offsets)
             left = [strand for strand in left if not series.take(strand, practical_size)]

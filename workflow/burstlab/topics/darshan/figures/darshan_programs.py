@@ -14,14 +14,17 @@ _MOST_PROGRAMS, _MOST_VARIANTS = 3, 8
 
 def draw(programs: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     known = programs.dropna(subset="bytes_per_s")
-    shown = [own for _, own in known.groupby(PROGRAM, sort=False)][:_MOST_PROGRAMS]
-    shown = [main_variants(own, _MOST_VARIANTS) for own in shown]
+    varied = [own for _, own in known.groupby(PROGRAM, sort=False) if len(own) > 1]
+    shown = [main_variants(own, _MOST_VARIANTS) for own in varied[:_MOST_PROGRAMS]]
     height_in = 0.8 + 0.25 * max(map(len, shown), default=0)
     question = "Which way of doing a program's I/O is fastest?"
     figure, all_axes = job_figure(question, jobs, len(shown), columns=1, row_in=height_in)
     for axes, own in zip(all_axes, shown, strict=True):
         rate, low, high = (own[f"bytes_per_s{end}"] / MIB for end in ("", "_min", "_max"))
-        axes.barh(range(len(own)), rate, 0.6, color=colour(4), xerr=[rate - low, high - rate])
+        spread = [rate - low, high - rate]
+        bars = axes.barh(range(len(own)), rate, 0.6, color=colour(4), xerr=spread)
+        axes.bar_label(bars, [f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in rate], padding=3)
+        axes.margins(x=0.12)
         names = [
             f"{row.nprocs:,} processes, {format_size(row.bytes_read + row.bytes_written)}, "
             f"{INTERFACE_NAMES[row.interface]}, {counted(int(row.files), 'file')} "
