@@ -1,6 +1,6 @@
 """How often `regression` is wrong, and how soon it finds a fall, on synthetic histories.
 
-`shifts.py [SEEDS]`. Seeds 0 to 199, or as many as given; a quarter of them for each fall.
+`shifts.py [SEEDS]`. Seeds 0 to 99, or as many as given; a quarter of them for each fall.
 """
 
 import sys
@@ -88,4 +88,4 @@ def main(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1]) if sys.argv[1:] else 200))
+    main(range(int(sys.argv[1]) if sys.argv[1:] else 100))
