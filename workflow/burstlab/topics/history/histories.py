@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from burstlab.base.units import DAY_S
+from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Verdict
 from burstlab.topics.history.changes import Levels
 from burstlab.topics.history.format import SERIES
@@ -115,4 +116,4 @@ def history_table(
     return table.assign(
         days_without=(span - table["days"]).astype(int),
         verdict=np.select([fell, clear], [Verdict.YES, Verdict.NO], Verdict.UNKNOWN),
-    ).reset_index()
+    ).reset_index()[columns_of("histories")]
