@@ -19,6 +19,7 @@ from burstlab.bursts.simulation.machine import Machine
 from burstlab.bursts.simulation.study import configure, write_runs
 from burstlab.results.findings import Verdict
 from support.cases import all_cases
+from support.cases.parts import named
 from support.workflow import findings_of, run_rules, table_of
 
 EXPERIMENT = "  many_pairs: {{pairs: {clients}}}\n"
@@ -47,7 +48,8 @@ class Result:
     findings: dict[str, dict[str, str]]
     planted: set[str]
     blamed: set[str]
-    """The components called slow or confounded, or listed as suspects."""
+    """The components called slow, or marked `act`."""
+    leads: set[str]
     called_slow: set[str]
 
 
@@ -70,10 +72,11 @@ def trial(scenario: Scenario, seed: int) -> Result:
         analyse(campaign)
         findings = findings_of(study.folder)
         verdicts = table_of(study.folder, "components").set_index("name")["verdict"]
-        suspects = set(table_of(study.folder, "suspects")["name"])
+        suspects = table_of(study.folder, "suspects")
     planted = {name for names in campaign.faults.names(machine).values() for name in names}
-    blamed = set(verdicts.index[verdicts.isin(["slow", "confounded"])]) | suspects
-    return Result(findings, planted, blamed, set(verdicts.index[verdicts == "slow"]))
+    slow = set(verdicts.index[verdicts == "slow"])
+    acts, leads = (named(suspects[suspects["severity"] == level]) for level in ("act", "watch"))
+    return Result(findings, planted, slow | acts, leads, slow)
 
 
 def report(name: str, results: list[Result]) -> None:
@@ -89,7 +92,8 @@ def report(name: str, results: list[Result]) -> None:
         if planted[prefix]:
             print(f"  planted {kind} called slow: {called_slow[prefix]:,} of {planted[prefix]:,}")
     wrong = sum(bool(result.blamed - result.planted) for result in results)
-    print(f"  studies that blame a healthy part: {wrong}", flush=True)
+    leads = sum(bool(result.leads - result.planted) for result in results)
+    print(f"  studies that blame a healthy part: {wrong}; with a lead on one: {leads}", flush=True)
 
 
 def case_trial(name: str, seed: int) -> tuple[bool, bool]:

@@ -10,6 +10,7 @@ from burstlab.design.base import Site
 from burstlab.design.cost import schedule
 from burstlab.design.creation import create_study
 from burstlab.design.planner import freeze, lay_out_run, one_round
+from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Plan, Storage, Target
@@ -79,6 +80,20 @@ def test_what_a_site_cannot_do_is_skipped_with_the_reason(tmp_path):
     reasons = obstacles(study, survey(study)[1])
     assert set(reasons) == {"server_saturation", "write_sharing"}
     assert "two clients" in reasons["write_sharing"]
+
+
+def test_a_survey_loads_each_target_in_steps_among_those_of_its_pool():
+    targets = [Target(f"t{n}", f"s{n % 5}", "flash" if n < 2 else "disk") for n in range(11)]
+    steps = {"processes": [1, 4], "clients_per_target": [1, 2], "pool_by_pool": True}
+    settings, loads = EXPERIMENTS["target_survey"](clients=6, **steps), set()
+    for instance in settings.round(Site(tuple(targets), 6, 4), Random(0)):
+        on = Counter(instance.files[writer.file].targets[0] for writer in instance.writers)
+        assert set(on) == {"t0", "t1"} or not set(on) & {"t0", "t1"}
+        assert len({(w.client, w.process) for w in instance.writers}) == len(instance.writers)
+        assert max(writer.client for writer in instance.writers) < 6
+        assert instance.bytes == len(on) * settings.burst_size
+        loads |= set(on.items())
+    assert loads == {(target.name, writers) for target in targets for writers in (1, 4, 8)}
 
 
 def test_a_plan_follows_from_its_seed_and_survives_freezing(paper):
@@ -182,6 +197,7 @@ def test_design_hashes_never_drift(paper):
         "single_pipeline": "7e0fd2dbd1",
         "striping": "7e0fd2dbd1",
         "target_saturation": "7e0fd2dbd1",
+        "target_survey": "522582663c",
         "time_series": "68afc65508",
         "write_sharing": "7e0fd2dbd1",
         "xgc_io": "1e3e3da14d",

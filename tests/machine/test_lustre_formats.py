@@ -163,6 +163,16 @@ def test_the_statfs_request_never_waits():
     assert struct.unpack_from("<I4xI", asked, 576) == (2 + 4, 16)
 
 
+def test_the_eviction_request_has_the_layout_of_lustres_header():
+    header, advice = "e01cdf1a01" + "00" * 27, "02" + "00" * 15 + "8967452301" + "00" * 11
+    assert ioctls.eviction_request(0x123456789).hex() == header + advice
+
+
+def test_a_file_whose_servers_refuse_is_not_evicted(tmp_path):
+    (tmp_path / "file").write_bytes(b"x")
+    assert not ioctls.evict_from_servers(tmp_path / "file")
+
+
 def test_names():
     spellings = ["OST0010", "[OST:16]", "0x10", "16", "my-fs-OST0010_UUID", " ost0010 "]
     assert {ost_index(text) for text in spellings} == {16}

@@ -37,13 +37,15 @@ def own_disk(point, size="512M"):
 
 
 @contextlib.contextmanager
-def throttled(point, store, bytes_per_s):
+def throttled(point, store, bytes_per_s, *limits):
     need_root("to mount a file system")
     need_program("fusermount3")
     store.mkdir()
     point.mkdir(parents=True)
     script = Path(__file__).with_name("throttle.py")
-    with subprocess.Popen([sys.executable, script, store, point, str(bytes_per_s)]) as server:
+    with subprocess.Popen(
+        [sys.executable, script, store, point, str(bytes_per_s), *limits]
+    ) as server:
         try:
             wait_until(lambda: os.path.ismount(point), "the mount", 30)
             yield point

@@ -77,6 +77,10 @@ class Results:
         return self.table("components").set_index("name")
 
     @property
+    def suspects(self):
+        return list(self.table("suspects")[["name", "problem", "severity"]].itertuples(index=False))
+
+    @property
     def blamed(self):
         verdicts = self.components["verdict"]
         return verdicts[~verdicts.isin(["normal", "too_few", "untested"])].to_dict()

@@ -110,7 +110,7 @@ def _events(plan, model, random, clock):
             }
 
 
-def fill(study, model, seed=0, tamper=lambda plan, events: None):
+def fill(study, model, seed=0, tamper=lambda plan, events: None, hours=1):
     """File the runs that the study lacks. `tamper` may change each job's events first."""
     random = np.random.default_rng(seed)
     clients = study.config.clients
@@ -124,7 +124,7 @@ def fill(study, model, seed=0, tamper=lambda plan, events: None):
         provenance = {"native_because": ""}
         plan = freeze(study, storage, site, job.keys, f"{number}-synthetic", provenance, True)
         events = list(_events(plan, model, random, clock))
-        clock[0] += 3600
+        clock[0] += 3600 * hours
         tamper(plan, events)
         for index in range(len(plan.runs)):
             if run := assemble(plan, index, events):

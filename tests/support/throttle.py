@@ -1,7 +1,12 @@
-"""`throttle.py STORE MOUNT BYTES_PER_S`: a real file system whose writes are held to a rate."""
+"""`throttle.py STORE MOUNT BYTES_PER_S [LIMITS]`: a real file system whose calls have a rate.
 
+LIMITS is JSON. It gives a top folder the most that all its writes, or all its reads, get together.
+"""
+
+import json
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -11,8 +16,16 @@ import mfusepy
 class Throttled(mfusepy.Operations):
     use_ns = True
 
-    def __init__(self, store, bytes_per_s):
-        self.store, self.bytes_per_s = store, bytes_per_s
+    def __init__(self, store, bytes_per_s, limits):
+        self.store, self.bytes_per_s, self.limits = store, bytes_per_s, limits
+        self.free_at, self.lock = {}, threading.Lock()
+
+    def wait(self, path, direction, size):
+        now, folder = time.monotonic(), path.split("/")[1]
+        limit = self.limits.get(folder, {}).get(direction, float("inf"))
+        with self.lock:
+            done = self.free_at[folder] = max(self.free_at.get(folder, 0), now) + size / limit
+        time.sleep(max(done - now, size / self.bytes_per_s))
 
     def real(self, path):
         return self.store / path.lstrip("/")
@@ -45,8 +58,13 @@ class Throttled(mfusepy.Operations):
         return os.open(self.real(path), os.O_RDWR)
 
     def write(self, path, data, offset, fh):
-        time.sleep(len(data) / self.bytes_per_s)
+        self.wait(path, "write", len(data))
         return os.pwrite(fh, data, offset)
+
+    def read(self, path, size, offset, fh):
+        data = os.pread(fh, size, offset)
+        self.wait(path, "read", len(data))
+        return data
 
     def fsync(self, path, datasync, fh):
         os.fsync(fh)
@@ -56,5 +74,7 @@ class Throttled(mfusepy.Operations):
 
 
 if __name__ == "__main__":
-    operations = Throttled(Path(sys.argv[1]), float(sys.argv[3]))
-    mfusepy.FUSE(operations, sys.argv[2], foreground=True, nothreads=True)
+    limits = json.loads(sys.argv[4]) if sys.argv[4:] else {}
+    operations = Throttled(Path(sys.argv[1]), float(sys.argv[3]), limits)
+    options = {"direct_io": True} if limits else {"nothreads": True}
+    mfusepy.FUSE(operations, sys.argv[2], foreground=True, **options)

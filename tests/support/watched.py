@@ -14,9 +14,11 @@ _USUAL = {
     "components": {
         **{"kind": "target", "name": "t0", "server": "s0", "verdict": "normal", "jobs": 9},
         **{"effect": -0.3, "effect_low": -0.4, "effect_high": -0.2, "confounded_with": ""},
+        "read_verdict": "untested",
     },
     "suspects": {
-        **{"kind": "target", "name": "t0", "problem": "slow"},
+        **{"kind": "target", "name": "t0", "problem": "slow", "severity": "act", "members": ""},
+        **{"first_seen": "", "last_seen": ""},
         **{"evidence": "it lags", "next_step": "Look at it"},
     },
     "target_history": {"target": "t0", "start": "", "effect": 0.0},

@@ -133,6 +133,26 @@ def test_what_is_told_of_components(look):
     assert "SLOW: node t0" in look(components=[{"kind": "node", "verdict": "slow"}])[1]
 
 
+def test_a_lead_is_not_told_until_it_is_one_to_act_on(look):
+    undecided = [{"verdict": "too_few"}]
+    for problem in ("slow", "slow reads", "slow now", "episode", "intermittent", "stalls"):
+        lead = {"problem": problem, "severity": "watch"}
+        assert look(components=undecided, suspects=[lead]) == QUIET
+    assert look(components=undecided, suspects=[{"problem": "stalls"}])[1].startswith("STALLS: ")
+    assert (
+        look(**SLOW)[0] == look(components=undecided, suspects=[{"problem": "slow reads"}])[0] == 3
+    )
+
+
+def test_servers_that_are_slow_together_are_told_once_they_have_been_for_a_day(look):
+    group = {"kind": "server", "name": "s[0-1]", "members": "s0;s1", "severity": "watch"}
+    brief, lasting = (group | {"first_seen": day(1), "last_seen": day(n)} for n in (1.5, 3))
+    assert look(components=[{}], suspects=[brief]) == QUIET
+    assert look(components=[{}], suspects=[lasting])[1].startswith("SLOW: server s[0-1] ")
+    assert look() == look(components=[{}]) == QUIET
+    assert look(components=[{}], suspects=[lasting])[0] == 3
+
+
 def more_runs(folder):
     edit_config(folder, runs=2)
     fill(Study.open(folder), Model())

@@ -110,7 +110,7 @@ def test_the_workflow_puts_a_slow_target_into_metrics_and_one_alert(tmp_path):
                 sample["seconds"] *= 2 if "t3" in layout["targets"] else 1
 
     experiments = {"many_pairs": {"pairs": 16}}
-    fill(synthetic_study(tmp_path, experiments=experiments), Model(), tamper=slow_t3)
+    fill(synthetic_study(tmp_path, experiments=experiments), Model(), tamper=slow_t3, hours=7)
     burstlab("analyse", tmp_path, "--", "--until", "metrics", "analysed")
     values = parsed(tmp_path)
     slow = {

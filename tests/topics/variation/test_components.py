@@ -43,7 +43,7 @@ def test_leb_and_peb_worked_by_hand(tmp_path):
         [0.5, 0.8, 2.3 / 3, 1]
     )
     assert components.loc["s", ["kind", "pairs", "peb_min"]].tolist() == ["server", 6, 0.2]
-    assert set(components["verdict"]) == {"too_few"}
+    assert components["verdict"].to_dict() == dict.fromkeys("xyab", "too_few") | {"s": "untested"}
     assert results.verdict("slow_components") == "unknown"
 
 
@@ -138,10 +138,11 @@ def test_a_target_that_was_busy_for_one_job_is_not_slow(tmp_path):
 
 
 @pytest.mark.slow
-def test_any_number_of_pairs_in_four_jobs_is_too_few(tmp_path):
+def test_any_number_of_pairs_in_four_jobs_gives_only_a_lead(tmp_path):
     results = analysed(tmp_path, slowed(pair_table(jobs=4, rounds=50), "target == 't1'", 0.6))
     assert set(results.components["verdict"]) == {"too_few"}
-    assert "until each is in 5 jobs" in results.finding("slow_components")["needs"]
+    assert results.suspects == [("t1", "slow", "watch")]
+    assert "5 more jobs" in results.finding("slow_components")["needs"]
 
 
 @pytest.mark.slow
@@ -296,7 +297,8 @@ def test_a_target_that_went_bad_lately_is_a_suspect(tmp_path):
     (suspect,) = results.table("suspects").itertuples()
     assert (suspect.name, suspect.problem) == ("t1", "slow lately")
     assert "last 8 jobs" in suspect.evidence
-    assert results.verdict("slow_components") == "unknown"
+    assert (suspect.severity, results.verdict("slow_components")) == ("act", "yes")
+    assert results.components.loc["t1", "slow_lately_jobs"] == 8
     assert results.verdict("predictable") != "no"
 
 
@@ -309,7 +311,7 @@ def test_a_slow_target_that_recovered_is_said_to_have(tmp_path, targets):
     row = results.components.loc["t1"]
     assert (row["recovered_jobs"], row["recovered_effect"]) == (8, pytest.approx(0, abs=0.05))
     statement = results.finding("slow_components")["statement"]
-    assert statement.startswith("Target t1 was persistently slow")
+    assert statement.startswith("Target t1 was slow for a while")
     for words in (statement, results.table("suspects")["evidence"][0]):
         assert "since recovered: its latest jobs are at" in words
         assert "8 jobs)" in words
@@ -329,9 +331,7 @@ def test_a_relapse_a_short_respite_and_a_flapping_target_are_no_recovery(tmp_pat
     assert results.blamed == dict.fromkeys(("t1", "t2", "t3", "t4"), "slow")
     assert results.components.query("recovered_jobs > 0")["recovered_jobs"].to_dict() == {"t1": 10}
     assert results.table("suspects")["name"].iloc[-1] == "t1"
-    statement = results.finding("slow_components")["statement"]
-    assert statement.startswith("3 targets are persistently slow")
-    assert statement.endswith("slow too, but since recovered: target t1.")
+    assert list(results.table("suspects")["severity"]) == ["act", "act", "act", "watch"]
 
 
 @pytest.mark.slow
@@ -355,11 +355,14 @@ def test_a_node_under_two_spellings_is_one(tmp_path):
 
 
 @pytest.mark.slow
-def test_reads_have_scores_but_no_say_in_verdicts(tmp_path):
+def test_reads_have_a_verdict_of_their_own(tmp_path):
     writes = pair_table()
     reads = slowed(pair_table(seed=1), "target == 't1'", 0.8).assign(direction="read")
     results = analysed(tmp_path, pd.concat([writes, reads.assign(instance=reads["instance"] + 9)]))
     assert (results.blamed, results.components.loc["t1", "pairs"]) == ({}, 120)
+    assert results.components.loc["t1", "read_effect"] == pytest.approx(-0.8, abs=0.02)
+    assert results.components["read_verdict"].value_counts().to_dict() == {"normal": 15, "slow": 1}
+    assert results.suspects == [("t1", "slow reads", "act")]
 
 
 @pytest.mark.slow
@@ -423,11 +426,11 @@ def test_a_lone_writers_timeouts_make_a_suspect(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_slow_majority_is_not_cleared(tmp_path):
+def test_a_slow_majority_is_held_against_the_faster_few(tmp_path):
     table = pair_table(nodes=16, targets=16)
     results = analysed(tmp_path, slowed(table, table["target"].str[1:].astype(int) < 10, 0.3))
-    assert "6 targets are clearly faster" in results.finding("slow_components")["statement"]
-    assert results.verdict("slow_components") == "unknown"
+    assert results.blamed == {f"t{number}": "slow" for number in range(10)}
+    assert set(results.table("suspects")["severity"]) == {"watch"}  # They may be older.
 
 
 @pytest.mark.slow

@@ -46,12 +46,41 @@ def test_a_throttled_directory_is_named_and_no_other(throttled):
     results = throttled / "results"
     components = pd.read_csv(results / "tables/components.csv").set_index("name")
     verdicts = components["verdict"]
-    assert verdicts[~verdicts.isin(["normal", "too_few"])].to_dict() == {"t2": "slow"}
-    assert list(pd.read_csv(results / "tables/suspects.csv")["name"]) == ["t2"]
+    assert verdicts[~verdicts.isin(["normal", "too_few", "untested"])].to_dict() == {"t2": "slow"}
+    suspects = pd.read_csv(results / "tables/suspects.csv")
+    assert suspects[["name", "severity"]].values.tolist() == [["t2", "watch"]]  # In one sitting.
     findings = json.loads((results / "findings.json").read_text())
-    assert findings["slow_components"]["statement"].startswith("Target t2 is persistently slow")
+    assert findings["slow_components"]["statement"].startswith("Target t2 is slow")
     assert findings["locality"]["verdict"] == "unknown"
     assert "Every client ran on one host" in findings["locality"]["statement"]
+
+
+def test_a_target_that_is_slow_only_under_load_and_one_only_for_reads_are_named(tmp_path):
+    one_process, study = 4 * 2**20, tmp_path / "study"
+    limits = {f"t{n}": dict.fromkeys(("write", "read"), 2 * one_process) for n in range(6)}
+    limits["t1"]["write"], limits["t4"]["read"] = one_process, 0.4 * one_process
+    survey = {
+        "clients": 3,
+        "burst_size": "768K",
+        "processes": [1, 3],
+        "directions": ["write", "read"],
+    }
+    write_config(
+        study,
+        filesystem={"path": "scratch", "directories": list(limits)},
+        clients={"nodes": 3, "processes_per_node": 3},
+        runs=5,
+        experiments={"target_survey": survey},
+    )
+    with mounts.throttled(study / "scratch", tmp_path / "store", one_process, json.dumps(limits)):
+        burstlab("run", study, *until("components"))
+    suspects = pd.read_csv(study / "results/tables/suspects.csv").set_index("name")
+    assert suspects["problem"].to_dict() == {"t1": "slow", "t4": "slow reads"}
+    assert suspects["evidence"]["t1"].startswith("bandwidth under load")
+    tested = pd.read_csv(study / "results/tables/components.csv", index_col="name")[
+        "tested_bytes_per_s"
+    ]
+    assert tested["t1"] < 1.1 * one_process < tested["t0"]
 
 
 SERIES = {"clients": 2, "targets": 2, "burst_size": "16K", "rounds": 5, "interval": "0.4s"}

@@ -79,7 +79,7 @@ class Backend:
         return Layout()
 
     def evict_from_servers(self, path: Path) -> bool:
-        """Drop a file from its servers' caches. False if there are servers, and they may keep it."""
+        """Drop a file from its servers' caches. False if they refuse."""
         return True
 
     def wake(self, name: str, asked: Layout) -> None:

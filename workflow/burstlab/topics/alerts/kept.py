@@ -29,6 +29,8 @@ class Alert(BaseModel):
     kind: str
     """`probe`, or a kind of component."""
     name: str
+    group: bool = False
+    """Whether `name` lists several components."""
     text: str
     seen_until: float | None
     """When the latest job or observation then known began, in epoch seconds."""

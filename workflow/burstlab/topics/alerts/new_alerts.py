@@ -113,6 +113,7 @@ class Components:
         """An alert for each suspect that is worth one, and for each part that is `slow`."""
         rows = self.components.set_index(["kind", "name"])
         latest = _latest(self.target_history)
+        groups = set(self.suspects["name"][self.suspects["members"].notna()])
         texts = {
             (row.problem, row.kind, row.name): f"{row.evidence}. {row.next_step}."
             for row in self.suspects.itertuples()
@@ -122,7 +123,7 @@ class Components:
             evidence = f"bandwidth is {effect_of(row)} against its peers."
             texts.setdefault(("slow", kind, name), evidence)
         for (problem, kind, name), text in texts.items():
-            part = {"system": self.system, "kind": kind, "name": name}
+            part = {"system": self.system, "kind": kind, "name": name, "group": name in groups}
             text = f"{kind} {name} on {self.system}: {text}"
             yield Alert(problem=problem, **part, text=text, seen_until=latest)
 
@@ -146,7 +147,7 @@ class Components:
         """Whether a part no longer listed is well. Doubt is no recovery, or alerts would flap."""
         rows = self.components
         own = rows[(rows["kind"] == alert.kind) & (rows["name"] == alert.name)]
-        if alert.problem in ("fails", "failover") or own.empty:  # A group has no row.
+        if alert.problem in ("fails", "failover") or alert.group:
             return True
         if alert.problem == "slow lately" and len(history := self._history(alert)):
             # Its long past made it `normal` all along, and one good job ends the stretch.
@@ -173,10 +174,8 @@ def _worth_telling(suspect: Any, components: pd.DataFrame) -> bool:
     if suspect.problem == "confounded":
         return bool(components["confounded_with"][suspect.kind, suspect.name] == PAIRING)
     if pd.notna(suspect.members):
-        span_s = (
-            pd.Timestamp(suspect.last_seen) - pd.Timestamp(suspect.first_seen)
-        ).total_seconds()
-        return bool(suspect.problem != "episode" and span_s >= DAY_S)
+        first, last = epoch_seconds(pd.Series([suspect.first_seen, suspect.last_seen]))
+        return bool(suspect.problem != "episode" and last - first >= DAY_S)
     if suspect.severity == "act" or suspect.problem in _LEADS_TO_TELL:
         return True
     return bool(components["verdict"].get((suspect.kind, suspect.name)) == "slow")

@@ -1,6 +1,5 @@
 """What the data rule out where nothing is suspect, and what they leave open."""
 
-import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -8,6 +7,7 @@ import pandas as pd
 from burstlab.base.units import counted, format_rate, listed, percent
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.settling import jobs_to_narrow
 from burstlab.stats.wording import effect_of
 from burstlab.topics.variation import loads
 from burstlab.topics.variation.score_file import KINDS
@@ -56,10 +56,10 @@ def _why_too_few(rows: pd.DataFrame, practical_size: float) -> tuple[str, str]:
         return "they were seen too rarely", needs
     rows = rows[rows["jobs"] >= MIN_JOBS]
     lowest = rows.loc[rows["effect"].idxmin()]
-    # An interval narrows with the root of the jobs, and most parts need it well within the size.
     half_width = ((rows["effect_high"] - rows["effect_low"]) / 2).median()
-    more = rows["jobs"].median() * ((half_width / (0.6 * practical_size)) ** 2 - 1)
-    needs = f"add about {max(math.ceil(more), MIN_JOBS)} runs of many_pairs or target_survey"
+    room = max(practical_size + min(rows["effect"].median(), 0), practical_size / 2)
+    more = jobs_to_narrow(int(rows["jobs"].median()), half_width, room)
+    needs = f"add about {more:,} runs of many_pairs or target_survey"
     return f"the lowest, {lowest['name']}, is at {effect_of(lowest)}", needs
 
 

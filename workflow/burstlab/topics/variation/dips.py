@@ -42,7 +42,7 @@ class Dip:
 
 
 def _bins(levels: Floats) -> Ints:
-    return np.clip(np.rint((levels - _LEVELS[0]) / _STEP), 0, len(_LEVELS) - 1).astype(int)
+    return np.asarray(np.clip(np.rint((levels - _LEVELS[0]) / _STEP), 0, len(_LEVELS) - 1), int)
 
 
 def _smooth(counts: Floats, width: float) -> Floats:

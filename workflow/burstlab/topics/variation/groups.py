@@ -1,7 +1,7 @@
 """Parts that are slow together. A switch, a rack or older hardware is one fact, not many faults."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,8 @@ def server_groups(signs: Mapping[int, Sign], names: Sequence[str]) -> Iterator[G
     left, place = dict(signs), _places(names)
     while left:
         sets = ([n for n in left if _together(sign, left[n])] for sign in left.values())
-        members = sorted(max(sets, key=len), key=place.__getitem__)
+        largest: list[int] = max(sets, key=len)
+        members = sorted(largest, key=place.__getitem__)
         own = [left.pop(member) for member in members]
         problem = Problem(pd.Series([sign.problem for sign in own]).mode()[0])
         apart = problem == Problem.SLOW and np.ptp(place[members]) > 1
@@ -87,6 +88,4 @@ def node_groups(
         ratio = geometric_mean(units)
         if chance < ALPHA and np.log(ratio.value) < judge.bound and ratio.high < 1:
             sign = Sign(Problem.SLOW, ALPHA / max(chance, 1e-20), low, len(low), bool(spread))
-            yield Group(
-                "node", list(members), sign, Estimate(*list(vars(ratio).values())[:3], len(low))
-            )
+            yield Group("node", list(members), sign, replace(ratio, jobs=len(low)))

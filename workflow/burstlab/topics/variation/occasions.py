@@ -44,7 +44,8 @@ class Clock:
         in_occasion = grouping.of_group(member, numbered(member, self.occasion[job]))
         starts = pd.Series(self.start[job]).groupby(member)
         span = (starts.max() - starts.min()).reindex(range(count)).to_numpy()
-        return (np.bincount(in_occasion, minlength=count) >= MIN_JOBS) & (span >= LEAST_SPAN_S)
+        occasions = np.bincount(in_occasion, minlength=count)
+        return np.asarray((occasions >= MIN_JOBS) & (span >= LEAST_SPAN_S))
 
 
 def _pairs_of_cells(cells: pd.DataFrame) -> pd.DataFrame:

@@ -89,9 +89,12 @@ def _dips(cells: pd.DataFrame, fit: Fit, bound: float, parts: int) -> Iterator[t
         own = cells.iloc[cells_of[dip.member]].sort_values("job")
         low = own[own["unit"].isin(units["unit"].to_numpy()[units_of[dip.member]][dip.low])]
         low = low[low["level"] < low["level"].median() / 2]
-        # One burst can be any amount slow by chance.
-        if low["level"].median() < bound and low["bursts"].sum() > 1:
-            yield dip.member, Sign(_problem_of(dip), odds, low, len(own), fit.spread[dip.member])
+        # One burst can be any amount slow by chance, and one past occasion through other users.
+        problem = _problem_of(dip)
+        past = problem in (Problem.EPISODE, Problem.INTERMITTENT)
+        repeated = low["unit"].nunique() if past else low["bursts"].sum()
+        if low["level"].median() < bound and repeated > 1:
+            yield dip.member, Sign(problem, odds, low, len(own), fit.spread[dip.member])
 
 
 def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int) -> dict[int, Sign]:
@@ -112,7 +115,7 @@ def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int)
 
 
 def cells_of_servers(targets: pd.DataFrame, servers: Fit, pairs: pd.DataFrame) -> pd.DataFrame:
-    """Each server's level in each job: that which most of the `targets` cells on it stayed below."""
+    """Each server's level in each job: the one that most of its `targets` stayed below."""
     served = pairs[["target", "job", "server"]].drop_duplicates(["target", "job"])
     cells = targets.merge(served, left_on=["member", "job"], right_on=["target", "job"])
     levels = cells.groupby(["server", "job"])["level"]

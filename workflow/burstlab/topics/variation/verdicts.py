@@ -1,19 +1,19 @@
 """The verdicts of one view: what lasts, what comes and goes, and what was not tested."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from burstlab.formats.sample import AT_LEAST
-from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.grouping import Ints
 from burstlab.topics.variation import recovery
 from burstlab.topics.variation.attribution import Attribution, Fit
 from burstlab.topics.variation.groups import Group, node_groups, server_groups
 from burstlab.topics.variation.lasting import Judge, lasting_verdicts
 from burstlab.topics.variation.problems import Problem, Sign, cells_of_servers, signs_of
-from burstlab.topics.variation.score_file import KINDS, Scores
+from burstlab.topics.variation.score_file import Scores
 
 CROWDING, ITS_GROUP = "more pairs than its peers", "others that are as slow"
 """What else a part can be confounded with."""
@@ -105,11 +105,11 @@ def _blame_groups(view: View, bound: float) -> None:
                 table.loc[member, "verdict"] = "too_few"
 
 
-def _blame_servers(view: View, server: np.ndarray, bound: float) -> None:
+def _blame_servers(view: View, server: Ints, bound: float) -> None:
     """List a server in place of its targets, except those that are slow even for it."""
     targets, signs = view.tables["target"], view.signs["target"]
     for number, sign in view.signs["server"].items():
-        for member in np.flatnonzero(server == number):
+        for member in np.flatnonzero(server == number).tolist():
             own = signs.get(member)
             if own and targets.loc[member, "verdict"] != "slow":
                 same_jobs = own.low["job"].isin(sign.low["job"]).mean() > 0.5
@@ -121,46 +121,46 @@ def _blame_servers(view: View, server: np.ndarray, bound: float) -> None:
     targets.loc[(targets["verdict"] == "inherited") & excused, "verdict"] = "too_few"
 
 
+def _judge_kind(
+    table: pd.DataFrame, fit: Fit, dips: dict[int, Sign], timed_out: pd.Series, size: float
+) -> dict[int, Sign]:
+    """Complete a kind's table, and return its parts to list. `timed_out` has each such burst's."""
+    signs = _signs(table, fit, dips)
+    _keep_to_the_hours_seen(table, fit)
+    # A burst that timed out may have been any amount slower than its bound.
+    open_ended = timed_out.value_counts().reindex(table.index) > _MOST_TIMED_OUT * table["jobs"]
+    unproven = (open_ended | ~table["linked"]) & (table["verdict"] == "normal")
+    table.loc[unproven, "verdict"] = "too_few"
+    slow = table.index[(table["verdict"] == "slow") & ~open_ended]
+    table[recovery.COLUMNS] = recovery.recoveries(fit, slow, size)
+    table["spread"] = fit.spread
+    return signs
+
+
 def judge_view(scores: Scores, number: int, practical_size: float) -> View:
     attribution, bound = Attribution(scores, number), math.log(1 - practical_size)
-    tables, fits, judge = lasting_verdicts(attribution, scores.server_of, bound, len(scores.views))
+    described, views = scores.views.iloc[number], len(scores.views)
+    tables, fits, judge = lasting_verdicts(attribution, scores.server_of, bound, views)
     cells = {kind: fit.cells for kind, fit in fits.items()}
     slow_themselves = (tables["target"]["verdict"] == "slow").to_numpy()[cells["target"]["member"]]
     witnesses = cells["target"][~slow_themselves]
     cells["server"] = cells_of_servers(witnesses, fits["server"], attribution.pairs)
-    described = scores.views.iloc[number]
-    view = View(
-        described["direction"], described["loaded"], tables, {}, [], attribution.clock.memory_s
-    )
     cut_off = scores.pairs[(scores.pairs["status"] == AT_LEAST) & (scores.pairs["view"] == number)]
-    for kind in KINDS:
-        table, fit = tables[kind], fits[kind]
-        dips = signs_of(kind, cells[kind], fit, bound, len(scores.views))
-        view.signs[kind] = _signs(table, fit, dips)
-        _keep_to_the_hours_seen(table, fit)
-        # A burst that timed out may have been any amount slower than its bound.
-        bounds = cut_off[kind].value_counts().reindex(table.index)
-        open_ended = bounds > _MOST_TIMED_OUT * table["jobs"]
+    signs = {}
+    for kind, table in tables.items():
         table["linked"] = described["linked"] or kind == "node"
-        table.loc[(open_ended | ~table["linked"]) & (table["verdict"] == "normal"), "verdict"] = (
-            "too_few"
-        )
-        slow = table.index[(table["verdict"] == "slow") & ~open_ended]
-        table[recovery.COLUMNS] = recovery.recoveries(fit, slow, practical_size)
-        table["spread"] = fit.spread
-    _blame_servers(view, scores.server_of, bound)
+        dips = signs_of(kind, cells[kind], fits[kind], bound, views)
+        signs[kind] = _judge_kind(table, fits[kind], dips, cut_off[kind], practical_size)
     groups = _nodes_together(attribution, scores, tables["node"], fits["node"], judge, number)
-    groups += server_groups(view.signs["server"], list(scores.servers["name"]))
-    view = replace(view, groups=groups)
+    groups += server_groups(signs["server"], list(scores.servers["name"]))
+    memory_s = attribution.clock.memory_s
+    view = View(described["direction"], described["loaded"], tables, signs, groups, memory_s)
+    _blame_servers(view, scores.server_of, bound)
     _blame_groups(view, bound)
     loads = scores.loads[scores.loads["view"] == number]
     for kind, table in tables.items():
         _withhold_normal(table, loads[loads["kind"] == kind].set_index("member"), practical_size)
     servers = tables["server"]
-    alone = servers["crowding_cost"].notna() & (servers["jobs"] < MIN_JOBS)
-    alone &= servers["crowding_cost"] < bound
-    servers.loc[alone & (servers["jobs"] == 0), ["verdict", "confounded_with"]] = (
-        "confounded",
-        CROWDING,
-    )
+    alone = (servers["crowding_cost"] < bound) & (servers["jobs"] == 0)
+    servers.loc[alone, ["verdict", "confounded_with"]] = "confounded", CROWDING
     return view

@@ -38,7 +38,7 @@ def device_name(folder: Path) -> str:
 
 
 def eviction_request(size: int) -> bytearray:
-    """One piece of advice, as from `lfs ladvise -a dontneed`, to be carried out before the reply."""
+    """What `lfs ladvise -a dontneed` sends. It is carried out before the reply."""
     header = struct.pack("=II24x", _LADVISE_MAGIC, 1)
     return bytearray(header + struct.pack("=H6xQQ8x", _DONT_NEED, 0, size))
 

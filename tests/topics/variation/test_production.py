@@ -1,0 +1,176 @@
+"""Verdicts under other users' load, and at several loads of our own. All pairs are SYNTHETIC."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from burstlab.topics.variation import dips
+from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, memory_of
+from burstlab.topics.variation.stalls import find_stalls
+from support.pair_tables import BURST, Results, import_table, pair_table, slowed
+from support.workflow import run_rules
+
+HOUR = 3600
+seeds = st.integers(0, 2**16)
+quick = settings(max_examples=15, derandomize=True, deadline=None)
+
+
+def analysed(folder, table):
+    import_table(folder, table)
+    run_rules(folder, "components")
+    return Results(folder)
+
+
+@quick
+@given(st.lists(st.floats(0, 30 * HOUR), min_size=1, max_size=40))
+def test_an_occasion_is_shorter_than_the_memory_and_the_next_begins_after_it(gaps):
+    clock = Clock(np.cumsum(gaps), LEAST_MEMORY_S)
+    starts = pd.Series(clock.start).groupby(clock.occasion)
+    assert (starts.max() - starts.min() < LEAST_MEMORY_S).all()
+    assert (starts.min().diff().dropna() >= LEAST_MEMORY_S).all()
+
+
+def busy_cells(seed, spell_hours, members=300, jobs=24):
+    """Jobs five hours apart. A member is busy in one spell of twelve."""
+    random = np.random.default_rng(seed)
+    member, job = np.indices((members, jobs)).reshape(2, -1)
+    spell = (5 * job / spell_hours + random.random(members)[member]).astype(int)
+    busy = random.random((members, spell.max() + 1))[member, spell] < 1 / 12
+    level = random.normal(0, 0.06, len(job)) - 0.7 * busy
+    return pd.DataFrame(
+        {"member": member, "server": member, "start": 5.0 * HOUR * job, "level": level}
+    )
+
+
+@pytest.mark.parametrize(("spell_hours", "least", "most"), [(1, 4, 4), (12, 8, 16), (30, 32, 64)])
+def test_the_memory_is_as_long_as_the_busy_spells(spell_hours, least, most):
+    assert least <= memory_of(busy_cells(0, spell_hours)) / HOUR <= most
+
+
+def test_one_servers_fault_does_not_lengthen_the_memory():
+    cells = busy_cells(0, 1, members=8).assign(server=lambda cells: cells["member"] // 4)
+    cells.loc[cells.eval(f"server == 0 and start < {60 * HOUR}"), "level"] -= 1
+    assert memory_of(cells) == LEAST_MEMORY_S
+
+
+def heavy_tailed_units(seed):
+    random = np.random.default_rng(seed)
+    member, unit = np.indices((40, 30)).reshape(2, -1)
+    tail = random.exponential(0.6, len(unit)) * (random.random(len(unit)) < 0.1)
+    return pd.DataFrame(
+        {"member": member, "unit": unit, "level": random.normal(0, 0.07, len(unit)) - tail}
+    )
+
+
+@quick
+@given(seeds)
+def test_dips_that_all_parts_share_are_never_strong_evidence(seed):
+    assert max(dip.log_odds for dip in dips.find_dips(heavy_tailed_units(seed), -0.1)) < np.log(4e4)
+
+
+@quick
+@given(seeds, st.integers(0, 20), st.floats(0.7, 3))
+def test_an_episode_is_found_with_its_dates_at_any_depth(seed, first, depth):
+    units = heavy_tailed_units(seed)
+    units.loc[units.eval(f"member == 7 and {first} <= unit < {first + 9}"), "level"] -= depth
+    best = max(dips.find_dips(units, -0.1), key=lambda dip: dip.log_odds)
+    assert (best.member, best.shape) == (7, dips.EPISODE)
+    assert np.flatnonzero(best.low)[[0, -1]] == pytest.approx([first, first + 8], abs=2)
+
+
+def test_the_chance_of_stalls_is_not_understated_for_any_shared_tail():
+    member, job, _ = np.indices((20, 10, 3)).reshape(3, -1)
+    least = [
+        find_stalls(member, 10 * member + job, job, -np.random.default_rng(seed).pareto(3, 600))[
+            "p_value"
+        ].min()
+        for seed in range(100)
+    ]
+    assert (20 * np.array(least) < 0.05).sum() <= 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("hours", "severity"), [(0.1, "watch"), (7, "act")])
+def test_the_same_jobs_give_a_lead_in_one_sitting_and_a_verdict_over_days(
+    tmp_path, hours, severity
+):
+    results = analysed(tmp_path, slowed(pair_table(jobs=8, hours=hours), "target == 't1'", 0.5))
+    assert results.suspects == [("t1", "slow", severity)]
+    assert results.blamed == ({"t1": "slow"} if severity == "act" else {})
+
+
+@pytest.mark.slow
+def test_a_long_sitting_counts_once_beside_the_jobs_of_other_days(tmp_path):
+    sitting = slowed(pair_table(jobs=30, hours=0.05), "target == 't1'", 0.5)
+    later = pair_table(jobs=6, hours=24, seed=1)
+    later = later.assign(run=later["run"] + 30, start=later["start"] + 24 * HOUR)
+    results = analysed(tmp_path, pd.concat([sitting, later]))
+    assert (results.blamed, results.suspects) == ({}, [])
+
+
+def at_load(writers, capacity, seed):
+    """Each pair of a plain table as so many processes, which get `capacity` times what one does."""
+    table = pair_table(jobs=10, rounds=1, seed=seed)
+    table = table.assign(instance=writers, setting=f"writers={writers}", bytes=BURST // writers)
+    table["seconds"] /= table["target"].map(capacity).fillna(capacity["others"])
+    return pd.concat([table] * writers)
+
+
+@pytest.mark.slow
+def test_a_target_that_is_slow_only_under_load_is_slow_and_says_what_it_kept_up_with(tmp_path):
+    loads = at_load(1, {"others": 1}, 0), at_load(4, {"others": 2.5, "t1": 1.2}, 1)
+    results = analysed(tmp_path, pd.concat(loads))
+    assert (results.blamed, results.suspects) == ({"t1": "slow"}, [("t1", "slow", "act")])
+    tested = results.components["tested_bytes_per_s"] / (BURST / 0.25)
+    assert tested[["t0", "t1"]].tolist() == pytest.approx([2.5, 1], rel=0.15)
+    assert results.components.loc["t0", "verdict"] == "normal"
+
+
+@pytest.mark.slow
+def test_targets_that_still_scale_are_not_cleared(tmp_path):
+    loads = at_load(1, {"others": 1}, 0), at_load(4, {"others": 3.9}, 1)
+    results = analysed(tmp_path, pd.concat(loads))
+    assert set(results.components.query("kind == 'target'")["verdict"]) == {"untested"}
+    assert "more `processes`" in results.finding("slow_components")["needs"]
+
+
+@pytest.mark.slow
+def test_reads_that_may_be_cached_can_accuse_but_not_clear(tmp_path):
+    reads = slowed(pair_table(), "target == 't1'", 0.6).assign(direction="read", cached=True)
+    results = analysed(tmp_path, reads)
+    assert set(results.components["read_verdict"].drop("t1")) == {"untested"}
+    assert results.suspects == [("t1", "slow reads", "act")]
+
+
+@pytest.mark.slow
+def test_a_part_that_is_slow_both_ways_is_one_suspect(tmp_path):
+    reads = pair_table(seed=1).assign(direction="read", instance=lambda rows: rows["instance"] + 9)
+    results = analysed(tmp_path, slowed(pd.concat([pair_table(), reads]), "node == 'n1'", 0.4))
+    assert results.table("suspects")[["name", "problem", "direction"]].values.tolist() == [
+        ["n1", "slow", "both"]
+    ]
+
+
+@pytest.mark.slow
+def test_a_few_newer_servers_set_their_own_standard(tmp_path):
+    table = slowed(pair_table(nodes=48, targets=48, servers=12, rounds=1), "server == 's3'", -1)
+    results = analysed(tmp_path, slowed(table, "target == 't15'", 0.5))
+    assert results.suspects == [("t15", "slow", "act")]
+
+
+@pytest.mark.slow
+def test_a_collapse_in_the_latest_job_is_slow_now(tmp_path):
+    table = slowed(pair_table(jobs=40), "target == 't1' and run > 38", 0.9)
+    assert analysed(tmp_path, table).suspects == [("t1", "slow now", "watch")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("full, usual", [(0.9, 0.55), (90, 55), ("90%", "55,0 %")])
+def test_fullness_is_read_as_a_share_or_in_percent(tmp_path, full, usual):
+    table = pair_table(jobs=1)
+    results = analysed(
+        tmp_path, table.assign(fullness=np.where(table["target"] == "t1", full, usual))
+    )
+    assert results.components["fullness"][["t0", "t1"]].tolist() == pytest.approx([0.55, 0.9])
