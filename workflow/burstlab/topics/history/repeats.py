@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
@@ -27,7 +27,7 @@ from burstlab.results.tables import read_table
 from burstlab.results.topic import FEWEST_DAYS
 from burstlab.stats.intervals import ALPHA
 from burstlab.topics.history.daily import EXPERIMENT, facts_by_job
-from burstlab.topics.history.levels import Values, find_levels
+from burstlab.topics.history.levels import Values, find_levels, fit_at
 from burstlab.topics.history.store import write_timed
 
 _APART = ["system", "experiment", "direction", "cached"]
@@ -115,6 +115,20 @@ def _cells(pairs: pd.DataFrame) -> pd.DataFrame:
     return firsts.assign(start=groups["start"].min(), log=groups["log"].median())
 
 
+def _spread(days: Values, gaps: Values, alpha: float) -> float:
+    """Return the share by which the gap between two series has moved, in steps or steadily."""
+    fit = find_levels(np.exp(gaps), 3, _SET_DAYS, alpha)
+    moved, apart = float(np.ptp(fit.levels)), days - days.mean()
+    if len(days) >= FEWEST_DAYS:
+        centre = np.median(gaps)
+        slope = apart @ (gaps - centre).clip(-2 * fit.cutoff, 2 * fit.cutoff) / (apart @ apart)
+        noise = fit_at(gaps - slope * apart, [])
+        t_value = abs(slope) * math.sqrt(apart @ apart) / noise.scatter
+        if 2 * special.stdtr(noise.dof, -t_value) < alpha:
+            moved = max(moved, abs(slope) * np.ptp(days))
+    return 1 - math.exp(-moved)
+
+
 class _Series:
     """Strands, each moved to the level of the first. They are columns of `daily`, by number."""
 
@@ -137,8 +151,7 @@ class _Series:
         if len(set(days.searchsorted(self.days[beside]))) < _FEWEST_MEETINGS:
             return False
         gaps = logs[beside] - np.interp(self.days[beside], days, means)
-        levels = find_levels(np.exp(gaps), 3, _SET_DAYS, ALPHA / self.daily.shape[1]).levels
-        if np.ptp(levels) > -math.log(1 - practical_size):
+        if _spread(self.days[beside], gaps, ALPHA / self.daily.shape[1]) > practical_size:
             return False
         self._add(strand, float(np.median(gaps)))
         return True

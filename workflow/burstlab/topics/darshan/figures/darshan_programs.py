@@ -1,5 +1,7 @@
 """The programs with the most time in I/O, variant by variant."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -10,6 +12,13 @@ from burstlab.topics.darshan.format import INTERFACE_NAMES
 from burstlab.topics.darshan.programs import PROGRAM, main_variants
 
 _MOST_PROGRAMS, _MOST_VARIANTS = 3, 8
+
+
+def _label(row: Any) -> str:
+    size, verb = max((row.bytes_read, "read"), (row.bytes_written, "written"))
+    ranks, files = counted(row.nprocs, "rank"), counted(int(row.files), "file")
+    how = f"{INTERFACE_NAMES[row.interface]}, {files} ({counted(row.logs, 'log')})"
+    return f"{ranks}, {format_size(size)} {verb}, {how}"
 
 
 def draw(programs: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
@@ -25,13 +34,7 @@ def draw(programs: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         bars = axes.barh(range(len(own)), rate, 0.6, color=colour(4), xerr=spread)
         axes.bar_label(bars, [f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in rate], padding=3)
         axes.margins(x=0.12)
-        names = [
-            f"{row.nprocs:,} processes, {format_size(row.bytes_read + row.bytes_written)}, "
-            f"{INTERFACE_NAMES[row.interface]}, {counted(int(row.files), 'file')} "
-            f"({counted(row.logs, 'log')})"
-            for row in own.itertuples()
-        ]
-        name_rows(axes, names)
+        name_rows(axes, list(map(_label, own.itertuples())))
         first = own.iloc[0]
         axes.set_title(f"{short(first['executable'])} of {short(first['project'])}", loc="left")
         axes.set_xlabel(f"MiB/s per {first['per']}")
