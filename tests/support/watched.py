@@ -25,6 +25,7 @@ _USUAL = {
     "changes": {
         **{"system": "fs", "probe": "hacc", "start": "", "provenance_change": ""},
         **{"ratio": 0.65, "ratio_low": 0.6, "ratio_high": 0.7, "regression": True, "lasting": True},
+        **{"gradual": False, "earliest": "", "end": ""},
     },
     "observations": {"system": "fs", "probe": "hacc", "start": "", "bytes_per_s": 1e9},
     "coverage": {"experiment": "daily", "state": "done"},

@@ -67,6 +67,13 @@ def test_a_date_that_drifts_or_evidence_that_wavers_is_not_new(look):
     assert look(changes=[{"start": day(35)}]) == QUIET
 
 
+def test_a_step_that_turns_out_to_be_gradual_is_not_new(look):
+    gradual = {"gradual": True, "start": day(20), "earliest": day(10), "end": day(90)}
+    assert look(changes=[FALL], observations=[{"start": day(60)}])[0] == 3
+    assert look(changes=[gradual]) == QUIET
+    assert "gradually since" in look(changes=[gradual, gradual | {"probe": "vpic"}])[1]
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [

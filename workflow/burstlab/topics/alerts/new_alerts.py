@@ -39,7 +39,7 @@ def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Aler
     text = f"{row['probe']} on {row['system']} is at {value}"
     if not math.isnan(row["ratio_low"]):
         text += f" (interval {low} to {high})"
-    text += f" since {format_date(row['moment'])}"
+    text += f"{', gradually' if row['gradual'] else ''} since {format_date(row['moment'])}"
     if worse:
         text += ", worse than first told"
     if (total := row.get("total_ratio", math.nan)) < 0.999 * row["ratio"]:
@@ -62,10 +62,11 @@ def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Aler
 def _matches(falls: pd.DataFrame, told: Sequence[Alert]) -> dict[int, int]:
     """The place in `told` of each row of `falls`: nearest first, and none used twice.
 
-    A fall that began after the last observation that an alert knew of is another fall.
+    A fall that began after the last observation that an alert knew of is another fall. A gradual
+    one takes in whatever was told of its time, since it may first have looked like a step.
     """
     near = sorted(
-        (abs(row.moment - alert.start), row.Index, place)
+        (max(row.began - alert.start, alert.start - row.ended, 0), row.Index, place)
         for place, alert in enumerate(told)
         for row in falls.itertuples()
         if (row.system, row.probe) == (alert.system, alert.name)
@@ -85,6 +86,8 @@ def new_regressions(
     known, new = list(told), []
     falls = changes[changes["ratio"] < 1].astype({"system": "str", "probe": "str"})
     falls = falls.assign(moment=epoch_seconds(falls["start"]), in_force=in_force(falls))
+    for name, column in (("began", "earliest"), ("ended", "end")):
+        falls[name] = epoch_seconds(falls[column].where(falls["gradual"].eq(True), falls["start"]))
     matches = _matches(falls, told)
     for index, row in falls.iterrows():
         if (place := matches.get(index)) is None:

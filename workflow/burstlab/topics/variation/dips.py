@@ -7,11 +7,11 @@ time, and slow on and off. The Bayes factor says how much better a fault explain
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, special
+from scipy import ndimage, special, stats
 
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
@@ -39,6 +39,8 @@ class Dip:
     """The logarithm of the Bayes factor."""
     low: Flags
     """Which of the member's cells, in the order of time, the fault explains."""
+    p_value: float = 1.0
+    """The chance of as many dips as deep, by their ranks among all cells."""
 
 
 def _bins(levels: Floats) -> Ints:
@@ -70,6 +72,12 @@ def _intermittent(ratios: Floats) -> tuple[float, Flags]:
     return float(special.logsumexp(totals) - math.log(totals.size)), low
 
 
+def _rank_test(own: Floats, ranked: Floats) -> float:
+    depths = np.sort(own)[: len(own) // 2 + 1]
+    as_deep = np.searchsorted(ranked, depths, side="right")
+    return float(stats.hypergeom.sf(np.arange(len(depths)), len(ranked), len(own), as_deep).min())
+
+
 def find_dips(cells: pd.DataFrame, bound: float) -> Iterator[Dip]:
     """The likeliest fault of each member that was ever below `bound`. `cells` has each `member`'s
     `level` against its peers on each occasion (`unit`), sorted by member and time."""
@@ -94,6 +102,8 @@ def find_dips(cells: pd.DataFrame, bound: float) -> Iterator[Dip]:
     low_count = others_low.transform("sum").to_numpy() - is_low
     expected = others_low.transform("size").to_numpy() * max(is_low.mean(), _UNSEEN)
     bad_day = np.where(is_low, np.maximum((low_count - 2 * np.sqrt(expected)) / expected, 1), 1)
+    residuals = level - np.maximum(usual, bound)
+    ranked = np.sort(residuals)
     for member, rows in members.indices.items():
         if not level[rows].min() < bound:
             continue
@@ -108,5 +118,6 @@ def find_dips(cells: pd.DataFrame, bound: float) -> Iterator[Dip]:
         dips.append(Dip(member, EPISODE, *_episode(np.log(0.05 + 0.95 * ratios))))
         if np.median(level[rows]) < bound:
             dips.append(Dip(member, STEADY, log_odds, level[rows] < bound))
-        if (best := max(dips, key=lambda dip: dip.log_odds)).low.any():
-            yield best
+        best = max(dips, key=lambda dip: dip.log_odds)
+        if best.low.any() and best.log_odds > -2:
+            yield replace(best, p_value=_rank_test(residuals[rows], ranked))

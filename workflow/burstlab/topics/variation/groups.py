@@ -83,9 +83,10 @@ def node_groups(
         low["unit"] = clock.occasion[low["job"]] if spread else low["job"]
         units = low.groupby("unit")["level"].median()
         places = len(levels) / len(members) * judge.families
-        peers = np.sort(cells["level"][~inside].to_numpy())
-        chance = chance_of_dips(units.to_numpy(), peers, units.median()) * places
+        # Nodes dip one by one, and whole jobs do too.
+        peers = (np.sort(rows["level"]) for rows in (cells[~inside], _by_job(cells[~inside])))
+        chance = places * max(chance_of_dips(units.to_numpy(), of, units.median()) for of in peers)
         ratio = geometric_mean(units)
-        if chance < ALPHA and np.log(ratio.value) < judge.bound and ratio.high < 1:
+        if chance < ALPHA and np.log(ratio.value) < judge.bound:
             sign = Sign(Problem.SLOW, ALPHA / max(chance, 1e-20), low, len(low), bool(spread))
             yield Group("node", list(members), sign, replace(ratio, jobs=len(low)))

@@ -31,8 +31,9 @@ class Problem(StrEnum):
 _DOUBT, _LEAD, _CERTAIN = 0.03, 2.0, 1000.0
 """The odds on a fault from which a part is not cleared, is listed, and is one to act on. They
 start at one to the number of parts, in all views."""
-_FAINT_LEAD = 0.2
-"""For a part that is slow on and off. Its good jobs hide it from every other test."""
+_ON_AND_OFF, _COSTLY = (_LEAD, 0.02), (0.15, 0.06)
+"""A part that is slow on and off is listed from these odds, if at most so many parts would dip as
+often by chance. The second is for one that is below half speed a quarter of the time."""
 _RARER = 5
 """Servers and nodes start at odds that are this many times as long as the targets'."""
 _ODDS_PER_CHANCE = 0.04 * _LEAD
@@ -48,6 +49,8 @@ class Sign:
     jobs: int
     """In which the part was seen."""
     spread: bool
+    by_chance: float = 0.0
+    """How many parts would have as many dips."""
 
     @property
     def level(self) -> float:
@@ -58,7 +61,11 @@ class Sign:
         """Within one sitting, what comes and goes is other users' load, unless it is glaring."""
         if not self.spread and self.problem != Problem.SLOW:
             return self.odds > _CERTAIN
-        return self.odds > (_FAINT_LEAD if self.problem == Problem.INTERMITTENT else _LEAD)
+        if self.problem != Problem.INTERMITTENT:
+            return self.odds > _LEAD
+        costly = self.level < math.log(0.5) and len(self.low) >= self.jobs / 4
+        odds, by_chance = _COSTLY if costly else _ON_AND_OFF
+        return self.odds > odds and self.by_chance < by_chance
 
     @property
     def certain(self) -> bool:
@@ -94,7 +101,8 @@ def _dips(cells: pd.DataFrame, fit: Fit, bound: float, parts: int) -> Iterator[t
         past = problem in (Problem.EPISODE, Problem.INTERMITTENT)
         repeated = low["unit"].nunique() if past else low["bursts"].sum()
         if low["level"].median() < bound and repeated > 1:
-            yield dip.member, Sign(problem, odds, low, len(own), fit.spread[dip.member])
+            spread = fit.spread[dip.member]
+            yield dip.member, Sign(problem, odds, low, len(own), spread, dip.p_value * parts)
 
 
 def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int) -> dict[int, Sign]:
