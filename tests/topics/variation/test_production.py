@@ -1,5 +1,7 @@
 """Verdicts under other users' load, and at several loads of our own. All pairs are SYNTHETIC."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,6 +91,36 @@ def test_the_chance_of_stalls_is_not_understated_for_any_shared_tail():
         for seed in range(100)
     ]
     assert (20 * np.array(least) < 0.05).sum() <= 8
+
+
+def odd_table(seed):
+    """A small site with any of: unnamed parts, failures, time-outs, reads, and slow parts."""
+    random = np.random.default_rng(seed)
+    sizes = {name: int(random.choice([1, 2, 3, 9])) for name in ("jobs", "nodes", "targets")}
+    noise = {name: random.choice([0, 0.05, 0.6]) for name in ("job", "cell", "pair")}
+    servers, hours = int(random.choice([0, 1, 2, 5])), random.choice([0.01, 30])
+    table = pair_table(**sizes, **noise, servers=servers, hours=hours, seed=seed)
+    for column in ("node", "target", "server"):
+        slow = table[column].isin(table[column].sample(2, replace=True, random_state=seed))
+        table.loc[slow, "seconds"] *= random.choice([1, 1, 3, 100])
+        table[column] = table[column].mask(
+            random.random(len(table)) < random.choice([0, 0, 0.3, 1]), ""
+        )
+    bad = random.random(len(table)) < random.choice([0, 0.2, 1], p=[0.6, 0.3, 0.1])
+    table.loc[bad, "status"] = random.choice(["failed", "at_least"])
+    reads = table["instance"] < random.choice([0, 1, 3])
+    return table.assign(direction=np.where(reads, "read", "write"), cached=random.random() < 0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_any_table_gets_a_verdict_in_whole_words(tmp_path, seed):
+    results = analysed(tmp_path, odd_table(seed))
+    finding, suspects = results.finding("slow_components"), results.table("suspects")
+    words = " ".join([finding["statement"], *finding["notes"], *suspects["evidence"]])
+    assert not re.search(r"\b(nan|inf)\b", words)
+    assert bool(finding["needs"]) == (finding["verdict"] == "unknown")
+    assert suspects[["severity", "first_seen", "last_seen"]].notna().all(axis=None)
 
 
 @pytest.mark.slow

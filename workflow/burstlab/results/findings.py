@@ -9,6 +9,9 @@ from typing import Self
 from burstlab.base.publish import write_json
 from burstlab.base.units import capitalised
 
+_MOST_WORDS = 13
+"""Of a headline. A synthetic study's gets two more."""
+
 
 class Verdict(StrEnum):
     YES = "yes"
@@ -31,7 +34,7 @@ class Finding:
     """Of an unknown: the data that would settle it."""
     notes: list[str] = field(default_factory=list)
     headline: str = ""
-    """At most 13 words, since a synthetic study's gets two more. Empty for the question's own."""
+    """Empty for the question's own."""
     severity: Severity | None = None
     """None for the one that the question gives this verdict."""
     value: float | None = None
@@ -42,7 +45,9 @@ class Finding:
     """Further keys of findings.json, which the question declares."""
 
     def headed(self, headline: str, severity: Severity | None = None) -> Self:
-        return replace(self, headline=capitalised(headline), severity=severity or self.severity)
+        """Give it a headline of its own, unless names in it make that too long."""
+        headline = capitalised(headline) if len(headline.split()) <= _MOST_WORDS else ""
+        return replace(self, headline=headline, severity=severity or self.severity)
 
     def with_figure(self, value: float, low: float, high: float, unit: str = "ratio") -> Self:
         """Add the statement's main number, with its interval."""

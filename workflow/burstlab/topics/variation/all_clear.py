@@ -37,12 +37,11 @@ def _why_untested(rows: pd.DataFrame) -> tuple[str, str]:
     if (rows["jobs"] == 0).mean() > 0.5:
         return "they never met a peer", "run many_pairs or target_survey on several nodes"
     held_by = rows["held_by"].fillna("").mode()[0]
-    most = (rows["tested_bytes_per_s"] * rows["headroom"]).median()
-    tested = f"they were loaded only to {format_rate(rows['tested_bytes_per_s'].median())}"
-    if held_by:
-        why, needs = _HELD_BY[held_by]
-        return f"{tested}, and {why}", needs
-    return f"{tested}, and other settings got {format_rate(most)}", _MORE_LOAD
+    more = f"other settings got {rows['headroom'].median():.2g} times as much"
+    why, needs = _HELD_BY.get(held_by, (more, _MORE_LOAD))
+    if len(tested := rows["tested_bytes_per_s"].dropna()):
+        why = f"they were loaded only to {format_rate(tested.median())}, and {why}"
+    return why, needs
 
 
 def _why_too_few(rows: pd.DataFrame, practical_size: float) -> tuple[str, str]:
@@ -64,7 +63,8 @@ def _why_too_few(rows: pd.DataFrame, practical_size: float) -> tuple[str, str]:
 
 
 def _why_open(rows: pd.DataFrame, practical_size: float) -> tuple[str, str]:
-    untested = rows["verdict"] == "untested"
+    # More jobs at too light a load would settle nothing.
+    untested = (rows["verdict"] == "untested") | rows["light"].eq(True)
     if untested.mean() > 0.5:
         return _why_untested(rows[untested])
     return _why_too_few(rows[~untested], practical_size)

@@ -18,10 +18,13 @@ PAIR_COLUMNS = [
     *("attempt_row", "job", *KINDS, "write", "status", "cached", "equivalent"),
     *("view", "block", "bytes_per_s", "leb", "peb"),
 ]
-_OF_READS = ("effect", "effect_low", "effect_high", "verdict", "jobs", "tested_bytes_per_s")
+_OF_READS = [
+    *("effect", "effect_low", "effect_high", "verdict", "jobs"),
+    *("tested_bytes_per_s", "held_by", "headroom", "light"),
+]
 _UNSEEN = {"verdict": "untested", "jobs": 0, "confounded_with": "", "linked": True}
 _PRECEDENCE = ["slow", "inherited", "confounded", "in doubt", "normal", "too_few", "untested"]
-_OF_THE_FINDING = ["held_by", "headroom", "crowding_cost", "spread", "read_held_by"]
+_OF_THE_FINDING = [f"{of}{name}" for of in ("", "read_") for name in _OF_READS[-3:]]
 _OF_FAILURES = ["first_failed_job", "last_failed_job", "failed_direction"]
 
 
@@ -45,7 +48,7 @@ def _in_direction(views: Sequence[View], kind: str, practical_size: float) -> pd
             slow_lately_jobs=pd.Series({n: len(sign.low) for n, sign in lately.items()}),
             lately_effect=pd.Series({n: np.expm1(sign.level) for n, sign in lately.items()}),
         )
-        low = table.index.isin(list(signs)) | (table["effect"] < -practical_size)
+        low = table["listed"] | (table["effect"] < -practical_size)
         says = table["verdict"].mask(low & (table["verdict"] == "too_few"), "in doubt")
         parts.append(table.assign(precedence=says.map(_PRECEDENCE.index)))
     if not parts:
@@ -53,7 +56,7 @@ def _in_direction(views: Sequence[View], kind: str, practical_size: float) -> pd
     rows = pd.concat(parts).sort_values("precedence", kind="stable")
     rows = rows[~rows.index.duplicated()].sort_index()
     kept_up = [
-        part["tested_bytes_per_s"].where(part["verdict"].isin(["normal", "untested"]))
+        part["tested_bytes_per_s"].where(part["precedence"] > _PRECEDENCE.index("in doubt"))
         for part in parts
     ]
     return rows.assign(tested_bytes_per_s=pd.concat(kept_up, axis=1).max(axis=1))
@@ -73,7 +76,7 @@ def judge_components(
             for of in ("write", "read")
         )
         table = scores.components(kind).join(_summary(pairs, kind, runs), how="inner")
-        table = table.join([writes, reads.filter([*_OF_READS, "held_by"]).add_prefix("read_")])
+        table = table.join([writes, reads.filter(_OF_READS).add_prefix("read_")])
         parts.append(table.join(failed[kind], how="inner").sort_values("name").assign(kind=kind))
     table = pd.concat(parts, ignore_index=True)
     table = table.reindex(columns=[*columns_of("components"), *_OF_THE_FINDING, *_OF_FAILURES])

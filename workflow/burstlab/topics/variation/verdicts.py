@@ -8,6 +8,7 @@ import pandas as pd
 
 from burstlab.formats.sample import AT_LEAST
 from burstlab.stats.grouping import Ints
+from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.variation import recovery
 from burstlab.topics.variation.attribution import Attribution, Fit
 from burstlab.topics.variation.groups import Group, node_groups, server_groups
@@ -73,8 +74,9 @@ def _withhold_normal(table: pd.DataFrame, loads: pd.DataFrame, practical_size: f
         table[column] = loads[column]
     table["held_by"] = table["held_by"].fillna("")
     table["light"] = (table["held_by"] != "") | (table["headroom"] * (1 - 1.5 * practical_size) > 1)
-    looks_well = (table["verdict"] == "normal") & table["light"]
-    table.loc[looks_well | (table["jobs"] == 0), "verdict"] = "untested"
+    undecided = (table["verdict"] == "too_few") & (table["jobs"] >= MIN_JOBS) & ~table["listed"]
+    looks_well = (table["verdict"] == "normal") | (undecided & (table["effect"] > -practical_size))
+    table.loc[(looks_well & table["light"]) | (table["jobs"] == 0), "verdict"] = "untested"
 
 
 def _nodes_together(
@@ -133,7 +135,7 @@ def _judge_kind(
     table.loc[unproven, "verdict"] = "too_few"
     slow = table.index[(table["verdict"] == "slow") & ~open_ended]
     table[recovery.COLUMNS] = recovery.recoveries(fit, slow, size)
-    table["spread"] = fit.spread
+    table["spread"], table["listed"] = fit.spread, table.index.isin(list(signs))
     return signs
 
 

@@ -20,8 +20,11 @@ _MOST_NAMED = 6
 
 
 def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
-    compared = components.dropna(subset="effect")
-    kinds = [(kind, by_name(rows)) for kind, rows in compared.groupby("kind", sort=False)]
+    reads = components.filter(like="read_").rename(columns=lambda name: name.removeprefix("read_"))
+    reads = components.assign(**reads, panel="targets, reading")[components["kind"] == "target"]
+    compared = pd.concat([components.assign(panel=components["kind"] + "s"), reads])
+    compared = compared.dropna(subset="effect")
+    kinds = [(kind, by_name(rows)) for kind, rows in compared.groupby("panel", sort=False)]
     question = "Is any component slower than its peers?"
     figure, all_axes = new_figure(question, scored(instances), len(kinds), columns=1, row_in=2.2)
     for axes, (kind, rows) in zip(all_axes, kinds, strict=False):
@@ -46,7 +49,7 @@ def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         bottom = min(effect.min(), np.nan_to_num(low.quantile(0.05)), -15)
         top = max(effect.quantile(0.999), np.nan_to_num(high.median()), 10)
         name_ticks(axes.xaxis, list(rows["name"]))
-        axes.set(title=f"{len(rows):,} {kind}s", ylabel="Against peers (%)")
+        axes.set(title=f"{len(rows):,} {kind}", ylabel="Against peers (%)")
         axes.set_xlim(-0.5 - len(rows) / 100, 1.01 * len(rows) - 0.5)
         axes.set_ylim(1.5 * bottom, 1.25 * top)
     return finish(figure, "Verdict")
