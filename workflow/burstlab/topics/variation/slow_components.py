@@ -21,16 +21,16 @@ from burstlab.topics.variation.suspects import ACT, Suspect, rank_suspects, susp
 from burstlab.topics.variation.verdicts import judge_view
 
 _MANY = 0.25
-_IS = {
+_CLAIMS = {
     Problem.FAILS: "fails repeatedly",
-    Problem.SLOW: "is slow",
-    Problem.SLOW_READS: "is slow to read",
-    Problem.SLOW_LATELY: "has become slow",
-    Problem.SLOW_NOW: "is slow now",
-    Problem.FAILOVER: "serves a partner's targets",
+    Problem.SLOW: "{be} slow",
+    Problem.SLOW_READS: "{be} slow to read",
+    Problem.SLOW_LATELY: "became slow",
+    Problem.SLOW_NOW: "{be} slow now",
+    Problem.FAILOVER: "took over a partner's targets",
     Problem.STALLS: "stalls",
-    Problem.INTERMITTENT: "is slow on and off",
-    Problem.EPISODE: "was slow for a while",
+    Problem.INTERMITTENT: "{be} slow on and off",
+    Problem.EPISODE: "{was} slow for a while",
     Problem.CONFOUNDED: "looks slow",
 }
 
@@ -40,23 +40,17 @@ def _names(suspects: Sequence[Suspect], most: int = 4) -> str:
     return some_of(names, most)
 
 
-def _claim(suspect: Suspect, shown: bool) -> str:
+def _claim(suspect: Suspect) -> str:
     """Such as `target OST0011 is slow`."""
-    words = _IS[suspect.problem]
-    if suspect.over:
-        words = (
-            "served a partner's targets"
-            if suspect.problem == Problem.FAILOVER
-            else _IS[Problem.EPISODE]
-        )
+    words = _CLAIMS[suspect.problem]
+    if suspect.over and suspect.problem != Problem.FAILOVER:
+        words = _CLAIMS[Problem.EPISODE]
     elif suspect.problem == Problem.SLOW and suspect.severity == ACT:
-        words = "is persistently slow"
-    elif not shown and not suspect.members and words.startswith("is "):
-        words = words.replace("is ", "may be ", 1)
-    if suspect.members:
-        for one, several in (("is ", "are "), ("was ", "were "), ("has ", "have ")):
-            words = words.replace(one, several, 1) if words.startswith(one) else words
-    return f"{_names([suspect])} {words}"
+        words = "{be} persistently slow"
+    elif suspect.problem == Problem.SLOW and suspect.members:
+        words = "were slower than the rest"
+    be, was = ("are", "were") if suspect.members else ("is", "was")
+    return f"{_names([suspect])} {words.format(be=be if suspect.shown else 'may be', was=was)}"
 
 
 def _on_reads(components: pd.DataFrame) -> str:
@@ -101,7 +95,7 @@ def _of_suspects(suspects: Sequence[Suspect], notes: list[str]) -> Finding:
     """`yes` if any is shown to be slow. Leads and failures alone settle nothing."""
     shown = [suspect for suspect in suspects if suspect.shown]
     first = (shown or suspects)[0]
-    claim, verdict = _claim(first, bool(shown)), Verdict.YES if shown else Verdict.UNKNOWN
+    claim, verdict = _claim(first), Verdict.YES if shown else Verdict.UNKNOWN
     if first.problem == Problem.CONFOUNDED and shown:
         claim = f"some pairs are slow, but the pairing cannot tell node from target; {claim}"
     if rest := list(_others([suspect for suspect in suspects if suspect is not first])):
@@ -113,8 +107,9 @@ def _of_suspects(suspects: Sequence[Suspect], notes: list[str]) -> Finding:
             f"{len(shown):,} suspects are shown to be slow ({_names(shown)}). First, {sentence}"
         )
     acting = any(suspect.severity == ACT for suspect in suspects)
-    top, more = suspects[0], len(suspects) - 1
-    headline = _claim(top, top.shown) + (f", and {more:,} more suspect" if more else "")
+    headline = _claim(suspects[0])
+    if len(suspects) > 1:
+        headline += f"; {counted(len(suspects) - 1, 'more suspect')}"
     finding = answer(verdict, sentence, needs, *notes)
     finding = finding.with_figure(first.ratio.value, first.ratio.low, first.ratio.high)
     return finding.headed(headline, Severity.PROBLEM if acting else Severity.WATCH)
