@@ -189,7 +189,7 @@ def test_one_command_in_a_fresh_clone_as_an_ordinary_user(container):
         instances = pd.read_csv(tables / "instances.csv")
         assert instances.groupby("experiment")["job"].nunique().tolist() == [6] * 11
         assert instances["bytes"].max() < 2**30
-        assert len(list((study / "results/figures").glob("*.png"))) == 23
+        assert len(list((study / "results/figures").glob("*.png"))) == 25
         assert probe_files(study) == []
         if os.geteuid() == 0:
             check_with_dev_fuse_closed(home)

@@ -111,7 +111,9 @@ def test_the_whole_study_in_the_container(lustre, container):
     speeds = pd.read_csv(tables / "target_survey.csv")
     assert set(speeds["target"]) == NAMES - {"OST0003", "OST0005", "OST0006"}
     assert speeds["target"][0] == "OST0010"
-    (suspect,) = pd.read_csv(tables / "suspects.csv").itertuples()
+    suspect, *leads = pd.read_csv(tables / "suspects.csv").itertuples()
+    assert ("OST0010", "watch") in [(lead.name, lead.severity) for lead in leads]
+    assert {lead.severity for lead in leads} == {"watch"}
     assert (suspect.name, suspect.evidence[:18]) == ("OST0003", "left out of 2 jobs")
     instances = pd.read_csv(tables / "instances.csv")
     assert instances["experiment"].nunique() == 8

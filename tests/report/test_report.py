@@ -107,7 +107,7 @@ def test_the_report_stands_alone_with_the_answers_first(synthetic):
     page = report_of(synthetic)
     sections = [found["id"] for tag, found in page.tags if tag == "section"]
     assert sections == ["answers", "advice", "figures", "tables", "coverage", "provenance"]
-    assert len(page.values("src")) == len(DRAWN) - 2  # With no topology, locality has none.
+    assert len(page.values("src")) == len(DRAWN) - 3  # Three need a topology.
     for link in page.values("src") + page.values("href"):
         assert link.startswith("data:") or link.removeprefix("#") in page.values("id")
     (attached,) = (found["href"] for _, found in page.tags if found.get("download") == "peak.csv")

@@ -304,7 +304,7 @@ def noisy_sweep(random, experiment, settings, effect):
     )
     rates = rows["level"] / (1 + 0.2 * random.pareto(2, len(rows)))
     fixed = {"direction": "write", "counted": True, "shared_hosts": False, "targets": 1}
-    fixed |= {"writers": 1, "cached": False}
+    fixed |= {"writers": 1, "cached": False, "setting": ""}
     return rows.assign(experiment=experiment, aggregate_bytes_per_s=rates, backend="", **fixed)
 
 

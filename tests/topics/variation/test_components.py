@@ -401,7 +401,7 @@ def test_groups_measured_one_after_the_other_are_neither_blamed_nor_cleared(tmp_
     results = analysed(tmp_path, table)
     assert set(results.components.query("kind == 'target'")["verdict"]) == {"too_few"}
     for key in ("slow_components", "target_pattern", "predictable"):
-        assert "groups that change" in results.finding(key)["needs"]
+        assert "within groups" in results.finding(key)["statement"]
 
 
 @pytest.mark.slow

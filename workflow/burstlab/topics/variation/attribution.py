@@ -19,7 +19,7 @@ from burstlab.topics.variation.score_file import KINDS, Scores
 from burstlab.topics.variation.stalls import find_stalls
 
 _MOST_SWEEPS, _SETTLED = 6, 0.01
-_NEIGHBOURS = 21
+_NEIGHBOURS, _LARGE = 21, 0.1
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ def _against(
     against their peers."""
     cells = members.cells(values, cutoff)
     cells["level"] -= (plain.value - effects.value)[cells["member"]]
+    if (np.abs(taken_off) > _LARGE).any():
+        # Where such a part was well after all, taking its effect off made the rest look slow.
+        unaffected = cells["level"].where(np.abs(effects.value[cells["member"]]) < _LARGE)
+        of_job = unaffected.groupby(cells["job"])
+        cells["level"] -= of_job.transform("median").where(of_job.transform("count") > 4, 0)
     residuals = (values - members.by_row(np.minimum(plain.value, 0)))[members.rows]
     stalls = find_stalls(members.member[members.rows], members.unit, members.job, residuals)
     return Fit(effects, taken_off, cells.dropna(subset="level"), members.spread, stalls)

@@ -1,5 +1,6 @@
 """The finding on the components as a whole."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -38,6 +39,11 @@ _CLAIMS = {
 def _names(suspects: Sequence[Suspect], most: int = 4) -> str:
     names = [f"{one.kind}{'s' if one.members else ''} {one.name}" for one in suspects]
     return some_of(names, most)
+
+
+def _counts(suspects: Sequence[Suspect]) -> str:
+    kinds = Counter(one.kind for one in suspects for _ in one.members.split(";"))
+    return listed([counted(kinds[kind], kind) for kind in KINDS if kinds[kind]])
 
 
 def _claim(suspect: Suspect) -> str:
@@ -103,9 +109,7 @@ def _of_suspects(suspects: Sequence[Suspect], notes: list[str]) -> Finding:
     needs = "" if shown else first.needs or "add runs, to see whether it comes back"
     sentence = f"{claim}: {first.evidence}"
     if len(shown) > 1:
-        sentence = (
-            f"{len(shown):,} suspects are shown to be slow ({_names(shown)}). First, {sentence}"
-        )
+        sentence = f"{_counts(shown)} are slow ({_names(shown)}). First, {sentence}"
     acting = any(suspect.severity == ACT for suspect in suspects)
     headline = _claim(suspects[0])
     if len(suspects) > 1:
