@@ -161,11 +161,22 @@ def test_a_target_that_is_slow_only_under_load_is_slow_and_says_what_it_kept_up_
 
 
 @pytest.mark.slow
+def test_load_behind_one_server_at_a_time_is_no_test_of_its_targets(tmp_path):
+    light = pair_table(servers=2)
+    heavy = pd.concat([pair_table(servers=2, rounds=1, seed=1)] * 3).assign(setting="server")
+    heavy = heavy.assign(
+        instance=heavy["server"].map({"s0": 7, "s1": 8}), seconds=heavy["seconds"] * 4
+    )
+    results = analysed(tmp_path, pd.concat([light, slowed(heavy, "server == 's1'", 0.3)]))
+    assert set(results.components.query("kind == 'target'")["verdict"]) == {"normal"}
+
+
+@pytest.mark.slow
 def test_targets_that_still_scale_are_not_cleared(tmp_path):
     loads = at_load(1, {"others": 1}, 0), at_load(4, {"others": 3.9}, 1)
     results = analysed(tmp_path, pd.concat(loads))
     assert set(results.components.query("kind == 'target'")["verdict"]) == {"untested"}
-    assert "more `processes`" in results.finding("slow_components")["needs"]
+    assert "more processes" in results.finding("slow_components")["needs"]
 
 
 @pytest.mark.slow

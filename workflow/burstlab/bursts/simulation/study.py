@@ -51,6 +51,7 @@ EXPERIMENTS = """\
   striping: {{total_sizes: [960MiB, 3.75GiB], stripe_counts: [1, 4, 16], other_stripe_sizes: []}}
   fan_out: {{processes: [1, 2, 4, 8, 16], total_sizes: [960MiB, 3.75GiB]}}
   many_pairs: {{pairs: [50, 100, 200, {clients}]}}
+  target_survey: {{rounds: 2, clients: 48, processes: 2}}
   write_sharing: {{clients: [2, 8, 32], burst_sizes: [1MiB, 16MiB]}}
   time_series: {{rounds: 90}}
   locality: {{pairs: {clients}}}

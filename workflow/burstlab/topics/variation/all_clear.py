@@ -13,7 +13,7 @@ from burstlab.topics.variation import loads
 from burstlab.topics.variation.score_file import KINDS
 
 _MOST_CLEARED = 0.8
-_MORE_LOAD = "run target_survey with more `processes` and `clients_per_target`"
+_MORE_LOAD = "run target_survey with more processes and clients_per_target"
 _HELD_BY = {
     loads.CACHE: ("the reads may have come from a cache", "read from several nodes"),
     loads.SHARED_LIMIT: (

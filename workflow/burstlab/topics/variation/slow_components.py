@@ -61,7 +61,7 @@ def _claim(suspect: Suspect) -> str:
 
 def _on_reads(components: pd.DataFrame) -> str:
     if not (kinds := compared_kinds(_as_writes(components))):
-        fix = "add `read` to target_survey's `directions`"
+        fix = "set target_survey's directions to [write, read]"
         return f"Reads were not judged, and a degraded RAID set shows there first: {fix}."
     kind, rows = next(iter(kinds.items()))
     if (rows["held_by"] == CACHE).all():
@@ -104,7 +104,7 @@ def _of_suspects(suspects: Sequence[Suspect], notes: list[str]) -> Finding:
     claim, verdict = _claim(first), Verdict.YES if shown else Verdict.UNKNOWN
     if first.problem == Problem.CONFOUNDED and shown:
         claim = f"some pairs are slow, but the pairing cannot tell node from target; {claim}"
-    if rest := list(_others([suspect for suspect in suspects if suspect is not first])):
+    if rest := list(_others([one for one in suspects if one not in (shown or [first])])):
         notes = [f"Also suspect: {listed(rest)}.", *notes]
     needs = "" if shown else first.needs or "add runs, to see whether it comes back"
     sentence = f"{claim}: {first.evidence}"

@@ -20,18 +20,23 @@ _CROWDING_COSTS = 0.05
 
 
 def _heaviest(pairs: Columns, usable: Flags) -> Flags | None:
-    """The pairs at the heaviest load that nearly all targets had, if most had a lighter one too."""
+    """The pairs at the heaviest load that nearly all targets had, if most had a lighter one too.
+
+    Targets that were loaded side by side come before those that were loaded in turn. Several
+    behind a single server do not count, since that server may have been their limit.
+    """
     target, job, load = pairs["target"], pairs["job"], pairs["on_target"]
-    loads = np.flatnonzero(np.bincount(load[usable]))
-    if len(loads) < 2:
+    if len(np.flatnonzero(np.bincount(load[usable]))) < 2:
         return None
     jobs = min(MIN_JOBS, len(np.unique(job[usable])))
     everyone = judged(target[usable], job[usable], jobs)
-    for writers in loads[:0:-1]:
-        heavy = usable & (load == writers)
-        if judged(target[heavy], job[heavy], jobs) >= max(0.9 * everyone, 2):
-            light = usable & (load < writers)
-            return heavy if judged(target[light], job[light], jobs) >= everyone / 2 else None
+    several, apart = (varies(pairs[kind], pairs["instance"]) for kind in ("target", "server"))
+    for fit in (several & (apart | (pairs["server"].max() < 1)), ~several):
+        for writers in np.flatnonzero(np.bincount(load[usable & fit & (load > 1)]))[::-1]:
+            heavy = usable & fit & (load == writers)
+            if judged(target[heavy], job[heavy], jobs) >= max(0.9 * everyone, 2):
+                light = usable & (load < writers)
+                return heavy if judged(target[light], job[light], jobs) >= everyone / 2 else None
     return None
 
 

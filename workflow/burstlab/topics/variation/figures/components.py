@@ -43,7 +43,7 @@ def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         slow = rows[rows["verdict"] == "slow"]
         for turn, row in enumerate(slow.itertuples() if len(slow) <= _MOST_NAMED else ()):
             side, align = (-1, "right") if row.place > 0.85 * len(rows) else (1, "left")
-            dot, offset = (row.place, 100 * row.effect), (4 * side, -9 - 9 * (turn % 2))
+            dot, offset = (row.place, 100 * row.effect), (4 * side, -9 - 9 * (turn % 3))
             axes.annotate(row.name[-16:], dot, offset, textcoords="offset points", ha=align, size=8)
         # A few wide intervals must not flatten the rest.
         bottom = min(effect.min(), np.nan_to_num(low.quantile(0.05)), -15)
