@@ -42,8 +42,9 @@ def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
             axes.plot(places, effect[which], marker, color=ink, label=label, **style)
         slow = rows[rows["verdict"] == "slow"]
         for turn, row in enumerate(slow.itertuples() if len(slow) <= _MOST_NAMED else ()):
-            side, align = (-1, "right") if row.place > 0.85 * len(rows) else (1, "left")
-            dot, offset = (row.place, 100 * row.effect), (4 * side, -9 - 9 * (turn % 3))
+            share = row.place / len(rows)  # Neighbours' names go to different sides.
+            side, align = (-1, "right") if share > (0.85 if turn % 2 else 0.15) else (1, "left")
+            dot, offset = (row.place, 100 * row.effect), (4 * side, -9 - 9 * (turn // 2 % 2))
             axes.annotate(row.name[-16:], dot, offset, textcoords="offset points", ha=align, size=8)
         # A few wide intervals must not flatten the rest.
         bottom = min(effect.min(), np.nan_to_num(low.quantile(0.05)), -15)
