@@ -36,8 +36,8 @@ _ON_AND_OFF, _COSTLY = (_LEAD, 0.02), (0.15, 0.06)
 often by chance. The second is for one that is below half speed a quarter of the time."""
 _RARER = 5
 """Servers and nodes start at odds that are this many times as long as the targets'."""
-_ODDS_PER_CHANCE = 0.04 * _LEAD
-"""Puts the stalls' test on that scale: they are a lead if 4 % of studies would show as many."""
+_ODDS_PER_CHANCE = 0.07 * _LEAD
+"""Puts the stalls' test on that scale: a lead is what under 7 % of studies show by chance."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,10 @@ def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int)
         sign = Sign(Problem.STALLS, odds, low, fit.effects.jobs[member], fit.spread[member])
         # Where whole jobs are as slow as its stalls, the stalls are only their symptom.
         other = signs.get(member)
-        symptom = other and other.listed and other.level < sign.level / 2
-        if odds > _DOUBT and not symptom and (not other or sign.listed or not other.listed):
+        if other and other.listed:
+            symptom = other.level < sign.level / 2 and len(other.low) >= len(sign.low)
+            signs[member] = sign if sign.listed and not symptom else other
+        elif odds > _DOUBT:
             signs[member] = sign
     return signs
 

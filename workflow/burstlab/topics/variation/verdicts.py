@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.formats.sample import AT_LEAST
-from burstlab.stats.grouping import Ints
+from burstlab.stats.grouping import Flags, Ints
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.variation import recovery
 from burstlab.topics.variation.attribution import Attribution, Fit
@@ -113,14 +113,25 @@ def _blame_servers(view: View, server: Ints, bound: float) -> None:
     for number, sign in view.signs["server"].items():
         for member in np.flatnonzero(server == number).tolist():
             own = signs.get(member)
-            if own and targets.loc[member, "verdict"] != "slow":
-                same_jobs = own.low["job"].isin(sign.low["job"]).mean() > 0.5
-                if same_jobs and own.level > sign.level + 3 * bound:
-                    del signs[member]
+            slow = targets.loc[member, "verdict"] == "slow"
+            # A lasting level is known more closely than that of a few jobs.
+            alike = own and own.level > sign.level + (1.5 if slow else 3) * bound
+            if own and alike and own.low["job"].isin(sign.low["job"]).mean() > 0.5:
+                del signs[member]
+                targets.loc[member, "verdict"] = "inherited" if slow else "too_few"
             if targets.loc[member, "verdict"] == "normal":
                 targets.loc[member, "verdict"] = "too_few"
     excused = view.tables["server"]["verdict"].reindex(server).to_numpy() != "slow"
     targets.loc[(targets["verdict"] == "inherited") & excused, "verdict"] = "too_few"
+
+
+def _slow_on_their_own(targets: pd.DataFrame, server: Ints, practical_size: float) -> Flags:
+    """Which slow targets say nothing about their server: all, unless they are few and every other
+    target of that server is low too."""
+    slow = targets["verdict"] == "slow"
+    all_low = (targets["effect"] < -practical_size).groupby(server).transform("all")
+    elsewhere = (slow.sum() - slow.groupby(server).transform("sum")) / len(slow)
+    return np.asarray(slow & ~(all_low & (elsewhere < 0.1)), bool)
 
 
 def _judge_kind(
@@ -144,8 +155,8 @@ def judge_view(scores: Scores, number: int, practical_size: float) -> View:
     described, views = scores.views.iloc[number], len(scores.views)
     tables, fits, judge = lasting_verdicts(attribution, scores.server_of, bound, views)
     cells = {kind: fit.cells for kind, fit in fits.items()}
-    slow_themselves = (tables["target"]["verdict"] == "slow").to_numpy()[cells["target"]["member"]]
-    witnesses = cells["target"][~slow_themselves]
+    on_their_own = _slow_on_their_own(tables["target"], scores.server_of, practical_size)
+    witnesses = cells["target"][~on_their_own[cells["target"]["member"]]]
     cells["server"] = cells_of_servers(witnesses, fits["server"], attribution.pairs)
     cut_off = scores.pairs[(scores.pairs["status"] == AT_LEAST) & (scores.pairs["view"] == number)]
     signs = {}
