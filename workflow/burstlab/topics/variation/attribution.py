@@ -49,11 +49,13 @@ def _against(
     against their peers."""
     cells = members.cells(values, cutoff)
     cells["level"] -= (plain.value - effects.value)[cells["member"]]
-    if (np.abs(taken_off) > _LARGE).any():
+    if (large := np.abs(taken_off) > _LARGE).any():
         # Where such a part was well after all, taking its effect off made the rest look slow.
         unaffected = cells["level"].where(np.abs(effects.value[cells["member"]]) < _LARGE)
         of_job = unaffected.groupby(cells["job"])
-        cells["level"] -= of_job.transform("median").where(of_job.transform("count") > 4, 0)
+        shift = of_job.transform("median").where(of_job.transform("count") > 4, 0)
+        # Each was held against the others, so its own share of the shift never reached it.
+        cells["level"] -= shift * (1 - large[cells["member"]] / large.sum())
     residuals = (values - members.by_row(np.minimum(plain.value, 0)))[members.rows]
     stalls = find_stalls(members.member[members.rows], members.unit, members.job, residuals)
     return Fit(effects, taken_off, cells.dropna(subset="level"), members.spread, stalls)
