@@ -197,6 +197,15 @@ def test_a_part_that_is_slow_both_ways_is_one_suspect(tmp_path):
 
 
 @pytest.mark.slow
+def test_disks_that_all_dip_and_stall_are_not_held_against_flash_that_never_does(tmp_path):
+    table = pair_table(jobs=30, nodes=44, targets=44, rounds=1)
+    disk = table["target"].isin(["t0", "t1", "t2", "t3"])
+    table = slowed(table, disk & (np.random.default_rng(0).random(len(table)) < 0.2), 0.9)
+    suspects = analysed(tmp_path, table.assign(pool=np.where(disk, "disk", "flash"))).suspects
+    assert not [suspect for suspect in suspects if suspect.name.startswith("t")]
+
+
+@pytest.mark.slow
 def test_a_few_newer_servers_set_their_own_standard(tmp_path):
     table = slowed(pair_table(nodes=48, targets=48, servers=12, rounds=1), "server == 's3'", -1)
     results = analysed(tmp_path, slowed(table, "target == 't15'", 0.5))

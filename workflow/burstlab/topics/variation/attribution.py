@@ -14,6 +14,7 @@ import pandas as pd
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.topics.variation.effects import Effects, Membership
+from burstlab.topics.variation.loads import CROWD
 from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, memory_of
 from burstlab.topics.variation.score_file import KINDS, Scores
 from burstlab.topics.variation.stalls import find_stalls
@@ -35,6 +36,8 @@ class Fit:
     spread: Flags
     """Which components were seen on enough occasions to rule out other users."""
     stalls: pd.DataFrame
+    alike: Ints
+    """A number that the components share whose dips and stalls can be held against each other."""
 
 
 def _against(
@@ -44,6 +47,7 @@ def _against(
     plain: Effects,
     effects: Effects,
     taken_off: Floats,
+    alike: Ints,
 ) -> Fit:
     """Put a fit together. `plain` are the members' levels in `values`, and `effects` the same
     against their peers."""
@@ -57,12 +61,27 @@ def _against(
         # Each was held against the others, so its own share of the shift never reached it.
         cells["level"] -= shift * (1 - large[cells["member"]] / large.sum())
     residuals = (values - members.by_row(np.minimum(plain.value, 0)))[members.rows]
-    stalls = find_stalls(members.member[members.rows], members.unit, members.job, residuals)
-    return Fit(effects, taken_off, cells.dropna(subset="level"), members.spread, stalls)
+    columns = members.member[members.rows], members.unit, members.job, residuals
+    groups = (alike[columns[0]] == number for number in range(alike.max(initial=0) + 1))
+    stalls = pd.concat(find_stalls(*(column[rows] for column in columns)) for rows in groups)
+    return Fit(effects, taken_off, cells.dropna(subset="level"), members.spread, stalls, alike)
+
+
+def _alike(scores: Scores, view: int, kind: str) -> Ints:
+    """Disks dip more than flash, and a target that its server holds back dips less than others."""
+    loads, classes = scores.loads, scores.components(kind)["class"]
+    crowded = (loads["view"] == view) & (loads["kind"] == kind) & (loads["held_by"] == CROWD)
+    held_back = classes.index.isin(loads["member"][crowded]).astype(int)
+    return grouping.numbered(pd.factorize(classes)[0], held_back)
 
 
 def _fit(
-    logs: Floats, block: Ints, kinds: Mapping[str, Membership], scores: Scores, cutoff: float
+    logs: Floats,
+    block: Ints,
+    kinds: Mapping[str, Membership],
+    scores: Scores,
+    view: int,
+    cutoff: float,
 ) -> dict[str, Fit]:
     """Fit log bandwidth as block + each of `kinds` in turn, by Huber's estimator."""
     taken: dict[str, Floats] = {kind: np.zeros(members.count) for kind, members in kinds.items()}
@@ -90,13 +109,14 @@ def _fit(
         own = grouping.against_the_others(left, block, members.member, cutoff) + by_row[kind]
         plain = members.effects(own, cutoff).counted_once(taken[kind], classes)
         effects = plain.against_peers(classes)
-        fits[kind] = _against(members, own, cutoff, plain, effects, taken[kind])
+        alike = _alike(scores, view, kind)
+        fits[kind] = _against(members, own, cutoff, plain, effects, taken[kind], alike)
     return fits
 
 
 class Attribution:
     def __init__(self, scores: Scores, view: int) -> None:
-        self._scores = scores
+        self._scores, self._view = scores, view
         self.pairs = scores.compared(view, "block", "job", "bytes_per_s", "equivalent", *KINDS)
         self._block, self._job = (self.pairs[name].to_numpy() for name in ("block", "job"))
         self._logs = np.log(self.pairs["bytes_per_s"].to_numpy(float))
@@ -119,7 +139,7 @@ class Attribution:
 
     def targets_and_nodes(self, order: Sequence[str]) -> dict[str, Fit]:
         kinds = {kind: self._kinds[kind] for kind in order}
-        return _fit(self._logs, self._block, kinds, self._scores, self._cutoff)
+        return _fit(self._logs, self._block, kinds, self._scores, self._view, self._cutoff)
 
     def servers(self, node_fits: Sequence[Fit], witnesses: Flags) -> list[Fit]:
         """Fit the servers by the targets that are `witnesses`, after each fit of the nodes."""
@@ -135,7 +155,8 @@ class Attribution:
         for nodes in node_fits:
             logs = self._logs - self._kinds["node"].by_row(nodes.taken_off)
             levels = grouping.levels(logs[rows], visit, self._cutoff)
-            fits += _fit(levels, block, {"server": members}, self._scores, self._cutoff).values()
+            kinds = {"server": members}
+            fits += _fit(levels, block, kinds, self._scores, self._view, self._cutoff).values()
         return fits
 
     def nodes_across_jobs(self) -> list[Fit]:
@@ -151,9 +172,11 @@ class Attribution:
         of_job = pd.Series(logs).groupby(self._job).median()
         trend = of_job.rolling(_NEIGHBOURS, center=True, min_periods=1).quantile(0.75)
         members = Membership(pairs["node"].to_numpy(), self._job, alike, count, self.clock)
-        fits = []
+        fits, alike = [], _alike(self._scores, self._view, "node")
         for values in (logs, logs - trend.loc[self._job].to_numpy()):
             plain = members.effects(values, self._cutoff)
             effects = plain.against_peers(self._scores.nodes["class"])
-            fits.append(_against(members, values, self._cutoff, plain, effects, np.zeros(count)))
+            fits.append(
+                _against(members, values, self._cutoff, plain, effects, np.zeros(count), alike)
+            )
         return fits

@@ -110,7 +110,10 @@ def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int)
     if (parts := cells["member"].nunique()) < 2:
         return {}
     parts *= views if kind == "target" else views * _RARER
-    signs = dict(_dips(cells, fit, bound, parts))
+    signs: dict[int, Sign] = {}
+    for _, alike in cells.groupby(fit.alike[cells["member"]]):
+        if alike["member"].nunique() > 1:
+            signs.update(_dips(alike, fit, bound, parts))
     for member, low in fit.stalls.groupby("member") if kind != "server" else ():
         odds = _ODDS_PER_CHANCE / max(low["p_value"].iloc[0] * parts, 1e-20)
         sign = Sign(Problem.STALLS, odds, low, fit.effects.jobs[member], fit.spread[member])
