@@ -111,7 +111,8 @@ def report_case(name: str, outcomes: list[tuple[bool, bool]]) -> None:
 
 if __name__ == "__main__":
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
-    with multiprocessing.Pool() as pool:
+    # Each reading of the Snakefile leaves some memory behind.
+    with multiprocessing.Pool(maxtasksperchild=50) as pool:
         for name in sys.argv[2:] or [*CASES, *SCENARIOS]:
             if name in CASES:
                 report_case(name, pool.starmap(case_trial, [(name, seed) for seed in seeds], 1))
