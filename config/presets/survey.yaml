@@ -26,7 +26,7 @@ launch:
   walltime: 1h
 
 budget:
-  node_hours: 30
+  node_hours: 30 # Enough for about 500 targets.
   assumed_bandwidth: 300MiB/s
 
 experiments:
