@@ -94,7 +94,7 @@ def test_it_never_mixes_with_measurements(simulated, tmp_path):
                 inventory.with_imports(study.wanted(), study.config.campaign, study.imports),
             )
         )
-        == 2 * 13
+        == 2 * 14
     )
 
 
