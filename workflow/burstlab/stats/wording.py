@@ -49,6 +49,11 @@ def more_runs(estimate: Estimate, experiment: str) -> str:
     return f"narrow the interval with more runs of {experiment}"
 
 
-def effect_of(row: pd.Series, prefix: str = "") -> str:
+def effect_in(row: pd.Series, prefix: str = "") -> Estimate:
+    """A component's effect as a ratio to its peers."""
     value, low, high = (1 + row[f"{prefix}effect{end}"] for end in ("", "_low", "_high"))
-    return as_change(Estimate(value, low, high, int(row[f"{prefix}jobs"])))
+    return Estimate(value, low, high, int(row[f"{prefix}jobs"]))
+
+
+def effect_of(row: pd.Series, prefix: str = "") -> str:
+    return as_change(effect_in(row, prefix))

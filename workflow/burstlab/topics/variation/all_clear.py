@@ -8,7 +8,7 @@ from burstlab.base.units import counted, format_rate, listed, percent
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.settling import jobs_to_narrow
-from burstlab.stats.wording import effect_of
+from burstlab.stats.wording import effect_in, effect_of
 from burstlab.topics.variation import loads
 from burstlab.topics.variation.score_file import KINDS
 
@@ -129,8 +129,8 @@ def all_clear(components: pd.DataFrame, practical_size: float, notes: list[str])
         )
     if len(rest):
         notes = [f"Not cleared: {counted(len(rest), kind)}; {why}. To settle it, {needs}.", *notes]
-    lowest = normal.loc[normal["effect"].idxmin()]
+    lowest = effect_in(normal.loc[normal["effect"].idxmin()])
     finding = answer(Verdict.NO, f"no part is shown to be slow: {sentence}", "", *notes)
-    finding = finding.with_figure(*(1 + lowest[f"effect{end}"] for end in ("", "_low", "_high")))
+    finding = finding.with_figure(lowest.value, lowest.low, lowest.high)
     within = f"{len(normal):,} of {counted(len(rows), kind)} are within {percent(practical_size)}"
     return finding.headed(f"no slow part: {within}")

@@ -5,6 +5,7 @@ form one occasion. How closely is read from how long the components' own dips la
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ class Clock:
     memory_s: float
     """How long a spell of other users' load lasts."""
 
-    @property
+    @cached_property
     def occasion(self) -> Ints:
         """Of each job."""
         numbers, number, began = [], -1, -np.inf

@@ -58,6 +58,12 @@ def scored(instances: pd.DataFrame) -> pd.DataFrame:
     return instances[usable & gets_scores(instances)]
 
 
+def of_reads(components: pd.DataFrame) -> pd.DataFrame:
+    """components.csv with the reads' columns in place of the writes'."""
+    reads = components.filter(like="read_")
+    return components.assign(**reads.rename(columns=lambda name: name.removeprefix("read_")))
+
+
 def write_scores(path: Path, scores: Scores) -> None:
     with replacing(path) as draft, runfile.open_hdf5(draft, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION

@@ -17,7 +17,7 @@ from burstlab.topics.variation.all_clear import all_clear, cleared_note, compare
 from burstlab.topics.variation.components import PAIR_COLUMNS, judge_components
 from burstlab.topics.variation.loads import CACHE
 from burstlab.topics.variation.problems import Problem
-from burstlab.topics.variation.score_file import KINDS, Scores, read_scores
+from burstlab.topics.variation.score_file import KINDS, Scores, of_reads, read_scores
 from burstlab.topics.variation.suspects import ACT, Suspect, rank_suspects, suspect_table
 from burstlab.topics.variation.verdicts import judge_view
 
@@ -60,7 +60,7 @@ def _claim(suspect: Suspect) -> str:
 
 
 def _on_reads(components: pd.DataFrame) -> str:
-    if not (kinds := compared_kinds(_as_writes(components))):
+    if not (kinds := compared_kinds(of_reads(components))):
         fix = "set target_survey's directions to [write, read]"
         return f"Reads were not judged, and a degraded RAID set shows there first: {fix}."
     kind, rows = next(iter(kinds.items()))
@@ -119,12 +119,6 @@ def _of_suspects(suspects: Sequence[Suspect], notes: list[str]) -> Finding:
     return finding.headed(headline, Severity.PROBLEM if acting else Severity.WATCH)
 
 
-def _as_writes(components: pd.DataFrame) -> pd.DataFrame:
-    """The table with the reads' columns in place of the writes'."""
-    reads = components.filter(like="read_")
-    return components.assign(**reads.rename(columns=lambda name: name.removeprefix("read_")))
-
-
 def judge(
     components: pd.DataFrame,
     suspects: Sequence[Suspect],
@@ -136,7 +130,7 @@ def judge(
         return _of_suspects(suspects, [cleared_note(components, practical_size), *notes])
     if compared_kinds(components):
         return all_clear(components, practical_size, notes)
-    if compared_kinds(reads := _as_writes(components)):
+    if compared_kinds(reads := of_reads(components)):
         return all_clear(reads, practical_size, ["This is about reads: no write had a peer."])
     return answer(
         Verdict.UNKNOWN,

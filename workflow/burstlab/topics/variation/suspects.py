@@ -12,7 +12,7 @@ from burstlab.formats.plan import SEEN_FROM
 from burstlab.machine.topology.hosts import fold
 from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import Estimate
-from burstlab.stats.wording import PAIRING, as_change, effect_of
+from burstlab.stats.wording import PAIRING, as_change, effect_in, effect_of
 from burstlab.topics.variation import evidence
 from burstlab.topics.variation.failover import failovers
 from burstlab.topics.variation.groups import Group
@@ -57,11 +57,6 @@ def _behind(scores: Scores, kind: str, members: Sequence[int]) -> list[str]:
     return list(scores.targets["name"][np.isin(scores.server_of, members) & (kind == "server")])
 
 
-def _ratio_in(row: pd.Series) -> Estimate:
-    value, low, high = (1 + row[f"effect{end}"] for end in ("", "_low", "_high"))
-    return Estimate(value, low, high, int(row["jobs"]))
-
-
 def _part(scores: Scores, view: View, kind: str, member: int, sign: Sign) -> Suspect:
     table, named = view.tables[kind], scores.components(kind)
     row, lasting = pd.concat([table.loc[member], named.loc[member]]), math.isinf(sign.odds)
@@ -86,7 +81,7 @@ def _part(scores: Scores, view: View, kind: str, member: int, sign: Sign) -> Sus
         needs = evidence.what_would_settle(sign, view)
         look = step if step == evidence.REBALANCE else evidence.LOOK[kind]
         step = f"{look}. To settle it, {needs}"
-    ratio = _ratio_in(row) if lasting else Estimate(math.exp(sign.level), jobs=len(sign.low))
+    ratio = effect_in(row) if lasting else Estimate(math.exp(sign.level), jobs=len(sign.low))
     slow_reads = sign.problem == Problem.SLOW and view.direction == "read"
     return Suspect(
         kind,
@@ -163,7 +158,7 @@ def _confounded(scores: Scores, view: View) -> Iterator[Suspect]:
     for kind, table in view.tables.items():
         for member, row in table[table["confounded_with"].isin([PAIRING, CROWDING])].iterrows():
             if paired := row["confounded_with"] == PAIRING:
-                others, ratio = "targets" if kind == "node" else "nodes", _ratio_in(row)
+                others, ratio = "targets" if kind == "node" else "nodes", effect_in(row)
                 change, cause = effect_of(row), f"the {others} that it was paired with could be why"
                 needs = f"measure it with other {others}"
             else:
@@ -200,7 +195,7 @@ def _failing(scores: Scores, components: pd.DataFrame) -> Iterator[Suspect]:
             f"{what}, in {counted(row['failed_jobs'], 'job')}{slow}",
             evidence.READ_THE_LOGS[row["kind"]],
             _seen(scores, [int(row["first_failed_job"]), int(row["last_failed_job"])]),
-            _ratio_in(row),
+            effect_in(row),
             row["failed_direction"],
             weight=row["failed_jobs"],
             shown=row["verdict"] == "slow",

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
 from burstlab.plotting.names import by_name, name_ticks
-from burstlab.topics.variation.score_file import scored
+from burstlab.topics.variation.score_file import of_reads, scored
 
 _VERDICTS = {
     "too_few": ("Too few data", "#999999", "."),
@@ -20,8 +20,7 @@ _MOST_NAMED = 6
 
 
 def draw(components: pd.DataFrame, instances: pd.DataFrame) -> Figure:
-    reads = components.filter(like="read_").rename(columns=lambda name: name.removeprefix("read_"))
-    reads = components.assign(**reads, panel="targets, reading")[components["kind"] == "target"]
+    reads = of_reads(components[components["kind"] == "target"]).assign(panel="targets, reading")
     compared = pd.concat([components.assign(panel=components["kind"] + "s"), reads])
     compared = compared.dropna(subset="effect")
     kinds = [(kind, by_name(rows)) for kind, rows in compared.groupby("panel", sort=False)]
