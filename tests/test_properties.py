@@ -21,7 +21,7 @@ from burstlab.base.textfiles.text import read_text
 from burstlab.base.units import parse_size
 from burstlab.bursts.importing.ior import read_ior
 from burstlab.bursts.importing.pairs import read_pairs
-from burstlab.config.model import Filesystem
+from burstlab.config.filesystem import Filesystem
 from burstlab.config.server_map import read_server_map
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule

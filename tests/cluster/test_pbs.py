@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from burstlab.base.commands import Answer, CommandFailed
-from burstlab.config.model import Scheduling
+from burstlab.config.scheduler import Scheduling
 from burstlab.launch.batch import request_for, submit_script
 from burstlab.machine.schedulers import pbs
 from burstlab.machine.schedulers.base import FORGOTTEN

@@ -11,7 +11,7 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.base.units import KIB, MIB
-from burstlab.config.model import Filesystem
+from burstlab.config.filesystem import Filesystem
 from burstlab.design.targets import configured_servers
 from burstlab.launch.preflight.capacity import Room, parse_quota
 from burstlab.machine.filesystems.lustre import ioctls

@@ -1,19 +1,19 @@
-"""Every section of the config but the experiments, whose settings live beside their designs."""
+"""The config, but for the experiments, whose settings live beside their designs."""
 
 import difflib
 import re
-import shlex
 import zoneinfo
-from collections import Counter
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from burstlab.base.units import MIB
-from burstlab.config.fields import Count, Duration, Pause, Rate, Section, Size, Text, Texts, listed
+from burstlab.config.fields import Count, Rate, Section, Size, Text, listed
+from burstlab.config.filesystem import Filesystem
+from burstlab.config.launch import Launch
+from burstlab.config.scheduler import Scheduling
 
 S = TypeVar("S", bound=Section)
-PLACEHOLDERS = ("ranks", "nodes", "ranks_per_node", "pbs_shell")
 
 
 def check_campaign(name: str) -> str:
@@ -35,66 +35,6 @@ def check_timezone(name: str) -> str:
     return name
 
 
-def _check_launcher(launcher: str) -> str:
-    if not shlex.split(launcher):
-        raise ValueError("is blank; write it like `mpiexec -n {ranks}`")
-    for name in re.findall(r"\{(\w*)\}", launcher):
-        if name not in PLACEHOLDERS:
-            known = ", ".join(f"{{{placeholder}}}" for placeholder in PLACEHOLDERS)
-            raise ValueError(f"{{{name}}} is not a placeholder; there are {known}")
-    return launcher
-
-
-Launcher = Annotated[str, AfterValidator(_check_launcher)]
-
-
-class Filesystem(Section):
-    """The file system under test."""
-
-    path: Text | None = None
-    """A directory on it that you may write to. A relative path starts at the study folder. Only a
-    study that measures nothing can do without."""
-    name: Text | None = None
-    """Its name in tables and in the report; by default `path` as written. A new name starts new
-    measurements, so set one if `path` may move."""
-    backend: Literal["auto", "lustre", "directories", "posix"] = "auto"
-    """`auto` is `directories` if there are any, `lustre` on a Lustre mount, and else `posix`."""
-    directories: Texts = []
-    """Directories that each stand for one target. Relative ones are created under `path`."""
-    servers: dict[str, Texts] = {}
-    """For each server, the directories behind it. On Lustre, its OSTs or its NIDs, in place of
-    what the client shows."""
-    server_map: Text | None = None
-    """Lustre: a file that gives each OST's server, as a table or as `lctl dl -t` prints it."""
-    include: Texts = []
-    """Lustre: use only these OSTs, written like `16`, `0x10`, `OST0010` or `0-47`."""
-    exclude: Texts = []
-    """Lustre: choose none of these OSTs. Files with the site's default layout may still land on
-    them."""
-    pools: Texts = []
-    """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
-    max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
-    """Lustre: skip OSTs of which more than this share is used."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.backend == "directories" and not self.directories:
-            raise ValueError("the directories back end needs a list under `directories`")
-        if self.backend in ("posix", "lustre") and self.directories:
-            raise ValueError(f"the {self.backend} back end takes no `directories`; remove them")
-        served = [name for names in self.servers.values() for name in names]
-        for key, names in (("directories", self.directories), ("servers", served)):
-            if twice := [name for name, count in Counter(names).items() if count > 1]:
-                raise ValueError(f"{twice[0]!r} stands twice under `{key}`; remove one")
-        if self.directories and (unknown := [n for n in served if n not in self.directories]):
-            raise ValueError(f"`servers` names {unknown[0]!r}; add it to `directories` too")
-        return self
-
-    @property
-    def system(self) -> str:
-        return self.name or (self.path or "").rstrip("/") or "/"
-
-
 class Clients(Section):
     """The most that a job may use. Sweeps are cut to fit."""
 
@@ -102,52 +42,6 @@ class Clients(Section):
     """Client nodes. The local profile lets groups of processes on one host stand in for them."""
     processes_per_node: Count = 1
     """Processes on one node, for the experiments that use several."""
-
-
-class Launch(Section):
-    """How a job is started."""
-
-    launcher: Launcher | None = None
-    """The MPI launcher, with `{ranks}`, `{nodes}` and `{ranks_per_node}` filled in. The default
-    depends on the profile."""
-    binds: Texts = []
-    """Further `--bind` arguments for Apptainer, such as a site's MPI libraries."""
-    walltime: Duration = 3600.0
-    """The longest that one job may take. Runs are packed into jobs up to half of it."""
-
-
-def _check_flags(flags: list[str]) -> list[str]:
-    for flag in flags:
-        shlex.split(flag)
-    return flags
-
-
-class Scheduling(Section):
-    """Batch jobs, under `--profile slurm` and `--profile pbs`."""
-
-    account: Text | None = None
-    """The account or project to charge."""
-    queue: Text | None = None
-    """The Slurm partition or PBS queue."""
-    exclusive: bool = True
-    """Whether probes have their nodes to themselves."""
-    flags: Annotated[Texts, AfterValidator(_check_flags)] = []
-    """Further arguments for `sbatch` or `qsub`, such as `--constraint=cpu`."""
-    modules: Texts = []
-    """Environment modules that each job loads."""
-    spacing: Pause = 0.0
-    """The least time from the end of one job to the start of the next, under any profile. No
-    nodes are held meanwhile."""
-    retries: Annotated[int, Field(ge=0, le=20)] = 2
-    """Further tries that one command gives the runs of a failed job."""
-    max_wait: Duration = 7 * 86400.0
-    """A job that has queued this long is cancelled, and counts as failed."""
-    idle_node_hours: Annotated[float, Field(ge=0)] = 0.25
-    """What a run may leave idle by joining a larger job. More means fewer waits in the queue."""
-    expected_wait: Pause = 600.0
-    """The usual wait in the queue, for the estimate of calendar time."""
-    analysis: Literal["login", "jobs"] = "login"
-    """Whether analysis steps run where the command does, or as batch jobs."""
 
 
 class Budget(Section):

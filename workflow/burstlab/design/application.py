@@ -10,7 +10,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from burstlab.config.fields import Count, Duration, Size, Text
-from burstlab.config.model import Launcher
+from burstlab.config.launch import Launcher
 from burstlab.design.base import Experiment, Site
 from burstlab.formats.plan import APPLICATION, Instance, Layout, Program, Writer
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from burstlab.base.errors import UserError, as_user_error
 from burstlab.base.units import format_size
-from burstlab.config.model import Filesystem
+from burstlab.config.filesystem import Filesystem
 from burstlab.config.server_map import read_server_map
 from burstlab.formats.plan import NOT_CHOSEN, Target
 from burstlab.machine.filesystems.lustre.names import ost_index, ost_indices, ost_name, plain_nid

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from burstlab.base.publish import publish
-from burstlab.config.model import Launch
+from burstlab.config.launch import Launch
 from burstlab.formats import trace
 from burstlab.formats.documents import encode
 from burstlab.formats.masking import SECRETS_FILE, masked

@@ -16,7 +16,7 @@ from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import Say, UserError
 from burstlab.base.publish import write_if_changed
 from burstlab.base.units import counted, format_duration
-from burstlab.config.model import Scheduling
+from burstlab.config.scheduler import Scheduling
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
 from burstlab.launch.measure import NothingMissing, claim_next, delay_before_next, measure

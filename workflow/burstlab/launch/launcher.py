@@ -15,7 +15,7 @@ from burstlab.base.commands import telling_line
 from burstlab.base.errors import UserError
 from burstlab.base.project import SCRIPTS, mpi_programs
 from burstlab.base.signals import noted
-from burstlab.config.model import Launch
+from burstlab.config.launch import Launch
 from burstlab.formats.journal import LAST_WORD
 from burstlab.formats.plan import Plan
 from burstlab.launch import orphans

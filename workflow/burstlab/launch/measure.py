@@ -10,7 +10,8 @@ from burstlab import __version__
 from burstlab.base import project
 from burstlab.base.errors import Say, UserError
 from burstlab.base.space import error_message, is_full, no_space
-from burstlab.config.model import Launch, check_timezone
+from burstlab.config.launch import Launch
+from burstlab.config.model import check_timezone
 from burstlab.design.cost import walltime_for
 from burstlab.design.planner import freeze
 from burstlab.design.site import obstacles, survey

@@ -1,0 +1,55 @@
+"""The config's `filesystem` section."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from burstlab.config.fields import Section, Text, Texts
+
+
+class Filesystem(Section):
+    """The file system under test."""
+
+    path: Text | None = None
+    """A directory on it that you may write to. A relative path starts at the study folder. Only a
+    study that measures nothing can do without."""
+    name: Text | None = None
+    """Its name in tables and in the report; by default `path` as written. A new name starts new
+    measurements, so set one if `path` may move."""
+    backend: Literal["auto", "lustre", "directories", "posix"] = "auto"
+    """`auto` is `directories` if there are any, `lustre` on a Lustre mount, and else `posix`."""
+    directories: Texts = []
+    """Directories that each stand for one target. Relative ones are created under `path`."""
+    servers: dict[str, Texts] = {}
+    """For each server, the directories behind it. On Lustre, its OSTs or its NIDs, in place of
+    what the client shows."""
+    server_map: Text | None = None
+    """Lustre: a file that gives each OST's server, as a table or as `lctl dl -t` prints it."""
+    include: Texts = []
+    """Lustre: use only these OSTs, written like `16`, `0x10`, `OST0010` or `0-47`."""
+    exclude: Texts = []
+    """Lustre: choose none of these OSTs. Files with the site's default layout may still land on
+    them."""
+    pools: Texts = []
+    """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
+    max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
+    """Lustre: skip OSTs of which more than this share is used."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.backend == "directories" and not self.directories:
+            raise ValueError("the directories back end needs a list under `directories`")
+        if self.backend in ("posix", "lustre") and self.directories:
+            raise ValueError(f"the {self.backend} back end takes no `directories`; remove them")
+        served = [name for names in self.servers.values() for name in names]
+        for key, names in (("directories", self.directories), ("servers", served)):
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"{twice[0]!r} stands twice under `{key}`; remove one")
+        if self.directories and (unknown := [n for n in served if n not in self.directories]):
+            raise ValueError(f"`servers` names {unknown[0]!r}; add it to `directories` too")
+        return self
+
+    @property
+    def system(self) -> str:
+        return self.name or (self.path or "").rstrip("/") or "/"
