@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from burstlab.config.fields import Section, Text, Texts
+from burstlab.config.fields import Count, Section, Text, Texts
 
 
 class Filesystem(Section):
@@ -33,6 +33,8 @@ class Filesystem(Section):
     them."""
     pools: Texts = []
     """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
+    max_stripes: Count | None = None
+    """Lustre: the most stripes that the site allows a file. Wider layouts are cut to it."""
     max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
     """Lustre: skip OSTs of which more than this share is used."""
 
