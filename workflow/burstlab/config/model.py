@@ -137,10 +137,11 @@ class BaseConfig(Section):
     seed: int = 0
     """Fixes the order of instances and the pairing of nodes with targets."""
     container: Annotated[Literal["auto", "required", "never"], _FALSE_IS_NEVER] = "auto"
-    """`auto` runs probes in Apptainer where it can and natively elsewhere; `required` refuses to
+    """`auto` runs probes in a container where it can and natively elsewhere; `required` refuses to
     run natively."""
     image: Text | None = None
-    """A prebuilt image (SIF file or sandbox folder), in place of the one burstlab builds."""
+    """A prebuilt image (SIF file or sandbox folder), in place of the one burstlab builds. For
+    Shifter and podman-hpc, the image's name."""
     synthetic: bool = False
     """Set by `burstlab simulate`. Such a study takes no measurements, and no other study analyses
     its runs."""
