@@ -68,10 +68,16 @@ def install(folder, what, mpi=True):
             if not path.name.startswith(("mpi", "burstlab", "_virtualenv", "__pycache__")):
                 (packages / path.name).symlink_to(path)
     path = [it for it in os.get_exec_path() if not shutil.which("mpiexec", path=it)]
+    # The system has an MPI of its own, beside programs that every machine has.
+    (system := folder / "system").mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.startswith("mpi"):
+            (system / program.name).symlink_to(program)
+    path.append(str(system))
     if apptainer := mpi and shutil.which("apptainer"):
         path.append(str(Path(apptainer).parent))
     environment = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "PYTHONPATH")}
-    environment["PATH"] = os.pathsep.join(path if not mpi else [*path, os.defpath])
+    environment["PATH"] = os.pathsep.join([os.defpath, *path] if mpi else path)
 
     def burstlab(*words, expect=0, **variables):
         command = (venv / "bin/burstlab", *words)
