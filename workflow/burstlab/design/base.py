@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import ClassVar, Self
 
@@ -24,6 +24,18 @@ class Site:
     nodes: int
     processes_per_node: int
     unusable: tuple[Target, ...] = ()
+    most_stripes: int = 0
+
+    @property
+    def widest(self) -> int:
+        """The most targets that one file may have."""
+        return min(len(self.targets), self.most_stripes or len(self.targets))
+
+    def tiers(self) -> list["Site"]:
+        """A site for each kind of hardware, the main one first."""
+        numbers = sorted({target.tier for target in self.targets})
+        parts = (tuple(target for target in self.targets if target.tier == n) for n in numbers)
+        return [replace(self, targets=targets) for targets in parts] or [self]
 
     def servers(self) -> dict[str, list[str]]:
         behind = defaultdict(list)
@@ -64,6 +76,9 @@ class Experiment(Section):
 
     USES_SERVERS: ClassVar[bool] = False
     """Whether the configured grouping of directories into servers is part of the design."""
+
+    EVERY_TIER: ClassVar[bool] = False
+    """Whether each kind of hardware gets the sweep in turn. Otherwise only the main one does."""
 
     IN_ORDER: ClassVar[bool] = False
     """Whether a round's instances run as listed, and are not shuffled."""

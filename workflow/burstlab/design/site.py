@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -14,6 +15,7 @@ from burstlab.design.study import Study
 from burstlab.design.targets import choose, configured_servers, with_room
 from burstlab.formats.plan import NOT_CHOSEN, Storage, Target
 from burstlab.machine.filesystems.lustre.client import Client, is_lustre
+from burstlab.machine.filesystems.lustre.layout import MOST_STRIPES
 from burstlab.machine.filesystems.mounts import mount_of
 from burstlab.machine.filesystems.registry import open_backend
 
@@ -60,9 +62,15 @@ def storage_of(study: Study, create: bool = True) -> Storage:
     directories = {name: str(_nearest_existing(Path(real))) for name, real in directories.items()}
     backend = _backend(study, path)
     servers = {name: server for server, names in settings.servers.items() for name in names}
-    if backend == "lustre":
-        servers = configured_servers(settings, study.folder, Client(path).system)
-    return Storage(backend, settings.system, str(path), directories, servers)
+    storage = Storage(backend, settings.system, str(path), directories, servers)
+    if backend != "lustre":
+        return storage
+    client = Client(path)
+    return replace(
+        storage,
+        servers=configured_servers(settings, study.folder, client.system),
+        most_stripes=min(settings.max_stripes or MOST_STRIPES, MOST_STRIPES),
+    )
 
 
 def _backend(study: Study, path: Path) -> str:
@@ -73,7 +81,7 @@ def _backend(study: Study, path: Path) -> str:
     if backend == "lustre" and not is_lustre(path):
         problem = f"{config} says `backend: lustre`, but {path} is on {mount_of(path).type}"
         raise UserError(f"{problem}; correct `filesystem.path`")
-    only_lustre = ["server_map", "include", "exclude", "pools"]
+    only_lustre = ["server_map", "include", "exclude", "pools", "max_stripes"]
     for key in {"directories": only_lustre, "posix": [*only_lustre, "servers"]}.get(backend, []):
         if getattr(settings, key):
             raise UserError(
@@ -83,14 +91,14 @@ def _backend(study: Study, path: Path) -> str:
     return backend
 
 
-def _site(study: Study, targets: list[Target]) -> Site:
+def _site(study: Study, storage: Storage, targets: list[Target]) -> Site:
     usable = tuple(target for target in targets if not target.unusable)
     unusable = tuple(target for target in targets if target.unusable)
     if unusable and not usable:
         reasons = "; ".join(skipped_targets(unusable)) or "the config leaves them all out"
         raise UserError(f"no target can be used: {reasons}")
     clients = study.config.clients
-    return Site(usable, clients.nodes, clients.processes_per_node, unusable)
+    return Site(usable, clients.nodes, clients.processes_per_node, unusable, storage.most_stripes)
 
 
 def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
@@ -98,12 +106,12 @@ def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
     targets = open_backend(storage).targets()
     if storage.backend == "lustre":
         targets = choose(targets, study.config.filesystem, study.folder / "config.yaml")
-        site = _site(study, targets)
+        site = _site(study, storage, targets)
         designs = [own for own in study.designs.values() if not own.settings.obstacle(site)]
         sweeps = (one_round(design, site, Random(0)) for design in designs)
         loads = (max(bytes_by_target(instance).values()) for sweep in sweeps for instance in sweep)
         targets = list(with_room(targets, max(loads, default=0)))
-    return storage, _site(study, targets)
+    return storage, _site(study, storage, targets)
 
 
 def skipped_targets(targets: Iterable[Target]) -> list[str]:

@@ -194,6 +194,9 @@ def _design(
         identity["servers"] = sorted(map(sorted, filesystem.servers.values()))
     if filesystem.pools:
         identity["pools"] = sorted(filesystem.pools)
+    if filesystem.max_stripes and (settings.ONCE_A_DAY or record):
+        # Elsewhere it only cuts a sweep, whose settings name their stripe counts.
+        identity["max_stripes"] = filesystem.max_stripes
     if config.synthetic:
         identity["synthetic"] = True
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -37,6 +37,13 @@ class Target:
     """Why no file goes there; empty if files do."""
     fullness: float | None = None
     available_bytes: int | None = None
+    total_bytes: int | None = None
+    flash: bool = False
+    """Whether it says that it does not rotate."""
+    tier: int = 0
+    """Equal for targets of like hardware. 0 is the tier that holds the most."""
+    for_default: bool = False
+    """Whether a file with the site's default layout may go there, although it is `unusable`."""
 
 
 @dataclass(frozen=True)
@@ -220,6 +227,10 @@ class Storage:
     directories: dict[str, str] = field(default_factory=dict)
     servers: dict[str, str] = field(default_factory=dict)
     """The server of each target or Lustre NID, where the config gives it."""
+    pools: list[str] = field(default_factory=list)
+    """The Lustre pools that files are placed in: the config's, or else the directory's."""
+    most_stripes: int = 0
+    """Of one file; 0 if there is no limit."""
 
 
 @dataclass(frozen=True)

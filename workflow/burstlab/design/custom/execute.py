@@ -98,6 +98,8 @@ def _problems(instance: Instance, site: Site) -> Iterator[str]:
             yield "a file on several targets needs `stripe_bytes` above 0"
         if layout.components:
             yield "a layout's `components` can be read back, but not asked for"
+        if 0 < site.most_stripes < len(layout.targets):
+            yield f"a file has more stripes than the {site.most_stripes} allowed; see `site.widest`"
         if instance.interface != POSIX and not site.has_one_file_for(layout):
             yield "MPI-IO and HDF5 cannot open a file that is striped over directories"
     striped = any(len(layout.targets) > 1 for layout in instance.files)

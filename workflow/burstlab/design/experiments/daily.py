@@ -12,7 +12,6 @@ from burstlab.config.fields import Count, Directions, Pause, Size, Sweep
 from burstlab.design.base import Experiment, Site, describe, unstriped
 from burstlab.design.experiments.hacc_io import HACC
 from burstlab.formats.plan import BLOCK_BYTES, HDF5, Instance, Layout, Writer
-from burstlab.machine.filesystems.lustre.layout import MOST_STRIPES
 
 VPIC = (4,) * 8
 """The bytes of a particle in each array: three coordinates, three momenta and two ids."""
@@ -61,7 +60,7 @@ class Settings(Experiment):
             writers = tuple(Writer(*divmod(n, processes), n, burst) for n in ranks)
             return Instance(setting, burst, tuple(unstriped(targets, len(ranks))), writers)
         writers = tuple(Writer(*divmod(n, processes), 0, burst, n * burst) for n in ranks)
-        widest = Layout(tuple(targets[:MOST_STRIPES]), MIB if targets else 0)
+        widest = Layout(tuple(targets[: site.widest]), MIB if targets else 0)
         if motif == "shared":
             return Instance(setting, burst, (widest,), writers)
         layout = widest if site.has_one_file_for(widest) else site.any_target(random)

@@ -40,7 +40,7 @@ class Settings(Experiment):
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         targets = site.spread(random)
-        counts = cut_to([1, *self.stripe_counts], len(targets)) if targets else [0]
+        counts = cut_to([1, *self.stripe_counts], site.widest) if targets else [0]
         for clients, particles, count in product(self.clients, self.particles, counts):
             layout = Layout(tuple(targets[:count]), self.stripe_size if count else 0)
             for instance in self._modes(site, clients, particles * sum(HACC), layout):

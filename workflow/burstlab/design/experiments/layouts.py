@@ -33,7 +33,7 @@ class Settings(Experiment):
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         stripings = [(0, 0)]
-        for count in cut_to(self.stripe_counts, len(site.targets)) if site.targets else ():
+        for count in cut_to(self.stripe_counts, site.widest) if site.targets else ():
             stripings += product([count], self.stripe_sizes if count > 1 else self.stripe_sizes[:1])
         for clients, burst, (count, size) in product(self.clients, self.burst_sizes, stripings):
             yield from self._arrangements(site, random, clients, burst, count, size)

@@ -30,9 +30,9 @@ class Settings(Experiment):
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         targets = site.spread(random)
-        counts = cut_to([1, *self.stripe_counts], len(targets)) if targets else []
+        counts = cut_to([1, *self.stripe_counts], site.widest) if targets else []
         stripings = [(count, self.stripe_size) for count in counts]
-        if (wide := min(self.count_for_sizes, len(targets))) > 1 and self.other_stripe_sizes:
+        if (wide := min(self.count_for_sizes, site.widest)) > 1 and self.other_stripe_sizes:
             sizes = sorted({self.stripe_size, *self.other_stripe_sizes})
             stripings += [(wide, size) for size in sizes]
         layouts = {describe(layout="default"): Layout()}

@@ -13,6 +13,7 @@ from burstlab.formats.plan import Instance, Layout, Writer
 class Settings(Experiment):
     """A few clients visit every target once a round, at each step of load."""
 
+    EVERY_TIER = True
     NODE_SWEEPS = ("clients", "clients_per_target")
     PROCESS_SWEEPS = ("processes",)
 
