@@ -1,8 +1,8 @@
 """How often the verdicts are wrong, on synthetic studies whose faults are known.
 
-`rates.py [SEEDS [NAME...]]`, by default seeds 0 to 99 of every scenario and case. A scenario is the
-simulator's many-pairs experiment on 336 targets, and a case is a table from `tests/support/cases`.
-Both are analysed by the workflow's own rules.
+`rates.py [[FIRST:]END [NAME...]]`, by default seeds 0 to 99 of every scenario and case. A scenario
+is the simulator's many-pairs experiment on 336 targets, and a case is a table from
+`tests/support/cases`. Both are analysed by the workflow's own rules.
 """
 
 import multiprocessing
@@ -110,7 +110,7 @@ def report_case(name: str, outcomes: list[tuple[bool, bool]]) -> None:
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
+    seeds = range(*map(int, sys.argv[1].split(":"))) if sys.argv[1:] else range(100)
     # Each reading of the Snakefile leaves some memory behind.
     with multiprocessing.Pool(maxtasksperchild=50) as pool:
         for name in sys.argv[2:] or [*CASES, *SCENARIOS]:

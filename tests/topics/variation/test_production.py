@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from burstlab.topics.variation import dips
-from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, memory_of
+from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, clock_of
 from burstlab.topics.variation.stalls import find_stalls
 from support.pair_tables import BURST, Results, import_table, pair_table, slowed
 from support.workflow import run_rules
@@ -41,20 +41,37 @@ def busy_cells(seed, spell_hours, members=300, jobs=24):
     spell = (5 * job / spell_hours + random.random(members)[member]).astype(int)
     busy = random.random((members, spell.max() + 1))[member, spell] < 1 / 12
     level = random.normal(0, 0.06, len(job)) - 0.7 * busy
-    return pd.DataFrame(
-        {"member": member, "server": member, "start": 5.0 * HOUR * job, "level": level}
-    )
+    return pd.DataFrame({"member": member, "server": member, "job": job, "level": level})
+
+
+def clock(cells):
+    return clock_of(5.0 * HOUR * np.arange(cells["job"].max() + 1), cells)
 
 
 @pytest.mark.parametrize(("spell_hours", "least", "most"), [(1, 4, 4), (12, 8, 16), (30, 32, 64)])
 def test_the_memory_is_as_long_as_the_busy_spells(spell_hours, least, most):
-    assert least <= memory_of(busy_cells(0, spell_hours)) / HOUR <= most
+    assert least <= clock(busy_cells(0, spell_hours)).memory_s / HOUR <= most
 
 
 def test_one_servers_fault_does_not_lengthen_the_memory():
     cells = busy_cells(0, 1, members=8).assign(server=lambda cells: cells["member"] // 4)
-    cells.loc[cells.eval(f"server == 0 and start < {60 * HOUR}"), "level"] -= 1
-    assert memory_of(cells) == LEAST_MEMORY_S
+    cells.loc[cells.eval("server == 0 and job < 12"), "level"] -= 1
+    assert (clock(cells).memory_s, clock(cells).longest_spell_s) == (LEAST_MEMORY_S, 0)
+
+
+def test_lasting_faults_about_as_deep_as_a_dip_are_not_taken_for_spells():
+    cells = busy_cells(1, 1, members=40, jobs=12)
+    cells.loc[cells["member"] < 6, "level"] -= 0.2
+    assert clock(cells).spacing_s == 6 * HOUR
+
+
+def test_a_few_long_spells_among_short_ones_call_for_a_longer_study():
+    cells = busy_cells(1, 1, jobs=12)
+    assert clock(cells).is_spread(np.zeros(12, int), np.arange(12), 1).all()
+    cells.loc[cells.eval("member < 2 and 3 <= job < 9"), "level"] -= 1
+    assert clock(cells).memory_s == LEAST_MEMORY_S
+    assert 30 <= clock(cells).spacing_s / HOUR <= 35
+    assert not clock(cells).is_spread(np.zeros(12, int), np.arange(12), 1).any()
 
 
 def heavy_tailed_units(seed):
@@ -131,6 +148,7 @@ def test_the_same_jobs_give_a_lead_in_one_sitting_and_a_verdict_over_days(
     results = analysed(tmp_path, slowed(pair_table(jobs=8, hours=hours), "target == 't1'", 0.5))
     assert results.suspects == [("t1", "slow", severity)]
     assert results.blamed == ({"t1": "slow"} if severity == "act" else {})
+    assert ("one user's job" in results.table("suspects")["next_step"][0]) == (severity == "act")
 
 
 @pytest.mark.slow
@@ -172,9 +190,11 @@ def test_load_behind_one_server_at_a_time_is_no_test_of_its_targets(tmp_path):
 
 
 @pytest.mark.slow
-def test_targets_that_still_scale_are_not_cleared(tmp_path):
-    loads = at_load(1, {"others": 1}, 0), at_load(4, {"others": 3.9}, 1)
-    results = analysed(tmp_path, pd.concat(loads))
+@pytest.mark.parametrize("one_host", [False, True])
+def test_targets_that_still_scale_are_not_cleared(tmp_path, one_host):
+    table = pd.concat([at_load(1, {"others": 1}, 0), at_load(4, {"others": 3.9}, 1)])
+    results = analysed(tmp_path, table.assign(node="n0") if one_host else table)
+    assert ("several nodes" in results.finding("slow_components")["needs"]) == one_host
     assert set(results.components.query("kind == 'target'")["verdict"]) == {"untested"}
     assert "more processes" in results.finding("slow_components")["needs"]
 

@@ -121,6 +121,8 @@ def all_clear(components: pd.DataFrame, practical_size: float, notes: list[str])
     low = rest[(rest["effect"] < -2 * practical_size) & (rest["effect_high"] < -practical_size)]
     sentence = "; ".join(_clauses(kinds, practical_size))
     why, needs = _why_open(low if len(low) else rest, practical_size) if len(rest) else ("", "")
+    if needs == _MORE_LOAD and (components["kind"] == "node").sum() == 1:
+        needs = f"{_MORE_LOAD}, from several nodes: all of this came from one host"
     if not enough or len(low):
         open_parts = counted(len(rest), kind)
         sentence = f"no part is shown to be slow, but {open_parts} cannot be cleared: {why}"

@@ -15,7 +15,7 @@ from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.topics.variation.effects import Effects, Membership
 from burstlab.topics.variation.loads import CROWD
-from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, memory_of
+from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, clock_of
 from burstlab.topics.variation.score_file import KINDS, Scores
 from burstlab.topics.variation.stalls import find_stalls
 
@@ -135,7 +135,7 @@ class Attribution:
         cells = self._membership(kind, Clock(start, LEAST_MEMORY_S)).cells(left, self._cutoff)
         server = self._scores.server_of[cells["member"]] if kind == "target" else -1
         server = np.where(server >= 0, server, -1 - cells["member"])
-        return Clock(start, memory_of(cells.assign(start=start[cells["job"]], server=server)))
+        return clock_of(start, cells.assign(server=server))
 
     def targets_and_nodes(self, order: Sequence[str]) -> dict[str, Fit]:
         kinds = {kind: self._kinds[kind] for kind in order}

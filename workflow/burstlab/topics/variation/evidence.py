@@ -16,7 +16,7 @@ from burstlab.base.units import (
 from burstlab.stats.grouping import Floats
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.wording import effect_of
-from burstlab.topics.variation.occasions import LEAST_SPAN_S
+from burstlab.topics.variation.occasions import LONGEST_LOAD_S
 from burstlab.topics.variation.problems import Problem, Sign
 from burstlab.topics.variation.verdicts import View
 
@@ -102,9 +102,16 @@ def fuller(own: float, of_all: pd.Series) -> str:
     return f"it is {percent(own)} full, where most targets are {percent(usual)} full"
 
 
+def after_one_long_job(step: str, starts: Floats) -> str:
+    """Put a look for one long job first, if that could have loaded a part at all the `starts`."""
+    if (span := starts.max() - starts.min()) > LONGEST_LOAD_S:
+        return step
+    return f"Rule out one user's job that loaded it for all {format_duration(span)}. {step}"
+
+
 def what_would_settle(sign: Sign, view: View) -> str:
     if not sign.spread:
-        hours = math.ceil(max(view.memory_s, LEAST_SPAN_S / (MIN_JOBS - 1)) / 3600) + 1
+        hours = math.ceil(view.spacing_s / 3600) + 1
         return f"measure it in {MIN_JOBS} more jobs, {hours} hours apart (scheduler.spacing)"
     if sign.problem in (Problem.INTERMITTENT, Problem.STALLS):
         return f"measure it in about {sign.jobs} more jobs"

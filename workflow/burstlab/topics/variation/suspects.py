@@ -81,6 +81,8 @@ def _part(scores: Scores, view: View, kind: str, member: int, sign: Sign) -> Sus
         needs = evidence.what_would_settle(sign, view)
         look = step if step == evidence.REBALANCE else evidence.LOOK[kind]
         step = f"{look}. To settle it, {needs}"
+    elif kind != "node":
+        step = evidence.after_one_long_job(step, scores.jobs["start"].to_numpy()[sign.low["job"]])
     ratio = effect_in(row) if lasting else Estimate(math.exp(sign.level), jobs=len(sign.low))
     slow_reads = sign.problem == Problem.SLOW and view.direction == "read"
     return Suspect(

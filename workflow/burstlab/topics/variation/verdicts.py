@@ -31,7 +31,8 @@ class View:
     signs: dict[str, dict[int, Sign]]
     """By kind, the parts to list on their own."""
     groups: list[Group]
-    memory_s: float
+    spacing_s: float
+    """How far apart jobs have to be to rule out other users."""
 
 
 def _lasting_sign(fit: Fit, member: int, row: pd.Series, dip: Sign | None) -> Sign:
@@ -166,8 +167,8 @@ def judge_view(scores: Scores, number: int, practical_size: float) -> View:
         signs[kind] = _judge_kind(table, fits[kind], dips, cut_off[kind], practical_size)
     groups = _nodes_together(attribution, scores, tables["node"], fits["node"], judge, number)
     groups += server_groups(signs["server"], list(scores.servers["name"]))
-    memory_s = attribution.clock.memory_s
-    view = View(described["direction"], described["loaded"], tables, signs, groups, memory_s)
+    spacing_s = attribution.clock.spacing_s
+    view = View(described["direction"], described["loaded"], tables, signs, groups, spacing_s)
     _blame_servers(view, scores.server_of, bound)
     _blame_groups(view, bound)
     loads = scores.loads[scores.loads["view"] == number]
