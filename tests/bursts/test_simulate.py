@@ -91,7 +91,7 @@ def test_it_never_mixes_with_measurements(simulated, tmp_path):
         len(
             not_analysed(
                 inventory,
-                inventory.with_imports(study.wanted(), study.config.campaign, study.imports),
+                inventory.with_unwanted(study.wanted(), study.selection),
             )
         )
         == 2 * 14

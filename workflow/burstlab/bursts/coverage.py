@@ -27,11 +27,11 @@ def run(
     study: Path, inventory: Path, coverage: Path, failures: Path, left_out: Path, **selection: Any
 ) -> None:
     """Write the three tables. `selection` is the study's, with each experiment's `runs`."""
-    campaign, designs, runs = selection["campaign"], selection["designs"], selection["runs"]
+    campaign, designs, runs = selection["campaign"], selection["designs"], selection.pop("runs")
     listed = Inventory.load(inventory)
     listed = replace(listed, attempts=[_masked(study, attempt) for attempt in listed.attempts])
     keys = [RunKey(campaign, name, designs[name], run) for name in designs for run in runs[name]]
-    wanted = listed.with_imports(keys, campaign, selection["imports"])
+    wanted = listed.with_unwanted(keys, selection)
     states = [{**vars(state.key), **vars(state)} for state in run_states(listed, wanted)]
     failed, unused = failed_bursts(listed, wanted), not_analysed(listed, wanted).items()
     write_table(coverage, pd.DataFrame(states, columns=columns_of("coverage")))

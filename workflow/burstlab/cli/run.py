@@ -24,7 +24,7 @@ def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "analyse", profile, passed_on.words)
     inventory = take_inventory(study.folder)
-    wanted = inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
+    wanted = inventory.with_unwanted(study.wanted(), study.selection)
     for path, reason in not_analysed(inventory, wanted).items():
         note(f"not analysed: {path}: {reason}")
     if failures := failed_bursts(inventory, wanted):

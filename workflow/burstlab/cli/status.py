@@ -32,7 +32,7 @@ def _uncounted_runs(study: Study) -> int:
 
 def show_status(study: Study) -> None:
     inventory = take_inventory(study.folder)
-    wanted = inventory.with_imports(study.wanted(), study.config.campaign, study.imports)
+    wanted = inventory.with_unwanted(study.wanted(), study.selection)
     runs = coverage.run_states(inventory, wanted)
     counts = Counter((run.key.experiment, run.state) for run in runs)
     table = new_table("Runs of", *(state.capitalize() for state in coverage.STATES))

@@ -107,6 +107,11 @@ class Experiment(Section):
                 raise ValueError(f"`{name}` has no effect here; remove it")
         return self
 
+    def method_version(self) -> int:
+        """Raised when the same settings come to be measured in another way. Above 1, it is part
+        of the design hash."""
+        return 1
+
     def obstacle(self, site: Site) -> str:
         """Why the experiment cannot be done at this site; empty if it can."""
         return ""

@@ -35,6 +35,8 @@ class Design:
     hash: str
     source: Source | None = None
     """The file of a custom experiment that has been run."""
+    earlier: tuple[str, ...] = ()
+    """Its hashes under earlier methods. Those runs are analysed, and satisfy no wanted run."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,9 @@ class Study:
     def selection(self) -> dict[str, Any]:
         """The runs that an analysis covers, for `Inventory.attempts_of`."""
         designs = {name: design.hash for name, design in self.designs.items()}
-        return {"campaign": self.config.campaign, "designs": designs, "imports": self.imports}
+        selection = {"campaign": self.config.campaign, "designs": designs, "imports": self.imports}
+        earlier = {name: list(own.earlier) for name, own in self.designs.items() if own.earlier}
+        return {**selection, "earlier": earlier} if earlier else selection
 
     @cached_property
     def designs(self) -> dict[str, Design]:
@@ -199,9 +203,17 @@ def _design(
         identity["max_stripes"] = filesystem.max_stripes
     if config.synthetic:
         identity["synthetic"] = True
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-    filed = config.packed_designs.get(digest[:10], digest[:10])
-    return Design(name, fitted, settings.runs or config.runs, rounds, filed)
+    method = record.method_version if record else fitted.method_version()
+    versions = range(1, 2 if config.synthetic else method + 1)  # The simulator has had one method.
+    *earlier, filed = (_hash(identity, version, config) for version in versions)
+    runs = settings.runs or config.runs
+    return Design(name, fitted, runs, rounds, filed, earlier=tuple(earlier))
+
+
+def _hash(identity: dict[str, Any], method: int, config: Config) -> str:
+    hashed = identity | {"method": method} if method > 1 else identity
+    digest = hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:10]
+    return config.packed_designs.get(digest, digest)
 
 
 def _check_length(config: Path, designs: list[Design]) -> None:

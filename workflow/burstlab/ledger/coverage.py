@@ -30,14 +30,18 @@ def design_of(key: RunKey) -> tuple[str, str, str]:
     return key.campaign, key.experiment, key.design
 
 
-def _earlier_days(inventory: Inventory, today: RunKey) -> list[RunKey]:
-    """List every day since the first on which a job was to measure this daily design."""
-    keys = [attempt.key for attempt in inventory.attempts]
-    keys += [key for job in inventory.jobs for key in job.runs]
-    first = min((int(k.run) for k in keys if design_of(k) == design_of(today)), default=today.run)
-    begin, end = (date.fromisoformat(str(run)) for run in (first, today.run))
-    days = (begin + timedelta(number) for number in range((end - begin).days))
-    return [replace(today, run=run_of(day)) for day in days]
+def _earlier_days(
+    inventory: Inventory, today: RunKey, designs: set[tuple[str, str, str]]
+) -> list[RunKey]:
+    """List every day since the first on which a job was to measure this daily experiment. A day
+    that was measured by an earlier method has that one's design."""
+    keys = [key for job in inventory.jobs for key in job.runs]
+    keys += [attempt.key for attempt in inventory.attempts]
+    own = (k for k in keys if k.experiment == today.experiment and design_of(k) in designs)
+    tried = {int(key.run): key for key in own if not key.imported}
+    begin, end = (date.fromisoformat(str(n)) for n in (min(tried, default=today.run), today.run))
+    days = (run_of(begin + timedelta(number)) for number in range((end - begin).days))
+    return [tried.get(day, replace(today, run=day)) for day in days]
 
 
 def run_states(
@@ -59,7 +63,8 @@ def run_states(
     further = [key for key in last_attempt if key in done and design_of(key) in designs]
     # A day's run is numbered like 20260301, far above any other.
     daily = [key for key in wanted if not key.imported and int(key.run) > MOST_RUNS]
-    past = dict.fromkeys(day for today in daily for day in _earlier_days(inventory, today))
+    todays = {key.experiment: key for key in reversed(daily)}.values()  # The config's come first.
+    past = dict.fromkeys(day for key in todays for day in _earlier_days(inventory, key, designs))
 
     def state(key: RunKey) -> RunState:
         job = last_job.get(key)

@@ -81,14 +81,26 @@ class Inventory:
     def satisfied(self) -> set[RunKey]:
         return {attempt.key for attempt in self.attempts if attempt.complete}
 
-    def attempts_of(self, campaign: str, designs: dict[str, str], imports: str) -> list[Attempt]:
-        """List what an analysis covers: each experiment's design hash, or else `imports`."""
-        own = (attempt for attempt in self.attempts if attempt.key.campaign == campaign)
-        return [a for a in own if a.key.design in (designs.get(a.key.experiment), imports)]
+    def attempts_of(
+        self,
+        campaign: str,
+        designs: dict[str, str],
+        imports: str,
+        earlier: dict[str, list[str]] | None = None,
+    ) -> list[Attempt]:
+        """List what an analysis covers: each experiment's design hash, those that it had under
+        `earlier` methods, and `imports`."""
 
-    def with_imports(self, wanted: Sequence[RunKey], campaign: str, imports: str) -> list[RunKey]:
-        imported = (attempt.key for attempt in self.attempts_of(campaign, {}, imports))
-        return [*wanted, *dict.fromkeys(imported)]
+        def covered(key: RunKey) -> bool:
+            former = (earlier or {}).get(key.experiment, ())
+            return key.design in (designs.get(key.experiment), imports, *former)
+
+        return [a for a in self.attempts if a.key.campaign == campaign and covered(a.key)]
+
+    def with_unwanted(self, wanted: Sequence[RunKey], selection: dict[str, Any]) -> list[RunKey]:
+        """Add what is analysed but never measured: imports, and the runs of earlier methods."""
+        others = self.attempts_of(**{**selection, "designs": {}})
+        return [*wanted, *dict.fromkeys(attempt.key for attempt in others)]
 
     def save(self, path: Path) -> None:
         write_if_changed(path, json.dumps(self, default=vars))

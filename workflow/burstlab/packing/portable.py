@@ -89,7 +89,10 @@ def _packed_designs(study: Study, hide: Callable[[Any], Any]) -> dict[str, str]:
     """Masks and pseudonyms change what a design hashes to, and its runs stay where they are."""
     config = type(study.config).model_validate(hide(study.config.model_dump(mode="json")))
     filed, masked_designs = study.designs, Study(study.folder, config).designs
-    hashes = {design.hash: filed[name].hash for name, design in masked_designs.items()}
+    hashes: dict[str, str] = {}
+    for name, design in masked_designs.items():
+        own = (*filed[name].earlier, filed[name].hash)
+        hashes.update(zip((*design.earlier, design.hash), own, strict=True))
     return {masked_hash: own for masked_hash, own in hashes.items() if masked_hash != own}
 
 

@@ -43,6 +43,7 @@ class Record(BaseModel):
     """The class's TRAITS."""
     site_limits: list[str] = []
     """The keys of `clients` that the code reads from the site."""
+    method_version: int = 1
 
     def stand_in(self, runs: int | None) -> Experiment:
         """Return the settings without their code."""
