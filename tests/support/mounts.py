@@ -52,3 +52,21 @@ def throttled(point, store, bytes_per_s, *limits):
             subprocess.run(["umount", "--lazy", point], check=True)
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def stalling(folder):
+    """Mount `folder/mount` as `stalling.py` does, with `folder` as its CONTROL."""
+    need_root("to mount a file system")
+    need_program("fusermount3")
+    store, point = folder / "store", folder / "mount"
+    for own in (store, point):
+        own.mkdir(parents=True)
+    script = Path(__file__).with_name("stalling.py")
+    with subprocess.Popen([sys.executable, script, store, point, folder]) as server:
+        try:
+            wait_until(lambda: os.path.ismount(point), "the mount", 30)
+            yield point
+        finally:
+            server.kill()  # This releases all who wait.
+            subprocess.run(["umount", "--lazy", "--no-canonicalize", point], check=False)

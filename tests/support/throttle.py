@@ -18,12 +18,12 @@ class Throttled(mfusepy.Operations):
 
     def __init__(self, store, bytes_per_s, limits):
         self.store, self.bytes_per_s, self.limits = store, bytes_per_s, limits
-        self.free_at, self.lock = {}, threading.Lock()
+        self.free_at, self.booking = {}, threading.Lock()
 
     def wait(self, path, direction, size):
         now, folder = time.monotonic(), path.split("/")[1]
         limit = self.limits.get(folder, {}).get(direction, float("inf"))
-        with self.lock:
+        with self.booking:
             done = self.free_at[folder] = max(self.free_at.get(folder, 0), now) + size / limit
         time.sleep(max(done - now, size / self.bytes_per_s))
 

@@ -1,3 +1,12 @@
-from burstlab.cli.main import main
+from burstlab.cli.supervisor import supervise
 
-main()
+
+def main() -> None:
+    supervise()
+    from burstlab.cli import main as commands  # Only now, so that the supervisor stays small.
+
+    commands.main()
+
+
+if __name__ == "__main__":
+    main()

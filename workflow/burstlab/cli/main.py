@@ -3,9 +3,10 @@
 import io
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
 from typer.core import TyperGroup
@@ -19,6 +20,7 @@ from burstlab.base.space import error_message
 from burstlab.base.startup import relax_gc
 from burstlab.base.terminal import err, note, out, progress_bar
 from burstlab.base.units import counted
+from burstlab.cli import supervisor
 from burstlab.cli.imports import imports
 from burstlab.cli.pack import pack, unpack
 from burstlab.engine.passed_on import PassedOn
@@ -28,15 +30,27 @@ if TYPE_CHECKING:
     from burstlab.design.study import Study
 
 
+def _announced(consume: Callable[..., tuple[Any, Any]], *arguments: Any) -> tuple[Any, Any]:
+    value, source = consume(*arguments)
+    for path in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(path, str | Path):
+            supervisor.needs(Path(path))
+    return value, source
+
+
 class _Commands(TyperGroup):
-    """Typer's help would put `<bool>` after each flag, as if the flag took a value."""
+    """Typer's help would put `<bool>` after each flag, as if the flag took a value. And the
+    supervisor has to hear of each path before Typer looks at it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         commands: list[Any] = [self]
         while commands:
             command = commands.pop()
             commands += getattr(command, "commands", {}).values()
+            types = get_type_hints(command.callback) if command.callback else {}
             for parameter in command.get_params(ctx):
+                if types.get(parameter.name) in (Path, Path | None, list[Path]):
+                    parameter.consume_value = partial(_announced, parameter.consume_value)
                 if getattr(parameter, "is_flag", False):
                     parameter.metavar = ""
         return super().parse_args(ctx, args)
@@ -56,7 +70,12 @@ PASSING_ON = "Arguments after `--` go to Snakemake, as in `-- --dry-run`."
 def _open(folder: Path, campaign: str | None = None) -> "Study":
     from burstlab.design.study import Study
 
-    return Study.open(folder, campaign)
+    study = Study.open(folder, campaign)
+    config = study.config
+    named = [config.analysis.topology.file, *config.custom_rules, *config.custom_experiments]
+    for file in filter(None, named):
+        supervisor.needs(study.path_of(file))
+    return study
 
 
 def _print_version(wanted: bool) -> None:
@@ -147,12 +166,14 @@ def plan(
 @app.command()
 def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
     """Try the launcher, the scheduler and the file system with one small job."""
+    from burstlab.cli.run import while_measuring
     from burstlab.launch.preflight import check as preflight
 
-    failed = False
-    for result in preflight.check(_open(study), find_profile(profile).scheduler, note):
-        out.print(f"{result.status:<12} {result.subject:<11} {result.detail}")
-        failed |= result.status == "failed"
+    opened, where, failed = _open(study), find_profile(profile), False
+    with while_measuring(opened, where):
+        for result in preflight.check(opened, where.scheduler, note):
+            out.print(f"{result.status:<12} {result.subject:<11} {result.detail}")
+            failed |= result.status == "failed"
     if failed:
         raise typer.Exit(1)
 

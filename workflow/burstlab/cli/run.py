@@ -8,6 +8,7 @@ from burstlab.base.publish import remove_old_drafts
 from burstlab.base.space import is_full
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_size
+from burstlab.cli import supervisor
 from burstlab.cli.plan import note_sorted_sweeps
 from burstlab.design.study import Study
 from burstlab.engine.passed_on import PassedOn
@@ -17,6 +18,14 @@ from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed, run_states
 from burstlab.ledger.jobs import close_dead_jobs
 from burstlab.ledger.scan import take_inventory
+
+
+def while_measuring(study: Study, profile: Profile) -> contextlib.AbstractContextManager[None]:
+    """Have the command ended if a file system hangs that its own processes are using."""
+    if profile.scheduler:
+        return contextlib.nullcontext()
+    image = [study.path_of(study.config.image)] if study.config.image else []
+    return supervisor.needing([*study.probed_paths, *image])
 
 
 def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
@@ -61,7 +70,8 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
         written, peak = format_size(planned.bytes_written), format_size(planned.peak_bytes)
         note(f"to measure: {work}, writing {written} ({peak} at a time)")
         try:
-            measured = run_phase(study, "measure", profile, passed_on.words)
+            with while_measuring(study, profile):
+                measured = run_phase(study, "measure", profile, passed_on.words)
         finally:
             with contextlib.suppress(OSError):  # Whatever next reads the study tries again.
                 close_dead_jobs(study.measurements)

@@ -10,6 +10,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import some_of
 from burstlab.design.base import Site
 from burstlab.design.cost import bytes_by_target
+from burstlab.design.guarded import guarded
 from burstlab.design.planner import one_round
 from burstlab.design.study import Study
 from burstlab.design.targets import choose, configured_servers, with_room
@@ -39,6 +40,7 @@ def _nearest_existing(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if folder.is_dir())
 
 
+@guarded
 def storage_of(study: Study, create: bool = True) -> Storage:
     """Return the file system with its paths made absolute.
 
@@ -101,6 +103,7 @@ def _site(study: Study, storage: Storage, targets: list[Target]) -> Site:
     return Site(usable, clients.nodes, clients.processes_per_node, unusable, storage.most_stripes)
 
 
+@guarded
 def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
     storage = storage_of(study, create)
     targets = open_backend(storage).targets()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -106,6 +107,20 @@ class Study:
     @property
     def work(self) -> Path:
         return self.folder / "work"
+
+    def path_of(self, written: str) -> Path:
+        """Return where a path in the config leads, without touching it."""
+        return self.folder / os.path.expanduser(written)  # noqa: PTH111 (It needs no home.)
+
+    @property
+    def probed_paths(self) -> list[Path]:
+        """What planning touches of the file system under test."""
+        settings = self.config.filesystem
+        if not settings.path:
+            return []
+        path = self.path_of(settings.path)
+        directories = [path / os.path.expanduser(name) for name in settings.directories]  # noqa: PTH111
+        return [path, *directories, *map(self.path_of, filter(None, [settings.server_map]))]
 
     @property
     def imports(self) -> str:

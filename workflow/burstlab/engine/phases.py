@@ -16,6 +16,7 @@ from typing import IO
 
 from burstlab.base import signals
 from burstlab.base.commands import CommandFailed
+from burstlab.base.errors import UserError
 from burstlab.base.messages import ERROR_PREFIX, NOTE_PREFIX
 from burstlab.base.project import ROOT
 from burstlab.base.space import is_full, no_space
@@ -26,6 +27,7 @@ from burstlab.engine.custom_rules import custom_mistake
 from burstlab.engine.warm import kept_warm
 from burstlab.launch.profiles import Profile
 from burstlab.ledger.jobs import cancel_open_job
+from burstlab.machine.filesystems.hung import SILENT
 
 _TITLES = {"measure": "Measuring", "analyse": "Analysing"}
 _DONE = re.compile(r"(\d+) of (\d+) steps \(")
@@ -161,6 +163,9 @@ def _follow(
     with progress_bar() as bar:
         task = bar.add_task(title, total=None, visible=not verbatim)
         for line in _lines(process, reader):
+            if line.startswith(ERROR_PREFIX) and SILENT in line and not stopped:
+                _pass_on(process, False, signal.SIGINT)  # Each further job would wait in turn.
+                raise UserError(line.removeprefix(ERROR_PREFIX))
             if line.startswith(ERROR_PREFIX):
                 if is_full(study.work):  # Steps then fail in all sorts of ways.
                     line = ERROR_PREFIX + no_space(study.folder)

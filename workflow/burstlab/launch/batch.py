@@ -24,6 +24,7 @@ from burstlab.launch.watch import Memo, watch
 from burstlab.ledger import jobs
 from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
+from burstlab.machine.filesystems.hung import MountWatch
 from burstlab.machine.schedulers.base import Request
 from burstlab.machine.schedulers.registry import SCHEDULERS
 
@@ -131,10 +132,14 @@ def measure_through(
     """Measure here, or submit, wait and retry until `keys` are done. Only Ctrl-C cancels a job."""
     if not scheduler:
         return measure(study, keys, say)
-    memo = Memo(command)
+    memo, told = Memo(command), ""
     try:
-        while not advance(study, keys, scheduler, memo, say):
-            time.sleep(poll_s)
+        with MountWatch(study.probed_paths) as mounts:
+            while not advance(study, keys, scheduler, memo, say):
+                if (silence := mounts.silence()) and not told:
+                    say(f"{silence}; still waiting for the job, which ends by its walltime")
+                told = silence
+                time.sleep(poll_s)
     except KeyboardInterrupt:
         with contextlib.suppress(CommandFailed):
             if ticket := jobs.cancel_open_job(study.measurements):

@@ -21,6 +21,7 @@ from burstlab.formats.plan import Plan
 from burstlab.launch import orphans
 from burstlab.launch.runtime import Runtime
 from burstlab.ledger.jobs import Job
+from burstlab.machine.filesystems.hung import SILENT, Hung, MountWatch
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.machine.schedulers.registry import SCHEDULERS
 from burstlab.probe import ERROR_PREFIX
@@ -75,6 +76,9 @@ def supervise(
         with contextlib.suppress(OSError):  # The second try, below, says what is wrong.
             job.note_launcher(os.getpid())
 
+    # In a batch job a stall is a measurement, and nobody is kept waiting at a terminal.
+    roots = [] if job.record().get("scheduler") else open_backend(job.plan().storage).roots()
+    watch, stopped = MountWatch(roots), ""
     with noted() as signals, orphans.adopting():
         with log_path.open("a") as log:
             print(shlex.join(command), file=log, flush=True)
@@ -89,12 +93,13 @@ def supervise(
             )
         try:
             job.note_launcher(process.pid)
-            stopped = _wait(process, job, limit_s, signals, last_word)
+            with watch:
+                stopped = _wait(process, job, limit_s, signals, last_word, watch)
         finally:
             process.terminate()
-            if not _ends_within(process, _STOP_GRACE_S):
+            if not _ends_within(process, _SAVING_S if SILENT in stopped else _STOP_GRACE_S):
                 process.kill()
-                process.wait()
+                _ends_within(process, _SAVING_S)  # It may be stuck in a call.
 
     # Masked before a line is cut short, which could leave half of a secret.
     output = job.secrets().text(log_path.read_text(errors="replace").partition("\n")[2])
@@ -120,7 +125,12 @@ def _ends_within(process: Popen[bytes], seconds: float) -> bool:
 
 
 def _wait(
-    process: Popen[bytes], job: Job, limit_s: float, signals: list[Signals], last_word: Path | None
+    process: Popen[bytes],
+    job: Job,
+    limit_s: float,
+    signals: list[Signals],
+    last_word: Path | None,
+    watch: MountWatch,
 ) -> str:
     deadline = time.monotonic() + limit_s
     while True:
@@ -135,5 +145,7 @@ def _wait(
         if last_word and last_word.exists():
             _ends_within(process, _LEAVING_S)  # Something on another node may hold the launcher.
             return ""
+        if silence := watch.silence():
+            return str(Hung(silence))
         if time.monotonic() > deadline:
             return "the walltime ran out before the ranks had ended; raise launch.walltime"

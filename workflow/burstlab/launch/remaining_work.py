@@ -14,6 +14,7 @@ from burstlab.design.study import Study
 from burstlab.launch.launcher import launcher_words
 from burstlab.launch.mpi import mpi_refusals
 from burstlab.ledger.inventory import Inventory
+from burstlab.machine.filesystems.hung import unless_hung
 from burstlab.machine.schedulers.registry import SCHEDULERS
 
 _RANKS_ON_ANY_HOST = 64
@@ -38,7 +39,7 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
     for job in plan.jobs:
         rehearse(study, site, job.keys, job.clients)
-    reasons = list(refusals(study, storage, plan))
+    reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, plan)))
     if plan.jobs and scheduler is not None:
         reasons += mpi_refusals(study.config, scheduler)
         if not scheduler:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.base.commands import CommandFailed
+from burstlab.base.messages import note_aside
 from burstlab.base.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.base.space import is_disk_full
 from burstlab.formats import journal, runfile, trace
@@ -30,6 +31,7 @@ from burstlab.ledger.outputs import assemble_application
 from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.filesystems.base import remove_job_folder
+from burstlab.machine.filesystems.hung import Hung, unless_hung
 from burstlab.machine.schedulers.base import FORGOTTEN, LOG_NAME, State
 
 FOLDER_NAME = "_jobs"
@@ -204,6 +206,13 @@ class Job:
 
     def clear(self, folders: list[str]) -> list[str]:
         """Remove the probe's folders, and return those that would not go."""
+        try:
+            return unless_hung(list(map(Path, folders)), lambda: self._clear(folders))
+        except Hung as error:
+            note_aside(f"probe files are left for the next job to remove: {error.silence}")
+            return folders
+
+    def _clear(self, folders: list[str]) -> list[str]:
         original = Path(self.record().get("folder", self.folder))
         if original.exists() and not original.samefile(self.folder):
             return []  # This study is a copy, and the original's job may be running still.

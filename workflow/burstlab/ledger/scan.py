@@ -5,6 +5,7 @@ import fnmatch
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from burstlab.base.errors import UserError
@@ -13,6 +14,7 @@ from burstlab.formats import runfile
 from burstlab.formats.plan import RunKey
 from burstlab.ledger.inventory import CACHE, Attempt, Inventory, JobSummary
 from burstlab.ledger.jobs import FOLDER_NAME, Job, close_dead_jobs, list_jobs
+from burstlab.machine.filesystems.hung import GLANCE_S, Hung, unless_hung
 
 _NAME = re.compile(r".+\.(\d+)\.h5")
 
@@ -88,8 +90,18 @@ def _summary(job: Job, study: Path, read_only: bool) -> JobSummary:
         failure=job.failure(),
         log=job.log.relative_to(study).as_posix(),
         skipped=record.get("skipped", {}),
-        leftovers=[path for path in ending.get("leftovers", []) if Path(path).exists()],
+        leftovers=ending.get("leftovers", []),
     )
+
+
+def _with_what_is_left(jobs: list[JobSummary]) -> list[JobSummary]:
+    """Drop the leftovers that are gone by now. On a hung file system, all count as still there."""
+    paths = [Path(folder) for job in jobs for folder in job.leftovers]
+    try:
+        there = unless_hung(paths, lambda: set(filter(os.path.exists, paths)), GLANCE_S)
+    except Hung:
+        return jobs
+    return [replace(job, leftovers=[f for f in job.leftovers if Path(f) in there]) for job in jobs]
 
 
 def take_inventory(study: Path, read_only: bool = False) -> Inventory:
@@ -97,7 +109,7 @@ def take_inventory(study: Path, read_only: bool = False) -> Inventory:
     if not read_only:
         close_dead_jobs(study / "measurements")
     jobs = [_summary(job, study, read_only) for job in list_jobs(study / "measurements")]
-    return Inventory(*_attempts(study, read_only), jobs)
+    return Inventory(*_attempts(study, read_only), _with_what_is_left(jobs))
 
 
 def run(study: Path, inventory: Path, command: str) -> None:

@@ -18,6 +18,7 @@ from burstlab.launch.remaining_work import remaining_work
 from burstlab.launch.runtime import SAVED, choose_runtime, with_applications
 from burstlab.ledger.jobs import CHECK_FOLDER, list_jobs
 from burstlab.ledger.scan import take_inventory
+from burstlab.machine.filesystems.hung import unless_hung
 
 MOST_NODES = 4
 _POLL_S = 2
@@ -57,7 +58,8 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
     storage, site = survey(study)
     skipped = obstacles(study, site)
     keys = [key for key in study.wanted() if key.experiment not in skipped]
-    yield from capacity(storage, schedule(study, site, keys))
+    whole = schedule(study, site, keys)
+    yield from unless_hung(study.probed_paths, lambda: list(capacity(storage, whole)))
     for reason in remaining_work(study, inventory, scheduler).refusals:
         yield Result("plan", "failed", reason)
     trial = trial_study(study)

@@ -22,12 +22,18 @@ def _unescape(field: str) -> str:
 
 
 def mount_of(path: Path, mountinfo: Path = MOUNTINFO) -> Mount:
-    """The deepest mount above `path`; of two on one point, the later hides the earlier."""
+    return mount_above(path.resolve(), mountinfo)[1]
+
+
+def mount_above(path: Path, mountinfo: Path = MOUNTINFO) -> tuple[Path, Mount]:
+    """The deepest mount above a resolved path, and its point. It touches neither.
+
+    Of two on one point, the later hides the earlier.
+    """
     try:
         lines = mountinfo.read_text(errors="replace").splitlines()
     except OSError:
-        return Mount()
-    path = path.resolve()
+        return path, Mount()
     deepest, depth = Mount(), 0
     for line in lines:
         own, _, shared = line.partition(" - ")
@@ -39,4 +45,4 @@ def mount_of(path: Path, mountinfo: Path = MOUNTINFO) -> Mount:
             kept = ",".join(option for option in options if option not in _ADDED_BY_CONTAINERS)
             deepest = Mount(kind, _unescape(source), _unescape(kept))
             depth = len(mounted_at.parts)
-    return deepest
+    return Path(*path.parts[: depth or None]), deepest
