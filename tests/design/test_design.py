@@ -186,7 +186,9 @@ def test_regrouping_directories_makes_a_new_server_sweep(tmp_path):
 
 def test_design_hashes_never_drift(paper):
     """If one did, an upgrade would measure a stored study again."""
-    assert {name: design.hash for name, design in paper.designs.items()} == {
+    raised = {name: own.hash for name, own in paper.designs.items() if own.earlier}
+    assert raised == {"hacc_io": "130437db43", "layouts": "7919fa6b9a"}
+    assert {name: (*own.earlier, own.hash)[0] for name, own in paper.designs.items()} == {
         "fan_out": "7e0fd2dbd1",
         "file_creation": "798bfddf0b",
         "hacc_io": "b20c2983de",

@@ -49,7 +49,8 @@ def test_every_mode_moves_the_same_bytes_from_any_path(tmp_path):
     modes = pairs.groupby(["interface", "shared"])["bytes"].sum().to_dict()
     assert modes == {("mpiio", True): 76000, ("posix", True): 76000, ("posix", False): 76000}
     written = [int(line.rpartition("= ")[2]) for line in lines() if "write" in line[:8]]
-    assert sum(written) == 3 * 76000
+    assert sum(written) == 3 * 76000 + 2 * 4096  # The trial of the library has a block a rank.
+    assert list(pairs[pairs["interface"] == "mpiio"]["io_bytes"]) == [76000, 0]
     assert set(pairs["role"]) == {"kernel"}
     assert probe_files(study.folder) == []
 

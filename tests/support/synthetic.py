@@ -9,7 +9,7 @@ from burstlab.base.units import MIB
 from burstlab.design.base import Site
 from burstlab.design.cost import schedule
 from burstlab.design.planner import freeze
-from burstlab.formats.plan import Storage, Target
+from burstlab.formats.plan import POSIX, Storage, Target
 from burstlab.formats.sample import OK, Sample
 from burstlab.formats.seal import assemble, file_run
 from burstlab.ledger.scan import take_inventory
@@ -98,6 +98,9 @@ def _events(plan, model, random, clock):
                 vars(Sample(rank, OK, 0, writer.bytes, clock[0], times[rank]))
                 for rank, writer in enumerate(instance.writers)
             ]
+            if instance.interface != POSIX:
+                way = {"exchange": "library", "driver": None, "hints": {}}
+                samples[0]["together"] = {"aggregation": "collective", "io_bytes": [], **way}
             clock[0] += max(times) + 1
             yield {
                 "event": "instance",

@@ -73,7 +73,7 @@ def test_creation_is_weighed_against_locks(tmp_path):
     )
     results = verified(study)
     small = advice_for(results, size=4 * MIB)
-    assert (small.outcome, small.best) == ("change", Choice(0, True, 0, 0))
+    assert (small.outcome, small.best) == ("change", Choice(0, "collective", 0, 0))
     assert small.creation_s[small.default] == pytest.approx(0.08, rel=0.25)
     assert advice_for(results).outcome != "change"
 
@@ -84,7 +84,7 @@ def test_without_creation_only_striping_is_compared(tmp_path):
     advice = advice_for(
         verified(planted_study(tmp_path, experiments, by_stripes({4: 1.5}, shared=3)))
     )
-    assert advice.best == Choice(1, False, 4, MIB)
+    assert advice.best == Choice(1, "", 4, MIB)
     assert "Add 16 clients to file_creation" in " ".join(advice_text.notes(advice))
 
 
@@ -127,7 +127,7 @@ def test_more_processes_are_no_gain_of_a_layout(tmp_path):
     four = advise(
         results.table("layout_times"), results.table("creation_times"), 16, 64 * MIB, 0.1, 4
     )
-    assert (four.default, four.best) == (Choice(4, False, 0, 0), Choice(4, False, 4, MIB))
+    assert (four.default, four.best) == (Choice(4, "", 0, 0), Choice(4, "", 4, MIB))
     assert four.gain.low < 1.5 < four.gain.high
 
 
@@ -164,6 +164,7 @@ def equal_layouts(seed, jobs):
             "lustre",
             False,
             1,
+            "",
         ]
         for job, count in itertools.product(range(jobs), range(20))
     ]

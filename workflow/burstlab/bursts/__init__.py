@@ -16,7 +16,8 @@ TOPIC = Topic(
             "stripe_bytes:int shared:bool default_layout:bool placed_as_asked:bool direct:bool "
             "transfer_bytes:int cached:bool shared_hosts:bool shared_device:bool "
             "most_on_a_server:int fewest_on_a_server:int pool:text role:text interface:text "
-            "files:int unsynced_s open_s create_s calls:int device_bytes:int stagger_s gain_proven",
+            "files:int unsynced_s open_s create_s calls:int device_bytes:int stagger_s gain_proven "
+            "aggregation:text io_ranks:int",
         ),
         "targets": Table(
             "The targets, with each server and state that they had",

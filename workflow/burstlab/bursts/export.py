@@ -24,6 +24,7 @@ COLUMNS = [
     *("open_s", "write_s", "read_s", "fsync_s", "close_s", "errno"),
     *("backend", "device", "writers", "size_bytes", "default_layout", "placed_as_asked"),
     *("role", "interface", "files", "create_s", "calls", "device_bytes", "fullness"),
+    *("aggregation", "io_ranks", "io_bytes"),
 ]
 
 

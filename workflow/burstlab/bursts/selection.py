@@ -3,6 +3,7 @@
 import pandas as pd
 
 from burstlab.bursts.instances import EQUIVALENT
+from burstlab.formats.aggregation import NOT_COLLECTIVE
 
 LAYOUT = ["shared", "stripe_count", "pool"]
 """What else has to agree before instances from different jobs are held against each other."""
@@ -28,6 +29,18 @@ def counted_writes(instances: pd.DataFrame) -> pd.DataFrame:
 def emulated(instances: pd.DataFrame) -> pd.Series:
     """Whether processes of one host stood for several clients."""
     return instances["shared_hosts"].astype(bool) & (instances["clients"] > 1)
+
+
+def aggregations(rows: pd.DataFrame) -> pd.Series:
+    """Return the column `aggregation`, with empty text for POSIX."""
+    return rows["aggregation"].astype("str").fillna("")
+
+
+def as_asked(probes: pd.Series) -> pd.Series:
+    """Return daily probes' names without what only their results showed: the cache, and a lack of
+    aggregation."""
+    ending = f"(_({'|'.join(NOT_COLLECTIVE)}))?(_cached)?$"
+    return probes.astype("str").str.replace(ending, "", regex=True)
 
 
 def striping_as_asked(instances: pd.DataFrame) -> dict[str, pd.Series]:

@@ -13,6 +13,7 @@ from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Run, RunKey, Storage
 from burstlab.launch.remaining_work import remaining_work
+from burstlab.ledger.coverage import changed_methods
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
@@ -49,10 +50,19 @@ def _print_sizes(costs: dict[str, RunCost]) -> None:
         out.print(f"  {format_size(size):>9} = {size:,}")
 
 
+def note_changed_methods(study: Study, inventory: Inventory) -> None:
+    """Say why an experiment that was finished is measured again, until its new runs begin."""
+    begun = {key.design for key in inventory.satisfied() if key.campaign == study.config.campaign}
+    stored = inventory.with_unwanted([], study.selection)
+    anew = {name for name, design in study.designs.items() if design.hash not in begun}
+    if changed := changed_methods([k for k in stored if k.experiment in anew], study.selection):
+        note(changed)
+
+
 def show_plan(study: Study) -> None:
     """Print the cost, and then raise UserError if the plan would be refused."""
     study, config = study.for_measuring(), study.config
-    ahead = remaining_work(study, take_inventory(study.folder), scheduler=None)
+    ahead = remaining_work(study, inventory := take_inventory(study.folder), scheduler=None)
     planned = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
     note_sorted_sweeps(study)
@@ -62,6 +72,7 @@ def show_plan(study: Study) -> None:
         out.print(f"Skipped: {clause}")
     if not planned.jobs:
         return out.print("Nothing is left to measure.")
+    note_changed_methods(study, inventory)
     table = new_table("Experiment", "Runs", "Instances", "Nodes", "Written", "Peak space")
     for name, runs in sorted(Counter(key.experiment for key in planned.keys).items()):
         cost = planned.costs[name]

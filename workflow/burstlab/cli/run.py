@@ -9,7 +9,7 @@ from burstlab.base.space import is_full
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_size
 from burstlab.cli import supervisor
-from burstlab.cli.plan import note_sorted_sweeps
+from burstlab.cli.plan import note_changed_methods, note_sorted_sweeps
 from burstlab.design.study import Study
 from burstlab.engine.passed_on import PassedOn
 from burstlab.engine.phases import ask_snakemake, run_phase
@@ -56,7 +56,7 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "both", profile, passed_on.words)
     study = study.for_measuring()
-    ahead = remaining_work(study, take_inventory(study.folder), profile.scheduler)
+    ahead = remaining_work(study, inventory := take_inventory(study.folder), profile.scheduler)
     if ahead.refusals:
         raise UserError(f"nothing was started: {ahead.refusals[0]}")
     for experiment, reason in ahead.skipped.items():
@@ -66,6 +66,7 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     study.keep_custom_experiments()  # Even with nothing to measure, as after undoing an edit.
     if (planned := ahead.schedule).jobs:
         note_sorted_sweeps(study)
+        note_changed_methods(study, inventory)
         work = f"{counted(len(planned.keys), 'run')} in {counted(len(planned.jobs), 'job')}"
         written, peak = format_size(planned.bytes_written), format_size(planned.peak_bytes)
         note(f"to measure: {work}, writing {written} ({peak} at a time)")

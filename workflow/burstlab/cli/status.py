@@ -7,6 +7,7 @@ from burstlab.base.commands import CommandFailed
 from burstlab.base.terminal import new_table, out
 from burstlab.base.units import counted, some_of
 from burstlab.design.study import Study
+from burstlab.formats.plan import RunKey
 from burstlab.ledger import coverage
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
@@ -30,13 +31,20 @@ def _uncounted_runs(study: Study) -> int:
     return sum(row["counted"] == "False" for row in rows)
 
 
+def _name(study: Study, key: RunKey) -> str:
+    earlier = study.selection.get("earlier", {}).get(key.experiment, [])
+    if key.design in earlier:
+        return f"{key.experiment} (method {earlier.index(key.design) + 1})"
+    return key.experiment
+
+
 def show_status(study: Study) -> None:
     inventory = take_inventory(study.folder)
     wanted = inventory.with_unwanted(study.wanted(), study.selection)
     runs = coverage.run_states(inventory, wanted)
-    counts = Counter((run.key.experiment, run.state) for run in runs)
+    counts = Counter((_name(study, run.key), run.state) for run in runs)
     table = new_table("Runs of", *(state.capitalize() for state in coverage.STATES))
-    for experiment in dict.fromkeys(key.experiment for key in wanted):
+    for experiment in dict.fromkeys(_name(study, key) for key in wanted):
         table.add_row(experiment, *(str(counts[experiment, state]) for state in coverage.STATES))
     out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
     out.print(table if runs else "It has no runs.")
@@ -45,7 +53,7 @@ def show_status(study: Study) -> None:
     for run in runs:
         if run.reason or run.log:
             of_cause = by_cause[run.state, run.reason, run.log]
-            of_cause.setdefault(run.key.experiment, []).append(str(run.key.run))
+            of_cause.setdefault(_name(study, run.key), []).append(str(run.key.run))
     for (state, reason, log), experiments in by_cause.items():
         step = -1 if state == "missed" else 1  # The latest days first.
         listed = (f"{name} run {some_of(own[::step], 30)}" for name, own in experiments.items())
@@ -55,6 +63,8 @@ def show_status(study: Study) -> None:
             out.print(f"  Why: {reason}")
         if log:
             out.print(f"  Log: {study.folder / log}")
+    if changed := coverage.changed_methods(wanted, study.selection):
+        out.print(f"\n{changed}")
     if failures := coverage.failed_bursts(inventory, wanted):
         out.print(f"\n{coverage.failures_in_words(failures)}")
     if uncounted := _uncounted_runs(study):

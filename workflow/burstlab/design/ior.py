@@ -91,5 +91,7 @@ def script(instance: Instance, storage: Storage) -> Iterator[str]:
         yield f"# IOR's sizes are equal and whole: {block * ranks:,} bytes, for {instance.bytes:,}."
     if instance.arrays:
         yield f"# IOR writes one array, where the kernel writes {len(instance.arrays)}."
+    if instance.interface != POSIX:
+        yield "# IOR aggregates only if its MPI library does."
     yield from map(shlex.join, _placing(instance, storage))
     yield shlex.join(["mpiexec", "-n", str(ranks), "ior", *arguments(instance, storage)])

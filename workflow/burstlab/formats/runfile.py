@@ -18,7 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.base.errors import UserError
-from burstlab.formats.plan import PROBE, RunKey
+from burstlab.formats.aggregation import COLLECTIVE, PLAIN, UNVERIFIED, of_interface, true_setting
+from burstlab.formats.plan import IMPORTED, PROBE, SYNTHETIC, RunKey
 from burstlab.formats.sample import FAILED
 from burstlab.formats.versions import refuse_newer
 
@@ -33,14 +34,17 @@ _DECLARED = {
     "instances": "instance:i4 round:i4 setting:text size_bytes:i8 writers:i4 direction:text "
     "interface:text direct:bool transfer_bytes:i8 shared:bool default_layout:bool "
     "placed_as_asked:bool stripe_count:i4 stripe_bytes:i8 targets:i4 servers:i4 "
-    "most_on_a_server:i4 fewest_on_a_server:i4 rival_probe:bool role:text files:i4 device_bytes:i8",
+    "most_on_a_server:i4 fewest_on_a_server:i4 rival_probe:bool role:text files:i4 device_bytes:i8 "
+    "aggregation:text io_ranks:i4",
     "pairs": "instance:i4 rank:i4 client:i4 node:i4 target:i4 layout:i4 client_targets:i4 "
     "burst_bytes:i8 bytes:i8 start:f8 seconds:f4 open_s:f4 write_s:f4 read_s:f4 fsync_s:f4 "
-    "close_s:f4 status:i1 errno:i2 cached:bool create_s:f4 calls:i4",
+    "close_s:f4 status:i1 errno:i2 cached:bool create_s:f4 calls:i4 io_bytes:i8",
     "layouts": "layout:i4 target:i4",
 }
 COLUMNS = {name: dict(re.findall(r"(\w+):(\w+)", columns)) for name, columns in _DECLARED.items()}
 """For each table, its columns with their NumPy types."""
+_ADDED = {"instances/aggregation", "instances/io_ranks", "pairs/io_bytes"}
+"""What the first release did not write."""
 
 CHUNK_ROWS = 65_536
 _STAMP_BYTES = 512
@@ -203,6 +207,28 @@ def to_bytes(run: RunFile) -> bytes:
     return _stamp(body) + body
 
 
+def with_true_names(instances: Table, unless_given: str) -> Table:
+    """Give each instance through MPI-IO or HDF5 an `aggregation`, and the setting that fits it."""
+    interfaces, given = instances["interface"].tolist(), instances["aggregation"].tolist()
+    kinds = list(map(of_interface, interfaces, (kind or unless_given for kind in given)))
+    settings = list(map(true_setting, instances["setting"].tolist(), interfaces, kinds))
+    return instances | {"aggregation": np.array(kinds, str), "setting": np.array(settings, str)}
+
+
+def _read_table(file: h5py.File, name: str, wanted: Iterable[str], header: Header) -> Table:
+    wanted = list(wanted)
+    lacking = [key for key in wanted if f"{name}/{key}" in _ADDED and f"{name}/{key}" not in file]
+    there = (key for key in wanted if key not in lacking)
+    table = {key: get_column(file, f"{name}/{key}", COLUMNS[name][key]) for key in there}
+    if lacking:
+        blank = table_from_columns(name, len(file[f"{name}/instance"]))
+        table |= {key: blank[key] for key in lacking}
+    if "aggregation" in lacking:
+        kind = UNVERIFIED if header.key.design == IMPORTED else PLAIN
+        table = with_true_names(table, COLLECTIVE if header.backend == SYNTHETIC else kind)
+    return table
+
+
 def read(
     path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
 ) -> RunFile:
@@ -211,13 +237,10 @@ def read(
         with open_hdf5(path) as file:
             refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
             header = json.loads(get_column(file, "header", "u1").tobytes())
-            header["key"] = RunKey(**header["key"])
-            tables: dict[str, Table] = {name: {} for name in columns}
-            for name, wanted in columns.items():
-                for key in wanted:
-                    tables[name][key] = get_column(file, f"{name}/{key}", COLUMNS[name][key])
+            header = Header(**{**header, "key": RunKey(**header["key"])})
+            tables = {name: _read_table(file, name, columns[name], header) for name in columns}
             provenance = get_column(file, "provenance", "u1").tobytes()
-        return RunFile(Header(**header), tables, json.loads(provenance) if with_provenance else {})
+        return RunFile(header, tables, json.loads(provenance) if with_provenance else {})
     except PermissionError as error:
         # The data may be perfectly good, so this must not lead to measuring it again.
         raise UserError(f"no permission to read {path}; ask its owner for access") from error

@@ -1,6 +1,7 @@
 """What the probe measures of one burst."""
 
 from dataclasses import dataclass
+from typing import Any
 
 STATUSES = ("ok", "failed", "at_least")
 OK, FAILED, AT_LEAST = range(len(STATUSES))
@@ -30,3 +31,6 @@ class Sample:
     """The part of `seconds` that went into creating files."""
     calls: int = 0
     """The reads or writes that the burst was made of."""
+    together: dict[str, Any] | None = None
+    """In the first sample of an instance through MPI-IO or HDF5: its `aggregation`, each rank's
+    `io_bytes`, and how the library was set up."""

@@ -5,15 +5,19 @@ Rank 0 does this after each run, and the ledger does it for a job that was kille
 
 import contextlib
 import itertools
+import json
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from burstlab.base.publish import publish
 from burstlab.formats import runfile
+from burstlab.formats.aggregation import PLAIN
 from burstlab.formats.journal import Event, of_kind
 from burstlab.formats.plan import Instance, Layout, Plan, Run, Target
 from burstlab.formats.sample import OK, Sample
@@ -29,15 +33,16 @@ def _tables(
         detour = event.get("detour")
         instance = Instance.from_dict(detour) if detour else run.instances[event["instance"]]
         actual = [Layout.from_dict(fields) for fields in event["layouts"]]
-        bursts = []
-        for writer, sample in zip(instance.writers, event["samples"], strict=True):
+        bursts, together = [], event["samples"][0].get("together") or {}
+        moved = together.get("io_bytes") or [0] * len(instance.writers)
+        for writer, sample, io_bytes in zip(instance.writers, event["samples"], moved, strict=True):
             layout = actual[writer.file]
             stripes = tuple(row_of.setdefault(name, len(row_of)) for name in layout.targets)
             reached = layout.targets_holding(writer.offset, writer.bytes)
             bursts.append((writer.client, stripes, [row_of[name] for name in reached]))
             planned = {"instance": number, "client": writer.client, "burst_bytes": writer.bytes}
             node = nodes[client_hosts[writer.client]]
-            pairs.append({**vars(Sample(**sample)), **planned, "node": node})
+            pairs.append({**vars(Sample(**sample)), **planned, "node": node, "io_bytes": io_bytes})
         placed.append(bursts)
         described = {
             "instance": event["instance"],
@@ -50,17 +55,33 @@ def _tables(
             "rival_probe": event["rival_probe"],
             "files": instance.file_count,
             "device_bytes": event.get("device_bytes", 0),  # Applications have none.
+            "aggregation": together.get("aggregation", ""),
+            "io_ranks": sum(size > 0 for size in moved),
         }
         instances.append(vars(instance) | described)
     targets = [known.get(name, Target(name)) for name in row_of]
     spread, places, layouts = runfile.placement(placed, [target.server for target in targets])
+    described_instances = runfile.table_from_rows("instances", instances, **spread)
     return {
         "nodes": {"name": np.array(list(nodes), str)},
         "targets": runfile.table_from_rows("targets", [vars(target) for target in targets]),
-        "instances": runfile.table_from_rows("instances", instances, **spread),
+        # Only the journals of method 1 do not say.
+        "instances": runfile.with_true_names(described_instances, PLAIN),
         "pairs": runfile.table_from_rows("pairs", pairs, **places),
         "layouts": layouts,
     }
+
+
+def _mpi_io(run: Run, measured: list[Event]) -> list[dict[str, Any]]:
+    """List each way in which MPI-IO was set up, with the instances that it was used for."""
+    ways = defaultdict(list)
+    for event in measured:
+        if together := event["samples"][0].get("together"):
+            planned = run.instances[event["instance"]]
+            way = {"interface": planned.interface, "direction": planned.direction, **together}
+            del way["io_bytes"]
+            ways[json.dumps(way)].append(event["instance"])
+    return [{**json.loads(way), "instances": instances} for way, instances in ways.items()]
 
 
 def _honoured(asked: Layout, actual: Layout) -> bool:
@@ -91,6 +112,8 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     size = len(run.instances), plan.clients, len(set(begin["client_hosts"]))
     header = runfile.Header(run.key, plan.job, system, backend, complete, *size, reason)
     provenance = {**plan.provenance, **begin["provenance"], "run_seed": run.seed}
+    if ways := _mpi_io(run, measured):
+        provenance["mpi_io"] = ways
     for event in passed_over:
         instance = run.instances[event["instance"]]
         skipped = {"setting": instance.setting, "direction": instance.direction}

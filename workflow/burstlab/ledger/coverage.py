@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Any
 
-from burstlab.base.units import counted, some_of
+from burstlab.base.units import counted, listed, some_of
 from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
 from burstlab.ledger.inventory import Inventory
 
@@ -98,6 +99,19 @@ def failed_bursts(inventory: Inventory, wanted: Sequence[RunKey]) -> list[tuple[
 def failures_in_words(failures: Sequence[tuple[str, int]]) -> str:
     places = some_of([f"{number:,} on {where}" for where, number in failures], most=4)
     return f"{counted(sum(number for _, number in failures), 'burst')} failed: {places}"
+
+
+def changed_methods(analysed: Sequence[RunKey], selection: dict[str, Any]) -> str:
+    """Say which experiments have runs of an earlier method, and what becomes of those."""
+    earlier = selection.get("earlier", {})
+    names = {key.experiment for key in analysed if key.design in earlier.get(key.experiment, ())}
+    if not names:
+        return ""
+    return (
+        f"Method 1 of {listed(sorted(names))} did not aggregate MPI-IO or HDF5. Its runs are kept "
+        "and analysed, with those bursts as `plain`. Only new runs measure collective I/O, so the "
+        "old do not count towards `runs`."
+    )
 
 
 def not_analysed(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, str]:

@@ -159,7 +159,10 @@ class Step:
         from burstlab.probe.collective import Hdf5Burst, MpiIoBurst  # Few jobs need them.
 
         together = Hdf5Burst if instance.interface == HDF5 else MpiIoBurst
-        return together(*arguments, lambda: self.member.team.among(self.ranks))
+        hosts = [self.member.hosts[rank] for rank in self.ranks]
+        return together(
+            *arguments, lambda: self.member.team.among(self.ranks), hosts, lambda: self.layouts[0]
+        )
 
     def _create(self) -> None:
         for file in self.own_files:

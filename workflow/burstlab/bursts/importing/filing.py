@@ -21,6 +21,7 @@ from burstlab.bursts.pairs import first_instance_numbers
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.formats.aggregation import UNVERIFIED
 from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, Target
 from burstlab.formats.seal import file_attempt
 from burstlab.ledger.inventory import Attempt
@@ -79,9 +80,10 @@ def _build_run(rows: Columns, key: RunKey, provenance: dict[str, Any]) -> runfil
     described = {name: rows[name][first] for name in runfile.COLUMNS["instances"] if name in rows}
     described["stripe_count"] = np.maximum.reduceat(rows["stripe_count"], first)
     measured = {**rows, **places, "instance": instance, "node": node}
+    instances = runfile.table_from_columns("instances", len(first), **described, **spread)
     tables = {
         "nodes": {"name": np.array(nodes, str)},
-        "instances": runfile.table_from_columns("instances", len(first), **described, **spread),
+        "instances": runfile.with_true_names(instances, UNVERIFIED),
         "pairs": runfile.table_from_columns("pairs", len(instance), **measured),
         "targets": targets,
         "layouts": layouts,

@@ -12,6 +12,7 @@ from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS, decode, read_byte
 from burstlab.base.units import parse_size
 from burstlab.bursts.importing.rows import LONGEST_NAME, Source
 from burstlab.config.model import check_campaign
+from burstlab.formats.aggregation import AGGREGATIONS
 from burstlab.formats.plan import INTERFACES, ROLES
 from burstlab.formats.sample import FAILED, STATUSES
 from burstlab.results.tables import unguarded
@@ -19,8 +20,26 @@ from burstlab.results.tables import unguarded
 REQUIRED = ("experiment", "run", "instance", "node", "target", "bytes", "start", "seconds")
 _NAMES = ("campaign", "experiment", "run", "job", "system", "backend", "setting", "node")
 _PLACES = ("target", "server", "pool", "device")
-_COUNTS = ("stripe_count", "round", "client", "rank", "errno", "writers", "files", "calls")
-_SIZES = ("bytes", "burst_bytes", "size_bytes", "stripe_bytes", "transfer_bytes", "device_bytes")
+_COUNTS = (
+    "stripe_count",
+    "round",
+    "client",
+    "rank",
+    "errno",
+    "writers",
+    "files",
+    "calls",
+    "io_ranks",
+)
+_SIZES = (
+    "bytes",
+    "burst_bytes",
+    "size_bytes",
+    "stripe_bytes",
+    "transfer_bytes",
+    "device_bytes",
+    "io_bytes",
+)
 _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
 _FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
 _OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS, "fullness")
@@ -108,6 +127,7 @@ def read_pairs(path: Path, timezone: str, say: Say) -> Source:
     rows["direction"] = table.choice("direction", {"write": "write", "read": "read", "": "write"})
     for column, known in (("role", ROLES), ("interface", INTERFACES)):
         rows[column] = table.choice(column, {**{name: name for name in known}, "": known[0]})
+    rows["aggregation"] = table.choice("aggregation", {name: name for name in (*AGGREGATIONS, "")})
     for column in _FLAGS:
         rows[column] = table.flags(column, default=column == "placed_as_asked")
     timed = rows["status"] != FAILED

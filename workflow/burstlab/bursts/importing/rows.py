@@ -19,14 +19,14 @@ LONGEST_NAME = 72
 RUN = ["campaign", "experiment", "run"]
 INSTANCE = [*RUN, "instance"]
 _DEFAULTS = {
-    **dict.fromkeys(("campaign", "job", "system", "backend", "setting"), ""),
+    **dict.fromkeys(("campaign", "job", "system", "backend", "setting", "aggregation"), ""),
     **dict.fromkeys(("node", "target", "server", "pool", "device"), ""),
     **dict.fromkeys(("shared", "direct", "cached", "default_layout", "undated"), False),
     **dict.fromkeys(("bytes", "seconds", "stripe_bytes", "transfer_bytes", "errno", "round"), 0),
     **dict.fromkeys(("open_s", "write_s", "read_s", "fsync_s", "close_s"), np.nan),
     **dict.fromkeys(("burst_bytes", "size_bytes", "writers", "client", "rank", "nodes"), np.nan),
     "fullness": np.nan,
-    **dict.fromkeys(("files", "calls", "device_bytes", "create_s"), 0),
+    **dict.fromkeys(("files", "calls", "device_bytes", "create_s", "io_ranks", "io_bytes"), 0),
     **{"role": PROBE, "interface": POSIX, "placed_as_asked": True, "stripe_count": 1, "section": 0},
 }
 _SAME_IN_AN_INSTANCE = ("job", "setting", "direction", "shared")

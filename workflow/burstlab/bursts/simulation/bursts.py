@@ -10,6 +10,7 @@ from burstlab.base.units import MIB
 from burstlab.bursts.simulation.machine import Machine
 from burstlab.bursts.simulation.sharing import Floats, Ints, fair_rates
 from burstlab.formats import runfile
+from burstlab.formats.aggregation import COLLECTIVE, of_interface
 from burstlab.formats.plan import POSIX, Instance
 
 PIPELINE, NODE, TARGET, SERVER = (rate * MIB for rate in (260, 1400, 300, 1600))
@@ -132,6 +133,7 @@ class Bursts:
             writers=np.bincount(self.instance),
             default_layout=[not plan.files[0].targets for plan in plans],
             placed_as_asked=True,
+            aggregation=[of_interface(plan.interface, COLLECTIVE) for plan in plans],
             files=[plan.file_count for plan in plans],
             stripe_count=self.stripes[first],
             stripe_bytes=[plan.files[0].stripe_bytes or MIB for plan in plans],

@@ -15,7 +15,8 @@ from burstlab.config.load import invalid_section
 from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Experiment, Site
 from burstlab.design.custom.kept import TRAITS, Record
 from burstlab.design.custom.source import Source
-from burstlab.formats.plan import HDF5, INTERFACES, KERNEL, POSIX, PROBE, Instance
+from burstlab.formats.aggregation import AGGREGATING_METHOD
+from burstlab.formats.plan import HDF5, INTERFACES, KERNEL, MPI_IO, POSIX, PROBE, Instance
 
 _STRICT = ConfigDict(revalidate_instances="always", allow_inf_nan=False)
 _TYPED = TypeAdapter(tuple[Instance], config=_STRICT)
@@ -159,6 +160,13 @@ def _values(setting: object) -> list[object]:
     return setting if isinstance(setting, list) else [setting]
 
 
+def _method_version(source: Source) -> int:
+    """Return that of MPI-IO and HDF5 if the file names either. No site is at hand to try it on."""
+    fields = (field for node in ast.walk(source.tree) for _, field in ast.iter_fields(node))
+    words = {field for field in fields if isinstance(field, str)}
+    return AGGREGATING_METHOD if words & {"MPI_IO", "HDF5", MPI_IO, HDF5} else 1
+
+
 def execute(source: Source, config: Path, name: str, written: dict[str, Any]) -> Executed:
     """Run the file, and give its `Settings` the config's section `written`, which has no `runs`."""
     kind = _settings_class(source)
@@ -188,5 +196,6 @@ def execute(source: Source, config: Path, name: str, written: dict[str, Any]) ->
             default_runs=settings.runs,
             traits={trait: getattr(kind, trait) for trait in TRAITS},
             site_limits=sorted(used & {"nodes", "processes_per_node"}),
+            method_version=max(settings.method_version(), _method_version(source)),
         )
     return Executed(source, settings, record)

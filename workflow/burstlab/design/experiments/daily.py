@@ -11,6 +11,7 @@ from burstlab.base.units import MIB
 from burstlab.config.fields import Count, Directions, Pause, Size, Sweep
 from burstlab.design.base import Experiment, Site, describe, unstriped
 from burstlab.design.experiments.hacc_io import HACC
+from burstlab.formats.aggregation import AGGREGATING_METHOD
 from burstlab.formats.plan import BLOCK_BYTES, HDF5, Instance, Layout, Writer
 
 VPIC = (4,) * 8
@@ -44,6 +45,9 @@ class Settings(Experiment):
     """`shared` is one file and `fpp` a file per process, in small transfers. `hacc` is nine arrays
     to a file per process. `vpic` is eight datasets of one file through parallel HDF5, which are
     read as BD-CATS does."""
+
+    def method_version(self) -> int:
+        return AGGREGATING_METHOD if "vpic" in self.motifs else 1
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         for motif in self.motifs:

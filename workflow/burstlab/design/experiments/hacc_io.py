@@ -9,6 +9,7 @@ from typing import Literal
 from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Particles, Size, Sweep
 from burstlab.design.base import Experiment, Site, cut_to, describe, file_per_client, one_file
+from burstlab.formats.aggregation import AGGREGATING_METHOD
 from burstlab.formats.plan import KERNEL, MPI_IO, Instance, Layout
 
 HACC = (4, 4, 4, 4, 4, 4, 4, 8, 2)
@@ -32,7 +33,10 @@ class Settings(Experiment):
     """The chunk size."""
     modes: Sweep[Mode] = ["collective", "independent", "shared"]
     """`independent` is a file per process, `shared` one file through POSIX, and `collective` one
-    file through MPI-IO."""
+    file through MPI-IO, with aggregation."""
+
+    def method_version(self) -> int:
+        return AGGREGATING_METHOD if "collective" in self.modes and max(self.clients) > 1 else 1
 
     def obstacle(self, site: Site) -> str:
         alone = max(self.clients) == 1 and "independent" not in self.modes

@@ -8,6 +8,7 @@ from random import Random
 from burstlab.base.units import MIB
 from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, cut_to, describe, one_file, share_of
+from burstlab.formats.aggregation import AGGREGATING_METHOD
 from burstlab.formats.plan import MPI_IO, Instance, Layout, Writer
 
 
@@ -30,6 +31,9 @@ class Settings(Experiment):
     """Chunk sizes, tried at every count above 1."""
     collective: bool = True
     """Whether the shared file is also written through collective MPI-IO."""
+
+    def method_version(self) -> int:
+        return AGGREGATING_METHOD if self.collective and max(self.clients) > 1 else 1
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         stripings = [(0, 0)]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, some_of
+from burstlab.bursts.selection import as_asked
 from burstlab.design.study import Study
 from burstlab.ledger.scan import take_inventory
 from burstlab.results.catalog import table_in
@@ -34,7 +35,7 @@ def _quiet_probes(study: Study, observations: pd.DataFrame) -> list[str]:
     rows = observations.dropna(subset="day")
     rows = rows[rows["status"] != "missed"]
     days = rows["day"].where(rows["bytes_per_s"].notna(), "")
-    latest = days.groupby(rows["probe"].str.removesuffix("_cached")).max()
+    latest = days.groupby(as_asked(rows["probe"])).max()
     return list(latest.index[latest < str(study.today - timedelta(_PATIENCE_DAYS))])
 
 

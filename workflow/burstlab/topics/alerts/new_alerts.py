@@ -9,6 +9,7 @@ import pandas as pd
 
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_date, percent
+from burstlab.formats.aggregation import PLAIN
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.wording import PAIRING, effect_of
 from burstlab.topics.alerts.kept import Alert
@@ -69,7 +70,9 @@ def _matches(falls: pd.DataFrame, told: Sequence[Alert]) -> dict[int, int]:
         (max(row.began - alert.start, alert.start - row.ended, 0), row.Index, place)
         for place, alert in enumerate(told)
         for row in falls.itertuples()
-        if (row.system, row.probe) == (alert.system, alert.name)
+        if row.system == alert.system
+        # Before it was known to be plain, a probe of method 1 was told of under the bare name.
+        and alert.name in (row.probe, row.probe.replace(f"_{PLAIN}", ""))
         and row.moment <= (alert.seen_until or math.inf)
     )
     places: dict[int, int] = {}

@@ -24,7 +24,7 @@ TOPIC = Topic(
             "predicted_s_high measured_s measured_s_low measured_s_high ratio ratio_low "
             "ratio_high error jobs:int reaches_disk:bool basis:text why:text needs:text "
             "clients:int writers:int files:int stripe_count:int burst_bytes:int collective:bool "
-            "instances:int alone_low alone_high",
+            "instances:int alone_low alone_high aggregation:text",
         ),
         "behaviours": Table(
             "Whether each behaviour of the probes carried over to each of them",
@@ -36,7 +36,7 @@ TOPIC = Topic(
             "nodes:int node_bytes:int outcome:text layout:text command:text gain gain_low "
             "gain_high jobs:int chosen_on_jobs:int median_s bad_day_s files_per_node:int "
             "collective:bool stripe_count:int stripe_bytes:int source:text statement:text "
-            "notes:text writers_per_node:int",
+            "notes:text writers_per_node:int aggregation:text",
         ),
         "burst_model": Table(
             "What that output costs an application, in stall and efficiency",
@@ -47,7 +47,7 @@ TOPIC = Topic(
             "What each layout took in each job",
             "experiment:text nodes:int node_bytes:int files_per_node:int collective:bool "
             "stripe_count:int stripe_bytes:int job:text seconds backend:text emulated:bool "
-            "writers_per_node:int",
+            "writers_per_node:int aggregation:text",
         ),
         "creation_times": Table(
             "What creating files took in each job",
@@ -55,7 +55,8 @@ TOPIC = Topic(
         ),
         "hacc_sharing": Table(
             "The distribution of independent over shared bandwidth in the HACC kernel",
-            "clients:int burst_bytes:int collective:bool samples:int fraction ratio",
+            "clients:int burst_bytes:int collective:bool samples:int fraction ratio "
+            "aggregation:text",
         ),
         "xgc_relative": Table(
             "The distribution of relative bandwidths in each instance of the XGC kernel",

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from burstlab.bursts.selection import aggregations
+from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.results.findings import Verdict
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
@@ -22,7 +24,8 @@ CHANGE, KEEP, UNDECIDED, TOO_FEW, OUTSIDE = "change", "keep", "undecided", "too_
 @dataclass(frozen=True)
 class Choice:
     files_per_node: int
-    collective: bool
+    aggregation: str
+    """Empty for POSIX."""
     stripe_count: int
     stripe_bytes: int
 
@@ -52,6 +55,8 @@ class Advice:
     writers_per_node: int = 0
     other_writers: tuple[int, ...] = ()
     """The other numbers of writers a node that could be advised on."""
+    lacks_collective: bool = False
+    """Whether MPI-IO was measured, but too seldom with aggregation for that to be a candidate."""
 
     @property
     def advised(self) -> Choice | None:
@@ -143,7 +148,7 @@ def _advise_from(
         return None
     measured = point.seconds(rows, ["job", *LAYOUT])
     columns = {
-        Choice(int(files), bool(together), int(count), int(size)): times.droplevel(LAYOUT)
+        Choice(int(files), str(together), int(count), int(size)): times.droplevel(LAYOUT)
         for (files, together, count, size), times in measured.groupby(LAYOUT)
     }
     own = [choice for choice in columns if choice.files_per_node and choice.stripe_count < 2]
@@ -153,7 +158,10 @@ def _advise_from(
     jobs = sorted(columns[default].index, key=lambda job: (len(job), job))  # By their numbers.
     seconds = pd.DataFrame(columns).loc[jobs]
     # A layout that few jobs have, such as one cut to a passing number of targets, is no candidate.
-    writing = seconds = seconds.loc[:, seconds.count() >= 0.8 * len(seconds)]
+    # Those through MPI-IO have only the jobs of their own method.
+    usual = 0.8 * len(seconds)
+    enough = [min(usual, MIN_JOBS) if choice.aggregation else usual for choice in seconds]
+    writing = seconds = seconds.loc[:, seconds.count() >= enough]
 
     timed = {choice: _creation(creation, nodes, choice, seconds.index) for choice in seconds}
     creating = {choice: times for choice, times in timed.items() if times is not None}
@@ -178,6 +186,8 @@ def _advise_from(
         uncosted=uncosted,
         more_jobs=_jobs_to_settle(seconds, default, practical_size) if outcome == UNDECIDED else 0,
         writers_per_node=int(rows["writers_per_node"].iloc[0]),
+        lacks_collective=any(choice.aggregation for choice in columns)
+        and not any(choice.aggregation == COLLECTIVE for choice in writing),
     )
 
 
@@ -191,6 +201,7 @@ def advise(
 ) -> Advice:
     """Choose a layout from the tables of `layout_times`, by default for the fewest writers a node.
     Between measured settings this interpolates, and beyond them it gives no advice."""
+    times = times.assign(aggregation=aggregations(times))
     for source in SOURCES:
         sweeps = {
             int(writers): rows

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.base.units import parse_duration
+from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.topics.applications import advice_text
@@ -17,6 +18,7 @@ def _row(advice: Advice, layout: Choice, practical_size: float) -> dict[str, obj
     if advice.outcome == CHANGE:
         row |= advice.gain.columns("gain")
     return row | {
+        "collective": layout.aggregation == COLLECTIVE,
         "chosen_on_jobs": advice.chosen_on,
         "layout": advice_text.describe(layout),
         "command": advice_text.command(advice),

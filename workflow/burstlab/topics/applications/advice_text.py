@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from burstlab.base.units import counted, format_seconds, format_size, listed, percent
+from burstlab.formats.aggregation import COLLECTIVE, IN_WORDS
 from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.wording import as_change
@@ -18,7 +19,7 @@ from burstlab.topics.applications.layout_times import SOURCES
 def describe(choice: Choice) -> str:
     few = {0: "one shared file", 1: "a file per node"}
     files = few.get(choice.files_per_node, f"{choice.files_per_node} files per node")
-    through = " through collective MPI-IO" if choice.collective else ""
+    through = f" through {IN_WORDS[choice.aggregation]}" if choice.aggregation else ""
     if not choice.stripe_count:
         return f"{files}{through}, with the default striping"
     size = f" of {format_size(choice.stripe_bytes)}" if choice.stripe_bytes else ""
@@ -97,6 +98,13 @@ def notes(advice: Advice) -> Iterator[str]:
             "default, and a progressive one (PFL) entirely, which can slow smaller and larger "
             "files. `lfs getstripe -d` shows that default; if it names a pool, add it with `-p`."
         )
+    if advice.outcome == CHANGE and advice.best.aggregation == COLLECTIVE:
+        yield (
+            "The gain needs an MPI-IO that aggregates by stripes, as the Lustre drivers of Cray "
+            "MPICH, ROMIO and Open MPI do."
+        )
+    if advice.lacks_collective:
+        yield "Collective MPI-IO was no candidate: too few jobs have writes that were aggregated."
     yield _writers(advice)
     if advice.outcome == CHANGE:
         yield (

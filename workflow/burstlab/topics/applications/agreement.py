@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 from burstlab.base.units import counted, format_size, listed
+from burstlab.formats.aggregation import PLAIN
 from burstlab.results.findings import Verdict
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
@@ -73,8 +74,10 @@ def more_jobs(count: int, application: str) -> str:
 
 
 def _probe_to_add(pattern: Pattern) -> str:
-    if pattern.sharing == "some" or (pattern.collective and pattern.files > 1):
+    if pattern.sharing == "some" or (pattern.aggregation and pattern.files > 1):
         return "have it write one file, or a file per rank without collective calls"
+    if pattern.aggregation == PLAIN:
+        return "measure it again, since no probe writes through plain MPI-IO any more"
     if pattern.sharing == "one" and pattern.writers > pattern.clients:
         return "run it with one rank a node, which is how the probes share a file"
     if pattern.files > 1 and 1 < pattern.targets <= pattern.stripe_count:
@@ -83,7 +86,7 @@ def _probe_to_add(pattern: Pattern) -> str:
     wanted = [counted(pattern.clients, "client"), f"bursts of {format_size(pattern.burst * each)}"]
     if pattern.direct:
         wanted.append("`direct: true`")
-    if pattern.targets == 1 and each == 1 and not pattern.collective:
+    if pattern.targets == 1 and each == 1 and not pattern.aggregation:
         name = "write_sharing" if pattern.sharing == "one" else "target_saturation"
         return f"add {listed(wanted)} to {name}"
     if each > 1:

@@ -97,7 +97,7 @@ def _contrasted(cases: list[Case], contrast: _Contrast) -> Effects | str:
 
 def _stragglers(cases: list[Case]) -> Effects | str:
     """The spread of ranks' times. Collective calls are left out: there, ranks end together."""
-    apart = [case for case in cases if not case.pattern.collective]
+    apart = [case for case in cases if not case.pattern.aggregation]
     several = [case for case in apart if case.rows["spread"].notna().any()]
     measured, probes = [], []
     for case in several:

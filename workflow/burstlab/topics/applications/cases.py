@@ -37,7 +37,7 @@ class Case:
     @property
     def crowded(self) -> bool:
         """Whether its time may be that of ranks spinning on each other's cores."""
-        return self.pattern.collective and self.pattern.emulated
+        return bool(self.pattern.aggregation) and self.pattern.emulated
 
     @property
     def staggered(self) -> bool:

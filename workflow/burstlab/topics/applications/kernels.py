@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.bursts.pairs import read_frame
-from burstlab.formats.plan import POSIX
+from burstlab.bursts.selection import aggregations
+from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.thinning import thinned
@@ -13,7 +14,7 @@ from burstlab.stats.thinning import thinned
 PAIR_COLUMNS = ["instance", "seconds"]
 INSTANCE_COLUMNS = [
     *("experiment", "counted", "direction", "job", "run", "attempt", "round", "clients"),
-    *("burst_bytes", "stripe_count", "shared", "interface"),
+    *("burst_bytes", "stripe_count", "shared", "aggregation"),
 ]
 _CELL = ["clients", "burst_bytes"]
 
@@ -42,8 +43,9 @@ def sharing_ratios(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame
     same = ["job", "run", "attempt", "round", "process", *_CELL]
     both = rows[shared].merge(rows[~shared][[*same, "seconds"]], on=same, suffixes=("", "_own"))
     both["ratio"] = both["seconds"] / both["seconds_own"]
-    both["collective"] = both["interface"] != POSIX
-    return thinned(both, [*_CELL, "collective"], "ratio", 200)[columns_of("hacc_sharing")]
+    both["aggregation"] = aggregations(both)
+    ratios = thinned(both, [*_CELL, "aggregation"], "ratio", 200)
+    return ratios.assign(collective=ratios["aggregation"] == COLLECTIVE)[columns_of("hacc_sharing")]
 
 
 def run(pairs: Path, instances: Path, relative: Path, sharing: Path) -> None:

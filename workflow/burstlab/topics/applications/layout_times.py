@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from burstlab.bursts.selection import emulated, striping_as_asked, usable
-from burstlab.formats.plan import POSIX
+from burstlab.bursts.selection import aggregations, emulated, striping_as_asked, usable
+from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.results.catalog import columns_of
 
 SOURCES = ("layouts", "striping")
 """The experiments that write the same output in several layouts, the more telling first."""
-LAYOUT = ["files_per_node", "collective", "stripe_count", "stripe_bytes"]
+LAYOUT = ["files_per_node", "aggregation", "stripe_count", "stripe_bytes"]
 """0 files per node is one file for all, and 0 stripes is the site's default."""
 COLUMNS = columns_of("layout_times")
 CREATION_COLUMNS = columns_of("creation_times")
@@ -30,14 +30,15 @@ def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
         node_bytes=rows["size_bytes"],
         files_per_node=(rows["files"] // rows["clients"].clip(lower=1)).mask(shared, 0),
         writers_per_node=rows["writers"] // rows["clients"].clip(lower=1),
-        collective=rows["interface"] != POSIX,
+        aggregation=aggregations(rows),
         **striping_as_asked(rows),
         seconds=rows["seconds"] + rows["open_s"].where(shared, 0).fillna(0),
         emulated=emulated(rows),
     )
     keys = ["experiment", "nodes", "node_bytes", *LAYOUT, "writers_per_node", "job"]
     groups = rows[rows["nodes"] > 0].groupby(keys, as_index=False)
-    return groups.agg({"seconds": "median", "backend": "first", "emulated": "any"})[COLUMNS]
+    times = groups.agg({"seconds": "median", "backend": "first", "emulated": "any"})
+    return times.assign(collective=times["aggregation"] == COLLECTIVE)[COLUMNS]
 
 
 def creation_times(instances: pd.DataFrame) -> pd.DataFrame:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from burstlab.bursts.selection import counted_writes, emulated, piece_bytes
-from burstlab.formats.plan import POSIX, PROBE
+from burstlab.bursts.selection import aggregations, counted_writes, emulated, piece_bytes
+from burstlab.formats.plan import PROBE
 from burstlab.stats import intervals
 from burstlab.stats.intervals import MIN_JOBS, Estimate
 
@@ -21,7 +21,7 @@ WIDEST = 2.0
 """An interval whose ends are further apart than this factor predicts nothing."""
 _SWEEP = [
     *("experiment", "clients", "writers", "files", "stripe_count", "stripe_bytes"),
-    *("default_layout", "interface", "direct", "transfer_bytes", "emulated"),
+    *("default_layout", "interface", "aggregation", "direct", "transfer_bytes", "emulated"),
 ]
 
 
@@ -32,6 +32,7 @@ def writes(instances: pd.DataFrame) -> pd.DataFrame:
         burst=rows["size_bytes"].where(rows["role"] != PROBE, rows["burst_bytes"]),
         spread=1 + rows["gain_drop_all"],
         emulated=emulated(rows),
+        aggregation=aggregations(rows),
     )
 
 
@@ -51,7 +52,8 @@ class Pattern:
     stripe_count: int
     targets: float
     burst: float
-    collective: bool
+    aggregation: str
+    """Empty for POSIX."""
     direct: bool
     emulated: bool
 
@@ -62,7 +64,7 @@ class Pattern:
             **{name: int(first[name]) for name in ("clients", "writers", "files", "stripe_count")},
             targets=float(rows["targets"].mean()),
             burst=float(rows["burst"].median()),
-            collective=first["interface"] != POSIX,
+            aggregation=first["aggregation"],
             direct=bool(first["direct"]),
             emulated=bool(first["emulated"]),
         )
@@ -74,7 +76,7 @@ class Pattern:
     @property
     def kind(self) -> tuple[object, ...]:
         """What no change of size can make up for."""
-        return self.sharing, self.collective, self.direct, self.emulated, self.targets > 0
+        return self.sharing, self.aggregation, self.direct, self.emulated, self.targets > 0
 
     def loads(self) -> np.ndarray:
         """What one unit of each stage carries, for each byte of a burst."""

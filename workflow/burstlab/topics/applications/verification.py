@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.units import counted, listed, percent
+from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.formats.plan import KERNEL
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
@@ -33,7 +34,7 @@ INSTANCE_COLUMNS = [
     *("experiment", "setting", "role", "job", "counted", "direction", "cached", "shared_hosts"),
     *("clients", "writers", "files", "targets", "stripe_count", "stripe_bytes", "default_layout"),
     *("interface", "direct", "transfer_bytes", "size_bytes", "burst_bytes", "seconds"),
-    *("unsynced_s", "gain_drop_all", "stagger_s"),
+    *("unsynced_s", "gain_drop_all", "stagger_s", "aggregation"),
 ]
 _WORDS = {"agrees": "as predicted", "slower": "slower", "faster": "faster", "unknown": "open"}
 _FURTHEST = 1.5
@@ -59,6 +60,7 @@ def verify(cases: list[Case], practical_size: float) -> pd.DataFrame:
             row |= gap.together.columns("ratio") | gap.alone.columns("alone")
         row |= measured.columns("measured_s") | {"verdict": verdict, "why": why, "needs": needs}
         row["application"], row["reaches_disk"] = case.application, case.reaches_disk
+        row["collective"] = case.pattern.aggregation == COLLECTIVE
         row["error"] = measured.value / predicted.value - 1
         row["basis"] = case.sweep.experiment if case.sweep else ""
         rows.append(row | {"burst_bytes": round(case.pattern.burst), "instances": len(case.rows)})

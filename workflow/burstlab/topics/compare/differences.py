@@ -21,6 +21,7 @@ Facts = dict[tuple[str, str], list[str]]
 
 _NODE_FACTS = {**FACTS, "architecture": "Architecture", "cpus": "CPUs"}
 _OF_ONE_JOB = ("_JOBID", "_JOB_ID", "_TOPOLOGY_ADDR", "_TOPOLOGY_ADDR_PATTERN")
+_OF_ONE_FILE = ("cb_nodes", "striping_factor", "striping_unit")
 _OPTION = re.compile(r"[^,| ]+")
 _NO_BEARING = ("analysis", "budget", "campaign", "runs", "seed", "synthetic")
 
@@ -53,6 +54,12 @@ def _recorded(document: dict[str, Any]) -> Iterator[tuple[str, str, object]]:
             if not name.endswith(_OF_ONE_JOB):
                 yield "provenance", f"${name}", value
     for run in document["runs"]:
+        for way in run.get("mpi_io", []):
+            yield "provenance", f"Aggregation of {way['direction']}s by", way["exchange"]
+            yield "provenance", "MPI-IO driver", way["driver"]
+            for name, value in way["hints"].items():
+                if name not in _OF_ONE_FILE:
+                    yield "provenance", f"MPI-IO hint {name}", value
         for source in run.get("imported", []):
             yield "provenance", "Imported from", source.get("tool", "a pair table")
 

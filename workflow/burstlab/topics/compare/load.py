@@ -38,20 +38,24 @@ def _is_synthetic(study: Study, attempt: Attempt) -> bool:
     return bool(recorded.get("synthetic"))
 
 
+def _is_configured(study: Study, experiment: str, design: str) -> bool:
+    own = study.designs.get(experiment)
+    return bool(own and design in (own.hash, *own.earlier))
+
+
 def _designs(study: Study, inventory: Inventory) -> dict[str, str]:
     """Each experiment's design: the config's if the campaign has it, or else its latest.
 
     The config has usually moved on since an earlier campaign.
     """
-    configured = study.selection["designs"]
     latest: dict[tuple[str, str], Attempt] = {}
     for attempt in sorted(inventory.attempts, key=lambda attempt: -attempt.start):
         if attempt.key.campaign == study.config.campaign and not attempt.key.imported:
             latest.setdefault((attempt.key.experiment, attempt.key.design), attempt)
     designs: dict[str, str] = {}
     for (experiment, design), attempt in latest.items():
-        if design == configured.get(experiment):
-            designs[experiment] = design
+        if _is_configured(study, experiment, design):
+            designs[experiment] = study.designs[experiment].hash
         elif _is_synthetic(study, attempt) == study.config.synthetic:
             designs.setdefault(experiment, design)
     return designs
@@ -93,9 +97,8 @@ def _notes(
         for path, reason in not_analysed(inventory, keys).items()
         if path.startswith(own)
     ]
-    configured = study.selection["designs"]
     measured = {(key.experiment, key.design) for key in keys if not key.imported}
-    if older := sorted({name for name, design in measured if configured.get(name) != design}):
+    if older := sorted({own[0] for own in measured if not _is_configured(study, *own)}):
         notes.append(f"measured with a design that the config no longer names: {some_of(older)}")
     if flagged := set(keys) - {attempt.key for attempt in used}:
         notes.append(f"{counted(len(flagged), 'run')} not counted: flagged, misplaced or failed")

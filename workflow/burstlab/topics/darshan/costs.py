@@ -61,7 +61,7 @@ class Probes:
         self._pairs = _cells(of["many_pairs"], ["writers", "burst_bytes"])
         striped = pd.concat([of["striping"], of["layouts"]])
         striped = striped[~striped["default_layout"].astype(bool) & (striped["stripe_count"] > 0)]
-        striped = striped[~striped["setting"].astype("str").str.contains("files=collective")]
+        striped = striped[~striped["setting"].astype("str").str.contains("files=collective|mpiio=")]
         shared, keys = striped["shared"].astype(bool), ["clients", "size_bytes", "writers"]
         self._striped = {True: _cells(striped[shared], keys), False: _cells(striped[~shared], keys)}
         creation = of["file_creation"]

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from burstlab.bursts.facts import FACTS
+from burstlab.bursts.selection import aggregations, as_asked
 from burstlab.bursts.topology import kept_topology
 from burstlab.formats import runfile
+from burstlab.formats.aggregation import NOT_COLLECTIVE
 from burstlab.machine.topology.model import Topology
 from burstlab.machine.topology.radius import job_radius
 from burstlab.results.catalog import columns_of
@@ -48,8 +50,10 @@ def results(
 ) -> pd.DataFrame:
     """Return the daily rows. `of_attempts` has `RUN_ATTRIBUTES` by job. A burst that was cut off
     counts at its bound, if that is already low: the worst days must not go missing."""
-    motifs = instances["setting"].astype("str").str.removeprefix("motif=")
+    motifs = instances["setting"].astype("str").str.replace(r"^motif=|;hdf5=\w+$", "", regex=True)
     names = pd.Series(map(probe_name, motifs, instances["direction"]), instances.index, "str")
+    ways = aggregations(instances)
+    names = names.mask(ways.isin(NOT_COLLECTIVE), names + "_" + ways)
     counts, finished = instances["counted"].astype(bool), instances["status"] == "ok"
     flagged = finished & instances["placed_as_asked"].astype(bool) & ~counts
     reasons = instances["status"].map(_REASONS).mask(flagged, "its run is flagged (see runs.csv)")
@@ -77,8 +81,7 @@ def with_absences(
     over = coverage[coverage["state"].isin(["done", "failed", "missed"])]
     days = over[[]].assign(day=_day(over["run"]), status=over["state"].replace("done", "missed"))
     days["reason"] = over["reason"].astype("str").fillna("it was skipped")
-    # Whether a read came from the cache is a fact about its result, and not another thing to miss.
-    plain = rows["probe"].astype("str").str.removesuffix("_cached")
+    plain = as_asked(rows["probe"])
     names = {name: name for name in planned} | dict(zip(plain, rows["probe"], strict=True))
     probes = pd.DataFrame(names.items(), columns=["plain", "probe"], dtype="str")
     every = days.drop_duplicates("day").merge(probes, how="cross")

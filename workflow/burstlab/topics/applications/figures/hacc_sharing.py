@@ -4,6 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.base.units import format_size
+from burstlab.bursts.selection import aggregations
+from burstlab.formats.aggregation import IN_WORDS
 from burstlab.plotting.axes import log_x, rising_steps
 from burstlab.plotting.canvas import LINES, colour, finish, new_figure
 from burstlab.plotting.selection import counted_in
@@ -12,13 +14,17 @@ from burstlab.plotting.selection import counted_in
 def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "hacc_io")
     panels, sizes = list(hacc_sharing.groupby("clients")), sorted(set(hacc_sharing["burst_bytes"]))
+    ways = sorted({"", *aggregations(hacc_sharing)})
     question = "How much faster is a file per process in the HACC kernel?"
     figure, all_axes = new_figure(question, sweep[sweep["stripe_count"] <= 1], len(panels), True)
     for axes, (clients, rows) in zip(all_axes, panels, strict=True):
         axes.axvline(1, color="#555555", linewidth=0.8)
-        for (collective, size), curve in rows.groupby(["collective", "burst_bytes"]):
-            style = {"color": colour(sizes.index(size)), "linestyle": LINES[int(collective)]}
-            label = f"{format_size(size)}, {'MPI-IO' if collective else 'POSIX'}"
+        for (way, size), curve in rows.groupby([aggregations(rows), "burst_bytes"]):
+            style = {
+                "color": colour(sizes.index(size)),
+                "linestyle": LINES[ways.index(way) % len(LINES)],
+            }
+            label = f"{format_size(size)}, {IN_WORDS.get(way, 'POSIX')}"
             rising_steps(axes, curve["ratio"], curve["fraction"], label=label, **style)
         log_x(axes, [1, *rows["ratio"]])
         axes.set(title=f"{clients} clients", xlabel="Independent over shared")

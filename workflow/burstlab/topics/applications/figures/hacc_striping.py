@@ -3,18 +3,24 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from burstlab.bursts.selection import aggregations
+from burstlab.formats.aggregation import IN_WORDS
 from burstlab.plotting.axes import RATE_LABEL, in_mib
 from burstlab.plotting.boxes import draw_boxes, labels_of, stripe_counts
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in
 
-_MODES = {(True, "posix"): "shared", (True, "mpiio"): "MPI-IO", (False, "posix"): "a file each"}
+_MODES = {
+    (True, ""): "shared",
+    **{(True, way): words for way, words in IN_WORDS.items()},
+    (False, ""): "a file each",
+}
 
 
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "hacc_io")
     sweep = sweep[sweep["direction"] == "write"]
-    mode = pd.Series(list(zip(sweep["shared"], sweep["interface"], strict=True)), sweep.index)
+    mode = pd.Series(list(zip(sweep["shared"], aggregations(sweep), strict=True)), sweep.index)
     panels = [
         (f"{clients} clients, {name}", rows)
         for clients, group in sweep.groupby("clients")
