@@ -1,7 +1,7 @@
 """`burstlab census` against `find`, on a made-up tree of sparse files: counts, time and memory.
 
-Both commands run in turns, with a warm cache, and the census makes a new study each time. The tree
-is removed afterwards.
+Both commands run in turns, with a warm cache, and the census makes a new study each time. It runs
+flat out here, not at its default pace. The tree is removed afterwards.
 
     .venv/bin/python benchmarks/census_walk.py [FILES [FOLDER]]
 """
@@ -21,12 +21,14 @@ from burstlab.topics.census.kept import kept_files
 from burstlab.topics.census.record import Census, load
 
 CENSUS = [sys.executable, "-P", "-m", "burstlab", "census"]
+FLAT_OUT = ["--rate", "1000000000", "--no-back-off"]
 FIND = ["-type", "f", "-printf", "%i %s %A@ %T@\n"]
 PEAKS = """
 import resource, sys
 from pathlib import Path
 from burstlab.topics.census.take import Options, take_census
-take_census(Path(sys.argv[1]), [Path(sys.argv[2])], Options(2), print)
+flat_out = Options(2, 1e9, back_off=False)
+take_census(Path(sys.argv[1]), [Path(sys.argv[2])], flat_out, lambda note: None)
 own = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
 print(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
@@ -85,7 +87,8 @@ def main(files: int, place: str | None) -> int:
         finds, walks = [], []
         for turn in range(5):
             finds.append(timed(["find", root, *FIND], listing))
-            walks.append(timed([*CENSUS, folder / f"study{turn}", root], folder / "census.txt"))
+            command = [*CENSUS, folder / f"study{turn}", root, *FLAT_OUT]
+            walks.append(timed(command, folder / "census.txt"))
         census: Census = load(folder / "study4" / kept_files(folder / "study4")[0])
         same = census.whole.bins == bins_of_find(listing, census.start)
         ratio = statistics.median(walks) / statistics.median(finds)

@@ -44,6 +44,10 @@ class Stalling(Throttled):
     def getattr(self, path, fh=None):
         return super().getattr(path) | {"st_ino": self.real(path).lstat().st_ino}
 
+    def readdir(self, path, fh):
+        names = super().readdir(path, fh)
+        return [(name, {"st_ino": (self.real(path) / name).lstat().st_ino}, 0) for name in names]
+
     def rename(self, old, new):
         self.real(old).rename(self.real(new))
 

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import json
-import multiprocessing
 import os
 import re
 import signal
@@ -18,6 +17,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
+from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import Ticket
 from burstlab.machine.filesystems.lustre import layout
 from burstlab.machine.schedulers.base import State
@@ -65,7 +65,12 @@ def many(folder, files):
 def count(study, *roots, workers=3, **options):
     if not Study.find(study):
         create_bare(study)
+    options = {"rate": 1e9, "back_off": False} | options
     return take_census(study, roots, Options(workers, **options), print)[0]
+
+
+def children(pid):
+    return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
 def analysed(study):
@@ -257,12 +262,12 @@ def test_an_interrupted_census_is_never_taken_for_a_whole_one(study, root, victi
             if victim == "leader":
                 signal.raise_signal(signal.SIGTERM)
             else:
-                multiprocessing.active_children()[0].kill()
+                os.kill(max(children(os.getpid()) - others), signal.SIGKILL)
 
-    struck = []
+    struck, others = [], children(os.getpid())
     census, path = take_census(study, [root], Options(2, rate=100), print, interrupt)
     assert path.name.endswith(".partial.json.gz")
-    assert not multiprocessing.active_children()
+    assert children(os.getpid()) <= others
     tables = analysed(study)
     assert list(tables["censuses"]["status"]) == ["interrupted", "latest"]
     assert tables["census_growth"].empty
@@ -275,23 +280,12 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
     many(root, 200)
     command = [*COMMAND, "census", study, root, "--rate", "10", "--workers", "2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as leader:
-        children = Path(f"/proc/{leader.pid}/task/{leader.pid}/children")
-        wait_until(lambda: len(children.read_text().split()) == 2, "the workers")
+        (counter,) = wait_until(lambda: children(leader.pid), "the command")
+        wait_until(lambda: len(children(counter)) == 2, "the workers")
+        family = [Process.with_id(pid) for pid in (counter, *children(counter))]
         leader.kill()
-        leader.communicate(timeout=60)  # The pipe closes only once the workers have gone.
+        wait_until(lambda: not any(process.is_running() for process in family), "their end")
     assert not kept_files(study)
-
-
-@pytest.mark.slow
-def test_a_walk_that_hangs_says_where(study, root, monkeypatch):
-    make(root / "slow/file")
-    enter, notes = walker._enter, []
-    monkeypatch.setattr(worker_pool, "SILENCE_S", 0.3)
-    monkeypatch.setattr(
-        walker, "_enter", lambda place: (time.sleep(not place.is_root), enter(place))
-    )
-    take_census(study, [root], Options(1), notes.append)
-    assert f"in {root}/slow; still waiting" in notes[-1]
 
 
 def test_a_damaged_census_is_named_and_the_one_before_is_used(study, root):
@@ -385,7 +379,7 @@ def test_as_a_cluster_job(study, root, tmp_path):
         assert "not whole, since it was stopped by SIGTERM" in log.read_text()
 
         cluster.environment |= pbs_double.install(tmp_path / "pbs")
-        cluster.burstlab(*command, "--profile", "pbs", "--no-wait")
+        cluster.burstlab(*command, "--profile", "pbs", "--no-wait", "--afresh")
         wait_until(lambda: len(kept_files(study)) == 3, "the PBS job")
     assert list(analysed(study)["censuses"]["status"]) == ["latest", "interrupted", "compared"]
 

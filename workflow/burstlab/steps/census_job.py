@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from burstlab.base.errors import UserError
-from burstlab.base.messages import ERROR_PREFIX
+from burstlab.base.messages import ERROR_PREFIX, NOTE_PREFIX
 from burstlab.topics.census.take import Options, take_census
 
 
@@ -13,12 +13,16 @@ def _say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def _note(message: str) -> None:
+    _say(NOTE_PREFIX + message)
+
+
 def main(request: Path) -> int:
     try:
         settings = json.loads(request.read_text())["settings"]
         study, roots, label = (settings.pop(key) for key in ("study", "roots", "label"))
         folders, options = list(map(Path, roots)), Options(**settings)
-        census, path = take_census(Path(study), folders, options, _say, label=label)
+        census, path = take_census(Path(study), folders, options, _note, label=label)
     except (UserError, OSError) as error:
         _say(f"{ERROR_PREFIX}{error}")
         return 1

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from burstlab.base.errors import UserError
+from burstlab.machine.filesystems.hung import unless_hung
 from burstlab.machine.filesystems.mounts import MOUNTINFO, mount_of
 
 Identity = tuple[int, int]
@@ -20,6 +21,10 @@ class Root:
     identity: Identity
     mount: dict[str, str]
     """Its `type` and `options`."""
+
+    @property
+    def as_path(self) -> Path:
+        return Path(os.fsdecode(self.path))
 
 
 def shown(path: bytes) -> str:
@@ -46,7 +51,8 @@ def _root(given: Path) -> Root:
 def find_roots(paths: Sequence[Path]) -> list[Root]:
     """Return each directory once, however it was named."""
     distinct: dict[Identity, Root] = {}
-    for root in sorted(map(_root, paths), key=lambda root: root.path):
+    roots = unless_hung(paths, lambda: list(map(_root, paths)))
+    for root in sorted(roots, key=lambda root: root.path):
         distinct.setdefault(root.identity, root)
     return list(distinct.values())
 

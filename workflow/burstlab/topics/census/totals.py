@@ -1,8 +1,10 @@
 """Joining what the walkers find, with each multiply linked inode once."""
 
+import base64
 import stat
 import struct
 from collections import defaultdict
+from typing import Any
 
 from burstlab.topics.census import tally
 from burstlab.topics.census.tally import Inode, Tally
@@ -39,6 +41,35 @@ class Totals:
             self._numbers[top] = len(self._tops)
             self._tops.append(top)
         self._linked[key] = _LINKED.pack(self._numbers[top], stripes, *inode)
+
+    def document(self) -> dict[str, Any]:
+        """Return the sums so far. Paths are bytes, for the caller to write as Latin-1."""
+        return {
+            "entries": self.result.entries,
+            "tallies": [(top, own.document()) for top, own in self.result.tallies.items()],
+            "examples": self.result.examples,
+            "tops": self._tops,
+            "keys": list(self._linked),
+            "linked": base64.b64encode(b"".join(self._linked.values())),
+        }
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any], devices: dict[int, int]) -> "Totals":
+        """`devices` gives the numbers that have changed since."""
+        totals = cls()
+        totals.result.entries = document["entries"]
+        for top, own in document["tallies"]:
+            totals.result.tallies[top.encode("latin-1")] = Tally.from_document(own)
+        for kind, examples in document["examples"].items():
+            totals.result.examples[kind] = [(at.encode("latin-1"), why) for at, why in examples]
+        totals._tops = [top.encode("latin-1") for top in document["tops"]]
+        totals._numbers = {top: number for number, top in enumerate(totals._tops)}
+        linked = base64.b64decode(document["linked"])
+        for key, at in zip(document["keys"], range(0, len(linked), _LINKED.size), strict=True):
+            device, inode = divmod(key, 1 << 64)
+            key = devices.get(device, device) << 64 | inode
+            totals._linked[key] = linked[at : at + _LINKED.size]
+        return totals
 
     def close(self, start: float) -> defaultdict[bytes, Tally]:
         while self._linked:

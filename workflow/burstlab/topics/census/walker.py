@@ -8,6 +8,7 @@ import errno
 import os
 import stat
 import struct
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from burstlab.topics.census.tally import Inode, Tally
 MOST_EXAMPLES = 100
 """Of each kind of problem. All are counted."""
 _LONGEST_PATH = 4000
+_NAMES_A_REQUEST = 100
 _GONE = {errno.ENOENT, errno.ENOTDIR}
 _AS_INODE = attrgetter(*Inode._fields)
 Example = tuple[bytes, str]
@@ -41,11 +43,18 @@ class Task(NamedTuple):
     place: Place
     names: list[bytes] | None = None
     """Some of its entries, or None to list it."""
+    listed: int = 0
+    """The names that an earlier listing gave."""
+    last: bytes = b""
+    """The last of them."""
 
 
-class _Listing(NamedTuple):
+@dataclass
+class _Listing:
     place: Place
     entries: Iterator[os.DirEntry[bytes]]
+    listed: int
+    last: bytes
 
 
 @dataclass
@@ -55,6 +64,14 @@ class WalkResult:
     """Inodes with several names, not yet counted: key, top-level directory, stripes, metadata."""
     examples: defaultdict[str, list[Example]] = field(default_factory=lambda: defaultdict(list))
     entries: int = 0
+    requests: int = 0
+    waited_s: float = 0
+    """For the answers to those requests."""
+
+
+def first_task(root: Root, stripes: bool) -> Task:
+    with_stripes = stripes and root.mount["type"].endswith("lustre")
+    return Task(Place(root.path, root.identity, root.path, True, with_stripes))
 
 
 def stripe_count(name: bytes) -> int:
@@ -89,30 +106,72 @@ class Walker:
         roots: list[Root],
         mounts: dict[bytes, set[bytes]],
         start: float,
-        batch: int,
-        pace: Callable[[int], None],
+        pace: Callable[[int], float],
+        sign_of_life: Callable[[], None],
     ) -> None:
-        """`pace` returns once that many more entries may be looked at."""
+        """`pace` returns once that many more entries may be looked at, with the seconds it took."""
         self._roots = {root.identity for root in roots}
         self._root_paths = {root.path for root in roots}
-        self._mounts, self._start, self._batch, self._pace = mounts, start, batch, pace
+        self._mounts, self._start, self._pace = mounts, start, pace
+        self._sign_of_life = sign_of_life
+        self._here: Place | None = None
+        self.batch = 1
         self.stack: list[Task | _Listing] = []
         self.result = WalkResult()
 
     def step(self) -> None:
         """Deal with one batch of names."""
-        item = self.stack.pop()
+        began = time.monotonic()
+        self._take(self.stack.pop())
+        self.result.waited_s += time.monotonic() - began
+
+    def unfinished(self) -> list[Task]:
+        return [
+            item if isinstance(item, Task) else Task(item.place, None, item.listed, item.last)
+            for item in self.stack
+        ]
+
+    def _wait_turn(self, entries: int, requests: int) -> None:
+        self.result.waited_s -= self._pace(entries)
+        self.result.requests += requests
+        self._sign_of_life()
+
+    def _list(self, task: Task) -> _Listing:
+        """Open a listing where an earlier one ended: after its last name, or if that has gone,
+        after as many names."""
+        entries = os.scandir(b".")
+        if task.listed and not self._skip(entries, task.last):
+            self._skip(islice(entries := os.scandir(b"."), task.listed - 1), task.last)
+        return _Listing(task.place, entries, task.listed, task.last)
+
+    def _skip(self, entries: Iterator[os.DirEntry[bytes]], last: bytes) -> bool:
+        for number, entry in enumerate(entries, 1):
+            if entry.name == last:
+                return True
+            if number % _NAMES_A_REQUEST == 0:
+                self._wait_turn(1, 1)
+        return False
+
+    def _take(self, item: Task | _Listing) -> None:
         place = item.place
         try:
-            _enter(place)
+            if place != self._here:
+                self._here = None
+                self._wait_turn(1, 2)
+                _enter(place)
+                self._here = place
             if isinstance(item, Task) and item.names is None:
-                item = _Listing(place, os.scandir(b"."))
+                self.result.requests += 2
+                item = self._list(item)
         except OSError as error:
             names = item.names if isinstance(item, Task) else None
             kind = tally.UNREADABLE_ENTRY if names else tally.UNREADABLE_DIRECTORY
             self._failed(place, place.path, kind, error, len(names) if names else 1)
             return
-        self._look_at(place, self._read(item) if isinstance(item, _Listing) else item.names or [])
+        names = self._read(item) if isinstance(item, _Listing) else item.names or []
+        if rest := names[self.batch :]:  # They were listed at a higher rate.
+            self.stack.append(Task(place, rest))
+        self._look_at(place, names[: self.batch])
 
     def spare(self, takers: int) -> list[Task]:
         """Give up the older half of the stack, or more of a long listing, to idle processes."""
@@ -129,11 +188,12 @@ class Walker:
         """Return the next names. If there may be more, the listing goes back on the stack."""
         names: list[bytes] = []
         try:
-            names.extend(entry.name for entry in islice(listing.entries, self._batch))
+            names.extend(entry.name for entry in islice(listing.entries, self.batch))
         except OSError as error:
             self._failed(listing.place, listing.place.path, tally.UNREADABLE_DIRECTORY, error)
         else:
-            if len(names) == self._batch:
+            if len(names) == self.batch:
+                listing.listed, listing.last = listing.listed + len(names), names[-1]
                 self.stack.append(listing)
         return names
 
@@ -158,12 +218,13 @@ class Walker:
 
     def _look_at(self, place: Place, names: list[bytes]) -> None:
         names = self._without_mounts(place, names)
-        self._pace(len(names))
+        self._wait_turn(len(names), len(names) * (2 if place.stripes else 1))
         self.result.entries += len(names)
         counted, files = self.result.tallies[place.top], []
         folder, lstat, is_file = place.path.rstrip(b"/") + b"/", os.lstat, stat.S_ISREG
-        with_stripes = place.stripes
+        with_stripes, sign_of_life = place.stripes, self._sign_of_life
         for name in names:
+            sign_of_life()
             try:
                 status = lstat(name)
             except OSError as error:

@@ -1,21 +1,22 @@
 """The walk in parallel: each process has its own stack, and shares it when another is idle."""
 
 import contextlib
-import gc
 import multiprocessing
-import signal
+import os
 import time
 from collections.abc import Generator, Iterator
+from functools import partial
 from multiprocessing.connection import Connection, wait
 
+from burstlab.base import apart
 from burstlab.base.errors import Say, UserError
-from burstlab.base.signals import STOPPING
-from burstlab.base.units import format_duration
+from burstlab.machine.filesystems.hung import Hung, no_answer, patience_s
+from burstlab.topics.census.pace import Governor, Timetable
 from burstlab.topics.census.roots import Root, mount_points, shown
-from burstlab.topics.census.walker import Place, Task, Walker, WalkResult
+from burstlab.topics.census.walker import Task, Walker, WalkResult
 
 BATCH = 500
-SILENCE_S = 300.0
+_BATCHES_A_SECOND = 20
 _REPORT_S = 0.2
 _MOST_HELD = 2000
 """Linked files and top-level directories that a process holds before it reports."""
@@ -25,41 +26,43 @@ _FORK = multiprocessing.get_context("fork")
 
 
 class WorkerPool:
-    def __init__(self, roots: list[Root], start: float, workers: int, rate: float | None) -> None:
-        self._roots, self._start, self._rate = roots, start, rate
+    def __init__(self, roots: list[Root], start: float, workers: int, governor: Governor) -> None:
+        self._roots, self._start, self._governor = roots, start, governor
         self._mounts = mount_points()
-        self._batch = max(1, min(BATCH, int(rate / 20))) if rate else BATCH
+        self._timetable = Timetable(governor.rate)
         self._idle = _FORK.RawValue("i", 0)
-        self._booked_until = _FORK.Value("d", 0.0) if rate else None
         self._places = [_FORK.RawArray("c", _PATH_SHOWN + 1) for _ in range(workers)]
+        self._alive = _FORK.RawArray("b", workers)
+        self._waiting: list[Task] = []
+        self._busy: dict[int, list[Task]] = {}
+        """What each busy process had left to do when it last spoke."""
+        self._silent_s = [0.0] * workers
+        self._has_warned = False
 
-    def _pace(self, entries: int) -> None:
-        """Wait for a turn in the processes' one timetable. Unused time is not made up later."""
-        if self._rate and self._booked_until:
-            with self._booked_until.get_lock():
-                turn = max(self._booked_until.value, time.monotonic()) + entries / self._rate
-                self._booked_until.value = turn
-            time.sleep(max(turn - time.monotonic(), 0))
+    def unfinished(self) -> list[Task]:
+        """Return all that is not among the results so far."""
+        return [*self._waiting, *(task for tasks in self._busy.values() for task in tasks)]
 
-    def _serve(self, number: int, pipe: Connection, others: list[Connection]) -> None:
-        for other in others:  # Or this process would outlive a leader that was killed.
-            other.close()
-        for stop in STOPPING:
-            signal.signal(stop, signal.SIG_IGN)
-        gc.freeze()
-        walker = Walker(self._roots, self._mounts, self._start, self._batch, self._pace)
-        with contextlib.suppress(EOFError, ConnectionError):
+    def _serve(self, number: int, pipe: Connection) -> None:
+        beat = partial(self._alive.__setitem__, number, 1)
+        pace = partial(self._timetable.wait, sign_of_life=beat)
+        walker = Walker(self._roots, self._mounts, self._start, pace, beat)
+        try:
             while True:
-                walker.stack = walker.stack or pipe.recv()
+                if not walker.stack:
+                    walker.stack = pipe.recv()
                 spare = self._work(number, walker)
-                pipe.send((walker.result, spare, not walker.stack))
+                pipe.send((walker.result, spare, walker.unfinished()))
                 walker.result = WalkResult()
+        except Exception as error:
+            pipe.send(error)
 
     def _work(self, number: int, walker: Walker) -> list[Task]:
         """Walk until there is something to report, and return the work that is given up."""
         due, result = time.monotonic() + _REPORT_S, walker.result
         while walker.stack and time.monotonic() < due:
             self._places[number].value = walker.stack[-1].place.path[:_PATH_SHOWN]
+            walker.batch = max(1, min(BATCH, int(self._timetable.rate.value / _BATCHES_A_SECOND)))
             walker.step()
             if (idle := self._idle.value) and (spare := walker.spare(idle)):
                 self._idle.value = 0
@@ -71,59 +74,75 @@ class WorkerPool:
     @contextlib.contextmanager
     def _started(self) -> Iterator[list[Connection]]:
         pipes: list[Connection] = []
-        processes = []
+        pids = []
         try:
             for number in range(len(self._places)):
                 ours, theirs = _FORK.Pipe()
                 pipes.append(ours)
-                process = _FORK.Process(target=self._serve, args=(number, theirs, pipes))
-                process.start()
-                processes.append(process)
-                theirs.close()
+                with theirs:
+                    pids.append(apart.fork(partial(self._serve, number, theirs), [theirs.fileno()]))
             yield pipes
         finally:
-            for process in processes:
-                process.kill()
-            for process, pipe in zip(processes, pipes, strict=False):
-                process.join(1)
+            apart.leave_behind(pids)
+            for pipe in pipes:
                 pipe.close()
 
-    def _report_silence(self, heard: dict[int, float], say: Say) -> None:
-        for number, last in heard.items():
-            if time.monotonic() - last > SILENCE_S:
-                heard[number] = float("inf")
-                say(
-                    f"no answer for {format_duration(SILENCE_S)} in "
-                    f"{shown(self._places[number].value)}; still waiting. On Lustre, a file on a "
-                    "stopped OST does this"
-                )
+    def _silence(self, number: int) -> str:
+        place = os.fsdecode(self._places[number].value)
+        text = no_answer(place, self._silent_s[number])
+        return text.replace(place, shown(os.fsencode(place)))
 
-    def walk(self, stripes: bool, say: Say) -> Generator[WalkResult]:
+    def _check_silence(self, passed_s: float, give_up_s: float, say: Say) -> None:
+        """Name a place that does not answer, and raise Hung once no process gets any further."""
+        for number, silent_s in enumerate(self._silent_s):
+            lives = self._alive[number] or number not in self._busy
+            self._silent_s[number], self._alive[number] = 0 if lives else silent_s + passed_s, 0
+        stuck = [number for number in self._busy if self._silent_s[number] >= patience_s()]
+        if stuck and min(self._silent_s[number] for number in self._busy) >= give_up_s:
+            raise Hung(self._silence(stuck[0]))
+        lasting = [number for number in stuck if self._silent_s[number] >= 1.2 * patience_s()]
+        if lasting and not self._has_warned:
+            cause = "On Lustre, a file on a stopped OST does this"
+            say(f"{self._silence(lasting[0])}; still waiting. {cause}")
+        self._has_warned = bool(lasting)
+
+    def _hand_out(self, pipes: list[Connection]) -> None:
+        idle = [number for number in range(len(pipes)) if number not in self._busy]
+        shares = {n: self._waiting[place :: len(idle)] for place, n in enumerate(idle)}
+        shares = {number: tasks for number, tasks in shares.items() if tasks}
+        if shares:
+            self._busy, self._waiting = self._busy | shares, []
+        for number, tasks in shares.items():
+            pipes[number].send(tasks)
+        self._idle.value = len(pipes) - len(self._busy)
+
+    def _receive(self, number: int, pipe: Connection) -> WalkResult:
+        if isinstance(report := pipe.recv(), Exception):
+            raise report
+        result: WalkResult = report[0]
+        spare, self._busy[number] = report[1:]
+        self._waiting += spare
+        self._alive[number] = 1
+        if not self._busy[number]:
+            del self._busy[number]
+        self._governor.observe(result.requests, result.waited_s, time.monotonic())
+        self._timetable.rate.value = self._governor.rate
+        return result
+
+    def walk(self, tasks: list[Task], give_up_s: float, say: Say) -> Generator[WalkResult]:
         """Yield what is counted. It ends without an exception only when the walk is whole."""
-        waiting = []
-        for root in self._roots:
-            with_stripes = stripes and root.mount["type"].endswith("lustre")
-            waiting.append(Task(Place(root.path, root.identity, root.path, True, with_stripes)))
+        self._waiting, checked_at = list(tasks), time.monotonic()
         with self._started() as pipes:
-            heard: dict[int, float] = {}
-            """When each busy process last spoke."""
             try:
-                while waiting or heard:
-                    idle = [number for number in range(len(pipes)) if number not in heard]
-                    for place, number in enumerate(idle[: len(waiting)]):
-                        pipes[number].send(waiting[place :: len(idle)])
-                        heard[number] = time.monotonic()
-                    waiting = [] if idle else waiting
-                    self._idle.value = len(pipes) - len(heard)
-                    ready = wait(pipes, min(1.0, SILENCE_S))
-                    for number in [place for place, pipe in enumerate(pipes) if pipe in ready]:
-                        result, spare, done = pipes[number].recv()
-                        waiting += spare
-                        heard[number] = time.monotonic()
-                        if done:
-                            del heard[number]
-                        yield result
-                    self._report_silence(heard, say)
+                while self._waiting or self._busy:
+                    self._hand_out(pipes)
+                    ready = wait(pipes, _REPORT_S)
+                    for number, pipe in enumerate(pipes):
+                        if pipe in ready:
+                            yield self._receive(number, pipe)
+                    if (passed_s := time.monotonic() - checked_at) >= _REPORT_S:
+                        checked_at = time.monotonic()
+                        self._check_silence(min(passed_s, 1), give_up_s, say)
                     yield WalkResult()  # So that the caller can stop a walk that hangs.
             except (EOFError, ConnectionError):
                 raise UserError("one of its processes died, perhaps for lack of memory") from None
