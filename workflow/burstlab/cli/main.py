@@ -78,6 +78,14 @@ def _open(folder: Path, campaign: str | None = None) -> "Study":
     return study
 
 
+def _open_for_work(folder: Path, campaign: str | None = None) -> "Study":
+    """Open a study for a command that starts Snakemake or a container."""
+    from burstlab.engine.surroundings import settle
+
+    settle((study := _open(folder, campaign)).folder)
+    return study
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         out.print(f"burstlab {__version__}")
@@ -112,7 +120,7 @@ def run(
             else:  # Looking at a study does not create it.
                 note(f"{study} has no config.yaml, so this shows a new study with the quick preset")
                 study = create_study(Path(elsewhere), "quick").parent
-        if not command.run(_open(study, campaign), where, passed_on):
+        if not command.run(_open_for_work(study, campaign), where, passed_on):
             raise typer.Exit(1)
 
 
@@ -126,7 +134,7 @@ def analyse(
     """Analyse what is there. Never measures, and needs no MPI."""
     from burstlab.cli import run as command
 
-    opened, where = _open(study, campaign), find_profile(profile)
+    opened, where = _open_for_work(study, campaign), find_profile(profile)
     if not command.analyse(opened, where, PassedOn.parse(context.obj)):
         raise typer.Exit(1)
 
@@ -169,7 +177,7 @@ def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
     from burstlab.cli.run import while_measuring
     from burstlab.launch.preflight import check as preflight
 
-    opened, where, failed = _open(study), find_profile(profile), False
+    opened, where, failed = _open_for_work(study), find_profile(profile), False
     with while_measuring(opened, where):
         for result in preflight.check(opened, where.scheduler, note):
             out.print(f"{result.status:<12} {result.subject:<11} {result.detail}")

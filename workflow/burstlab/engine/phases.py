@@ -23,6 +23,7 @@ from burstlab.base.space import is_full, no_space
 from burstlab.base.terminal import err, note, progress_bar
 from burstlab.design.study import Study
 from burstlab.engine import variables
+from burstlab.engine.cause import cause_of
 from burstlab.engine.custom_rules import custom_mistake
 from burstlab.engine.warm import kept_warm
 from burstlab.launch.profiles import Profile
@@ -105,15 +106,16 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         note("stopped; what was measured is kept, and the same command carries on from there")
         raise KeyboardInterrupt
     if process.returncode and not errors:
-        err.print(ERROR_PREFIX + _why_it_failed(study, log))
+        err.print(ERROR_PREFIX + _why_it_failed(study, log, process.returncode))
     return process.returncode == 0
 
 
-def _why_it_failed(study: Study, log: Path) -> str:
+def _why_it_failed(study: Study, log: Path, code: int) -> str:
     """For a failure that no step of ours has explained."""
     if is_full(study.work):
         return no_space(study.folder)
-    cause = custom_mistake(study, log.read_text(errors="replace")) or "Snakemake failed"
+    text = log.read_text(errors="replace")
+    cause = custom_mistake(study, text) or f"Snakemake failed: {cause_of(study.folder, text, code)}"
     return f"{cause} (log: {log})"
 
 
