@@ -22,8 +22,9 @@ def environment(monkeypatch):
 
 def test_a_good_home_is_left_alone(environment, tmp_path):
     environment["HOME"] = str(tmp_path)
+    before = dict(environment)
     settle(tmp_path / "study")
-    assert set(environment) == {"PATH", "HOME"}
+    assert environment == before
     assert not list(tmp_path.iterdir())
 
 
