@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.base.textfiles.text import MOST_MAP_BYTES, read_text
-from burstlab.machine.topology import coordinates, slurm
+from burstlab.machine.topology import coordinates, slurm, slurm_yaml
 from burstlab.machine.topology.hosts import host_key
 from burstlab.machine.topology.networks import Network
 
@@ -45,6 +45,8 @@ def parse_topology(
     """Parse a topology of any kind, which is told by its content."""
     if slurm.MARK.search(text):
         return Topology(slurm.parse(path, text))
+    if slurm_yaml.MARK.search(text):
+        return Topology(slurm_yaml.parse(path, text))
     if coordinates.XTDB_MARK.search(text):
         return Topology(coordinates.from_xtdb2proc(path, text, shape, size))
     return Topology(*coordinates.from_table(path, text, shape, size))

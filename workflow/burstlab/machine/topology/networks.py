@@ -71,6 +71,35 @@ class Grid(Network):
         return float(apart.sum(axis=2).max())
 
 
+@dataclass(frozen=True)
+class Tori(Network):
+    """Separate tori, or rings. A position is the torus's number, and then the place in it."""
+
+    sizes: Sequence[Sequence[float]]
+
+    @property
+    def shape(self) -> str:
+        kind = "rings" if len(self.sizes[0]) == 1 else "tori"
+        return f"set of {kind}" if len(self.sizes) > 1 else Grid({}, self.sizes[0]).shape
+
+    @property
+    def _between(self) -> float:
+        """As in a tree, separate parts are taken to meet one level above the highest."""
+        return max(sum(length // 2 for length in size) for size in self.sizes) + 2
+
+    def _parts(self, positions: Positions) -> list[tuple[Grid, Positions]]:
+        numbers, places = positions[:, 0], positions[:, 1:]
+        return [(Grid({}, self.sizes[int(n)]), places[numbers == n]) for n in np.unique(numbers)]
+
+    def total(self, positions: Positions) -> float:
+        within = sum(torus.total(places) for torus, places in self._parts(positions))
+        return within + self._between * (len(positions) ** 2 - _alike(positions[:, :1]))
+
+    def furthest(self, positions: Positions) -> float:
+        (torus, places), *others = self._parts(positions)
+        return self._between if others else torus.furthest(places)
+
+
 def _alike(positions: Positions) -> int:
     """The ordered pairs, with each node and itself, that agree in all these columns."""
     return int((np.unique(positions, axis=0, return_counts=True)[1] ** 2).sum())

@@ -1,6 +1,7 @@
-"""Slurm's `topology.conf` and `scontrol show topology`, for the tree and block plugins."""
+"""Slurm's `topology.conf` and `scontrol show topology`, for trees, blocks and rings."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,15 +9,26 @@ from pathlib import Path
 from burstlab.base.errors import UserError, as_user_error
 from burstlab.base.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
 from burstlab.machine.topology.hosts import check_total, expand, host_key
-from burstlab.machine.topology.networks import MOST_SWITCHES, Tree
+from burstlab.machine.topology.networks import MOST_SWITCHES, Network, Tori, Tree
 
-MARK = re.compile(r"^\s*(SwitchName|BlockName)\s*=", re.IGNORECASE | re.MULTILINE)
+MARK = re.compile(
+    r"^\s*(SwitchName|BlockName|RingName|TorusName)\s*=", re.IGNORECASE | re.MULTILINE
+)
 _FIELD = re.compile(r'(\w+)\s*=\s*("[^"]*"|[^\s=]*(?=\s|$))')
 MOST_LEVELS = 32
-_FIRST_KEYS = ("switchname", "blockname", "aggregatedblock", "blocksizes", "blocklevels")
+_FIRST_KEYS = (
+    "switchname",
+    "blockname",
+    "aggregatedblock",
+    "blocksizes",
+    "blocklevels",
+    "ringname",
+)
+Record = tuple[str, dict[str, str]]
+"""A line's place, and its fields."""
 
 
-def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
+def _records(path: Path, text: str) -> Iterator[Record]:
     pending = ""
     for number, line in enumerate(text.split("\n"), 1):
         pending += line.partition("#")[0].strip()
@@ -30,6 +42,9 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
             raise UserError(
                 f"{where}: it includes another file; give `scontrol show topology`'s output"
             )
+        if pending.lower().startswith("torusname"):
+            fix = "give topology.yaml, or `scontrol show topoconf`'s output"
+            raise UserError(f"{where}: this does not say where in the torus each node is; {fix}")
         if fields := {key.lower(): value.strip('"') for key, value in _FIELD.findall(pending)}:
             if _FIELD.sub("", pending).strip() or next(iter(fields)) not in _FIRST_KEYS:
                 raise UserError(
@@ -44,6 +59,35 @@ def _records(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
 def _names(where: str, host_list: str) -> list[str]:
     with as_user_error(where):
         return [] if host_list in ("", "(null)") else expand(host_list)
+
+
+def names_in_order(where: str, host_list: str) -> list[str]:
+    """Expand a list whose order gives the nodes their places. `expand` would sort it."""
+    names: list[str] = []
+    for part in re.findall(
+        r"(?:[^,\[]|\[[^\]]*\])+", host_list if _names(where, host_list) else ""
+    ):
+        pieces = re.split(r"\[([^\]]*)\]", part.strip())
+        choices = [
+            [n for span in piece.split(",") for n in sorted(_names(where, f"[{span}]"), key=int)]
+            if is_range
+            else [piece]
+            for piece, is_range in zip(pieces, itertools.cycle((False, True)))
+        ]
+        names += map("".join, itertools.product(*choices))
+    return names
+
+
+def _rings(path: Path, records: list[Record]) -> Tori:
+    rings = [names_in_order(where, fields.get("nodes", "")) for where, fields in records]
+    if not (rings := [ring for ring in rings if ring]):
+        raise UserError(f"{path}: no ring has any nodes")
+    positions: dict[str, tuple[float, ...]] = {
+        host_key(name): (number, place)
+        for number, ring in enumerate(rings)
+        for place, name in enumerate(ring)
+    }
+    return Tori(positions, [(len(ring),) for ring in rings])
 
 
 def _block_links(blocks: int, sizes: list[int]) -> tuple[int, list[tuple[int, int]]]:
@@ -84,12 +128,17 @@ def _check_levels(path: Path, links: list[tuple[int, int]]) -> None:
         raise UserError(f"{path}: {problem}; `Switches` lists only those beneath")
 
 
-def parse(path: Path, text: str) -> Tree:
+def parse(path: Path, text: str) -> Network:
+    return from_records(path, list(_records(path, text)))
+
+
+def from_records(path: Path, records: list[Record]) -> Network:
     switches: dict[str, int] = {}
     positions: dict[str, tuple[float, ...]] = {}
     children, sizes, blocks = [], [], False
-    records = list(_records(path, text))
     check_total((where, _members(keys)) for where, keys in records if "aggregatedblock" not in keys)
+    if rings := [record for record in records if "ringname" in record[1]]:
+        return _rings(path, rings)
     for where, fields in records:
         _check_fields(where, fields)
         blocks |= "blockname" in fields
