@@ -1,16 +1,13 @@
 """PBS, against captured OpenPBS output and the double that replays it."""
 
 import json
-import shutil
 
 import pandas as pd
 import pytest
 
 from burstlab.base.commands import Answer, CommandFailed
-from burstlab.config.scheduler import Scheduling
-from burstlab.launch.batch import request_for, submit_script
 from burstlab.machine.schedulers import pbs
-from burstlab.machine.schedulers.base import FORGOTTEN
+from burstlab.machine.schedulers.base import FORGOTTEN, UNKNOWN
 from support import pbs_double
 from support.cluster import FAST, POLL, slurm_cluster
 from support.studies import jobs_started, probe_files, until, wait_until, with_fault, write_config
@@ -41,7 +38,7 @@ def state_after(monkeypatch, *cases, name=None, folder="/ours"):
         ("walltime", "over", True, "the job reached its walltime"),
         ("deleted_running", "over", True, "and terminated by user1@pbshead"),
         ("deleted_queued", "over", True, "the job was deleted before it started"),
-        ("unknown", "over", False, FORGOTTEN.detail),
+        ("unknown", "unknown", False, UNKNOWN.detail),
     ],
 )
 def test_every_captured_state(monkeypatch, case, phase, failed, detail):
@@ -53,7 +50,7 @@ def test_every_captured_state(monkeypatch, case, phase, failed, detail):
 def test_with_job_history_off(monkeypatch):
     off = "history_disabled.full"
     assert state_after(monkeypatch, off, "running.full").phase == "running"
-    assert state_after(monkeypatch, off, "history_disabled_no_x") == FORGOTTEN
+    assert state_after(monkeypatch, off, "history_disabled_no_x") == UNKNOWN
     assert state_after(monkeypatch, off, "finished_no_x") == FORGOTTEN
 
 
@@ -78,28 +75,6 @@ def test_cancelling_a_job_that_is_gone(monkeypatch, case):
     assert asked == [["qdel", "3.pbshead"]]
 
 
-def test_what_is_submitted(monkeypatch, tmp_path):
-    asked = []
-    answer = Answer(*pbs_double.captured("qsub"))
-    monkeypatch.setattr(
-        "burstlab.base.commands.ask", lambda words, *_, **__: asked.extend(words) or answer
-    )
-    flags = ["-l select=:model=rome", "-l filesystems=home"]
-    settings = Scheduling(account="$(x)", queue="q", flags=flags, modules=["mpi/4; rm x"])
-    request = request_for(settings, "name", tmp_path / "job.sh", 4, 2, 3725)
-    assert submit_script("pbs", settings, ["run", "a b"], request).id == "3.pbshead"
-    assert " ".join(asked) == (
-        "qsub -N name -V -r n -j oe -o scheduler.log -A $(x) -q q -l place=scatter:excl "
-        "-l walltime=01:02:05 -l select=4:ncpus=2:mpiprocs=2:model=rome -l filesystems=home job.sh"
-    )
-    assert (tmp_path / "job.sh").read_text().splitlines() == [
-        "#!/bin/bash -l",
-        'export PATH="$PBS_O_PATH"',
-        "module load 'mpi/4; rm x' || exit",
-        "exec run 'a b'",
-    ]
-
-
 @pytest.fixture
 def site(tmp_path):
     """The double, in the test cluster's namespaces, where its made-up hosts reach no network."""
@@ -112,7 +87,9 @@ def site(tmp_path):
 def test_a_study_end_to_end(site, container, tmp_path, history):
     if not history:
         (tmp_path / "pbs/no-history").touch()
-    config = {"container": "required", "runs": 2, "scheduler": {"account": "abc", "spacing": "3s"}}
+    scheduler = {"account": "abc", "spacing": "3s", "inherit_environment": history}
+    scheduler["setup"] = f"export PATH={tmp_path / 'pbs/bin'}:$PATH"
+    config = {"container": "required", "runs": 2, "scheduler": scheduler}
     study = write_config(tmp_path / "my study", **config)
     site.burstlab("run", study, *PBS)
     provenance = pd.read_csv(study / "results/tables/provenance.csv")
@@ -125,7 +102,7 @@ def test_a_study_end_to_end(site, container, tmp_path, history):
     assert probe_files(study) == []
 
 
-def test_deleted_and_vanished_jobs_are_retried(site, tmp_path):
+def test_deleted_jobs_are_retried(site, tmp_path):
     launch = with_fault("hang", 1, 2, tmp_path / "hanging", launcher=pbs.Pbs.LAUNCHER)
     experiments = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}
     config = {"launch": launch, "experiments": experiments, "scheduler": {"retries": 3}}
@@ -136,15 +113,13 @@ def test_deleted_and_vanished_jobs_are_retried(site, tmp_path):
     wait_until(lambda: "submitted PBS job 1" in log.read_text(), "the first job")
     site.run("qdel", "1.pbshead")
     wait_until(lambda: "submitted PBS job 2" in log.read_text(), "the second job")
-    shutil.move(tmp_path / "pbs/2.pbshead", tmp_path / "pbs/lost.pbshead")
-    wait_until(lambda: "submitted PBS job 3" in log.read_text(), "the third job")
     (tmp_path / "pbs/hold").unlink()
     wait_until((tmp_path / "hanging").exists, "the burst to hang")
     (tmp_path / "hanging.off").touch()
-    site.run("qdel", "3.pbshead")
+    site.run("qdel", "2.pbshead")
 
     assert driver.wait(600) == 0
-    for words in ("deleted before it started", FORGOTTEN.detail, "deleted or killed"):
+    for words in ("deleted before it started", "deleted or killed"):
         assert words in log.read_text()
     assert pd.read_csv(study / "results/tables/runs.csv")["complete"].tolist() == [False, True]
     assert probe_files(study) == []

@@ -13,6 +13,7 @@ from burstlab.formats import trace
 from burstlab.machine.schedulers.slurm import Slurm
 from support.cluster import FAST, POLL, child_of, slurm_cluster
 from support.studies import (
+    COMMAND,
     edit_config,
     jobs_started,
     measurements,
@@ -98,7 +99,9 @@ def test_lammps_and_the_daily_preset_on_the_nodes(cluster, container, lammps, tm
 
 def test_check_passes_and_names_each_fault(cluster, container, tmp_path):
     study = write_config(tmp_path, clients={"nodes": 4}, container="required")
-    assert "4 hosts: n1, n2, n3, n4" in cluster.burstlab("check", study, *SLURM).stdout
+    lines = cluster.burstlab("check", study, *SLURM).stdout
+    assert "4 hosts: n1, n2, n3, n4" in lines
+    assert "2 nodes for 60 min: sbatch --test-only takes it" in lines
     assert not (study / "measurements").exists()
     faults = [
         ({"launch": {"launcher": "srun --mpi=none -n {ranks}"}}, "world size", "--mpi=pmi2"),
@@ -111,6 +114,9 @@ def test_check_passes_and_names_each_fault(cluster, container, tmp_path):
         ),
         ({"scheduler": {"queue": "nope"}}, "job", "invalid partition"),
     ]
+    write_config(tmp_path, launch={"walltime": "2h"}, container="required", image="missing.sif")
+    lines = cluster.burstlab("check", study, *SLURM, expect=1).stdout
+    assert "2 nodes for 2 h is refused (partition debug has MaxTime=01:00:00)" in lines
     for change, subject, fix in faults:
         write_config(tmp_path, clients={"nodes": 4}, container="required", **change)
         last = cluster.burstlab("check", study, *SLURM, expect=1).stdout.splitlines()[-1]
@@ -208,6 +214,27 @@ def test_spacing_holds_no_nodes_and_a_job_that_never_starts_is_given_up(cluster,
     edit_config(study, runs=3, scheduler={"max_wait": "2s", "retries": 1, "flags": "--hold"})
     assert "JobHeldUser" in cluster.burstlab("run", study, *MEASURE, expect=1).stderr
     assert (jobs_started(study), queue(cluster)) == (4, [])
+
+
+def test_a_padded_job_from_within_another_job(cluster, tmp_path):
+    """As under scrontab, where the outer job's memory is in the environment."""
+    scheduler = {
+        "queues": [{"name": "urgent", "min_nodes": 4}],
+        "setup": "export FIRST=one",
+        "environment": {"SECOND": "two $FIRST"},
+    }
+    seen = f"sh -c 'echo $FIRST $SECOND $SLURM_MEM_PER_NODE >{tmp_path}/seen; exec \"$@\"' sh"
+    launch = {"launcher": f"{Slurm.LAUNCHER} {seen}"}
+    experiments = {**TOGETHER, "single_pipeline": {"burst_sizes": "16K", "processes": 2}}
+    clients = {"nodes": 2, "processes_per_node": 2}
+    changes = {"scheduler": scheduler, "launch": launch, "experiments": experiments}
+    study = write_config(tmp_path / "study", clients=clients, **changes)
+    outer = ("env", "SLURM_JOB_ID=999", "SLURM_MEM_PER_CPU=100", "SLURM_CPUS_PER_TASK=7")
+    said = cluster.run(*outer, *COMMAND, "run", study, *SLURM, *FAST).stderr
+    assert "on 2 nodes of the 4 that the queue asks for" in said
+    assert (tmp_path / "seen").read_text().startswith("one two $FIRST")
+    provenance = table(study, "provenance")
+    assert (set(provenance["names"]), provenance["memory_bytes"].min() > 2**20) == ({"n1;n2"}, True)
 
 
 def test_analysis_as_jobs(cluster, tmp_path):

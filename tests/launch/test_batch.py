@@ -12,14 +12,16 @@ from burstlab.launch.preflight.check import trial_study
 from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
-from burstlab.machine.schedulers.base import Scheduler, State
+from burstlab.machine.schedulers.base import State
 from burstlab.machine.schedulers.registry import SCHEDULERS
-from support.studies import PAIRS, make_study
+from burstlab.machine.schedulers.slurm import Slurm
+from support.queue_double import ready
+from support.studies import PAIRS
 
 DAY_S = 86400
 
 
-class Scripted(Scheduler):
+class Scripted(Slurm):
     NAME, LAUNCHER = "Scripted", "true"
 
     def __init__(self):
@@ -56,16 +58,11 @@ def scheduler(monkeypatch):
     return scripted
 
 
-def ready(folder, **changes):
-    Runtime().save(folder / SAVED)
-    return make_study(folder, **changes)
-
-
 @pytest.mark.parametrize(
     ("answer", "patience_s", "words"),
     [
         (State("queued", "Priority"), 7 * DAY_S, "max_wait"),
-        (State("queued", "PartitionTimeLimit", blocked=True), watch.PATIENCE_S, "cannot start"),
+        (State("suspended", "SUSPENDED"), 7 * DAY_S, "max_wait"),
         (State("running"), 315 + watch.PATIENCE_S, "past its walltime"),
         (None, watch.UNANSWERED_S, "has not answered"),
     ],
@@ -83,13 +80,16 @@ def test_no_job_is_waited_for_for_ever(scheduler, tmp_path, answer, patience_s, 
         scheduler.poll(study)
 
 
-def test_a_job_that_does_not_fit_its_queue_says_at_once_what_it_asked_for(scheduler, tmp_path):
-    study = ready(tmp_path, launch={"walltime": "5m"})
-    scheduler.poll(study)
-    scheduler.answer = State("queued", "PartitionConfig", blocked=True)
-    scheduler.poll(study)
-    for words in ("PartitionConfig", "never take its", "`clients`", "given up after 10 min"):
-        assert words in scheduler.said[-1]
+def test_a_job_that_can_never_start_is_given_up_at_once_and_not_tried_again(scheduler, tmp_path):
+    study = ready(tmp_path, launch={"walltime": "5m"}, runs=2)
+    first, second = ([key] for key in study.wanted())
+    scheduler.poll(study, keys=first)
+    scheduler.answer = State("queued", "PartitionConfig", fix="ask for less")
+    scheduler.poll(study, keys=first)
+    for keys in (first, second):
+        with pytest.raises(UserError, match=r"\(PartitionConfig\); ask for less; it has 2 nodes"):
+            scheduler.poll(study, keys=keys)
+    assert (scheduler.submitted, scheduler.cancelled) == (1, 1)
 
 
 def test_one_unanswered_question_does_not_lose_a_queued_job(scheduler, tmp_path):
@@ -110,7 +110,9 @@ def test_a_long_wait_asks_the_scheduler_seldom(scheduler, tmp_path):
 
 def test_an_outage_uses_up_no_tries(scheduler, tmp_path):
     study = ready(tmp_path, scheduler={"retries": 0})
-    scheduler.refusal = "Batch job submission failed: Socket timed out on send/recv operation"
+    scheduler.refusal = (
+        "Batch job submission failed: Unable to contact slurm controller (connect failure)"
+    )
     for after_s in (0, 10, 300, 301):
         scheduler.poll(study, after_s)
     assert len(list_jobs(study.measurements)) == 3

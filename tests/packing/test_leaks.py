@@ -1,20 +1,14 @@
 """Secrets and names are planted, and then looked for in all that is stored or sent."""
 
-import base64
-import contextlib
 import gzip
 import hashlib
-import io
 import json
 import re
 import shlex
 import shutil
 import sys
-import tarfile
-import zlib
 from dataclasses import replace
 
-import h5py
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -38,6 +32,7 @@ from burstlab.topics.census.take import Options, take_census
 from burstlab.topics.darshan.cli import import_darshan, import_projects, import_sacct
 from support.darshan_logs import file_per_process, write_log
 from support.kept import contents, copy_of_format_1, published
+from support.leaks import leaks
 from support.studies import BIN, burstlab, edit_config, make_study, probe
 from support.workflow import run_rules
 
@@ -53,35 +48,6 @@ with open(f"out.{os.environ['TOKEN']}.{os.environ['PMI_RANK']}", "wb") as file:
     file.write(bytes(65536))
 sys.exit(len(sys.argv) - 2)
 """
-
-
-def layers(content):
-    """The bytes, and all that is encoded, compressed or stored in them."""
-    yield re.sub(rb"base64,[\w+/=]+", b"", content)
-    if content.startswith(b"\x1f\x8b"):
-        with contextlib.suppress(EOFError, zlib.error):
-            yield from layers(gzip.decompress(content))
-    elif content[257:262] == b"ustar":
-        with tarfile.open(fileobj=io.BytesIO(content)) as tar:
-            for member in tar:
-                yield from layers(tar.extractfile(member).read())
-    elif b"\x89HDF" in content[:520]:
-        with h5py.File(io.BytesIO(content)) as file:
-            file.visit((paths := []).append)
-            yield from (file[it][()].tobytes() for it in paths if hasattr(file[it], "dtype"))
-    else:
-        for encoded in re.findall(rb"base64,([\w+/=]+)", content):
-            yield from layers(base64.b64decode(encoded))
-
-
-def leaks(pattern, *paths):
-    return {
-        (path.name, layer[max(match.start() - 60, 0) : match.end() + 20])
-        for path in paths
-        if path.is_file()
-        for layer in layers(path.read_bytes())
-        for match in re.finditer(pattern, layer)
-    }
 
 
 def application(script, *more):

@@ -95,7 +95,7 @@ def _execute(job):
     with Path(options["-o"]).open("w") as log:
         process = subprocess.Popen(
             [*script.read_text().splitlines()[0][2:].split(), script],
-            env=os.environ | inside,
+            env=(dict(os.environ) if "-V" in options else {"HOME": str(job)}) | inside,
             cwd="/",
             stdout=log,
             stderr=log,

@@ -384,16 +384,14 @@ def test_as_a_cluster_job(study, root, tmp_path):
     assert list(analysed(study)["censuses"]["status"]) == ["latest", "interrupted", "compared"]
 
 
-@pytest.mark.slow
 def test_a_job_that_can_never_start_is_given_up(study, monkeypatch):
-    cancelled, notes = [], []
-    monkeypatch.setattr(Ticket, "state", lambda _: State("queued", "TimeLimit", blocked=True))
+    cancelled = []
+    monkeypatch.setattr(Ticket, "state", lambda _: State("queued", "TimeLimit", fix="ask for less"))
     monkeypatch.setattr(Ticket, "cancel", lambda ticket: cancelled.append(ticket.id))
-    monkeypatch.setattr(batch_job, "PATIENCE_S", 0.5)
     job = batch_job.CensusJob(study, "label", Ticket("slurm", "7", "name", str(study), 0))
     with pytest.raises(UserError, match=r"gave up Slurm job 7, which cannot start \(TimeLimit"):
-        batch_job.wait_for(job, 1000, notes.append)
-    assert (cancelled, len(notes)) == (["7"], 1)
+        batch_job.wait_for(job, 1000)
+    assert cancelled == ["7"]
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ TOPIC = Topic(
         "provenance": Table(
             "What the nodes of each job were running",
             f"job:text application:text scheduler_job:text nodes:int {FACT_COLUMNS} "
-            "architecture:text cpus:int clock_ahead_s names:text",
+            "architecture:text cpus:int memory_bytes:int clock_ahead_s names:text",
         ),
     },
     order=90,

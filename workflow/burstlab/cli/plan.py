@@ -89,6 +89,9 @@ def show_plan(study: Study) -> None:
         f"Node-hours:  about {planned.node_hours:,.2f}, in {format_duration(seconds)} of running "
         f"(assuming {format_rate(config.budget.assumed_bandwidth)} a target or client)"
     )
+    if (spent := ahead.spent).node_hours:
+        written = format_size(spent.bytes_written)
+        out.print(f"Spent:       {spent.node_hours:,.2f} node-hours and {written} before this")
     pauses = (len(planned.jobs) - 1) * config.scheduler.spacing
     queueing = len(planned.jobs) * config.scheduler.expected_wait
     out.print(

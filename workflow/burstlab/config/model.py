@@ -45,14 +45,15 @@ class Clients(Section):
 
 
 class Budget(Section):
-    """A plan that needs more than this is refused before anything starts."""
+    """For a campaign, or for one day of daily probes. What its jobs have spent counts, failed ones
+    too. A plan that needs more than is left is refused, and so is each later job."""
 
     bytes_written: Size | None = None
-    """Written by all the runs still to measure."""
+    """Written so far, and by all the runs still to measure."""
     peak_space: Size | None = None
     """On the file system at one time."""
     node_hours: Annotated[float, Field(gt=0)] | None = None
-    """Estimated, for all the runs still to measure."""
+    """Used so far, and estimated for the runs still to measure. No job runs on beyond it."""
     assumed_bandwidth: Rate = 200 * MIB
     """What one target or one client is taken to move, for estimates of time."""
 
@@ -81,8 +82,8 @@ class Topology(Section):
     """Where the nodes are."""
 
     file: Text | None = None
-    """Slurm's `topology.conf` or `scontrol show topology`, Cray's `xtdb2proc`, or a table of
-    coordinates and routers. The study keeps a copy."""
+    """Slurm's `topology.conf`, `topology.yaml` or `scontrol show topology`, Cray's `xtdb2proc`, or
+    a table of coordinates and routers. The study keeps a copy."""
     shape: Literal["auto", "mesh", "torus", "dragonfly"] = "auto"
     """What coordinates mean. `auto` is a mesh for a table, and for `xtdb2proc` a torus on Gemini
     and a dragonfly on Aries."""

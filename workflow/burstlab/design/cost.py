@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from random import Random
 
 from burstlab.design.base import Site
 from burstlab.design.planner import one_round, shape_of
+from burstlab.design.queues import SPARE_S, Slot, fitting_slot, slot_for
 from burstlab.design.study import Design, Study
 from burstlab.formats.plan import Instance, RunKey
 
@@ -16,7 +17,9 @@ INSTANCE_OVERHEAD_S = 0.05
 _CREATION_S = 0.01
 WALLTIME_SHARE = 0.5
 """Estimates are rough, so jobs are filled only this far."""
-_MARGIN, _SPARE_S = 3, 300
+USABLE_SHARE = 0.8
+"""Of a walltime. A job keeps the rest for saving its results."""
+_MARGIN = 3
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,18 @@ class JobCost:
     clients: int
     processes: int
     seconds: float
+    idle_nodes: int = 0
+    """Asked for only because no queue takes a smaller job."""
 
     @property
     def node_hours(self) -> float:
-        return self.clients * self.seconds / 3600
+        return (self.clients + self.idle_nodes) * self.seconds / 3600
+
+
+@dataclass(frozen=True)
+class Spent:
+    node_hours: float = 0
+    bytes_written: int = 0
 
 
 def bytes_by_target(instance: Instance) -> dict[str, float]:
@@ -105,23 +116,39 @@ def schedule(study: Study, site: Site, keys: Sequence[RunKey]) -> Schedule:
     costs = {name: run_cost(study.designs[name], site, rate) for name in experiments}
     by_number = groupby(sorted(keys, key=lambda key: int(key.run)), lambda key: key.run)
     jobs = [job for _, of_number in by_number for job in _pack(study, list(of_number), costs)]
-    return Schedule(costs, jobs)
+    return Schedule(costs, [_with_idle_nodes(study, job) for job in jobs])
 
 
-def walltime_for(study: Study, site: Site, keys: Sequence[RunKey]) -> float:
-    """What to ask of a scheduler for one job with these runs."""
-    estimate = sum(job.seconds for job in schedule(study, site, keys).jobs)
-    return min(_MARGIN * estimate + _SPARE_S, study.config.launch.walltime)
+def _with_idle_nodes(study: Study, job: JobCost) -> JobCost:
+    needed_s = job.seconds / USABLE_SHARE
+    slot = slot_for(study.config.scheduler, job.clients, needed_s, needed_s)
+    return replace(job, idle_nodes=slot.nodes - job.clients) if slot else job
+
+
+def slot_of(study: Study, clients: int, seconds: float, is_retry: bool) -> Slot:
+    """Return where to queue a job with that estimate, or raise UserError.
+
+    A short job starts sooner. A second try gets all the time that the config and the queue allow.
+    """
+    longest_s = study.config.launch.walltime
+    wanted_s = longest_s if is_retry else min(_MARGIN * seconds + SPARE_S, longest_s)
+    return fitting_slot(study.config.scheduler, clients, seconds / USABLE_SHARE, wanted_s)
+
+
+def _longest_s(study: Study, clients: int) -> float:
+    longest_s = study.config.launch.walltime
+    slot = slot_for(study.config.scheduler, clients, 0, longest_s)
+    return slot.walltime_s if slot else longest_s
 
 
 def _pack(study: Study, keys: list[RunKey], costs: dict[str, RunCost]) -> list[JobCost]:
-    limit_s = WALLTIME_SHARE * study.config.launch.walltime
     most_idle = study.config.scheduler.idle_node_hours
     jobs: list[JobCost] = []
     for key in sorted(keys, key=lambda key: -costs[key.experiment].clients):
         cost = costs[key.experiment]
         for place, job in enumerate(jobs):
             idle_node_hours = (job.clients - cost.clients) * cost.seconds / 3600
+            limit_s = WALLTIME_SHARE * _longest_s(study, job.clients)
             if job.seconds + cost.seconds <= limit_s and idle_node_hours <= most_idle:
                 processes = max(job.processes, cost.processes)
                 seconds = job.seconds + cost.seconds

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from burstlab.base.units import MIB, format_duration, format_size
 from burstlab.design.application import Launched
-from burstlab.design.cost import RunCost, Schedule, bytes_by_target
+from burstlab.design.cost import USABLE_SHARE, RunCost, Schedule, Spent, bytes_by_target
 from burstlab.design.study import Study
 from burstlab.formats.plan import BLOCK_BYTES, POSIX, Program, Storage
 from burstlab.machine.filesystems import pagecache
@@ -19,11 +19,12 @@ from burstlab.machine.filesystems.lustre.layout import request
 from burstlab.machine.filesystems.registry import open_backend
 
 
-def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str]:
+def refusals(study: Study, storage: Storage, schedule: Schedule, spent: Spent) -> Iterator[str]:
     """Yield each reason to refuse the plan, with its fix."""
     if not schedule.jobs:
         return
-    yield from _over_limits(study, schedule)
+    yield from over_budget(study, schedule, spent)
+    yield from _too_long(study, schedule)
     by_device = defaultdict(list)
     for root in open_backend(storage).roots():
         if not os.access(root, os.W_OK | os.X_OK):
@@ -44,18 +45,25 @@ def refusals(study: Study, storage: Storage, schedule: Schedule) -> Iterator[str
             yield from _no_direct_io(roots[0])
 
 
-def _over_limits(study: Study, schedule: Schedule) -> Iterator[str]:
-    budget, walltime = study.config.budget, study.config.launch.walltime
-    for key, needed, allowed, show in (
-        ("bytes_written", schedule.bytes_written, budget.bytes_written, format_size),
-        ("peak_space", schedule.peak_bytes, budget.peak_space, format_size),
-        ("node_hours", schedule.node_hours, budget.node_hours, "{:,.4g} node-hours".format),
+def over_budget(
+    study: Study, schedule: Schedule, spent: Spent, subject: str = "the plan"
+) -> Iterator[str]:
+    for key, needed, used, show in (
+        ("bytes_written", schedule.bytes_written, spent.bytes_written, format_size),
+        ("peak_space", schedule.peak_bytes, 0, format_size),
+        ("node_hours", schedule.node_hours, spent.node_hours, "{:,.4g} node-hours".format),
     ):
-        if allowed is not None and needed > allowed:
-            problem = f"the plan needs {show(needed)} and `budget.{key}` allows {show(allowed)}"
+        if (allowed := getattr(study.config.budget, key)) is not None and used + needed > allowed:
+            problem = f"{subject} needs {show(needed)} and `budget.{key}` allows {show(allowed)}"
+            if used:
+                problem += f", of which this campaign's jobs have spent {show(used)}"
             yield f"{problem}; raise the budget, or ask for fewer runs or smaller sweeps"
+
+
+def _too_long(study: Study, schedule: Schedule) -> Iterator[str]:
+    walltime = study.config.launch.walltime
     for name, cost in schedule.costs.items():
-        if cost.seconds > 0.8 * walltime:
+        if cost.seconds > USABLE_SHARE * walltime:
             yield (
                 f"one run of {name} would take about {format_duration(cost.seconds)}, too long for "
                 f"`launch.walltime` of {format_duration(walltime)}; raise that, or "
@@ -87,7 +95,7 @@ def _not_there(name: str, program: Program, study: Study) -> Iterator[str]:
     directory, first = Path(program.directory), program.command[0]
     if directory.is_absolute() and not directory.is_dir():
         yield f"the working directory of {name}, {directory}, does not exist; correct `directory`"
-    elif "{" not in first and ("/" in first or not study.config.scheduler.modules):
+    elif "{" not in first and ("/" in first or not study.config.scheduler.prepares_jobs):
         search = program.environment.get("PATH")
         if not shutil.which(directory / first if "/" in first else first, path=search):
             yield f"{name} runs {first!r}, which is no program that can be found; correct its path"

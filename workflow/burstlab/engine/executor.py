@@ -10,7 +10,6 @@ import re
 import secrets
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 from burstlab.base.commands import CommandFailed
@@ -19,8 +18,10 @@ from burstlab.base.messages import ERROR_PREFIX
 from burstlab.base.startup import relax_gc
 from burstlab.engine import variables
 from burstlab.ledger.ticket import Ticket
+from burstlab.machine.schedulers.base import Request, will_pass
 
 _ANALYSIS_JOBS = Path("work/jobs")
+_BUSY_PAUSE_S, _BUSY_TRIES = 30, 120
 
 
 def _study() -> Path:
@@ -32,18 +33,40 @@ def _ticket(job: str) -> Ticket:
     return Ticket(scheduler, job_id, name, str(_study() / _ANALYSIS_JOBS / name), 0)
 
 
+def _submit_patiently(scheduler: str, request: Request) -> Ticket:
+    """Wait out an outage or a submit limit. Some queues take one job of a user's at a time."""
+    from burstlab.launch import submission
+
+    for _ in range(_BUSY_TRIES):
+        try:
+            return submission.submit(scheduler, request)
+        except CommandFailed as error:
+            if not will_pass(error):
+                raise
+            time.sleep(_BUSY_PAUSE_S)
+    return submission.submit(scheduler, request)
+
+
 def submit(scheduler: str, jobscript: str) -> str:
     # Imported here because Snakemake gives the cancel command only two seconds.
+    from burstlab.design.queues import fitting_slot
     from burstlab.design.study import Study
-    from burstlab.launch.batch import request_for, submit_script
+    from burstlab.launch.submission import request_for, write_script
 
     described = re.findall(r"^# properties = (.*)$", Path(jobscript).read_text(), re.MULTILINE)
-    name = f"burstlab-{json.loads(described[0]).get('rule', 'group')}-{secrets.token_hex(3)}"
-    config = Study.open(_study()).config
-    script = _study() / _ANALYSIS_JOBS / name / "job.sh"
-    request = request_for(config.scheduler, name, script, 1, 1, config.launch.walltime)
+    step, config = json.loads(described[0]), Study.open(_study()).config
+    name, settings = (
+        f"burstlab-{step.get('rule', 'group')}-{secrets.token_hex(3)}",
+        config.scheduler,
+    )
+    slot = fitting_slot(settings, 1, 0, config.launch.walltime)
+    memory_mb = step.get("resources", {}).get("mem_mb")
+    memory_mb = memory_mb if isinstance(memory_mb, int) else None
+    folder = _study() / _ANALYSIS_JOBS / name
+    request = request_for(settings, name, folder, slot, 1, timed=False, memory_mb=memory_mb)
     command = ["/bin/sh", Path(jobscript).absolute()]
-    ticket = submit_script(scheduler, config.scheduler, command, replace(request, exclusive=False))
+    write_script(scheduler, settings, request, command, replace_shell=False)
+    ticket = _submit_patiently(scheduler, request)
     deadline = time.time() + config.scheduler.max_wait + config.launch.walltime
     return f"{scheduler}/{ticket.id}/{name}/{deadline:.0f}"
 
@@ -51,7 +74,8 @@ def submit(scheduler: str, jobscript: str) -> str:
 def status(job: str) -> str:
     """Ask the scheduler. A job past its deadline is given up, so that it cannot start later."""
     with contextlib.suppress(CommandFailed):
-        if (state := _ticket(job).state()).phase == "over":
+        ticket = _ticket(job)
+        if (state := ticket.settle(ticket.state(), Path(ticket.folder))).phase == "over":
             # Of a job that is forgotten, Snakemake finds out from its outputs.
             return "failed" if state.failed else "success"
     if time.time() < float(job.rpartition("/")[2]):

@@ -1,7 +1,7 @@
 """Keeping secrets out of what is stored and sent.
 
-Of a command, a launcher or a scheduler's flags, only what is listed here as harmless is kept. Of an
-application's variables, only the names are.
+Of a command, a launcher or a scheduler's flags, only what is listed here as harmless is kept. Of
+variables, only the names are, and of a job's set-up lines nothing.
 """
 
 import re
@@ -13,7 +13,7 @@ MASK = "***"
 SECRETS_FILE = "secrets.json"
 """In a job's folder, and in each application's below it: the real words, until the job ends."""
 
-_PLACEHOLDER = r"\{(?:output|ranks|nodes|ranks_per_node|pbs_shell)\}"
+_PLACEHOLDER = r"\{(?:output|ranks|nodes|ranks_per_node|pbs_shell|cores|memory_mb)\}"
 _COUNTED = (
     "-n|--?np|-N|-c|--?ppn|--ntasks|--nodes|--ntasks-per-node|--cpus-per-task|--depth|--gpus"
     "|--gpus-per-node|--threads-per-core|--switches"
@@ -26,6 +26,7 @@ _HARMLESS = re.compile(
     "--exclusive|--contiguous|--overlap|--oversubscribe|--allow-run-as-root|--label|--no-requeue"
     rf"|(?:{_COUNTED})(?:=(?:\d{{1,7}}|{_PLACEHOLDER}))?"
     rf"|(?:{_CHOSEN})(?:=(?!-)(?:[\w:,.&|+-]|{_PLACEHOLDER})+)?"
+    rf"|-l(?:=?(?:ncpus|mem|place|walltime|filesystems)=(?:[\w:]|{_PLACEHOLDER})+)?"
 )
 """The options of launchers and schedulers that are kept, alone or as `option=value`."""
 _MESSAGES = ("failure", "reason", "detail", "stopped_because")
@@ -77,6 +78,27 @@ class Secrets:
         needs_quotes = re.compile(r"""[\s'"\\]""").search
         return " ".join(shlex.quote(word) if needs_quotes(word) else word for word in kept)
 
+    def _setup_line(self, line: str) -> str:
+        # A module's name, or a command's, would be found all over a log.
+        if not re.fullmatch(r"(?:module|ml) [\w ./+-]+", line):
+            self._hide(re.sub(r"^(?:export|source) ", "", line))
+        return MASK
+
+    def _scheduling(self, section: dict[str, Any]) -> dict[str, Any]:
+        """Mask the config's `scheduler`, or one of its queues. One line may stand for a list."""
+        kept = dict(section)
+        hiders = {"flags": lambda line: self._line(line, "flags"), "setup": self._setup_line}
+        for key, hide in hiders.items():
+            if isinstance(lines := section.get(key), list):
+                kept[key] = [hide(str(line)) for line in lines]
+            elif lines:
+                kept[key] = hide(str(lines))
+        if isinstance(variables := section.get("environment"), dict):
+            kept["environment"] = {name: self._hide(own) for name, own in variables.items()}
+        if isinstance(queues := section.get("queues"), list):
+            kept["queues"] = [self._scheduling(q) if isinstance(q, dict) else MASK for q in queues]
+        return kept
+
     def _field(self, key: str, value: Any, section: dict[str, Any]) -> Any:
         if key == "command" and isinstance(value, list):
             return self._words(list(map(str, value)), key)
@@ -89,10 +111,8 @@ class Secrets:
             if "watch" in value and "command" not in section:  # An application of that name.
                 return self.document(value)
             return {name: self._hide(own) for name, own in value.items()}
-        if key == "scheduler" and isinstance(value, dict) and "flags" in value:
-            if isinstance(flags := value["flags"], list):
-                return value | {"flags": [self._line(str(flag), "flags") for flag in flags]}
-            return value | {"flags": flags and self._line(str(flags), "flags")}
+        if key == "scheduler" and isinstance(value, dict):
+            return self._scheduling(value)
         if key in _MESSAGES and isinstance(value, str):
             return self.text(value)
         return self.document(value)

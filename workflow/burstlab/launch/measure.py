@@ -1,5 +1,6 @@
 """One job from start to end: claim it with a frozen plan, launch its runs, close it."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -12,8 +13,9 @@ from burstlab.base.errors import Say, UserError
 from burstlab.base.space import error_message, is_full, no_space
 from burstlab.config.launch import Launch
 from burstlab.config.model import check_timezone
-from burstlab.design.cost import walltime_for
+from burstlab.design.cost import Schedule, schedule, slot_of
 from burstlab.design.planner import freeze
+from burstlab.design.refusals import over_budget
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
@@ -21,7 +23,9 @@ from burstlab.launch.application import launch_application
 from burstlab.launch.launcher import launch_probe, launcher_template
 from burstlab.launch.runtime import Runtime
 from burstlab.ledger import job_secrets, jobs
+from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.scan import take_inventory
+from burstlab.ledger.spending import spent_by
 from burstlab.probe.watch import usable_time
 
 _WAIT_S = 2.0
@@ -43,6 +47,14 @@ def _local_timezone() -> str:
         return check_timezone(tzlocal.get_localzone_name() or "")
     except (LookupError, ValueError, OSError):
         return ""
+
+
+def _affordable_s(study: Study, inventory: Inventory, cost: Schedule, nodes: int) -> float:
+    """Return how long the budget lets a job run. Raise UserError if it is too little."""
+    spent = spent_by(study, inventory)
+    if reason := next(over_budget(study, cost, spent, "the next job"), ""):
+        raise UserError(reason)
+    return ((study.config.budget.node_hours or math.inf) - spent.node_hours) * 3600 / nodes
 
 
 def claim_next(
@@ -87,15 +99,19 @@ def claim_next(
         order = [key for key in tried[-1] if key in missing]
         place = {key: number for number, key in enumerate(order[1:] + order[:1])}
         plan = replace(plan, runs=tuple(sorted(plan.runs, key=lambda run: place.get(run.key, -1))))
-    elif scheduler:
-        # A short job starts sooner. A second try gets all the time that the config allows.
-        plan = replace(plan, walltime_s=walltime_for(study, site, missing))
-    flags = config.scheduler.flags if scheduler else []
-    job_secrets.refuse_masked(plan, config.launch.launcher or "", *flags)
+    cost, nodes, walltime_s = schedule(study, site, missing), plan.clients, plan.walltime_s
+    if scheduler:
+        slot = slot_of(study, nodes, sum(job.seconds for job in cost.jobs), is_retry=bool(tried))
+        nodes, walltime_s = slot.nodes, slot.walltime_s
+    plan = replace(plan, walltime_s=min(walltime_s, _affordable_s(study, inventory, cost, nodes)))
+    job_secrets.refuse_masked(plan, config.launch.launcher or "")
     record = {
         "skipped": skipped,
         "command": command,
         "scheduler": scheduler,
+        "nodes": nodes,
+        "walltime_s": plan.walltime_s,
+        "cut_to_budget": plan.walltime_s < walltime_s,
         "launch": config.launch.model_dump(mode="json"),
         "runtime": asdict(runtime),
     }
@@ -128,12 +144,14 @@ def execute(job: jobs.Job) -> str:
     """Launch a claimed job from what its folder holds, close it, and return why it failed."""
     reason, study = "the job was interrupted", job.folder.parents[2]
     try:
+        job.note_start()
         reason = _launch_all(job)
         if reason and not job.probe_finished() and is_full(job.folder):  # Its log cannot say so.
             reason = no_space(study)
     except (UserError, OSError) as error:
         reason = error_message(error, study)
     finally:
+        job.beat()
         job.close(reason)
     return job.failure()
 

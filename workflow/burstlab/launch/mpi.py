@@ -33,7 +33,7 @@ def _failure_of(*command: str) -> str:
 
 def _mpi_lack(config: BaseConfig, scheduler: str) -> str:
     # Modules, or a launcher of the user's, may give the ranks an MPI that cannot be seen from here.
-    in_sight = not (config.launch.launcher or (scheduler and config.scheduler.modules))
+    in_sight = not (config.launch.launcher or (scheduler and config.scheduler.prepares_jobs))
     if in_sight and scheduler != "slurm":
         if not (mpiexec := shutil.which("mpiexec", path=mpi_programs()) or shutil.which("mpiexec")):
             return "there is no mpiexec"

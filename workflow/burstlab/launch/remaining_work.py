@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from burstlab.base.errors import UserError
-from burstlab.design.cost import Schedule, schedule
+from burstlab.design.cost import Schedule, Spent, schedule, slot_of
 from burstlab.design.planner import rehearse
 from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, skipped_targets, survey
 from burstlab.design.study import Study
 from burstlab.launch.launcher import launcher_words
 from burstlab.launch.mpi import mpi_refusals
+from burstlab.launch.submission import request_for
 from burstlab.ledger.inventory import Inventory
+from burstlab.ledger.spending import spent_by
 from burstlab.machine.filesystems.hung import unless_hung
 from burstlab.machine.schedulers.registry import SCHEDULERS
 
@@ -26,6 +28,7 @@ class RemainingWork:
     skipped: dict[str, str] = field(default_factory=dict)
     skipped_targets: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
+    spent: Spent = field(default_factory=Spent)
 
 
 def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "") -> RemainingWork:
@@ -39,7 +42,10 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     plan = schedule(study, site, [key for key in missing if key.experiment not in skipped])
     for job in plan.jobs:
         rehearse(study, site, job.keys, job.clients)
-    reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, plan)))
+    spent = spent_by(study, inventory)
+    reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, plan, spent)))
+    if scheduler != "":
+        reasons += _batch_refusals(study, plan)
     if plan.jobs and scheduler is not None:
         reasons += mpi_refusals(study.config, scheduler)
         if not scheduler:
@@ -47,7 +53,23 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
         elif not shutil.which(program := SCHEDULERS[scheduler].SUBMIT_PROGRAM):
             fix = "run this on a login node, or choose another --profile"
             reasons.append(f"{program} is not on PATH; {fix}")
-    return RemainingWork(plan, skipped, skipped_targets(site.unusable), reasons)
+    return RemainingWork(plan, skipped, skipped_targets(site.unusable), reasons, spent)
+
+
+def _batch_refusals(study: Study, plan: Schedule) -> Iterator[str]:
+    settings = study.config.scheduler
+    for clients, ranks, seconds in sorted({(j.clients, j.processes, j.seconds) for j in plan.jobs}):
+        if ranks > (cores := settings.cores_per_node or ranks):
+            cause = (
+                f"a job has {ranks:,} processes a node, and `scheduler.cores_per_node` is {cores}"
+            )
+            yield f"{cause}; lower `clients.processes_per_node`"
+            return
+        try:
+            request_for(settings, "", study.work, slot_of(study, clients, seconds, False), ranks)
+        except UserError as error:
+            yield str(error)
+            return
 
 
 def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
@@ -58,11 +80,11 @@ def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
         yield str(error)
     ranks = max(job.clients * job.processes for job in plan.jobs)
     room = max(_RANKS_ON_ANY_HOST, 2 * (os.cpu_count() or 1))
-    fix = "use --profile slurm or --profile pbs, or"
+    fix, settings = "use --profile slurm or --profile pbs, or", study.config.scheduler
     if ranks > room and not study.config.launch.launcher:
         cause = f"the plan would start {ranks:,} processes on this one host"
         yield f"{cause}; {fix} lower the numbers under `clients`"
-    elif study.config.scheduler.account or study.config.scheduler.queue:
+    elif settings.account or settings.queue or settings.queues:
         cause = "the config names a scheduler's account or queue"
         yield f"{cause}, but this would measure from this one host; {fix} remove those keys"
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.base.errors import UserError
-from burstlab.base.publish import replacing
+from burstlab.base.publish import replacing, write_new
+from burstlab.formats import job_script, trace
 from burstlab.formats import plan as plans
-from burstlab.formats import trace
 from burstlab.formats.documents import read_document
 from burstlab.formats.masking import MASK, SECRETS_FILE, Secrets, masked
 from burstlab.formats.plan import Plan, Program
@@ -53,10 +53,14 @@ def refuse_masked(plan: Plan, *lines: str) -> None:
     words = [word for line in lines for word in line.split()]
     for program in filter(None, (run.program for run in plan.runs)):
         words += [*program.command, *program.launcher.split(), *program.environment.values()]
+    refuse_masks(words)
+
+
+def refuse_masks(words: list[str]) -> None:
     if MASK in words:
         raise UserError(
-            f"a command, launcher, variable or scheduler flag has {MASK} in place of its value, as "
-            "in a packed config; write the real value into config.yaml"
+            f"a command, launcher, variable, set-up line or scheduler flag has {MASK} in place of "
+            "its value, as in a packed config; write the real value into config.yaml"
         )
 
 
@@ -87,6 +91,10 @@ def with_paths(content: bytes, change: Callable[[str], str]) -> bytes:
 
 def mask_output(folder: Path, secrets: Secrets) -> None:
     """Mask what a job's programs printed and wrote to, as the last step before it has ended."""
+    for path in folder.glob(job_script.NAME):
+        if (kept := job_script.without_setup(text := os.fsdecode(path.read_bytes()))) != text:
+            with replacing(path) as draft:
+                write_new(draft, os.fsencode(kept))
     if not (secrets.values and (folder / SECRETS_FILE).exists()):
         return
     for path in (*folder.glob("*.log"), *folder.glob(f"*/{trace.LOG}")):

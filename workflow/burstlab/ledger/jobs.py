@@ -20,7 +20,7 @@ from burstlab.base.commands import CommandFailed
 from burstlab.base.messages import note_aside
 from burstlab.base.publish import draft_beside, publish, sync_folder, write_new
 from burstlab.base.space import is_disk_full
-from burstlab.formats import journal, runfile, trace
+from burstlab.formats import job_script, journal, runfile, trace
 from burstlab.formats import plan as plans
 from burstlab.formats.documents import encode, read_document
 from burstlab.formats.masking import SECRETS_FILE, Secrets
@@ -29,10 +29,10 @@ from burstlab.formats.versions import refuse_newer
 from burstlab.ledger import job_secrets
 from burstlab.ledger.outputs import assemble_application
 from burstlab.ledger.process import Process
-from burstlab.ledger.ticket import Ticket
+from burstlab.ledger.ticket import NOT_TAKEN, SETUP_FAILED, Ticket
 from burstlab.machine.filesystems.base import remove_job_folder
 from burstlab.machine.filesystems.hung import Hung, unless_hung
-from burstlab.machine.schedulers.base import FORGOTTEN, LOG_NAME, State
+from burstlab.machine.schedulers.base import FORGOTTEN, LOG_NAME, UNKNOWN, WALLTIME_REACHED, State
 
 FOLDER_NAME = "_jobs"
 FORMAT_VERSION = 1
@@ -41,6 +41,7 @@ CHECK_FOLDER = Path("work/check")
 KILLED = "the job was killed or crashed"
 SILENCE_S = 300
 """A job on another machine counts as dead after this long without a heartbeat."""
+OVERRAN = "it is past its walltime and silent, but the scheduler has not ended it"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Job:
         """A failed application's output, the probe's or, if there is none, the scheduler's."""
         if failed := self.ending().get("log"):
             return self.folder / str(failed)
+        if self._document("released.json").get("detail") == SETUP_FAILED:
+            return self.folder / job_script.SETUP_LOG
         own, batch = self.folder / "probe.log", self.folder / LOG_NAME
         return batch if batch.exists() and not own.exists() else own
 
@@ -72,17 +75,31 @@ class Job:
             publish(self.folder / name, encode(document))
 
     def ticket(self) -> Ticket | None:
-        return Ticket(**fields) if (fields := self._document("ticket.json")) else None
+        fields = self._document("ticket.json") or self._document("submitting.json")
+        return Ticket(**fields) if fields else None
 
     def note_ticket(self, ticket: Ticket) -> None:
-        self._note("ticket.json", asdict(ticket))
+        self._note("ticket.json" if ticket.id else "submitting.json", asdict(ticket))
+
+    def give_up(self, reason: str) -> None:
+        """Record why the job is to be cancelled. If it starts after this, it measures nothing."""
+        self._note("given_up.json", self.secrets().document({"reason": reason}))
+
+    def given_up_because(self) -> str:
+        return str(self._document("given_up.json").get("reason", ""))
 
     def failure(self) -> str:
         """Why the job did not finish its runs: in its own words, after the scheduler's."""
         own: str = self.ending().get("failure", "")
         released = self._document("released.json").get("detail")
+        if reason := self.given_up_because():
+            released = f"given up, because {reason}"
+        if own == KILLED and released == NOT_TAKEN:
+            return f"{NOT_TAKEN} (the submission got no answer)"
         if own and released and not (released == FORGOTTEN.detail and own != KILLED):
             own = f"{self.ticket()}: {released}" + ("" if own == KILLED else f"; {own}")
+        if "walltime" in own and self.record().get("cut_to_budget"):
+            own += " (its walltime was all that `budget.node_hours` had left)"
         return own and self.secrets().text(own)
 
     def secrets(self) -> Secrets:
@@ -119,6 +136,32 @@ class Job:
     def beat(self) -> None:
         with contextlib.suppress(OSError):
             os.utime(self.folder)
+            os.utime(self.folder / job_script.STARTED)
+
+    def note_start(self) -> None:
+        """Record the start, unless a batch job's script has."""
+        with contextlib.suppress(FileExistsError):
+            publish(self.folder / job_script.STARTED, f"{time.time()}\n".encode(), 0o644)
+
+    def _has_started(self) -> bool:
+        return any((self.folder / name).exists() for name in (job_script.STARTED, "launcher.json"))
+
+    def shows_life(self) -> bool:
+        return self._has_started() and not self.has_ended() and self.silence_s() < SILENCE_S
+
+    def _seconds_held(self) -> float:
+        """Return the time from the start to the last sign of life."""
+        try:
+            start = float(job_script.read_note(self.folder / job_script.STARTED))
+        except ValueError:
+            return 0
+        names = (job_script.STARTED, job_script.OUTCOME, journal.FILE_NAME)
+        signs = [path.stat().st_mtime for name in names for path in self.folder.glob(name)]
+        seconds = max(max(signs) - start, 0)
+        timed_out = self._document("released.json").get("detail") == WALLTIME_REACHED
+        if timed_out or self.given_up_because() == OVERRAN:  # It held its nodes while it hung.
+            return max(seconds, float(self.record().get("walltime_s", 0)))
+        return seconds
 
     def silence_s(self) -> float:
         signs = [self.folder, *self.folder.glob(journal.FILE_NAME)]
@@ -127,7 +170,7 @@ class Job:
     def release(self, state: State) -> None:
         """Record that the job has left the scheduler's hands."""
         if os.access(self.folder, os.W_OK):
-            self._note("released.json", asdict(state))
+            self._note("released.json", self.secrets().document(asdict(state)))
 
     def _holds_its_place(self, ticket: Ticket, read_only: bool) -> bool:
         if (self.folder / "released.json").exists():
@@ -136,7 +179,15 @@ class Job:
             state = ticket.state()
         except CommandFailed:
             return not self.has_ended()
-        if state.phase == "over" and not read_only:
+        writable = not read_only and os.access(self.folder, os.W_OK)
+        if state == UNKNOWN and self.has_ended():
+            state = FORGOTTEN
+        elif state == UNKNOWN and self._has_started():
+            if not self.shows_life():
+                state = ticket.make_sure_it_is_gone() if writable else FORGOTTEN
+        elif writable:
+            state = ticket.settle(state, self.folder)
+        if state.phase == "over" and writable:
             self.release(state)
         return state.phase != "over"
 
@@ -162,7 +213,7 @@ class Job:
         launches = sorted(self.folder.glob(f"*/{trace.LAUNCH}"))
         folders = [event["path"] for event in journal.of_kind(events, "folder")]
         folders += [own for path in launches for own in read_document(path).get("folders", ())]
-        saved, log = True, ""
+        saved, log, written = True, "", 0
         if journal.of_kind(events, "instance") or launches:
             try:
                 plan = self.plan()
@@ -170,14 +221,16 @@ class Job:
                 saved, failure = False, f"the plan in {self.folder} is damaged; its journal is kept"
             else:
                 try:
-                    failure, log = self._file_runs(plan, events, failure)
+                    failure, log, written = self._file_runs(plan, events, failure)
                 except OSError as error:
                     if not is_disk_full(error):
                         raise
                     self.clear(folders)  # They may hold the very space that is needed.
-                    failure, log = self._file_runs(plan, events, failure)
+                    failure, log, written = self._file_runs(plan, events, failure)
 
         ending = {"failure": failure, "leftovers": self.clear(folders), "at": time.time()}
+        if nodes := self.record().get("nodes"):
+            ending["spent"] = {"node_s": nodes * self._seconds_held(), "bytes": written}
         hidden = self.secrets()
         job_secrets.mask_output(self.folder, hidden)
         self._note("ended.json", hidden.document({**ending, "log": log}))
@@ -187,9 +240,9 @@ class Job:
 
     def _file_runs(
         self, plan: plans.Plan, events: list[journal.Event], otherwise: str
-    ) -> tuple[str, str]:
-        """Publish the runs. Return why the first failure came, and its own log if it has one."""
-        failures, hidden = [], self.secrets()
+    ) -> tuple[str, str, int]:
+        """Publish the runs. Return the first failure, its own log if any, and the bytes written."""
+        failures, hidden, written = [], self.secrets(), 0
         for index, planned in enumerate(plan.runs):
             log = trace.trace_folder(self.folder, index) / trace.LOG
             if planned.program:
@@ -199,10 +252,12 @@ class Job:
                 failure = run.header.stopped_because if run else otherwise
             if run:
                 runfile.read(file_run(self.folder.parents[1], job_secrets.masked_run(run, hidden)))
+                written += int(run.tables["pairs"]["bytes"].sum())
             if failure:
                 own_log = str(log.relative_to(self.folder)) if log.exists() else ""
                 failures.append((bool(planned.program), failure, own_log))
-        return min(failures, key=lambda failed: failed[0])[1:] if failures else ("", "")
+        first = min(failures, key=lambda failed: failed[0], default=(False, "", ""))
+        return first[1], first[2], written
 
     def clear(self, folders: list[str]) -> list[str]:
         """Remove the probe's folders, and return those that would not go."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from burstlab.base.plugins import topics
 from burstlab.design.study import Study
-from burstlab.formats import journal, runfile, trace
+from burstlab.formats import job_script, journal, runfile, trace
 from burstlab.formats import plan as plans
 from burstlab.formats.documents import encode, read_document
 from burstlab.formats.masking import SECRETS_FILE, Secrets
@@ -143,7 +143,10 @@ class Outgoing:
         if path.suffix == trace.TRACE_SUFFIX:
             content = job_secrets.with_paths(content, secrets.text)
             return job_secrets.with_paths(content, names.path) if names else content
-        text = secrets.text(os.fsdecode(content))
+        text = os.fsdecode(content)
+        text = secrets.text(
+            job_script.without_setup(text) if path.name == job_script.NAME else text
+        )
         return os.fsencode(names.text(text) if names else text)
 
 

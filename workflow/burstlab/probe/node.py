@@ -12,6 +12,7 @@ import numpy as np
 from burstlab.base.errors import UserError
 from burstlab.machine.filesystems.lustre.client import Client, client_version, is_lustre
 from burstlab.machine.filesystems.mounts import mount_of
+from burstlab.machine.memory import usable_bytes
 
 HOST_OS_RELEASE = Path("/etc/host-os-release")
 """Where the launcher mounts the node's own os-release in the container."""
@@ -66,6 +67,7 @@ def system(roots: list[Path]) -> dict[str, object]:
         "os": operating_system(),
         "architecture": platform.machine(),
         "cpus": os.cpu_count(),
+        "memory_bytes": usable_bytes(),
         "filesystem_type": " | ".join(mount.type for mount in mounts),
         "mount_source": " | ".join(mount.source for mount in mounts),
         "mount_options": " | ".join(mount.options for mount in mounts),

@@ -19,7 +19,7 @@ def main(job: Job) -> str | None:
     # The driver may have been killed between submitting this job and noting its id.
     job_id = os.environ[SCHEDULERS[scheduler].ID_VARIABLE]
     job.note_ticket(Ticket(scheduler, job_id, job.batch_name, str(job.folder), time.time()))
-    if job.has_ended():
+    if job.has_ended() or job.given_up_because():
         return "this job was given up, or has run before; nothing is measured"
     if (job.folder / "launcher.json").exists():
         job.close("the job was stopped and started again by the scheduler")

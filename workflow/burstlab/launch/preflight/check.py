@@ -13,6 +13,7 @@ from burstlab.formats import runfile
 from burstlab.launch.batch import measure_through
 from burstlab.launch.preflight.capacity import capacity
 from burstlab.launch.preflight.diagnosis import from_runs, job_failure
+from burstlab.launch.preflight.queue import dry_runs
 from burstlab.launch.preflight.result import Result
 from burstlab.launch.remaining_work import remaining_work
 from burstlab.launch.runtime import SAVED, choose_runtime, with_applications
@@ -63,6 +64,7 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
     for reason in remaining_work(study, inventory, scheduler).refusals:
         yield Result("plan", "failed", reason)
     trial = trial_study(study)
+    yield from dry_runs(study, schedule(study, site, keys), scheduler)
     if reasons := remaining_work(trial, take_inventory(trial.folder), scheduler).refusals:
         yield Result("job", "not checked", reasons[0])
         return

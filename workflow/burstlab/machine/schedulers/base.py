@@ -7,10 +7,51 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from burstlab.base.commands import CommandFailed, run_command
+from burstlab.base.commands import Answer, CommandFailed, without_colours
 
 TIMEOUT_S = 60
 LOG_NAME = "scheduler.log"
+ALL_MEMORY = 0
+WALLTIME_REACHED = "the job reached its walltime"
+
+FIT_THE_QUEUE = "ask for less, or list the queues' limits under `scheduler.queues`"
+ASK_ABOUT_THE_HOLD = "ask the site's staff why it was held"
+
+_MAYBE_TAKEN = re.compile(
+    r"timed out|did not finish|gave no job id|zero bytes|end of file|connection reset"
+    r"|(send|receive|shutdown|communication|protocol) failure",
+    re.IGNORECASE,
+)
+_PASSING = re.compile(
+    r"unable to contact|cannot connect|temporarily|rate limit|standby mode|SubmitJob"
+    r"|would exceed .*limit|maximum number of jobs",
+    re.IGNORECASE,
+)
+
+
+def may_have_been_taken(error: CommandFailed) -> bool:
+    """Whether a submission's answer was lost, so that the job may be in the queue all the same."""
+    return bool(_MAYBE_TAKEN.search(str(error)))
+
+
+def will_pass(error: CommandFailed) -> bool:
+    """Whether a submission met an outage, or a limit on the jobs in the queue."""
+    return bool(_PASSING.search(str(error)))
+
+
+def accepted(answer: Answer) -> str:
+    """Return a submission's output. A refusal keeps every line: a site's own may come anywhere."""
+    if answer.code:
+        words = without_colours(answer.errors + answer.output).split()
+        raise CommandFailed(" ".join(words) or "it printed nothing")
+    return answer.output
+
+
+def job_id_in(answer: Answer, pattern: str) -> str:
+    """Return a submitted job's id. A site's filter may print other lines."""
+    if ids := re.findall(pattern, accepted(answer), re.MULTILINE):
+        return str(ids[-1])
+    raise CommandFailed(f"the scheduler gave no job id: {answer.output.strip()!r}")
 
 
 @dataclass(frozen=True)
@@ -26,27 +67,26 @@ class Request:
     account: str | None = None
     queue: str | None = None
     flags: Sequence[str] = ()
-    log: str = LOG_NAME
-
-    def send(self, command: list[str], id_pattern: str) -> str:
-        """Submit the script, and return the job's id. A site's filter may print other lines."""
-        output = run_command([*command, self.script.name], TIMEOUT_S, folder=self.script.parent)
-        if ids := re.findall(id_pattern, output, re.MULTILINE):
-            return str(ids[-1])
-        raise CommandFailed(f"{command[0]} gave no job id: {output.strip()!r}")
+    cores_per_node: int | None = None
+    memory_mb: int | None = None
+    """On each node, or ALL_MEMORY. None leaves it to the site."""
+    inherits: bool = True
+    """Whether the job gets this process's environment."""
 
 
 @dataclass(frozen=True)
 class State:
     phase: str
-    """`queued`, `running` or `over`."""
+    """`queued`, `running`, `suspended`, `unknown` or `over`."""
     detail: str = ""
     """Why it waits, or what ended it if it did not end by itself."""
     failed: bool = False
-    blocked: bool = False
-    """Queued for a reason that waiting will not mend."""
+    fix: str = ""
+    """What to do, if it is queued for a reason that waiting will not mend."""
 
 
+UNKNOWN = State("unknown", "the scheduler does not list the job")
+"""No proof of its end: a site may answer from a cache that has not yet seen the job."""
 FORGOTTEN = State("over", "the scheduler no longer knows the job")
 
 
@@ -57,12 +97,24 @@ class Scheduler(ABC):
     SUBMIT_PROGRAM: ClassVar[str]
     ID_VARIABLE: ClassVar[str]
     LAUNCHER: ClassVar[str]
-    PREAMBLE: ClassVar[tuple[str, ...]] = ()
-    """The first lines of a job script."""
+    KILL_LINE: ClassVar[re.Pattern[str]]
+    """Finds the cause in the line that the scheduler writes to the log of a job that it kills."""
+
+    @abstractmethod
+    def command(self, request: Request) -> list[str]:
+        """Return the words that submit the job, from its script's folder."""
+
+    @abstractmethod
+    def preamble(self, request: Request) -> list[str]:
+        """Return the first lines of the job's script."""
 
     @abstractmethod
     def submit(self, request: Request) -> str:
         """Submit the job, and return its id."""
+
+    @abstractmethod
+    def dry_run(self, request: Request) -> str:
+        """Have the job judged without running it, and return what that showed."""
 
     @abstractmethod
     def state(self, job_id: str, name: str, folder: str) -> State:
@@ -71,7 +123,12 @@ class Scheduler(ABC):
         The id may have gone to another job since, and a site may rename jobs."""
 
     @abstractmethod
-    def cancel(self, job_id: str) -> None: ...
+    def find(self, name: str, folder: str) -> str:
+        """Return the id of such a job that is queued or running; empty if there is none."""
+
+    @abstractmethod
+    def cancel(self, job_id: str) -> None:
+        """Cancel the job, if the scheduler has it. No cache answers this."""
 
     def topology(self) -> str:
         """The scheduler's own description of the network; empty if it has none."""
