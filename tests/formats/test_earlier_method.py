@@ -42,7 +42,7 @@ def as_method_1(folder, experiments, runs):
         study = planted_study(folder, experiments, physical, runs=runs)
     for run in run_files(study):
         del run.tables["instances"]["aggregation"], run.tables["instances"]["io_ranks"]
-        del run.tables["pairs"]["io_bytes"]
+        del run.tables["pairs"]["io_bytes"], run.tables["instances"]["half_seen"]
         run.provenance.pop("mpi_io", None)
         run = replace(run, header=replace(run.header, backend="lustre"))
         run.header.key.path(study.measurements, 1).write_bytes(runfile.to_bytes(run))

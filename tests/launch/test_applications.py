@@ -60,7 +60,7 @@ def test_lammps_with_one_switch(lammps, tmp_path):
         for atoms in (4000, 20000)
     }
     ranks = trace.read_ranks(tmp_path / "measurements/_jobs/000001/application-0")
-    sizes = [file.file_bytes for _, files in ranks for file in files]
+    sizes = [file.file_bytes for _, files in ranks for file in files if file.pattern >= 0]
     assert sorted(pairs["bytes"]) == sorted(sizes)
     assert pairs["write_s"].nunique() == len(pairs)  # Each rank has its own time.
     assert (pairs["fsync_s"] > 0).all() and not pairs["cached"].any()
@@ -182,7 +182,7 @@ def test_stdio_and_streams_are_counted(tmp_path):
 def test_the_watcher_allocates_nothing():
     """Or a checkpoint that is written from a signal handler could deadlock."""
     symbols = subprocess.check_output([need_program("nm"), "-Du", cache.watcher()], text=True)
-    assert " mmap" in symbols and not re.search(r" (malloc|calloc|realloc|free)\b", symbols)
+    assert " dlsym" in symbols and not re.search(r" (malloc|calloc|realloc|free)\b", symbols)
 
 
 @pytest.mark.parametrize("paths", [("a", "b"), ("a", "a")])

@@ -19,14 +19,14 @@ from burstlab.probe.traffic import Traffic, aggregation, file_bytes
 from support.machine import lacking, need_program
 from support.studies import BIN, make_study, pairs_of, probe, run_files
 
-RANKS = [sys.executable, "-P", ROOT / "tests/support/collective_ranks.py"]
+RANKS = ROOT / "tests/support/collective_ranks.py"
 STRIPE = 64 * KIB
 HACC_CASE = {"bytes": 38 * 10_001, "arrays": HACC, "stripes": 2, "stripe_bytes": STRIPE}
 
 
-def measured(folder, cases, launcher, **variables):
+def measured(folder, cases, launcher, python=(sys.executable, "-P"), **variables):
     (folder / "cases.json").write_text(json.dumps(cases))
-    command = [*launcher, *RANKS, folder]
+    command = [*launcher, *python, RANKS, folder]
     subprocess.run(command, env=os.environ | variables, check=True, timeout=600)
     results = json.loads((folder / "results.json").read_text())
     assert all(result["intact"] for result in results.values())
@@ -98,6 +98,16 @@ def test_open_mpi_over_tcp(tmp_path, collective, exchange):
         assert (result[way]["exchange"], result[way]["aggregation"]) == (exchange, "collective")
         assert result[way]["io_bytes"] == pytest.approx([3 * MIB, 0, 0], rel=0.001)
         assert result[way]["library"].startswith("Open MPI")
+
+
+@pytest.mark.slow
+def test_datasets_of_any_width_survive_the_exchange(container, tmp_path):
+    cases, python = {"hacc": HACC_CASE | {"interface": "hdf5"}}, container.python([RANKS, tmp_path])
+    launcher = [BIN / "mpiexec", "-n", "3"]
+    result = measured(tmp_path, cases, launcher, python, **container.environment())["hacc"]
+    for way in ("write", "read"):
+        assert [bool(size) for size in result[way]["io_bytes"]] == [True, True, False]
+        assert sum(result[way]["io_bytes"]) == pytest.approx(3 * HACC_CASE["bytes"], abs=1024)
 
 
 @pytest.mark.slow

@@ -96,6 +96,7 @@ def test_the_wheel_has_every_file_and_its_executable_bit(source, wheel):
     with zipfile.ZipFile(wheel) as built:
         modes = {it.filename: it.external_attr >> 16 for it in built.infolist()}
     names = call("git", "ls-files", *SHIPPED, ":!workflow/schemas", cwd=source[0]).stdout.split()
+    assert "workflow/burstlab/probe/watched.h" in names
     assert {"workflow/burstlab/probe/watcher.c", "workflow/scripts/burstlab-submit"} < set(names)
     for name in names:
         own = name.startswith("workflow/burstlab/")

@@ -17,7 +17,7 @@ TOPIC = Topic(
             "transfer_bytes:int cached:bool shared_hosts:bool shared_device:bool "
             "most_on_a_server:int fewest_on_a_server:int pool:text role:text interface:text "
             "files:int unsynced_s open_s create_s calls:int device_bytes:int stagger_s gain_proven "
-            "aggregation:text io_ranks:int",
+            "aggregation:text io_ranks:int half_seen:bool",
         ),
         "targets": Table(
             "The targets, with each server and state that they had",
@@ -28,7 +28,8 @@ TOPIC = Topic(
             "experiment:text run:text attempt:int job:text campaign:text design:text start:text "
             "end:text complete:bool planned_instances:int instances:int failed_instances:int "
             "unfinished_instances:int misplaced_instances:int clients:int hosts:int shift "
-            "shifted:bool overlapped:bool stand_in:bool counted:bool target_set:int path:text",
+            "shifted:bool overlapped:bool stand_in:bool counted:bool target_set:int path:text "
+            "half_seen_instances:int",
         ),
         "coverage": Table(
             "The state of every run that the config asks for",

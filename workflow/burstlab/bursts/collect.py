@@ -10,6 +10,7 @@ from burstlab.base.errors import UserError
 from burstlab.bursts.pairs import TARGET_COLUMNS, collect, first_instance_numbers, read_frame
 from burstlab.formats import runfile
 from burstlab.ledger.inventory import CACHE, Attempt, Inventory
+from burstlab.ledger.stored_outputs import rejudged
 from burstlab.results.tables import write_table
 
 _MANY_FILES = 200
@@ -17,11 +18,12 @@ _MANY_FILES = 200
 
 def _read(study: Path, attempt: Attempt) -> runfile.RunFile:
     try:
-        return runfile.read(study / attempt.path, with_provenance=False)
+        run = runfile.read(study / attempt.path, with_provenance=False)
     except runfile.UnreadableRunFile as error:
         (study / CACHE).unlink(missing_ok=True)
         fix = "run the command again to analyse the rest without it"
         raise UserError(f"{attempt.path} has become unreadable ({error}); {fix}") from None
+    return rejudged(study / "measurements", run)
 
 
 def join_runs(study: Path, attempts: list[Attempt], pairs: Path, readers: int) -> None:

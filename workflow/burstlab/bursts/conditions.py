@@ -70,6 +70,7 @@ def _flag_runs(
         failed_instances=number_of(summary["status"] == "failed"),
         unfinished_instances=number_of(summary["status"] == "at_least"),
         misplaced_instances=number_of(~summary["placed_as_asked"]),
+        half_seen_instances=number_of(summary["half_seen"]),
         shift=pd.Series(shifts, dtype=float),
         overlapped=(number_of(summary["rival_probe"]) > 0) | overlaps(attempts, everything),
     )

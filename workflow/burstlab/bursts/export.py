@@ -14,6 +14,7 @@ from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.formats.sample import STATUSES
 from burstlab.ledger.inventory import Attempt
+from burstlab.ledger.stored_outputs import rejudged
 from burstlab.results.tables import to_csv
 
 COLUMNS = [
@@ -24,7 +25,7 @@ COLUMNS = [
     *("open_s", "write_s", "read_s", "fsync_s", "close_s", "errno"),
     *("backend", "device", "writers", "size_bytes", "default_layout", "placed_as_asked"),
     *("role", "interface", "files", "create_s", "calls", "device_bytes", "fullness"),
-    *("aggregation", "io_ranks", "io_bytes"),
+    *("aggregation", "io_ranks", "io_bytes", "half_seen"),
 ]
 
 
@@ -63,7 +64,7 @@ def pair_tables(study: Study, attempts: list[Attempt]) -> Iterator[pd.DataFrame]
     clashing = (key for key in keys if (key.campaign, key.experiment, key.run) in taken)
     current |= imported - {(key.experiment, key.design) for key in clashing}
     for attempt in attempts:
-        rows = pair_rows(runfile.read(study.folder / attempt.path))
+        rows = pair_rows(rejudged(study.measurements, runfile.read(study.folder / attempt.path)))
         rows["attempt"] = attempt.number
         rows["instance"] += first[attempt.path]
         if (attempt.key.experiment, attempt.key.design) not in current:

@@ -114,7 +114,8 @@ def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFra
     typical = rate.where(finished).groupby([summary[c] for c in EQUIVALENT]).transform("median")
     telling = finished | ((summary["status"] == "at_least") & (rate < typical))
     in_counted_run = attempt_counts.to_numpy(bool)[summary["attempt_row"]]
-    return summary.assign(counted=telling & summary["placed_as_asked"] & in_counted_run)
+    sound = summary["placed_as_asked"] & ~summary["half_seen"]
+    return summary.assign(counted=telling & sound & in_counted_run)
 
 
 def saturating(instances: pd.DataFrame, direction: str) -> pd.DataFrame:

@@ -35,7 +35,7 @@ _DECLARED = {
     "interface:text direct:bool transfer_bytes:i8 shared:bool default_layout:bool "
     "placed_as_asked:bool stripe_count:i4 stripe_bytes:i8 targets:i4 servers:i4 "
     "most_on_a_server:i4 fewest_on_a_server:i4 rival_probe:bool role:text files:i4 device_bytes:i8 "
-    "aggregation:text io_ranks:i4",
+    "aggregation:text io_ranks:i4 half_seen:bool",
     "pairs": "instance:i4 rank:i4 client:i4 node:i4 target:i4 layout:i4 client_targets:i4 "
     "burst_bytes:i8 bytes:i8 start:f8 seconds:f4 open_s:f4 write_s:f4 read_s:f4 fsync_s:f4 "
     "close_s:f4 status:i1 errno:i2 cached:bool create_s:f4 calls:i4 io_bytes:i8",
@@ -43,7 +43,7 @@ _DECLARED = {
 }
 COLUMNS = {name: dict(re.findall(r"(\w+):(\w+)", columns)) for name, columns in _DECLARED.items()}
 """For each table, its columns with their NumPy types."""
-_ADDED = {"instances/aggregation", "instances/io_ranks", "pairs/io_bytes"}
+_ADDED = {"instances/aggregation", "instances/io_ranks", "instances/half_seen", "pairs/io_bytes"}
 """What the first release did not write."""
 
 CHUNK_ROWS = 65_536

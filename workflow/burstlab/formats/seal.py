@@ -56,6 +56,7 @@ def _tables(
             "files": instance.file_count,
             "device_bytes": event.get("device_bytes", 0),  # Applications have none.
             "aggregation": together.get("aggregation", ""),
+            "half_seen": event.get("half_seen", False),
             "io_ranks": sum(size > 0 for size in moved),
         }
         instances.append(vars(instance) | described)

@@ -14,6 +14,10 @@ from burstlab.formats.documents import read_document
 
 LAUNCH, OUTCOME, LOG = "launch.json", "outcome.json", "output.log"
 RANK_SUFFIX, TRACE_SUFFIX = ".rank", ".trace"
+VERSION = 2
+"""In version 1, a record's layout is not followed by the further numbers, after commas."""
+NO_PATTERN, RENAMED_FROM, RENAMED_TO = -1, -2, -3
+"""In place of a pattern's number. The last two are a pair of records, in that order."""
 _NUMBERS = 14
 
 
@@ -45,6 +49,25 @@ class Written:
     path: str
     rank: int
     host: str
+    bytes_before: int | None = None
+    """The file's size when it was opened, or the least that it was cut to. None in version 1."""
+    allocated_bytes: int = 0
+    block_bytes: int = 0
+    reserved_bytes: int = 0
+    """By `fallocate`, and still unwritten."""
+    jumps: int = 0
+    """The calls that can have left a hole."""
+    mapped: int = 0
+    """Whether it was mapped for writing."""
+
+    @property
+    def end_ns(self) -> int:
+        """On the wall clock."""
+        return self.start_ns + self.ended_ns - self.began_ns
+
+    @property
+    def middle_ns(self) -> int:
+        return (self.start_ns + self.end_ns) // 2
 
 
 def read_ranks(folder: Path) -> list[tuple[dict[str, Any], list[Written]]]:
@@ -58,7 +81,9 @@ def read_ranks(folder: Path) -> list[tuple[dict[str, Any], list[Written]]]:
             for record in path.with_suffix(TRACE_SUFFIX).read_bytes().split(b"\0")[:-1]:
                 with contextlib.suppress(ValueError, TypeError):
                     *numbers, layout, name = os.fsdecode(record).split(" ", _NUMBERS + 1)
+                    layout, *further = layout.split(",")
                     fields: list[Any] = [*map(int, numbers), layout, name]
-                    files.append(Written(*fields, *(facts[key] for key in ("rank", "host"))))
+                    fields += [facts["rank"], facts["host"], *map(int, further)]
+                    files.append(Written(*fields))
         ranks.append((facts, files))
     return sorted(ranks, key=lambda rank: rank[0]["rank"])

@@ -74,6 +74,7 @@ def launch_application(
         "environment": environment,
         "patterns": [_pattern(text, directory, output) for text in program.watch.values()],
         "sync": program.sync,
+        "trace_version": trace.VERSION,
         "watcher": runtime.watcher,
         "roots": list(map(str, backend.roots())),
         "folders": folders,

@@ -90,7 +90,8 @@ def lammps(say: Say) -> Path:
 
 def watcher() -> Path:
     """Return the watcher, compiled here so that it fits the site's C library."""
-    library = _cached(f"watcher-{platform.libc_ver()[1]}", WATCHER, suffix=".so")
+    sources = WATCHER, WATCHER.with_name("watched.h")
+    library = _cached(f"watcher-{platform.libc_ver()[1]}", *sources, suffix=".so")
     if not library.exists():
         # On a Cray, cc is a wrapper that would link MPI into it.
         if not (compiler := next(filter(None, map(shutil.which, ("gcc", "clang", "cc"))), None)):

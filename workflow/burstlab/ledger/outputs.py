@@ -16,19 +16,12 @@ from burstlab.formats.plan import APPLICATION, Instance, Layout, Plan, Program, 
 from burstlab.formats.sample import AT_LEAST, FAILED, OK, Sample
 from burstlab.formats.seal import assemble
 from burstlab.formats.trace import Written
+from burstlab.ledger.half_seen import half_seen
+from burstlab.ledger.openings import as_one, overlaps_joined, watched
 from burstlab.machine.filesystems.base import Backend
 from burstlab.machine.filesystems.registry import open_backend
 
 _NS = 1e-9
-_Traces = Sequence[tuple[dict[str, Any], list[Written]]]
-
-
-def _as_one(openings: Sequence[Written]) -> Written:
-    added = ("open_ns", "calls_ns", "fsync_ns", "close_ns", "calls", "bytes")
-    sums: dict[str, Any] = {name: sum(getattr(file, name) for file in openings) for name in added}
-    first, errno = openings[0], max(file.errno for file in openings)
-    sums |= {"start_ns": first.start_ns, "began_ns": first.began_ns, "errno": errno}
-    return replace(openings[-1], **sums)
 
 
 def _reopenings_joined(of_rank: list[list[Written]]) -> list[list[Written]]:
@@ -39,7 +32,7 @@ def _reopenings_joined(of_rank: list[list[Written]]) -> list[list[Written]]:
         times = len(own) // len(paths)
         if [file.path for file in own] != [path for path in paths for _ in range(times)]:
             return of_rank
-        joined.append([_as_one(own[at : at + times]) for at in range(0, len(own), times)])
+        joined.append([as_one(own[at : at + times]) for at in range(0, len(own), times)])
     return joined
 
 
@@ -101,17 +94,20 @@ def _measured(
 
 
 def _objections(
-    program: Program, traces: _Traces, outputs: dict[str, list[list[Written]]]
+    program: Program,
+    started: list[dict[str, Any]],
+    files: list[Written],
+    outputs: dict[str, list[list[Written]]],
 ) -> Iterator[str]:
     """Yield why what was seen is not what was asked for."""
-    for facts, files in traces:
-        for path in (file.path for file in files if file.device not in facts["devices"]):
-            fix = "have it write to {output}"
-            yield f"wrote {path}, which is not on the file system under test; {fix}"
-    wanted, ranks = program.nodes * program.ranks_per_node, [facts["rank"] for facts, _ in traces]
+    devices = {facts["host"]: facts["devices"] for facts in started}
+    for path in (file.path for file in files if file.device not in devices[file.host]):
+        fix = "have it write to {output}"
+        yield f"wrote {path}, which is not on the file system under test; {fix}"
+    wanted, ranks = program.nodes * program.ranks_per_node, [facts["rank"] for facts in started]
     if sorted(ranks) != list(range(wanted)):
-        started = f"its launcher started {len(set(ranks))} that can be told apart"
-        yield f"needs {counted(wanted, 'rank')}, and {started}; correct its `launcher`"
+        told = f"its launcher started {len(set(ranks))} that can be told apart"
+        yield f"needs {counted(wanted, 'rank')}, and {told}; correct its `launcher`"
     for output in chain(*outputs.values()):
         shared = len(output) > 1 and len({file.path for file in output}) == 1
         if shared and all(file.bytes >= file.file_bytes for file in output):
@@ -145,18 +141,26 @@ def assemble_application(
         return None, failure or f"{name} was not started by its launcher"
 
     ranks = [facts for facts, _ in traces]
-    files = [file for _, own in traces for file in own if file.bytes or file.errno]
+    records = watched([file for _, own in traces for file in own], launch["patterns"])
+    files = overlaps_joined([file for file in records if file.bytes or file.errno])
     outputs = {
         kind: outputs_of([file for file in files if file.pattern == number])
         for number, kind in enumerate(program.watch)
     }
-    if objection := next(_objections(program, traces, outputs), ""):
+    if objection := next(_objections(program, ranks, files, outputs), ""):
         return None, failure or f"{name} {objection}"
     ended_early = bool(failure)
+    missed = half_seen(records, list(chain(*outputs.values())), launch["folders"])
+    if missed and not failure:
+        path, why = min((path, why) for (path, _), why in missed.items())
+        failure = (
+            f"{name} wrote {path} in a way that cannot be timed: {why}. That output does not "
+            "count; leave it out of `watch`, or have it written through write or stdio"
+        )
     if unseen := [program.watch[kind] for kind in outputs if not outputs[kind]]:
         failure = failure or (
             f"{name} was not seen to write any file like {unseen[0]!r}; correct `watch` (a program "
-            "that is linked statically, or writes through mmap or aio, cannot be watched)"
+            "that is linked statically cannot be watched)"
         )
 
     client_hosts, clients = _clients(program, ranks)
@@ -166,7 +170,9 @@ def assemble_application(
             # When the application died, the slowest ranks of its last output left no record.
             whole = not ended_early or output is not series[-1] or len(output) == len(ranks)
             whole = whole or (len(series) > 1 and len(output) >= len(series[0]))
-            measured.append(_measured(kind, output, whole, clients, backend))
+            instance, event = _measured(kind, output, whole, clients, backend)
+            event["half_seen"] = any((file.path, file.start_ns) in missed for file in output)
+            measured.append((instance, event))
     measured.sort(key=lambda pair: pair[1]["samples"][0]["start"])
 
     busy_ns = sum(file.calls_ns + file.fsync_ns for file in files if file.calls)

@@ -33,6 +33,7 @@ def exec_application(folder: Path) -> None:
 
     os.environ["BURSTLAB_TRACE"] = str(own.with_suffix(trace.TRACE_SUFFIX))
     os.environ["BURSTLAB_WATCH"] = "\n".join(launch["patterns"])
+    os.environ["BURSTLAB_DEVICES"] = "".join(f" {device} " for device in devices)
     if launch["sync"]:
         os.environ["BURSTLAB_SYNC"] = "1"
     os.environ.update(launch["environment"])

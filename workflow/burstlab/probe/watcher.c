@@ -1,252 +1,25 @@
 /* Preloaded into an application's ranks, to time the files that they write.
  *
- * A file is watched from its opening to its closing if its real path matches a line of
- * BURSTLAB_WATCH. One record is then appended to the file BURSTLAB_TRACE, in the form that
- * schema/trace.py reads. With BURSTLAB_SYNC set, the file is synced before it is closed.
+ * A file is watched from its opening to the closing of its last descriptor. One record is then
+ * appended to the file BURSTLAB_TRACE, in the form that formats/trace.py reads. It names the line of
+ * BURSTLAB_WATCH that the file's real path matches. With BURSTLAB_SYNC set, such a file is synced
+ * before it is closed. Other files on BURSTLAB_DEVICES are recorded too, as are renames, since a
+ * file may get its name only once it is written.
  *
  * The C library's own writes for a FILE cannot be intercepted, so a stream's bytes are counted by
  * how far its position moves between seeks.
  *
  * Programs write checkpoints from signal handlers, so nothing here may call malloc.
  */
-#define _GNU_SOURCE
-#undef _FORTIFY_SOURCE
-#undef _FILE_OFFSET_BITS
-#include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <stdio_ext.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/uio.h>
-#include <sys/xattr.h>
-#include <time.h>
-#include <unistd.h>
+#include "watched.h"
 
-enum { MOST_DESCRIPTORS = 1 << 16, MOST_LAYOUT_BYTES = 1 << 16 };
-
-struct watched {
-    int pattern, error, synced, appends;
-    pid_t owner;
-    ino_t inode;
-    FILE *stream;
-    long long start_ns, began_ns, open_ns, calls_ns, fsync_ns;
-    long long calls, written, streamed, mark;
-    int slot;
-    char path[PATH_MAX];
-    unsigned char layout[MOST_LAYOUT_BYTES];
-    char record[512 + 2 * MOST_LAYOUT_BYTES + PATH_MAX];
-};
-
-static struct watched *table[MOST_DESCRIPTORS];
-/* A slot is never unmapped: at exit, another thread may still be writing to its file. */
-static struct watched *slots[MOST_DESCRIPTORS];
-static char slot_in_use[MOST_DESCRIPTORS];
-
-#define REAL(name)                                                                                 \
-    ({                                                                                             \
-        static __typeof__(name) *real;                                                             \
-        real ? real : (real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                        \
-    })
-/* Several threads may write to one file. */
-#define ADD(field, amount) __atomic_fetch_add(&(field), (amount), __ATOMIC_RELAXED)
-
-static long long read_clock(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec * 1000000000LL + time.tv_nsec;
-}
-
-static long long now(void) { return read_clock(CLOCK_MONOTONIC); }
-
-static struct watched *find(int descriptor) {
-    return descriptor >= 0 && descriptor < MOST_DESCRIPTORS ? table[descriptor] : NULL;
-}
-
-static struct watched *find_stream(FILE *stream) {
-    int before = errno; /* A stream in memory has no descriptor. */
-    struct watched *file = stream ? find(fileno(stream)) : NULL;
-    errno = before;
-    return file;
-}
-
-static struct watched *take(int descriptor) {
-    return find(descriptor) ? __atomic_exchange_n(&table[descriptor], NULL, __ATOMIC_ACQ_REL) : NULL;
-}
-
-static int matching_line(const char *path) {
-    const char *line = getenv("BURSTLAB_WATCH");
-    for (int number = 0; line && *line; number++) {
-        char pattern[2 * PATH_MAX];
-        int length = (int)strcspn(line, "\n");
-        snprintf(pattern, sizeof pattern, "%.*s", length, line);
-        if (fnmatch(pattern, path, FNM_PATHNAME) == 0) return number;
-        line += length + (line[length] != 0);
-    }
-    return -1;
-}
-
-static struct watched *acquire(void) {
-    for (int slot = 0; slot < MOST_DESCRIPTORS; slot++) {
-        if (__atomic_test_and_set(&slot_in_use[slot], __ATOMIC_ACQUIRE)) continue;
-        struct watched *file = slots[slot];
-        if (!file)
-            file = mmap(NULL, sizeof *file, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (file == MAP_FAILED) return NULL;
-        memset(file, 0, offsetof(struct watched, path));
-        file->slot = slot;
-        return slots[slot] = file;
-    }
-    return NULL;
-}
-
-static void release(struct watched *file) {
-    if (file) __atomic_clear(&slot_in_use[file->slot], __ATOMIC_RELEASE);
-}
-
-/* Where the stream's next byte would go. */
-static long long place_of(struct watched *file) {
-    struct stat status;
-    if (!file->appends || fstat(fileno(file->stream), &status)) return ftello64(file->stream);
-    return status.st_size + (long long)__fpending(file->stream);
-}
-
-static void follow(struct watched *file, FILE *stream) {
-    file->stream = stream;
-    file->appends = fcntl(fileno(stream), F_GETFL) & O_APPEND;
-    file->mark = place_of(file);
-}
-
-static void opened(int descriptor, int writes, FILE *stream, long long asked_ns) {
-    int before = errno, pattern;
-    long long open_ns = now() - asked_ns;
-    release(take(descriptor)); /* Closed by a way that is not intercepted. */
-    if (writes && descriptor >= 0 && descriptor < MOST_DESCRIPTORS) {
-        char link[40], path[PATH_MAX] = "";
-        struct stat status;
-        struct watched *file;
-        snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-        if (readlink(link, path, PATH_MAX - 1) > 0 && (pattern = matching_line(path)) >= 0 &&
-            fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && (file = acquire())) {
-            strcpy(file->path, path);
-            file->pattern = pattern;
-            file->owner = getpid();
-            file->inode = status.st_ino;
-            if (stream) follow(file, stream);
-            file->open_ns = open_ns;
-            file->start_ns = read_clock(CLOCK_REALTIME);
-            file->began_ns = now();
-            table[descriptor] = file;
-        }
-    }
-    errno = before;
-}
-
-static void wrote(struct watched *file, long long asked_ns, long long bytes, int failed) {
-    ADD(file->calls_ns, now() - asked_ns);
-    ADD(file->calls, 1);
-    ADD(file->written, bytes);
-    file->synced = 0;
-    if (failed && errno != EINTR && errno != EAGAIN) file->error = errno;
-}
-
-/* C++ streams take a FILE's descriptor and write to that, so their FILE never gets a buffer. */
-static int uses_stdio(struct watched *file) { return file && file->stream && __fbufsize(file->stream); }
-
-static void count_stream(struct watched *file) {
-    if (!uses_stdio(file)) return;
-    long long place = place_of(file);
-    if (place > file->mark && __fwriting(file->stream)) {
-        file->streamed += place - file->mark;
-        file->synced = 0;
-    }
-    file->mark = place;
-}
-
-static int timed_sync(int descriptor, struct watched *file, int (*call)(int)) {
-    count_stream(file);
-    long long asked_ns = now();
-    int result = call(descriptor);
-    if (file) {
-        ADD(file->fsync_ns, now() - asked_ns);
-        file->synced = result == 0 && !(file->stream && __fpending(file->stream));
-        if (result) file->error = errno;
-    }
-    return result;
-}
-
-static void append_record(const char *record, size_t length) {
-    const char *trace = getenv("BURSTLAB_TRACE");
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
-    int descriptor = trace ? REAL(open)(trace, flags, 0666) : -1;
-    if (descriptor < 0 || REAL(write)(descriptor, record, length) != (ssize_t)length)
-        perror("burstlab: cannot record an output");
-    if (descriptor >= 0) REAL(close)(descriptor);
-}
-
-/* Ends the file's burst, and closes it if `closing`. Returns what the closing call should. */
-static int finish(int descriptor, struct watched *file, FILE *stream, int closing) {
-    struct stat status;
-    int flushed = 0, flush_error = 0;
-    /* A forked child has the table too, and a descriptor may have been replaced unseen. */
-    int ours = file->owner == getpid() && !fstat(descriptor, &status) && status.st_ino == file->inode;
-    long long ended_ns = 0;
-    unsigned char *layout = file->layout;
-    ssize_t layout_bytes = 0;
-    if (ours) {
-        count_stream(file);
-        long long asked_ns = now();
-        if (stream && (flushed = REAL(fflush)(stream))) file->error = flush_error = errno;
-        file->calls_ns += now() - asked_ns;
-        if (stream && ferror(stream) && !file->error) file->error = EIO;
-        if (getenv("BURSTLAB_SYNC") && !file->synced && (file->written || file->streamed))
-            timed_sync(descriptor, file, REAL(fsync));
-        ended_ns = now();
-        fstat(descriptor, &status);
-        layout_bytes = fgetxattr(descriptor, "lustre.lov", layout, MOST_LAYOUT_BYTES);
-    }
-
-    long long closing_ns = now();
-    int result = !closing ? 0 : stream ? REAL(fclose)(stream) : REAL(close)(descriptor);
-    int error = flushed ? flush_error : errno;
-    long long close_ns = now() - closing_ns;
-    if (result && !file->error) file->error = error;
-
-    if (ours) {
-        char *record = file->record;
-        long long bytes = file->written + file->streamed;
-        int length = sprintf(record, "%d %d %d %lld %lld %lld %lld %lld %lld %lld %lld %lld %lld %llu ",
-                             file->pattern, file->error, file->synced, file->start_ns,
-                             file->began_ns, ended_ns, file->open_ns, file->calls_ns,
-                             file->fsync_ns, close_ns, file->calls, bytes,
-                             (long long)status.st_size, (unsigned long long)status.st_dev);
-        for (ssize_t at = 0; at < layout_bytes; at++) length += sprintf(record + length, "%02x", layout[at]);
-        length += sprintf(record + length, " %s", file->path);
-        append_record(record, length + 1);
-    }
-    release(file);
-    errno = error;
-    return flushed ? EOF : result;
-}
-
-__attribute__((destructor)) static void finish_all(void) {
-    for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++) {
-        struct watched *file = take(descriptor);
-        if (file) finish(descriptor, file, file->stream, 0);
-    }
+void _exit(int code) {
+    finish_all(0);
+    for (;;) syscall(SYS_exit_group, code);
 }
 
 int close(int descriptor) {
-    /* After vfork the table is still the parent's. */
-    struct watched *file = find(descriptor);
-    file = file && file->owner == getpid() ? take(descriptor) : NULL;
+    struct watched *file = take(descriptor);
     return file ? finish(descriptor, file, NULL, 1) : REAL(close)(descriptor);
 }
 
@@ -254,6 +27,47 @@ int fclose(FILE *stream) {
     struct watched *file = find_stream(stream) ? take(fileno(stream)) : NULL;
     return file ? finish(fileno(stream), file, stream, 1) : REAL(fclose)(stream);
 }
+
+static int duplicated(int descriptor, int copy) {
+    struct watched *file = find(descriptor);
+    if (copy < 0 || copy == descriptor || copy >= MOST_DESCRIPTORS) return copy;
+    forget(copy);
+    if (!file || !owns_table()) return copy;
+    if (!file->stream && standard_stream(copy)) follow(file, standard_stream(copy));
+    put(copy, file);
+    return copy;
+}
+
+/* What `copy` stood for is about to be closed, unless the call will fail. */
+static void replacing(int descriptor, int copy) {
+    int replaces = find(copy) && copy != descriptor && REAL(fcntl)(descriptor, F_GETFD) >= 0;
+    struct watched *file = replaces ? take(copy) : NULL;
+    if (file) finish(copy, file, NULL, 0);
+}
+
+int dup(int descriptor) { return duplicated(descriptor, REAL(dup)(descriptor)); }
+
+int dup2(int descriptor, int copy) {
+    replacing(descriptor, copy);
+    return duplicated(descriptor, REAL(dup2)(descriptor, copy));
+}
+
+int dup3(int descriptor, int copy, int flags) {
+    replacing(descriptor, copy);
+    return duplicated(descriptor, REAL(dup3)(descriptor, copy, flags));
+}
+
+#define CONTROLS(name)                                                                             \
+    int name(int descriptor, int command, ...) {                                                   \
+        va_list rest;                                                                              \
+        va_start(rest, command);                                                                   \
+        int result = CALL(name, descriptor, command, va_arg(rest, void *));                        \
+        va_end(rest);                                                                              \
+        int copies = command == F_DUPFD || command == F_DUPFD_CLOEXEC;                             \
+        return copies ? duplicated(descriptor, result) : result;                                   \
+    }
+CONTROLS(fcntl)
+CONTROLS(fcntl64)
 
 FILE *fdopen(int descriptor, const char *mode) {
     FILE *stream = REAL(fdopen)(descriptor, mode);
@@ -295,7 +109,9 @@ OPENS(open64, (const char *path, int flags, ...), path)
 OPENS(openat, (int folder, const char *path, int flags, ...), folder, path)
 OPENS(openat64, (int folder, const char *path, int flags, ...), folder, path)
 
-/* Fortified programs call the first two. */
+/* Fortified programs call the first four. */
+int __openat_2(int folder, const char *path, int flags) { return openat(folder, path, flags, 0); }
+int __openat64_2(int folder, const char *path, int flags) { return openat64(folder, path, flags, 0); }
 int __open_2(const char *path, int flags) { return open(path, flags, 0); }
 int __open64_2(const char *path, int flags) { return open64(path, flags, 0); }
 int creat(const char *path, mode_t mode) { return open(path, O_WRONLY | O_CREAT | O_TRUNC, mode); }
@@ -311,24 +127,211 @@ int creat64(const char *path, mode_t mode) { return open64(path, O_WRONLY | O_CR
 OPENS_STREAM(fopen)
 OPENS_STREAM(fopen64)
 
-/* `advances`: whether the call moves the position, which a stream on the descriptor shares. */
-#define WRITES(name, advances, parameters, ...)                                                    \
-    ssize_t name parameters {                                                                      \
+#define REOPENS_STREAM(name)                                                                       \
+    FILE *name(const char *path, const char *mode, FILE *stream) {                                 \
+        struct watched *file = find_stream(stream) ? take(fileno(stream)) : NULL;                  \
+        if (file) finish(fileno(stream), file, stream, 0);                                         \
+        long long asked_ns = now();                                                                \
+        stream = REAL(name)(path, mode, stream);                                                   \
+        if (stream) opened(fileno(stream), strpbrk(mode, "wa+") != NULL, stream, asked_ns);        \
+        return stream;                                                                             \
+    }
+REOPENS_STREAM(freopen)
+REOPENS_STREAM(freopen64)
+
+#define OPENS_TEMPORARY(name, parameters, ...)                                                     \
+    int name parameters {                                                                          \
+        long long asked_ns = now();                                                                \
+        int descriptor = REAL(name)(__VA_ARGS__);                                                  \
+        opened(descriptor, 1, NULL, asked_ns);                                                     \
+        return descriptor;                                                                         \
+    }
+OPENS_TEMPORARY(mkstemp, (char *path), path)
+OPENS_TEMPORARY(mkstemp64, (char *path), path)
+OPENS_TEMPORARY(mkostemp, (char *path, int flags), path, flags)
+OPENS_TEMPORARY(mkostemp64, (char *path, int flags), path, flags)
+OPENS_TEMPORARY(mkstemps, (char *path, int suffix), path, suffix)
+OPENS_TEMPORARY(mkstemps64, (char *path, int suffix), path, suffix)
+OPENS_TEMPORARY(mkostemps, (char *path, int suffix, int flags), path, suffix, flags)
+OPENS_TEMPORARY(mkostemps64, (char *path, int suffix, int flags), path, suffix, flags)
+
+/* Finds the real path of a name on the file system under test. */
+static int locate(int folder, const char *name, int flags, char *path, struct stat *status) {
+    int descriptor = REAL(openat)(folder, name, O_PATH | O_CLOEXEC | flags);
+    if (descriptor < 0) return 0;
+    int found = !fstat(descriptor, status) && is_under_test(status->st_dev) && real_path(descriptor, path);
+    REAL(close)(descriptor);
+    return found;
+}
+
+/* Returns a slot with the record of the old name, or NULL if the move is of no interest. */
+static struct watched *renaming(int folder, const char *name, int flags) {
+    int before = errno;
+    struct stat status;
+    struct watched *move = acquire();
+    if (move && locate(folder, name, flags, move->path, &status)) {
+        move->pattern = RENAMED_FROM;
+        move->mark = print_record(move->record, move, &status);
+    } else if (move) {
+        release(move);
+        move = NULL;
+    }
+    errno = before;
+    return move;
+}
+
+/* A file that only now turns out to be watched was not synced as it was closed. */
+static int renamed(struct watched *move, int result, int folder, const char *name) {
+    int before = errno, was_watched = move && matching_line(move->path) >= 0;
+    struct stat status;
+    if (move && !result && locate(folder, name, O_NOFOLLOW, move->path, &status)) {
+        move->pattern = RENAMED_TO;
+        move->start_ns = read_clock(CLOCK_REALTIME);
+        if (getenv("BURSTLAB_SYNC") && !was_watched && S_ISREG(status.st_mode) &&
+            matching_line(move->path) >= 0) {
+            int descriptor = REAL(open)(move->path, O_RDONLY | O_CLOEXEC);
+            if (descriptor >= 0) timed_sync(descriptor, move, REAL(fsync)), REAL(close)(descriptor);
+        }
+        append_record(move->record, move->mark + print_record(move->record + move->mark, move, &status));
+    }
+    if (move) release(move);
+    errno = before;
+    return result;
+}
+
+#define RENAMES(name, from, to, how, parameters, ...)                                              \
+    int name parameters {                                                                          \
+        struct watched *move = renaming(from, old, how);                                           \
+        return renamed(move, CALL(name, __VA_ARGS__), to, new);                                    \
+    }
+RENAMES(rename, AT_FDCWD, AT_FDCWD, O_NOFOLLOW, (const char *old, const char *new), old, new)
+RENAMES(link, AT_FDCWD, AT_FDCWD, O_NOFOLLOW, (const char *old, const char *new), old, new)
+RENAMES(renameat, from, to, O_NOFOLLOW, (int from, const char *old, int to, const char *new),
+        from, old, to, new)
+RENAMES(renameat2, from, to, O_NOFOLLOW,
+        (int from, const char *old, int to, const char *new, unsigned flags), from, old, to, new, flags)
+RENAMES(linkat, from, to, flags & AT_SYMLINK_FOLLOW ? 0 : O_NOFOLLOW,
+        (int from, const char *old, int to, const char *new, int flags), from, old, to, new, flags)
+
+static void wrote_at(struct watched *file, long long place, long long bytes) {
+    if (__atomic_exchange_n(&file->next, place + bytes, __ATOMIC_RELAXED) != place) ADD(file->jumps, 1);
+}
+
+/* `where`: the place in the file, or -1 for the position, which a stream on the descriptor shares. */
+#define WRITES(type, name, where, parameters, ...)                                                 \
+    type name parameters {                                                                         \
         struct watched *file = find(descriptor);                                                   \
-        if (advances) count_stream(file);                                                          \
+        long long place = file ? (where) : 0;                                                      \
+        if (place < 0) count_stream(file);                                                         \
         long long asked_ns = file ? now() : 0;                                                     \
-        ssize_t done = REAL(name)(descriptor, __VA_ARGS__);                                        \
-        if (file) wrote(file, asked_ns, done > 0 ? done : 0, done < 0);                            \
-        if (file && advances && done > 0)                                                          \
+        type done = CALL(name, __VA_ARGS__);                                                       \
+        if (file) wrote(file, asked_ns, done > 0 ? done : 0, done < 0 && !declined());             \
+        if (file && done > 0 && place >= 0) wrote_at(file, place, done);                           \
+        if (file && done > 0 && place < 0)                                                         \
             file->mark = uses_stdio(file) ? place_of(file) : file->mark + done;                    \
         return done;                                                                               \
     }
-WRITES(write, 1, (int descriptor, const void *data, size_t size), data, size)
-WRITES(pwrite, 0, (int descriptor, const void *data, size_t size, off_t at), data, size, at)
-WRITES(pwrite64, 0, (int descriptor, const void *data, size_t size, off64_t at), data, size, at)
-WRITES(writev, 1, (int descriptor, const struct iovec *parts, int count), parts, count)
-WRITES(pwritev, 0, (int descriptor, const struct iovec *parts, int count, off_t at), parts, count, at)
-WRITES(pwritev64, 0, (int descriptor, const struct iovec *parts, int count, off64_t at), parts, count, at)
+#define BYTES int descriptor, const void *data, size_t size
+#define PARTS int descriptor, const struct iovec *parts, int count
+#define SPLICED int source, off64_t *from, int descriptor, off64_t *at, size_t size, unsigned flags
+#define declined() 0
+WRITES(ssize_t, write, -1, (BYTES), descriptor, data, size)
+WRITES(ssize_t, pwrite, at, (BYTES, off_t at), descriptor, data, size, at)
+WRITES(ssize_t, pwrite64, at, (BYTES, off64_t at), descriptor, data, size, at)
+WRITES(ssize_t, writev, -1, (PARTS), descriptor, parts, count)
+WRITES(ssize_t, pwritev, at, (PARTS, off_t at), descriptor, parts, count, at)
+WRITES(ssize_t, pwritev64, at, (PARTS, off64_t at), descriptor, parts, count, at)
+WRITES(int, vdprintf, -1, (int descriptor, const char *format, va_list rest), descriptor, format, rest)
+WRITES(int, __vdprintf_chk, -1, (int descriptor, int flag, const char *format, va_list rest),
+       descriptor, flag, format, rest)
+#undef declined
+/* Programs try these, and fall back on write. */
+#define declined() (errno == EXDEV || errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP || errno == EBADF)
+WRITES(ssize_t, pwritev2, at, (PARTS, off_t at, int flags), descriptor, parts, count, at, flags)
+WRITES(ssize_t, pwritev64v2, at, (PARTS, off64_t at, int flags), descriptor, parts, count, at, flags)
+WRITES(ssize_t, copy_file_range, at ? *at : -1, (SPLICED), source, from, descriptor, at, size, flags)
+WRITES(ssize_t, splice, at ? *at : -1, (SPLICED), source, from, descriptor, at, size, flags)
+WRITES(ssize_t, sendfile, -1, (int descriptor, int source, off_t *from, size_t size), descriptor,
+       source, from, size)
+WRITES(ssize_t, sendfile64, -1, (int descriptor, int source, off64_t *from, size_t size), descriptor,
+       source, from, size)
+
+#define PRINTS(name, parameters, call)                                                             \
+    int name parameters {                                                                          \
+        va_list rest;                                                                              \
+        va_start(rest, format);                                                                    \
+        int done = call;                                                                           \
+        va_end(rest);                                                                              \
+        return done;                                                                               \
+    }
+PRINTS(dprintf, (int descriptor, const char *format, ...), vdprintf(descriptor, format, rest))
+PRINTS(__dprintf_chk, (int descriptor, int flag, const char *format, ...),
+       __vdprintf_chk(descriptor, flag, format, rest))
+
+static void submitted(int descriptor, long long place, long long bytes) {
+    struct watched *file = find(descriptor);
+    if (file) wrote(file, now(), bytes, 0), wrote_at(file, place, bytes);
+}
+
+/* A request counts as it is submitted, and is corrected when the program collects its result. */
+#define ASYNCHRONOUS(bits)                                                                         \
+    int aio_write##bits(struct aiocb##bits *request) {                                             \
+        struct aiocb##bits asked = *request; /* Once it is done, it may be freed. */               \
+        int result = REAL(aio_write##bits)(request);                                               \
+        if (!result) submitted(asked.aio_fildes, asked.aio_offset, asked.aio_nbytes);              \
+        return result;                                                                             \
+    }                                                                                              \
+    int lio_listio##bits(int mode, struct aiocb##bits *const list[restrict], int count,            \
+                         struct sigevent *restrict event) {                                        \
+        for (int at = 0; at < count; at++)                                                         \
+            if (list[at] && list[at]->aio_lio_opcode == LIO_WRITE)                                 \
+                submitted(list[at]->aio_fildes, list[at]->aio_offset, list[at]->aio_nbytes);       \
+        return REAL(lio_listio##bits)(mode, list, count, event);                                   \
+    }                                                                                              \
+    ssize_t aio_return##bits(struct aiocb##bits *request) {                                        \
+        struct watched *file = request->aio_lio_opcode == LIO_WRITE ? find(request->aio_fildes) : NULL; \
+        int error = file ? REAL(aio_error##bits)(request) : 0;                                     \
+        ssize_t done = REAL(aio_return##bits)(request);                                            \
+        if (!file || error == EINPROGRESS) return done;                                            \
+        ADD(file->written, (done > 0 ? done : 0) - (long long)request->aio_nbytes);                \
+        if (error && error != ECANCELED) file->error = error;                                      \
+        return done;                                                                               \
+    }
+ASYNCHRONOUS()
+ASYNCHRONOUS(64)
+
+/* What is written to a shared mapping cannot be seen. An allocator may call this from dlsym. */
+void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t at) {
+    struct watched *file = flags & MAP_ANONYMOUS ? NULL : find(descriptor);
+    void *mapping = real_mmap ? real_mmap(address, size, protection, flags, descriptor, at)
+                              : (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor, at);
+    if (file && mapping != MAP_FAILED && (flags & MAP_SHARED) && (protection & PROT_WRITE)) file->mapped = 1;
+    return mapping;
+}
+
+void *mmap64(void *address, size_t size, int protection, int flags, int descriptor, off64_t at) {
+    return mmap(address, size, protection, flags, descriptor, at);
+}
+
+/* Calls that change a file's size, or can leave a hole in it, without writing. */
+#define SHAPES(type, name, note, parameters, ...)                                                  \
+    type name parameters {                                                                         \
+        struct watched *file = find(descriptor);                                                   \
+        type result = REAL(name)(descriptor, __VA_ARGS__);                                         \
+        if (file) note;                                                                            \
+        return result;                                                                             \
+    }
+#define SOUGHT ADD(file->jumps, at || whence != SEEK_CUR)
+#define CUT (ADD(file->jumps, size > 0), file->before = !result && size < file->before ? size : file->before)
+#define RESERVED ADD(file->reserved, result ? 0 : size)
+SHAPES(off_t, lseek, SOUGHT, (int descriptor, off_t at, int whence), at, whence)
+SHAPES(off64_t, lseek64, SOUGHT, (int descriptor, off64_t at, int whence), at, whence)
+SHAPES(int, ftruncate, CUT, (int descriptor, off_t size), size)
+SHAPES(int, ftruncate64, CUT, (int descriptor, off64_t size), size)
+SHAPES(int, fallocate, RESERVED, (int descriptor, int mode, off_t at, off_t size), mode, at, size)
+SHAPES(int, fallocate64, RESERVED, (int descriptor, int mode, off64_t at, off64_t size), mode, at, size)
+SHAPES(int, posix_fallocate, RESERVED, (int descriptor, off_t at, off_t size), at, size)
+SHAPES(int, posix_fallocate64, RESERVED, (int descriptor, off64_t at, off64_t size), at, size)
 
 /* Moves of a stream's position that write nothing new, and turns from writing to reading. */
 #define MOVES(type, name, parameters, ...)                                                         \
@@ -337,7 +340,8 @@ WRITES(pwritev64, 0, (int descriptor, const struct iovec *parts, int count, off6
         count_stream(file);                                                                        \
         type result = REAL(name)(__VA_ARGS__);                                                     \
         int error = errno;                                                                         \
-        if (file && file->stream) file->mark = place_of(file);                                     \
+        long long place = file && file->stream ? place_of(file) : -1;                              \
+        if (place >= 0) ADD(file->jumps, place > file->mark), file->mark = place;                  \
         errno = error;                                                                             \
         return result;                                                                             \
     }

@@ -41,7 +41,7 @@ _SIZES = (
     "io_bytes",
 )
 _TIMES = ("open_s", "write_s", "read_s", "fsync_s", "close_s", "create_s")
-_FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked")
+_FLAGS = ("shared", "direct", "cached", "default_layout", "placed_as_asked", "half_seen")
 _OPTIONAL = (*_COUNTS, *_SIZES, *_TIMES, *_FLAGS, "fullness")
 _SPREADSHEET_DAYS = (36_526, 54_789)
 """The years 2000 to 2049."""

@@ -21,7 +21,9 @@ INSTANCE = [*RUN, "instance"]
 _DEFAULTS = {
     **dict.fromkeys(("campaign", "job", "system", "backend", "setting", "aggregation"), ""),
     **dict.fromkeys(("node", "target", "server", "pool", "device"), ""),
-    **dict.fromkeys(("shared", "direct", "cached", "default_layout", "undated"), False),
+    **dict.fromkeys(
+        ("shared", "direct", "cached", "default_layout", "undated", "half_seen"), False
+    ),
     **dict.fromkeys(("bytes", "seconds", "stripe_bytes", "transfer_bytes", "errno", "round"), 0),
     **dict.fromkeys(("open_s", "write_s", "read_s", "fsync_s", "close_s"), np.nan),
     **dict.fromkeys(("burst_bytes", "size_bytes", "writers", "client", "rank", "nodes"), np.nan),
