@@ -22,8 +22,8 @@ def _mounted(point, *arguments):
         subprocess.run(["umount", "--lazy", point], check=True)
 
 
-def small_tmpfs(point, limit):
-    return _mounted(point, "-t", "tmpfs", "-o", limit, "tmpfs")
+def small_tmpfs(point, limit, source="tmpfs"):
+    return _mounted(point, "-t", "tmpfs", "-o", limit, source)
 
 
 def own_disk(point, size="512M"):

@@ -69,7 +69,12 @@ rule observations:
         repeats="results/tables/repeats.csv",
         kept=wiring.kept["history"],
         telemetry=TELEMETRY,
-        recipe=recipe("history.observations", rows=YEAR["rows"], facts=YEAR["changes"]["facts"]),
+        recipe=recipe(
+            "history.observations",
+            rows=YEAR["rows"],
+            facts=YEAR["changes"]["facts"],
+            renamed=wiring.study.renamed,
+        ),
     output:
         table="results/tables/observations.csv",
         incomplete="results/tables/incomplete_observations.csv",

@@ -19,6 +19,17 @@ from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
 
 
+def for_measuring(study: Study) -> Study:
+    """Return `study.for_measuring()`, and say if its new name turns out to be a new file system."""
+    ready = study.for_measuring()
+    if ready.filed_as and study.renamed:
+        note(
+            f"`filesystem.path` is on another mount than when {study.filed_name} was measured, so "
+            f"{ready.filed_name} is measured afresh; if the two are one, restore the old name"
+        )
+    return ready
+
+
 def note_sorted_sweeps(study: Study) -> None:
     """Name the lists that the design has in another order than the config, or without repeats."""
     custom = {name: executed.settings for name, executed in study.executed.items()}
@@ -61,7 +72,7 @@ def note_changed_methods(study: Study, inventory: Inventory) -> None:
 
 def show_plan(study: Study) -> None:
     """Print the cost, and then raise UserError if the plan would be refused."""
-    study, config = study.for_measuring(), study.config
+    study, config = for_measuring(study), study.config
     ahead = remaining_work(study, inventory := take_inventory(study.folder), scheduler=None)
     planned = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")

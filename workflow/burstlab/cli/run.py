@@ -9,7 +9,7 @@ from burstlab.base.space import is_full
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_size
 from burstlab.cli import supervisor
-from burstlab.cli.plan import note_changed_methods, note_sorted_sweeps
+from burstlab.cli.plan import for_measuring, note_changed_methods, note_sorted_sweeps
 from burstlab.design.study import Study
 from burstlab.engine.passed_on import PassedOn
 from burstlab.engine.phases import ask_snakemake, run_phase
@@ -55,7 +55,7 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     """Measure what is missing, analyse what is then on disk, and return whether all went well."""
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "both", profile, passed_on.words)
-    study = study.for_measuring()
+    study = for_measuring(study)
     ahead = remaining_work(study, inventory := take_inventory(study.folder), profile.scheduler)
     if ahead.refusals:
         raise UserError(f"nothing was started: {ahead.refusals[0]}")

@@ -69,7 +69,7 @@ def show_features(
     system = system or study.config.filesystem.system
     radius = [] if nodes is None else _radius_rows(study, nodes)
     own = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
-    archive = Archive(study.folder, system, note)
+    archive = Archive(study.folder, system, note, study.renamed)
     vector = feature_vector(archive, start, end, own)
     if not archive.files:
         fix = "name another with --system" if kept_files(study.folder) else "see `import telemetry`"

@@ -15,8 +15,8 @@ class Filesystem(Section):
     """A directory on it that you may write to. A relative path starts at the study folder. Only a
     study that measures nothing can do without."""
     name: Text | None = None
-    """Its name in tables and in the report; by default `path` as written. A new name starts new
-    measurements, so set one if `path` may move."""
+    """Its name in tables and in the report; by default `path` as written. Changing it keeps
+    the measurements. Set one before you measure if `path` may move."""
     backend: Literal["auto", "lustre", "directories", "posix"] = "auto"
     """`auto` is `directories` if there are any, `lustre` on a Lustre mount, and else `posix`."""
     directories: Texts = []

@@ -64,7 +64,7 @@ def storage_of(study: Study, create: bool = True) -> Storage:
     directories = {name: str(_nearest_existing(Path(real))) for name, real in directories.items()}
     backend = _backend(study, path)
     servers = {name: server for server, names in settings.servers.items() for name in names}
-    storage = Storage(backend, settings.system, str(path), directories, servers)
+    storage = Storage(backend, study.filed_name, str(path), directories, servers)
     if backend != "lustre":
         return storage
     client = Client(path)

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from burstlab.base.errors import UserError, as_user_error
 from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
+from burstlab.design import naming
 from burstlab.design.application import Launched
 from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Experiment, cut_to
 from burstlab.design.custom import kept, listing
@@ -20,6 +21,7 @@ from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
 from burstlab.design.registry import Config
 from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
+from burstlab.machine.filesystems.hung import unless_hung
 
 _ESTIMATES = {"duration", "output_size", "launcher"}
 """Settings that change how a run is planned and started, and not what it measures."""
@@ -46,6 +48,8 @@ class Study:
     config: Config
     executed: dict[str, Executed] = field(default_factory=dict)
     """The custom experiments, in a study that is opened for measuring."""
+    filed_as: str = ""
+    """`filed_name`, where that is settled and the run files are not to be asked."""
 
     @classmethod
     def open(cls, folder: Path, campaign: str | None = None) -> "Study":
@@ -67,7 +71,15 @@ class Study:
 
     def for_measuring(self) -> "Study":
         """Return the study with its custom experiments' files run, so that it can lay out runs."""
-        return self._executing(listing.read_sources(self.folder, self.config))
+        study = self._executing(listing.read_sources(self.folder, self.config))
+        settings, earlier = self.config.filesystem, study._earlier
+        if earlier and earlier.name != settings.system and settings.path:
+            # A new name at the old path may also be a new file system, which only the mount shows.
+            paths = self.probed_paths
+            roots = paths[1 : 1 + len(settings.directories)] or paths[:1]
+            if not unless_hung(roots, lambda: earlier.is_mounted_at(roots)):
+                return replace(study, filed_as=settings.system)
+        return study
 
     def _executing(self, sources: dict[str, Source]) -> "Study":
         path, sections, executed = self.folder / "config.yaml", listing.sections(self.config), {}
@@ -78,7 +90,8 @@ class Study:
     def snapshot(self) -> dict[str, Any]:
         """Return the config and the custom experiments' code as JSON, safe from later edits."""
         sources = {name: asdict(custom.source) for name, custom in self.executed.items()}
-        return self.config.model_dump(mode="json") | ({"sources": sources} if sources else {})
+        config = self.config.model_dump(mode="json") | {"filed_as": self.filed_name}
+        return config | ({"sources": sources} if sources else {})
 
     @classmethod
     def from_snapshot(cls, folder: Path, snapshot: dict[str, Any]) -> "Study":
@@ -86,7 +99,8 @@ class Study:
         config = dict(snapshot)
         sources = {name: Source(**source) for name, source in config.pop("sources", {}).items()}
         model = listing.config_model(frozenset(sources))
-        return cls(folder, model.model_validate(config))._executing(sources)
+        filed_as = config.pop("filed_as", "")
+        return cls(folder, model.model_validate(config), filed_as=filed_as)._executing(sources)
 
     def recorded_config(self) -> dict[str, Any]:
         """Return the config for provenance, with custom experiments' defaults and code hashes."""
@@ -136,19 +150,49 @@ class Study:
         return {**selection, "earlier": earlier} if earlier else selection
 
     @cached_property
+    def _earlier(self) -> naming.Earlier | None:
+        """A run of the same file system, unless there are some under its present name."""
+        if self.filed_as or not self.measurements.is_dir():
+            return None
+        designs = self._designs(self.config.filesystem.system).values()
+        hashes = {own for design in designs for own in (design.hash, *design.earlier)}
+        if any(next(self.measurements.glob(f"*/*-{own}/*.h5"), None) for own in hashes):
+            return None
+        return naming.same_filesystem(self.measurements, self.config.filesystem)
+
+    @property
+    def filed_name(self) -> str:
+        """The file system's name in design hashes and kept files: the one it was measured under."""
+        earlier = self._earlier
+        return self.filed_as or (earlier.filed_name if earlier else self.config.filesystem.system)
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """From the filed name to the present one, if they differ."""
+        name = self.config.filesystem.system
+        return {} if self.filed_name == name else {self.filed_name: name}
+
+    def filed(self, system: str) -> str:
+        """Return the name under which a file system's data is kept."""
+        return self.filed_name if system == self.config.filesystem.system else system
+
+    def _designs(self, system: str) -> dict[str, Design]:
+        return {name: self._design(name, own, system) for name, own in self.config.chosen().items()}
+
+    @cached_property
     def designs(self) -> dict[str, Design]:
-        designs = {name: self._design(name, own) for name, own in self.config.chosen().items()}
+        designs = self._designs(self.filed_name)
         _check_length(self.folder / "config.yaml", list(designs.values()))
         return designs
 
-    def _design(self, name: str, section: Experiment | listing.Written) -> Design:
+    def _design(self, name: str, section: Experiment | listing.Written, system: str) -> Design:
         if isinstance(section, Experiment):
-            return _design(name, section, self.config)
+            return _design(name, section, self.config, system)
         # A custom hash always comes from a record, so that measuring and analysis agree on it.
         custom, file = self.executed.get(name), listing.files(self.folder, self.config).get(name)
         written = section.settings()
         record = custom.record if custom else kept.recall(self.folder, name, written, file)
-        design = _design(name, record.stand_in(section.runs), self.config, record)
+        design = _design(name, record.stand_in(section.runs), self.config, system, record)
         if section.runs and "runs" in design.settings.NOT_APPLICABLE:
             place = place_of(self.folder / "config.yaml", ("experiments", name, "runs"))
             raise UserError(f"{place}: `runs` has no effect here; remove it")
@@ -197,14 +241,14 @@ def _fitted(settings: Experiment, config: Config, is_custom: bool) -> Experiment
 
 
 def _design(
-    name: str, settings: Experiment, config: Config, record: kept.Record | None = None
+    name: str, settings: Experiment, config: Config, system: str, record: kept.Record | None = None
 ) -> Design:
     fitted = _fitted(settings, config, is_custom=record is not None)
     rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
     # Without our own defaults, so that a later release can add a setting and keep the hash.
     estimates, filesystem = None if record else _ESTIMATES, config.filesystem
     own = fitted.model_dump(mode="json", exclude_defaults=True, exclude=estimates, warnings=False)
-    identity: dict[str, Any] = {"settings": own, "rounds": rounds, "system": filesystem.system}
+    identity: dict[str, Any] = {"settings": own, "rounds": rounds, "system": system}
     identity["directories"] = bool(filesystem.directories)
     if record:
         identity["code"] = record.code

@@ -46,7 +46,7 @@ class Wiring:
         self.jobs: dict[str, list[str]] = {}
         self.inventory_is_stale = False
         if workflow.is_main_process:
-            inventory = take_inventory(study.folder, read_only=True)
+            inventory = take_inventory(study.folder, read_only=True).named(study.renamed)
             if phase != "analyse":
                 self.jobs = jobs_to_measure(study, inventory)
             is_saved = inventory.is_saved_as(study.work / "inventory.json")

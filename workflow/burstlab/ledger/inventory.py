@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +80,11 @@ class Inventory:
 
     def satisfied(self) -> set[RunKey]:
         return {attempt.key for attempt in self.attempts if attempt.complete}
+
+    def named(self, renamed: dict[str, str]) -> "Inventory":
+        """Return it with the file system under its present name; see `Study.renamed`."""
+        own = [replace(a, system=renamed.get(a.system, a.system)) for a in self.attempts]
+        return replace(self, attempts=own)
 
     def attempts_of(
         self,

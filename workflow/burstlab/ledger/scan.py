@@ -112,6 +112,6 @@ def take_inventory(study: Path, read_only: bool = False) -> Inventory:
     return Inventory(*_attempts(study, read_only), _with_what_is_left(jobs))
 
 
-def run(study: Path, inventory: Path, command: str) -> None:
+def run(study: Path, inventory: Path, command: str, renamed: dict[str, str]) -> None:
     """`command` differs each time, so that Snakemake never skips this step."""
-    take_inventory(study).save(inventory)
+    take_inventory(study).named(renamed).save(inventory)

@@ -75,7 +75,11 @@ class Outgoing:
         rows = read_kept(study.folder, observations.kept_files(study.folder, "*")).rows
         return {
             folder_of(Path(), system): folder_of(Path(), self._names.text(system))
-            for system in {study.config.filesystem.system, *rows["system"].dropna()}
+            for system in {
+                study.config.filesystem.system,
+                study.filed_name,
+                *rows["system"].dropna(),
+            }
         }
 
     def _converter(self, name: PurePosixPath) -> Convert | None:

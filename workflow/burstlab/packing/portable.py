@@ -87,8 +87,13 @@ def _with(document: dict[str, Any], changes: dict[str, object]) -> dict[str, Any
 
 def _packed_designs(study: Study, hide: Callable[[Any], Any]) -> dict[str, str]:
     """Masks and pseudonyms change what a design hashes to, and its runs stay where they are."""
-    config = type(study.config).model_validate(hide(study.config.model_dump(mode="json")))
-    filed, masked_designs = study.designs, Study(study.folder, config).designs
+    hidden = hide(study.config.model_dump(mode="json") | {"system": study.filed_name})
+    system = hidden.pop("system")  # As the copy's run files will have it.
+    config = type(study.config).model_validate(hidden)
+    packed = Study(
+        study.folder, config, filed_as=system if study.renamed else config.filesystem.system
+    )
+    filed, masked_designs = study.designs, packed.designs
     hashes: dict[str, str] = {}
     for name, design in masked_designs.items():
         own = (*filed[name].earlier, filed[name].hash)

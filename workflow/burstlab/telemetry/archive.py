@@ -6,7 +6,7 @@ import hashlib
 import io
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
@@ -80,11 +80,13 @@ def _named_numbers(paths: Sequence[Path]) -> NDArray[np.float64]:
 
 
 class Archive:
-    def __init__(self, study: Path, system: str, say: Say) -> None:
-        self._folder, self._say = folder_of(study, system), say
+    def __init__(self, study: Path, system: str, say: Say, renamed: Mapping[str, str] = {}) -> None:
+        """`renamed` is the study's. New files go under the name that the system is filed under."""
+        names = next(([old, new] for old, new in renamed.items() if system in (old, new)), [system])
+        self._folder, self._say = folder_of(study, names[0]), say
         self._headers: dict[Path, list[Entry]] = {}
         self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)
-        self.files = files_in(self._folder)
+        self.files = [path for name in names[::-1] for path in files_in(folder_of(study, name))]
         self._names = _named_numbers(self.files)
 
     def _leave_out(self, path: Path, why: object) -> None:

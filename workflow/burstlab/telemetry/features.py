@@ -64,7 +64,9 @@ def feature_vector(archive: Archive, start: float, end: float, own: Counts) -> V
     return vector
 
 
-def features(study_folder: Path, spans: pd.DataFrame, say: Say) -> pd.DataFrame:
+def features(
+    study_folder: Path, spans: pd.DataFrame, say: Say, renamed: Mapping[str, str] = {}
+) -> pd.DataFrame:
     """Return `COLUMNS` for each row of `spans`, with NaN for what is not known.
 
     `spans` has `system`, `start` and `end` in epoch seconds, and the job's own `bytes`,
@@ -79,7 +81,7 @@ def features(study_folder: Path, spans: pd.DataFrame, say: Say) -> pd.DataFrame:
     # In the order of time, so that the probes of a day share what is read.
     dated = rows[np.isfinite(rows["start"])].sort_values("start")
     systems = dated["system"].dropna().unique()
-    archives = {system: Archive(study_folder, str(system), say) for system in systems}
+    archives = {system: Archive(study_folder, str(system), say, renamed) for system in systems}
     for place, span in dated.to_dict("index").items():
         if (archive := archives.get(span["system"])) and archive.files:
             vector = feature_vector(archive, span["start"], span["end"], span)

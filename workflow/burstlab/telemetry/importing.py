@@ -47,7 +47,8 @@ class _Importer:
         self.system = options.system or (config.filesystem.system if config else "")
         own = config and self.system == config.filesystem.system
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
-        self.archive = Archive(folder, self.system, self._say)
+        renamed = self.study.renamed if self.study else {}
+        self.archive = Archive(folder, self.system, self._say, renamed)
         self.filesystem = next(filter(None, map(_own_name, self.archive.entries())), "")
         self.used_time = False
 

@@ -180,13 +180,14 @@ def import_sources(
         raise UserError(f"the rows are of several file systems ({some_of(systems)}); {fix}")
     system = study.config.filesystem.system if study else next(iter(systems), folder.resolve().name)
     named = study and (study.config.measures or any(study.measurements.glob("*/*/*.h5")))
-    if named and systems and systems != [system]:
+    filed = study.filed_name if study else system
+    if named and systems and systems not in ([system], [filed]):
         raise UserError(
             f"the rows are of the file system {systems[0]}, and {folder} is of {system}; import "
             "them into another study, or remove the column `system` if the two are one"
         )
     rows["backend"] = SYNTHETIC if synthetic else rows["backend"]
-    rows["system"], rows["design"] = system, SYNTHETIC if synthetic else IMPORTED
+    rows["system"], rows["design"] = filed, SYNTHETIC if synthetic else IMPORTED
     inventory = take_inventory(folder)
     runs = list(_new_runs(folder, inventory.attempts, rows, sources))
     latest = rows.loc[rows["start"].idxmax(), "campaign"]

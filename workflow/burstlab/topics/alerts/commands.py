@@ -1,6 +1,7 @@
 """`status --alert`: only what is new, and an exit code for cron."""
 
 import shlex
+from collections.abc import Callable
 from datetime import timedelta
 
 import pandas as pd
@@ -50,10 +51,15 @@ def _new_alerts(study: Study, tables: dict[str, pd.DataFrame], told: list[Alert]
     return new + new_parts, known + known_parts
 
 
+def _under(alerts: list[Alert], name: Callable[[str], str]) -> list[Alert]:
+    return [alert.model_copy(update={"system": name(alert.system)}) for alert in alerts]
+
+
 def _tell(study: Study, tables: dict[str, pd.DataFrame]) -> NewAndKnown:
     """Print the new alerts, then record them: a crash in between repeats one, and loses none."""
     config = study.config
     told, damage = read_told(study.folder, config.campaign)
+    told = _under(told, lambda system: study.renamed.get(system, system))
     if damage:
         note(damage)
     new, known = _new_alerts(study, tables, told)
@@ -63,7 +69,7 @@ def _tell(study: Study, tables: dict[str, pd.DataFrame]) -> NewAndKnown:
     out.file.flush()
     if known != told or damage:
         try:
-            record_told(study.folder, config.campaign, known)
+            record_told(study.folder, config.campaign, _under(known, study.filed))
         except OSError as error:
             note(f"the alerts could not be recorded, so they will come again: {error}")
     return new, known

@@ -23,6 +23,8 @@ def _kept(study: Study) -> str:
 def basis(study: Study) -> dict[str, Any]:
     """All that the verdicts depend on but the run files, which a workflow may still add to."""
     settings = study.config.analysis.model_dump(mode="json", include=_DECIDING)
+    if study.renamed:
+        settings["renamed"] = study.renamed
     return {"selection": study.selection, "settings": settings, "kept": _kept(study)}
 
 

@@ -108,7 +108,7 @@ def _notes(
 
 
 def read_side(study: Study) -> Side:
-    inventory, campaign = take_inventory(study.folder), study.config.campaign
+    inventory, campaign = take_inventory(study.folder).named(study.renamed), study.config.campaign
     selection: dict[str, Any] = study.selection | {"designs": _designs(study, inventory)}
     attempts = inventory.attempts_of(**selection)
     if not attempts:

@@ -109,10 +109,11 @@ def import_histories(
     files = kept_files(folder, study.imports if study else "*")
     if files and not (study or Study.find(folder)):
         raise UserError(f"{folder} has observations but no config.yaml; restore it")
-    known, added, filled = read_kept(folder, files).rows, [], []
+    renamed = study.renamed if study else {}
+    known, added, filled = read_kept(folder, files, renamed).rows, [], []
     for source in sources:
         rows = with_all_columns(source.rows.drop(columns=["synthetic", "line"]))
-        new, fuller = _split(source.path, rows.replace({"system": {"": unnamed}}), known)
+        new, fuller = _split(source.path, rows.replace({"system": {"": unnamed, **renamed}}), known)
         added.append(new)
         filled.append(fuller)
         known = merged([known, new, fuller])
@@ -121,7 +122,8 @@ def import_histories(
         out.print(f"Nothing is new: {folder} has all of this already.")
         return new
     study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
-    save(folder, study.imports, files, encode(changed, [source.provenance() for source in sources]))
+    filed = changed.assign(system=changed["system"].map(study.filed))
+    save(folder, study.imports, files, encode(filed, [source.provenance() for source in sources]))
     if len(new):
         first, last = map(format_date, new["start"].agg(["min", "max"]))
         repeated = sum(len(source.rows) for source in sources) - len(new)

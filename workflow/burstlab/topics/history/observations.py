@@ -120,13 +120,14 @@ def run(
     filters: Path,
     rows: dict[str, Any],
     facts: list[str],
+    renamed: dict[str, str],
 ) -> None:
-    imported = read_kept(study, from_study(kept))
+    imported = read_kept(study, from_study(kept), renamed)
     gathered = gather(imported.rows, read_table(daily))
     vectors = pd.DataFrame(columns=columns_of("features"))
     if telemetry:
         timed = gathered[gathered["bytes_per_s"].notna()]
-        known = features(study, timed, say)
+        known = features(study, timed, say, renamed)
         gathered = gathered.fillna({name: known[name] for name in ATTRIBUTES})
         vectors = timed[[*SERIES, "start", "end"]].join(known.dropna(how="all"), how="inner")
     write_timed(feature_table, vectors)

@@ -72,7 +72,7 @@ def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return with_all_columns(joined)
 
 
-def read_kept(study: Path, paths: Sequence[str]) -> Kept:
+def read_kept(study: Path, paths: Sequence[str], renamed: dict[str, str] | None = None) -> Kept:
     parts, files = [], []
     for path in paths:
         try:
@@ -80,7 +80,7 @@ def read_kept(study: Path, paths: Sequence[str]) -> Kept:
         except DAMAGE as error:
             files.append((path, "", 0, f"it cannot be read ({error})"))
         else:
-            parts.append(rows)
+            parts.append(rows.replace({"system": renamed}) if renamed else rows)
             files.append((path, ", ".join(sources), len(rows), ""))
     return Kept(merged(parts), pd.DataFrame(files, columns=columns_of("observation_files")))
 
