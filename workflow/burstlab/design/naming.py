@@ -27,8 +27,8 @@ class Earlier:
 
     @property
     def name(self) -> str:
-        own = {key: self.settings.get(key) for key in ("name", "path")}
-        return Filesystem(**own).system if self.settings else self.filed_name
+        own = Filesystem(name=self.settings.get("name"), path=self.settings.get("path"))
+        return own.system if self.settings else self.filed_name
 
     def is_at(self, now: Filesystem) -> bool:
         if not self.settings:
