@@ -40,7 +40,9 @@ class Team:
 
     @property
     def library(self) -> str:
-        return " ".join(MPI.Get_library_version().strip("\0").splitlines()[0].split())
+        name = MPI.Get_library_version().strip("\0").splitlines()[0]
+        # Open MPI goes on to name whoever built it.
+        return " ".join(name.partition(", package:")[0].split())
 
     def first_problem(self, problem: T | None = None) -> T | None:
         """Wait for every rank, and return the lowest rank's problem, if any has one."""
@@ -54,6 +56,7 @@ class Team:
 
     def barrier(self, ranks: Sequence[int]) -> None:
         """A tight barrier among `ranks` alone (the dissemination algorithm)."""
+        ranks = sorted(ranks)  # Each new order would connect new pairs.
         place, step = ranks.index(self.rank), 1
         while step < len(ranks):
             ahead, behind = ranks[(place + step) % len(ranks)], ranks[place - step]
@@ -83,12 +86,21 @@ class Team:
         return reference - monotonic, wall - reference
 
     def report(self, message: object, senders: Sequence[int]) -> list[Any]:
-        """On rank 0, the message of each of `senders`; elsewhere nothing."""
-        if self.rank != 0:
-            if self.rank in senders:
-                _sleep_until(self.comm.isend(message, 0, _REPORT_TAG).Test)
-            return []
-        return [self._receive(sender) if sender else message for sender in senders]
+        """On rank 0, the message of each of `senders`; elsewhere nothing. Every rank calls this.
 
-    def _receive(self, sender: int) -> object:
-        return _sleep_until(lambda: self.comm.improbe(sender, _REPORT_TAG)).recv()
+        The messages go up a binomial tree. It is the same whoever sends, so that a rank talks to
+        no more than log2(size) others in a whole job."""
+        # A rank's subtree is the ranks from it on, as many as its lowest set bit is worth.
+        span = self.rank & -self.rank or self.size
+        below = {sender - self.rank for sender in senders if 0 < sender - self.rank < span}
+        messages = {self.rank: message} if self.rank in senders else {}
+        for step in sorted({1 << (offset.bit_length() - 1) for offset in below}):
+            messages |= self._receive(self.rank + step)
+        if self.rank == 0:
+            return [messages[sender] for sender in senders]
+        if messages:
+            _sleep_until(self.comm.isend(messages, self.rank - span, _REPORT_TAG).Test)
+        return []
+
+    def _receive(self, child: int) -> dict[int, object]:
+        return dict(_sleep_until(lambda: self.comm.improbe(child, _REPORT_TAG)).recv())
