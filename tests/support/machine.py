@@ -17,6 +17,10 @@ def need_program(name):
     return shutil.which(name) or lacking(f"{name} on PATH")
 
 
+def system_library(name):
+    return next(Path("/usr/lib").glob(f"*-linux-gnu/{name}"), None) or lacking(f"Debian's {name}")
+
+
 def need_root(purpose):
     if os.geteuid() != 0:
         lacking(f"root, {purpose}")

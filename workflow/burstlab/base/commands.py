@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _LOG = logging.getLogger(__name__)
+_NOISE = re.compile(r"^\W*$|ld\.so: object .* cannot be preloaded")
+"""Rules and blank lines, and the loader's word that it goes on without a site's LD_PRELOAD."""
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -24,8 +26,9 @@ def without_colours(text: str) -> str:
 def telling_line(output: str) -> str:
     """The line of `output` most likely to name what went wrong."""
     lines = [" ".join(line.split()) for line in without_colours(output).splitlines()]
-    lines = [line for line in lines if line]
+    lines = [line for line in lines if not _NOISE.search(line)]
     alarms = [line for line in lines if re.search(r"error|fatal|critical", line, re.IGNORECASE)]
+    alarms.sort(key=lambda line: line.startswith(("WARNING:", "INFO:")))
     return (alarms[:1] or lines[-1:] or ["it printed nothing"])[0][:400]
 
 

@@ -69,7 +69,7 @@ class Launch(Section):
     """The compute nodes', if the login node's is another. burstlab then makes its image and a
     Python for them."""
     python: Annotated[Text, AfterValidator(_check_python)] | None = None
-    """The Python that batch jobs run, with burstlab's dependencies. By default the command's own,
-    or the one made for `architecture`."""
+    """The Python of another installation of this burstlab, for batch jobs to run. By default the
+    command's own, or the one made for `architecture`."""
     walltime: Duration = 3600.0
     """The longest that one job may take. Runs are packed into jobs up to half of it."""

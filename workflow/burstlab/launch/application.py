@@ -26,7 +26,7 @@ _OPEN_MPI = {
     "slurm": "--map-by ppr:{ranks_per_node}:node",
     "pbs": "--map-by ppr:{ranks_per_node}:node --prtemca plm_ssh_agent {pbs_shell}",
 }
-_NOT_THE_PROBES = {"image_digest": None, "apptainer": None, "native_because": ""}
+_NOT_THE_PROBES = {**dict.fromkeys(Runtime().provenance()), "native_because": ""}
 
 
 def _launcher(program: Program, launch: Launch, runtime: Runtime, scheduler: str) -> list[str]:

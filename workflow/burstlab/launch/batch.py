@@ -31,7 +31,8 @@ def _submit(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -
     settings, plan = study.config.scheduler, job.plan()
     slot = slot_for(settings, plan.clients, plan.walltime_s, plan.walltime_s)
     assert slot  # The plan's walltime was cut to fit one.
-    command = [sys.executable, "-P", "-m", "burstlab.steps.allocation", job.folder]
+    python = job.record()["runtime"]["job_python"] or sys.executable
+    command = [python, "-P", "-m", "burstlab.steps.allocation", job.folder]
     try:
         request = request_for(settings, job.batch_name, job.folder, slot, plan.processes_per_client)
         request = replace(request, delay_s=delay_before_next(study))

@@ -1,4 +1,4 @@
-"""What is built once for all studies: Apptainer, the probe's image, LAMMPS and the watcher."""
+"""What is built once for all studies: Apptainer, the image, a Python, LAMMPS and the watcher."""
 
 import contextlib
 import fcntl
@@ -7,7 +7,10 @@ import os
 import platform
 import shutil
 import ssl
+import sys
+import sysconfig
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,12 +19,16 @@ from burstlab.base.errors import Say
 from burstlab.base.project import PACKAGE, ROOT
 from burstlab.base.publish import draft_beside, replacing
 
-DEFINITION = ROOT / "containers" / "probe.def"
-PACKAGES = ROOT / "envs" / "probe.yaml"
+BUILDERS = ("apptainer", "singularity")
+MAKE_ROOT = ROOT / "containers" / "make-root"
+PACKAGES = (ROOT / "envs" / "probe.yaml", ROOT / "envs" / "probe-openmpi.yaml")
+REQUIREMENTS = ROOT / "envs" / "requirements.txt"
 TOOLS = ROOT / "envs" / "tools.txt"
 LAMMPS = ROOT / "envs" / "lammps.txt"
 WATCHER = PACKAGE / "probe" / "watcher.c"
 _BUILD_TIMEOUT_S = 3600
+_FAILED = ".failed"
+_FAILURES_LAST_S = 7 * 86400
 _CONDA_TOOLS = ("micromamba", "mamba", "conda")
 
 
@@ -31,9 +38,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "burstlab")
 
 
-def _cached(stem: str, *sources: Path, suffix: str = "") -> Path:
+def _cached(stem: str, *sources: Path, suffix: str = "", architecture: str = "") -> Path:
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    return cache_folder() / f"{stem}-{platform.machine()}-{digest[:12]}{suffix}"
+    return cache_folder() / f"{stem}-{architecture or platform.machine()}-{digest[:12]}{suffix}"
 
 
 @contextlib.contextmanager
@@ -45,25 +52,57 @@ def _one_builder() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def _tried_once(entry: Path) -> Iterator[None]:
+    """Within the block, make a cache entry, unless that failed lately: it may take minutes."""
+    note = entry.with_name(f"{entry.name}{_FAILED}")
+    with contextlib.suppress(FileNotFoundError):
+        if time.time() - note.stat().st_mtime < _FAILURES_LAST_S:
+            cause = note.read_text(errors="replace")
+            raise CommandFailed(f"{cause}; that was the last try, and `burstlab check` tries again")
+    try:
+        yield
+    except CommandFailed as error:
+        note.write_text(str(error), errors="replace")
+        raise
+
+
+def forget_failures() -> None:
+    for note in cache_folder().glob(f"*{_FAILED}"):
+        with contextlib.suppress(OSError):
+            note.unlink()
+
+
+def _conda(lack: str) -> str:
+    if conda := next(filter(None, map(shutil.which, _CONDA_TOOLS)), None):
+        return conda
+    raise CommandFailed(lack)
+
+
+def _create(
+    conda: str, prefix: Path, title: str, packages: list[object], environment: dict[str, str]
+) -> None:
+    shutil.rmtree(prefix, ignore_errors=True)
+    channel = ("--override-channels", "--channel", "conda-forge")
+    create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
+    try:
+        run_command([*create, *packages], _BUILD_TIMEOUT_S, environment)
+    except CommandFailed as error:
+        failure = f"{Path(conda).name} could not fetch {title} from conda-forge"
+        raise CommandFailed(f"{failure}, which takes a network ({error})") from None
+
+
 def _installed(stem: str, packages: Path, title: str, lack: str, say: Say) -> Path:
     """Return the programs' folder of a conda-forge environment. `lack` says there is no conda."""
     prefix = _cached(stem, packages)
     done = prefix / "installed"
     if done.exists():
         return prefix / "bin"
-    if not (conda := next(filter(None, map(shutil.which, _CONDA_TOOLS)), None)):
-        raise CommandFailed(lack)
-    with _one_builder():
+    conda = _conda(lack)
+    with _one_builder(), _tried_once(prefix):
         if not done.exists():
             say(f"installing {title} from conda-forge into {prefix}")
-            shutil.rmtree(prefix, ignore_errors=True)
-            channel = ("--override-channels", "--channel", "conda-forge")
-            create = (conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel)
-            try:
-                run_command([*create, "--file", packages], _BUILD_TIMEOUT_S)
-            except CommandFailed as error:
-                failure = f"{Path(conda).name} could not fetch {title} from conda-forge"
-                raise CommandFailed(f"{failure}, which takes a network ({error})") from None
+            _create(conda, prefix, title, ["--file", packages], {})
             done.touch()
     return prefix / "bin"
 
@@ -80,7 +119,7 @@ def tool(name: str, say: Say) -> Path:
 
 def can_have_apptainer() -> bool:
     installed = (_cached("tools", TOOLS) / "installed").exists()
-    return installed or any(map(shutil.which, ("apptainer", *_CONDA_TOOLS)))
+    return installed or any(map(shutil.which, (*BUILDERS, *_CONDA_TOOLS)))
 
 
 def lammps(say: Say) -> Path:
@@ -107,41 +146,78 @@ def with_helpers(apptainer: Path) -> dict[str, str]:
     return {"PATH": f"{os.environ.get('PATH', os.defpath)}{os.pathsep}{apptainer.resolve().parent}"}
 
 
-def built_image(apptainer: Path, say: Say) -> Path:
-    image = _cached("probe", DEFINITION, PACKAGES, suffix=".sif")
+def code_folder() -> Path:
+    """Return a folder for PYTHONPATH with burstlab alone. Its own may hold other packages."""
+    folder = cache_folder() / f"code-{hashlib.sha256(bytes(PACKAGE)).hexdigest()[:12]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        (folder / "burstlab").symlink_to(PACKAGE)
+    return folder
+
+
+def built_image(builder: Path | None, say: Say, architecture: str | None = None) -> Path:
+    """Return the probe's image. Without `builder`, any Apptainer or Singularity packs it."""
+    architecture = architecture or platform.machine()
+    image = _cached("probe", MAKE_ROOT, *PACKAGES, suffix=".sif", architecture=architecture)
     if image.exists():
         return image
+    on_path = next(filter(None, map(shutil.which, BUILDERS)), None)
+    builder = builder or (Path(on_path) if on_path else tool("apptainer", say))
     micromamba = tool("micromamba", say)
-    with _one_builder(), tempfile.TemporaryDirectory(prefix="burstlab-") as packages:
+    with _one_builder(), _tried_once(image), tempfile.TemporaryDirectory(prefix="burstlab-") as top:
         if image.exists():
             return image
         say(f"building the probe's image, once for all studies: {image}")
-        environment = {
-            **with_helpers(apptainer),
-            "APPTAINER_USERNS": "1",
-            "BURSTLAB_MICROMAMBA": str(micromamba),
-            "BURSTLAB_PACKAGES": packages,
-        }
+        environment = {**with_helpers(builder), "BURSTLAB_MICROMAMBA": str(micromamba)}
         # conda-forge's micromamba would otherwise ignore a site's own certificate authority.
         authorities = ssl.get_default_verify_paths().cafile
         if authorities and micromamba.is_relative_to(cache_folder()):
             environment["MAMBA_SSL_VERIFY"] = os.environ.get("MAMBA_SSL_VERIFY", authorities)
+        root = Path(top, "root")
+        run_command(["/bin/sh", MAKE_ROOT, root, architecture], _BUILD_TIMEOUT_S, environment)
         with replacing(image) as draft:
+            # Packing a folder takes no privilege, as building from a definition would.
             options = ["--notest"]
-            # A seventh of the work, for an image that is 3 % larger. Older Apptainers lack it.
-            if "--mksquashfs-args" in ask([apptainer, "build", "--help"], _BUILD_TIMEOUT_S).output:
+            # A seventh of the work, for an image that is 3 % larger. Not every builder has it.
+            if "--mksquashfs-args" in ask([builder, "build", "--help"], _BUILD_TIMEOUT_S).output:
                 options += ["--mksquashfs-args", "-Xcompression-level 4"]
-            # `useradd` lists users in /etc/subuid, and Apptainer then insists on this program.
-            if not shutil.which("newuidmap"):
-                options.append("--ignore-subuid")
-            build = (apptainer, "build", *options, draft, DEFINITION)
-            run_command(build, _BUILD_TIMEOUT_S, environment, folder=ROOT)
+            run_command((builder, "build", *options, draft, root), _BUILD_TIMEOUT_S, environment)
     return image
+
+
+def python_for(architecture: str, say: Say) -> Path:
+    """Return a Python with burstlab, for nodes of another architecture. It cannot run here."""
+    home = code_folder()
+    prefix = _cached(f"python-{home.name[-12:]}", REQUIREMENTS, architecture=architecture)
+    if (done := prefix / "installed").exists():
+        return prefix / "bin/python"
+    if not (uv := shutil.which("uv", path=sysconfig.get_path("scripts")) or shutil.which("uv")):
+        raise CommandFailed("there is no uv to install its packages")
+    conda, version = (
+        _conda("PATH has no micromamba, mamba or conda"),
+        sysconfig.get_python_version(),
+    )
+    with _one_builder(), _tried_once(prefix):
+        if not done.exists():
+            say(f"installing a Python for {architecture} nodes into {prefix}")
+            subdir = "linux-64" if architecture == "x86_64" else f"linux-{architecture}"
+            foreign = {"CONDA_SUBDIR": subdir, "CONDA_OVERRIDE_GLIBC": "2.28"}
+            _create(conda, prefix, "Python", [f"python={version}"], foreign)
+            target = ("--python-platform", f"{architecture}-manylinux_2_28", "--prefix", prefix)
+            install = (uv, "pip", "install", "--python", sys.executable, *target)
+            run_command([*install, "-r", REQUIREMENTS], _BUILD_TIMEOUT_S)
+            (prefix / f"lib/python{version}/site-packages/burstlab.pth").write_text(f"{home}\n")
+            done.touch()
+    return prefix / "bin/python"
+
+
+def unpacked_folder(digest: str) -> Path:
+    return cache_folder() / f"unpacked-{digest.rpartition(':')[2][:12]}"
 
 
 def unpacked_image(apptainer: Path, image: Path, digest: str, say: Say) -> Path:
     """Return the image as a folder, for users who may not mount it because /dev/fuse is closed."""
-    folder = cache_folder() / f"unpacked-{digest.rpartition(':')[2][:12]}"
+    folder = unpacked_folder(digest)
     with _one_builder():
         if not folder.exists():
             say(f"unpacking the image, which cannot be mounted here, into {folder}")

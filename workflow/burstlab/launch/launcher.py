@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from signal import Signals
@@ -16,16 +16,15 @@ from burstlab.base.errors import UserError
 from burstlab.base.project import SCRIPTS, mpi_programs
 from burstlab.base.signals import noted
 from burstlab.config.launch import Launch
-from burstlab.formats.journal import LAST_WORD
-from burstlab.formats.plan import Plan
 from burstlab.launch import orphans
-from burstlab.launch.runtime import Runtime
 from burstlab.ledger.jobs import Job
 from burstlab.machine.filesystems.hung import SILENT, Hung, MountWatch
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.machine.schedulers.registry import SCHEDULERS
 from burstlab.probe import ERROR_PREFIX
+from burstlab.probe.mpi_library import allow_open_files
 
+STUCK = "the ranks hung before they had found each other"
 _SAVING_S = 4
 _LEAVING_S = 10
 _STOP_GRACE_S = 15
@@ -68,11 +67,14 @@ def supervise(
     environment: Mapping[str, str],
     limit_s: float,
     last_word: Path | None = None,
+    is_stuck: Callable[[], bool] = lambda: False,
 ) -> Ending:
-    """Run a launcher until it ends, `last_word` is written, time is up, or a signal comes."""
+    """Run a launcher until it ends or is stuck, `last_word` is written, time is up, or a signal
+    comes."""
 
     def sign_in() -> None:
         """In the launcher's own process: were this one killed now, it would run on unknown."""
+        allow_open_files()  # A launcher holds several for each rank or node.
         with contextlib.suppress(OSError):  # The second try, below, says what is wrong.
             job.note_launcher(os.getpid())
 
@@ -94,7 +96,7 @@ def supervise(
         try:
             job.note_launcher(process.pid)
             with watch:
-                stopped = _wait(process, job, limit_s, signals, last_word, watch)
+                stopped = _wait(process, job, limit_s, signals, last_word, watch, is_stuck)
         finally:
             process.terminate()
             if not _ends_within(process, _SAVING_S if SILENT in stopped else _STOP_GRACE_S):
@@ -105,14 +107,6 @@ def supervise(
     output = job.secrets().text(log_path.read_text(errors="replace").partition("\n")[2])
     complaint = next(iter(output.partition(ERROR_PREFIX)[2].splitlines()), "")
     return Ending(stopped, process.returncode, complaint, complaint or telling_line(output))
-
-
-def launch_probe(job: Job, plan: Plan, launch: Launch, runtime: Runtime, scheduler: str) -> Ending:
-    folders = [job.folder.parents[1], *open_backend(plan.storage).roots()]
-    command = launcher_words(launch, scheduler, plan.clients, plan.processes_per_client)
-    command += [*runtime.python(folders, launch.binds), "-m", "burstlab.probe", str(job.folder)]
-    log, last_word = job.folder / "probe.log", job.folder / LAST_WORD
-    return supervise(job, command, log, runtime.environment(), plan.walltime_s, last_word)
 
 
 def _ends_within(process: Popen[bytes], seconds: float) -> bool:
@@ -131,6 +125,7 @@ def _wait(
     signals: list[Signals],
     last_word: Path | None,
     watch: MountWatch,
+    is_stuck: Callable[[], bool],
 ) -> str:
     deadline = time.monotonic() + limit_s
     while True:
@@ -147,5 +142,7 @@ def _wait(
             return ""
         if silence := watch.silence():
             return str(Hung(silence))
+        if is_stuck():
+            return STUCK
         if time.monotonic() > deadline:
             return "the walltime ran out before the ranks had ended; raise launch.walltime"

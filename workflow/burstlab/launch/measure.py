@@ -19,8 +19,11 @@ from burstlab.design.refusals import over_budget
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
+from burstlab.launch import alternatives
 from burstlab.launch.application import launch_application
-from burstlab.launch.launcher import launch_probe, launcher_template
+from burstlab.launch.launcher import launcher_template
+from burstlab.launch.nodes import settle
+from burstlab.launch.ranks import launch_probe
 from burstlab.launch.runtime import Runtime
 from burstlab.ledger import job_secrets, jobs
 from burstlab.ledger.inventory import Inventory
@@ -86,9 +89,7 @@ def claim_next(
         "burstlab": __version__,
         "commit": project.commit(),
         "timezone": _local_timezone(),
-        "image_digest": runtime.image_digest,
-        "apptainer": runtime.apptainer_version,
-        "native_because": runtime.native_because,
+        **runtime.provenance(),
         "launcher": launcher_template(config.launch, scheduler),
     }
     name = jobs.new_job_name(number)
@@ -124,11 +125,14 @@ def _launch_all(job: jobs.Job) -> str:
     began = time.monotonic()
     plan, record = job_secrets.restore(job.folder, job.plan(), job.record())
     launch, runtime = Launch.model_validate(record["launch"]), Runtime(**record["runtime"])
-    reason = ""
+    runtime, reason = settle(job, plan, launch, runtime), ""
     if not all(run.program for run in plan.runs):
         ending = launch_probe(job, plan, launch, runtime, record["scheduler"])
         ended = f"the launcher ended with code {ending.code}: {ending.last_words}"
         reason = ending.stopped or ending.complaint or ended
+        if not ending.stopped:
+            left_s = usable_time(plan.walltime_s) - (time.monotonic() - began)
+            alternatives.search(job, plan, launch, runtime, record["scheduler"], left_s)
         if ending.stopped or not job.probe_finished():
             return reason
     for index in (index for index, run in enumerate(plan.runs) if run.program):

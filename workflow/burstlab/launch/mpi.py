@@ -13,12 +13,11 @@ from burstlab.launch import cache
 
 _TRIAL_TIMEOUT_S = 120
 _LOAD_MPI = """
+from burstlab.probe import mpi_library
 try:
-    import mpi4py
-    mpi4py.rc.initialize = False
-    from mpi4py import MPI
+    mpi_library.load()
 except Exception as error:
-    raise SystemExit(str(error).partition("\\n")[0])
+    raise SystemExit(str(error.__cause__ or error).partition("\\n")[0])
 """
 
 
@@ -33,13 +32,16 @@ def _failure_of(*command: str) -> str:
 
 def _mpi_lack(config: BaseConfig, scheduler: str) -> str:
     # Modules, or a launcher of the user's, may give the ranks an MPI that cannot be seen from here.
-    in_sight = not (config.launch.launcher or (scheduler and config.scheduler.prepares_jobs))
+    launch = config.launch
+    in_sight = not (launch.launcher or launch.mpi or (scheduler and config.scheduler.prepares_jobs))
     if in_sight and scheduler != "slurm":
         if not (mpiexec := shutil.which("mpiexec", path=mpi_programs()) or shutil.which("mpiexec")):
             return "there is no mpiexec"
         if failure := _failure_of(mpiexec, "--version"):
             return f"{mpiexec} does not start ({failure})"
-    if config.container == "never" or not cache.can_have_apptainer():
+    if scheduler and (launch.python or launch.architecture):
+        return ""
+    if config.container == "never" or not (launch.runtime or cache.can_have_apptainer()):
         if not importlib.util.find_spec("mpi4py"):
             return "mpi4py is not installed"
         if in_sight and (failure := _failure_of(sys.executable, "-P", "-c", _LOAD_MPI)):
@@ -52,6 +54,6 @@ def mpi_refusals(config: BaseConfig, scheduler: str) -> Iterator[str]:
     if lack := _mpi_lack(config, scheduler):
         yield (
             f"measuring needs MPI, and {lack}; install mpi4py and mpich==4.3.2 into {sys.prefix}, "
-            "or build mpi4py for the site's MPI and set `launch.launcher`. `burstlab analyse` "
-            "needs neither"
+            "or mpi4py alone with the site's MPI in `launch.mpi` and `launch.launcher`. "
+            "`burstlab analyse` needs neither"
         )

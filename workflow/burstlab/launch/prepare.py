@@ -12,8 +12,8 @@ from burstlab.base.messages import say
 from burstlab.base.publish import write_new
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
+from burstlab.launch.nodes import prepare_applications, prepare_probes
 from burstlab.launch.remaining_work import remaining_work
-from burstlab.launch.runtime import choose_runtime, with_applications
 from burstlab.ledger import topologies
 from burstlab.ledger.scan import take_inventory
 from burstlab.machine.schedulers.registry import SCHEDULERS
@@ -36,7 +36,4 @@ def run(study: Path, campaign: str, scheduler: str, request: Path, runtime: Path
     with contextlib.suppress(CommandFailed):
         if scheduler and (text := SCHEDULERS[scheduler].topology()):
             topologies.keep(study, topologies.SLURM, text.encode())
-    config = opened.config
-    image = study / Path(config.image).expanduser() if config.image else None
-    chosen = choose_runtime(config.container, image, say)
-    with_applications(chosen, opened.programs(), say).save(runtime)
+    prepare_applications(prepare_probes(opened, scheduler, say), opened, say).save(runtime)

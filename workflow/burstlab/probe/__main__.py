@@ -8,37 +8,44 @@ import traceback
 from pathlib import Path
 
 from burstlab.base.errors import UserError
-from burstlab.probe import ERROR_PREFIX
+from burstlab.probe import ERROR_PREFIX, mpi_library
 from burstlab.probe.watch import Watch
 
 
+def _complain(message: str) -> None:
+    sys.stderr.write(f"{ERROR_PREFIX}{message}\n")
+    sys.stderr.flush()
+    time.sleep(0.2)  # At an abort, the launcher may drop output that it has not yet passed on.
+
+
 def main(job_folder: Path) -> int:
+    try:
+        mpi = mpi_library.load()
+    except UserError as error:
+        _complain(str(error))
+        return 1
     # Before MPI starts, which can take a while: that time counts against the walltime too.
     watch = Watch()
-
-    import mpi4py
-
-    mpi4py.rc.thread_level = "serialized"
-    from mpi4py import MPI
-
+    # Imported first, or the early ranks would spin in MPI while the others still read files.
     from burstlab.probe.job import execute
     from burstlab.probe.team import Team
 
-    world = MPI.COMM_WORLD
+    if not mpi.Is_initialized():  # A profiler that wraps the probe may have started it.
+        mpi.Init_thread(mpi.THREAD_SERIALIZED)
+    world = mpi.COMM_WORLD
     try:
         finished = execute(job_folder, Team(world), watch)
-        MPI.Finalize()
+        mpi.Finalize()
         return 0 if finished else 1
     except UserError as error:
         message = str(error)
     except BaseException as error:
         traceback.print_exc()
         message = f"rank {world.rank} on {socket.gethostname()} crashed: {error!r}"
-    sys.stderr.write(f"{ERROR_PREFIX}{message}\n")
-    sys.stderr.flush()
-    time.sleep(0.2)  # At an abort, the launcher may drop output that it has not yet passed on.
+    _complain(message)
     # Returning would leave the other ranks waiting for this one for ever.
     world.Abort(1)
+    return 1
 
 
 if __name__ == "__main__":

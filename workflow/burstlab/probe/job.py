@@ -14,6 +14,7 @@ from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
 from burstlab.probe.instance import Member, Problem, Step
+from burstlab.probe.mpi_library import why_no_parallel_hdf5
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
 from burstlab.probe.watch import Overdue, Watch
@@ -31,8 +32,8 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     if team.size != plan.ranks:
         raise UserError(
             f"the plan needs {plan.ranks} ranks, but MPI's world has {team.size}: the launcher "
-            f"`{plan.provenance['launcher']}` does not fit {team.library}. Set launch.launcher to "
-            "one that does, with -n {ranks} (for srun and MPICH, add --mpi=pmi2)"
+            f"`{plan.provenance['launcher']}` does not fit {team.library}, or has no "
+            "`-n {ranks}`; `burstlab check` looks for a `launch.launcher` that works"
         )
     watch.set_walltime(plan.walltime_s)
     backend = open_backend(plan.storage, plan.job)
@@ -93,12 +94,7 @@ def _unshared_folder(member: Member) -> Problem | None:
 
 def _why_unavailable(interface: str) -> str:
     """Return why the interface cannot be used, if so. All ranks get the same answer."""
-    if interface == HDF5:
-        import h5py
-
-        if not h5py.get_config().mpi:
-            return "h5py has no parallel HDF5 outside the container"
-    return ""
+    return why_no_parallel_hdf5() if interface == HDF5 else ""
 
 
 def _measure_run(

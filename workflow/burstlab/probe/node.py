@@ -13,14 +13,24 @@ from burstlab.base.errors import UserError
 from burstlab.machine.filesystems.lustre.client import Client, client_version, is_lustre
 from burstlab.machine.filesystems.mounts import mount_of
 from burstlab.machine.memory import usable_bytes
+from burstlab.probe.mpi_library import loaded_files
 
 HOST_OS_RELEASE = Path("/etc/host-os-release")
 """Where the launcher mounts the node's own os-release in the container."""
+IN_PODMAN = "BURSTLAB_IN_PODMAN"
+# Apptainer sets Singularity's variable too. podman's own marks are in any container that it runs.
+_CONTAINERS = {
+    "APPTAINER_CONTAINER": "apptainer",
+    "SINGULARITY_CONTAINER": "singularity",
+    "SHIFTER_IMAGEREQUEST": "shifter",
+    IN_PODMAN: "podman-hpc",
+}
 
 # Whole names only: a pattern such as SLURM_* would take SLURM_JWT along.
 ENVIRONMENT = (
     "FI_PROVIDER",
     "LOADEDMODULES",
+    "MPIR_CVAR_CH4_NETMOD",
     "OMP_NUM_THREADS",
     "PBS_JOBID",
     "PBS_QUEUE",
@@ -34,9 +44,14 @@ ENVIRONMENT = (
 )
 
 
+def container() -> str:
+    return next((name for mark, name in _CONTAINERS.items() if mark in os.environ), "none")
+
+
 def operating_system() -> str:
-    in_container = "APPTAINER_CONTAINER" in os.environ
-    path = HOST_OS_RELEASE if in_container else Path("/etc/os-release")
+    # With the site's MPI, all of /etc may be the node's. Shifter can mount nothing there.
+    mounted = container() != "none" and HOST_OS_RELEASE.exists()
+    path = HOST_OS_RELEASE if mounted or container() == "shifter" else Path("/etc/os-release")
     with contextlib.suppress(OSError):
         if name := re.search(r"(?m)^PRETTY_NAME=(.*)", path.read_text()):
             return " ".join(shlex.split(name[1]))
@@ -82,8 +97,9 @@ def describe(roots: list[Path], mpi_library: str) -> dict[str, object]:
     return {
         **system(roots),
         "mpi_library": mpi_library,
+        "mpi_file": " ".join(Path(path).name for path in loaded_files()),
         "python": platform.python_version(),
         "mpi4py": mpi4py.__version__,
         "numpy": np.__version__,
-        "container": "apptainer" if "APPTAINER_CONTAINER" in os.environ else "none",
+        "container": container(),
     }

@@ -8,11 +8,12 @@ from pathlib import Path
 import h5py
 
 from burstlab.base.errors import UserError
+from burstlab.formats.documents import read_document
 from burstlab.formats.journal import Journal, of_kind
 from burstlab.formats.plan import Instance, Plan
 from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
-from burstlab.probe import node
+from burstlab.probe import LAUNCHED, node
 from burstlab.probe.instance import Measured
 from burstlab.probe.rival_probes import RivalWatch
 
@@ -21,6 +22,7 @@ class Recorder:
     def __init__(self, job_folder: Path, plan: Plan, backend: Backend) -> None:
         self._measurements = job_folder.parents[1]
         self._plan, self._backend = plan, backend
+        self._launched = read_document(job_folder / LAUNCHED)
         try:
             self.journal = Journal(job_folder)
         except FileExistsError:
@@ -32,6 +34,7 @@ class Recorder:
         targets = self._backend.targets_now(self._plan.targets)
         versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
         provenance: dict[str, object] = {**node.scheduler(), **versions, "nodes": nodes}
+        provenance |= self._launched
         spaces = [disk for disk in map(shutil.disk_usage, self._backend.roots()) if disk.total]
         if spaces:
             provenance["fullness"] = max(disk.used / disk.total for disk in spaces)

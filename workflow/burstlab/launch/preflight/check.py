@@ -10,13 +10,15 @@ from burstlab.design.registry import Config
 from burstlab.design.site import obstacles, storage_of, survey
 from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.launch import cache, containers
 from burstlab.launch.batch import measure_through
+from burstlab.launch.nodes import prepare_applications, prepare_probes
 from burstlab.launch.preflight.capacity import capacity
-from burstlab.launch.preflight.diagnosis import from_runs, job_failure
+from burstlab.launch.preflight.diagnosis import container_result, from_runs, job_failure
 from burstlab.launch.preflight.queue import dry_runs
 from burstlab.launch.preflight.result import Result
 from burstlab.launch.remaining_work import remaining_work
-from burstlab.launch.runtime import SAVED, choose_runtime, with_applications
+from burstlab.launch.runtime import SAVED
 from burstlab.ledger.jobs import CHECK_FOLDER, list_jobs
 from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.hung import unless_hung
@@ -29,7 +31,10 @@ def trial_study(study: Study) -> Study:
     """Return the same site and launch with a tiny design, filed where no analysis will find it."""
     config, storage = study.config.model_dump(mode="json"), storage_of(study)
     config["filesystem"]["path"] = storage.path
-    for section, key in ((config, "image"), (config["filesystem"], "server_map")):
+    paths = [(config["filesystem"], "server_map")]
+    if not containers.keeps_images(study.config.launch.runtime):
+        paths.append((config, "image"))
+    for section, key in paths:
         section[key] = section[key] and str(study.folder / Path(section[key]).expanduser())
     nodes = min(study.config.clients.nodes, MOST_NODES)
     processes = study.config.clients.processes_per_node
@@ -68,20 +73,18 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
     if reasons := remaining_work(trial, take_inventory(trial.folder), scheduler).refusals:
         yield Result("job", "not checked", reasons[0])
         return
+    cache.forget_failures()
     try:
-        image = Path(trial.config.image) if trial.config.image else None
-        runtime = choose_runtime(trial.config.container, image, say)
+        runtime = prepare_probes(trial, scheduler, say)
     except UserError as error:
         yield Result("container", "failed", str(error))
         return
     runtime.save(trial.folder / SAVED)
-    if runtime.apptainer:
-        yield Result("container", "ok", f"Apptainer {runtime.apptainer_version}")
-    else:
-        yield Result("container", "not checked", f"probes run natively: {runtime.native_because}")
-    if programs := study.programs():
+    if not runtime.left_to_job:
+        yield container_result(runtime.provenance())
+    if study.programs():
         try:
-            with_applications(runtime, programs, say)
+            prepare_applications(runtime, study, say)
             yield Result("application", "not checked", "it is set up, but only `run` launches it")
         except UserError as error:
             yield Result("application", "failed", str(error))
@@ -90,8 +93,10 @@ def check(study: Study, scheduler: str, say: Say) -> Iterator[Result]:
         keys = [key for key in trial.wanted() if key.experiment not in skipped]
         measure_through(trial, keys, scheduler, "check", _POLL_S, say)
     except UserError as error:
-        yield job_failure(error)
+        yield job_failure(error, list_jobs(trial.measurements))
         return
     attempts = take_inventory(trial.folder).attempts
     runs = [runfile.read(trial.folder / attempt.path) for attempt in attempts]
+    if runtime.left_to_job:
+        yield container_result(runs[0].provenance)
     yield from from_runs(runs, trial.config.clients.processes_per_node)

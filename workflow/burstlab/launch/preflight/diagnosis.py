@@ -1,8 +1,10 @@
 """What the preflight's job shows, whether it failed or ran."""
 
 import os
+import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import counted, some_of
@@ -10,7 +12,10 @@ from burstlab.design.site import skipped_targets
 from burstlab.formats import runfile
 from burstlab.formats.plan import Target
 from burstlab.formats.sample import OK
+from burstlab.launch import alternatives
 from burstlab.launch.preflight.result import Result
+from burstlab.launch.ranks import DID_NOT_START
+from burstlab.ledger.jobs import Job
 
 _CLOCK_TOLERANCE_S = 1.0
 _SUBJECTS = {
@@ -18,19 +23,39 @@ _SUBJECTS = {
     "the launcher placed": "hosts",
     "is not the same directory": "path",
     "quota": "quota",
+    DID_NOT_START: "mpi",
+    "`launch.mpi` ": "mpi",
+    "mpi4py": "mpi",
+    "`container: required`": "container",
 }
+_OTHER_MACHINE = re.compile("Exec format error|cannot execute binary file", re.IGNORECASE)
 _UNSEEN_PATH = re.compile(r"mount source (.+?) doesn't exist")
 
 
-def job_failure(error: UserError) -> Result:
+def container_result(provenance: Mapping[str, str]) -> Result:
+    if title := provenance["container_runtime"]:
+        return Result("container", "ok", title)
+    return Result(
+        "container", "not checked", f"probes run natively: {provenance['native_because']}"
+    )
+
+
+def job_failure(error: UserError, jobs: Sequence[Job]) -> Result:
     message = str(error)
+    for job in jobs[-1:]:
+        if job.log.exists() and _OTHER_MACHINE.search(job.log.read_text(errors="replace")):
+            fix = "set `launch.architecture` to what `uname -m` prints on them"
+            cause = f"the nodes cannot run this {platform.machine()} machine's programs"
+            return Result("job", "failed", f"{cause}; {fix}. {message}")
+        if outcome := alternatives.outcome(job):
+            message += f". {outcome}"
     if unseen := _UNSEEN_PATH.search(message):
         fix = "keep the study, burstlab and the file system on paths that all nodes mount"
         return Result("path", "failed", f"a node cannot see {unseen[1]}; {fix}. {message}")
     for words, subject in _SUBJECTS.items():
         if words in message:
             return Result(subject, "failed", message)
-    if "the launcher ended" in message:
+    if "the launcher ended" in message and message == str(error):
         message += "; check `launch.launcher`, `launch.binds` and `scheduler.modules`"
     return Result("job", "failed", message)
 
@@ -56,8 +81,16 @@ def _placement(runs: list[runfile.RunFile]) -> Iterator[Result]:
         yield Result("placement", "ok", f"read back as asked, on {counted(used, 'target')}")
 
 
+def _library(facts: Mapping[str, Any]) -> Result:
+    detail = f"{facts['mpi_library']}, from {facts['mpi_file'] or 'an unknown file'}"
+    if facts["environment"].get("FI_PROVIDER") == "tcp":
+        detail += ", over TCP between nodes"
+    return Result("mpi", "ok", detail)
+
+
 def from_runs(runs: list[runfile.RunFile], processes: int) -> Iterator[Result]:
     header, nodes = runs[0].header, runs[0].provenance["nodes"]
+    yield _library(next(iter(nodes.values())))
     yield Result("world size", "ok", f"{counted(header.clients * processes, 'rank')} in one world")
     if header.hosts == header.clients:
         yield Result("hosts", "ok", f"{counted(header.hosts, 'host')}: {some_of(list(nodes))}")

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from burstlab.base.commands import CommandFailed, telling_line
 from burstlab.base.errors import Say, UserError
+from burstlab.base.messages import say
 from burstlab.base.publish import write_if_changed, write_json
 from burstlab.design.queues import fitting_slot
 from burstlab.design.study import Study
 from burstlab.formats.documents import read_document
 from burstlab.launch import submission
+from burstlab.launch.nodes import job_python
 from burstlab.launch.watch import UNANSWERED_S
 from burstlab.ledger.kept import DamagedFile
 from burstlab.ledger.ticket import LAG_S, Ticket
@@ -85,7 +87,8 @@ def submit(
     write_if_changed(recipe, json.dumps({"settings": order | asdict(options)}))
     name = f"burstlab-census-{label}"
     request = submission.request_for(settings, name, folder, slot, options.workers, timed=False)
-    command = [sys.executable, "-P", "-m", "burstlab.steps.census_job", recipe]
+    python = job_python(study.config.launch, say) or sys.executable
+    command = [python, "-P", "-m", "burstlab.steps.census_job", recipe]
     submission.write_script(scheduler, settings, request, command)
     write_json(folder / _TICKET, asdict(submission.ticket_for(scheduler, request)))
     try:
