@@ -143,13 +143,30 @@ def analyse(
 def init(
     study: Folder,
     preset: Annotated[
-        str, typer.Option(help="quick, survey, paper, daily or tokio-year.")
-    ] = "quick",
+        str | None,
+        typer.Option(
+            help="quick (the default), survey (the default with --site), paper, daily or "
+            "tokio-year."
+        ),
+    ] = None,
+    site: Annotated[
+        str | None,
+        typer.Option(
+            help="frontier, perlmutter, lumi, polaris, aurora, derecho, gadi, or a site's file."
+        ),
+    ] = None,
 ) -> None:
     """Write a commented config."""
     from burstlab.design.creation import create_study
+    from burstlab.design.site_files import find_site, profile_of
 
-    out.print(f"Wrote {create_study(study, preset)}. Edit it, then see `burstlab plan {study}`.")
+    file = None if site is None else find_site(site)
+    path = create_study(study, preset or ("survey" if file else "quick"), file)
+    if file:
+        then = f"burstlab check {study} --profile {profile_of(file)}"
+        out.print(f"Wrote {path}. Set its path and account, then run `{then}`.")
+    else:
+        out.print(f"Wrote {path}. Edit it, then see `burstlab plan {study}`.")
 
 
 @app.command()

@@ -8,6 +8,7 @@ from burstlab.base.project import ROOT
 from burstlab.base.publish import publish
 from burstlab.config.load import read_config, read_yaml
 from burstlab.design.registry import Config
+from burstlab.design.site_files import with_site
 from burstlab.design.study import Study
 
 PRESETS = ROOT / "config" / "presets"
@@ -45,11 +46,12 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def create_study(folder: Path, preset: str) -> Path:
-    """Write the preset as the folder's config."""
+def create_study(folder: Path, preset: str, site: Path | None = None) -> Path:
+    """Write the preset as the folder's config, with the settings in the file `site`."""
     if preset not in preset_names():
         raise UserError(f"there is no preset {preset!r}; choose from {', '.join(preset_names())}")
-    return write_config(folder, (PRESETS / f"{preset}.yaml").read_text())
+    path = PRESETS / f"{preset}.yaml"
+    return write_config(folder, with_site(path, site) if site else path.read_text())
 
 
 def write_config(folder: Path, text: str, saw_none: bool = False) -> Path:
