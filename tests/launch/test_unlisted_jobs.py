@@ -8,9 +8,10 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.engine import executor, variables
 from burstlab.launch import batch
-from burstlab.ledger.jobs import list_jobs
+from burstlab.ledger.jobs import cancel_open_job, list_jobs
 from burstlab.ledger.scan import take_inventory
-from burstlab.ledger.ticket import LAG_S
+from burstlab.ledger.ticket import LAG_S, Ticket
+from burstlab.machine.schedulers.base import State
 from burstlab.topics.census import batch_job
 from burstlab.topics.census.take import Options
 from support.queue_double import Site, ready
@@ -64,6 +65,13 @@ def test_a_job_that_cannot_be_cancelled_has_no_successor(site, study):
     assert len(site.jobs) == 1
     site.broken = {}
     site.wait(study, 200)
+    assert [*site.listed()] == ["2"]
+
+
+def test_a_job_that_ctrl_c_cancelled_is_not_waited_for(site, study):
+    site.wait(study)
+    cancel_open_job(study.measurements)
+    site.wait(study)
     assert [*site.listed()] == ["2"]
 
 
@@ -155,3 +163,7 @@ def test_an_analysis_job_has_its_memory_and_ends_by_its_own_word(site, study, mo
     assert executor.status(job) == "running"
     Path(executor._ticket(job).folder, "outcome").write_text("ok\n")
     assert executor.status(job) == "success"
+    monkeypatch.setattr(
+        Ticket, "state", lambda _: State("queued", "QOSMinNode", fix="ask for more")
+    )
+    assert (executor.status(job), site.listed()) == ("failed", {})

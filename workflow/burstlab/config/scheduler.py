@@ -78,7 +78,7 @@ class Scheduling(Section):
     """A node's cores. Under PBS, a job that has its nodes to itself then asks for all of them."""
     memory: Annotated[Literal["auto", "default"] | Size, BeforeValidator(_check_memory)] = "auto"
     """What a probe asks for on each node; the page cache counts against it. `auto` is all of an
-    exclusive node under Slurm, and otherwise the site's `default`."""
+    exclusive node under Slurm. With `default`, no job asks for any amount."""
     flags: Flags = []
     """Further arguments for `sbatch` or `qsub`, such as `--constraint=cpu`. `{nodes}`, `{ranks}`,
     `{ranks_per_node}`, `{cores}`, `{memory_mb}` and `{account}` are filled in."""

@@ -78,6 +78,13 @@ def status(job: str) -> str:
         if (state := ticket.settle(ticket.state(), Path(ticket.folder))).phase == "over":
             # Of a job that is forgotten, Snakemake finds out from its outputs.
             return "failed" if state.failed else "success"
+        if state.fix:
+            print(
+                f"{ERROR_PREFIX}{ticket} cannot start ({state.detail}); {state.fix}",
+                file=sys.stderr,
+            )
+            cancel(job)
+            return "failed"
     if time.time() < float(job.rpartition("/")[2]):
         return "running"
     cancel(job)

@@ -66,6 +66,7 @@ def request_for(
     flags = [*settings.flags, *slot.queue.flags]
     refuse_masks([*" ".join(flags).split(), *settings.setup, *settings.environment.values()])
     exclusive = timed and settings.exclusive
+    memory_mb = None if settings.memory == "default" else memory_mb
     request = Request(
         name,
         folder / job_script.NAME,

@@ -307,6 +307,10 @@ def cancel_open_job(measurements: Path) -> Ticket | None:
     for job in list_jobs(measurements)[-1:]:
         if (ticket := job.ticket()) and not job.has_ended() and job.is_running():
             ticket.cancel()
+            if (
+                not job.shows_life()
+            ):  # Without job history, nothing else would show that it is gone.
+                job.release(State("over", "the job was cancelled", failed=True))
             return ticket
     return None
 
