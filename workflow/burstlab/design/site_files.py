@@ -69,16 +69,16 @@ def _check(preset: Path, site: Path) -> None:
 
 def _by_key(text: str) -> dict[str, str]:
     """Cut a block mapping into the lines of each key."""
-    lines, mapping = text.splitlines(keepends=True), YAML().load(text) or {}
+    lines, mapping = text.splitlines(keepends=True), YAML().load(text) or CommentedMap()
     starts = [*(mapping.lc.key(key)[0] for key in mapping), len(lines)]
     parts = ("".join(lines[start:end]).rstrip() + "\n" for start, end in pairwise(starts))
     return dict(zip(mapping, parts, strict=True))
 
 
-def _without_aliases(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_aliases(own) for key, own in value.items()}
-    return [*map(_without_aliases, value)] if isinstance(value, list) else value
+        return {key: _plain(own) for key, own in value.items()}
+    return [*map(_plain, value)] if isinstance(value, list) else value
 
 
 def _as_blocks(text: str) -> str:
@@ -91,7 +91,7 @@ def _as_blocks(text: str) -> str:
         if isinstance(mapping, CommentedMap):
             mapping.fa.set_block_style()
     # A key that a merge brought in would have no line of its own.
-    yaml.dump(_without_aliases(document) if "<<" in text else document, out)
+    yaml.dump(_plain(document) if "<<" in text else document, out)
     return out.getvalue()
 
 
@@ -114,10 +114,7 @@ def with_site(preset_file: Path, site: Path) -> str:
         theirs[key] = f"{key}:\n{''.join((kept | _below(theirs[key])).values())}"
     sections = {**ours, **theirs}
     # A section that the preset lacks goes before the long list of experiments.
-    order = sorted(sections, key=lambda key: key == "experiments")
+    sections["experiments"] = sections.pop("experiments")
     headers = "#\n".join(filter(None, (_header(text), _header(preset))))
-    spaced = (
-        f"\n{lines}\n" if lines.count("\n") > 1 else lines
-        for lines in map(sections.__getitem__, order)
-    )
+    spaced = (f"\n{lines}\n" if lines.count("\n") > 1 else lines for lines in sections.values())
     return re.sub(r"\n\n\n(?=\S)", "\n\n", headers + "".join(spaced)).rstrip() + "\n"
