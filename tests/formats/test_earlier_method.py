@@ -13,6 +13,7 @@ from burstlab.base.project import ROOT
 from burstlab.bursts.export import export_pairs, pair_tables
 from burstlab.bursts.importing.filing import import_sources
 from burstlab.bursts.importing.pairs import read_pairs
+from burstlab.bursts.selection import as_asked
 from burstlab.cli.status import show_status
 from burstlab.design.experiments import daily, hacc_io, layouts
 from burstlab.design.study import Study
@@ -25,6 +26,7 @@ from burstlab.topics.compare.comparison import compare
 from burstlab.topics.compare.load import read_side
 from support.planted import physical, planted_study, verified
 from support.studies import make_study, run_files
+from support.workflow import run_rules, table_of
 
 EXPERIMENTS = {
     "hacc_io": {"clients": 2, "particles": 10000, "stripe_counts": 1},
@@ -120,11 +122,18 @@ def test_a_table_that_does_not_show_aggregation_is_not_believed(tmp_path):
         assert ("collective" in instances["setting"].item()) == (name == "collective")
 
 
+@pytest.mark.slow
 def test_a_daily_series_goes_on_across_the_methods(tmp_path):
     study = as_method_1(tmp_path, {"daily": {"burst_size": "4K", "processes": 1}}, runs=1)
     (stored,) = take_inventory(tmp_path).attempts
     settings = runfile.read(tmp_path / stored.path).tables["instances"]["setting"]
     assert np.count_nonzero(settings == "motif=vpic;hdf5=plain") == 2
+
+    run_rules(tmp_path, "daily")
+    probes = table_of(tmp_path, "daily")["probe"]
+    assert {"vpic_write_plain", "bdcats_read_plain", "fpp_write"} < set(probes)
+    assert not {"vpic_write", "bdcats_read"} & set(probes)
+    assert {"vpic_write", "bdcats_read"} < set(as_asked(probes))
 
     def on(days_ago: int) -> Attempt:
         day = run_of(study.today - timedelta(days_ago))

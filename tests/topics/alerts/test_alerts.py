@@ -51,6 +51,11 @@ def test_a_regression_is_told_once_whatever_is_deleted(study, look):
     assert len(list((study.folder / alerts.FOLDER).glob("*/*"))) == 1
 
 
+def test_a_probe_that_turns_out_to_be_plain_is_not_told_of_again(look):
+    assert look(changes=[FALL | {"probe": "vpic_write"}])[0] == 3
+    assert look(changes=[FALL | {"probe": "vpic_write_plain"}]) == QUIET
+
+
 def test_only_regressions_in_force_count(look):
     rise = {"start": day(90), "ratio": 1.5, "regression": False}
     over, slight = FALL | {"lasting": False}, {"start": day(10), "regression": False}

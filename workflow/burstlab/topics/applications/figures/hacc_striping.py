@@ -22,7 +22,7 @@ def draw(instances: pd.DataFrame) -> Figure:
     sweep = sweep[sweep["direction"] == "write"]
     mode = pd.Series(list(zip(sweep["shared"], aggregations(sweep), strict=True)), sweep.index)
     panels = [
-        (f"{clients} clients, {name}", rows)
+        (f"{clients} clients,\n{name}", rows)
         for clients, group in sweep.groupby("clients")
         for key, name in _MODES.items()
         if len(rows := group[mode[group.index] == key])
