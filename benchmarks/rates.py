@@ -102,11 +102,11 @@ def case_trial(name: str, seed: int) -> tuple[bool, bool]:
         return bool(CASES[name].right(results)), bool(CASES[name].wrong(results))
 
 
-def report_case(name: str, outcomes: list[tuple[bool, bool]]) -> None:
+def report_case(name: str, seeds: range, outcomes: list[tuple[bool, bool]]) -> None:
     right, wrong = map(sum, zip(*outcomes, strict=True))
-    missed = [seed for seed, outcome in enumerate(outcomes) if outcome != (True, False)]
-    seeds = f"  (seeds {', '.join(map(str, missed[:8]))})" if missed else ""
-    print(f"{name:<34} right {right:>3}  wrong {wrong:>3}  of {len(outcomes)}{seeds}", flush=True)
+    missed = [seeds[at] for at, outcome in enumerate(outcomes) if outcome != (True, False)]
+    which = f"  (seeds {', '.join(map(str, missed[:8]))})" if missed else ""
+    print(f"{name:<34} right {right:>3}  wrong {wrong:>3}  of {len(outcomes)}{which}", flush=True)
 
 
 if __name__ == "__main__":
@@ -115,6 +115,7 @@ if __name__ == "__main__":
     with multiprocessing.Pool(maxtasksperchild=50) as pool:
         for name in sys.argv[2:] or [*CASES, *SCENARIOS]:
             if name in CASES:
-                report_case(name, pool.starmap(case_trial, [(name, seed) for seed in seeds], 1))
+                outcomes = pool.starmap(case_trial, [(name, seed) for seed in seeds], 1)
+                report_case(name, seeds, outcomes)
             else:
                 report(name, pool.starmap(trial, [(SCENARIOS[name], seed) for seed in seeds], 1))

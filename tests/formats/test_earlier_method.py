@@ -19,6 +19,7 @@ from burstlab.design.experiments import daily, hacc_io, layouts
 from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.formats.plan import run_of
+from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.coverage import not_analysed, run_states
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.scan import take_inventory
@@ -82,8 +83,11 @@ def test_so_has_a_custom_experiment_that_names_it(tmp_path):
 def test_stored_runs_stay_under_their_true_name_and_apart(tmp_path, capsys):
     study = as_method_1(tmp_path, EXPERIMENTS, runs=5)
     inventory = take_inventory(tmp_path)
-    missing = set(study.wanted()) - inventory.satisfied()
-    assert {key.experiment for key in missing} == {"hacc_io", "layouts"}
+    assert remaining_work(study, inventory).schedule.keys == []
+    further = [study.key("layouts", run) for run in (5, 6)]
+    assert inventory.missing(further, study.selection) == further[1:]
+    states = run_states(inventory, inventory.with_unwanted(study.wanted(), study.selection))
+    assert {run.state for run in states} == {"done"}
     assert not_analysed(inventory, inventory.with_unwanted(study.wanted(), study.selection)) == {}
     show_status(study)
     assert re.search(r"layouts \(method 1\) +5 +0", capsys.readouterr().out)

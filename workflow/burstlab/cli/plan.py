@@ -62,7 +62,7 @@ def _print_sizes(costs: dict[str, RunCost]) -> None:
 
 
 def note_changed_methods(study: Study, inventory: Inventory) -> None:
-    """Say why an experiment that was finished is measured again, until its new runs begin."""
+    """Say that an experiment's method has changed, until it has runs of the new one."""
     begun = {key.design for key in inventory.satisfied() if key.campaign == study.config.campaign}
     stored = inventory.with_unwanted([], study.selection)
     anew = {name for name, design in study.designs.items() if design.hash not in begun}
@@ -116,8 +116,7 @@ def show_plan(study: Study) -> None:
 
 def _planned(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Storage]:
     """Return the run as its job was given it, or as the next job would be."""
-    done = inventory.satisfied()
-    if key in done:
+    if key in inventory.satisfied():
         names = {a.job for a in inventory.attempts if a.key == key and a.complete}
         for job in list_jobs(study.measurements):
             if job.record().get("job") in names:
@@ -128,7 +127,8 @@ def _planned(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Stor
     skipped = obstacles(study, site)
     if key.experiment in skipped:
         raise UserError(f"{key.experiment} is skipped here: {skipped[key.experiment]}")
-    beside = [other for other in study.wanted() if other.run == key.run and other not in done]
+    due = {key, *inventory.missing(study.wanted(), study.selection)}
+    beside = [other for other in study.wanted() if other.run == key.run and other in due]
     jobs = schedule(study, site, [k for k in beside if k.experiment not in skipped]).jobs
     clients = next(job.clients for job in jobs if key in job.keys)
     return planned_run(study, site, key, clients), storage

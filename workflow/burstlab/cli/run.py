@@ -64,9 +64,9 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     for clause in ahead.skipped_targets:
         note(f"skipping {clause}")
     study.keep_custom_experiments()  # Even with nothing to measure, as after undoing an edit.
+    note_changed_methods(study, inventory)
     if (planned := ahead.schedule).jobs:
         note_sorted_sweeps(study)
-        note_changed_methods(study, inventory)
         work = f"{counted(len(planned.keys), 'run')} in {counted(len(planned.jobs), 'job')}"
         written, peak = format_size(planned.bytes_written), format_size(planned.peak_bytes)
         note(f"to measure: {work}, writing {written} ({peak} at a time)")
@@ -80,8 +80,9 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
             note("nothing is analysed until the study has room")
             return False
     analysed = analyse(study, profile, passed_on)
-    states = run_states(take_inventory(study.folder), study.wanted(), ahead.skipped)
-    wanted = set(study.wanted())  # Earlier days of a daily probe cannot be made up for.
+    states = run_states(inventory := take_inventory(study.folder), study.wanted(), ahead.skipped)
+    # Earlier days of a daily probe cannot be made up for.
+    wanted = set(inventory.missing(study.wanted(), study.selection))
     states = [run for run in states if run.key in wanted or run.state == "done"]
     if missing := sum(run.state not in ("done", "skipped") for run in states):
         note(

@@ -39,7 +39,7 @@ class Design:
     source: Source | None = None
     """The file of a custom experiment that has been run."""
     earlier: tuple[str, ...] = ()
-    """Its hashes under earlier methods. Those runs are analysed, and satisfy no wanted run."""
+    """Its hashes under earlier methods. Those runs are analysed, and never measured again."""
 
 
 @dataclass(frozen=True)

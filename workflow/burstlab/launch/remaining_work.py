@@ -33,8 +33,7 @@ class RemainingWork:
 
 def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "") -> RemainingWork:
     """Plan what is missing. `scheduler` is empty for a local run, and None if it is not known."""
-    done = inventory.satisfied()
-    if not (missing := [key for key in study.wanted() if key not in done]):
+    if not (missing := inventory.missing(study.wanted(), study.selection)):
         # A finished study needs no file system to look at.
         return RemainingWork(Schedule({}, []))
     storage, site = survey(study)
@@ -91,8 +90,7 @@ def _local_refusals(study: Study, plan: Schedule) -> Iterator[str]:
 
 def jobs_to_measure(study: Study, inventory: Inventory) -> dict[str, list[str]]:
     """Return each job's runs as `experiment/design/number`, and create no directory."""
-    done = inventory.satisfied()
-    if not (missing := [key for key in study.wanted() if key not in done]):
+    if not (missing := inventory.missing(study.wanted(), study.selection)):
         return {}
     site = survey(study, create=False)[1]
     skipped = obstacles(study, site)

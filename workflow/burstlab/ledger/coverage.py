@@ -64,7 +64,8 @@ def run_states(
     further = [key for key in last_attempt if key in done and design_of(key) in designs]
     # A day's run is numbered like 20260301, far above any other.
     daily = [key for key in wanted if not key.imported and int(key.run) > MOST_RUNS]
-    todays = {key.experiment: key for key in reversed(daily)}.values()  # The config's come first.
+    in_order = sorted(reversed(daily), key=lambda key: key.run)  # The config's come last.
+    todays = {key.experiment: key for key in in_order}.values()
     past = dict.fromkeys(day for key in todays for day in _earlier_days(inventory, key, designs))
 
     def state(key: RunKey) -> RunState:
@@ -109,8 +110,8 @@ def changed_methods(analysed: Sequence[RunKey], selection: dict[str, Any]) -> st
         return ""
     return (
         f"Method 1 of {listed(sorted(names))} did not aggregate MPI-IO or HDF5. Its runs are kept "
-        "and analysed, with those bursts as `plain`. Only new runs measure collective I/O, so the "
-        "old do not count towards `runs`."
+        "and analysed, with those bursts as `plain`. To measure collective I/O, raise `runs` or "
+        "start a new campaign."
     )
 
 

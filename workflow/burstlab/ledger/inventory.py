@@ -86,6 +86,16 @@ class Inventory:
         own = [replace(a, system=renamed.get(a.system, a.system)) for a in self.attempts]
         return replace(self, attempts=own)
 
+    def missing(self, wanted: Sequence[RunKey], selection: dict[str, Any]) -> list[RunKey]:
+        """List the `wanted` runs that no method has measured."""
+        done, earlier = self.satisfied(), selection.get("earlier", {})
+
+        def is_done(key: RunKey) -> bool:
+            designs = (key.design, *earlier.get(key.experiment, ()))
+            return any(replace(key, design=design) in done for design in designs)
+
+        return [key for key in wanted if not is_done(key)]
+
     def attempts_of(
         self,
         campaign: str,
@@ -103,9 +113,11 @@ class Inventory:
         return [a for a in self.attempts if a.key.campaign == campaign and covered(a.key)]
 
     def with_unwanted(self, wanted: Sequence[RunKey], selection: dict[str, Any]) -> list[RunKey]:
-        """Add what is analysed but never measured: imports, and the runs of earlier methods."""
+        """Add what is analysed but never measured: imports, and the runs of earlier methods,
+        which take the place of the `wanted` with their numbers."""
         others = self.attempts_of(**{**selection, "designs": {}})
-        return [*wanted, *dict.fromkeys(attempt.key for attempt in others)]
+        own = self.satisfied().union(self.missing(wanted, selection))
+        return [*filter(own.__contains__, wanted), *dict.fromkeys(other.key for other in others)]
 
     def save(self, path: Path) -> None:
         write_if_changed(path, json.dumps(self, default=vars))
