@@ -238,7 +238,7 @@ def test_a_padded_job_from_within_another_job(cluster, tmp_path):
 
 
 def test_analysis_as_jobs(cluster, tmp_path):
-    study = write_config(tmp_path, scheduler={"analysis": "jobs"})
+    study = write_config(tmp_path, scheduler={"analysis": "jobs", "inherit_environment": False})
     cluster.burstlab("run", study, *SLURM, *until("conditions"), *POLL)
     cluster.burstlab("analyse", study)  # Here, since forty more jobs would show nothing new.
     (study / "results/figures/many_pairs.png").unlink()
