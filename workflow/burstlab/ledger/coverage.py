@@ -64,8 +64,8 @@ def run_states(
     further = [key for key in last_attempt if key in done and design_of(key) in designs]
     # A day's run is numbered like 20260301, far above any other.
     daily = [key for key in wanted if not key.imported and int(key.run) > MOST_RUNS]
-    in_order = sorted(reversed(daily), key=lambda key: key.run)  # The config's come last.
-    todays = {key.experiment: key for key in in_order}.values()
+    latest_first = sorted(daily, key=lambda key: -int(key.run))  # Of one day, the config's.
+    todays = {key.experiment: key for key in reversed(latest_first)}.values()
     past = dict.fromkeys(day for key in todays for day in _earlier_days(inventory, key, designs))
 
     def state(key: RunKey) -> RunState:
