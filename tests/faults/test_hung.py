@@ -65,7 +65,7 @@ def test_a_hang_that_begins_during_planning(mount, tmp_path, plan):
 def test_a_probe_is_stopped_and_its_files_are_removed_later(mount, tmp_path, monkeypatch):
     monkeypatch.setenv(hung.VARIABLE, "2s")
     study = make_study(tmp_path / "study", filesystem={"path": str(mount)})
-    (mount.parent / "hang-at").write_text("unlink")
+    (mount.parent / "hang-at").write_text("fsync")
     assert f"the file system {mount} (fuse" in probe(study)
     (job,) = take_inventory(study.folder).jobs
     assert not job.running

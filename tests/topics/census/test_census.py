@@ -280,7 +280,7 @@ def test_a_killed_census_leaves_no_file_and_no_process(study, root):
     many(root, 200)
     command = [*COMMAND, "census", study, root, "--rate", "10", "--workers", "2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as leader:
-        (counter,) = wait_until(lambda: children(leader.pid), "the command")
+        counter = min(wait_until(lambda: children(leader.pid), "the command"))
         wait_until(lambda: len(children(counter)) == 2, "the workers")
         family = [Process.with_id(pid) for pid in (counter, *children(counter))]
         leader.kill()
@@ -374,6 +374,7 @@ def test_as_a_cluster_job(study, root, tmp_path):
         driver = cluster.start(log, *command, "--rate", 1, "--profile", "slurm")
         walking = ("sh", "-c", "cat /proc/[0-9]*/cmdline | grep -ao 'steps[.]census_job' || true")
         wait_until(lambda: len(cluster.run(*walking).stdout.split()) == 3, "the job's workers")
+        wait_until(lambda: "burstlab: looking at up to 1 " in log.read_text(), "the job's note")
         cluster.run("scancel", re.search(r"Slurm job (\d+)", log.read_text())[1])
         assert driver.wait(120) == 1
         assert "not whole, since it was stopped by SIGTERM" in log.read_text()

@@ -31,7 +31,7 @@ from burstlab.ledger.outputs import assemble_application
 from burstlab.ledger.process import Process
 from burstlab.ledger.ticket import NOT_TAKEN, SETUP_FAILED, Ticket
 from burstlab.machine.filesystems.base import remove_job_folder
-from burstlab.machine.filesystems.hung import Hung, unless_hung
+from burstlab.machine.filesystems.hung import SILENT, Hung, unless_hung
 from burstlab.machine.schedulers.base import FORGOTTEN, LOG_NAME, UNKNOWN, WALLTIME_REACHED, State
 
 FOLDER_NAME = "_jobs"
@@ -228,6 +228,8 @@ class Job:
                     self.clear(folders)  # They may hold the very space that is needed.
                     failure, log, written = self._file_runs(plan, events, failure)
 
+        if failure and SILENT in reason:  # The ranks know only that they were told to stop.
+            failure = reason
         ending = {"failure": failure, "leftovers": self.clear(folders), "at": time.time()}
         if nodes := self.record().get("nodes"):
             ending["spent"] = {"node_s": nodes * self._seconds_held(), "bytes": written}

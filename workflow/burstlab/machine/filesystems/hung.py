@@ -114,7 +114,7 @@ class MountWatch(contextlib.AbstractContextManager["MountWatch"]):
         self.paths = list(paths)
         self._patience_s = patience_factor * patience_s()
         self._pause_s = min(patience_s() / 5, 60)
-        self._due = time.monotonic() + self._pause_s
+        self._due = time.monotonic() + self._pause_s / 5
         self._asking: Apart[list[Path]] | None = None
 
     def silence(self) -> str:

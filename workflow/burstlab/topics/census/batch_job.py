@@ -12,7 +12,7 @@ from pathlib import Path
 
 from burstlab.base.commands import CommandFailed, telling_line
 from burstlab.base.errors import Say, UserError
-from burstlab.base.messages import say
+from burstlab.base.messages import ERROR_PREFIX, NOTE_PREFIX, say
 from burstlab.base.publish import write_if_changed, write_json
 from burstlab.design.queues import fitting_slot
 from burstlab.design.study import Study
@@ -42,6 +42,11 @@ class CensusJob:
     @property
     def log(self) -> Path:
         return Path(self.ticket.folder, LOG_NAME)
+
+    def notes(self) -> list[str]:
+        lines = self.log.read_text(errors="replace").split("\n")[:-1] if self.log.exists() else []
+        own = (line for line in lines if not line.startswith(ERROR_PREFIX))
+        return [line.removeprefix(NOTE_PREFIX) for line in own if line.startswith(NOTE_PREFIX)]
 
     def result(self) -> Path | None:
         own = (name for name in kept_files(self.study) if f"-{self.label}." in name)
@@ -103,8 +108,9 @@ def submit(
     return CensusJob(study.folder, label, ticket)
 
 
-def wait_for(job: CensusJob, max_wait_s: float) -> Path:
-    """Wait for the census's file, whole or not."""
+def wait_for(job: CensusJob, max_wait_s: float, say: Say = lambda note: None) -> Path:
+    """Wait for the census's file, whole or not, and pass on the job's notes."""
+    told = 0
     began = answered = time.monotonic()
     over_since = math.inf
     while not (result := job.result()):
@@ -136,13 +142,16 @@ def wait_for(job: CensusJob, max_wait_s: float) -> Path:
                 f"gave up {job.ticket}, which cannot start ({state.detail}); {state.fix}; its size "
                 "is from --workers and --walltime"
             )
+        for note in job.notes()[told:]:
+            say(note)
+            told += 1
         time.sleep(min(max((now - began) / 10, 1), _LONGEST_PAUSE_S))
     return result
 
 
 def result_of(job: CensusJob, max_wait_s: float, say: Say) -> tuple[Census, Path]:
     try:
-        path = wait_for(job, max_wait_s)
+        path = wait_for(job, max_wait_s, say)
         return load(path), path
     except DamagedFile as error:
         raise UserError(f"{job.ticket} left a census, but {error}") from None
