@@ -13,6 +13,7 @@ import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.design.site import survey
+from burstlab.launch import batch
 from burstlab.launch.preflight.check import check
 from burstlab.launch.remaining_work import jobs_to_measure, remaining_work
 from burstlab.ledger.jobs import list_jobs
@@ -76,6 +77,15 @@ def test_a_probe_is_stopped_and_its_files_are_removed_later(mount, tmp_path, mon
     assert run_files(study)[-1].header.complete
     assert len(list_jobs(study.measurements)) == 2
     assert not list(mount.iterdir())
+
+
+def test_waiting_for_a_batch_job_names_the_mount_and_goes_on(mount, tmp_path, monkeypatch):
+    study, notes = make_study(tmp_path / "study", filesystem={"path": str(mount)}), []
+    polls = iter(range(600))  # A double of a job, which ends once the note has been given.
+    monkeypatch.setattr(batch, "advance", lambda *_: notes or next(polls) < 0)
+    (mount.parent / "hang").touch()
+    batch.measure_through(study, [], "slurm", "command", 0.1, notes.append)
+    assert f"the file system {mount} (fuse" in notes[0]
 
 
 def test_a_study_on_the_mount_holds_neither_pipes_nor_the_callers_lock(mount, tmp_path):
