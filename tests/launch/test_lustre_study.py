@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +20,7 @@ from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE
 from burstlab.probe.detour import avoiding
 from support import lustre_double
-from support.lustre_double import OSTS, osc_file, unpack_tree
+from support.lustre_double import OSTS, captured, osc_file, unpack_tree
 from support.machine import lacking, need_root
 from support.studies import (
     burstlab,
@@ -120,7 +123,8 @@ def test_the_whole_study_in_the_container(lustre, container):
     assert instances["placed_as_asked"].all()
     assert instances["stripe_count"].max() == 10
     assert set(instances.query("experiment == 'server_saturation'")["servers"]) == {1}
-    assert "MDT;OST0000;OST0003" in set(pairs_of(study)["target"])
+    by_default = set(pairs_of(study).query("default_layout")["target"])
+    assert all(re.fullmatch(r"MDT;OST0000;OST....", targets) for targets in by_default)
     report = (study.folder / "results/report.html").read_text()
     for words in ("OST0003: refused a file (No buffer space", "OST0005: inactive", "2.15.8.0"):
         assert words in report
@@ -175,7 +179,8 @@ def test_the_default_layout_is_measured_although_it_first_lands_on_an_inactive_o
     osc_file(lustre.root, 0, "active").write_text("0\n")
     study = lustre.study(experiments={"striping": STRIPING})
     assert probe(study) == ""
-    assert pairs_of(study).query("default_layout")["target"].tolist() == ["OST0001"]
+    (target,) = pairs_of(study).query("default_layout")["target"]
+    assert target in NAMES - {"OST0000"}
 
 
 @pytest.mark.slow
@@ -193,6 +198,106 @@ def test_a_failover_is_reported(lustre):
     burstlab("run", study.folder)
     report = (study.folder / "results/report.html").read_text()
     assert "as in a failover: OST0002 (0@lo and 10.0.0.9@o2ib)" in report
+
+
+def on_nodes(lustre, hosts, *cut_off):
+    """Return the config for ranks on these hosts, with `ping` files as real clients have them."""
+    for index in OSTS:
+        osc_file(lustre.root, index, "ping").touch()
+    nodes = len(set(hosts.split(",")))
+    return {
+        "clients": {"nodes": nodes, "processes_per_node": len(hosts.split(",")) // nodes},
+        "launch": with_fault("on_nodes", hosts, lustre.folder, *cut_off),
+    }
+
+
+def logged(lustre, name):
+    return [line.split() for line in (lustre.folder / name).read_text().splitlines()]
+
+
+@pytest.mark.slow
+def test_requests_grow_with_the_targets_and_not_with_the_writers(lustre):
+    daily = {"rounds": 3, "burst_size": "1M", "motifs": ["shared"], "directions": "write"}
+    assert probe(lustre.study(experiments={"daily": daily}, **on_nodes(lustre, "a,a,b,b"))) == ""
+    asked = Counter((ost, what) for _, ost, what in logged(lustre, "requests"))
+    assert {asked[ost, "ping"] for ost in NAMES} == {3}
+    assert {host for host, _, what in logged(lustre, "requests") if what != "ping"} == {"a"}
+    assert max(asked[ost, "kbytesavail"] for ost in NAMES) == 2  # One answer serves both reads.
+
+
+@pytest.mark.slow
+def test_a_target_is_dropped_only_if_several_nodes_agree(lustre):
+    faults = ("a:OST0001", "a:OST0002", "b:OST0002", "c:OST0002")
+    survey = {"target_survey": {"burst_size": "64K"}}
+    study = lustre.study(experiments=survey, rounds=4, **on_nodes(lustre, "a,b,c", *faults))
+    assert probe(study) == ""
+    (run,) = run_files(study)
+    (dropped,) = pd.DataFrame(run.tables["targets"]).query("unusable != ''").itertuples()
+    assert dropped.name == "OST0002"
+    assert sorted(dropped.unusable.removeprefix("stopped, seen from ").split(", ")) == [*"abc"]
+    pairs = pairs_of(study)
+    assert set(pairs["target"]) == NAMES - {"OST0002"}
+    assert "a" not in set(pairs.query("target == 'OST0001'")["node"])
+    assert run.provenance["cautions"] == [
+        "a could not use OST0001 (stopped), though other nodes could"
+    ]
+    syncs = [path for (path,) in logged(lustre, "syncs") if "burstlab-job" in path]
+    assert len(syncs) == len(run.tables["instances"]["round"])
+
+
+@pytest.mark.slow
+def test_no_file_is_written_to_an_excluded_ost(lustre):
+    experiments = {"striping": STRIPING, "file_creation": {"clients": 2, "files_per_process": 13}}
+    study = lustre.study({"exclude": "0-7", "max_stripes": 3}, experiments=experiments)
+    assert probe(study) == ""
+    written = logged(lustre, "written")
+    assert {int(index) for osts in written for index in osts} == {9, 10, 11, 12, 16}
+    assert max(map(len, written)) == 3
+    assert not any("cautions" in run.provenance for run in run_files(study))
+
+
+@pytest.mark.slow
+def test_a_default_that_cannot_be_kept_in_bounds_is_passed_over_and_strays_are_named(lustre):
+    lustre.plant(ignore=True)
+    study = lustre.study({"include": 16}, experiments={"striping": STRIPING})
+    assert probe(study) == ""
+    (run,) = run_files(study)
+    assert "users may set no other" in run.provenance["skipped"][0]["reason"]
+    assert re.fullmatch("Files lay on OST.*, which the plan left out", *run.provenance["cautions"])
+
+
+def inherit_flash(lustre):
+    lustre.plant(default=captured("two-servers", "defaults")["pool"]["directory_hex"])
+
+
+def test_the_directorys_pool_holds_unless_the_config_names_one(lustre):
+    inherit_flash(lustre)
+    assert usable(lustre.study()) == {"OST0009", "OST000a", "OST000b"}
+    (said,) = remaining_work(study := lustre.study(), take_inventory(study.folder)).skipped_targets
+    assert "2 more: outside the directory's pool flash" in said
+    (flash,) = lustre.root.glob("proc/fs/lustre/lov/*/pools/flash")
+    flash.with_name("disk").write_text("testfs-OST0001_UUID\n")
+    assert usable(lustre.study({"pools": "disk"})) == {"OST0001"}
+
+
+@pytest.mark.slow
+def test_runs_in_another_pool_are_not_added_to_the_stored_ones(lustre, monkeypatch):
+    def refusals(runs):
+        study = lustre.study(runs=runs)
+        return remaining_work(study, take_inventory(study.folder)).refusals
+
+    with monkeypatch.context() as before_scopes_were_recorded:
+        before_scopes_were_recorded.setattr("burstlab.design.planner.scope_of", lambda *_: {})
+        assert probe(lustre.study()) == ""
+    assert refusals(runs=2) == []
+    inherit_flash(lustre)
+    assert refusals(runs=1) == []
+    assert "new ones keep to disk in the pool flash; to keep them apart" in refusals(runs=2)[0]
+    shutil.rmtree(lustre.study().measurements)
+    assert probe(lustre.study()) == ""
+    assert refusals(runs=2) == []
+    lustre.plant()
+    assert "measured disk in the pool flash, and new ones would measure disk;" in refusals(2)[0]
 
 
 def test_choosing_targets(lustre):

@@ -14,6 +14,7 @@ from burstlab.base.units import KIB, MIB
 from burstlab.config.filesystem import Filesystem
 from burstlab.design.targets import configured_servers
 from burstlab.launch.preflight.capacity import Room, parse_quota
+from burstlab.machine.filesystems.hung import unless_hung
 from burstlab.machine.filesystems.lustre import ioctls
 from burstlab.machine.filesystems.lustre.client import ROOT_VARIABLE, Client, client_version
 from burstlab.machine.filesystems.lustre.layout import decode, request
@@ -132,12 +133,11 @@ def test_unwell_osts(client, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_an_ost_that_never_answers_holds_nobody_up(client, monkeypatch):
     mounted, never = client("2.15.8"), threading.Event()
-    monkeypatch.setattr("burstlab.machine.filesystems.lustre.client._ANSWER_S", 2)
-    monkeypatch.setattr(Client, "_available_bytes", lambda _, index: index == 3 and never.wait())
-    assert {ost_index(ost.name): ost.unusable for ost in mounted.osts() if ost.unusable} == {
-        3: "gave no answer"
-    }
-    never.set()
+    monkeypatch.setattr("burstlab.machine.filesystems.lustre.client._PLANNING_S", 3)
+    monkeypatch.setenv("BURSTLAB_PATIENCE", "2s")
+    monkeypatch.setattr(Client, "_ask", lambda _, index, name: index == 3 and never.wait())
+    osts = unless_hung([mounted.path], mounted.osts)
+    assert {ost.name: ost.unusable for ost in osts if ost.unusable} == {"OST0003": "gave no answer"}
 
 
 def test_other_mounts_and_the_servers_own_devices_are_not_listed(client, tmp_path, monkeypatch):

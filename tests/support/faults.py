@@ -186,6 +186,24 @@ def stop_ost(kbytesavail, after_instances):
     Step.measure = counted
 
 
+def on_nodes(names, folder, *cut_off):
+    """The ranks are on these hosts, and note each request to an OST in `folder`. Each of `cut_off`
+    is `HOST:OSTxxxx`, which then answers as a stopped one does."""
+    hosts(names)
+    host, read_text = socket.gethostname(), Path.read_text
+
+    def noted(path, **options):
+        if path.name in ("ping", "kbytesavail") and path.exists():
+            ost = path.parent.name.split("-")[1]
+            with Path(folder, "requests").open("a") as file:
+                print(host, ost, path.name, file=file)
+            if f"{host}:{ost}" in cut_off:
+                raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        return read_text(path, **options)
+
+    Path.read_text = noted
+
+
 def leave_helper(marker):
     """A child that keeps the rank's output open after the rank has gone. In the end it removes
     `marker`, which holds its id."""

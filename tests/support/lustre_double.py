@@ -7,8 +7,10 @@ read at every call, plants faults:
     slow:     {index: seconds}      an fsync there takes this long
     ignore:   true                  a layout request succeeds and does nothing
     pfl:      true                  the default layout is progressive, with Data-on-MDT
+    default:  hex                   what a directory gives as its default layout
 
 A request that would hang a real 2.15 client is refused, and written to `FOLDER/harm`.
+`FOLDER/written` gets the OSTs of each file written to, and `FOLDER/syncs` each directory synced.
 """
 
 import errno
@@ -46,6 +48,35 @@ def _read_back(osts, stripe_bytes, pattern=1):
     return header + b"".join(struct.pack("<20xI", index) for index in osts)
 
 
+def _asked(value):
+    """Return a plain request's OSTs, stripe size and pattern, and whether it is harmless."""
+    magic, pattern, size, count, first = struct.unpack_from("<II16xIHH", value)
+    if magic != 0x0BD50BD0:
+        return [], size, pattern, first == 0xFFFF
+    osts = [struct.unpack_from("<I", value, 68 + 24 * n)[0] for n in range(count)]
+    return osts, size, pattern, first == osts[0] and set(osts) <= set(OSTS)
+
+
+def _components(value):
+    """Return the range and the plain request of each component; one, of a plain request."""
+    if struct.unpack_from("<I", value)[0] != 0x0BD60BD0:
+        return [(0, 2**64 - 1, value)]
+    count = struct.unpack_from("<H", value, 14)[0]
+    entries = (struct.unpack_from("<8xQQII", value, 32 + 48 * n) for n in range(count))
+    return [(start, end, value[offset : offset + size]) for start, end, offset, size in entries]
+
+
+def _grown(components):
+    """Return a progressive layout as it reads once the file has reached all of its components."""
+    entries, bodies, offset = b"", b"", 32 + 48 * len(components)
+    for start, end, value in components:
+        body = _read_back(*_asked(value)[:3])
+        entries += struct.pack("<4xIQQII16x", 0x10, start, end, offset + len(bodies), len(body))
+        bodies += body
+    header = struct.pack("<II6xH16x", 0x0BD60BD0, offset + len(bodies), len(components))
+    return header + entries + bodies
+
+
 def serve(folder):
     import mfusepy
 
@@ -53,6 +84,10 @@ def serve(folder):
 
     def state():
         return json.loads((folder / "state.json").read_text())
+
+    def log(name, *words):
+        with (folder / name).open("a") as file:
+            print(*words, file=file)
 
     def real(path):
         return store / path.lstrip("/")
@@ -96,7 +131,8 @@ def serve(folder):
             return 0
 
         def create(self, path, mode, flags=None):
-            # FUSE sends mknod here too, so the default layout waits for the first open.
+            if flags != os.O_WRONLY | os.O_CREAT | os.O_EXCL:  # FUSE sends mknod here, with these.
+                give_default(path)
             return os.open(real(path), os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
 
         def open(self, path, flags):
@@ -107,7 +143,12 @@ def serve(folder):
             return os.pread(fh, size, offset)
 
         def write(self, path, data, offset, fh):
+            log("written", *places.get(path, ()))
             return os.pwrite(fh, data, offset)
+
+        def fsyncdir(self, path, datasync, fh):
+            log("syncs", path)
+            return 0
 
         def fsync(self, path, datasync, fh):
             time.sleep(max(state().get("slow", {}).get(str(n), 0) for n in places[path]))
@@ -118,26 +159,33 @@ def serve(folder):
             return 0
 
         def getxattr(self, path, name, position=0):
+            if name == "lustre.lov" and real(path).is_dir() and state().get("default"):
+                return bytes.fromhex(state()["default"])
             if name != "lustre.lov" or path not in layouts:
                 raise OSError(errno.ENODATA, "no layout")
             return layouts[path]
 
         def setxattr(self, path, name, value, options, position=0):
-            magic, pattern, size, count, first = struct.unpack_from("<II16xIHH", value)
-            osts = [struct.unpack_from("<I", value, 68 + 24 * n)[0] for n in range(count)]
-            if magic != 0x0BD50BD0 or first != osts[0] or not set(osts) <= set(OSTS):
-                (folder / "harm").write_bytes(value)
-                raise OSError(errno.EINVAL, "harmful")
-            if size % 65536 or (len(set(osts)) < count and not pattern & 0x200):
-                raise OSError(errno.EINVAL, "invalid")
-            for index in osts:
+            components, every = _components(value), []
+            for *_, plain in components:
+                osts, size, pattern, harmless = _asked(plain)
+                if not harmless:
+                    (folder / "harm").write_bytes(value)
+                    raise OSError(errno.EINVAL, "harmful")
+                if size % 65536 or (len(set(osts)) < len(osts) and not pattern & 0x200):
+                    raise OSError(errno.EINVAL, "invalid")
+                every += osts
+            for index in every:
                 if code := state().get("refuse", {}).get(str(index)):
                     raise OSError(getattr(errno, code), "refused")
             if not state().get("ignore") and path not in layouts:
-                layouts[path], places[path] = _read_back(osts, size, pattern), osts
+                is_plain = len(components) == 1
+                layouts[path] = _read_back(osts, size, pattern) if is_plain else _grown(components)
+                places[path] = every
             return 0
 
     options = {"subtype": "lustre", "fsname": "0@lo:/testfs", "allow_other": True}
+    options["hard_remove"] = True  # An open file can be unlinked, as on Lustre.
     mfusepy.FUSE(Double(), str(folder / "mount"), foreground=True, **options)
 
 

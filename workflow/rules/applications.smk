@@ -56,8 +56,11 @@ rule advice:
     """The layout to use, and what its output costs an application."""
     input:
         instances="results/tables/instances.csv",
+        provenance="results/tables/provenance.csv",
         recipe=recipe(
             "applications.advice_tables",
+            pools=wiring.study.config.filesystem.pools,
+            max_stripes=wiring.study.config.filesystem.max_stripes,
             practical_size=analysis["practical_size"],
             **analysis["advice"],
         ),
@@ -78,4 +81,4 @@ rule advice:
     shell:
         "{params.step} {input.recipe:q} --instances {input.instances:q} "
         "--advice {output.advice:q} --model {output.model:q} --times {output.times:q} "
-        "--creation {output.creation:q} 2> {log:q}"
+        "--creation {output.creation:q} --provenance {input.provenance:q} 2> {log:q}"

@@ -12,7 +12,8 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import MIB
 from burstlab.cli.advise import show_advice
 from burstlab.design.study import Study
-from burstlab.topics.applications import advice_text
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.applications import advice_tables, advice_text
 from burstlab.topics.applications.advice import Choice, advise
 from burstlab.topics.applications.burst_model import Output
 from burstlab.topics.applications.layout_times import COLUMNS, CREATION_COLUMNS
@@ -140,6 +141,21 @@ def test_the_command_never_restripes_a_folder_that_exists(four_is_best, tmp_path
     assert (tmp_path / "calls").read_text() == "setstripe -c 4 -S 1M ./striped\n"
 
 
+def test_the_command_keeps_to_the_pool_and_the_limit(four_is_best, tmp_path):
+    outputs = {"advice": tmp_path / "advice.csv", "model": tmp_path / "burst_model.csv"}
+    outputs |= {"times": tmp_path / "layout_times.csv", "creation": tmp_path / "creation_times.csv"}
+    instances, provenance = tmp_path / "instances.csv", tmp_path / "provenance.csv"
+    write_table(instances, four_is_best.table("instances"))
+    write_table(provenance, four_is_best.table("provenance").assign(lustre_pool="capacity"))
+
+    def commands(limit):
+        advice_tables.run(instances, provenance, *outputs.values(), 0.1, "1m", None, [], limit)
+        return set(read_table(outputs["advice"])["command"].dropna())
+
+    assert commands(4) == {"mkdir ./striped && lfs setstripe -c 4 -S 1M -p capacity ./striped"}
+    assert not any("-c 4" in command for command in commands(3))
+
+
 def test_between_measured_settings_it_interpolates(four_is_best):
     advice = advice_for(four_is_best, 8, 16 * MIB)
     assert advice.interpolated and advice.best.stripe_count == 4
@@ -168,7 +184,8 @@ def equal_layouts(seed, jobs):
         ]
         for job, count in itertools.product(range(jobs), range(20))
     ]
-    return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(columns=CREATION_COLUMNS)
+    times = pd.DataFrame(rows, columns=COLUMNS[:-1]).assign(pool=None)
+    return times, pd.DataFrame(columns=CREATION_COLUMNS)
 
 
 def test_the_luckiest_of_equal_layouts_is_not_advised():

@@ -14,6 +14,7 @@ FACTS = {
     "lustre_checksums": "Checksums",
     "lustre_checksum_type": "Checksum type",
     "lustre_hybrid_io": "Hybrid I/O",
+    "lustre_pool": "Lustre pool",
     "mpi_library": "MPI library",
     "container": "Container",
     "apptainer": "Apptainer",

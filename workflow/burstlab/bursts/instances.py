@@ -16,6 +16,8 @@ PAIR_COLUMNS = [
     *("start", "seconds", "status", "cached", "open_s", "fsync_s", "create_s", "calls"),
 ]
 EQUIVALENT = ["experiment", "setting", "direction", "cached", "burst_bytes", "writers"]
+_UNLIKE_PEAKS = 1.5
+"""Pools whose peaks are closer than this factor share one: many only divide like hardware."""
 
 
 def _timings(pairs: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -118,11 +120,30 @@ def mark_counted(summary: pd.DataFrame, attempt_counts: pd.Series) -> pd.DataFra
     return summary.assign(counted=telling & sound & in_counted_run)
 
 
-def saturating(instances: pd.DataFrame, direction: str) -> pd.DataFrame:
-    """The instances from which a target's peak is taken."""
+def _saturating_any_pool(instances: pd.DataFrame, direction: str) -> pd.DataFrame:
     rows = instances[instances["experiment"] == "target_saturation"]
     wanted = (rows["direction"] == direction) & (rows["status"] == "ok") & (rows["targets"] == 1)
     return rows[wanted & rows["counted"].astype(bool) & ~rows["cached"].astype(bool)]
+
+
+def _pool(instances: pd.DataFrame) -> pd.Series:
+    return instances["pool"].fillna("")
+
+
+def _unlike_peaks(rows: pd.DataFrame, percentile: float) -> pd.Series:
+    """Return the peak of each pool whose hardware is not that of the pool most often measured."""
+    rates = rows["aggregate_bytes_per_s"].astype(float).groupby(_pool(rows))
+    peaks = rates.quantile(percentile / 100)
+    if peaks.empty:
+        return peaks
+    apart = np.abs(np.log(peaks / peaks[rates.size().idxmax()]))
+    return peaks[apart > np.log(_UNLIKE_PEAKS)]
+
+
+def saturating(instances: pd.DataFrame, direction: str, percentile: float) -> pd.DataFrame:
+    """The instances from which a target's peak is taken."""
+    rows = _saturating_any_pool(instances, direction)
+    return rows[~_pool(rows).isin(_unlike_peaks(rows, percentile).index)]
 
 
 def target_peak(
@@ -131,16 +152,31 @@ def target_peak(
     """One target's peak bandwidth (section 4.2), or NaN."""
     if configured and direction == "write":
         return configured
-    rates = saturating(instances, direction)["aggregate_bytes_per_s"].astype(float)
+    rates = saturating(instances, direction, percentile)["aggregate_bytes_per_s"].astype(float)
     return float(rates.quantile(percentile / 100))
+
+
+def _peaks(
+    summary: pd.DataFrame, direction: str, percentile: float, configured: float | None
+) -> pd.Series:
+    """Return the peak that fits each instance's pool, or NaN where none is known to."""
+    peak = pd.Series(target_peak(summary, direction, percentile, configured), summary.index)
+    if configured and direction == "write":
+        return peak
+    rows, pool = _saturating_any_pool(summary, direction), _pool(summary)
+    unlike = _unlike_peaks(rows, percentile)
+    # The pool of a striped file is not recorded.
+    several = (pool == "mixed") | ((pool == "") & (summary["stripe_count"] > 1))
+    own = pool.map(unlike).astype(float).fillna(peak).where(pool.isin(_pool(rows).unique()))
+    return own.mask(several, peak if unlike.empty else np.nan)
 
 
 def add_effective_bandwidths(
     summary: pd.DataFrame, percentile: float, configured: float | None
 ) -> pd.DataFrame:
     """EB and EAB: bandwidth over the peak of the targets that the node or the instance used."""
-    peaks = {d: target_peak(summary, d, percentile, configured) for d in ("write", "read")}
-    peak = summary["direction"].map(peaks).astype(float)
+    writing, reading = (_peaks(summary, way, percentile, configured) for way in ("write", "read"))
+    peak = writing.where(summary["direction"] == "write", reading)
     targets = summary["targets"].where(summary["targets"] > 0)
     eb = summary["node_bytes_per_s_per_target"] / peak
     return summary.assign(eb=eb, eab=summary["aggregate_bytes_per_s"] / (targets * peak))

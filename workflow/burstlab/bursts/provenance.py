@@ -36,6 +36,7 @@ def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
         own = {**provenance.pop("application", {}), "skipped": provenance.pop("skipped", [])}
         if ways := provenance.pop("mpi_io", None):
             own["mpi_io"] = ways
+        own["cautions"] = provenance.pop("cautions", [])
         document["runs"].append({**run, "seed": provenance.pop("run_seed"), **own})
         # An application is a launch of its own, with other software than the job's probes.
         name = f"{attempt.job} {attempt.key.experiment}" if "command" in own else attempt.job

@@ -29,12 +29,13 @@ class Filesystem(Section):
     include: Texts = []
     """Lustre: use only these OSTs, written like `16`, `0x10`, `OST0010` or `0-47`."""
     exclude: Texts = []
-    """Lustre: choose none of these OSTs. Files with the site's default layout may still land on
-    them."""
+    """Lustre: write to none of these OSTs, with the site's default layout either."""
     pools: Texts = []
-    """Lustre: use only the OSTs in these pools. Changing it starts new measurements."""
+    """Lustre: use only the OSTs in these pools; by default, in the one that `path` inherits.
+    Changing it starts new measurements."""
     max_stripes: Count | None = None
-    """Lustre: the most stripes that the site allows a file. Wider layouts are cut to it."""
+    """Lustre: the most stripes that the site allows a file. Wider layouts are cut to it.
+    Changing it starts new measurements of `daily` and of custom experiments."""
     max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
     """Lustre: skip OSTs of which more than this share is used."""
 

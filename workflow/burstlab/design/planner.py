@@ -21,7 +21,8 @@ def derive_seed(*parts: object) -> int:
 def one_round(design: Design, site: Site, random: Random) -> list[Instance]:
     """The design's sweep with the I/O settings applied, not yet shuffled."""
     settings, sweep = design.settings, []
-    for instance in settings.round(site, random):
+    tiers = site.tiers()[: None if settings.EVERY_TIER else 1]
+    for instance in (instance for tier in tiers for instance in settings.round(tier, random)):
         transfer = settings.transfer_size or instance.transfer_bytes
         own = replace(instance, direct=settings.direct, transfer_bytes=transfer, role=settings.ROLE)
         sweep += [replace(own, direction=direction) for direction in settings.directions]
@@ -36,7 +37,7 @@ def shape_of(instances: Sequence[Instance]) -> tuple[int, int]:
 
 def rounds_of(design: Design, site: Site, run: int, random: Random) -> Iterator[Instance]:
     """A run's instances, each round in its own random order."""
-    site = design.settings.part_for(site, run)
+    site = design.settings.part_for(site if design.settings.EVERY_TIER else site.tiers()[0], run)
     for number in range(1, design.rounds + 1):
         sweep = one_round(design, site, random)
         if not design.settings.IN_ORDER:
@@ -82,6 +83,14 @@ def rehearse(study: Study, site: Site, keys: Sequence[RunKey], clients: int) -> 
             planned_run(study, site, key, clients)
 
 
+def scope_of(storage: Storage, site: Site) -> dict[str, str | None]:
+    """Return the part of a Lustre file system that is measured, which no design hash can hold."""
+    if storage.backend != "lustre":
+        return {}
+    medium = "flash" if site.tiers()[0].targets[0].flash else "disk"
+    return {"lustre_pool": ";".join(storage.pools) or None, "lustre_medium": medium}
+
+
 def freeze(
     study: Study,
     storage: Storage,
@@ -106,5 +115,10 @@ def freeze(
         clients_may_share_hosts=clients_may_share_hosts,
         walltime_s=config.launch.walltime,
         runs=tuple(runs),
-        provenance={**provenance, "seed": config.seed, "config": study.recorded_config()},
+        provenance={
+            **provenance,
+            **scope_of(storage, site),
+            "seed": config.seed,
+            "config": study.recorded_config(),
+        },
     )

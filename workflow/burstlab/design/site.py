@@ -12,8 +12,9 @@ from burstlab.design.base import Site
 from burstlab.design.cost import bytes_by_target
 from burstlab.design.guarded import guarded
 from burstlab.design.planner import one_round
-from burstlab.design.study import Study
-from burstlab.design.targets import choose, configured_servers, with_room
+from burstlab.design.study import Design, Study
+from burstlab.design.targets import choose, configured_servers, pools_in_force, with_room
+from burstlab.design.tiers import in_tiers
 from burstlab.formats.plan import NOT_CHOSEN, Storage, Target
 from burstlab.machine.filesystems.lustre.client import Client, is_lustre
 from burstlab.machine.filesystems.lustre.layout import MOST_STRIPES
@@ -71,7 +72,8 @@ def storage_of(study: Study, create: bool = True) -> Storage:
     return replace(
         storage,
         servers=configured_servers(settings, study.folder, client.system),
-        most_stripes=min(settings.max_stripes or MOST_STRIPES, MOST_STRIPES),
+        pools=pools_in_force(settings, client.default_pools()),
+        most_stripes=min(settings.max_stripes or MOST_STRIPES, client.most_stripes()),
     )
 
 
@@ -103,14 +105,22 @@ def _site(study: Study, storage: Storage, targets: list[Target]) -> Site:
     return Site(usable, clients.nodes, clients.processes_per_node, unusable, storage.most_stripes)
 
 
+def _obstacle(design: Design, site: Site) -> str:
+    return design.settings.obstacle(site.tiers()[0])
+
+
 @guarded
 def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
     storage = storage_of(study, create)
     targets = open_backend(storage).targets()
     if storage.backend == "lustre":
-        targets = choose(targets, study.config.filesystem, study.folder / "config.yaml")
+        config, default_pools = (
+            study.folder / "config.yaml",
+            Client(Path(storage.path)).default_pools(),
+        )
+        targets = in_tiers(choose(targets, study.config.filesystem, config, default_pools))
         site = _site(study, storage, targets)
-        designs = [own for own in study.designs.values() if not own.settings.obstacle(site)]
+        designs = [own for own in study.designs.values() if not _obstacle(own, site)]
         sweeps = (one_round(design, site, Random(0)) for design in designs)
         loads = (max(bytes_by_target(instance).values()) for sweep in sweeps for instance in sweep)
         targets = list(with_room(targets, max(loads, default=0)))
@@ -128,5 +138,5 @@ def skipped_targets(targets: Iterable[Target]) -> list[str]:
 
 def obstacles(study: Study, site: Site) -> dict[str, str]:
     """The configured experiments that cannot be done here, each with the reason."""
-    reasons = {name: design.settings.obstacle(site) for name, design in study.designs.items()}
+    reasons = {name: _obstacle(design, site) for name, design in study.designs.items()}
     return {name: reason for name, reason in reasons.items() if reason}

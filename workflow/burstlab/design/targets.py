@@ -1,6 +1,6 @@
 """Applying the config to a Lustre mount's OSTs: which are wanted, and who serves them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,8 +36,16 @@ def configured_servers(settings: Filesystem, folder: Path, system: str) -> dict[
     return {name: servers.get(server, server) for name, server in servers.items()}
 
 
-def choose(targets: list[Target], settings: Filesystem, config: Path) -> list[Target]:
-    """Mark the OSTs that the config leaves out, or that are too full."""
+def pools_in_force(settings: Filesystem, default_pools: Sequence[str]) -> list[str]:
+    """Return the config's pools, or else that of the default's last part, where large files lie."""
+    configured = sorted({pool.rpartition(".")[2] for pool in settings.pools})
+    return configured or [pool for pool in default_pools[-1:] if pool]
+
+
+def choose(
+    targets: list[Target], settings: Filesystem, config: Path, default_pools: Sequence[str] = ()
+) -> list[Target]:
+    """Mark the OSTs that the config or the directory's pool leaves out, or that are too full."""
     existing = {ost_index(target.name) for target in targets}
     pools = {pool for target in targets for pool in target.pool.split(";")} - {""}
     chosen: dict[str, set[int]] = {}
@@ -47,20 +55,26 @@ def choose(targets: list[Target], settings: Filesystem, config: Path) -> list[Ta
         if absent := [text for text, indices in entries.items() if not indices & existing]:
             raise UserError(f"{config}: `filesystem.{key}`: there is no OST {absent[0]}; remove it")
         chosen[key] = set().union(*entries.values())
-    wanted_pools = {pool.rpartition(".")[2] for pool in settings.pools}
+    wanted_pools = set(pools_in_force(settings, default_pools))
     if unknown := sorted(wanted_pools - pools):
         known = ", ".join(sorted(pools)) or "none"
         raise UserError(f"{config}: there is no pool {unknown[0]!r}; this mount has {known}")
     wanted = (chosen["include"] or existing) - chosen["exclude"]
 
-    def verdict(target: Target) -> str:
-        in_pool = not wanted_pools or wanted_pools & set(target.pool.split(";"))
-        if ost_index(target.name) not in wanted or not in_pool:
-            return NOT_CHOSEN
-        too_full = (target.fullness or 0) > settings.max_fullness
-        return target.unusable or ("fuller than filesystem.max_fullness" if too_full else "")
+    def marked(target: Target) -> Target:
+        own = set(target.pool.split(";")) - {""}
+        if ost_index(target.name) not in wanted:
+            return replace(target, unusable=NOT_CHOSEN)
+        if wanted_pools and not wanted_pools & own:
+            inherited = f"outside the directory's pool {min(wanted_pools)}"
+            reason = NOT_CHOSEN if settings.pools else f"{inherited} (see filesystem.pools)"
+            for_default = not target.unusable and not own.isdisjoint(default_pools)
+            return replace(target, unusable=reason, for_default=for_default)
+        if not target.unusable and (target.fullness or 0) > settings.max_fullness:
+            return replace(target, unusable="fuller than filesystem.max_fullness", for_default=True)
+        return target
 
-    return [replace(target, unusable=verdict(target)) for target in targets]
+    return list(map(marked, targets))
 
 
 def with_room(targets: list[Target], needed_bytes: float) -> Iterator[Target]:

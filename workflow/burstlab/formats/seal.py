@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from burstlab.base.publish import publish
+from burstlab.base.units import some_of
 from burstlab.formats import runfile
 from burstlab.formats.aggregation import PLAIN
 from burstlab.formats.journal import Event, of_kind
@@ -90,6 +91,13 @@ def _honoured(asked: Layout, actual: Layout) -> bool:
     return not asked.targets or (asked.targets == actual.targets and same_chunks)
 
 
+def _strays(plan: Plan, measured: list[Event]) -> list[str]:
+    """Return a sentence on files that lay on targets which the plan left out, if any did."""
+    used = {name for event in measured for layout in event["layouts"] for name in layout["targets"]}
+    out = [t.name for t in plan.targets if t.name in used and t.unusable and not t.for_default]
+    return [f"Files lay on {some_of(out)}, which the plan left out"] if out else []
+
+
 def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | None:
     """Run `index` of the plan as far as it got, or None if no instance of it finished."""
     run = plan.runs[index]
@@ -120,6 +128,10 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
         skipped = {"setting": instance.setting, "direction": instance.direction}
         provenance.setdefault("skipped", []).append({**skipped, "reason": event["reason"]})
     tables = _tables(run, measured, targets, begin["client_hosts"])
+    until = events[: events.index(measured[-1])]
+    cautions = [e["text"] for e in of_kind(until, "caution") if e.get("run", index) == index]
+    if cautions := [*dict.fromkeys(cautions), *_strays(plan, measured)]:
+        provenance["cautions"] = cautions
     return runfile.RunFile(header, tables, provenance)
 
 

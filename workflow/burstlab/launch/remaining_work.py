@@ -11,6 +11,8 @@ from burstlab.design.planner import rehearse
 from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, skipped_targets, survey
 from burstlab.design.study import Study
+from burstlab.design.tiers import other_tiers
+from burstlab.launch.earlier_scope import scope_refusals
 from burstlab.launch.launcher import launcher_words
 from burstlab.launch.mpi import mpi_refusals
 from burstlab.launch.submission import request_for
@@ -43,6 +45,7 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
         rehearse(study, site, job.keys, job.clients)
     spent = spent_by(study, inventory)
     reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, plan, spent)))
+    reasons += scope_refusals(study, inventory, storage, site, plan.keys)
     if scheduler != "":
         reasons += _batch_refusals(study, plan)
     if plan.jobs and scheduler is not None:
@@ -52,7 +55,8 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
         elif not shutil.which(program := SCHEDULERS[scheduler].SUBMIT_PROGRAM):
             fix = "run this on a login node, or choose another --profile"
             reasons.append(f"{program} is not on PATH; {fix}")
-    return RemainingWork(plan, skipped, skipped_targets(site.unusable), reasons, spent)
+    left_out = skipped_targets(site.unusable) + other_tiers(site)
+    return RemainingWork(plan, skipped, left_out, reasons, spent)
 
 
 def _batch_refusals(study: Study, plan: Schedule) -> Iterator[str]:

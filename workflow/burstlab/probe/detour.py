@@ -12,8 +12,8 @@ def avoiding(
 ) -> Instance | None:
     """The instance with a spare target in place of each bad one, or None if nothing is left.
 
-    An instance on one server stays on it, and one over many stays evenly spread. Where there is no
-    spare, the stripe is dropped, or the file with its writers.
+    An instance on one server stays on it, and one over many stays evenly spread. A spare is of the
+    same tier. Where there is none, the stripe is dropped, or the file with its writers.
     """
     used = list(dict.fromkeys(name for file in instance.files for name in file.targets))
     if not any(name in bad for name in used):
@@ -22,11 +22,13 @@ def avoiding(
     one_server = len(used) > 1 and len({server_of[name] for name in used}) == 1
     load = Counter(server_of[name] for name in used if name not in bad)
     taken = {*used, *bad}
+    tier_of = {target.name: target.tier for target in targets}
     order = [target.name for target in targets if not target.unusable]
     stand_in: dict[str, str | None] = {name: name for name in used}
     for name in (name for name in used if name in bad):
         after = order.index(name) if name in order else 0
         left = (spare for spare in order[after:] + order[:after] if spare not in taken)
+        left = (spare for spare in left if tier_of[spare] == tier_of[name])
         spares = [spare for spare in left if not one_server or server_of[spare] == server_of[name]]
         stand_in[name] = spare = min(spares, key=lambda free: load[server_of[free]], default=None)
         if spare:

@@ -3,19 +3,24 @@
 import errno
 import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from burstlab.base.space import NO_SPACE
-from burstlab.formats.plan import HDF5, POSIX, SEEN_FROM, Instance, Layout, Writer
+from burstlab.base.units import some_of
+from burstlab.formats.plan import HDF5, POSIX, Instance, Layout, Writer
 from burstlab.formats.sample import FAILED, Sample
 from burstlab.machine.filesystems import blockdevice, pagecache
 from burstlab.machine.filesystems.base import Backend, TargetsRefuse
+from burstlab.machine.filesystems.bounds import Bounds, OutOfBounds, Reach
 from burstlab.probe.burst import Burst
 from burstlab.probe.creation import CreatingBurst, created_files
+from burstlab.probe.health import Health, Reasons
 from burstlab.probe.payload import Payload
 from burstlab.probe.stream import StreamBurst, is_stream
 from burstlab.probe.team import Team
@@ -30,7 +35,9 @@ class Problem:
 
     reason: str
     full: bool = False
-    refusing: dict[str, str] = field(default_factory=dict)
+    refusing: Reasons = field(default_factory=dict)
+    out_of_bounds: bool = False
+    """Whether only this instance cannot be measured."""
 
 
 @dataclass
@@ -41,6 +48,8 @@ class Measured:
     layouts: list[Layout] = field(default_factory=list)
     device_bytes: int = 0
     """What rank 0's local disks moved meanwhile, for anyone; 0 if the files are not on one."""
+    unwoken: bool = False
+    """Whether a node may have had to open connections inside the burst."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +65,16 @@ class Member:
     """Added to this rank's monotonic clock, gives rank 0's wall clock."""
     devices: list[Path]
     """On rank 0, the counters of the local disks that hold the files."""
+    health: Health
     payload: Payload = field(default_factory=Payload)
-    bad_targets: set[str] = field(default_factory=set)
+
+    def host_of(self, client: int) -> str:
+        return self.hosts[self.client_ranks[client][0]]
+
+    def users(self, instance: Instance, client: int) -> list[str]:
+        """Return the hosts that touch a client's file: its own, and that which fills it."""
+        clients = [client, (client + 1) % len(self.client_ranks)]
+        return list(map(self.host_of, clients[: 1 + (instance.direction == "read")]))
 
 
 class Step:
@@ -74,12 +91,25 @@ class Step:
         self.own_files = [file for file, rank in creators.items() if rank == self.rank]
         self.layouts = dict.fromkeys(self.own_files, Layout())
         self.collective = instance.interface != POSIX
+        self.complaints: Reasons = {}
+        """The targets that failed for this rank."""
         self._device_before = 0
+        self._unwoken = False
+        self._reaches = {n: Reach(file.targets) for n, file in enumerate(instance.files)}
+        self._bounds = Bounds()
+        self._by_default = member.backend.REMOTE and not all(f.targets for f in instance.files)
+        if self._by_default:
+            clients = {writer.client for writer in instance.writers}
+            users = (host for client in clients for host in member.users(instance, client))
+            self._bounds = member.health.bounds(users, member.backend.folder_name + name)
 
     def measure(self) -> Measured:
         team = self.member.team
         burst = self._burst(self.instance, self.writer) if self.writer else None
         preparations: list[Callable[[], None]] = [self._create]
+        if self.member.backend.REMOTE:
+            # A create can wait long for a stopped target, but the default's are not known before.
+            preparations.insert(self._by_default, self._check)
         if self.instance.compute_s:
             preparations.insert(0, self._compute)
         if self.instance.direction == "read":
@@ -93,6 +123,8 @@ class Step:
                 if burst and problem.refusing:
                     burst.close()
                 return Measured(problem)
+            if self._by_default and preparation == self._create:
+                self._share_reaches()
 
         problem = sample = None
         if burst:
@@ -108,13 +140,14 @@ class Step:
         device_bytes = self._device_bytes() - self._device_before if self._device_before else 0
         # A layout can grow with its file, so it is read again after the burst.
         problem = problem or team.first_problem(self._attempt(self._read_layouts))
+        unwoken = self.member.backend.REMOTE and bool(team.first_problem(self._unwoken or None))
         message = (sample, burst and burst.began, self.member.epoch_offset, self.layouts)
         reports = team.report(message, self.ranks)
         if not reports:
             return Measured(problem)
         layouts = {file: layout for *_, own in reports for file, layout in own.items()}
         in_order = [layouts[n] for n in sorted(layouts)]
-        return Measured(problem, self._align(reports), in_order, max(device_bytes, 0))
+        return Measured(problem, self._align(reports), in_order, max(device_bytes, 0), unwoken)
 
     def _prepare(self, preparation: Callable[[], None]) -> Problem | None:
         team, reason = self.member.team, self.member.watch.reason_to_stop()
@@ -145,7 +178,12 @@ class Step:
                     path.unlink(missing_ok=True)
                 located.remove()
 
-        return self.member.team.first_problem(self._attempt(remove))
+        team = self.member.team
+        if problem := team.first_problem(self._attempt(remove)):
+            return problem
+        # Otherwise the next burst's fsync would pay for committing these deletions.
+        sync = self.member.backend.sync_folders
+        return team.first_problem(self._attempt(sync) if self.rank == 0 else None)
 
     def _file(self, file: int) -> tuple[str, Layout]:
         return f"{self.name}-{file}", self.instance.files[file]
@@ -153,9 +191,10 @@ class Step:
     def _burst(self, instance: Instance, writer: Writer) -> Burst:
         file = self.member.backend.locate(*self._file(writer.file))
         arguments = self.rank, instance, writer, file, self.member.payload
+        if instance.creates and not self.collective:
+            return CreatingBurst(*arguments, self._confiner(writer))
         if not self.collective:
-            plain = StreamBurst if is_stream(instance, file) else Burst
-            return (CreatingBurst if instance.creates else plain)(*arguments)
+            return (StreamBurst if is_stream(instance, file) else Burst)(*arguments)
         from burstlab.probe.collective import Hdf5Burst, MpiIoBurst  # Few jobs need them.
 
         together = Hdf5Burst if instance.interface == HDF5 else MpiIoBurst
@@ -167,7 +206,63 @@ class Step:
     def _create(self) -> None:
         for file in self.own_files:
             self.member.backend.create(*self._file(file))
+            if self._by_default and not self.instance.files[file].targets:
+                (path,) = self.member.backend.locate(*self._file(file)).paths
+                self._reaches[file] = self._confine(path, file, file)
         self._read_layouts()
+
+    def _confine(self, path: Path, file: int, turn: int) -> Reach:
+        return self.member.backend.confine(path, self._sizes[file], self._bounds, turn)
+
+    @cached_property
+    def _sizes(self) -> dict[int, int]:
+        """How long each file gets. Writers that take turns in it begin near its start."""
+        totals, ends = Counter[int](), Counter[int]()
+        for writer in self.instance.writers:
+            totals[writer.file] += writer.bytes
+            ends[writer.file] = max(ends[writer.file], writer.offset + writer.bytes)
+        return {
+            file: size // (self.instance.creates or 1) for file, size in (totals | ends).items()
+        }
+
+    def _confiner(self, writer: Writer) -> Callable[[Path, int], Reach] | None:
+        """Return what keeps the files that a burst creates within bounds, if they could stray."""
+        if not self._by_default or self.instance.files[writer.file].targets:
+            return None
+        if not self._bounds.shunned[""] and not self._too_many_targets():
+            return None
+        first = writer.file * self.instance.creates
+        return lambda path, number: self._confine(path, writer.file, first + number)
+
+    def _too_many_targets(self) -> bool:
+        return 0 < self.member.backend.storage.most_stripes < len(self._bounds.allowed[""])
+
+    def _share_reaches(self) -> None:
+        team = self.member.team
+        gathered = team.report({file: self._reaches[file] for file in self.own_files}, self.ranks)
+        self._reaches = team.comm.bcast({file: own[file] for own in gathered for file in own})
+
+    def _check(self) -> None:
+        if self.member.health.asks:
+            first = {w.file: self.member.host_of(w.client) for w in self.instance.writers[::-1]}
+            uses = ((first[file], self._reaches[file]) for file in sorted(first))
+            self.member.health.check(uses, self._bounds)
+
+    def _reach(self, writer: Writer) -> Reach:
+        layout = self.instance.files[writer.file]
+        if not layout.targets or self.collective or self.instance.piece_bytes:
+            return self._reaches[writer.file]
+        return Reach(tuple(layout.targets_holding(writer.offset, writer.bytes)))
+
+    def _wake(self) -> None:
+        member, writers = self.member, self.instance.writers
+        if self.instance.quiet_s or self.instance.direction == "read":
+            self._check()  # Time has passed.
+        hosts = [member.host_of(writer.client) for writer in writers]
+        own = [
+            self._reach(w) for w, at in zip(writers, hosts, strict=True) if at == member.health.host
+        ]
+        self._unwoken = not member.health.wake(own, self._bounds, len(set(hosts)))
 
     def _read_layouts(self) -> None:
         for file in self.own_files:
@@ -176,7 +271,8 @@ class Step:
     def _open(self, burst: Burst | None) -> None:
         if burst and self.writer:
             burst.open()
-            self.member.backend.wake(*self._file(self.writer.file))
+        if self.member.health.asks:
+            self._wake()
         self._device_before = self._device_bytes()
 
     def _filler(self, writer: Writer) -> int:
@@ -215,11 +311,11 @@ class Step:
         except Overdue as overdue:
             return Problem(f"{overdue} (still busy: {self._whereabouts()})")
         except TargetsRefuse as refusal:
-            named = ", ".join(f"{name} {why}" for name, why in refusal.reasons.items())
-            # It may be this node that is unwell, and not the target.
-            host = self.member.hosts[self.rank]
-            refusing = {name: why + SEEN_FROM + host for name, why in refusal.reasons.items()}
-            return Problem(f"{self._whereabouts()}: {named}", refusing=refusing)
+            self.complaints = refusal.reasons
+            named = some_of([f"{name} {why}" for name, why in refusal.reasons.items()])
+            return Problem(f"{self._whereabouts()}: {named}", refusing=refusal.reasons)
+        except OutOfBounds as error:
+            return Problem(str(error), out_of_bounds=True)
         except OSError as error:
             return self._blame(error)
         return None

@@ -3,16 +3,19 @@
 import contextlib
 import socket
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from burstlab.base.errors import UserError
+from burstlab.base.units import some_of
 from burstlab.formats.journal import LAST_WORD
 from burstlab.formats.plan import FILE_NAME, HDF5, Plan
 from burstlab.machine.filesystems import blockdevice
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
+from burstlab.probe.health import Health, Reasons, judge, juries
 from burstlab.probe.instance import Member, Problem, Step
 from burstlab.probe.mpi_library import why_no_parallel_hdf5
 from burstlab.probe.placement import ranks_of_clients
@@ -22,7 +25,8 @@ from burstlab.probe.watch import Overdue, Watch
 if TYPE_CHECKING:
     from burstlab.probe.recorder import Recorder
 
-_MOST_REDRAWS = 20
+_MOST_TRIES_IN_VAIN = 3
+"""At an instance whose failure no second look bears out."""
 
 
 def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
@@ -41,21 +45,25 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     client_ranks = ranks_of_clients(plan, hosts)
     epoch_offset, clock_ahead_s = team.compare_clocks()
     devices = blockdevice.counters_of(backend.roots()) if team.rank == 0 else []
-    member = Member(team, watch, backend, hosts, client_ranks, epoch_offset, devices)
+    health = Health(backend, plan.targets, hosts, team.rank)
+    member = Member(team, watch, backend, hosts, client_ranks, epoch_offset, devices, health)
 
     reporters = sorted({host: rank for rank, host in reversed(list(enumerate(hosts)))}.values())
     facts = node.describe(backend.roots(), team.library) if team.rank in reporters else {}
     nodes = team.report({**facts, "clock_ahead_s": round(clock_ahead_s, 3)}, reporters)
-    recorder, unusable = None, None
+    recorder, start = None, None
     if team.rank == 0:
         from burstlab.probe.recorder import Recorder
 
         recorder = Recorder(job_folder, plan, backend)
         by_host = {hosts[rank]: own for rank, own in zip(reporters, nodes, strict=True)}
-        unusable = recorder.begin([hosts[ranks[0]] for ranks in client_ranks], by_host)
-    member.bad_targets.update(team.first_problem(unusable) or ())
+        start = recorder.begin([hosts[ranks[0]] for ranks in client_ranks], by_host)
+    closed, unreached = team.first_problem(start) or (set(), {})
+    health.closed |= closed
 
     problem = team.first_problem(_unshared_folder(member) if team.rank in reporters else None)
+    if unreached and not problem:
+        problem = _hear(member, unreached if team.rank == 0 else {}, recorder)
     if problem:
         _note(recorder, "stopped", reason=problem.reason)
     for run in range(len(plan.runs)):
@@ -113,31 +121,71 @@ def _measure_run(
     return None
 
 
+def _hear(member: Member, complaints: Reasons, recorder: "Recorder | None") -> Problem | None:
+    """Have several nodes try the targets that failed for some rank, and heed what they find."""
+    team, health = member.team, member.health
+    by_host: dict[str, Reasons] = {}
+    for host, own in zip(member.hosts, team.report(complaints, range(team.size)), strict=False):
+        by_host.setdefault(host, {}).update(own)
+    jury_of = team.comm.bcast(juries(by_host, list(by_host)))
+    mine = [target for target, jury in jury_of.items() if health.asks and health.host in jury]
+    answer, problem = {}, None
+    try:
+        answer = member.watch.call(partial(member.backend.refusing, mine, f"trial-{team.rank}"))
+    except (Overdue, OSError) as error:
+        problem = Problem(f"{error} (while {health.host} tried {some_of(mine)})")
+    if problem := team.first_problem(problem):
+        return problem
+    answers = team.report((health.host, answer) if mine else None, range(team.size))
+    verdict = team.comm.bcast(judge(jury_of, dict(filter(None, answers))))
+    health.heed(verdict)
+    if verdict.dropped:
+        _note(recorder, "refused", targets=verdict.dropped)
+    for host, reasons in verdict.cut_off.items():
+        named = some_of([f"{target} ({why})" for target, why in reasons.items()])
+        _note(recorder, "caution", text=f"{host} could not use {named}, though other nodes could")
+    return _nothing_left(health, verdict.dropped)
+
+
+def _nothing_left(health: Health, last: Reasons) -> Problem | None:
+    if not (left := {target.name for target in health.targets} - health.bad):
+        named = "".join(f" (the last: {name} {why})" for name, why in [*last.items()][-1:])
+        return Problem(f"every target has stopped or refuses files{named}; see `lfs df -v` there")
+    for host, lost in health.cut_off.items():
+        if left <= lost:
+            return Problem(f"{host} can use no target, though other nodes can; see its mount")
+    return None
+
+
 def _measure_instance(
     plan: Plan, run: int, number: int, member: Member, recorder: "Recorder | None"
 ) -> Problem | None:
-    bad, redraws, last = member.bad_targets, 0, ""
-    while instance := avoiding(plan.runs[run].instances[number], bad, plan.targets):
+    planned, health, in_vain = plan.runs[run].instances[number], member.health, 0
+    users, reason = partial(member.users, planned), "no healthy target was left"
+    while instance := avoiding(planned, health.to_avoid(planned, users), plan.targets):
         step = Step(member, instance, f"{run}-{number}")
         measured = step.measure()
-        if measured.problem and measured.problem.full:
+        failure = measured.problem
+        if failure and failure.full:
             step.remove_files()  # The journal may need the very space that they hold.
         if recorder and measured.samples:
             recorder.add(run, number, instance, measured)
-        if not measured.problem:
+        if not failure:
             step.keep_quiet()
-        if not (measured.problem and measured.problem.refusing):
-            return measured.problem or step.remove_files()
+        if not (failure and (failure.refusing or failure.out_of_bounds)):
+            return failure or step.remove_files()
         if problem := step.remove_files():
             return problem
-        last = f" (the last: {measured.problem.reason})"
-        # The default layout can put a file on a target that is known to be down, again and again.
-        redraws += bad.issuperset(measured.problem.refusing)
-        if redraws > _MOST_REDRAWS:
+        if failure.out_of_bounds:
+            reason = failure.reason
             break
-        bad.update(measured.problem.refusing)
-        _note(recorder, "refused", targets=measured.problem.refusing)
-    if all(target.unusable or target.name in bad for target in plan.targets):
-        return Problem(f"every target has stopped or refuses files{last}; see `lfs df -v` there")
-    _note(recorder, "passed_over", run=run, instance=number, reason="no healthy target was left")
+        known = len(health.dropped), sum(map(len, health.cut_off.values()))
+        if problem := _hear(member, step.complaints, recorder):
+            return problem
+        in_vain += known == (len(health.dropped), sum(map(len, health.cut_off.values())))
+        if in_vain == _MOST_TRIES_IN_VAIN:
+            return Problem(failure.reason)
+    if plan.targets and (problem := _nothing_left(health, {})):
+        return problem
+    _note(recorder, "passed_over", run=run, instance=number, reason=reason)
     return None

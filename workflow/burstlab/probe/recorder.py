@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import h5py
@@ -14,8 +14,11 @@ from burstlab.formats.plan import Instance, Plan
 from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import LAUNCHED, node
+from burstlab.probe.health import Reasons
 from burstlab.probe.instance import Measured
 from burstlab.probe.rival_probes import RivalWatch
+
+_UNWOKEN = "Some wide files' times include opening idle connections, too many to open beforehand"
 
 
 class Recorder:
@@ -29,9 +32,18 @@ class Recorder:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
         self._rivals = RivalWatch(backend)
 
-    def begin(self, client_hosts: list[str], nodes: dict[str, dict[str, object]]) -> set[str]:
-        """Record the start and make the job's folders. Returns the targets not to use."""
+    def begin(
+        self, client_hosts: list[str], nodes: dict[str, dict[str, object]]
+    ) -> tuple[set[str], Reasons]:
+        """Record the start and make the job's folders.
+
+        Returns the targets that now say that they take no files, and those that gave this node no
+        answer. Others have yet to agree about these."""
         targets = self._backend.targets_now(self._plan.targets)
+        planned = {target.name for target in self._plan.targets if not target.unusable}
+        ailing = [target for target in targets if target.unusable and target.name in planned]
+        unreached = {t.name: t.unusable for t in ailing if t.available_bytes is None}
+        targets = [replace(t, unusable="") if t.name in unreached else t for t in targets]
         versions = {"h5py": h5py.__version__, "hdf5": h5py.version.hdf5_version}
         provenance: dict[str, object] = {**node.scheduler(), **versions, "nodes": nodes}
         provenance |= self._launched
@@ -50,10 +62,12 @@ class Recorder:
             except OSError as error:
                 raise UserError(f"cannot create {folder}: {error.strerror}") from error
         self._rivals.start()
-        return {target.name for target in targets if target.unusable}
+        return {target.name for target in ailing} - unreached.keys(), unreached
 
     def add(self, run: int, instance: int, as_run: Instance, measured: Measured) -> None:
         planned = self._plan.runs[run].instances[instance]
+        if measured.unwoken:
+            self.journal.add("caution", run=run, text=_UNWOKEN)
         self.journal.add(
             "instance",
             run=run,

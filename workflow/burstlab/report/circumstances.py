@@ -35,8 +35,8 @@ def _lustre_targets(targets: pd.DataFrame) -> list[str]:
     used = targets[targets["unusable"].isna()]
     if len(pools := used["pool"].fillna("no pool").unique()) > 1:
         sentences.append(
-            f"The targets are in different pools ({some_of(list(pools))}). If their hardware "
-            "differs, one peak does not fit them all: study each with filesystem.pools."
+            f"The targets are in different pools ({some_of(list(pools))}), and each is compared "
+            "only with its own. To study one pool, name it under filesystem.pools."
         )
     return sentences
 
@@ -113,6 +113,8 @@ def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -
     sentences += [
         f"Not measured: {counted(n, 'instance')}, because {why}." for why, n in reasons.items()
     ]
+    cautions = Counter(text for run in provenance["runs"] for text in run.get("cautions", ()))
+    sentences += [f"{text} ({counted(n, 'run')})." for text, n in cautions.items()]
     if len(failures := tables["failures"]):
         sentences.append(f"{failures_in_words(list(failures.itertuples(index=False)))}.")
     if mixed := [FACTS[fact] for fact in provenance["mixed"]]:

@@ -69,11 +69,12 @@ def _placement(runs: list[runfile.RunFile]) -> Iterator[Result]:
     unusable = {str(name): str(why) for pairs in states for name, why in pairs if why}
     for clause in skipped_targets(Target(name, unusable=why) for name, why in unusable.items()):
         yield Result("targets", "warning", f"{clause}; the study goes on without")
+    for text in dict.fromkeys(text for run in runs for text in run.provenance.get("cautions", ())):
+        yield Result("targets", "warning", text)
     if misplaced := sum(int((~run.tables["instances"]["placed_as_asked"]).sum()) for run in runs):
         detail = (
             f"files did not land where asked in {counted(misplaced, 'instance')}; ask whether "
-            "users may set layouts (llite.*.enable_setstripe_gid), and see whether the directory's "
-            "default has a small pool, which cuts stripe counts"
+            "users may set layouts (llite.*.enable_setstripe_gid)"
         )
         yield Result("placement", "failed", detail)
     else:

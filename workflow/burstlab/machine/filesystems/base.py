@@ -3,18 +3,19 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from burstlab.base.publish import sync_folder
 from burstlab.formats.plan import Layout, Storage, Target
+from burstlab.machine.filesystems.bounds import Bounds, Reach
 
 FOLDER_PREFIX = "burstlab-job-"
 
 
 class TargetsRefuse(Exception):
-    """These targets take no file now. The job can go on without them."""
+    """This node could get no file onto these targets, or onto one of them."""
 
     def __init__(self, reasons: dict[str, str]) -> None:
         super().__init__(reasons)
@@ -31,12 +32,13 @@ class ProbeFile:
     def remove(self) -> None:
         for path in self.paths:
             path.unlink(missing_ok=True)
-            # Otherwise the next burst's fsync would pay for committing this deletion.
-            sync_folder(path.parent)
 
 
 class Backend:
     """A file system, as one job sees it. The job's files live in folders of its own."""
+
+    REMOTE = False
+    """Whether each node has connections of its own to the targets, which can idle or fail."""
 
     def __init__(self, storage: Storage, job: str = "") -> None:
         self.storage = storage
@@ -48,11 +50,12 @@ class Backend:
 
     def targets_now(self, planned: Iterable[Target]) -> list[Target]:
         """List the targets anew: while a job queues, they stop, fill and change server."""
-        reasons = {target.name: target.unusable for target in planned}
-        return [
-            replace(target, unusable=reasons.get(target.name, "added later") or target.unusable)
-            for target in self.targets()
-        ]
+        before, targets = {target.name: target for target in planned}, []
+        for now in self.targets():
+            then = before.get(now.name) or replace(now, unusable="added later")
+            unusable = then.unusable or now.unusable
+            targets.append(replace(now, pool=then.pool, tier=then.tier, unusable=unusable))
+        return targets
 
     def roots(self) -> list[Path]:
         """The directories in which a job makes its folders."""
@@ -82,8 +85,27 @@ class Backend:
         """Drop a file from its servers' caches. False if they refuse."""
         return True
 
-    def wake(self, name: str, asked: Layout) -> None:
-        """On a writer's node, just before its burst: have the way to the file's targets open."""
+    def confine(self, path: Path, size: int, bounds: Bounds, turn: int) -> Reach:
+        """Keep an empty file of the default layout within `bounds`, until it has `size` bytes.
+
+        It may be made anew. Files of successive turns get different targets."""
+        return Reach()
+
+    def unreachable(self, targets: Collection[str]) -> dict[str, str]:
+        """Send each target one request from this node, and return why some fail."""
+        return {}
+
+    def refusing(self, targets: Collection[str], name: str) -> dict[str, str]:
+        """Return why some targets fail, after trying a file of that name on each as well."""
+        return {}
+
+    def idle_s(self) -> float:
+        """After how long this node closes an unused connection; 0 for never."""
+        return 0
+
+    def sync_folders(self) -> None:
+        for folder in self.folders():
+            sync_folder(folder)
 
 
 def remove_job_folder(folder: Path) -> None:

@@ -47,7 +47,7 @@ TOPIC = Topic(
             "What each layout took in each job",
             "experiment:text nodes:int node_bytes:int files_per_node:int collective:bool "
             "stripe_count:int stripe_bytes:int job:text seconds backend:text emulated:bool "
-            "writers_per_node:int aggregation:text",
+            "writers_per_node:int aggregation:text pool:text",
         ),
         "creation_times": Table(
             "What creating files took in each job",

@@ -57,6 +57,8 @@ class Advice:
     """The other numbers of writers a node that could be advised on."""
     lacks_collective: bool = False
     """Whether MPI-IO was measured, but too seldom with aggregation for that to be a candidate."""
+    pool: str = ""
+    """The one Lustre pool that the layouts were measured in, if there was one."""
 
     @property
     def advised(self) -> Choice | None:
@@ -175,6 +177,7 @@ def _advise_from(
     uncosted = _uncosted(writing, creating, default, practical_size)
     if outcome == KEEP and uncosted:
         outcome = UNDECIDED
+    pools = rows["pool"].dropna().unique()
     return Advice(
         *(nodes, node_bytes, outcome, default, best, gain, chosen_on),
         seconds=seconds[best if outcome == CHANGE else default].dropna(),
@@ -188,6 +191,7 @@ def _advise_from(
         writers_per_node=int(rows["writers_per_node"].iloc[0]),
         lacks_collective=any(choice.aggregation for choice in columns)
         and not any(choice.aggregation == COLLECTIVE for choice in writing),
+        pool=pools[0] if len(pools) == 1 and ";" not in pools[0] else "",
     )
 
 

@@ -31,6 +31,7 @@ def _row(advice: Advice, layout: Choice, practical_size: float) -> dict[str, obj
 
 def run(
     instances: Path,
+    provenance: Path,
     advice: Path,
     model: Path,
     times: Path,
@@ -38,10 +39,18 @@ def run(
     practical_size: float,
     compute: str,
     buffer: int | None,
+    pools: list[str],
+    max_stripes: int | None,
 ) -> None:
     """Advise on every setting of the most telling experiment there is."""
     sweeps = read_table(instances, experiments=[*SOURCES, "file_creation"])
-    writing, creating = layout_times(sweeps), creation_times(sweeps)
+    # Jobs from before the pool was recorded kept to the config's, which their design hash holds.
+    kept_to = read_table(provenance).groupby("job")["lustre_pool"].first()
+    if pools:
+        kept_to[:] = ";".join(sorted({pool.rpartition(".")[2] for pool in pools}))
+    writing, creating = layout_times(sweeps, kept_to), creation_times(sweeps)
+    if max_stripes:  # It may have been set since.
+        writing = writing[writing["stripe_count"] <= max_stripes]
     write_table(times, writing)
     write_table(creation, creating)
     source = min(writing["experiment"], key=SOURCES.index, default="")

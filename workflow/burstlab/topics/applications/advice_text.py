@@ -41,7 +41,10 @@ def command(advice: Advice, directory: str = ".") -> str:
         return ""
     size = ["-S", _lfs_size(advice.best.stripe_bytes)] if advice.best.stripe_bytes else []
     place = posixpath.join(f"./{directory}" if directory.startswith("-") else directory, "striped")
-    striping = shlex.join(["lfs", "setstripe", "-c", str(advice.best.stripe_count), *size, place])
+    options = ["-c", str(advice.best.stripe_count), *size]
+    if advice.pool:
+        options += ["-p", advice.pool]
+    striping = shlex.join(["lfs", "setstripe", *options, place])
     return f"mkdir {shlex.quote(place)} && {striping}"
 
 
@@ -93,10 +96,11 @@ def _writers(advice: Advice) -> str:
 def notes(advice: Advice) -> Iterator[str]:
     assert advice.default and advice.best
     if command(advice):
+        pool = "" if advice.pool else "; if it names a pool, add it with `-p`"
         yield (
             "Write only this output to the new folder. There, this striping replaces the site's "
             "default, and a progressive one (PFL) entirely, which can slow smaller and larger "
-            "files. `lfs getstripe -d` shows that default; if it names a pool, add it with `-p`."
+            f"files. `lfs getstripe -d` shows that default{pool}."
         )
     if advice.outcome == CHANGE and advice.best.aggregation == COLLECTIVE:
         yield (

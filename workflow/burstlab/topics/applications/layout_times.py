@@ -21,8 +21,10 @@ TOLERANCE = 1.1
 """How far beyond the ends of a sweep still counts as measured."""
 
 
-def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
-    """Each job's median time. Opening a shared file is part of it, and creating files is not."""
+def layout_times(instances: pd.DataFrame, pools: pd.Series) -> pd.DataFrame:
+    """Each job's median time. Opening a shared file is part of it, and creating files is not.
+
+    `pools` has the Lustre pool that each job kept to."""
     rows = pd.concat([usable(instances, name) for name in SOURCES])
     shared = rows["shared"].astype(bool)
     rows = rows.assign(
@@ -38,6 +40,7 @@ def layout_times(instances: pd.DataFrame) -> pd.DataFrame:
     keys = ["experiment", "nodes", "node_bytes", *LAYOUT, "writers_per_node", "job"]
     groups = rows[rows["nodes"] > 0].groupby(keys, as_index=False)
     times = groups.agg({"seconds": "median", "backend": "first", "emulated": "any"})
+    times["pool"] = times["job"].map(pools)
     return times.assign(collective=times["aggregation"] == COLLECTIVE)[COLUMNS]
 
 

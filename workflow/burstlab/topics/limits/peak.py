@@ -83,7 +83,7 @@ def peaks(
         row = {"direction": direction, "bytes_per_s": value}
         if configured and direction == "write":
             rows.append({**row, "source": "configured", "lower_bound": False})
-        elif len(used := saturating(instances, direction)):
+        elif len(used := saturating(instances, direction, percentile)):
             estimate = Estimate(value, *_bootstrap(used, percentile), used["job"].nunique())
             row |= {"source": "measured", "percentile": percentile, "instances": len(used)}
             row["lower_bound"] = direction not in set(levelled["direction"])

@@ -44,6 +44,9 @@ def _components(
 ) -> dict[str, pd.DataFrame]:
     """`targets` has a row for each state of a target. Its latest server and pool stand."""
     latest = targets.replace("", None).groupby("name", sort=False).last()
+    # One that does not answer cannot say that it is flash.
+    answering = targets[(targets["unusable"] == "") & (targets["pool"] != "")]
+    latest.update(answering.groupby("name")["pool"].last())
     latest = latest.fillna({"server": "", "pool": ""})
     servers = targets.loc[targets["server"] != "", "server"].unique()
     names = {"target": list(latest.index), "node": list(nodes["name"]), "server": list(servers)}

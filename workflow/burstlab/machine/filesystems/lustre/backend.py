@@ -3,15 +3,18 @@
 import errno
 import os
 import stat
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from burstlab.formats.plan import Layout, Target
 from burstlab.machine.filesystems.base import Backend, TargetsRefuse
+from burstlab.machine.filesystems.bounds import Bounds, OutOfBounds, Reach
 from burstlab.machine.filesystems.lustre import ioctls
 from burstlab.machine.filesystems.lustre import layout as layouts
 from burstlab.machine.filesystems.lustre.client import Client
+from burstlab.machine.filesystems.lustre.confining import confined
 from burstlab.machine.filesystems.lustre.names import ost_index, ost_name, server_names
 
 # What the metadata server answers for an OST that is deactivated, closed to new files or low on
@@ -19,7 +22,18 @@ from burstlab.machine.filesystems.lustre.names import ost_index, ost_name, serve
 _REFUSALS = (errno.ENOBUFS, errno.EREMOTEIO, errno.ENOSPC, errno.EROFS, errno.EIO, errno.EINVAL)
 
 
+def _attribute(path: Path) -> bytes:
+    try:
+        return os.getxattr(path, layouts.ATTRIBUTE)
+    except OSError as error:
+        if error.errno != errno.ENODATA:
+            raise
+        return b""
+
+
 class Lustre(Backend):
+    REMOTE = True
+
     @cached_property
     def client(self) -> Client:
         return Client(Path(self.storage.path))
@@ -29,15 +43,8 @@ class Lustre(Backend):
         server_at = server_names((ost.server for ost in osts), given)
         return [replace(ost, server=given.get(ost.name) or server_at[ost.server]) for ost in osts]
 
-    def _reach(self, targets: tuple[str, ...]) -> None:
-        osts = set(targets) - {layouts.METADATA_TARGET}
-        failures = self.client.failures(map(ost_index, osts))
-        if failed := {ost_name(index): why for index, why in failures.items() if why}:
-            raise TargetsRefuse(failed)
-
-    def _place(self, path: Path, layout: Layout) -> None:
-        osts = [ost_index(name) for name in layout.targets]
-        request = layouts.request(osts, layout.stripe_bytes, self.client.indices)
+    def _place(self, path: Path, parts: list[layouts.Part]) -> None:
+        request = layouts.request_of(parts, self.client.indices)
         # Unlike open, mknod leaves the file without a layout. It too fails if the file exists.
         os.mknod(path, stat.S_IFREG | 0o600)
         try:
@@ -46,52 +53,64 @@ class Lustre(Backend):
             path.unlink()  # Left there, it would get the default layout when it is opened.
             if error.errno not in _REFUSALS:
                 raise
+            # The error does not say which OST of a list it was.
+            names = (ost_name(index) for part in parts for index in part.osts)
             reason = f"refused a file ({error.strerror})"
-            raise TargetsRefuse(dict.fromkeys(layout.targets, reason)) from error
+            raise TargetsRefuse(dict.fromkeys(names, reason)) from error
 
     def create(self, name: str, layout: Layout) -> None:
         if not layout.targets:
             return super().create(name, layout)
         (path,) = self.locate(name, layout).paths
-        self._reach(layout.targets)
-        try:
-            self._place(path, layout)
-        except TargetsRefuse as refusal:
-            # The error does not say which OST of a list it was, so each is asked on its own.
-            if reasons := self._refusing(path, layout):
-                raise TargetsRefuse(reasons) from None
-            try:
-                self._place(path, layout)
-            except TargetsRefuse:
-                raise refusal.__cause__ or refusal from None  # It is the list, and no OST in it.
+        # Unnamed, it would be the default's first pool, or none if the OSTs lie outside that.
+        pool = self.storage.pools[0] if len(self.storage.pools) == 1 else ""
+        osts = tuple(map(ost_index, layout.targets))
+        self._place(path, [layouts.Part(osts, layout.stripe_bytes, pool)])
 
-    def _refusing(self, path: Path, layout: Layout) -> dict[str, str]:
-        reasons: dict[str, str] = {}
-        for target in dict.fromkeys(layout.targets):
+    def confine(self, path: Path, size: int, bounds: Bounds, turn: int) -> Reach:
+        given = layouts.parts_of(value) if (value := _attribute(path)) else []
+        parts = [confined(part, size, bounds, self.storage.most_stripes, turn) for part in given]
+        if parts != given:
+            path.unlink()
+            for part, before in zip(parts, given, strict=True):
+                if part.osts and not before.osts:
+                    # A refusal would otherwise come when the file grows that far, in the burst.
+                    self._place(path, [layouts.Part(part.osts, part.stripe_bytes)])
+                    path.unlink()
+            self._place(path, parts)
+            if not _attribute(path):
+                raise OutOfBounds("the default layout is out of bounds, and users may set no other")
+        reached = [part for part in parts if part.start < size and not part.on_mdt]
+        return Reach(
+            tuple(ost_name(index) for part in reached for index in part.osts),
+            tuple(bounds.known(part.pool) for part in reached if not part.osts),
+            remade=parts != given,
+        )
+
+    def unreachable(self, targets: Collection[str]) -> dict[str, str]:
+        failures = self.client.failures(map(ost_index, targets))
+        return {ost_name(index): why for index, why in failures.items()}
+
+    def refusing(self, targets: Collection[str], name: str) -> dict[str, str]:
+        reasons = self.unreachable(targets)
+        for target in [target for target in targets if target not in reasons]:
+            (path,) = self.locate(name, Layout()).paths
             try:
-                self._place(path, Layout((target,)))
+                self._place(path, [layouts.Part((ost_index(target),))])
                 path.unlink()
             except TargetsRefuse as refusal:
                 reasons |= refusal.reasons
         return reasons
 
+    def idle_s(self) -> float:
+        return self.client.idle_s
+
     def read_layout(self, name: str, asked: Layout) -> Layout:
         (path,) = self.locate(name, asked).paths
-        try:
-            return layouts.decode(os.getxattr(path, layouts.ATTRIBUTE))
-        except OSError as error:
-            if error.errno != errno.ENODATA:
-                raise
-            return Layout()
+        return self.layout_of(path, _attribute(path))
 
     def layout_of(self, path: Path, attribute: bytes) -> Layout:
         return layouts.decode(attribute) if attribute else Layout()
 
     def evict_from_servers(self, path: Path) -> bool:
         return ioctls.evict_from_servers(path)
-
-    def wake(self, name: str, asked: Layout) -> None:
-        layout = self.read_layout(name, asked)
-        self._reach(layout.targets)
-        if layout.components:  # The file will grow onto OSTs that are not chosen yet.
-            self.client.failures(self.client.indices)

@@ -5,17 +5,21 @@ import errno
 import mmap
 import os
 import re
+import sys
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+from burstlab.base.apart import is_apart
 from burstlab.base.errors import UserError
 from burstlab.formats.plan import Target
 from burstlab.machine.filesystems.lustre import ioctls
+from burstlab.machine.filesystems.lustre import layout as layouts
 from burstlab.machine.filesystems.lustre.names import ost_index, ost_name, plain_nid
 from burstlab.machine.filesystems.mounts import mount_of
 
@@ -26,8 +30,13 @@ UNKNOWN = "unknown"
 # Files move between these from one release to the next. The last is for root only.
 _PLACES = ("sys/fs/lustre", "proc/fs/lustre", "sys/kernel/debug/lustre")
 _RECONNECT_S = 0.2
-_ASKERS, _ANSWER_S = 32, 120
+_ASKERS, _ANSWER_S, _PLANNING_S = 32, 120, 40
 _BARRING_STATES = {"R": "read-only", "N": "takes no new files", "S": "full", "I": "out of inodes"}
+_INACTIVE, _NO_ANSWER = "inactive", "gave no answer"
+CLOSED = (_INACTIVE, *_BARRING_STATES.values())
+"""Why an OST is unusable, where Lustre itself puts no new file on it."""
+
+T = TypeVar("T")
 
 
 def is_lustre(path: Path) -> bool:
@@ -50,6 +59,38 @@ def _read(name: str) -> str:
 def client_version() -> str:
     # Old clients write "lustre: 2.5.3" and more lines; new ones the bare number.
     return _read("version").partition("\n")[0].removeprefix("lustre:").strip() or UNKNOWN
+
+
+def _side_by_side(ask: Callable[[int], T], indices: Iterable[int]) -> dict[int, T | None]:
+    """Return each OST's answer, or None if it gives none within a time limit."""
+    answers: dict[int, T | None] = dict.fromkeys(sorted(indices))
+    waiting = deque(answers)
+
+    def work() -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                index = waiting.popleft()
+                answers[index] = ask(index)
+
+    # Daemons, since an executor's threads would block the exit if they were stuck.
+    threads = [threading.Thread(target=work, daemon=True) for _ in list(answers)[:_ASKERS]]
+    deadline = time.monotonic() + (_PLANNING_S if is_apart() else _ANSWER_S)
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        while thread.is_alive() and time.monotonic() < deadline:
+            sys.audit("burstlab.waiting")  # A sign of life: one silent OST is no hung mount.
+            thread.join(_RECONNECT_S)
+    waiting.clear()
+    return dict(answers)
+
+
+def _default_of(folder: Path) -> list[layouts.Part]:
+    try:
+        parts = layouts.parts_of(os.getxattr(folder, layouts.ATTRIBUTE))
+    except OSError:
+        return []
+    return [part for part in parts if not part.on_mdt]
 
 
 class Client:
@@ -79,50 +120,60 @@ class Client:
     def _osc(self, index: int, name: str) -> str:
         return f"osc/{self.system}-OST{index:04x}-osc-{self.instance}/{name}"
 
-    def _available_bytes(self, index: int) -> int:
-        path = _root() / _PLACES[0] / self._osc(index, "kbytesavail")
+    def _ask(self, index: int, name: str) -> str:
+        """Read a file for which the client sends the OST a request."""
+        path = _root() / _PLACES[0] / self._osc(index, name)
         try:
-            return 1024 * int(path.read_text())
+            return path.read_text()
         except BlockingIOError:
             time.sleep(_RECONNECT_S)
-            return 1024 * int(path.read_text())
+            return path.read_text()
 
-    def failure(self, index: int) -> str:
-        """Why the OST cannot be reached from this node; empty if it can.
+    def _ping(self, index: int) -> None:
+        try:
+            self._ask(index, "ping")
+        except (FileNotFoundError, PermissionError):
+            self._ask(index, "kbytesavail")
 
-        Asking for its free space is the only thing that gives a stopped OST away before a write
-        hangs on it. It also wakes a connection that has gone idle, and then waits for that.
-        """
+    def _failure(self, index: int, request: Callable[[int], object]) -> str:
         if index not in self.indices:
             return "not known to this client"
         if _read(self._osc(index, "active")) == "0":
-            return "inactive"
+            return _INACTIVE
         try:
-            self._available_bytes(index)
+            request(index)
         except OSError as error:
             return "stopped" if error.errno == errno.EAGAIN else f"unreachable ({error.strerror})"
         return ""
 
     def failures(self, indices: Iterable[int]) -> dict[int, str]:
-        """`failure` for many OSTs side by side, within a time limit."""
-        reasons = dict.fromkeys(sorted(indices), "gave no answer")
-        waiting = deque(reasons)
+        """Ping the OSTs, and return why those that this node cannot reach fail.
 
-        def ask() -> None:
-            with contextlib.suppress(IndexError):
-                while True:
-                    index = waiting.popleft()
-                    reasons[index] = self.failure(index)
+        Only a request gives a stopped OST away before a write hangs on it. It also wakes an idle
+        connection. A question about free space would queue with the metadata server's creates.
+        """
+        answers = _side_by_side(lambda index: self._failure(index, self._ping), indices)
+        return {index: why or _NO_ANSWER for index, why in answers.items() if why != ""}
 
-        # Daemons, since an executor's threads would block the exit if they were stuck.
-        threads = [threading.Thread(target=ask, daemon=True) for _ in list(reasons)[:_ASKERS]]
-        deadline = time.monotonic() + _ANSWER_S
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-        waiting.clear()
-        return dict(reasons)
+    @cached_property
+    def idle_s(self) -> float:
+        """After how long an unused connection is closed; 0 for never."""
+        limits = (_read(self._osc(index, "idle_timeout")) for index in sorted(self.indices)[:1])
+        return max((int(limit) for limit in limits if limit.isdecimal()), default=0)
+
+    def most_stripes(self) -> int:
+        size = _read(f"llite/{self.system}-{self.instance}/max_easize")
+        return layouts.stripes_within(int(size) if size.isdecimal() else 0)
+
+    def default_pools(self) -> list[str]:
+        """The pool of each part of a new file in the directory; empty for a part that has none."""
+        parts = _default_of(self.path)
+        if len(parts) == 1 and not parts[0].pool:
+            # A plain default takes what it leaves open from a plain one of the root.
+            root = next(filter(os.path.ismount, (self.path, *self.path.parents)))
+            parts = of_root if len(of_root := _default_of(root)) == 1 else parts
+        existing = {pool for pools in self._pools().values() for pool in pools}
+        return [part.pool if part.pool in existing else "" for part in parts]
 
     def _pools(self) -> dict[int, list[str]]:
         pools = defaultdict(list)
@@ -133,23 +184,34 @@ class Client:
                     pools[ost_index(member)].append(pool.name)
         return pools
 
-    def _ost(self, index: int, pools: list[str], failure: str) -> Target:
-        nid = plain_nid(_read(self._osc(index, "ost_conn_uuid")))
-        ost = Target(ost_name(index), nid, ";".join(pools), unusable=failure)
-        if failure:
-            return ost
+    def _ost(self, index: int) -> Target:
+        """Return the OST's state. The client keeps one answer for a second, which serves all."""
+        if failure := self._failure(index, lambda index: self._ask(index, "kbytesavail")):
+            return Target(ost_name(index), unusable=failure)
         sizes = (_read(self._osc(index, f"kbytes{name}")) for name in ("total", "free", "avail"))
-        total, free, available = (int(size or 0) for size in sizes)
+        total, free, available = (1024 * int(size or 0) for size in sizes)
         letters = _read(self._osc(index, "statfs_state")) or ioctls.ost_state(self.path, index)
-        barred = next((why for letter, why in _BARRING_STATES.items() if letter in letters), "")
-        fullness = 1 - free / total if total else None
-        return replace(ost, unusable=barred, fullness=fullness, available_bytes=1024 * available)
+        return Target(
+            ost_name(index),
+            unusable=next((why for key, why in _BARRING_STATES.items() if key in letters), ""),
+            fullness=1 - free / total if total else None,
+            available_bytes=available,
+            total_bytes=total,
+            flash="f" in letters,
+        )
 
     def osts(self) -> list[Target]:
         """List the OSTs, each with its NID as its server."""
-        # Waking comes first: an idle connection still names the server from before a failover.
-        failures, pools = self.failures(self.indices), self._pools()
-        return [self._ost(index, pools[index], why) for index, why in failures.items()]
+        # Asking comes first: an idle connection still names the server from before a failover.
+        states, pools = _side_by_side(self._ost, self.indices), self._pools()
+        return [
+            replace(
+                state or Target(ost_name(index), unusable=_NO_ANSWER),
+                server=plain_nid(_read(self._osc(index, "ost_conn_uuid"))),
+                pool=";".join(pools[index]),
+            )
+            for index, state in states.items()
+        ]
 
     def _across_osts(self, name: str, pattern: str = r"(.+)", scale: int = 1) -> str:
         """The distinct values that the OSTs have."""
