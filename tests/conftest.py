@@ -18,6 +18,7 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 @pytest.fixture(scope="session")
 def container():
     """A working Apptainer runtime, with the image from the shared cache."""
+    cache.forget_failures()
     runtime = choose_runtime("auto", None, print)
     if not runtime.apptainer:
         lacking(f"Apptainer: {runtime.native_because}")

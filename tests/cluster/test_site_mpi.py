@@ -72,6 +72,7 @@ def test_check_says_what_to_write_and_that_works(cluster, tmp_path, launch):
     study = write_config(tmp_path, launch=launch)
     last = cluster.burstlab("check", study, *SLURM, expect=1).stdout.splitlines()[-1]
     assert re.match(r"failed +(mpi +MPI did not start|world size)", last), last
+    assert "mpi" in launch or "(launcher not compatible with PMI1" in last.replace("[unset]: ", "")
     assert len(list(study.glob("work/check/measurements/_jobs/0*"))) == 1
     advice = YAML(typ="safe").load(re.search("write `(.*)` under `launch`$", last)[1])
     assert advice == {"launcher": PMIX if "mpi" in launch else Slurm.LAUNCHER}

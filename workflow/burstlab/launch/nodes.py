@@ -52,8 +52,7 @@ def prepare_probes(study: Study, scheduler: str, say: Say) -> Runtime:
 
 
 def prepare_applications(runtime: Runtime, study: Study, say: Say) -> Runtime:
-    launch = study.config.launch
-    elsewhere = bool(runtime.job_python) and _is_foreign(launch)
+    elsewhere = bool(runtime.job_python) and _is_foreign(study.config.launch)
     return with_applications(runtime, study.programs(), say, for_other_nodes=elsewhere)
 
 
@@ -63,8 +62,7 @@ def settle(job: Job, plan: Plan, launch: Launch, runtime: Runtime) -> Runtime:
     if runtime.left_to_job and len(programs) < len(plan.runs):
         runtime = choose_in_job(runtime, launch, say_in_log)
         publish(job.folder / LAUNCHED, encode(runtime.provenance()))
-    # The login node's watcher is no use to nodes that need a Python of their own.
-    if programs and runtime.job_python:
+    if programs and platform.machine() not in Path(runtime.watcher).name:
         try:
             return replace(runtime, watcher=str(cache.watcher()))
         except CommandFailed as error:

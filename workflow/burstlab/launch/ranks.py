@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from burstlab.base.commands import telling_line
 from burstlab.base.errors import UserError
 from burstlab.config.launch import Launch
 from burstlab.formats import journal
@@ -62,14 +63,14 @@ def launch_probe(job: Job, plan: Plan, launch: Launch, runtime: Runtime, schedul
         return time.monotonic() > due and is_check(job) and not has_begun(job)
 
     ending = supervise(job, command, log, environment, plan.walltime_s, last_word, is_stuck)
-    if ending.stopped == STUCK:
-        cause = STUCK
-    elif ending.stopped or ending.complaint or has_begun(job):
+    if ending.stopped not in ("", STUCK) or ending.complaint or has_begun(job):
         return ending
-    elif _IN_MPI_INIT.search(log.read_text(errors="replace").partition("\n")[2]):
-        cause = ending.last_words
-    else:
+    output = job.secrets().text(log.read_text(errors="replace").partition("\n")[2])
+    if not (ending.stopped or _IN_MPI_INIT.search(output)):
         return ending
+    # MPICH's first error only says that there is a stack of them.
+    about_pmi = telling_line("\n".join(re.findall(r".*PMI.*", output)[:1]) or output)
+    cause = ending.stopped or about_pmi
     library = f"the MPI of `launch.mpi: {launch.mpi}`" if launch.mpi else "burstlab's own MPICH"
     complaint = (
         f"{DID_NOT_START}: the launcher `{launcher_template(launch, scheduler)}` may not fit "

@@ -42,6 +42,9 @@ def container_result(provenance: Mapping[str, str]) -> Result:
 
 def job_failure(error: UserError, jobs: Sequence[Job]) -> Result:
     message = str(error)
+    if unseen := _UNSEEN_PATH.search(message):
+        fix = "keep the study, burstlab and the file system on paths that all nodes mount"
+        return Result("path", "failed", f"a node cannot see {unseen[1]}; {fix}. {message}")
     for job in jobs[-1:]:
         if job.log.exists() and _OTHER_MACHINE.search(job.log.read_text(errors="replace")):
             fix = "set `launch.architecture` to what `uname -m` prints on them"
@@ -49,9 +52,6 @@ def job_failure(error: UserError, jobs: Sequence[Job]) -> Result:
             return Result("job", "failed", f"{cause}; {fix}. {message}")
         if outcome := alternatives.outcome(job):
             message += f". {outcome}"
-    if unseen := _UNSEEN_PATH.search(message):
-        fix = "keep the study, burstlab and the file system on paths that all nodes mount"
-        return Result("path", "failed", f"a node cannot see {unseen[1]}; {fix}. {message}")
     for words, subject in _SUBJECTS.items():
         if words in message:
             return Result(subject, "failed", message)
