@@ -85,6 +85,8 @@ def test_check_says_what_to_write_and_that_works(cluster, tmp_path, launch):
 
 def test_64_ranks_start_with_64_open_files_each(cluster, tmp_path):
     """The hard limit is 64 too. With a socket between every two ranks, MPI_Init fails."""
+    # Or UCX would find that the four nodes share memory, and need no sockets.
+    (tmp_path / "ucx.conf").write_text("UCX_TLS=tcp,self\n")
     limit = "prlimit --nofile=64:64"
     launcher = f"{limit} {Slurm.LAUNCHER} --overcommit {limit}"
     study = measured(
@@ -92,7 +94,11 @@ def test_64_ranks_start_with_64_open_files_each(cluster, tmp_path):
         tmp_path,
         clients={"nodes": 4, "processes_per_node": 16},
         experiments={"daily": {"burst_size": "4K", "motifs": "fpp"}},
-        scheduler={"flags": "--ntasks-per-node=2"},
+        scheduler={
+            "flags": "--ntasks-per-node=2",
+            "retries": 0,
+            "environment": {"UCX_CONFIG_DIR": str(tmp_path)},
+        },
         launch={"launcher": launcher},
     )
     assert pairs_of(study).groupby("instance").size().max() == 64

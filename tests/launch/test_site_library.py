@@ -1,6 +1,5 @@
 """Finding and loading a site's MPI, and the network of our own."""
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from burstlab.probe import mpi_library
 from support.machine import need_program, system_library
 from support.studies import BIN, make_study, probe, run_files
 
+TCP = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
 HDF5 = {"daily": {"burst_size": "64K", "motifs": ["hacc", "vpic"]}}
 
 
@@ -110,18 +110,20 @@ def test_a_fabric_is_an_active_port_that_ucx_drives(tmp_path, monkeypatch, drive
 
 
 @pytest.mark.parametrize(
-    ("variables", "chosen"),
+    ("fabric", "variables", "chosen"),
     [
-        ({mpi_library.NO_FABRIC: "1"}, "ofi"),
-        ({mpi_library.NO_FABRIC: ""}, "None"),
-        ({mpi_library.NO_FABRIC: "1", "UCX_TLS": "rc"}, "None"),
+        (False, {}, TCP),
+        (True, {}, {}),
+        (True, {"UCX_TLS": "tcp,self"}, TCP),
+        (False, {"UCX_TLS": "rc,tcp"}, {}),
+        (False, {"UCX_NET_DEVICES": "irdma0:1"}, {}),
+        (False, {"UCX_NET_DEVICES": "eth1"}, {**TCP, "FI_TCP_IFACE": "eth1"}),
+        (False, {"MPIR_CVAR_CH4_NETMOD": "ucx"}, {}),
     ],
 )
-def test_ucx_is_left_only_without_a_fabric_and_unless_asked_for(variables, chosen):
-    script = "import os; from burstlab.probe.mpi_library import load; load(); "
-    script += "print(os.environ.get('MPIR_CVAR_CH4_NETMOD'))"
-    said = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
-    assert said.strip() == chosen
+def test_ucx_is_left_only_where_it_would_use_tcp(fabric, variables, chosen):
+    hint = {mpi_library.NO_FABRIC: "" if fabric else "1"}
+    assert mpi_library.instead_of_ucx(variables | hint) == chosen
 
 
 @pytest.mark.parametrize(

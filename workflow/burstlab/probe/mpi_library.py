@@ -9,7 +9,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -26,6 +26,7 @@ NO_FABRIC = "BURSTLAB_NO_FABRIC"
 _MPICH = "libmpi.so.12"
 _NAMES = (_MPICH, "libmpi.so.40", "libmpich.so.12")
 _DRIVERS = ("libfabric.so.1", "libucp.so.0")
+_TCP_AND_LOCAL = {"tcp", "self", "sm", "shm", "mm", "posix", "sysv", "cma", "knem", "xpmem"}
 _FOR_OPEN_MPI = Path(sys.prefix, "openmpi/lib/python3/site-packages")
 """Where the built-in image has mpi4py and h5py for Open MPI."""
 _LINK_FOLDER, _SITES_PRELOAD = "BURSTLAB_MPI_LINK", "BURSTLAB_PRELOAD"
@@ -141,12 +142,21 @@ def _keep_own_drivers() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
-def _avoid_socket_mesh(version: str) -> None:
-    """Over TCP, UCX connects every two ranks at the start. libfabric connects those that talk."""
-    has_both = re.search(r"Device:\s*ch4:ucx.ofi", version)
-    chosen = {"MPIR_CVAR_CH4_NETMOD", "UCX_TLS", "UCX_NET_DEVICES"} & set(os.environ)
-    if has_both and os.environ.get(NO_FABRIC) and not chosen:
-        os.environ.update(MPIR_CVAR_CH4_NETMOD="ofi", FI_PROVIDER="tcp")
+def instead_of_ucx(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that move MPICH to libfabric, if UCX would only have TCP.
+
+    There UCX connects every two ranks at the start, and libfabric only those that talk."""
+    transports = set(variables.get("UCX_TLS", "all").split(","))
+    device = variables.get("UCX_NET_DEVICES", "all").split(",")[0]
+    is_adapter = ":" in device  # As in mlx5_0:1.
+    no_fabric = variables.get(NO_FABRIC) and transports == {"all"} and not is_adapter
+    only_tcp = "tcp" in transports and transports <= _TCP_AND_LOCAL
+    if "MPIR_CVAR_CH4_NETMOD" in variables or not (no_fabric or only_tcp):
+        return {}
+    chosen = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
+    if device != "all" and not is_adapter and "FI_TCP_IFACE" not in variables:
+        chosen["FI_TCP_IFACE"] = device
+    return chosen
 
 
 def allow_open_files() -> None:
@@ -173,9 +183,9 @@ def load() -> ModuleType:
     except (ImportError, OSError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise UserError(f"mpi4py cannot load {wanted or 'an MPI library'} ({cause})") from error
-    if not wanted:
-        _avoid_socket_mesh(MPI.Get_library_version())
-    elif is_open_mpi(find(wanted)) != (MPI.get_vendor()[0] == "Open MPI"):
+    if not wanted and re.search(r"Device:\s*ch4:ucx.ofi", MPI.Get_library_version()):
+        os.environ.update(instead_of_ucx(os.environ))
+    if wanted and is_open_mpi(find(wanted)) != (MPI.get_vendor()[0] == "Open MPI"):
         raise UserError(
             f"the ranks' mpi4py was built for {MPI.get_vendor()[0]}, and cannot use {wanted}; "
             "take mpi4py from PyPI, or burstlab's own image"
