@@ -272,6 +272,16 @@ def test_what_is_at_the_path_is_untouched(tmp_path, monkeypatch):
     assert probe_files(tmp_path) == [theirs[1].parent]
 
 
+@pytest.mark.slow
+def test_a_burst_that_was_suspended_is_made_again(tmp_path):
+    study = faulty(tmp_path, "suspend", 1, 2, 0.2)
+    assert probe(study) == ""
+    (run,) = run_files(study)
+    assert run.header.complete and list(pairs_of(study)["status"]) == ["ok"] * 8
+    assert ["suspended" in text for text in run.provenance["cautions"]] == [True]
+    assert probe_files(tmp_path) == []
+
+
 def test_the_target_read_back_is_credited(tmp_path):
     study = make_study(tmp_path, launch=with_fault("ignore_placement", "b"))
     assert probe(study) == ""

@@ -99,6 +99,18 @@ def signal_after(seconds):
     _on_call("fsync", RANK, 1, lambda real, descriptor: (real(descriptor), timer.start()))
 
 
+def suspend(rank, call, seconds):
+    """The rank is really stopped in an fsync, and goes on after that long."""
+    import subprocess
+
+    def stop(real, descriptor):
+        pid = os.getpid()
+        subprocess.run(f"kill -STOP {pid}; sleep {seconds}; kill -CONT {pid}", shell=True)
+        real(descriptor)
+
+    _on_call("fsync", rank, call, stop)
+
+
 def wrong_clock(rank):
     """The wall clock is an hour off, and steps by another hour in every burst."""
     real_time, error_s = time.time, [3600.0]

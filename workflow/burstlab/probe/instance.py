@@ -40,6 +40,9 @@ class Problem:
     """Whether only this instance cannot be measured."""
 
 
+SUSPENDED = Problem("The job was suspended in the middle of a burst, which was then made again")
+
+
 @dataclass
 class Measured:
     problem: Problem | None = None
@@ -128,6 +131,7 @@ class Step:
 
         problem = sample = None
         if burst:
+            watch, resumed = self.member.watch, self.member.watch.resumed
             problem = self._attempt(
                 lambda: burst.run(lambda: team.barrier(self.ranks)),
                 may_give_up=lambda: burst.began is not None and not self.collective,
@@ -135,8 +139,12 @@ class Step:
             sample = burst.so_far()
             if sample.errno in NO_SPACE:
                 problem = self._blame(OSError(sample.errno, os.strerror(sample.errno)))
+            # Slurm also sends SIGCONT just before it ends a job.
+            elif watch.resumed > resumed and not (problem or watch.reason_to_stop()):
+                problem = SUSPENDED
         # Nobody touches the file system again until the last writer has finished.
-        problem = team.first_problem(problem)
+        if (problem := team.first_problem(problem)) == SUSPENDED:
+            return Measured(problem)  # Its times are the suspension's.
         device_bytes = self._device_bytes() - self._device_before if self._device_before else 0
         # A layout can grow with its file, so it is read again after the burst.
         problem = problem or team.first_problem(self._attempt(self._read_layouts))

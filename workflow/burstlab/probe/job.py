@@ -16,7 +16,7 @@ from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
 from burstlab.probe.health import Health, Reasons, judge, juries
-from burstlab.probe.instance import Member, Problem, Step
+from burstlab.probe.instance import SUSPENDED, Member, Problem, Step
 from burstlab.probe.mpi_library import why_no_parallel_hdf5
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
@@ -166,6 +166,11 @@ def _measure_instance(
         step = Step(member, instance, f"{run}-{number}")
         measured = step.measure()
         failure = measured.problem
+        if failure == SUSPENDED:
+            _note(recorder, "caution", run=run, text=SUSPENDED.reason)
+            if problem := step.remove_files():
+                return problem
+            continue
         if failure and failure.full:
             step.remove_files()  # The journal may need the very space that they hold.
         if recorder and measured.samples:

@@ -52,6 +52,13 @@ class Watch:
         self._tasks = _start_worker()
         for number in heeded():
             signal.signal(number, self._note_signal)
+        self.resumed = 0
+        """How often this rank has gone on after a suspension."""
+        signal.signal(signal.SIGCONT, self._note_resumption)
+        signal.siginterrupt(signal.SIGCONT, False)
+
+    def _note_resumption(self, number: int, frame: object) -> None:
+        self.resumed += 1
 
     def _note_signal(self, number: int, frame: object) -> None:
         self._signal = signal.Signals(number).name
