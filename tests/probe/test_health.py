@@ -34,6 +34,7 @@ def requests(nodes, stripes, bursts, progressive=False):
         for _ in range(bursts):
             health.check([(hosts[0], reach)], bounds)
             woken.append(health.wake([reach], bounds, nodes))
+            health.rest(burst_ran=True)
     return backend.requests, all(woken)
 
 
@@ -41,6 +42,19 @@ def requests(nodes, stripes, bursts, progressive=False):
 def test_a_wide_file_costs_one_request_for_each_target(nodes):
     assert requests(nodes, 1350, bursts=2) == (2 * 1350, False)
     assert requests(nodes, 1, bursts=2, progressive=True) == (2 * 1350, False)
+
+
+def test_a_connection_idles_from_the_end_of_its_burst(monkeypatch):
+    backend, targets, clock = Counting(Storage("", "", "")), [Target("t")], [0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    health, counts = Health(backend, targets, ["a"], 0), []
+    for pause_s in (0, 1, 4000):
+        clock[0] += pause_s
+        health.wake([Reach(("t",))], Bounds(), 1)
+        clock[0] += 4000
+        health.rest(burst_ran=True)
+        counts.append(backend.requests)
+    assert counts == [1, 1, 2]
 
 
 def test_idle_connections_are_opened_once_where_they_are_few_or_one_nodes():

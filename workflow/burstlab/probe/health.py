@@ -73,6 +73,7 @@ class Health:
         self.dropped: set[str] = set()
         self.cut_off: dict[str, set[str]] = defaultdict(set)
         self._used_at: dict[str, float] = {}
+        self._in_use: set[str] = set()
 
     def heed(self, verdict: Verdict) -> None:
         self.dropped.update(verdict.dropped)
@@ -131,10 +132,14 @@ class Health:
         certain = {target for reach in reaches for target in reach.targets}
         pools = {pool for reach in reaches for pool in reach.pools}
         needed = certain.union(*(bounds.allowed[pool] for pool in pools))
-        now = time.monotonic()
-        since = now - _STILL_OPEN * idle_s
+        since = time.monotonic() - _STILL_OPEN * idle_s
         idle = {target for target in needed if self._used_at.get(target, since) <= since}
         if few := len(idle) <= MOST_WOKEN + len(self.targets) // nodes:
             self._request(idle)
-        self._used_at |= dict.fromkeys(certain, now)
+        self._in_use = certain
         return few
+
+    def rest(self, burst_ran: bool) -> None:
+        """Note that the burst's files go. Until then, their locks kept the connections open."""
+        self._used_at |= dict.fromkeys(self._in_use if burst_ran else (), time.monotonic())
+        self._in_use = set()

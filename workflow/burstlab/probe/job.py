@@ -177,6 +177,7 @@ def _measure_instance(
             recorder.add(run, number, instance, measured)
         if not failure:
             step.keep_quiet()
+        health.rest(burst_ran=not failure)
         if not (failure and (failure.refusing or failure.out_of_bounds)):
             return failure or step.remove_files()
         if problem := step.remove_files():
