@@ -159,6 +159,16 @@ def test_the_planted_bottleneck_is_named(tmp_path, model, verdict, words):
         assert stages.to_dict() == {"pipeline": "no", "node": "unknown", "server": "unknown"}
 
 
+@pytest.mark.slow
+def test_flash_that_the_sweeps_leave_out_is_not_part_of_their_capacity(tmp_path):
+    def add_flash(plan, events):
+        events[0]["targets"] += [{"name": f"f{n}", "server": "f", "tier": 1} for n in range(16)]
+
+    study, findings = tampered(tmp_path, add_flash)
+    assert findings["bottleneck"]["details"] == {"stage": "target"}
+    assert table_of(study.folder, "targets")["tier"].count() == 16
+
+
 def as_advised(needs):
     """The experiment that the advice asks for, and its nodes."""
     if pairs := re.search(r"many_pairs with (\d+) pairs", needs):

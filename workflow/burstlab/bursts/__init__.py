@@ -20,8 +20,9 @@ TOPIC = Topic(
             "aggregation:text io_ranks:int half_seen:bool",
         ),
         "targets": Table(
-            "The targets, with each server and state that they had",
-            "target:text server:text pool:text device:text unusable:text",
+            "The targets, with each server and state that they had. `tier` is blank for the "
+            "hardware that holds the most",
+            "target:text server:text pool:text device:text unusable:text tier:text",
         ),
         "runs": Table(
             "Every attempt at a run, with its flags",

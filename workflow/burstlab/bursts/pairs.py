@@ -22,7 +22,7 @@ from burstlab.ledger.inventory import Attempt
 from burstlab.machine.topology.hosts import one_name_each
 
 FORMAT_VERSION = 1
-TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable"]
+TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable", "tier"]
 
 _BATCH_PAIRS = 1_000_000
 _RUN_COLUMNS = {

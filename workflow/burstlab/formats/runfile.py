@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from burstlab.base.errors import UserError
 from burstlab.formats.aggregation import COLLECTIVE, PLAIN, UNVERIFIED, of_interface, true_setting
-from burstlab.formats.plan import IMPORTED, PROBE, SYNTHETIC, RunKey
+from burstlab.formats.plan import IMPORTED, PROBE, SYNTHETIC, RunKey, Target
 from burstlab.formats.sample import FAILED
 from burstlab.formats.versions import refuse_newer
 
@@ -30,7 +30,7 @@ NONE = -1
 
 _DECLARED = {
     "nodes": "name:text",
-    "targets": "name:text server:text pool:text device:text unusable:text fullness:f4",
+    "targets": "name:text server:text pool:text device:text unusable:text fullness:f4 tier:text",
     "instances": "instance:i4 round:i4 setting:text size_bytes:i8 writers:i4 direction:text "
     "interface:text direct:bool transfer_bytes:i8 shared:bool default_layout:bool "
     "placed_as_asked:bool stripe_count:i4 stripe_bytes:i8 targets:i4 servers:i4 "
@@ -43,7 +43,10 @@ _DECLARED = {
 }
 COLUMNS = {name: dict(re.findall(r"(\w+):(\w+)", columns)) for name, columns in _DECLARED.items()}
 """For each table, its columns with their NumPy types."""
-_ADDED = {"instances/aggregation", "instances/io_ranks", "instances/half_seen", "pairs/io_bytes"}
+_ADDED = {
+    *("instances/aggregation", "instances/io_ranks", "instances/half_seen"),
+    *("pairs/io_bytes", "targets/tier"),
+}
 """What the first release did not write."""
 
 CHUNK_ROWS = 65_536
@@ -123,6 +126,12 @@ def table_from_rows(name: str, rows: Sequence[Mapping[str, Any]], **whole_column
     columns = COLUMNS[name].keys() - whole_columns.keys()
     gathered = {column: [row[column] for row in rows] for column in columns}
     return table_from_columns(name, len(rows), **gathered, **whole_columns)
+
+
+def table_of_targets(targets: Sequence[Target]) -> Table:
+    """The main tier is left blank, as it is where tiers are unknown."""
+    tiers = [str(target.tier or "") for target in targets]
+    return table_from_rows("targets", list(map(vars, targets)), tier=tiers)
 
 
 def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
@@ -221,7 +230,7 @@ def _read_table(file: h5py.File, name: str, wanted: Iterable[str], header: Heade
     there = (key for key in wanted if key not in lacking)
     table = {key: get_column(file, f"{name}/{key}", COLUMNS[name][key]) for key in there}
     if lacking:
-        blank = table_from_columns(name, len(file[f"{name}/instance"]))
+        blank = table_from_columns(name, len(file[name][next(iter(COLUMNS[name]))]))
         table |= {key: blank[key] for key in lacking}
     if "aggregation" in lacking:
         kind = UNVERIFIED if header.key.design == IMPORTED else PLAIN

@@ -66,7 +66,7 @@ def _tables(
     described_instances = runfile.table_from_rows("instances", instances, **spread)
     return {
         "nodes": {"name": np.array(list(nodes), str)},
-        "targets": runfile.table_from_rows("targets", [vars(target) for target in targets]),
+        "targets": runfile.table_of_targets(targets),
         # Only the journals of method 1 do not say.
         "instances": runfile.with_true_names(described_instances, PLAIN),
         "pairs": runfile.table_from_rows("pairs", pairs, **places),

@@ -64,9 +64,8 @@ def _targets(rows: Columns) -> tuple[runfile.Table, list[tuple[int, ...]]]:
         stripes[place] = tuple(by_name[name] for name in names)
     known = np.isfinite(rows["fullness"])
     fullness = dict(zip(rows["target"][known], rows["fullness"][known], strict=True))
-    targets = [vars(Target(*place, fullness=fullness.get(place[0]))) for place in plain]
-    table = runfile.table_from_rows("targets", targets)
-    return table, [stripes.get(place, ()) for place in places]
+    targets = [Target(*place, fullness=fullness.get(place[0])) for place in plain]
+    return runfile.table_of_targets(targets), [stripes.get(place, ()) for place in places]
 
 
 def _build_run(rows: Columns, key: RunKey, provenance: dict[str, Any]) -> runfile.RunFile:

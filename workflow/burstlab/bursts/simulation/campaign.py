@@ -54,8 +54,7 @@ class Campaign:
             kind: noise.Spells(kind, len(parts), self._random)
             for kind, parts in self._lasting.items()
         }
-        targets = [vars(target) for target in machine.site.targets]
-        self._targets = runfile.table_from_rows("targets", targets)
+        self._targets = runfile.table_of_targets(machine.site.targets)
         self._clock = BEGINNING
 
     def runs(self) -> Iterator[runfile.RunFile]:

@@ -22,11 +22,11 @@ _NEARLY = 0.93
 class Capacity:
     instances: pd.DataFrame
     servers: pd.Series
-    """Of each usable target; missing where unknown."""
+    """Of each usable target of the main tier, which the sweeps keep to. Missing where unknown."""
 
     @classmethod
     def of(cls, instances: pd.DataFrame, targets: pd.DataFrame) -> Self:
-        in_use = targets[targets["unusable"].isna()]
+        in_use = targets[targets["unusable"].isna() & targets["tier"].isna()]
         return cls(instances, in_use.groupby("target")["server"].last())
 
     def count(self, stage: str) -> int:
