@@ -1,5 +1,6 @@
 """`import`: other tools' files into a study. Each kind loads what it needs when it runs."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from burstlab.ledger.import_lock import import_lock
 
 if TYPE_CHECKING:
     from burstlab.bursts.importing.rows import Source
-    from burstlab.telemetry.series import Series
+    from burstlab.telemetry.importing import Read
 
 imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a study, new or not.")
 
@@ -111,15 +112,26 @@ def import_topology(study: Folder, files: Files) -> None:
             out.print(f"{'Imported' if new else 'Already there:'} {path}: {' and '.join(parts)}.")
 
 
-def _telemetry_summary(path: Path, system: str, added: list["Series"]) -> str:
+def _telemetry_summary(path: Path, system: str, added: list["Read"]) -> str:
+    from burstlab.telemetry.series import Series
+
     if not added:
         return f"Already there: {path}"
-    times = [series.samples["time"][place] for series in added for place in (0, -1)]
+    every, times, contents = [own for own in added if isinstance(own, Series)], [], []
+    if every:
+        metrics = ", ".join(dict.fromkeys(series.metric for series in every))
+        samples = counted(sum(len(series.samples) for series in every), "sample")
+        times += [series.samples["time"][place] for series in every for place in (0, -1)]
+        contents.append(f"{samples} of {metrics}")
+    for own in added:
+        if not isinstance(own, Series):
+            repeats = Counter(own.listings["target"].tolist())
+            what = f"{counted(len(own.jobs), 'job')} on {counted(len(repeats), 'target')}"
+            times += own.listings["time"].tolist()
+            contents.append(f"{counted(max(repeats.values()), 'snapshot')} of {what}")
     period = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
-    sources = ", ".join(dict.fromkeys(series.source for series in added))
-    metrics = ", ".join(dict.fromkeys(series.metric for series in added))
-    samples = counted(sum(len(series.samples) for series in added), "sample")
-    return f"Imported {path} ({sources}) for {system}: {samples} of {metrics}, {period}"
+    sources = ", ".join(dict.fromkeys(own.source for own in added))
+    return f"Imported {path} ({sources}) for {system}: {' and '.join(contents)}, {period}"
 
 
 @imports.command("telemetry")
@@ -134,7 +146,7 @@ def import_telemetry(
     timezone: SiteZone = None,
     system: System = None,
 ) -> None:
-    """Import a site's monitoring: LMT, mmperfmon, Lustre's stats, lfs df, lctl dl -t or CSV."""
+    """Import monitoring: LMT, mmperfmon, Lustre's stats or job_stats, lfs df, lctl dl -t, CSV."""
     from burstlab.design.command_checks import checked_timezone
     from burstlab.ledger.zone import keeping_zone
     from burstlab.telemetry import importing

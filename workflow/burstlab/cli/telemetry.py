@@ -1,10 +1,18 @@
-"""`telemetry`: the feature vector of any time span."""
+"""`telemetry`: the feature vector of any time span, and its busiest jobs."""
 
 import math
 
 from burstlab.base.errors import UserError
-from burstlab.base.terminal import note, out
-from burstlab.base.units import counted, format_time, parse_size, some_of
+from burstlab.base.terminal import new_table, note, out
+from burstlab.base.units import (
+    counted,
+    format_duration,
+    format_rate,
+    format_time,
+    parse_size,
+    percent,
+    some_of,
+)
 from burstlab.design.command_checks import checked_timezone, parsed_option
 from burstlab.design.study import Study
 from burstlab.ledger import topologies
@@ -14,10 +22,14 @@ from burstlab.machine.topology.radius import has_coordinates, job_radius
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.features import Vector, feature_vector
-from burstlab.telemetry.kept import kept_files
+from burstlab.telemetry.job_archive import JobArchive
+from burstlab.telemetry.job_rates import busiest_first, rates_of
+from burstlab.telemetry.kept import load_files
 from burstlab.telemetry.metrics import ATTRIBUTES, CPU, REDUCTIONS, TRAFFIC
+from burstlab.telemetry.snapshots import COUNTERS
 
 Row = tuple[str, float, str]
+_MOST_JOBS = 10
 
 
 def _radius_rows(study: Study, host_list: str) -> list[Row]:
@@ -53,6 +65,34 @@ def _shown(value: float) -> str:
     return f"{value:.0f}" if value >= 1e5 else f"{value:.6g}"
 
 
+def _show_jobs(archive: JobArchive, start: float, end: float) -> None:
+    if not (snapshots := archive.around(start, end, None)):
+        return out.print("\nNo jobs are known: no snapshot of job_stats is near this time.")
+    rates = rates_of(snapshots, start, end)
+    if rates.targets.empty:
+        fix = "take one snapshot before the span and one after it"
+        fix = fix if snapshots.jobs else "it lists no job, so check the clients' `jobid_var`"
+        return out.print(f"\nNo jobs are known: job_stats covers under half of this time; {fix}.")
+    by_job = busiest_first(rates.jobs).groupby("job")
+    totals = by_job[list(COUNTERS)].sum().join(by_job["over_s"].max())
+    totals = totals.assign(targets=by_job.size(), most=by_job["target"].first())
+    busiest = busiest_first(totals.reset_index()).head(_MOST_JOBS)
+    targets = f"{len(rates.targets):,} of {counted(len(snapshots.targets), 'target')}"
+    covered = percent(rates.targets["covered"].mean())
+    active = counted(len(totals), "active job")
+    out.print(f"\njob_stats has {active}. It covers {targets}, for {covered} of this time.")
+    table = new_table("Job", "Read", "Written", "Requests/s", "Targets", "Most on")
+    for job in busiest.itertuples():
+        speeds = format_rate(job.read), format_rate(job.written), f"{job.operations:,.1f}"
+        table.add_row(job.job, *speeds, f"{job.targets:,}", job.most)
+    if len(busiest):
+        out.print(table)
+    if (longest := busiest["over_s"].max()) > end - start:
+        out.print(f"A job's pace is taken to be steady over up to {format_duration(longest)}.")
+    if rates.targets["forgotten"].any():
+        out.print("Jobs that ended over 10 minutes before a snapshot may be missing.")
+
+
 def show_features(
     study: Study,
     span: tuple[str, str],
@@ -71,10 +111,14 @@ def show_features(
     own = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
     archive = Archive(study.folder, system, note, study.renamed)
     vector = feature_vector(archive, start, end, own)
-    if not archive.files:
-        fix = "name another with --system" if kept_files(study.folder) else "see `import telemetry`"
+    of_jobs = JobArchive(study.folder, system, note, study.renamed)
+    if not archive.files and not of_jobs.files:
+        fix = "name another with --system" if load_files(study.folder) else "see `import telemetry`"
         note(f"the study has no telemetry of {system}; {fix}")
     rows = [(name, vector.values[name], vector.notes.get(name, "")) for name in ATTRIBUTES]
     out.print(f"{system}, from {format_time(start)} to {format_time(end)}")
-    for name, value, remark in [*rows, *radius, *_reduction_rows(vector)]:
+    rows = [*rows, *radius, *_reduction_rows(vector)]
+    for name, value, remark in radius if of_jobs.files and not archive.files else rows:
         out.print(f"{name:<22} {_shown(value):>15}  {remark}".rstrip())
+    if of_jobs.files:
+        _show_jobs(of_jobs, start, end)

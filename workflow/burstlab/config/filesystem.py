@@ -1,11 +1,22 @@
 """The config's `filesystem` section."""
 
+import shlex
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from burstlab.config.fields import Count, Section, Text, Texts
+
+
+def check_command(command: str) -> str:
+    """Return a command that needs no shell, or raise ValueError."""
+    if not (words := shlex.split(command)) or "\0" in command:
+        raise ValueError("is no command; write it like `ssh oss1 lctl get_param *.*.job_stats`")
+    if signs := [word for word in words if word in ("|", "||", "&&", ";", ">", ">>")]:
+        fix = "quote the part that the servers run, or put it all into a script"
+        raise ValueError(f"has `{signs[0]}`, but no shell runs it; {fix}")
+    return command
 
 
 class Filesystem(Section):
@@ -38,6 +49,9 @@ class Filesystem(Section):
     Changing it starts new measurements of `daily` and of custom experiments."""
     max_fullness: Annotated[float, Field(gt=0, le=1)] = 0.9
     """Lustre: skip OSTs of which more than this share is used."""
+    job_stats_command: Annotated[Text, AfterValidator(check_command)] | None = None
+    """Lustre: a command that prints the servers' `job_stats`. `triage` runs it, without a shell,
+    to name the jobs that load a target."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -12,6 +12,7 @@ from typing import Any
 MASK = "***"
 SECRETS_FILE = "secrets.json"
 """In a job's folder, and in each application's below it: the real words, until the job ends."""
+JOB_STATS_COMMAND = "job_stats_command"
 
 _PLACEHOLDER = r"\{(?:output|ranks|nodes|ranks_per_node|pbs_shell|cores|memory_mb)\}"
 _COUNTED = (
@@ -29,6 +30,9 @@ _HARMLESS = re.compile(
     rf"|-l(?:=?(?:ncpus|mem|place|walltime|filesystems)=(?:[\w:]|{_PLACEHOLDER})+)?"
 )
 """The options of launchers and schedulers that are kept, alone or as `option=value`."""
+_ASKING = re.compile(r"(?:(?:sudo|lctl|get_param|[\w.*-]+\.job_stats|-[wn])(?: +|$))+")
+"""The words that are kept of a command that asks servers for job_stats."""
+_BEFORE_HOSTS = {("ssh", "ssh"), ("clush", "-w"), ("pdsh", "-w")}
 _MESSAGES = ("failure", "reason", "detail", "stopped_because")
 _SHORTEST, _DISTINCT = 4, 8
 """A shorter value cannot be told from a text's own words. From the second length on, a value is
@@ -39,6 +43,15 @@ def _options(words: list[str]) -> Iterator[str]:
     for before, word in zip(["", *words], words, strict=False):
         is_value = "=" not in before and _HARMLESS.fullmatch(f"{before}={word}")
         yield word if is_value or _HARMLESS.fullmatch(word) else MASK
+
+
+def _asking(words: list[str]) -> Iterator[str]:
+    """Hosts are kept too, or a server's name would be masked in every message."""
+    names = [word.rpartition("/")[2] for word in words]
+    program = next((name for name in names if name != "sudo"), "")
+    for before, word in zip(names, words[1:], strict=False):
+        is_hosts = (program, before) in _BEFORE_HOSTS and re.fullmatch(r"@?\w[\w.,\[\]-]*", word)
+        yield word if is_hosts or _ASKING.fullmatch(word) else MASK
 
 
 def _pieces(value: str) -> Iterator[str]:
@@ -64,7 +77,8 @@ class Secrets:
         first = int(key != "flags" and bool(words) and "=" not in words[0])
         # None of an application's options is known to be harmless.
         arguments = (word if word == "{output}" else MASK for word in words[first:])
-        kept = [*words[:first], *(arguments if key == "command" else _options(words[first:]))]
+        others = _asking(words) if key == JOB_STATS_COMMAND and first else _options(words[first:])
+        kept = [*words[:first], *(arguments if key == "command" else others)]
         pairs = zip(words, kept, strict=True)
         return [own if own == new else self._hide(own) for own, new in pairs]
 
@@ -103,7 +117,9 @@ class Secrets:
         if key == "command" and isinstance(value, list):
             return self._words(list(map(str, value)), key)
         # In a job's record, `command` is the mark of one `burstlab run`.
-        is_line = key == "launcher" or (key == "command" and "job" not in section)
+        is_line = key in ("launcher", JOB_STATS_COMMAND) or (
+            key == "command" and "job" not in section
+        )
         if is_line and isinstance(value, str):
             return self._line(value, key)
         # A node's facts have an `environment` too, of variables that are known to be harmless.

@@ -22,9 +22,11 @@ from burstlab.formats.documents import encode, read_document
 from burstlab.formats.masking import SECRETS_FILE, Secrets
 from burstlab.ledger import job_secrets
 from burstlab.ledger.jobs import FOLDER_NAME
+from burstlab.ledger.kept import DAMAGE, DamagedFile
 from burstlab.packing.archive import Entry
 from burstlab.results.pseudonyms import Names
-from burstlab.telemetry.kept import folder_of
+from burstlab.telemetry.kept import JOBS_NAME, folder_of
+from burstlab.telemetry.snapshots import Snapshots
 from burstlab.topics.history import kept as observations
 from burstlab.topics.history.store import read_kept
 
@@ -57,7 +59,10 @@ class Outgoing:
             return replace(entry, convert=partial(self._guarded, entry.name, convert))
         if not self._names:
             return entry
-        if not any(name.match(f"measurements/{pattern}") for pattern in _WITHOUT_NAMES):
+        if name.match("measurements/_telemetry/*/*") and JOBS_NAME.fullmatch(name.name):
+            hide = partial(_job_stats, self._names)
+            entry = replace(entry, convert=partial(self._guarded, entry.name, hide))
+        elif not any(name.match(f"measurements/{pattern}") for pattern in _WITHOUT_NAMES):
             self.unknown.append(entry.name)
             return None
         if name.parts[1] != "_telemetry":
@@ -161,6 +166,14 @@ def _hidden_column(names: Names, values: Any) -> Any:
     hidden = {cell: names.text(cell) for cell in set(cells)}
     same = all(cell == text for cell, text in hidden.items())
     return values if same else np.array([hidden[cell] for cell in cells])
+
+
+def _job_stats(names: Names, path: Path) -> bytes:
+    try:
+        snapshots = Snapshots.read(path)
+    except DAMAGE as error:
+        raise DamagedFile(error) from None
+    return replace(snapshots, jobs=[*map(names.job, snapshots.jobs)]).to_bytes()
 
 
 def _plan(content: bytes, hide: Callable[[Any], Any]) -> bytes:

@@ -20,7 +20,7 @@ from burstlab.ledger import packed
 from burstlab.ledger.packed import Packed
 from burstlab.packing import archive
 from burstlab.packing.archive import Entry, Refused
-from burstlab.packing.config_text import switch_off
+from burstlab.packing.config_text import CUSTOM_KEYS, switch_off
 from burstlab.packing.kept import snapshot
 from burstlab.packing.outgoing import Outgoing
 from burstlab.packing.portable import CONFIG, ORIGIN, portable_config
@@ -138,8 +138,14 @@ def unpack(file: Path, folder: Path, say: Say = lambda message: None) -> tuple[P
         shutil.rmtree(draft, ignore_errors=True)
     sync_folder(folder.parent)
     for key in switched_off:
-        say(
-            f"`{key}` is switched off, since its files are someone else's code; to switch it on, "
-            f"read them, and remove the `# ` before it at the end of {folder / CONFIG}"
-        )
+        if key in CUSTOM_KEYS:
+            say(
+                f"`{key}` is switched off, since its files are someone else's code; to switch it "
+                f"on, read them, and remove the `# ` before it at the end of {folder / CONFIG}"
+            )
+        else:
+            say(
+                f"`filesystem.{key}` is switched off, since it is someone else's command; to "
+                f"switch it on, see the end of {folder / CONFIG}"
+            )
     return record, files

@@ -9,7 +9,7 @@ import os
 import re
 import secrets
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,12 +20,15 @@ import pandas as pd
 from burstlab.base.plugins import topics
 from burstlab.base.publish import publish
 from burstlab.config.load import read_yaml
+from burstlab.formats.masking import JOB_STATS_COMMAND
 
 KEY_FILE = "pseudonyms.secret"
 """In the study folder, and in no pack. Without the key, a guess cannot be checked."""
+OWN_JOB = "own_job_names"
+"""In any document, the list of names that job_stats may have for burstlab's own job."""
 
 _PSEUDONYM = re.compile(
-    r"(?:user|project|program|log|mount|folder)-[0-9a-f]{12}"
+    r"(?:user|project|program|log|mount|folder|id)-[0-9a-f]{12}"
     r"|(?:user|program|log|mount|account)-\d{1,6}"
 )
 _NOBODYS = re.compile(
@@ -37,7 +40,15 @@ _DEVICE = re.compile(r"/dev/(?:(?:sd|vd|xvd)[a-z]{1,3}|nvme\d+n\d+p?|md|dm-|loop
 _PATH_TAIL = r"""(?:[^\s\0'"`,;:|()<>]*[^\s\0'"`,;:|()<>.])"""
 _PATH_START = r"(?:(?<![\w}*\]./~])|(?<=\*\*\*))"
 _PATH = rf"(?:~[\w.-]*|\.\.)?/{_PATH_TAIL}"
+_JOB = re.compile(r'(?<=\b[Jj]ob ")[^"\n]*(?=")')
+_JOB_PART = re.compile(r"id-[0-9a-f]{12}|[^\W_]+")
 _OWNER_OPTION = re.compile(r"\b((?:[ug]id|user|username|user_id|group_id)=)([^,\s|]+)")
+
+
+def own_job_names(names: Collection[str]) -> list[str]:
+    """Add the number in a PBS id, since Lustre cuts a job's name at 31 characters."""
+    numbers = (re.match(r"\d+(?=(\[\d*\])?\.[A-Za-z])", name) for name in names)
+    return [*filter(None, names), *(number[0] for number in numbers if number)]
 
 
 def _key(study: Path) -> bytes:
@@ -57,7 +68,7 @@ def _paths_in(value: object, key: str = "") -> Iterator[str]:
     elif isinstance(value, list):
         for own in value:
             yield from _paths_in(own)
-    elif isinstance(value, str) and key in ("command", "launcher"):
+    elif isinstance(value, str) and key in ("command", "launcher", JOB_STATS_COMMAND):
         with contextlib.suppress(ValueError):
             yield from _paths_in(shlex.split(value))
     elif isinstance(value, str) and value.startswith(("/", "~", "../")):
@@ -108,6 +119,20 @@ class Names:
             part if _NOBODYS.fullmatch(part) else self("folder", part) for part in parts
         )
 
+    def _job_parts(self, name: str) -> str:
+        return _JOB_PART.sub(lambda part: self("id", part[0]), name)
+
+    def job(self, name: str) -> str:
+        """Hide a name from job_stats, unless it is just a scheduler's number.
+
+        Part by part, so that burstlab's own job is still found in a name that holds it.
+        """
+        return name if name.isascii() and name.isdecimal() else self._job_parts(name)
+
+    def _own_job(self, names: list[str]) -> list[str]:
+        """A number stays where it stands alone, and is hidden where it is part of a name."""
+        return [*dict.fromkeys([*map(self.job, names), *map(self._job_parts, names)])]
+
     @cached_property
     def _paths(self) -> re.Pattern[str]:
         odd = sorted(self.odd_paths, key=len, reverse=True)
@@ -116,6 +141,8 @@ class Names:
 
     def text(self, text: str) -> str:
         """Hide the paths and known names in a text. A single word is left: it may be a keyword."""
+        if 'ob "' in text:
+            text = _JOB.sub(lambda match: self.job(match[0]), text)
         if "=" in text:
             text = _OWNER_OPTION.sub(lambda match: match[1] + self("user", match[2]), text)
         if "/" in text:
@@ -138,6 +165,8 @@ class Names:
     def _field(self, key: str, value: object) -> object:
         if key == "account" and isinstance(value, str):
             return self("project", value)
+        if key == OWN_JOB and isinstance(value, list):
+            return self._own_job(own_job_names([*map(str, value)]))
         return value if key == "timezone" else self.document(value)
 
 

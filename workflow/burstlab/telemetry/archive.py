@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from burstlab.base.errors import Say
 from burstlab.base.publish import publish
 from burstlab.formats.versions import refuse_newer
-from burstlab.telemetry.kept import NAME, files_in, folder_of
+from burstlab.telemetry.kept import NAME, files_in, folders_of
 from burstlab.telemetry.series import SAMPLE, Description, Form, Samples, Series
 
 FORMAT_VERSION = 1
@@ -82,11 +82,11 @@ def _named_numbers(paths: Sequence[Path]) -> NDArray[np.float64]:
 class Archive:
     def __init__(self, study: Path, system: str, say: Say, renamed: Mapping[str, str] = {}) -> None:
         """`renamed` is the study's. New files go under the name that the system is filed under."""
-        names = next(([old, new] for old, new in renamed.items() if system in (old, new)), [system])
-        self._folder, self._say = folder_of(study, names[0]), say
+        folders = folders_of(study, system, renamed)
+        self._folder, self._say = folders[0], say
         self._headers: dict[Path, list[Entry]] = {}
         self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)
-        self.files = [path for name in names[::-1] for path in files_in(folder_of(study, name))]
+        self.files = [path for folder in folders[::-1] for path in files_in(folder)]
         self._names = _named_numbers(self.files)
 
     def _leave_out(self, path: Path, why: object) -> None:

@@ -13,10 +13,14 @@ from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
+from burstlab.telemetry.job_archive import JobArchive
 from burstlab.telemetry.readers import lmt, table
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
 from burstlab.telemetry.series import Description, Series
+from burstlab.telemetry.snapshots import Snapshots
+
+Read = Series | Snapshots
 
 _MOST_SAMPLES_HELD = 20_000_000
 """Files beyond this are read twice: to check them, and to keep them."""
@@ -49,10 +53,12 @@ class _Importer:
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
         renamed = self.study.renamed if self.study else {}
         self.archive = Archive(folder, self.system, self._say, renamed)
-        self.filesystem = next(filter(None, map(_own_name, self.archive.entries())), "")
+        self.jobs = JobArchive(folder, self.system, self._say, renamed)
+        names = filter(None, map(_own_name, self.archive.entries()))
+        self.filesystem = next(names, "") or self.jobs.filesystem
         self.used_time = False
 
-    def _choose(self, path: Path, every: list[Series]) -> str:
+    def _choose(self, path: Path, every: list[Read]) -> str:
         """Return which of the file systems in a file is the study's."""
         mounts = {series.filesystem: "" for series in every if series.filesystem}
         mounts |= {series.filesystem: series.mount for series in every if series.mount}
@@ -79,7 +85,7 @@ class _Importer:
             f"{path} is of several file systems; choose the study's with --filesystem: {shown}"
         )
 
-    def _check_filesystem(self, path: Path, every: list[Series]) -> None:
+    def _check_filesystem(self, path: Path, every: list[Read]) -> None:
         for name in set(filter(None, map(_own_name, every))):
             if self.filesystem not in ("", name):
                 raise UserError(
@@ -90,6 +96,8 @@ class _Importer:
             self.filesystem = name
 
     def _check_zone(self, path: Path, every: list[Series], origin: dict[str, str]) -> None:
+        if not every:
+            return
         first = min(series.samples["time"][0] for series in every) - _ZONES_APART_S
         last = max(series.samples["time"][-1] for series in every) + _ZONES_APART_S
         for entry in self.archive.entries(first, last):
@@ -98,12 +106,12 @@ class _Importer:
                 fix = f"if that was wrong, first move {entry.path} out of the study"
                 raise UserError(f"{path} was imported in the zone {earlier['zone']}; {fix}")
 
-    def read(self, path: Path) -> tuple[list[Series], dict[str, str]]:
+    def read(self, path: Path) -> tuple[list[Read], dict[str, str]]:
         """Return the study's series in a file, and what is recorded about the file."""
         content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
         reading = Reading(path, self._zone, self._time, self._say)
         every = read_telemetry(reading, content)
-        for series in every:
+        for series in _series(every):
             check_names(path, [series.filesystem, series.mount, *series.parts])
         chosen = self._choose(path, every)
         every = [series for series in every if series.filesystem in ("", chosen)]
@@ -113,7 +121,7 @@ class _Importer:
         self.system = self.system or chosen
         zone = self._zone if reading.used_zone and self._zone else ""
         origin = {"file": path.name, "sha256": hashlib.sha256(content).hexdigest(), "zone": zone}
-        self._check_zone(path, every, origin)
+        self._check_zone(path, _series(every), origin)
         self.used_time |= reading.used_time
         return every, origin
 
@@ -123,9 +131,19 @@ class _Importer:
         if not self.study:
             self.study = create_bare(self._folder, self.system, timezone=self._options.timezone)
             self.archive = Archive(self._folder, self.system, self._say)
+            self.jobs = JobArchive(self._folder, self.system, self._say)
+
+    def keep(self, every: list[Read], origin: dict[str, str]) -> list[Read]:
+        """Store what is new, and return it."""
+        of_jobs = (self.jobs.add(own) for own in every if isinstance(own, Snapshots))
+        return [*self.archive.add(_series(every), origin), *filter(None, of_jobs)]
 
 
-def _own_name(series: Description) -> str:
+def _series(every: list[Read]) -> list[Series]:
+    return [own for own in every if isinstance(own, Series)]
+
+
+def _own_name(series: Description | Snapshots) -> str:
     """Return the file system's name if a tool gave it. In a table, it is its author's choice."""
     return "" if series.source.startswith(table.SOURCE) else series.filesystem
 
@@ -136,18 +154,18 @@ def import_telemetry(
     options: Options,
     say: Say,
     track: Callable[[Sequence[Path]], Iterable[Path]] = lambda files: files,
-) -> Iterator[tuple[Path, str, list[Series]]]:
+) -> Iterator[tuple[Path, str, list[Read]]]:
     """Yield each file with the file system that it was filed under, and its new samples."""
     importer, samples = _Importer(folder, options, say), 0
-    held: dict[Path, tuple[list[Series], dict[str, str]]] = {}
+    held: dict[Path, tuple[list[Read], dict[str, str]]] = {}
     for path in track(files):
         every, origin = importer.read(path)
-        samples += sum(len(series.samples) for series in every)
+        samples += sum(len(own.samples if isinstance(own, Series) else own.counts) for own in every)
         if samples <= _MOST_SAMPLES_HELD or not held:
             held[path] = every, origin
     if options.time is not None and not importer.used_time:
         say("--time is not used, since the files have times of their own")
     importer.open_archive()
     for path in track(files):
-        added = importer.archive.add(*(held.pop(path, None) or importer.read(path)))
+        added = importer.keep(*(held.pop(path, None) or importer.read(path)))
         yield path, importer.system, added

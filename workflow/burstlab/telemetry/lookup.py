@@ -1,9 +1,11 @@
 """What the archive knows about one time span."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -113,15 +115,33 @@ class Lookup:
         order = by_part(samples)
         return samples[order], np.concatenate(steps)[order]
 
-    def intervals(self, metric: str) -> tuple[str, Intervals]:
-        """Return the source with the finest samples that cover the span, and its intervals."""
+    def _kinds(self, metric: str) -> list[list[Entry]]:
+        """Return the series near the span by kind, the finest samples first."""
         kinds = defaultdict(list)
         for entry in self._entries[metric]:
             margin = _margin(entry)
             if entry.first - margin <= self._end and entry.last + margin >= self._start:
                 kinds[entry.kind].append(entry)
+        return sorted(kinds.values(), key=lambda group: min(map(_margin, group)))
+
+    def of_parts(self, metric: str, parts: Collection[str]) -> dict[str, tuple[str, Intervals]]:
+        """Return the source and the intervals of each part whose own samples cover the span."""
+        covered: dict[str, tuple[str, Intervals]] = {}
+        for entries in self._kinds(metric):
+            wanted = [part for part in dict.fromkeys(parts) if part not in covered]
+            samples, steps = self._joined(entries, wanted)
+            edges = samples["part"].searchsorted(np.arange(len(wanted) + 1))
+            samples["part"] = 0
+            for part, (low, high) in zip(wanted, pairwise(edges), strict=True):
+                with contextlib.suppress(Missing):
+                    own = samples[low:high], steps[low:high], entries[0].form, [part]
+                    covered[part] = entries[0].source, intervals_of(*own, (self._start, self._end))
+        return covered
+
+    def intervals(self, metric: str) -> tuple[str, Intervals]:
+        """Return the source with the finest samples that cover the span, and its intervals."""
         reasons, span = [], (self._start, self._end)
-        for entries in sorted(kinds.values(), key=lambda group: min(map(_margin, group))):
+        for entries in self._kinds(metric):
             source, form = entries[0].source, entries[0].form
             try:
                 if parts := sorted(self._expected(entries)):
