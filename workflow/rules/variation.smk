@@ -52,6 +52,7 @@ rule components:
     input:
         pairs="results/pairs.h5",
         scores="results/scores.h5",
+        triage=["results/tables/triage_suspects.csv"] if "triage" in wiring.topics else [],
         recipe=recipe(
             "variation.slow_components",
             practical_size=analysis["practical_size"],
@@ -73,8 +74,8 @@ rule components:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --pairs {input.pairs:q} --scores {input.scores:q} "
-        "--components {output.components:q} --suspects {output.suspects:q} "
-        "--finding {output.finding:q} 2> {log:q}"
+        "--triage {input.triage:q} --components {output.components:q} "
+        "--suspects {output.suspects:q} --finding {output.finding:q} 2> {log:q}"
 
 
 rule target_pattern:

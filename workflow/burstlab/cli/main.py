@@ -1,6 +1,8 @@
 """The commands. Each imports what it needs when it runs, so that `--help` answers at once."""
 
 import io
+import math
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable
@@ -86,6 +88,18 @@ def _open_for_work(folder: Path, campaign: str | None = None) -> "Study":
     return study
 
 
+def _with_experiments(study: "Study") -> "Study":
+    """Refuse a study that names a path and nothing to measure there."""
+    from burstlab.design.registry import EXPERIMENTS
+
+    if study.config.filesystem.path and not study.config.chosen():
+        raise UserError(
+            f"{study.folder / 'config.yaml'}: `experiments` lists no experiment; add any of "
+            f"{', '.join(EXPERIMENTS)}, or use `burstlab triage`"
+        )
+    return study
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         out.print(f"burstlab {__version__}")
@@ -120,7 +134,7 @@ def run(
             else:  # Looking at a study does not create it.
                 note(f"{study} has no config.yaml, so this shows a new study with the quick preset")
                 study = create_study(Path(elsewhere), "quick").parent
-        if not command.run(_open_for_work(study, campaign), where, passed_on):
+        if not command.run(_with_experiments(_open_for_work(study, campaign)), where, passed_on):
             raise typer.Exit(1)
 
 
@@ -137,6 +151,43 @@ def analyse(
     opened, where = _open_for_work(study, campaign), find_profile(profile)
     if not command.analyse(opened, where, PassedOn.parse(context.obj)):
         raise typer.Exit(1)
+
+
+@app.command()
+def triage(
+    study: Folder = DEFAULT_STUDY,
+    minutes: Annotated[
+        float, typer.Option(min=0.25, max=240, help="The longest that the job may take.")
+    ] = 10,
+    profile: Where = "local",
+    nodes: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, help="By default `clients.nodes`, up to 8; or 2 in a job."),
+    ] = None,
+    path: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For a new study: where to measure.")
+    ] = None,
+    campaign: Campaign = None,
+) -> None:
+    """Find in one job what is slow now, and where. Exits 3 if anything is."""
+    from burstlab.cli import triage as command
+    from burstlab.engine.phases import run_phase
+
+    where = find_profile(profile)
+    if math.isnan(minutes):
+        raise typer.BadParameter("it is not a number", param_hint="--minutes")
+    if path:
+        command.create(study, path)
+    elif not (study / "config.yaml").exists():
+        raise UserError(f"{study} has no config.yaml; add --path DIR to start a study there")
+    opened = _open_for_work(study, campaign)
+    given = {"--profile": where.scheduler and profile, "--campaign": campaign, "--nodes": nodes}
+    options = (word for name, own in given.items() if own for word in (name, str(own)))
+    again = shlex.join(["burstlab", "triage", str(study), *options])
+    found = command.triage(opened, minutes, nodes, where.scheduler, again)
+    if analysed := run_phase(opened, "analyse", where, ()):
+        out.print(f"\nReport: {opened.folder / 'results' / 'report.html'}")
+    raise typer.Exit(command.FOUND if found else 0 if analysed else 1)
 
 
 @app.command()
@@ -184,7 +235,7 @@ def plan(
     """Show the jobs, bytes, space and node-hours that are still to spend."""
     from burstlab.cli.plan import show_ior, show_plan
 
-    opened = _open(study, campaign)
+    opened = _with_experiments(_open(study, campaign))
     return show_plan(opened) if ior is None else show_ior(opened, ior)
 
 

@@ -70,11 +70,7 @@ class Config(BaseConfig):
 
     @pydantic.model_validator(mode="after")
     def _can_be_measured(self) -> Self:
-        """Require a path and experiments together. A study of imported files has neither."""
-        if self.filesystem.path and not self.chosen():
-            raise ValueError(
-                f"`experiments` lists no experiment; add any of {', '.join(EXPERIMENTS)}"
-            )
+        """Require a path, unless the study has only imported files."""
         if not self.filesystem.path and (not self.filesystem.name or self.measures):
             raise ValueError("`filesystem.path` is missing; add it")
         return self

@@ -48,7 +48,7 @@ def storage_of(study: Study, create: bool = True) -> Storage:
     Relative directories are created. Without `create`, the folder above a missing one stands in.
     """
     settings = study.config.filesystem
-    if not (study.config.measures and settings.path):
+    if study.config.synthetic or not settings.path:
         what = "is synthetic" if study.config.synthetic else "names no path and no experiments"
         raise UserError(
             f"{study.folder} {what}, so it cannot measure; `burstlab init` starts one that can"
@@ -110,8 +110,9 @@ def _obstacle(design: Design, site: Site) -> str:
 
 
 @guarded
-def survey(study: Study, create: bool = True) -> tuple[Storage, Site]:
-    storage = storage_of(study, create)
+def survey(study: Study, create: bool = True, patience_s: float = 0) -> tuple[Storage, Site]:
+    """`patience_s` is for each target's answer, in place of the back end's own."""
+    storage = replace(storage_of(study, create), patience_s=patience_s)
     targets = open_backend(storage).targets()
     if storage.backend == "lustre":
         config, default_pools = (

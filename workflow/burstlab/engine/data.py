@@ -15,7 +15,7 @@ def kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) ->
     """Return those of the runs on disk and in the config. Batch jobs may get several hosts."""
     attempts = inventory.attempts_of(**study.selection)
     kinds = {*study.selection["designs"], *(attempt.key.experiment for attempt in attempts)}
-    if kinds - {"daily"}:
+    if kinds - {"daily", "daily_targets"}:
         kinds.add(EXPERIMENTS)
     if kinds:
         kinds.add(RUNS)

@@ -71,6 +71,8 @@ class Wiring:
         self.reported_topics = [t for t in topics() if t.name in self.topics or not t.optional]
         self.is_probed = EXPERIMENTS in self.data or not self.data
         self.tables = [name for topic in self.topics.values() for name in topic.tables]
+        standing_in = (name for topic in self.topics.values() for name in topic.stands_in_for)
+        self.tables += [name for name in standing_in if name not in self.tables]
         reported = (name for topic in self.reported_topics for name in topic.tables)
         self.empty_tables = [name for name in reported if name not in self.tables]
         self.findings = [key for topic in self.topics.values() for key in topic.findings]

@@ -19,8 +19,11 @@ SEEN_FROM = ", seen from "
 """In the reason why a target is unusable: it refused a file of the host that follows."""
 IMPORTED, SYNTHETIC = "imported", "synthetic"
 """In place of a back end's name, and of an imported run's design hash."""
-PROBE, KERNEL, APPLICATION = ROLES = ("probe", "kernel", "application")
-"""What made an instance. Only probes predict; the other two are held against them."""
+PROBE, KERNEL, APPLICATION, TRIAGE = ROLES = ("probe", "kernel", "application", "triage")
+"""What made an instance. Only probes predict; kernels and applications are held against them.
+A triage chooses what looks slow, so nothing is pooled with it."""
+SEARCH = "search"
+"""In place of the design hash of a run that chooses its own instances."""
 INSTALLED_LAMMPS = "{lammps}"
 """In place of a program: the LAMMPS that burstlab installs."""
 POSIX, MPI_IO, HDF5 = INTERFACES = ("posix", "mpiio", "hdf5")
@@ -44,6 +47,8 @@ class Target:
     """Equal for targets of like hardware. 0 is the tier that holds the most."""
     for_default: bool = False
     """Whether a file with the site's default layout may go there, although it is `unusable`."""
+    degraded: bool = False
+    """Whether it says that its RAID set is degraded or rebuilding."""
 
 
 @dataclass(frozen=True)
@@ -203,18 +208,55 @@ class Program:
 
 
 @dataclass(frozen=True)
+class Usual:
+    """A shape of instance that the study has a history of."""
+
+    experiment: str
+    clients: int
+    streams: int
+    stream_bytes: int
+    bytes_per_s: list[float]
+    """One for each job."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The limits within which a run chooses its own instances."""
+
+    deadline_s: float
+    """The most that a part which hangs may cost."""
+    practical_size: float
+    streams: int
+    """That each client writes side by side, each to a file of its own."""
+    stream_bytes: int
+    """The most that one of them writes."""
+    most_bytes: int = 0
+    """In all; 0 if there is no limit."""
+    classes: list[list[str]] = field(default_factory=list)
+    """Targets that are compared only with each other."""
+    usual: Usual | None = None
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Policy":
+        return cls(**fields | {"usual": fields["usual"] and Usual(**fields["usual"])})
+
+
+@dataclass(frozen=True)
 class Run:
     key: RunKey
     seed: int
     instances: tuple[Instance, ...]
     program: Program | None = None
     """If there is one, it runs in place of the probe, and its outputs are the instances."""
+    policy: Policy | None = None
+    """If there is one, it chooses the instances as the job goes, and the journal has them."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Run":
         instances = tuple(map(Instance.from_dict, fields["instances"]))
         program = Program(**fields["program"]) if fields.get("program") else None
-        return cls(RunKey(**fields["key"]), fields["seed"], instances, program)
+        policy = Policy.from_dict(fields["policy"]) if fields.get("policy") else None
+        return cls(RunKey(**fields["key"]), fields["seed"], instances, program, policy)
 
 
 @dataclass(frozen=True)
@@ -231,6 +273,8 @@ class Storage:
     """The Lustre pools that files are placed in: the config's, or else the directory's."""
     most_stripes: int = 0
     """Of one file; 0 if there is no limit."""
+    patience_s: float = 0
+    """For a target's answer to a question about its state; 0 for the back end's own."""
 
 
 @dataclass(frozen=True)
@@ -248,6 +292,10 @@ class Plan:
     @property
     def ranks(self) -> int:
         return self.clients * self.processes_per_client
+
+    @property
+    def searches(self) -> bool:
+        return any(run.policy for run in self.runs)
 
     def to_bytes(self) -> bytes:
         document: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}

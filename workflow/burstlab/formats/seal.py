@@ -9,7 +9,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -112,15 +112,24 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
     passed_over = [event for event in of_kind(events, "passed_over") if event["run"] == index]
     cut_short = any(event["cut_short"] for event in measured)
     finished = len(measured) + len(passed_over) == len(run.instances) and not cut_short
+    finished |= bool(searched := of_kind(events, "searched"))
     usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
     reason = "" if finished else of_kind(events, "stopped")[0]["reason"]
     if finished and not usable:
         errors = {os.strerror(s["errno"]) for e in measured for s in e["samples"] if s["errno"]}
         reason = f"every instance had a failed burst ({', '.join(sorted(errors))})"
     system, backend, complete = plan.storage.system, plan.storage.backend, finished and usable
-    size = len(run.instances), plan.clients, len(set(begin["client_hosts"]))
+    size = len(run.instances) or len(measured), plan.clients, len(set(begin["client_hosts"]))
     header = runfile.Header(run.key, plan.job, system, backend, complete, *size, reason)
     provenance = {**plan.provenance, **begin["provenance"], "run_seed": run.seed}
+    if run.policy:
+        provenance["search"] = {
+            **{key: value for event in searched for key, value in event.items() if key != "event"},
+            "policy": asdict(run.policy),
+            "decisions": [[e["left_s"], e["why"]] for e in of_kind(events, "decision")],
+            "hosts": begin["client_hosts"],
+            "degraded": [name for name, target in targets.items() if target.degraded],
+        }
     if ways := _mpi_io(run, measured):
         provenance["mpi_io"] = ways
     for event in passed_over:

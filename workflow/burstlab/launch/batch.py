@@ -27,7 +27,7 @@ from burstlab.machine.schedulers.base import State, will_pass
 _BUSY_PAUSE_S, _BUSY_TRIES = 300, 12
 
 
-def _submit(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -> None:
+def submit_job(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -> None:
     settings, plan = study.config.scheduler, job.plan()
     slot = slot_for(settings, plan.clients, plan.walltime_s, plan.walltime_s)
     assert slot  # The plan's walltime was cut to fit one.
@@ -35,7 +35,7 @@ def _submit(study: Study, job: jobs.Job, scheduler: str, memo: Memo, say: Say) -
     command = [python, "-P", "-m", "burstlab.steps.allocation", job.folder]
     try:
         request = request_for(settings, job.batch_name, job.folder, slot, plan.processes_per_client)
-        request = replace(request, delay_s=delay_before_next(study))
+        request = replace(request, delay_s=0 if job.searches else delay_before_next(study))
         write_script(scheduler, settings, request, command)
         # So that the job is looked for even if this process is killed while it submits.
         job.note_ticket(ticket_for(scheduler, request))
@@ -100,7 +100,7 @@ def advance(study: Study, keys: Sequence[RunKey], scheduler: str, memo: Memo, sa
                 return False
         _check_tries(study, keys, memo.command, say)
         if claimed := claim_next(study, keys, scheduler, memo.command):
-            _submit(study, claimed, scheduler, memo, say)
+            submit_job(study, claimed, scheduler, memo, say)
     except NothingMissing:
         return True
     return False

@@ -79,7 +79,9 @@ def supervise(
             job.note_launcher(os.getpid())
 
     # In a batch job a stall is a measurement, and nobody is kept waiting at a terminal.
-    roots = [] if job.record().get("scheduler") else open_backend(job.plan().storage).roots()
+    # A search has deadlines of its own, and ends with ranks that are stuck if a target hangs.
+    unwatched = job.record().get("scheduler") or job.searches
+    roots = [] if unwatched else open_backend(job.plan().storage).roots()
     watch, stopped = MountWatch(roots), ""
     with noted() as signals, orphans.adopting():
         with log_path.open("a") as log:
@@ -99,7 +101,8 @@ def supervise(
                 stopped = _wait(process, job, limit_s, signals, last_word, watch, is_stuck)
         finally:
             process.terminate()
-            if not _ends_within(process, _SAVING_S if SILENT in stopped else _STOP_GRACE_S):
+            grace_s = _SAVING_S if SILENT in stopped else _STOP_GRACE_S
+            if not _ends_within(process, grace_s if stopped or not job.searches else _POLL_S):
                 process.kill()
                 _ends_within(process, _SAVING_S)  # It may be stuck in a call.
 
@@ -138,7 +141,8 @@ def _wait(
         if ended:
             return ""
         if last_word and last_word.exists():
-            _ends_within(process, _LEAVING_S)  # Something on another node may hold the launcher.
+            # Something on another node may hold the launcher.
+            _ends_within(process, _SAVING_S if job.searches else _LEAVING_S)
             return ""
         if silence := watch.silence():
             return str(Hung(silence))

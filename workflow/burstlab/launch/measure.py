@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import tzlocal
 
@@ -40,7 +41,8 @@ class NothingMissing(Exception):
 
 def delay_before_next(study: Study) -> float:
     """Return what is left of `scheduler.spacing` since the last job that went well."""
-    endings = (job.ending() for job in reversed(jobs.list_jobs(study.measurements)))
+    latest_first = reversed(jobs.list_jobs(study.measurements))
+    endings = (job.ending() for job in latest_first if not job.searches)
     last = next((ending["at"] for ending in endings if ending and not ending["failure"]), 0)
     return max(float(last) + study.config.scheduler.spacing - time.time(), 0)
 
@@ -50,6 +52,17 @@ def _local_timezone() -> str:
         return check_timezone(tzlocal.get_localzone_name() or "")
     except (LookupError, ValueError, OSError):
         return ""
+
+
+def made_with(runtime: Runtime, launcher: str) -> dict[str, Any]:
+    """Return the part of a plan's provenance that the machine which submits it knows."""
+    return {
+        "burstlab": __version__,
+        "commit": project.commit(),
+        "timezone": _local_timezone(),
+        **runtime.provenance(),
+        "launcher": launcher,
+    }
 
 
 def _affordable_s(study: Study, inventory: Inventory, cost: Schedule, nodes: int) -> float:
@@ -85,13 +98,7 @@ def claim_next(
     skipped = obstacles(study, site)
     if barred := [key.experiment for key in missing if key.experiment in skipped]:
         raise UserError(f"{barred[0]} can no longer be measured: {skipped[barred[0]]}")
-    provenance = {
-        "burstlab": __version__,
-        "commit": project.commit(),
-        "timezone": _local_timezone(),
-        **runtime.provenance(),
-        "launcher": launcher_template(config.launch, scheduler),
-    }
+    provenance = made_with(runtime, launcher_template(config.launch, scheduler))
     name = jobs.new_job_name(number)
     plan = freeze(study, storage, site, missing, name, provenance, not scheduler)
     if tried := [job.runs for job in inventory.jobs if not set(job.runs).isdisjoint(missing)]:

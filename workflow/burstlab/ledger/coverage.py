@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.base.units import counted, listed, some_of
-from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
+from burstlab.formats.plan import IMPORTED, MOST_RUNS, SEARCH, SYNTHETIC, TRIAGE, RunKey, run_of
 from burstlab.ledger.inventory import Inventory
 
 _NEVER_MIXED = {
@@ -16,6 +16,7 @@ _NEVER_MIXED = {
     IMPORTED: "of imported measurements, which never mix with synthetic data",
 }
 _NO_LONGER_NAMED = "of a design or file system that the config no longer names"
+_CHOSEN = "of a triage, which chose what looked slow"
 STATES = ("done", "running", "failed", "missing", "missed", "skipped")
 
 
@@ -122,12 +123,16 @@ def not_analysed(inventory: Inventory, wanted: Sequence[RunKey]) -> dict[str, st
     others = Counter(design_of(key) for key in {attempt.key for attempt in inventory.attempts})
     reasons = {path: f"not usable: {why}" for path, why in inventory.unreadable.items()}
     elsewhere: Counter[str] = Counter()
+    of_triage = {design_of(own.key) for own in inventory.attempts if own.role == TRIAGE}
     for (campaign, experiment, design), runs in sorted(others.items()):
+        if design == SEARCH:  # Its topic analyses it.
+            continue
         if campaign not in campaigns:
             elsewhere[campaign] += runs
         elif (campaign, experiment, design) not in designs:
             folder = RunKey(campaign, experiment, design, 1).path(Path("measurements"), 1).parent
             what = _NEVER_MIXED.get(design, _NO_LONGER_NAMED)
+            what = _CHOSEN if (campaign, experiment, design) in of_triage else what
             reasons[str(folder)] = f"{counted(runs, 'run')} {what}"
     for campaign, runs in elsewhere.items():
         what = f"of another campaign (--campaign {campaign})"

@@ -8,7 +8,7 @@ from typing import Any
 
 from burstlab.base.publish import write_if_changed
 from burstlab.formats import runfile
-from burstlab.formats.plan import RunKey
+from burstlab.formats.plan import TRIAGE, RunKey
 
 CACHE = Path("work/verified.json")
 
@@ -110,7 +110,8 @@ class Inventory:
             former = (earlier or {}).get(key.experiment, ())
             return key.design in (designs.get(key.experiment), imports, *former)
 
-        return [a for a in self.attempts if a.key.campaign == campaign and covered(a.key)]
+        unchosen = (attempt for attempt in self.attempts if attempt.role != TRIAGE)
+        return [a for a in unchosen if a.key.campaign == campaign and covered(a.key)]
 
     def with_unwanted(self, wanted: Sequence[RunKey], selection: dict[str, Any]) -> list[RunKey]:
         """Add what is analysed but never measured: imports, and the runs of earlier methods,

@@ -63,6 +63,10 @@ class Job:
         return batch if batch.exists() and not own.exists() else own
 
     @property
+    def searches(self) -> bool:
+        return any(run["design"] == plans.SEARCH for run in self.record().get("runs", ()))
+
+    @property
     def batch_name(self) -> str:
         return f"burstlab-{self.record()['job']}"
 
@@ -230,7 +234,9 @@ class Job:
 
         if failure and SILENT in reason:  # The ranks know only that they were told to stop.
             failure = reason
-        ending = {"failure": failure, "leftovers": self.clear(folders), "at": time.time()}
+        stuck = [own for event in journal.of_kind(events, "stuck") for own in event["paths"]]
+        left = stuck + self.clear([folder for folder in folders if folder not in stuck])
+        ending = {"failure": failure, "leftovers": left, "at": time.time()}
         if nodes := self.record().get("nodes"):
             ending["spent"] = {"node_s": nodes * self._seconds_held(), "bytes": written}
         hidden = self.secrets()
@@ -261,10 +267,10 @@ class Job:
         first = min(failures, key=lambda failed: failed[0], default=(False, "", ""))
         return first[1], first[2], written
 
-    def clear(self, folders: list[str]) -> list[str]:
+    def clear(self, folders: list[str], patience_s: float | None = None) -> list[str]:
         """Remove the probe's folders, and return those that would not go."""
         try:
-            return unless_hung(list(map(Path, folders)), lambda: self._clear(folders))
+            return unless_hung(list(map(Path, folders)), lambda: self._clear(folders), patience_s)
         except Hung as error:
             note_aside(f"probe files are left for the next job to remove: {error.silence}")
             return folders

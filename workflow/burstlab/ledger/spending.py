@@ -4,17 +4,20 @@ from collections import defaultdict
 
 from burstlab.design.cost import Spent
 from burstlab.design.study import Study
-from burstlab.formats.plan import MOST_RUNS, RunKey, run_of
+from burstlab.formats.plan import MOST_RUNS, SEARCH, RunKey, run_of
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.jobs import list_jobs
 
 
 def spent_by(study: Study, inventory: Inventory) -> Spent:
-    """Add up the jobs that have ended. A daily probe's budget starts afresh each day."""
+    """Add up the jobs that have ended. A daily probe's budget starts afresh each day, and a
+    triage has one to itself."""
 
     def counts(key: RunKey) -> bool:
         of_an_earlier_day = MOST_RUNS < int(key.run) < run_of(study.today)
-        return key.campaign == study.config.campaign and not of_an_earlier_day
+        return (
+            key.campaign == study.config.campaign and not of_an_earlier_day and key.design != SEARCH
+        )
 
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in inventory.attempts:

@@ -36,7 +36,13 @@ class Burst:
     """Through POSIX. All that can be prepared is prepared in `open`, before the barrier."""
 
     def __init__(
-        self, rank: int, instance: Instance, writer: Writer, file: ProbeFile, payload: Payload
+        self,
+        rank: int,
+        instance: Instance,
+        writer: Writer,
+        file: ProbeFile,
+        payload: Payload,
+        buffer_bytes: int = MAX_BYTES,
     ) -> None:
         self.sample = Sample(rank)
         self.began: float | None = None
@@ -45,9 +51,9 @@ class Burst:
         self._writing = instance.direction == "write"
         self._direct = instance.direct
         self._writer, self._file, self._payload = writer, file, payload
-        self._transfer = min(instance.transfer_bytes or MAX_BYTES, MAX_BYTES)
+        self._transfer = min(instance.transfer_bytes or buffer_bytes, buffer_bytes)
         self._stride = instance.stride_bytes(writer)
-        self._window = min(writer.bytes, MAX_BYTES - MAX_BYTES % self._transfer)
+        self._window = min(writer.bytes, buffer_bytes - buffer_bytes % self._transfer)
         self._descriptors: list[int] = []
         self._windows: list[list[Extent]] = []
         self._moved = [0] * len(file.paths)
@@ -86,7 +92,7 @@ class Burst:
             for part, place, at, length in extents(self._file, offset + in_file, end - start):
                 yield part, place, at + start - first, length
 
-    def run(self, barrier: Callable[[], None]) -> None:
+    def run(self, barrier: Callable[[], object]) -> None:
         """Wait at the barrier, then burst. An I/O error makes the sample `failed`."""
         sample = self.sample
         barrier()

@@ -62,7 +62,7 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     health.closed |= closed
 
     problem = team.first_problem(_unshared_folder(member) if team.rank in reporters else None)
-    if unreached and not problem:
+    if unreached and not (problem or plan.searches):
         problem = _hear(member, unreached if team.rank == 0 else {}, recorder)
     if problem:
         _note(recorder, "stopped", reason=problem.reason)
@@ -71,7 +71,12 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
             break
         if plan.runs[run].program:
             continue
-        problem = _measure_run(plan, run, member, recorder)
+        if plan.runs[run].policy:
+            from burstlab.probe.searching import search  # Few jobs need it.
+
+            problem = search(plan, run, member, recorder)
+        else:
+            problem = _measure_run(plan, run, member, recorder)
         if recorder:
             recorder.seal(run)
     if recorder:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -10,14 +11,16 @@ import h5py
 from burstlab.base.errors import UserError
 from burstlab.formats.documents import read_document
 from burstlab.formats.journal import Journal, of_kind
-from burstlab.formats.plan import Instance, Plan
+from burstlab.formats.plan import Instance, Plan, Target
 from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
-from burstlab.probe import LAUNCHED, node
+from burstlab.probe import LAUNCHED, node, side_by_side
 from burstlab.probe.health import Reasons
 from burstlab.probe.instance import Measured
 from burstlab.probe.rival_probes import RivalWatch
 
+_CLEARING_S = 3
+"""For a search, whose files are few and may lie on a target that hangs."""
 _UNWOKEN = "Some wide files' times include opening idle connections, too many to open beforehand"
 
 
@@ -31,6 +34,8 @@ class Recorder:
         except FileExistsError:
             raise UserError(f"job {plan.job} has been started before; it runs only once") from None
         self._rivals = RivalWatch(backend)
+        self.targets: list[Target] = []
+        """As they were when the job began."""
 
     def begin(
         self, client_hosts: list[str], nodes: dict[str, dict[str, object]]
@@ -50,7 +55,7 @@ class Recorder:
         spaces = [disk for disk in map(shutil.disk_usage, self._backend.roots()) if disk.total]
         if spaces:
             provenance["fullness"] = max(disk.used / disk.total for disk in spaces)
-        listed = [vars(target) for target in targets]
+        self.targets, listed = targets, [vars(target) for target in targets]
         self.journal.add("begin", client_hosts=client_hosts, targets=listed, provenance=provenance)
         for folder in self._backend.folders():
             if os.path.lexists(folder):
@@ -65,17 +70,18 @@ class Recorder:
         return {target.name for target in ailing} - unreached.keys(), unreached
 
     def add(self, run: int, instance: int, as_run: Instance, measured: Measured) -> None:
-        planned = self._plan.runs[run].instances[instance]
+        """Journal an instance, and what it was if the plan does not say."""
+        planned = self._plan.runs[run].instances[instance : instance + 1]
         if measured.unwoken:
             self.journal.add("caution", run=run, text=_UNWOKEN)
         self.journal.add(
             "instance",
             run=run,
             instance=instance,
-            detour=None if as_run is planned else asdict(as_run),
+            detour=None if planned and as_run is planned[0] else asdict(as_run),
             cut_short=measured.problem is not None,
-            # After a problem the file system may hang, and saving comes first.
-            rival_probe=not measured.problem and self._rivals.saw_a_rival(),
+            # After a problem or in a search the file system may hang, and saving comes first.
+            rival_probe=bool(planned) and not measured.problem and self._rivals.saw_a_rival(),
             device_bytes=measured.device_bytes,
             layouts=[asdict(layout) for layout in measured.layouts],
             samples=[vars(sample) for sample in measured.samples],
@@ -86,5 +92,13 @@ class Recorder:
             file_run(self._measurements, measured)
 
     def remove_folders(self) -> None:
-        for event in of_kind(self.journal.events, "folder"):
-            remove_job_folder(Path(event["path"]))
+        folders = [event["path"] for event in of_kind(self.journal.events, "folder")]
+        if not self._plan.searches:
+            for folder in folders:
+                remove_job_folder(Path(folder))
+            return
+        futures = side_by_side.start(
+            {own: partial(remove_job_folder, Path(own)) for own in folders}
+        )
+        side_by_side.finish(futures, _CLEARING_S, None)
+        self.journal.add("stuck", paths=[own for own in folders if not futures[own].done()])

@@ -66,6 +66,9 @@ class Watch:
     def set_walltime(self, walltime_s: float) -> None:
         self._deadline = self._born + usable_time(walltime_s)
 
+    def left_s(self) -> float:
+        return self._deadline - time.monotonic()
+
     def reason_to_stop(self) -> str:
         if self._signal:
             return f"the job was interrupted ({self._signal})"

@@ -109,6 +109,8 @@ class Topic:
     """Lists its files under `measurements/`, as paths from the study folder."""
     optional: bool = False
     """Without data, an optional topic leaves no trace; another has empty tables and `unknown`."""
+    stands_in_for: tuple[str, ...] = ()
+    """Another topic's tables, which this one writes where that one has no data."""
     settings: "Mapping[str, type[Section]]" = field(default_factory=dict)
     """Its sections under `analysis` in the config."""
     tables: Mapping[str, Table] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from burstlab.base.units import counted, listed, some_of
 from burstlab.bursts.pairs import read_frame
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Severity, Verdict, answer
-from burstlab.results.tables import write_table
+from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.variation import evidence
 from burstlab.topics.variation.all_clear import all_clear, cleared_note, compared_kinds
@@ -19,6 +19,7 @@ from burstlab.topics.variation.loads import CACHE
 from burstlab.topics.variation.problems import Problem
 from burstlab.topics.variation.score_file import KINDS, Scores, of_reads, read_scores
 from burstlab.topics.variation.suspects import ACT, Suspect, rank_suspects, suspect_table
+from burstlab.topics.variation.triage_leads import with_triage
 from burstlab.topics.variation.verdicts import judge_view
 
 _MANY = 0.25
@@ -156,13 +157,18 @@ def run(
     finding: Path,
     practical_size: float,
     classes: list[str],
+    triage: list[Path],
 ) -> None:
+    """`triage` has the latest triage's suspects, if the study has one."""
     attempts = read_frame(pairs, "attempts", ["experiment", "design", "run", "job", "start"])
     unusable = read_frame(pairs, "unusable").join(attempts[["job", "start"]], on="attempt_row")
     unusable = unusable.join(read_frame(pairs, "targets", ["name", "unusable"]), on="target")
     scored = read_scores(scores, *PAIR_COLUMNS)
     judged, ranked = judge_scores(scored, attempts, unusable, practical_size)
     write_table(components, judged[columns_of("components")])
-    write_table(suspects, suspect_table(ranked))
+    table = suspect_table(ranked)
+    for path in triage:
+        table = with_triage(table, read_table(path), attempts["start"].max())
+    write_table(suspects, table)
     unused_classes = sorted(set(classes) - set(judged["class"]))
     judge(judged, ranked, practical_size, unused_classes).write(finding)

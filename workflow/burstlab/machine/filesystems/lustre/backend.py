@@ -39,7 +39,7 @@ class Lustre(Backend):
         return Client(Path(self.storage.path))
 
     def targets(self) -> list[Target]:
-        osts, given = self.client.osts(), self.storage.servers
+        osts, given = self.client.osts(self.storage.patience_s), self.storage.servers
         server_at = server_names((ost.server for ost in osts), given)
         return [replace(ost, server=given.get(ost.name) or server_at[ost.server]) for ost in osts]
 

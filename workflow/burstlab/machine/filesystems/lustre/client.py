@@ -33,6 +33,7 @@ _RECONNECT_S = 0.2
 _ASKERS, _ANSWER_S, _PLANNING_S = 32, 120, 40
 _BARRING_STATES = {"R": "read-only", "N": "takes no new files", "S": "full", "I": "out of inodes"}
 _INACTIVE, _NO_ANSWER = "inactive", "gave no answer"
+_STOPPED, _UNREACHABLE = "stopped", "unreachable"
 CLOSED = (_INACTIVE, *_BARRING_STATES.values())
 """Why an OST is unusable, where Lustre itself puts no new file on it."""
 
@@ -42,6 +43,11 @@ T = TypeVar("T")
 def is_lustre(path: Path) -> bool:
     kind = mount_of(path).type
     return kind == "lustre" or (kind == "fuse.lustre" and ROOT_VARIABLE in os.environ)
+
+
+def is_silent(target: Target) -> bool:
+    """Whether an OST is unusable only because this node got no answer from it."""
+    return target.unusable.startswith((_STOPPED, _UNREACHABLE, _NO_ANSWER))
 
 
 def _root() -> Path:
@@ -61,7 +67,9 @@ def client_version() -> str:
     return _read("version").partition("\n")[0].removeprefix("lustre:").strip() or UNKNOWN
 
 
-def _side_by_side(ask: Callable[[int], T], indices: Iterable[int]) -> dict[int, T | None]:
+def _side_by_side(
+    ask: Callable[[int], T], indices: Iterable[int], patience_s: float = 0
+) -> dict[int, T | None]:
     """Return each OST's answer, or None if it gives none within a time limit."""
     answers: dict[int, T | None] = dict.fromkeys(sorted(indices))
     waiting = deque(answers)
@@ -74,7 +82,7 @@ def _side_by_side(ask: Callable[[int], T], indices: Iterable[int]) -> dict[int, 
 
     # Daemons, since an executor's threads would block the exit if they were stuck.
     threads = [threading.Thread(target=work, daemon=True) for _ in list(answers)[:_ASKERS]]
-    deadline = time.monotonic() + (_PLANNING_S if is_apart() else _ANSWER_S)
+    deadline = time.monotonic() + (patience_s or (_PLANNING_S if is_apart() else _ANSWER_S))
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -143,7 +151,7 @@ class Client:
         try:
             request(index)
         except OSError as error:
-            return "stopped" if error.errno == errno.EAGAIN else f"unreachable ({error.strerror})"
+            return _STOPPED if error.errno == errno.EAGAIN else f"{_UNREACHABLE} ({error.strerror})"
         return ""
 
     def failures(self, indices: Iterable[int]) -> dict[int, str]:
@@ -198,12 +206,13 @@ class Client:
             available_bytes=available,
             total_bytes=total,
             flash="f" in letters,
+            degraded="D" in letters,
         )
 
-    def osts(self) -> list[Target]:
+    def osts(self, patience_s: float = 0) -> list[Target]:
         """List the OSTs, each with its NID as its server."""
         # Asking comes first: an idle connection still names the server from before a failover.
-        states, pools = _side_by_side(self._ost, self.indices), self._pools()
+        states, pools = _side_by_side(self._ost, self.indices, patience_s), self._pools()
         return [
             replace(
                 state or Target(ost_name(index), unusable=_NO_ANSWER),

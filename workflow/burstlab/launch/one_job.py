@@ -1,0 +1,107 @@
+"""One job that is never tried again, followed until it has saved its run."""
+
+import contextlib
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+
+from burstlab.base.commands import CommandFailed
+from burstlab.base.errors import Say, UserError
+from burstlab.design.queues import fitting_slot
+from burstlab.design.study import Study
+from burstlab.formats import journal
+from burstlab.formats.plan import Plan
+from burstlab.launch.batch import submit_job
+from burstlab.launch.launcher import launcher_template
+from burstlab.launch.measure import execute, made_with
+from burstlab.launch.mpi import mpi_refusals
+from burstlab.launch.nodes import prepare_probes
+from burstlab.launch.watch import Memo, watch
+from burstlab.ledger import job_secrets, jobs
+from burstlab.machine.filesystems.hung import GLANCE_S
+
+_POLL_S = 1.0
+
+
+def job_in_the_way(study: Study) -> jobs.Job | None:
+    """Return the study's job that is queued or running, if any."""
+    return next((job for job in jobs.last_jobs(study.folder) if job.is_running()), None)
+
+
+def claim(study: Study, plan: Plan, scheduler: str, say: Say) -> jobs.Job:
+    """Claim the next job for this plan, whose name and provenance are completed here."""
+    config, nodes = study.config, plan.clients
+    if reason := next(iter(mpi_refusals(config, scheduler)), ""):
+        raise UserError(reason)
+    if scheduler:
+        slot = fitting_slot(config.scheduler, nodes, plan.walltime_s, plan.walltime_s)
+        nodes = slot.nodes
+    runtime, earlier = prepare_probes(study, scheduler, say), jobs.list_jobs(study.measurements)
+    for job in earlier:
+        if leftovers := job.ending().get("leftovers"):
+            job.clear(leftovers, GLANCE_S)
+    number = earlier[-1].number + 1 if earlier else 1
+    provenance = made_with(runtime, launcher_template(config.launch, scheduler)) | plan.provenance
+    plan = replace(plan, job=jobs.new_job_name(number), provenance=provenance)
+    job_secrets.refuse_masked(plan, config.launch.launcher or "")
+    record = {
+        "command": secrets.token_hex(8),
+        "scheduler": scheduler,
+        "nodes": nodes,
+        "walltime_s": plan.walltime_s,
+        "launch": config.launch.model_dump(mode="json"),
+        "runtime": asdict(runtime),
+    }
+    if job_in_the_way(study) or not (job := jobs.claim(study.measurements, number, plan, record)):
+        raise UserError("another command has just started a job of this study; wait for it")
+    return job
+
+
+@contextlib.contextmanager
+def _following(job: jobs.Job, look: Callable[[], None]) -> Iterator[None]:
+    """Call `look` every second from the moment at which the probe has begun."""
+    over = threading.Event()
+
+    def follow() -> None:
+        while not over.wait(_POLL_S):
+            if (job.folder / journal.FILE_NAME).exists():
+                look()
+
+    (thread := threading.Thread(target=follow, daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join(10 * _POLL_S)
+
+
+def _wait_for(study: Study, job: jobs.Job, say: Say) -> None:
+    """Wait until the job has ended. Its nodes may stay stuck for long after that."""
+    memo = Memo(job.record()["command"])
+    try:
+        while not job.has_ended():
+            if time.time() >= memo.next_poll:
+                if not job.is_running():
+                    return job.close()
+                watch(job, memo, study.config.scheduler.max_wait, say)
+            time.sleep(_POLL_S)
+    except KeyboardInterrupt:
+        with contextlib.suppress(CommandFailed):
+            if ticket := jobs.cancel_open_job(study.measurements):
+                say(f"cancelled {ticket}")
+        raise
+
+
+def see_through(
+    study: Study, job: jobs.Job, is_new: bool, look: Callable[[], None], say: Say
+) -> None:
+    """Start a job that `is_new`, here or through its scheduler, and return when it has ended."""
+    scheduler = job.record()["scheduler"]
+    with _following(job, look):
+        if is_new and not scheduler:
+            execute(job)
+        elif is_new:
+            submit_job(study, job, scheduler, Memo(""), say)
+        _wait_for(study, job, say)

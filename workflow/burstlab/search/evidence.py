@@ -1,0 +1,145 @@
+"""All that a search has seen so far, part by part."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from statistics import median_high
+
+from burstlab.formats.plan import Policy, Target
+from burstlab.formats.sample import OK
+from burstlab.search.failures import Failures
+from burstlab.search.levels import Look, levels_of
+from burstlab.search.parts import NODE, SERVER, TARGET, Part
+from burstlab.search.results import SMALL, Result, Timing, View, grouped, rate_of
+
+_FEWEST_PEERS = 4
+_Key = tuple[str, str, View]
+"""A kind, an operation and a view."""
+_Judged = tuple[Look, float, float]
+
+
+def peer_groups(targets: Sequence[Target], policy: Policy) -> dict[str, Hashable]:
+    """Targets are peers within a tier and a class, and within a pool if it has enough of them."""
+    class_of = {name: n for n, members in enumerate(policy.classes) for name in members}
+    members = defaultdict(list)
+    for target in targets:
+        members[target.tier, class_of.get(target.name), target.pool].append(target.name)
+    return {
+        name: group if len(names) >= _FEWEST_PEERS else group[:2]
+        for group, names in members.items()
+        for name in names
+    }
+
+
+class Evidence:
+    def __init__(self, targets: Sequence[Target], hosts: Sequence[str], policy: Policy) -> None:
+        """`hosts` has each client's."""
+        self.targets = {target.name: target for target in targets}
+        self.hosts, self.policy = hosts, policy
+        self.peers = peer_groups(targets, policy)
+        self.failures = Failures()
+        self.results: list[Result] = []
+        self._series: dict[tuple[_Key, Hashable], list[Look]] = defaultdict(list)
+
+    @property
+    def has_nodes(self) -> bool:
+        return len(set(self.hosts)) == len(self.hosts) > 1
+
+    def add(self, result: Result) -> None:
+        self.results.append(result)
+        self.failures.add(result)
+        failed = {timing.target for timing in result.timings if timing.status != OK}
+        if result.view in (View.TARGET, View.SMALL):
+            self._add_targets(result, failed)
+        if result.view == View.SERVER:
+            self._add_servers(result, failed)
+        if result.view in (View.TOTAL, View.SMALL) and self.has_nodes:
+            self._add_nodes(result, [t for t in result.timings if t.target not in failed])
+
+    def _add_targets(self, result: Result, failed: set[str]) -> None:
+        for place, (name, own) in enumerate(grouped(result.timings, lambda t: t.target).items()):
+            if name in failed or name not in self.targets:
+                continue
+            by_client, chosen = grouped(own, lambda t: t.client), place < result.again
+            load = self.peers[name], len(own), own[0].bytes
+            look = Look(name, result.start, math.log(rate_of(own)), frozenset(by_client), chosen)
+            self._series[(TARGET, result.operation, result.view), load].append(look)
+            for client, streams in by_client.items():
+                if self.has_nodes and result.view == View.TARGET:
+                    level, only = math.log(rate_of(streams)), frozenset([client])
+                    look = Look(self.hosts[client], result.start, level, only, chosen, name)
+                    self._series[(NODE, result.operation, result.view), load].append(look)
+
+    def _add_servers(self, result: Result, failed: set[str]) -> None:
+        servers = grouped(result.timings, lambda timing: self.targets[timing.target].server)
+        for place, (name, own) in enumerate(servers.items()):
+            by_target = grouped(own, lambda timing: timing.target)
+            if failed.isdisjoint(by_target):
+                # A server holds back all its targets, and other users seldom do.
+                level = math.log(median_high(map(rate_of, by_target.values())))
+                clients = frozenset(timing.client for timing in own)
+                load = self.peers[own[0].target], len(by_target), len(own), own[0].bytes
+                look = Look(name, result.start, level, clients, place < result.again)
+                self._series[(SERVER, result.operation, result.view), load].append(look)
+
+    def _add_nodes(self, result: Result, timings: list[Timing]) -> None:
+        if result.again or len(by_client := grouped(timings, lambda timing: timing.client)) < 2:
+            return
+        levels = {
+            client: math.log(median_high(rate_of([timing]) for timing in own))
+            for client, own in by_client.items()
+        }
+        if (
+            result.view == View.SMALL
+            and len(self.targets)
+            and min(map(len, by_client.values())) < 3
+        ):
+            return  # A node's level would be that of one target.
+        usual = median_high(levels.values())
+        for client, level in levels.items():
+            look = Look(self.hosts[client], result.start, level - usual, frozenset([client]))
+            self._series[(NODE, result.operation, result.view), None].append(look)
+
+    def _judged(self) -> dict[tuple[_Key, str], list[_Judged]]:
+        judged = defaultdict(list)
+        for (key, _), looks in self._series.items():
+            levels, noise = levels_of(looks)
+            for look, level in zip(looks, levels.tolist(), strict=True):
+                if not math.isnan(level):
+                    judged[key, look.part].append((look, level, noise))
+        return judged
+
+    def _part(self, key: _Key, name: str, judged: list[_Judged]) -> Iterator[Part]:
+        if judged:
+            looks, levels, noise = zip(*sorted(judged, key=lambda one: one[0].start), strict=True)
+            kind, operation, view = key
+            size = self.policy.practical_size
+            yield Part(kind, name, operation, view, looks, levels, noise[-1], size)
+
+    def parts(self) -> list[Part]:
+        """Judge the nodes, and then the rest by the looks that no slow node had a share in."""
+        judged, bound = self._judged(), math.log(1 - self.policy.practical_size)
+
+        def is_the_nodes(operation: str, look: Look, level: float) -> bool:
+            """A low look counts against a node once other nodes have found the target well."""
+            visits = judged.get(((TARGET, operation, View.TARGET), look.target), ())
+            others = (own for one, own, _ in visits if look.clients.isdisjoint(one.clients))
+            return level > bound or not look.target or max(others, default=bound) > bound
+
+        parts = []
+        for (key, name), own in judged.items():
+            if key[0] == NODE:
+                fair = [one for one in own if is_the_nodes(key[1], *one[:2])]
+                parts += self._part(key, name, fair)
+        slow = {small: self.slow_clients(parts, small) for small in (False, True)}
+        for (key, name), own in judged.items():
+            if key[0] != NODE:
+                fair = [one for one in own if slow[key[1] == SMALL].isdisjoint(one[0].clients)]
+                parts += self._part(key, name, fair)
+        return parts
+
+    def slow_clients(self, parts: Sequence[Part], small: bool) -> set[int]:
+        """Return those to do without. That is none if it would be all."""
+        nodes = (p for p in parts if p.kind == NODE and (p.operation == SMALL) == small and p.slow)
+        slow = {self.hosts.index(part.name) for part in nodes}
+        return slow if len(slow | self.failures.of_clients.keys()) < len(self.hosts) else set()

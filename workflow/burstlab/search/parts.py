@@ -1,0 +1,69 @@
+"""What the looks at one part say."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+
+from burstlab.search.levels import Look
+from burstlab.search.results import SMALL, View
+
+TARGET, SERVER, NODE = "target", "server", "node"
+_RECENT = 8
+_ERRORS = 3 * 1.25
+"""Three standard errors of a median, in those of a mean."""
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str
+    name: str
+    operation: str
+    view: View
+    looks: tuple[Look, ...]
+    levels: tuple[float, ...]
+    """The log of each look's speed over its peers'."""
+    noise: float
+    practical_size: float
+
+    @property
+    def bound(self) -> float:
+        """Below this a part is named. The times of small operations vary far more."""
+        if self.operation == SMALL:
+            return math.log(0.5)
+        return 2 * math.log(1 - self.practical_size)
+
+    @cached_property
+    def low(self) -> list[bool]:
+        return [level < min(0.6 * self.bound, -1.5 * self.noise) for level in self.levels]
+
+    @cached_property
+    def level(self) -> float:
+        return median(self.levels[-_RECENT:])
+
+    @property
+    def half_width(self) -> float:
+        return _ERRORS * self.noise / math.sqrt(len(self.levels[-_RECENT:]))
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.low[-1] or sum(self.low[-3:]) > 1
+
+    @cached_property
+    def slow(self) -> bool:
+        """Whether it was slow nearly every time, to the last, and by more than noise explains."""
+        recent = self.low[-_RECENT:]
+        fewest = 2 if self.level < 6 * self.bound else 3 if self.level < 2 * self.bound else 4
+        steady = sum(recent) >= max(fewest, 0.75 * len(recent)) and sum(recent[-3:]) > 1
+        return steady and self.level < self.bound and self.level + self.half_width < self.bound / 2
+
+    @property
+    def throughout(self) -> bool:
+        """Whether no look was nearer to its peers than to its own level."""
+        return max(self.levels) < self.level / 2
+
+    @property
+    def seen(self) -> tuple[float, float]:
+        """When it was first and last low."""
+        starts = [look.start for look, low in zip(self.looks, self.low, strict=True) if low]
+        return starts[0], starts[-1]

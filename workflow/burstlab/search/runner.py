@@ -1,0 +1,115 @@
+"""Taking steps within the time and the bytes that a search has, and going round what fails."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from random import Random
+from typing import Protocol
+
+from burstlab.formats.plan import Instance
+from burstlab.formats.sample import OK
+from burstlab.search import steps
+from burstlab.search.evidence import Evidence
+from burstlab.search.results import Result, View
+from burstlab.search.steps import Step, Stream
+
+_CONTROLS, _MOST_KNOCKS = 3, 4
+_KNOCKING = 0.25
+"""The part of a deadline that is kept for finding out who missed it."""
+
+
+class Over(Exception):
+    """The search cannot go on. The message says why."""
+
+
+class Machine(Protocol):
+    def measure(self, step: Step) -> list[Result]: ...
+
+    def left_s(self) -> float: ...
+
+    def wait(self, seconds: float) -> None: ...
+
+    def unanswered(self) -> Collection[str]:
+        """The targets on which a call that was given up has still not returned."""
+
+
+class Runner:
+    def __init__(self, machine: Machine, evidence: Evidence, seed: int) -> None:
+        self.machine, self.evidence, self.policy = machine, evidence, evidence.policy
+        self.random = Random(seed)
+        self.slow_clients: dict[bool, set[int]] = {False: set(), True: set()}
+        """By whether they are slow in small operations."""
+        self._written = 0
+        self._answered: set[str] = set()
+
+    def clients(self, small: bool | None = False) -> list[int]:
+        """Return those that work, in random order; without the slow ones unless `small` is None."""
+        every = range(len(self.evidence.hosts))
+        working = [client for client in every if client not in self.evidence.failures.of_clients]
+        if not working:
+            raise Over("no node could use the file system")
+        well = [c for c in working if small is None or c not in self.slow_clients[small]]
+        return self.random.sample(well or working, len(well or working))
+
+    def usable(self, names: Iterable[str]) -> list[str]:
+        """A target that has not answered one node is tried by another, if there is one."""
+        failures, out = self.evidence.failures, set(self.machine.unanswered())
+        if self.evidence.has_nodes:
+            out -= {own.target for own in failures.unexplained} | failures.excused()
+        out |= failures.of_targets.keys()
+        return [name for name in names if name not in out]
+
+    def spread(self, names: Iterable[str]) -> list[str]:
+        """Return the usable ones in random order, with no server twice until each has been."""
+        behind = defaultdict(list)
+        for name in self.usable(names):
+            behind[self.evidence.targets[name].server].append(name)
+        groups = [self.random.sample(own, len(own)) for own in behind.values()]
+        self.random.shuffle(groups)
+        return [name for turn in itertools.zip_longest(*groups) for name in turn if name]
+
+    def take(self, why: str, *instances: Instance) -> list[Result]:
+        """Measure one step. Raise Over if there is no room for it."""
+        if self.machine.left_s() < self.policy.deadline_s:
+            raise Over("the time was up")
+        if self.policy.most_bytes and self._written + instances[0].bytes > self.policy.most_bytes:
+            raise Over("it had written what `budget.bytes_written` allows")
+        results = self._measure(Step(why, instances, (1 - _KNOCKING) * self.policy.deadline_s))
+        for tries in range(_MOST_KNOCKS):
+            if not self.evidence.failures.open:
+                return results
+            self.machine.wait(min(tries * self.policy.deadline_s, self.machine.left_s()))
+            knocks = steps.small(View.KNOCK, self._knocks())
+            deadline_s = min(_KNOCKING * 2**tries * self.policy.deadline_s, self.machine.left_s())
+            if deadline_s > 0:
+                self._measure(Step("asking who failed", (knocks,), deadline_s))
+        if self.evidence.failures.open:
+            raise Over("nothing worked any more")
+        return results
+
+    def _measure(self, step: Step) -> list[Result]:
+        self._written += step.instances[0].bytes
+        for result in (results := self.machine.measure(step)):
+            self.evidence.add(result)
+            self._answered.update(t.target for t in result.timings if t.status == OK)
+        return results
+
+    def _knocks(self) -> Sequence[Stream]:
+        """Try each target that failed from another node, with its server's other targets, and each
+        of those nodes on targets that are likely to work."""
+        failed, targets = self.evidence.failures.open, self.evidence.targets
+        clients = self.clients(None)
+        if not targets:
+            return [(client, "") for client in clients]
+        users = defaultdict(set)
+        for failure in failed:
+            users[failure.target].add(failure.client)
+        streams = [(min(clients, key=own.__contains__), name) for name, own in users.items()]
+        servers = {targets[name].server for name in users} - {""}
+        others = self.spread(name for name in targets if name not in users)
+        siblings = [name for name in others if targets[name].server in servers]
+        others.sort(key=lambda name: (name in siblings, name not in self._answered))
+        streams += zip(itertools.cycle(clients), siblings)
+        asked = {client for client, _ in streams} | {failure.client for failure in failed}
+        streams += itertools.product(sorted(asked), others[:_CONTROLS] or [*users][:_CONTROLS])
+        return list(dict.fromkeys(streams))
