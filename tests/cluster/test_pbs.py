@@ -10,7 +10,7 @@ from burstlab.machine.schedulers import pbs
 from burstlab.machine.schedulers.base import FORGOTTEN, UNKNOWN
 from support import pbs_double
 from support.cluster import FAST, POLL, slurm_cluster
-from support.studies import jobs_started, probe_files, until, wait_until, with_fault, write_config
+from support.studies import BIN, jobs_started, probe_files, until, wait_until, with_fault, write_config
 
 pytestmark = pytest.mark.slow
 
@@ -103,7 +103,8 @@ def test_a_study_end_to_end(site, container, tmp_path, history):
 
 
 def test_deleted_jobs_are_retried(site, tmp_path):
-    launch = with_fault("hang", 1, 2, tmp_path / "hanging", launcher=pbs.Pbs.LAUNCHER)
+    ours = f"{BIN}/{pbs.Pbs.LAUNCHER}"  # The one on PATH may be Open MPI's.
+    launch = with_fault("hang", 1, 2, tmp_path / "hanging", launcher=ours)
     experiments = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}
     config = {"launch": launch, "experiments": experiments, "scheduler": {"retries": 3}}
     study, log = write_config(tmp_path / "study", **config), tmp_path / "log"

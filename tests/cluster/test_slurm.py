@@ -11,7 +11,7 @@ import pytest
 from burstlab.design.study import Study
 from burstlab.formats import trace
 from burstlab.machine.schedulers.slurm import Slurm
-from support.cluster import FAST, POLL, child_of, slurm_cluster
+from support.cluster import FAST, POLL, child_of, first_child, slurm_cluster
 from support.studies import (
     COMMAND,
     edit_config,
@@ -87,7 +87,8 @@ def test_lammps_and_the_daily_preset_on_the_nodes(cluster, container, lammps, tm
     pairs = pairs_of(Study.open(study)).query("experiment == 'lammps'")
     assert set(pairs.groupby("instance")["node"].agg(" ".join)) == {"n1", "n1 n2 n3 n4"}
     (traces,) = study.glob("measurements/_jobs/*/application-*")
-    sizes = [file.file_bytes for _, files in trace.read_ranks(traces) for file in files]
+    seen = (file for _, files in trace.read_ranks(traces) for file in files)
+    sizes = [file.file_bytes for file in seen if file.pattern >= 0]
     assert (len(pairs), sorted(pairs["bytes"])) == (30, sorted(sizes))
     assert (jobs_started(study), probe_files(study)) == (1, [])
 
@@ -162,7 +163,7 @@ def test_a_queued_job_outlives_its_driver_and_is_adopted(cluster, tmp_path, how)
     first = cluster.start(tmp_path / "first", "run", study, *SLURM, *FAST)
     wait_until(lambda: "submitted" in (tmp_path / "first").read_text(), "the submission")
     driver = child_of(first)
-    snakemake = int(Path(f"/proc/{driver}/task/{driver}/children").read_text().split()[0])
+    snakemake = first_child(first_child(driver))  # The command runs under a supervisor.
     os.kill(driver, how)
     if how == signal.SIGKILL:
         os.killpg(snakemake, how)

@@ -39,8 +39,12 @@ class Cluster:
             return subprocess.Popen(command, stdout=file, stderr=file, env=self.environment)
 
 
+def first_child(pid):
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+
+
 def child_of(process):
-    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0])
+    return first_child(process.pid)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """`throttle.py STORE MOUNT BYTES_PER_S [LIMITS]`: a real file system whose calls have a rate.
 
 LIMITS is JSON. It gives a top folder the most that all its writes, or all its reads, get together.
+Its key `hangs_if` names a file: while that exists, no write or read in the folder returns.
 """
 
 import json
@@ -22,6 +23,8 @@ class Throttled(mfusepy.Operations):
 
     def wait(self, path, direction, size):
         now, folder = time.monotonic(), path.split("/")[1]
+        while os.path.lexists(self.limits.get(folder, {}).get("hangs_if", "")):
+            time.sleep(0.1)
         limit = self.limits.get(folder, {}).get(direction, float("inf"))
         with self.booking:
             done = self.free_at[folder] = max(self.free_at.get(folder, 0), now) + size / limit

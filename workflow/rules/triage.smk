@@ -1,4 +1,6 @@
-from burstlab.telemetry.loaders import kept_files as telemetry_files
+# What is slow now.
+
+from burstlab.telemetry.kept import load_files
 
 
 rule triage:
@@ -6,7 +8,7 @@ rule triage:
     input:
         after=AFTER_PROBES,
         kept=wiring.kept["triage"],
-        telemetry=telemetry_files(wiring.study.folder),
+        telemetry=load_files(wiring.study.folder),
         recipe=recipe("triage.tables"),
     output:
         triages="results/tables/triages.csv",

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import shlex
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from burstlab.launch import one_job
 from burstlab.ledger.jobs import Job
 from burstlab.ledger.scan import take_inventory
 from burstlab.probe.watch import usable_time
+from burstlab.telemetry.job_stats_command import snapshot
 from burstlab.topics.triage.answer import Answer, answer_of, claim_of
 from burstlab.topics.triage.history import usual_instance
 from burstlab.topics.triage.kept import kept_files, key_of
@@ -30,7 +32,7 @@ from burstlab.topics.variation.settings import Components
 
 FOUND = 3
 _MOST_SHOWN, _MOST_ON_ONE_HOST = 8, 16
-_TELL_EVERY_S = 15
+_TELL_EVERY_S, _JOB_STATS_EVERY_S = 15, 60
 _TAIL_BYTES = 1 << 20
 
 
@@ -95,6 +97,27 @@ def _progress(job: Job) -> Iterator[Callable[[], None]]:
         yield look
 
 
+@contextlib.contextmanager
+def _job_stats(study: Study) -> Iterator[Callable[[], None]]:
+    """Keep the servers' job_stats now and then while the probe runs, and once more at its end."""
+    command, due = study.config.filesystem.job_stats_command, -math.inf
+
+    def take() -> None:
+        nonlocal command, due
+        if command and time.monotonic() >= due:
+            try:
+                snapshot(study.folder, command)
+            except UserError as error:
+                note(f"going on without job_stats: {error}")
+                command = None
+            due = time.monotonic() + _JOB_STATS_EVERY_S
+
+    yield take
+    if due > -math.inf:
+        due = time.monotonic()
+        take()
+
+
 def _line(suspect: Suspect) -> str:
     facts = [f"server {suspect.server}"] if suspect.server else []
     facts += [] if suspect.fullness is None else [f"{percent(suspect.fullness)} full"]
@@ -157,8 +180,8 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
     assert job
     if not is_new:
         note("waiting for the triage that an earlier command started")
-    with _progress(job) as look:
-        one_job.see_through(study, job, is_new, look, note)
+    with _job_stats(study) as take_job_stats, _progress(job) as show_progress:
+        one_job.see_through(study, job, is_new, (show_progress, take_job_stats), note)
     files = [study.folder / name for name in kept_files(study.folder, study.config.campaign)]
     given = answer_of(study.folder, files)
     if not given or given.latest.run.header.job != job.record()["job"]:

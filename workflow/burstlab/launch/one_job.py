@@ -4,7 +4,7 @@ import contextlib
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 
 from burstlab.base.commands import CommandFailed
@@ -22,7 +22,7 @@ from burstlab.launch.watch import Memo, watch
 from burstlab.ledger import job_secrets, jobs
 from burstlab.machine.filesystems.hung import GLANCE_S
 
-_POLL_S = 1.0
+_POLL_S, _LONGEST_LOOK_S = 1.0, 10
 
 
 def job_in_the_way(study: Study) -> jobs.Job | None:
@@ -60,21 +60,24 @@ def claim(study: Study, plan: Plan, scheduler: str, say: Say) -> jobs.Job:
 
 
 @contextlib.contextmanager
-def _following(job: jobs.Job, look: Callable[[], None]) -> Iterator[None]:
-    """Call `look` every second from the moment at which the probe has begun."""
+def _following(job: jobs.Job, looks: Sequence[Callable[[], None]]) -> Iterator[None]:
+    """Call each of `looks` every second from the moment at which the probe has begun."""
     over = threading.Event()
 
-    def follow() -> None:
+    def follow(look: Callable[[], None]) -> None:
         while not over.wait(_POLL_S):
             if (job.folder / journal.FILE_NAME).exists():
                 look()
 
-    (thread := threading.Thread(target=follow, daemon=True)).start()
+    threads = [threading.Thread(target=follow, args=(look,), daemon=True) for look in looks]
+    for thread in threads:
+        thread.start()
     try:
         yield
     finally:
         over.set()
-        thread.join(10 * _POLL_S)
+    for thread in threads:
+        thread.join(_LONGEST_LOOK_S)
 
 
 def _wait_for(study: Study, job: jobs.Job, say: Say) -> None:
@@ -95,11 +98,11 @@ def _wait_for(study: Study, job: jobs.Job, say: Say) -> None:
 
 
 def see_through(
-    study: Study, job: jobs.Job, is_new: bool, look: Callable[[], None], say: Say
+    study: Study, job: jobs.Job, is_new: bool, looks: Sequence[Callable[[], None]], say: Say
 ) -> None:
     """Start a job that `is_new`, here or through its scheduler, and return when it has ended."""
     scheduler = job.record()["scheduler"]
-    with _following(job, look):
+    with _following(job, looks):
         if is_new and not scheduler:
             execute(job)
         elif is_new:

@@ -34,7 +34,7 @@ from burstlab.machine.filesystems.base import remove_job_folder
 from burstlab.machine.filesystems.hung import SILENT, Hung, unless_hung
 from burstlab.machine.schedulers.base import FORGOTTEN, LOG_NAME, UNKNOWN, WALLTIME_REACHED, State
 
-FOLDER_NAME = "_jobs"
+FOLDER_NAME = plans.JOBS_FOLDER
 FORMAT_VERSION = 1
 """Of a job's whole folder: its notes, its journal and its traces."""
 CHECK_FOLDER = Path("work/check")

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from burstlab.formats import trace
 from burstlab.formats.documents import read_document
-from burstlab.formats.plan import APPLICATION
+from burstlab.formats.plan import APPLICATION, FILE_NAME, JOBS_FOLDER, Plan
 from burstlab.formats.runfile import RunFile
 from burstlab.ledger.half_seen import half_seen
-from burstlab.ledger.jobs import FOLDER_NAME, Job
 from burstlab.ledger.outputs import outputs_of
 
 
@@ -30,12 +29,13 @@ def rejudged(measurements: Path, run: RunFile) -> RunFile:
     instances, pairs, header = run.tables["instances"], run.tables["pairs"], run.header
     if header.key.imported or APPLICATION not in instances["role"]:
         return run
-    job = Job(measurements / FOLDER_NAME / header.job.partition("-")[0].zfill(6))
-    for launch in job.folder.glob(f"*/{trace.LAUNCH}"):
+    job = measurements / JOBS_FOLDER / header.job.partition("-")[0].zfill(6)
+    for launch in job.glob(f"*/{trace.LAUNCH}"):
         if not (records := _missed_records(launch.parent)):
             continue
         try:
-            planned = job.plan().runs[int(launch.parent.name.rpartition("-")[2])]
+            plan = Plan.from_bytes((job / FILE_NAME).read_bytes())
+            planned = plan.runs[int(launch.parent.name.rpartition("-")[2])]
         except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error):
             return run
         if planned.key != header.key or not planned.program:
