@@ -44,7 +44,9 @@ def rank_trial(seed: int) -> dict[str, int]:
         "spells of 2 min": rank(short.names),
         "and of 4 h": rank(first.names),
         "  by the targets' true speeds": rank(true_order(first)),
-        "  in a second triage 4 h later": rank(sorted(second.names, key=lambda n: n not in first.names)),
+        "  in a second triage 4 h later": rank(
+            sorted(second.names, key=lambda n: n not in first.names)
+        ),
     }
 
 

@@ -10,7 +10,15 @@ from burstlab.machine.schedulers import pbs
 from burstlab.machine.schedulers.base import FORGOTTEN, UNKNOWN
 from support import pbs_double
 from support.cluster import FAST, POLL, slurm_cluster
-from support.studies import BIN, jobs_started, probe_files, until, wait_until, with_fault, write_config
+from support.studies import (
+    BIN,
+    jobs_started,
+    probe_files,
+    until,
+    wait_until,
+    with_fault,
+    write_config,
+)
 
 pytestmark = pytest.mark.slow
 

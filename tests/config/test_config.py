@@ -85,7 +85,6 @@ def test_a_mistake_is_named_with_its_line_and_fix(tmp_path, old, new, message):
         (QUICK.replace("path: ", "path:\N{NO-BREAK SPACE}"), "no-break spaces"),
         (b"runs: \xff", "save the file as UTF-8"),
         ("experiments: {fan_out: }", "`filesystem` is missing"),
-        ("filesystem: {path: x}\nexperiments:", "lists no experiment"),
         (QUICK.replace("[target1, target3]", "[target9]"), "add it to `directories` too"),
         (QUICK.replace("[target1, target3]", "[target0]"), "stands twice under `servers`"),
     ],

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from burstlab.base.errors import UserError
+from burstlab.cli.triage import triage
 from burstlab.design.site import survey
 from burstlab.formats.plan import Instance, Layout, Target, Writer
 from burstlab.launch.remaining_work import remaining_work
@@ -361,3 +362,16 @@ def test_a_detour_keeps_the_design(files, bad, expected):
     instance = Instance("", 1, layouts, tuple(Writer(n, 0, n, 1) for n in range(len(files))))
     found = avoiding(instance, bad.split(), TARGETS)
     assert (found and [" ".join(found.files[w.file].targets) for w in found.writers]) == expected
+
+
+@pytest.mark.slow
+def test_triage_gives_each_osts_server_fullness_and_state(lustre, capsys):
+    lustre.plant(refuse={"3": "ENOBUFS"}, slow={"16": 0.25})
+    osc_file(lustre.root, 5, "active").write_text("0\n")
+    osc_file(lustre.root, 16, "statfs_state").write_text("D\n")
+    study = lustre.study(experiments={}, budget={"peak_space": "1M"})
+    assert triage(study, 0.4, None, "", "burstlab triage")
+    said = capsys.readouterr().out
+    assert re.search(r"1\. Target OST0003 fails .*\n.*refused a file \(No buffer space", said)
+    assert re.search(r"Target OST0010 is slow now \(server \S+, [\d.]+ % full, degraded\)", said)
+    assert "Left out: OST0005: inactive." in said

@@ -58,13 +58,12 @@ def with_fault(fault, *arguments, launcher=f"{BIN / 'mpiexec'} -n {{ranks}}", **
     return {"launcher": f"{launcher} {shlex.join(words)}", **launch}
 
 
-def probe(study, runtime=None):
+def probe(study, runtime=None, numbers=(1,)):
     """Measure the study's first runs through real MPI. Returns the error message, if any."""
     with_applications(runtime or Runtime(), study.programs(), print).save(study.folder / SAVED)
     try:
-        measure(
-            study, [key for key in study.wanted() if key.run in (1, run_of(study.today))], print
-        )
+        numbers = (*numbers, run_of(study.today))
+        measure(study, [key for key in study.wanted() if key.run in numbers], print)
     except UserError as error:
         return str(error)
     return ""

@@ -13,6 +13,7 @@ from burstlab.base.publish import write_json
 from burstlab.bursts.facts import FACTS
 from burstlab.formats import runfile
 from burstlab.formats.masking import masked
+from burstlab.formats.plan import SEARCH
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
@@ -36,6 +37,7 @@ def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
         own = {**provenance.pop("application", {}), "skipped": provenance.pop("skipped", [])}
         if ways := provenance.pop("mpi_io", None):
             own["mpi_io"] = ways
+        provenance.pop("search", None)
         own["cautions"] = provenance.pop("cautions", [])
         document["runs"].append({**run, "seed": provenance.pop("run_seed"), **own})
         # An application is a launch of its own, with other software than the job's probes.
@@ -94,7 +96,10 @@ def variety(nodes: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
 
 
 def run(study: Path, inventory: Path, document: Path, table: Path, **selection: Any) -> None:
-    attempts = Inventory.load(inventory).attempts_of(**selection)
+    listed = Inventory.load(inventory)
+    triages = (a for a in listed.attempts if a.key.design == SEARCH)
+    attempts = listed.attempts_of(**selection)
+    attempts = attempts or [a for a in triages if a.key.campaign == selection["campaign"]]
     recorded = (runfile.read(study / attempt.path, columns={}).provenance for attempt in attempts)
     gathered = gather(zip(attempts, recorded, strict=True))
     nodes = node_table(gathered)

@@ -1,11 +1,21 @@
 """A burst of small operations on one target."""
 
 import os
+import time
+from pathlib import Path
 
 from burstlab.formats.plan import Instance, Layout, Writer
 from burstlab.machine.filesystems.base import Backend
 from burstlab.probe.burst import Burst
 from burstlab.probe.payload import Payload
+
+
+def _remove(path: Path) -> None:
+    try:
+        path.unlink()
+    except OSError:  # FUSE hears of a close a moment later, and may not remove an open file.
+        time.sleep(0.05)
+        path.unlink()
 
 
 class SmallFiles(Burst):
@@ -40,7 +50,7 @@ class SmallFiles(Burst):
                 os.close(self._descriptors.pop())
                 path.stat()
             finally:
-                path.unlink()
+                _remove(path)
 
     def _sync(self) -> None:
         """Do nothing, since each file has been synced."""

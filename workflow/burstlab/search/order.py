@@ -14,7 +14,7 @@ from burstlab.search.visits import Visits
 SETTLED = "nothing was left in doubt"
 _SMALL_SHARE, _SWEEP_SHARE, _BETWEEN_RETURNS = 0.15, 0.65, 0.04
 """Of the time: when the small and the loaded sweep give way, and the most between two returns."""
-_QUICK_LOOKS, _ENOUGH_LOOKS, _MOST_LOOKS = 3, 6, 10
+_ENOUGH_LOOKS, _MOST_LOOKS = 6, 10
 _WATCH_S = 300
 """A slow part is watched this long, or for half of the time. Much of other users' load ends."""
 _MOST_AT_ONCE = 48
@@ -67,7 +67,7 @@ class Search:
             if not finished and len(due) < _MOST_AT_ONCE:
                 finished = self._until(self._spent() + _BETWEEN_RETURNS, rest)
             elif not due:
-                self.machine.wait(min(_BETWEEN_RETURNS * self._all_s, self.machine.left_s()))
+                self.runner.wait(_BETWEEN_RETURNS * self._all_s)
         visits.total()
 
     def _totals(self) -> None:
@@ -112,7 +112,7 @@ class Search:
             watched = part.seen[1] - part.seen[0] >= watch_s
             if (watched and looks >= _ENOUGH_LOOKS) or self._returns.get(key, 0) >= _MOST_LOOKS:
                 continue
-            pause_s = 0 if looks < _QUICK_LOOKS else watch_s / (_ENOUGH_LOOKS - _QUICK_LOOKS + 1)
+            pause_s = watch_s / (_ENOUGH_LOOKS - 2) if part.slow else 0
             if self._returned_at.get(key, math.inf) - self.machine.left_s() >= pause_s:
                 due.append(part)
             else:

@@ -68,10 +68,17 @@ class Runner:
         self.random.shuffle(groups)
         return [name for turn in itertools.zip_longest(*groups) for name in turn if name]
 
-    def take(self, why: str, *instances: Instance) -> list[Result]:
-        """Measure one step. Raise Over if there is no room for it."""
+    def _check_time(self) -> None:
         if self.machine.left_s() < self.policy.deadline_s:
             raise Over("the time was up")
+
+    def wait(self, seconds: float) -> None:
+        self._check_time()
+        self.machine.wait(min(seconds, self.machine.left_s()))
+
+    def take(self, why: str, *instances: Instance) -> list[Result]:
+        """Measure one step. Raise Over if there is no room for it."""
+        self._check_time()
         if self.policy.most_bytes and self._written + instances[0].bytes > self.policy.most_bytes:
             raise Over("it had written what `budget.bytes_written` allows")
         results = self._measure(Step(why, instances, (1 - _KNOCKING) * self.policy.deadline_s))
