@@ -50,6 +50,8 @@ def test_a_target_that_hangs_heads_the_list_and_a_busy_one_names_its_job(tmp_pat
 
     def hang_in_the_sweep():
         wait_until(lambda: has_decided(study, "loading each target"), "the sweep")
+        # Between two visits: a whole load that hangs would take all of this server's threads.
+        wait_until(lambda: not list(tmp_path.glob(f"store/{names[4]}/*/*")), "its files to go")
         hang.touch()
 
     with mounts.throttled(study / "scratch", tmp_path / "store", ONE_STREAM, rates):

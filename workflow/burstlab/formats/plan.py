@@ -240,7 +240,9 @@ class Policy:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Policy":
-        return cls(**fields | {"usual": fields["usual"] and Usual(**fields["usual"])})
+        fields = dict(fields)
+        fields["usual"] = fields["usual"] and Usual(**fields["usual"])
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

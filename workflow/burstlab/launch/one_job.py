@@ -39,9 +39,9 @@ def claim(study: Study, plan: Plan, scheduler: str, say: Say) -> jobs.Job:
         slot = fitting_slot(config.scheduler, nodes, plan.walltime_s, plan.walltime_s)
         nodes = slot.nodes
     runtime, earlier = prepare_probes(study, scheduler, say), jobs.list_jobs(study.measurements)
-    for job in earlier:
-        if leftovers := job.ending().get("leftovers"):
-            job.clear(leftovers, GLANCE_S)
+    for ended in earlier:
+        if leftovers := ended.ending().get("leftovers"):
+            ended.clear(leftovers, GLANCE_S)
     number = earlier[-1].number + 1 if earlier else 1
     provenance = made_with(runtime, launcher_template(config.launch, scheduler)) | plan.provenance
     plan = replace(plan, job=jobs.new_job_name(number), provenance=provenance)

@@ -123,7 +123,7 @@ class _Collective(Burst):
         self.sample.open_s, self.sample.calls = time.monotonic() - began, len(self._calls)
         self._described = mpi_io.described(in_effect)
 
-    def run(self, barrier: Callable[[], None]) -> None:
+    def run(self, barrier: Callable[[], object]) -> None:
         self._sockets_before = traffic.socket_bytes(self._writing)
         self._before = traffic.counters(self._writing)
         super().run(barrier)

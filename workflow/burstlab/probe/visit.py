@@ -12,10 +12,11 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from burstlab.base.units import MIB
-from burstlab.formats.plan import Instance, Layout, Writer
+from burstlab.formats.plan import BLOCK_BYTES, Instance, Layout, Writer
 from burstlab.formats.sample import AT_LEAST, FAILED, OK, Sample
 from burstlab.machine.filesystems import pagecache
 from burstlab.machine.filesystems.base import Backend, TargetsRefuse
@@ -42,6 +43,16 @@ class Outcome:
     unanswered: set[str] = field(default_factory=set)
     interrupted: bool = False
     """Whether a signal fell in it, so that its times mean nothing."""
+
+
+def _try_one_block(path: Path, direction: str) -> None:
+    """A target that has begun to hang then holds one call, and not a whole load of them."""
+    with path.open("r+b", buffering=0) as file:
+        if direction == "read":
+            file.read(BLOCK_BYTES)
+        else:
+            file.write(os.urandom(BLOCK_BYTES))
+            os.fsync(file)
 
 
 class Visitor:
@@ -97,15 +108,17 @@ class Visitor:
         """One file after the other, so that a stopped target holds one of the client's requests."""
         if target and (reasons := self._backend.unreachable([target])):
             raise TargetsRefuse(reasons)
-        for writer, burst in bursts.items():
-            file = self._name(writer), instance.files[writer.file]
-            if instance.direction == "read":
-                (path,) = self._backend.locate(*file).paths
-                in_memory = not pagecache.evict(path) and writer.file in self._written_here
-                burst.sample.cached = not self._backend.evict_from_servers(path) or in_memory
-            elif not instance.creates:
-                self._backend.create(*file)
+        for number, (writer, burst) in enumerate(bursts.items()):
             if not instance.creates:
+                file = self._name(writer), instance.files[writer.file]
+                (path,) = self._backend.locate(*file).paths
+                if instance.direction == "write":
+                    self._backend.create(*file)
+                if not number:
+                    _try_one_block(path, instance.direction)
+                if instance.direction == "read":
+                    in_memory = not pagecache.evict(path) and writer.file in self._written_here
+                    burst.sample.cached = not self._backend.evict_from_servers(path) or in_memory
                 outcome.layouts[writer.file] = self._backend.read_layout(*file)
             burst.open()
 

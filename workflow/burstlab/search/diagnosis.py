@@ -61,7 +61,7 @@ def _slow_servers(evidence: Evidence, parts: Sequence[Part]) -> Iterator[Lead]:
     for part in targets:
         if part.slow and server_of[part.name]:
             slow[server_of[part.name], part.operation].append(part)
-    blamed = defaultdict(list)
+    blamed: dict[str, list[Part]] = defaultdict(list)
     for (server, operation), own in slow.items():
         elsewhere = sum(
             len(rest) for (s, o), rest in slow.items() if o == operation and s != server

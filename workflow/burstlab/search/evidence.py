@@ -126,7 +126,7 @@ class Evidence:
             others = (own for one, own, _ in visits if look.clients.isdisjoint(one.clients))
             return level > bound or not look.target or max(others, default=bound) > bound
 
-        parts = []
+        parts: list[Part] = []
         for (key, name), own in judged.items():
             if key[0] == NODE:
                 fair = [one for one in own if is_the_nodes(key[1], *one[:2])]

@@ -74,7 +74,7 @@ def visit(runner: Runner, names: Sequence[str], clients: Sequence[int], each: in
 
 def _trial(runner: Runner, names: list[str], each: int, size: int) -> tuple[float, float]:
     """Return the usual rate of a few targets, and what a step takes beyond its burst."""
-    rates, beside, width = [], [], lanes(runner, names, each)
+    rates, beside, width = list[float](), list[float](), lanes(runner, names, each)
     for first in range(0, min(max(width, _SAMPLE), len(names)), width):
         clients = runner.clients()
         if own := runner.usable(names[first : first + width])[: len(clients) // each]:

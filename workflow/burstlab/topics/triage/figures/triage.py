@@ -35,8 +35,8 @@ def draw(triage_parts: pd.DataFrame, triages: pd.DataFrame) -> Figure:
         axes.axhline(100, color="#555555", linewidth=0.8)
         for verdict, (ink, marker) in _VERDICTS.items():
             if len(own := rows[rows["verdict"] == verdict]):
-                style = {"ms": 2 if len(own) > 100 else 5, "mew": 0, "label": verdict.capitalize()}
-                axes.plot(own["place"], 100 * own["ratio"], marker, color=ink, **style)
+                size, label = 2 if len(own) > 100 else 5, verdict.capitalize()
+                axes.plot(own["place"], 100 * own["ratio"], marker, c=ink, ms=size, label=label)
         for row in rows[rows["verdict"] == "slow now"].nsmallest(_MOST_NAMED, "ratio").itertuples():
             side, align = (-1, "right") if row.place > 0.85 * len(names) else (1, "left")
             dot, offset = (row.place, 100 * row.ratio), (5 * side, -3)
