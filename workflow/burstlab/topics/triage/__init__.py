@@ -10,8 +10,7 @@ TOPIC = Topic(
     stands_in_for=("suspects",),
     tables={
         "triages": Table(
-            "Each triage's totals. `usual_bytes_per_s` is what the study's history gives for "
-            "`compared_bytes_per_s`",
+            "Each triage's totals, and the figure that was compared with the study's usual one",
             "run:text start:text seconds nodes:int streams:int write_bytes_per_s read_bytes_per_s "
             "small_files_per_s compared_bytes_per_s usual_bytes_per_s bytes_written:int ended:text",
         ),

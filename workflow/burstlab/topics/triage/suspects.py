@@ -213,7 +213,7 @@ def _slow(
     if known:
         load, name = max(known, key=lambda own: own[0].bytes_per_s)
         words += f"; {load.words()}" if len(known) == 1 else f"; on {name}, {load.words()}"
-        if _is_explained(lead, median(own.bytes_per_s for own, _ in known)):
+        if not load.caveats and _is_explained(lead, median(own.bytes_per_s for own, _ in known)):
             step, place = "Other jobs' load explains it; talk to their owners", 2
     many = len(lead.names) > 1
     return place, Suspect(

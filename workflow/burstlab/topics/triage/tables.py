@@ -11,12 +11,12 @@ from burstlab.base.units import format_time
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Verdict, answer
 from burstlab.results.tables import write_table
-from burstlab.search.parts import TARGET
+from burstlab.search.parts import SERVER, TARGET
 from burstlab.search.results import READ, SMALL, View
 from burstlab.topics.triage.answer import Answer, answer_of
 from burstlab.topics.triage.history import comparisons
 from burstlab.topics.triage.replay import Triage
-from burstlab.topics.triage.suspects import state_of
+from burstlab.topics.triage.suspects import SLOW_NOW, state_of
 
 Row = dict[str, object]
 
@@ -42,8 +42,23 @@ def _totals(given: Answer) -> Iterator[Row]:
         yield row
 
 
-def _parts(triage: Triage) -> Iterator[Row]:
-    for part in triage.parts:
+def _parts(given: Answer) -> Iterator[Row]:
+    triage, failing = given.latest, dict[str, str]()
+    for suspect in given.suspects:
+        if suspect.problem != SLOW_NOW and suspect.kind in (TARGET, SERVER):
+            behind = (t for t in triage.targets.values() if suspect.name in (t.name, t.server))
+            failing |= {target.name: suspect.problem for target in behind}
+    for name, problem in failing.items():
+        target = triage.targets[name]
+        described = {"server": target.server, "state": state_of(triage, target)}
+        yield {
+            "kind": TARGET,
+            "name": name,
+            "verdict": problem,
+            "fullness": target.fullness,
+            **described,
+        }
+    for part in (part for part in triage.parts if part.name not in failing):
         low = part.in_doubt and part.level < part.bound
         row = vars(part) | {
             "looks": len(part.looks),
@@ -70,7 +85,7 @@ def run(
     study: Path, kept: list[Path], triages: Path, parts: Path, suspects: Path, finding: Path
 ) -> None:
     given = answer_of(study, kept)
-    rows = (_totals(given), _parts(given.latest), _suspects(given)) if given else ((), (), ())
+    rows = (_totals(given), _parts(given), _suspects(given)) if given else ((), (), ())
     for path, own in zip((triages, parts, suspects), rows, strict=True):
         write_table(path, pd.DataFrame(list(own), columns=columns_of(path.stem)))
     unreadable = answer(Verdict.UNKNOWN, "no triage's file can be read", "triage again")

@@ -37,6 +37,9 @@ def draw(triage_parts: pd.DataFrame, triages: pd.DataFrame) -> Figure:
             if len(own := rows[rows["verdict"] == verdict]):
                 size, label = 2 if len(own) > 100 else 5, verdict.capitalize()
                 axes.plot(own["place"], 100 * own["ratio"], marker, c=ink, ms=size, label=label)
+        if len(failing := targets[targets["operation"].isna()]):
+            places = failing["place"]
+            axes.plot(places, 0 * places, "kX", label="Fails or stalls", clip_on=False)
         for row in rows[rows["verdict"] == "slow now"].nsmallest(_MOST_NAMED, "ratio").itertuples():
             side, align = (-1, "right") if row.place > 0.85 * len(names) else (1, "left")
             dot, offset = (row.place, 100 * row.ratio), (5 * side, -3)
