@@ -15,7 +15,6 @@ from burstlab.search.parts import SERVER, TARGET
 from burstlab.search.results import READ, SMALL, View
 from burstlab.topics.triage.answer import Answer, answer_of
 from burstlab.topics.triage.history import comparisons
-from burstlab.topics.triage.replay import Triage
 from burstlab.topics.triage.suspects import SLOW_NOW, state_of
 
 Row = dict[str, object]
