@@ -180,6 +180,13 @@ def test_one_snapshot_gives_a_mean_since_the_start_time_or_nothing(tmp_path):
     assert loads(tmp_path, 0, 60) == {}
 
 
+def test_a_mean_says_so_and_gives_way_to_two_snapshots(tmp_path):
+    works = [Work("1", -9000, -100, write=GIB), Work("1", -100, 999, write=MIB)]
+    imported(tmp_path, log(works, [3, 60]))
+    assert loads(tmp_path, 0, 60)[BOTH[0]].words() == "job 1 was writing 1 MiB/s to it"
+    assert loads(tmp_path, 20, 25)[BOTH[0]].words().endswith("to it (on average over 57 s)")
+
+
 def test_what_is_not_covered_is_absent(tmp_path):
     notes = []
     imported(tmp_path, log(TWO, [0, 60], "2.14", BOTH), log([], [8000, 8060]), say=notes.append)

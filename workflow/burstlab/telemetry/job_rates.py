@@ -89,6 +89,9 @@ def rates_of(snapshots: Snapshots, start: float, end: float) -> Rates:
     since = np.where(paired, np.roll(times, 1), np.where(in_step, oldest, np.inf))
     since = np.maximum(since, times - LONGEST_STEP_S)
     seconds = (np.minimum(times, end) - np.maximum(since, start)).clip(0) * listings["live"]
+    # Such means are a last resort.
+    between = np.bincount(listings["target"], seconds * paired)[listings["target"]]
+    seconds[~paired & (between >= LEAST_COVERED * (end - start))] = 0
 
     earlier = np.where(latest >= np.roll(latest, 1), np.roll(latest, 1), -np.inf)[at] - SLACK_S
     lifelong = ~continues & (~paired[at] | (np.fmin(counts["first"], counts["last"]) < earlier))
@@ -101,7 +104,7 @@ def rates_of(snapshots: Snapshots, start: float, end: float) -> Rates:
     low = np.minimum(low, high - 1e-3)
     begin = np.where(lifelong, np.maximum(since[at], start), start)
     share = (np.minimum(high, end) - np.maximum(low, begin)).clip(0) / (high - low)
-    share[lifelong & np.isnan(first)] = 0
+    share[lifelong & (np.isnan(first) | (seconds[at] == 0))] = 0
 
     forgotten = (seconds > 0) & (times - np.maximum(since, start) > FORGOTTEN_S * 1.1)
     targets = pd.DataFrame({"seconds": seconds, "forgotten": forgotten})

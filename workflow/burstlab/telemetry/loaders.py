@@ -19,8 +19,6 @@ _MOST_NAMED = 3
 _MINOR = 0.1
 """A job with less than this share of the busiest's load is not named, nor such a direction."""
 _NEARLY_ALL = 0.9
-_SHORT_S = 90
-"""A mean over no longer than this needs no remark."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ def _own_jobs(names: Collection[str], ours: Collection[str]) -> set[str]:
 
 
 def _is_long(seconds: float, span_s: float) -> bool:
-    return seconds > max(2 * span_s, _SHORT_S)
+    return seconds > 2 * span_s
 
 
 def _by_job(

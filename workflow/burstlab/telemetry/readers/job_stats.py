@@ -25,14 +25,23 @@ _TARGET = re.compile(r"(?:obdfilter|mdt)\.(\S+)-((?:OST|MDT)[0-9a-f]{4})\.job_st
 # clush and pdsh put the host before each line, and mix the hosts' lines. `lctl get_param -H` puts
 # the parameter there. Lustre 2.15.0 and 2.15.1 put spaces before a time's colon.
 _LINE = re.compile(
-    r"^(?!$)(?:(?P<host>[\w.-]++): )??[ \t]*+(?=\S)(?P<parameter>\w[\w-]*+\.[^\s=]++=)?[ \t]*+(?:"
-    r"(?P<counter>\w++):[ \t]*+\{(?:[ \t]*+samples:[ \t]*+(?P<samples>\d{1,20}),"
-    r"(?:[^\n{}]*?sum:[ \t]*+(?P<sum>\d{1,20})\b)?[^\n{}]*+(?:\{[^\n{}]*+\}[ \t]*+)?\}[ \t]*+$)?"
-    r"|(?P<clock>snapshot|start)_time[ \t]*+:[ \t]*+(?P<time>\d{1,20}(?:\.\d+)?)"
-    r"|-[ \t]++job_id:(?P<job>.*)"
-    r"|(?P<heading>job_stats:)"
-    r"|(?(parameter)|(?!)))",
-    re.MULTILINE,
+    r"""
+    ^(?:(?P<host>[\w.-]++):[ ])?? [ \t]*+ (?P<parameter>\w[\w-]*+\.[^\s=]++=)? [ \t]*+
+    (?:
+        (?P<counter>\w++): [ \t]*+ \{
+        (?:
+            [ \t]*+ samples: [ \t]*+ (?P<samples>\d{1,20}), [^,\n{}]*+
+            (?: ,[^,\n{}]*+ ,[^,\n{}]*+ ,[ \t]*+ sum: [ \t]*+ (?P<sum>\d{1,20})\b )?
+            [^\n{}]*+ (?:\{[^\n{}]*+\}[ \t]*+)? \} [ \t]*+ $
+        )?
+        | (?P<clock>snapshot|start|elapsed)_time [ \t]*+ : [ \t]*+ (?P<time>\d{1,20}(?:\.\d+)?)
+        | - [ \t]++ job_id: (?P<job>.*)
+        | (?P<heading>job_stats:)
+        | (?(parameter)|(?!))
+    )
+    .*+ \n*+
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 _FIRST, _LAST, _READ, _WRITTEN, _OPERATIONS = range(5)
 _BYTES = {"read_bytes": _READ, "write_bytes": _WRITTEN}
@@ -92,7 +101,7 @@ def _listings(text: str, start: int, end: int, cut_off: bool) -> list[_Listing]:
                 current.pop(host, None)
                 continue
             same = listing and (listing.filesystem, listing.target) == target.groups()
-            if not (same and (counter or clock or name is not None or _goes_on(line))):
+            if not (same and (counter or clock or name is not None)):
                 listings.append(listing := _Listing(target[1], target[2]))
                 current[host] = listing
         if listing is None or heading:  # In 2.17, a second reader puts the heading anywhere.
@@ -101,7 +110,7 @@ def _listings(text: str, start: int, end: int, cut_off: bool) -> list[_Listing]:
             listing.job = listing.jobs[_job_name(name)] = [math.nan, math.nan, 0, 0, 0]
         elif (job := listing.job) is None:
             listing.whole &= not (counter or clock)
-        elif clock:
+        elif clock and clock != "elapsed":
             place = _LAST if clock == "snapshot" else _FIRST
             listing.whole &= math.isnan(job[place])  # Otherwise a job's first line is lost.
             job[place] = float(time)
@@ -116,11 +125,6 @@ def _listings(text: str, start: int, end: int, cut_off: bool) -> list[_Listing]:
     for listing in listings:
         listing.whole &= not any(math.isnan(job[_LAST]) for job in listing.jobs.values())
     return listings
-
-
-def _goes_on(line: re.Match[str]) -> bool:
-    """Whether a parameter's name is followed by a line that is not read, such as `elapsed_time`."""
-    return not line["heading"] and line.string[line.end() : line.end() + 1] not in ("", "\n")
 
 
 def _snapshots(listings: list[_Listing]) -> Iterator[list[_Listing]]:
