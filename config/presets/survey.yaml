@@ -1,4 +1,5 @@
-# A first look at every target of a real system, in eight jobs over two days.
+# Which targets of a real system are slow? One job visits them all, and short ones return to the
+# leads until each is settled, usually within two days. The preset `limits` asks what limits writes.
 # Set the path, the account, the queue and the node count. Then:
 #   burstlab check STUDY --profile slurm      (or pbs)
 #   burstlab run STUDY --profile slurm
@@ -16,7 +17,7 @@ scheduler:
   queue:
   spacing: 7h # Other users' load lasts for hours. Jobs closer together give leads, not verdicts.
 
-runs: 8
+runs: 20 # At most. Many slow targets at once, or long spells of load, take over four days.
 rounds: 1
 seed: 1
 
@@ -26,50 +27,16 @@ launch:
   walltime: 1h
 
 budget:
-  node_hours: 30 # Enough for about 500 targets.
+  node_hours: 10 # It stops here at the latest. 400 targets usually take about 2.
   assumed_bandwidth: 300MiB/s
 
 experiments:
   target_survey:
+    adaptive: true
+    loss: 0.2 # What to look for. To clear targets to within 10 %, set 0.1 and `least_runs: 5`.
     clients: 8
     burst_size: 512MiB
-    processes: [1, 8] # Each target is loaded in steps, since one process seldom fills it.
-    clients_per_target: [1, 2]
-    pool_by_pool: true
+    processes: [1, 8] # Eight load each target, since one seldom fills it.
+    clients_per_target: [1, 2] # If two clients get more than one, no target is cleared: set [2, 4].
     directions: [write, read] # A degraded RAID set shows in reads first.
     past_server_cache: true
-  single_pipeline:
-    burst_sizes: [1MiB, 16MiB, 256MiB, 1GiB]
-    processes: 1
-  target_saturation:
-    clients: [1, 2, 4, 8]
-    burst_sizes: 128MiB
-    rounds: 3
-  server_saturation:
-    clients: [1, 2, 4, 8]
-    total_sizes: 8GiB
-  striping:
-    processes: 8
-    total_sizes: 2GiB
-    stripe_counts: [1, 4, 16]
-    other_stripe_sizes: []
-  fan_out:
-    processes: [1, 2, 4, 8]
-    total_sizes: 2GiB
-  many_pairs:
-    pairs: [4, 8]
-    burst_size: 256MiB
-    rounds: 3
-  write_sharing:
-    clients: [2, 8]
-    burst_sizes: [1MiB, 64MiB]
-    rounds: 3
-  layouts: # This and the next are what `burstlab advise` rests on.
-    clients: [2, 8]
-    burst_sizes: [4MiB, 256MiB]
-    files_per_node: [1, 8]
-    stripe_counts: [1, 4, 16]
-  file_creation:
-    clients: [2, 8]
-    files_per_process: [1, 8, 64]
-    rounds: 3

@@ -117,7 +117,7 @@ def test_a_preset_survives_being_recorded_and_read_again(tmp_path, preset):
     assert recorded == study.config
     assert Study(tmp_path, recorded).wanted() == study.wanted()
     assert opened(tmp_path, study.config.model_dump_json()).wanted() == study.wanted()
-    assert len(study.designs) >= 7 or preset in ("daily", "tokio-year")
+    assert len(study.designs) >= 7 or preset in ("daily", "survey", "tokio-year")
 
 
 @pytest.mark.slow

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from burstlab.stats.spells import LEAST_MEMORY_S
 from burstlab.topics.variation import dips
-from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, clock_of
+from burstlab.topics.variation.occasions import Clock, clock_of
 from burstlab.topics.variation.stalls import find_stalls
 from support.pair_tables import BURST, Results, import_table, pair_table, slowed
 from support.workflow import run_rules

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.formats import runfile
+from burstlab.formats import decisions, runfile
 from burstlab.formats.plan import RunKey
-from burstlab.ledger.coverage import failed_bursts, not_analysed, run_states
+from burstlab.ledger.coverage import RunState, failed_bursts, not_analysed, run_states
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.job_secrets import masked_run
 from burstlab.results.catalog import columns_of
@@ -23,6 +23,13 @@ def _masked(study: Path, attempt: Attempt) -> Attempt:
     return replace(attempt, stopped_because=header.stopped_because)
 
 
+def _needless(state: RunState, stops: dict[str, decisions.Decision]) -> RunState:
+    stop = stops.get(state.key.experiment)
+    if stop and state.state != "done" and int(state.key.run) >= stop.run:
+        return RunState(state.key, "skipped", f"not needed: {decisions.REASONS[stop.stop]}")
+    return state
+
+
 def run(
     study: Path, inventory: Path, coverage: Path, failures: Path, left_out: Path, **selection: Any
 ) -> None:
@@ -32,7 +39,11 @@ def run(
     listed = replace(listed, attempts=[_masked(study, attempt) for attempt in listed.attempts])
     keys = [RunKey(campaign, name, designs[name], run) for name in designs for run in runs[name]]
     wanted = listed.with_unwanted(keys, selection)
-    states = [{**vars(state.key), **vars(state)} for state in run_states(listed, wanted)]
+    firsts = (RunKey(campaign, name, design, 1) for name, design in designs.items())
+    latest = {key.experiment: decisions.latest(study / "measurements", key) for key in firsts}
+    stops = {name: decision for name, decision in latest.items() if decision and decision.stop}
+    every = (_needless(state, stops) for state in run_states(listed, wanted))
+    states = [{**vars(state.key), **vars(state)} for state in every]
     failed, unused = failed_bursts(listed, wanted), not_analysed(listed, wanted).items()
     write_table(coverage, pd.DataFrame(states, columns=columns_of("coverage")))
     write_table(failures, pd.DataFrame(failed, columns=columns_of("failures")))

@@ -4,16 +4,26 @@ import pandas as pd
 
 from burstlab.bursts.instances import EQUIVALENT
 from burstlab.formats.aggregation import NOT_COLLECTIVE
+from burstlab.formats.decisions import CHOSEN
 
 LAYOUT = ["shared", "stripe_count", "pool"]
 """What else has to agree before instances from different jobs are held against each other."""
+
+
+def speak_for_all(instances: pd.DataFrame) -> pd.Series:
+    """Which instances count, and are not on targets that a survey chose for looking slow."""
+    counted = instances["counted"].astype(bool)
+    if "setting" not in instances:
+        return counted
+    settings = instances["setting"].dropna().unique()
+    return counted & ~instances["setting"].isin([own for own in settings if CHOSEN in str(own)])
 
 
 def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -> pd.DataFrame:
     """The experiment's instances that count. Writes that may have ended in a cache do not."""
     wanted = (instances["experiment"] == experiment) & (instances["direction"] == direction)
     wanted &= (direction == "read") | ~instances["cached"].astype(bool)
-    return instances[wanted & instances["counted"].astype(bool)]
+    return instances[wanted & speak_for_all(instances)]
 
 
 def equivalents(instances: pd.DataFrame) -> pd.Series:
@@ -23,7 +33,7 @@ def equivalents(instances: pd.DataFrame) -> pd.Series:
 
 def counted_writes(instances: pd.DataFrame) -> pd.DataFrame:
     """Return the writes of any experiment that count, even those that may have been cached."""
-    return instances[instances["counted"].astype(bool) & (instances["direction"] == "write")]
+    return instances[speak_for_all(instances) & (instances["direction"] == "write")]
 
 
 def emulated(instances: pd.DataFrame) -> pd.Series:

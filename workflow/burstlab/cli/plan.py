@@ -7,12 +7,14 @@ from burstlab.base.terminal import new_table, note, out
 from burstlab.base.units import counted, format_duration, format_rate, format_size, listed
 from burstlab.design import ior
 from burstlab.design.application import Launched
-from burstlab.design.cost import RunCost, schedule
+from burstlab.design.cost import RunCost, Schedule, schedule
 from burstlab.design.planner import planned_run
+from burstlab.design.progress import progress, spacing_advice
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Run, RunKey, Storage
-from burstlab.launch.remaining_work import remaining_work
+from burstlab.launch.adapting import catch_up
+from burstlab.launch.remaining_work import RemainingWork, remaining_work
 from burstlab.ledger.coverage import changed_methods
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.jobs import list_jobs
@@ -70,10 +72,43 @@ def note_changed_methods(study: Study, inventory: Inventory) -> None:
         note(changed)
 
 
+def _calendar_s(study: Study, planned: Schedule, queueing: bool) -> float:
+    settings, jobs = study.config.scheduler, len(planned.jobs)
+    waits = (jobs - 1) * settings.spacing + queueing * jobs * settings.expected_wait
+    return sum(job.seconds for job in planned.jobs) + waits
+
+
+def _print_forecast(study: Study, ahead: RemainingWork, expected: Schedule) -> None:
+    table = new_table("", "Jobs", "Written", "Node-hours", "Calendar")
+    for label, own in (("Expected", expected), ("Greatest", ahead.schedule)):
+        calendar = format_duration(_calendar_s(study, own, queueing=True))
+        written = format_size(own.bytes_written)
+        table.add_row(label, f"{len(own.jobs):,}", written, f"{own.node_hours:,.2f}", calendar)
+    out.print(
+        "\nThe survey adapts, so the figures above are the most that it can take. It is expected "
+        "to take this if one target is slow, and less if none is:\n"
+    )
+    out.print(table)
+    budget, spent = study.config.budget, ahead.spent
+    if (
+        budget.node_hours
+        and (left := budget.node_hours - spent.node_hours) < ahead.schedule.node_hours
+    ):
+        out.print(f"\nIt stops within the {max(left, 0):,.2f} node-hours that the budget has left.")
+    if (
+        budget.bytes_written
+        and (room := budget.bytes_written - spent.bytes_written) < ahead.schedule.bytes_written
+    ):
+        out.print(f"\nIt stops within the {format_size(max(room, 0))} that the budget has left.")
+    if advice := spacing_advice(study):
+        out.print(f"\n{advice}")
+
+
 def show_plan(study: Study) -> None:
     """Print the cost, and then raise UserError if the plan would be refused."""
     study, config = for_measuring(study), study.config
-    ahead = remaining_work(study, inventory := take_inventory(study.folder), scheduler=None)
+    catch_up(study, inventory := take_inventory(study.folder))
+    ahead = remaining_work(study, inventory, scheduler=None)
     planned = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")
     note_sorted_sweeps(study)
@@ -81,14 +116,18 @@ def show_plan(study: Study) -> None:
         out.print(f"Skipped: {experiment}: {reason}")
     for clause in ahead.skipped_targets:
         out.print(f"Skipped: {clause}")
+    for paragraph in progress(study):
+        out.print(paragraph)
     if not planned.jobs:
         return out.print("Nothing is left to measure.")
     note_changed_methods(study, inventory)
     table = new_table("Experiment", "Runs", "Instances", "Nodes", "Written", "Peak space")
     for name, runs in sorted(Counter(key.experiment for key in planned.keys).items()):
         cost = planned.costs[name]
-        sizes = (format_size(runs * cost.bytes_written), format_size(cost.peak_bytes))
-        table.add_row(name, f"{runs:,}", f"{runs * cost.instances:,}", str(cost.clients), *sizes)
+        keys = [key for key in planned.keys if key.experiment == name]
+        instances = round(cost.instances * sum(planned.shares.get(key, 1) for key in keys))
+        sizes = (format_size(sum(map(planned.written_by, keys))), format_size(cost.peak_bytes))
+        table.add_row(name, f"{runs:,}", f"{instances:,}", str(cost.clients), *sizes)
     out.print("", table, sep="\n")
     _print_sizes(planned.costs)
     largest = max(job.clients for job in planned.jobs)
@@ -103,13 +142,13 @@ def show_plan(study: Study) -> None:
     if (spent := ahead.spent).node_hours:
         written = format_size(spent.bytes_written)
         out.print(f"Spent:       {spent.node_hours:,.2f} node-hours and {written} before this")
-    pauses = (len(planned.jobs) - 1) * config.scheduler.spacing
-    queueing = len(planned.jobs) * config.scheduler.expected_wait
     out.print(
-        f"Calendar:    about {format_duration(seconds + pauses + queueing)} through a queue "
+        f"Calendar:    about {format_duration(_calendar_s(study, planned, True))} through a queue "
         f"(assuming {format_duration(config.scheduler.expected_wait)} of waiting a job), "
-        f"{format_duration(seconds + pauses)} without"
+        f"{format_duration(_calendar_s(study, planned, False))} without"
     )
+    if ahead.expected:
+        _print_forecast(study, ahead, ahead.expected)
     if ahead.refusals:
         raise UserError(f"`burstlab run` would refuse this plan: {ahead.refusals[0]}")
 
@@ -123,6 +162,10 @@ def _planned(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Stor
                 plan = job.plan()
                 return next(run for run in plan.runs if run.key == key), plan.storage
         raise UserError(f"the folder of the job that measured run {key.run} is gone, with its plan")
+    if study.designs[key.experiment].policy and key.run != 1:
+        catch_up(study, inventory)
+        if key not in study.wanted() or not study.decision(key):
+            raise UserError(f"--ior: {key.experiment} adapts, and has not laid out run {key.run}")
     storage, site = survey(study)
     skipped = obstacles(study, site)
     if key.experiment in skipped:

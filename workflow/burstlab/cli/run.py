@@ -10,9 +10,11 @@ from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_size
 from burstlab.cli import supervisor
 from burstlab.cli.plan import for_measuring, note_changed_methods, note_sorted_sweeps
+from burstlab.design.progress import progress
 from burstlab.design.study import Study
 from burstlab.engine.passed_on import PassedOn
 from burstlab.engine.phases import ask_snakemake, run_phase
+from burstlab.launch.adapting import catch_up
 from burstlab.launch.profiles import Profile
 from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed, run_states
@@ -32,7 +34,7 @@ def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     """Analyse, print the findings, and return whether that succeeded."""
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "analyse", profile, passed_on.words)
-    inventory = take_inventory(study.folder)
+    catch_up(study, inventory := take_inventory(study.folder))
     wanted = inventory.with_unwanted(study.wanted(), study.selection)
     for path, reason in not_analysed(inventory, wanted).items():
         note(f"not analysed: {path}: {reason}")
@@ -56,7 +58,8 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "both", profile, passed_on.words)
     study = for_measuring(study)
-    ahead = remaining_work(study, inventory := take_inventory(study.folder), profile.scheduler)
+    catch_up(study, inventory := take_inventory(study.folder))
+    ahead = remaining_work(study, inventory, profile.scheduler)
     if ahead.refusals:
         raise UserError(f"nothing was started: {ahead.refusals[0]}")
     for experiment, reason in ahead.skipped.items():
@@ -69,6 +72,9 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
         note_sorted_sweeps(study)
         work = f"{counted(len(planned.keys), 'run')} in {counted(len(planned.jobs), 'job')}"
         written, peak = format_size(planned.bytes_written), format_size(planned.peak_bytes)
+        if ahead.expected:
+            work = f"at most {work} (about {len(ahead.expected.jobs):,} are expected)"
+            written = f"at most {written}"
         note(f"to measure: {work}, writing {written} ({peak} at a time)")
         try:
             with while_measuring(study, profile):
@@ -80,6 +86,8 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
             note("nothing is analysed until the study has room")
             return False
     analysed = analyse(study, profile, passed_on)
+    for paragraph in progress(study):
+        note(paragraph)
     states = run_states(inventory := take_inventory(study.folder), study.wanted(), ahead.skipped)
     # Earlier days of a daily probe cannot be made up for.
     wanted = set(inventory.missing(study.wanted(), study.selection))

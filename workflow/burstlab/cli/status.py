@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from burstlab.base.commands import CommandFailed
 from burstlab.base.terminal import new_table, out
 from burstlab.base.units import counted, some_of
+from burstlab.design.progress import progress
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
+from burstlab.launch.adapting import catch_up
 from burstlab.ledger import coverage
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
@@ -39,7 +41,7 @@ def _name(study: Study, key: RunKey) -> str:
 
 
 def show_status(study: Study) -> None:
-    inventory = take_inventory(study.folder)
+    catch_up(study, inventory := take_inventory(study.folder))
     wanted = inventory.with_unwanted(study.wanted(), study.selection)
     runs = coverage.run_states(inventory, wanted)
     counts = Counter((_name(study, run.key), run.state) for run in runs)
@@ -48,6 +50,8 @@ def show_status(study: Study) -> None:
         table.add_row(experiment, *(str(counts[experiment, state]) for state in coverage.STATES))
     out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
     out.print(table if runs else "It has no runs.")
+    for paragraph in progress(study):
+        out.print(f"\n{paragraph}")
 
     by_cause: dict[tuple[str, str, str], dict[str, list[str]]] = defaultdict(dict)
     for run in runs:
@@ -68,7 +72,8 @@ def show_status(study: Study) -> None:
     if failures := coverage.failed_bursts(inventory, wanted):
         out.print(f"\n{coverage.failures_in_words(failures)}")
     if uncounted := _uncounted_runs(study):
-        fix = "" if set(study.designs) == {"daily"} else "Raise `runs` to make up for them."
+        daily = {design.settings.ONCE_A_DAY for design in study.designs.values()} == {True}
+        fix = "" if daily else "Raise `runs` to make up for them."
         out.print(f"\nDone, but flagged and not counted: {counted(uncounted, 'run')}. {fix}")
     for batch_job in list_jobs(study.measurements)[-1:]:
         if (ticket := batch_job.ticket()) and batch_job.is_running():

@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from burstlab.config.fields import Count, Directions, Section, Size
+from burstlab.formats.decisions import Policy, Standing
 from burstlab.formats.plan import BLOCK_BYTES, PROBE, Instance, Layout, Target, Writer
 
 MOST_INSTANCES, MOST_BURSTS = 1_000_000, 20_000_000
@@ -122,6 +123,21 @@ class Experiment(Section):
 
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         """One instance for each point of the sweep. The planner shuffles them and the clients."""
+        raise NotImplementedError
+
+
+class Adapting(Experiment):
+    """An experiment whose runs can follow from the earlier ones."""
+
+    def policy(self) -> Policy | None:
+        """None if it is set not to adapt."""
+        raise NotImplementedError
+
+    def adapted_round(
+        self, site: Site, random: Random, standing: Standing | None, rounds: int
+    ) -> Iterator[Instance]:
+        """One of a run's `rounds` in one direction. It is never larger than `round`, by which jobs
+        are sized."""
         raise NotImplementedError
 
 

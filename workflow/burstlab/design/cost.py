@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from random import Random
 
@@ -64,7 +64,7 @@ def bytes_by_target(instance: Instance) -> dict[str, float]:
     return load
 
 
-def _seconds(instance: Instance, bytes_per_s: float) -> float:
+def instance_seconds(instance: Instance, bytes_per_s: float) -> float:
     by_client: Counter[int] = Counter()
     for writer in instance.writers:
         by_client[writer.client] += writer.bytes
@@ -78,7 +78,7 @@ def _seconds(instance: Instance, bytes_per_s: float) -> float:
 def run_cost(design: Design, site: Site, bytes_per_s: float) -> RunCost:
     sweep = one_round(design, site, Random(0))
     rounds, sizes = design.rounds, [instance.bytes for instance in sweep]
-    seconds = rounds * sum(_seconds(instance, bytes_per_s) for instance in sweep)
+    seconds = rounds * sum(instance_seconds(instance, bytes_per_s) for instance in sweep)
     instances, written = rounds * len(sweep), rounds * sum(sizes)
     return RunCost(tuple(sweep), instances, *shape_of(sweep), written, max(sizes), seconds)
 
@@ -90,6 +90,8 @@ class Schedule:
     costs: dict[str, RunCost]
     """Of one run of each experiment that has any."""
     jobs: list[JobCost]
+    shares: dict[RunKey, float] = field(default_factory=dict)
+    """Of its experiment's cost, for each run that adapts."""
 
     @property
     def keys(self) -> list[RunKey]:
@@ -97,7 +99,11 @@ class Schedule:
 
     @property
     def bytes_written(self) -> int:
-        return sum(self.costs[key.experiment].bytes_written for key in self.keys)
+        return sum(self.written_by(key) for key in self.keys)
+
+    def written_by(self, key: RunKey) -> int:
+        whole = self.costs[key.experiment].bytes_written
+        return round(whole * self.shares[key]) if key in self.shares else whole
 
     @property
     def peak_bytes(self) -> int:

@@ -8,8 +8,9 @@ from random import Random
 from typing import Any
 
 from burstlab.design.application import Launched
-from burstlab.design.base import Site
+from burstlab.design.base import Adapting, Site
 from burstlab.design.study import Design, Study
+from burstlab.formats.decisions import Decision
 from burstlab.formats.plan import Instance, Plan, Run, RunKey, Storage
 
 
@@ -18,14 +19,33 @@ def derive_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:6])
 
 
+def _with_io(design: Design, instance: Instance, direction: str) -> Instance:
+    settings = design.settings
+    transfer = settings.transfer_size or instance.transfer_bytes
+    own = replace(instance, direct=settings.direct, transfer_bytes=transfer, role=settings.ROLE)
+    return replace(own, direction=direction)
+
+
+def adapted_round(design: Design, site: Site, decision: Decision, random: Random) -> list[Instance]:
+    """As `one_round`, but each direction goes back to its own leads."""
+    settings = design.settings
+    assert isinstance(settings, Adapting)
+    return [
+        _with_io(design, instance, way)
+        for way in settings.directions
+        for tier in site.tiers()
+        for instance in settings.adapted_round(
+            tier, random, decision.directions.get(way), design.rounds
+        )
+    ]
+
+
 def one_round(design: Design, site: Site, random: Random) -> list[Instance]:
     """The design's sweep with the I/O settings applied, not yet shuffled."""
     settings, sweep = design.settings, []
     tiers = site.tiers()[: None if settings.EVERY_TIER else 1]
     for instance in (instance for tier in tiers for instance in settings.round(tier, random)):
-        transfer = settings.transfer_size or instance.transfer_bytes
-        own = replace(instance, direct=settings.direct, transfer_bytes=transfer, role=settings.ROLE)
-        sweep += [replace(own, direction=direction) for direction in settings.directions]
+        sweep += [_with_io(design, instance, direction) for direction in settings.directions]
     return sweep
 
 
@@ -35,23 +55,33 @@ def shape_of(instances: Sequence[Instance]) -> tuple[int, int]:
     return max(w.client for w in writers) + 1, max(w.process for w in writers) + 1
 
 
-def rounds_of(design: Design, site: Site, run: int, random: Random) -> Iterator[Instance]:
+def rounds_of(
+    design: Design, site: Site, run: int, random: Random, decision: Decision | None = None
+) -> Iterator[Instance]:
     """A run's instances, each round in its own random order."""
     site = design.settings.part_for(site if design.settings.EVERY_TIER else site.tiers()[0], run)
     for number in range(1, design.rounds + 1):
-        sweep = one_round(design, site, random)
+        if decision:
+            sweep = adapted_round(design, site, decision, random)
+        else:
+            sweep = one_round(design, site, random)
         if not design.settings.IN_ORDER:
             random.shuffle(sweep)
         yield from (replace(instance, round=number) for instance in sweep)
 
 
 def lay_out_run(
-    design: Design, site: Site, clients: int, seed: int, run: int = 1
+    design: Design,
+    site: Site,
+    clients: int,
+    seed: int,
+    run: int = 1,
+    decision: Decision | None = None,
 ) -> tuple[Instance, ...]:
     """Return a run's instances, each on its own draw of the clients."""
     random, instances = Random(seed), []
     room = shape_of(one_round(design, site, Random(0))) if design.source else ()
-    for instance in rounds_of(design, site, run, random):
+    for instance in rounds_of(design, site, run, random, decision):
         if design.source and any(map(operator.gt, shape_of([instance]), room)):
             raise design.source.mistake(
                 "round",
@@ -73,7 +103,11 @@ def planned_run(study: Study, site: Site, key: RunKey, clients: int) -> Run:
     if design.source and design.hash != key.design:
         problem = "the defaults differ each time that the file is run; give them fixed values"
         raise design.source.mistake("Settings", problem)
-    return Run(key, seed, lay_out_run(design, site, clients, seed, int(key.run)))
+    decision = study.decision(key)
+    instances = lay_out_run(design, site, clients, seed, int(key.run), decision)
+    if decision and not instances:  # Its leads have gone away since. Only a run can end the survey.
+        instances = lay_out_run(design, site, clients, seed, int(key.run))
+    return Run(key, seed, instances)
 
 
 def rehearse(study: Study, site: Site, keys: Sequence[RunKey], clients: int) -> None:

@@ -15,11 +15,13 @@ from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design import naming
 from burstlab.design.application import Launched
-from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Experiment, cut_to
+from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Adapting, Experiment, cut_to
 from burstlab.design.custom import kept, listing
 from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
 from burstlab.design.registry import Config
+from burstlab.formats import decisions
+from burstlab.formats.decisions import Decision, Policy, Stop
 from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
 from burstlab.machine.filesystems.hung import unless_hung
 
@@ -40,6 +42,10 @@ class Design:
     """The file of a custom experiment that has been run."""
     earlier: tuple[str, ...] = ()
     """Its hashes under earlier methods. Those runs are analysed, and never measured again."""
+
+    @property
+    def policy(self) -> Policy | None:
+        return self.settings.policy() if isinstance(self.settings, Adapting) else None
 
 
 @dataclass(frozen=True)
@@ -221,8 +227,33 @@ class Study:
             return range(run_of(self.today), run_of(self.today) + 1)
         return range(1, design.runs + 1)
 
+    def decision(self, key: RunKey) -> Decision | None:
+        """Return what is journalled for a run of an adaptive experiment."""
+        adapts = self.designs[key.experiment].policy
+        return decisions.decision_for(self.measurements, key) if adapts else None
+
+    @property
+    def limits(self) -> dict[str, float | None]:
+        """The parts of the budget that can be spent."""
+        return self.config.budget.model_dump(include={"node_hours", "bytes_written"})
+
+    def stop_of(self, experiment: str) -> Decision | None:
+        """Return the decision that has stopped an adaptive experiment, while it holds."""
+        if not self.designs[experiment].policy:
+            return None
+        last = decisions.latest(self.measurements, self.key(experiment, 1))
+        holds = last and (last.stop == Stop.SETTLED or (last.stop and last.budget == self.limits))
+        return last if holds else None
+
     def wanted(self) -> list[RunKey]:
-        return [self.key(name, run) for name in self.designs for run in self.run_numbers(name)]
+        """List the config's runs, without those that an adaptive experiment found needless."""
+        ends = {name: stop.run for name in self.designs if (stop := self.stop_of(name))}
+        return [
+            self.key(name, run)
+            for name in self.designs
+            for run in self.run_numbers(name)
+            if name not in ends or run < ends[name]
+        ]
 
 
 def _fitted(settings: Experiment, config: Config, is_custom: bool) -> Experiment:

@@ -15,12 +15,14 @@ from burstlab.base.space import error_message, is_full, no_space
 from burstlab.config.launch import Launch
 from burstlab.config.model import check_timezone
 from burstlab.design.cost import Schedule, schedule, slot_of
+from burstlab.design.forecast import next_only
 from burstlab.design.planner import freeze
 from burstlab.design.refusals import over_budget
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
 from burstlab.launch import alternatives
+from burstlab.launch.adapting import due, frozen_policies
 from burstlab.launch.application import launch_application
 from burstlab.launch.launcher import launcher_template
 from burstlab.launch.nodes import settle
@@ -86,7 +88,7 @@ def claim_next(
     # Looked up between two jobs: if the claim succeeds, nothing was measured in the meantime.
     inventory = take_inventory(study.folder)
     done = inventory.satisfied()
-    missing = [key for key in keys if key not in done]
+    missing = due(study, inventory, [key for key in keys if key not in done])
     if not missing:
         raise NothingMissing
     for job in earlier:
@@ -99,6 +101,7 @@ def claim_next(
     if barred := [key.experiment for key in missing if key.experiment in skipped]:
         raise UserError(f"{barred[0]} can no longer be measured: {skipped[barred[0]]}")
     provenance = made_with(runtime, launcher_template(config.launch, scheduler))
+    provenance |= frozen_policies(study, missing)
     name = jobs.new_job_name(number)
     plan = freeze(study, storage, site, missing, name, provenance, not scheduler)
     if tried := [job.runs for job in inventory.jobs if not set(job.runs).isdisjoint(missing)]:
@@ -107,7 +110,8 @@ def claim_next(
         order = [key for key in tried[-1] if key in missing]
         place = {key: number for number, key in enumerate(order[1:] + order[:1])}
         plan = replace(plan, runs=tuple(sorted(plan.runs, key=lambda run: place.get(run.key, -1))))
-    cost, nodes, walltime_s = schedule(study, site, missing), plan.clients, plan.walltime_s
+    cost = next_only(study, site, schedule(study, site, missing))
+    nodes, walltime_s = plan.clients, plan.walltime_s
     if scheduler:
         slot = slot_of(study, nodes, sum(job.seconds for job in cost.jobs), is_retry=bool(tried))
         nodes, walltime_s = slot.nodes, slot.walltime_s

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from burstlab.base.errors import UserError
+from burstlab.design import forecast
 from burstlab.design.cost import Schedule, Spent, schedule, slot_of
 from burstlab.design.planner import rehearse
 from burstlab.design.refusals import refusals
@@ -27,10 +28,13 @@ _RANKS_ON_ANY_HOST = 64
 @dataclass(frozen=True)
 class RemainingWork:
     schedule: Schedule
+    """The most that may be measured."""
     skipped: dict[str, str] = field(default_factory=dict)
     skipped_targets: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     spent: Spent = field(default_factory=Spent)
+    expected: Schedule | None = None
+    """If some of it adapts."""
 
 
 def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "") -> RemainingWork:
@@ -44,7 +48,9 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     for job in plan.jobs:
         rehearse(study, site, job.keys, job.clients)
     spent = spent_by(study, inventory)
-    reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, plan, spent)))
+    # An adaptive survey stops at the budget, so only its next run has to fit.
+    least = forecast.next_only(study, site, plan)
+    reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, least, spent)))
     reasons += scope_refusals(study, inventory, storage, site, plan.keys)
     if scheduler != "":
         reasons += _batch_refusals(study, plan)
@@ -56,7 +62,9 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
             fix = "run this on a login node, or choose another --profile"
             reasons.append(f"{program} is not on PATH; {fix}")
     left_out = skipped_targets(site.unusable) + other_tiers(site)
-    return RemainingWork(plan, skipped, left_out, reasons, spent)
+    expected = forecast.expected(study, site, plan) if least.shares else None
+    most = forecast.greatest(study, site, plan)
+    return RemainingWork(most, skipped, left_out, reasons, spent, expected)
 
 
 def _batch_refusals(study: Study, plan: Schedule) -> Iterator[str]:

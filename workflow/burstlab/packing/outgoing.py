@@ -16,7 +16,7 @@ import numpy as np
 
 from burstlab.base.plugins import topics
 from burstlab.design.study import Study
-from burstlab.formats import job_script, journal, runfile, trace
+from burstlab.formats import decisions, job_script, journal, runfile, trace
 from burstlab.formats import plan as plans
 from burstlab.formats.documents import encode, read_document
 from burstlab.formats.masking import SECRETS_FILE, Secrets
@@ -94,6 +94,8 @@ class Outgoing:
             return self._run
         if not (names := self._names):
             return None
+        if name.parts[1] == decisions.FOLDER_NAME and name.suffix == ".json":
+            return lambda path: encode(names.document(json.loads(path.read_bytes())))
         for topic in topics():
             kept, pack = topic.module("kept"), topic.module("pack")
             if kept and pack and name.is_relative_to(kept.FOLDER):

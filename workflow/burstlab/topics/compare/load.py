@@ -15,6 +15,7 @@ from burstlab.bursts.collect import join_runs
 from burstlab.bursts.conditions import summary_and_runs
 from burstlab.bursts.instances import mark_counted
 from burstlab.bursts.provenance import gather
+from burstlab.bursts.selection import speak_for_all
 from burstlab.design.study import Study
 from burstlab.formats import runfile
 from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed
@@ -68,7 +69,7 @@ def _counted(study: Study, inventory: Inventory, attempts: list[Attempt]) -> pd.
         with np.errstate(divide="ignore", invalid="ignore"):  # A failed burst may take no time.
             summary, runs = summary_and_runs(pairs, inventory, **settings)
     instances = mark_counted(summary, runs["counted"])
-    return instances[instances["counted"]]
+    return instances[speak_for_all(instances)]
 
 
 def _provenance(study: Study, attempts: list[Attempt]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ TOPIC = Topic(
             "lately_effect linked:bool recovered_effect recovered_effect_low "
             "recovered_effect_high recovered_jobs:int tested_bytes_per_s read_effect "
             "read_effect_low read_effect_high read_verdict:text read_jobs:int "
-            "read_tested_bytes_per_s fullness",
+            "read_tested_bytes_per_s fullness survey:text read_survey:text",
         ),
         "target_history": Table(
             "Each target against its peers, in each job",

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from burstlab.base.units import counted, format_rate, listed, percent
+from burstlab.formats.decisions import Outcome
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.settling import jobs_to_narrow
 from burstlab.stats.wording import effect_in, effect_of
 from burstlab.topics.variation import loads
-from burstlab.topics.variation.score_file import KINDS
+from burstlab.topics.variation.score_file import KINDS, of_reads
 
 _MOST_CLEARED = 0.8
 _MORE_LOAD = "run target_survey with more processes and clients_per_target"
@@ -50,6 +51,12 @@ def _why_too_few(rows: pd.DataFrame, practical_size: float) -> tuple[str, str]:
         return "they were only ever compared within groups", needs
     if rows["fails_repeatedly"].all():
         return "their bursts failed", "mend what fails, and add runs"
+    if (rows["survey"] == Outcome.PASSED).mean() > 0.5:
+        settings = f"`loss: {practical_size:g}` and `least_runs: {MIN_JOBS}`"
+        why = f"the survey dropped them before a loss of {percent(practical_size)} was ruled out"
+        return why, f"survey them again with {settings}"
+    if (rows["survey"] == Outcome.OPEN).mean() > 0.5:
+        return "the survey has not settled them", "let it go on; `burstlab status` says how"
     if (rows["jobs"] < MIN_JOBS).mean() > 0.5:
         needs = f"add runs of many_pairs or target_survey until each is in {MIN_JOBS} jobs"
         return "they were seen too rarely", needs
@@ -97,6 +104,23 @@ def _clauses(kinds: dict[str, pd.DataFrame], practical_size: float) -> Iterator[
             yield f"{kind}s scatter too much to tell"
 
 
+def _passed(components: pd.DataFrame) -> tuple[int, int, str]:
+    """How many of how many targets an adaptive survey has found free of which loss."""
+    rows = components[components["survey"].isin(list(Outcome))]
+    passed = (rows["survey"] == Outcome.PASSED) & (rows["verdict"] != "untested")
+    return passed.sum(), len(rows), percent(rows["loss"].max()) if len(rows) else ""
+
+
+def _survey_note(components: pd.DataFrame) -> str:
+    clauses, loss = [], ""
+    for direction, rows in (("writes", components), ("reads", of_reads(components))):
+        passed, total, own = _passed(rows)
+        if passed:
+            clauses.append(f"{passed:,} of {counted(total, 'target')} in {direction}")
+            loss = own
+    return f"The survey ruled out a loss of {loss} for {listed(clauses)}." if clauses else ""
+
+
 def cleared_note(components: pd.DataFrame, practical_size: float) -> str:
     kinds = compared_kinds(components).items()
     cleared = [
@@ -104,7 +128,8 @@ def cleared_note(components: pd.DataFrame, practical_size: float) -> str:
         for kind, rows in kinds
         if (rows["verdict"] == "normal").any()
     ]
-    return f"For writes, {listed(cleared)}." if cleared else ""
+    notes = _survey_note(components), f"For writes, {listed(cleared)}." if cleared else ""
+    return " ".join(filter(None, notes))
 
 
 def all_clear(components: pd.DataFrame, practical_size: float, notes: list[str]) -> Finding:
@@ -126,9 +151,13 @@ def all_clear(components: pd.DataFrame, practical_size: float, notes: list[str])
     if not enough or len(low):
         open_parts = counted(len(rest), kind)
         sentence = f"no part is shown to be slow, but {open_parts} cannot be cleared: {why}"
-        return answer(
+        finding = answer(
             Verdict.UNKNOWN, sentence, needs, cleared_note(components, practical_size), *notes
         )
+        passed, total, loss = _passed(components)
+        if passed == total > 0:
+            return finding.headed(f"no target is {loss} slow; smaller losses are not ruled out")
+        return finding
     if len(rest):
         notes = [f"Not cleared: {counted(len(rest), kind)}; {why}. To settle it, {needs}.", *notes]
     lowest = effect_in(normal.loc[normal["effect"].idxmin()])

@@ -13,9 +13,10 @@ import pandas as pd
 
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
+from burstlab.stats.spells import LEAST_MEMORY_S
 from burstlab.topics.variation.effects import Effects, Membership
 from burstlab.topics.variation.loads import CROWD
-from burstlab.topics.variation.occasions import LEAST_MEMORY_S, Clock, clock_of
+from burstlab.topics.variation.occasions import Clock, clock_of
 from burstlab.topics.variation.score_file import KINDS, Scores
 from burstlab.topics.variation.stalls import find_stalls
 

@@ -19,12 +19,12 @@ PAIR_COLUMNS = [
     *("view", "block", "bytes_per_s", "leb", "peb"),
 ]
 _OF_READS = [
-    *("effect", "effect_low", "effect_high", "verdict", "jobs"),
-    *("tested_bytes_per_s", "held_by", "headroom", "light"),
+    *("effect", "effect_low", "effect_high", "verdict", "jobs", "survey"),
+    *("tested_bytes_per_s", "held_by", "headroom", "light", "loss"),
 ]
 _UNSEEN = {"verdict": "untested", "jobs": 0, "confounded_with": "", "linked": True}
 _PRECEDENCE = ["slow", "inherited", "confounded", "in doubt", "normal", "too_few", "untested"]
-_OF_THE_FINDING = [f"{of}{name}" for of in ("", "read_") for name in _OF_READS[-3:]]
+_OF_THE_FINDING = [f"{of}{name}" for of in ("", "read_") for name in _OF_READS[-4:]]
 _OF_FAILURES = ["first_failed_job", "last_failed_job", "failed_direction"]
 
 
@@ -41,7 +41,7 @@ def _summary(pairs: pd.DataFrame, kind: str, runs: Ints) -> pd.DataFrame:
 def _in_direction(views: Sequence[View], kind: str, practical_size: float) -> pd.DataFrame:
     """Each part's row from the view that says most about it, and the heavier of two that agree."""
     parts = []
-    for view in sorted(views, key=lambda view: not view.loaded):
+    for view in sorted(views, key=lambda view: (not view.adaptive, not view.loaded)):
         table, signs = view.tables[kind], view.signs[kind]
         lately = {n: sign for n, sign in signs.items() if sign.problem == Problem.SLOW_LATELY}
         table = table.assign(
@@ -59,6 +59,9 @@ def _in_direction(views: Sequence[View], kind: str, practical_size: float) -> pd
         part["tested_bytes_per_s"].where(part["precedence"] > _PRECEDENCE.index("in doubt"))
         for part in parts
     ]
+    for view in views:
+        if view.adaptive and kind == "target":
+            rows[["survey", "loss"]] = view.tables[kind][["survey", "loss"]]
     return rows.assign(tested_bytes_per_s=pd.concat(kept_up, axis=1).max(axis=1))
 
 

@@ -15,8 +15,8 @@ from burstlab.base.units import (
 )
 from burstlab.stats.grouping import Floats
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.spells import LONGEST_LOAD_S
 from burstlab.stats.wording import effect_of
-from burstlab.topics.variation.occasions import LONGEST_LOAD_S
 from burstlab.topics.variation.problems import Problem, Sign
 from burstlab.topics.variation.verdicts import View
 

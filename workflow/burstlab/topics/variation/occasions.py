@@ -11,15 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from burstlab.base.units import DAY_S
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.spells import LEAST_MEMORY_S, LEAST_SPAN_S, LONGEST_LOAD_S, occasions_of
 
-LEAST_MEMORY_S, _MOST_MEMORY_S = 4 * 3600, 64 * 3600
-_LEAST_SPAN_S = DAY_S
-"""Load follows the clock, so nothing shorter shows that a part is slow whatever the load."""
-LONGEST_LOAD_S = 4 * DAY_S
+_MOST_MEMORY_S = 64 * 3600
 _MOST_LAGS = 64
 _LEAST_RUN, _BY_CHANCE = 3, 0.1
 
@@ -35,17 +32,12 @@ class Clock:
     @property
     def spacing_s(self) -> float:
         """How far apart the fewest jobs have to be that rule out other users."""
-        return max(self.memory_s, self.longest_spell_s, _LEAST_SPAN_S / (MIN_JOBS - 1))
+        return max(self.memory_s, self.longest_spell_s, LEAST_SPAN_S / (MIN_JOBS - 1))
 
     @cached_property
     def occasion(self) -> Ints:
         """Of each job."""
-        numbers, number, began = [], -1, -np.inf
-        for start in self.start:
-            if start - began >= self.memory_s:
-                number, began = number + 1, start
-            numbers.append(number)
-        return np.array(numbers, int)
+        return occasions_of(self.start, self.memory_s)
 
     def is_spread(self, member: Ints, job: Ints, count: int) -> Flags:
         """Whether each member was seen on enough occasions, and for long enough."""

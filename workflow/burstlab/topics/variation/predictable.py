@@ -19,7 +19,7 @@ from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.settling import jobs_to_settle
 from burstlab.stats.wording import change_in, estimate_in
-from burstlab.topics.variation.score_file import read_scores
+from burstlab.topics.variation.score_file import in_whole_sweeps, read_scores
 
 PAIR_COLUMNS = ["instance", "job", "target", "block", "relative"]
 MEMORIES = {"its last job": 1, "its last 5 jobs": 5, "all its earlier jobs": 0}
@@ -192,6 +192,11 @@ def run(
     finding: Path,
     practical_size: float,
 ) -> None:
-    gained = gains(read_scores(scores, *PAIR_COLUMNS).pairs, practical_size)
+    scored = read_scores(scores, *PAIR_COLUMNS, "view")
+    pairs = scored.pairs
+    adaptive = pairs["view"].isin(list(filter(scored.is_adaptive, scored.views.index)))
+    if adaptive.any():
+        pairs = pairs[~adaptive | in_whole_sweeps(pairs[adaptive]).reindex_like(adaptive).eq(True)]
+    gained = gains(pairs, practical_size)
     write_table(table, gained)
     judge(gained, read_table(components), read_table(persistence), practical_size).write(finding)

@@ -28,7 +28,8 @@ class Scores:
     nodes: pd.DataFrame
     views: pd.DataFrame
     """The sets of pairs that are judged apart: by `direction`, and by whether they `loaded` each
-    target with many writers. A pair's `view` is a row number, or -1 if it has no peer."""
+    target with many writers. A pair's `view` is a row number, or -1 if it has no peer. The
+    view of an adaptive survey has its `loss` and `least_runs`."""
     loads: pd.DataFrame
     """How far each component was loaded in each view."""
 
@@ -39,6 +40,9 @@ class Scores:
     def server_of(self) -> Ints:
         """Each target's latest server."""
         return np.asarray(pd.Index(self.servers["name"]).get_indexer(self.targets["server"]))
+
+    def is_adaptive(self, view: int) -> bool:
+        return "loss" in self.views and not np.isnan(self.views["loss"][view])
 
     def compared(self, view: int, *columns: str) -> pd.DataFrame:
         """These columns of a view's pairs. Their peers are those of the same `block`."""
@@ -56,6 +60,12 @@ def scored(instances: pd.DataFrame) -> pd.DataFrame:
     """The instances whose pairs have scores, for a figure's footer."""
     usable = instances["counted"].astype(bool) & ~instances["cached"].astype(bool)
     return instances[usable & gets_scores(instances)]
+
+
+def in_whole_sweeps(rows: pd.DataFrame) -> pd.Series:
+    """Which rows are of a `job` that had nearly every `target`. An adaptive survey's other jobs
+    are no fair sample of the targets."""
+    return rows.groupby("job")["target"].transform("nunique") >= 0.9 * rows["target"].nunique()
 
 
 def of_reads(components: pd.DataFrame) -> pd.DataFrame:

@@ -8,9 +8,11 @@ import pandas as pd
 
 from burstlab.base.times import iso_times
 from burstlab.bursts.pairs import read_frame
+from burstlab.formats.decisions import Part, Policy, marked
 from burstlab.formats.sample import AT_LEAST, FAILED, OK
 from burstlab.results.tables import keep_parsed, read_table, write_table
-from burstlab.stats.grouping import Floats, Ints, numbered
+from burstlab.stats.grouping import Flags, Floats, Ints, numbered
+from burstlab.topics.variation.adaptive import Survey
 from burstlab.topics.variation.blocks import load_on, size_classes
 from burstlab.topics.variation.peers import configured_classes
 from burstlab.topics.variation.score_file import KINDS, Scores, gets_scores, write_scores
@@ -68,6 +70,15 @@ def _components(
     return frames
 
 
+def _adaptive(instances: pd.DataFrame) -> tuple[Flags, Flags, Policy | None]:
+    """Which instances are an adaptive survey's, which of them it screens by, and its policy."""
+    number, settings = pd.factorize(instances["setting"].fillna(""))
+    marks = [marked(setting) for setting in settings]
+    screening = np.array([bool(mark and mark[0] != Part.STEPS) for mark in marks], bool)
+    policy = next((mark[1] for mark in reversed(marks) if mark), None)
+    return np.array(list(map(bool, marks)), bool)[number], screening[number], policy
+
+
 def score_pairs(
     tables: dict[str, pd.DataFrame], counts: pd.Series, classes: Mapping[str, Sequence[str]]
 ) -> Scores:
@@ -121,14 +132,20 @@ def score_pairs(
         copy=False,
     )
     class_of = {kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in KINDS}
+    adaptive, screening, policy = _adaptive(instances)
+    server = rows_in(components["servers"], components["targets"]["server"])
+    start = jobs["start"].to_numpy()
+    survey = Survey(start, class_of["target"], server, policy, directions=1) if policy else None
     further = {
+        "adaptive": adaptive[instance],
+        "screening": screening[instance],
         "on_target": load_on(instance, scored["target"].to_numpy()),
         "on_client": load_on(instance, pairs["client"].to_numpy()),
         "size_class": size_classes(pairs["burst_bytes"].to_numpy()),
     }
     del pairs, rate, chosen, for_scores  # In a large study, these are most of a gigabyte.
     columns = {name: column.to_numpy() for name, column in scored.items()}
-    placed, views, loads = compare(columns | further, class_of)
+    placed, views, loads = compare(columns | further, class_of, survey)
     return Scores(scored.assign(**placed), jobs, **components, views=views, loads=loads)
 
 

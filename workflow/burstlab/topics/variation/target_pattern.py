@@ -21,6 +21,7 @@ from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import ALPHA, MIN_JOBS, Estimate
 from burstlab.stats.wording import change_in
 from burstlab.topics.variation.arrangements import Arrangement, search
+from burstlab.topics.variation.score_file import in_whole_sweeps
 
 FEWEST_TARGETS = 12
 _MOST_PATTERNS = 4
@@ -195,8 +196,10 @@ def judge(patterns: pd.DataFrame, targets: pd.DataFrame | None, practical_size: 
 
 
 def run(history: Path, components: Path, table: Path, finding: Path, practical_size: float) -> None:
-    by_job = read_table(history)
-    targets = numbered_targets(by_job, read_table(components))
+    by_job, judged = read_table(history), read_table(components)
+    if judged["survey"].notna().any():
+        by_job = by_job[in_whole_sweeps(by_job)]
+    targets = numbered_targets(by_job, judged)
     patterns = find_patterns(by_job, targets)
     write_table(table, patterns)
     judge(patterns, targets, practical_size).write(finding)

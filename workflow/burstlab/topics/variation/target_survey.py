@@ -5,10 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.bursts.pairs import read_frame
+from burstlab.formats.decisions import OTHER_STEPS
 from burstlab.results.tables import read_table, write_table
 
 PAIR_COLUMNS = ["instance", "target", "burst_bytes", "seconds"]
-INSTANCE_COLUMNS = ["experiment", "direction", "counted", "job"]
+INSTANCE_COLUMNS = ["experiment", "direction", "counted", "job", "setting"]
 
 
 def target_speeds(
@@ -17,6 +18,8 @@ def target_speeds(
     """For each target, the median and the range of its jobs' median write bandwidths, at the
     heaviest load. A visit's bandwidth is all its bytes over its slowest writer's time."""
     surveyed = (instances["experiment"] == "target_survey") & (instances["direction"] == "write")
+    # An adaptive survey gives its other steps of load to only a few targets.
+    surveyed &= ~instances["setting"].astype("str").str.contains(OTHER_STEPS, regex=False, na=False)
     pairs = pairs[(surveyed & instances["counted"]).to_numpy(bool)[pairs["instance"]]]
     pairs = pairs.assign(
         target=pairs["target"].map(targets["name"]),

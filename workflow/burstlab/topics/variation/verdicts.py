@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from burstlab.formats.decisions import Outcome
 from burstlab.formats.sample import AT_LEAST
 from burstlab.stats.grouping import Flags, Ints
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.variation import recovery
+from burstlab.topics.variation.adaptive import Screened
 from burstlab.topics.variation.attribution import Attribution, Fit
 from burstlab.topics.variation.groups import Group, node_groups, server_groups
 from burstlab.topics.variation.lasting import Judge, lasting_verdicts
@@ -33,6 +35,7 @@ class View:
     groups: list[Group]
     spacing_s: float
     """How far apart jobs have to be to rule out other users."""
+    adaptive: bool = False
 
 
 def _lasting_sign(fit: Fit, member: int, row: pd.Series, dip: Sign | None) -> Sign:
@@ -77,6 +80,8 @@ def _withhold_normal(table: pd.DataFrame, loads: pd.DataFrame, practical_size: f
     table["light"] = (table["held_by"] != "") | (table["headroom"] * (1 - 1.5 * practical_size) > 1)
     undecided = (table["verdict"] == "too_few") & (table["jobs"] >= MIN_JOBS) & ~table["listed"]
     looks_well = (table["verdict"] == "normal") | (undecided & (table["effect"] > -practical_size))
+    if "survey" in table:
+        looks_well |= table["survey"] == Outcome.PASSED
     table.loc[(looks_well & table["light"]) | (table["jobs"] == 0), "verdict"] = "untested"
 
 
@@ -152,6 +157,8 @@ def _judge_kind(
 
 
 def judge_view(scores: Scores, number: int, practical_size: float) -> View:
+    screened = Screened(scores, number, practical_size) if scores.is_adaptive(number) else None
+    scores = screened.for_the_nodes() if screened else scores
     attribution, bound = Attribution(scores, number), math.log(1 - practical_size)
     described, views = scores.views.iloc[number], len(scores.views)
     tables, fits, judge = lasting_verdicts(attribution, scores.server_of, bound, views)
@@ -165,10 +172,13 @@ def judge_view(scores: Scores, number: int, practical_size: float) -> View:
         table["linked"] = described["linked"] or kind == "node"
         dips = signs_of(kind, cells[kind], fits[kind], bound, views)
         signs[kind] = _judge_kind(table, fits[kind], dips, cut_off[kind], practical_size)
+    if screened:
+        tables, signs = tables | screened.tables, signs | screened.signs
     groups = _nodes_together(attribution, scores, tables["node"], fits["node"], judge, number)
     groups += server_groups(signs["server"], list(scores.servers["name"]))
     spacing_s = attribution.clock.spacing_s
-    view = View(described["direction"], described["loaded"], tables, signs, groups, spacing_s)
+    direction, loaded = described["direction"], described["loaded"]
+    view = View(direction, loaded, tables, signs, groups, spacing_s, adaptive=bool(screened))
     _blame_servers(view, scores.server_of, bound)
     _blame_groups(view, bound)
     loads = scores.loads[scores.loads["view"] == number]

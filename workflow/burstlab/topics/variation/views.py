@@ -4,6 +4,7 @@ A target can be slow in one of them and well in the others, so their pairs are n
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,14 @@ from burstlab.formats.sample import FAILED
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.variation.adaptive import Survey
 from burstlab.topics.variation.blocks import Chooser, Columns, judged, well_mixed
 from burstlab.topics.variation.loads import LOAD_COLUMNS, loads_in
 
-_VIEW_COLUMNS = {"direction": "str", "loaded": bool, "linked": bool, "nodes_linked": bool}
+_VIEW_COLUMNS = {
+    **{"direction": "str", "loaded": bool, "linked": bool, "nodes_linked": bool},
+    **{"loss": float, "least_runs": float},
+}
 _CROWDING_COSTS = 0.05
 
 
@@ -40,22 +45,34 @@ def _heaviest(pairs: Columns, usable: Flags) -> Flags | None:
     return None
 
 
-def _views(pairs: Columns) -> Iterator[tuple[str, bool, Flags, Flags]]:
-    """Each view's direction, whether it is the loaded one, its pairs, and all of its direction."""
+def _directions(pairs: Columns, among: Flags) -> Iterator[tuple[str, Flags]]:
+    """Each direction's pairs that have a speed."""
     rate = pairs["bytes_per_s"]
-    timed = (pairs["status"] != FAILED) & (rate > 0) & np.isfinite(rate)
+    timed = among & (pairs["status"] != FAILED) & (rate > 0) & np.isfinite(rate)
     timed &= (pairs["target"] >= 0) | (pairs["node"] >= 0)
     reads = timed & ~pairs["write"]
     if (uncached := reads & ~pairs["cached"]).sum() >= reads.sum() / 2:
         reads = uncached
     else:
         reads &= pairs["cached"]
-    for direction, usable in (("write", timed & pairs["write"]), ("read", reads)):
+    yield from (("write", timed & pairs["write"]), ("read", reads))
+
+
+def _views(pairs: Columns) -> Iterator[tuple[str, bool, Flags, Flags]]:
+    """Each view's direction, whether it is the loaded one, its pairs, and all of its direction."""
+    for direction, usable in _directions(pairs, ~pairs["adaptive"]):
         if usable.any():
             heavy = _heaviest(pairs, usable)
             yield direction, False, usable if heavy is None else usable & ~heavy, usable
             if heavy is not None:
                 yield direction, True, heavy, usable
+
+
+def _adaptive_views(pairs: Columns) -> Iterator[tuple[str, Ints, Flags]]:
+    """An adaptive survey has a view of its own in each direction: its rows, and all its pairs."""
+    for direction, usable in _directions(pairs, pairs["adaptive"]):
+        if len(rows := np.flatnonzero(usable & pairs["screening"] & (pairs["target"] >= 0))):
+            yield direction, rows, usable
 
 
 def _crowding(logs: Floats, block: Ints, server: Ints) -> tuple[Ints, Floats]:
@@ -85,7 +102,7 @@ def _against_peers(logs: Floats, block: Ints, target: Ints) -> Floats:
 
 
 def compare(
-    pairs: Columns, class_of: Mapping[str, Ints]
+    pairs: Columns, class_of: Mapping[str, Ints], survey: Survey | None
 ) -> tuple[Columns, pd.DataFrame, pd.DataFrame]:
     """Return columns for the pairs, and the tables `views` and `loads`.
 
@@ -111,7 +128,21 @@ def compare(
         own = loads_in(pairs, rows, block, costs, of_direction, class_of)
         loads.append(own.assign(view=len(views)))
         nodes_linked = well_mixed(pairs["node"][rows], block, class_of["node"])
-        views.append((direction, loaded, linked, nodes_linked))
+        views.append((direction, loaded, linked, nodes_linked, np.nan, np.nan))
+    adaptive = list(_adaptive_views(pairs)) if survey else []
+    for direction, rows, of_direction in adaptive:
+        assert survey
+        block = numbered(pairs["instance"][rows])
+        view[rows], all_blocks[rows] = len(views), blocks + block
+        if direction == "write":
+            screened = {name: column[rows] for name, column in pairs.items()}
+            relative[rows] = replace(survey, directions=len(adaptive)).relative(screened)
+        blocks += int(block.max()) + 1
+        own = loads_in(pairs, rows, block, np.full(len(rows), np.nan), of_direction, class_of)
+        loads.append(own.assign(view=len(views)))
+        nodes_linked = well_mixed(pairs["node"][rows], block, class_of["node"])
+        loaded = pairs["on_target"][rows].max() > 1
+        views.append((direction, loaded, True, nodes_linked, *vars(survey.policy).values()))
     return (
         {"view": view, "block": all_blocks, "relative": relative},
         pd.DataFrame(views, columns=list(_VIEW_COLUMNS)).astype(_VIEW_COLUMNS),
