@@ -11,7 +11,6 @@ import pytest
 from burstlab.design.study import Study
 from burstlab.formats import trace
 from burstlab.machine.schedulers.slurm import Slurm
-from support import mounts, throttled_targets
 from support.cluster import FAST, POLL, child_of, first_child, slurm_cluster
 from support.studies import (
     COMMAND,
@@ -25,7 +24,6 @@ from support.studies import (
     with_fault,
     write_config,
 )
-from support.throttled_targets import FAULTS, ONE_STREAM, limits
 
 pytestmark = pytest.mark.slow
 
@@ -251,17 +249,3 @@ def test_analysis_as_jobs(cluster, tmp_path):
     assert "burstlab-collect-" in names
     assert "burstlab-figure-" in names and "burstlab-report-" in names
     assert "in 4 instances and 1 job" in (study / "results/report.html").read_text()
-
-
-def test_triage_names_a_slow_target_and_one_that_is_slow_only_under_load(cluster, tmp_path):
-    study, rates = throttled_targets.write_config(tmp_path / "study"), limits(faults=FAULTS)
-    with mounts.throttled(
-        study / "scratch", tmp_path / "store", ONE_STREAM, rates, cluster=cluster
-    ):
-        done = cluster.burstlab("triage", study, "--minutes", 1.5, *SLURM, expect=3)
-    assert done.stdout.startswith("2 nodes wrote ")
-    suspects = table(study, "suspects")
-    assert suspects[["name", "problem"]].values.tolist() == [[name, "slow now"] for name in FAULTS]
-    assert set(table(study, "triage_parts").query("kind == 'node'")["name"]) == {"n1", "n2"}
-    assert set(table(study, "provenance")["scheduler"]) == {"slurm"}
-    assert (jobs_started(study), list((tmp_path / "store").rglob("burstlab-job-*"))) == (1, [])

@@ -37,21 +37,19 @@ def own_disk(point, size="512M"):
 
 
 @contextlib.contextmanager
-def throttled(point, store, bytes_per_s, *limits, cluster=None):
-    """With a `cluster`, the mount is in its namespaces."""
+def throttled(point, store, bytes_per_s, *limits):
     need_root("to mount a file system")
     need_program("fusermount3")
     store.mkdir()
     point.mkdir(parents=True)
     script = Path(__file__).with_name("throttle.py")
-    enter = cluster.enter[:4] if cluster else []
-    command = [*enter, sys.executable, script, store, point, str(bytes_per_s), *limits]
-    with subprocess.Popen(command) as server:
+    with subprocess.Popen(
+        [sys.executable, script, store, point, str(bytes_per_s), *limits]
+    ) as server:
         try:
-            table = Path(f"/proc/{server.pid}/mounts")
-            wait_until(lambda: f" {point} " in table.read_text(), "the mount", 30)
+            wait_until(lambda: os.path.ismount(point), "the mount", 30)
             yield point
-            subprocess.run([*enter, "umount", "--lazy", point], check=True)
+            subprocess.run(["umount", "--lazy", point], check=True)
         finally:
             server.kill()
 

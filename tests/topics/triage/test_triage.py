@@ -16,8 +16,9 @@ from burstlab.formats import journal
 from burstlab.ledger.scan import take_inventory
 from burstlab.topics.triage.history import Comparison
 from support import mounts, throttled_targets
+from support.cluster import slurm_cluster
 from support.studies import burstlab, make_study, measurements, probe, run_files, wait_until
-from support.throttled_targets import NAMES, ONE_STREAM, limits
+from support.throttled_targets import FAULTS, NAMES, ONE_STREAM, limits
 from support.workflow import findings_of, run_rules, table_of
 
 FOUR = NAMES[:4]
@@ -32,6 +33,20 @@ def quickly(folder, capsys, minutes=0.3, nodes=None):
 def has_decided(study, words):
     events = journal.read_events(study / "measurements/_jobs/000001")
     return any(words in event["why"] for event in journal.of_kind(events, "decision"))
+
+
+@pytest.mark.slow
+def test_under_slurm_a_slow_target_and_one_that_is_slow_only_under_load_are_named(tmp_path):
+    study, rates = throttled_targets.write_config(tmp_path / "study"), limits(faults=FAULTS)
+    mount = mounts.throttled(study / "scratch", tmp_path / "store", ONE_STREAM, rates)
+    with mount, slurm_cluster() as cluster:
+        done = cluster.burstlab("triage", study, "--minutes", 1.5, "--profile", "slurm", expect=3)
+    assert done.stdout.startswith("2 nodes wrote ")
+    suspects = table_of(study, "suspects")
+    assert suspects[["name", "problem"]].values.tolist() == [[name, "slow now"] for name in FAULTS]
+    assert set(table_of(study, "triage_parts").query("kind == 'node'")["name"]) == {"n1", "n2"}
+    assert set(table_of(study, "provenance")["scheduler"]) == {"slurm"}
+    assert list((tmp_path / "store").rglob("burstlab-job-*")) == []
 
 
 @pytest.mark.slow

@@ -1,13 +1,10 @@
 """Looking at the configured file system to see what there is to measure."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 from burstlab.base.errors import UserError
-from burstlab.base.units import some_of
 from burstlab.design.base import Site
 from burstlab.design.cost import bytes_by_target
 from burstlab.design.guarded import guarded
@@ -15,7 +12,8 @@ from burstlab.design.planner import one_round
 from burstlab.design.study import Design, Study
 from burstlab.design.targets import choose, configured_servers, pools_in_force, with_room
 from burstlab.design.tiers import in_tiers
-from burstlab.formats.plan import NOT_CHOSEN, Storage, Target
+from burstlab.formats.plan import Storage, Target
+from burstlab.formats.unusable import skipped_targets
 from burstlab.machine.filesystems.lustre.client import Client, is_lustre
 from burstlab.machine.filesystems.lustre.layout import MOST_STRIPES
 from burstlab.machine.filesystems.mounts import mount_of
@@ -126,15 +124,6 @@ def survey(study: Study, create: bool = True, patience_s: float = 0) -> tuple[St
         loads = (max(bytes_by_target(instance).values()) for sweep in sweeps for instance in sweep)
         targets = list(with_room(targets, max(loads, default=0)))
     return storage, _site(study, storage, targets)
-
-
-def skipped_targets(targets: Iterable[Target]) -> list[str]:
-    """The unusable targets that the config does want, in one clause for each reason."""
-    by_reason = defaultdict(list)
-    for target in targets:
-        if target.unusable not in ("", NOT_CHOSEN):
-            by_reason[target.unusable].append(target.name)
-    return [f"{some_of(names)}: {reason}" for reason, names in by_reason.items()]
 
 
 def obstacles(study: Study, site: Site) -> dict[str, str]:

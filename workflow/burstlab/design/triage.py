@@ -13,13 +13,12 @@ from burstlab.design.registry import Experiments
 from burstlab.design.site import survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import BLOCK_BYTES, Policy, Storage, Target
+from burstlab.formats.unusable import HANGS
 from burstlab.machine.filesystems.hung import Hung, unless_hung
 from burstlab.machine.filesystems.lustre.client import is_silent
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe.watch import usable_time
 
-HANGS = "did not answer within "
-"""Begins the reason why a directory is left out."""
 MOST_NODES = 8
 """Unless more are asked for: a small job starts soon."""
 _STREAMS, _MOST_STREAMS = 16, 64

@@ -10,9 +10,10 @@ from burstlab.design import forecast
 from burstlab.design.cost import Schedule, Spent, schedule, slot_of
 from burstlab.design.planner import rehearse
 from burstlab.design.refusals import refusals
-from burstlab.design.site import obstacles, skipped_targets, survey
+from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.design.tiers import other_tiers
+from burstlab.formats.unusable import skipped_targets
 from burstlab.launch.earlier_scope import scope_refusals
 from burstlab.launch.launcher import launcher_words
 from burstlab.launch.mpi import mpi_refusals

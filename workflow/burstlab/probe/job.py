@@ -44,6 +44,10 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     hosts: list[str] = team.comm.allgather(socket.gethostname())
     client_ranks = ranks_of_clients(plan, hosts)
     epoch_offset, clock_ahead_s = team.compare_clocks()
+    for root in backend.roots() if team.rank == 0 else ():
+        if not root.is_dir():
+            fix = "set `filesystem.path` to one that all nodes share"
+            raise UserError(f"{root} is no directory on {hosts[0]}; {fix}")
     devices = blockdevice.counters_of(backend.roots()) if team.rank == 0 else []
     health = Health(backend, plan.targets, hosts, team.rank)
     member = Member(team, watch, backend, hosts, client_ranks, epoch_offset, devices, health)

@@ -2,3 +2,6 @@
 
 It does no I/O itself, so the probe, the analysis and a simulation all run the same code.
 """
+
+PROCESS_NAME = "burstlab"
+"""Of a search's ranks. A server's job_stats may know them by nothing else."""

@@ -8,10 +8,10 @@ from typing import Any
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import counted, some_of
-from burstlab.design.site import skipped_targets
 from burstlab.formats import runfile
 from burstlab.formats.plan import Target
 from burstlab.formats.sample import OK
+from burstlab.formats.unusable import skipped_targets
 from burstlab.launch import alternatives
 from burstlab.launch.preflight.result import Result
 from burstlab.launch.ranks import DID_NOT_START

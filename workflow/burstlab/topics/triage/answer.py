@@ -17,12 +17,11 @@ from burstlab.base.units import (
     some_of,
     to_the_minute,
 )
-from burstlab.design.site import skipped_targets
-from burstlab.design.triage import HANGS
 from burstlab.formats import runfile
 from burstlab.formats.sample import OK
-from burstlab.probe import PROCESS_NAME
+from burstlab.formats.unusable import HANGS, skipped_targets
 from burstlab.results.findings import Finding, Severity, Verdict, answer
+from burstlab.search import PROCESS_NAME
 from burstlab.search.order import SETTLED
 from burstlab.search.parts import NODE, SERVER, TARGET
 from burstlab.search.results import READ, SMALL, WRITE, View

@@ -18,8 +18,8 @@ from burstlab.base.units import (
     some_of,
     to_the_minute,
 )
-from burstlab.design.triage import HANGS
 from burstlab.formats.plan import Target
+from burstlab.formats.unusable import HANGS
 from burstlab.machine.filesystems.lustre.client import is_silent
 from burstlab.machine.topology.hosts import fold
 from burstlab.search.diagnosis import Lead
