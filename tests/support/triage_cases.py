@@ -40,6 +40,8 @@ CASES = {
     "healthy, 1,000 targets": Case({"targets": 1000, "minutes": 10}),
     "healthy, the fabric is full": Case({"fabric": 3000}),
     "healthy, everything halves midway": Case({"fabric": 8000, "slow": {"all": after(45, 0.4)}}),
+    "healthy, the nodes take turns": Case({"fabric": 3000, "in_turns": True, "nodes": 2}),
+    "a target that holds back its neighbours": Case({"slow": {BAD: 0.1}, "blocking": 0.5}, (BAD,)),
     "a target at half speed": Case({"slow": {BAD: 0.5}}, (BAD,)),
     "a target at 70 %": Case({"slow": {BAD: 0.7}}, (BAD,)),
     "a target at half speed, one node": Case({"slow": {BAD: 0.5}, "nodes": 1}, (BAD,)),

@@ -43,6 +43,8 @@ class Site:
     jitter: float = 0.08
     hiccups: float = 0.03
     step_s: float = 0.06  # Creating, opening, journalling and removing, for each instance.
+    blocking: float = 0  # How far the slowest stream drags all others down, through a shared queue.
+    in_turns: bool = False  # Whether the first nodes are served first where the fabric is full.
     busy: tuple = (MINUTES,)
     slow: dict = field(default_factory=dict)
     hangs: dict = field(default_factory=dict)
@@ -127,7 +129,12 @@ class Machine:
                 + instance.size_bytes / MIB / rate * random.lognormvariate(0, site.jitter)
                 for pair, rate in rates.items()
             }
+        slowest = max(times.values())
         for pair in times:
+            times[pair] += site.blocking * (slowest - times[pair])
+            if site.in_turns and len({target for _, target in times}) > site.nodes:
+                hosts = sorted({host for host, _ in times})
+                times[pair] *= (hosts.index(pair[0]) + 1) / len(hosts)
             times[pair] += random.expovariate(1 / 0.4) if random.random() < site.hiccups else 0
         return times
 

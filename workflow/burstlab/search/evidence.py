@@ -53,6 +53,11 @@ class Evidence:
             self._add_targets(result, failed)
         if result.view == View.SERVER:
             self._add_servers(result, failed)
+        if result.view in (View.NODE, View.NODE_SMALL) and not failed:
+            level = math.log(median_high(rate_of([timing]) for timing in result.timings))
+            client = result.timings[0].client
+            look = Look(self.hosts[client], result.start, level, frozenset([client]))
+            self._series[(NODE, result.operation, result.view), len(result.timings)].append(look)
         if result.view in (View.TOTAL, View.SMALL) and self.has_nodes:
             self._add_nodes(result, [t for t in result.timings if t.target not in failed])
 
@@ -131,12 +136,46 @@ class Evidence:
             if key[0] == NODE:
                 fair = [one for one in own if is_the_nodes(key[1], *one[:2])]
                 parts += self._part(key, name, fair)
+        # A hint stands until the node has been tried alone after it.
+        alone = {(p.name, p.operation): p.looks[-1].start for p in parts if not p.is_only_a_hint}
+        parts = [p for p in parts if p.looks[-1].start >= alone.get((p.name, p.operation), 0)]
         slow = {small: self.slow_clients(parts, small) for small in (False, True)}
+        rest = {
+            (key, name): [one for one in own if slow[key[1] == SMALL].isdisjoint(one[0].clients)]
+            for (key, name), own in judged.items()
+            if key[0] != NODE
+        }
+        slowest = self._slowest_by_step(rest)
+
+        def is_its_own(look: Look, level: float) -> bool:
+            """A slow part's requests can fill a queue that it shares with those beside it."""
+            beside, name = slowest.get(look.start, (0, look.part))
+            return look.chosen or name == look.part or not beside < level < bound
+
+        for (key, name), own in rest.items():
+            parts += self._part(key, name, [one for one in own if is_its_own(*one[:2])])
+        worst: dict[tuple[str, str], float] = defaultdict(float)
+        for part in (part for part in parts if part.kind == TARGET and part.slow):
+            of_server = self.targets[part.name].server, part.operation
+            worst[of_server] = min(worst[of_server], part.level)
+        # Likewise, a server is slow as a whole only if none of its targets is slower still.
+        return [
+            part
+            for part in parts
+            if part.kind != SERVER or not worst[part.name, part.operation] < min(part.level, 0)
+        ]
+
+    def _slowest_by_step(
+        self, judged: dict[tuple[_Key, str], list[_Judged]]
+    ) -> dict[float, tuple[float, str]]:
+        """Return the level and name of the slowest part, by the start of each step that had one
+        which is known to be slow."""
+        slowest: dict[float, tuple[float, str]] = {}
         for (key, name), own in judged.items():
-            if key[0] != NODE:
-                fair = [one for one in own if slow[key[1] == SMALL].isdisjoint(one[0].clients)]
-                parts += self._part(key, name, fair)
-        return parts
+            for part in self._part(key, name, own if len(own) > 2 else []):
+                for look, level, _ in own if part.slow else ():
+                    slowest[look.start] = min(slowest.get(look.start, (0, name)), (level, name))
+        return slowest
 
     def slow_clients(self, parts: Sequence[Part], small: bool) -> set[int]:
         """Return those to do without. That is none if it would be all."""

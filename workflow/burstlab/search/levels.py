@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_WINDOW = 16
+_WINDOW, _LATELY_S = 16, 10
 _LEAST_NOISE, _APART = 0.03, 0.2
 _SD_PER_MAD, _SD_IN_UPPER_TAIL = 1.4826, 0.607
 
@@ -50,5 +50,9 @@ def levels_of(looks: Sequence[Look]) -> tuple[NDArray[np.float64], float]:
     centre = min(float(np.median(well)), 0)
     noise = max(_SD_PER_MAD * float(np.median(np.abs(well - np.median(well)))), _LEAST_NOISE)
     # A return may come after a pause, in which the whole file system has slowed down.
-    beside = value[plain[_nearest(place, len(plain), 2)]].max(axis=1)
+    start = np.array([look.start for look in looks])
+    lately = np.where(np.abs(start[window] - start[:, None]) < _LATELY_S, value[window], -np.inf)
+    beside = np.maximum(
+        value[plain[_nearest(place, len(plain), 2)]].max(axis=1), lately.max(axis=1)
+    )
     return value - np.where(chosen, np.minimum(usual + centre, beside), usual + centre), noise

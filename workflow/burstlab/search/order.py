@@ -71,12 +71,12 @@ class Search:
         visits.total()
 
     def _totals(self) -> None:
-        """Measure all nodes together, and again while one of them is in doubt."""
-        for number in range(_ENOUGH_LOOKS):
+        """Measure all nodes together, and find the slow ones before they load any target."""
+        for _ in range(2):
             self.visits.total()
-            nodes = [p for p in self._doubts() if p.kind == NODE and p.view == View.TOTAL]
-            if number and all(part.slow for part in nodes):
-                break
+        for _ in range(_ENOUGH_LOOKS - 2):
+            self._return_to([p for p in self._doubts() if p.kind == NODE and not p.slow])
+        self._doubts()
 
     def _second_pass(self) -> Iterator[int]:
         """What one look at each target cannot show: a server's own limit, and a look that was lucky
@@ -94,18 +94,19 @@ class Search:
         parts = self.evidence.parts()
         for small in (False, True):
             self.runner.slow_clients[small] = self.evidence.slow_clients(parts, small)
-        doubts = [part for part in parts if part.in_doubt]
+        # One node's look is low whenever its target is, so a hint takes two.
+        doubts = [p for p in parts if p.in_doubt and sum(p.low[-3:]) > p.is_only_a_hint]
         self.visits.doubted = {p.name for p in doubts if p.kind != NODE and p.operation != SMALL}
         return doubts
 
     def _due(self, doubts: list[Part]) -> tuple[list[Part], bool]:
         """Return the parts to visit now, the most urgent first, and whether others are to come."""
         watch_s, due, waiting = min(_WATCH_S, self._all_s / 2), [], False
+        named = {_visit_key(part) for part in doubts if part.slow}
         usable = set(self.runner.usable(self.evidence.targets))
         for part in doubts:
             key, looks = _visit_key(part), sum(part.low)
-            # A node's looks on single targets come with the visits to those.
-            if (part.kind, part.view) == (NODE, View.TARGET):
+            if part.is_only_a_hint and key in named:
                 continue
             if part.kind == TARGET and part.name not in usable:
                 continue
@@ -130,19 +131,19 @@ class Search:
         visits, work = self.visits, []
         failed = {own.target for own in self.evidence.failures.unexplained} - self._tried_again
         self._tried_again.update(retry := self.runner.usable(sorted(failed - {""})))
-        if own := [*dict.fromkeys(retry + names(lambda p: p.view == View.TARGET))]:
+        if own := [
+            *dict.fromkeys(retry + names(lambda p: (p.kind, p.view) == (TARGET, View.TARGET)))
+        ]:
             work.append(visits.targets_in_turn(own, True, why(own, TARGET)))
         if own := names(lambda part: part.kind == TARGET and part.view == View.SMALL):
             work.append(visits.small(own, True, why(own, TARGET)))
         if own := names(lambda part: part.kind == SERVER):
             work.append(visits.servers_in_turn(own, why(own, SERVER)))
-        if own := names(lambda part: part.kind == NODE and part.view == View.SMALL):
-            work.append(
-                itertools.islice(visits.small(self.evidence.targets, False, why(own, NODE)), 1)
-            )
+        for small in (False, True):
+            nodes = {p.name for p in due if p.kind == NODE and (p.operation == SMALL) == small}
+            if own := sorted(nodes):
+                visits.nodes_alone([*map(self.evidence.hosts.index, own)], small, why(own, NODE))
         self._until(math.inf, itertools.chain(*work))
-        if names(lambda part: part.view == View.TOTAL):
-            visits.total()
         for key in set(map(_visit_key, due)):
             self._returned_at[key] = self.machine.left_s()
             self._returns[key] = self._returns.get(key, 0) + 1

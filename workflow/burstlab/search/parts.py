@@ -49,9 +49,16 @@ class Part:
     def in_doubt(self) -> bool:
         return self.low[-1] or sum(self.low[-3:]) > 1
 
+    @property
+    def is_only_a_hint(self) -> bool:
+        """Whether it is a node among others, which has yet to be tried alone."""
+        return self.kind == NODE and self.view not in (View.NODE, View.NODE_SMALL)
+
     @cached_property
     def slow(self) -> bool:
         """Whether it was slow nearly every time, to the last, and by more than noise explains."""
+        if self.is_only_a_hint:
+            return False
         recent = self.low[-_RECENT:]
         fewest = 2 if self.level < 6 * self.bound else 3 if self.level < 2 * self.bound else 4
         steady = sum(recent) >= max(fewest, 0.75 * len(recent)) and sum(recent[-3:]) > 1
@@ -59,8 +66,8 @@ class Part:
 
     @property
     def throughout(self) -> bool:
-        """Whether no look was nearer to its peers than to its own level."""
-        return max(self.levels) < self.level / 2
+        """Whether no look was anywhere near its peers."""
+        return max(self.levels) < max(self.level / 2, 2 * self.bound)
 
     @property
     def seen(self) -> tuple[float, float]:

@@ -22,6 +22,9 @@ class View(StrEnum):
     """The shape of an instance that the study has measured before."""
     TARGET = "target"
     SERVER = "server"
+    NODE = "node"
+    """One node alone, over many targets. Nodes that write together may only be taking turns."""
+    NODE_SMALL = "node_small"
     SIZING = "sizing"
     """Finding the load. It is no evidence on speed."""
     KNOCK = "knock"
@@ -59,7 +62,7 @@ class Result:
 
     @property
     def operation(self) -> str:
-        return SMALL if self.view in (View.SMALL, View.KNOCK) else self.direction
+        return SMALL if self.view in (View.SMALL, View.NODE_SMALL, View.KNOCK) else self.direction
 
 
 def grouped(timings: Iterable[Timing], key: Callable[[Timing], K]) -> dict[K, list[Timing]]:

@@ -23,6 +23,7 @@ class Visits:
         """Targets and servers that are no controls."""
         self.loads: dict[int, Load] = {}
         """By tier."""
+        self._met: dict[str, set[str]] = defaultdict(set)
         self._total_size = 0
         self._node_rate = 0.0
 
@@ -50,6 +51,20 @@ class Visits:
             first = runner.take("all nodes at once", written, steps.read_back(written, clients, 1))
             if ended := [timing for timing in first[0].timings if timing.status == OK]:
                 self._node_rate = max(self._node_rate, rate_of(ended) / len(clients))
+
+    def nodes_alone(self, doubted: Collection[int], small: bool, why: str) -> None:
+        """Give these nodes, and one more, the same targets in turn."""
+        runner = self.runner
+        clients = sorted(runner.clients(None), key=lambda client: client not in doubted)
+        order = self._wide([0], _SMALL_LANES if small else runner.policy.streams)
+        for client in clients[: len(doubted) + 1]:
+            if not (own := [(client, name) for _, name in order if runner.usable([name])]):
+                return
+            if small:
+                runner.take(why, steps.small(View.NODE_SMALL, own))
+            else:
+                written = steps.write(View.NODE, own, self._total_size)
+                runner.take(why, written, steps.read_back(written, [client], 0))
 
     def usual(self) -> None:
         """Measure again what the study has a history of."""
@@ -104,10 +119,20 @@ class Visits:
             )
         return clients
 
+    def _strangers(self, names: Sequence[str], count: int) -> list[str]:
+        """Return the first that have not shared a step, in which one may have held back another."""
+        chosen: list[str] = []
+        for name in names:
+            if len(chosen) < count and self._met[name].isdisjoint(chosen):
+                chosen.append(name)
+        return chosen
+
     def _visit(self, names: Sequence[str], own: Load, again: int, why: str) -> None:
         each = min(own.clients, len(self.runner.clients()))
         clients = self._clients_for(names, each)
         if names := names[: len(clients) // each]:
+            for name in names:
+                self._met[name].update(names)
             streams = load.visit(self.runner, names, clients, each)
             written = steps.write(View.TARGET, streams, own.size, again)
             shift = each if each < len(clients) else 1
@@ -122,7 +147,8 @@ class Visits:
             while waiting := self.runner.usable(waiting):
                 width = load.lanes(self.runner, every, own.clients)
                 count = max(width - again * -(-width // 4), 1)
-                now, waiting = waiting[:count], waiting[count:]
+                now = self._strangers(waiting, count) if again else waiting[:count]
+                waiting = [name for name in waiting if name not in now]
                 both = now + self._controls(now, width - len(now))
                 self._visit(both, own, len(now) * again, why)
                 if again and width == 1:

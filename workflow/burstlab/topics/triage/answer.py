@@ -77,7 +77,8 @@ class Answer:
         triage = self.latest
         named = {name for own in triage.leads for name in (*own.names, *targets_of(triage, own))}
         named |= {suspect.name for suspect in self.suspects}
-        low = (p for p in triage.parts if p.in_doubt and p.level < p.bound and p.name not in named)
+        parts = (p for p in triage.parts if p.name not in named and not p.is_only_a_hint)
+        low = (part for part in parts if part.in_doubt and part.level < part.bound)
         return list(dict.fromkeys(p.name for p in sorted(low, key=lambda p: p.level / -p.bound)))
 
     def _unseen(self) -> list[str]:

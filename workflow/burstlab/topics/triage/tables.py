@@ -58,7 +58,7 @@ def _parts(given: Answer) -> Iterator[Row]:
             **described,
         }
     for part in (part for part in triage.parts if part.name not in failing):
-        low = part.in_doubt and part.level < part.bound
+        low = part.in_doubt and part.level < part.bound and not part.is_only_a_hint
         row = vars(part) | {
             "looks": len(part.looks),
             "low_looks": sum(part.low),
