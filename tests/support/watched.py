@@ -4,7 +4,7 @@ import pandas as pd
 
 from burstlab.base.units import format_time
 from burstlab.ledger.scan import take_inventory
-from burstlab.results.catalog import table_in
+from burstlab.results.catalog import columns_of, table_in
 from burstlab.results.tables import write_table
 from burstlab.topics.alerts import analysed
 from burstlab.topics.alerts.freshness import basis
@@ -29,7 +29,9 @@ _USUAL = {
     },
     "observations": {"system": "fs", "probe": "hacc", "start": "", "bytes_per_s": 1e9},
     "coverage": {"experiment": "daily", "state": "done"},
-    "runs": {"experiment": "daily", "end": ""},
+    "runs": {"experiment": "daily", "run": "", "start": "", "end": ""}
+    | {"instances": 1, "planned_instances": 1},
+    "outages": dict.fromkeys(columns_of("outages"), ""),
 }
 
 
@@ -44,5 +46,5 @@ def write_tables(study, **tables):
         rows = [usual | row for row in tables.get(name, [])]
         write_table(paths[name], pd.DataFrame(rows, columns=None if rows else list(usual)))
     take_inventory(study.folder).save(inventory := study.work / "inventory.json")
-    watched = [path for name, path in paths.items() if name not in ("coverage", "runs")]
+    watched = [path for name, path in paths.items() if name != "coverage"]
     analysed.run(watched, inventory, study.folder / "results/analysed.json", basis(study))

@@ -2,13 +2,40 @@
 
 from burstlab.topics.alerts.freshness import basis
 
+ALERTING = ["outages", "components", "suspects", "changes", "observations", "runs"]
+
+
+rule outages:
+    """When a probe, target, server or node was far below its own history, or failed."""
+    input:
+        observations="results/tables/observations.csv",
+        daily="results/tables/daily.csv",
+        pairs="results/pairs.h5",
+        runs="results/tables/runs.csv",
+        recipe=recipe("alerts.outages", **analysis["alerts"]),
+    output:
+        table=report("results/tables/outages.csv", category="Answers"),
+    log:
+        "work/logs/outages.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --observations {input.observations:q} "
+        "--daily {input.daily:q} --pairs {input.pairs:q} --runs {input.runs:q} "
+        "--table {output.table:q} 2> {log:q}"
+
 
 rule analysed:
     """What the tables that alerts rest on were made from."""
     input:
         tables=expand(
             "results/tables/{table}.csv",
-            table=["components", "suspects", "target_history", "changes", "observations"],
+            table=[*ALERTING, "target_history"],
         ),
         inventory="work/inventory.json",
         recipe=recipe("alerts.analysed", made_from=basis(wiring.study)),
@@ -34,7 +61,7 @@ rule metrics:
         findings="results/findings.json",
         tables=expand(
             "results/tables/{table}.csv",
-            table=["coverage", "runs", "components", "suspects", "changes", "observations"],
+            table=[*ALERTING, "coverage"],
         ),
         recipe=recipe(
             "alerts.metrics",

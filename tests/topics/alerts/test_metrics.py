@@ -11,7 +11,7 @@ from support.studies import burstlab, make_study
 from support.synthetic import Model, fill, synthetic_study
 from support.watched import NEW_YEAR, day, write_tables
 
-TABLES = ["coverage", "runs", "components", "suspects", "changes", "observations"]
+TABLES = ["coverage", "runs", "components", "suspects", "changes", "observations", "outages"]
 AWKWARD = '=a "b"\\c\n{ü}'
 
 
@@ -100,6 +100,22 @@ def test_verdicts_components_and_runs(written):
         ("finding", "f", "fs", "no"): 0,
     }
     assert {key: values[key] for key in expected} == expected
+
+
+def test_outages(written):
+    lasting = {"outage": 2, "system": "fs", "kind": "target", "name": AWKWARD, "state": "open"}
+    lasting |= {"problem": "slow now", "ratio": 0.2, "start": day(5), "side_effect": False}
+    over = lasting | {"outage": 1, "name": "t1", "state": "over", "end": day(3)}
+    effect = lasting | {"kind": "probe", "name": "hacc", "side_effect": True}
+    values = written(outages=[over, lasting, effect], observations=[{"system": "well"}])
+    assert {key: value for key, value in values.items() if "outage" in key[0]} == {
+        ("outages", "fs"): 1,
+        ("outages", "well"): 0,
+        ("outage", "target", AWKWARD, "slow now", "fs"): 1,
+        ("outage_bandwidth_ratio", "target", AWKWARD, "fs"): 0.2,
+        ("outage_start_timestamp_seconds", "target", AWKWARD, "fs"): NEW_YEAR + 5 * 86400,
+        ("last_outage_end_timestamp_seconds", "fs"): NEW_YEAR + 3 * 86400,
+    }
 
 
 @pytest.mark.slow

@@ -262,19 +262,35 @@ def status(
         bool,
         typer.Option(
             "--alert",
-            help="Print only new regressions and slow components, each once. Exits 3 if there "
-            "are any, and 4 if the results are missing or stale.",
+            help="Print only new outages, regressions and slow components, each once. Exits 3 if "
+            "there are any, and 4 if the results are missing or stale.",
         ),
     ] = False,
+    record: Annotated[
+        bool | None,
+        typer.Option(
+            "--record/--no-record",
+            help="With --alert: whether what is printed counts as told. By default it does, "
+            "except on a terminal.",
+        ),
+    ] = None,
 ) -> None:
-    """Show which runs are done, and why any failed."""
+    """Show which runs are done, why any failed, and the outages that last."""
     if alert:
         from burstlab.topics.alerts import commands as command
 
-        raise typer.Exit(command.alert(_open(study, campaign)))
+        raise typer.Exit(command.alert(_open(study, campaign), record))
+    if record is not None:
+        raise typer.BadParameter("it needs --alert", param_hint="--record/--no-record")
     from burstlab.cli.status import show_status
+    from burstlab.topics.alerts.analysed import Analysed
+    from burstlab.topics.alerts.lasting import lasting_outages
 
-    show_status(_open(study, campaign))
+    show_status(opened := _open(study, campaign))
+    analysed = Analysed.load(opened.folder)
+    if analysed and analysed.selection["campaign"] == opened.config.campaign:
+        for summary in lasting_outages(opened.folder):
+            out.print(f"\nOutage, as of the latest analysis: {summary}")
 
 
 @app.command()

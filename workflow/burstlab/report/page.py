@@ -125,7 +125,8 @@ def run(
 
     coverage, environment = frames["coverage"], _environment()
     shown = [topic for topic in topics() if topic.name in with_data]
-    shown = [topic for topic in shown if topic.kept or probed or len(coverage)]
+    filled = {name for name, frame in frames.items() if len(frame)}
+    shown = [t for t in shown if t.kept or probed or len(coverage) or filled & {*t.tables}]
     pictures = {path.stem: path.read_bytes() for path in figures}
     drawn = {name: picture for name, picture in pictures.items() if EMPTY.encode() not in picture}
     context = {"study": settings, "probed": probed, "tables": frames, "findings": answers}

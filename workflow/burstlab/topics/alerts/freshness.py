@@ -10,7 +10,7 @@ from burstlab.topics.alerts import kept
 from burstlab.topics.alerts.analysed import Analysed, checksum, digest, digest_of_runs
 
 _NOT_MEASUREMENTS = (jobs.FOLDER_NAME, kept.FOLDER.name, topologies.FOLDER.name, "_experiments")
-_DECIDING = {"practical_size", "conditions", "components", "year"}
+_DECIDING = {"practical_size", "conditions", "components", "year", "alerts"}
 
 
 def _kept(study: Study) -> str:
@@ -33,6 +33,8 @@ def why_unusable(analysed: Analysed, study: Study) -> str:
     now = basis(study)
     if (campaign := analysed.selection["campaign"]) != study.config.campaign:
         return f"the results are of campaign {campaign}, not {study.config.campaign}"
+    if "outages" not in analysed.tables:
+        return "the results are those of an earlier burstlab"
     if (analysed.selection, analysed.settings) != (now["selection"], now["settings"]):
         return "the config has changed since the analysis"
     for table, recorded in analysed.tables.items():

@@ -24,10 +24,10 @@ class Alert(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     problem: str
-    """`regression`, or a suspect's problem."""
+    """`regression`, or the problem of a suspect or of an outage."""
     system: str
     kind: str
-    """`probe`, or a kind of component."""
+    """`probe`, `filesystem`, or a kind of component."""
     name: str
     group: bool = False
     """Whether `name` lists several components."""
@@ -35,9 +35,11 @@ class Alert(BaseModel):
     seen_until: float | None
     """When the latest job or observation then known began, in epoch seconds."""
     start: float = 0.0
-    """Of a regression, as last estimated."""
+    """Of a regression or an outage, as last estimated."""
     ratio: float = 0.0
     """Of a regression, as it was told."""
+    state: str = ""
+    """Of an outage: `open` until it has been told as `over`. Empty for any other alert."""
 
 
 class _Record(BaseModel):

@@ -20,6 +20,7 @@ from burstlab.ledger.coverage import STATES
 from burstlab.results.findings import Verdict
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.new_alerts import in_force
+from burstlab.topics.alerts.wording import State
 
 METRICS = {
     "study_info": "Always 1. Says whether the data are synthetic.",
@@ -39,6 +40,11 @@ METRICS = {
     "probe_job_radius": "How far apart the probe's nodes were, in the topology's coordinates.",
     "probe_regressions": "The probe's regressions that are still in force.",
     "regression_bandwidth_ratio": "Bandwidth after a regression in force over that before it.",
+    "outages": "Outages that last.",
+    "outage": "1 for each probe, part or file system in an outage, with its problem.",
+    "outage_bandwidth_ratio": "Its latest bandwidth over its usual one.",
+    "outage_start_timestamp_seconds": "When its first low or failed result began.",
+    "last_outage_end_timestamp_seconds": "When the latest outage that is over was seen to be.",
 }
 _PERCENT = 0.01
 _OF_A_PROBE: dict[str, tuple[str, dict[str, str], float]] = {
@@ -112,6 +118,23 @@ def _regressions(changes: pd.DataFrame, observations: pd.DataFrame) -> Iterator[
         yield "regression_bandwidth_ratio", labels, getattr(row, "total_ratio", row.ratio)
 
 
+def _outages(outages: pd.DataFrame, systems: set[str]) -> Iterator[Sample]:
+    rows = outages[~outages["side_effect"].astype(bool)]
+    rows = rows.assign(start=epoch_seconds(rows["start"]), end=epoch_seconds(rows["end"]))
+    lasting = rows[rows["state"] == State.OPEN]
+    for system in sorted(systems | set(rows["system"])):
+        count = lasting.loc[lasting["system"] == system, "outage"].nunique()
+        yield "outages", {"system": system}, count
+    for row in lasting.itertuples():
+        labels = {"system": row.system, "kind": row.kind, "name": row.name}
+        yield "outage", labels | {"problem": row.problem}, 1
+        yield "outage_bandwidth_ratio", labels, row.ratio
+        yield "outage_start_timestamp_seconds", labels, row.start
+    over = rows[~rows["outage"].isin(lasting["outage"])]
+    for system, end in over.groupby("system")["end"].max().items():
+        yield "last_outage_end_timestamp_seconds", {"system": system}, end
+
+
 class _Gauges(Collector):
     def __init__(self, samples: list[Sample], labels: Mapping[str, str]) -> None:
         """Every sample has `labels`, unless its row names another system."""
@@ -133,6 +156,9 @@ def run(
     study: Path, findings: Path, tables: list[Path], metrics: Path, synthetic: bool, **labels: str
 ) -> None:
     frames = {path.stem: read_table(path) for path in tables}
+    systems = set(frames["observations"]["system"])
+    if len(frames["runs"]):
+        systems.add(labels["system"])
     samples: list[Sample] = [
         ("study_info", {"synthetic": str(synthetic).lower()}, 1),
         *_runs(frames["coverage"], frames["runs"]),
@@ -140,6 +166,7 @@ def run(
         *_components(frames["components"], frames["suspects"]),
         *_probes(frames["observations"]),
         *_regressions(frames["changes"], frames["observations"]),
+        *_outages(frames["outages"], systems),
     ]
     with replacing(metrics) as draft:
         draft.write_bytes(generate_latest(_Gauges(samples, {"study": study.name, **labels})))

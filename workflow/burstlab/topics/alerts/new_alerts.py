@@ -177,6 +177,9 @@ class Components:
 
 def _worth_telling(suspect: Any, components: pd.DataFrame) -> bool:
     """Whether a row of suspects.csv is more than a lead that other users' load could explain."""
+    if suspect.problem in ("fails", "slow now"):
+        # Either may be a triage's. Whoever ran it has seen what is slow, which may not last.
+        return bool(suspect.problem == "fails")
     if suspect.problem == "confounded":
         return bool(components["confounded_with"][suspect.kind, suspect.name] == PAIRING)
     if pd.notna(suspect.members):

@@ -172,7 +172,10 @@ class Sweep:
 def sweeps_of(instances: pd.DataFrame) -> list[Sweep]:
     """The probes' sweeps, without the daily probes, some of which imitate applications."""
     rows = writes(instances)
-    rows = rows[(rows["role"] == PROBE) & ~rows["experiment"].isin(["daily", "file_creation"])]
+    rows = rows[
+        (rows["role"] == PROBE)
+        & ~rows["experiment"].isin(["daily", "daily_targets", "file_creation"])
+    ]
     rows = rows[~rows["cached"].astype(bool)]
     return [Sweep(group) for _, group in rows.groupby(_SWEEP, dropna=False)]
 

@@ -36,6 +36,8 @@ _SETTING = [
     *("setting", "shared", "stripe_count", "stripe_bytes", "interface", "direct"),
     *("transfer_bytes", "shared_hosts", *_COUNTS),
 ]
+_DAILY = (EXPERIMENT, "daily_targets")
+"""The daily probes are series of their own, and the visits beside them would only repeat those."""
 _PARTS = ["node", "target"]
 _MOST_PAIRS = 100_000
 """Of one experiment. More would not make a day's median any surer."""
@@ -46,7 +48,7 @@ _FEWEST_MEETINGS, _SET_DAYS = 4, 7
 
 def repeated(instances: pd.DataFrame) -> pd.DataFrame:
     """Return the instances that count, of experiments with results on enough days."""
-    rows = instances[instances["counted"].astype(bool) & (instances["experiment"] != EXPERIMENT)]
+    rows = instances[instances["counted"].astype(bool) & ~instances["experiment"].isin(_DAILY)]
     rows = rows.assign(start=epoch_seconds(rows["start"]), **striping_as_asked(rows))
     rows = rows.assign(day=rows["start"] // DAY_S)
     rows = rows[rows.groupby(_APART)["day"].transform("nunique") >= FEWEST_DAYS]

@@ -1,0 +1,53 @@
+"""How often results have been how far below their usual level."""
+
+import math
+
+import numpy as np
+
+from burstlab.stats.grouping import Floats
+
+_DEEPEST = 20
+_PRIOR_DIPS, _PRIOR_DEPTH = 2, 0.1
+"""So that a few equal results do not pass for a history without any scatter."""
+
+
+class Tail:
+    """The low end of past levels. A level is the logarithm of a bandwidth over the usual one."""
+
+    def __init__(self, limit: float) -> None:
+        """All levels under `limit` are kept, and the deepest few in any case."""
+        self._limit, self._count = limit, 0
+        self._lowest: Floats = np.empty(0)
+
+    def add(self, levels: Floats) -> None:
+        self._count += len(levels)
+        if len(self._lowest) > _DEEPEST:
+            levels = levels[levels < max(self._limit, self._lowest[_DEEPEST])]
+        if len(levels):
+            ranked = np.sort(np.append(self._lowest, levels))
+            self._lowest = ranked[: max(int(ranked.searchsorted(self._limit)), _DEEPEST + 1)]
+
+    def including(self, levels: Floats) -> "Tail":
+        tail = Tail(self._limit)
+        tail._count, tail._lowest = self._count, self._lowest
+        tail.add(levels)
+        return tail
+
+    def share_below(self, level: float) -> float:
+        """Return the share of results that were this low. Above the limit, it is at least that."""
+        return int(self._lowest.searchsorted(level, "right")) / max(self._count, 1)
+
+    def chance(self, level: float) -> float:
+        """Return the chance that an ordinary result is this low.
+
+        Beyond the deepest few, dips are taken to thin out exponentially, at a rate that is itself
+        uncertain. So a short history rules out less than a long one.
+        """
+        deeper = int(self._lowest.searchsorted(level, "right"))
+        dips = min(_DEEPEST, self._count // 2)
+        if deeper > dips or not dips:
+            return (deeper + 1) / (self._count + 1)
+        edge = self._lowest[dips]
+        depth = float((edge - self._lowest[:dips]).sum()) + _PRIOR_DIPS * _PRIOR_DEPTH
+        thinned = math.pow(1 + (edge - level) / depth, -(dips + _PRIOR_DIPS))
+        return (dips + 1) / (self._count + 1) * thinned
