@@ -31,7 +31,7 @@ def test_every_experiment_keeps_to_one_tier_and_to_the_limit():
     for name, design in designs().items():
         instances = list(rounds_of(design, SITE, 1, Random(0)))
         kinds = {"".join({t[0] for file in one.files for t in file.targets}) for one in instances}
-        assert kinds - {""} <= {"d"} if name != "target_survey" else kinds == {"d", "f"}, name
+        assert kinds == {"d", "f"} if design.settings.EVERY_TIER else kinds - {""} <= {"d"}, name
         assert max(len(file.targets) for one in instances for file in one.files) <= 3, name
     assert other_tiers(SITE)[0].startswith("f0, f1, f2")
 

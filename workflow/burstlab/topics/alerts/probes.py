@@ -151,7 +151,7 @@ class _System:
         ended = [spell.results[0].start for spell in self._lasting.values() if spell.over]
         if len(ended) > len(self._lasting) / 2:
             for member, spell in self._lasting.items():
-                if not spell.over and spell.results[0].start > min(ended) - DAY_S:
+                if not spell.over and (spell.noticed or 0) > min(ended) - 2 * DAY_S:
                     self.probes.end_unless_rare(member, self._tails[member], self._a_year)
         current = self.probes.current.items()
         self._lasting = {member: spell for member, spell in current if spell.noticed is not None}

@@ -14,7 +14,7 @@ from burstlab.topics.alerts.tail import Tail
 
 USUAL_RESULTS = 28
 """The usual level is the median of so many latest results, without those of outages."""
-FAR, OCCASIONS, OCCASION_S = math.log(0.27), 4, 100
+FAR, OCCASIONS, OCCASION_S = math.log(0.28), 4, 100
 """Other users seldom hold anything this low on so many occasions, that far apart."""
 _SITTING_S = 12 * 3600
 """Results closer than this may have met the same load."""
