@@ -109,7 +109,8 @@ class _System:
         self.probes, self.whole, self._cause_of = Watch(below), Watch(below), cause_of
         self.side_effects: dict[tuple[int, int], list[Result]] = defaultdict(list)
         """By their cause and their probe."""
-        self._tails = [Tail(self.probes.limit) for _ in range(probes)]
+        family = Tail(self.probes.limit)
+        self._tails = [Tail(self.probes.limit, family) for _ in range(probes)]
         self._tail = Tail(self.whole.limit)
         self._latest: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=USUAL_RESULTS))
         self._today: list[Result] = []
@@ -166,8 +167,9 @@ class _System:
         # The first few results of a day do not speak for it, and failures are told probe by probe.
         if 2 * len(timed) < max(median(self._a_day), len(today)):
             return
-        # Half is enough, since reads from a cache may be half of the probes.
-        level = timed[(len(timed) - 1) // 2] if len(timed) > 3 else timed[len(timed) // 2]
+        level, lower = timed[len(timed) // 2], timed[(len(timed) - 1) // 2]
+        if len(timed) > 3 and lower <= _FAR_FOR_A_DAY:  # Half the probes may read from a cache.
+            level = lower
         low = sum(each < self.whole.limit for each in timed)
         result = Result(
             min(result.start for result in today),

@@ -18,6 +18,8 @@ FAR, OCCASIONS, OCCASION_S = math.log(0.28), 4, 100
 """Other users seldom hold anything this low on so many occasions, that far apart."""
 _SITTING_S = 12 * 3600
 """Results closer than this may have met the same load."""
+_STREAKS = 20
+"""Bad days come in streaks, which are taken to be so many times as common as chance makes them."""
 _FALSE_ALARMS = 0.1
 """In a year, for each kind of part and direction, and for a file system's probes."""
 _BETTER, _STEADY_RESULTS = math.log(1.5), 7
@@ -64,7 +66,7 @@ def _chance(results: list[Result], tail: Tail) -> float:
         best = max(best, result.best)
         if counted_at - result.start >= _SITTING_S:
             sittings, counted_at = sittings + 1, result.start
-            least = min(least, tail.chance(best) ** sittings)
+            least = min(least, tail.chance(best) ** sittings * (_STREAKS if sittings > 1 else 1))
     return least
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from burstlab.stats.grouping import Floats
 
-_DEEPEST = 20
+_DEEPEST, _SHORT = 20, 60
 _PRIOR_DIPS, _PRIOR_DEPTH = 2, 0.1
 """So that a few equal results do not pass for a history without any scatter."""
 
@@ -14,13 +14,16 @@ _PRIOR_DIPS, _PRIOR_DEPTH = 2, 0.1
 class Tail:
     """The low end of past levels. A level is the logarithm of a bandwidth over the usual one."""
 
-    def __init__(self, limit: float) -> None:
-        """All levels under `limit` are kept, and the deepest few in any case."""
-        self._limit, self._count = limit, 0
+    def __init__(self, limit: float, family: "Tail | None" = None) -> None:
+        """All levels under `limit` are kept, and the deepest few in any case. They are added to
+        `family` too, whose dips count against a history that is still short."""
+        self._limit, self._count, self._family = limit, 0, family
         self._lowest: Floats = np.empty(0)
 
     def add(self, levels: Floats) -> None:
         self._count += len(levels)
+        if self._family:
+            self._family.add(levels)
         if len(self._lowest) > _DEEPEST:
             levels = levels[levels < max(self._limit, self._lowest[_DEEPEST])]
         if len(levels):
@@ -38,11 +41,14 @@ class Tail:
         return int(self._lowest.searchsorted(level, "right")) / max(self._count, 1)
 
     def chance(self, level: float) -> float:
-        """Return the chance that an ordinary result is this low.
+        """Return the chance that an ordinary result is this low."""
+        if self._family and self._count < _SHORT:
+            return max(self._own_chance(level), self._family.chance(level))
+        return self._own_chance(level)
 
-        Beyond the deepest few, dips are taken to thin out exponentially, at a rate that is itself
-        uncertain. So a short history rules out less than a long one.
-        """
+    def _own_chance(self, level: float) -> float:
+        """Beyond the deepest few, dips are taken to thin out exponentially, at a rate that is
+        itself uncertain. So a short history rules out less than a long one."""
         deeper = int(self._lowest.searchsorted(level, "right"))
         dips = min(_DEEPEST, self._count // 2)
         if deeper > dips or not dips:
