@@ -3,7 +3,7 @@
     alerts.py healthy [FIRST:]END TARGETS      outages in simulated years of the daily preset
     alerts.py faults [FIRST:]END TARGETS       faults on day 30: told that day, once, and as over?
     alerts.py every [FIRST:]END TARGETS STEP   every kind of alert, looking every STEP days
-    alerts.py tokio [FOLDER]                   every kind on the TOKIO year, looking every day
+    alerts.py tokio STEP [FOLDER]              the TOKIO year daily, with shifts every STEP days
 
 The simulated days are those of `tests/support/watching.py`. No outage depends on later data, so
 `healthy` counts them in one analysis of the whole year; the other three analyse anew for each look.
@@ -77,7 +77,7 @@ def every(seeds: range, targets: int, step: int) -> None:
     show(counts)
 
 
-def tokio(folder: Path) -> None:
+def tokio(step: int, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         sources = [read_tokio(path, print) for path in summary_files([folder])]
         import_histories(Path(scratch), sources, preset="tokio-year")
@@ -85,9 +85,11 @@ def tokio(folder: Path) -> None:
         observations = table_of(Path(scratch), "observations")
     dates, cron, count = observations["start"].str[:10], Cron(), Counter[tuple[str, str]]()
     systems = sorted(observations["system"].unique())
-    for date in dates.unique():
+    for number, date in enumerate(dates.unique()):
         known = observations[dates <= date]
-        tables = {"outages": outages_of(known), "changes": changes_of(known)}
+        if not (len(dates.unique()) - 1 - number) % step or not number:
+            changes = changes_of(known)
+        tables = {"outages": outages_of(known), "changes": changes}
         for line in cron.look(observations=known, **tables):
             print(f"{date}: {line}", flush=True)
             count[line.partition(":")[0], next((s for s in systems if s in line), "")] += 1
@@ -96,8 +98,8 @@ def tokio(folder: Path) -> None:
 
 if __name__ == "__main__":
     what, *words = sys.argv[1:] or [""]
-    if what == "tokio":
-        tokio(Path(words[0]) if words else DATA)
+    if what == "tokio" and words:
+        tokio(int(words[0]), Path(words[1]) if words[1:] else DATA)
     elif what in ("healthy", "faults", "every") and len(words) == 2 + (what == "every"):
         globals()[what](range(*map(int, words[0].split(":"))), *map(int, words[1:]))
     else:

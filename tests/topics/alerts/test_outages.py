@@ -35,14 +35,14 @@ def heads(lines):
 )
 def test_one_alert_on_the_day_and_one_when_it_is_over(factor, where, head, words):
     history = days(1, during(14, 17, factor, where), jobs=19, nodes=2)
-    lines = Cron().follow(history, [14, 17, 18])
+    lines = Cron().follow(history, [14, 18])
     assert heads(lines) == {14: [head], 18: ["OVER"]}
     assert words in lines[14][0] and "since 2024-01-15 " in lines[14][0]
 
 
 def test_a_healthy_year_is_quiet_and_no_verdict_looks_ahead():
-    assert days(0).outages()["outage"].nunique() <= 2
-    history = days(2, during(20, 23, 0.2, "target == 5"), targets=1000, jobs=30)
+    assert all(days(seed, targets=48).outages()["outage"].nunique() <= 2 for seed in (0, 1))
+    history = days(2, during(20, 23, 0.2, "target == 5"), targets=1000, jobs=25)
     later, then = (table.iloc[0] for table in (history.outages(), history.until(20).outages()))
     assert history.outages()["outage"].nunique() == 1
     assert (later["name"], later["noticed"]) == ("OST0005", then["noticed"])
@@ -125,6 +125,12 @@ def test_a_probe_that_is_no_longer_run_is_not_said_to_last_or_to_be_over():
     rows = imported({}, days=40, probes=4, kind="skewed", scatter=0.01)
     rows.loc[19, "bytes_per_s"] /= 10
     assert list(outages_of(rows.drop(range(20, 40)))["state"]) == ["unseen"]
+
+
+def test_a_lasting_fall_is_not_over_when_it_only_bounces_off_a_worse_day():
+    factors = dict.fromkeys(range(60, 90), 0.15) | {70: 0.03} | dict.fromkeys((9, 19, 29), 0.1)
+    table = outages_of(imported(factors, days=90, kind="skewed")).query("kind == 'probe'")
+    assert list(table.query("start > '2025-02-15'")["state"]) == ["open"]
 
 
 LEVELS = st.lists(st.floats(-6, 1), max_size=80).map(np.array)

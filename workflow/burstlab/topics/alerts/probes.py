@@ -19,6 +19,7 @@ from burstlab.topics.alerts.wording import PROBE, WHOLE
 
 _FEWEST_RESULTS = 3
 """Before a series has a usual level."""
+_LONG_RESULTS = 14
 _FAR_FOR_A_DAY = math.log(0.25)
 """A whole day this low is an outage, however wild the history."""
 _MOST = 0.7
@@ -129,7 +130,10 @@ class _System:
         """Return whether the result is one of the probe's usual state."""
         cause = self._cause_of(result) if self.probes.is_low(result) else None
         if cause is None:
-            self._today.append(result)
+            # A probe that has long been slow by itself says nothing about today's file system.
+            spell = self.probes.current.get(member)
+            if self.whole.current or not spell or len(spell.results) < _LONG_RESULTS:
+                self._today.append(result)
             return self.probes.take(member, result, self._tails[member], self._a_year)
         self.side_effects[cause, member].append(result)
         self._today.append(Result(result.start, 0.0))
@@ -167,9 +171,7 @@ class _System:
         # The first few results of a day do not speak for it, and failures are told probe by probe.
         if 2 * len(timed) < max(median(self._a_day), len(today)):
             return
-        level, lower = timed[len(timed) // 2], timed[(len(timed) - 1) // 2]
-        if len(timed) > 3 and lower <= _FAR_FOR_A_DAY:  # Half the probes may read from a cache.
-            level = lower
+        level = timed[len(timed) // 2]
         low = sum(each < self.whole.limit for each in timed)
         result = Result(
             min(result.start for result in today),

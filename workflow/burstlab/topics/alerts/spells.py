@@ -7,6 +7,7 @@ two looks is found as if somebody had looked.
 import math
 from dataclasses import dataclass, field
 from itertools import takewhile
+from statistics import median
 
 import numpy as np
 
@@ -136,8 +137,8 @@ class Watch:
         """Whether a poor result is far better than the outage, and common enough at other times."""
         if (spell := self.current.get(member)) is None or spell.noticed is None:
             return False
-        last = spell.results[-1]
-        gained = last.failed or result.level > last.level + _ALIKE
+        levels = [one.level for one in spell.results[-USUAL_RESULTS:] if not one.failed]
+        gained = spell.results[-1].failed or result.level > max(median(levels) + _ALIKE, FAR)
         return gained and tail.share_below(result.level) > _COMMON
 
     def not_low(self, member: int, result: Result, tail: Tail) -> bool:
