@@ -38,7 +38,10 @@ def test_every_experiment_keeps_to_one_tier_and_to_the_limit():
 
 def test_the_limit_starts_new_measurements_only_where_no_setting_names_the_width():
     before, after = designs(), designs(max_stripes=450)
-    assert [name for name in PROBES if before[name].hash != after[name].hash] == ["daily"]
+    assert [name for name in PROBES if before[name].hash != after[name].hash] == [
+        "daily",
+        "daily_targets",
+    ]
 
 
 def test_flash_gets_a_pool_of_its_own_for_the_analysis():

@@ -87,11 +87,11 @@ def _tell(study: Study, tables: dict[str, pd.DataFrame], record: bool = True) ->
         note(damage)
     new, known = _new_alerts(study, tables, told)
     label = "(Synthetic data) " if config.synthetic else ""
+    triage = shlex.join(["burstlab", "triage", str(study.folder)])
+    step = f" Other users can cause that too; `{triage}` looks again." if config.measures else ""
     for alert in new:
-        out.print(f"{label}{alert.problem.upper()}: {alert.text}")
-    if config.measures and any(alert.problem == SLOW for alert in new):
-        triage = shlex.join(["burstlab", "triage", str(study.folder)])
-        out.print(f"  Other users' load can do that too. `{triage}` looks again, and closer.")
+        ending = step if alert.problem == SLOW else ""
+        out.print(f"{label}{alert.problem.upper()}: {alert.text}{ending}")
     if not record:
         texts = {alert.text for alert in new}
         for summary in lasting_outages(study.folder):
