@@ -130,7 +130,7 @@ def days(seed=0, fault=lambda rows: 1.0, **site):
     bursts = Bursts(
         rows,
         pd.DataFrame({"system": SYSTEM, "start": begin}),
-        pd.DataFrame(settings).assign(size=26),
+        pd.DataFrame(settings).assign(size=26, chosen=False),
         names,
         pd.DataFrame(columns=["job", "target", "server", "reason"]),
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.bursts.pairs import batches, read_frame
+from burstlab.formats.decisions import CHOSEN
 from burstlab.formats.plan import APPLICATION
 from burstlab.formats.sample import AT_LEAST, FAILED
 from burstlab.stats.grouping import Ints
@@ -33,8 +34,8 @@ class Bursts:
     jobs: pd.DataFrame
     """`system` and `start`, in the order of time."""
     settings: pd.DataFrame
-    """`experiment`, `direction`, `cached`, `size` (a power of two), and `plain`: whether each burst
-    has an unstriped file to itself."""
+    """`experiment`, `direction`, `cached`, `size` (a power of two), `plain` (each burst has an
+    unstriped file to itself), and `chosen` (a survey picked its targets for looking slow)."""
     names: dict[str, list[str]]
     """Of the nodes, targets and servers."""
     unusable: pd.DataFrame
@@ -82,6 +83,7 @@ def read_bursts(pairs: Path, runs: pd.DataFrame) -> Bursts:
     firsts = rows.groupby(setting)[["instance", "size", "cached", "striped"]].first()
     settings = firsts.join(instances[_SETTING], on="instance")
     settings["plain"] = ~(settings["shared"] | settings["striped"] | (settings["stripe_count"] > 1))
+    settings["chosen"] = settings["setting"].str.contains(CHOSEN, regex=False)
 
     (target, target_names), (server, servers) = _codes(targets["name"]), _codes(targets["server"])
     hardware = np.append(targets.groupby(["pool", "tier"]).ngroup(), -1).astype("i2")
@@ -105,7 +107,7 @@ def read_bursts(pairs: Path, runs: pd.DataFrame) -> Bursts:
     return Bursts(
         rows,
         jobs.reset_index(drop=True),
-        settings[["experiment", "direction", "cached", "plain", "size"]],
+        settings[["experiment", "direction", "cached", "plain", "chosen", "size"]],
         {"node": nodes, "target": target_names, "server": servers},
         unusable.drop_duplicates(["job", "target"]),
     )

@@ -72,7 +72,7 @@ def repeated(bursts: Bursts) -> pd.DataFrame:
         log=cells["log"].where(cells["failed"] <= _MOST).astype(float),
         reason=[os.strerror(number) if number else None for number in cells["errno"]],
         broad=cells["plain"] & several.to_numpy(),
-    ).query("broad or experiment != 'daily'")[_COLUMNS]
+    ).query("not chosen and (broad or experiment != 'daily')")[_COLUMNS]
 
 
 def _by_job(rows: pd.DataFrame) -> pd.DataFrame:
