@@ -62,6 +62,7 @@ class Machine:
         own = Random(seed)
         self.lasting = {name: own.lognormvariate(0, 0.02) for name in self.server_of}
         self.phase = {name: own.random() for name in self.server_of}
+        self.made = []
         self.stuck, self.lost_s, self.written, self.steps = {}, 0, 0, []
 
     def left_s(self):
@@ -162,6 +163,7 @@ class Machine:
             timings = [
                 Timing(t, w.client, w.bytes, *ends[self.hosts[w.client], t]) for w, t in writers
             ]
+            self.made.append(instance)
             results.append(Result.of(instance.setting, instance.direction, self.now, timings))
             self.lost_s += step.deadline_s * any(status == AT_LEAST for _, status in ends.values())
             self.now += self.site.step_s + max(seconds for seconds, _ in ends.values())
@@ -183,9 +185,9 @@ class Outcome:
         self.failed = [*failures.of_targets, *(f"cn{client}" for client in failures.of_clients)]
 
 
-def triage(seed=0, most_bytes=0, **site):
+def triage(seed=0, most_bytes=0, stream_bytes=256 * MIB, **site):
     """Run the real search on the synthetic machine."""
     machine = Machine(seed, Site(**site))
-    policy = Policy(deadline_s(60 * machine.site.minutes), 0.1, 16, 256 * MIB, most_bytes)
+    policy = Policy(deadline_s(60 * machine.site.minutes), 0.1, 16, stream_bytes, most_bytes)
     search = Search(machine, Evidence(machine.targets, machine.hosts, policy), seed)
     return Outcome(machine, search, search.run())

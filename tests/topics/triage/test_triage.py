@@ -106,6 +106,21 @@ def test_a_healthy_mount_names_nothing(tmp_path, capsys):
 
 
 @pytest.mark.slow
+def test_a_directory_that_never_answers_is_named_and_a_full_one_left_out(tmp_path, capsys):
+    with (
+        mounts.stalling(tmp_path) as hung,
+        mounts.small_tmpfs(tmp_path / "full", "size=64k") as full,
+    ):
+        filesystem = {"path": "scratch", "directories": ["a", "b", str(hung), str(full)]}
+        study = make_study(tmp_path / "study", filesystem=filesystem, budget={"peak_space": "4M"})
+        (tmp_path / "hang").touch()
+        found, said = quickly(study.folder, capsys, 0.25, nodes=1)
+    assert found
+    assert f"1. Target {hung} fails" in said
+    assert f"Left out: {full}: too little free space." in said
+
+
+@pytest.mark.slow
 def test_it_is_held_against_the_study_and_changes_no_verdict(tmp_path, capsys):
     experiments = {"single_pipeline": {"burst_sizes": "512K"}}
     folder, config = tmp_path / "study", {"filesystem": {"path": "scratch"}, "rounds": 1}
@@ -121,6 +136,7 @@ def test_it_is_held_against_the_study_and_changes_no_verdict(tmp_path, capsys):
     assert found
     assert "1. The file system is slow now" in said
     assert "3 jobs of single_pipeline" in said
+    assert said.endswith("Next: burstlab triage\n")
     assert files.items() < measurements(folder).items()
     run_rules(folder, "instances", "components", "coverage")
     assert table_of(folder, "instances").equals(before)

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 
 from burstlab.base.commands import CommandFailed
 from burstlab.base.terminal import new_table, out
-from burstlab.base.units import counted, some_of
+from burstlab.base.units import counted, format_time, some_of, to_the_minute
 from burstlab.design.progress import progress
 from burstlab.design.study import Study
-from burstlab.formats.plan import RunKey
+from burstlab.formats.plan import SEARCH, RunKey
 from burstlab.launch.adapting import catch_up
 from burstlab.ledger import coverage
 from burstlab.ledger.jobs import list_jobs
@@ -49,7 +49,13 @@ def show_status(study: Study) -> None:
     for experiment in dict.fromkeys(_name(study, key) for key in wanted):
         table.add_row(experiment, *(str(counts[experiment, state]) for state in coverage.STATES))
     out.print(f"Campaign {study.config.campaign} on {study.config.filesystem.system}\n")
-    out.print(table if runs else "It has no runs.")
+    own = (a for a in inventory.attempts if a.key.campaign == study.config.campaign)
+    triages = {attempt.job: attempt.start for attempt in own if attempt.key.design == SEARCH}
+    if runs or not triages:
+        out.print(table if runs else "It has no runs.")
+    if triages:
+        latest = to_the_minute(format_time(max(triages.values())))
+        out.print(f"It has {counted(len(triages), 'triage')}, the latest from {latest} UTC.")
     for paragraph in progress(study):
         out.print(f"\n{paragraph}")
 

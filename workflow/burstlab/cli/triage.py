@@ -26,7 +26,8 @@ from burstlab.telemetry.job_stats_command import snapshot
 from burstlab.topics.triage.answer import Answer, answer_of, claim_of
 from burstlab.topics.triage.history import usual_instance
 from burstlab.topics.triage.kept import kept_files, key_of
-from burstlab.topics.triage.suspects import Suspect, next_command
+from burstlab.topics.triage.suspect import Suspect
+from burstlab.topics.triage.suspects import AGAIN, next_command
 from burstlab.topics.variation.peers import configured_classes
 from burstlab.topics.variation.settings import Components
 
@@ -37,9 +38,11 @@ _TAIL_BYTES = 1 << 20
 
 
 def create(folder: Path, path: Path) -> None:
-    """Start a study that has only a path."""
-    if (folder / "config.yaml").exists():
-        raise UserError(f"{folder} has a config.yaml, which gives the path; leave out --path")
+    """Start a study that has only a path, unless it is there already."""
+    if study := Study.find(folder):
+        if study.probed_paths[:1] == [path.absolute()]:
+            return
+        raise UserError(f"{folder}/config.yaml names another path; leave out --path")
     if not path.is_dir():
         raise UserError(f"--path {path} is not a directory; create it, or correct the path")
     text = f"filesystem:\n  path: {json.dumps(str(path.absolute()), ensure_ascii=False)}\n"
@@ -139,7 +142,8 @@ def _show(given: Answer, again: str) -> None:
         out.print("\n" + "\n".join(notes))
     if given.suspects:
         command = next_command(given.latest, first := given.suspects[0])
-        out.print(f"\n{first.next_step}.\nNext: {command or again}")
+        when = "In four hours" if AGAIN in first.next_step and not command else "Next"
+        out.print(f"\n{first.next_step}.\n{when}: {command or again}")
     elif finding.needs:
         out.print(f"\nNext: {again}")
 
@@ -176,7 +180,8 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
         raise _in_the_way(study, job)
     if is_new := not job:
         job = one_job.claim(study, _plan(study, scheduler, nodes, 60 * minutes), scheduler, note)
-        note(f"triage from {counted(nodes, 'node')}, for {minutes:g} min at most")
+        where = counted(nodes, "node") if scheduler else "this host"
+        note(f"triage from {where}, for {minutes:g} min at most")
     assert job
     if not is_new:
         note("waiting for the triage that an earlier command started")

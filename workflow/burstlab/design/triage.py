@@ -2,13 +2,13 @@
 
 import os
 import shutil
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from burstlab.base.errors import UserError
-from burstlab.base.units import KIB, MIB, format_duration, format_size
+from burstlab.base.units import GIB, KIB, MIB, format_duration, format_size
 from burstlab.design.registry import Experiments
 from burstlab.design.site import survey
 from burstlab.design.study import Study
@@ -23,7 +23,7 @@ MOST_NODES = 8
 """Unless more are asked for: a small job starts soon."""
 _STREAMS, _MOST_STREAMS = 16, 64
 _STREAM_BYTES, _LEAST_STREAM_BYTES = 256 * MIB, 32 * KIB
-_SHARE_OF_SPACE = 0.25
+_SHARE_OF_SPACE, _AMPLE_BYTES = 0.25, 128 * GIB
 
 
 def deadline_s(walltime_s: float) -> float:
@@ -57,6 +57,23 @@ def _without(study: Study, directories: list[str]) -> Study:
     return Study(study.folder, study.config.model_copy(update=changes), filed_as=study.filed_name)
 
 
+def _with_free_bytes(storage: Storage, targets: list[Target]) -> list[Target]:
+    """Give directories their free space, as OSTs have it."""
+    for root in open_backend(storage).roots():
+        if not os.access(root, os.W_OK | os.X_OK):
+            raise UserError(f"you may not write to {root}; choose another `filesystem.path`")
+    disks = {name: shutil.disk_usage(path) for name, path in storage.directories.items()}
+    free = {name: disk.free for name, disk in disks.items() if disk.total}
+    return [replace(t, available_bytes=free.get(t.name, t.available_bytes)) for t in targets]
+
+
+def _cramped(targets: list[Target]) -> set[str]:
+    """Return those with so little room that it would shrink the bursts on all the others."""
+    free = {t.name: t.available_bytes for t in targets if t.available_bytes is not None}
+    least = min(median(free.values() or [0]) / 4, _AMPLE_BYTES)
+    return {name for name, own in free.items() if own < least}
+
+
 def targets_for(study: Study, patience_s: float) -> tuple[Storage, list[Target]]:
     """List the targets. One that gives this node no answer is left for the job's nodes to try,
     unless it is a directory, which would hold up the job's start."""
@@ -65,24 +82,21 @@ def targets_for(study: Study, patience_s: float) -> tuple[Storage, list[Target]]
     named = zip(settings.directories, paths[1:], strict=False)
     silent = [name for name, path in named if not _answers(path, patience_s)]
     storage, site = survey(_without(study, silent), patience_s=patience_s)
-    hung = f"{HANGS}{format_duration(patience_s)}"
-    return storage, [
-        *site.targets,
+    usable = unless_hung(paths[:1], partial(_with_free_bytes, storage, list(site.targets)))
+    cramped, hung = _cramped(usable), f"{HANGS}{format_duration(patience_s)}"
+    directories = {name: own for name, own in storage.directories.items() if name not in cramped}
+    return replace(storage, directories=directories), [
+        *(replace(t, unusable="too little free space") if t.name in cramped else t for t in usable),
         *(replace(t, unusable="") if is_silent(t) else t for t in site.unusable),
         *(Target(name, storage.servers.get(name, ""), unusable=hung) for name in silent),
     ]
 
 
-def _free_bytes(storage: Storage, targets: list[Target]) -> float:
+def _room(storage: Storage, targets: list[Target]) -> float:
     """Return how much one step may write. All of it may go to one target."""
-    by_device = defaultdict(list)
-    for root in open_backend(storage).roots():
-        if not os.access(root, os.W_OK | os.X_OK):
-            raise UserError(f"you may not write to {root}; choose another `filesystem.path`")
-        by_device[root.stat().st_dev].append(root)
-    free = [t.available_bytes for t in targets if t.available_bytes and not t.unusable]
-    disks = (shutil.disk_usage(roots[0]) for roots in by_device.values())
-    free = free or [disk.free for disk in disks if disk.total]
+    free = [t.available_bytes for t in targets if t.available_bytes is not None and not t.unusable]
+    if not targets and (disk := shutil.disk_usage(storage.path)).total:
+        free.append(disk.free)
     return _SHARE_OF_SPACE * min(free, default=float("inf"))
 
 
@@ -91,7 +105,7 @@ def policy_for(
 ) -> Policy:
     config = study.config
     streams = min(max(config.clients.processes_per_node, _STREAMS), _MOST_STREAMS)
-    room = unless_hung([Path(storage.path)], partial(_free_bytes, storage, targets))
+    room = unless_hung([Path(storage.path)], partial(_room, storage, targets))
     room = min(room, config.budget.peak_space or room)
     if (size := int(min(room / (nodes * streams), _STREAM_BYTES))) < _LEAST_STREAM_BYTES:
         needed = format_size(_LEAST_STREAM_BYTES * nodes * streams)

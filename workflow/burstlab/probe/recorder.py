@@ -45,6 +45,8 @@ class Recorder:
         Returns the targets that now say that they take no files, and those that gave this node no
         answer. Others have yet to agree about these."""
         targets = self._backend.targets_now(self._plan.targets)
+        listed_now = {target.name for target in targets}
+        targets += [t for t in self._plan.targets if t.unusable and t.name not in listed_now]
         planned = {target.name for target in self._plan.targets if not target.unusable}
         ailing = [target for target in targets if target.unusable and target.name in planned]
         unreached = {t.name: t.unusable for t in ailing if t.available_bytes is None}

@@ -178,7 +178,7 @@ class Evidence:
         return slowest
 
     def slow_clients(self, parts: Sequence[Part], small: bool) -> set[int]:
-        """Return those to do without. That is none if it would be all."""
-        nodes = (p for p in parts if p.kind == NODE and (p.operation == SMALL) == small and p.slow)
+        """Return those to do without, for small files or for loads; none if that would be all."""
+        nodes = (p for p in parts if p.kind == NODE and p.slow and (small or p.operation != SMALL))
         slow = {self.hosts.index(part.name) for part in nodes}
         return slow if len(slow | self.failures.of_clients.keys()) < len(self.hosts) else set()

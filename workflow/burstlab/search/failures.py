@@ -92,6 +92,11 @@ class Failures:
             steps = {one.start for one in own if one.client not in self.of_clients}
             if len(steps) >= _MOST_OF_A_TARGET:
                 self.of_targets[target] = own
+        self.of_targets = {
+            target: own
+            for target, own in self.of_targets.items()
+            if not {one.client for one in own} <= self.of_clients.keys()
+        }
         self.unexplained = [
             own
             for own in self.unexplained

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
+from burstlab.formats.plan import BLOCK_BYTES
 from burstlab.search.levels import Look
 from burstlab.search.results import SMALL, View
+from burstlab.search.steps import SMALL_FILES
 
 TARGET, SERVER, NODE = "target", "server", "node"
 _RECENT = 8
+_LEAST_LOST_S = 0.03
+"""In a look at small files. A wait for a core can cost less."""
 _ERRORS = 3 * 1.25
 """Three standard errors of a median, in those of a mean."""
 
@@ -35,7 +39,12 @@ class Part:
 
     @cached_property
     def low(self) -> list[bool]:
-        return [level < min(0.6 * self.bound, -1.5 * self.noise) for level in self.levels]
+        low = [level < min(0.6 * self.bound, -1.5 * self.noise) for level in self.levels]
+        if self.operation != SMALL:
+            return low
+        seconds = (SMALL_FILES * BLOCK_BYTES / math.exp(look.log_rate) for look in self.looks)
+        lost = (-own * math.expm1(level) for own, level in zip(seconds, self.levels, strict=True))
+        return [is_low and own > _LEAST_LOST_S for is_low, own in zip(low, lost, strict=True)]
 
     @cached_property
     def level(self) -> float:

@@ -11,6 +11,7 @@ from burstlab.base.units import (
     counted,
     format_duration,
     format_rate,
+    format_seconds,
     format_time,
     listed,
     percent,
@@ -28,9 +29,10 @@ from burstlab.search.results import READ, SMALL, WRITE, View
 from burstlab.telemetry.loaders import load_on
 from burstlab.topics.triage.history import Comparison, comparisons
 from burstlab.topics.triage.replay import Triage, in_order
-from burstlab.topics.triage.suspects import SLOW_NOW, SYSTEM, Suspect, suspects_of, targets_of
+from burstlab.topics.triage.suspect import SLOW_NOW, SYSTEM, Suspect
+from burstlab.topics.triage.suspects import suspects_of, targets_of
 
-_SCATTERED = 5
+_SCATTERED, _BRIEF_S = 5, 0.05
 _CLAIMS = {"fails": "fails", "stalls": "stalled", SLOW_NOW: "is slow now"}
 
 
@@ -88,6 +90,13 @@ class Answer:
         unseen = [name for name in triage.evidence.targets if name not in known]
         return unseen if len(triage.evidence.targets) > 1 else []
 
+    def _much_faster(self) -> list[str]:
+        """List the targets that were twice as fast as their peers each time. If nearly all are
+        slow, those are the only sign of it."""
+        parts = (p for p in self.latest.parts if (p.kind, p.view) == (TARGET, View.TARGET))
+        fast = (p.name for p in parts if len(p.levels) > 1 and min(p.levels) > math.log(2))
+        return sorted(set(fast))
+
     def _coverage(self) -> str:
         kinds = [(len(self._seen(kind)), kind) for kind in (TARGET, SERVER, NODE)]
         return listed([counted(number, kind) for number, kind in kinds if number])
@@ -99,10 +108,14 @@ class Answer:
         ]
         if visits and not triage.search.get("filled"):
             rate = format_rate(median(math.exp(part.looks[-1].log_rate) for part in visits))
+            more = "More --nodes" if triage.evidence.has_nodes else "A job on several nodes"
             yield (
                 f"Each target got about {rate}, which may be all that the nodes could give, so one "
-                "that is slow only beyond that was missed. More --nodes would show it."
+                f"that is slow only beyond that was missed. {more} would show it."
             )
+        if triage.is_capped and triage.burst_s < _BRIEF_S:
+            held = f"held the bursts to {format_seconds(triage.burst_s)}"
+            yield f"Free space or `budget.peak_space` {held}, too brief to load a file system."
         servers = {target.server for target in triage.evidence.targets.values()}
         if 0 < (loaded := len(self._seen(SERVER))) < 0.9 * len(servers):
             yield f"Only {loaded:,} of {len(servers):,} servers were loaded as a whole."
@@ -122,6 +135,11 @@ class Answer:
             )
         if unsettled := self._unsettled():
             yield f"Low, but not often enough to say: {some_of(unsettled, 6)}."
+        if fast := self._much_faster():
+            yield (
+                f"Most targets are at under half the speed of {some_of(fast, 4)}. Unless those are "
+                "better hardware, all the others are slow."
+            )
         if unseen := self._unseen():
             yield f"Not compared under load: {some_of(unseen, 4)}."
         if triage.ended != SETTLED and (unsettled or unseen or "ended" not in triage.search):
@@ -151,12 +169,22 @@ class Answer:
             finding = finding.with_figure(1 + first.effect, math.nan, math.nan)
             acting = first.severity == "act"
             return finding.headed(headline, Severity.PROBLEM if acting else Severity.WATCH)
+        if "ended" not in self.latest.search:
+            sentence = f"the triage {at} named nothing before it was cut off"
+            return answer(Verdict.UNKNOWN, sentence, "triage again", total, *notes)
         coverage = self._coverage()
         if not (coverage or self.compared):
             needs = "triage again later, or use two nodes"
             sentence = f"{at}, there was no peer and no history to compare with"
             return answer(Verdict.UNKNOWN, sentence, needs, total, *notes)
         sentence = f"nothing stood out {at}" + (f" among {coverage}" if coverage else "")
+        if any(comparison.low for comparison in self.compared):
+            sentence = f"no part stood out {at}, but the total is well below the usual"
+            return answer(Verdict.UNKNOWN, sentence, "triage again in an hour", total, *notes)
+        if self._much_faster():
+            sentence = f"no target was slow {at} against most others, but a few were far faster"
+            needs = "see whether those are better hardware, and set analysis.components.classes"
+            return answer(Verdict.UNKNOWN, sentence, needs, total, *notes)
         if self._unsettled() or self._unseen():
             needs = "triage again with more --minutes or --nodes"
             return answer(
@@ -176,7 +204,7 @@ def answer_of(study: Path, files: Sequence[Path]) -> Answer | None:
     if not (triages := in_order(runs)):
         return None
     *earlier, triage = triages
-    compared = comparisons(triage, earlier)
+    compared = comparisons(triages)[-1]
     targets = [name for lead in triage.leads for name in targets_of(triage, lead)]
     ours = [triage.run.provenance["scheduler_job"], PROCESS_NAME]
     span, own_bytes = (triage.start, triage.end), triage.bytes_by_target()

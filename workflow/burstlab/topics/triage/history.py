@@ -39,21 +39,43 @@ class Comparison:
         return self.now / self.usual
 
     @property
+    def low(self) -> bool:
+        return self.ratio < _SLOW
+
+    @property
     def slow(self) -> bool:
         """Whether it is far below the usual, and below all but the worst tenth of the past."""
         if len(self.before) < _ENOUGH_JOBS:
             return self.now < _GLARING * min(self.before)
         bad_day = sorted(self.before)[len(self.before) // 10]
-        return self.ratio < _SLOW and self.now < _BELOW_THE_WORST * bad_day
+        return self.low and self.now < _BELOW_THE_WORST * bad_day
 
 
 def _shape(triage: Triage) -> tuple[int, int, int]:
     return triage.run.header.clients, triage.run.header.hosts, triage.policy.streams
 
 
-def comparisons(triage: Triage, earlier: Sequence[Triage]) -> list[Comparison]:
+def _are_alike(one: Triage, other: Triage) -> bool:
+    """Bursts are as large as the speed allows, unless a lack of room held them back."""
+    smaller, larger = sorted((one, other), key=lambda own: own.burst_bytes)
+    held_back = smaller.is_capped and 2 * smaller.burst_bytes < larger.burst_bytes
+    return _shape(one) == _shape(other) and not held_back
+
+
+def comparisons(triages: Sequence[Triage]) -> list[list[Comparison]]:
+    """Hold each triage against those before it. A slow one never becomes part of the usual."""
+    usual: list[Triage] = []
+    every = []
+    for triage in triages:
+        every.append(own := _against(triage, usual))
+        if not any(comparison.slow for comparison in own):
+            usual.append(triage)
+    return every
+
+
+def _against(triage: Triage, earlier: Sequence[Triage]) -> list[Comparison]:
     """Hold the totals against like triages, or against an experiment if those are too few."""
-    alike = [own for own in earlier if _shape(own) == _shape(triage)][-_MOST_JOBS:]
+    alike = [own for own in earlier if _are_alike(own, triage)][-_MOST_JOBS:]
     usual, now = triage.policy.usual, triage.rate(View.USUAL)
     if usual and not math.isnan(now) and len(alike) < _ENOUGH_JOBS:
         source = f"{counted(len(usual.bytes_per_s), 'job')} of {usual.experiment}"

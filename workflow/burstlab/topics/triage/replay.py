@@ -1,5 +1,6 @@
 """A triage's run file, read back into what the search had seen."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,11 +77,32 @@ class Triage:
             if view in (None, Result.of(setting, direction, 0, ()).view):
                 yield Result.of(setting, direction, *timings_of(self.run, number))
 
+    @cached_property
+    def _rates(self) -> dict[tuple[View, str], list[float]]:
+        rates = defaultdict(list)
+        for result in (*self.results(View.TOTAL), *self.results(View.USUAL)):
+            if ended := [timing for timing in result.timings if timing.status == OK]:
+                rates[result.view, result.direction].append(rate_of(ended))
+        return rates
+
     def rate(self, view: View, direction: str = "write") -> float:
-        """Return the median of what such instances moved, or NaN."""
-        own = (result.timings for result in self.results(view) if result.direction == direction)
-        ended = ([timing for timing in timings if timing.status == OK] for timings in own)
-        return median([rate_of(timings) for timings in ended if timings] or [np.nan])
+        """Return the median of what the total or the usual instance moved, or NaN."""
+        return median(self._rates.get((view, direction), [np.nan]))
+
+    @cached_property
+    def burst_bytes(self) -> int:
+        """Of a stream, where all nodes wrote together."""
+        return max((result.timings[0].bytes for result in self.results(View.TOTAL)), default=0)
+
+    @property
+    def burst_s(self) -> float:
+        timings = (timing for result in self.results(View.TOTAL) for timing in result.timings)
+        return median([timing.seconds for timing in timings] or [np.nan])
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether its bursts would have been larger, had there been room."""
+        return self.burst_bytes == self.policy.stream_bytes
 
     def bytes_by_target(self) -> dict[str, float]:
         """Return what it wrote and read."""

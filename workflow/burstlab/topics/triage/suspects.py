@@ -1,10 +1,9 @@
-"""A triage's suspects in words: what failed, then what is slow."""
+"""A triage's suspects in order, and the words for those that are slow."""
 
 import math
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import median
 
 from burstlab.base.units import (
@@ -19,59 +18,28 @@ from burstlab.base.units import (
     to_the_minute,
 )
 from burstlab.formats.plan import Target
-from burstlab.formats.unusable import HANGS
 from burstlab.machine.filesystems.lustre.client import is_silent
 from burstlab.machine.topology.hosts import fold
 from burstlab.search.diagnosis import Lead
-from burstlab.search.failures import Failure
 from burstlab.search.parts import NODE, SERVER, TARGET
 from burstlab.search.results import OPERATIONS, READ, SMALL, WRITE, View
 from burstlab.telemetry.loaders import Load
+from burstlab.topics.triage.failing import failed
 from burstlab.topics.triage.history import Comparison
 from burstlab.topics.triage.replay import Triage
+from burstlab.topics.triage.suspect import FAILS, SLOW_NOW, SYSTEM, Suspect, direction_of
 
-FAILS, STALLS, SLOW_NOW = "fails", "stalls", "slow now"
-SYSTEM = "system"
 _NAMES = {WRITE: "writes", READ: "reads", SMALL: "small files"}
-_ONE = {WRITE: "a write", READ: "a read", SMALL: "a small file"}
 _APART_S, _LATELY_S = 4 * 3600, 7 * DAY_S
 """An earlier triage bears a lead out if it was at least and at most this long ago."""
 _FULLER = 0.1
-_AGAIN = "Triage again in four hours: other users' load ends, and a fault does not"
+AGAIN = "Triage again in four hours: other users' load ends, and a fault does not"
 _STEPS = {
     TARGET: "See who is using it. If nobody, check its disks for a rebuild or errors",
     SERVER: "See who is using it. If nobody, check its network links and its log",
     NODE: "Check its network link and its kernel log, and what else runs on it",
     SYSTEM: "See who is using the file system, and check the network that all servers share",
 }
-_AFTER_FAILURE = {
-    TARGET: "Read its server's log, and keep new files off it",
-    SERVER: "See whether it is up, and read its log",
-    NODE: "Drain it, and read its kernel log",
-    SYSTEM: "Check the metadata server, the network, and your quota",
-}
-
-
-@dataclass(frozen=True)
-class Suspect:
-    kind: str
-    name: str
-    problem: str
-    evidence: str
-    next_step: str
-    seen: tuple[float, float]
-    severity: str = "watch"
-    effect: float = math.nan
-    direction: str = ""
-    members: str = ""
-    server: str = ""
-    fullness: float | None = None
-    state: str = ""
-
-
-def _direction(operations: set[str]) -> str:
-    data = operations - {SMALL}
-    return "both" if len(data) > 1 else next(iter(data), WRITE)
 
 
 def state_of(triage: Triage, target: Target) -> str:
@@ -97,65 +65,8 @@ def _of_target(triage: Triage, suspect: Suspect) -> Suspect:
         return replace(suspect, evidence=words, next_step="See how far its rebuild has got")
     if suspect.problem == SLOW_NOW and (target.fullness or 0) > median(fullness or [1]) + _FULLER:
         words = f"{suspect.evidence}; it is fuller than most ({percent(median(fullness))})"
-        return replace(suspect, evidence=words, next_step=f"Rebalance it. {_AGAIN}")
+        return replace(suspect, evidence=words, next_step=f"Rebalance it. {AGAIN}")
     return suspect
-
-
-def _failure(triage: Triage, kind: str, name: str, failures: Sequence[Failure]) -> Suspect:
-    first, errors = min(failures, key=lambda own: own.start), dict(triage.search.get("errors", ()))
-    hosts = sorted({triage.evidence.hosts[own.client] for own in failures})
-    targets = sorted({own.target for own in failures} - {""})
-    stuck = not {own.target for own in failures}.isdisjoint(triage.search.get("unanswered", ()))
-    where = f" on {some_of(targets, 3)}" if kind != TARGET and targets else ""
-    where += f" from {some_of(hosts, 3)}" if kind != NODE else ""
-    problem, what = FAILS, _ONE[first.operation] + where
-    if error := next((errors.get(own.target, "an error") for own in failures if own.is_error), ""):
-        words = f"{what} failed: {error}"
-    elif stuck or "unanswered" not in triage.search:
-        words = (
-            f"it hangs: {what} had not returned after {format_duration(triage.end - first.start)}"
-        )
-    else:
-        problem, waited = STALLS, format_duration(max(own.seconds for own in failures))
-        words = f"{what} took over {waited}, and did return later"
-    if kind == SYSTEM and not triage.evidence.failures.open:
-        problem, words = STALLS, f"for a time nothing worked: {words}"
-    seen = first.start, triage.end if stuck else max(own.start for own in failures)
-    severity = "act" if problem == FAILS else "watch"
-    direction = _direction({own.operation for own in failures})
-    step = _AFTER_FAILURE[kind]
-    return Suspect(kind, name, problem, words, step, seen, severity, direction=direction)
-
-
-def failed(triage: Triage) -> Iterator[Suspect]:
-    failures, system = triage.evidence.failures, triage.run.header.system
-    if failures.of_everything:
-        yield _failure(triage, SYSTEM, system, failures.of_everything)
-    of_targets, of_clients = dict(failures.of_targets), dict(failures.of_clients)
-    for own in (*failures.unexplained, *(() if failures.of_everything else failures.open)):
-        if own.target not in triage.search.get("unanswered", ()):
-            continue
-        if triage.evidence.has_nodes and failures.works_for_others(own):
-            of_clients.setdefault(own.client, [own])
-        else:
-            of_targets.setdefault(own.target, [own])
-    served = Counter(t.server for t in triage.evidence.targets.values())
-    lost = Counter(triage.targets[name].server for name in of_targets if name in triage.targets)
-    for server in (
-        server for server, count in lost.items() if server and count == served[server] > 1
-    ):
-        names = sorted(name for name in of_targets if triage.targets[name].server == server)
-        every = [failure for name in names for failure in of_targets.pop(name)]
-        suspect = _failure(triage, SERVER, server, every)
-        yield replace(suspect, evidence=f"{suspect.evidence}; so did all its {len(names)} targets")
-    for name, of_target in of_targets.items():
-        yield _failure(triage, TARGET if name else SYSTEM, name or system, of_target)
-    for client, of_client in of_clients.items():
-        yield _failure(triage, NODE, triage.evidence.hosts[client], of_client)
-    for target in triage.targets.values():
-        if target.unusable.startswith(HANGS):
-            words, seen = f"it hangs: it {target.unusable}", (triage.start, triage.start)
-            yield Suspect(TARGET, target.name, FAILS, words, _AFTER_FAILURE[TARGET], seen, "act")
 
 
 def _speeds(lead: Lead) -> str:
@@ -208,7 +119,7 @@ def _slow(
         words += f"; it was also slow at {to_the_minute(format_time(before.start))} UTC"
         place = 0
     else:
-        step += f". {_AGAIN}"
+        step += f". {AGAIN}"
     known = [(loads[name], name) for name in targets_of(triage, lead) if name in loads]
     if known:
         load, name = max(known, key=lambda own: own[0].bytes_per_s)
@@ -219,7 +130,7 @@ def _slow(
     return place, Suspect(
         *(lead.kind, fold(lead.names) if many else lead.names[0], SLOW_NOW, words, step, lead.seen),
         effect=math.expm1(lead.level),
-        direction=_direction(set(lead.levels())),
+        direction=direction_of(set(lead.levels())),
         members=";".join(lead.names) if many else "",
     )
 
@@ -235,7 +146,7 @@ def _slow_system(triage: Triage, compared: Sequence[Comparison]) -> Iterator[Sus
             *(SYSTEM, triage.run.header.system, SLOW_NOW, words, _STEPS[SYSTEM]),
             seen=(triage.start, triage.end),
             effect=worst.ratio - 1,
-            direction=_direction({comparison.what.split()[0] for comparison in slow}),
+            direction=direction_of({comparison.what.split()[0] for comparison in slow}),
         )
 
 

@@ -15,13 +15,14 @@ from burstlab.search.parts import SERVER, TARGET
 from burstlab.search.results import READ, SMALL, View
 from burstlab.topics.triage.answer import Answer, answer_of
 from burstlab.topics.triage.history import comparisons
-from burstlab.topics.triage.suspects import SLOW_NOW, state_of
+from burstlab.topics.triage.suspect import SLOW_NOW
+from burstlab.topics.triage.suspects import state_of
 
 Row = dict[str, object]
 
 
 def _totals(given: Answer) -> Iterator[Row]:
-    for place, triage in enumerate(given.triages):
+    for triage, own in zip(given.triages, comparisons(given.triages), strict=True):
         tables = triage.run.tables
         written = tables["instances"]["direction"][tables["pairs"]["instance"]] == "write"
         row: Row = {
@@ -36,7 +37,7 @@ def _totals(given: Answer) -> Iterator[Row]:
             "bytes_written": tables["pairs"]["bytes"][written].sum(),
             "ended": triage.ended,
         }
-        for compared in comparisons(triage, given.triages[:place])[:1]:
+        for compared in own[:1]:
             row |= {"compared_bytes_per_s": compared.now, "usual_bytes_per_s": compared.usual}
         yield row
 
