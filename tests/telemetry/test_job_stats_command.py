@@ -2,23 +2,29 @@
 
 import shlex
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from burstlab.base.errors import UserError
+from burstlab.base.publish import publish
 from burstlab.base.units import MIB
 from burstlab.design.study import Study
+from burstlab.formats import runfile
 from burstlab.formats.masking import Secrets, masked
 from burstlab.ledger.process import Process
 from burstlab.machine.filesystems.mounts import Mount
 from burstlab.packing.transfer import pack, unpack
-from burstlab.results.pseudonyms import OWN_JOB, Names, with_pseudonyms
+from burstlab.results.pseudonyms import Names, with_pseudonyms
+from burstlab.search import PROCESS_NAME
 from burstlab.telemetry import job_stats_command
 from burstlab.telemetry.job_archive import JobArchive
 from burstlab.telemetry.job_stats_command import snapshot
 from burstlab.telemetry.kept import load_files
 from burstlab.telemetry.loaders import load_on
+from burstlab.topics.triage.kept import key_of
 from support.job_stats import Work, listing, log
 from support.studies import wait_until
 from support.telemetry import T0, imported
@@ -113,27 +119,28 @@ def test_the_commands_arguments_are_masked_but_for_hosts_and_lctl():
     assert Secrets.of({"job_stats_command": "ssh oss1 ask"}).text("on oss1") == "on oss1"
 
 
-@pytest.mark.parametrize("own", ["88", "88.54321.n1", "python.54321", "88.pbs.exa"])
+@pytest.mark.parametrize("own", ["88", "88.54321.n1", "burstlab.54321", "88.pbs.exa"])
 def test_a_copy_has_the_same_load_under_pseudonyms_and_runs_no_command(study, tmp_path, own):
     command = shlex.quote("ask --token hunter2")
     (study / "config.yaml").write_text(f"filesystem: {{name: fs, job_stats_command: {command}}}\n")
     names = {"4711": 9, "vasp_alice.60123": 6, "/home/bob/a b.60124": 3, own: 50}
     imported(tmp_path, log([Work(job, 0, 99, n * MIB) for job, n in names.items()], [0, 60]))
+    ours = ["88.pbs.example.org" if "pbs" in own else "88", PROCESS_NAME]
+    run = runfile.read(next(Path(__file__).parents[1].glob("data/format-1/**/*.h5")))
+    run = replace(run, provenance={"scheduler_job": ours[0]})  # All that is asked of a triage.
+    publish(key_of("main", 1).path(study / "measurements", 1), runfile.to_bytes(run))
     notes, copy, hide = [], tmp_path / "copy", Names.of_study(study)
     pack(Study.open(study), tmp_path / "study.tar.gz")
     unpack(tmp_path / "study.tar.gz", copy, notes.append)
     assert Study.open(copy).config.filesystem.job_stats_command is None
     assert "someone else's command" in notes[0]
 
-    ours = ["88.pbs.example.org" if "pbs" in own else "88", "python.54321"]
-    hidden = hide.document({OWN_JOB: ours})
-    assert hide.document(hidden) == hidden
     here = load_on(study, "fs", ["OST0000"], T0, T0 + 60, ours)["OST0000"]
-    there = load_on(copy, "fs", ["OST0000"], T0, T0 + 60, hidden[OWN_JOB])["OST0000"]
+    there = load_on(copy, "fs", ["OST0000"], T0, T0 + 60, ours)["OST0000"]
     assert here.bytes_per_s == there.bytes_per_s == 18 * MIB
     (shown,) = with_pseudonyms(hide, "suspects", pd.DataFrame({"why": [here.words()]}))["why"]
     assert shown == there.words() == hide.text(shown)
     assert shown.startswith('job 4711 was writing 9 MiB/s to it, job "id-')
-    sent = f"{shown} {hidden} {kept(copy).jobs} {(copy / 'config.yaml').read_text()}"
+    sent = f"{shown} {kept(copy).jobs} {(copy / 'config.yaml').read_text()}"
     for word in ("alice", "bob", "vasp", "60123", "54321", "hunter2"):
         assert word not in sent

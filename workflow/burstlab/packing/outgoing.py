@@ -1,6 +1,7 @@
 """Each kept file as it goes into a pack: without secrets, and with pseudonyms unless names are
 asked for. Nothing is changed in the study."""
 
+import contextlib
 import csv
 import gzip
 import json
@@ -25,10 +26,13 @@ from burstlab.ledger.jobs import FOLDER_NAME
 from burstlab.ledger.kept import DAMAGE, DamagedFile
 from burstlab.packing.archive import Entry
 from burstlab.results.pseudonyms import Names
+from burstlab.search import PROCESS_NAME
 from burstlab.telemetry.kept import JOBS_NAME, folder_of
+from burstlab.telemetry.loaders import own_job_names
 from burstlab.telemetry.snapshots import Snapshots
 from burstlab.topics.history import kept as observations
 from burstlab.topics.history.store import read_kept
+from burstlab.topics.triage import kept as triages
 
 _WITHOUT_NAMES = (
     *("_iostat/*.npz", "_telemetry/*/*.hdf5", "_topology/*", "_experiments/*/*.py"),
@@ -60,7 +64,7 @@ class Outgoing:
         if not self._names:
             return entry
         if name.match("measurements/_telemetry/*/*") and JOBS_NAME.fullmatch(name.name):
-            hide = partial(_job_stats, self._names)
+            hide = partial(_job_stats, self._names, self._own_jobs)
             entry = replace(entry, convert=partial(self._guarded, entry.name, hide))
         elif not any(name.match(f"measurements/{pattern}") for pattern in _WITHOUT_NAMES):
             self.unknown.append(entry.name)
@@ -86,6 +90,18 @@ class Outgoing:
                 *rows["system"].dropna(),
             }
         }
+
+    @cached_property
+    def _own_jobs(self) -> set[str]:
+        """What job_stats may call the study's triages."""
+        names = [PROCESS_NAME]
+        for campaign in filter(Path.is_dir, self._study.measurements.iterdir()):
+            for file in triages.kept_files(self._study.folder, campaign.name):
+                with contextlib.suppress(*_DAMAGE):
+                    names.append(
+                        runfile.read(self._study.folder / file).provenance["scheduler_job"]
+                    )
+        return set(own_job_names(names))
 
     def _converter(self, name: PurePosixPath) -> Convert | None:
         if name.parts[1] == FOLDER_NAME and len(name.parts) > 3:
@@ -170,12 +186,12 @@ def _hidden_column(names: Names, values: Any) -> Any:
     return values if same else np.array([hidden[cell] for cell in cells])
 
 
-def _job_stats(names: Names, path: Path) -> bytes:
+def _job_stats(names: Names, ours: set[str], path: Path) -> bytes:
     try:
         snapshots = Snapshots.read(path)
     except DAMAGE as error:
         raise DamagedFile(error) from None
-    return replace(snapshots, jobs=[*map(names.job, snapshots.jobs)]).to_bytes()
+    return replace(snapshots, jobs=[names.job(job, ours) for job in snapshots.jobs]).to_bytes()
 
 
 def _plan(content: bytes, hide: Callable[[Any], Any]) -> bytes:

@@ -24,8 +24,6 @@ from burstlab.formats.masking import JOB_STATS_COMMAND
 
 KEY_FILE = "pseudonyms.secret"
 """In the study folder, and in no pack. Without the key, a guess cannot be checked."""
-OWN_JOB = "own_job_names"
-"""In any document, the list of names that job_stats may have for burstlab's own job."""
 
 _PSEUDONYM = re.compile(
     r"(?:user|project|program|log|mount|folder|id)-[0-9a-f]{12}"
@@ -43,12 +41,6 @@ _PATH = rf"(?:~[\w.-]*|\.\.)?/{_PATH_TAIL}"
 _JOB = re.compile(r'(?<=\b[Jj]ob ")[^"\n]*(?=")')
 _JOB_PART = re.compile(r"id-[0-9a-f]{12}|[^\W_]+")
 _OWNER_OPTION = re.compile(r"\b((?:[ug]id|user|username|user_id|group_id)=)([^,\s|]+)")
-
-
-def own_job_names(names: Collection[str]) -> list[str]:
-    """Add the number in a PBS id, since Lustre cuts a job's name at 31 characters."""
-    numbers = (re.match(r"\d+(?=(\[\d*\])?\.[A-Za-z])", name) for name in names)
-    return [*filter(None, names), *(number[0] for number in numbers if number)]
 
 
 def _key(study: Path) -> bytes:
@@ -119,19 +111,14 @@ class Names:
             part if _NOBODYS.fullmatch(part) else self("folder", part) for part in parts
         )
 
-    def _job_parts(self, name: str) -> str:
-        return _JOB_PART.sub(lambda part: self("id", part[0]), name)
+    def job(self, name: str, ours: Collection[str] = ()) -> str:
+        """Hide a name from job_stats part by part, unless it is just a scheduler's number.
 
-    def job(self, name: str) -> str:
-        """Hide a name from job_stats, unless it is just a scheduler's number.
-
-        Part by part, so that burstlab's own job is still found in a name that holds it.
+        Parts that are among `ours` stay, so that a copy still knows burstlab's own job.
         """
-        return name if name.isascii() and name.isdecimal() else self._job_parts(name)
-
-    def _own_job(self, names: list[str]) -> list[str]:
-        """A number stays where it stands alone, and is hidden where it is part of a name."""
-        return [*dict.fromkeys([*map(self.job, names), *map(self._job_parts, names)])]
+        if name.isascii() and name.isdecimal():
+            return name
+        return _JOB_PART.sub(lambda part: part[0] if part[0] in ours else self("id", part[0]), name)
 
     @cached_property
     def _paths(self) -> re.Pattern[str]:
@@ -165,8 +152,6 @@ class Names:
     def _field(self, key: str, value: object) -> object:
         if key == "account" and isinstance(value, str):
             return self("project", value)
-        if key == OWN_JOB and isinstance(value, list):
-            return self._own_job(own_job_names([*map(str, value)]))
         return value if key == "timezone" else self.document(value)
 
 

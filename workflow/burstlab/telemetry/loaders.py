@@ -8,7 +8,6 @@ from pathlib import Path
 
 from burstlab.base.errors import Say
 from burstlab.base.units import counted, format_duration, format_rate, percent
-from burstlab.results.pseudonyms import own_job_names
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.job_archive import JobArchive
 from burstlab.telemetry.job_rates import REQUEST_BYTES, busiest_first, rates_of
@@ -95,6 +94,12 @@ class Load:
         return f"{clause} ({'; '.join(self.caveats)})" if self.caveats else clause
 
 
+def own_job_names(names: Collection[str]) -> list[str]:
+    """Add the number in a PBS id, since Lustre cuts a job's name at 31 characters."""
+    numbers = (re.match(r"\d+(?=(\[\d*\])?\.[A-Za-z])", name) for name in names)
+    return [*filter(None, names), *(number[0] for number in numbers if number)]
+
+
 def _own_jobs(names: Collection[str], ours: Collection[str]) -> set[str]:
     """Return the names that are one of `ours`, or hold one, as `jobid_name=%j.%u.%H` makes them."""
     if not (marks := set(own_job_names(ours))):
@@ -171,8 +176,8 @@ def load_on(
 ) -> dict[str, Load]:
     """Return the others' load on each target for which telemetry covers the span.
 
-    `ours` has burstlab's job as the scheduler names it, and as `procname.uid`. If it is empty,
-    burstlab was not running. Counters that name no jobs tell the others' load only with
+    `ours` has burstlab's job as the scheduler names it, and as `procname` or `procname.uid`. If it
+    is empty, burstlab was not running. Counters that name no jobs tell the others' load only with
     `own_bytes`: all that burstlab read and wrote on each target. `renamed` is the study's.
     """
     if not start < end:
