@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,6 +60,19 @@ def test_every_release_names_the_same_jobs(tmp_path, release):
     assert busy.bytes_per_s == pytest.approx(1.2 * GIB + 300 * MIB)
     assert busy.jobs[1].operations_per_s == pytest.approx(300)
     assert (quiet.words(), quiet.bytes_per_s) == (QUIET, 0)
+
+
+def test_real_lustre_shows_what_dd_did(tmp_path):
+    """Between the snapshots, `my dd:1` wrote 4 MiB to OST 0, and `dd` read 2 MiB of them."""
+    imported(tmp_path, Path(__file__).parents[1] / "data/lustre/two-servers/job_stats.txt")
+    found = loads(tmp_path, 0, 19, targets=[*BOTH, "MDT0000"], origin=1798679997)
+    moved = [(job.read_bytes_per_s * 19, job.write_bytes_per_s * 19) for job in found[BOTH[0]].jobs]
+    assert np.array(moved) / MIB == pytest.approx(np.array([[0, 4], [2, 0]]))
+    assert found[BOTH[0]].words() == (
+        'job "my dd:1.0" was writing 216 KiB/s to it, and job "dd.0" reading 108 KiB/s'
+    )
+    assert found[BOTH[1]].words() == QUIET
+    assert {"mkdir.0", "rm.0"} < {job.name for job in found["MDT0000"].jobs}
 
 
 def test_the_lines_of_many_servers_may_be_mixed():
