@@ -81,6 +81,13 @@ def test_an_interval_reaches_the_peers_until_other_users_are_ruled_out():
     assert late.lower[0] < np.log(0.7) < late.upper[0] < np.log(0.8)
 
 
+def test_where_load_lasts_for_days_a_week_of_slowness_is_only_a_lead():
+    busy_too = [0.7, 0.5, 0.5, *[1] * 13]
+    jobs = [busy_too] * 4 + [ONE_SLOW] * 8
+    assert screened(jobs[:8], hours=24).outcomes()[0] == "open"
+    assert screened(jobs, hours=24).outcomes()[0] == "slow"
+
+
 def test_a_control_that_turns_slow_is_taken_up_again():
     screen = screened([[1] * 16] * 2 + [ONE_SLOW] * 6)
     assert screen.outcomes()[0] == "slow"

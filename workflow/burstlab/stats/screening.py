@@ -199,7 +199,9 @@ class Screen:
     def _settle(self) -> None:
         lately = self._low_lately()
         shown = self.spread & (self.evidence >= self.threshold) & (lately > 0)
-        shown[shown] = list(map(self.spells.outlasts_load, np.flatnonzero(shown).tolist()))
+        shown[shown] = [
+            self.spells.outlasts_load(int(n), self.passed) for n in np.flatnonzero(shown)
+        ]
         self.slow |= shown & ~self.passed & (self.value < self.low) & (self.upper < self.low / 2)
         well = (self.lower > self.bound) & (self.value > self.low) & (lately == 0)
         self.passed |= well & ~self.slow & (self.jobs >= self.policy.least_runs)

@@ -85,15 +85,21 @@ class Spells:
             shares[n] = max((stayed[n] + _CARRIED * shares[n - 1]) / (room[n] + _CARRIED), 0)
         return shares
 
-    def outlasts_load(self, target: int) -> bool:
+    def outlasts_load(self, target: int, well: Flags) -> bool:
         """Whether it was low three times as long as any long spell that two other servers got
-        over. Among many such spells, the longest can win its bets by luck."""
+        over. Among many such spells, the longest can win its bets by luck.
+
+        A slow target has a good job now and then. So after four days, only the spells count of
+        those that are `well` by now.
+        """
+        others = self.server != self.server[target]
+        if self.span_s[target] > LONGEST_LOAD_S:
+            others &= well
         ended = (self._runs[:-1] * (self.seen & ~self.low)).max(axis=0)
         longest = np.zeros(len(self.server) + 1, int)
-        np.maximum.at(longest, self.server, ended * (self.server != self.server[target]))
+        np.maximum.at(longest, self.server, ended * others)
         spell = np.sort(longest)[-2]
-        outlasts = spell < _LONG_SPELL or self.low[:, target].sum() >= _OUTLASTS * spell
-        return bool(outlasts or self.span_s[target] > LONGEST_LOAD_S)
+        return bool(spell < _LONG_SPELL or self.low[:, target].sum() >= _OUTLASTS * spell)
 
     def evidence(self, target: int) -> float:
         """Return the e-value against the target's being healthy."""
