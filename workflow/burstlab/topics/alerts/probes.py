@@ -20,8 +20,8 @@ from burstlab.topics.alerts.wording import PROBE, WHOLE
 _FEWEST_RESULTS = 3
 """Before a series has a usual level."""
 _LONG_RESULTS = 14
-_FAR_FOR_A_DAY = math.log(0.25)
-"""A whole day this low is an outage, however wild the history."""
+_FAR_FOR_A_DAY, _FAR_FOR_MANY = math.log(0.25), math.log(0.3)
+"""A day this low is an outage, however wild the history. Several results make its level surer."""
 _MOST = 0.7
 """Well over half, which may be the bursts of one node."""
 _COLUMNS = ["system", "probe", "series", "job", "day", "start", "log", "reason", "broad"]
@@ -173,11 +173,12 @@ class _System:
             return
         level = timed[len(timed) // 2]
         low = sum(each < self.whole.limit for each in timed)
+        far = _FAR_FOR_MANY if len(timed) >= OCCASIONS else _FAR_FOR_A_DAY
         result = Result(
             min(result.start for result in today),
             level,
             level,
-            occasions=OCCASIONS if level <= _FAR_FOR_A_DAY else 1,
+            is_far=level <= far,
             evidence=f"{low:,} of a day's {counted(len(today), 'result')} that slow",
         )
         self.whole.take(0, result, self._tail, 365)

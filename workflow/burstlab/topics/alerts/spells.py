@@ -42,6 +42,8 @@ class Result:
     bytes_per_s: float = math.nan
     occasions: int = 1
     evidence: str = ""
+    is_far: bool = False
+    """Whether it is an outage whatever the history."""
 
     @property
     def failed(self) -> bool:
@@ -125,6 +127,7 @@ class Watch:
         spell.better.clear()
         if spell.noticed is None and (
             result.failed
+            or result.is_far
             or _occasions_far_below(spell.results) >= OCCASIONS
             or _chance(spell.results, tail) * a_year < _FALSE_ALARMS
         ):
