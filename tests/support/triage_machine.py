@@ -45,6 +45,7 @@ class Site:
     step_s: float = 0.06  # Creating, opening, journalling and removing, for each instance.
     blocking: float = 0  # How far the slowest stream drags all others down, through a shared queue.
     in_turns: bool = False  # Whether the first nodes are served first where the fabric is full.
+    small_s: float = 0.004  # For one small file.
     busy: tuple = (MINUTES,)
     slow: dict = field(default_factory=dict)
     hangs: dict = field(default_factory=dict)
@@ -121,7 +122,7 @@ class Machine:
             for pair in streams:
                 names = (*pair, self.server_of[pair[1]])
                 factor = math.prod(self.factor(name, "small") for name in names)
-                usual = 0.004 * instance.creates / factor / self.free(pair[1])
+                usual = site.small_s * instance.creates / factor / self.free(pair[1])
                 times[pair] = usual * random.lognormvariate(0, 4 * site.jitter)
         else:
             rates = self._rates(streams, instance.direction)

@@ -53,4 +53,4 @@ def add_triage(study, seed=0, error=errno.EIO, **site):
     storage, clients = Storage("synthetic", "fs", ""), len(outcome.machine.hosts)
     plan = Plan(f"{number}-0", storage, (), clients, 1, False, 0, (run,), {})
     file_run(study / "measurements", assemble(plan, 0, _events(outcome, error)))
-    return answer_of(study, [study / name for name in kept_files(study, "main")])
+    return answer_of(study, [study / name for name in kept_files(study, "main")], {})

@@ -65,3 +65,8 @@ def test_a_full_quota_is_no_fault(tmp_path):
 
 def test_small_files_that_lose_only_milliseconds_name_nothing(tmp_path):
     assert rows(add(tmp_path, slow={BAD: only("small", factor=0.4)}, jitter=0.01)) == []
+
+
+def test_a_target_with_an_error_of_its_own_is_not_lost_among_those_that_hang(tmp_path):
+    given = add(tmp_path, fails={BAD: 0}, hangs={f"oss0{n}": 20 for n in range(4)})
+    assert {("target", BAD, "fails"), ("system", "fs", "fails")} == set(rows(given))

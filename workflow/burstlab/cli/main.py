@@ -196,8 +196,8 @@ def init(
     preset: Annotated[
         str | None,
         typer.Option(
-            help="quick (the default), survey (the default with --site), paper, daily or "
-            "tokio-year."
+            help="quick (the default), survey (the default with --site), limits, paper, daily "
+            "or tokio-year."
         ),
     ] = None,
     site: Annotated[

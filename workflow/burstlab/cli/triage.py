@@ -105,14 +105,17 @@ def _job_stats(study: Study) -> Iterator[Callable[[], None]]:
     """Keep the servers' job_stats now and then while the probe runs, and once more at its end."""
     command, due = study.config.filesystem.job_stats_command, -math.inf
 
+    errors: list[UserError] = []
+
     def take() -> None:
-        nonlocal command, due
+        nonlocal due
         if command and time.monotonic() >= due:
             try:
                 snapshot(study.folder, command)
-            except UserError as error:
-                note(f"going on without job_stats: {error}")
-                command = None
+            except UserError as error:  # What the other servers gave is kept.
+                if not errors:
+                    note(f"job_stats may be incomplete: {error}")
+                errors.append(error)
             due = time.monotonic() + _JOB_STATS_EVERY_S
 
     yield take
@@ -188,7 +191,7 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
     with _job_stats(study) as take_job_stats, _progress(job) as show_progress:
         one_job.see_through(study, job, is_new, (show_progress, take_job_stats), note)
     files = [study.folder / name for name in kept_files(study.folder, study.config.campaign)]
-    given = answer_of(study.folder, files)
+    given = answer_of(study.folder, files, study.renamed)
     if not given or given.latest.run.header.job != job.record()["job"]:
         raise UserError(f"{job.failure() or 'the job measured nothing'} (log: {job.log})")
     _show(given, again)

@@ -1,11 +1,13 @@
 """Who is to blame when streams fail, or do not end within their deadline."""
 
 from dataclasses import dataclass, field
+from statistics import median
 
-from burstlab.formats.sample import FAILED, OK
+from burstlab.formats.sample import AT_LEAST, FAILED, OK
 from burstlab.search.results import Result, View
 
 _MOST_OF_A_TARGET, _MOST_OF_A_CLIENT = 2, 3
+_MARGIN = 4
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,12 @@ class Failure:
     start: float
     seconds: float
     is_error: bool
+
+
+def _is_clear(knocks: Result) -> bool:
+    """Whether the knocks that ended did so well before the rest were given up."""
+    usual = median(timing.seconds for timing in knocks.timings if timing.status == OK)
+    return all(t.seconds > _MARGIN * usual for t in knocks.timings if t.status == AT_LEAST)
 
 
 @dataclass
@@ -31,6 +39,7 @@ class Failures:
     of_everything: list[Failure] = field(default_factory=list)
     """Those after which, for a time, nothing worked."""
 
+    _of_whole_steps: list[Failure] = field(default_factory=list)
     _loaded_by: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     """For a target that has had a failure, and an operation: the clients that succeeded since."""
 
@@ -57,9 +66,12 @@ class Failures:
                 self._loaded_by.get((timing.target, result.operation), set()).add(timing.client)
         if result.view != View.KNOCK:
             self.open += failed.values()
+            every = {timing.target for timing in result.timings}
+            if len(every) > 2 and every == {target for target, _ in failed}:
+                self._of_whole_steps += failed.values()
         elif len(failed) == len({(t.target, t.client) for t in result.timings}):
             self.of_everything += [own for own in self.open if own not in self.of_everything]
-        else:
+        elif _is_clear(result):
             self._blame(result, list(failed.values()))
 
     def _blame(self, knocks: Result, failed: list[Failure]) -> None:
@@ -72,7 +84,8 @@ class Failures:
             elif own.client not in working and own.target not in refused:
                 self.of_clients.setdefault(own.client, []).append(own)
             elif own in self.open and own not in self.of_everything and own.client in working:
-                self.unexplained.append(own)
+                whole = own in self._of_whole_steps
+                (self.of_everything if whole else self.unexplained).append(own)
         self.open = []
         self._blame_repeats()
 

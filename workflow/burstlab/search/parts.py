@@ -56,7 +56,11 @@ class Part:
 
     @property
     def in_doubt(self) -> bool:
-        return self.low[-1] or sum(self.low[-3:]) > 1
+        """One low look is enough only among the first. Otherwise the healthy peers, which are
+        looked at most, would keep the search going by chance."""
+        if len(self.low) < 3 or self.slow:
+            return self.low[-1] or self.slow
+        return sum(self.low[-3:]) > 1 and median(self.levels[-3:]) < 0.8 * self.bound
 
     @property
     def is_only_a_hint(self) -> bool:

@@ -1,9 +1,10 @@
 """Taking steps within the time and the bytes that a search has, and going round what fails."""
 
 import itertools
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 from random import Random
+from statistics import median, median_low
 from typing import Protocol
 
 from burstlab.formats.plan import Instance
@@ -14,6 +15,8 @@ from burstlab.search.results import Result, View
 from burstlab.search.steps import Step, Stream
 
 _CONTROLS, _MOST_KNOCKS = 3, 4
+_PATIENCE = 8
+"""The least deadline, in the times that most streams have lately taken."""
 _KNOCKING = 0.25
 """The part of a deadline that is kept for finding out who missed it."""
 
@@ -40,6 +43,7 @@ class Runner:
         self.slow_clients: dict[bool, set[int]] = {False: set(), True: set()}
         """By whether they are slow in small operations."""
         self._written = 0
+        self._lately_s: deque[float] = deque(maxlen=7)
         self._answered: set[str] = set()
 
     def clients(self, small: bool | None = False) -> list[int]:
@@ -69,7 +73,7 @@ class Runner:
         return [name for turn in itertools.zip_longest(*groups) for name in turn if name]
 
     def _check_time(self) -> None:
-        if self.machine.left_s() < self.policy.deadline_s:
+        if self.machine.left_s() < self._deadline_s():
             raise Over("the time was up")
 
     def wait(self, seconds: float) -> None:
@@ -81,13 +85,14 @@ class Runner:
         self._check_time()
         if self.policy.most_bytes and self._written + instances[0].bytes > self.policy.most_bytes:
             raise Over("it had written what `budget.bytes_written` allows")
-        results = self._measure(Step(why, instances, (1 - _KNOCKING) * self.policy.deadline_s))
+        results = self._measure(Step(why, instances, (1 - _KNOCKING) * self._deadline_s()))
         for tries in range(_MOST_KNOCKS):
             if not self.evidence.failures.open:
                 return results
-            self.machine.wait(min(tries * self.policy.deadline_s, self.machine.left_s()))
+            pause_s = (tries - 1) * self.policy.deadline_s
+            self.machine.wait(max(min(pause_s, self.machine.left_s()), 0))
             knocks = steps.small(View.KNOCK, self._knocks())
-            deadline_s = min(_KNOCKING * 2**tries * self.policy.deadline_s, self.machine.left_s())
+            deadline_s = min(_KNOCKING * 2**tries * self._deadline_s(), self.machine.left_s())
             if deadline_s > 0:
                 self._measure(Step("asking who failed", (knocks,), deadline_s))
         if self.evidence.failures.open:
@@ -96,10 +101,21 @@ class Runner:
 
     def _measure(self, step: Step) -> list[Result]:
         self._written += step.instances[0].bytes
-        for result in (results := self.machine.measure(step)):
+        before_s = self.machine.left_s()
+        results = self.machine.measure(step)
+        bursts_s = sum(max(timing.seconds for timing in result.timings) for result in results)
+        beside_s = (before_s - self.machine.left_s() - bursts_s) / max(len(results), 1)
+        for result in results:
             self.evidence.add(result)
-            self._answered.update(t.target for t in result.timings if t.status == OK)
+            if ended := [timing for timing in result.timings if timing.status == OK]:
+                self._answered.update(timing.target for timing in ended)
+                times = steps.SMALL_FILES if result.view == View.KNOCK else 1
+                self._lately_s.append(beside_s + times * median(t.seconds for t in ended))
         return results
+
+    def _deadline_s(self) -> float:
+        """Where everything is slow, the policy's would blame whatever is a little slower."""
+        return max(self.policy.deadline_s, _PATIENCE * median_low(self._lately_s or [0]))
 
     def _knocks(self) -> Sequence[Stream]:
         """Try each target that failed from another node, with its server's other targets, and each

@@ -1,7 +1,7 @@
 """What the latest triage says, for the terminal and for the report alike."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -193,7 +193,7 @@ class Answer:
         return answer(Verdict.NO, sentence, "", total, *notes)
 
 
-def answer_of(study: Path, files: Sequence[Path]) -> Answer | None:
+def answer_of(study: Path, files: Sequence[Path], renamed: Mapping[str, str]) -> Answer | None:
     """Read the triages; None if none of them can be read."""
     runs = []
     for path in files:
@@ -209,5 +209,7 @@ def answer_of(study: Path, files: Sequence[Path]) -> Answer | None:
     ours = [triage.run.provenance["scheduler_job"], PROCESS_NAME]
     span, own_bytes = (triage.start, triage.end), triage.bytes_by_target()
     system = triage.run.header.system
-    loads = load_on(study, system, targets, *span, ours, own_bytes=own_bytes) if targets else {}
+    loads = {}
+    if targets:
+        loads = load_on(study, system, targets, *span, ours, own_bytes=own_bytes, renamed=renamed)
     return Answer(triages, compared, suspects_of(triage, earlier, compared, loads))

@@ -2,11 +2,11 @@
 
 import errno
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from burstlab.base.units import counted, format_duration, some_of
+from burstlab.base.units import format_duration, some_of
 from burstlab.formats.unusable import HANGS
 from burstlab.search.failures import Failure
 from burstlab.search.parts import NODE, SERVER, TARGET
@@ -81,26 +81,24 @@ def failed(triage: Triage) -> Iterator[Suspect]:
     """What fails on most targets, or from every node, is the fault of none of them."""
     evidence, system = triage.evidence, triage.run.header.system
     of_targets, of_clients = _blamed(triage)
-    every = [own for own_list in (*of_targets.values(), *of_clients.values()) for own in own_list]
-    servers = {triage.targets[name].server or name for name in of_targets.keys() - {""}}
-    most = len(servers) > 1 and 2 * len(of_targets) > len(evidence.targets)
-    whole = most or "" in of_targets or len(of_clients) == len(evidence.hosts)
-    if whole:
-        suspect = _suspect(triage, SYSTEM, system, every + evidence.failures.of_everything)
-        count = f"; {counted(len(of_targets), 'target')} failed" if most else ""
-        yield replace(suspect, evidence=suspect.evidence + count)
-    else:
-        if evidence.failures.of_everything:
-            suspect = _suspect(triage, SYSTEM, system, evidence.failures.of_everything)
-            then = (
-                "nothing worked after that"
-                if evidence.failures.open
-                else "for a time nothing worked"
-            )
-            yield replace(suspect, evidence=f"{suspect.evidence}; {then}")
-        yield from _of_parts(triage, of_targets)
-        for client, failures in of_clients.items():
-            yield _suspect(triage, NODE, evidence.hosts[client], failures)
+    shared = list(evidence.failures.of_everything)
+    if len(of_clients) == len(evidence.hosts):
+        shared += [own for client in list(of_clients) for own in of_clients.pop(client)]
+    # One that fails in another way than the rest has a cause of its own.
+    errors, by_error = dict(triage.search.get("errors", ())), defaultdict(list)
+    for name in of_targets:
+        by_error[errors.get(name)].append(name)
+    for names in by_error.values():
+        servers = {triage.targets[name].server or name for name in names if name}
+        if "" in names or (len(servers) > 1 and 2 * len(names) > len(evidence.targets)):
+            shared += [own for name in names for own in of_targets.pop(name)]
+    if shared := [own for own in shared if own.target not in of_targets]:
+        suspect = _suspect(triage, SYSTEM, system, shared)
+        then = "; nothing worked after that" if evidence.failures.open else ""
+        yield replace(suspect, evidence=suspect.evidence + then)
+    yield from _of_parts(triage, of_targets)
+    for client, failures in of_clients.items():
+        yield _suspect(triage, NODE, evidence.hosts[client], failures)
     for target in triage.targets.values():
         if target.unusable.startswith(HANGS):
             words, seen = f"it hangs: it {target.unusable}", (triage.start, triage.start)

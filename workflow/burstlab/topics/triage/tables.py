@@ -82,9 +82,15 @@ def _suspects(given: Answer) -> Iterator[Row]:
 
 
 def run(
-    study: Path, kept: list[Path], triages: Path, parts: Path, suspects: Path, finding: Path
+    study: Path,
+    kept: list[Path],
+    triages: Path,
+    parts: Path,
+    suspects: Path,
+    finding: Path,
+    renamed: dict[str, str],
 ) -> None:
-    given = answer_of(study, kept)
+    given = answer_of(study, kept, renamed)
     rows = (_totals(given), _parts(given), _suspects(given)) if given else ((), (), ())
     for path, own in zip((triages, parts, suspects), rows, strict=True):
         write_table(path, pd.DataFrame(list(own), columns=columns_of(path.stem)))
