@@ -145,7 +145,7 @@ class Evidence:
             for (key, name), own in judged.items()
             if key[0] != NODE
         }
-        slowest = self._slowest_by_step(rest)
+        slowest = self._slowest_by_step(rest, bound)
 
         def is_its_own(look: Look, level: float) -> bool:
             """A slow part's requests can fill a queue that it shares with those beside it."""
@@ -154,25 +154,22 @@ class Evidence:
 
         for (key, name), own in rest.items():
             parts += self._part(key, name, [one for one in own if is_its_own(*one[:2])])
-        worst: dict[tuple[str, str], float] = defaultdict(float)
-        for part in (part for part in parts if part.kind == TARGET and part.slow):
-            of_server = self.targets[part.name].server, part.operation
-            worst[of_server] = min(worst[of_server], part.level)
-        # Likewise, a server is slow as a whole only if none of its targets is slower still.
-        return [
-            part
-            for part in parts
-            if part.kind != SERVER or not worst[part.name, part.operation] < min(part.level, 0)
-        ]
+        # Likewise, a server's load says nothing of the server if one of its targets is slow.
+        targets = (part for part in parts if part.kind == TARGET and part.slow)
+        held = {(self.targets[part.name].server, part.operation) for part in targets}
+        return [p for p in parts if p.kind != SERVER or (p.name, p.operation) not in held]
 
     def _slowest_by_step(
-        self, judged: dict[tuple[_Key, str], list[_Judged]]
+        self, judged: dict[tuple[_Key, str], list[_Judged]], bound: float
     ) -> dict[float, tuple[float, str]]:
         """Return the level and name of the slowest part, by the start of each step that had one
         which is known to be slow."""
         slowest: dict[float, tuple[float, str]] = {}
         for (key, name), own in judged.items():
-            for part in self._part(key, name, own if len(own) > 2 else []):
+            # Most parts were like their peers at the last look, and are not worth judging twice.
+            if len(own) < 3 or max(own, key=lambda one: one[0].start)[1] > bound:
+                continue
+            for part in self._part(key, name, own):
                 for look, level, _ in own if part.slow else ():
                     slowest[look.start] = min(slowest.get(look.start, (0, name)), (level, name))
         return slowest

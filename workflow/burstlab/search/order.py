@@ -118,7 +118,9 @@ class Search:
                 due.append(part)
             else:
                 waiting = True
-        due.sort(key=lambda part: part.level / -part.bound + 0.3 * sum(part.low))
+        due.sort(
+            key=lambda part: (not part.throughout, part.level / -part.bound + len(part.low) / 10)
+        )
         return due[:_MOST_AT_ONCE], waiting
 
     def _return_to(self, due: list[Part]) -> None:

@@ -59,7 +59,7 @@ class Part:
         """One low look is enough only among the first. Otherwise the healthy peers, which are
         looked at most, would keep the search going by chance."""
         if len(self.low) < 3 or self.slow:
-            return self.low[-1] or self.slow
+            return self.low[-1]
         return sum(self.low[-3:]) > 1 and median(self.levels[-3:]) < 0.8 * self.bound
 
     @property
@@ -74,7 +74,7 @@ class Part:
             return False
         recent = self.low[-_RECENT:]
         fewest = 2 if self.level < 6 * self.bound else 3 if self.level < 2 * self.bound else 4
-        steady = sum(recent) >= max(fewest, 0.75 * len(recent)) and sum(recent[-3:]) > 1
+        steady = sum(recent) >= max(fewest, 0.75 * len(recent)) and recent[-1]
         return steady and self.level < self.bound and self.level + self.half_width < self.bound / 2
 
     @property
