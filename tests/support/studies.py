@@ -20,6 +20,7 @@ from burstlab.launch.measure import measure
 from burstlab.launch.runtime import SAVED, Runtime, with_applications
 from burstlab.ledger.scan import take_inventory
 from burstlab.packing.config_text import plain_config
+from support import preloaded
 
 BIN = Path(sys.executable).parent
 COMMAND = [sys.executable, "-P", "-m", "burstlab"]
@@ -81,8 +82,9 @@ def probe_files(folder):
     return sorted((folder / "scratch").rglob("burstlab-job-*"))
 
 
-def burstlab(*words, expect=0, **options):
-    done = subprocess.run(
+def burstlab(*words, expect=0, afresh=False, **options):
+    """`afresh` is for a test of the start itself, or of what differs between interpreters."""
+    done = (subprocess if afresh else preloaded).run(
         [*COMMAND, *map(str, words)], capture_output=True, text=True, timeout=900, **options
     )
     assert done.returncode == expect, done.stdout + done.stderr

@@ -1,0 +1,164 @@
+"""Commands that start with the libraries imported already, which is half the time of a small one.
+
+A server imports the libraries and none of burstlab. Where it, or a command below it, would start
+`python -P -m burstlab...`, the new process runs that module in place of a new interpreter. So the
+processes, their groups, streams and exit codes are the usual ones. Steps and ranks start afresh.
+"""
+
+import atexit
+import functools
+import gc
+import importlib
+import io
+import os
+import pickle
+import runpy
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+
+LIBRARIES = (
+    *("snakemake.cli", "snakemake.report.html_reporter", "snakemake.scheduling.milp"),
+    *("snakemake.executors.local", "snakemake.executors.dryrun", "snakemake.executors.touch"),
+    *("h5py", "pandas", "scipy.stats", "scipy.sparse.csgraph", "pandas.io.formats.csvs"),
+    *("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
+    *("typer", "rich.console", "rich.progress", "rich.table", "ruamel.yaml", "ClusterShell.NodeSet"),
+)
+READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "HOME", "XDG_", "MPL", "OPENBLAS", "HDF5_")
+"""Variables that the interpreter or a library reads only once. PYTHONPATH is looked after."""
+_PYTHON = [sys.executable, "-P", "-m"]
+_left_behind = []
+_in_use = threading.Lock()
+
+
+def _search_path(environment):
+    return [folder for folder in environment.get("PYTHONPATH", "").split(os.pathsep) if folder]
+
+
+def _start_anew(environment, descriptors):
+    """Undo what a new interpreter would not inherit."""
+    gc.freeze()  # No object of the parent's may close a descriptor here.
+    gc.enable()
+    atexit._clear()
+    signal.set_wakeup_fd(-1)
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            is_interrupt = number == signal.SIGINT
+            signal.signal(number, signal.default_int_handler if is_interrupt else signal.SIG_DFL)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_IGN)
+    kept = sorted({2, *descriptors})
+    for below, above in zip(kept, [*kept[1:], os.sysconf("SC_OPEN_MAX")], strict=True):
+        os.closerange(below + 1, above)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        old, file = getattr(sys, name), io.FileIO(number, "w" if number else "r", closefd=False)
+        buffer = io.BufferedWriter(file) if number else io.BufferedReader(file)
+        at_once = old.line_buffering or old.write_through
+        setattr(sys, name, io.TextIOWrapper(buffer, old.encoding, old.errors, None, at_once))
+        _left_behind.append(old)
+
+    sys.path[: len(_search_path(os.environ))] = _search_path(environment)
+    os.environ.clear()
+    os.environ.update(environment)
+    time.tzset()
+    tempfile.tempdir = None
+    ours = [name for name in sys.modules if name.partition(".")[0] == "burstlab"]
+    _left_behind.extend(map(sys.modules.pop, ours))
+
+
+def _run_module(words, environment, descriptors):
+    code = 0
+    try:
+        _start_anew(environment, descriptors)
+        sys.argv = words
+        runpy.run_module(words[0], run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        code = end.code or 0
+        if not isinstance(code, int):
+            print(code, file=sys.stderr)
+            code = 1
+    except BaseException:
+        traceback.print_exc()
+        code = 1
+    try:
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(code)
+
+
+class _Popen(subprocess.Popen):
+    def __init__(self, args, *more, **options):
+        is_module = isinstance(args, list) and args[:3] == _PYTHON
+        if is_module and args[3] in ("burstlab", "burstlab.engine.driver", "burstlab.engine.step"):
+            sys.stdout.flush()
+            environment = dict(options.get("env") or os.environ)
+            descriptors = options.get("pass_fds", ())
+            options["preexec_fn"] = lambda: _run_module(args[3:], environment, descriptors)
+        super().__init__(args, *more, **options)
+
+
+def _serve(requests, answers):
+    gc.disable()
+    subprocess.Popen = _Popen
+    for name in LIBRARIES:
+        importlib.import_module(name)
+    sys.modules["snakemake.cli"].get_argument_parser()  # It imports the plugins.
+    while requests.peek(1):
+        command, options = pickle.load(requests)
+        try:
+            answer = subprocess.run(command, **options)
+        except (OSError, subprocess.SubprocessError) as error:
+            answer = error
+        pickle.dump(answer, answers)
+        answers.flush()
+
+
+def _read_at_start(environment):
+    names = (name for name in environment if name.startswith(READ_AT_START))
+    return {name: environment[name] for name in names if name != "PYTHONPATH"}
+
+
+_ENVIRONMENT = dict(os.environ)
+
+
+@functools.cache
+def _server():
+    (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
+    theirs = their_requests, their_answers
+    command = [sys.executable, "-P", __file__, *map(str, theirs)]
+    process = subprocess.Popen(command, env=_ENVIRONMENT, stdin=subprocess.DEVNULL, pass_fds=theirs)
+    for descriptor in theirs:
+        os.close(descriptor)
+    requests, answers = io.FileIO(requests, "w"), io.FileIO(answers)
+    atexit.register(lambda: (process.terminate(), process.wait()))
+    return io.BufferedWriter(requests), io.BufferedReader(answers)
+
+
+def run(command, **options):
+    """Like `subprocess.run`, which it is wherever the server would make a difference."""
+    environment = dict(options.get("env") or os.environ)
+    if (
+        options.keys() - {"capture_output", "text", "timeout", "cwd", "env", "input"}
+        or _read_at_start(environment) != _read_at_start(_ENVIRONMENT)
+        or not _in_use.acquire(blocking=False)
+    ):
+        return subprocess.run(command, **options)
+    requests, answers = _server()
+    folder = os.path.abspath(options.get("cwd") or ".")  # noqa: PTH100
+    pickle.dump((command, options | {"env": environment, "cwd": folder}), requests)
+    requests.flush()
+    answer = pickle.load(answers)
+    _in_use.release()  # Not after an interruption, since that answer is still to come.
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+if __name__ == "__main__":
+    _serve(os.fdopen(int(sys.argv[1]), "rb"), os.fdopen(int(sys.argv[2]), "wb"))
