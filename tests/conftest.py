@@ -7,6 +7,7 @@ from burstlab.base.startup import relax_gc
 from burstlab.launch import cache
 from burstlab.launch.runtime import choose_runtime
 from support.machine import lacking
+from support.quick_run_files import without_hdf5
 
 relax_gc()
 
@@ -32,6 +33,13 @@ def lammps():
         return cache.lammps(print)
     except CommandFailed as error:
         lacking(f"LAMMPS: {error}")
+
+
+@pytest.fixture
+def quick_run_files():
+    """For tests that analyse synthetic runs in their own process, and start no command on them."""
+    with without_hdf5():
+        yield
 
 
 LONGEST_FIRST = (

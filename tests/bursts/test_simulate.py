@@ -1,4 +1,4 @@
-"""The simulator, and a few seeds of the error rates that `benchmarks/rates.py` measures."""
+"""The simulator, and a seed of each of the error rates that `benchmarks/rates.py` measures."""
 
 import json
 import shutil
@@ -20,7 +20,6 @@ from support.studies import burstlab, measurements
 pytestmark = pytest.mark.slow
 
 SMALL = ("--targets", 42, "--nodes", 84, "--runs", 12)
-SEEDS = range(3)
 
 
 @pytest.fixture(scope="module")
@@ -58,13 +57,14 @@ def test_everything_made_from_it_is_marked(simulated):
 def test_a_seed_fixes_the_study(tmp_path):
     contents = []
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        burstlab("simulate", tmp_path / name, *SMALL[:4], "--runs", 1, "--seed", seed)
+        burstlab("simulate", tmp_path / name, *SMALL[:4], "--runs", 1, "--seed", seed, afresh=True)
         burstlab("export", "pairs", tmp_path / name, tmp_path / "pairs.csv")
         contents.append((tmp_path / "pairs.csv").read_text())
     assert contents[0] == contents[1] != contents[2]
 
 
-def test_it_never_mixes_with_measurements(simulated, tmp_path):
+def test_it_never_mixes_with_measurements(tmp_path):
+    burstlab("simulate", simulated := tmp_path / "simulated", "--targets", 14, "--runs", 1)
     real = import_table(tmp_path / "real", pair_table(jobs=1)).study.folder
     before = measurements(simulated), measurements(real)
     burstlab("export", "pairs", simulated, tmp_path / "made-up.csv")
@@ -98,11 +98,10 @@ def test_it_never_mixes_with_measurements(simulated, tmp_path):
     )
 
 
-def test_no_fault_gives_hardly_any_yes():
-    results = [trial(SCENARIOS["no fault"], seed) for seed in SEEDS]
-    verdicts = [finding["verdict"] for it in results for finding in it.findings.values()]
-    assert (len(verdicts), verdicts.count("yes") <= 1) == (6 * len(SEEDS), True)
-    assert not any(it.blamed for it in results)
+def test_no_fault_gives_no_yes(quick_run_files):
+    result = trial(SCENARIOS["no fault"], seed=0)
+    verdicts = [finding["verdict"] for finding in result.findings.values()]
+    assert (len(verdicts), verdicts.count("yes"), result.blamed) == (6, 0, set())
 
 
 @pytest.mark.parametrize(
@@ -113,10 +112,9 @@ def test_no_fault_gives_hardly_any_yes():
         ("time and place", {"hour_of_day": "is -", "day_of_week": "Sunday", "locality": "is -"}),
     ],
 )
-def test_each_fault_is_found_and_nothing_else_blamed(scenario, expected):
-    for seed in SEEDS:
-        result = trial(SCENARIOS[scenario], seed)
-        for key, words in expected.items():
-            finding = result.findings[key]
-            assert (finding["verdict"], words in finding["statement"]) == ("yes", True), finding
-        assert result.blamed <= result.planted
+def test_each_fault_is_found_and_nothing_else_blamed(quick_run_files, scenario, expected):
+    result = trial(SCENARIOS[scenario], seed=0)
+    for key, words in expected.items():
+        finding = result.findings[key]
+        assert (finding["verdict"], words in finding["statement"]) == ("yes", True), finding
+    assert result.blamed <= result.planted

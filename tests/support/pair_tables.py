@@ -101,8 +101,8 @@ def analyse_variation(folder, *rules, **changes):
     return Results(folder)
 
 
-def analysed(folder, table, topology_text="", **changes):
+def analysed(folder, table, topology_text="", rules=(), **changes):
     import_table(folder, table)
     if topology_text:
         topologies.keep(folder, topologies.GIVEN, topology_text.encode())
-    return analyse_variation(folder, **changes)
+    return analyse_variation(folder, *rules, **changes)

@@ -24,9 +24,17 @@ import traceback
 LIBRARIES = (
     *("snakemake.cli", "snakemake.report.html_reporter", "snakemake.scheduling.milp"),
     *("snakemake.executors.local", "snakemake.executors.dryrun", "snakemake.executors.touch"),
+    *("smart_open", "pydantic.main", "pydantic.types", "pydantic.plugin._loader", "jinja2", "ssl"),
     *("h5py", "pandas", "scipy.stats", "scipy.sparse.csgraph", "pandas.io.formats.csvs"),
     *("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
-    *("typer", "rich.console", "rich.progress", "rich.table", "ruamel.yaml", "ClusterShell.NodeSet"),
+    *(
+        "typer",
+        "rich.console",
+        "rich.progress",
+        "rich.table",
+        "ruamel.yaml",
+        "ClusterShell.NodeSet",
+    ),
 )
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "HOME", "XDG_", "MPL", "OPENBLAS", "HDF5_")
 """Variables that the interpreter or a library reads only once. PYTHONPATH is looked after."""
@@ -132,7 +140,8 @@ def _server():
     (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
     theirs = their_requests, their_answers
     command = [sys.executable, "-P", __file__, *map(str, theirs)]
-    process = subprocess.Popen(command, env=_ENVIRONMENT, stdin=subprocess.DEVNULL, pass_fds=theirs)
+    options = {"cwd": "/", "env": _ENVIRONMENT, "stdin": subprocess.DEVNULL}
+    process = subprocess.Popen(command, pass_fds=theirs, **options)
     for descriptor in theirs:
         os.close(descriptor)
     requests, answers = io.FileIO(requests, "w"), io.FileIO(answers)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 from burstlab.base.project import ROOT
+from burstlab.engine.warm import kept_warm
 from support.studies import BIN
 
 
@@ -33,9 +34,12 @@ def state_of(folder):
     return {path: path.is_file() and path.stat().st_mtime_ns for path in paths}
 
 
-def snakemake(folder, *words, snakefile=ROOT / "Snakefile", expect=0, **options):
-    """Run it in `folder`, and return what it printed."""
+def snakemake(folder, *words, snakefile=ROOT / "Snakefile", expect=0, env=os.environ, warm=False):
+    """Run it in `folder`, and return what it printed. With `warm`, steps start as under `burstlab`,
+    in a tenth of the time."""
     command = [BIN / "snakemake", *words, "--snakefile", snakefile, "--cores", "2"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+    with kept_warm(warm) as variables:
+        environment = {**env, **variables}
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=environment)
     assert done.returncode == expect, done.stdout + done.stderr
     return done.stdout + done.stderr

@@ -12,6 +12,7 @@ import shlex
 from pathlib import Path
 from unittest import mock
 
+from snakemake import parser
 from snakemake.api import SnakemakeApi
 from snakemake.iocontainers import Namedlist
 from snakemake.settings.types import OutputSettings, Quietness, ResourceSettings
@@ -95,6 +96,20 @@ class _Graph:
         call(shlex.split(line))
 
 
+_translated = {}
+
+
+def _translate_once(path, workflow, linemap, rulecount):
+    """Snakemake turns a rule file into Python at every reading, which outlasts most steps."""
+    name = path.get_path_or_uri(secret_free=True)
+    if (key := (name, Path(name).read_bytes(), rulecount)) not in _translated:
+        lines = {}
+        _translated[key] = parser.parse(path, workflow, lines, rulecount=rulecount), lines
+    translation, lines = _translated[key]
+    linemap.update(lines)
+    return translation
+
+
 def run_rules(folder, *names, **analysis):
     """Run these rules and all that they need. A figure's rule is called `figure-NAME`."""
     if analysis:
@@ -102,6 +117,7 @@ def run_rules(folder, *names, **analysis):
     environment = {variables.STUDY: str(Path(folder).resolve()), variables.PHASE: "analyse"}
     with (
         mock.patch.dict(os.environ, environment),
+        mock.patch("snakemake.workflow.parse", _translate_once),
         contextlib.chdir(folder),
         SnakemakeApi(OutputSettings(quiet={Quietness.ALL}, dryrun=True)) as api,
     ):

@@ -4,6 +4,8 @@ import pytest
 
 from support.cases import all_cases
 
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
 CASES = all_cases()
 
 

@@ -2,8 +2,8 @@
 
 import importlib
 from os import PathLike
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # Importing `typing` would add a third to the start of each warm step.
 if TYPE_CHECKING:
     from burstlab.loaded import LoadedStudy
 

@@ -20,6 +20,8 @@ from burstlab.topics.applications.layout_times import COLUMNS, CREATION_COLUMNS
 from support.planted import planted_study, stripes, verified
 from support.studies import burstlab
 
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
 COMMAND = "mkdir ./striped && lfs setstripe -c 4 -S 1M ./striped"
 LAYOUTS = {"clients": [4, 16], "burst_sizes": ["4M", "64M"], "files_per_node": [1, 4]}
 EXPERIMENTS = {

@@ -11,6 +11,8 @@ from burstlab.topics.applications.cases import cases_of
 from burstlab.topics.applications.verification import judge, verify
 from support.planted import physical, planted_study, stripes, verified
 
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
 PROBES = {
     "write_sharing": {"clients": 8, "burst_sizes": ["1M", "8M", "64M"]},
     "layouts": {

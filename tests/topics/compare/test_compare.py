@@ -18,6 +18,8 @@ from burstlab.topics.compare.time_confounding import timing_caveat
 from support.studies import burstlab, edit_config, make_study, measurements
 from support.synthetic import Model, fill, synthetic_study
 
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
 USUAL = dict.fromkeys(ALIKE, 0) | {
     **{"experiment": "e", "direction": "write", "pool": "", "system": "fs", "interface": "posix"},
     **{"writers": 4, "clients": 4, "stripe_count": 1, "cached": False, "shared_hosts": False},

@@ -18,6 +18,8 @@ from burstlab.topics.limits import striping, write_sharing
 from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
 from support.workflow import run_rules, table_of
 
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
 
 def only(*names):
     return {name: EXPERIMENTS[name] for name in names}

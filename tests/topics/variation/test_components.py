@@ -1,6 +1,7 @@
 """Scores and verdicts of components, on synthetic pair tables whose faults are known."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,10 @@ from burstlab.base.errors import UserError
 from burstlab.plotting.canvas import FOOTER_COLUMNS
 from burstlab.topics.variation.score_file import scored
 from support.pair_tables import BURST, analysed, fixed, pair_table, slowed
+
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
+judged = partial(analysed, rules=["components"])
 
 
 def test_leb_and_peb_worked_by_hand(tmp_path):
@@ -58,7 +63,7 @@ def test_a_target_a_node_and_a_server_are_told_apart(tmp_path):
     table = pair_table(nodes=16, targets=16, servers=4)
     for query in ("target == 't3'", "node == 'n5'", "server == 's2'"):
         table = slowed(table, query)
-    results = analysed(tmp_path, slowed(table, "target == 't6'", 0.4))
+    results = judged(tmp_path, slowed(table, "target == 't6'", 0.4))
     inherited = dict.fromkeys(("t2", "t10", "t14"), "inherited")
     assert results.blamed == {**dict.fromkeys(("t3", "t6", "s2", "n5"), "slow"), **inherited}
     for name, truth in {"t3": -0.25, "n5": -0.25, "s2": -0.25, "t6": -0.55}.items():
@@ -72,9 +77,7 @@ def test_a_target_a_node_and_a_server_are_told_apart(tmp_path):
 @pytest.mark.parametrize("targets", [2, 3, 4])
 @pytest.mark.slow
 def test_the_effect_is_against_the_others_however_few(tmp_path, targets):
-    results = analysed(
-        tmp_path, slowed(pair_table(nodes=2, targets=targets), "target == 't1'", 0.5)
-    )
+    results = judged(tmp_path, slowed(pair_table(nodes=2, targets=targets), "target == 't1'", 0.5))
     assert results.blamed == {"t1": "slow"}
     assert results.components.loc["t1", "effect"] == pytest.approx(-0.5, abs=0.03)
 
@@ -101,7 +104,7 @@ def test_the_gain_from_avoiding_one_of_few_targets_is_its_own_loss(tmp_path, tar
 
 @pytest.mark.slow
 def test_one_slow_target_of_two_is_not_its_servers_fault(tmp_path):
-    results = analysed(tmp_path, slowed(pair_table(servers=4), "target == 't1'", 0.6))
+    results = judged(tmp_path, slowed(pair_table(servers=4), "target == 't1'", 0.6))
     assert results.blamed == {"t1": "slow"}
     assert results.components.loc["s1", "verdict"] == "normal"
 
@@ -109,12 +112,12 @@ def test_one_slow_target_of_two_is_not_its_servers_fault(tmp_path):
 @pytest.mark.slow
 def test_one_fast_target_does_not_make_the_other_server_slow(tmp_path):
     table = slowed(pair_table(nodes=4, targets=4, servers=2), "target == 't1'", -0.6)
-    assert analysed(tmp_path, table).blamed == {}
+    assert judged(tmp_path, table).blamed == {}
 
 
 @pytest.mark.slow
 def test_a_server_with_one_target_is_not_blamed_with_it(tmp_path):
-    results = analysed(tmp_path, slowed(pair_table(servers=8), "target == 't1'"))
+    results = judged(tmp_path, slowed(pair_table(servers=8), "target == 't1'"))
     assert results.blamed == {"t1": "slow", "s1": "confounded"}
     (suspect,) = results.table("suspects").itertuples()
     assert (suspect.name, "only target of s1" in suspect.evidence) == ("t1", True)
@@ -124,7 +127,7 @@ def test_a_server_with_one_target_is_not_blamed_with_it(tmp_path):
 def test_a_server_that_was_given_more_pairs_is_not_called_slow(tmp_path):
     table = pair_table(nodes=12, targets=12)
     table["server"] = table["target"].str[1:].astype(int).map(lambda n: f"s{max(n // 2 - 1, 0)}")
-    results = analysed(tmp_path, slowed(table, "server == 's0'", 0.45))
+    results = judged(tmp_path, slowed(table, "server == 's0'", 0.45))
     assert set(results.blamed.values()) == {"confounded"}
     assert results.verdict("slow_components") == "unknown"
     assert list(results.table("suspects")["name"]) == ["s0"]
@@ -133,13 +136,13 @@ def test_a_server_that_was_given_more_pairs_is_not_called_slow(tmp_path):
 @pytest.mark.slow
 def test_a_target_that_was_busy_for_one_job_is_not_slow(tmp_path):
     table = slowed(pair_table(jobs=6, rounds=40), "target == 't1' and run == 3", 0.95)
-    results = analysed(tmp_path, table)
+    results = judged(tmp_path, table)
     assert (results.blamed, len(results.table("suspects"))) == ({}, 0)
 
 
 @pytest.mark.slow
 def test_any_number_of_pairs_in_four_jobs_gives_only_a_lead(tmp_path):
-    results = analysed(tmp_path, slowed(pair_table(jobs=4, rounds=50), "target == 't1'", 0.6))
+    results = judged(tmp_path, slowed(pair_table(jobs=4, rounds=50), "target == 't1'", 0.6))
     assert set(results.components["verdict"]) == {"too_few"}
     assert results.suspects == [("t1", "slow", "watch")]
     assert "5 more jobs" in results.finding("slow_components")["needs"]
@@ -148,15 +151,15 @@ def test_any_number_of_pairs_in_four_jobs_gives_only_a_lead(tmp_path):
 @pytest.mark.slow
 def test_runs_of_one_job_count_once(tmp_path):
     table = slowed(pair_table(), "target == 't1'", 0.6)
-    results = analysed(tmp_path, table.assign(job=table["run"] % 3))
+    results = judged(tmp_path, table.assign(job=table["run"] % 3))
     assert results.components.loc["t1", ["runs", "jobs", "verdict"]].tolist() == [20, 3, "too_few"]
 
 
 @pytest.mark.slow
 def test_a_slowdown_under_the_practical_size_is_not_slow(tmp_path):
     table = slowed(pair_table(jobs=60, cell=0.01), "target == 't1'", 0.07)
-    assert analysed(tmp_path / "10", table).components.loc["t1", "verdict"] == "normal"
-    assert analysed(tmp_path / "5", table, practical_size=0.05).blamed == {"t1": "slow"}
+    assert judged(tmp_path / "10", table).components.loc["t1", "verdict"] == "normal"
+    assert judged(tmp_path / "5", table, practical_size=0.05).blamed == {"t1": "slow"}
 
 
 def in_islands(random, nodes, targets, job):
@@ -182,7 +185,7 @@ def test_a_pairing_that_hides_the_cause_is_confounded(tmp_path, pairing, query, 
 @pytest.mark.slow
 def test_within_an_island_the_cause_can_still_be_found(tmp_path):
     table = slowed(pair_table(pairing=in_islands), "target == 't2'", 0.4)
-    blamed = analysed(tmp_path, table).blamed
+    blamed = judged(tmp_path, table).blamed
     assert blamed["t2"] == "slow"
     assert [name for name, verdict in blamed.items() if verdict == "slow"] == ["t2"]
 
@@ -193,7 +196,7 @@ def test_a_slow_node_does_not_smear_the_target_that_it_mostly_used(tmp_path):
         return np.arange(nodes), random.permutation(nodes) if job % 3 == 0 else np.arange(nodes)
 
     table = slowed(pair_table(jobs=30, pairing=mostly_fixed), "node == 'n3'", 0.4)
-    blamed = analysed(tmp_path, table).blamed
+    blamed = judged(tmp_path, table).blamed
     assert blamed.get("n3") in ("slow", "confounded")
     assert blamed.get("t3") != "slow"
 
@@ -204,7 +207,7 @@ def test_fresh_nodes_in_every_job_do_not_hide_a_slow_target(tmp_path):
         return job * targets + np.arange(targets), np.arange(targets)
 
     table = slowed(pair_table(nodes=160, pairing=fresh), "target == 't1'")
-    assert analysed(tmp_path, table).blamed == {"t1": "slow"}
+    assert judged(tmp_path, table).blamed == {"t1": "slow"}
 
 
 @pytest.mark.parametrize("rounds", [16, 1])
@@ -214,7 +217,7 @@ def test_lone_pairs_are_compared_across_instances_or_jobs(tmp_path, rounds):
         return random.integers(nodes, size=1), random.integers(targets, size=1)
 
     table = pair_table(jobs=20 if rounds > 1 else 100, targets=4, rounds=rounds, pairing=lone)
-    assert analysed(tmp_path, slowed(table, "target == 't1'", 0.4)).blamed == {"t1": "slow"}
+    assert judged(tmp_path, slowed(table, "target == 't1'", 0.4)).blamed == {"t1": "slow"}
 
 
 @pytest.mark.slow
@@ -223,7 +226,7 @@ def test_a_target_that_always_has_two_writers_is_not_slow_for_that(tmp_path):
         return random.permutation(nodes), np.arange(nodes) % targets
 
     table = pair_table(nodes=9, pairing=two_on_the_first)
-    assert analysed(tmp_path, slowed(table, "target == 't0'", 0.5)).blamed == {}
+    assert judged(tmp_path, slowed(table, "target == 't0'", 0.5)).blamed == {}
 
 
 @pytest.fixture
@@ -236,7 +239,7 @@ def disks_and_flash():
 @pytest.mark.slow
 def test_disks_are_not_slow_because_flash_exists(tmp_path, disks_and_flash):
     table, disk = disks_and_flash
-    results = analysed(tmp_path, table.assign(pool=np.where(disk, "disk", "flash")))
+    results = judged(tmp_path, table.assign(pool=np.where(disk, "disk", "flash")))
     assert results.blamed == {"t6": "slow"}
     assert results.components.loc["t6", "effect"] == pytest.approx(-0.25, abs=0.04)
 
@@ -244,7 +247,7 @@ def test_disks_are_not_slow_because_flash_exists(tmp_path, disks_and_flash):
 @pytest.mark.parametrize("patterns", [["t[0-1,6-7]"], ["t0", "t1", "t[67]"], ["s0", "s1"]])
 @pytest.mark.slow
 def test_classes_stand_in_for_pools(tmp_path, disks_and_flash, patterns):
-    results = analysed(tmp_path, disks_and_flash[0], classes={"disk": patterns, "tape": ["q*"]})
+    results = judged(tmp_path, disks_and_flash[0], classes={"disk": patterns, "tape": ["q*"]})
     assert results.blamed == {"t6": "slow"}
     assert "classes: tape" in results.finding("slow_components")["notes"][-1]
 
@@ -252,9 +255,9 @@ def test_classes_stand_in_for_pools(tmp_path, disks_and_flash, patterns):
 @pytest.mark.slow
 def test_nodes_have_classes_too_and_only_one_each(tmp_path):
     table = slowed(pair_table(), "node in ['n0', 'n1', 'n2']", 0.5)
-    assert analysed(tmp_path, table, classes={"old": ["n[0-2]"]}).blamed == {}
+    assert judged(tmp_path, table, classes={"old": ["n[0-2]"]}).blamed == {}
     with pytest.raises(UserError, match="node n2 is in both old and new"):
-        analysed(tmp_path, table, classes={"old": ["n[0-2]"], "new": ["n[2-7]"]})
+        judged(tmp_path, table, classes={"old": ["n[0-2]"], "new": ["n[2-7]"]})
 
 
 @pytest.mark.slow
@@ -274,7 +277,7 @@ def test_a_bound_clears_nobody_and_flatters_nobody(tmp_path):
     table = slowed(pair_table(pair=0.01, cell=0.01), "target == 't1'", 0.05)
     table = slowed(table, cut := table.eval("target == 't2' and instance == 0"), -50)
     table.loc[cut | (table["target"] == "t1"), "status"] = "at_least"
-    components = analysed(tmp_path, table).components
+    components = judged(tmp_path, table).components
     assert components.loc["t1", "verdict"] == "too_few"
     assert abs(components.loc["t2", "effect"]) < 0.02
     assert components["leb_median"].min() > 0.9
@@ -306,7 +309,7 @@ def test_a_target_that_went_bad_lately_is_a_suspect(tmp_path):
 @pytest.mark.slow
 def test_a_slow_target_that_recovered_is_said_to_have(tmp_path, targets):
     table = slowed(pair_table(jobs=30, targets=targets), "target == 't1' and run <= 22", 0.4)
-    results = analysed(tmp_path, table)
+    results = judged(tmp_path, table)
     assert (results.blamed, results.verdict("slow_components")) == ({"t1": "slow"}, "yes")
     row = results.components.loc["t1"]
     assert (row["recovered_jobs"], row["recovered_effect"]) == (8, pytest.approx(0, abs=0.05))
@@ -327,7 +330,7 @@ def test_a_relapse_a_short_respite_and_a_flapping_target_are_no_recovery(tmp_pat
         ("t4", "run <= 34 and (run <= 10 or run > 17)", 0.5),
     ):
         table = slowed(table, f"target == '{name}' and {runs}", share)
-    results = analysed(tmp_path, table)
+    results = judged(tmp_path, table)
     assert results.blamed == dict.fromkeys(("t1", "t2", "t3", "t4"), "slow")
     assert results.components.query("recovered_jobs > 0")["recovered_jobs"].to_dict() == {"t1": 10}
     assert results.table("suspects")["name"].iloc[-1] == "t1"
@@ -338,7 +341,7 @@ def test_a_relapse_a_short_respite_and_a_flapping_target_are_no_recovery(tmp_pat
 def test_a_failover_credits_each_server_with_its_own_time(tmp_path):
     table = pair_table(jobs=30, nodes=12, targets=12, servers=4)
     table.loc[table.eval("server == 's0' and run > 15"), "server"] = "spare"
-    results = analysed(tmp_path, slowed(table, "server == 'spare'", 0.4))
+    results = judged(tmp_path, slowed(table, "server == 'spare'", 0.4))
     assert results.components.loc[["s0", "spare"], "verdict"].tolist() == ["normal", "slow"]
     assert "slow" not in {results.blamed.get(f"t{n}") for n in range(12)}
 
@@ -348,7 +351,7 @@ def test_a_node_under_two_spellings_is_one(tmp_path):
     table = pair_table(nodes=4, targets=4)
     table["node"] = "x4209c2s4b0" + table["node"]
     table.loc[table["run"] > 10, "node"] += "-hsn0.hsn.cm.example.org"
-    components = analysed(tmp_path, table).components
+    components = judged(tmp_path, table).components
     assert components.loc[components["kind"] == "node", "runs"].to_dict() == {
         f"x4209c2s4b0n{n}": 20 for n in range(4)
     }
@@ -358,7 +361,7 @@ def test_a_node_under_two_spellings_is_one(tmp_path):
 def test_reads_have_a_verdict_of_their_own(tmp_path):
     writes = pair_table()
     reads = slowed(pair_table(seed=1), "target == 't1'", 0.8).assign(direction="read")
-    results = analysed(tmp_path, pd.concat([writes, reads.assign(instance=reads["instance"] + 9)]))
+    results = judged(tmp_path, pd.concat([writes, reads.assign(instance=reads["instance"] + 9)]))
     assert (results.blamed, results.components.loc["t1", "pairs"]) == ({}, 120)
     assert results.components.loc["t1", "read_effect"] == pytest.approx(-0.8, abs=0.02)
     assert results.components["read_verdict"].value_counts().to_dict() == {"normal": 15, "slow": 1}
@@ -387,7 +390,7 @@ def in_groups(own_jobs):
 @pytest.mark.parametrize("own_jobs", [False, True])
 @pytest.mark.slow
 def test_targets_that_share_no_instance_are_compared_more_widely(tmp_path, own_jobs):
-    results = analysed(tmp_path, in_groups(own_jobs))
+    results = judged(tmp_path, in_groups(own_jobs))
     assert results.blamed == dict.fromkeys(["t4", "t5", "t6", "t7"], "slow")
 
 
@@ -410,7 +413,7 @@ def test_small_bursts_do_not_hide_a_slow_target_or_make_a_slow_node(tmp_path):
     small = small.assign(bytes=4096, instance=small["instance"] + 9)
     table = slowed(pair_table(), "target == 't3'", 0.2)
     table.loc[table["node"] == "n0", "bytes"] = BURST // 4
-    results = analysed(tmp_path, pd.concat([table, small]))
+    results = judged(tmp_path, pd.concat([table, small]))
     assert results.blamed == {"t3": "slow"}
 
 
@@ -428,7 +431,7 @@ def test_a_lone_writers_timeouts_make_a_suspect(tmp_path):
 @pytest.mark.slow
 def test_a_slow_majority_is_held_against_the_faster_few(tmp_path):
     table = pair_table(nodes=16, targets=16)
-    results = analysed(tmp_path, slowed(table, table["target"].str[1:].astype(int) < 10, 0.3))
+    results = judged(tmp_path, slowed(table, table["target"].str[1:].astype(int) < 10, 0.3))
     assert results.blamed == {f"t{number}": "slow" for number in range(10)}
     assert set(results.table("suspects")["severity"]) == {"watch"}  # They may be older.
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,13 @@ from burstlab.base.units import percent
 from burstlab.machine.topology.numbering import in_order, target_numbers
 from burstlab.topics.variation.predictable import _instance_gains
 from support.pair_tables import MONDAY, analysed, fixed, pair_table, slowed
+
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
+by_number = partial(analysed, rules=["target_pattern"])
+by_history = partial(analysed, rules=["predictable"])
+by_time = partial(analysed, rules=["calendar"])
+by_place = partial(analysed, rules=["locality"])
 
 
 def number(table):
@@ -35,7 +43,7 @@ def wide():
 )
 @pytest.mark.slow
 def test_a_pattern_is_found_without_being_told(tmp_path, wide, slow, words):
-    results = analysed(tmp_path, slowed(wide, slow(number(wide)), 0.2))
+    results = by_number(tmp_path, slowed(wide, slow(number(wide)), 0.2))
     finding, row = results.finding("target_pattern"), results.table("target_pattern").iloc[0]
     assert (finding["verdict"], words in finding["statement"]) == ("yes", True), finding
     assert row["names"].split(";") == [f"t{n}" for n in range(120) if slow(n)]
@@ -55,15 +63,15 @@ def test_the_papers_two_patterns_together_with_a_target_missing(tmp_path, wide):
 )
 @pytest.mark.slow
 def test_slow_parts_and_a_bad_job_are_no_pattern(tmp_path, wide, query):
-    assert analysed(tmp_path, slowed(wide, query, 0.3)).verdict("target_pattern") != "yes"
+    assert by_number(tmp_path, slowed(wide, query, 0.3)).verdict("target_pattern") != "yes"
 
 
 @pytest.mark.slow
 def test_no_pattern_and_no_telling(tmp_path, wide):
-    assert analysed(tmp_path / "no", wide).verdict("target_pattern") == "no"
-    assert analysed(tmp_path / "few", pair_table()).verdict("target_pattern") == "unknown"
+    assert by_number(tmp_path / "no", wide).verdict("target_pattern") == "no"
+    assert by_number(tmp_path / "few", pair_table()).verdict("target_pattern") == "unknown"
     table = pair_table(nodes=48, targets=48, pairing=fixed)
-    finding = analysed(tmp_path / "rack", slowed(table, number(table) < 12)).finding(
+    finding = by_number(tmp_path / "rack", slowed(table, number(table) < 12)).finding(
         "target_pattern"
     )
     assert (finding["verdict"], "nodes that wrote" in finding["statement"]) == ("unknown", True)
@@ -78,7 +86,7 @@ def test_numbers_in_names():
 
 
 def test_avoiding_a_slow_target_gains_what_it_should(tmp_path):
-    results = analysed(tmp_path, slowed(pair_table(), "target == 't1'", 0.5))
+    results = by_history(tmp_path, slowed(pair_table(), "target == 't1'", 0.5))
     gains = (
         results.table("predictable").set_index(["memory", "measure"]).loc["all its earlier jobs"]
     )
@@ -91,7 +99,7 @@ def test_avoiding_a_slow_target_gains_what_it_should(tmp_path):
 def test_a_new_straggler_in_every_job_cannot_be_avoided(tmp_path):
     """Chosen with hindsight, the gain would be 400 %."""
     table = pair_table(jobs=40, nodes=40, targets=40)
-    results = analysed(tmp_path, slowed(table, number(table) == table["run"] * 7 % 40, 0.8))
+    results = by_history(tmp_path, slowed(table, number(table) == table["run"] * 7 % 40, 0.8))
     finding = results.finding("predictable")
     assert finding["verdict"] == "no"
     # It prints the interval that ruled the gain out, and not the wider one that holds over all.
@@ -104,7 +112,7 @@ def test_a_new_straggler_in_every_job_cannot_be_avoided(tmp_path):
 @pytest.mark.slow
 def test_a_hot_spot_that_moves_slowly_can(tmp_path):
     table = pair_table(jobs=48, nodes=16, targets=16)
-    results = analysed(tmp_path, slowed(table, number(table) == (table["run"] - 1) // 4, 0.5))
+    results = by_history(tmp_path, slowed(table, number(table) == (table["run"] - 1) // 4, 0.5))
     assert "its last job" in results.finding("predictable")["statement"]
     assert (results.verdict("predictable"), results.blamed) == ("yes", {})
 
@@ -148,13 +156,13 @@ def test_slow_nights_are_found_in_the_sites_own_time(tmp_path, months):
 def test_slow_weekends_and_mondays(tmp_path, months):
     weekday = local(months).day_of_week
     for which, words in ((weekday > 4, "on Saturdays and Sundays"), (weekday == 0, "on Mondays")):
-        finding = analysed(tmp_path / words, slowed(months, which)).finding("day_of_week")
+        finding = by_time(tmp_path / words, slowed(months, which)).finding("day_of_week")
         assert (finding["verdict"], words in finding["statement"]) == ("yes", True)
 
 
 @pytest.mark.slow
 def test_a_steady_system_has_no_pattern(tmp_path, months):
-    results = analysed(tmp_path, months)
+    results = by_time(tmp_path, months)
     assert [results.verdict(key) for key in ("hour_of_day", "day_of_week")] == ["no", "no"]
 
 
@@ -163,7 +171,7 @@ def test_a_steady_system_has_no_pattern(tmp_path, months):
 def test_the_jobs_that_are_asked_for_test_every_stretch(tmp_path, key, hours):
     def finding(jobs):
         table = pair_table(jobs, nodes=2, targets=2, rounds=1, job=0.01, cell=0.01, hours=hours)
-        return analysed(tmp_path / str(jobs), table).finding(key)
+        return by_time(tmp_path / str(jobs), table).finding(key)
 
     assert re.search(f"add 50 jobs or more .*spacing: {hours}h", finding(4)["needs"])
     assert finding(54)["verdict"] == "no"
@@ -172,7 +180,7 @@ def test_the_jobs_that_are_asked_for_test_every_stretch(tmp_path, key, hours):
 @pytest.mark.slow
 def test_many_pairs_in_few_jobs_show_no_pattern(tmp_path):
     table = pair_table(jobs=30, nodes=100, targets=100, job=0.3, hours=5)
-    results = analysed(tmp_path, table)
+    results = by_time(tmp_path, table)
     assert [results.verdict(key) for key in ("hour_of_day", "day_of_week")] == ["unknown"] * 2
 
 
@@ -181,7 +189,7 @@ def test_one_bad_weekend_is_no_weekly_pattern(tmp_path):
     table = pair_table(jobs=170, nodes=2, targets=2, rounds=1, job=0.02, hours=5)
     days = (table["start"] - MONDAY) // 86400
     assert (
-        analysed(tmp_path, slowed(table, days.isin([12, 13]), 0.7)).verdict("day_of_week") != "yes"
+        by_time(tmp_path, slowed(table, days.isin([12, 13]), 0.7)).verdict("day_of_week") != "yes"
     )
 
 
@@ -189,7 +197,7 @@ def test_one_bad_weekend_is_no_weekly_pattern(tmp_path):
 def test_a_steep_fall_is_no_weekly_pattern(tmp_path):
     table = pair_table(jobs=170, nodes=2, targets=2, rounds=1, job=0.02, cell=0.01, hours=5)
     table["seconds"] *= 3 ** (table["run"] / 170)
-    assert analysed(tmp_path, table).verdict("day_of_week") == "no"
+    assert by_time(tmp_path, table).verdict("day_of_week") == "no"
 
 
 @pytest.mark.slow
@@ -197,27 +205,27 @@ def test_a_slow_month_of_night_jobs_is_no_daily_pattern(tmp_path):
     table = pair_table(jobs=56, nodes=2, targets=2, rounds=1, job=0.02, hours=24)
     late = table["run"] > 28
     table["start"] += 3600 * (np.where(late, 0, 12) + table["run"] % 6)
-    assert analysed(tmp_path, slowed(table, late, 0.4)).verdict("hour_of_day") != "yes"
+    assert by_time(tmp_path, slowed(table, late, 0.4)).verdict("hour_of_day") != "yes"
 
 
 @pytest.mark.slow
 def test_larger_bursts_at_night_are_no_daily_pattern(tmp_path, months):
     table = months.assign(bytes=months["bytes"].where(local(months).hour < 8, 2**20))
-    assert analysed(tmp_path, table).verdict("hour_of_day") != "yes"
+    assert by_time(tmp_path, table).verdict("hour_of_day") != "yes"
 
 
 @pytest.mark.slow
 def test_disks_at_night_are_no_daily_pattern(tmp_path, months):
     night = local(months).hour < 8
     table = slowed(months, night, 0.6).assign(pool=np.where(night, "disk", "flash"))
-    assert analysed(tmp_path, table).verdict("hour_of_day") == "unknown"
+    assert by_time(tmp_path, table).verdict("hour_of_day") == "unknown"
 
 
 @pytest.mark.slow
 def test_weekends_under_another_name_are_not_cleared(tmp_path, months):
     weekend = local(months).day_of_week > 4
     table = slowed(months, weekend).assign(experiment=np.where(weekend, "a", "b"))
-    assert analysed(tmp_path, table).verdict("day_of_week") == "unknown"
+    assert by_time(tmp_path, table).verdict("day_of_week") == "unknown"
 
 
 def series(seconds_by_target, step_s=20):
@@ -284,13 +292,13 @@ def test_dense_sets_are_slower_for_large_bursts_only(tmp_path):
 
 @pytest.mark.slow
 def test_placement_that_does_not_matter(tmp_path):
-    assert analysed(tmp_path, placed()[0], RING).verdict("locality") == "no"
+    assert by_place(tmp_path, placed()[0], RING).verdict("locality") == "no"
 
 
 @pytest.mark.slow
 def test_many_jobs_on_three_sets_are_three_samples(tmp_path):
     table, spacing = placed(sets=3)
-    finding = analysed(tmp_path, slowed(table, spacing == 1, 0.5), RING).finding("locality")
+    finding = by_place(tmp_path, slowed(table, spacing == 1, 0.5), RING).finding("locality")
     assert (finding["verdict"], "3 sets of nodes" in finding["statement"]) == ("unknown", True)
 
 
@@ -300,5 +308,5 @@ def test_many_jobs_on_three_sets_are_three_samples(tmp_path):
 )
 @pytest.mark.slow
 def test_locality_without_positions_says_so(tmp_path, topology, words):
-    finding = analysed(tmp_path, placed()[0], topology).finding("locality")
+    finding = by_place(tmp_path, placed()[0], topology).finding("locality")
     assert (finding["verdict"], words in finding["statement"]) == ("unknown", True), finding

@@ -15,6 +15,8 @@ from burstlab.topics.variation.stalls import find_stalls
 from support.pair_tables import BURST, Results, import_table, pair_table, slowed
 from support.workflow import run_rules
 
+pytestmark = pytest.mark.usefixtures("quick_run_files")
+
 HOUR = 3600
 seeds = st.integers(0, 2**16)
 quick = settings(max_examples=15, derandomize=True, deadline=None)

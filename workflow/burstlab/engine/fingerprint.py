@@ -69,7 +69,7 @@ def _parse(source: bytes, path: Path) -> tuple[str, list[str]]:
     return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), sorted(imports)
 
 
-def _files_run_by(name: str, declarations: set[str]) -> Iterator[Path]:
+def _files_run_by(name: str, declarations: frozenset[str]) -> Iterator[Path]:
     """The files that importing `name` runs.
 
     Importing a module runs its topic's declaration too, but does not use it: otherwise a new
@@ -88,13 +88,18 @@ def _files_run_by(name: str, declarations: set[str]) -> Iterator[Path]:
             yield parent
 
 
+@cache
+def _files_of_import(name: str, declarations: frozenset[str]) -> frozenset[Path]:
+    return frozenset(_files_run_by(name, declarations))
+
+
 class Fingerprints:
     """Parsing every module would be a third of an idle rerun, so the results are cached by the
     hash of each source: beside the bytecode or, if that folder is closed, in the user's cache."""
 
     def __init__(self, declarations: Iterable[str]) -> None:
         """`declarations` are the packages that declare a topic."""
-        self._declarations = set(declarations)
+        self._declarations = frozenset(declarations)
         folder = PACKAGE / "__pycache__"
         if not os.access(folder, os.W_OK):
             folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "burstlab")
@@ -107,6 +112,9 @@ class Fingerprints:
         self._parser = sys.version.encode() + Path(__file__).read_bytes()
         self._modules: dict[Path, tuple[str, set[Path], set[str]]] = {}
 
+    def _files_of_imports(self, names: Iterable[str]) -> set[Path]:
+        return {file for name in names for file in _files_of_import(name, self._declarations)}
+
     def _module(self, path: Path) -> tuple[str, set[Path], set[str]]:
         """A module's hash, and the files and distributions that it imports."""
         if path not in self._modules:
@@ -117,7 +125,7 @@ class Fingerprints:
             if key not in self._parsed:
                 self._parsed[key] = _parse(source, path)
             digest, imports = self._parsed[key]
-            files = {file for name in imports for file in _files_run_by(name, self._declarations)}
+            files = self._files_of_imports(imports)
             tops = {name.partition(".")[0] for name in imports}
             libraries = tops - sys.stdlib_module_names - {PACKAGE.name} | tops & {"zoneinfo"}
             distributions = {name for top in libraries for name in _DISTRIBUTIONS.get(top, [top])}
@@ -126,7 +134,7 @@ class Fingerprints:
 
     def files_of(self, modules: Iterable[str]) -> set[Path]:
         """Return the files of these modules, and of all of ours that they import."""
-        waiting = {file for name in modules for file in _files_run_by(name, self._declarations)}
+        waiting = self._files_of_imports(modules)
         files: set[Path] = set()
         while waiting:
             files.add(path := waiting.pop())

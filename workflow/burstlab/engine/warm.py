@@ -21,10 +21,11 @@ from collections.abc import Callable, Iterator
 from burstlab.engine.delegate import STREAMS, VARIABLE
 
 _LIBRARIES = (
-    *("h5py", "pandas", "scipy.stats", "matplotlib.pyplot"),
+    *("h5py", "pandas", "scipy.stats", "matplotlib.figure"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "PIL.PngImagePlugin"),
     *("pandas.io.formats.csvs", "scipy.sparse.csgraph"),
     *("burstlab.design.study", "burstlab.ledger.scan", "burstlab.bursts.pairs"),
+    *("burstlab.results.tables", "burstlab.results.findings", "burstlab.results.pseudonyms"),
     *("PIL.BmpImagePlugin", "PIL.GifImagePlugin", "PIL.JpegImagePlugin", "PIL.PpmImagePlugin"),
 )
 
