@@ -42,23 +42,14 @@ def quick_run_files():
         yield
 
 
-LONGEST_FIRST = (
-    "slurm",
-    "container",
-    "extending",
-    "edits",
-    "reruns",
-    "pbs",
-    "applications",
-    "faults",
-    "daily",
-    "install",
-    "interruptions",
-    "simulate",
-    "components",
-    "report",
-    "import_pairs",
-)
+LONGEST_FIRST = """
+    slurm container simulate hard_cases triage limits report pbs components reruns real_variation
+    daily import_pairs interruptions custom_experiments extending site_mpi install edits probe
+    lustre_study leaks applications patterns darshan hung module production faults census
+    outages_in_studies adapting repeats compare ledger advice year reading verification
+    import_darshan
+""".split()  # noqa: SIM905
+"""Those that mostly wait stand between those that compute."""
 
 
 def pytest_collection_modifyitems(items):

@@ -59,7 +59,8 @@ def install(folder, what, mpi=True):
     """Returns a way to call that copy from an unrelated folder, with no environment on PATH."""
     venv = folder / "my venv"
     call(BIN / "uv", "venv", "--python", sys.executable, venv)
-    call(BIN / "uv", "pip", "install", "--python", venv / "bin/python", "--no-deps", what)
+    options = ("--python", venv / "bin/python", "--no-deps", "--compile-bytecode")
+    call(BIN / "uv", "pip", "install", *options, what)
     packages = next(venv.glob("lib/*/site-packages"))
     if mpi:
         (packages / "borrowed.pth").write_text(f"{LIBRARIES}\n")

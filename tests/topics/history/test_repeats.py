@@ -9,7 +9,7 @@ from support.cases import over_time, tables
 from support.pair_tables import Results, import_table
 from support.workflow import run_rules
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_run_files")]
 
 
 def analysed(folder, table, *rules):
