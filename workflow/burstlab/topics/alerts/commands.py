@@ -131,6 +131,8 @@ def alert(study: Study, record: bool | None = None) -> int:
         code = _cannot_tell(study, "the measurements have changed since the analysis")
     elif no_results and not inventory.attempts_of(**study.selection):
         code = _cannot_tell(study, "nothing has been measured", "run")
+        if inventory.attempts and not study.designs:
+            out.print("Alerts need a history, which triages do not make: add `experiments` first.")
     elif quiet := _quiet_probes(study, tables["observations"]) + _quiet_visits(
         study, tables["runs"]
     ):
