@@ -48,7 +48,7 @@ def state_of(triage: Triage, target: Target) -> str:
         return target.unusable
     refusal = dict(triage.search.get("errors", ())).get(target.name, "")
     if is_silent(replace(target, unusable=refusal)):
-        return str(refusal)
+        return str(refusal).partition(" (")[0]
     if target.name in triage.search.get("unanswered", ()):
         return "no answer"
     return "degraded" if target.degraded else "active"
