@@ -41,6 +41,9 @@ CASES = {
     "healthy, the fabric is full": Case({"fabric": 3000}),
     "healthy, everything halves midway": Case({"fabric": 8000, "slow": {"all": after(45, 0.4)}}),
     "healthy, the nodes take turns": Case({"fabric": 3000, "in_turns": True, "nodes": 2}),
+    "healthy, at either of two speeds": Case(
+        {"two_speeds": 0.5, "jitter": 0.01, "hiccups": 0, "nodes": 1, "targets": 16}
+    ),
     "healthy, but a small file takes 2 s": Case({"small_s": 2, "step_s": 3, "minutes": 10}),
     "a target that holds back its neighbours": Case({"slow": {BAD: 0.1}, "blocking": 0.5}, (BAD,)),
     "a target at half speed": Case({"slow": {BAD: 0.5}}, (BAD,)),

@@ -45,6 +45,7 @@ class Site:
     step_s: float = 0.06  # Creating, opening, journalling and removing, for each instance.
     blocking: float = 0  # How far the slowest stream drags all others down, through a shared queue.
     in_turns: bool = False  # Whether the first nodes are served first where the fabric is full.
+    two_speeds: float = 0  # The share of steps that take a third longer.
     small_s: float = 0.004  # For one small file.
     busy: tuple = (MINUTES,)
     slow: dict = field(default_factory=dict)
@@ -131,6 +132,8 @@ class Machine:
                 + instance.size_bytes / MIB / rate * random.lognormvariate(0, site.jitter)
                 for pair, rate in rates.items()
             }
+        if site.two_speeds and random.random() < site.two_speeds:
+            times = {pair: seconds * 4 / 3 for pair, seconds in times.items()}
         slowest = max(times.values())
         for pair in times:
             times[pair] += site.blocking * (slowest - times[pair])

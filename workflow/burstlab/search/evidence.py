@@ -31,6 +31,17 @@ def peer_groups(targets: Sequence[Target], policy: Policy) -> dict[str, Hashable
     }
 
 
+def _usual_levels(
+    judged: dict[tuple[_Key, str], list[_Judged]], bound: float
+) -> dict[_Key, list[float]]:
+    """Return the sorted levels of the unchosen looks at all parts that were well at least once."""
+    levels: dict[_Key, list[float]] = defaultdict(list)
+    for (key, _), own in judged.items():
+        if any(level > bound for _, level, _ in own):
+            levels[key] += [level for look, level, _ in own if not look.chosen]
+    return {key: sorted(own) for key, own in levels.items()}
+
+
 class Evidence:
     def __init__(self, targets: Sequence[Target], hosts: Sequence[str], policy: Policy) -> None:
         """`hosts` has each client's."""
@@ -38,6 +49,7 @@ class Evidence:
         self.hosts, self.policy = hosts, policy
         self.peers = peer_groups(targets, policy)
         self.failures = Failures()
+        self._usual_levels: dict[_Key, list[float]] = {}
         self.results: list[Result] = []
         self._series: dict[tuple[_Key, Hashable], list[Look]] = defaultdict(list)
 
@@ -54,8 +66,7 @@ class Evidence:
         if result.view == View.SERVER:
             self._add_servers(result, failed)
         if result.view in (View.NODE, View.NODE_SMALL) and not failed:
-            level = math.log(median_high(rate_of([timing]) for timing in result.timings))
-            client = result.timings[0].client
+            level, client = math.log(rate_of(result.timings)), result.timings[0].client
             look = Look(self.hosts[client], result.start, level, frozenset([client]))
             self._series[(NODE, result.operation, result.view), len(result.timings)].append(look)
         if result.view in (View.TOTAL, View.SMALL) and self.has_nodes:
@@ -80,8 +91,7 @@ class Evidence:
         for place, (name, own) in enumerate(servers.items()):
             by_target = grouped(own, lambda timing: timing.target)
             if failed.isdisjoint(by_target):
-                # A server holds back all its targets, and other users seldom do.
-                level = math.log(median_high(map(rate_of, by_target.values())))
+                level = math.log(rate_of(own))
                 clients = frozenset(timing.client for timing in own)
                 load = self.peers[own[0].target], len(by_target), len(own), own[0].bytes
                 look = Look(name, result.start, level, clients, place < result.again)
@@ -119,11 +129,13 @@ class Evidence:
             looks, levels, noise = zip(*sorted(judged, key=lambda one: one[0].start), strict=True)
             kind, operation, view = key
             size = self.policy.practical_size
-            yield Part(kind, name, operation, view, looks, levels, noise[-1], size)
+            usual = self._usual_levels.get(key, [])
+            yield Part(kind, name, operation, view, looks, levels, noise[-1], size, usual)
 
     def parts(self) -> list[Part]:
         """Judge the nodes, and then the rest by the looks that no slow node had a share in."""
         judged, bound = self._judged(), math.log(1 - self.policy.practical_size)
+        self._usual_levels = _usual_levels(judged, bound)
 
         def is_the_nodes(operation: str, look: Look, level: float) -> bool:
             """A low look counts against a node once other nodes have found the target well."""
@@ -155,7 +167,7 @@ class Evidence:
         for (key, name), own in rest.items():
             parts += self._part(key, name, [one for one in own if is_its_own(*one[:2])])
         # Likewise, a server's load says nothing of the server if one of its targets is slow.
-        targets = (part for part in parts if part.kind == TARGET and part.slow)
+        targets = (p for p in parts if p.kind == TARGET and p.in_doubt and p.level < p.bound)
         held = {(self.targets[part.name].server, part.operation) for part in targets}
         return [p for p in parts if p.kind != SERVER or (p.name, p.operation) not in held]
 

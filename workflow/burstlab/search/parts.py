@@ -1,7 +1,9 @@
 """What the looks at one part say."""
 
 import math
-from dataclasses import dataclass
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
 
@@ -11,7 +13,7 @@ from burstlab.search.results import SMALL, View
 from burstlab.search.steps import SMALL_FILES
 
 TARGET, SERVER, NODE = "target", "server", "node"
-_RECENT = 8
+_RECENT, _BY_CHANCE = 8, 0.001
 _LEAST_LOST_S = 0.03
 """In a look at small files. A wait for a core can cost less."""
 _ERRORS = 3 * 1.25
@@ -29,6 +31,8 @@ class Part:
     """The log of each look's speed over its peers'."""
     noise: float
     practical_size: float
+    usual_levels: Sequence[float] = field(compare=False, repr=False)
+    """Sorted: those of looks of this kind at parts that are not always slow."""
 
     @property
     def bound(self) -> float:
@@ -75,7 +79,20 @@ class Part:
         recent = self.low[-_RECENT:]
         fewest = 2 if self.level < 6 * self.bound else 3 if self.level < 2 * self.bound else 4
         steady = sum(recent) >= max(fewest, 0.75 * len(recent)) and recent[-1]
-        return steady and self.level < self.bound and self.level + self.half_width < self.bound / 2
+        far = self.level < self.bound and self.level + self.half_width < self.bound / 2
+        return steady and far and self._by_chance() < _BY_CHANCE
+
+    def _by_chance(self) -> float:
+        """Return the chance of as many low looks, given how often well parts have one. Speeds may
+        fall into two heaps, and the noise of the upper says nothing of the lower."""
+        recent, low = self.levels[-_RECENT:], self.level / 2
+        share = bisect(self.usual_levels, low) / max(len(self.usual_levels), 1)
+        count, looks = sum(level < low for level in recent), len(recent)
+        terms = (
+            math.comb(looks, n) * share**n * (1 - share) ** (looks - n)
+            for n in range(count, looks + 1)
+        )
+        return sum(terms)
 
     @property
     def throughout(self) -> bool:
