@@ -226,6 +226,11 @@ def sites(draw):
         st.sets(st.sampled_from(sorted(EXPERIMENTS.keys() - {"lammps"})), min_size=1, max_size=3)
     )
     nodes, processes = draw(st.integers(1, 5)), draw(st.integers(1, 3))
+
+    def section(name):
+        has_rounds = "rounds" not in EXPERIMENTS[name].NOT_APPLICABLE
+        return {"rounds": draw(st.integers(1, 2))} if has_rounds else {}
+
     config = Config.model_validate(
         {
             "filesystem": {"path": "/scratch"},
@@ -233,7 +238,7 @@ def sites(draw):
             "runs": draw(st.integers(1, 2)),
             "seed": draw(st.integers(0, 2**64)),
             "launch": {"walltime": draw(st.sampled_from(["1m", "1h", "1d"]))},
-            "experiments": {name: {"rounds": draw(st.integers(1, 2))} for name in sorted(names)},
+            "experiments": {name: section(name) for name in sorted(names)},
         }
     )
     marked = choose(every, Filesystem(exclude=sorted(excluded)), Path("config.yaml"))

@@ -1,5 +1,6 @@
 """`pack` and `unpack`. test_install.py compares a whole analysis before and after."""
 
+import contextlib
 import gzip
 import io
 import json
@@ -7,7 +8,9 @@ import os
 import shutil
 import subprocess
 import tarfile
+import zlib
 from datetime import timedelta
+from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
@@ -184,9 +187,16 @@ def test_a_default_pack_leaves_out_what_it_cannot_mask_and_says_so(study, tmp_pa
 
 @pytest.mark.slow
 def test_a_damaged_archive_is_refused(archive, tmp_path):
+    def is_harmless(content):
+        """In a run of zeros, another distance gives the same bytes."""
+        with contextlib.suppress(OSError, EOFError, zlib.error):
+            return gzip.decompress(content) == gzip.decompress(whole)
+
     whole = archive.read_bytes()
     places = [*range(20, len(whole), len(whole) // 12), len(whole) - 6]
     flipped = [whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :] for at in places]
+    flipped = list(filterfalse(is_harmless, flipped))
+    assert len(flipped) > 10
     for content in [b"", b"text", gzip.compress(b"text"), *flipped, *(whole[:n] for n in places)]:
         refusal(content, tmp_path)
 
