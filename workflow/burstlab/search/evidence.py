@@ -34,11 +34,18 @@ def peer_groups(targets: Sequence[Target], policy: Policy) -> dict[str, Hashable
 def _usual_levels(
     judged: dict[tuple[_Key, str], list[_Judged]], bound: float
 ) -> dict[_Key, list[float]]:
-    """Return the sorted levels of the unchosen looks at all parts that were well at least once."""
+    """Return the sorted levels of the unchosen looks, but for the steps of parts that were never
+    well, which may have held back the rest."""
+    held = {
+        (key, look.start)
+        for (key, _), own in judged.items()
+        if all(level <= bound for _, level, _ in own)
+        for look, _, _ in own
+    }
     levels: dict[_Key, list[float]] = defaultdict(list)
     for (key, _), own in judged.items():
-        if any(level > bound for _, level, _ in own):
-            levels[key] += [level for look, level, _ in own if not look.chosen]
+        plain = (one for one in own if not one[0].chosen and (key, one[0].start) not in held)
+        levels[key] += [level for _, level, _ in plain]
     return {key: sorted(own) for key, own in levels.items()}
 
 
