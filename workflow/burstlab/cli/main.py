@@ -2,7 +2,6 @@
 
 import io
 import math
-import shlex
 import sys
 import tempfile
 from collections.abc import Callable
@@ -171,7 +170,6 @@ def triage(
 ) -> None:
     """Find in one job what is slow now, and where. Exits 3 if anything is."""
     from burstlab.cli import triage as command
-    from burstlab.engine.phases import run_phase
 
     where = find_profile(profile)
     if math.isnan(minutes):
@@ -182,12 +180,8 @@ def triage(
         raise UserError(f"{study} has no config.yaml; add --path DIR to start a study there")
     opened = _open_for_work(study, campaign)
     given = {"--profile": where.scheduler and profile, "--campaign": campaign, "--nodes": nodes}
-    options = (word for name, own in given.items() if own for word in (name, str(own)))
-    again = shlex.join(["burstlab", "triage", str(study), *options])
-    found = command.triage(opened, minutes, nodes, where.scheduler, again)
-    if analysed := run_phase(opened, "analyse", where, ()):
-        out.print(f"\nReport: {opened.folder / 'results' / 'report.html'}")
-    raise typer.Exit(command.FOUND if found else 0 if analysed else 1)
+    again = command.repeated(study, given)
+    raise typer.Exit(command.triage_and_report(opened, minutes, nodes, where, again))
 
 
 @app.command()
@@ -283,14 +277,8 @@ def status(
     if record is not None:
         raise typer.BadParameter("it needs --alert", param_hint="--record/--no-record")
     from burstlab.cli.status import show_status
-    from burstlab.topics.alerts.analysed import Analysed
-    from burstlab.topics.alerts.lasting import lasting_outages
 
-    show_status(opened := _open(study, campaign))
-    analysed = Analysed.load(opened.folder)
-    if analysed and analysed.selection["campaign"] == opened.config.campaign:
-        for summary in lasting_outages(opened.folder):
-            out.print(f"\nOutage, as of the latest analysis: {summary}")
+    show_status(_open(study, campaign))
 
 
 @app.command()

@@ -14,6 +14,8 @@ from burstlab.ledger import coverage
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
+from burstlab.topics.alerts.analysed import Analysed
+from burstlab.topics.alerts.lasting import lasting_outages
 
 
 def _in_the_queue(ticket: Ticket) -> str:
@@ -91,3 +93,7 @@ def show_status(study: Study) -> None:
             out.print(f"\nProbe files that could not be removed: {folder}")
     if (report := study.folder / "results" / "report.html").exists():
         out.print(f"\nReport: {report}")
+    analysed = Analysed.load(study.folder)
+    if analysed and analysed.selection["campaign"] == study.config.campaign:
+        for summary in lasting_outages(study.folder):
+            out.print(f"\nOutage, as of the latest analysis: {summary}")

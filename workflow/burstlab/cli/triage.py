@@ -5,7 +5,7 @@ import json
 import math
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +16,13 @@ from burstlab.design.creation import write_config
 from burstlab.design.planner import derive_seed
 from burstlab.design.study import Study
 from burstlab.design.triage import deadline_s, nodes_for, policy_for, targets_for
+from burstlab.engine.phases import run_phase
 from burstlab.formats import journal
 from burstlab.formats.plan import SEARCH, Plan, Run, Target
 from burstlab.launch import one_job
-from burstlab.ledger.jobs import Job
+from burstlab.launch.profiles import Profile
+from burstlab.ledger.inventory import Inventory
+from burstlab.ledger.jobs import Job, running_job
 from burstlab.ledger.scan import take_inventory
 from burstlab.probe.watch import usable_time
 from burstlab.telemetry.job_stats_command import snapshot
@@ -55,8 +58,10 @@ def _classes(study: Study, targets: list[Target]) -> list[list[str]]:
     return [[name for name, own in class_of.items() if own == label] for label in classes]
 
 
-def _plan(study: Study, scheduler: str, nodes: int, walltime_s: float) -> Plan:
-    config, inventory = study.config, take_inventory(study.folder)
+def _plan(
+    study: Study, inventory: Inventory, scheduler: str, nodes: int, walltime_s: float
+) -> Plan:
+    config = study.config
     storage, targets = targets_for(study, deadline_s(walltime_s))
     policy = policy_for(study, storage, targets, nodes, walltime_s)
     attempts = inventory.attempts_of(**study.selection)
@@ -177,12 +182,14 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
             f"the triage may take {hours:.3g} node-hours, and `budget.node_hours` allows "
             f"{allowed:g}; lower --minutes or --nodes"
         )
-    take_inventory(study.folder)  # Closes the jobs that have died.
-    job = one_job.job_in_the_way(study)
+    inventory = take_inventory(study.folder)  # It also closes the jobs that have died.
+    job = running_job(study.folder)
     if job and (job.has_ended() or not job.searches):
         raise _in_the_way(study, job)
     if is_new := not job:
-        job = one_job.claim(study, _plan(study, scheduler, nodes, 60 * minutes), scheduler, note)
+        job = one_job.claim(
+            study, _plan(study, inventory, scheduler, nodes, 60 * minutes), scheduler, note
+        )
         where = counted(nodes, "node") if scheduler else "this host"
         note(f"triage from {where}, for {minutes:g} min at most")
     assert job
@@ -200,3 +207,19 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
     if job.failure() and not given.suspects:
         raise UserError(f"the triage is not whole: {job.failure()} (log: {job.log})")
     return bool(given.suspects)
+
+
+def repeated(study: Path, options: Mapping[str, object]) -> str:
+    """Return the command that triages again, with those of the options that were given."""
+    words = (word for name, own in options.items() if own for word in (name, str(own)))
+    return shlex.join(["burstlab", "triage", str(study), *words])
+
+
+def triage_and_report(
+    study: Study, minutes: float, nodes: int | None, profile: Profile, again: str
+) -> int:
+    """Return the exit code."""
+    found = triage(study, minutes, nodes, profile.scheduler, again)
+    if analysed := run_phase(study, "analyse", profile, ()):
+        out.print(f"\nReport: {study.folder / 'results' / 'report.html'}")
+    return FOUND if found else 0 if analysed else 1

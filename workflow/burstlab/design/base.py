@@ -1,6 +1,5 @@
 """What an experiment is, and the pieces that designs are built from."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import ClassVar, Self
 
 from pydantic import model_validator
 
+from burstlab.base.turns import in_turns
 from burstlab.config.fields import Count, Directions, Section, Size
 from burstlab.formats.decisions import Policy, Standing
 from burstlab.formats.plan import BLOCK_BYTES, PROBE, Instance, Layout, Target, Writer
@@ -46,10 +46,7 @@ class Site:
 
     def spread(self, random: Random) -> list[str]:
         """All targets in random order, with no server twice until each has had its turn."""
-        groups = [random.sample(names, len(names)) for names in self.servers().values()]
-        random.shuffle(groups)
-        turns = itertools.chain.from_iterable(itertools.zip_longest(*groups))
-        return [name for name in turns if name is not None]
+        return in_turns(self.servers().values(), random)
 
     @property
     def emulated(self) -> bool:

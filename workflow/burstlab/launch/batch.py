@@ -6,7 +6,7 @@ All that is known about a job is in the ledger, so any later driver can take ove
 import contextlib
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from burstlab.base.commands import CommandFailed
@@ -106,6 +106,17 @@ def advance(study: Study, keys: Sequence[RunKey], scheduler: str, memo: Memo, sa
     return False
 
 
+@contextlib.contextmanager
+def cancelling_on_ctrl_c(study: Study, say: Say) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        with contextlib.suppress(CommandFailed):
+            if ticket := jobs.cancel_open_job(study.measurements):
+                say(f"cancelled {ticket}")
+        raise
+
+
 def measure_through(
     study: Study, keys: Sequence[RunKey], scheduler: str, command: str, poll_s: float, say: Say
 ) -> None:
@@ -113,15 +124,9 @@ def measure_through(
     if not scheduler:
         return measure(study, keys, say)
     memo, told = Memo(command), ""
-    try:
-        with MountWatch(study.probed_paths) as mounts:
-            while not advance(study, keys, scheduler, memo, say):
-                if (silence := mounts.silence()) and not told:
-                    say(f"{silence}; still waiting for the job, which ends by its walltime")
-                told = silence
-                time.sleep(poll_s)
-    except KeyboardInterrupt:
-        with contextlib.suppress(CommandFailed):
-            if ticket := jobs.cancel_open_job(study.measurements):
-                say(f"cancelled {ticket}")
-        raise
+    with cancelling_on_ctrl_c(study, say), MountWatch(study.probed_paths) as mounts:
+        while not advance(study, keys, scheduler, memo, say):
+            if (silence := mounts.silence()) and not told:
+                say(f"{silence}; still waiting for the job, which ends by its walltime")
+            told = silence
+            time.sleep(poll_s)

@@ -83,7 +83,7 @@ def claim_next(
     `command` tells the jobs of one `burstlab run` from earlier ones.
     """
     earlier = jobs.list_jobs(study.measurements)
-    if any(job.is_running() for job in jobs.last_jobs(study.folder)):
+    if jobs.running_job(study.folder):
         return None
     # Looked up between two jobs: if the claim succeeds, nothing was measured in the meantime.
     inventory = take_inventory(study.folder)
@@ -91,9 +91,7 @@ def claim_next(
     missing = due(study, inventory, [key for key in keys if key not in done])
     if not missing:
         raise NothingMissing
-    for job in earlier:
-        if leftovers := job.ending().get("leftovers"):
-            job.clear(leftovers)
+    jobs.clear_leftovers(earlier)
     number = earlier[-1].number + 1 if earlier else 1
     config, runtime = study.config, Runtime.load(study.folder)
     storage, site = survey(study)

@@ -7,13 +7,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 
-from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import Say, UserError
 from burstlab.design.queues import fitting_slot
 from burstlab.design.study import Study
 from burstlab.formats import journal
 from burstlab.formats.plan import Plan
-from burstlab.launch.batch import submit_job
+from burstlab.launch.batch import cancelling_on_ctrl_c, submit_job
 from burstlab.launch.launcher import launcher_template
 from burstlab.launch.measure import execute, made_with
 from burstlab.launch.mpi import mpi_refusals
@@ -25,11 +24,6 @@ from burstlab.machine.filesystems.hung import GLANCE_S
 _POLL_S, _LONGEST_LOOK_S = 1.0, 10
 
 
-def job_in_the_way(study: Study) -> jobs.Job | None:
-    """Return the study's job that is queued or running, if any."""
-    return next((job for job in jobs.last_jobs(study.folder) if job.is_running()), None)
-
-
 def claim(study: Study, plan: Plan, scheduler: str, say: Say) -> jobs.Job:
     """Claim the next job for this plan, whose name and provenance are completed here."""
     config, nodes = study.config, plan.clients
@@ -39,9 +33,7 @@ def claim(study: Study, plan: Plan, scheduler: str, say: Say) -> jobs.Job:
         slot = fitting_slot(config.scheduler, nodes, plan.walltime_s, plan.walltime_s)
         nodes = slot.nodes
     runtime, earlier = prepare_probes(study, scheduler, say), jobs.list_jobs(study.measurements)
-    for ended in earlier:
-        if leftovers := ended.ending().get("leftovers"):
-            ended.clear(leftovers, GLANCE_S)
+    jobs.clear_leftovers(earlier, GLANCE_S)
     number = earlier[-1].number + 1 if earlier else 1
     provenance = made_with(runtime, launcher_template(config.launch, scheduler)) | plan.provenance
     plan = replace(plan, job=jobs.new_job_name(number), provenance=provenance)
@@ -54,7 +46,8 @@ def claim(study: Study, plan: Plan, scheduler: str, say: Say) -> jobs.Job:
         "launch": config.launch.model_dump(mode="json"),
         "runtime": asdict(runtime),
     }
-    if job_in_the_way(study) or not (job := jobs.claim(study.measurements, number, plan, record)):
+    is_taken = jobs.running_job(study.folder)
+    if is_taken or not (job := jobs.claim(study.measurements, number, plan, record)):
         raise UserError("another command has just started a job of this study; wait for it")
     return job
 
@@ -83,18 +76,13 @@ def _following(job: jobs.Job, looks: Sequence[Callable[[], None]]) -> Iterator[N
 def _wait_for(study: Study, job: jobs.Job, say: Say) -> None:
     """Wait until the job has ended. Its nodes may stay stuck for long after that."""
     memo = Memo(job.record()["command"])
-    try:
+    with cancelling_on_ctrl_c(study, say):
         while not job.has_ended():
             if time.time() >= memo.next_poll:
                 if not job.is_running():
                     return job.close()
                 watch(job, memo, study.config.scheduler.max_wait, say)
             time.sleep(_POLL_S)
-    except KeyboardInterrupt:
-        with contextlib.suppress(CommandFailed):
-            if ticket := jobs.cancel_open_job(study.measurements):
-                say(f"cancelled {ticket}")
-        raise
 
 
 def see_through(

@@ -310,6 +310,18 @@ def last_jobs(study: Path) -> list[Job]:
     return [job for ledger in ledgers for job in list_jobs(ledger)[-1:]]
 
 
+def running_job(study: Path) -> Job | None:
+    """Return the study's job that is queued or running, if any."""
+    return next((job for job in last_jobs(study) if job.is_running()), None)
+
+
+def clear_leftovers(ended: list[Job], patience_s: float | None = None) -> None:
+    """Try again to remove the probe files that these jobs had to leave."""
+    for job in ended:
+        if leftovers := job.ending().get("leftovers"):
+            job.clear(leftovers, patience_s)
+
+
 def cancel_open_job(measurements: Path) -> Ticket | None:
     """Cancel the batch job that is queued or running, if any, and return its ticket."""
     for job in list_jobs(measurements)[-1:]:

@@ -34,7 +34,7 @@ class Search:
         """Return the share of the time that has gone."""
         return 1 - self.machine.left_s() / self._all_s
 
-    def _until(self, share: float, work: Iterator[int]) -> bool:
+    def _until(self, share: float, work: Iterator[None]) -> bool:
         """Go on with the work until that share of the time has gone. True if it is finished."""
         return all(self._spent() < share for _ in work)
 
@@ -78,7 +78,7 @@ class Search:
             self._return_to([p for p in self._doubts() if p.kind == NODE and not p.slow])
         self._doubts()
 
-    def _second_pass(self) -> Iterator[int]:
+    def _second_pass(self) -> Iterator[None]:
         """What one look at each target cannot show: a server's own limit, and a look that was lucky
         or came from a slow node."""
         visits, names = self.visits, list(self.evidence.targets)

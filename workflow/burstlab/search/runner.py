@@ -7,6 +7,7 @@ from random import Random
 from statistics import median, median_low
 from typing import Protocol
 
+from burstlab.base.turns import in_turns
 from burstlab.formats.plan import Instance
 from burstlab.formats.sample import OK
 from burstlab.search import steps
@@ -68,9 +69,7 @@ class Runner:
         behind = defaultdict(list)
         for name in self.usable(names):
             behind[self.evidence.targets[name].server].append(name)
-        groups = [self.random.sample(own, len(own)) for own in behind.values()]
-        self.random.shuffle(groups)
-        return [name for turn in itertools.zip_longest(*groups) for name in turn if name]
+        return in_turns(behind.values(), self.random)
 
     def _check_time(self) -> None:
         if self.machine.left_s() < self._deadline_s():

@@ -96,8 +96,8 @@ class Visits:
         )
         return others[:count]
 
-    def small(self, names: Collection[str], again: bool, why: str) -> Iterator[int]:
-        """Yield the number of targets that each step has dealt with."""
+    def small(self, names: Collection[str], again: bool, why: str) -> Iterator[None]:
+        """Write small files on these targets, beside controls if they are visited `again`."""
         waiting = self.runner.spread(names) if self.targets else [""] * _SMALL_LANES
         while waiting := self.runner.usable(waiting) if self.targets else waiting:
             # A slow node is tried too, so that it is seen to stay so.
@@ -107,7 +107,7 @@ class Visits:
             both = own + self._controls(own, width - len(own)) if self.targets else [""] * width
             streams = [(clients[n % len(clients)], name) for n, name in enumerate(both)]
             self.runner.take(why, steps.small(View.SMALL, streams, len(own) * again))
-            yield len(own)
+            yield
 
     def _clients_for(self, names: Sequence[str], each: int) -> list[int]:
         """Order the clients so that a target does not get one that has failed on it."""
@@ -138,7 +138,7 @@ class Visits:
             shift = each if each < len(clients) else 1
             self.runner.take(why, written, steps.read_back(written, clients, shift))
 
-    def targets_in_turn(self, names: Collection[str], again: bool, why: str) -> Iterator[int]:
+    def targets_in_turn(self, names: Collection[str], again: bool, why: str) -> Iterator[None]:
         """Load each target, beside controls if it is visited `again`."""
         for tier, own in self.loads.items():
             every = self._tier(tier)
@@ -153,7 +153,7 @@ class Visits:
                 self._visit(both, own, len(now) * again, why)
                 if again and width == 1:
                     self._visit(self._controls(now, 1), own, 0, why)
-                yield len(now)
+                yield
 
     def _behind(self, tier: int) -> dict[str, list[str]]:
         """Return each server's targets, the doubted last."""
@@ -163,7 +163,7 @@ class Visits:
                 behind[server].append(name)
         return behind
 
-    def servers_in_turn(self, again: Collection[str], why: str) -> Iterator[int]:
+    def servers_in_turn(self, again: Collection[str], why: str) -> Iterator[None]:
         """Load equally many targets of a server together: of each, or of those `again`."""
         runner = self.runner
         for tier, own in self.loads.items():
@@ -193,7 +193,7 @@ class Visits:
                     if min(map(len, groups)) == together:
                         marked = len(now) if again and not number else 0
                         self._load_servers(groups, each, own.size, marked, why)
-                yield len(now)
+                yield
 
     def _load_servers(
         self, groups: list[list[str]], each: int, size: int, again: int, why: str
