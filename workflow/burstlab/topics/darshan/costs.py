@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -18,6 +18,15 @@ _STRIPE_REACH = 2
 
 
 @dataclass(frozen=True)
+class Compared:
+    """The two settings behind a cost."""
+
+    own: pd.DataFrame
+    better: pd.DataFrame
+    """The instances of the job's way, and of the other."""
+
+
+@dataclass(frozen=True)
 class Cost:
     """The share of the time that the better way would save, with its 95 % interval."""
 
@@ -26,14 +35,15 @@ class Cost:
     high: float = math.nan
     basis: str = ""
     """The probe's setting or, without a share, why there is none."""
+    compared: Compared | None = field(default=None, compare=False, repr=False)
 
 
-def _saving(own_over_better: Estimate, basis: str, experiment: str) -> Cost:
+def _saving(own_over_better: Estimate, basis: str, experiment: str, compared: Compared) -> Cost:
     if own_over_better.jobs < MIN_JOBS:
         return Cost(basis=f"{experiment} was measured in fewer than {MIN_JOBS} jobs")
     ratios = (own_over_better.value, own_over_better.high, own_over_better.low)
     share, low, high = (max(1 - ratio, 0.0) for ratio in ratios)
-    return Cost(share, low, high, f"{experiment}: {basis}")
+    return Cost(share, low, high, f"{experiment}: {basis}", compared)
 
 
 def _distance(measured: tuple[float, ...], wanted: tuple[float, ...]) -> float:
@@ -99,7 +109,8 @@ class Probes:
             best = max(larger, key=lambda size: logs[size].mean())
             basis = f"bursts of {format_size(own)} against {format_size(best)}"
             estimate = intervals.ratio(logs[own], logs[best], len(larger))
-            return _saving(estimate, basis, "single_pipeline")
+            compared = Compared(self._single[own,], self._single[best,])
+            return _saving(estimate, basis, "single_pipeline", compared)
 
         return self._cached(("small", own, larger), compute)
 
@@ -112,7 +123,7 @@ class Probes:
             shared = rows["shared"].astype(bool)
             estimate = intervals.ratio(by_job(rows[shared]), by_job(rows[~shared]))
             basis = f"{cell[0]} clients with {format_size(cell[1])} each, one file against many"
-            return _saving(estimate, basis, "write_sharing")
+            return _saving(estimate, basis, "write_sharing", Compared(rows[shared], rows[~shared]))
 
         return self._cached(("sharing", cell), compute)
 
@@ -140,7 +151,8 @@ class Probes:
                 f"{counted(int(cell[0]), 'client')} with {format_size(cell[1])} each"
             )
             estimate = intervals.ratio(logs[own], logs[best], len(others))
-            return _saving(estimate, basis, layouts[own]["experiment"].iloc[0])
+            compared = Compared(layouts[own], layouts[best])
+            return _saving(estimate, basis, layouts[own]["experiment"].iloc[0], compared)
 
         return self._cached(("stripes", shared, cell, stripes), compute)
 
@@ -153,9 +165,11 @@ class Probes:
             return self._lacking("many_pairs")
 
         def compute() -> Cost:
-            alone = max(map(by_job, self._single.values()), key=lambda logs: logs.mean())
-            estimate = intervals.ratio(alone, by_job(self._pairs[max(fitting)]))
-            return _saving(estimate, f"one process against {max(fitting)[0]} pairs", "many_pairs")
+            alone = max(self._single.values(), key=lambda rows: by_job(rows).mean())
+            spread = self._pairs[max(fitting)]
+            estimate = intervals.ratio(by_job(alone), by_job(spread))
+            basis = f"one process against {max(fitting)[0]} pairs"
+            return _saving(estimate, basis, "many_pairs", Compared(alone, spread))
 
         return self._cached(("alone", max(fitting)), compute)
 
@@ -168,6 +182,7 @@ class Probes:
         def compute() -> Cost:
             one, many = (by_job(self._creation[cell[0], n], "seconds") for n in (1, cell[1]))
             basis = f"{cell[1]:.0f} files a process against one, from {counted(cell[0], 'client')}"
-            return _saving(intervals.ratio(one, many), basis, "file_creation")
+            compared = Compared(self._creation[cell], self._creation[cell[0], 1])
+            return _saving(intervals.ratio(one, many), basis, "file_creation", compared)
 
         return self._cached(("creation", cell), compute)

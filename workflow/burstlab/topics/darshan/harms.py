@@ -66,7 +66,7 @@ def _of_layout(job: Any, group: Any, probes: Probes, settings: Harms) -> Iterato
         yield "stripe_count", group, group.write_s, cost if known else _NO_NODES
 
 
-def _parts(job: Any, groups: list[Any], probes: Probes, settings: Harms) -> Iterator[Part]:
+def parts_of(job: Any, groups: list[Any], probes: Probes, settings: Harms) -> Iterator[Part]:
     alone = job.nprocs >= _FEWEST_PROCESSES and job.busiest_rank_share >= _ONE_RANK_SHARE
     for group in groups:
         if group.bytes:
@@ -116,7 +116,7 @@ def job_harms(
     columns += ["busiest_rank_share", "metadata_share"]
     for job in jobs[columns].assign(width=widths(jobs)).itertuples():
         met = defaultdict(list)
-        for harm, group, seconds, cost in _parts(job, of_job[job.Index], probes, settings):
+        for harm, group, seconds, cost in parts_of(job, of_job[job.Index], probes, settings):
             if seconds > 0:
                 probed = probes.measured and group.mount in mounts
                 met[harm].append((seconds, cost if probed else elsewhere))
