@@ -18,7 +18,7 @@ from pathlib import Path
 from burstlab.base.project import PACKAGE
 from burstlab.base.publish import write_if_changed
 
-_TEMPLATES = (".j2", ".css")
+_TEMPLATES = (".j2", ".css", ".js")
 _DISTRIBUTIONS = {
     "ruamel": ("ruamel.yaml",),
     "zoneinfo": ("tzdata",),
@@ -157,7 +157,7 @@ class Fingerprints:
 
 
 def templates_in(packages: Iterable[str]) -> str:
-    """A hash of these packages' templates and style sheets."""
+    """A hash of these packages' templates, style sheets and scripts."""
     folders = (PACKAGE.parent.joinpath(*package.split(".")) for package in packages)
     files = [path for folder in folders for path in sorted(folder.iterdir())]
     content = b"".join(path.read_bytes() for path in files if path.suffix in _TEMPLATES)

@@ -1,0 +1,160 @@
+// Sortable tables and plots. Every page reads without them, so they start once they are near the
+// screen, and each library is unpacked when it is first needed.
+
+/** Return the text behind an address made by `packed` in libraries.py. */
+function unpack(address) {
+  const text = atob(address.slice(address.indexOf(",") + 1));
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+function once(make) {
+  let made;
+  return () => (made ??= make());
+}
+
+/** Make an element. Strings among its children stay text. */
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Both libraries read strings as markup. */
+function escaped(text) {
+  return String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+async function library(name) {
+  const holder = document.getElementById(`library-${name}`);
+  if (holder.dataset.style) document.head.prepend(element("style", {}, await unpack(holder.dataset.style)));
+  const source = new Blob([await unpack(holder.textContent)], { type: "text/javascript" });
+  return import(URL.createObjectURL(source));
+}
+
+const plotLibrary = once(() => library("plots").then(() => window.Plotly));
+const tableLibrary = once(() => library("tables").then((bundle) => bundle.jQuery.fn.dataTable));
+
+/** Call `start` when `place` comes near the screen. If it fails, only that place says so. */
+function whenNear(place, start) {
+  const observer = new IntersectionObserver(async (entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    try {
+      await start(place);
+    } catch (error) {
+      console.error(error);
+      place.before(element("p", { className: "callout watch" }, `This could not be made interactive: ${error.message}`));
+    }
+  }, { rootMargin: "200px" });
+  observer.observe(place);
+}
+
+// Tables
+
+const PAGE_ROWS = 15;
+const UNITS = {
+  KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40, PiB: 2 ** 50, kB: 1e3, MB: 1e6, GB: 1e9, TB: 1e12,
+  µs: 1e-6, ms: 1e-3, min: 60, h: 3600, day: 86400, days: 86400,
+};
+
+/** Return the number that a cell begins with, so that 2 GiB sorts after 900 MiB. */
+function quantity(text) {
+  const match = /^\s*([-+]?[\d,]*\.?\d+(?:e[-+]?\d+)?)\s*([\p{L}]*)/u.exec(text);
+  return match ? Number(match[1].replaceAll(",", "")) * (UNITS[match[2]] ?? 1) : "";
+}
+
+/** Keep a spreadsheet from taking a name for a formula. */
+function guarded(text) {
+  return /^[=+\-@\t\r]/.test(text) && !/^[-+][\d.,]+( %)?$/.test(text) ? `'${text}` : text;
+}
+
+function plainText(markup) {
+  return new DOMParser().parseFromString(markup, "text/html").body.textContent.trim();
+}
+
+/** `options` are DataTables'. Without `data` among them, the rows are the table's own. */
+async function sortable(table, options = {}) {
+  const DataTable = await tableLibrary();
+  const numbers = [...table.tHead.rows[0].cells].map((cell) => cell.matches(".number"));
+  for (const cell of table.querySelectorAll("td:not([data-order])")) {
+    if (numbers[cell.cellIndex]) cell.dataset.order = quantity(cell.textContent);
+  }
+  const rows = options.data?.length ?? table.rows.length - 1;
+  const body = (cell) => guarded(/[<&]/.test(cell) ? plainText(cell) : String(cell ?? "").trim());
+  const download = {
+    extend: "csvHtml5", text: "Download CSV", bom: true, exportOptions: { format: { body } },
+    filename: table.dataset.name ?? table.closest("[id]:not(table)")?.id ?? "table",
+  };
+  const made = new DataTable(table, {
+    order: [],
+    autoWidth: false,
+    paging: rows > PAGE_ROWS,
+    pageLength: PAGE_ROWS,
+    columnDefs: [{ targets: "_all", orderSequence: ["asc", "desc"] }],
+    language: { search: "", searchPlaceholder: "Filter", entries: { _: "rows", 1: "row" } },
+    layout: {
+      topStart: rows > 5 ? "search" : null,
+      topEnd: rows > 5 ? { buttons: [download] } : null,
+      bottomStart: rows > PAGE_ROWS ? "info" : null,
+      bottomEnd: rows > PAGE_ROWS ? "paging" : null,
+    },
+    ...options,
+  });
+  if (!options.data) {
+    addEventListener("beforeprint", () => made.page.len(-1).draw());
+    addEventListener("afterprint", () => made.page.len(PAGE_ROWS).draw());
+  }
+  return made;
+}
+
+// Plots
+
+const SHOWN_AS_TEXT = new Set(["x", "y", "text", "hovertext", "name", "customdata", "ticktext", "categoryarray"]);
+
+/** Return a figure in which whatever may be a name is escaped. Templates are left as they are. */
+function withNamesAsText(value, isText = false) {
+  if (typeof value === "string") return isText ? escaped(value) : value;
+  if (Array.isArray(value)) return value.map((item) => withNamesAsText(item, isText));
+  if (value?.constructor !== Object) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, own]) => [key, withNamesAsText(own, SHOWN_AS_TEXT.has(key))]));
+}
+
+/** Draw a plotly.js figure in place of what `place` holds. */
+async function draw(place, figure) {
+  const Plotly = await plotLibrary();
+  const { data, layout } = withNamesAsText(figure);
+  const axis = { automargin: true, gridcolor: "#e8ecf0", zerolinecolor: "#525b66", title: { standoff: 8 } };
+  const template = {
+    layout: {
+      font: { family: "system-ui, sans-serif", size: 12, color: "#1b1f24" },
+      colorway: ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"],
+      margin: { l: 10, r: 10, t: 30, b: 10 },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+      hoverlabel: { namelength: -1 },
+      xaxis: axis,
+      yaxis: axis,
+    },
+  };
+  place.replaceChildren();
+  // No button may lead to another site, or send the data to one.
+  const modeBarButtons = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
+  const config = { responsive: true, displaylogo: false, modeBarButtons, toImageButtonOptions: { format: "svg" } };
+  return Plotly.newPlot(place, data, { height: 320, template, ...layout }, config);
+}
+
+for (const table of document.querySelectorAll("table.sortable:not([data-own])")) whenNear(table, sortable);
+for (const place of document.querySelectorAll(".plot[data-figure]")) {
+  whenNear(place, () => draw(place, JSON.parse(place.dataset.figure)));
+}
+
+/** Unfold what a link leads into, as not every browser does. */
+function unfoldTarget() {
+  const target = document.getElementById(location.hash.slice(1));
+  if (!target?.closest("details:not([open])")) return;
+  for (let fold; (fold = target.closest("details:not([open])")); ) fold.open = true;
+  target.scrollIntoView();
+}
+addEventListener("hashchange", unfoldTarget);
+unfoldTarget();
