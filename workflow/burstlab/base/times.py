@@ -1,7 +1,20 @@
 """Epoch seconds as the tables' times, and back."""
 
+import time
+from typing import Any
+
 import numpy as np
 import pandas as pd
+
+from burstlab.base.units import DAY_S
+
+_RELEASED = 1_798_675_200
+"""The end of 2026. A clock that is behind this is wrong, and no reason to refuse a file."""
+
+
+def is_future(epoch_s: Any) -> Any:
+    """Whether a time has not come yet, in whichever zone it was taken."""
+    return epoch_s > max(time.time(), _RELEASED) + DAY_S
 
 
 def epoch_seconds(times: pd.Series) -> pd.Series:

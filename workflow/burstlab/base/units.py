@@ -27,6 +27,14 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
+def rate_unit(unit: str) -> int:
+    """Return the bytes of a unit such as `GB/s`, `gib` or `B`. It is decimal unless it has an i."""
+    if not (match := re.fullmatch(rf"(?:([{_PREFIXES}])(I?))?B(?:/S)?", unit.strip().upper())):
+        raise ValueError(f"{unit!r} is not a unit of bandwidth; write it like MiB/s or GB/s")
+    power = _PREFIXES.index(match[1]) + 1 if match[1] else 0
+    return int((1024 if match[2] else 1000) ** power)
+
+
 def parse_duration(text: str) -> float:
     """Seconds in `90s`, `1h30m` or `[D-]HH:MM:SS`. Schedulers disagree on a bare number."""
     text = text.strip()

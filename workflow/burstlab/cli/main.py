@@ -21,7 +21,7 @@ from burstlab.base.space import error_message
 from burstlab.base.startup import relax_gc
 from burstlab.base.terminal import err, note, out, progress_bar
 from burstlab.base.units import counted
-from burstlab.cli import supervisor
+from burstlab.cli import supervisor, withdraw
 from burstlab.cli.imports import imports
 from burstlab.cli.pack import pack, unpack
 from burstlab.engine.passed_on import PassedOn
@@ -386,6 +386,7 @@ def simulate(
     out.print(f"Planted: {planted} (see {study / PLANTED}).\nNext: burstlab analyse {study}")
 
 
+app.registered_commands += withdraw.app.registered_commands
 app.command()(pack)
 app.command()(unpack)
 for module in filter(None, (topic.module("cli") for topic in topics())):

@@ -19,6 +19,7 @@ from burstlab.base.errors import Say
 from burstlab.base.publish import publish
 from burstlab.formats.documents import encode, read_document
 from burstlab.ledger.process import Process
+from burstlab.ledger.receipts import with_receipt
 
 _PREFIX = ".importing-"
 _RENEW_S, _EXPIRY_S = 2.0, 60.0
@@ -64,14 +65,17 @@ def _renew(claim: Path, ended: threading.Event) -> None:
 
 @contextlib.contextmanager
 def import_lock(study: Path, say: Say) -> Iterator[None]:
-    """Wait for other imports into `study`, and keep new ones waiting until the block ends."""
+    """Wait for other imports into `study`, and keep new ones waiting until the block ends.
+
+    What the block adds is recorded as one import."""
     new_folders = [folder for folder in (study, *study.parents) if not folder.exists()]
     claim, ended = study / f"{_PREFIX}{secrets.token_hex(8)}", threading.Event()
     study.mkdir(parents=True, exist_ok=True)
     try:
         _acquire(claim, cache(say))
         threading.Thread(target=_renew, args=(claim, ended), daemon=True).start()
-        yield
+        with with_receipt(study):
+            yield
     finally:
         ended.set()
         claim.unlink(missing_ok=True)

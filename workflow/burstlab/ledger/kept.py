@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 
 from burstlab.base.errors import UserError
 from burstlab.base.publish import publish
+from burstlab.ledger.withdrawals import withdrawn
 
 DAMAGE = (OSError, EOFError, zlib.error, BadZipFile, ValueError, KeyError, TypeError)
 """What reading a truncated or corrupt file may raise."""
@@ -27,7 +28,8 @@ class KeptFolder:
         return self._path
 
     def files(self, study: Path, kind: str = "*") -> list[str]:
-        """List the files by name, as paths from the study folder. `kind` fills `{}` in patterns."""
+        """List the files in use by name, as paths from the study folder. `kind` fills `{}` in
+        patterns."""
         try:
             names = sorted(path.name for path in (study / self).iterdir())
         except FileNotFoundError:
@@ -36,7 +38,13 @@ class KeptFolder:
             message = f"cannot read {study / self}: {error.strerror}; ask for access"
             raise UserError(message) from None
         globs = [pattern.format(kind) for pattern in self._patterns]
-        return [f"{self._path}/{name}" for name in names if any(fnmatch(name, g) for g in globs)]
+        files = [f"{self._path}/{name}" for name in names if any(fnmatch(name, g) for g in globs)]
+        gone = withdrawn(study)
+        return [file for file in files if file not in gone]
+
+    def withdrawn(self, study: Path) -> list[str]:
+        """List the files that are kept but not in use. Their names stay taken."""
+        return [file for file in withdrawn(study) if file.startswith(f"{self._path}/")]
 
     def add(self, study: Path, name: str, content: bytes) -> Path:
         """Publish a new file and return its path. Raises FileExistsError rather than overwrite."""

@@ -14,6 +14,7 @@ from burstlab.formats import runfile
 from burstlab.formats.plan import RunKey
 from burstlab.ledger.inventory import CACHE, Attempt, Inventory, JobSummary
 from burstlab.ledger.jobs import FOLDER_NAME, Job, close_dead_jobs, list_jobs
+from burstlab.ledger.withdrawals import withdrawn
 from burstlab.machine.filesystems.hung import GLANCE_S, Hung, unless_hung
 
 _NAME = re.compile(r".+\.(\d+)\.h5")
@@ -56,11 +57,13 @@ def _run_files(measurements: Path) -> list[Path]:
 
 def _attempts(study: Path, read_only: bool) -> tuple[list[Attempt], dict[str, str]]:
     """Each file is verified once, and again whenever its size or dates change."""
-    known = _read_cache(study)
+    known, gone = _read_cache(study), withdrawn(study)
     verified: dict[str, Attempt] = {}
     unreadable: dict[str, str] = {}
     for path in _run_files(study / "measurements"):
         name = path.relative_to(study).as_posix()
+        if name in gone:
+            continue
         try:
             status = path.stat()
             mark = f"{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

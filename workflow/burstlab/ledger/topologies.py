@@ -7,6 +7,7 @@ from pathlib import Path
 from burstlab.base.errors import UserError
 from burstlab.base.publish import publish
 from burstlab.base.textfiles.text import MOST_MAP_BYTES, read_bytes
+from burstlab.ledger.withdrawals import withdrawn
 
 FOLDER = Path("measurements/_topology")
 CONFIGURED, GIVEN, SLURM = "config", "imported", "slurm"
@@ -18,11 +19,18 @@ def _copies(study: Path, source: str) -> list[Path]:
     return sorted((study / FOLDER).glob(f"{source}-[0-9]*"), reverse=True)
 
 
+def _in_use(study: Path, source: str) -> list[Path]:
+    gone = {study / file for file in withdrawn(study)}
+    return [path for path in _copies(study, source) if path not in gone]
+
+
 def keep(study: Path, source: str, content: bytes) -> bool:
     """Store a copy, and return whether it is new. All imports count, of others only the latest."""
     while True:
         copies = _copies(study, source)
-        if content in map(Path.read_bytes, copies if source == GIVEN else copies[:1]):
+        if content in map(
+            Path.read_bytes, _in_use(study, source) if source == GIVEN else copies[:1]
+        ):
             return False
         number = int(copies[0].name.partition("-")[2][:6]) + 1 if copies else 1
         with contextlib.suppress(FileExistsError):  # Another command took it, so look again.
@@ -44,7 +52,7 @@ def configured_file(study: Path, file: str | None) -> Path | None:
 
 def in_force(study: Path, configured: bool) -> list[str]:
     """List the copies in force, from the study folder, most trusted first."""
-    copies = _copies(study, CONFIGURED)[:configured] + _copies(study, GIVEN)
+    copies = _copies(study, CONFIGURED)[:configured] + _in_use(study, GIVEN)
     return [str(path.relative_to(study)) for path in copies + _copies(study, SLURM)[:1]]
 
 

@@ -12,7 +12,7 @@ from burstlab.base.publish import replacing
 from burstlab.base.textfiles.text import UNREADABLE, read_text
 from burstlab.design.study import Study
 
-_WITHOUT_CLOCKS = {"_census", "_darshan", "_topology"}
+_WITHOUT_CLOCKS = {"_census", "_darshan", "_imports", "_topology"}
 
 
 def _fill_in_zone(path: Path, zone: str) -> bool:

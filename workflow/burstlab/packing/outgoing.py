@@ -21,7 +21,7 @@ from burstlab.formats import decisions, job_script, journal, runfile, trace
 from burstlab.formats import plan as plans
 from burstlab.formats.documents import encode, read_document
 from burstlab.formats.masking import SECRETS_FILE, Secrets
-from burstlab.ledger import job_secrets
+from burstlab.ledger import job_secrets, withdrawals
 from burstlab.ledger.jobs import FOLDER_NAME
 from burstlab.ledger.kept import DAMAGE, DamagedFile
 from burstlab.packing.archive import Entry
@@ -81,7 +81,8 @@ class Outgoing:
         """Telemetry is filed under its file system's name, which may be a path."""
         assert self._names
         study = self._study
-        rows = read_kept(study.folder, observations.kept_files(study.folder, "*")).rows
+        files = observations.kept_files(study.folder, "*")
+        rows = read_kept(study.folder, files + observations.FOLDER.withdrawn(study.folder)).rows
         return {
             folder_of(Path(), system): folder_of(Path(), self._names.text(system))
             for system in {
@@ -110,6 +111,8 @@ class Outgoing:
             return self._run
         if not (names := self._names):
             return None
+        if name.is_relative_to(withdrawals.FOLDER):
+            return partial(self._about_imports, names)
         if name.parts[1] == decisions.FOLDER_NAME and name.suffix == ".json":
             return lambda path: encode(names.document(json.loads(path.read_bytes())))
         for topic in topics():
@@ -119,6 +122,16 @@ class Outgoing:
         if name.match("measurements/_alerts/*/*.json") or name.match("measurements/planted.json"):
             return lambda path: encode(names.document(json.loads(path.read_bytes())))
         return None
+
+    def _about_imports(self, names: Names, path: Path) -> bytes:
+        """Return a receipt or a withdrawal, with its files under the names that the pack has."""
+        document, files = json.loads(path.read_bytes()), []
+        for file in map(Path, document.pop("files")):
+            if file.parts[1] != "_telemetry":
+                files.append(str(file))
+            elif folder := self._telemetry_folders.get(file.parent):
+                files.append(str(folder / file.name))
+        return encode(names.document(document) | {"files": files})
 
     def _guarded(self, name: str, convert: Convert, path: Path) -> bytes | None:
         try:

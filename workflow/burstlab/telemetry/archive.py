@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from burstlab.base.errors import Say
 from burstlab.base.publish import publish
 from burstlab.formats.versions import refuse_newer
-from burstlab.telemetry.kept import NAME, files_in, folders_of
+from burstlab.telemetry.kept import NAME, files_in, folders_of, withdrawn_in
 from burstlab.telemetry.series import SAMPLE, Description, Form, Samples, Series
 
 FORMAT_VERSION = 1
@@ -155,7 +155,8 @@ class Archive:
             content = _to_bytes(new, origin)
             first = math.floor(min(series.samples["time"][0] for series in new))
             last = math.ceil(max(series.samples["time"][-1] for series in new))
-            number = self._names[:, 0].max(initial=0) + 1
+            taken = np.vstack([self._names, _named_numbers(withdrawn_in(self._folder))])
+            number = taken[:, 0].max(initial=0) + 1
             digest = hashlib.sha256(content).hexdigest()
             path = self._folder / f"{number:08.0f}-{first}-{last}-{digest[:8]}.hdf5"
             with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.

@@ -103,7 +103,9 @@ class _Importer:
         for entry in self.archive.entries(first, last):
             earlier = entry.origin
             if earlier["sha256"] == origin["sha256"] and earlier["zone"] != origin["zone"]:
-                fix = f"if that was wrong, first move {entry.path} out of the study"
+                fix = (
+                    f"if that was wrong, first `burstlab withdraw {self._folder} {earlier['file']}`"
+                )
                 raise UserError(f"{path} was imported in the zone {earlier['zone']}; {fix}")
 
     def read(self, path: Path) -> tuple[list[Read], dict[str, str]]:

@@ -12,7 +12,7 @@ import pandas as pd
 from burstlab.base.errors import Say
 from burstlab.base.publish import publish
 from burstlab.ledger.kept import DAMAGE
-from burstlab.telemetry.kept import folders_of, job_files_in
+from burstlab.telemetry.kept import folders_of, job_files_in, withdrawn_in
 from burstlab.telemetry.reduce import LONGEST_STEP_S
 from burstlab.telemetry.snapshots import COUNT, LISTING, Snapshots
 
@@ -65,7 +65,9 @@ class JobArchive:
             return None
         content = new.to_bytes()
         span = f"{math.floor(times.min())}-{math.ceil(times.max())}"
-        path = self._folder / f"jobs-{span}-{hashlib.sha256(content).hexdigest()[:8]}.npz"
+        digest, taken = hashlib.sha256(content), withdrawn_in(self._folder)
+        while (path := self._folder / f"jobs-{span}-{digest.hexdigest()[:8]}.npz") in taken:
+            digest.update(b"again")
         with contextlib.suppress(FileExistsError):  # Another command is keeping it just now.
             publish(path, content)
         self.files.append(path)

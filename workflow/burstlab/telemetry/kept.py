@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from burstlab.ledger.withdrawals import withdrawn
+
 FOLDER = Path("measurements/_telemetry")
 # Not `.h5`, which at this depth is a run.
 NAME = re.compile(r"(?P<number>\d+)-(?P<first>\d+)-(?P<last>\d+)-[0-9a-f]+\.hdf5")
@@ -25,10 +27,20 @@ def folders_of(study: Path, system: str, renamed: Mapping[str, str]) -> list[Pat
     return [folder_of(study, name) for name in names]
 
 
+def withdrawn_in(folder: Path) -> list[Path]:
+    """List one file system's files that are kept but not in use. Their names stay taken."""
+    study = folder.parents[len(FOLDER.parts)]
+    return [study / file for file in withdrawn(study) if (study / file).parent == folder]
+
+
+def _in_use(folder: Path, name: re.Pattern[str]) -> list[Path]:
+    paths = {*folder.iterdir()}.difference(withdrawn_in(folder)) if folder.is_dir() else ()
+    return sorted(path for path in paths if name.fullmatch(path.name))
+
+
 def files_in(folder: Path) -> list[Path]:
     """List one file system's files, in the order of import."""
-    paths = folder.iterdir() if folder.is_dir() else ()
-    return sorted(path for path in paths if NAME.fullmatch(path.name))
+    return _in_use(folder, NAME)
 
 
 def kept_files(study: Path) -> list[str]:
@@ -39,8 +51,7 @@ def kept_files(study: Path) -> list[str]:
 
 def job_files_in(folder: Path) -> list[Path]:
     """List one file system's snapshots of job_stats, by time."""
-    paths = folder.iterdir() if folder.is_dir() else ()
-    return sorted(path for path in paths if JOBS_NAME.fullmatch(path.name))
+    return _in_use(folder, JOBS_NAME)
 
 
 def load_files(study: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +21,9 @@ from burstlab.base.textfiles.header import (
     heading,
     is_total,
 )
+from burstlab.base.textfiles.names import spelled_as, tidy
 from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS, SAVE_AS_UTF_8, UNREADABLE
+from burstlab.base.times import is_future
 
 MOST_ROWS, MOST_CELLS = 2_000_000, 40_000_000
 _UNCLEAR_FIX = {
@@ -31,6 +33,7 @@ _UNCLEAR_FIX = {
 _NO_VALUE = ("", "-", "na", "n/a", "nan", "null", "none")
 _YEARS = ("1969", "2200")
 """A mistyped year may be beyond what pandas can hold."""
+_DIGITS_OF_A_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\.0+)?"
 _ROUNDED_TIME = r"\d(?:[.,]\d{1,5})?[eE]\+?0?9"
 
 
@@ -81,7 +84,12 @@ class Table:
         self.refuse(broken, column, "that is a spreadsheet's error")
         garbled = self.matches(column, f"(?s).*[{UNREADABLE}\x7f-\x9f].*")
         self.refuse(garbled, column, SAVE_AS_UTF_8)
-        return self.convert(column, lambda values: values)
+        return self.convert(column, lambda values: values.map(tidy).astype("str"))
+
+    def names(self, column: str, known: Iterable[str] = ()) -> pd.Series:
+        """Return names, each in one spelling: that in `known`, or else the column's first."""
+        names = self.text(column)
+        return names.map(spelled_as(known, names.unique())).astype("str")
 
     def _shows(self, mark: str) -> bool:
         every = (self.cells[name].cat.categories.tolist() for name in self.cells if name)
@@ -137,8 +145,9 @@ class Table:
             except ValueError as error:
                 problems[text] = str(error)
         if problems:
-            rows = self.text(column).isin(problems)
-            self.refuse(rows, column, problems[self.text(column)[rows.idxmax()]])
+            self.text(column)  # Its own refusals say more.
+            rows = self.cells[column].isin(problems)
+            self.refuse(rows, column, problems[self.cells[column][rows.idxmax()]])
         return pd.Series(rewritten, others.index, "str").reindex(values.index).fillna(values)
 
     def only(self, rows: pd.Series) -> "Table":
@@ -172,6 +181,9 @@ class Table:
     def starts(self, timezone: str, say: Say) -> pd.Series:
         """The times in `start`, with a note if any got `timezone`."""
         seconds, zoneless = self.times("start", timezone)
+        as_day = self.matches("start", _DIGITS_OF_A_DAY)
+        self.refuse(as_day, "start", f"as seconds, that would be in 1970; {dates.FIX}")
+        self.refuse(is_future(seconds), "start", f"that is in the future; {dates.FIX}")
         if zoneless:
             note = f"times without a zone were read as {timezone}; --timezone changes that"
             say(f"{self.path}: {note}")

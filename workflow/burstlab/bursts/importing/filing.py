@@ -26,6 +26,7 @@ from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, Target
 from burstlab.formats.seal import file_attempt
 from burstlab.ledger.inventory import Attempt
 from burstlab.ledger.scan import take_inventory
+from burstlab.ledger.withdrawals import withdrawn
 
 Columns = Mapping[str, NDArray[Any]]
 Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
@@ -192,7 +193,7 @@ def import_sources(
     latest = rows.loc[rows["start"].idxmax(), "campaign"]
     study = study or create_bare(folder, system, latest, timezone, synthetic)
     names = [*inventory.unreadable, *(attempt.path for attempt in inventory.attempts)]
-    seen = {study.folder / name for name in names}
+    seen = {study.folder / name for name in (*names, *withdrawn(folder))}
     for run in track(runs):
         seen.add(_file(study, run, seen))
     return Imported(study, runs, len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs))

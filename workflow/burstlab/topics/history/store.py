@@ -47,8 +47,9 @@ def encode(rows: pd.DataFrame, sources: Sequence[dict[str, str]]) -> bytes:
 
 def save(study: Path, kind: str, known: list[str], content: bytes) -> None:
     """Add a file. `known` are the files that the content was checked against."""
+    number = next_number([*known, *FOLDER.withdrawn(study)])
     try:
-        FOLDER.add(study, f"{next_number(known):06d}-{kind}.csv.gz", content)
+        FOLDER.add(study, f"{number:06d}-{kind}.csv.gz", content)
     except FileExistsError:
         raise UserError(
             f"another import added to {study} just now, so this one added nothing; run it again"

@@ -19,7 +19,7 @@ from burstlab.ledger.kept import DamagedFile
 from burstlab.ledger.zone import keeping_zone
 from burstlab.topics.iostat import stamps, store
 from burstlab.topics.iostat.choice import choose
-from burstlab.topics.iostat.kept import FOLDER
+from burstlab.topics.iostat.kept import of_origin
 from burstlab.topics.iostat.reports import HOW_TO_RECORD, Recording, read_recordings
 from burstlab.topics.iostat.samples import Samples, Span, spans, to_samples, usual_interval
 from burstlab.topics.iostat.settings import Devices
@@ -170,7 +170,7 @@ def _file(study: Path, log: ServerLog) -> str | None:
     samples, origin, digest = log.samples, log.digest(1), hashlib.blake2b(digest_size=_DIGEST_BYTES)
     for part in (ascii(samples.server).encode(), samples.start.tobytes(), samples.end.tobytes()):
         digest.update(part)
-    headers, damaged = store.in_force(sorted((study / FOLDER).glob(f"{origin}-*")))
+    headers, damaged = store.in_force([study / name for name in of_origin(study, origin)])
     earlier = {path: h for path, h in headers.items() if log.digest(h.reports) == h.reports_digest}
     same = [path for path, header in earlier.items() if header.samples_digest == digest.hexdigest()]
     if any(earlier[path].reports == log.reports and _is_sound(path) for path in same):

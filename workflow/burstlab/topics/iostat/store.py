@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import io
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -37,7 +38,9 @@ class Header:
 def save(study: Path, stem: str, header: Header, samples: Samples) -> None:
     """Add a file that is named by its content, so that two imports at once add one."""
     identity = [header.reports_digest, header.samples_digest, sorted(header.replaces)]
-    name = f"{stem}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:8]}"
+    digest, taken = hashlib.sha256(json.dumps(identity).encode()), FOLDER.withdrawn(study)
+    while f"{os.fspath(FOLDER)}/{(name := f'{stem}-{digest.hexdigest()[:8]}')}.npz" in taken:
+        digest.update(b"again")
     document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
     content, encoded = io.BytesIO(), np.frombuffer(json.dumps(document).encode(), np.uint8)
     moved = samples.moved.round().astype(np.int64)
@@ -57,6 +60,10 @@ def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[
         raise DamagedFile("it is damaged or unreadable; import its source again") from None
 
 
+def read_header(path: Path) -> Header:
+    return _read(path, ())[0]
+
+
 def read_samples(path: Path) -> Samples:
     header, devices, arrays = _read(path, ("start", "end", "moved"))
     return Samples(header.server, devices, *arrays)
@@ -67,7 +74,7 @@ def in_force(paths: list[Path]) -> tuple[dict[Path, Header], dict[Path, str]]:
     headers, unreadable = {}, {}
     for path in paths:
         try:
-            headers[path] = _read(path, ())[0]
+            headers[path] = read_header(path)
         except DamagedFile as error:
             unreadable[path] = str(error)
     for name in {name for header in headers.values() for name in header.replaces}:

@@ -15,7 +15,7 @@ from burstlab.design.study import Study
 from burstlab.ledger.kept import DamagedFile, next_number
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.format import Row
-from burstlab.topics.darshan.kept import FOLDER, PROJECTS, kept_files
+from burstlab.topics.darshan.kept import FOLDER, PROJECTS, kept_files, kind_of
 from burstlab.topics.darshan.store import KEY_FILE, Pseudonyms
 
 
@@ -28,17 +28,23 @@ class Archive:
             raise UserError(f"{folder} is synthetic, and takes no real jobs; use another study")
         self.headers: list[Row] = []
         """Of the readable files, oldest first, each with its `kind`."""
+        self._marks: set[str] = set()
+        """Of the keys that anonymised any file. A withdrawn one is still in the study."""
+        for name in FOLDER.withdrawn(folder):
+            with contextlib.suppress(DamagedFile, FileNotFoundError):
+                self._marks.add(schema.read(folder / name, with_rows=False)[0]["key"])
         for name in kept_files(folder):
             try:
                 header, _ = schema.read(folder / name, with_rows=False)
-                self.headers.append(header | {"kind": name.rpartition("-")[2].partition(".")[0]})
+                self.headers.append(header | {"kind": kind_of(name)})
+                self._marks.add(header["key"])
             except DamagedFile as error:
                 note(f"{folder / name} is damaged ({error}); what it held can be imported again")
         self.hidden = self._pseudonyms(anonymise)
 
     def _pseudonyms(self, anonymise: bool) -> Pseudonyms:
         """Return the study's pseudonyms. It has them from its first import on, or not at all."""
-        marks, stored = {header["key"] for header in self.headers}, Pseudonyms.of_study(self.folder)
+        marks, stored = self._marks, Pseudonyms.of_study(self.folder)
         if anonymise and "" in marks:
             raise UserError(
                 f"{self.folder} has names in its measurements already; import into a new study, "
@@ -69,7 +75,8 @@ class Archive:
         if self.hidden.key:
             self._save_key()
         # Two imports at once may both add a log. Readers count it once.
-        name = f"{next_number(kept_files(self.folder)):08d}-{secrets.token_hex(4)}-{kind}.jsonl.gz"
+        number = next_number([*kept_files(self.folder), *FOLDER.withdrawn(self.folder)])
+        name = f"{number:08d}-{secrets.token_hex(4)}-{kind}.jsonl.gz"
         FOLDER.add(self.folder, name, schema.encode(rows, self.hidden.mark, **header))
         self.headers.append({"kind": kind, **header})
 
