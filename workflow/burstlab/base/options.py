@@ -11,6 +11,9 @@ Where = Annotated[
 ]
 Campaign = Annotated[str | None, typer.Option(help="The campaign, in place of the config's.")]
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="They may be gzipped.")]
+FilesOrFolders = Annotated[
+    list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", help="Files may be gzipped.")
+]
 Zone = Annotated[
     str | None,
     typer.Option(help="The zone of times that name none; by default the config's, or UTC."),

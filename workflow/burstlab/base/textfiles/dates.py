@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?"
 FIX = "write it like 2026-03-01T14:05:00Z, or in seconds since 1970"
@@ -85,3 +87,12 @@ def to_iso(text: str, day_first: bool | None) -> str:
         hour = hour % 12 + 12 * (clock["half"] == "P")
     second = (clock["second"] or "00").replace(",", ".")
     return f"{day}T{hour:02d}:{clock['minute']}:{second}{_offset(clock)}"
+
+
+def epoch_of(text: str, timezone: str) -> float | None:
+    """Read a time in a program's log, which has the month before the day; None if it is none."""
+    try:
+        moment = datetime.fromisoformat(to_iso(text, day_first=False))
+        return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,119 @@
+"""What IOR's output says of a test's interface, layout, path, nodes and syncing."""
+
+import contextlib
+import re
+from collections.abc import Mapping
+
+from burstlab.base.units import parse_size
+from burstlab.bursts.importing.logs import command_options, lasting_folder
+
+Options = Mapping[str, str]
+FLAGS = "BcCeEFgHIkKmnpPqrRSuvVwWxyYzZ"
+"""The options without a value, in any version."""
+UNKNOWN = "unknown"
+_LAYOUT = {
+    "stripe_count": (
+        *("striping_factor", "lustre stripe count", "stripe count", "lustrestripecount"),
+        *("posix.lustre.stripecount", "beegfsnumtargets", "posix.beegfs.numtargets"),
+    ),
+    "stripe_bytes": (
+        *("striping_unit", "lustre stripe size", "lustrestripesize", "posix.lustre.stripesize"),
+        *("beegfschunksize", "posix.beegfs.chunksize", "dfs.chunk_size"),
+    ),
+    "pool": ("posix.lustre.pool", "dfs.pool"),
+    "object_class": ("dfs.oclass", "daos.oclass"),
+}
+"""Where each is said: in MPI's hints, among the printed options, or on the command line."""
+
+
+def count(options: Options, *keys: str) -> int:
+    """Return the number under the first of `keys` that has one; 0 if IOR did not say."""
+    matches = (re.match(r"\d{1,18}", options.get(key, "")) for key in keys)
+    return next((int(match[0]) for match in matches if match), 0)
+
+
+def tasks(options: Options) -> int:
+    return count(options, "tasks", "clients", "numtasks")
+
+
+def nodes(options: Options) -> int:
+    """Return 0 if IOR did not say. Before 3.3 it printed only the tasks on the first node."""
+    older = re.search(r"\((\d{1,9}) per node\)", options.get("clients", ""))
+    per_node = int(older[1]) if older else count(options, "clients per node", "taskspernode")
+    return count(options, "nodes") or (-(-tasks(options) // per_node) if per_node else 0)
+
+
+def command(options: Options) -> str:
+    return options.get("command line") or options.get("command line used", "")
+
+
+def is_direct(options: Options) -> bool:
+    return "B" in options or "posix.odirect" in options or options.get("useo_direct") == "1"
+
+
+def size_in(text: str) -> int:
+    """Return the bytes in such as `4 MiB`, `47008 bytes` or `1m`; 0 if it is no size."""
+    with contextlib.suppress(ValueError):
+        return parse_size(text[:40].removesuffix("bytes"))
+    return 0
+
+
+def layout(options: Options) -> dict[str, object]:
+    """Return as much of the files' layout as is said. A stripe count of -1 means every target."""
+    said: dict[str, object] = {}
+    for name, keys in _LAYOUT.items():
+        for text in (options[key].strip() for key in keys if key in options):
+            if name.startswith("stripe"):
+                value: object = "all" if text == "-1" else size_in(text)
+            else:
+                value = re.sub(r"[;=\s]", "_", text[:36])
+            if value:
+                said.setdefault(name, value)
+    return said
+
+
+def _folder(options: Options) -> str:
+    """Return the files' folder. `Path` is a folder up to version 3.3, and then the first file."""
+    file = (options.get("test filename") or options.get("o", "")).partition("@")[0]
+    folder, _, name = file.rpartition("/")
+    path = options.get("path", "")
+    if path.startswith("/") and not file.startswith("/"):
+        parent, _, last = path.rpartition("/")
+        folder = parent if name and re.fullmatch(rf"{re.escape(name)}(\.\d+)*", last) else path
+    return lasting_folder(folder)
+
+
+def _fsync(options: Options, api: str) -> str:
+    if "fsync dropped" in options and api != "POSIX" and "Y" not in options:
+        return "no"
+    if count(options, "fsync") or count(options, "fsyncperwrite"):
+        return "yes"
+    if "dryrun" in options and "fsync" in options:  # JSON lists every parameter.
+        return "no"
+    if "f" in options:  # A script may set it either way, and the text does not show it.
+        return UNKNOWN
+    return "yes" if "e" in options or "Y" in options else "no" if command(options) else UNKNOWN
+
+
+def setting(printed: Options, transfer_bytes: int) -> dict[str, object]:
+    """Return all that makes two tests unlike, besides their tasks and sizes."""
+    options = {**command_options(command(printed), FLAGS), **printed}
+    api = (options.get("api") or UNKNOWN).split()[0]
+    access, _, kind = options.get("access", UNKNOWN).partition(", ")
+    said = {
+        "api": api,
+        "access": access,
+        "type": options.get("type") or kind or UNKNOWN,
+        "nodes": nodes(options) or UNKNOWN,
+        "transfer_bytes": transfer_bytes,
+        "segments": count(options, "segments", "segmentcount", "s") or UNKNOWN,
+        "order": options.get("ordering in a file", UNKNOWN).split(" ")[0],
+        "fsync": "yes" if is_direct(options) else _fsync(options, api.upper()),
+        "direct": is_direct(options),
+        **layout(options),
+    }
+    if count(options, "fsyncperwrite") or "Y" in options:
+        said["fsync_per_write"] = True
+    if folder := _folder(options):
+        said["path"] = folder
+    return said
