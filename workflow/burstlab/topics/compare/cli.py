@@ -25,8 +25,21 @@ def compare(
     differences: Annotated[
         Path | None, typer.Option(help="A CSV file for what differs in software and design.")
     ] = None,
+    targets: Annotated[
+        Path | None, typer.Option(help="A CSV file for each target and server.")
+    ] = None,
+    page: Annotated[Path | None, typer.Option(help="An HTML file for all of it.")] = None,
+    fail_on_slowdown: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-slowdown",
+            help="Exit 3 if anything is slower in B, and 4 if that is not ruled out.",
+        ),
+    ] = False,
 ) -> None:
     """Say what is faster, slower or the same in B as in A, and what else differs."""
     from burstlab.topics.compare import commands
 
-    commands.compare(study_a, study_b, campaigns, every_setting, output, differences)
+    files = output, differences, targets, page
+    code = commands.compare(study_a, study_b, campaigns, every_setting, *files)
+    raise typer.Exit(code if fail_on_slowdown else 0)

@@ -1,8 +1,10 @@
 """`compare`: two studies, or two campaigns of one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
@@ -16,9 +18,12 @@ from burstlab.design.study import Study
 from burstlab.results.tables import to_csv
 from burstlab.topics.compare import view
 from burstlab.topics.compare.comparison import compare as compare_instances
-from burstlab.topics.compare.differences import differences, facts_of
+from burstlab.topics.compare.differences import differences_between
 from burstlab.topics.compare.load import Side, read_side
-from burstlab.topics.compare.time_confounding import repeated_jobs, timing_caveat
+from burstlab.topics.compare.page import comparison_page
+from burstlab.topics.compare.slowdown import slowdown_in
+from burstlab.topics.compare.targets import compare_targets
+from burstlab.topics.compare.time_confounding import can_take_turns, repeated_jobs, timing_caveat
 
 
 def _open(first: Path, second: Path | None, campaigns: tuple[str, str] | None) -> list[Study]:
@@ -37,11 +42,13 @@ def _open(first: Path, second: Path | None, campaigns: tuple[str, str] | None) -
     return [a, b]
 
 
-def _check_outputs(files: Sequence[Path], studies: Sequence[Study]) -> None:
-    if len({file.resolve() for file in files}) < len(files):
-        raise UserError(f"--output and --differences both name {files[0]}; give each its own file")
-    for file in files:
-        check_output(file, studies, "comparison.csv")
+def _check_outputs(files: Mapping[str, Path | None], studies: Sequence[Study]) -> None:
+    taken: dict[Path, str] = {}
+    for option, file in files.items():
+        if file and (other := taken.setdefault(file.resolve(), option)) != option:
+            raise UserError(f"--{other} and --{option} both name {file}; give each its own file")
+        if file:
+            check_output(file, studies, "comparison.html" if option == "page" else "comparison.csv")
 
 
 def _without_repeats(a: Side, b: Side) -> Side:
@@ -56,7 +63,8 @@ def _without_repeats(a: Side, b: Side) -> Side:
             "measure B as a campaign of its own, or name the earlier study first"
         )
     left_out = f"left out: {counted(len(repeats), 'job')} that A has too"
-    return replace(b, instances=own, notes=[*b.notes, left_out])
+    visits = replace(b.visits, levels=b.visits.levels[~b.visits.levels["job"].isin(repeats)])
+    return replace(b, instances=own, visits=visits, notes=[*b.notes, left_out])
 
 
 def _notes(a: Side, b: Side) -> Iterator[str]:
@@ -65,17 +73,26 @@ def _notes(a: Side, b: Side) -> Iterator[str]:
         yield f"{listed([name for name in notes if note in notes[name]])}: {note}."
 
 
+@contextmanager
+def _writing(path: Path) -> Iterator[IO[str]]:
+    try:
+        with (
+            replacing(path) as draft,
+            draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        ):
+            yield file
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}; name another place") from None
+    out.print(f"Wrote {path}")
+
+
 def _save(table: pd.DataFrame, path: Path | None, a: Study, b: Study) -> None:
     """Write a table whose rows name both sides, since they get quoted without the command."""
     if path:
         labels = {"study_a": str(a.folder), "campaign_a": a.config.campaign}
         labels |= {"study_b": str(b.folder), "campaign_b": b.config.campaign}
-        try:
-            with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-                to_csv(table.assign(**labels, synthetic=a.config.synthetic), file)
-        except OSError as error:
-            raise UserError(f"cannot write {path}: {error.strerror}; name another place") from None
-        out.print(f"Wrote {path}")
+        with _writing(path) as file:
+            to_csv(table.assign(**labels, synthetic=a.config.synthetic), file)
 
 
 def compare(
@@ -85,25 +102,40 @@ def compare(
     every_setting: bool = False,
     output: Path | None = None,
     differences_file: Path | None = None,
-) -> None:
+    targets_file: Path | None = None,
+    page: Path | None = None,
+) -> int:
+    """Return the exit code of `--fail-on-slowdown`."""
+    if output and not page and output.suffix.lower() == ".html":
+        output, page = None, output
     studies = _open(first, second, campaigns)
-    _check_outputs([file for file in (output, differences_file) if file], studies)
+    files = {"output": output, "differences": differences_file, "targets": targets_file}
+    _check_outputs(files | {"page": page}, studies)
     a, b = map(read_side, studies)
     b = _without_repeats(a, b)
     practical_size = a.study.config.analysis.practical_size
     table = compare_instances(a.instances, b.instances, practical_size)
-    common = set(a.instances["experiment"]) & set(b.instances["experiment"])
-    unlike = differences(*(facts_of(side.provenance, side.instances, common) for side in (a, b)))
+    caveat = timing_caveat(a.instances, b.instances)
+    table.insert(table.columns.get_loc("needs"), "caveat", caveat)
+    in_turns = can_take_turns(a.instances, b.instances)
+    targets = compare_targets(a.visits, b.visits, practical_size, in_turns)
+    unlike, notes = differences_between(a, b), list(_notes(a, b))
 
     view.show_side("A", first, a)
     view.show_side("B", second or first, b)
-    caveat = timing_caveat(a.instances, b.instances)
     view.show_results(table, practical_size, caveat, every_setting)
-    view.show_differences(unlike, [bool(side.provenance["jobs"]) for side in (a, b)])
-    if notes := list(_notes(a, b)):
+    view.show_targets(targets)
+    view.show_differences(unlike, [side.is_recorded for side in (a, b)])
+    if notes:
         out.print("", *notes, sep="\n")
-    table.insert(table.columns.get_loc("needs"), "caveat", caveat)
-    _save(table, output, *studies)
-    _save(unlike, differences_file, *studies)
-    if table["ratio"].isna().all():
+    slowdown, in_common = slowdown_in(table, targets, practical_size), table["ratio"].notna().any()
+    if in_common:
+        out.print(f"\n{slowdown.sentence}", style="bold")
+    for rows, path in ((table, output), (unlike, differences_file), (targets, targets_file)):
+        _save(rows, path, *studies)
+    if page:
+        with _writing(page) as file:
+            file.write(comparison_page(a, b, table, targets, notes))
+    if not in_common:
         raise UserError("the sides have no setting in common; measure both with the same design")
+    return slowdown.code

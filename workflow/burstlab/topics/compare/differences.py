@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,7 @@ from burstlab.base.units import format_size
 from burstlab.bursts.facts import FACTS
 from burstlab.bursts.provenance import node_table
 from burstlab.formats.plan import IMPORTED, SYNTHETIC
+from burstlab.topics.compare.load import Side
 
 COLUMNS = ["kind", "what", "a", "b"]
 UNRECORDED = "not recorded"
@@ -132,3 +133,13 @@ def differences(a: Facts, b: Facts) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.sort_values("kind", key=lambda kind: kind == "config", kind="stable")
+
+
+def differences_between(a: Side, b: Side) -> pd.DataFrame:
+    common = set(a.instances["experiment"]) & set(b.instances["experiment"])
+    return differences(*(facts_of(side.provenance, side.instances, common) for side in (a, b)))
+
+
+def known_on_both(unlike: pd.DataFrame, recorded: Sequence[bool]) -> pd.DataFrame:
+    """Leave out what differs only because a side came with no record of its software."""
+    return unlike if all(recorded) else unlike[(unlike[["a", "b"]] != UNRECORDED).all(axis=1)]

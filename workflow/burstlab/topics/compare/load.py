@@ -21,6 +21,7 @@ from burstlab.formats import runfile
 from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.scan import take_inventory
+from burstlab.topics.compare.visits import Visits, read_visits
 
 _READERS = min(os.cpu_count() or 1, 4)
 
@@ -32,6 +33,12 @@ class Side:
     """Those that count."""
     provenance: dict[str, Any]
     notes: list[str]
+    visits: Visits
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether its software and tunables are known."""
+        return bool(self.provenance["jobs"])
 
 
 def _is_synthetic(study: Study, attempt: Attempt) -> bool:
@@ -62,14 +69,19 @@ def _designs(study: Study, inventory: Inventory) -> dict[str, str]:
     return designs
 
 
-def _counted(study: Study, inventory: Inventory, attempts: list[Attempt]) -> pd.DataFrame:
+def _counted(
+    study: Study, inventory: Inventory, attempts: list[Attempt]
+) -> tuple[pd.DataFrame, Visits]:
     with tempfile.TemporaryDirectory(prefix="burstlab-") as folder:
         join_runs(study.folder, attempts, pairs := Path(folder, "pairs.h5"), _READERS)
         settings = study.config.analysis.conditions.model_dump()
         with np.errstate(divide="ignore", invalid="ignore"):  # A failed burst may take no time.
             summary, runs = summary_and_runs(pairs, inventory, **settings)
-    instances = mark_counted(summary, runs["counted"])
-    return instances[speak_for_all(instances)]
+            instances = mark_counted(summary, runs["counted"])
+            # As if every burst had ended well, since one target's failure is no loss to the others.
+            sound = speak_for_all(mark_counted(summary.assign(status="ok"), runs["counted"]))
+            visits = read_visits(pairs, instances, sound)
+    return instances[speak_for_all(instances)], visits
 
 
 def _provenance(study: Study, attempts: list[Attempt]) -> dict[str, Any]:
@@ -117,7 +129,7 @@ def read_side(study: Study) -> Side:
         choose = f"choose from {some_of(others)} with --campaigns"
         fix = choose if others else "measure or import some"
         raise UserError(f"{study.folder} has no usable runs in campaign {campaign}; {fix}")
-    instances = _counted(study, inventory, attempts)
+    instances, visits = _counted(study, inventory, attempts)
     if instances.empty:
         raise UserError(
             f"no run of campaign {campaign} in {study.folder} counts: each was flagged, misplaced "
@@ -126,4 +138,4 @@ def read_side(study: Study) -> Side:
     paths = set(instances["path"])
     used = [attempt for attempt in attempts if attempt.path in paths]
     notes = _notes(study, inventory, attempts, used)
-    return Side(study, instances, _provenance(study, used), notes)
+    return Side(study, instances, _provenance(study, used), notes, visits)

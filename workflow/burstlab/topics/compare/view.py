@@ -9,14 +9,22 @@ from rich.table import Table
 from rich.text import Text
 
 from burstlab.base.terminal import out
-from burstlab.base.units import counted, format_rate, format_size, format_time, percent, some_of
-from burstlab.topics.compare.comparison import ALIKE, WHOLE
-from burstlab.topics.compare.differences import UNRECORDED
+from burstlab.base.units import counted, format_rate, format_time, percent, some_of
+from burstlab.topics.compare.comparison import WHOLE
+from burstlab.topics.compare.differences import known_on_both
 from burstlab.topics.compare.load import Side
+from burstlab.topics.compare.targets import VERDICTS, leads
+from burstlab.topics.compare.wording import (
+    experiment_name,
+    interval,
+    setting_name,
+    setting_names,
+    target_notes,
+    whole_name,
+)
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "", "unknown": "dim"}
 _MOST_SETTINGS = 12
-_NAMED = [*WHOLE, "setting"]
 
 
 def show_side(name: str, folder: Path, side: Side) -> None:
@@ -27,40 +35,6 @@ def show_side(name: str, folder: Path, side: Side) -> None:
         f"{name}: {label}{folder}, campaign {config.campaign}: "
         f"{counted(instances['job'].nunique(), 'job')}, {first} to {last} UTC"
     )
-
-
-def _experiment(row: pd.Series) -> str:
-    kind = ["cached"] if row["cached"] else []
-    kind += [] if row["direction"] == "write" else [row["direction"]]
-    return f"{row['experiment']} ({' '.join(kind)})" if kind else str(row["experiment"])
-
-
-def _whole(row: pd.Series, settings: pd.DataFrame) -> str:
-    there = (settings[WHOLE] == row[WHOLE]).all(axis=1).sum()
-    part = f", {row['settings']} of {there} settings" if row["settings"] < there else ""
-    return _experiment(row) + part
-
-
-def _part(key: str, value: str) -> str:
-    if key.endswith("_bytes") and value.isdecimal():
-        return f"{key.removesuffix('_bytes')}={format_size(int(value)).replace(' ', '')}"
-    return f"{key}={value}" if value else key
-
-
-def _setting(row: pd.Series, settings: pd.DataFrame) -> str:
-    """A setting's name, with whatever tells it from others of its name."""
-    namesakes = settings[(settings[_NAMED] == row[_NAMED]).all(axis=1)]
-    parts = [part.partition("=")[::2] for part in row["setting"].split(";") if part]
-    parts += [(column, str(row[column])) for column in ALIKE if namesakes[column].nunique() > 1]
-    return " ".join(_part(*part) for part in parts)
-
-
-def _interval(row: pd.Series) -> str:
-    low, high = row["ratio_low"], row["ratio_high"]
-    if math.isnan(low):
-        return "none"
-    upper = percent(high - 1, "+") if high < 11 else "over +1,000 %"
-    return f"{percent(low - 1, '+').removesuffix(' %')} to {upper}"
 
 
 def _print_rows(heading: str, names: Sequence[str], rows: pd.DataFrame) -> None:
@@ -75,7 +49,7 @@ def _print_rows(heading: str, names: Sequence[str], rows: pd.DataFrame) -> None:
             Text(name),
             Text(row["verdict"], _STYLES[row["verdict"]]),
             percent(row["ratio"] - 1, "+"),
-            _interval(row),
+            interval(row["ratio_low"], row["ratio_high"]),
             f"{row['jobs_a']}, {row['jobs_b']}",
             *(format_rate(row[f"bytes_per_s_{side}"]) for side in sides),
         )
@@ -89,8 +63,7 @@ def _show_settings(settings: pd.DataFrame, every: bool) -> None:
     largest = changed["ratio"].map(math.log).abs().nlargest(_MOST_SETTINGS).index
     shown = both if every else changed.loc[largest].sort_values("ratio")
     if len(shown):
-        names = [f"{_experiment(row)} {_setting(row, settings)}" for _, row in shown.iterrows()]
-        _print_rows("Setting", names, shown)
+        _print_rows("Setting", list(setting_names(settings)[shown.index]), shown)
     counts = both["verdict"].value_counts()
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _STYLES if verdict in counts)
     more = " --all lists each." if len(shown) < len(both) else ""
@@ -103,9 +76,11 @@ def _show_lone(settings: pd.DataFrame, every: bool) -> None:
         out.print("\nNot compared")
     for (reason, *_), rows in lone.groupby(["reason", *WHOLE]):
         shown = rows if every else rows[:3]
-        names = "; ".join(filter(None, (_setting(row, settings) for _, row in shown.iterrows())))
+        names = "; ".join(
+            filter(None, (setting_name(row, settings) for _, row in shown.iterrows()))
+        )
         rest = f" and {len(rows) - len(shown)} more" if len(shown) < len(rows) else ""
-        out.print(f"  {_experiment(rows.iloc[0])} {names}{rest}: {reason}")
+        out.print(f"  {experiment_name(rows.iloc[0])} {names}{rest}: {reason}")
 
 
 def show_results(
@@ -117,23 +92,65 @@ def show_results(
             f"\nB against A, with 95 % intervals that hold together. "
             f"Practical size: {percent(practical_size)}."
         )
-        names = [_whole(row, settings) for _, row in experiments.iterrows()]
+        names = [whole_name(row, settings) for _, row in experiments.iterrows()]
         _print_rows("Experiment", names, experiments)
         for reason, rows in experiments[experiments["reason"] != ""].groupby("reason"):
-            out.print(f"Unknown ({reason}): {some_of(list(rows.apply(_experiment, axis=1)))}")
+            out.print(f"Unknown ({reason}): {some_of(list(rows.apply(experiment_name, axis=1)))}")
             narrowest = rows.loc[(rows["ratio_high"] / rows["ratio_low"]).fillna(0).idxmin()]
             if narrowest["needs"]:
-                out.print(f"  To settle {_experiment(narrowest)}: {narrowest['needs']}.")
+                out.print(f"  To settle {experiment_name(narrowest)}: {narrowest['needs']}.")
         if caveat:
             out.print(f"\n{caveat}", style="yellow")
         _show_settings(settings, every_setting)
     _show_lone(settings, every_setting)
 
 
+def show_targets(targets: pd.DataFrame) -> None:
+    """Print the parts that changed against their peers, the worst first."""
+    own = targets[targets["kind"] == "target"]
+    if own.empty:
+        return
+    changed = targets[targets["verdict"].isin(["slower", "behind", "faster", "ahead"])]
+    changed = pd.concat([changed, leads(targets)])
+    keys = ["direction", "verdict"]
+    servers = changed[changed["kind"] == "server"].set_index(["name", *keys]).index
+    every, changed = (
+        len(changed),
+        changed[~changed.set_index(["server", *keys]).index.isin(servers)],
+    )
+    if len(changed):
+        table = Table(box=None, pad_edge=False)
+        table.add_column("Part", overflow="fold")
+        table.add_column("Verdict", no_wrap=True)
+        for title in ("Against peers", "Interval", "Itself", "Jobs"):
+            table.add_column(title, justify="right", no_wrap=True)
+        for row in changed[:_MOST_SETTINGS].itertuples():
+            table.add_row(
+                Text(f"{row.kind} {row.name} ({row.direction})"),
+                Text(row.verdict, _STYLES.get(row.verdict, "")),
+                percent(row.relative - 1, "+"),
+                interval(row.relative_low, row.relative_high),
+                percent(row.ratio - 1, "+"),
+                f"{row.jobs_a}, {row.jobs_b}",
+            )
+        out.print()
+        out.print(table, soft_wrap=False)
+    out.print()
+    for direction, rows in own.groupby("direction"):
+        counts = rows["verdict"].value_counts()
+        tally = ", ".join(
+            f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if verdict in counts
+        )
+        out.print(f"Of {counted(len(rows), 'target')}, {direction}s against their peers': {tally}.")
+    if every > min(len(changed), _MOST_SETTINGS):
+        out.print("--page or --targets lists each.")
+    for line in target_notes(targets):
+        out.print(line)
+
+
 def show_differences(unlike: pd.DataFrame, recorded: Sequence[bool]) -> None:
     """Print what differs. `recorded` says whether each side's software and tunables are known."""
-    if not all(recorded):
-        unlike = unlike[(unlike[["a", "b"]] != UNRECORDED).all(axis=1)]
+    unlike = known_on_both(unlike, recorded)
     out.print()
     if len(unlike):
         table = Table(box=None, pad_edge=False)
