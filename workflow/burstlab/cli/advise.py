@@ -31,7 +31,7 @@ def _option(name: str, text: str, parse: Callable[[str], T], may_be_zero: bool =
     return value
 
 
-def _tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+def analysed_tables(study: Study) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """Return the tables, updated unless the study is somebody else's; None if that fails."""
     if not os.access(study.folder, os.W_OK):
         analysed = Analysed.load(study.folder)
@@ -100,7 +100,7 @@ def show_advice(
     node_bytes = _option("burst", burst, units.parse_size)
     compute_s = None if compute is None else _option("compute", compute, units.parse_duration)
     buffer_bytes = None if buffer is None else _option("buffer", buffer, units.parse_size, True)
-    if not (tables := _tables(study)):
+    if not (tables := analysed_tables(study)):
         return False
     practical_size = study.config.analysis.practical_size
     advice = advise(*tables, nodes, node_bytes, practical_size, processes)

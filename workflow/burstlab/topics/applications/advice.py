@@ -5,6 +5,7 @@ layouts always looks better than it is on the jobs that chose it. Layouts are he
 each other only at equal writers, since more processes are faster in any layout.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -143,8 +144,36 @@ def _jobs_to_settle(seconds: pd.DataFrame, default: Choice, practical_size: floa
     return max((jobs_to_settle(gain, practical_size) for gain in still_open), default=0)
 
 
+def _baseline(measured: list[Choice], present: Choice | None) -> Choice | None:
+    """The site's default, or the measured layout that stands for `present`."""
+    if not present:
+        own = [choice for choice in measured if choice.files_per_node and choice.stripe_count < 2]
+        return min(own, key=lambda own: (own.stripe_count, -own.files_per_node), default=None)
+
+    def apart(one: int, other: int) -> float:
+        return (
+            max(one, other) / min(one, other) if one and other else math.inf if one != other else 1
+        )
+
+    alike = {
+        own: (
+            apart(own.stripe_count, present.stripe_count),
+            apart(own.stripe_bytes, present.stripe_bytes),
+        )
+        for own in measured
+        if (own.files_per_node, own.aggregation) == (present.files_per_node, present.aggregation)
+    }
+    near = [own for own, (count, size) in alike.items() if count < 2 and size <= 4]
+    return min(near, key=alike.__getitem__, default=None)
+
+
 def _advise_from(
-    rows: pd.DataFrame, creation: pd.DataFrame, nodes: int, node_bytes: int, practical_size: float
+    rows: pd.DataFrame,
+    creation: pd.DataFrame,
+    nodes: int,
+    node_bytes: int,
+    practical_size: float,
+    present: Choice | None,
 ) -> Advice | None:
     if not (point := Point.within(rows, nodes=nodes, node_bytes=node_bytes)):
         return None
@@ -153,10 +182,8 @@ def _advise_from(
         Choice(int(files), str(together), int(count), int(size)): times.droplevel(LAYOUT)
         for (files, together, count, size), times in measured.groupby(LAYOUT)
     }
-    own = [choice for choice in columns if choice.files_per_node and choice.stripe_count < 2]
-    if not own:
+    if not (default := _baseline(list(columns), present)):
         return None
-    default = min(own, key=lambda choice: (choice.stripe_count, -choice.files_per_node))
     jobs = sorted(columns[default].index, key=lambda job: (len(job), job))  # By their numbers.
     seconds = pd.DataFrame(columns).loc[jobs]
     # A layout that few jobs have, such as one cut to a passing number of targets, is no candidate.
@@ -202,9 +229,11 @@ def advise(
     node_bytes: int,
     practical_size: float,
     writers_per_node: int | None = None,
+    present: Choice | None = None,
 ) -> Advice:
     """Choose a layout from the tables of `layout_times`, by default for the fewest writers a node.
-    Between measured settings this interpolates, and beyond them it gives no advice."""
+    Between measured settings this interpolates, and beyond them it gives no advice. A job's
+    `present` layout takes the place of the default."""
     times = times.assign(aggregation=aggregations(times))
     for source in SOURCES:
         sweeps = {
@@ -214,7 +243,7 @@ def advise(
         }
         for writers, rows in sweeps.items():
             if writers_per_node in (None, writers) and (
-                advice := _advise_from(rows, creation, nodes, node_bytes, practical_size)
+                advice := _advise_from(rows, creation, nodes, node_bytes, practical_size, present)
             ):
                 return replace(advice, other_writers=tuple(sorted(set(sweeps) - {writers})))
     return Advice(nodes, node_bytes, OUTSIDE)

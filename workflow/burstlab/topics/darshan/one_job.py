@@ -1,0 +1,140 @@
+"""One Darshan log as a job: what it wrote, in which shapes, and where. Nothing of it is kept."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from burstlab.base.errors import UserError
+from burstlab.base.units import counted, format_size, some_of
+from burstlab.design.study import Study
+from burstlab.topics.darshan import owners
+from burstlab.topics.darshan.format import CALL_COLUMNS, GROUP_COLUMNS, Row
+from burstlab.topics.darshan.importing.digest import digest
+from burstlab.topics.darshan.importing.header import Damaged
+from burstlab.topics.darshan.importing.logs import reader
+from burstlab.topics.darshan.importing.workers import in_children
+from burstlab.topics.darshan.jobs import with_measures
+from burstlab.topics.darshan.settings import Darshan
+from burstlab.topics.darshan.store import probed_mounts, read_map, read_sacct
+
+_NEARLY_ALL = 0.9
+_TIMERS = ["read_s", "write_s", "meta_s"]
+
+
+@dataclass(frozen=True)
+class Files:
+    """Files that the job wrote alike."""
+
+    group: Any
+    """Has `GROUP_COLUMNS`."""
+    nodes: int
+    """Those that wrote them."""
+    collective: bool
+    call_bytes: float
+    """The mean size of a write. NaN unless these files are nearly all that the job wrote."""
+
+    @property
+    def burst_bytes(self) -> float:
+        return float(self.group.bytes / self.group.bursts)
+
+    @property
+    def node_bytes(self) -> float:
+        """What a node writes in one output."""
+        return float(self.burst_bytes * self.group.writers / self.nodes)
+
+    @property
+    def writers_per_node(self) -> int:
+        return max(round(float(self.group.writers / self.nodes)), 1)
+
+    def in_words(self) -> str:
+        group = self.group
+        files = counted(group.files, "shared file" if group.shared else "file")
+        stripes = f" with {counted(group.stripe_count, 'stripe')}" if group.stripe_count else ""
+        ranks = f"{counted(group.writers, 'rank')} on {counted(self.nodes, 'node')}"
+        return f"{format_size(group.bytes)} to {files}{stripes}, from {ranks}"
+
+
+@dataclass(frozen=True)
+class Job:
+    row: Any
+    """Has the columns of jobs.csv."""
+    groups: pd.DataFrame
+    """Of its files on the study's file system."""
+    elsewhere: pd.DataFrame
+
+    @cached_property
+    def written(self) -> list[Files]:
+        """The files that it wrote on the study's file system, the slowest first."""
+        job, groups = self.row, self.groups[self.groups["bytes"] > 0]
+        calls = sum(getattr(job, name) for name in CALL_COLUMNS if name.startswith("writes"))
+        written = []
+        for group in groups.sort_values("write_s", ascending=False).itertuples():
+            # Only the aggregators of a collective write are seen to write, but all nodes take part.
+            collective = bool(group.shared and job.collective)
+            nodes = int(job.nodes if collective else min(group.writers, job.nodes))
+            whole = min(group.bytes, job.posix_bytes_written) >= _NEARLY_ALL * job.bytes_written
+            call_bytes = job.posix_bytes_written / calls if whole and calls else math.nan
+            written.append(Files(group, nodes, collective, call_bytes))
+        return written
+
+
+def _digested(read: Any, path: Path) -> Row:
+    row = digest(log := read(path))
+    mpiio = log.modules.get("MPI-IO")
+    together = 0 if mpiio is None else mpiio["COLL_WRITES"].sum() + mpiio["SPLIT_WRITES"].sum()
+    through = row["mpiio_bytes_written"] >= row["posix_bytes_written"] / 2
+    return row | {"collective": bool(through and together > row["mpiio_writes"] / 2)}
+
+
+def _read(path: Path) -> Row:
+    if not path.is_file():
+        cause = "it is not a file; name one log" if path.exists() else "there is no such file"
+        raise UserError(f"cannot read {path}: {cause}")
+    ((_, row),) = in_children(partial(_digested, reader()), [path], 1)
+    if isinstance(row, Damaged):
+        raise UserError(f"{path}: {row}")
+    return dict(row)
+
+
+def _nodes(log: pd.DataFrame, study: Path, settings: Darshan, given: int | None) -> float:
+    processes = int(log["nprocs"].iloc[0])
+    if given and given > processes:
+        raise UserError(f"--nodes is {given}, but the log has only {counted(processes, 'rank')}")
+    if given:
+        return given
+    known = read_sacct(study, []), read_map(study, []), settings.processes_per_node
+    return float(owners.node_counts(log, *known)["nodes"].iloc[0])
+
+
+def _mounts(study: Study, settings: Darshan, seen: list[str], given: str | None) -> list[str]:
+    configured = [given] if given else settings.mounts
+    mounts = probed_mounts(study.folder, seen, configured, study.config.filesystem.path)
+    if given and not mounts:
+        named = some_of(list(filter(None, seen))) or "no mount point"
+        raise UserError(f"--mount is {given}, but the log's files are under {named}")
+    return mounts
+
+
+def read_job(
+    path: Path, study: Study, settings: Darshan, nodes: int | None, mount: str | None
+) -> Job:
+    """Read a log. `nodes` and `mount` stand in for what the study knows of them."""
+    row = _read(path)
+    groups = pd.DataFrame(row.pop("groups"), columns=list(GROUP_COLUMNS))
+    groups = groups.astype(dict.fromkeys(_TIMERS, float))
+    log = pd.DataFrame([row])
+    log = with_measures(log.assign(nodes=_nodes(log, study.folder, settings, nodes)))
+    job = next(log.itertuples())
+    # Threads and reduced records can add up to more than the run.
+    if job.time_slowest_s > job.run_s > 0:
+        groups[_TIMERS] *= job.run_s / job.time_slowest_s
+    here = groups["mount"].isin(_mounts(study, settings, list(groups["mount"].unique()), mount))
+    if math.isnan(job.nodes) and groups.loc[here, "bytes"].any():
+        raise UserError(
+            f"a Darshan log does not say how many nodes its {job.nprocs:,} ranks had; add --nodes"
+        )
+    return Job(job, groups[here], groups[~here])

@@ -1,0 +1,251 @@
+"""What one job would gain from each change, as far as the study's probes stand for it.
+
+A probe's saving is carried over only if the job wrote about as fast as the probe of its own way,
+and only up to the highest bandwidth that its nodes were measured to reach.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import KIB, MIB, counted, format_size, percent
+from burstlab.bursts.selection import equivalents, piece_bytes, speak_for_all, usable
+from burstlab.stats import intervals
+from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
+from burstlab.topics.darshan.costs import Compared, Cost, Probes
+from burstlab.topics.darshan.harms import parts_of
+from burstlab.topics.darshan.one_job import Files, Job
+from burstlab.topics.darshan.settings import Harms
+
+SMALL_CALL = 100 * KIB
+_ALIKE = 2
+"""A job within this factor of a probe's speed is taken to be held back by the same thing."""
+
+Sweeps = dict[str, dict[str, list[int]]]
+"""Settings of experiments, as in the config."""
+
+
+class Outcome(StrEnum):
+    GAIN = "gain"
+    OPEN = "open"
+    NO_GAIN = "no gain"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: str
+    """What the job does, such as `small bursts`."""
+    files: Files
+    seconds: float
+    """Of the slowest rank, on what would change."""
+    cost: Cost
+    action: str = ""
+    striping: tuple[int, int] | None = None
+    """The stripe count and size to set."""
+    outcome: Outcome = Outcome.UNKNOWN
+    remark: str = ""
+    to_measure: Sweeps = field(default_factory=dict)
+
+
+def _level(rows: pd.DataFrame, column: str = BANDWIDTH) -> float:
+    return math.exp(by_job(rows, column).mean())
+
+
+def _first(rows: pd.DataFrame, column: str) -> int:
+    return int(rows[column].iloc[0])
+
+
+def _round(size: float) -> int:
+    return int(2 ** round(math.log2(max(size, 4 * KIB))))
+
+
+def _to_measure(harm: str, files: Files, nodes: int) -> Sweeps:
+    group, each = files.group, _round(files.node_bytes)
+    if harm == "small_bursts":
+        sizes = files.burst_bytes, min(group.bytes / group.writers, 256 * MIB)
+        return {"single_pipeline": {"burst_sizes": list(map(_round, sizes))}}
+    if harm == "write_sharing" and files.nodes > 1:
+        return {"write_sharing": {"clients": [files.nodes], "burst_sizes": [each]}}
+    if harm == "one_rank" and nodes > 1:
+        part = _round(min(group.bytes / nodes / 2, 256 * MIB))
+        spread = {"pairs": [nodes], "burst_size": [part]}
+        return {"single_pipeline": {"burst_sizes": [part]}, "many_pairs": spread}
+    if harm == "metadata" and group.files >= 2 * group.writers:
+        # Its clients have one process each, and stand for that many ranks.
+        sweep = {"clients": [group.writers], "files_per_process": [group.files // group.writers]}
+        return {"file_creation": sweep}
+    return {}
+
+
+def _described(harm: str, files: Files, cost: Cost) -> Change:
+    subjects = {
+        "small_bursts": f"bursts of {format_size(files.burst_bytes)} between syncs or files",
+        "write_sharing": "sharing a file",
+        "stripe_count": "the stripe count",
+        "one_rank": "one rank doing the writing",
+        "metadata": "opening and creating files",
+    }
+    change = Change(subjects[harm], files, 0, cost)
+    if not cost.compared:
+        return change
+    better = cost.compared.better
+    count = _first(better, "stripe_count")
+    actions = {
+        "small_bursts": f"write {format_size(_first(better, 'burst_bytes'))} at a time before "
+        "each sync or new file",
+        "write_sharing": "write a file for each node, in place of a shared one",
+        "stripe_count": f"use {counted(count, 'stripe')}",
+        "one_rank": f"write from {_first(better, 'writers')} nodes, each to a file of its own",
+        "metadata": "write one file for each rank",
+    }
+    size = _first(better, "stripe_bytes") if count > 1 else 0
+    striping = (count, size) if harm == "stripe_count" else None
+    return replace(change, action=actions[harm], striping=striping)
+
+
+def _expected_s(harm: str, files: Files, own: pd.DataFrame) -> list[float]:
+    """What the files would take at the probe's speed, in each way of scaling that to the job."""
+    group, rate = files.group, _level(own)
+    if harm == "small_bursts":  # A burst's time may be all latency, or all bandwidth.
+        bursts = group.bursts / group.writers
+        return [bursts * size / rate for size in (files.burst_bytes, _first(own, "burst_bytes"))]
+    if harm == "metadata":
+        seconds = group.files / _first(own, "files") * _level(own, "seconds")
+        return [seconds, seconds * _first(own, "clients") / group.writers]
+    return [group.bytes / rate, group.bytes / rate * _first(own, "clients") / files.nodes]
+
+
+class Site:
+    """Holds a job's files against the study's instances."""
+
+    def __init__(self, instances: pd.DataFrame, settings: Harms, practical_size: float) -> None:
+        self._instances, self._settings = instances, settings
+        self._probes = Probes(instances, settings.reach)
+        self._least_share = practical_size / (1 + practical_size)
+        rows = instances[speak_for_all(instances) & ~instances["cached"].astype(bool)]
+        self.writes = rows[rows["direction"] == "write"]
+        levels = [
+            (_first(own, "clients"), intervals.geometric_mean(by_job(own)))
+            for _, own in self.writes.groupby(equivalents(self.writes))
+        ]
+        self._levels = [(clients, level) for clients, level in levels if level.jobs >= MIN_JOBS]
+
+    def _fastest(self, nodes: int) -> Estimate:
+        """The highest bandwidth that so many nodes are known to reach."""
+        parts = ((min(nodes / max(clients, 1), 1), level) for clients, level in self._levels)
+        scaled = (Estimate(n * own.value, n * own.low, n * own.high) for n, own in parts)
+        return max(scaled, key=lambda level: level.value, default=Estimate())
+
+    def _capped(self, change: Change, nodes: int) -> Change:
+        cost, fastest = change.cost, self._fastest(nodes)
+        rate = change.files.group.bytes / change.seconds
+        share, low, high = (1 - rate / top for top in (fastest.value, fastest.low, fastest.high))
+        if not share < cost.share:
+            return change
+        top = f"the most that was measured for {counted(nodes, 'node')}"
+        top += f", {format_size(fastest.value)}/s"
+        if low <= 0 or share < self._least_share:
+            why = f"the probes saved {percent(cost.share)}, but that would take more than {top}"
+            wider = {"many_pairs": {"pairs": [nodes]}} if nodes > 1 else {}
+            wider = wider or {"fan_out": {"processes": [change.files.writers_per_node]}}
+            return replace(change, cost=Cost(basis=why), to_measure=wider)
+        capped = Cost(share, min(low, cost.low), min(high, cost.high), cost.basis)
+        return replace(change, cost=capped, remark=f"The gain is held to {top}.")
+
+    def weighed(
+        self, change: Change, took_s: float, expected_s: list[float], nodes: int | None
+    ) -> Change:
+        """Give a costed change its outcome. The job `took_s` for what the probes would have done in
+        `expected_s`. `nodes` would write after it; None if it is not about bandwidth."""
+        faster, slower = min(expected_s) / took_s, took_s / max(expected_s)
+        if max(faster, slower) > _ALIKE:
+            why = (
+                f"the job took {slower:,.1f} times as long as probes that wrote the same way, so "
+                "something else held it back, such as other users or the size of its calls"
+                if slower > faster
+                else f"the job was {faster:,.1f} times as fast as probes that wrote the same way "
+                "and synced, so its writes may have ended in a cache, or met more targets"
+            )
+            return replace(change, cost=Cost(basis=why), to_measure={})
+        if change.cost.high < self._least_share:
+            return replace(change, outcome=Outcome.NO_GAIN, to_measure={})
+        if nodes and math.isnan((change := self._capped(change, nodes)).cost.share):
+            return change
+        shown = change.cost.low > 0 and change.cost.share >= self._least_share
+        return replace(change, outcome=Outcome.GAIN if shown else Outcome.OPEN, to_measure={})
+
+    def _harm(self, job: Any, harm: str, files: Files, seconds: float, cost: Cost) -> Change:
+        change = replace(_described(harm, files, cost), seconds=seconds)
+        if not cost.compared:
+            return replace(change, to_measure=_to_measure(harm, files, int(job.nodes)))
+        expected_s = _expected_s(harm, files, cost.compared.own)
+        if harm == "metadata":  # The probe's time includes writing its files.
+            return self.weighed(change, seconds + files.group.write_s, expected_s, None)
+        nodes = int(job.nodes) if harm == "one_rank" else files.nodes
+        return self.weighed(change, seconds, expected_s, nodes)
+
+    def _pieces(self, files: Files) -> Compared | None:
+        """The probes in calls of about the job's size, and those that made whole calls."""
+        rows = usable(self._instances, "write_sharing")
+        rows = rows[rows["shared"].astype(bool) == files.group.shared]
+        piece, reach = piece_bytes(rows), self._settings.reach
+        apart = np.maximum(
+            np.abs(np.log(piece.where(piece > 0) / files.call_bytes)),
+            np.abs(np.log(rows["clients"].astype(float) / files.nodes)),
+        )
+        near = rows[(apart <= math.log(reach)) & (rows["burst_bytes"] <= reach * files.node_bytes)]
+        if near.empty:
+            return None
+        best = near.assign(apart=apart).sort_values(
+            ["apart", "burst_bytes"], ascending=[True, False]
+        )
+        like = best.iloc[0]
+        rows = rows[
+            (rows[["clients", "burst_bytes"]] == like[["clients", "burst_bytes"]]).all(axis=1)
+        ]
+        piece = piece_bytes(rows)
+        return Compared(rows[piece == piece[like.name]], rows[piece == 0])
+
+    def _small_calls(self, files: Files) -> Change:
+        subject, seconds = (
+            f"calls of {format_size(files.call_bytes)} on average",
+            files.group.write_s,
+        )
+        pieces = self._pieces(files)
+        ratio = intervals.ratio(by_job(pieces.own), by_job(pieces.better)) if pieces else Estimate()
+        if not pieces or ratio.jobs < MIN_JOBS:
+            piece = int(2 ** round(math.log2(max(files.call_bytes, 512))))
+            burst = max(_round(min(files.node_bytes, 16 * MIB)), 2 * piece)
+            sweep = {"clients": [max(files.nodes, 2)], "burst_sizes": [burst]}
+            cost = Cost(basis=f"calls of about that size were not measured in {MIN_JOBS} jobs")
+            wanted = {"write_sharing": sweep | {"piece_sizes": [piece]}}
+            return Change(subject, files, seconds, cost, to_measure=wanted)
+        piece, burst = int(piece_bytes(pieces.own).iloc[0]), _first(pieces.own, "burst_bytes")
+        basis = (
+            f"write_sharing: calls of {format_size(piece)} against whole bursts of "
+            f"{format_size(burst)}, from {counted(_first(pieces.own, 'clients'), 'client')}"
+        )
+        share, low, high = (max(1 - own, 0) for own in (ratio.value, ratio.high, ratio.low))
+        action = f"gather the writes into contiguous blocks of {format_size(burst)}"
+        change = Change(subject, files, seconds, Cost(share, low, high, basis), action)
+        expected_s = _expected_s("small_calls", files, pieces.own)
+        expected_s += [each * piece / files.call_bytes for each in expected_s]
+        return self.weighed(change, seconds, expected_s, files.nodes)
+
+    def changes(self, job: Job, files: Files, with_layout: bool = True) -> Iterator[Change]:
+        """What these files meet. Without `with_layout`, sharing and striping are left to others."""
+        for harm, _, seconds, cost in parts_of(
+            job.row, [files.group], self._probes, self._settings
+        ):
+            reading = harm == "one_rank" and seconds != files.group.write_s
+            of_layout = harm in ("write_sharing", "stripe_count")
+            if seconds > 0 and not reading and (with_layout or not of_layout):
+                yield self._harm(job.row, harm, files, seconds, cost)
+        if files.call_bytes < min(SMALL_CALL, files.burst_bytes / 2) and files.group.write_s > 0:
+            yield self._small_calls(files)
