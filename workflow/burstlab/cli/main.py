@@ -284,10 +284,19 @@ def status(
 @app.command()
 def advise(
     study: Folder,
-    nodes: Annotated[int, typer.Option(min=1, max=100_000, help="The nodes that write.")],
+    nodes: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="The nodes that write.")
+    ] = None,
     burst: Annotated[
-        str, typer.Option(metavar="SIZE", help="What each node writes in one output, such as 2GiB.")
-    ],
+        str | None,
+        typer.Option(metavar="SIZE", help="What each node writes in one output, such as 2GiB."),
+    ] = None,
+    darshan: Annotated[
+        Path | None, typer.Option(metavar="LOG", help="A job's log, in place of --burst.")
+    ] = None,
+    mount: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where that job had this file system.")
+    ] = None,
     compute: Annotated[
         str | None, typer.Option(metavar="TIME", help="The computing between outputs, such as 10m.")
     ] = None,
@@ -304,11 +313,44 @@ def advise(
     directory: Annotated[str, typer.Option(help="Where the command makes its folder.")] = ".",
     campaign: Campaign = None,
 ) -> None:
-    """Say which layout to use for an output, and what the output costs the application."""
-    from burstlab.cli.advise import show_advice
+    """Say which layout to use for an output and what it costs, or what one job should change."""
+    if darshan:
+        if any(value is not None for value in (burst, compute, buffer, processes)):
+            raise typer.BadParameter(
+                "--darshan takes no --burst, --compute, --buffer or --processes"
+            )
+        from burstlab.cli.advise_job import show_job_advice
 
-    if not show_advice(_open(study, campaign), nodes, burst, compute, buffer, directory, processes):
+        analysed = show_job_advice(_open(study, campaign), darshan, nodes, mount, directory)
+    elif nodes is None or burst is None or mount is not None:
+        raise typer.BadParameter(
+            "give --nodes and --burst, or --darshan LOG, which may have --mount"
+        )
+    else:
+        from burstlab.cli.advise import show_advice
+
+        opened = _open(study, campaign)
+        analysed = show_advice(opened, nodes, burst, compute, buffer, directory, processes)
+    if not analysed:
         raise typer.Exit(1)
+
+
+@app.command()
+def overview(
+    # Not paths, which the supervisor would watch: a study that hangs costs only its own row.
+    studies: Annotated[list[str], typer.Argument(metavar="STUDY...")],
+    output: Annotated[Path, typer.Option(help="The HTML file to write.")],
+    stale_after: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="The age of stale data; by default 3d if probed daily, else 30d."
+        ),
+    ] = None,
+) -> None:
+    """Put several file systems on one page: state, trend, suspects and the age of the data."""
+    from burstlab.overview import command
+
+    command.overview(studies, output, stale_after)
 
 
 @exports.command()

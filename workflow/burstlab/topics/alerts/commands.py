@@ -55,6 +55,11 @@ def _quiet_visits(study: Study, runs: pd.DataFrame) -> list[str]:
     return [_VISITS] if _VISITS in study.designs and len(own) and not recent.any() else []
 
 
+def quiet_probes(study: Study, tables: dict[str, pd.DataFrame]) -> list[str]:
+    """Return what should have given a result in the last days, and has not."""
+    return _quiet_probes(study, tables["observations"]) + _quiet_visits(study, tables["runs"])
+
+
 def _new_alerts(study: Study, tables: dict[str, pd.DataFrame], told: list[Alert]) -> NewAndKnown:
     config = study.config
     return all_new_alerts(tables, told, config.filesystem.system, config.analysis.practical_size)
@@ -133,9 +138,7 @@ def alert(study: Study, record: bool | None = None) -> int:
         code = _cannot_tell(study, "nothing has been measured", "run")
         if inventory.attempts and not study.designs:
             out.print("Alerts need a history, which triages do not make: add `experiments` first.")
-    elif quiet := _quiet_probes(study, tables["observations"]) + _quiet_visits(
-        study, tables["runs"]
-    ):
+    elif quiet := quiet_probes(study, tables):
         reason = f"over {_PATIENCE_DAYS} days have passed without a result of {some_of(quiet)}"
         code = _cannot_tell(study, reason, "status")
     elif not new and _is_by_hand():  # Cron mails whatever is printed.

@@ -1,0 +1,1 @@
+"""Several file systems on one page, from the results of their studies."""
