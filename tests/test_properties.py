@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from burstlab.base.errors import UserError
@@ -40,19 +40,10 @@ from burstlab.topics.darshan.importing.projects import read_map
 from burstlab.topics.darshan.importing.sacct import read_sacct
 from burstlab.topics.darshan.store import Pseudonyms
 from burstlab.topics.history.read import read_history
+from support.properties import seeded, with_slips
 
 DATA = Path(__file__).parent / "data"
 PATH = Path("file.csv")
-
-
-def seeded(examples):
-    return settings(
-        max_examples=examples,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=[HealthCheck.too_slow],
-    )
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +184,6 @@ READERS = {
     "ior": ((DATA / "ior/fpp.csv").read_text(), lambda path: read_ior([path], "ior", "UTC", print)),
     "config": ((PRESETS / "quick.yaml").read_text(), lambda path: Study.open(path.parent).wanted()),
 }
-SLIPS = [b"", b"\xe9", *(it.encode() for it in ("NA", "1e999", "²", *'\n\t\0 ",;|#[]-:.09*&'))]
 
 
 @pytest.mark.parametrize("kind", READERS)
@@ -201,11 +191,8 @@ SLIPS = [b"", b"\xe9", *(it.encode() for it in ("NA", "1e999", "²", *'\n\t\0 ",
 @given(st.randoms(use_true_random=True))
 def test_a_damaged_file_is_read_or_refused_by_name(folder, kind, random):
     sample, read = READERS[kind]
-    content, path = sample.encode(), folder / "config.yaml"
-    for _ in range(random.randint(1, 2)):
-        place = random.randrange(len(content))
-        content = content[:place] + random.choice(SLIPS) + content[place + random.randint(0, 3) :]
-    path.write_bytes(content)
+    path = folder / "config.yaml"
+    path.write_bytes(with_slips(sample.encode(), random))
     message = path.name
     with contextlib.redirect_stdout(None):
         try:

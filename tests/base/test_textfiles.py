@@ -320,12 +320,12 @@ def test_a_failed_import_changes_nothing_and_a_good_one_keeps_its_zone(tmp_path,
     bad = saved(tmp_path, "something,else\n", "bad.csv")
     zone = ["--timezone", "Asia/Tokyo"] * (kind in ZONED)
     with pytest.raises(UserError, match=r"bad\.csv"):
-        run_import(kind, study, good, bad, *zone)
+        run_import(kind, study, bad, *zone)
     assert not study.exists()
     commands.import_topology(study, [saved(tmp_path, LEAF, "topology.conf")])
     before = contents(study)
     with pytest.raises(UserError, match=r"bad\.csv"):
-        run_import(kind, study, good, bad, *zone)
+        run_import(kind, study, bad, *zone)
     assert contents(study) == before
     run_import(kind, study, good, *zone)
     assert Study.open(study).config.analysis.timezone == (zone[1] if zone else None)

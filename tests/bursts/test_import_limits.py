@@ -104,7 +104,7 @@ def test_limits_on_what_files_add_up_to(tmp_path, monkeypatch):
     monkeypatch.setattr(rows, "MOST_ROWS", 1)
     monkeypatch.setattr(importing, "MOST_SAMPLES", 1)
     with pytest.raises(UserError, match="rows together"):
-        run_import("pairs", tmp_path / "study", *[saved(tmp_path, GOOD["pairs"])] * 2)
+        run_import("pairs", tmp_path / "study", *(saved(tmp_path, GOOD["pairs"], n) for n in "ab"))
     with pytest.raises(UserError, match="over 1 samples"):
         run_import("iostat", tmp_path / "study", saved(tmp_path, GOOD["iostat"]))
     routes = saved(tmp_path, "node,router\nn[1-4000],r[1-4000]\n")

@@ -18,10 +18,10 @@ APART = Instance("", MIB, (Layout(("OST0010", "OST0002"), 65536), Layout(("OST00
 
 
 def test_on_lustre_each_ranks_file_is_placed_first():
-    assert list(ior.script(APART, LUSTRE))[1:] == [
+    assert list(ior.script(APART, LUSTRE))[2:] == [
         "lfs setstripe -o 1 '/my fs/burstlab-ior.00000000'",
         "lfs setstripe -o 16,2 -S 65536 '/my fs/burstlab-ior.00000001'",
-        "mpiexec -n 2 ior -a POSIX -w -e -g -F -E -b 1048576 -t 1048576 -l incompressible "
+        "mpiexec -n 2 ior -a POSIX -w -e -g -F -E -b 1048576 -t 1048576 -l random "
         "-o '/my fs/burstlab-ior'",
     ]
 

@@ -206,7 +206,8 @@ def test_tokio_summaries_in_both_layouts_from_a_folder(study, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"{HEAD}\n{ROWS[0]}", "not a TOKIO summary"),
+        (f"{HEAD}\n{ROWS[0]}", "give it to `burstlab import observations`"),
+        ("a,b\n1,2", "not a TOKIO summary"),
         (f"{TOKIO}\na,/ior,1500000000,2048,fast,2,5,1,9,1,1,1,80", "line 2: `darshan_agg_perf"),
         (TOKIO, "has no row"),
     ],

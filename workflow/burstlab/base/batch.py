@@ -59,6 +59,10 @@ class Batch:
         self._read.add(path)
         return content
 
+    def forget(self, path: Path) -> None:
+        """Do not count a file as read: it is of no use without one that was skipped."""
+        self._read.discard(path)
+
     def close(self) -> None:
         """Name the files that were skipped. Raises UserError if no other was read."""
         problems = list(self._problems.values())

@@ -9,8 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from burstlab.base.messages import say
 from burstlab.base.publish import write_json
 from burstlab.bursts.facts import FACTS
+from burstlab.bursts.importing.ior_readings import outdated_source, requests_to_import_again
 from burstlab.formats import runfile
 from burstlab.formats.masking import masked
 from burstlab.formats.plan import SEARCH
@@ -102,6 +104,11 @@ def run(study: Path, inventory: Path, document: Path, table: Path, **selection: 
     attempts = attempts or [a for a in triages if a.key.campaign == selection["campaign"]]
     recorded = (runfile.read(study / attempt.path, columns={}).provenance for attempt in attempts)
     gathered = gather(zip(attempts, recorded, strict=True))
+    requests = requests_to_import_again(gathered["runs"])
+    for misread in filter(outdated_source, gathered["runs"]):
+        misread["cautions"] = [requests[misread["experiment"]]]
+    for request in requests.values():
+        say(request)
     nodes = node_table(gathered)
     facts = variety(nodes)
     mixed = [fact for fact, values in facts.items() if len(values) > 1]

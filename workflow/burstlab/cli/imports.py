@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from burstlab.base.batch import Batch
 from burstlab.base.errors import UserError
-from burstlab.base.options import Campaign, Files, Folder, SiteZone, System, Zone
+from burstlab.base.options import Campaign, Files, FilesOrFolders, Folder, SiteZone, System, Zone
 from burstlab.base.terminal import note, out, progress_bar
 from burstlab.base.units import counted, format_time
 from burstlab.ledger.import_lock import import_lock
@@ -22,7 +23,11 @@ imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a st
 
 
 def _import_runs(
-    folder: Path, read: Callable[[str], list["Source"]], campaign: str | None, timezone: str | None
+    folder: Path,
+    batch: Batch,
+    read: Callable[[str], list["Source"]],
+    campaign: str | None,
+    timezone: str | None,
 ) -> None:
     """File the runs that `read` returns, given the zone of times that have none."""
     from burstlab.bursts.importing.filing import import_sources
@@ -43,11 +48,14 @@ def _import_runs(
             track = partial(bar.track, description="Importing")
             filed = import_sources(folder, sources, campaign, timezone, track)
     if not filed.added:
-        return out.print(f"Nothing is new: {folder} has all of this already.")
+        return out.print(f"Nothing is new: {folder} has all of this already.{batch.counts()}")
     pairs = sum(len(run.tables["pairs"]["rank"]) for run in filed.added)
     keys = {run.header.key for run in filed.added}
     known = f" ({filed.known_pairs:,} more were there already)" if filed.known_pairs else ""
-    out.print(f"Imported {counted(pairs, 'row')} in {counted(len(keys), 'run')}{known}.")
+    added = f"Imported {counted(pairs, 'row')} in {counted(len(keys), 'run')}{known}."
+    if filed.replaced:
+        added += f" They replace {counted(filed.replaced, 'run')} of an earlier reading."
+    out.print(added + batch.counts())
     for name in sorted({key.campaign for key in keys}):
         option = "" if name == filed.study.config.campaign else f" --campaign {name}"
         out.print(f"Next: burstlab analyse {folder}{option}")
@@ -55,18 +63,23 @@ def _import_runs(
 
 @imports.command("pairs")
 def import_pairs(
-    study: Folder, files: Files, campaign: Campaign = None, timezone: Zone = None
+    study: Folder, files: FilesOrFolders, campaign: Campaign = None, timezone: Zone = None
 ) -> None:
     """Import pair tables: CSV with one row for every burst, as `export pairs` writes."""
     from burstlab.bursts.importing.pairs import read_pairs
 
-    _import_runs(study, lambda zone: [read_pairs(f, zone, note) for f in files], campaign, timezone)
+    batch = Batch("pairs", note)
+
+    def read(zone: str) -> list["Source"]:
+        return batch.read(files, lambda path: read_pairs(path, zone, note))
+
+    _import_runs(study, batch, read, campaign, timezone)
 
 
 @imports.command("ior")
 def import_ior(
     study: Folder,
-    files: Files,
+    files: FilesOrFolders,
     experiment: Annotated[str, typer.Option(help="The name to file the runs under.")] = "ior",
     campaign: Campaign = None,
     timezone: Zone = None,
@@ -79,12 +92,14 @@ def import_ior(
     if not 0 < len(experiment.encode(errors="replace")) <= LONGEST_NAME:
         raise UserError(f"--experiment needs a name of 1 to {LONGEST_NAME} bytes")
 
+    batch = Batch("ior", note)
+
     def read(zone: str) -> list["Source"]:
-        sources = read_ior(files, experiment, zone, note)
+        sources = read_ior(files, experiment, zone, note, batch)
         refuse_twins(study, sources, campaign, experiment)
         return sources
 
-    _import_runs(study, read, campaign, timezone)
+    _import_runs(study, batch, read, campaign, timezone)
 
 
 @imports.command("topology")

@@ -76,7 +76,8 @@ def arguments(instance: Instance, storage: Storage) -> list[str]:
     sizes = ["-b", str(block), "-t", str(transfer)]
     if instance.piece_bytes:
         sizes = ["-b", str(transfer), "-t", str(transfer), "-s", str(block // transfer)]
-    return [*words, *sizes, "-l", "incompressible", "-o", output]
+    # What IOR calls `incompressible` repeats itself, and zstd shrinks it ten-thousandfold.
+    return [*words, *sizes, "-l", "random", "-o", output]
 
 
 def script(instance: Instance, storage: Storage) -> Iterator[str]:
@@ -93,5 +94,6 @@ def script(instance: Instance, storage: Storage) -> Iterator[str]:
         yield f"# IOR writes one array, where the kernel writes {len(instance.arrays)}."
     if instance.interface != POSIX:
         yield "# IOR aggregates only if its MPI library does."
+    yield "# `-l random` needs IOR 4.0 or later; the data of earlier ones can be compressed."
     yield from map(shlex.join, _placing(instance, storage))
     yield shlex.join(["mpiexec", "-n", str(ranks), "ior", *arguments(instance, storage)])

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from burstlab import __version__
 from burstlab.base.errors import UserError
-from burstlab.base.units import some_of
+from burstlab.base.textfiles.names import spelled_as
+from burstlab.base.units import counted, some_of
 from burstlab.bursts.export import pair_rows
+from burstlab.bursts.importing.ior_readings import outdated_source
 from burstlab.bursts.importing.rows import RUN, Source, describe_run, join_rows, origin
 from burstlab.bursts.importing.synthetic import all_synthetic
 from burstlab.bursts.pairs import first_instance_numbers
@@ -26,7 +28,7 @@ from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, Target
 from burstlab.formats.seal import file_attempt
 from burstlab.ledger.inventory import Attempt
 from burstlab.ledger.scan import take_inventory
-from burstlab.ledger.withdrawals import withdrawn
+from burstlab.ledger.withdrawals import Change, record, withdrawn
 
 Columns = Mapping[str, NDArray[Any]]
 Tracker = Callable[[Sequence[runfile.RunFile]], Iterable[runfile.RunFile]]
@@ -38,6 +40,8 @@ class Imported:
     added: list[runfile.RunFile]
     known_pairs: int
     """Those that the study had already."""
+    replaced: int = 0
+    """The runs that had an earlier reading of the same files."""
 
 
 def _run_name(text: str) -> int | str:
@@ -152,6 +156,23 @@ def _new_runs(
             yield _build_run(part, key, {"imported_by": __version__, "imported": files})
 
 
+def _misread(
+    folder: Path, attempts: list[Attempt], rows: pd.DataFrame, sources: Sequence[Source]
+) -> dict[str, str]:
+    """Return the run files that these sources replace, each with the name of its own source."""
+    origins = [source.provenance() for source in sources if "reading" in source.facts]
+    checksums, runs = {own["sha256"] for own in origins}, set(rows["run"])
+    places, misread = set(zip(rows["campaign"], rows["experiment"], strict=True)), {}
+    for attempt in attempts if origins else ():
+        key = attempt.key
+        if key.imported and (key.campaign, key.experiment) in places:
+            old = outdated_source(runfile.read(folder / attempt.path, columns={}).provenance)
+            # A run's name comes from its first result, which may be the one that was misread.
+            if old and (old["sha256"] in checksums or str(key.run) in runs):
+                misread[attempt.path] = old["file"]
+    return misread
+
+
 def _file(study: Study, run: runfile.RunFile, seen: set[Path]) -> Path:
     """File the run, checked against the files in `seen`. Any other file is another import's."""
 
@@ -175,6 +196,8 @@ def import_sources(
     study = Study.find(folder)
     rows = join_rows(sources, campaign or (study.config.campaign if study else "main"))
     synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, sources)
+    own = [study.config.filesystem.system, study.filed_name] if study else []
+    rows["system"] = rows["system"].map(spelled_as(own, rows["system"].unique()))
     if len(systems := sorted(set(rows["system"]) - {""})) > 1:
         fix = "import each into a study of its own"
         raise UserError(f"the rows are of several file systems ({some_of(systems)}); {fix}")
@@ -189,11 +212,18 @@ def import_sources(
     rows["backend"] = SYNTHETIC if synthetic else rows["backend"]
     rows["system"], rows["design"] = filed, SYNTHETIC if synthetic else IMPORTED
     inventory = take_inventory(folder)
-    runs = list(_new_runs(folder, inventory.attempts, rows, sources))
+    misread = _misread(folder, inventory.attempts, rows, sources)
+    standing = [attempt for attempt in inventory.attempts if attempt.path not in misread]
+    runs = list(_new_runs(folder, standing, rows, sources))
     latest = rows.loc[rows["start"].idxmax(), "campaign"]
     study = study or create_bare(folder, system, latest, timezone, synthetic)
     names = [*inventory.unreadable, *(attempt.path for attempt in inventory.attempts)]
     seen = {study.folder / name for name in (*names, *withdrawn(folder))}
+    if misread:  # First, so that a kill in between cannot leave both readings in use.
+        what = f"{counted(len(misread), 'run')} from {some_of(sorted(set(misread.values())), 3)}"
+        why = "replaced by a new reading of the same files"
+        record(folder, Change(True, sorted(misread), "earlier", "runs", what, why))
     for run in track(runs):
         seen.add(_file(study, run, seen))
-    return Imported(study, runs, len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs))
+    known_pairs = len(rows) - sum(len(run.tables["pairs"]["rank"]) for run in runs)
+    return Imported(study, runs, known_pairs, len(misread))

@@ -4,26 +4,28 @@ import contextlib
 import re
 from collections.abc import Mapping
 
-from burstlab.base.units import parse_size
+from burstlab.base.units import KIB, parse_size
 from burstlab.bursts.importing.logs import command_options, lasting_folder
 
 Options = Mapping[str, str]
 FLAGS = "BcCeEFgHIkKmnpPqrRSuvVwWxyYzZ"
 """The options without a value, in any version."""
 UNKNOWN = "unknown"
-_LAYOUT = {
+LONGEST_SETTING = 230
+"""With what is added later, it still fits a name in the pair table."""
+LAYOUT = {
     "stripe_count": (
         *("striping_factor", "lustre stripe count", "stripe count", "lustrestripecount"),
-        *("posix.lustre.stripecount", "beegfsnumtargets", "posix.beegfs.numtargets"),
+        *("posix.lustre.stripecount", "beegfsnumtargets", "posix.beegfs.numtargets", "lfs count"),
     ),
     "stripe_bytes": (
         *("striping_unit", "lustre stripe size", "lustrestripesize", "posix.lustre.stripesize"),
-        *("beegfschunksize", "posix.beegfs.chunksize", "dfs.chunk_size"),
+        *("beegfschunksize", "posix.beegfs.chunksize", "dfs.chunk_size", "lfs size"),
     ),
     "pool": ("posix.lustre.pool", "dfs.pool"),
     "object_class": ("dfs.oclass", "daos.oclass"),
 }
-"""Where each is said: in MPI's hints, among the printed options, or on the command line."""
+"""Where each is said: in MPI's hints, among the options, on the command line, or by `lfs`."""
 
 
 def count(options: Options, *keys: str) -> int:
@@ -43,12 +45,39 @@ def nodes(options: Options) -> int:
     return count(options, "nodes") or (-(-tasks(options) // per_node) if per_node else 0)
 
 
+def segments(options: Options) -> int:
+    """Return 0 if IOR did not say. Before 3.2 it printed them only when verbose."""
+    pattern = re.search(r"\((\d{1,18}) segment", options.get("pattern", ""))
+    printed = count(options, "segments", "segmentcount") or (int(pattern[1]) if pattern else 0)
+    if printed or "f" in options or not command(options):
+        return printed
+    return count(options, "s") or 1
+
+
 def command(options: Options) -> str:
     return options.get("command line") or options.get("command line used", "")
 
 
 def is_direct(options: Options) -> bool:
     return "B" in options or "posix.odirect" in options or options.get("useo_direct") == "1"
+
+
+def is_older(options: Options, major: int, minor: int) -> bool:
+    """Whether IOR's version is known, and before this one."""
+    version = re.match(r"(\d{1,3})\.(\d{1,3})", options.get("version", ""))
+    return bool(version and (int(version[1]), int(version[2])) < (major, minor))
+
+
+def said(printed: Options) -> dict[str, str]:
+    """Return the options of the command line, and over them what IOR printed."""
+    return {**command_options(command(printed), FLAGS), **printed}
+
+
+def exact_size(options: Options, kib: float, *keys: str) -> int:
+    """Return the bytes that a result has in rounded KiB, from the first of `keys` that agrees."""
+    rounding = (0.51 if kib.is_integer() else 0.0051) * KIB
+    sizes = (size_in(options.get(key, "")) for key in keys)
+    return next((own for own in sizes if own and abs(own - kib * KIB) < rounding), round(kib * KIB))
 
 
 def size_in(text: str) -> int:
@@ -60,16 +89,16 @@ def size_in(text: str) -> int:
 
 def layout(options: Options) -> dict[str, object]:
     """Return as much of the files' layout as is said. A stripe count of -1 means every target."""
-    said: dict[str, object] = {}
-    for name, keys in _LAYOUT.items():
+    known: dict[str, object] = {}
+    for name, keys in LAYOUT.items():
         for text in (options[key].strip() for key in keys if key in options):
             if name.startswith("stripe"):
                 value: object = "all" if text == "-1" else size_in(text)
             else:
                 value = re.sub(r"[;=\s]", "_", text[:36])
             if value:
-                said.setdefault(name, value)
-    return said
+                known.setdefault(name, value)
+    return known
 
 
 def _folder(options: Options) -> str:
@@ -80,40 +109,49 @@ def _folder(options: Options) -> str:
     if path.startswith("/") and not file.startswith("/"):
         parent, _, last = path.rpartition("/")
         folder = parent if name and re.fullmatch(rf"{re.escape(name)}(\.\d+)*", last) else path
-    return lasting_folder(folder)
+    return folder
 
 
 def _fsync(options: Options, api: str) -> str:
-    if "fsync dropped" in options and api != "POSIX" and "Y" not in options:
+    if api != "POSIX" and ("fsync dropped" in options or is_older(options, 3, 1)):
         return "no"
     if count(options, "fsync") or count(options, "fsyncperwrite"):
         return "yes"
-    if "dryrun" in options and "fsync" in options:  # JSON lists every parameter.
+    if "fsync" in options and "fsyncperwrite" in options:  # JSON lists every parameter.
         return "no"
     if "f" in options:  # A script may set it either way, and the text does not show it.
         return UNKNOWN
     return "yes" if "e" in options or "Y" in options else "no" if command(options) else UNKNOWN
 
 
-def setting(printed: Options, transfer_bytes: int) -> dict[str, object]:
+def api_of(options: Options) -> str:
+    return (options.get("api", "").strip() or UNKNOWN).split()[0]
+
+
+def setting(options: Options, transfer_bytes: int) -> dict[str, object]:
     """Return all that makes two tests unlike, besides their tasks and sizes."""
-    options = {**command_options(command(printed), FLAGS), **printed}
-    api = (options.get("api") or UNKNOWN).split()[0]
+    api = api_of(options)
     access, _, kind = options.get("access", UNKNOWN).partition(", ")
-    said = {
+    direct = is_direct(options) and api.upper() in ("POSIX", "AIO")  # The others ignore it.
+    known = {
         "api": api,
         "access": access,
         "type": options.get("type") or kind or UNKNOWN,
         "nodes": nodes(options) or UNKNOWN,
         "transfer_bytes": transfer_bytes,
-        "segments": count(options, "segments", "segmentcount", "s") or UNKNOWN,
+        "segments": segments(options) or UNKNOWN,
         "order": options.get("ordering in a file", UNKNOWN).split(" ")[0],
-        "fsync": "yes" if is_direct(options) else _fsync(options, api.upper()),
-        "direct": is_direct(options),
+        "fsync": "yes" if direct else _fsync(options, api.upper()),
+        "direct": direct,
         **layout(options),
     }
     if count(options, "fsyncperwrite") or "Y" in options:
-        said["fsync_per_write"] = True
-    if folder := _folder(options):
-        said["path"] = folder
-    return said
+        known["fsync_per_write"] = True
+    room = (
+        LONGEST_SETTING
+        - len("path=")
+        - sum(len(f"{name}={value};") for name, value in known.items())
+    )
+    if folder := lasting_folder(_folder(options), max(room, 20)):
+        known["path"] = folder
+    return known

@@ -14,7 +14,6 @@ _OF_ONE_JOB = re.compile(
     r"tmp\.\w{6,}|(?:job|run|slurm|pbs)[-_.]?\d+"
     r"|(?:19|20)\d\d[-_.]\d\d[-_.]\d\d(?:[-_.T:]?\d+)*|(?<![A-Za-z\d])\d{5,}(?:[-_.]\d+)*|^\d{3,}$"
 )
-_LONGEST_FOLDER = 80
 
 
 def without_labels(text: str) -> str:
@@ -46,7 +45,7 @@ def command_options(command: str, flags: str) -> dict[str, str]:
     return options
 
 
-def lasting_folder(path: str) -> str:
+def lasting_folder(path: str, longest: int = 100) -> str:
     """Return a folder with `*` for what changes from job to job, such as a date or a job's number.
 
     A folder decides the file system, and often the layout, so results in two are unlike.
@@ -55,4 +54,6 @@ def lasting_folder(path: str) -> str:
     # Near the root, a long number after letters is a file system's, as in /scratch/snx11025.
     parts[3:] = [re.sub(r"\d{5,}", "*", part) for part in parts[3:]]
     folder = re.sub(r"[;=|\s]", "_", "/".join(parts).rstrip("/"))
-    return folder[:_LONGEST_FOLDER] or ("/" if path.startswith("/") else "")
+    if len(folder) > longest:  # Its beginning names the file system, and its end the layout.
+        folder = f"{folder[: longest // 2]}*{folder[1 - longest // 2 :]}"
+    return folder or ("/" if path.startswith("/") else "")

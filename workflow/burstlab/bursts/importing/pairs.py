@@ -10,6 +10,7 @@ from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS, decode, read_bytes
 from burstlab.base.units import parse_size
+from burstlab.bursts.importing.logs import MOST_BYTES_PER_S
 from burstlab.bursts.importing.rows import LONGEST_NAME, Source
 from burstlab.config.model import check_campaign
 from burstlab.formats.aggregation import AGGREGATIONS
@@ -135,6 +136,8 @@ def read_pairs(path: Path, timezone: str, say: Say) -> Source:
     table.refuse(timed & ~(rows["seconds"] > 1e-12), "seconds", unless)
     table.refuse(timed & ~(rows["burst_bytes"].fillna(rows["bytes"]) > 0), "bytes", unless)
     table.refuse(timed & rows["bytes"].isna(), "bytes", unless)
+    too_fast = timed & (rows["bytes"] > MOST_BYTES_PER_S * rows["seconds"])
+    table.refuse(too_fast, "seconds", "no storage moves the row's bytes in that time")
     if "stripe_count" in table:  # There, an empty cell is what the export writes for unknown.
         rows["stripe_count"] = rows["stripe_count"].fillna((rows["target"] != "").astype(int))
     rows["start"] = table.starts(timezone, say)

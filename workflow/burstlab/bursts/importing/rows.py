@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,11 @@ _MOST_CLOCK_SKEW_S = 600
 _SPLIT_TOTALS = [name for name, kind in EXPERIMENTS.items() if "total_sizes" in kind.model_fields]
 
 
+@lru_cache(1)  # A file with many starts of IOR is the source of each.
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 @dataclass(frozen=True)
 class Source:
     path: Path
@@ -45,8 +51,7 @@ class Source:
     facts: dict[str, str] = field(default_factory=dict)
 
     def provenance(self) -> dict[str, str]:
-        digest = hashlib.sha256(self.content).hexdigest()
-        return {"file": self.path.name, "sha256": digest, **self.facts}
+        return {"file": self.path.name, "sha256": _checksum(self.content), **self.facts}
 
 
 def origin(sources: Sequence[Source], row: pd.Series) -> str:

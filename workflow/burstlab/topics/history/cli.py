@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from burstlab.base.options import Files, Folder, Zone
+from burstlab.base.batch import Batch
+from burstlab.base.options import Files, FilesOrFolders, Folder, Zone
 from burstlab.base.terminal import note
 from burstlab.base.units import some_of
 from burstlab.bursts.facts import FACTS
@@ -18,7 +19,7 @@ imports = typer.Typer()
 @imports.command("observations")
 def import_observations(
     study: Folder,
-    files: Files,
+    files: FilesOrFolders,
     timezone: Zone = None,
     synthetic: Annotated[
         bool, typer.Option("--synthetic", help="The history was made up, and is labelled so.")
@@ -30,13 +31,15 @@ def import_observations(
     from burstlab.ledger.zone import keeping_zone
     from burstlab.topics.history.filing import import_histories
     from burstlab.topics.history.read import read_history
+    from burstlab.topics.history.unlike import splitting_columns
 
     timezone = checked_timezone(timezone)
     with import_lock(study, note), keeping_zone(study, timezone, note):
         analysis = existing.config.analysis if (existing := Study.find(study)) else None
         zone = timezone or (analysis and analysis.timezone) or "UTC"
-        sources = [read_history(path, zone, note) for path in files]
-        added = import_histories(study, sources, timezone, synthetic)
+        batch = Batch("observations", note)
+        sources = batch.read(files, lambda path: read_history(path, zone, note))
+        added = import_histories(study, sources, timezone, synthetic, file_counts=batch.counts())
     facts = analysis.section(Year).changes.facts if analysis else []
     used = {*SERIES, "status", *NUMBERS, *FACTS, *facts}
     if len(added) and (unused := [name for name in added if name not in used]):
@@ -44,6 +47,11 @@ def import_observations(
             f"kept, but not analysed: {some_of(unused)}; to match shifts to changes in such a "
             "column, list it under `analysis.year.changes.facts`"
         )
+        if splitting := splitting_columns(added, unused):
+            note(
+                f"bandwidth follows {some_of(splitting)}, so one probe seems to hold several "
+                "benchmarks; if so, withdraw this import and put those values into `probe`"
+            )
 
 
 @imports.command("tokio")
@@ -53,5 +61,6 @@ def import_tokio(study: Folder, files: Files) -> None:
     from burstlab.topics.history.tokio import read_tokio, summary_files
 
     with import_lock(study, note):
-        sources = [read_tokio(path, note) for path in summary_files(files)]
-        import_histories(study, sources, preset="tokio-year")
+        batch = Batch("tokio", note)
+        sources = batch.read(summary_files(files), lambda path: read_tokio(path, note))
+        import_histories(study, sources, preset="tokio-year", file_counts=batch.counts())

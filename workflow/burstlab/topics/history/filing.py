@@ -1,5 +1,6 @@
 """Adding observations to a study. Everything is checked before anything is written."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.errors import UserError
-from burstlab.base.terminal import out
+from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_date, format_rate, format_time, some_of
 from burstlab.bursts.importing.rows import Source
 from burstlab.bursts.importing.synthetic import all_synthetic
@@ -16,12 +17,14 @@ from burstlab.design.study import Study
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.store import (
     IDENTITY,
+    Kept,
     encode,
     merged,
     read_kept,
     save,
     with_all_columns,
 )
+from burstlab.topics.history.unlike import spelled_alike
 
 _MOMENT = ["system", "probe", "processes", "second"]
 _ROUNDING = 0.005
@@ -48,7 +51,7 @@ def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(apart=apart.mask(rates.isna().all(axis="columns"), 0)).sort_values("apart")
 
 
-def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
+def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame, doubt: str) -> pd.Series:
     """Return the known row that each of these repeats, for those that do.
 
     A history that gives only dates may have several results at one time, so a new bandwidth is
@@ -64,25 +67,38 @@ def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
     clashes = pairs[~pairs["row"].isin(twins) & ~pairs["twin"].isin(taken)].dropna(subset="apart")
     if len(clashes):
         clash = clashes.sort_values("row").iloc[0]
+        fix = "check the unit, or give another benchmark its own name under `probe`"
         raise UserError(
             f"{path}, line {clash['row']}: {clash['probe']} on {clash['system']} at "
             f"{format_time(clash['start'])} has {format_rate(clash['bytes_per_s'])} here, and was "
-            f"given {format_rate(clash['bytes_per_s_known'])} before; check the unit, or give "
-            "another benchmark its own name under `probe`"
+            f"given {format_rate(clash['bytes_per_s_known'])} before; {doubt or fix}"
         )
     return pd.Series(twins, dtype=int)
 
 
 def _split(
-    path: Path, rows: pd.DataFrame, known: pd.DataFrame
+    path: Path, rows: pd.DataFrame, known: pd.DataFrame, doubt: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the new rows, and the known ones that bring a value for an empty cell."""
     rows = rows.drop_duplicates(IDENTITY)
-    twins = _twins(path, rows, known)
+    twins = _twins(path, rows, known, doubt)
     again = rows.loc[twins.index]
     before = known.loc[twins].reindex(columns=rows.columns).set_axis(twins.index)
     fuller = (again.notna() & before.isna()).any(axis="columns")
     return rows.drop(twins.index), again.assign(**before[IDENTITY])[fuller]
+
+
+def _doubt_of_units(folder: Path, source: Source, rows: pd.DataFrame, kept: Kept) -> str:
+    """Say which files may have given these probes' earlier rows in a unit that was misread."""
+    series = set(zip(rows["system"], rows["probe"], strict=True))
+    names = sorted({name for key in series for name in kept.read_as_binary.get(key, ())})
+    if not names or source.facts.get("units") != "decimal":
+        return ""
+    return (
+        f"an earlier release took MB/s and GB/s for MiB/s and GiB/s, so if {some_of(names)} had "
+        f"such a unit, run `burstlab withdraw {shlex.join([str(folder), *names[:8]])}` and import "
+        "them again"
+    )
 
 
 def _new_study(
@@ -101,6 +117,7 @@ def import_histories(
     timezone: str | None = None,
     synthetic: bool = False,
     preset: str = "",
+    file_counts: str = "",
 ) -> pd.DataFrame:
     """Add the new observations, and return them. `timezone` and `preset` are for a new study."""
     study = Study.find(folder)
@@ -110,16 +127,22 @@ def import_histories(
     if files and not (study or Study.find(folder)):
         raise UserError(f"{folder} has observations but no config.yaml; restore it")
     renamed = study.renamed if study else {}
-    known, added, filled = read_kept(folder, files, renamed).rows, [], []
+    kept = read_kept(folder, files, renamed)
+    known, added, filled = kept.rows, [], []
     for source in sources:
         rows = with_all_columns(source.rows.drop(columns=["synthetic", "line"]))
-        new, fuller = _split(source.path, rows.replace({"system": {"": unnamed, **renamed}}), known)
+        rows = rows.replace({"system": {"": unnamed, **renamed}})
+        rows = spelled_alike(rows, known, [unnamed] if study else [])
+        doubt = _doubt_of_units(folder, source, rows, kept)
+        new, fuller = _split(source.path, rows, known, doubt)
+        if doubt:
+            note(doubt)
         added.append(new)
         filled.append(fuller)
         known = merged([known, new, fuller])
     new, changed = merged(added), merged([*added, *filled])
     if changed.empty:
-        out.print(f"Nothing is new: {folder} has all of this already.")
+        out.print(f"Nothing is new: {folder} has all of this already.{file_counts}")
         return new
     study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
     filed = changed.assign(system=changed["system"].map(study.filed))
@@ -131,9 +154,10 @@ def import_histories(
         out.print(
             f"Imported {counted(len(new), 'observation')} of "
             f"{counted(new['probe'].nunique(), 'probe')} on "
-            f"{some_of(sorted(new['system'].unique()))}, from {first} to {last}{more}."
+            f"{some_of(sorted(new['system'].unique()))}, from {first} to {last}{more}.{file_counts}"
         )
     if filled_in := len(changed) - len(new):
-        out.print(f"Filled in empty cells of {counted(filled_in, 'known observation')}.")
+        counts = "" if len(new) else file_counts
+        out.print(f"Filled in empty cells of {counted(filled_in, 'known observation')}.{counts}")
     out.print(f"Next: burstlab analyse {folder}")
     return new

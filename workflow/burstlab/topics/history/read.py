@@ -11,15 +11,18 @@ from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.textfiles.text import MOST_TEXT_CHARACTERS, decode, read_bytes
-from burstlab.base.units import counted, listed, parse_size
+from burstlab.base.units import counted, listed, parse_size, rate_unit
+from burstlab.bursts.importing.logs import MOST_BYTES_PER_S
 from burstlab.bursts.importing.rows import Source
 from burstlab.results.tables import unguarded
 from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NUMBERS, POOLED
+from burstlab.topics.history.unlike import UNNAMED_PROBE, told_apart
 
-UNNAMED_PROBE = "benchmark"
 _ALIASES = {"file_system": "system", "filesystem": "system", "start_time": "start"}
 _NAME_PARTS = ("probe", "benchmark", "direction", "operation")
-_RATE_HEADING = re.compile(r"(?:.*[_(\[])?(?:([kmgt])i?b|bytes|b)(?:_per_|/|_)s(?:ec|econd)?[)\]]?")
+_RATE_HEADING = re.compile(r"(?:.*[_(\[])?(?:([kmgt]i?)b|bytes|b)(?:_per_|/|_)s(?:ec|econd)?[)\]]?")
+_DECIMAL_RATE = re.compile(r"(\d+(?:\.\d+)?)\s*([kKMGTP]B)(?:/s)?")
+_BITS = re.compile(r"\b[KMGT]i?b/s")
 _STATUSES = {
     **dict.fromkeys(("", "ok", "pass", "passed", "success", "completed"), "ok"),
     **dict.fromkeys(("failed", "fail", "error", "timeout"), "failed"),
@@ -32,6 +35,8 @@ def _with_unit(table: Table, column: str, suffix: str = "") -> pd.Series:
     def parse(text: str) -> float:
         size = text.removesuffix(suffix)
         with contextlib.suppress(ValueError):
+            if suffix and (rate := _DECIMAL_RATE.fullmatch(size)):
+                return float(rate[1]) * rate_unit(rate[2])
             # A small b may mean bits.
             return parse_size(size) if size[-1:] in tuple("BKMGTP") else np.nan
         return np.nan
@@ -65,10 +70,17 @@ def _rate_column(table: Table) -> str | None:
 def _rates(table: Table, column: str) -> pd.Series:
     rates, fix = _with_unit(table, column, "/s"), "write a number, not below 0"
     if heading := _RATE_HEADING.fullmatch(column):
-        rates = rates.fillna(table.numbers(column) * parse_size(f"1{heading[1] or ''}"))
+        rates = rates.fillna(table.numbers(column) * rate_unit(f"{heading[1] or ''}B"))
     else:
         fix = "add a unit such as MiB/s, or name the column bytes_per_s, mib_per_s or gib_per_s"
-    return _checked(table, column, rates, 1e18, fix)
+    table.refuse(rates > MOST_BYTES_PER_S, column, "no storage delivers that; check the unit")
+    return _checked(table, column, rates, MOST_BYTES_PER_S, fix)
+
+
+def _is_decimal(table: Table, column: str) -> bool:
+    heading = _RATE_HEADING.fullmatch(column)
+    in_heading = heading and heading[1] and "i" not in heading[1]
+    return bool(in_heading or table.matches(column, _DECIMAL_RATE.pattern).any())
 
 
 def _filled(given: pd.Series, derived: pd.Series) -> pd.Series:
@@ -124,8 +136,10 @@ def _count(table: Table, column: str) -> pd.Series:
 def read_history(path: Path, timezone: str, say: Say) -> Source:
     """Read a history. Unknown columns are kept as text, since they may be provenance."""
     content = read_bytes(path)
-    table = parse_table(path, decode(path, content), ["start"], _ALIASES, NUMBERS)
+    table = parse_table(path, text := decode(path, content), ["start"], _ALIASES, NUMBERS)
     rate_column = _rate_column(table)
+    if (bits := _BITS.search(text, 0, 10_000)) and bits[0].lower() in (rate_column or ""):
+        raise UserError(f"{path}: {bits[0]} may mean bits; give bytes, with a capital B")
     if table.cells.empty:
         raise UserError(f"{path} has a header, but no rows")
     rows = _spans(table, timezone, say).assign(
@@ -137,6 +151,7 @@ def read_history(path: Path, timezone: str, say: Say) -> Source:
     rates = rows["bytes"] / rows.pop("seconds").where(lambda seconds: seconds > 0)
     if rate_column:
         rates = _filled(_rates(table, rate_column), rates)
+    table.refuse(rates > MOST_BYTES_PER_S, "bytes", "no storage moves that much in that time")
     status = table.choice("status", _STATUSES)
     if lacking := int((without := ~(rates > 0) & (status == "ok")).sum()):
         say(f"{path}: kept as failed, for want of a bandwidth above 0: {counted(lacking, 'row')}")
@@ -146,4 +161,6 @@ def read_history(path: Path, timezone: str, say: Say) -> Source:
     further = pd.DataFrame({name: _texts(table, name) for name in table.cells if name not in used})
     empty_cells = sum(table.blank(name).astype(int) for name in table.cells if name)
     rows = rows.join(further).assign(empty_cells=empty_cells, line=rows.index)
-    return Source(path, content, rows)
+    is_decimal = rate_column and _is_decimal(table, rate_column)
+    facts = {"units": "decimal" if is_decimal else "binary"}
+    return Source(path, content, told_apart(rows), facts)

@@ -20,8 +20,9 @@ from burstlab.formats.versions import refuse_newer
 from burstlab.ledger.kept import DAMAGE, next_number
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
-from burstlab.topics.history.format import NUMBERS
+from burstlab.topics.history.format import NUMBERS, SERIES
 from burstlab.topics.history.kept import FOLDER
+from burstlab.topics.history.unlike import spelled_alike, told_apart
 
 FORMAT_VERSION = 1
 IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]
@@ -32,6 +33,8 @@ class Kept:
     rows: pd.DataFrame
     files: pd.DataFrame
     """`path`, `imported_from`, `rows`, and the `problem` of one that was left out."""
+    read_as_binary: dict[tuple[str, str], list[str]]
+    """By file system and probe, the user's files in which an earlier release took GB for GiB."""
 
 
 def with_all_columns(rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,12 +59,12 @@ def save(study: Path, kind: str, known: list[str], content: bytes) -> None:
         ) from None
 
 
-def _decode(path: Path) -> tuple[pd.DataFrame, list[str]]:
+def _decode(path: Path) -> tuple[pd.DataFrame, list[dict[str, str]]]:
     content = io.BytesIO(gzip.decompress(path.read_bytes()))
     head = json.loads(content.readline())
     refuse_newer(path, head["format_version"], FORMAT_VERSION)
     rows = pd.read_csv(content, dtype="str", keep_default_na=False, na_values=[""])
-    return with_all_columns(rows), [source["file"] for source in head["sources"]]
+    return told_apart(with_all_columns(rows)), head["sources"]
 
 
 def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -74,16 +77,26 @@ def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def read_kept(study: Path, paths: Sequence[str], renamed: dict[str, str] | None = None) -> Kept:
-    parts, files = [], []
+    parts: list[pd.DataFrame] = []
+    binary: dict[tuple[str, str], list[str]] = {}
+    files, seen = [], pd.DataFrame(columns=SERIES, dtype="str")
     for path in paths:
         try:
             rows, sources = _decode(study / path)
+            names = [source["file"] for source in sources]
         except DAMAGE as error:
             files.append((path, "", 0, f"it cannot be read ({error})"))
         else:
-            parts.append(rows.replace({"system": renamed}) if renamed else rows)
-            files.append((path, ", ".join(sources), len(rows), ""))
-    return Kept(merged(parts), pd.DataFrame(files, columns=columns_of("observation_files")))
+            rows = spelled_alike(rows.replace({"system": renamed}) if renamed else rows, seen)
+            parts.append(rows)
+            series = rows[SERIES].drop_duplicates()
+            seen = pd.concat([seen, series]).drop_duplicates()
+            files.append((path, ", ".join(names), len(rows), ""))
+            if not any("units" in source for source in sources):
+                for system, probe in series.to_numpy().tolist():
+                    binary.setdefault((system, probe), []).extend(names)
+    listing = pd.DataFrame(files, columns=columns_of("observation_files"))
+    return Kept(merged(parts), listing, binary)
 
 
 def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:

@@ -58,8 +58,9 @@ def judge(gains: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
     candidates = next(rows for rows in (helping, undecided, gains) if len(rows))
     best = candidates.loc[candidates["ratio"].idxmax()]
     gain = estimate_in(best)
+    size = f" of {format_size(best['stripe_bytes'])}" if best["stripe_bytes"] else ""
     figure = (
-        f"{best['stripe_count']} stripes of {format_size(best['stripe_bytes'])} change bandwidth "
+        f"{best['stripe_count']} stripes{size} change bandwidth "
         f"by {as_change(gain)} against the same files on one target, when the client writes "
         f"{format_size(best['total_bytes'])}"
     )

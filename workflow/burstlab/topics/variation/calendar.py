@@ -24,6 +24,7 @@ from burstlab.stats import contrasts, grouping
 from burstlab.stats.grouping import Floats, Ints
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.wording import change_in
+from burstlab.topics.variation.calendar_doubts import with_doubts
 from burstlab.topics.variation.score_file import read_scores
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -230,5 +231,9 @@ def run(
     day_slots, day_tests = study_cycle(rows, times, writes, DAYS, zone)
     write_table(slots, pd.concat([hour_slots, day_slots]))
     write_table(tests, pd.concat([hour_tests, day_tests]))
-    judge(hour_tests, HOURS, zone, practical_size).write(hours)
-    judge(day_tests, DAYS, zone, practical_size).write(days)
+    for cycle, windows, parts, path in (
+        (HOURS, hour_tests, times[HOURS.key] // 6, hours),
+        (DAYS, day_tests, times[DAYS.key], days),
+    ):
+        finding = judge(windows, cycle, zone, practical_size)
+        with_doubts(finding, rows, parts, times["day"], cycle.period).write(path)

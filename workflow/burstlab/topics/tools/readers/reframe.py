@@ -9,14 +9,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates, numerals
 from burstlab.base.textfiles.table import Table, parse_table
-from burstlab.base.units import some_of
+from burstlab.base.units import DAY_S, some_of
 from burstlab.bursts.importing.rates import bytes_per_s_in
 from burstlab.topics.tools.result import Result, digest
 
 _TIME = "job_completion_time"
+_ZONE_STEP_S = 900
 _IO_TEST = re.compile(
     r"\b(?:io|ior|mdtest|fio|io500|elbencho|benchio|iozone|lustre|gpfs|scratch)\b"
 )
@@ -77,7 +80,9 @@ def _of_line(where: str, number: int, line: str, timezone: str) -> _Metric:
     )
 
 
-def _of_lines(path: Path, text: str, timezone: str) -> Iterator[_Metric]:
+def _of_lines(path: Path, text: str, timezone: str, say: Say) -> Iterator[_Metric]:
+    if re.search(r"^[^|]*T[\d:]+\|", text[:10_000], re.MULTILINE):
+        say(f"times without a zone were read as {timezone}; --timezone changes that")
     for number, line in enumerate(text.split("\n"), 1):
         if "|" in line or re.match(r"\d{4}-", line):
             yield _of_line(f"{path}, line {number}", number, line.lstrip("\ufeff"), timezone)
@@ -87,12 +92,23 @@ def _first_of(table: Table, *columns: str) -> list[str]:
     return list(table.text(next((name for name in columns if name in table), ""), 4096))
 
 
-def _of_table(path: Path, text: str, timezone: str) -> Iterator[_Metric]:
+def _times(table: Table, timezone: str, say: Say) -> tuple[pd.Series, pd.Series]:
+    """Return the times, and the same as if they were in UTC. Some logs have the epoch's too."""
+    (local, zoneless), written = table.times(_TIME, timezone), table.times(_TIME, "UTC")[0]
+    epoch = table.numbers(f"{_TIME}_unix") // 1
+    agrees = ((epoch - written).abs() < DAY_S) & ((epoch - written) % _ZONE_STEP_S == 0)
+    if zoneless and not agrees.all():
+        say(f"times without a zone were read as {timezone}; --timezone changes that")
+    return epoch.where(agrees, local), written
+
+
+def _of_table(path: Path, text: str, timezone: str, say: Say) -> Iterator[_Metric]:
     table = parse_table(path, text, [_TIME])
     if (absent := table.matches(_TIME, "(?i)" + "|".join(_NO_VALUE))).any():
         table = table.only(~absent)  # The test never ran.
     if table.cells.empty:
         return
+    times, written = _times(table, timezone, say)
     tests = _first_of(table, "display_name", "name", "info", "unique_name")
     places = map(
         ":".join, zip(_first_of(table, "system"), _first_of(table, "partition"), strict=True)
@@ -100,8 +116,8 @@ def _of_table(path: Path, text: str, timezone: str) -> Iterator[_Metric]:
     described: list[tuple[int, float, float, str, str, str, str]] = list(
         zip(
             table.cells.index,
-            table.times(_TIME, timezone)[0],
-            table.times(_TIME, "UTC")[0],
+            times,
+            written,
             [re.sub(r"(?: /[0-9a-f]{8})?(?: @\S+)?$", "", test) or path.stem for test in tests],
             [place.strip(":") for place in places],
             _first_of(table, "environ"),
@@ -120,6 +136,9 @@ def _of_table(path: Path, text: str, timezone: str) -> Iterator[_Metric]:
         if f"{stem}_unit" in table:
             table.refuse(values.notna() & table.empty(f"{stem}_unit"), column, "it has no unit")
         names, units = _first_of(table, f"{stem}_var"), _first_of(table, f"{stem}_unit")
+        # A test that broke has neither a value nor a unit.
+        usual = next((unit for unit in units if unit.lower() not in _NO_VALUE), "")
+        units = [usual if gone else unit for unit, gone in zip(units, absent, strict=True)]
         rows = zip(names, values, units, all_tasks, all_per_node, strict=True)
         for about, (name, value, unit, tasks, per_node) in zip(described, rows, strict=True):
             known = None if math.isnan(value) else value
@@ -168,7 +187,7 @@ def read(path: Path, text: str, timezone: str, say: Say) -> list[Result]:
         problem = f"it has neither the column `{_TIME}` nor the lines of version 3"
         raise UserError(f"{path} is no perflog of ReFrame: {problem}")
     results, others = [], {}
-    for metric in (_of_table if is_table else _of_lines)(path, text, timezone):
+    for metric in (_of_table if is_table else _of_lines)(path, text, timezone, say):
         if not (result := _result(metric)):
             if metric.value is not None:
                 others[f"{metric.name[:80]} ({metric.unit[:20]})"] = True
