@@ -17,6 +17,8 @@ WHEEL = Path(darshan.__file__).parent
 INPUT = WHEEL / "tests/input"
 START = 1_770_000_000  # 2026-02-02T02:40:00Z
 _MODULES = {"POSIX": (1, 4), "MPI-IO": (2, 3), "LUSTRE": (8, 2), "STDIO": (9, 2)}
+_MODULES |= {"DFS": (16, 1), "DAOS": (17, 1)}
+_AFTER_THE_COUNTERS = {"DFS": 32, "DAOS": 48}
 """Each one's place in the header, and its version."""
 _SINCE_4 = ("FILENOS", "DUPS", "RENAME")
 
@@ -49,7 +51,7 @@ def _record(entry, number, order):
     timers = [entry.get(name.removeprefix(prefix), 0) for name in backend.fcounter_names(module)]
     return struct.pack(
         f"{order}Qq{len(whole)}q{len(timers)}d", number, entry["rank"], *whole, *timers
-    )
+    ) + bytes(_AFTER_THE_COUNTERS.get(module, 0))
 
 
 def _layout(components, number):
@@ -71,6 +73,7 @@ def write_log(
     day=0,
     partial=False,
     old_big_endian=False,
+    mounts="lustre\t/fs\nnfs\t/home\next4\t/",
 ):
     """`old_big_endian` has only POSIX records, in version 3 of that module."""
     order, modules = (">", _MODULES | {"POSIX": (1, 3)}) if old_big_endian else ("<", _MODULES)
@@ -82,9 +85,9 @@ def write_log(
         entry["path"]: entry["layout"] for entry in uses if entry["layout"]
     }.items():
         parts["LUSTRE"] += _layout(layout, ids[name])
-    start = START + 86400 * day
+    start = START + round(86400 * day)
     described = struct.pack(f"{order}7q1024s", uid, start, 0, start + run_s, 0, nprocs, job, b"")
-    described += f"{program} --secret\nlustre\t/fs\nnfs\t/home\next4\t/".encode()
+    described += f"{program} --secret\n{mounts}".encode()
     names = b"".join(
         struct.pack(f"{order}Q", number) + name.encode(errors="surrogateescape") + b"\0"
         for name, number in ids.items()

@@ -95,14 +95,14 @@ def test_real_sacct_output(three, capsys):
     said = capsys.readouterr()
     assert "sacct_default.txt has no NNodes" in said.err
     assert said.out.count(" jobs.") == 2
-    with pytest.raises(UserError, match="make it with `sacct -aP"):
+    with pytest.raises(UserError, match="make it with `SLURM_TIME_FORMAT=%s sacct -aDP"):
         import_sacct(three, [DATA / "sacct_no_accounting.txt"])
 
 
 @pytest.mark.parametrize(
     ("command", "text", "message"),
     [
-        (import_sacct, "JobID    Account\n----- ----------\n1     climate-m+\n", "line 3.*cut it"),
+        (import_sacct, "JobID    Account\n----- ----------\n1_10+ climate\n", "cut short.*line 3"),
         (import_sacct, "JobID|NNodes\n1|many\n", "line 2.*whole number"),
         (import_sacct, "JobID|Elapsed\n1|long\n", "line 2.*1-02:03:04"),
         (import_projects, "user,project\na,x\na,y\n", "line 3.*another"),

@@ -55,10 +55,8 @@ def _darshan(path: Path) -> Contents:
     if (kind := kind_of(path.name)) == LOGS:
         logs = darshan.read(path, with_rows=False)[0]["logs"]
         return Contents("darshan", "log", len(logs), [name for _, name in logs])
-    header, rows = darshan.read(path)
-    count = sum(not row.get("step") for row in rows)
-    marks = [header["source_sha256"]] if "source_sha256" in header else []
-    return Contents(kind, "job" if kind == SACCT else "row", count, marks=marks)
+    count = sum(not row.get("step") for row in darshan.read(path)[1])
+    return Contents(kind, "job" if kind == SACCT else "row", count)
 
 
 def _iostat(path: Path) -> Contents:

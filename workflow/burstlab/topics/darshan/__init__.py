@@ -103,11 +103,12 @@ TOPIC = Topic(
             "aligned_share busiest_rank_share interfaces:text partial:text node_share "
             "stdio_bytes_read:int stdio_bytes_written:int stdio_time_slowest_s "
             "mpiio_bytes_read:int mpiio_bytes_written:int mpiio_time_slowest_s "
-            + " ".join(_JOB_COUNTS),
+            "daos_bytes_read:int daos_bytes_written:int daos_time_slowest_s doubts:text "
+            "import_again:bool " + " ".join(_JOB_COUNTS),
         ),
         "job_files": Table(
             "The files under measurements/ that hold the logs, sacct's jobs and the maps",
-            "path:text readable:bool",
+            "path:text readable:bool import_again:bool",
         ),
     },
     findings={

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from burstlab.base.batch import Batch
 from burstlab.base.options import Files, Folder
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted
@@ -59,26 +60,38 @@ def import_darshan(
             _say_next(study)
 
 
-def _say_next(study: Path) -> None:
+def _say_next(study: Path, counts: str = "") -> None:
+    if counts:
+        out.print(counts.strip())
     step = f"analyse {study}" if kept_files(study, LOGS) else f"import darshan {study} LOG..."
     out.print(f"Next: burstlab {step}")
 
 
 @imports.command("sacct")
-def import_sacct(study: Folder, files: Files, anonymise: Anonymise = False) -> None:
+def import_sacct(
+    study: Folder,
+    files: Files,
+    anonymise: Anonymise = False,
+    timezone: Annotated[
+        str | None,
+        typer.Option(help="The zone of times that name none; by default the logs show it."),
+    ] = None,
+) -> None:
     """Import sacct's output, for the projects, nodes and coverage of Darshan logs."""
+    from burstlab.design.command_checks import checked_timezone
     from burstlab.topics.darshan.importing.archive import Archive
     from burstlab.topics.darshan.importing.sacct import read_sacct
 
+    zone, batch = checked_timezone(timezone), Batch("sacct", note)
     with import_lock(study, note):
         archive = Archive(study, anonymise)
-        tables = [(path, *read_sacct(path, archive.hidden)) for path in files]
+        tables = batch.read(files, lambda path: (path, *read_sacct(path, archive.hidden, zone)))
         for path, rows, remarks in tables:
             for remark in remarks:
                 note(remark)
             jobs = counted(sum(not row["step"] for row in rows), "job")
             archive.add_table(SACCT, rows, f"{path}: {jobs}")
-    _say_next(study)
+    _say_next(study, batch.counts())
 
 
 @imports.command("projects")
@@ -87,8 +100,9 @@ def import_projects(study: Folder, files: Files, anonymise: Anonymise = False) -
     from burstlab.topics.darshan.importing.archive import Archive
     from burstlab.topics.darshan.importing.projects import read_map
 
+    batch = Batch("projects", note)
     with import_lock(study, note):
         archive = Archive(study, anonymise)
-        for path, rows in [(path, read_map(path, archive.hidden)) for path in files]:
+        for path, rows in batch.read(files, lambda path: (path, read_map(path, archive.hidden))):
             archive.add_table(PROJECTS, rows, f"{path}: {counted(len(rows), 'row')}")
-    _say_next(study)
+    _say_next(study, batch.counts())

@@ -12,11 +12,23 @@ from burstlab.formats.versions import refuse_newer
 from burstlab.ledger.kept import DamagedFile
 
 FORMAT_VERSION = 1
+READING = 2
+"""Goes up when logs or sacct's output are read in a way that cannot be made up for afterwards.
+A file's header has it, unless it is 1."""
+SACCT_COMMAND = (
+    "SLURM_TIME_FORMAT=%s sacct -aDP "
+    "-o JobID,JobIDRaw,Account,User,NNodes,NTasks,AllocCPUS,Start,ElapsedRaw"
+)
+MODULES = {"POSIX": "posix", "STDIO": "stdio", "MPI-IO": "mpiio", "DFS": "daos", "DAOS": "daos"}
+"""Those that count bytes and time, each with the name in its columns."""
+NO_TIME, MAYBE_MAPPED, SUSPECT = "time", "maybe_mapped", "suspect"
+"""Among a log's `doubts`, beside the columns that are unknown."""
 INTERFACE_NAMES = {
-    name.lower().replace("-", ""): name for name in ("POSIX", "STDIO", "MPI-IO", "HDF5", "PnetCDF")
+    name.lower().replace("-", ""): name
+    for name in ("POSIX", "STDIO", "MPI-IO", "HDF5", "PnetCDF", "DAOS")
 }
 INTERFACES = tuple(INTERFACE_NAMES)
-"""From the lowest layer up."""
+"""Each lies above those before it, but for DAOS, which takes the place of POSIX."""
 SHARING = ("unique", "shared", "partially_shared")
 _SIZE_EDGES = ("0", "100", "1K", "10K", "100K", "1M", "4M", "10M", "100M", "1G", "PLUS")
 SIZE_BINS = [f"{low}_{high}" for low, high in pairwise(_SIZE_EDGES)]
@@ -25,6 +37,10 @@ CALL_COLUMNS = [f"{direction}_{size}" for direction in ("reads", "writes") for s
 OVERWRITES = ("files_overwritten", "files_updated", "files_rewritten", "files_partly_written")
 LATER_COUNTS = (*OVERWRITES, "mpiio_writes")
 """Logs that an earlier release imported lack these."""
+DAOS_COUNTS = (
+    *("daos_bytes_read", "daos_bytes_written", "daos_time_slowest_s"),
+    *("files_daos", "bytes_read_daos", "bytes_written_daos"),
+)
 GROUP_COLUMNS = (
     *("mount", "shared", "stripe_count", "stripe_bytes", "files", "writers", "writers_per_file"),
     *("bytes", "bursts", "read_s", "write_s", "meta_s"),
@@ -58,6 +74,10 @@ def read(path: Path, with_rows: bool = True) -> tuple[Row, list[Row]]:
         raise DamagedFile(str(error)) from None
     except (ValueError, LookupError, TypeError):
         raise DamagedFile("it is not in burstlab's format") from None
+
+
+def is_outdated(header: Row) -> bool:
+    return bool(header.get("reading", 1) < READING)
 
 
 def with_names_hidden(log: Row, hide: Callable[[str, str], str]) -> Row:

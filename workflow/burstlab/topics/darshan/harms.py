@@ -15,7 +15,8 @@ from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.darshan.costs import EXPERIMENTS, Cost, Probes
-from burstlab.topics.darshan.jobs import distinct, read_jobs, unit_of, widths
+from burstlab.topics.darshan.format import MAYBE_MAPPED
+from burstlab.topics.darshan.jobs import UNSOUND, distinct, read_jobs, unit_of, widths
 from burstlab.topics.darshan.needs import ELSEWHERE, NO_MOUNT, NO_NODES, NO_PROBES, what_settles
 from burstlab.topics.darshan.settings import Darshan, Harms
 from burstlab.topics.darshan.store import probed_mounts
@@ -114,14 +115,15 @@ def job_harms(
     rows = []
     columns = ["log", "project", "nprocs", "nodes", "run_s", "time_slowest_s"]
     columns += ["busiest_rank_share", "metadata_share"]
-    for job in jobs[columns].assign(width=widths(jobs)).itertuples():
+    sound = ~jobs["status"].isin(UNSOUND)
+    for job in jobs[columns].assign(width=widths(jobs))[sound].itertuples():
         met = defaultdict(list)
         for harm, group, seconds, cost in parts_of(job, of_job[job.Index], probes, settings):
             if seconds > 0:
                 probed = probes.measured and group.mount in mounts
                 met[harm].append((seconds, cost if probed else elsewhere))
-        # Threads and reduced records can add up to more than the run.
-        hours_per_s = job.width / 3600 * min(job.run_s / max(job.time_slowest_s, 1e-9), 1)
+        # Threads and reduced records can add up to more than the run, if that is known.
+        hours_per_s = job.width / 3600 * min(1, job.run_s / max(job.time_slowest_s, 1e-9))
         rows += [
             [job.log, job.project, harm, job.run_s, *_row(parts, hours_per_s)]
             for harm, parts in met.items()
@@ -137,7 +139,9 @@ def unseen_in(jobs: pd.DataFrame, groups: pd.DataFrame, settings: Harms) -> pd.S
     """Whether each job may have met a harm that its log cannot show."""
     large = groups["bytes"] >= settings.large_file * groups["files"]
     blind = large & (groups["stripe_count"] == 0)
-    return (jobs["status"] == "partial") | jobs.index.isin(groups["row"][blind])
+    return jobs["status"].isin(["partial", MAYBE_MAPPED, *UNSOUND]) | jobs.index.isin(
+        groups["row"][blind]
+    )
 
 
 def _weightiest(rows: pd.DataFrame, column: str, weight: pd.Series) -> str | None:
@@ -187,8 +191,8 @@ def _notes(harms: pd.DataFrame, probes: Probes, without_nodes: int, unseen: int)
         yield f"Left out of the hours, for want of their nodes: {counted(without_nodes, 'log')}."
     if unseen:
         yield (
-            f"Some harms cannot be seen in {counted(unseen, 'log')}: they are partial, or have "
-            "large files of unknown striping."
+            f"Some harms cannot be seen in {counted(unseen, 'log')}: they are partial or in "
+            "doubt, or have large files of unknown striping."
         )
 
 
@@ -227,7 +231,9 @@ def judge(
         headline = f"jobs lose {percent(shares[0])} of I/O time to {HARMS[top['harm']]}"
         return finding.headed(headline).with_figure(*shares)
     most = met["at_stake_high"].sum() + (met["hours_met"] - met["hours_costed"]).sum()
-    most += in_io[unseen].sum()
+    # Where the time in I/O is unknown, it may have been the whole run.
+    at_most = in_io.fillna(width * jobs["run_s"] / 3600)
+    most += at_most[unseen].sum()
     if probes.measured and width.count() >= MIN_JOBS and most < practical_size * total:
         sentence = (
             f"in {counted(width.count(), 'log')}, all five harms together put at most "
@@ -235,7 +241,7 @@ def judge(
         )
         share, low = met[["at_stake", "at_stake_low"]].sum() / total
         return answer(Verdict.NO, sentence, "", *notes).with_figure(share, low, most / total)
-    logs = jobs[["nodes"]].assign(hours=in_io, unseen=unseen)
+    logs = jobs[["nodes"]].assign(hours=at_most, unseen=unseen)
     needs = what_settles(met, logs, bool(probes.measured), practical_size)
     if uncosted.sum() <= harms["at_stake_high"].sum():
         sentence = f"no harm is shown to cost the jobs {percent(practical_size)} of their I/O time"

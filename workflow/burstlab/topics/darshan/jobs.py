@@ -9,25 +9,59 @@ import pandas as pd
 from burstlab.base.errors import UserError
 from burstlab.base.units import some_of
 from burstlab.topics.darshan import owners
-from burstlab.topics.darshan.format import INTERFACES
+from burstlab.topics.darshan.format import INTERFACES, MAYBE_MAPPED, NO_TIME, SUSPECT
 from burstlab.topics.darshan.settings import Darshan
 from burstlab.topics.darshan.store import Kept, read_logs, read_map, read_sacct
 
 NODE, PROCESS = "node", "process"
+UNSOUND = ("bad_counters", SUSPECT)
+"""The statuses of logs whose counts or times may be anything."""
+_LAYERS = ("posix", "stdio", "daos")
+_TIMES = ["time_slowest_s", "busy_s", "meta_s"]
 
 
 def over(top: pd.Series, bottom: pd.Series) -> pd.Series:
     return top / bottom.where(bottom > 0)
 
 
+def is_whole(jobs: pd.DataFrame) -> pd.Series:
+    """Whether each log's rates can be set beside others'."""
+    return ~jobs["status"].isin(["partial", *UNSOUND]) & jobs["bytes_per_s"].notna()
+
+
+def _doubted(logs: pd.DataFrame, doubt: str) -> pd.Series:
+    return (";" + logs["doubts"] + ";").str.contains(f";{doubt};", regex=False)
+
+
+def _without_the_unknown(logs: pd.DataFrame) -> pd.DataFrame:
+    doubts = {doubt for own in logs["doubts"].unique() for doubt in own.split(";")}
+    unknown = {name: _doubted(logs, name) for name in doubts & {*logs}}
+    unknown |= dict.fromkeys(_TIMES, _doubted(logs, NO_TIME)) | {"run_s": logs["run_s"] <= 0}
+    for name in (name for name in unknown if "_bytes_" in name):
+        logs = logs.astype({name: float})
+    return logs.assign(**{name: logs[name].mask(rows) for name, rows in unknown.items()})
+
+
 def with_measures(logs: pd.DataFrame) -> pd.DataFrame:
     """Add the measures to logs with `nodes`. Each file written stands for one create."""
-    read = logs["posix_bytes_read"] + logs["stdio_bytes_read"]
-    written = logs["posix_bytes_written"] + logs["stdio_bytes_written"]
+    logs = _without_the_unknown(logs).copy()
+    read, written = (
+        logs[[f"{layer}_bytes_{way}" for layer in _LAYERS]].sum(axis=1, skipna=False)
+        for way in ("read", "written")
+    )
     posix, total = logs["posix_bytes_read"] + logs["posix_bytes_written"], read + written
     rate = over(total.where(total > 0), logs["time_slowest_s"])
     used = zip(*(np.where(logs[f"files_{name}"] > 0, name, "") for name in INTERFACES), strict=True)
-    states = {"partial": logs["partial"] != "", "no_io": total == 0, "no_posix": ~logs["has_posix"]}
+    states = {
+        "bad_counters": total.isna() | logs["time_slowest_s"].isna(),
+        SUSPECT: _doubted(logs, SUSPECT),
+        "partial": ~logs["partial"].isin(["", "LUSTRE"]),  # Layouts take nothing from the counts.
+        "unfinished": logs["run_s"].isna(),
+        MAYBE_MAPPED: _doubted(logs, MAYBE_MAPPED),
+        "no_io": total == 0,
+        "no_posix": ~logs["has_posix"]
+        & (logs["daos_bytes_read"] + logs["daos_bytes_written"] == 0),
+    }
     return logs.assign(
         status=np.select(list(states.values()), list(states), "ok"),
         posix_bytes_per_s=over(posix.where(posix > 0), logs["posix_time_slowest_s"]),

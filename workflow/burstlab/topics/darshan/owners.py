@@ -4,9 +4,21 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.units import DAY_S
+from burstlab.topics.darshan.scheduled import ZONE_STEP_S
 
-_SLACK_S = DAY_S
-"""sacct's times have no zone."""
+_SLACK_S, _CLOCKS_APART_S = DAY_S, 60
+_OFFSETS_S = np.arange(-14 * 3600, 12 * 3600 + 1, ZONE_STEP_S)
+"""What may have to be added to a local time that was read as UTC."""
+
+
+def _offset_s(late: pd.Series, seconds: pd.Series) -> float:
+    """Return the offset that puts the most logs within a run of their job. Of equals, it is none,
+    or else the one with which the logs begin soonest after their runs."""
+    low = np.sort((late - seconds).to_numpy()) - _CLOCKS_APART_S
+    high = np.sort(late.to_numpy()) + _CLOCKS_APART_S
+    within = low.searchsorted(_OFFSETS_S, "right") - high.searchsorted(_OFFSETS_S)
+    best = _OFFSETS_S[within == within.max()]
+    return 0.0 if 0 in best else float(best[-1])
 
 
 def matches(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
@@ -15,7 +27,11 @@ def matches(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
     own = logs[["job", "start"]].astype({"job": "str"}).reset_index(names="log_row")
     pairs = own.merge(jobs, on="job", suffixes=("", "_of_job"))
     late = pairs["start"] - pairs["start_of_job"]
-    away = np.maximum(-late, late - pairs["seconds"].fillna(30 * DAY_S)).clip(lower=0)
+    seconds = pairs["seconds"].fillna(30 * DAY_S)
+    # sacct prints local time, and a requeued job's runs may be only hours apart.
+    for rows in pairs[~pairs["zoned"] & late.notna()].groupby("file").groups.values():
+        late[rows] -= _offset_s(late[rows], seconds[rows])
+    away = np.maximum(-late, late - seconds).clip(lower=0)
     pairs = pairs.assign(away=away)[~(away > _SLACK_S)].sort_values("away", kind="stable")
     nearest = pairs.drop_duplicates("log_row").set_index("log_row")["sacct_row"]
     return nearest.reindex(logs.index, fill_value=-1)

@@ -6,7 +6,7 @@ import pandas as pd
 from burstlab.results.catalog import columns_of
 from burstlab.stats.intervals import MIN_JOBS, ratio
 from burstlab.topics.darshan.format import INTERFACES, SHARING, SIZE_BINS
-from burstlab.topics.darshan.jobs import over, unit_of, widths
+from burstlab.topics.darshan.jobs import is_whole, over, unit_of, widths
 
 PROGRAM = ["project", "executable"]
 _MEDIANS = [
@@ -32,7 +32,7 @@ def _classes(values: pd.Series, factor: float) -> pd.Series:
 
 
 def _variants(jobs: pd.DataFrame) -> pd.DataFrame:
-    jobs = jobs[(jobs["status"] != "partial") & jobs["bytes_per_s"].notna()]
+    jobs = jobs[is_whole(jobs)]
     writes = jobs[[f"writes_{size}" for size in SIZE_BINS]].sum(axis=1)
     total = jobs["bytes_read"] + jobs["bytes_written"]
     scale = [jobs[column] for column in (*PROGRAM, "nprocs")]

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from burstlab.base.units import counted, format_size, listed, percent, some_of
+from burstlab.topics.darshan.caveats import caveats
 from burstlab.topics.darshan.format import INTERFACE_NAMES
 from burstlab.topics.darshan.harms import HARMS, hours
 from burstlab.topics.darshan.jobs import NODE, distinct
@@ -55,6 +56,7 @@ def _remarks(tables: dict[str, pd.DataFrame], unit: str) -> Iterator[str]:
             f"Darshan ran out of memory in {counted(number, 'log')}: their bytes and files are "
             "lower bounds, and they are left out of spreads and averages."
         )
+    yield from caveats(jobs, files)
     if number := len(tables["jobs"]) - len(jobs):
         yield f"Imported under a second name, and counted once: {counted(number, 'log')}."
     if len(lost := files.loc[~files["readable"], "path"]):

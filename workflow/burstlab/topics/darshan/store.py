@@ -12,13 +12,21 @@ import pandas as pd
 
 from burstlab.ledger.kept import DamagedFile
 from burstlab.topics.darshan import format as schema
-from burstlab.topics.darshan.format import GROUP_COLUMNS, LATER_COUNTS, TARGET_COLUMNS, Row
+from burstlab.topics.darshan.format import (
+    DAOS_COUNTS,
+    GROUP_COLUMNS,
+    LATER_COUNTS,
+    TARGET_COLUMNS,
+    Row,
+)
 from burstlab.topics.darshan.kept import LOGS, PROJECTS, SACCT, kept_files
+from burstlab.topics.darshan.scheduled import each_run_once
 
 KEY_FILE = "anonymise.key"
 """Beside `measurements/` and `results/`, so that either can be handed on without it."""
-_SACCT_TYPES = dict.fromkeys(("job", "step", "project", "user"), "str")
-_SACCT_TYPES |= dict.fromkeys(("nodes", "tasks", "cores", "start", "seconds"), "float")
+_SACCT_TYPES = dict.fromkeys(("job", "alias", "step", "project", "user"), "str")
+_SACCT_TYPES |= dict.fromkeys(("nodes", "tasks", "cores", "start", "seconds", "file"), "float")
+_SACCT_TYPES |= dict.fromkeys(("zoned", "import_again"), "bool")
 Files = Sequence[str]
 """The kept files to read, from the study folder; all of them if none is named."""
 _MAP_TYPES = {"by": "str", "name": "str", "project": "str", "nodes": "float"}
@@ -58,29 +66,38 @@ class Kept:
 
 
 def _rows(study: Path, kind: str, unreadable: list[str], files: Files) -> Iterator[Row]:
-    for name in fnmatch.filter(files or kept_files(study), f"*-{kind}.*"):
+    """Yield the rows, each with the number of its `file` and whether to `import_again`."""
+    for number, name in enumerate(fnmatch.filter(files or kept_files(study), f"*-{kind}.*")):
         try:
-            yield from schema.read(study / name)[1]
+            header, rows = schema.read(study / name)
         except DamagedFile:
             unreadable.append(name)
+        else:
+            about = {"file": number, "import_again": schema.is_outdated(header)}
+            yield from (row | about for row in rows)
 
 
 def read_logs(study: Path, files: Files = ()) -> Kept:
-    """Read the logs in the order of import, without the groups and targets of a copy."""
-    logs: dict[tuple[str, str], Row] = {}
-    first: dict[str, str] = {}
-    groups, targets = [], []
+    """Read the logs in the order of import, without the groups and targets of a copy. A log
+    that was read again keeps its place and its name."""
+    names: dict[tuple[str, str], Row] = {}
+    readings: dict[str, Row] = {}
     unreadable: list[str] = []
     for log in _rows(study, LOGS, unreadable, files):
-        own_groups, own_targets = log.pop("groups"), log.pop("targets")
-        if log["sha256"] not in first:
-            groups += [(len(logs), *group) for group in own_groups]
-            targets += [(len(logs), *target) for target in own_targets]
-        logs.setdefault((log["sha256"], log["log"]), {**log, "copy_of": first.get(log["sha256"])})
-        first.setdefault(log["sha256"], log["log"])
-    unknown = dict.fromkeys(LATER_COUNTS, math.nan)
+        del log["file"]
+        names.setdefault((log["sha256"], log["log"]), {key: log[key] for key in ("log", "user")})
+        if readings.setdefault(log["sha256"], log)["import_again"]:
+            readings[log["sha256"]] = log
+    lacking = dict.fromkeys(LATER_COUNTS, math.nan) | dict.fromkeys(DAOS_COUNTS, 0) | {"doubts": ""}
+    logs, groups, targets, first = [], [], [], dict[str, str]()
+    for row, ((checksum, name), own) in enumerate(names.items()):
+        reading = readings[checksum]
+        groups += [(row, *group) for group in reading.pop("groups", ())]
+        targets += [(row, *target) for target in reading.pop("targets", ())]
+        logs.append(lacking | reading | own | {"copy_of": first.get(checksum)})
+        first.setdefault(checksum, name)
     return Kept(
-        pd.DataFrame([unknown | log for log in logs.values()]),
+        pd.DataFrame(logs),
         pd.DataFrame(groups, columns=["row", *GROUP_COLUMNS]),
         pd.DataFrame(targets, columns=["row", *TARGET_COLUMNS]),
         unreadable,
@@ -88,11 +105,9 @@ def read_logs(study: Path, files: Files = ()) -> Kept:
 
 
 def read_sacct(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:
-    """Read the jobs. A later import's cells win, as for a job that was still running."""
+    """Read the jobs. `zoned` says whether a start's zone is known; if not, it is read as UTC."""
     rows = pd.DataFrame(_rows(study, SACCT, unreadable, files), columns=list(_SACCT_TYPES))
-    rows = rows.astype(_SACCT_TYPES)
-    rows["start"] = rows["start"].fillna(rows.groupby(["job", "step"])["start"].transform("last"))
-    return rows.groupby(["job", "step", "start"], dropna=False, sort=False).last().reset_index()
+    return each_run_once(rows.assign(zoned=rows["zoned"].eq(True)).astype(_SACCT_TYPES))
 
 
 def read_map(study: Path, unreadable: list[str], files: Files = ()) -> pd.DataFrame:

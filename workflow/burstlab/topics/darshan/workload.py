@@ -7,7 +7,7 @@ import pandas as pd
 
 from burstlab.results.catalog import columns_of
 from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, OVERWRITES, SHARING, SIZE_BINS
-from burstlab.topics.darshan.jobs import over, unit_of
+from burstlab.topics.darshan.jobs import is_whole, over, unit_of
 
 _SIZE_EDGES = (0, 1, 16, 256, 1024, 4096, 16384, 65536, 1 << 27)
 _AVERAGED = columns_of("projects")[columns_of("projects").index("io_share") :]
@@ -41,7 +41,7 @@ def by_project(jobs: pd.DataFrame, least_processes: int, least_bytes: int) -> pd
     )
     is_large = (jobs["nprocs"] >= least_processes) & (total >= least_bytes)
     rate = f"bytes_per_s_per_{unit}"
-    large = jobs[is_large & (jobs["status"] != "partial") & jobs[rate].notna()].groupby("project")
+    large = jobs[is_large & is_whole(jobs) & jobs[rate].notna()].groupby("project")
     table = table.assign(
         interfaces=[";".join(np.array(INTERFACES)[row]) for row in uses],
         large_logs=large.size().reindex(table.index, fill_value=0),
@@ -87,7 +87,7 @@ def similar_jobs(jobs: pd.DataFrame) -> pd.DataFrame:
     """Return the spread of the slowest rank's time (table IV) among logs of one user and program,
     with equal processes and files, and with bytes read and written within 1 %."""
     keys = ["user", "executable", "nprocs", "files"]
-    jobs = jobs[(jobs["status"] != "partial") & jobs["bytes_per_s"].notna()]
+    jobs = jobs[is_whole(jobs)]
     jobs = jobs[jobs.groupby(keys)["log"].transform("size") >= _FEWEST_REPEATS]
     rows = []
     for (user, executable, nprocs, files), group in jobs.groupby(keys):

@@ -1,6 +1,7 @@
 """`import darshan --application`: each log's writes as an instance, for the probes to predict."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from burstlab.design.registry import EXPERIMENTS
 from burstlab.formats.plan import APPLICATION, HDF5, MPI_IO, POSIX
 from burstlab.formats.sample import OK
 from burstlab.machine.filesystems.lustre.names import ost_name
+from burstlab.topics.darshan.format import NO_TIME, SUSPECT
 from burstlab.topics.darshan.importing.archive import Archive
 from burstlab.topics.darshan.importing.digest import writing_ranks
 from burstlab.topics.darshan.importing.header import Damaged
@@ -30,6 +32,7 @@ from burstlab.topics.darshan.store import probed_mounts, read_map, read_sacct
 
 _MOST_ASIDE = 0.1
 """The share of bytes that may be of another kind, as logs and input files are."""
+_OF_FILES = "(posix|stdio|daos)_bytes"
 _SLIGHT = 0.001
 _MOST_SPREAD = 1.5
 _MOST_IMBALANCE = 2.0
@@ -48,7 +51,11 @@ class Output:
 def _main_files(log: Log) -> Array | str:
     files = log.files
     written = np.flatnonzero(files["BYTES_WRITTEN"] > 0)
-    if log.partial:
+    if any(doubt in (NO_TIME, SUSPECT) or re.match(_OF_FILES, doubt) for doubt in log.doubts):
+        return "its counters are impossible, or of a Darshan that corrupts them"
+    if not log.run_s:
+        return "its job did not finish"
+    if {*log.partial} - {"LUSTRE"}:
         return "Darshan ran out of memory, so some of its files are missing"
     if not len(written):
         return "it wrote no file"
@@ -104,6 +111,8 @@ def output_of(log: Log) -> Output | str:
         )
     if bursts["bytes"].max() > _MOST_IMBALANCE * bursts["bytes"].mean():
         return "its ranks wrote very different amounts"
+    # Each writer has to have synced each of its files. DAOS has no cache on the client.
+    unsynced = files["FSYNCS"] + files["FDSYNCS"] < log.ranks[rows].round()
     described = bursts.assign(
         writers=writing_ranks(log, rows),
         files=len(np.unique(files["id"])),
@@ -111,8 +120,7 @@ def output_of(log: Log) -> Output | str:
         stripe_count=log.stripes[first],
         stripe_bytes=log.layout_of[first].stripe_bytes,
         interface=_interface(log, files["id"]),
-        # Each writer has to have synced each of its files.
-        cached=bool((files["FSYNCS"] + files["FDSYNCS"] < log.ranks[rows].round()).any()),
+        cached=bool((unsynced & (files["interface"] != "daos")).any()),
         start=log.start + began,
     )
     return Output(str(log.mount_of[first]), described, log.start, str(log.job), log.nprocs)

@@ -77,6 +77,7 @@ class Archive:
         # Two imports at once may both add a log. Readers count it once.
         number = next_number([*kept_files(self.folder), *FOLDER.withdrawn(self.folder)])
         name = f"{number:08d}-{secrets.token_hex(4)}-{kind}.jsonl.gz"
+        header["reading"] = schema.READING
         FOLDER.add(self.folder, name, schema.encode(rows, self.hidden.mark, **header))
         self.headers.append({"kind": kind, **header})
 

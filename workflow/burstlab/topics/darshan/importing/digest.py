@@ -6,7 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from burstlab.base.units import MIB
-from burstlab.topics.darshan.format import CALL_COLUMNS, INTERFACES, OVERWRITES, SHARING, Row
+from burstlab.topics.darshan.format import (
+    CALL_COLUMNS,
+    INTERFACES,
+    NO_TIME,
+    OVERWRITES,
+    SHARING,
+    SUSPECT,
+    Row,
+)
 from burstlab.topics.darshan.importing.log import (
     ONE_RANK,
     REDUCED,
@@ -28,8 +36,8 @@ _FEWEST_OSTS, _REWRITTEN = 5, 1.1
 
 def _modules(log: Log) -> Row:
     row: Row = {}
-    for name, module in _MODULES.items():
-        records = log.modules.get(module, log.uses[:0])
+    layers = {name: log.modules.get(module, log.uses[:0]) for name, module in _MODULES.items()}
+    for name, records in (layers | {"daos": log.daos}).items():
         row[f"{name}_bytes_read"] = int(records["BYTES_READ"].sum())
         row[f"{name}_bytes_written"] = int(records["BYTES_WRITTEN"].sum())
         row[f"{name}_time_slowest_s"] = float(slowest_rank_s(records).sum())
@@ -75,7 +83,10 @@ def _files(log: Log) -> Row:
     pairs = np.unique((file * log.nprocs + files["rank"].clip(0))[used])
     ranks = np.where(reduced, log.nprocs, np.bincount(pairs // log.nprocs, minlength=len(ids)))
     sharing = np.where(ranks <= 1, 0, np.where(ranks == log.nprocs, 1, 2))[file]
-    interface = files["stdio"].astype(int)
+    highest = np.zeros(len(ids), int)
+    for name in ("stdio", "daos"):
+        highest[file[used & (files["interface"] == name)]] = INTERFACES.index(name)
+    interface = highest[file]
     for name, module in _LIBRARIES.items():
         if module in log.modules:
             interface[np.isin(files["id"], log.modules[module]["id"])] = INTERFACES.index(name)
@@ -123,13 +134,17 @@ def writing_ranks(log: Log, rows: Array) -> int:
     return int(max(len(np.unique(ranks[ranks != REDUCED])), round(together)))
 
 
+def _is_timed(log: Log) -> bool:
+    return not {NO_TIME, SUSPECT} & {*log.doubts}
+
+
 def _groups(log: Log) -> Iterator[list[object]]:
     """Yield `GROUP_COLUMNS`. A burst is what a rank writes to a file up to a sync, or in all."""
     files, shared = log.files, log.writers >= ONE_RANK
     written = files["BYTES_WRITTEN"]
     bursts = np.maximum(log.ranks, files["FSYNCS"] + files["FDSYNCS"]) * (written > 0)
     size_class = np.where(written > 0, np.log2(written.clip(1) / bursts.clip(1)).round(), -99)
-    share = slowest_rank_s(log.uses)[log.on_files] / busy_s(files).clip(1e-12)
+    share = slowest_rank_s(log.uses)[log.on_files] / busy_s(files).clip(1e-12) * _is_timed(log)
     for rows in alike(log.mount_of, shared, log.stripes, size_class):
         part, first = files[rows], rows[0]
         timers = (part[f"F_{kind}_TIME"] * share[rows] for kind in ("READ", "WRITE", "META"))
@@ -174,6 +189,8 @@ def _targets(log: Log) -> Iterator[list[object]]:
     files = log.files
     file = np.unique(files["id"], return_inverse=True)[1]
     usable = (np.bincount(file, moved(files) > 0)[file] == 1) & (log.ranks < ONE_RANK)
+    # OST 3 of one file system is not OST 3 of another.
+    usable &= (log.mount_of != "") | (sum("lustre" in kind for kind in log.mounts.values()) < 2)
     pools = np.array([layout.pool for layout in log.layout_of], str)
     for direction, (size, seconds) in _DIRECTIONS.items():
         timed = (files[size] >= _LEAST_TIMED_BYTES) & (files[seconds] > 0)
@@ -194,6 +211,7 @@ def digest(log: Log) -> Row:
         "run_s": log.run_s,
         "has_posix": "POSIX" in log.modules,
         "partial": ";".join(log.partial),
+        "doubts": ";".join(log.doubts),
         **_modules(log),
         "time_slowest_s": float(slowest_rank_s(log.uses).sum()),
         "busy_s": float(busy_s(log.uses).sum()),
@@ -203,5 +221,5 @@ def digest(log: Log) -> Row:
         **_overwrites(log),
         **_accesses(log),
         "groups": list(_groups(log)),
-        "targets": list(_targets(log)),
+        "targets": list(_targets(log)) if _is_timed(log) else [],
     }

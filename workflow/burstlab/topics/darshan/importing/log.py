@@ -1,4 +1,4 @@
-"""A log in memory, and its POSIX and STDIO records as one table."""
+"""A log in memory, and its POSIX, STDIO and DAOS records as one table."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS
 from burstlab.topics.darshan.importing.header import Damaged
+from burstlab.topics.darshan.importing.mounts import mounts_of
 
 Array = NDArray[Any]
 Records = NDArray[Any]
@@ -16,7 +17,9 @@ Records = NDArray[Any]
 REDUCED = -1
 ONE_RANK = 1.5
 """Fewer effective ranks than this are one."""
-_STREAMS = (15920181672442173319, 14734109647742566553, 7238257241479193519)
+DAOS_MOUNT = "DAOS"
+"""Stands for the mount point of what went to DAOS by its own API."""
+STREAMS = (15920181672442173319, 14734109647742566553, 7238257241479193519)
 """The record ids of standard input, output and error, which stay when names are obfuscated."""
 _COUNTERS = (
     *("id", "rank", "OPENS", "BYTES_READ", "BYTES_WRITTEN", "MAX_BYTE_READ", "MAX_BYTE_WRITTEN"),
@@ -30,7 +33,7 @@ _TIMERS = (
 _USE = np.dtype(
     [(name, "u8" if name == "id" else "i8") for name in _COUNTERS]
     + [(name, "f8") for name in _TIMERS]
-    + [("stdio", "?")]
+    + [("interface", "U5")]
 )
 
 
@@ -49,6 +52,37 @@ class Component:
 
 
 NO_LAYOUT = Component(0, -1, 0, ())
+
+
+def as_uses(records: Records | None, interface: str = "") -> Records:
+    """Return a module's records with the fields that all uses of files have."""
+    uses = np.zeros(0 if records is None else len(records), _USE)
+    if records is not None:
+        for name in {*_COUNTERS, *_TIMERS} & {*(records.dtype.names or ())}:
+            uses[name] = records[name]
+    uses["interface"] = interface
+    return uses
+
+
+def _with_helpers_joined(uses: Records) -> Records:
+    """Add a record that moved nothing to the other interface's that moved the file's bytes.
+
+    After `fwrite` and `fsync(fileno(f))`, STDIO has the bytes, and POSIX the sync and its time.
+    """
+    working, of_posix = moved(uses) > 0, uses["interface"] == "posix"
+    both = np.isin(uses["id"], np.intersect1d(uses["id"][of_posix], uses["id"][~of_posix]))
+    rows = np.flatnonzero(both & working)
+    places = dict(zip(uses[["id", "rank"]][rows].tolist(), rows.tolist(), strict=True))
+    kept, longest_s, seconds = np.ones(len(uses), bool), np.zeros(len(uses)), busy_s(uses)
+    for row in np.flatnonzero(both & ~working).tolist():
+        record_id, rank = uses[["id", "rank"]][row].tolist()
+        if (into := places.get((record_id, rank), places.get((record_id, REDUCED)))) is not None:
+            for name in ("FSYNCS", "FDSYNCS", "F_READ_TIME", "F_WRITE_TIME", "F_META_TIME"):
+                uses[name][into] += uses[name][row]
+            own_s = uses["F_SLOWEST_RANK_TIME"][row] if rank == REDUCED else seconds[row]
+            kept[row], longest_s[into] = False, max(longest_s[into], own_s)
+    uses["F_SLOWEST_RANK_TIME"] += longest_s
+    return np.asarray(uses[kept])
 
 
 def busy_s(records: Records) -> Array:
@@ -74,27 +108,25 @@ class Log:
     start: float
     run_s: float
     command: str
-    mounts: list[str]
+    mounts: dict[str, str]
+    """Each mount point's type."""
     names: dict[int, str]
     modules: dict[str, Records]
+    daos: Records
+    """The uses of DAOS that no other module has."""
     layouts: dict[int, tuple[Component, ...]]
     partial: list[str]
+    doubts: list[str]
 
     @cached_property
     def uses(self) -> Records:
-        """POSIX and STDIO together. MPI-IO passes through POSIX, and would count twice."""
-        parts = [np.zeros(0, _USE)]
-        for module in ("POSIX", "STDIO"):
-            if (records := self.modules.get(module)) is not None:
-                parts.append(part := np.zeros(len(records), _USE))
-                for name in {*_COUNTERS, *_TIMERS} & {*(records.dtype.names or ())}:
-                    part[name] = records[name]
-                part["stdio"] = module == "STDIO"
-        return np.concatenate(parts)
+        """POSIX, STDIO and DAOS together. MPI-IO passes through them, and would count twice."""
+        parts = [as_uses(self.modules.get(name), name.lower()) for name in ("POSIX", "STDIO")]
+        return np.concatenate([_with_helpers_joined(np.concatenate(parts)), self.daos])
 
     @cached_property
     def on_files(self) -> Array:
-        return ~np.isin(self.uses["id"], np.array(_STREAMS, "u8"))
+        return ~np.isin(self.uses["id"], np.array(STREAMS, "u8"))
 
     @cached_property
     def files(self) -> Records:
@@ -114,20 +146,13 @@ class Log:
 
     @cached_property
     def mount_of(self) -> Array:
-        """The mount point of each of `files`, or empty under none of the log's."""
-        mounts, holder_of = set(self.mounts), {"": "/" if "/" in self.mounts else ""}
-
-        def holder(folder: str) -> str:
-            below = folder
-            while folder not in holder_of and below and below not in mounts:
-                below = below.rpartition("/")[0]
-            return holder_of.setdefault(folder, below or holder_of[""])
-
-        names = (self.names.get(record_id, "") for record_id in self.files["id"].tolist())
-        holders = [holder(name.rpartition("/")[0]) for name in names]
+        """The mount point of each of `files`, or empty if it is unknown."""
+        ids = self.files["id"].tolist()
+        names = [self.names.get(record_id, "") for record_id in ids]
+        holders = mounts_of(names, [record_id in self.layouts for record_id in ids], self.mounts)
         if max(map(len, holders), default=0) > MOST_NAME_CHARACTERS:
             raise Damaged(f"a mount point of its files has over {MOST_NAME_CHARACTERS} characters")
-        return np.array(holders, str)
+        return np.where(self.files["interface"] == "daos", DAOS_MOUNT, np.array(holders, str))
 
     @cached_property
     def layout_of(self) -> list[Component]:

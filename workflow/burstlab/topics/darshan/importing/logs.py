@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from burstlab.base.errors import Say, UserError
+from burstlab.base.importers import right_command
 from burstlab.base.publish import write_if_changed
 from burstlab.base.terminal import note, out, progress_bar
 from burstlab.base.units import counted, some_of
-from burstlab.topics.darshan.format import Row, with_names_hidden
+from burstlab.topics.darshan.format import Row, is_outdated, with_names_hidden
 from burstlab.topics.darshan.importing import header
 from burstlab.topics.darshan.importing.archive import Archive
 from burstlab.topics.darshan.importing.digest import digest
@@ -94,7 +95,16 @@ class _Import:
         self.archive, self._given, self.counts = archive, set(given), Counter[str]()
         self._others: list[str] = []
         """Files in folders that neither are logs nor are named like one."""
-        self._known = {tuple(log) for header in archive.headers for log in header.get("logs", ())}
+        self._advice = ""
+        self._known, self._outdated = (
+            {
+                tuple(log)
+                for header in archive.headers
+                if is_outdated(header) == outdated
+                for log in header.get("logs", ())
+            }
+            for outdated in (False, True)
+        )
         self._contents = {checksum for checksum, _ in self._known}
         self._checksums: dict[Path, str] = {}
         self._unfiled: list[Row] = []
@@ -109,6 +119,8 @@ class _Import:
         else:
             self.counts["skipped"] += 1
             note(f"skipped {os.fsencode(path).decode(errors='replace')}: {error}")
+        if isinstance(error, Foreign) and not self._advice:
+            self._advice = right_command(path, "darshan")
 
     def _is_known(self, path: Path, checksum: str) -> bool:
         if known := (checksum, self.archive.hidden("log", _name(path))) in self._known:
@@ -133,6 +145,7 @@ class _Import:
         elif not self._is_known(path, checksum):
             self._unfiled.append(row := named(answer, path, checksum, self.archive.hidden))
             self.counts["added"] += 1
+            self.counts["again"] += (checksum, row["log"]) in self._outdated
             self.counts["copies"] += checksum in self._contents
             self._known.add((checksum, row["log"]))
             self._contents.add(checksum)
@@ -156,18 +169,30 @@ class _Import:
         if self._others:
             note(f"passed over, as they are no Darshan logs: {some_of(self._others)}")
         if not (added or known):
-            raise UserError("there is no readable Darshan log among these, so nothing was imported")
-        if added:
-            more = f" ({known:,} more are known already, or stand twice)" if known else ""
-            out.print(f"Imported {counted(added, 'log')}{more}.")
-        else:
-            out.print(f"No log is new: {folder} has {counted(known, 'log')} of these.")
+            problem = "there is no readable Darshan log among these, so nothing was imported"
+            raise UserError(": ".join(filter(None, [problem, self._advice])))
+        if again := self.counts["again"]:
+            out.print(
+                f"Read again, in place of an earlier release's reading: {counted(again, 'log')}."
+            )
+        if left := sorted(
+            {name for checksum, name in self._outdated if checksum not in self._contents}
+        ):
+            note(
+                f"an earlier release may have misread {counted(len(left), 'other log')} of this "
+                f"study; import them again: {some_of(left, 3)}"
+            )
         if copies := self.counts["copies"]:
             out.print(f"Listed, but counted once: {counted(copies, 'log')} under a second name.")
-        if skipped := self.counts["skipped"]:
-            out.print(f"Skipped {counted(skipped, 'file')}.")
         if added and self.archive.hidden.key:
             out.print(f"Anonymised with {folder / KEY_FILE}; keep it, and do not pass it on.")
+        skipped = self.counts["skipped"]
+        lost = f", and skipped {counted(skipped, 'file')}" if skipped else ""
+        if added:
+            more = f" ({known:,} more are known already, or stand twice)" if known else ""
+            out.print(f"Imported {counted(added, 'log')}{more}{lost}.")
+        else:
+            out.print(f"No log is new: {folder} has {counted(known, 'log')} of these{lost}.")
 
 
 def import_logs(archive: Archive, given: Sequence[Path], processes: int) -> int:

@@ -40,7 +40,7 @@ def read_map(path: Path, hidden: Pseudonyms) -> list[Row]:
         rows.loc[names != "", "by"] = key
         rows["name"] = names.where(names != "", rows["name"])
     table.refuse(rows["by"] == "", keys[0], "say whose project this is")
-    project, nodes = table.text("project"), counts_of(table, "nodes")
+    project, nodes = table.names("project"), counts_of(table, "nodes")
     table.refuse((project == "") & nodes.isna(), "project", "name one, or remove the row")
     table.refuse(nodes.notna() & (rows["by"] != "job"), "nodes", "only a job has nodes")
     table.refuse(nodes == 0, "nodes", "a job has at least one")
