@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from pathlib import Path
 from random import Random
 
@@ -10,8 +11,11 @@ import pytest
 
 from burstlab.base.commands import Answer
 from burstlab.base.errors import UserError
+from burstlab.cli.imports import import_topology
 from burstlab.machine.schedulers import slurm
+from burstlab.machine.topology.hosts import host_key
 from burstlab.machine.topology.model import parse_topology
+from support.machine import DATA
 
 TREE = """\
 - topology: none
@@ -87,6 +91,8 @@ def test_the_mean_is_that_of_all_pairs():
         (TORUS.replace("m[1-2]", "m[1-3]"), "does not fit its `dims`"),
         (TORUS.replace("z: 2}", "z: two}"), "dims.z"),
         ("- topology: a\n  flat: true\n", "only flat"),
+        ("- topology: a\n  tree: {switches: [{switch: s, node: n1}]}\n", "neither `Nodes`"),
+        pytest.param("- topology: a\n#" + "x" * 2**21, "more than 2 MiB", id="too large"),
         ("- topology: &a x\n  tree: *a\n", "aliases"),
         ("TorusName=a Dims=2x1x1 Nodes=n[1-2]\n", "show topoconf"),
     ],
@@ -94,6 +100,24 @@ def test_the_mean_is_that_of_all_pairs():
 def test_mistakes_are_named(text, problem):
     with pytest.raises(UserError, match=problem):
         parsed(text)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_tree_has_the_distances_that_it_was_made_with(seed):
+    """Among its leaves is an empty one, as for nodes that register later."""
+    random = Random(seed)
+    spine_of = [random.randrange(3) for _ in range(8)]
+    switches = [f"{{switch: leaf{n}, nodes: 'n{n}-[1-2]'}}" for n in range(8)]
+    for spine in set(spine_of):
+        leaves = ",".join(f"leaf{n}" for n, own in enumerate(spine_of) if own == spine)
+        switches.append(f"{{switch: s{spine}, children: '{leaves}'}}")
+    spines = ",".join(f"s{spine}" for spine in set(spine_of))
+    switches += [f"{{switch: top, children: '{spines},spare'}}", "{switch: spare}"]
+    random.shuffle(switches)
+    topology = parsed(f"- topology: t\n  tree:\n    switches: [{', '.join(switches)}]\n")
+    for one, other in itertools.combinations_with_replacement(range(8), 2):
+        hops = 0 if one == other else 2 if spine_of[one] == spine_of[other] else 4
+        assert topology.placement(map(host_key, [f"n{one}-1", f"n{other}-2"])).distance == hops
 
 
 def test_a_damaged_file_is_read_or_refused():
@@ -110,3 +134,12 @@ def test_a_torus_is_asked_for_in_the_form_that_has_its_places(monkeypatch):
     shown = {"topology": "TorusName=one Dims=4x3x2 Nodes=n[1-24]\n", "topoconf": TORUS}
     monkeypatch.setattr(slurm, "ask", lambda words, *_, **__: Answer(0, shown[words[2]], ""))
     assert slurm.Slurm().topology() == TORUS
+
+
+def test_a_tree_is_imported_and_a_bad_file_beside_it_is_skipped(tmp_path, capsys):
+    (tmp_path / "empty").touch()
+    import_topology(tmp_path / "s", [path := DATA / "slurm/topology.yaml", tmp_path / "empty"])
+    assert re.search(r"8 nodes on a tree.*\nRead 1 file, skipped 1", capsys.readouterr().out)
+    topology = parse_topology(path, path.read_text())
+    near, far = (topology.placement(map(host_key, ["cn01", n])).distance for n in ("cn04", "cn05"))
+    assert (near, far) == (0, 2)

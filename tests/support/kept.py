@@ -79,7 +79,7 @@ def contents(folder):
         "observations": observed.rows.sort_values("start").dropna(axis="columns", how="all"),
         "darshan": logs.logs,
         "darshan_groups": logs.groups,
-        "sacct": darshan.read_sacct(folder, damaged),
+        "sacct": darshan.read_sacct(folder, damaged).drop(columns="file"),
         "projects": darshan.read_map(folder, damaged),
         "iostat": samples,
         "telemetry": _telemetry(study),

@@ -151,7 +151,7 @@ def test_a_damaged_file_is_named_and_can_be_imported_again(tmp_path):
 def test_a_file_is_not_imported_in_a_second_zone(tmp_path):
     path = lmt(tmp_path / "a.db", range(T0, T0 + 60, 5))
     imported(tmp_path, path, timezone="UTC")
-    with pytest.raises(UserError, match=r"imported in the zone UTC; .* move .*\.hdf5"):
+    with pytest.raises(UserError, match=r"imported in the zone UTC; .* withdraw .* a\.db"):
         imported(tmp_path, path, timezone="Asia/Tokyo")
 
 

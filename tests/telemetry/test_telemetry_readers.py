@@ -309,8 +309,8 @@ def test_a_table_of_parts_is_not_added_to_a_table_of_totals(tmp_path):
     ids=lambda value: repr(value[:24]),
 )
 def test_a_bad_file_is_named_and_nothing_is_kept(tmp_path, content, message):
-    with pytest.raises(UserError, match=rf"1\.txt.*{message}"):
-        imported(tmp_path, stats_log(0), content)
+    with pytest.raises(UserError, match=rf"0\.txt.*{message}"):
+        imported(tmp_path, content)
     assert not (tmp_path / "study").exists()
 
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,7 @@ from burstlab.machine.schedulers.base import State
 from burstlab.topics import iostat
 from burstlab.topics.census import TOPIC, batch_job, tally, walker, worker_pool
 from burstlab.topics.census.kept import kept_files
-from burstlab.topics.census.record import load
+from burstlab.topics.census.record import load, save
 from burstlab.topics.census.section import describe
 from burstlab.topics.census.take import Options, take_census
 from support import lustre_double, pbs_double
@@ -423,3 +424,25 @@ def test_the_report_has_only_the_stages_with_data(study, root):
     assert re.findall(r'id="figure-(\w+)"', page) == [
         name for name in expected if "stripes" not in name
     ]
+
+
+def test_snapshots_count_only_where_they_are_named(study, root, monkeypatch):
+    for folder in ("", ".snapshots/monday", "fileset", "fileset/.snapshots/monday"):
+        make(root / folder / "file", 100)
+    with monkeypatch.context() as patch:  # As an earlier release counted.
+        patch.setattr(tally, "SNAPSHOT_FOLDERS", set())
+        earlier = count(study, root, workers=1)
+    (study / kept_files(study)[0]).unlink()
+    assert load(save(study, replace(earlier, skips_snapshots=False))).whole.counts["files"] == 3
+    counts = count(study, root, workers=1).whole.counts
+    assert (counts["files"], counts["bytes"], counts[tally.SNAPSHOTS]) == (2, 200, 2)
+    run_rules(study, "census")
+    growth = table_of(study, "census_growth").set_index("directory")["fully_read"]
+    assert growth.to_dict() == {"all": False, str(root): True, str(root / "fileset"): False}
+    assert count(study, root / ".snapshots", workers=1).whole.counts["files"] == 1
+
+
+def test_a_file_that_hsm_has_released_has_no_stripes(monkeypatch):
+    value = bytes.fromhex("d00bd10b01000080" + "00" * 16 + "0000100004000000") + bytes(4 * 24)
+    monkeypatch.setattr(os, "getxattr", lambda *_, **__: value)
+    assert walker.stripe_count(b"file") == 0

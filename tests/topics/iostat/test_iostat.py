@@ -183,8 +183,8 @@ def test_json_that_is_cut_off_or_has_decimal_commas(study, capsys):
     ],
 )
 def test_a_bad_file_changes_nothing(study, text, message):
-    with pytest.raises(UserError, match=f"iostat1.log.*{message}"):
-        add(study, recording([1]), text)
+    with pytest.raises(UserError, match=f"iostat0.log.*{message}"):
+        add(study, text)
     assert not study.exists()
 
 

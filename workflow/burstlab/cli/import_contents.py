@@ -47,8 +47,8 @@ def _run(path: Path) -> Contents:
 
 def _table(path: Path) -> Contents:
     with gzip.open(path) as file:
-        sources, rows = json.loads(file.readline())["sources"], sum(1 for _ in file) - 1
-    return _from_sources(path.parent.name.lstrip("_"), "row", rows, sources)
+        head, rows = json.loads(file.readline()), sum(1 for _ in file) - 1
+    return _from_sources(head.get("tool", "observations"), "row", rows, head["sources"])
 
 
 def _darshan(path: Path) -> Contents:

@@ -109,15 +109,20 @@ def import_topology(study: Folder, files: Files) -> None:
     from burstlab.design.creation import create_bare
     from burstlab.design.study import Study
     from burstlab.ledger import topologies
-    from burstlab.machine.topology.model import parse_topology
+    from burstlab.machine.topology.model import Topology, parse_topology
 
     with import_lock(study, note):
         opened = Study.find(study)
         settings = opened.config.analysis.topology.model_dump(exclude={"file"}) if opened else {}
-        contents = [(path, read_bytes(path, MOST_MAP_BYTES)) for path in files]
-        parsed = [parse_topology(path, decode(path, raw), **settings) for path, raw in contents]
+        batch = Batch("topology", note)
+
+        def read(path: Path) -> tuple[Path, bytes, Topology]:
+            content = read_bytes(path, MOST_MAP_BYTES)
+            return path, content, parse_topology(path, decode(path, content), **settings)
+
+        parsed = batch.read(files, read)
         opened = opened or create_bare(study)
-        for (path, content), topology in zip(contents, parsed, strict=True):
+        for path, content, topology in parsed:
             parts = []
             if network := topology.network:
                 parts.append(f"{counted(len(network.positions), 'node')} on a {network.shape}")
@@ -125,6 +130,8 @@ def import_topology(study: Folder, files: Files) -> None:
                 parts.append(f"the routers of {counted(len(topology.routers), 'node')}")
             new = topologies.keep(opened.folder, topologies.GIVEN, content)
             out.print(f"{'Imported' if new else 'Already there:'} {path}: {' and '.join(parts)}.")
+    if counts := batch.counts():
+        out.print(counts.strip())
 
 
 def _telemetry_summary(path: Path, system: str, added: list["Read"]) -> str:
@@ -167,9 +174,9 @@ def import_telemetry(
     from burstlab.telemetry import importing
 
     checked_timezone(timezone)
-    options = importing.Options(timezone, time, filesystem, system)
+    options, batch = importing.Options(timezone, time, filesystem, system), Batch("telemetry", note)
     with import_lock(study, note), keeping_zone(study, timezone, note), progress_bar() as bar:
         track = partial(bar.track, description="Importing")
-        imported = importing.import_telemetry(study, files, options, note, track)
+        imported = importing.import_telemetry(study, files, options, note, track, batch)
         lines = [_telemetry_summary(*of_file) for of_file in imported]
-    out.print("\n".join(lines))
+    out.print("\n".join([*lines, batch.counts().strip()]).rstrip())

@@ -4,6 +4,7 @@ import math
 
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import new_table, note, out
+from burstlab.base.textfiles.names import spelled_as
 from burstlab.base.units import (
     counted,
     format_duration,
@@ -24,7 +25,7 @@ from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.features import Vector, feature_vector
 from burstlab.telemetry.job_archive import JobArchive
 from burstlab.telemetry.job_rates import busiest_first, rates_of
-from burstlab.telemetry.kept import load_files
+from burstlab.telemetry.kept import known_systems, load_files
 from burstlab.telemetry.metrics import ATTRIBUTES, CPU, REDUCTIONS, TRAFFIC
 from burstlab.telemetry.snapshots import COUNTERS
 
@@ -106,7 +107,8 @@ def show_features(
     start, end = parse_moment("--start", span[0], zone), parse_moment("--end", span[1], zone)
     if end <= start:
         raise UserError(f"--end ({format_time(end)}) must be after --start ({format_time(start)})")
-    system = system or study.config.filesystem.system
+    known = [study.config.filesystem.system, *known_systems(study.folder)]
+    (system,) = spelled_as(known, [system or known[0]]).values()
     radius = [] if nodes is None else _radius_rows(study, nodes)
     own = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
     archive = Archive(study.folder, system, note, study.renamed)

@@ -29,8 +29,8 @@ Chosen = Annotated[
 ]
 Reader = Callable[[str], "Contents"]
 _MOST_REASON_CHARACTERS = 500
-_OVERLAPPING = {"runs", "observations", "tools", "telemetry", "darshan"}
-"""The kinds of which an import keeps only what no earlier one has."""
+_KEPT_WHOLE = {"census", "iostat", "projects", "sacct", "topology"}
+"""Of the other kinds, an import keeps only what no earlier one has."""
 
 
 def _reader(study: Path) -> Reader:
@@ -122,7 +122,7 @@ def withdraw(
         for own in parts:
             _record(study, own, read, True, reason)
         after = withdrawals.withdrawn(study)
-    kinds = {read(own.files[0]).kind for own in parts} & _OVERLAPPING
+    kinds = {read(own.files[0]).kind for own in parts} - _KEPT_WHOLE
     in_use = _only(imports, lambda file: file not in after)
     later = [
         own.name for own in in_use if own.time > parts[0].time and read(own.files[0]).kind in kinds

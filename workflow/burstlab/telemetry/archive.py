@@ -25,7 +25,7 @@ from burstlab.telemetry.series import SAMPLE, Description, Form, Samples, Series
 
 FORMAT_VERSION = 1
 _CHUNK = 8192
-_CACHED_CHUNKS = 512
+_CACHED_CHUNKS, _LATEST_FILES = 512, 100
 _DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError)
 
 
@@ -123,6 +123,11 @@ class Archive:
             for entry in self._header(self.files[place]):
                 if entry.first <= end and entry.last >= start:
                     yield entry
+
+    def latest_parts(self) -> dict[str, None]:
+        """Return the parts of the latest imports, in order."""
+        entries = (entry for path in self.files[-_LATEST_FILES:] for entry in self._header(path))
+        return dict.fromkeys(part for entry in entries for part in entry.parts)
 
     def samples(self, entry: Entry, start: float, end: float) -> Samples:
         first = max(bisect.bisect_left(entry.marks, start) - 1, 0)

@@ -1,4 +1,4 @@
-"""Adding a site's telemetry to a study. Every file is checked before anything is written."""
+"""Adding a site's telemetry to a study. Files are checked before anything is written."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from burstlab.base.batch import Batch
 from burstlab.base.errors import Say, UserError
+from burstlab.base.textfiles.names import spelled_as
 from burstlab.base.textfiles.text import check_names, read_bytes
-from burstlab.base.units import some_of
+from burstlab.base.times import is_future
+from burstlab.base.units import format_time, some_of
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.job_archive import JobArchive
+from burstlab.telemetry.kept import known_systems
 from burstlab.telemetry.readers import lmt, table
 from burstlab.telemetry.readers.detect import read_telemetry
 from burstlab.telemetry.readers.reading import Reading
@@ -48,7 +52,8 @@ class _Importer:
         self._zone = options.timezone or (config.analysis.timezone if config else None)
         time = options.time
         self._time = None if time is None else parse_moment("--time", time, self._zone)
-        self.system = options.system or (config.filesystem.system if config else "")
+        known = [config.filesystem.system if config else "", *known_systems(folder)]
+        (self.system,) = spelled_as(known, [options.system or known[0]]).values()
         own = config and self.system == config.filesystem.system
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
         renamed = self.study.renamed if self.study else {}
@@ -57,6 +62,7 @@ class _Importer:
         names = filter(None, map(_own_name, self.archive.entries()))
         self.filesystem = next(names, "") or self.jobs.filesystem
         self.used_time = False
+        self._parts = self.archive.latest_parts()
 
     def _choose(self, path: Path, every: list[Read]) -> str:
         """Return which of the file systems in a file is the study's."""
@@ -76,6 +82,11 @@ class _Importer:
         for fitting in (
             [name for name in mounts if name == self.filesystem],
             [name for name, at in mounts.items() if self.system in (name, at or name)],
+            [
+                name
+                for name, own in spelled_as([self.system], mounts).items()
+                if own == self.system and not mounts[name]
+            ],
             [name for name, at in mounts.items() if at and self._directory.is_relative_to(at)],
             list(mounts),
         ):
@@ -111,7 +122,7 @@ class _Importer:
     def read(self, path: Path) -> tuple[list[Read], dict[str, str]]:
         """Return the study's series in a file, and what is recorded about the file."""
         content = read_bytes(path, lmt.MOST_BYTES)  # Text has a lower limit, checked on decoding.
-        reading = Reading(path, self._zone, self._time, self._say)
+        reading = Reading(path, self._zone, self._time, self._say, self._parts)
         every = read_telemetry(reading, content)
         for series in _series(every):
             check_names(path, [series.filesystem, series.mount, *series.parts])
@@ -119,11 +130,16 @@ class _Importer:
         every = [series for series in every if series.filesystem in ("", chosen)]
         if not every:
             raise UserError(f"{path} holds no sample that can be used; leave it out")
-        self._check_filesystem(path, every)
-        self.system = self.system or chosen
+        times = (own.samples if isinstance(own, Series) else own.listings for own in every)
+        if is_future(last := max(own["time"].max() for own in times)):
+            fix = "correct or remove those samples"
+            raise UserError(f"{path} reaches {format_time(last)}, which is in the future; {fix}")
         zone = self._zone if reading.used_zone and self._zone else ""
         origin = {"file": path.name, "sha256": hashlib.sha256(content).hexdigest(), "zone": zone}
         self._check_zone(path, _series(every), origin)
+        self._check_filesystem(path, every)
+        self.system = self.system or chosen
+        self._parts |= {part: None for series in _series(every) for part in series.parts}
         self.used_time |= reading.used_time
         return every, origin
 
@@ -156,18 +172,24 @@ def import_telemetry(
     options: Options,
     say: Say,
     track: Callable[[Sequence[Path]], Iterable[Path]] = lambda files: files,
+    batch: Batch | None = None,
 ) -> Iterator[tuple[Path, str, list[Read]]]:
     """Yield each file with the file system that it was filed under, and its new samples."""
     importer, samples = _Importer(folder, options, say), 0
     held: dict[Path, tuple[list[Read], dict[str, str]]] = {}
-    for path in track(files):
-        every, origin = importer.read(path)
+    batch, good = batch or Batch("telemetry", say), []
+    for path in track(batch.files(files)):
+        if not (read := batch.attempt(path, importer.read)):
+            continue
+        every, origin = read
+        good.append(path)
         samples += sum(len(own.samples if isinstance(own, Series) else own.counts) for own in every)
         if samples <= _MOST_SAMPLES_HELD or not held:
             held[path] = every, origin
+    batch.close()
     if options.time is not None and not importer.used_time:
         say("--time is not used, since the files have times of their own")
     importer.open_archive()
-    for path in track(files):
+    for path in track(good):
         added = importer.keep(*(held.pop(path, None) or importer.read(path)))
         yield path, importer.system, added

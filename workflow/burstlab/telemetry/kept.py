@@ -27,6 +27,14 @@ def folders_of(study: Path, system: str, renamed: Mapping[str, str]) -> list[Pat
     return [folder_of(study, name) for name in names]
 
 
+def known_systems(study: Path) -> list[str]:
+    """List the names that have telemetry, of those that a folder's name shows in full."""
+    folders = sorted((study / FOLDER).glob("*"))
+    names = {folder: folder.name.rpartition("-")[0] for folder in folders}
+    spellings = ((at, name.replace("_", mark)) for at, name in names.items() for mark in "_-. ")
+    return [name for folder, name in spellings if folder_of(study, name) == folder]
+
+
 def withdrawn_in(folder: Path) -> list[Path]:
     """List one file system's files that are kept but not in use. Their names stay taken."""
     study = folder.parents[len(FOLDER.parts)]

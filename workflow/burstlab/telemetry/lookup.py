@@ -96,8 +96,11 @@ class Lookup:
         parts = {part for entry in during or entries if entry.lists_parts for part in entry.parts}
         day = int(start // DAY_S)
         parts |= _parts_around(self._archive, day).get((one.source, one.metric), set())
-        if one.source in (lmt.SOURCE, lustre_stats.SOURCE) and one.parts[0].startswith("OST"):
+        of_data = one.source == lustre_stats.SOURCE and one.metric in lustre_stats.DATA_METRICS
+        if of_data or (one.source == lmt.SOURCE and one.parts[0].startswith("OST")):
             parts.update(self._mounted_targets)
+        if of_data and not any(part.startswith("OST") for part in parts):
+            parts.add("the OSTs")  # Data on an MDT is never all that there is.
         return parts
 
     def _joined(self, entries: list[Entry], parts: Collection[str]) -> tuple[Samples, Floats]:

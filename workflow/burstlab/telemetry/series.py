@@ -69,13 +69,16 @@ def make_series(
     mount: str = "",
     all_parts: Iterable[str] | None = None,
 ) -> list[Series]:
-    """Return the series in the columns `time`, `part` and `metric`, if any value is known."""
+    """Return the series in the columns `time`, `part` and `metric`, if any value is known.
+
+    No metric can be negative, so such a value is unknown."""
     rows = rows[rows["time"].notna() & rows["part"].notna()]
-    if rows[metric].isna().all():
+    values = rows[metric].astype(float)
+    if (values := values.where((values >= 0) & (values < np.inf))).isna().all():
         return []
     parts = sorted({*rows["part"].unique(), *(() if all_parts is None else all_parts)})
     samples = np.empty(len(rows), SAMPLE)
-    samples["time"], samples["value"] = rows["time"].round(3), rows[metric]
+    samples["time"], samples["value"] = rows["time"].round(3), values
     samples["part"] = pd.Categorical(rows["part"]).set_categories(parts).codes
     samples = samples[by_part(samples)]
     step = usual_step(samples, form)

@@ -13,11 +13,14 @@ from ruamel.yaml.events import AliasEvent
 
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
+from burstlab.base.units import MIB, format_size
 from burstlab.machine.topology import slurm
 from burstlab.machine.topology.hosts import check_total, host_key
 from burstlab.machine.topology.networks import Network, Tori
 
 MARK = re.compile(r"""^[\s{-]*["']?topology["']?\s*:""", re.MULTILINE)
+MOST_CHARACTERS = 2 * MIB
+"""Enough for `MOST_SWITCHES`. YAML is parsed far more slowly than `topology.conf`."""
 _Hosts = Annotated[str, BeforeValidator(lambda hosts: "" if hosts in ("null", "~") else hosts)]
 
 
@@ -40,7 +43,7 @@ class _Torus(_Region):
     regions: list[_Region] = []
 
 
-class _Member(BaseModel):
+class _Member(BaseModel, extra="allow"):
     switch: str = ""
     block: str = ""
     ring: str = ""
@@ -69,6 +72,9 @@ class _Topology(BaseModel):
 
 
 def _topologies(path: Path, text: str) -> list[_Topology]:
+    if len(text) > MOST_CHARACTERS:
+        problem = f"{path} holds more than {format_size(MOST_CHARACTERS)}, the limit for YAML"
+        raise UserError(f"{problem}; give `scontrol show topology`'s output")
     if UNREADABLE in text:
         raise UserError(f"{path}: {SAVE_AS_UTF_8}")
     try:
@@ -90,7 +96,9 @@ def _records(where: str, plugin: _Plugin) -> Iterator[slurm.Record]:
     """Yield the lines that `topology.conf` would have."""
     for member in plugin.switches:
         fields = {"switchname": member.switch, "nodes": member.nodes, "switches": member.children}
-        yield f"{where}, switch {member.switch}", {key: own for key, own in fields.items() if own}
+        # An empty switch is for nodes that register later, unless it has a key that is misspelled.
+        given = {key: own for key, own in fields.items() if own or not member.model_extra}
+        yield f"{where}, switch {member.switch}", given
     for member in plugin.blocks:
         yield f"{where}, block {member.block}", {"blockname": member.block, "nodes": member.nodes}
     for member in plugin.rings:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -23,14 +23,14 @@ _LINE = re.compile(
 )
 _COUNTS = re.compile(r"(\d+) samples \[\w+\](?: +\d+ +\d+ +(\d+))?")
 _TIME = re.compile(r"\d+\.\d+")
-_METRICS: dict[str, dict[str, tuple[str, ...]]] = {
-    "OST": {
-        "read_bytes": ("read_ops", "bytes_read"),
-        "write_bytes": ("write_ops", "bytes_written"),
-    },
-    "MDT": {"open": ("opens",), "getattr": ("stats",)},
+_DATA = {"read_bytes": ("read_ops", "bytes_read"), "write_bytes": ("write_ops", "bytes_written")}
+_METRICS: dict[str, Mapping[str, tuple[str, ...]]] = {
+    "OST": _DATA,
+    "MDT": {"open": ("opens",), "getattr": ("stats",), **_DATA},
 }
 """For each line, what its number of samples is, and what their sum."""
+DATA_METRICS = tuple(chain(*_DATA.values()))
+"""An MDT has these too, if files keep their data on it."""
 _RECENT_S = 3600
 
 
@@ -70,6 +70,11 @@ def _counts(reading: Reading, snapshot: _Snapshot) -> dict[str, float]:
             counts |= dict.fromkeys(metrics, 0.0)
         elif (match := _COUNTS.match(line["rest"])) and match[len(metrics)]:
             counts |= dict(zip(metrics, map(float, match.groups()), strict=False))
+        elif match and snapshot.target.startswith("MDT"):  # Before 2.14 it counts only requests.
+            counts |= dict(zip(metrics, (float(match[1]), math.nan), strict=True))
+            reading.say(
+                f"{reading.path}: {snapshot.target} holds data, and does not count its bytes"
+            )
         else:
             problem = f"`{name}` lacks its counts; remove the snapshot that it is in"
             raise reading.error(line.string, line.start(), problem)
@@ -104,7 +109,12 @@ def read(reading: Reading, text: str) -> list[Series]:
     if not rows:
         return []
     frame = pd.DataFrame(rows)
-    for (name, kind), own in frame.groupby(["filesystem", frame["part"].str[:3]]):
-        for metric in chain(*_METRICS[kind].values()):
-            series += make_series(SOURCE, metric, "counter", own, name)
+    frame = frame.reindex(columns=["filesystem", "part", "time", *DATA_METRICS, "opens", "stats"])
+    for name, own in frame.groupby("filesystem"):
+        is_mdt = own["part"].str.startswith("MDT")
+        # Otherwise a gap in the log of an MDT without data would be one in the bytes.
+        has_data = (own[["read_ops", "write_ops"]] > 0).any(axis=1).groupby(own["part"])
+        for metric in (*DATA_METRICS, "opens", "stats"):
+            counts = ~is_mdt | has_data.transform("any") if metric in DATA_METRICS else is_mdt
+            series += make_series(SOURCE, metric, "counter", own[counts], name)
     return series

@@ -1,7 +1,7 @@
 """A file that is being read, with what the user has said about its times."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,8 @@ class Reading:
     time: float | None
     """Of a capture that has none."""
     say: Say
+    parts: Collection[str] = ()
+    """Those that the study has, whose spelling a table's take."""
     used_zone: bool = False
     used_time: bool = False
 

@@ -111,7 +111,10 @@ def read(reading: Reading, text: str) -> list[Series]:
             table.refuse(table.empty(column), column, "fill it in, as in the other rows")
     if not (totals := table.matches("part", f"{TOTAL}|(?i:all)")).all():
         table.refuse(totals, "part", "the parts are added up, so remove the rows of their total")
-    names = {"system": table.text("system"), "part": table.text("part").replace("", WHOLE)}
+    names = {
+        "system": table.names("system"),
+        "part": table.names("part", reading.parts).replace("", WHOLE),
+    }
     places = pd.DataFrame({**names, "time": _times(reading, table, list(names.values()))})
     # A table of totals and one of parts hold the same traffic.
     source = SOURCE if (places["part"] == WHOLE).all() else f"{SOURCE} by part"

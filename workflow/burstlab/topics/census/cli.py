@@ -26,6 +26,7 @@ _LEFT_OUT = {
     tally.UNREADABLE_ENTRY: "entries that could not be read",
     tally.VANISHED: "entries that vanished meanwhile",
     tally.MOUNT: "other mounts, which count only if they are named too",
+    tally.SNAPSHOTS: "folders of snapshots, which repeat the files",
 }
 
 

@@ -13,7 +13,7 @@ from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
 from burstlab.topics.census import tally
 from burstlab.topics.census.record import Census, load
-from burstlab.topics.census.tally import COUNTS, Tally
+from burstlab.topics.census.tally import COUNTS, SNAPSHOTS, Tally
 
 ALL = "all"
 """In place of a directory, whose paths all start with a slash."""
@@ -74,7 +74,11 @@ def _growth(before: Census, after: Census) -> Iterator[Row]:
             row |= {f"{of}_before": first, of: last, f"{of}_added": last - first}
             row[f"{of}_change"] = last / first - 1 if first else float("nan")
         may_be_unread = doubtful and not (directory in old and directory in new)
-        yield row | {"fully_read": not (_unread(then) or _unread(now) or may_be_unread)}
+        had_snapshots = (
+            not before.skips_snapshots and now.counts[SNAPSHOTS] > then.counts[SNAPSHOTS]
+        )
+        unlike = _unread(then) or _unread(now) or may_be_unread or had_snapshots
+        yield row | {"fully_read": not unlike}
 
 
 def _overview(census: Census, status: str) -> Row:

@@ -13,7 +13,7 @@ from burstlab import __version__
 from burstlab.formats.versions import refuse_newer
 from burstlab.ledger.kept import DAMAGE, DamagedFile
 from burstlab.topics.census.kept import FOLDER
-from burstlab.topics.census.tally import Tally
+from burstlab.topics.census.tally import SNAPSHOT_FOLDERS, SNAPSHOTS, Tally
 
 FORMAT_VERSION = 1
 
@@ -32,6 +32,8 @@ class Census:
     """By top-level directory. A root stands for the files directly in it."""
     examples: list[list[str]]
     """Of what was not counted: kind, path and reason."""
+    skips_snapshots: bool = True
+    """An earlier release counted their files. Only those directly in a root can be taken out."""
 
     @cached_property
     def whole(self) -> Tally:
@@ -56,8 +58,14 @@ def load(path: Path) -> Census:
     try:
         document = json.loads(gzip.decompress(path.read_bytes()))
         refuse_newer(path, document["format_version"], FORMAT_VERSION)
+        document.setdefault("skips_snapshots", False)
         fields = {name: document[name] for name in Census.__dataclass_fields__}
         tallies = {top: Tally.from_document(tally) for top, tally in fields.pop("tallies").items()}
+        for top in tallies.keys() - fields["roots"].keys():
+            parent, _, name = top.rpartition("/")
+            if name.encode() in SNAPSHOT_FOLDERS:
+                del tallies[top]
+                tallies[parent or "/"].counts[SNAPSHOTS] += 1
         return Census(**fields, tallies=tallies)
     except DAMAGE as error:
         raise DamagedFile(f"its file is damaged or unreadable ({error})") from None

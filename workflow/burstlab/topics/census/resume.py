@@ -16,7 +16,7 @@ from burstlab.topics.census.roots import Root
 from burstlab.topics.census.totals import Totals
 from burstlab.topics.census.walker import Place, Task
 
-_VERSION = 1
+_VERSION = 2
 _LONGEST_BREAK_S = 7 * DAY_S
 
 

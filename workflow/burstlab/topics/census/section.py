@@ -90,6 +90,7 @@ def _remarks(census: pd.Series, whole: pd.Series, bins: pd.DataFrame) -> Iterato
         (whole[tally.UNREADABLE_ENTRY], f"Entries that {census['user']} could not look at"),
         (whole[tally.VANISHED], "Entries that vanished during the census"),
         (whole[tally.MOUNT], "Other mounts, which were not entered"),
+        (whole[tally.SNAPSHOTS], "Folders of snapshots, which were not entered"),
         (whole["extra_links"], "Further hard links, which are not counted again"),
         (whole["future_times"], "Files with a time in the future, which count as new"),
         (unknown, "Files whose stripe count could not be read"),

@@ -15,10 +15,12 @@ _SECTOR_BYTES = 512
 SIZE, ACCESS, MODIFICATION, STRIPES = "size", "access_age", "modification_age", "stripe_count"
 NOT_ASKED, UNKNOWN_STRIPES = -2, -1
 UNREADABLE_DIRECTORY, UNREADABLE_ENTRY = "unreadable_directories", "unreadable_entries"
-VANISHED, MOUNT = "vanished", "mounts_skipped"
+VANISHED, MOUNT, SNAPSHOTS = "vanished", "mounts_skipped", "snapshots_skipped"
+SNAPSHOT_FOLDERS = {b".snapshots", b".snapshot", b".zfs"}
+"""Where GPFS, NFS servers and ZFS show each snapshot's copy of every file."""
 COUNTS = (
     *("files", "bytes", "allocated_bytes", "directories", "symlinks", "others", "extra_links"),
-    *("future_times", UNREADABLE_DIRECTORY, UNREADABLE_ENTRY, VANISHED, MOUNT),
+    *("future_times", UNREADABLE_DIRECTORY, UNREADABLE_ENTRY, VANISHED, MOUNT, SNAPSHOTS),
 )
 _CLOCK_SLACK_S = 3600
 

@@ -243,7 +243,11 @@ class Walker:
         counted.add_files(files, self._start)
 
     def _descend(self, parent: Place, path: bytes, identity: Identity) -> None:
-        if identity not in self._roots:  # One root inside another is walked as itself.
+        if identity in self._roots:  # One root inside another is walked as itself.
+            return
+        if path.rpartition(b"/")[2] in tally.SNAPSHOT_FOLDERS:
+            self._note(parent, path, tally.SNAPSHOTS, "Snapshots")
+        else:
             top = path if parent.is_root else parent.top
             self.result.tallies[top].counts["directories"] += 1
             self.stack.append(Task(Place(path, identity, top, False, parent.stripes)))

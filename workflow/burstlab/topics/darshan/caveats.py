@@ -6,24 +6,23 @@ import pandas as pd
 
 from burstlab.base.units import counted, format_size
 from burstlab.topics.darshan.format import SACCT_COMMAND
+from burstlab.topics.darshan.jobs import UNSOUND
 
-_NOT_AVERAGED = "and they are left out of spreads, averages and harms"
-STATUSES = {
-    "bad_counters": "Darshan's counters are impossible in {}: what depends on them is unknown, "
-    + _NOT_AVERAGED,
-    "suspect": "Darshan 3.2.0 wrote {}: that release may corrupt its counters, " + _NOT_AVERAGED,
-    "unfinished": "The job did not finish in {}: the run time is unknown, and the counts end "
-    "where it was killed",
-    "maybe_mapped": "Files may have been mapped into memory in {}: Darshan does not see those "
-    "bytes, so the counts are lower bounds",
+CAUSES = {
+    "bad_counters": "some of Darshan's counters are impossible",
+    "suspect": "Darshan 3.2.0 may have corrupted the counters",
+    "unfinished": "the job was killed, so its run time is unknown",
+    "maybe_mapped": "files may have been mapped into memory, where Darshan sees no bytes",
 }
+"""By a log's status."""
 
 
 def caveats(jobs: pd.DataFrame, files: pd.DataFrame) -> Iterator[str]:
     """`jobs` has each log once, and `files` is the table `job_files`."""
-    for status, sentence in STATUSES.items():
+    for status, cause in CAUSES.items():
         if number := int((jobs["status"] == status).sum()):
-            yield sentence.format(counted(number, "log")) + "."
+            so = "are in no spread, average or harm" if status in UNSOUND else "are lower bounds"
+            yield f"In {counted(number, 'log')}, {cause}. Those counts {so}."
     if number := int((jobs["files_daos"] > 0).sum()):
         size = format_size(jobs[["bytes_read_daos", "bytes_written_daos"]].sum().sum())
         yield f"Counted too: {size} that {counted(number, 'log')} moved through DAOS's own API."

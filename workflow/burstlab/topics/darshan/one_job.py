@@ -12,12 +12,13 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import counted, format_size, some_of
 from burstlab.design.study import Study
 from burstlab.topics.darshan import owners
+from burstlab.topics.darshan.caveats import CAUSES
 from burstlab.topics.darshan.format import CALL_COLUMNS, GROUP_COLUMNS, Row
 from burstlab.topics.darshan.importing.digest import digest
 from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.logs import reader
 from burstlab.topics.darshan.importing.workers import in_children
-from burstlab.topics.darshan.jobs import with_measures
+from burstlab.topics.darshan.jobs import UNSOUND, with_measures
 from burstlab.topics.darshan.settings import Darshan
 from burstlab.topics.darshan.store import probed_mounts, read_map, read_sacct
 
@@ -129,6 +130,8 @@ def read_job(
     log = pd.DataFrame([row])
     log = with_measures(log.assign(nodes=_nodes(log, study.folder, settings, nodes)))
     job = next(log.itertuples())
+    if job.status in (*UNSOUND, "unfinished"):
+        raise UserError(f"{path}: {CAUSES[job.status]}; give the log of another run")
     # Threads and reduced records can add up to more than the run.
     if job.time_slowest_s > job.run_s > 0:
         groups[_TIMERS] *= job.run_s / job.time_slowest_s

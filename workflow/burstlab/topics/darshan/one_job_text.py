@@ -81,7 +81,7 @@ def answer(job: Job, advice: dict[Outcome, list[Alike]], system: str, least_s: f
     if advice[Outcome.NO_GAIN]:
         return f"Keep its writing as it is: no change that was measured on {system} would help."
     writing_s = sum(files.group.write_s + files.group.meta_s for files in job.written)
-    if writing_s < least_s and not job.row.partial:
+    if writing_s < least_s and job.row.status != "partial":
         return f"Its writing on {system} took {format_seconds(writing_s)}: there is little to gain."
     return f"No advice: its time on {system} is spread over many kinds of files, or went unlogged."
 
@@ -179,7 +179,7 @@ def notes(
             how = f" If that is this file system, add `--mount {mount}`." if mount else ""
             place = mount or "no known mount point"
             yield f"Files under {place} took {format_seconds(seconds)}, and are not judged.{how}"
-    if row.partial:
+    if row.status == "partial":
         yield (
             f"The log is partial ({row.partial}): Darshan ran out of memory and missed files. "
             "Raise DARSHAN_MODMEM."

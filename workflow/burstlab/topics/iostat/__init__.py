@@ -46,7 +46,7 @@ TOPIC = Topic(
         ),
         "device_files": Table(
             "The recordings that were imported",
-            "path:text server:text name:text assumed_utc:bool left_out:text",
+            "path:text server:text name:text assumed_utc:bool left_out:text import_again:bool",
         ),
     },
     figures={

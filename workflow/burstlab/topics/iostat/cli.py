@@ -33,12 +33,16 @@ def import_iostat(
     keep_first: Annotated[
         bool, typer.Option("--keep-first", help="The files were recorded with `iostat -y`.")
     ] = False,
+    sysstat: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="For JSON that does not show its unit.")
+    ] = None,
 ) -> None:
     """Import the servers' device activity: iostat's text or JSON."""
     from burstlab.base.textfiles.text import check_names
     from burstlab.design.command_checks import checked_timezone, existing_real_study, parsed_option
     from burstlab.telemetry.clock import parse_moment
     from burstlab.topics.iostat.importing import Options, import_recordings
+    from burstlab.topics.iostat.json_units import has_sectors
     from burstlab.topics.iostat.stamps import ORDERS
 
     timezone, interval_s = checked_timezone(timezone), None
@@ -51,10 +55,11 @@ def import_iostat(
         text = f"{interval}s" if interval.isdigit() else interval
         if not 1 <= (interval_s := parsed_option("interval", text, parse_duration)) <= 7 * DAY_S:
             raise UserError(f"--interval is from 1s to 7d, not {interval}")
+    sectors = None if sysstat is None else parsed_option("sysstat", sysstat, has_sectors)
     with import_lock(study, note):
         existing = existing_real_study(study)
         zone = timezone or (existing.config.analysis.timezone if existing else None)
         began = None if start is None else parse_moment("--start", start, zone or "UTC")
-        options = Options(zone, date_order, server, began, interval_s, keep_first)
+        options = Options(zone, date_order, server, began, interval_s, keep_first, sectors)
         import_recordings(study, files, options, timezone)
     out.print(f"Next: burstlab analyse {study}")

@@ -49,8 +49,10 @@ def _read(
         if recordings:
             servers.append(Server.of(name, recordings))
     sound = {path: header for path, header in headers.items() if path not in unreadable}
-    rows = [(path, h.server, h.source, h.assumed_utc, "") for path, h in sound.items()]
-    rows += [(path, "", "", False, reason) for path, reason in unreadable.items()]
+    rows = [
+        (path, h.server, h.source, h.assumed_utc, "", h.import_again) for path, h in sound.items()
+    ]
+    rows += [(path, "", "", False, reason, False) for path, reason in unreadable.items()]
     files = pd.DataFrame(rows, columns=columns_of("device_files"))
     listed = pd.DataFrame(devices, columns=columns_of("devices"))
     return servers, {

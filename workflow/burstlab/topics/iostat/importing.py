@@ -1,17 +1,21 @@
-"""Adding iostat's output to a study. All files are read before anything is written."""
+"""Adding iostat's output to a study. Files are read before anything is written."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from burstlab.base.batch import Batch
 from burstlab.base.errors import Say, UserError
 from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.textfiles.names import spelled_as
 from burstlab.base.textfiles.text import check_names, read_log
+from burstlab.base.times import is_future
 from burstlab.base.units import counted, format_size, format_time, some_of
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
@@ -19,7 +23,8 @@ from burstlab.ledger.kept import DamagedFile
 from burstlab.ledger.zone import keeping_zone
 from burstlab.topics.iostat import stamps, store
 from burstlab.topics.iostat.choice import choose
-from burstlab.topics.iostat.kept import of_origin
+from burstlab.topics.iostat.json_units import SECTOR_BYTES
+from burstlab.topics.iostat.kept import kept_files, of_origin
 from burstlab.topics.iostat.reports import HOW_TO_RECORD, Recording, read_recordings
 from burstlab.topics.iostat.samples import Samples, Span, spans, to_samples, usual_interval
 from burstlab.topics.iostat.settings import Devices
@@ -37,6 +42,8 @@ class Options:
     start: float | None = None
     interval_s: float | None = None
     first_counts: bool = False
+    sectors: bool | None = None
+    """Whether sysstat's version has sectors in its JSON, if the user has given it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class ServerLog:
     digests: bytes
     """Of its first report, of its first two, and so on."""
     assumed_utc: bool
+    json_units: str
+    """For JSON, what each recording's numbers were taken for."""
 
     @property
     def reports(self) -> int:
@@ -103,6 +112,11 @@ def _times(
 
 def _spans(path: Path, recordings: Sequence[Recording], options: Options, say: Say) -> list[Span]:
     every = _times(path, recordings, options)
+    late = sum(int(is_future(times).sum()) for times in every)
+    if late and late == sum(int(np.isfinite(times).sum()) for times in every):
+        fix = "check --date-order or --start, or correct the times"
+        raise UserError(f"{path}: its times are in the future; {fix}")
+    every = [np.where(is_future(times), np.nan, times) for times in every]
     steps = [np.diff(times) for times in every]
     fallback = _stated_interval(recordings, options) or usual_interval(np.concatenate(steps))
     timed: list[Span] = []
@@ -111,14 +125,36 @@ def _spans(path: Path, recordings: Sequence[Recording], options: Options, say: S
             timed += spans(recording, times, interval_s, options.first_counts)
         elif options.first_counts:
             raise UserError(f"{path}: single reports do not say how long they are; give --interval")
-    if untimed := sum(int(np.isnan(times).sum()) for times in every):
+    if untimed := sum(int(np.isnan(times).sum()) for times in every) - late:
         say(f"{path}: left out {counted(untimed, 'report')} with no time, or an ambiguous one")
+    if late:
+        say(f"{path}: left out {counted(late, 'report')} with a time in the future")
     if any((own < -1).any() for own in steps):
         say(
             f"{path}: the clock goes back, and the time that it repeats counts once; if summer "
             "time ended, import it again with --timezone"
         )
     return [span for span in timed if span[0].whole and not np.isnan(span[1])]
+
+
+def _settle_units(path: Path, recording: Recording, options: Options, say: Say) -> str:
+    """Turn JSON's numbers into bytes if they are sectors, and return what they were taken for."""
+    if not (units := recording.units):
+        return ""
+    sectors = units.in_sectors() if options.sectors is None else options.sectors
+    if sectors is None:
+        raise UserError(
+            f"{path} does not show whether its numbers are sectors, which sysstat 12.1.2 to 12.2.0 "
+            "(Ubuntu 20.04) puts under the keys for kB and MB; give --sysstat, with the version "
+            "that `iostat -V` prints on that server"
+        )
+    if not (sectors and units.unit_bytes):
+        return "as named"
+    say(f"{path}: read as sectors, which sysstat 12.1.2 to 12.2.0 puts under keys for kB and MB")
+    for report in recording.reports:
+        for values in report.devices.values():
+            values[:] = (value * SECTOR_BYTES / units.unit_bytes for value in values)
+    return "sectors"
 
 
 def read_iostat(path: Path, options: Options, say: Say) -> Iterator[ServerLog]:
@@ -141,6 +177,8 @@ def read_iostat(path: Path, options: Options, say: Say) -> Iterator[ServerLog]:
                 f"{path} has {len(reports):,} reports of {len(devices):,} devices, which is over "
                 f"{MOST_SAMPLES:,} samples; split it"
             )
+        digests = _digests(host, recordings)  # Of the numbers as they were printed.
+        units = {_settle_units(path, own, options, say) for own in recordings}
         timed = _spans(path, recordings, options, say)
         samples = to_samples(server, timed)
         if wild := len(timed) - len(samples.start):
@@ -149,7 +187,7 @@ def read_iostat(path: Path, options: Options, say: Say) -> Iterator[ServerLog]:
             usable += 1
             stamp = timed[0][0].stamp
             assumed = bool(stamp) and not stamps.names_zone(stamp) and not options.timezone
-            yield ServerLog(path, samples, _digests(host, recordings), assumed)
+            yield ServerLog(path, samples, digests, assumed, ",".join(sorted(units - {""})))
     if not usable:
         raise UserError(
             f"{path} has no complete report but the first, which is an average since boot; "
@@ -170,6 +208,7 @@ def _file(study: Path, log: ServerLog) -> str | None:
     samples, origin, digest = log.samples, log.digest(1), hashlib.blake2b(digest_size=_DIGEST_BYTES)
     for part in (ascii(samples.server).encode(), samples.start.tobytes(), samples.end.tobytes()):
         digest.update(part)
+    digest.update(log.json_units.encode())
     headers, damaged = store.in_force([study / name for name in of_origin(study, origin)])
     earlier = {path: h for path, h in headers.items() if log.digest(h.reports) == h.reports_digest}
     same = [path for path, header in earlier.items() if header.samples_digest == digest.hexdigest()]
@@ -186,6 +225,7 @@ def _file(study: Path, log: ServerLog) -> str | None:
         samples_digest=digest.hexdigest(),
         assumed_utc=log.assumed_utc,
         replaces=replaced,
+        json_units=log.json_units,
     )
     store.save(study, stem, header, samples)
     if not earlier or same:
@@ -207,9 +247,20 @@ def _summary(samples: Samples, settings: Devices) -> str:
 
 def import_recordings(folder: Path, files: list[Path], options: Options, zone: str | None) -> None:
     """Add the files to a study. `zone` is the user's, which a new study takes for its own."""
+    batch, logs = Batch("iostat", note), list[ServerLog]()
     with progress_bar() as bar:
-        paths = bar.track(files, description="Reading")
-        logs = [log for path in paths for log in read_iostat(path, options, note)]
+        for path in bar.track(batch.files(files), description="Reading"):
+            logs += (
+                batch.attempt(path, lambda own: list(read_iostat(own, options, cache(note)))) or []
+            )
+    batch.close()
+    kept = store.in_force([folder / name for name in kept_files(folder)])[0].values()
+    known = [options.server] if options.server else [header.server for header in kept]
+    servers = spelled_as(known, (log.samples.server for log in logs))
+    logs = [
+        replace(log, samples=replace(log.samples, server=servers[log.samples.server]))
+        for log in logs
+    ]
     with keeping_zone(folder, zone, note):
         study = Study.find(folder) or create_bare(folder, timezone=zone)
         for log in logs:
@@ -218,3 +269,5 @@ def import_recordings(folder: Path, files: list[Path], options: Options, zone: s
             out.print(f"{opening} {what}" if opening else f"Already there: {log.path}")
     if any(log.assumed_utc for log in logs):
         note("times that name no zone were taken for UTC; to correct that, repeat with --timezone")
+    if counts := batch.counts():
+        out.print(counts.strip())

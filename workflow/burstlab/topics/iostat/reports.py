@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from burstlab.base.errors import Say, UserError
 from burstlab.base.units import GIB, KIB, MIB
+from burstlab.topics.iostat.json_units import Evidence
 
 HOW_TO_RECORD = "record with `S_TIME_FORMAT=ISO iostat -dkt 60`"
 READ_RATE, WRITE_RATE, READ_TOTAL, WRITE_TOTAL = range(4)
@@ -30,6 +31,13 @@ _SUFFIXES = {letter: 1024**power for power, letter in enumerate("BkMGTP")}
 _BANNER = re.compile(r"Linux \S+ \((.*?)\)\s")
 _STAMP = re.compile(r"\d{10}$|\d{1,4}(?:([-/.]) ?\d\d?\1|[年년] ?\d\d?\D) ?\d+\D+\d+\D+\d\d\D+\d\d")
 _JSON_PART = re.compile(r'"nodename":\s*("(?:[^"\\\n]|\\.)*")|\{\s*"(?:timestamp|avg-cpu|disk)"')
+_KERNEL = re.compile(r'[^{}]{0,100}"release":\s*"([^"\n]*)"')
+_CLOCK = (
+    r"^(?:\[[^\]\n]{0,30}\d:\d\d[^\]\n]{0,30}\] ?"
+    r"|(?:[A-Z][a-z]{2} +\d\d? |\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d\S{0,20}(?: |$))"
+)
+"""What a terminal's log, or `ts`, puts before each line."""
+_AFTER_PREFIX = r"(?:Device:? +(?:tps|r/s|rrqm/s)|\s*\{\"disk_device)"
 _DECIMAL_COMMA = re.compile(r'(": \d+),(?=\d)')
 _DEVICE = ("Device", "Device:")
 
@@ -57,6 +65,8 @@ class Recording:
     host: str
     """Empty if the file starts after the line that names it."""
     reports: list[Report] = field(default_factory=list)
+    units: Evidence | None = None
+    """Of JSON."""
 
 
 @cache
@@ -158,41 +168,36 @@ def _from_text(text: str) -> list[Recording]:
     return reader.recordings
 
 
-def _json_report(document: dict[str, Any], line: int) -> Report:
+def _json_report(document: dict[str, Any], line: int, units: Evidence) -> Report:
     report = Report(line, str(document.get("timestamp", "")))
     try:
         for disk in document["disk"]:
             name = str(disk["disk_device"]).strip()
             _fill(report, name, tuple(disk), list(disk.values()))
+            units.add(disk)
     except (KeyError, TypeError, ValueError, AttributeError):
         report.whole = False
     return report
 
 
-def _json_parts(text: str) -> Iterator[str | Report]:
-    """Yield hosts' names and reports, one by one: a killed iostat never closes its brackets."""
+def _from_json(text: str) -> list[Recording]:
+    """Read the reports one by one: a killed iostat never closes its brackets."""
+    recordings = [Recording("", units=(units := Evidence()))]
     decoder, place, line, counted = json.JSONDecoder(), 0, 1, 0
     while match := _JSON_PART.search(text, place):
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         place = match.end()
         try:
             if match[1]:
-                yield json.loads(match[1]).strip()
+                units = Evidence(kernel[1] if (kernel := _KERNEL.match(text, place)) else "")
+                recordings.append(Recording(json.loads(match[1]).strip(), units=units))
                 continue
             document, place = decoder.raw_decode(text, match.start())
-            yield _json_report(document, line)
+            report = _json_report(document, line, units)
         except (ValueError, RecursionError):
             stamp = re.compile(r':\s*"([^"\n]*)"').match(text, match.end())
-            yield Report(line, stamp[1] if stamp else "", whole=False)
-
-
-def _from_json(text: str) -> list[Recording]:
-    recordings = [Recording("")]
-    for part in _json_parts(_DECIMAL_COMMA.sub(r"\1.", text)):
-        if isinstance(part, str):
-            recordings.append(Recording(part))
-        else:
-            recordings[-1].reports.append(part)
+            report = Report(line, stamp[1] if stamp else "", whole=False)
+        recordings[-1].reports.append(report)
     return recordings
 
 
@@ -201,9 +206,15 @@ def _has_rates(values: list[float]) -> bool:
 
 
 def read_recordings(path: Path, text: str, note: Say) -> list[Recording]:
-    recordings = _from_json(text) if '"disk_device"' in text else _from_text(text)
+    if re.search(_CLOCK + _AFTER_PREFIX, text[:100_000], re.MULTILINE):
+        text = re.sub(_CLOCK, "", text, flags=re.MULTILINE)
+    is_json = '"disk_device"' in text
+    recordings = _from_json(_DECIMAL_COMMA.sub(r"\1.", text)) if is_json else _from_text(text)
     reports = [report for recording in recordings for report in recording.reports]
     if not any(report.devices for report in reports):
+        if prefix := re.search(rf"^(\S.{{0,80}}?){_AFTER_PREFIX}", text[:100_000], re.MULTILINE):
+            fix = "remove that from every line, and give each server's lines as a file"
+            raise UserError(f"{path} has {prefix[1]!r} before iostat's own text; {fix}")
         raise UserError(f"{path} holds no device report of iostat; {HOW_TO_RECORD}")
     if not any(_has_rates(values) for report in reports for values in report.devices.values()):
         raise UserError(

@@ -123,6 +123,11 @@ def _files(files: pd.DataFrame) -> Iterator[str]:
         yield f"Left out: {file.path}: {file.left_out}."
     if files["assumed_utc"].any():
         yield "Times that name no zone were taken for UTC."
+    if names := list(files.loc[files["import_again"].astype(bool), "name"].unique()):
+        yield (
+            f"Import {some_of(names)} again; nothing will count twice. An earlier release read the "
+            "JSON of sysstat 12.1.2 to 12.2.0 as 2 or 2,048 times too much."
+        )
 
 
 def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:

@@ -33,6 +33,15 @@ class Header:
     assumed_utc: bool
     replaces: list[str] = field(default_factory=list)
     """The names of kept files with an earlier state, or another reading, of the same reports."""
+    json_units: str | None = None
+    """What the numbers of JSON were taken for. An earlier release did not ask."""
+
+    @property
+    def import_again(self) -> bool:
+        return self.json_units is None and ".json" in self.source.lower()
+
+
+_FIELDS = Header.__dataclass_fields__.keys()
 
 
 def save(study: Path, stem: str, header: Header, samples: Samples) -> None:
@@ -54,7 +63,7 @@ def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[
         with path.open("rb") as stream, np.load(stream) as file:
             document = json.loads(file["header"].tobytes())
             refuse_newer(path, document["format_version"], FORMAT_VERSION)
-            header = Header(**{name: document[name] for name in Header.__dataclass_fields__})
+            header = Header(**{name: document[name] for name in document.keys() & _FIELDS})
             return header, document["devices"], [file[name].astype(float) for name in arrays]
     except DAMAGE:
         raise DamagedFile("it is damaged or unreadable; import its source again") from None

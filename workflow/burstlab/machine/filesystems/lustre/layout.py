@@ -15,6 +15,7 @@ METADATA_TARGET = "MDT"
 
 _V1, _V3, _SPECIFIC, _COMPOSITE = 0x0BD10BD0, 0x0BD30BD0, 0x0BD50BD0, 0x0BD60BD0
 _RAID0, _ON_MDT, _OVERSTRIPED = 0x1, 0x100, 0x200
+_RELEASED, _DEFAULT_PATTERN = 0x80000000, 0xFFFFFFFF
 _STALE, _PREFERRED, _INSTANTIATED, _EXTENSION = 0x1, 0x6, 0x10, 0x40
 _END_OF_FILE = 2**64 - 1
 _EVERY_OST = 0xFFFF
@@ -112,7 +113,9 @@ def _plain(value: bytes) -> Iterator[Part]:
     magic, pattern, stripe_bytes, count, _ = _HEADER.unpack_from(value)
     stripes_at = _HEADER.size + (magic != _V1) * _POOL.size
     pool = value[_HEADER.size : stripes_at].partition(b"\0")[0].decode(errors="replace")
-    stripes = _STRIPE.iter_unpack(value[stripes_at:][: count * _STRIPE.size])
+    # A file that HSM has released keeps its stripe count, and has no objects.
+    objects = 0 if pattern & _RELEASED and pattern != _DEFAULT_PATTERN else count
+    stripes = _STRIPE.iter_unpack(value[stripes_at:][: objects * _STRIPE.size])
     yield Part(tuple(index for (index,) in stripes), stripe_bytes, pool, count, pattern)
 
 

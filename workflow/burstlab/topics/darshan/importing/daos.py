@@ -26,11 +26,11 @@ def direct_uses(
     if len(files) and moved(others).sum() <= _OWN_METADATA * moved(files).sum():
         uses = files
     if not len(uses):
-        return uses
+        return np.asarray(uses)
     above = np.concatenate([as_uses(modules.get(name)) for name in ("POSIX", "STDIO")])
     paths = [names.get(record_id, "") for record_id in above["id"].tolist()]
     kinds = [mounts.get(mount) for mount in mounts_of(paths, [False] * len(paths), mounts)]
     seen = set(_amounts(above[np.array(kinds, object) == "fuse.daos"]))
     uses = uses[np.array([amount not in seen for amount in _amounts(uses)])]
     uses["OPENS"], uses["interface"] = 1, "daos"
-    return uses
+    return np.asarray(uses)

@@ -19,7 +19,7 @@ def _holders(folders: set[str], mounts: Mapping[str, str]) -> dict[str, str]:
 
 def _first_below(holder: str, folder: str) -> str:
     name = folder.removeprefix(above := holder.rstrip("/")).partition("/")[2].partition("/")[0]
-    return f"{above}/{name}" if name and folder.startswith("/") else ""
+    return f"{above}/{name}" if name and folder.startswith("/") else above
 
 
 def mounts_of(

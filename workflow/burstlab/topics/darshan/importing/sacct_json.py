@@ -100,8 +100,8 @@ def _rows(job: _Job) -> Iterator[tuple[object, ...]]:
     size = job.allocation_nodes or job.tres.count("node"), None, job.tres.count("cpu")
     yield *ids, "", account, job.user or "", *size, job.time.start, job.time.elapsed
     for step in filter(lambda step: step.name, job.steps or ()):
-        size = step.nodes.count, step.tasks.count, None
-        yield *ids, step.name, account, "", *size, step.time.start, step.time.elapsed
+        own = step.nodes.count, step.tasks.count, None
+        yield *ids, step.name, account, "", *own, step.time.start, step.time.elapsed
 
 
 def read_json(path: Path, text: str) -> pd.DataFrame:

@@ -89,7 +89,7 @@ def test_impossible_counters_are_unknown_and_no_harm(tmp_path):
     assert jobs.loc[2, ["mpiio_bytes_written"]].isna().all()
     assert list(jobs["bytes_written"].fillna(-1)) == [8 * GIB, 6 * GIB, 4 * GIB, -1, GIB]
     assert set(tables["job_harms"]["log"]) <= {case(names[2]).name}
-    assert "impossible in 4 logs" in next(caveats(jobs, tables["job_files"]))
+    assert "In 4 logs, some of Darshan's counters" in next(caveats(jobs, tables["job_files"]))
 
 
 def test_a_bad_timer_of_a_few_bytes_costs_nothing_else(tmp_path):
