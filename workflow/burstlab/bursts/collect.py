@@ -9,6 +9,7 @@ from typing import Any
 from burstlab.base.errors import UserError
 from burstlab.bursts.pairs import TARGET_COLUMNS, collect, first_instance_numbers, read_frame
 from burstlab.formats import runfile
+from burstlab.formats.plan import WORKLOAD
 from burstlab.ledger.inventory import CACHE, Attempt, Inventory
 from burstlab.ledger.stored_outputs import rejudged
 from burstlab.results.tables import write_table
@@ -28,7 +29,7 @@ def _read(study: Path, attempt: Attempt) -> runfile.RunFile:
 
 def join_runs(study: Path, attempts: list[Attempt], pairs: Path, readers: int) -> None:
     """Write `pairs`. HDF5 reads in one thread only, so many files get several processes."""
-    read = partial(_read, study)
+    read, attempts = partial(_read, study), [own for own in attempts if own.role != WORKLOAD]
     pool = ProcessPoolExecutor(readers, multiprocessing.get_context("fork"))
     try:
         many = len(attempts) >= _MANY_FILES

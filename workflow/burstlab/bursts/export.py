@@ -12,6 +12,7 @@ from burstlab.base.times import iso_times
 from burstlab.bursts.pairs import first_instance_numbers
 from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.formats.plan import WORKLOAD
 from burstlab.formats.sample import STATUSES
 from burstlab.ledger.inventory import Attempt
 from burstlab.ledger.stored_outputs import rejudged
@@ -56,6 +57,7 @@ def pair_tables(study: Study, attempts: list[Attempt]) -> Iterator[pd.DataFrame]
     Campaign, experiment and run identify a run, so a design that the config no longer names goes
     under `experiment-hash`, as do imported runs whose numbers a measured run has too.
     """
+    attempts = [attempt for attempt in attempts if attempt.role != WORKLOAD]
     first = first_instance_numbers(attempts)
     current = {(name, design.hash) for name, design in study.designs.items()}
     keys = {attempt.key for attempt in attempts}

@@ -19,7 +19,7 @@ class Section(pydantic.BaseModel):
     model_config["use_attribute_docstrings"] = "BURSTLAB_DESCRIBE" in os.environ
 
 
-def _not_a_switch(value: object) -> object:
+def not_a_switch(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a number, not true or false")
     return value
@@ -51,8 +51,8 @@ Pause = Annotated[
     _as_text("duration"),
 ]
 Duration = Annotated[Pause, AfterValidator(_not_zero)]
-Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_a_switch)]
-Particles = Annotated[int, Field(ge=1, le=10**10), BeforeValidator(_not_a_switch)]
+Count = Annotated[int, Field(ge=1, le=100_000), BeforeValidator(not_a_switch)]
+Particles = Annotated[int, Field(ge=1, le=10**10), BeforeValidator(not_a_switch)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(listed)]
 Sweep = Annotated[list[T], Field(min_length=1), BeforeValidator(listed)]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
@@ -93,13 +93,16 @@ def invalid_section(
     # A misspelt key also makes the right one look missing, so it is the one to name.
     error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
     key = tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
-    return UserError(f"{place_of(path, above + key)}: {_explain(error, above, key, model)}")
+    return UserError(f"{place_of(path, above + error['loc'])}: {_explain(error, above, key, model)}")
 
 
-def place_of(path: Path, key: Key) -> str:
+def place_of(path: Path, key: tuple[str | int, ...]) -> str:
     """Return the file's name, with the line of `key` if it has one."""
     place, section = str(path), read_yaml(path)
     for part in key:
+        if isinstance(section, CommentedSeq) and isinstance(part, int) and part < len(section):
+            place, section = f"{path}, line {section.lc.item(part)[0] + 1}", section[part]
+            continue
         # Keys that a YAML merge brought in have no line of their own.
         if not isinstance(section, CommentedMap) or part not in (section.lc.data or {}):
             break
@@ -150,11 +153,18 @@ def named_sections(model: type[BaseModel]) -> set[str]:
     return {key for key in sections_of(model) if typing.get_origin(fields[key].annotation) is dict}
 
 
+def _is_a_list(model: type[BaseModel], key: str) -> bool:
+    return typing.get_origin(model.model_fields[key].annotation) is list
+
+
 def _without_blanks(document: dict[Any, Any], model: type[BaseModel]) -> dict[Any, Any]:
     """Turn each heading with nothing under it into a section with its defaults."""
     filled = dict(document)
     for name, section in sections_of(model).items():
-        if name in filled and isinstance(filled[name], dict | None):
+        if name in filled and _is_a_list(model, name):
+            one = filled[name]
+            filled[name] = [one] if isinstance(one, dict) else [] if one is None else one
+        elif name in filled and isinstance(filled[name], dict | None):
             inner, is_named = filled[name] or {}, name in named_sections(model)
             filled[name] = inner if is_named else _without_blanks(inner, section)
     return filled

@@ -61,8 +61,8 @@ class Site:
         return Layout((random.choice(self.targets).name,) if self.targets else ())
 
 
-class Experiment(Section):
-    """An experiment's settings and its design.
+class Measurable(Section):
+    """The settings of an experiment or a workload, and its design.
 
     Defaults are part of the design hash by their absence, so a released default never changes.
     """
@@ -91,12 +91,6 @@ class Experiment(Section):
     """In place of the study's `runs`."""
     rounds: Count | None = None
     """In place of the study's `rounds`."""
-    directions: Directions = ["write"]
-    """`write`, `read` or both."""
-    direct: bool = False
-    """Use O_DIRECT. Every size must then be a multiple of 4 KiB."""
-    transfer_size: Size | None = None
-    """Bytes per system call; by default the whole burst, up to 1 GiB."""
 
     @model_validator(mode="after")
     def _all_apply(self) -> Self:
@@ -118,9 +112,34 @@ class Experiment(Section):
         """Return the part of the site that run number `run` uses."""
         return site
 
+    def sweep(self, site: Site, random: Random) -> list[Instance]:
+        """One instance for each point of the sweep, as it is to be measured."""
+        raise NotImplementedError
+
+
+class Experiment(Measurable):
+    """An experiment's settings, and the bursts that it is made of."""
+
+    directions: Directions = ["write"]
+    """`write`, `read` or both."""
+    direct: bool = False
+    """Use O_DIRECT. Every size must then be a multiple of 4 KiB."""
+    transfer_size: Size | None = None
+    """Bytes per system call; by default the whole burst, up to 1 GiB."""
+
     def round(self, site: Site, random: Random) -> Iterator[Instance]:
         """One instance for each point of the sweep. The planner shuffles them and the clients."""
         raise NotImplementedError
+
+    def with_io(self, instance: Instance, direction: str) -> Instance:
+        transfer = self.transfer_size or instance.transfer_bytes
+        own = replace(instance, direct=self.direct, transfer_bytes=transfer, role=self.ROLE)
+        return replace(own, direction=direction)
+
+    def sweep(self, site: Site, random: Random) -> list[Instance]:
+        tiers = site.tiers()[: None if self.EVERY_TIER else 1]
+        instances = (instance for tier in tiers for instance in self.round(tier, random))
+        return [self.with_io(instance, way) for instance in instances for way in self.directions]
 
 
 class Adapting(Experiment):

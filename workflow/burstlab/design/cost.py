@@ -10,11 +10,13 @@ from burstlab.design.base import Site
 from burstlab.design.planner import one_round, shape_of
 from burstlab.design.queues import SPARE_S, Slot, fitting_slot, slot_for
 from burstlab.design.study import Design, Study
-from burstlab.formats.plan import Instance, RunKey
+from burstlab.formats.plan import RANDOM, Instance, RunKey, Work
 
 LAUNCH_S = 5.0
 INSTANCE_OVERHEAD_S = 0.05
 _CREATION_S = 0.01
+_WAITING_CALL_S, _ENTRIES_PER_S = 0.001, 10_000
+"""Assumed of a workload: a call that waits for a server, and what all processes get together."""
 WALLTIME_SHARE = 0.5
 """Estimates are rough, so jobs are filled only this far."""
 USABLE_SHARE = 0.8
@@ -32,6 +34,16 @@ class RunCost:
     bytes_written: int
     peak_bytes: int
     seconds: float
+
+    @property
+    def peak_files(self) -> int:
+        """The most inodes at one time. Each stripe of a burst's file counts as one."""
+        return max(
+            instance.file_count
+            if instance.work
+            else sum((len(file.targets) or 1) + instance.creates for file in instance.files)
+            for instance in self.sweep
+        )
 
 
 @dataclass(frozen=True)
@@ -64,11 +76,33 @@ def bytes_by_target(instance: Instance) -> dict[str, float]:
     return load
 
 
+def _work_seconds(instance: Instance, work: Work, moving_s: float) -> float:
+    """`moving_s` is what the bytes of one phase take."""
+    waits = work.entry or instance.direct or work.access == RANDOM
+    whole_s = max(moving_s, work.calls * _WAITING_CALL_S if waits else 0)
+    if work.entry:
+        whole_s = max(whole_s, instance.file_count / _ENTRIES_PER_S)
+    phase_s = min(whole_s, work.duration_s or whole_s)
+    if work.entry:  # Creating and deleting take their time, whether or not they are timed.
+        making_s = phase_s if "create" in work.operations else whole_s
+        return len({*work.operations} - {"create", "delete"}) * phase_s + 2 * making_s
+    filling_s = 0 if "write" in work.operations else min(moving_s, work.fill_s or moving_s)
+    return len(work.operations) * phase_s + filling_s
+
+
+def written_by(instance: Instance) -> int:
+    """Return the most that it writes, with what is written in order to be read."""
+    read_share = instance.work.read_share if instance.work else 0
+    return round(instance.bytes * (2 - read_share)) if read_share else instance.bytes
+
+
 def instance_seconds(instance: Instance, bytes_per_s: float) -> float:
     by_client: Counter[int] = Counter()
     for writer in instance.writers:
         by_client[writer.client] += writer.bytes
     busiest = max(*by_client.values(), *bytes_by_target(instance).values())
+    if instance.work:
+        return INSTANCE_OVERHEAD_S + _work_seconds(instance, instance.work, busiest / bytes_per_s)
     passes = 2 if instance.direction == "read" else 1  # What is read is written first.
     beside = INSTANCE_OVERHEAD_S + instance.compute_s + instance.creates * _CREATION_S
     beside += 2 * instance.quiet_s
@@ -79,7 +113,7 @@ def run_cost(design: Design, site: Site, bytes_per_s: float) -> RunCost:
     sweep = one_round(design, site, Random(0))
     rounds, sizes = design.rounds, [instance.bytes for instance in sweep]
     seconds = rounds * sum(instance_seconds(instance, bytes_per_s) for instance in sweep)
-    instances, written = rounds * len(sweep), rounds * sum(sizes)
+    instances, written = rounds * len(sweep), rounds * sum(map(written_by, sweep))
     return RunCost(tuple(sweep), instances, *shape_of(sweep), written, max(sizes), seconds)
 
 
@@ -109,6 +143,10 @@ class Schedule:
     def peak_bytes(self) -> int:
         """Jobs never overlap, and each instance's files go before the next one's come."""
         return max((cost.peak_bytes for cost in self.costs.values()), default=0)
+
+    @property
+    def peak_files(self) -> int:
+        return max((cost.peak_files for cost in self.costs.values()), default=0)
 
     @property
     def node_hours(self) -> float:

@@ -19,19 +19,12 @@ def derive_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:6])
 
 
-def _with_io(design: Design, instance: Instance, direction: str) -> Instance:
-    settings = design.settings
-    transfer = settings.transfer_size or instance.transfer_bytes
-    own = replace(instance, direct=settings.direct, transfer_bytes=transfer, role=settings.ROLE)
-    return replace(own, direction=direction)
-
-
 def adapted_round(design: Design, site: Site, decision: Decision, random: Random) -> list[Instance]:
     """As `one_round`, but each direction goes back to its own leads."""
     settings = design.settings
     assert isinstance(settings, Adapting)
     return [
-        _with_io(design, instance, way)
+        settings.with_io(instance, way)
         for way in settings.directions
         for tier in site.tiers()
         for instance in settings.adapted_round(
@@ -42,11 +35,7 @@ def adapted_round(design: Design, site: Site, decision: Decision, random: Random
 
 def one_round(design: Design, site: Site, random: Random) -> list[Instance]:
     """The design's sweep with the I/O settings applied, not yet shuffled."""
-    settings, sweep = design.settings, []
-    tiers = site.tiers()[: None if settings.EVERY_TIER else 1]
-    for instance in (instance for tier in tiers for instance in settings.round(tier, random)):
-        sweep += [_with_io(design, instance, direction) for direction in settings.directions]
-    return sweep
+    return design.settings.sweep(site, random)
 
 
 def shape_of(instances: Sequence[Instance]) -> tuple[int, int]:

@@ -38,9 +38,9 @@ def refusals(study: Study, storage: Storage, schedule: Schedule, spent: Spent) -
             yield from _unfit_for_lustre(name, cost)
         if isinstance(settings := study.designs[name].settings, Launched):
             yield from _not_there(name, settings.program(study.folder), study)
-        if cost.sweep[0].direct:
+        if cost.sweep[0].direct and not cost.sweep[0].work:
             yield from _misaligned(name, cost)
-    if any(cost.sweep[0].direct for cost in schedule.costs.values()):
+    if any(instance.direct for cost in schedule.costs.values() for instance in cost.sweep):
         for roots in by_device.values():
             yield from _no_direct_io(roots[0])
 
@@ -107,7 +107,7 @@ def _unfit_for_lustre(name: str, cost: RunCost) -> Iterator[str]:
         for count, stripe_bytes in sorted(shapes - {(0, 0)}):
             request(range(count), stripe_bytes, existing=range(count))
     except ValueError as error:
-        yield f"`experiments.{name}`: on Lustre {error}"
+        yield f"`{'workloads' if cost.sweep[0].work else 'experiments'}.{name}`: on Lustre {error}"
 
 
 def _misaligned(name: str, cost: RunCost) -> Iterator[str]:

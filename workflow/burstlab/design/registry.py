@@ -13,7 +13,9 @@ from burstlab.config.fields import Section
 from burstlab.config.model import Analysis, BaseConfig
 from burstlab.design import experiments
 from burstlab.design.application import Application
-from burstlab.design.base import Experiment
+from burstlab.design.base import Experiment, Measurable
+from burstlab.design.criteria import Criterion
+from burstlab.design.workload import Workload
 
 EXPERIMENTS: dict[str, type[Experiment]] = {
     module.name: importlib.import_module(f"{experiments.__name__}.{module.name}").Settings
@@ -62,6 +64,8 @@ class Config(BaseConfig):
     analysis: WholeAnalysis = WholeAnalysis()
     experiments: Annotated[Experiments, BeforeValidator(spelt_alike)] = Experiments()
     applications: dict[Annotated[str, AfterValidator(_check_name)], Application] = {}
+    workloads: dict[Annotated[str, AfterValidator(_check_name)], Workload] = {}
+    acceptance: list[Criterion] = []
 
     @pydantic.field_serializer("experiments", mode="wrap")
     def _without_the_others(self, value: object, dump: SerializerFunctionWrapHandler) -> object:
@@ -73,13 +77,16 @@ class Config(BaseConfig):
         """Require a path, unless the study has only imported files."""
         if not self.filesystem.path and (not self.filesystem.name or self.measures):
             raise ValueError("`filesystem.path` is missing; add it")
+        others = {*self.applications, *type(self.experiments).model_fields}
+        if twice := sorted(others & self.workloads.keys()):
+            raise ValueError(f"`workloads.{twice[0]}` has the name of an application or experiment")
         return self
 
     @property
     def measures(self) -> bool:
         return bool(self.chosen()) and not self.synthetic
 
-    def chosen(self) -> dict[str, Experiment]:
-        """Return each experiment's and application's section. A custom one's is as written."""
+    def chosen(self) -> dict[str, Measurable]:
+        """Return the section of each thing to measure. A custom experiment's is as written."""
         built_in = {name: settings for name, settings in self.experiments if settings is not None}
-        return built_in | self.applications
+        return built_in | self.applications | self.workloads

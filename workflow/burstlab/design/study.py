@@ -15,11 +15,12 @@ from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design import naming
 from burstlab.design.application import Launched
-from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Adapting, Experiment, cut_to
+from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Adapting, Measurable, cut_to
 from burstlab.design.custom import kept, listing
 from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
 from burstlab.design.registry import Config
+from burstlab.design.workload import Workload
 from burstlab.formats import decisions
 from burstlab.formats.decisions import Decision, Policy, Stop
 from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
@@ -34,7 +35,7 @@ class Design:
     """An experiment as configured, with its sweeps cut to the clients there are."""
 
     name: str
-    settings: Experiment
+    settings: Measurable
     runs: int
     rounds: int
     hash: str
@@ -191,8 +192,8 @@ class Study:
         _check_length(self.folder / "config.yaml", list(designs.values()))
         return designs
 
-    def _design(self, name: str, section: Experiment | listing.Written, system: str) -> Design:
-        if isinstance(section, Experiment):
+    def _design(self, name: str, section: Measurable | listing.Written, system: str) -> Design:
+        if isinstance(section, Measurable):
             return _design(name, section, self.config, system)
         # A custom hash always comes from a record, so that measuring and analysis agree on it.
         custom, file = self.executed.get(name), listing.files(self.folder, self.config).get(name)
@@ -256,8 +257,10 @@ class Study:
         ]
 
 
-def _fitted(settings: Experiment, config: Config, is_custom: bool) -> Experiment:
+def _fitted(settings: Measurable, config: Config, is_custom: bool) -> Measurable:
     """Return the settings with their sweeps cut. A user's other lists keep their order."""
+    if isinstance(settings, Workload):
+        return settings.with_clients(config.clients)
     limits = dict.fromkeys(settings.NODE_SWEEPS, config.clients.nodes)
     limits |= dict.fromkeys(settings.PROCESS_SWEEPS, config.clients.processes_per_node)
     fields: dict[str, Any] = {"runs": None, "rounds": None}
@@ -272,7 +275,7 @@ def _fitted(settings: Experiment, config: Config, is_custom: bool) -> Experiment
 
 
 def _design(
-    name: str, settings: Experiment, config: Config, system: str, record: kept.Record | None = None
+    name: str, settings: Measurable, config: Config, system: str, record: kept.Record | None = None
 ) -> Design:
     fitted = _fitted(settings, config, is_custom=record is not None)
     rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
@@ -288,7 +291,7 @@ def _design(
         identity["servers"] = sorted(map(sorted, filesystem.servers.values()))
     if filesystem.pools:
         identity["pools"] = sorted(filesystem.pools)
-    if filesystem.max_stripes and (settings.ONCE_A_DAY or record):
+    if filesystem.max_stripes and (settings.ONCE_A_DAY or record or isinstance(settings, Workload)):
         # Elsewhere it only cuts a sweep, whose settings name their stripe counts.
         identity["max_stripes"] = filesystem.max_stripes
     if config.synthetic:
@@ -315,6 +318,9 @@ def _check_length(config: Path, designs: list[Design]) -> None:
             counts_writers = key in (*settings.NODE_SWEEPS, *settings.PROCESS_SWEEPS)
             instances *= len(values) or 1
             bursts *= sum(values) if counts_writers else len(values) or 1
+        if isinstance(settings, Workload):
+            sizes = [point.clients * point.processes for point, _ in settings.settings()]
+            instances, bursts = design.rounds * len(sizes), design.rounds * sum(sizes)
         limits = (instances, MOST_INSTANCES, "instances"), (bursts, MOST_BURSTS, "bursts")
         for count, most, what in limits:
             if count > most:

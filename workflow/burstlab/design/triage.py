@@ -53,7 +53,7 @@ def _without(study: Study, directories: list[str]) -> Study:
     if directories and not left:
         raise UserError(f"no directory under {settings.path} answers; see the mount")
     changes: dict[str, object] = {"filesystem": settings.model_copy(update={"directories": left})}
-    changes |= {"experiments": Experiments(), "applications": {}}
+    changes |= {"experiments": Experiments(), "applications": {}, "workloads": {}}
     return Study(study.folder, study.config.model_copy(update=changes), filed_as=study.filed_name)
 
 

@@ -24,11 +24,16 @@ IMPORTED, SYNTHETIC = "imported", "synthetic"
 PROBE, KERNEL, APPLICATION, TRIAGE = ROLES = ("probe", "kernel", "application", "triage")
 """What made an instance. Only probes predict; kernels and applications are held against them.
 A triage chooses what looks slow, so nothing is pooled with it."""
+WORKLOAD = "workload"
+"""The role of a user's workload, whose phases are not bursts, and are kept out of pair tables."""
 SEARCH = "search"
 """In place of the design hash of a run that chooses its own instances."""
 INSTALLED_LAMMPS = "{lammps}"
 """In place of a program: the LAMMPS that burstlab installs."""
 POSIX, MPI_IO, HDF5 = INTERFACES = ("posix", "mpiio", "hdf5")
+SEQUENTIAL, STRIDED, RANDOM = "sequential", "strided", "random"
+DATA_OPERATIONS = ("write", "read", "mixed")
+METADATA_OPERATIONS = ("create", "stat", "open", "delete")
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,26 @@ class Writer:
 
 
 @dataclass(frozen=True)
+class Work:
+    """Operations that an instance times one after the other, each as a phase, on the same files."""
+
+    operations: tuple[str, ...]
+    calls: int
+    """The most that each process makes in a phase: transfers, or else files or directories."""
+    duration_s: float = 0.0
+    """After which a phase starts no more calls; 0 for never."""
+    access: str = SEQUENTIAL
+    read_share: float = 0.0
+    """Of the calls of a mixed phase."""
+    fill_s: float = 0.0
+    """Like `duration_s`, for making what is read where that is not one of the phases."""
+    entry: str = ""
+    """`file` or `directory`, if the operations are on metadata. The instance's files are then the
+    directories that hold those."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
 class Instance:
     """One synchronised set of bursts."""
 
@@ -133,6 +158,8 @@ class Instance:
     """The files that each writer creates after the barrier, and splits its burst among."""
     piece_bytes: int = 0
     """If not 0, each burst is strided: the file's writers take turns, with pieces of this size."""
+    work: Work | None = None
+    """If there is some, it takes the burst's place."""
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Instance":
@@ -140,10 +167,14 @@ class Instance:
         fields["files"] = tuple(map(Layout.from_dict, fields["files"]))
         fields["writers"] = tuple(Writer(**writer) for writer in fields["writers"])
         fields["arrays"] = tuple(fields.get("arrays", ()))
+        if work := fields.get("work"):
+            fields["work"] = Work(**{**work, "operations": tuple(work["operations"])})
         return cls(**fields)
 
     @property
     def file_count(self) -> int:
+        if self.work and self.work.entry:
+            return len(self.files) + len(self.writers) * self.work.calls
         return len(self.files) * (self.creates or 1)
 
     def array_bytes(self, writer: Writer) -> list[int]:
@@ -304,8 +335,9 @@ class Plan:
     def to_bytes(self) -> bytes:
         document: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
         for instance in (instance for run in document["runs"] for instance in run["instances"]):
-            if not instance["piece_bytes"]:  # So that an older probe can read the plan.
-                del instance["piece_bytes"]
+            for key in ("piece_bytes", "work"):
+                if not instance[key]:  # So that an older probe can read the plan.
+                    del instance[key]
         return gzip.compress(json.dumps(document).encode(), compresslevel=3, mtime=0)
 
     @classmethod

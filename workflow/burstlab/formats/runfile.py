@@ -41,8 +41,22 @@ _DECLARED = {
     "close_s:f4 status:i1 errno:i2 cached:bool create_s:f4 calls:i4 io_bytes:i8",
     "layouts": "layout:i4 target:i4",
 }
-COLUMNS = {name: dict(re.findall(r"(\w+):(\w+)", columns)) for name, columns in _DECLARED.items()}
+
+
+def _columns(declared: str) -> dict[str, str]:
+    return dict(re.findall(r"(\w+):(\w+)", declared))
+
+
+COLUMNS = {name: _columns(columns) for name, columns in _DECLARED.items()}
 """For each table, its columns with their NumPy types."""
+_OF_WORKLOADS = {
+    "phases": "duration_s:f8 step_s:f8 written_bytes:i8 servers_evicted:bool",
+    "processes": "planned_calls:i8 calls_s:f8 longest_call_s:f4 metadata_target:text",
+    "latencies": "instance:i4 rank:i4 bucket:i2 calls:i8",
+    "progress": "instance:i4 calls:i8",
+}
+"""Only in a workload's run; see `formats.phases`."""
+_ALL_COLUMNS = COLUMNS | {name: _columns(columns) for name, columns in _OF_WORKLOADS.items()}
 _ADDED = {
     *("instances/aggregation", "instances/io_ranks", "instances/half_seen"),
     *("pairs/io_bytes", "targets/tier"),
@@ -123,7 +137,7 @@ def placement(
 
 
 def table_from_rows(name: str, rows: Sequence[Mapping[str, Any]], **whole_columns: Any) -> Table:
-    columns = COLUMNS[name].keys() - whole_columns.keys()
+    columns = _ALL_COLUMNS[name].keys() - whole_columns.keys()
     gathered = {column: [row[column] for row in rows] for column in columns}
     return table_from_columns(name, len(rows), **gathered, **whole_columns)
 
@@ -137,7 +151,7 @@ def table_of_targets(targets: Sequence[Target]) -> Table:
 def table_from_columns(name: str, length: int, /, **given: Any) -> Table:
     """Build a table. One value fills its column; a missing one is 0, empty or the probe's role."""
     table, given = {}, {"role": PROBE, **given}
-    for column, kind in COLUMNS[name].items():
+    for column, kind in _ALL_COLUMNS[name].items():
         blank, dtype = ("", "str") if kind == TEXT else (0, kind)
         values = np.asarray(given.get(column, blank), dtype)
         table[column] = values if values.ndim else np.full(length, values)
@@ -228,7 +242,7 @@ def _read_table(file: h5py.File, name: str, wanted: Iterable[str], header: Heade
     wanted = list(wanted)
     lacking = [key for key in wanted if f"{name}/{key}" in _ADDED and f"{name}/{key}" not in file]
     there = (key for key in wanted if key not in lacking)
-    table = {key: get_column(file, f"{name}/{key}", COLUMNS[name][key]) for key in there}
+    table = {key: get_column(file, f"{name}/{key}", _ALL_COLUMNS[name][key]) for key in there}
     if lacking:
         blank = table_from_columns(name, len(file[name][next(iter(COLUMNS[name]))]))
         table |= {key: blank[key] for key in lacking}
@@ -239,7 +253,7 @@ def _read_table(file: h5py.File, name: str, wanted: Iterable[str], header: Heade
 
 
 def read(
-    path: Path, columns: Mapping[str, Iterable[str]] = COLUMNS, with_provenance: bool = True
+    path: Path, columns: Mapping[str, Iterable[str]] | None = None, with_provenance: bool = True
 ) -> RunFile:
     """Read the run file. With all the columns, that verifies every checksum in it."""
     try:
@@ -247,6 +261,8 @@ def read(
             refuse_newer(path, file.attrs["format_version"], FORMAT_VERSION)
             header = json.loads(get_column(file, "header", "u1").tobytes())
             header = Header(**{**header, "key": RunKey(**header["key"])})
+            if columns is None:
+                columns = _ALL_COLUMNS if "phases" in file else COLUMNS
             tables = {name: _read_table(file, name, columns[name], header) for name in columns}
             provenance = get_column(file, "provenance", "u1").tobytes()
         return RunFile(header, tables, json.loads(provenance) if with_provenance else {})

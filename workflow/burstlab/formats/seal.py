@@ -17,11 +17,21 @@ import numpy as np
 
 from burstlab.base.publish import publish
 from burstlab.base.units import some_of
-from burstlab.formats import runfile
+from burstlab.formats import phases, runfile
 from burstlab.formats.aggregation import PLAIN
 from burstlab.formats.journal import Event, of_kind
 from burstlab.formats.plan import Instance, Layout, Plan, Run, Target
 from burstlab.formats.sample import OK, Sample
+
+
+def _as_run(run: Run, event: Event) -> Instance:
+    detour = event.get("detour")
+    instance = Instance.from_dict(detour) if detour else run.instances[event["instance"]]
+    if not (phase := event.get("phase")):
+        return instance
+    moved = zip(instance.writers, phase["clients"], strict=True)
+    writers = tuple(replace(writer, client=client) for writer, client in moved)
+    return replace(instance, direction=phase["operation"], writers=writers)
 
 
 def _tables(
@@ -31,8 +41,7 @@ def _tables(
     row_of = {name: row for row, name in enumerate(known)}
     instances, pairs, placed = [], [], []
     for number, event in enumerate(measured):
-        detour = event.get("detour")
-        instance = Instance.from_dict(detour) if detour else run.instances[event["instance"]]
+        instance = _as_run(run, event)
         actual = [Layout.from_dict(fields) for fields in event["layouts"]]
         bursts, together = [], event["samples"][0].get("together") or {}
         moved = together.get("io_bytes") or [0] * len(instance.writers)
@@ -64,14 +73,17 @@ def _tables(
     targets = [known.get(name, Target(name)) for name in row_of]
     spread, places, layouts = runfile.placement(placed, [target.server for target in targets])
     described_instances = runfile.table_from_rows("instances", instances, **spread)
-    return {
+    tables = {
         "nodes": {"name": np.array(list(nodes), str)},
         "targets": runfile.table_of_targets(targets),
-        # Only the journals of method 1 do not say.
-        "instances": runfile.with_true_names(described_instances, PLAIN),
+        "instances": described_instances,
         "pairs": runfile.table_from_rows("pairs", pairs, **places),
         "layouts": layouts,
     }
+    if timed := [event["phase"] for event in measured if event.get("phase")]:
+        return tables | phases.tables(timed, [pair["rank"] for pair in pairs])
+    # Only the journals of method 1 do not say.
+    return tables | {"instances": runfile.with_true_names(described_instances, PLAIN)}
 
 
 def _mpi_io(run: Run, measured: list[Event]) -> list[dict[str, Any]]:
@@ -111,7 +123,8 @@ def assemble(plan: Plan, index: int, events: list[Event]) -> runfile.RunFile | N
             targets[name] = replace(targets.get(name, Target(name)), unusable=reason)
     passed_over = [event for event in of_kind(events, "passed_over") if event["run"] == index]
     cut_short = any(event["cut_short"] for event in measured)
-    finished = len(measured) + len(passed_over) == len(run.instances) and not cut_short
+    ended = [event for event in measured if not event.get("phase") or event["phase"]["is_last"]]
+    finished = len(ended) + len(passed_over) == len(run.instances) and not cut_short
     finished |= bool(searched := of_kind(events, "searched"))
     usable = any(all(s["status"] == OK for s in event["samples"]) for event in measured)
     reason = "" if finished else of_kind(events, "stopped")[0]["reason"]

@@ -13,10 +13,12 @@ from burstlab.design.refusals import refusals
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.design.tiers import other_tiers
+from burstlab.design.workload_checks import unfit
 from burstlab.formats.unusable import skipped_targets
 from burstlab.launch.earlier_scope import scope_refusals
 from burstlab.launch.launcher import launcher_words
 from burstlab.launch.mpi import mpi_refusals
+from burstlab.launch.preflight.capacity import capacity
 from burstlab.launch.submission import request_for
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.spending import spent_by
@@ -52,6 +54,11 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     # An adaptive survey stops at the budget, so only its next run has to fit.
     least = forecast.next_only(study, site, plan)
     reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, least, spent)))
+    if workloads := sorted(least.costs.keys() & study.config.workloads.keys()):
+        mistakes = [f"`workloads.{n}`: {why}" for n in workloads for why in unfit(study, n, storage, site)]
+        room = unless_hung(study.probed_paths, lambda: list(capacity(storage, least)))
+        lacking = [own for own in room if own.status == "failed" and own.subject != "space"]
+        reasons = [*mistakes[:1], *reasons, *(f"{own.subject}: {own.detail}" for own in lacking)]
     reasons += scope_refusals(study, inventory, storage, site, plan.keys)
     if scheduler != "":
         reasons += _batch_refusals(study, plan)

@@ -30,10 +30,10 @@ _ERRNOS = {
     MPI.ERR_QUOTA: errno.EDQUOT,
     MPI.ERR_ACCESS: errno.EACCES,
 }
-_FAILURES = (MPI.Exception, OSError, RuntimeError)
+FAILURES = (MPI.Exception, OSError, RuntimeError)
 
 
-def _as_os_error(error: Exception) -> OSError:
+def as_os_error(error: Exception) -> OSError:
     """HDF5 passes on only the text of MPI's errors."""
     number = _ERRNOS.get(error.Get_error_class(), 0) if isinstance(error, MPI.Exception) else 0
     for known in NO_SPACE:
@@ -118,8 +118,8 @@ class _Collective(Burst):
                 comm.Barrier()
                 began = time.monotonic()
                 in_effect = self._attach(comm, hints)
-        except _FAILURES as error:
-            raise _as_os_error(error) from error
+        except FAILURES as error:
+            raise as_os_error(error) from error
         self.sample.open_s, self.sample.calls = time.monotonic() - began, len(self._calls)
         self._described = mpi_io.described(in_effect)
 
@@ -131,8 +131,8 @@ class _Collective(Burst):
     def _attempt(self, call: Callable[[], object]) -> bool:
         try:
             call()
-        except _FAILURES as error:
-            self._fail(_as_os_error(error))
+        except FAILURES as error:
+            self._fail(as_os_error(error))
             return False
         return True
 

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +11,15 @@ from typing import TYPE_CHECKING
 from burstlab.base.errors import UserError
 from burstlab.base.units import some_of
 from burstlab.formats.journal import LAST_WORD
-from burstlab.formats.plan import FILE_NAME, HDF5, Plan
+from burstlab.formats.plan import FILE_NAME, HDF5, Instance, Plan
 from burstlab.machine.filesystems import blockdevice
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
 from burstlab.probe.health import Health, Reasons, judge, juries
-from burstlab.probe.instance import SUSPENDED, Member, Problem, Step
+from burstlab.probe.files import InstanceFiles
+from burstlab.probe.instance import Step
+from burstlab.probe.member import SUSPENDED, Measured, Member, Problem
 from burstlab.probe.mpi_library import why_no_parallel_hdf5
 from burstlab.probe.placement import ranks_of_clients
 from burstlab.probe.team import Team
@@ -119,7 +122,7 @@ def _measure_run(
 ) -> Problem | None:
     due = 0.0
     for number, instance in enumerate(plan.runs[run].instances):
-        if reason := _why_unavailable(instance.interface):
+        if not instance.work and (reason := _why_unavailable(instance.interface)):
             _note(recorder, "passed_over", run=run, instance=number, reason=reason)
             continue
         member.watch.sleep_until(due)
@@ -166,13 +169,32 @@ def _nothing_left(health: Health, last: Reasons) -> Problem | None:
     return None
 
 
+def _step(
+    member: Member, instance: Instance, name: str, record: Callable[[Measured], None]
+) -> InstanceFiles:
+    if not instance.work:
+        return Step(member, instance, name)
+    from burstlab.probe.work.data import DataStep  # Few jobs need them.
+    from burstlab.probe.work.metadata import MetadataStep
+
+    return (MetadataStep if instance.work.entry else DataStep)(member, instance, name, record)
+
+
+def _record(
+    recorder: "Recorder | None", run: int, number: int, instance: Instance, measured: Measured
+) -> None:
+    if recorder and measured.samples:
+        recorder.add(run, number, instance, measured)
+
+
 def _measure_instance(
     plan: Plan, run: int, number: int, member: Member, recorder: "Recorder | None"
 ) -> Problem | None:
     planned, health, in_vain = plan.runs[run].instances[number], member.health, 0
     users, reason = partial(member.users, planned), "no healthy target was left"
     while instance := avoiding(planned, health.to_avoid(planned, users), plan.targets):
-        step = Step(member, instance, f"{run}-{number}")
+        record = partial(_record, recorder, run, number, instance)
+        step = _step(member, instance, f"{run}-{number}", record)
         measured = step.measure()
         failure = measured.problem
         if failure == SUSPENDED:
@@ -182,8 +204,7 @@ def _measure_instance(
             continue
         if failure and failure.full:
             step.remove_files()  # The journal may need the very space that they hold.
-        if recorder and measured.samples:
-            recorder.add(run, number, instance, measured)
+        record(measured)
         if not failure:
             step.keep_quiet()
         health.rest(burst_ran=not failure)

@@ -193,11 +193,15 @@ def load() -> ModuleType:
     return MPI
 
 
-def why_no_parallel_hdf5() -> str:
-    """Return why h5py cannot write through the MPI that is running, if it cannot."""
+def has_parallel_hdf5() -> bool:
     import h5py
 
-    if not h5py.get_config().mpi:
+    return bool(h5py.get_config().mpi)
+
+
+def why_no_parallel_hdf5() -> str:
+    """Return why h5py cannot write through the MPI that is running, if it cannot."""
+    if not has_parallel_hdf5():
         return "h5py has no parallel HDF5 outside the container"
     if len({is_open_mpi(Path(file)) for file in loaded_files()}) > 1:
         return "h5py's parallel HDF5 was built for another MPI than the one that is running"

@@ -16,7 +16,7 @@ from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import LAUNCHED, node, side_by_side
 from burstlab.probe.health import Reasons
-from burstlab.probe.instance import Measured
+from burstlab.probe.member import Measured
 from burstlab.probe.rival_probes import RivalWatch
 
 _CLEARING_S = 3
@@ -87,6 +87,7 @@ class Recorder:
             device_bytes=measured.device_bytes,
             layouts=[asdict(layout) for layout in measured.layouts],
             samples=[vars(sample) for sample in measured.samples],
+            phase=measured.phase and asdict(measured.phase),
         )
 
     def seal(self, run: int) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from burstlab.formats.plan import Instance, Layout, Plan
-from burstlab.probe.instance import Measured, Member, Problem
+from burstlab.probe.member import Measured, Member, Problem
 from burstlab.probe.visit import Outcome, Visitor
 from burstlab.search import PROCESS_NAME
 from burstlab.search.evidence import Evidence

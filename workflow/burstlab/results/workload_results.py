@@ -11,8 +11,10 @@ A row is one timed phase of all processes together:
 - `status` is `ok` or `failed`, and `source` is `burstlab` or the tool's name.
 """
 
-DATA_OPERATIONS = ("write", "read", "mixed")
-METADATA_OPERATIONS = ("create", "stat", "open", "delete")
+from burstlab.formats.plan import DATA_OPERATIONS, METADATA_OPERATIONS
+
+__all__ = ["DATA_OPERATIONS", "METADATA_OPERATIONS", "RESULT_COLUMNS"]
+
 RESULT_COLUMNS = (
     "system:text workload:text operation:text setting:text job:text start:text seconds bytes:int "
     "operations:int bytes_per_s ops_per_s latency_p50_s latency_p99_s nodes:int processes:int "

@@ -21,9 +21,7 @@ _ROW = re.compile(rf"\s{_COLUMNS}\s+{_COLUMNS}")
 
 def capacity(storage: Storage, whole: Schedule) -> Iterator[Result]:
     roots = open_backend(storage).roots()
-    instances = [instance for cost in whole.costs.values() for instance in cost.sweep]
-    counts = (sum((len(f.targets) or 1) + one.creates for f in one.files) for one in instances)
-    files = max(counts, default=0)
+    files = whole.peak_files
     free, needed = min(shutil.disk_usage(root).free for root in roots), whole.peak_bytes
     amounts = f"{format_size(free)} free, and the study needs {format_size(needed)} at a time"
     if free >= needed or len({root.stat().st_dev for root in roots}) > 1:
@@ -37,7 +35,7 @@ def capacity(storage: Storage, whole: Schedule) -> Iterator[Result]:
     elif inodes > files:
         yield Result("inodes", "ok", f"{inodes:,} free, and the study needs {files:,} at a time")
     else:
-        fix = "remove some files, or use fewer clients"
+        fix = "remove some files, or ask for fewer"
         yield Result("inodes", "failed", f"{inodes:,} free, and the study needs {files:,}; {fix}")
     yield _quota(storage, needed, files)
 

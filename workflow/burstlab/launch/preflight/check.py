@@ -38,7 +38,8 @@ def trial_study(study: Study) -> Study:
         section[key] = section[key] and str(study.folder / Path(section[key]).expanduser())
     nodes = min(study.config.clients.nodes, MOST_NODES)
     processes = study.config.clients.processes_per_node
-    config |= {"runs": 1, "rounds": 1, "budget": {}, "applications": {}}
+    config |= {"runs": 1, "rounds": 1, "budget": {}, "applications": {}, "workloads": {}}
+    del config["acceptance"]
     config["clients"]["nodes"] = nodes
     config["scheduler"] |= {"retries": 0, "spacing": "0s"}
     striped = {"stripe_counts": 4, "stripe_size": "64K", "other_stripe_sizes": []}

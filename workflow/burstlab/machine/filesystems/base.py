@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from burstlab.base.publish import sync_folder
 from burstlab.formats.plan import Layout, Storage, Target
 from burstlab.machine.filesystems.bounds import Bounds, Reach
+from burstlab.machine.filesystems.removal import remove_tree
 
 FOLDER_PREFIX = "burstlab-job-"
 
@@ -81,6 +81,14 @@ class Backend:
         """Where an application's file was, from its path and Lustre's attribute, if it had one."""
         return Layout()
 
+    def make_directory(self, path: Path, turn: int | None) -> None:
+        """Make a directory. Those of successive turns get different metadata targets, if allowed."""
+        path.mkdir(0o700)
+
+    def metadata_target(self, path: Path) -> str:
+        """Which one holds the file or directory; empty where that is unknown."""
+        return ""
+
     def evict_from_servers(self, path: Path) -> bool:
         """Drop a file from its servers' caches. False if they refuse."""
         return True
@@ -113,4 +121,4 @@ def remove_job_folder(folder: Path) -> None:
     if not folder.name.startswith(FOLDER_PREFIX):
         raise ValueError(f"{folder} is not a job's folder")
     with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder)
+        remove_tree(folder)

@@ -33,6 +33,9 @@ class Directories(Backend):
         targets = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
         return Layout(targets, asked.stripe_bytes if len(targets) > 1 else 0)
 
+    def metadata_target(self, path: Path) -> str:
+        return "".join(self.layout_of(path, b"").targets)
+
     def layout_of(self, path: Path, attribute: bytes) -> Layout:
         folders = self.storage.directories
         holders = [name for name, folder in folders.items() if path.is_relative_to(folder)]

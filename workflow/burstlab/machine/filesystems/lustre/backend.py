@@ -112,5 +112,13 @@ class Lustre(Backend):
     def layout_of(self, path: Path, attribute: bytes) -> Layout:
         return layouts.decode(attribute) if attribute else Layout()
 
+    def make_directory(self, path: Path, turn: int | None) -> None:
+        mdts = self.client.mdts
+        if turn is None or len(mdts) < 2 or not ioctls.make_directory_on(path, mdts[turn % len(mdts)]):
+            super().make_directory(path, turn)
+
+    def metadata_target(self, path: Path) -> str:
+        return "" if (index := ioctls.mdt_index(path)) is None else f"MDT{index:04x}"
+
     def evict_from_servers(self, path: Path) -> bool:
         return ioctls.evict_from_servers(path)

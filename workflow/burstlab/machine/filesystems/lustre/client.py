@@ -125,6 +125,13 @@ class Client:
         folders = (_root() / _PLACES[0] / "osc").glob(pattern)
         return frozenset(ost_index(folder.name.rpartition("-osc-")[0]) for folder in folders)
 
+    @cached_property
+    def mdts(self) -> list[int]:
+        """The indices of the MDTs that this client has not deactivated."""
+        folders = (_root() / _PLACES[0] / "mdc").glob(f"{self.system}-MDT????-mdc-{self.instance}")
+        active = (own.name for own in folders if _read(f"mdc/{own.name}/active") != "0")
+        return sorted(int(name.rpartition("-mdc-")[0][-4:], 16) for name in active)
+
     def _osc(self, index: int, name: str) -> str:
         return f"osc/{self.system}-OST{index:04x}-osc-{self.instance}/{name}"
 

@@ -1,0 +1,1 @@
+"""Timing the phases of an instance that has `Work`."""
