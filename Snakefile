@@ -17,7 +17,10 @@ rule all:
     """Measure what is missing, and report."""
     input:
         lambda wildcards: wiring.targets(
-            "results/report.html", "results/metrics.prom", "results/analysed.json"
+            "results/report.html",
+            "results/metrics.prom",
+            "results/analysed.json",
+            *["results/acceptance.html"] if "acceptance" in wiring.topics else [],
         ),
 
 

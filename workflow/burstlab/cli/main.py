@@ -88,13 +88,15 @@ def _open_for_work(folder: Path, campaign: str | None = None) -> "Study":
 
 
 def _with_experiments(study: "Study") -> "Study":
-    """Refuse a study that names a path and nothing to measure there."""
+    """Refuse a study that names a path and nothing to measure there, or a wrong workload."""
     from burstlab.design.registry import EXPERIMENTS
+    from burstlab.design.workload_checks import check_workloads
 
+    check_workloads(study)
     if study.config.filesystem.path and not study.config.chosen():
         raise UserError(
             f"{study.folder / 'config.yaml'}: `experiments` lists no experiment; add any of "
-            f"{', '.join(EXPERIMENTS)}, or use `burstlab triage`"
+            f"{', '.join(EXPERIMENTS)}, add `workloads`, or use `burstlab triage`"
         )
     return study
 
@@ -153,6 +155,14 @@ def analyse(
 
 
 @app.command()
+def accept(study: Folder = DEFAULT_STUDY, campaign: Campaign = None) -> None:
+    """Hold the results against `acceptance`. Exits 3 for a failure, and 4 if undecided."""
+    from burstlab.cli import accept as command
+
+    raise typer.Exit(command.accept(_open_for_work(study, campaign), find_profile("local")))
+
+
+@app.command()
 def triage(
     study: Folder = DEFAULT_STUDY,
     minutes: Annotated[
@@ -190,8 +200,8 @@ def init(
     preset: Annotated[
         str | None,
         typer.Option(
-            help="quick (the default), survey (the default with --site), limits, paper, daily "
-            "or tokio-year."
+            help="quick (the default), survey (the default with --site), limits, paper, daily, "
+            "acceptance, metadata, training, io500-like or tokio-year."
         ),
     ] = None,
     site: Annotated[
@@ -222,7 +232,8 @@ def plan(
         str | None,
         typer.Option(
             metavar="EXPERIMENT[:RUN[:INSTANCE]]",
-            help="Print the equivalent IOR commands instead; by default for all of the first run.",
+            help="Print the equivalent IOR commands instead; by default for all of the first run. "
+            "A workload may get mdtest's or fio's.",
         ),
     ] = None,
 ) -> None:

@@ -5,6 +5,8 @@ from collections import Counter
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import new_table, note, out
 from burstlab.base.units import counted, format_duration, format_rate, format_size, listed
+from burstlab.base.units import parse_size
+from burstlab.cli.plan_workloads import MOST_SHOWN, show_criteria, show_equivalents
 from burstlab.design import ior
 from burstlab.design.application import Launched
 from burstlab.design.cost import RunCost, Schedule, schedule
@@ -13,6 +15,7 @@ from burstlab.design.progress import progress, spacing_advice
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
 from burstlab.formats.plan import Run, RunKey, Storage
+from burstlab.formats.setting_names import parts_of
 from burstlab.launch.adapting import catch_up
 from burstlab.launch.remaining_work import RemainingWork, remaining_work
 from burstlab.ledger.coverage import changed_methods
@@ -40,6 +43,7 @@ def note_sorted_sweeps(study: Study) -> None:
         for name, settings in (study.config.chosen() | custom).items()
         for field, written in settings
         if isinstance(written, list)
+        and name not in study.config.workloads
         and field in settings.model_fields_set
         and written != getattr(study.designs[name].settings, field)
         and written != sorted(set(written))
@@ -56,7 +60,10 @@ def _exact(size: int) -> str:
 
 def _print_sizes(costs: dict[str, RunCost]) -> None:
     instances = [instance for cost in costs.values() for instance in cost.sweep]
-    sizes = {size for one in instances for size in (one.size_bytes, one.transfer_bytes)}
+    sizes = {one.transfer_bytes for one in instances}
+    sizes |= {one.size_bytes for one in instances if not one.work}
+    settings = (parts_of(one.setting) for one in instances if one.work)
+    sizes |= {parse_size(own.get("file_size", "0")) for own in settings}
     sizes |= {file.stripe_bytes for instance in instances for file in instance.files}
     out.print("\nThe config's sizes, in bytes:")
     for size in sorted(sizes - {0}):
@@ -119,7 +126,8 @@ def show_plan(study: Study) -> None:
     for paragraph in progress(study):
         out.print(paragraph)
     if not planned.jobs:
-        return out.print("Nothing is left to measure.")
+        out.print("Nothing is left to measure.")
+        return show_criteria(study)
     note_changed_methods(study, inventory)
     table = new_table("Experiment", "Runs", "Instances", "Nodes", "Written", "Peak space")
     for name, runs in sorted(Counter(key.experiment for key in planned.keys).items()):
@@ -136,6 +144,7 @@ def show_plan(study: Study) -> None:
         f"\nJobs:        {len(planned.jobs):,}, of up to {counted(largest, 'node')}\n"
         f"Written:     {_exact(planned.bytes_written)}\n"
         f"Peak space:  {_exact(planned.peak_bytes)}\n"
+        f"Inodes:      {planned.peak_files:,} at a time\n"
         f"Node-hours:  about {planned.node_hours:,.2f}, in {format_duration(seconds)} of running "
         f"(assuming {format_rate(config.budget.assumed_bandwidth)} a target or client)"
     )
@@ -149,6 +158,12 @@ def show_plan(study: Study) -> None:
     )
     if ahead.expected:
         _print_forecast(study, ahead, ahead.expected)
+    show_criteria(study)
+    if (
+        workloads := [name for name in config.workloads if name in planned.costs]
+    ) and not ahead.refusals:
+        out.print("\nThe workloads, as other tools come closest to them:")
+        show_equivalents(study, workloads, MOST_SHOWN)
     if ahead.refusals:
         raise UserError(f"`burstlab run` would refuse this plan: {ahead.refusals[0]}")
 
@@ -180,6 +195,8 @@ def _planned(study: Study, inventory: Inventory, key: RunKey) -> tuple[Run, Stor
 def show_ior(study: Study, wanted: str) -> None:
     study = study.for_measuring()
     name, *numbers = wanted.split(":")
+    if name in study.config.workloads:
+        return show_equivalents(study, [name])
     name = name.replace("-", "_")
     probes = [n for n, design in study.designs.items() if not isinstance(design.settings, Launched)]
     if name not in probes:

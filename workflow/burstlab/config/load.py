@@ -93,7 +93,9 @@ def invalid_section(
     # A misspelt key also makes the right one look missing, so it is the one to name.
     error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
     key = tuple(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
-    return UserError(f"{place_of(path, above + error['loc'])}: {_explain(error, above, key, model)}")
+    return UserError(
+        f"{place_of(path, above + error['loc'])}: {_explain(error, above, key, model)}"
+    )
 
 
 def place_of(path: Path, key: tuple[str | int, ...]) -> str:

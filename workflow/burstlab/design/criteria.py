@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from burstlab.base.units import parse_duration, parse_size
 from burstlab.config.fields import Section, Text
-from burstlab.design.workload import SETTING_KEYS, setting_text
+from burstlab.design.workload import SETTING_KEYS
 from burstlab.formats.plan import METADATA_OPERATIONS
+from burstlab.formats.setting_names import parts_of, plain_value
 
 _NUMBER = r"([1-9]\d{0,2}(?:[,_ ]\d{3})+|\d+(?:\.\d+)?(?:[eE]\+?\d{1,2})?)\s*"
 _BANDWIDTH = re.compile(_NUMBER + r"(?:(?:([kKMGTP])(i?))?B\s*(?:/\s*s(?:ec)?|ps)?)?")
@@ -34,7 +34,11 @@ def _bandwidth(value: object) -> int:
 
 def _rate(value: object) -> float:
     match = _RATE.fullmatch(str(value).strip())
-    if not match or ("," in match[1] and match[2]) or re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", match[0]):
+    if (
+        not match
+        or ("," in match[1] and match[2])
+        or re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", match[0])
+    ):
         raise ValueError(f"{value!r} is not a plain number a second; write it like 100000 or 100k")
     return float(_number(match[1]) * {"": 1, "K": 10**3, "M": 10**6}[match[2].upper()])
 
@@ -46,26 +50,12 @@ def _share(value: object) -> float:
     return share
 
 
-def parts_of(setting: str) -> dict[str, str]:
-    """Split a setting's name, `key=value;key=value`."""
-    parts = (part.partition("=") for part in setting.split(";") if part.strip())
-    return {key.strip(): value.strip() for key, _, value in parts}
-
-
 def _as_mapping(value: object) -> object:
     if isinstance(value, dict):
-        return {key: str(own).lower() if isinstance(own, bool) else own for key, own in value.items()}
+        return {
+            key: str(own).lower() if isinstance(own, bool) else own for key, own in value.items()
+        }
     return parts_of(value) if isinstance(value, str) else value
-
-
-def plain_value(key: str, written: str) -> str:
-    """Return one spelling for all that mean the same, as 1M and 1MiB do."""
-    try:
-        if key.endswith("_size"):
-            return setting_text(key, parse_size(written))
-        return setting_text(key, float(parse_duration(written) if key == "duration" else written))
-    except ValueError:
-        return written
 
 
 def _plain_values(setting: dict[str, str]) -> dict[str, str]:
@@ -87,7 +77,9 @@ class Criterion(Section):
         dict[str, str], BeforeValidator(_as_mapping), AfterValidator(_plain_values)
     ] = {}
     """Such as `{transfer_size: 1MiB}`. The best of the settings that fit it counts."""
-    bandwidth: Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_bandwidth), _AS_TEXT] | None = None
+    bandwidth: (
+        Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_bandwidth), _AS_TEXT] | None
+    ) = None
     """The least for all processes together. Here GB/s is 10^9 bytes a second, and GiB/s is 2^30."""
     rate: Annotated[float, Field(gt=0), BeforeValidator(_rate), _AS_TEXT] | None = None
     """The fewest operations a second, for all processes together."""
@@ -101,7 +93,9 @@ class Criterion(Section):
         if not isinstance(given, dict) or "setting" in given:
             return given
         setting = {key: value for key, value in given.items() if key in SETTING_KEYS}
-        return {key: value for key, value in given.items() if key not in setting} | {"setting": setting}
+        return {key: value for key, value in given.items() if key not in setting} | {
+            "setting": setting
+        }
 
     @model_validator(mode="after")
     def _requires_one_thing(self) -> Self:
@@ -112,9 +106,3 @@ class Criterion(Section):
         if self.bandwidth and self.operation in METADATA_OPERATIONS:
             raise ValueError(f"{self.operation} has a `rate`, and no `bandwidth`")
         return self
-
-    def fits(self, workload: str, operation: str, setting: str) -> bool:
-        """Whether the criterion is about this result."""
-        parts = _plain_values(parts_of(setting))
-        named = self.workload in (None, workload) and self.operation in (None, operation)
-        return named and self.setting.items() <= parts.items()

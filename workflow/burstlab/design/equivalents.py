@@ -2,12 +2,12 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from burstlab.base.units import counted
-from burstlab.design.workload import size_text
 from burstlab.formats.plan import POSIX, RANDOM, SEQUENTIAL, Instance, Storage, Work
+from burstlab.formats.setting_names import size_text
 from burstlab.probe.work.order import STRIDE
 
 FOLDER = "burstlab-peer"
@@ -18,7 +18,7 @@ def _size(size: int) -> str:
     return size_text(size).removesuffix("iB").lower()
 
 
-def _switched_on(switches: dict[str, object]) -> list[str]:
+def _switched_on(switches: Mapping[str, object]) -> list[str]:
     return [word for words, on in switches.items() if on for word in words.split()]
 
 
@@ -32,7 +32,16 @@ def _mdtest(instance: Instance, work: Work, folder: Path, processes: int) -> lis
         f"-N {processes}": processes < len(instance.writers),
         f"-W {math.ceil(work.duration_s)}": work.duration_s,
     }
-    return ["mdtest", "-n", str(work.calls), kind, *phases, *_switched_on(switches), "-d", str(folder)]
+    return [
+        "mdtest",
+        "-n",
+        str(work.calls),
+        kind,
+        *phases,
+        *_switched_on(switches),
+        "-d",
+        str(folder),
+    ]
 
 
 def _ior(instance: Instance, work: Work, folder: Path) -> list[str]:
@@ -76,7 +85,8 @@ def _fio(instance: Instance, work: Work, folder: Path, processes: int) -> list[s
 
 def script(instance: Instance, storage: Storage) -> Iterator[str]:
     """Lines for a shell: the commands, and comments on what they leave out."""
-    assert (work := instance.work)
+    work = instance.work
+    assert work
     folder = Path(next(iter(storage.directories.values()), storage.path), FOLDER)
     ranks, clients = len(instance.writers), len({writer.client for writer in instance.writers})
     processes, launcher = ranks // clients, ["mpiexec", "-n", str(ranks)]
@@ -95,7 +105,7 @@ def script(instance: Instance, storage: Storage) -> Iterator[str]:
         yield shlex.join(["lfs", "setstripe", "-c", str(len(layout.targets)), *size, str(folder)])
     if needs_fio or (timed_read and instance.interface == POSIX):
         if clients > 1:
-            yield f"# On each of {counted(clients, 'node')} at once, each in a directory of its own:"
+            yield f"# On each of {counted(clients, 'node')} at once, in a directory each:"
         yield shlex.join(_fio(instance, work, folder, processes))
     else:
         yield shlex.join([*launcher, *_ior(instance, work, folder)])

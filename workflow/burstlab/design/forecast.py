@@ -26,7 +26,7 @@ def _usual(design: Design, site: Site, run: int) -> Decision | None:
     names, (share, visits) = site.spread(Random(0)), _LEADS[later - 1]
     count = max(round(share * len(names)), 1)
     standing = Standing(dict.fromkeys(names[:count], visits), {Outcome.PASSED: names[count:]})
-    return Decision(run, dict.fromkeys(design.settings.directions, standing))
+    return Decision(run, dict.fromkeys(design.directions, standing))
 
 
 def _share(study: Study, site: Site, whole: Schedule, key: RunKey, decision: Decision) -> float:

@@ -15,7 +15,14 @@ from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design import naming
 from burstlab.design.application import Launched
-from burstlab.design.base import MOST_BURSTS, MOST_INSTANCES, Adapting, Measurable, cut_to
+from burstlab.design.base import (
+    MOST_BURSTS,
+    MOST_INSTANCES,
+    Adapting,
+    Experiment,
+    Measurable,
+    cut_to,
+)
 from burstlab.design.custom import kept, listing
 from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
@@ -43,6 +50,11 @@ class Design:
     """The file of a custom experiment that has been run."""
     earlier: tuple[str, ...] = ()
     """Its hashes under earlier methods. Those runs are analysed, and never measured again."""
+
+    @property
+    def directions(self) -> list[str]:
+        """Of its bursts; none for a workload."""
+        return list(self.settings.directions) if isinstance(self.settings, Experiment) else []
 
     @property
     def policy(self) -> Policy | None:

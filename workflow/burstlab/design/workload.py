@@ -25,6 +25,7 @@ from burstlab.formats.plan import (
     Work,
     Writer,
 )
+from burstlab.formats.setting_names import size_text, value_text
 
 MOST_SETTINGS, MOST_CALLS = 1000, 2 * 10**9
 _BEYOND_ONE_PROCESS = 2 * GIB
@@ -52,21 +53,6 @@ _Files = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(not_a_switch)]
 _Share = Annotated[float, Field(gt=0, lt=1)]
 
 
-def size_text(size: int) -> str:
-    """Return the size exactly, in the largest unit that divides it."""
-    power = max(n for n in range(6) if size % 1024**n == 0) if size else 0
-    return f"{size // 1024**power}{' KMGTP'[power]}iB" if power else str(size)
-
-
-def setting_text(key: str, value: object) -> str:
-    """Return a value as it stands in a setting's name, which is how the config may have it."""
-    if key.endswith("_size") and isinstance(value, int):
-        return size_text(value)
-    if isinstance(value, float):
-        return f"{value:.10g}" + ("s" if key == "duration" else "")
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 @dataclass(frozen=True)
 class Point:
     """One point of a workload's sweep. What does not apply, or was left out, is None."""
@@ -91,7 +77,7 @@ class Point:
     @property
     def name(self) -> str:
         given = {key: value for key, value in vars(self).items() if value is not None}
-        return describe(**{key: setting_text(key, value) for key, value in given.items()})
+        return describe(**{key: value_text(key, value) for key, value in given.items()})
 
     @property
     def calls(self) -> int:
@@ -121,7 +107,7 @@ class Point:
         if self.kind and size > _MOST_SMALL_FILE:
             return "files that are created hold at most 16MiB; for more, use `operation: write`"
         if self.stripe_count == "default" and (self.pool or self.stripe_size):
-            return "`stripe_count: default` leaves the layout to the site; remove `pool` and `stripe_size`"
+            return "`stripe_count: default` takes no `pool` and no `stripe_size`; remove them"
         return ""
 
 
@@ -183,7 +169,9 @@ class Workload(Measurable):
     def _can_be_measured(self) -> Self:
         family = METADATA_OPERATIONS if self.on_metadata else DATA_OPERATIONS
         if other := [name for name in self.operation if name not in family]:
-            raise ValueError(f"{self.operation[0]} and {other[0]} need two workloads; split this one")
+            raise ValueError(
+                f"{self.operation[0]} and {other[0]} need two workloads; split this one"
+            )
         idle = self._changed(*(_OF_DATA + _OF_LAYOUT if self.on_metadata else _OF_METADATA))
         idle += [] if "mixed" in self.operation else self._changed("read_share")
         if idle:
@@ -193,7 +181,9 @@ class Workload(Measurable):
         if not (self.on_metadata or self.duration or all(self.file_size)):
             raise ValueError("nothing ends it; add `file_size`, `duration` or both")
         if (count := math.prod(len(self._values(key)) for key in SETTING_KEYS)) > MOST_SETTINGS:
-            raise ValueError(f"its lists make {count:,} settings, and the limit is {MOST_SETTINGS:,}")
+            raise ValueError(
+                f"its lists make {count:,} settings, and the limit is {MOST_SETTINGS:,}"
+            )
         if reason := next(filter(None, map(Point.impossible, self.points())), ""):
             raise ValueError(reason)
         return self
@@ -201,7 +191,9 @@ class Workload(Measurable):
     def with_clients(self, clients: Clients) -> Self:
         """Return it as it is measured and hashed. It is never cut down to fit."""
         usual = {"clients": [clients.nodes], "processes": [clients.processes_per_node]}
-        lists = {key: value or usual.get(key) for key, value in self if key not in ("runs", "rounds")}
+        lists = {
+            key: value or usual.get(key) for key, value in self if key not in ("runs", "rounds")
+        }
         tidy = {key: own and sorted(set(own), key=_size_first) for key, own in lists.items()}
         return self.model_copy(update=tidy | {"runs": None, "rounds": None})
 
@@ -217,14 +209,16 @@ class Workload(Measurable):
         """List the instances' points, each with its operations. A read uses what the write wrote,
         and `mixed` has files of its own."""
         family = METADATA_OPERATIONS if self.on_metadata else DATA_OPERATIONS[:2]
-        together = tuple(name for name in family if name in self.operation)
+        together: tuple[str, ...] = tuple(name for name in family if name in self.operation)
         points = list(self.points())
         plain = dict.fromkeys(replace(point, read_share=None) for point in points if together)
         mixed = points if "mixed" in self.operation else []
         return [(point, together) for point in plain] + [(point, ("mixed",)) for point in mixed]
 
     def sweep(self, site: Site, random: Random) -> list[Instance]:
-        return [instance_of(point, operations, site, random) for point, operations in self.settings()]
+        return [
+            instance_of(point, operations, site, random) for point, operations in self.settings()
+        ]
 
 
 def _size_first(value: object) -> tuple[bool, float, str]:
@@ -249,7 +243,10 @@ def _layouts(point: Point, files: int, site: Site, random: Random) -> list[Layou
     width = 1 if site.emulated else min(site.widest if asked == "all" else int(asked), site.widest)
     size = point.stripe_size or (MIB if width > 1 else 0)
     starts = range(0, files * width, width)
-    return [Layout(tuple(targets[n % len(targets)] for n in range(at, at + width)), size) for at in starts]
+    return [
+        Layout(tuple(targets[n % len(targets)] for n in range(at, at + width)), size)
+        for at in starts
+    ]
 
 
 def instance_of(point: Point, operations: tuple[str, ...], site: Site, random: Random) -> Instance:
@@ -258,7 +255,8 @@ def instance_of(point: Point, operations: tuple[str, ...], site: Site, random: R
     size, access = point.calls * call_bytes, point.access or SEQUENTIAL
     region = size if point.file == "shared" and access == SEQUENTIAL else 0
     writers = tuple(
-        Writer(*divmod(n, point.processes), 0 if shared else n, size, n * region) for n in range(ranks)
+        Writer(*divmod(n, point.processes), 0 if shared else n, size, n * region)
+        for n in range(ranks)
     )
     duration_s = point.duration or 0
     fill_s = 0 if point.file_size or point.kind else duration_s

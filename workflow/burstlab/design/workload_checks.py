@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Collection, Iterator
 
 from burstlab.base.errors import UserError
+from burstlab.base.plugins import topics
 from burstlab.base.units import listed, some_of
 from burstlab.config.load import place_of
 from burstlab.design.base import Site
@@ -11,6 +12,7 @@ from burstlab.design.criteria import Criterion
 from burstlab.design.study import Study
 from burstlab.design.workload import Workload, site_for
 from burstlab.formats.plan import HDF5, METADATA_OPERATIONS, Storage
+from burstlab.formats.setting_names import is_about
 from burstlab.probe.mpi_library import has_parallel_hdf5
 
 Result = tuple[str, str, str]
@@ -50,7 +52,7 @@ def mistake_in(criterion: Criterion, results: Collection[Result]) -> str:
         return f"{name} has {listed(operations)}; name one under `operation`"
     if criterion.bandwidth and not criterion.operation and operations[0] in METADATA_OPERATIONS:
         return f"{operations[0]} has a `rate`, and no `bandwidth`"
-    if not any(criterion.fits(*result) for result in own):
+    if not any(is_about(criterion.model_dump(), *result) for result in own):
         asked = ";".join(map("=".join, criterion.setting.items()))
         return f"no setting of {name} has {asked}; one is {own[0][2]}"
     return ""
@@ -68,7 +70,7 @@ def check_criteria(study: Study, imported: Collection[Result] | None = ()) -> No
             raise UserError(f"{place}: `acceptance`: {mistake}")
 
 
-def check_sizes(study: Study) -> None:
+def _check_sizes(study: Study) -> None:
     """Raise UserError for a workload that is larger than `clients` says that a job may be."""
     clients = study.config.clients
     for name, workload in study.config.workloads.items():
@@ -82,6 +84,15 @@ def check_sizes(study: Study) -> None:
                 )
 
 
+def check_workloads(study: Study) -> None:
+    """Raise UserError for a mistake that shows before anything is measured."""
+    _check_sizes(study)
+    has_imports = any(
+        topic.kept(study) for topic in topics() if topic.kept and topic.name == "tools"
+    )
+    check_criteria(study, None if has_imports else ())
+
+
 def unfit(study: Study, name: str, storage: Storage, site: Site) -> Iterator[str]:
     """Yield why a workload cannot be measured here as it is written."""
     workload, settings = workloads_of(study)[name], study.config.filesystem
@@ -89,17 +100,21 @@ def unfit(study: Study, name: str, storage: Storage, site: Site) -> Iterator[str
         stripes, own = point.stripe_count or "", site_for(point, site)
         striped = stripes not in ("", "1", "default") or point.stripe_size or point.pool
         if striped and storage.backend != "lustre":
-            yield f"{storage.path} is not on Lustre; remove `stripe_count`, `stripe_size` and `pool`"
+            yield "the path is not on Lustre; remove `stripe_count`, `stripe_size` and `pool`"
         elif point.pool and not own.targets:
             pools = sorted({pool for t in site.targets for pool in t.pool.split(";")} - {""})
-            yield f"no target in use is in the pool {point.pool!r}, only in {some_of(pools) or 'none'}"
+            yield f"there is no pool {point.pool!r} in use; there are: {some_of(pools) or 'none'}"
         elif stripes.isdecimal() and own.targets and int(stripes) > own.widest:
-            yield f"a file can have {own.widest} stripes here, not {stripes}; lower it, or use `all`"
-        if point.kind and point.file_size and (settings.include or settings.exclude or settings.pools):
+            yield f"a file can have {own.widest} stripes here, not {stripes}; use fewer, or `all`"
+        if (
+            point.kind
+            and point.file_size
+            and (settings.include or settings.exclude or settings.pools)
+        ):
             yield (
                 "small files get the site's default layout, which `filesystem.include`, `exclude` "
                 "and `pools` cannot confine; remove those or `file_size`"
             )
         shared_hdf5 = point.interface == HDF5 and point.file == "shared"
         if shared_hdf5 and study.config.container == "never" and not has_parallel_hdf5():
-            yield "a shared HDF5 file needs the container's parallel HDF5; remove `container: never`"
+            yield "a shared HDF5 file needs the container's h5py; remove `container: never`"

@@ -73,8 +73,16 @@ def ask_snakemake(study: Study, phase: str, profile: Profile, arguments: Sequenc
     return subprocess.run(command, cwd=study.folder, env=environment, check=False).returncode == 0
 
 
-def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> bool:
-    """Return whether it succeeded. With `arguments`, Snakemake's output replaces the bar."""
+def run_phase(
+    study: Study,
+    phase: str,
+    profile: Profile,
+    arguments: Sequence[str],
+    targets: Sequence[str] = (),
+) -> bool:
+    """Return whether it succeeded. With `arguments`, Snakemake's output replaces the bar.
+
+    With `targets`, which are files under the study, nothing else is made."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     in_jobs = profile.scheduler and study.config.scheduler.analysis == "jobs"
@@ -89,7 +97,7 @@ def run_phase(study: Study, phase: str, profile: Profile, arguments: Sequence[st
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(
-            _command(profile, arguments),
+            _command(profile, [*targets, *arguments]),
             cwd=study.folder,
             env=_environment(study, phase) | warm,
             stdin=subprocess.DEVNULL,

@@ -43,7 +43,8 @@ def questions(wiring: Wiring) -> dict[str, dict[str, object]]:
                 *(f"figures/{name}.png" for name in question.figures if name in wiring.figures),
             ],
             # A study of a history, of logs or of a census does not ask the experiments' questions.
-            "asked": wiring.is_probed or (topic.name in wiring.topics and bool(topic.kept)),
+            "asked": wiring.is_probed
+            or (topic.name in wiring.topics and bool(topic.kept or topic.optional)),
             "without_data": question.without_data,
             "by_verdict": question.by_verdict,
             "details": question.details,

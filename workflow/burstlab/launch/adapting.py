@@ -59,7 +59,7 @@ def _catch_up_with(study: Study, inventory: Inventory, name: str) -> None:
 
         assert design.policy
         runs = _counted_runs(study, [own for own in attempts if int(own.key.run) < number])
-        add(last := decide(number, runs, design.policy, list(design.settings.directions)))
+        add(last := decide(number, runs, design.policy, design.directions))
     if last.stop == Stop.SETTLED or number == 1 or number > design.runs:
         return
     if any(job.running for job in inventory.jobs) or study.stop_of(name):

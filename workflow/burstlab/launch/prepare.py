@@ -12,6 +12,7 @@ from burstlab.base.messages import say
 from burstlab.base.publish import write_new
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
+from burstlab.design.workload_checks import check_workloads
 from burstlab.launch.nodes import prepare_applications, prepare_probes
 from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger import topologies
@@ -25,6 +26,7 @@ def run(study: Path, campaign: str, scheduler: str, request: Path, runtime: Path
     if not (study / "config.yaml").exists():
         create_study(study, "quick")
     opened = Study.open(study, campaign).for_measuring()
+    check_workloads(opened)
     if refusals := remaining_work(opened, take_inventory(study), scheduler).refusals:
         raise UserError(f"nothing was started: {refusals[0]}")
     # The probes go by this copy, whatever config.yaml says by the time that they start.

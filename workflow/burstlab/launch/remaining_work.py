@@ -55,7 +55,9 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     least = forecast.next_only(study, site, plan)
     reasons = unless_hung(study.probed_paths, lambda: list(refusals(study, storage, least, spent)))
     if workloads := sorted(least.costs.keys() & study.config.workloads.keys()):
-        mistakes = [f"`workloads.{n}`: {why}" for n in workloads for why in unfit(study, n, storage, site)]
+        mistakes = [
+            f"`workloads.{n}`: {why}" for n in workloads for why in unfit(study, n, storage, site)
+        ]
         room = unless_hung(study.probed_paths, lambda: list(capacity(storage, least)))
         lacking = [own for own in room if own.status == "failed" and own.subject != "space"]
         reasons = [*mistakes[:1], *reasons, *(f"{own.subject}: {own.detail}" for own in lacking)]

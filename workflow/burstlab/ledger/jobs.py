@@ -261,7 +261,9 @@ class Job:
             if run:
                 runfile.read(file_run(self.folder.parents[1], job_secrets.masked_run(run, hidden)))
                 phases = run.tables.get("phases")
-                written += int(sum(phases["written_bytes"] if phases else run.tables["pairs"]["bytes"]))
+                written += int(
+                    sum(phases["written_bytes"] if phases else run.tables["pairs"]["bytes"])
+                )
             if failure:
                 own_log = str(log.relative_to(self.folder)) if log.exists() else ""
                 failures.append((bool(planned.program), failure, own_log))

@@ -1,32 +1,23 @@
 """An instance's files: making them, blaming what fails on them, and removing them."""
 
 import errno
-import os
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from burstlab.base.space import NO_SPACE
 from burstlab.base.units import some_of
-from burstlab.formats.plan import HDF5, POSIX, Instance, Layout, Writer
-from burstlab.formats.sample import FAILED, Sample
-from burstlab.machine.filesystems import blockdevice, pagecache
-from burstlab.machine.filesystems.base import Backend, TargetsRefuse
+from burstlab.formats.plan import POSIX, Instance, Layout, Writer
+from burstlab.formats.sample import Sample
+from burstlab.machine.filesystems.base import TargetsRefuse
 from burstlab.machine.filesystems.bounds import Bounds, OutOfBounds, Reach
-from burstlab.probe.burst import Burst
-from burstlab.probe.creation import CreatingBurst, created_files
-from burstlab.probe.health import Health, Reasons
-from burstlab.probe.payload import Payload
-from burstlab.probe.stream import StreamBurst, is_stream
-from burstlab.probe.team import Team
-from burstlab.probe.watch import Overdue, Watch
-
+from burstlab.probe.creation import created_files
+from burstlab.probe.health import Reasons
 from burstlab.probe.member import Measured, Member, Problem
+from burstlab.probe.watch import Overdue
 
 
 class InstanceFiles:

@@ -1,32 +1,23 @@
 """One instance, as every rank goes through it in step."""
 
-import errno
 import os
 import time
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from burstlab.base.space import NO_SPACE
-from burstlab.base.units import some_of
-from burstlab.formats.plan import HDF5, POSIX, Instance, Layout, Writer
-from burstlab.formats.sample import FAILED, Sample
+from burstlab.formats.plan import HDF5, Instance, Writer
+from burstlab.formats.sample import FAILED
 from burstlab.machine.filesystems import blockdevice, pagecache
-from burstlab.machine.filesystems.base import Backend, TargetsRefuse
-from burstlab.machine.filesystems.bounds import Bounds, OutOfBounds, Reach
+from burstlab.machine.filesystems.bounds import Reach
 from burstlab.probe.burst import Burst
-from burstlab.probe.creation import CreatingBurst, created_files
-from burstlab.probe.health import Health, Reasons
-from burstlab.probe.payload import Payload
-from burstlab.probe.stream import StreamBurst, is_stream
-from burstlab.probe.team import Team
-from burstlab.probe.watch import Overdue, Watch
+from burstlab.probe.creation import CreatingBurst
 from burstlab.probe.files import InstanceFiles
 from burstlab.probe.member import SUSPENDED, Measured, Member
+from burstlab.probe.stream import StreamBurst, is_stream
 
 _PARTICLES = 100_000
 
@@ -165,4 +156,3 @@ class Step(InstanceFiles):
         burst.sample.cached = written_here and not all(evicted)
         if self.instance.evict_from_servers:
             burst.sample.cached |= not all(map(self.member.backend.evict_from_servers, paths))
-

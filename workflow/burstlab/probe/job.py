@@ -16,8 +16,8 @@ from burstlab.machine.filesystems import blockdevice
 from burstlab.machine.filesystems.registry import open_backend
 from burstlab.probe import node
 from burstlab.probe.detour import avoiding
-from burstlab.probe.health import Health, Reasons, judge, juries
 from burstlab.probe.files import InstanceFiles
+from burstlab.probe.health import Health, Reasons, judge, juries
 from burstlab.probe.instance import Step
 from burstlab.probe.member import SUSPENDED, Measured, Member, Problem
 from burstlab.probe.mpi_library import why_no_parallel_hdf5

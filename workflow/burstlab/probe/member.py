@@ -1,32 +1,16 @@
 """A rank's place in the job, and what an instance gives back."""
 
-import errno
-import os
-import time
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from burstlab.base.space import NO_SPACE
-from burstlab.base.units import some_of
-from burstlab.formats.plan import HDF5, POSIX, Instance, Layout, Writer
-from burstlab.formats.sample import FAILED, Sample
-from burstlab.machine.filesystems import blockdevice, pagecache
-from burstlab.machine.filesystems.base import Backend, TargetsRefuse
-from burstlab.machine.filesystems.bounds import Bounds, OutOfBounds, Reach
-from burstlab.probe.burst import Burst
-from burstlab.probe.creation import CreatingBurst, created_files
+from burstlab.formats.phases import Phase
+from burstlab.formats.plan import Instance, Layout
+from burstlab.formats.sample import Sample
+from burstlab.machine.filesystems.base import Backend
 from burstlab.probe.health import Health, Reasons
 from burstlab.probe.payload import Payload
-from burstlab.probe.stream import StreamBurst, is_stream
 from burstlab.probe.team import Team
-from burstlab.probe.watch import Overdue, Watch
-
-from burstlab.formats.phases import Phase
+from burstlab.probe.watch import Watch
 
 
 @dataclass(frozen=True)
@@ -80,5 +64,3 @@ class Member:
         """Return the hosts that touch a client's file: its own, and that which fills it."""
         clients = [client, (client + 1) % len(self.client_ranks)]
         return list(map(self.host_of, clients[: 1 + (instance.direction == "read")]))
-
-

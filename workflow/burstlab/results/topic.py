@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 RUNS = "runs"
 SEVERAL_HOSTS = "runs on several hosts"
 APPLICATIONS = "runs of a kernel or an application"
+WORKLOADS = "workloads of its own"
+CRITERIA = "criteria for acceptance"
 FEWEST_DAYS = 14
 MANY_DAYS = f"runs of one experiment on {FEWEST_DAYS} days or more"
 

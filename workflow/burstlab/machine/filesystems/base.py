@@ -82,7 +82,7 @@ class Backend:
         return Layout()
 
     def make_directory(self, path: Path, turn: int | None) -> None:
-        """Make a directory. Those of successive turns get different metadata targets, if allowed."""
+        """Make a directory. Successive turns get different metadata targets, if allowed."""
         path.mkdir(0o700)
 
     def metadata_target(self, path: Path) -> str:

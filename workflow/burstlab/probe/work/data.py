@@ -149,9 +149,13 @@ class DataStep(PhasedStep):
         share = {"write": 0, "read": 1}.get(operation, self.work.read_share)
         size, direct = self.instance.transfer_bytes, self.instance.direct
         handle = self._open(part, shift, share < 1, direct)
-        data = fresh_data(self.member.payload, size, part.planned_calls, direct) if share < 1 else None
+        data = (
+            fresh_data(self.member.payload, size, part.planned_calls, direct) if share < 1 else None
+        )
         blocks = partial(self._read if shift else self._written, number)
-        part.calls = Transfers(handle, size, lambda own: self._offsets(number, blocks(own)), data, share)
+        part.calls = Transfers(
+            handle, size, lambda own: self._offsets(number, blocks(own)), data, share
+        )
 
     def _phase(self, operation: str) -> Measured:
         shift = _WRITER if operation == "write" else _READER

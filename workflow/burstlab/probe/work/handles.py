@@ -37,7 +37,9 @@ class MpiIoHandle(Handle):
     def __init__(self, path: Path, writing: bool, comm: MPI.Intracomm) -> None:
         # ROMIO takes what precedes a colon in a path for the name of a file system.
         with contextlib.chdir(path.parent):
-            self._file = MPI.File.Open(comm, path.name, MPI.MODE_RDWR if writing else MPI.MODE_RDONLY)
+            self._file = MPI.File.Open(
+                comm, path.name, MPI.MODE_RDWR if writing else MPI.MODE_RDONLY
+            )
         self._status = MPI.Status()
 
     def writes(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
@@ -75,7 +77,10 @@ class Hdf5Handle(Handle):
         self._dataset = self._file["data"].id
 
     def _calls(self, writing: bool, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        in_file, move = self._dataset.get_space(), self._dataset.write if writing else self._dataset.read
+        in_file, move = (
+            self._dataset.get_space(),
+            self._dataset.write if writing else self._dataset.read,
+        )
         for offset, view in zip(offsets, views, strict=False):
             values = np.frombuffer(view, np.uint8)
             in_file.select_hyperslab((offset,), values.shape)

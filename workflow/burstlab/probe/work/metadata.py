@@ -136,7 +136,10 @@ class MetadataStep(PhasedStep):
         part.metadata_target = self._targets[number] if self._targets else ""
         data: Views = iter(())
         if operation == "create" and size:
-            data, part.finish = fresh_data(self.member.payload, size, planned, False), _sync_file_system
+            data, part.finish = (
+                fresh_data(self.member.payload, size, planned, False),
+                _sync_file_system,
+            )
         calls = partial(_calls, operation, self.work.entry == "directory", size, data)
         part.calls = Entries(number, calls)
         if operation == "create":
@@ -195,7 +198,11 @@ class MetadataStep(PhasedStep):
                     remove_tree(self._folder(file))
 
         team, backend = self.member.team, self.member.backend
-        tasks = [self._remove_entries, remove_folders, backend.sync_folders if not self.rank else None]
+        tasks = [
+            self._remove_entries,
+            remove_folders,
+            backend.sync_folders if not self.rank else None,
+        ]
         for task in tasks:
             if problem := team.first_problem(self._attempt(task) if task else None):
                 return problem

@@ -121,7 +121,10 @@ class PhasedStep(InstanceFiles):
             except OSError as error:
                 sample.errno = sample.errno or error.errno or errno.EIO
         now_ns = time.monotonic_ns()
-        sample.seconds, sample.fsync_s = (now_ns - timer.began_ns) / 1e9, (now_ns - timer.ended_ns) / 1e9
+        sample.seconds, sample.fsync_s = (
+            (now_ns - timer.began_ns) / 1e9,
+            (now_ns - timer.ended_ns) / 1e9,
+        )
         sample.status = FAILED if sample.errno else OK if all(whole) else AT_LEAST
 
     def timed(self, part: Part | None, shift: int) -> Problem | None:
@@ -150,7 +153,7 @@ class PhasedStep(InstanceFiles):
         if problem == SUSPENDED:
             return Measured(problem)  # Its times are the suspension's.
         team, ranks = self.member.team, self.ranks_for(shift)
-        failed = team.first_problem(part and part.sample.status == FAILED or None)
+        failed = team.first_problem((part and part.sample.status == FAILED) or None)
         is_last = bool(problem or failed) or operation == self.work.operations[-1]
         layouts = team.report(self.layouts, self.ranks)
         message = part and (
@@ -181,9 +184,7 @@ class PhasedStep(InstanceFiles):
         return False
 
 
-def _together(
-    timelines: list[tuple[int, Counts]], late_s: list[float]
-) -> tuple[float, list[int]]:
+def _together(timelines: list[tuple[int, Counts]], late_s: list[float]) -> tuple[float, list[int]]:
     """Add up the processes' progress. One that saw the barrier late is moved by as much."""
     step_ns = max(step for step, _ in timelines)
     delays = [round(1e9 * late / step_ns) for late in late_s]

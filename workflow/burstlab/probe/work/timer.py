@@ -68,7 +68,9 @@ class Timer:
                 made = self._count(time.monotonic_ns())
             if made < wanted:
                 break
-            size = min(8 * size, _MOST_CALLS, 1 + wanted * _BATCH_NS // (self.ended_ns - before + 1))
+            size = min(
+                8 * size, _MOST_CALLS, 1 + wanted * _BATCH_NS // (self.ended_ns - before + 1)
+            )
         return True
 
     def _count(self, now_ns: int) -> int:

@@ -58,7 +58,10 @@ class Transfers:
     def batch(self, first: int, count: int) -> Iterator[object]:
         self._offsets, self._moved = self._offsets_of(np.arange(first, first + count)).tolist(), []
         offsets = iter(self._offsets)
-        both = self._handle.writes(self._data, offsets), self._handle.reads(repeat(self._into), offsets)
+        both = (
+            self._handle.writes(self._data, offsets),
+            self._handle.reads(repeat(self._into), offsets),
+        )
         if self._read_share in (0, 1):
             self._is_read, calls = [bool(self._read_share)] * count, both[int(self._read_share)]
         else:

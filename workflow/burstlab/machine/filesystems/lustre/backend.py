@@ -114,7 +114,11 @@ class Lustre(Backend):
 
     def make_directory(self, path: Path, turn: int | None) -> None:
         mdts = self.client.mdts
-        if turn is None or len(mdts) < 2 or not ioctls.make_directory_on(path, mdts[turn % len(mdts)]):
+        if (
+            turn is None
+            or len(mdts) < 2
+            or not ioctls.make_directory_on(path, mdts[turn % len(mdts)])
+        ):
             super().make_directory(path, turn)
 
     def metadata_target(self, path: Path) -> str:

@@ -1,0 +1,61 @@
+"""`accept`."""
+
+from rich.text import Text
+
+from burstlab.base.errors import UserError
+from burstlab.base.terminal import new_table, note, out
+from burstlab.base.units import capitalised
+from burstlab.design.study import Study
+from burstlab.design.workload_checks import check_criteria, check_workloads
+from burstlab.engine.phases import run_phase
+from burstlab.launch.profiles import Profile
+from burstlab.ledger.scan import take_inventory
+from burstlab.pages.render import records
+from burstlab.results.catalog import table_in
+from burstlab.results.tables import read_table
+from burstlab.topics.acceptance.judgement import Outcome, worst
+from burstlab.topics.acceptance.wording import headline, in_words
+
+_EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 3, Outcome.UNDECIDED: 4}
+_STYLES = {"pass": "green", "fail": "bold red", "undecided": "yellow"}
+
+
+def _show(rows: list[dict[str, str]]) -> None:
+    table = new_table("Criterion", "Required", "Measured", "95 % interval", "Jobs", "Verdict")
+    for row in rows:
+        required = row["required"].partition(" (")[0]
+        cells = row["criterion"], required, row["measured"], row["interval"], row["jobs"]
+        table.add_row(*map(Text, cells), Text(row["verdict"], _STYLES[row["verdict"]]))
+    out.print(table, soft_wrap=False)
+    for row in rows:
+        out.print(
+            f"\n{row['criterion']}: {row['verdict']}"
+            + (f"; {row['reason']}" if row["reason"] else "")
+        )
+        out.print(f"  Required: {row['required']}")
+        if row["setting"]:
+            out.print(f"  Held against {row['of']}: {row['setting']}")
+
+
+def accept(study: Study, profile: Profile) -> int:
+    """Bring the verdicts up to date, print them, and return the exit code. Measures nothing."""
+    if not study.config.acceptance:
+        raise UserError(
+            f"{study.folder / 'config.yaml'} has no criteria; list them under `acceptance`, as in "
+            "`burstlab init NEW_FOLDER --preset acceptance`"
+        )
+    check_workloads(study)
+    inventory = take_inventory(study.folder)  # It also saves what killed jobs journalled.
+    if not run_phase(study, "analyse", profile, (), targets=["results/acceptance.html"]):
+        return 1
+    results = read_table(table_in(study.folder, "workload_results")).fillna({"setting": ""})
+    named = results[["workload", "operation", "setting"]].drop_duplicates()
+    check_criteria(study, list(named.itertuples(index=False, name=None)))
+    table = read_table(table_in(study.folder, "acceptance"))
+    _show(list(map(in_words, records(table))))
+    out.print(f"\n{capitalised(headline(list(table['verdict'])))}.")
+    out.print(f"For the vendor: {study.folder / 'results' / 'acceptance.html'}")
+    missing = inventory.missing(study.wanted(), study.selection)
+    if left := [key for key in missing if key.experiment in study.config.workloads]:
+        note(f"{len(left):,} of the workloads' runs are missing; `burstlab run` measures them")
+    return _EXIT_CODES[worst(table["verdict"])]

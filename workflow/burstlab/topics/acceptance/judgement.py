@@ -1,0 +1,58 @@
+"""What one criterion comes to."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Self
+
+from burstlab.base.units import counted
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.settling import jobs_to_narrow
+
+Criterion = Mapping[str, Any]
+"""An entry under `acceptance`, as JSON."""
+Named = tuple[str, str, str]
+"""A workload, an operation and a setting."""
+_CLOSEST = 0.005
+"""A figure is taken to be at least this far from the requirement."""
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Outcome = Outcome.UNDECIDED
+    reason: str = ""
+    measured: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    workload: str = ""
+    operation: str = ""
+    setting: str = ""
+    jobs: int = 0
+    cached: bool = False
+    more_jobs: int | None = None
+
+    def because(self, verdict: Outcome, reason: str = "") -> Self:
+        return replace(self, verdict=verdict, reason=reason)
+
+    def needing_jobs(self, half_width: float, distance: float) -> Self:
+        """Leave it undecided, with the jobs that would take its interval off the requirement."""
+        more = jobs_to_narrow(self.jobs, half_width, max(distance, _CLOSEST))
+        if self.jobs < MIN_JOBS:
+            reason = f"a verdict takes {MIN_JOBS} jobs, so it needs {counted(more, 'more job')}"
+        else:
+            reason = (
+                f"the interval holds the requirement; about {counted(more, 'more job')} would tell"
+            )
+        return replace(self, verdict=Outcome.UNDECIDED, reason=reason, more_jobs=more)
+
+
+def worst(outcomes: Iterable[str]) -> Outcome:
+    """One failure fails the whole, whatever else is open."""
+    return min(map(Outcome, outcomes), key=[Outcome.FAIL, Outcome.UNDECIDED, Outcome.PASS].index)

@@ -1,0 +1,90 @@
+"""Holding `targets_within` against the gap between the slowest target and the fastest."""
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.units import counted, some_of
+from burstlab.formats.plan import DATA_OPERATIONS
+from burstlab.formats.setting_names import is_about
+from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.workload_rates import heaviest
+from burstlab.topics.acceptance.judgement import Criterion, Judgement, Named, Outcome, worst
+from burstlab.topics.acceptance.wording import figure
+
+_NAMED = ["workload", "operation", "setting"]
+_NONE = (
+    "no workload loaded single targets side by side; that takes Lustre or "
+    "`filesystem.directories`, and a file of one stripe or a directory for each process"
+)
+
+
+def rows_for(criterion: Criterion, targets: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of `workload_targets` that the criterion is held against."""
+    groups = [
+        own
+        for own in dict.fromkeys(targets[_NAMED].itertuples(index=False))
+        if is_about(criterion, *own)
+    ]
+    rows = targets.merge(pd.DataFrame(groups, columns=_NAMED, dtype="str"))
+    on_data = rows["operation"].isin(DATA_OPERATIONS)
+    if on_data.any() or not (criterion["workload"] or criterion["operation"]):
+        rows = rows[on_data]
+    rows = heaviest(rows)
+    cached = rows["cached"].astype(bool)
+    return rows if cached.all() else rows[~cached]
+
+
+def _of_setting(names: Named, rows: pd.DataFrame, most: float) -> Judgement:
+    seen, judged = rows[rows["jobs"] > 0], rows[rows["jobs"] >= MIN_JOBS]
+    value, low, high = (1 + seen[f"effect{end}"] for end in ("", "_low", "_high"))
+    least_gap = 1 - (1 + judged["effect_high"]).min() / (1 + judged["effect_low"]).max()
+    own = Judgement(
+        measured=1 - value.min() / value.max(),
+        low=float(np.maximum(least_gap, 0)),
+        high=1 - low.min() / high.max() if len(judged) == len(rows) else np.nan,
+        workload=names[0],
+        operation=names[1],
+        setting=names[2],
+        jobs=int(rows["jobs"].min()),
+        cached=bool(rows["cached"].any()),
+    )
+    kind = rows["kind"].iloc[0]
+    if own.low > most:
+        slowest, fastest = judged.sort_values("effect")["name"].iloc[[0, -1]]
+        return own.because(
+            Outcome.FAIL, f"{slowest} is the slowest {kind}, and {fastest} the fastest"
+        )
+    if len(out := rows[rows["unusable"].notna() & (rows["jobs"] < MIN_JOBS)]):
+        named = some_of([f"{row.name} ({row.unusable})" for row in out.itertuples()], 3)
+        return own.because(
+            Outcome.UNDECIDED, f"{named} could not be measured; mend that, and add runs"
+        )
+    if own.cached:
+        return own.because(
+            Outcome.UNDECIDED, "its figures are cached, and such a figure never passes"
+        )
+    if own.high <= most:
+        on_data = rows["bytes_per_s"].notna().any()
+        load = rows["bytes_per_s" if on_data else "ops_per_s"].median()
+        each = figure(load, "bytes/s" if on_data else "operations/s")
+        return own.because(
+            Outcome.PASS, f"{counted(len(rows), kind)} at {each} each; a heavier load may part them"
+        )
+    if len(judged) < len(rows) and rows["jobs"].max() >= MIN_JOBS:
+        lacking = (
+            f"{len(rows) - len(judged):,} of {counted(len(rows), kind)} had under {MIN_JOBS} jobs"
+        )
+        return own.because(Outcome.UNDECIDED, f"{lacking}; use a process for each, or raise `runs`")
+    half_width = np.log(high / value).max() * 2
+    return own.needing_jobs(half_width, abs(np.log((1 - most) / (1 - own.measured))))
+
+
+def judge_spread(criterion: Criterion, targets: pd.DataFrame, has_results: bool) -> Judgement:
+    """It has to hold for each operation, and within each pool."""
+    most = criterion["targets_within"]
+    if (rows := rows_for(criterion, targets)).empty:
+        return Judgement(reason=_NONE) if has_results else Judgement().needing_jobs(np.nan, np.nan)
+    judged = [_of_setting(names, own, most) for names, own in rows.groupby(_NAMED)]
+    verdict = worst(own.verdict for own in judged)
+    alike = (own for own in judged if own.verdict == verdict)
+    return max(alike, key=lambda own: np.nan_to_num(own.measured))
