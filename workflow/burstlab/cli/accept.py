@@ -1,10 +1,11 @@
 """`accept`."""
 
+from rich.table import Table
 from rich.text import Text
 
 from burstlab.base.errors import UserError
-from burstlab.base.terminal import new_table, note, out
-from burstlab.base.units import capitalised
+from burstlab.base.terminal import note, out
+from burstlab.base.units import capitalised, counted
 from burstlab.design.study import Study
 from burstlab.design.workload_checks import check_criteria, check_workloads
 from burstlab.engine.phases import run_phase
@@ -21,20 +22,23 @@ _STYLES = {"pass": "green", "fail": "bold red", "undecided": "yellow"}
 
 
 def _show(rows: list[dict[str, str]]) -> None:
-    table = new_table("Criterion", "Required", "Measured", "95 % interval", "Jobs", "Verdict")
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Criterion", overflow="fold")
+    table.add_column("Verdict", no_wrap=True)
+    for heading in ("Required", "Measured"):
+        table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
-        required = row["required"].partition(" (")[0]
-        cells = row["criterion"], required, row["measured"], row["interval"], row["jobs"]
-        table.add_row(*map(Text, cells), Text(row["verdict"], _STYLES[row["verdict"]]))
+        verdict = Text(row["verdict"], _STYLES[row["verdict"]])
+        figures = row["required"].partition(" (")[0], row["measured"]
+        table.add_row(Text(row["criterion"]), verdict, *map(Text, figures))
     out.print(table, soft_wrap=False)
     for row in rows:
-        out.print(
-            f"\n{row['criterion']}: {row['verdict']}"
-            + (f"; {row['reason']}" if row["reason"] else "")
-        )
+        out.print(f"\n{row['criterion']}: " + "; ".join(filter(None, (row["verdict"], row["reason"]))))
         out.print(f"  Required: {row['required']}")
-        if row["setting"]:
-            out.print(f"  Held against {row['of']}: {row['setting']}")
+        if row["measured"]:
+            interval = f", 95 % interval {row['interval']}" if row["interval"] else ""
+            out.print(f"  Measured: {row['measured']}{interval}, in {counted(int(row['jobs']), 'job')}")
+            out.print(f"  Setting:  {row['of']}, {row['setting']}")
 
 
 def accept(study: Study, profile: Profile) -> int:

@@ -36,6 +36,12 @@ def by_job(results: pd.DataFrame, column: str = "") -> pd.Series:
     return np.log(moved.clip(lower=1) / seconds.groupby(known["job"]).sum())
 
 
+def dof_of(jobs: pd.Series) -> int:
+    """Return the degrees of freedom of targets' scatter, from each one's jobs. Each job's level has
+    been taken out, as has each target's."""
+    return max(int((jobs[jobs > 0] - 1).sum() - jobs.max() + 1), 1)
+
+
 def heaviest(targets: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of `workload_targets` that say most, for each operation and pool.
 

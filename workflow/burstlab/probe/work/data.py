@@ -1,5 +1,6 @@
 """Phases that write, read, or do both."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -136,6 +137,9 @@ class DataStep(PhasedStep):
         return problem or closing or self._prepare(self._read_layouts)
 
     def _evict(self, number: int, part: Part) -> None:
+        if self.instance.interface == HDF5:  # Closing the file wrote to it once more.
+            with self._path(part).open("rb") as file:
+                os.fsync(file)
         if (left := pagecache.evict_and_count(self._path(part))) is None:
             part.sample.cached = self.is_where_it_was_made(number)
         else:

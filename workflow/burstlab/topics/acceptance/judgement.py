@@ -14,6 +14,7 @@ Criterion = Mapping[str, Any]
 """An entry under `acceptance`, as JSON."""
 Named = tuple[str, str, str]
 """A workload, an operation and a setting."""
+_MANY_JOBS = 50
 _CLOSEST = 0.005
 """A figure is taken to be at least this far from the requirement."""
 
@@ -50,6 +51,8 @@ class Judgement:
             reason = (
                 f"the interval holds the requirement; about {counted(more, 'more job')} would tell"
             )
+        if more > _MANY_JOBS:
+            reason += ", or fewer with a longer `duration` on a quiet system"
         return replace(self, verdict=Outcome.UNDECIDED, reason=reason, more_jobs=more)
 
 

@@ -45,7 +45,7 @@ def _of_setting(
     own = replace(own, jobs=rate.jobs, cached=bool(rows["cached"].any()))
     failed = int((every["status"] == "failed").sum())
     if rate.jobs >= MIN_JOBS and rate.high < required:
-        return own.because(Outcome.FAIL, f"it is {percent(1 - rate.value / required)} short")
+        return own.because(Outcome.FAIL, f"it reaches {100 * rate.value / required:.3g} % of the requirement")
     if failed:
         problem = f"{counted_in_words(failed, 'phase')} had I/O errors; see `burstlab status`"
         return own.because(Outcome.UNDECIDED, f"{problem}, mend that, and measure a new campaign")

@@ -2,16 +2,19 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from burstlab.base.units import counted, some_of
 from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.formats.setting_names import is_about
-from burstlab.stats.intervals import MIN_JOBS
-from burstlab.stats.workload_rates import heaviest
+from burstlab.stats.intervals import ALPHA, MIN_JOBS
+from burstlab.stats.workload_rates import dof_of, heaviest
 from burstlab.topics.acceptance.judgement import Criterion, Judgement, Named, Outcome, worst
 from burstlab.topics.acceptance.wording import figure
 
 _NAMED = ["workload", "operation", "setting"]
+_CANDIDATES = 300
+"""At each end, for the widest gap."""
 _NONE = (
     "no workload loaded single targets side by side; that takes Lustre or "
     "`filesystem.directories`, and a file of one stripe or a directory for each process"
@@ -34,14 +37,25 @@ def rows_for(criterion: Criterion, targets: pd.DataFrame) -> pd.DataFrame:
     return rows if cached.all() else rows[~cached]
 
 
+def _widest_gap(rows: pd.DataFrame, errors: float) -> float:
+    """Return the largest gap between two targets, each gap moved by that many standard errors."""
+    level, error = np.log1p(rows["effect"].to_numpy(float)), rows["log_error"].to_numpy(float)
+    if len(rows) < 2:
+        return np.nan
+    fast = np.argsort(-level - errors * error)[:_CANDIDATES, None]
+    slow = np.argsort(level - errors * error)[None, :_CANDIDATES]
+    gaps = level[fast] - level[slow] + errors * np.hypot(error[fast], error[slow])
+    return float(-np.expm1(-max(gaps[fast != slow].max(), 0)))
+
+
 def _of_setting(names: Named, rows: pd.DataFrame, most: float) -> Judgement:
+    """The intervals of all pairs' gaps hold together."""
     seen, judged = rows[rows["jobs"] > 0], rows[rows["jobs"] >= MIN_JOBS]
-    value, low, high = (1 + seen[f"effect{end}"] for end in ("", "_low", "_high"))
-    least_gap = 1 - (1 + judged["effect_high"]).min() / (1 + judged["effect_low"]).max()
+    errors = special.stdtrit(dof_of(rows["jobs"]), 1 - ALPHA / (len(rows) * (len(rows) - 1)))
     own = Judgement(
-        measured=1 - value.min() / value.max(),
-        low=float(np.maximum(least_gap, 0)),
-        high=1 - low.min() / high.max() if len(judged) == len(rows) else np.nan,
+        measured=1 - (1 + seen["effect"].min()) / (1 + seen["effect"].max()),
+        low=_widest_gap(judged, -errors),
+        high=_widest_gap(judged, errors) if len(judged) == len(rows) else np.nan,
         workload=names[0],
         operation=names[1],
         setting=names[2],
@@ -75,8 +89,10 @@ def _of_setting(names: Named, rows: pd.DataFrame, most: float) -> Judgement:
             f"{len(rows) - len(judged):,} of {counted(len(rows), kind)} had under {MIN_JOBS} jobs"
         )
         return own.because(Outcome.UNDECIDED, f"{lacking}; use a process for each, or raise `runs`")
-    half_width = np.log(high / value).max() * 2
-    return own.needing_jobs(half_width, abs(np.log((1 - most) / (1 - own.measured))))
+    half_width = np.log((1 - own.measured) / (1 - own.high))
+    # Of many targets, some are far apart by chance alone, and that too shrinks with more jobs.
+    likely = own.measured if own.low > 0 else 0
+    return own.needing_jobs(half_width, abs(np.log((1 - most) / (1 - likely))))
 
 
 def judge_spread(criterion: Criterion, targets: pd.DataFrame, has_results: bool) -> Judgement:

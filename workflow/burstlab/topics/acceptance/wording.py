@@ -51,6 +51,14 @@ def exactly(required: float, unit: str) -> str:
     return f"{figure(required, unit)} ({required:,.0f} bytes/s)"
 
 
+def _range(low: str, high: str) -> str:
+    """Give the unit once, if both ends have the same."""
+    if not (low and high):
+        return low and f"{low} or more"
+    number = low.rstrip("kMGTPB/s% ")
+    return f"{number if high.endswith(low.removeprefix(number)) else low} to {high}"
+
+
 def in_words(row: Mapping[str, Any]) -> dict[str, str]:
     """Return a row of `acceptance.csv` for a reader. What is missing in it is None."""
     unit = row["unit"]
@@ -59,7 +67,7 @@ def in_words(row: Mapping[str, Any]) -> dict[str, str]:
         "criterion": row["criterion"],
         "required": exactly(row["required"], unit),
         "measured": figure(row["measured"], unit) + (" (cached)" if row["cached"] else ""),
-        "interval": f"{low} to {high}" if low and high else f"{low} or more" if low else "",
+        "interval": _range(low, high),
         "jobs": str(int(row["jobs"])),
         "verdict": row["verdict"],
         "reason": row["reason"] or "",

@@ -37,7 +37,7 @@ TOPIC = Topic(
             "Each target or metadata target against the median one, under equal load",
             "workload:text operation:text setting:text kind:text name:text server:text jobs:int "
             "bytes_per_s ops_per_s effect effect_low effect_high verdict:text cached:bool "
-            "unusable:text",
+            "unusable:text log_error",
         ),
     },
     findings={

@@ -13,7 +13,7 @@ from burstlab.results.findings import Finding, Severity, Verdict, answer
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
 from burstlab.stats.spells import LEAST_SPAN_S
 from burstlab.stats.wording import as_change, effect_in
-from burstlab.stats.workload_rates import counted, heaviest
+from burstlab.stats.workload_rates import counted, dof_of, heaviest
 
 _GROUP = ["workload", "operation", "setting", "kind"]
 _TURNS = 30
@@ -34,26 +34,25 @@ def effects_by_job(visits: pd.DataFrame) -> pd.Series:
     return beside_peers.groupby([visits["name"], visits["job"]]).mean()
 
 
-def with_intervals(by_job: pd.Series, tests: int) -> pd.DataFrame:
+def with_intervals(by_job: pd.Series) -> pd.DataFrame:
     """A target's scatter is taken to be no less than that of all, which more visits have shown."""
     parts = by_job.groupby(level="name").agg(centre="mean", variance="var", jobs="size")
-    parts["centre"] -= parts["centre"].median()
-    if dof := (parts["jobs"] - 1).sum() - by_job.index.get_level_values("job").nunique() + 1:
-        pooled = (parts["variance"] * (parts["jobs"] - 1)).sum() / max(dof, 1)
-    else:
-        pooled = np.nan
+    centre, dof = parts["centre"] - parts["centre"].median(), dof_of(parts["jobs"])
+    pooled = (parts["variance"] * (parts["jobs"] - 1)).sum() / dof
     error = np.sqrt(np.fmax(parts["variance"], pooled) / parts["jobs"]).where(parts["jobs"] > 1)
-    half_width = special.stdtrit(max(dof, 1), 1 - ALPHA / (2 * tests)) * error
-    for end, sign in (("", 0), ("_low", -1), ("_high", 1)):
-        parts[f"effect{end}"] = np.expm1(parts["centre"] + (sign * half_width if sign else 0))
-    return parts.drop(columns=["centre", "variance"])
+    half_width = special.stdtrit(dof, 1 - ALPHA / (2 * len(parts))) * error
+    ends = {"effect": centre, "effect_low": centre - half_width, "effect_high": centre + half_width}
+    return np.expm1(pd.DataFrame(ends)).assign(jobs=parts["jobs"], log_error=error, dof=dof)
 
 
 def _verdicts(table: pd.DataFrame, practical_size: float) -> np.ndarray:
-    enough = table["jobs"] >= MIN_JOBS
-    slow = enough & (table["effect_high"] < 0) & (table["effect"] <= -practical_size)
-    normal = enough & (table["effect_low"] > -practical_size) & ~table["cached"].astype(bool)
-    return np.select([slow, normal, table["jobs"] > 0], ["slow", "normal", "too_few"], "untested")
+    """`slow` allows for all the table's rows, any of which might have been picked."""
+    table = table.astype(dict.fromkeys(["effect", "effect_low", "log_error", "dof"], float))
+    enough, errors = table["jobs"] >= MIN_JOBS, special.stdtrit(table["dof"], ALPHA / 2 / (len(table) or 1))
+    slow = (np.log1p(table["effect"]) < errors * table["log_error"]) & (table["effect"] <= -practical_size)
+    normal = (table["effect_low"] > -practical_size) & ~table["cached"].astype(bool)
+    kinds = [enough & slow, enough & normal, table["jobs"] > 0]
+    return np.select(kinds, ["slow", "normal", "too_few"], "untested")
 
 
 def target_table(own: Workloads, practical_size: float) -> pd.DataFrame:
@@ -61,18 +60,18 @@ def target_table(own: Workloads, practical_size: float) -> pd.DataFrame:
     results = results.assign(call_bytes=results["bytes_per_s"] / results["ops_per_s"])
     about = results[[*_GROUP[:3], "job", "cached", "call_bytes"]]
     visits = own.visits.join(about, on="phase", how="inner").reset_index(drop=True)
-    tests, parts = len(visits.drop_duplicates([*_GROUP, "name"])), []
+    parts, columns = [], columns_of("workload_targets")
     for group, rows in visits.groupby(_GROUP):
-        meant = own.targets[own.targets["phase"] == rows["phase"].max()].set_index("name")
-        table = rows.groupby("name")[["ops_per_s"]].median().join(meant, how="outer")
-        if len(table) > 1:
-            table = table.join(with_intervals(effects_by_job(rows), tests))
+        if len(by_job := effects_by_job(rows)):
+            meant = own.targets[own.targets["phase"] == rows["phase"].max()].set_index("name")
+            table = rows.groupby("name")[["ops_per_s"]].median().join(meant, how="outer")
+            table = table.join(with_intervals(by_job))
             table["bytes_per_s"] = table["ops_per_s"] * rows["call_bytes"].max()
             described = dict(zip(_GROUP, group, strict=True), cached=rows["cached"].any())
             parts.append(table.assign(**described).reset_index(names="name"))
-    table = pd.concat(parts or [pd.DataFrame()]).reindex(columns=columns_of("workload_targets"))
+    table = pd.concat(parts or [pd.DataFrame()]).reindex(columns=[*columns, "dof"])
     table = table.fillna({"jobs": 0}).sort_values([*_GROUP, "effect"], ignore_index=True)
-    return table.assign(verdict=_verdicts(table, practical_size))
+    return table.assign(verdict=_verdicts(table, practical_size))[columns]
 
 
 def _slow(slow: pd.DataFrame, results: pd.DataFrame) -> Finding:
