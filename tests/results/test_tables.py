@@ -7,13 +7,16 @@ import pandas as pd
 import pytest
 
 from burstlab.base.plugins import topics
+from burstlab.design.study import Study
 from burstlab.results import parsed, tables
 from burstlab.results.catalog import columns_of, declared_tables, table_in
 from burstlab.results.tables import to_csv
 from support.kept import copy_of_format_1
 from support.pair_tables import import_table, pair_table
+from support.studies import edit_config
 from support.triage_runs import add_triage
 from support.workflow import run_rules, table_of
+from support.workload_runs import add_runs, site_of
 
 
 @pytest.mark.parametrize(
@@ -70,6 +73,9 @@ def test_no_two_topics_declare_the_same_name_and_all_that_they_refer_to_is_decla
 def test_every_table_has_its_declared_columns_and_types(tmp_path):
     study = copy_of_format_1(tmp_path / "study")  # It has data for every other topic.
     add_triage(study, targets=4, per_server=2, nodes=2, minutes=1, slow={"OST0001": 0.3})
+    stream = {"operation": "write", "file_size": "8MiB", "runs": 2}
+    edit_config(study, workloads={"stream": stream}, acceptance=[{"targets_within": "10%"}])
+    add_runs(Study.open(study), site_of(2))
     run_rules(study, "report")
     for name, table in declared_tables().items():
         written = pd.read_csv(table_in(study, name))

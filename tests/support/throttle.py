@@ -1,6 +1,7 @@
 """`throttle.py STORE MOUNT BYTES_PER_S [LIMITS]`: a real file system whose calls have a rate.
 
-LIMITS is JSON. It gives a top folder the most that all its writes, or all its reads, get together.
+LIMITS is JSON. It gives a top folder the most that all its writes, or all its reads, get together,
+and under `create` the files that it makes a second.
 Its key `hangs_if` names a file: while that exists, no write or read in the folder returns.
 """
 
@@ -55,6 +56,8 @@ class Throttled(mfusepy.Operations):
         self.real(path).unlink()
 
     def create(self, path, mode, flags=0):
+        if "create" in self.limits.get(path.split("/")[1], {}):
+            self.wait(path, "create", 1)
         return os.open(self.real(path), os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
 
     def open(self, path, flags):

@@ -33,11 +33,15 @@ def _show(rows: list[dict[str, str]]) -> None:
         table.add_row(Text(row["criterion"]), verdict, *map(Text, figures))
     out.print(table, soft_wrap=False)
     for row in rows:
-        out.print(f"\n{row['criterion']}: " + "; ".join(filter(None, (row["verdict"], row["reason"]))))
+        out.print(
+            f"\n{row['criterion']}: " + "; ".join(filter(None, (row["verdict"], row["reason"])))
+        )
         out.print(f"  Required: {row['required']}")
         if row["measured"]:
             interval = f", 95 % interval {row['interval']}" if row["interval"] else ""
-            out.print(f"  Measured: {row['measured']}{interval}, in {counted(int(row['jobs']), 'job')}")
+            out.print(
+                f"  Measured: {row['measured']}{interval}, in {counted(int(row['jobs']), 'job')}"
+            )
             out.print(f"  Setting:  {row['of']}, {row['setting']}")
 
 

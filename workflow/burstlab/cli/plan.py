@@ -4,8 +4,14 @@ from collections import Counter
 
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import new_table, note, out
-from burstlab.base.units import counted, format_duration, format_rate, format_size, listed
-from burstlab.base.units import parse_size
+from burstlab.base.units import (
+    counted,
+    format_duration,
+    format_rate,
+    format_size,
+    listed,
+    parse_size,
+)
 from burstlab.cli.plan_workloads import MOST_SHOWN, show_criteria, show_equivalents
 from burstlab.design import ior
 from burstlab.design.application import Launched

@@ -40,7 +40,9 @@ def _as_text(kind: str) -> WithJsonSchema:
     return WithJsonSchema({"type": ["string", "integer"], "format": kind})
 
 
-_Bytes = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(lambda size: parse_size(str(size)))]
+_IN_BYTES = BeforeValidator(lambda size: parse_size(str(size)))
+_Bytes = Annotated[int, Field(gt=0, lt=2**63), _IN_BYTES]
+SizeOrZero = Annotated[int, Field(lt=2**63), _IN_BYTES, _as_text("size")]
 Size = Annotated[_Bytes, _as_text("size")]
 _PER_SECOND = BeforeValidator(lambda rate: str(rate).strip().removesuffix("/s"))
 Rate = Annotated[_Bytes, _PER_SECOND, _as_text("rate")]

@@ -30,8 +30,6 @@ def _as_written(key: str, value: object) -> object:
     if isinstance(value, list):
         values = [_as_written(key, own) for own in value]
         return values[0] if len(values) == 1 else values
-    if key == "file_size" and value is None:
-        return 0
     return value_text(key, value) if key == "duration" or key.endswith("_size") else value
 
 

@@ -292,7 +292,8 @@ def _design(
     fitted = _fitted(settings, config, is_custom=record is not None)
     rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
     # Without our own defaults, so that a later release can add a setting and keep the hash.
-    estimates, filesystem = None if record else _ESTIMATES, config.filesystem
+    is_estimated = not (record or isinstance(settings, Workload))
+    estimates, filesystem = _ESTIMATES if is_estimated else None, config.filesystem
     own = fitted.model_dump(mode="json", exclude_defaults=True, exclude=estimates, warnings=False)
     identity: dict[str, Any] = {"settings": own, "rounds": rounds, "system": system}
     identity["directories"] = bool(filesystem.directories)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from burstlab.base.units import GIB, MIB, listed
-from burstlab.config.fields import Counts, Duration, Size, Sweep, Text, not_a_switch
+from burstlab.config.fields import Counts, Duration, Size, SizeOrZero, Sweep, Text, not_a_switch
 from burstlab.config.model import Clients
 from burstlab.design.base import Measurable, Site, describe
 from burstlab.formats.plan import (
@@ -41,10 +41,6 @@ def _stripes(value: object) -> object:
     if word not in ("all", "-1", "default") and not (word.isdecimal() and 0 < int(word) <= 2000):
         raise ValueError(f"{value!r} is no stripe count; give 1 to 2000, `all` or `default`")
     return word.replace("-1", "all").lstrip("0")
-
-
-def _zero_or_size(value: object) -> object:
-    return None if str(value).strip().removesuffix("B").strip() == "0" else value
 
 
 _Operation = Literal["write", "read", "mixed", "create", "stat", "open", "delete"]
@@ -126,7 +122,7 @@ class Workload(Measurable):
     """Nodes; by default `clients.nodes`."""
     processes: Counts | None = None
     """On each node; by default `clients.processes_per_node`."""
-    file_size: Sweep[Annotated[Size | None, BeforeValidator(_zero_or_size)]] = [None]
+    file_size: Sweep[SizeOrZero] | None = None
     """What each process moves, also in a shared file. For metadata, what each file holds; by
     default nothing."""
     duration: Sweep[Duration] | None = None
@@ -178,7 +174,9 @@ class Workload(Measurable):
             raise ValueError(f"`{idle[0]}` has no effect on {listed(self.operation)}; remove it")
         if self.on_metadata and not self.files_per_process:
             raise ValueError("`files_per_process` is missing; add it")
-        if not (self.on_metadata or self.duration or all(self.file_size)):
+        if not self.on_metadata and 0 in (self.file_size or ()):
+            raise ValueError("a `file_size` of 0 leaves nothing to move; raise it")
+        if not (self.on_metadata or self.duration or self.file_size):
             raise ValueError("nothing ends it; add `file_size`, `duration` or both")
         if (count := math.prod(len(self._values(key)) for key in SETTING_KEYS)) > MOST_SETTINGS:
             raise ValueError(
@@ -200,6 +198,8 @@ class Workload(Measurable):
     def _values(self, key: str) -> list[Any]:
         if key in (_OF_DATA if self.on_metadata else _OF_METADATA):
             return [None]
+        if key == "file_size":
+            return [size or None for size in self.file_size or [0]]
         return getattr(self, key) or [1 if key in ("clients", "processes") else None]
 
     def points(self) -> Iterator[Point]:

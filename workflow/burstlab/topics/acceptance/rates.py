@@ -45,7 +45,9 @@ def _of_setting(
     own = replace(own, jobs=rate.jobs, cached=bool(rows["cached"].any()))
     failed = int((every["status"] == "failed").sum())
     if rate.jobs >= MIN_JOBS and rate.high < required:
-        return own.because(Outcome.FAIL, f"it reaches {100 * rate.value / required:.3g} % of the requirement")
+        return own.because(
+            Outcome.FAIL, f"it reaches {100 * rate.value / required:.3g} % of the requirement"
+        )
     if failed:
         problem = f"{counted_in_words(failed, 'phase')} had I/O errors; see `burstlab status`"
         return own.because(Outcome.UNDECIDED, f"{problem}, mend that, and measure a new campaign")
@@ -68,9 +70,7 @@ def judge_rate(
     required = criterion["bandwidth"] or criterion["rate"]
     measured = dict(list(results.groupby(_NAMED)))
     named = [(workload, operation, setting) for workload, operation, setting in planned]
-    settings = [
-        own for own in dict.fromkeys([*named, *measured]) if is_about(criterion, *own)
-    ]
+    settings = [own for own in dict.fromkeys([*named, *measured]) if is_about(criterion, *own)]
     if len({own[1] for own in settings}) != 1:
         return Judgement(
             reason="it fits no one operation of a workload; `burstlab accept` says why"

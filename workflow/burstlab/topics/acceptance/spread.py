@@ -23,6 +23,8 @@ _NONE = (
 
 def rows_for(criterion: Criterion, targets: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of `workload_targets` that the criterion is held against."""
+    if targets.empty:
+        return targets
     groups = [
         own
         for own in dict.fromkeys(targets[_NAMED].itertuples(index=False))
@@ -68,7 +70,7 @@ def _of_setting(names: Named, rows: pd.DataFrame, most: float) -> Judgement:
         return own.because(
             Outcome.FAIL, f"{slowest} is the slowest {kind}, and {fastest} the fastest"
         )
-    if len(out := rows[rows["unusable"].notna() & (rows["jobs"] < MIN_JOBS)]):
+    if len(out := rows[(rows["unusable"].fillna("") != "") & (rows["jobs"] < MIN_JOBS)]):
         named = some_of([f"{row.name} ({row.unusable})" for row in out.itertuples()], 3)
         return own.because(
             Outcome.UNDECIDED, f"{named} could not be measured; mend that, and add runs"

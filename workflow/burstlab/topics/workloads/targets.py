@@ -48,8 +48,13 @@ def with_intervals(by_job: pd.Series) -> pd.DataFrame:
 def _verdicts(table: pd.DataFrame, practical_size: float) -> np.ndarray:
     """`slow` allows for all the table's rows, any of which might have been picked."""
     table = table.astype(dict.fromkeys(["effect", "effect_low", "log_error", "dof"], float))
-    enough, errors = table["jobs"] >= MIN_JOBS, special.stdtrit(table["dof"], ALPHA / 2 / (len(table) or 1))
-    slow = (np.log1p(table["effect"]) < errors * table["log_error"]) & (table["effect"] <= -practical_size)
+    enough, errors = (
+        table["jobs"] >= MIN_JOBS,
+        special.stdtrit(table["dof"], ALPHA / 2 / (len(table) or 1)),
+    )
+    slow = (np.log1p(table["effect"]) < errors * table["log_error"]) & (
+        table["effect"] <= -practical_size
+    )
     normal = (table["effect_low"] > -practical_size) & ~table["cached"].astype(bool)
     kinds = [enough & slow, enough & normal, table["jobs"] > 0]
     return np.select(kinds, ["slow", "normal", "too_few"], "untested")
