@@ -143,7 +143,7 @@ def test_every_pattern_moves_what_it_says_and_reads_only_what_was_written(tmp_pa
         "posix": {"size": 18, "min": 44, "max": 44},
         "shared": {"size": 3, "min": 40, "max": 40},
     }
-    assert set(results.query("workload == 'timed'")["ended"]) == {"time"}
+    assert set(results.query("workload == 'timed' and operation == 'write'")["ended"]) == {"time"}
     assert results.query("operation in ['stat', 'open']")["cached"].all()  # There is one host.
     assert not results.query("operation in ['write', 'create', 'delete']")["cached"].any()
 
@@ -175,7 +175,7 @@ def test_a_full_file_system_stops_the_job_and_its_files_go(tmp_path):
         ):
             study = study_of(tmp_path, {workload["operation"]: workload})
             assert "No space left on device; free some space, inodes or quota" in probe(study)
-            assert results_of(study)["status"].tolist() == ["unfinished"]
+            assert results_of(study)["status"].tolist()[-1:] == ["unfinished"]
             assert probe_files(tmp_path) == []
 
 

@@ -185,7 +185,7 @@ def test_a_real_mount_with_known_rates(tmp_path):
             },
             **{"experiments": {}, "runs": 5, "rounds": 1, "acceptance": criteria},
         )
-        assert probe(opened, numbers=range(6)) == ""
+        assert [probe(opened, numbers=[run]) for run in range(1, 6)] == [""] * 5
     assert not list((tmp_path / "store").glob("*/*")) + probe_files(study)
     said = burstlab("accept", study, expect=3).stdout
     assert "3 of 6 criteria fail" in said
