@@ -29,6 +29,7 @@ METRICS = {
     "finding": "1 for the verdict that a finding has, and 0 for the others.",
     "components": "Targets, servers and nodes, by verdict.",
     "suspect": "1 for each component to look at, with its problem.",
+    "suspect_needs_action": "1 if chance and other users are ruled out, and 0 for a lead.",
     "slow_component_bandwidth_ratio": "A slow component's bandwidth over that of its peers.",
     "probe_timestamp_seconds": "When the probe's latest result began.",
     "probe_bandwidth_bytes_per_second": "The probe's latest bandwidth.",
@@ -92,7 +93,9 @@ def _components(components: pd.DataFrame, suspects: pd.DataFrame) -> Iterator[Sa
     for labels, count in _tally(components, "kind", "verdict", _COMPONENT_VERDICTS):
         yield "components", labels, count
     for row in suspects.itertuples():
-        yield "suspect", {"kind": row.kind, "name": row.name, "problem": row.problem}, 1
+        labels = {"kind": row.kind, "name": row.name, "problem": row.problem}
+        yield "suspect", labels, 1
+        yield "suspect_needs_action", labels, row.severity == "act"
     for row in components[components["verdict"] == "slow"].itertuples():
         yield "slow_component_bandwidth_ratio", {"kind": row.kind, "name": row.name}, 1 + row.effect
 
