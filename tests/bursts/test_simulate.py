@@ -14,6 +14,7 @@ from burstlab.ledger.coverage import not_analysed
 from burstlab.ledger.scan import take_inventory
 from burstlab.plotting.canvas import EMPTY
 from rates import SCENARIOS, trial
+from support.figures import flaws_in
 from support.pair_tables import import_table, pair_table
 from support.studies import burstlab, measurements
 
@@ -52,6 +53,14 @@ def test_everything_made_from_it_is_marked(simulated):
     for finding in json.loads((results / "findings.json").read_text()).values():
         assert finding["statement"].startswith("(Synthetic data)")
     assert "nothing was measured" in (results / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "width_in"), [("limits", 3.33), ("variation", 7), ("applications", 3.33)]
+)
+def test_no_label_runs_into_another(simulated, name, width_in):
+    (topic,) = (topic for topic in topics() if topic.name == name)
+    assert flaws_in(simulated, topic, width_in) == {}
 
 
 def test_a_seed_fixes_the_study(tmp_path):

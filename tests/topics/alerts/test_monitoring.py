@@ -171,7 +171,9 @@ def test_every_query_names_only_metrics_labels_and_values_that_we_write(written)
     for query in map(expanded, [*queries, *(query for query, _ in variable_queries())]):
         known = set()
         for metric, matchers in re.findall(r"(burstlab_\w+)(?:\{(.*?)\})?", query):
-            pairs = {pair for name, labels, _ in samples if name == metric for pair in labels.items()}
+            pairs = {
+                pair for name, labels, _ in samples if name == metric for pair in labels.items()
+            }
             assert pairs, metric
             assert set(re.findall(r'(\w+)(?:=~|!=|=)"(.*?)"', matchers)) <= pairs, query
             known |= {label for label, _ in pairs}
@@ -184,7 +186,9 @@ def test_every_panel_gets_data_with_the_labels_that_it_shows(written, tmp_path):
     for panel, target in TARGETS:
         columns = [step["options"]["indexByName"] for step in panel.get("transformations", ())]
         labels = re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))
-        shown.append((target["expr"], {*labels, *(key for own in columns for key in own)} - {"Value"}))
+        shown.append(
+            (target["expr"], {*labels, *(key for own in columns for key in own)} - {"Value"})
+        )
     checks = [
         # True if there are series, and none of them lacks the label.
         f"count({query}) > bool 0 unless count(({query}) and on ({label}) vector(1))"

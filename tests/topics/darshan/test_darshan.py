@@ -16,7 +16,7 @@ from burstlab.topics.darshan.cli import import_darshan, import_projects, import_
 from burstlab.topics.darshan.kept import kept_files
 from support import machine
 from support.darshan_logs import INPUT, analyse, configure, file_per_process, use, write_log
-from support.figures import with_real_names
+from support.figures import flaws_in, with_real_names
 from support.studies import burstlab, write_config
 from support.synthetic import Model, synthetic_study
 from support.workflow import run_rules
@@ -347,5 +347,6 @@ def test_the_report_of_logs_alone_needs_the_logs_no_more(tmp_path):
     assert "<script>" not in page
     assert "Xie et al" not in page
     assert all(f'id="figure-{name}"' in page for name in TOPIC.figures)
+    assert flaws_in(study, TOPIC, 7) == {}
     findings = json.loads((study / "results/findings.json").read_text())
     assert findings["job_harms"]["verdict"] == "unknown"

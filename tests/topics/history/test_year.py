@@ -17,7 +17,7 @@ from burstlab.topics.history.regions import History, Windows
 from burstlab.topics.history.section import describe
 from burstlab.topics.history.settings import Rows
 from burstlab.topics.history.store import with_all_columns
-from support.figures import drawn
+from support.figures import drawn, flaws_in
 from support.histories import day, history
 from support.studies import burstlab
 from support.workflow import findings_of, run_rules, table_of
@@ -182,4 +182,5 @@ def test_a_history_alone_from_import_to_report(tmp_path):
     assert "Chance alone would give" in page
     assert page.count('<article class="finding"') == 1
     assert re.findall('id="figure-(\\w+)"', page) == list(TOPIC.figures)
+    assert flaws_in(study, TOPIC, 7) == {}
     assert set(re.findall('href="#([\\w-]+)"', page)) <= set(re.findall('id="([\\w-]+)"', page))

@@ -1,7 +1,7 @@
 """Axes and curves that several figures draw."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,33 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from burstlab.base.units import MIB
+from burstlab.base.units import KIB, size_unit
 
-RATE_LABEL = "Aggregate bandwidth (MiB/s)"
+EAB_LABEL = "Aggregate bandwidth (% of the targets' peak)"
 
 
-def in_mib(instances: pd.DataFrame) -> pd.Series:
-    return instances["aggregate_bytes_per_s"] / MIB
+class Rates(NamedTuple):
+    """Bandwidths in the unit that suits them, and their axis's label."""
+
+    values: pd.Series
+    label: str
+    unit_bytes: int
+
+
+def rate_unit(highest: float) -> tuple[int, str]:
+    """Return the unit that suits a rate: its bytes a second, and its name."""
+    unit_bytes, name = size_unit(max(KIB, highest / 2))
+    return unit_bytes, f"{name}/s"
+
+
+def in_rate_unit(bytes_per_s: pd.Series, what: str) -> Rates:
+    values = bytes_per_s.astype(float)
+    unit_bytes, unit = rate_unit(values.max())
+    return Rates(values / unit_bytes, f"{what} ({unit})", unit_bytes)
+
+
+def aggregate(instances: pd.DataFrame) -> Rates:
+    return in_rate_unit(instances["aggregate_bytes_per_s"], "Aggregate bandwidth")
 
 
 def plain_numbers(*log_axes: Axis, form: str = "g") -> None:
@@ -40,9 +60,9 @@ def log_x(axes: Axes, values: Sequence[float] | pd.Series) -> None:
 def rising_steps(
     axes: Axes, values: Iterable[float], shares: Iterable[float], **style: Any
 ) -> None:
-    """Draw a distribution from 0. `values` are in order, each with the share at or below it."""
+    """Draw a distribution in percent. `values` are in order, each with the share at or below it."""
     x = list(values)
-    axes.step([x[0], *x], [0, *shares], where="post", **style)
+    axes.step([x[0], *x], 100 * np.array([0, *shares]), where="post", **style)
 
 
 def cdf(axes: Axes, values: pd.Series, **style: Any) -> None:

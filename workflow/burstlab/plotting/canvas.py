@@ -1,25 +1,27 @@
-"""What all figures share: style, panels, title, and the line that says what the data is."""
+"""What all figures share: panels, title, legend, a line about the data, and saving."""
 
 import math
-import textwrap
+import re
 from pathlib import Path
+from typing import Any
 
-import matplotlib
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from burstlab.base.publish import replacing
 from burstlab.base.units import counted
+from burstlab.plotting.fitting import FOOTER, STAMP, TITLE, lay_out, text_width
+from burstlab.plotting.style import GREY, PALETTE, em_in, is_narrow, width_in
 
-# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
 LINES = ("-", "--", "-.", ":")
 EMPTY = "No usable measurements."
 """What a figure with nothing to draw says, on its face and in its PNG's metadata."""
-WIDTH_IN = 8.5
+FAILED = "This figure could not be drawn"
+"""Likewise, the start of what a failed one says."""
 MOST_COLUMNS = 4
 FOOTER_COLUMNS = [
     *("job", "system", "backend", "status", "counted", "direction", "shared", "stripe_count"),
@@ -28,23 +30,10 @@ FOOTER_COLUMNS = [
 ]
 """What a figure of no single experiment gets of the instance table."""
 
-matplotlib.rcParams.update(
-    {
-        "axes.axisbelow": True,
-        "axes.grid": True,
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.titlesize": 10,
-        "font.size": 9.5,
-        "grid.color": "#e4e4e4",
-        "legend.frameon": False,
-        "text.parse_math": False,  # A file system named $x$ stays text.
-    }
-)
-
 
 def colour(number: int) -> str:
-    return PALETTE[number % len(PALETTE)]
+    """The style's colour for a series."""
+    return f"C{number % len(PALETTE)}"
 
 
 def _footer(instances: pd.DataFrame) -> str:
@@ -62,7 +51,22 @@ def _footer(instances: pd.DataFrame) -> str:
         parts.append("Targets are directories.")
     if (instances["targets"] == 0).all():
         parts.append("Placement on targets is unknown.")
-    return textwrap.fill(" ".join(parts), 140)
+    return " ".join(parts)
+
+
+def _titled(title: str, height_in: float) -> Figure:
+    figure = Figure(figsize=(width_in(), height_in), layout="constrained")
+    FigureCanvasAgg(figure)
+    figure.suptitle(title, ha="left", va="top", gid=TITLE, in_layout=False)
+    return figure
+
+
+def notice(title: str, remark: str) -> Figure:
+    """A figure without panels, and why it has none."""
+    figure = _titled(title, 0.2)
+    figure.set_label(remark)
+    figure.text(0, 0, remark, color=GREY, va="bottom", gid=FOOTER)
+    return figure
 
 
 def new_figure(
@@ -73,57 +77,96 @@ def new_figure(
     columns: int = 0,
     row_in: float = 2.8,
     footer: str = "",
+    wide: int = 0,
 ) -> tuple[Figure, list[Axes]]:
     """A figure about `instances`, or about other rows that `footer` describes.
 
-    With nothing to draw, it says so and has no panels.
+    With nothing to draw, it says so and has no panels. `row_in` is for a font of 10 points. The
+    first `wide` panels have a row each. A narrow figure has one column, or two if many share y.
     """
-    empty = instances.empty or not panels
-    rows = max(math.ceil(panels / (columns or MOST_COLUMNS)), 1)
-    columns = columns or math.ceil(panels / rows)
-    figure = Figure(figsize=(WIDTH_IN, 1.6 if empty else 1.3 + row_in * rows), layout="constrained")
-    figure.suptitle(question, fontsize=12, fontweight="bold", x=0.01, ha="left")
-    if empty:
-        figure.text(0.5, 0.4, EMPTY, ha="center", color="#555555")
-        return figure, []
-    figure.supxlabel(footer or _footer(instances), fontsize=8, color="#555555", x=0.01, ha="left")
-    axes: list[Axes] = []
-    for place in range(panels):
-        shared = axes[0] if axes and share_y else None
-        axes.append(figure.add_subplot(rows, columns, place + 1, sharey=shared))
+    if instances.empty or not panels:
+        return notice(question, EMPTY), []
+    rest = max(panels - wide, 1)
+    columns = columns or math.ceil(rest / math.ceil(rest / MOST_COLUMNS))
+    if is_narrow() and columns > 1:
+        columns, row_in = 2 if share_y and rest > 3 else 1, min(row_in, max(0.75 * row_in, 1.9))
+    elif rest > columns > 2:
+        row_in = min(row_in, 2.3)
+    rows = wide + math.ceil((panels - wide) / columns)
+    figure = _titled(question, (0.4 + row_in * rows) * em_in() * 7.2)
+    figure.text(
+        0, 0, footer or _footer(instances), size="small", color=GREY, va="bottom", gid=FOOTER
+    )
+    grid = figure.add_gridspec(rows, columns)
+    axes = [figure.add_subplot(grid[row, :]) for row in range(wide)]
+    for place in range(panels - wide):
+        shared = axes[wide] if place and share_y else None
+        axes.append(figure.add_subplot(grid[wide * columns + place], sharey=shared))
         if shared and place % columns:
             axes[-1].tick_params(labelleft=False)
     return figure, axes
 
 
+def starts_a_row(axes: Axes) -> bool:
+    cell = axes.get_subplotspec()
+    return bool(cell and cell.is_first_col())
+
+
+def _add_legend(figure: Figure, entries: dict[str, Artist], title: str) -> None:
+    """Put it in as few rows as fit."""
+    place: dict[str, Any] = {
+        "loc": "upper left",
+        "borderpad": 0,
+        "borderaxespad": 0,
+        "alignment": "left",
+    }
+    box = figure.legend(entries.values(), entries, **place)
+    sample, room = box.get_texts()[0], 0.97 * figure.bbox.width
+    em = float(sample.get_fontsize()) * figure.dpi / 72
+    beside = (box.handlelength + box.handletextpad + box.columnspacing) * em
+    widths = [text_width(figure, label, sample) + beside for label in entries]
+    box.remove()
+    rows = 1 if sum(widths) <= room else math.ceil(len(entries) / max(room // max(widths), 1))
+    columns = math.ceil(len(entries) / rows)
+    box = figure.legend(entries.values(), entries, ncols=columns, title=title or None, **place)
+    for handle in box.legend_handles:
+        if isinstance(handle, Line2D):
+            handle.set_markersize(4.5)
+
+
 def finish(
     figure: Figure, legend_title: str | None = None, shared_y_label: str = "", legend: bool = True
 ) -> Figure:
-    """Add one legend to the right of the panels, and one label to each row that shares an axis."""
+    """Add one legend above the panels, and one label to each row that shares an axis."""
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-        place = axes.get_subplotspec()
-        if shared_y_label and place and place.is_first_col():
+        if shared_y_label and starts_a_row(axes):
             axes.set_ylabel(shared_y_label)
     if entries and legend:
-        box = figure.legend(entries.values(), entries, loc="outside right center", alignment="left")
-        box.set_title(legend_title or "")
-        for handle in box.legend_handles:
-            if isinstance(handle, Line2D):
-                handle.set_markersize(5)
+        _add_legend(figure, entries, legend_title or "")
     return figure
 
 
-def save(figure: Figure, png: Path, pdf: Path, dpi: int, synthetic: bool = False) -> None:
+def arrange(figure: Figure, dpi: int, synthetic: bool = False, titles: bool = True) -> None:
+    """Stamp the figure and lay it out, ready to be saved."""
+    figure.set_dpi(dpi)
+    if figure.axes and not titles:
+        for text in figure.texts:
+            text.set_visible(text.get_gid() not in (TITLE, FOOTER))
     if synthetic:
         box = {"facecolor": "#a33500", "edgecolor": "none", "pad": 2}
-        top = 1 - 0.06 / figure.get_figheight()
-        stamp = figure.text(0.99, top, "SYNTHETIC DATA", ha="right", va="top", fontsize=8)
-        stamp.set(color="white", weight="bold", bbox=box)
-    applies = {"SYNTHETIC DATA.": synthetic, EMPTY: not figure.axes}
-    remarks = " ".join(remark for remark in applies if applies[remark])
+        stamp = figure.text(0, 0, "SYNTHETIC DATA", ha="right", va="top", size="small", gid=STAMP)
+        stamp.set(color="white", bbox=box)
+    lay_out(figure)
+
+
+def save(
+    figure: Figure, png: Path, pdf: Path, dpi: int, synthetic: bool = False, titles: bool = True
+) -> None:
+    arrange(figure, dpi, synthetic, titles)
+    remarks = f"{'SYNTHETIC DATA.' if synthetic else ''} {figure.get_label()}".strip()
     # Without dates, the same data gives the same bytes.
     for path, kind, metadata in (
         (png, "png", {"Comment": remarks}),
@@ -131,4 +174,9 @@ def save(figure: Figure, png: Path, pdf: Path, dpi: int, synthetic: bool = False
     ):
         with replacing(path) as draft:
             figure.savefig(draft, format=kind, dpi=dpi, metadata=metadata)
-        figure.set_layout_engine(None)  # Laid out once is enough, and it is half of the work.
+
+
+def failure_of(png: bytes) -> str:
+    """Return what a failed figure says, and nothing for any other."""
+    said = re.search(rf"{FAILED} .*?\.log\.".encode(), png[:4096])
+    return said[0].decode() if said else ""

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.base.units import format_size
-from burstlab.plotting.axes import RATE_LABEL, in_mib
-from burstlab.plotting.canvas import colour, new_figure
+from burstlab.plotting.axes import EAB_LABEL, aggregate
+from burstlab.plotting.canvas import colour, new_figure, starts_a_row
 
 MEASURES = {"distance": "Mean distance (hops)", "routers": "I/O routers in use"}
 _MOST_SIZES = 3
@@ -33,9 +33,10 @@ def density_panels(
         rows = shown[shown["burst_bytes"] == size].dropna(subset=measure)
         axes.set_title(f"{format_size(size)} bursts, {rows['set'].nunique():,} sets")
         if rows["eab"].notna().all():
-            panels.append((axes, measure, "EAB", rows.assign(speed=rows["eab"])))
+            panels.append((axes, measure, EAB_LABEL, rows.assign(speed=100 * rows["eab"])))
         else:
-            panels.append((axes, measure, RATE_LABEL, rows.assign(speed=in_mib(rows))))
+            rates = aggregate(rows)
+            panels.append((axes, measure, rates.label, rows.assign(speed=rates.values)))
     return figure, panels
 
 
@@ -47,7 +48,10 @@ def scatter(question: str, samples: pd.DataFrame, instances: pd.DataFrame) -> Fi
         x = sets[measure].first()
         lower, median, upper = (sets["speed"].quantile(q) for q in (0.25, 0.5, 0.75))
         many = len(x) > 300
-        axes.vlines(x, lower, upper, color=colour(4), lw=0.3 if many else 0.9, rasterized=many)
+        axes.vlines(x, lower, upper, color=colour(0), alpha=0.5, lw=0.3 if many else 0.9)
         axes.plot(x, median, "o", color=colour(0), ms=1.5 if many else 3, mew=0, rasterized=many)
-        axes.set(xlabel=MEASURES[measure], ylabel=speed_label, ylim=(0, None))
+        axes.set(xlabel=MEASURES[measure], ylim=(0, None))
+        axes.locator_params("x", integer=measure == "routers")
+        if speed_label != EAB_LABEL or starts_a_row(axes):  # Units may differ between panels.
+            axes.set_ylabel(speed_label)
     return figure

@@ -1,13 +1,21 @@
 """The step that draws one figure from saved tables, as PNG and PDF."""
 
 import importlib
+import json
+import os
+import traceback
 from pathlib import Path
 
 import pandas as pd
 
-from burstlab.plotting.canvas import FOOTER_COLUMNS, save
+from burstlab.base.messages import say
+from burstlab.plotting.canvas import FAILED, FOOTER_COLUMNS, notice, save
+from burstlab.plotting.style import WIDTH_IN, styled
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
+
+STRICT = "BURSTLAB_STRICT_FIGURES"
+"""With this variable set, a figure that fails is an error."""
 
 
 def _read(path: Path, experiment: str) -> pd.DataFrame:
@@ -28,9 +36,28 @@ def run(
     dpi: int,
     synthetic: bool,
     names: bool,
+    width_in: float = WIDTH_IN,
+    titles: bool = True,
+    looks: list[Path] = [],  # noqa: B006
 ) -> None:
+    """`looks` has the checked style's file, if the config names a style."""
     frames = {path.stem: _read(path, experiment) for path in tables}
     if not names:  # The report embeds the figure.
         hidden = Names.of_study(study)
         frames = {name: with_pseudonyms(hidden, name, frame) for name, frame in frames.items()}
-    save(importlib.import_module(module).draw(**frames), png, pdf, dpi, synthetic)
+    try:
+        with styled(width_in, json.loads(looks[0].read_bytes()) if looks else {}):
+            save(importlib.import_module(module).draw(**frames), png, pdf, dpi, synthetic, titles)
+    except Exception as error:
+        # Trouble with the disk is not this figure's, and the next analysis should try again.
+        if isinstance(error, OSError) or os.environ.get(STRICT):
+            raise
+        traceback.print_exc()
+        # The error's own words may hold a name, and the report is sent to others.
+        kind, log = type(error).__name__, f"work/logs/figure-{png.stem}.log"
+        with styled(width_in, {}):
+            remark = f"{FAILED} ({kind}). The cause is in {log}."
+            save(notice(png.stem, remark), png, pdf, dpi, synthetic)
+        say(
+            f"the figure {png.stem} could not be drawn, so the report lacks it (log: {study / log})"
+        )

@@ -25,7 +25,9 @@ def monitoring(
         raise UserError(f"{folder} is a file; name a folder")
     for source in (RULES, DASHBOARD):
         if (copy := folder / source.name).exists() and copy.read_bytes() != source.read_bytes():
-            raise UserError(f"{copy} differs, and may hold your edits; move it, or name a new folder")
+            raise UserError(
+                f"{copy} differs, and may hold your edits; move it, or name a new folder"
+            )
     rules, dashboard = (
         write_if_changed(folder / source.name, source.read_text()) for source in (RULES, DASHBOARD)
     )

@@ -137,8 +137,8 @@ TOPIC = Topic(
         ),
         "hacc_striping": Figure(
             ("instances",),
-            "All files of an instance are striped over the same targets. An EAB that falls by "
-            f"half as the stripes double means no gain in bandwidth. {BOXES}",
+            "All files of an instance are striped over the same targets. A share of their peak "
+            f"that halves as the stripes double means no gain in bandwidth. {BOXES}",
             counterpart="figure 34",
             experiment="hacc_io",
         ),

@@ -131,7 +131,8 @@ TOPIC = Topic(
         "target_saturation": Figure(
             ("instances", "peak"),
             "Each client writes its own file to the same target. Where the boxes stop rising, the "
-            f"target is saturated. The dashed line is the peak behind EB and EAB. {BOXES}",
+            f"target is saturated. The dashed line is its peak, which other figures take as "
+            f"100 %. {BOXES}",
             counterpart="figure 9",
             experiment="target_saturation",
         ),
@@ -190,7 +191,7 @@ TOPIC = Topic(
         "many_pairs": Figure(
             ("instances", "peak"),
             "Each client writes to a target of its own. EAB is the aggregate bandwidth over the "
-            f"summed peaks of the targets in use, so 1 is perfect scaling. {BOXES}",
+            f"summed peaks of the targets in use, so 100 % is perfect scaling. {BOXES}",
             counterpart="figure 18",
             experiment="many_pairs",
         ),

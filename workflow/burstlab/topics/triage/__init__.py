@@ -38,7 +38,8 @@ TOPIC = Topic(
     figures={
         "triage": Figure(
             ("triage_parts", "triages"),
-            "Each target's speed over its peers' in the latest triage, grouped by server.",
+            "Each target's speed against its peers' in the latest triage, grouped by server. A "
+            "mark is the median of its last looks, so one that has just recovered is still low.",
         )
     },
     order=5,

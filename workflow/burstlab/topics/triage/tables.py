@@ -15,6 +15,7 @@ from burstlab.search.parts import SERVER, TARGET
 from burstlab.search.results import READ, SMALL, View
 from burstlab.topics.triage.answer import Answer, answer_of
 from burstlab.topics.triage.history import comparisons
+from burstlab.topics.triage.standing import standing_of
 from burstlab.topics.triage.suspect import SLOW_NOW
 from burstlab.topics.triage.suspects import state_of
 
@@ -59,12 +60,11 @@ def _parts(given: Answer) -> Iterator[Row]:
             **described,
         }
     for part in (part for part in triage.parts if part.name not in failing):
-        low = part.in_doubt and part.level < part.bound and not part.is_only_a_hint
         row = vars(part) | {
             "looks": len(part.looks),
             "low_looks": sum(part.low),
             "ratio": math.exp(part.level),
-            "verdict": "slow now" if part.slow else "not settled" if low else "like its peers",
+            "verdict": standing_of(part),
         }
         if part.kind == TARGET:
             target = triage.targets[part.name]

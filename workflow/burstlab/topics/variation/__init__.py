@@ -207,11 +207,11 @@ TOPIC = Topic(
             counterpart="figure 22",
         ),
         "heat_map": Figure(
-            ("target_history", "instances"),
-            "A red row is a target that stays slow, and one that begins midway is a target that "
-            "went bad. Evenly spaced red dots in one column are often one busy server. Load on "
-            "the whole system does not show, since each target is held against its peers at the "
-            "time.",
+            ("target_history", "components", "instances"),
+            "Each row is a target, and a server's targets stand together. A red row is a target "
+            "that stays slow, a red band a slow server, and a red block in one column a server "
+            "that was busy then. Grey is no data. Load on the whole system does not show, since "
+            "each target is held against its peers at the time.",
         ),
         "predictable": Figure(
             ("predictable", "instances"),
@@ -222,8 +222,10 @@ TOPIC = Topic(
         ),
         "time_series": Figure(
             ("time_series", "instances"),
-            "A few clients visit a few targets in turn. The first panel is what they got; the "
-            "others say how closely and for how long each target was followed.",
+            "A few clients visit a few targets in turn. The first panel has every sample of the "
+            "latest run, and the second sums up each series of the study. The last three are the "
+            "distributions of what the clients got, and of how closely and for how long each "
+            "target was followed.",
             counterpart="figures 23 and 24",
             experiment="time_series",
         ),
@@ -252,9 +254,10 @@ TOPIC = Topic(
         ),
         "calendar": Figure(
             ("calendar", "instances"),
-            "PEB by hour and by weekday. Where there are enough jobs, each is also held against "
-            "the rest of the day or week, with 95 % intervals that hold together. The verdicts "
-            "test longer stretches too.",
+            "Each pair's bandwidth against the fastest in any equivalent instance (PEB), by hour "
+            "and by weekday. Where there are enough jobs, each is also held against the rest of "
+            "the day or week, with 95 % intervals that hold together. The verdicts test longer "
+            "stretches too.",
             counterpart="section 5.6",
         ),
     },

@@ -12,7 +12,7 @@ def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "file_creation")
     sweep = sweep[sweep["create_s"] > 0]
     panels = {
-        "Creates a second, by all clients": sweep["files"] / sweep["create_s"],
+        "Files created by all clients (per second)": sweep["files"] / sweep["create_s"],
         "Creation's share of the burst (%)": 100 * sweep["create_s"] / sweep["seconds"],
     }
     figure, all_axes = new_figure("What does creating files cost?", sweep, len(panels))

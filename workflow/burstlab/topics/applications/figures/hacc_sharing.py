@@ -9,6 +9,7 @@ from burstlab.formats.aggregation import IN_WORDS
 from burstlab.plotting.axes import log_x, rising_steps
 from burstlab.plotting.canvas import LINES, colour, finish, new_figure
 from burstlab.plotting.selection import counted_in
+from burstlab.plotting.style import GREY
 
 
 def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
@@ -18,7 +19,7 @@ def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     question = "How much faster is a file per process in the HACC kernel?"
     figure, all_axes = new_figure(question, sweep[sweep["stripe_count"] <= 1], len(panels), True)
     for axes, (clients, rows) in zip(all_axes, panels, strict=True):
-        axes.axvline(1, color="#555555", linewidth=0.8)
+        axes.axvline(1, color=GREY, linewidth=0.8)
         for (way, size), curve in rows.groupby([aggregations(rows), "burst_bytes"]):
             style = {
                 "color": colour(sizes.index(size)),
@@ -27,5 +28,8 @@ def draw(hacc_sharing: pd.DataFrame, instances: pd.DataFrame) -> Figure:
             label = f"{format_size(size)}, {IN_WORDS.get(way, 'POSIX')}"
             rising_steps(axes, curve["ratio"], curve["fraction"], label=label, **style)
         log_x(axes, [1, *rows["ratio"]])
-        axes.set(title=f"{clients} clients", xlabel="Independent over shared")
-    return finish(figure, "Burst, shared file", "Share of processes at or below")
+        axes.set(
+            title=f"{clients} clients",
+            xlabel="Bandwidth to its own file (times that to the shared one)",
+        )
+    return finish(figure, "Burst, shared file", "Share of processes at or below (%)")

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from burstlab.base.units import format_size
 from burstlab.bursts.selection import aggregations
 from burstlab.formats.aggregation import IN_WORDS
-from burstlab.plotting.axes import RATE_LABEL, in_mib
+from burstlab.plotting.axes import aggregate
 from burstlab.plotting.boxes import draw_boxes, stripe_counts
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in
@@ -24,7 +24,8 @@ def draw(instances: pd.DataFrame) -> Figure:
     panels = list(sweep.groupby("size_bytes"))
     figure, all_axes = new_figure("Which layout writes fastest?", sweep, len(panels), columns=2)
     for axes, (size, rows) in zip(all_axes, panels, strict=True):
-        draw_boxes(axes, stripe_counts(rows), in_mib(rows), files[rows.index], legend)
+        rates = aggregate(rows)
+        draw_boxes(axes, stripe_counts(rows), rates.values, files[rows.index], legend)
         title = f"{rows['clients'].iloc[0]} clients, {format_size(size)} each"
-        axes.set(title=title, xlabel="Stripe count")
-    return finish(figure, "Files", RATE_LABEL)
+        axes.set(title=title, xlabel="Stripe count", ylabel=rates.label)
+    return finish(figure, "Files")

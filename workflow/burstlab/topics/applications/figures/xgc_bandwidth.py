@@ -10,5 +10,5 @@ from burstlab.plotting.selection import counted_in
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "xgc_io")
     question = "How does the XGC kernel's bandwidth follow burst size and scale?"
-    x_label = "Burst of each process"
+    x_label = "Burst size of each process"
     return sweep_figure(question, sweep, x_label, "Clients", x="burst_bytes", series="clients")

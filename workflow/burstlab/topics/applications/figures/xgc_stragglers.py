@@ -26,9 +26,9 @@ def draw(xgc_relative: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     figure, all_axes = new_figure(question, used, len(panels), True)
     for axes, size, lines in zip(all_axes, sizes, panels, strict=True):
         for line in lines:
-            x, y = [1, *line["relative"]], [0, *line["fraction"]]
+            x, y = [1, *line["relative"]], [0, *100 * line["fraction"]]
             axes.step(x, y, where="post", color=colour(0), alpha=0.5, linewidth=0.9)
         log_x(axes, pd.concat(lines)["relative"])
         title = f"{lines[0]['clients'].iloc[0]} clients, {format_size(size)}"
-        axes.set(title=title, xlabel="Bandwidth over the slowest's")
-    return finish(figure, shared_y_label="Share of processes at or below")
+        axes.set(title=title, xlabel="Bandwidth (times the slowest process's)")
+    return finish(figure, shared_y_label="Share of processes at or below (%)")

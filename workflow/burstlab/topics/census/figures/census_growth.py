@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from burstlab.base.units import size_unit
-from burstlab.plotting.canvas import colour
+from burstlab.plotting.canvas import colour, starts_a_row
 from burstlab.plotting.names import shortened
+from burstlab.plotting.style import ink
 from burstlab.topics.census.figures.shared import census_figure
 
 _MOST_BARS, _FEWEST_PLACES = 12, 4
@@ -21,16 +22,15 @@ def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
         sizes = rows[_ADDED].abs()
         rows = rows.loc[(sizes / sizes.sum()).max(axis=1).nlargest(_MOST_BARS).index]
         unit_bytes, unit = size_unit(sizes["bytes_added"].max() / 2)
-        unit = "Bytes" if unit_bytes == 1 else unit
         amounts = {"Files": rows["files_added"], unit: rows["bytes_added"] / unit_bytes}
         places, names = range(len(rows)), list(map(shortened, rows["directory"]))
         for number, (axes, (name, added)) in enumerate(zip(panels, amounts.items(), strict=True)):
             hatches = ["" if whole else "///" for whole in rows["fully_read"]]
             axes.barh(places, added, color=colour(number), hatch=hatches)
-            axes.axvline(0, color="black", lw=0.8)
-            axes.set_yticks(places, [""] * len(rows) if number else names)
+            axes.axvline(0, color=ink(), lw=0.8)
+            axes.set_yticks(places, names if starts_a_row(axes) else [""] * len(rows))
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             axes.set_ylim(max(len(rows), _FEWEST_PLACES) - 0.4, -0.6)
-            axes.set_xlabel(f"{name} added")
+            axes.set_xlabel(f"Data added ({name})" if number else "Files added")
     return figure

@@ -37,5 +37,5 @@ def draw(census_histograms: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
             shares = 100 * amounts[column] / (amounts[column].sum() or 1)
             axes.bar(places + 0.4 * number - 0.2, shares, 0.4, color=colour(number), label=label)
         axes.set_xticks(places, amounts.index)
-        axes.set(xlabel="Stripe count", ylabel="Share (%)")
+        axes.set(xlabel="Stripe count", ylabel="Share of all (%)")
     return finish(figure)

@@ -1,6 +1,5 @@
 """What the figures of censuses share: a row of panels for each set of roots."""
 
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,7 +27,7 @@ def census_figure(
     ]
     if more := len(having) - len(shown):
         parts.append(f"The tables have {more} more.")
-    footer = textwrap.fill(" ".join(parts), 140)
+    footer = " ".join(parts)
     panels = columns * len(shown)
     figure, axes = new_figure(question, shown, panels, columns=columns, footer=footer, **layout)
     if len(shown) > 1:

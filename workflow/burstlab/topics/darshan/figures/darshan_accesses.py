@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from burstlab.plotting.canvas import starts_a_row
 from burstlab.topics.darshan.figures.shared import TOP, job_figure, name_rows, short
 from burstlab.topics.darshan.format import SIZE_BINS
 
@@ -24,11 +25,14 @@ def draw(access_sizes: pd.DataFrame, projects: pd.DataFrame, jobs: pd.DataFrame)
         for (row, column), share in np.ndenumerate(shares):
             if share:
                 text = f"{share:.0f}" if share >= 1 else "<1"
-                ink = "white" if share > 55 else "black"
-                axes.text(column, row, text, ha="center", va="center", fontsize=7, color=ink)
+                shade = "white" if share > 55 else "black"
+                axes.text(column, row, text, ha="center", va="center", size="x-small", color=shade)
         name_rows(axes, ["All", *map(short, top)])
-        axes.tick_params(labelleft=direction == "reads")
-        axes.set_xticks(range(len(_LABELS)), _LABELS, rotation=45, ha="right", fontsize=8)
+        axes.tick_params(labelleft=starts_a_row(axes))
+        axes.set_xticks(range(len(_LABELS)), _LABELS)
         axes.grid(visible=False)
-        axes.set(title=f"{counts[0].sum():,.0f} {direction}", xlabel="Bytes a call")
+        axes.set(
+            title=f"{counts[0].sum():,.0f} {direction} (% of each row)",
+            xlabel="Size of a call (bytes)",
+        )
     return figure

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from burstlab.base.units import counted
 from burstlab.plotting.axes import plain_numbers
 from burstlab.plotting.canvas import colour, finish
+from burstlab.plotting.style import GREY
 from burstlab.topics.darshan.figures.shared import job_figure, short
 
 _MARKS = "os^DvP"
@@ -29,7 +30,7 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
             x, y = own["nprocs"], own["files"]
             axes.plot(x, y, mark, color=colour(number), alpha=0.7, label=label)
         ends = [1, 2 * points["nprocs"].max()]
-        axes.plot(ends, ends, color="#888888", linewidth=0.8, zorder=1)
+        axes.plot(ends, ends, color=GREY, linewidth=0.8, zorder=1)
         axes.set(xscale="log", yscale="log", xlabel="Processes", ylabel="Files")
         plain_numbers(axes.xaxis, axes.yaxis, form=",.0f")
     return finish(figure, "Project")

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.base.units import counted
 from burstlab.plotting.canvas import colour, finish
+from burstlab.plotting.style import ink
 from burstlab.topics.darshan.figures.shared import job_figure, name_rows
 
 
@@ -18,7 +19,7 @@ def draw(harms: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
             axes.barh(harms.index, costed, 0.6, color=colour(0), alpha=0.3, label="Met, and costed")
             stakes = harms.dropna(subset="at_stake")
             axes.barh(stakes.index, stakes["at_stake"], 0.3, color=colour(0), label="At stake")
-            axes.hlines(stakes.index, stakes["at_stake_low"], stakes["at_stake_high"], "black")
+            axes.hlines(stakes.index, stakes["at_stake_low"], stakes["at_stake_high"], ink())
         if (met > costed).any():
             label = "Met, but not costed"
             axes.barh(harms.index, met - costed, 0.6, costed, color="#c8c8c8", label=label)

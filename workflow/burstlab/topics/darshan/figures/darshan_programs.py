@@ -18,24 +18,25 @@ def _label(row: Any) -> str:
     size, verb = max((row.bytes_read, "read"), (row.bytes_written, "written"))
     ranks, files = counted(row.nprocs, "rank"), counted(int(row.files), "file")
     how = f"{INTERFACE_NAMES[row.interface]}, {files} ({counted(row.logs, 'log')})"
-    return f"{ranks}, {format_size(size)} {verb}, {how}"
+    return f"{ranks}, {format_size(size)} {verb}\n{how}"
 
 
 def draw(programs: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     known = programs.dropna(subset="bytes_per_s")
     varied = [own for _, own in known.groupby(PROGRAM, sort=False) if len(own) > 1]
     shown = [main_variants(own, _MOST_VARIANTS) for own in varied[:_MOST_PROGRAMS]]
-    height_in = 0.8 + 0.25 * max(map(len, shown), default=0)
+    height_in = 0.8 + 0.34 * max(map(len, shown), default=0)
     question = "Which way of doing a program's I/O is fastest?"
     figure, all_axes = job_figure(question, jobs, len(shown), columns=1, row_in=height_in)
     for axes, own in zip(all_axes, shown, strict=True):
         rate, low, high = (own[f"bytes_per_s{end}"] / MIB for end in ("", "_min", "_max"))
         spread = [rate - low, high - rate]
         bars = axes.barh(range(len(own)), rate, 0.6, color=colour(4), xerr=spread)
-        axes.bar_label(bars, [f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in rate], padding=3)
+        labels = [f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in rate]
+        axes.bar_label(bars, labels, padding=3, size="small")
         axes.margins(x=0.12)
         name_rows(axes, list(map(_label, own.itertuples())))
         first = own.iloc[0]
         axes.set_title(f"{short(first['executable'])} of {short(first['project'])}", loc="left")
-        axes.set_xlabel(f"MiB/s per {first['per']}")
+        axes.set_xlabel(f"Bandwidth per {first['per']} (MiB/s)")
     return finish(figure)

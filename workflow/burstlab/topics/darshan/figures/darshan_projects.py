@@ -25,7 +25,7 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         axes.grid(axis="y", visible=True)
         least, most = sizes.min(axis=None) / 40, sizes.max(axis=None) * 8
         ticks = [size for size in 2.0 ** np.arange(0, 65, 5) if least <= size <= most]
-        axes.set(xscale="log", xlim=(least, most), xlabel="Data, on a logarithmic scale")
-        axes.set_xticks(ticks, [format_size(tick) for tick in ticks], fontsize=8)
+        axes.set(xscale="log", xlim=(least, most), xlabel="Data moved, on a logarithmic scale")
+        axes.set_xticks(ticks, [format_size(tick) for tick in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
     return finish(figure)

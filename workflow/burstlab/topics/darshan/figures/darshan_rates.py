@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from burstlab.base.units import MIB, counted
 from burstlab.plotting.axes import log_x
 from burstlab.plotting.canvas import colour, finish
+from burstlab.plotting.style import ink
 from burstlab.topics.darshan.figures.shared import TOP, job_figure, name_rows, short
 
 _PARTS = {"whislo": "min", "q1": "q1", "med": "median", "q3": "q3", "whishi": "max"}
@@ -30,10 +31,10 @@ def draw(projects: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
             patch_artist=True,
             manage_ticks=False,
             boxprops={"facecolor": to_rgba(colour(0), 0.45), "edgecolor": colour(0)},
-            medianprops={"color": "black", "linewidth": 1.5},
+            medianprops={"color": ink(), "linewidth": 1.5},
         )
         logs = zip(top["project"], top["large_logs"], strict=True)
         name_rows(axes, [f"{short(name)} ({counted(number, 'log')})" for name, number in logs])
         log_x(axes, [rates["whislo"].min(), rates["whishi"].max()])
-        axes.set_xlabel(f"MiB/s per {unit}")
+        axes.set_xlabel(f"Bandwidth per {unit} (MiB/s)")
     return finish(figure)

@@ -29,8 +29,8 @@ def _bars(axes: Axes, shares: pd.DataFrame, labels: list[str], stacked: bool) ->
         heights = 100 * shares[kind].fillna(0).to_numpy()
         axes.bar(places + shift, heights, width, below, color=colour(number), label=_NAMES[kind])
         below = below + heights * stacked
-    axes.set_xticks(places, labels, fontsize=7)
-    axes.set(ylim=(0, 100), xlim=(-0.6, len(places) - 0.4), xlabel="Processes (logs)")
+    axes.set_xticks(places, labels)
+    axes.set(ylim=(0, 100), xlim=(-0.6, len(places) - 0.4), xlabel="Processes of the job (logs)")
     axes.grid(axis="x", visible=False)
 
 
@@ -52,6 +52,6 @@ def draw(job_sizes: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         _bars(left, used, labels, False)
         _bars(right, moved.div(moved.sum(axis=1), axis=0), labels, True)
         left.set_ylabel("Logs with such files (%)")
-        right.set_ylabel("Bytes (%)")
-        right.legend(title=aspect.capitalize(), loc="center left", bbox_to_anchor=(1, 0.5))
+        right.set_ylabel("Share of the bytes (%)")
+        left.legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.1)
     return figure

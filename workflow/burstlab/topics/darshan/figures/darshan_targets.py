@@ -5,7 +5,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from burstlab.plotting.axes import plain_numbers
-from burstlab.plotting.canvas import colour, finish
+from burstlab.plotting.canvas import finish
+from burstlab.plotting.names import name_points
+from burstlab.plotting.style import BLUE, GREY, RED
 from burstlab.topics.darshan.figures.shared import job_figure
 
 _MOST_MOUNTS, _MOST_LABELS = 4, 6
@@ -21,19 +23,18 @@ def draw(job_targets: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
         rows = job_targets[mounts == mount]
         is_named = rows["verdict"].str.startswith("slow")
         named, others, struck = rows[is_named], rows[~is_named], rows[rows["incidents"] > 0]
-        axes.axhline(1, color="#888888", linewidth=0.8)
-        size = 5 if len(rows) < 150 else 2.5
-        for part, x, mark, ink, label in (
-            (others, "relative", "o", colour(0), "Not named"),
-            (named, "relative", "s", colour(5), "Slow, always or at times"),
-            (struck, "worst_relative", "x", colour(5), "In its worst job"),
+        axes.axhline(1, color=GREY, linewidth=0.8)
+        size = 5 if len(rows) < 60 else 2.5
+        for part, x, mark, shade, label in (
+            (others, "relative", "o", BLUE, "Not named"),
+            (named, "relative", "s", RED, "Slow, always or at times"),
+            (struck, "worst_relative", "x", RED, "In its worst job"),
         ):
             if len(part):
-                axes.plot(part["index"], part[x], mark, color=ink, markersize=size, label=label)
-        for _, row in named.head(_MOST_LABELS).iterrows():
-            place = (row["index"], row["relative"])
-            axes.annotate(f"OST {row['index']}", place, (6, -3), textcoords="offset points")
-        axes.set(title=mount, xlabel="OST index", ylabel="Speed over peers'", yscale="log")
+                axes.plot(part["index"], part[x], mark, color=shade, markersize=size, label=label)
+        worst = named.nsmallest(_MOST_LABELS, "relative")[["index", "relative"]]
+        name_points(axes, ((f"OST {x}", x, y) for x, y in worst.itertuples(index=False)))
+        axes.set(title=mount, xlabel="OST index", ylabel="Speed (times its peers')", yscale="log")
         lowest = min(rows["relative"].min(), *struck["worst_relative"], 0.6)
         axes.set_ylim(lowest / 1.4, max(rows["relative"].max(), 1.5) * 1.4)
         steps = (0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 100)

@@ -1,6 +1,5 @@
 """What the figures of a history share: the footer, an axis of dates, and the grid of days."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,16 @@ from matplotlib import colormaps, dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from burstlab.base.times import epoch_seconds
-from burstlab.base.units import DAY_S, counted, some_of
+from burstlab.base.units import counted, some_of
 from burstlab.plotting.canvas import new_figure
+from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
+from burstlab.plotting.style import is_narrow
 from burstlab.topics.history.format import POOLED
 
-FRACTION = "Fraction of peak"
+FRACTION = "Bandwidth (fraction of the probe's peak)"
 MOST_SYSTEMS = 8
 _MOST_LABELS = 24
-
-
-def days(iso_times: pd.Series) -> pd.Series:
-    """Return days since 1970, which is how Matplotlib counts dates."""
-    return epoch_seconds(iso_times) / DAY_S
 
 
 def systems_of(observations: pd.DataFrame) -> list[str]:
@@ -41,7 +36,7 @@ def history_figure(
     )
     if len(systems) > MOST_SYSTEMS:
         footer += f" At most {MOST_SYSTEMS} file systems get panels."
-    return new_figure(question, results, panels, footer=textwrap.fill(footer, 140), **layout)
+    return new_figure(question, results, panels, footer=footer, **layout)
 
 
 def rows_of(table: pd.DataFrame, system: str, probe: str = POOLED) -> pd.DataFrame:
@@ -59,6 +54,7 @@ def whole_days(observations: pd.DataFrame) -> tuple[int, int]:
 
 
 def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
+    most = min(most, 6) if is_narrow() else most
     few = last - first <= most
     locator = dates.DayLocator() if few else dates.AutoDateLocator(minticks=2, maxticks=most)
     axes.xaxis.set_major_locator(locator)
@@ -66,7 +62,6 @@ def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
     if last - first < 60:
         axes.xaxis.set_major_formatter(dates.DateFormatter("%d %b"))
     axes.set_xlim(first, last)
-    axes.tick_params(labelsize=8)
 
 
 def label_dates(*all_axes: Axes) -> None:
@@ -115,7 +110,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
 
 def grid_height_in(observations: pd.DataFrame) -> float:
     probes = observations.groupby("system")["probe"].nunique().max() if len(observations) else 0
-    return 0.55 + 0.14 * min(int(probes), _MOST_LABELS)
+    return 0.6 + 0.15 * min(int(probes), _MOST_LABELS)
 
 
 def grid_figure(

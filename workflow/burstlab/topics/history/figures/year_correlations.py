@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish
 from burstlab.plotting.names import shortened
+from burstlab.plotting.style import GREY
 from burstlab.topics.history.figures import shared as year
 from burstlab.topics.history.format import ATTRIBUTES
 
@@ -35,8 +36,8 @@ def draw(observations: pd.DataFrame, correlations: pd.DataFrame) -> Figure:
                 alpha=0.8,
             )
             axes.plot([], [], "o", color=colour(number), label=f" {shortened(system, 20)}")
-        axes.axvline(0, color="#555555", lw=0.8)
+        axes.axvline(0, color=GREY, lw=0.8)
         axes.set_yticks(range(len(names)), [ATTRIBUTES[name].label for name in names])
         axes.set(xlim=(-1.05, 1.05), ylim=(len(names) - 0.5, -0.5))
-        axes.set_xlabel("Pearson's R with the fraction of peak")
+        axes.set_xlabel("Correlation with bandwidth (Pearson's R)")
     return finish(figure)

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour
 from burstlab.plotting.names import shortened
+from burstlab.plotting.style import ink
 from burstlab.topics.history.figures import shared as year
 
 _MOST_PROBES = 24
@@ -13,7 +14,7 @@ _MOST_PROBES = 24
 def draw(observations: pd.DataFrame) -> Figure:
     results, systems = observations.dropna(subset="bytes_per_s"), year.systems_of(observations)
     question = "How far below its peak does each probe run?"
-    layout = {"columns": min(len(systems), 2), "row_in": 0.3 + year.grid_height_in(results)}
+    layout = {"columns": min(len(systems), 2), "row_in": 0.4 + year.grid_height_in(results)}
     figure, all_axes = year.history_figure(question, observations, len(systems), "", **layout)
     for axes, system in zip(all_axes, systems, strict=False):
         rows = results[results["system"] == system]
@@ -28,12 +29,11 @@ def draw(observations: pd.DataFrame) -> Figure:
             showfliers=False,
             patch_artist=True,
             boxprops={"facecolor": colour(4), "linewidth": 0.7},
-            medianprops={"color": "black"},
+            medianprops={"color": ink()},
         )
         some = f", {len(probes)} of {len(counts)} probes" if len(probes) < len(counts) else ""
         axes.set_title(shortened(system) + some, loc="left")
         axes.set(xlim=(0, 1.02), xlabel=year.FRACTION)
         axes.invert_yaxis()
-        axes.tick_params(labelsize=8)
         axes.grid(axis="y", visible=False)
     return figure

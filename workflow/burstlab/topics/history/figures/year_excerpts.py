@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.figure import Figure
 
+from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
 from burstlab.topics.history.figures import shared as year
 
@@ -38,7 +39,7 @@ def draw(observations: pd.DataFrame, changes: pd.DataFrame) -> Figure:
     question = "What do a bad day and a lasting fall look like?"
     figure, all_axes = year.grid_figure(question, observations, len(moments), 0.3)
     for axes, (system, dates, title) in zip(all_axes, moments, strict=False):
-        begin, end = year.days(pd.Series(dates)).astype(int)
+        begin, end = days(pd.Series(dates)).astype(int)
         span = max(begin - _REACH_DAYS, first), min(end + _REACH_DAYS + 1, last)
         year.day_grid(axes, observations[observations["system"] == system], *span)
         axes.set_title(title, loc="left")

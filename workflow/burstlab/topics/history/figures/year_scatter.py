@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.plotting.canvas import PALETTE, colour, finish
+from burstlab.plotting.canvas import colour, finish
+from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
+from burstlab.plotting.style import PALETTE, ink
 from burstlab.topics.history.figures import shared as year
 from burstlab.topics.history.format import ATTRIBUTES
 
@@ -28,16 +30,16 @@ def draw(
     x, y = rows[best["attribute"]], rows["fraction_of_peak"]
     # In colours, since the difference between two probes can pass for a correlation.
     for number, (probe, own) in enumerate(rows.groupby("probe")):
-        ink, label = colour(number), f" {shortened(probe, 24)}"
-        for axes, values in ((in_time, year.days(own["start"])), (scatter, own[best["attribute"]])):
-            axes.plot(values, own["fraction_of_peak"], "o", ms=3.5, mew=0, color=ink, label=label)
+        shade, label = colour(number), f" {shortened(probe, 24)}"
+        for axes, values in ((in_time, days(own["start"])), (scatter, own[best["attribute"]])):
+            axes.plot(values, own["fraction_of_peak"], "o", ms=3.5, mew=0, color=shade, label=label)
     year.date_axis(in_time, *year.whole_days(rows), most=5)
     year.label_dates(in_time)
-    in_time.set(ylabel=year.FRACTION, ylim=(0, 1.03))
+    in_time.set_ylim(0, 1.03)
     in_time.set_title(f"{best['start'][:10]} to {best['end'][:10]}", loc="left")
     ends = np.array([x.min(), x.max()])
     slope = best["r"] * y.std() / x.std()
-    scatter.plot(ends, y.mean() + slope * (ends - x.mean()), "--", color="black", lw=1)
+    scatter.plot(ends, y.mean() + slope * (ends - x.mean()), "--", color=ink(), lw=1)
     scatter.set_xlabel(ATTRIBUTES[best["attribute"]].label)
     scatter.set_title(f"R = {best['r']:.3f}, p = {best['p_value']:.2g}", loc="left")
-    return finish(figure, legend=1 < rows["probe"].nunique() <= len(PALETTE))
+    return finish(figure, None, year.FRACTION, legend=1 < rows["probe"].nunique() <= len(PALETTE))

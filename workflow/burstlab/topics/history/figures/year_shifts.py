@@ -7,34 +7,36 @@ from matplotlib.figure import Figure
 
 from burstlab.base.units import size_unit
 from burstlab.plotting.canvas import colour, finish
+from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
+from burstlab.plotting.style import RED, ink, is_narrow
 from burstlab.topics.history.figures import shared as year
 from burstlab.topics.history.format import SERIES
 
-_MOST_PANELS = 12
+_MOST_PANELS, _MOST_IN_A_COLUMN = 12, 5
 
 
 def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.DataFrame) -> None:
     best = rows.loc[rows["bytes_per_s"].idxmax()]
     unit_bytes, unit = size_unit(best["bytes_per_s"])
-    scale, times = 1 / unit_bytes, year.days(rows["start"])
+    scale, times = 1 / unit_bytes, days(rows["start"])
     size, rates = 2 if len(rows) > 60 else 4, rows["bytes_per_s"] * scale
     axes.plot(times, rates, "o", color=colour(4), ms=size, mew=0, label="Result")
     peak = best["bytes_per_s"] / best["fraction_of_peak"] * scale
     year.broken_line(axes, averages, "short", peak, color=colour(0), lw=1, label="Short average")
     if len(shifts):
-        starts, ends = year.days(shifts["start"]), year.days(shifts["end"])
+        starts, ends = days(shifts["start"]), days(shifts["end"])
         levels = pd.concat([shifts["bytes_per_s_before"][:1], shifts["bytes_per_s_after"]]) * scale
         spans = [times.min(), *ends], [*starts, times.max()]
-        axes.hlines(levels, *spans, color="black", lw=1.3, zorder=3, label="Level")
+        axes.hlines(levels, *spans, color=ink(), lw=1.3, zorder=3, label="Level")
         for place in np.flatnonzero(shifts["gradual"]):
             x = np.linspace(starts.iloc[place], ends.iloc[place])
-            axes.plot(x, np.geomspace(*levels.iloc[place : place + 2]), "k", lw=1.3, zorder=3)
+            axes.plot(x, np.geomspace(*levels.iloc[place : place + 2]), c=ink(), lw=1.3, zorder=3)
         for start in starts[shifts["regression"]]:
-            axes.axvline(start, color=colour(5), ls="--", lw=1.2, label="Regression")
+            axes.axvline(start, color=RED, ls="--", lw=1.2, label="Regression")
     title = f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}"
-    axes.set_title(title, loc="left", fontsize=9)
-    axes.set(ylabel=f"{unit}/s", ylim=(0, 1.08 * best["bytes_per_s"] * scale))
+    axes.set_title(title, loc="left")
+    axes.set(ylabel=f"Bandwidth ({unit}/s)", ylim=(0, 1.08 * best["bytes_per_s"] * scale))
 
 
 def draw(
@@ -42,17 +44,18 @@ def draw(
 ) -> Figure:
     results = dict(iter(observations.dropna(subset="bytes_per_s").groupby(SERIES)))
     lowest = changes.groupby(SERIES)["ratio"].min().to_dict()
-    shown = sorted(results, key=lambda series: lowest.get(series, float("inf")))[:_MOST_PANELS]
+    most = _MOST_IN_A_COLUMN if is_narrow() else _MOST_PANELS
+    shown = sorted(results, key=lambda series: lowest.get(series, float("inf")))[:most]
     figure, all_axes = year.history_figure(
         "Did any probe shift to another level?",
         observations,
         len(shown),
         f"{len(shown)} of {len(results)} probes are shown." if len(shown) < len(results) else "",
         columns=1 if len(shown) < 3 else 2,
-        row_in=2.2 if len(shown) < 3 else 1.5,
+        row_in=2.2 if len(shown) < 3 else 1.6,
     )
     for axes, key in zip(all_axes, shown, strict=True):
         _panel(axes, results[key], year.rows_of(changes, *key), year.rows_of(moving_averages, *key))
         year.date_axis(axes, *year.whole_days(observations), most=5)
-    year.label_dates(*all_axes[-1 if len(shown) < 3 else -2 :])
+    year.label_dates(*all_axes[-1 if len(shown) < 3 or is_narrow() else -2 :])
     return finish(figure)

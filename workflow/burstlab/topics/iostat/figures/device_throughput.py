@@ -4,19 +4,18 @@ import math
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_duration
+from burstlab.plotting.axes import rate_unit
 from burstlab.plotting.canvas import colour, finish
-from burstlab.topics.iostat.figures.shared import new_device_figure, rate_unit
+from burstlab.plotting.dates import time_axis
+from burstlab.topics.iostat.figures.shared import new_device_figure
 
 QUESTION = "How much did the devices read and write?"
 _MOST_COLUMNS = 700
-_TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
-_ROUND_TICKS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
 _RATES = {"Read": "read_bytes_per_s", "Written": "write_bytes_per_s"}
 
 
@@ -51,13 +50,7 @@ def draw(device_throughput: pd.DataFrame, device_summary: pd.DataFrame) -> Figur
             label = f"{name}, {'highest step' if how == 'max' else how}" if joined > 1 else name
             axes.stairs(values, edges, fill=True, color=colour(number), alpha=alpha, label=label)
         axes.set_ylabel(f"{name} ({unit_name})")
-        locator = dates.AutoDateLocator(minticks=2, maxticks=8)
-        axes.xaxis.set_major_locator(locator)
-        labels = dates.ConciseDateFormatter(
-            locator, None, _TICKS, zero_formats=_ROUND_TICKS, show_offset=False
-        )
-        axes.xaxis.set_major_formatter(labels)
-        axes.set_xlim(edges[0], edges[-1])
+        time_axis(axes, edges[0], edges[-1])
+        axes.set_xlabel(axes.get_xlabel() if axes is panels[-1] else "")
     panels[0].set_ylim(bottom=0)
-    panels[-1].set_xlabel(f"Time (UTC), from {series['start'].iloc[0][:19].replace('T', ' ')}")
     return finish(figure)

@@ -6,14 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from burstlab.base.units import KIB, counted, format_duration, size_unit
+from burstlab.base.units import counted, format_duration
 from burstlab.plotting.canvas import new_figure
-
-
-def rate_unit(highest: float) -> tuple[int, str]:
-    """Return the unit that suits a rate: its bytes a second, and its name."""
-    unit_bytes, name = size_unit(max(highest / 2, KIB))
-    return unit_bytes, f"{name}/s"
 
 
 def length_label(over_s: float, up_to_s: float) -> str:

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.base.units import MIB, counted, format_size
-from burstlab.plotting.axes import log_x, rising_steps
+from burstlab.base.units import counted, format_size
+from burstlab.plotting.axes import in_rate_unit, log_x, rising_steps
 from burstlab.plotting.canvas import LINES, colour, finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds_by
 
@@ -15,12 +15,13 @@ def draw(client_bandwidth: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     question = "Do clients get equal shares of a target?"
     figure, all_axes = new_figure(question, sweep, len(panels), share_y=True)
     bursts = sorted(client_bandwidth["burst_bytes"].unique())
+    rates = in_rate_unit(client_bandwidth["bytes_per_s"], "A client's bandwidth")
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
         for burst, curve in rows.groupby("burst_bytes"):
             number = bursts.index(burst)
             style = {"color": colour(number), "linestyle": LINES[number % len(LINES)]}
-            rates = curve["bytes_per_s"] / MIB
-            rising_steps(axes, rates, curve["fraction"], label=format_size(burst), **style)
+            own = rates.values[curve.index]
+            rising_steps(axes, own, curve["fraction"], label=format_size(burst), **style)
         log_x(axes, rows["bytes_per_s"])
-        axes.set(title=title, xlabel="Bandwidth (MiB/s)", ylim=(0, 1.02))
-    return finish(figure, "Burst", "Share of clients at or below")
+        axes.set(title=title, xlabel=rates.label, ylim=(0, 102))
+    return finish(figure, "Burst", "Share of clients at or below (%)")

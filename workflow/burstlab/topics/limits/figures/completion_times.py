@@ -24,12 +24,12 @@ def draw(completion_times: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     unit, scale = ("ms", 1000) if several["seconds"].median() < 0.2 else ("s", 1)
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
         lines = [
-            _steps(curve["seconds"].to_numpy() * scale, curve["fraction"].to_numpy())
+            _steps(curve["seconds"].to_numpy() * scale, 100 * curve["fraction"].to_numpy())
             for _, curve in rows.groupby(["run", "instance"])
         ]
         opacity = min(max(8 / len(lines), 0.12), 0.7)
         axes.add_collection(LineCollection(lines, colors=colour(0), alpha=opacity, linewidths=0.9))
         log_x(axes, several["seconds"])
         limits = (0.9 * scale * several["seconds"].min(), 1.1 * scale * several["seconds"].max())
-        axes.set(title=title, xlabel=f"Time ({unit})", xlim=limits, ylim=(0, 1.02))
-    return finish(figure, shared_y_label="Share of pairs finished")
+        axes.set(title=title, xlabel=f"Time since the start ({unit})", xlim=limits, ylim=(0, 102))
+    return finish(figure, shared_y_label="Pairs that had finished (%)")

@@ -3,10 +3,11 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.plotting.axes import RATE_LABEL, in_mib
+from burstlab.plotting.axes import EAB_LABEL, aggregate
 from burstlab.plotting.boxes import draw_boxes
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds
+from burstlab.plotting.style import GREY
 
 
 def draw(instances: pd.DataFrame, peak: pd.DataFrame) -> Figure:
@@ -14,15 +15,16 @@ def draw(instances: pd.DataFrame, peak: pd.DataFrame) -> Figure:
     bounded = set(peak.loc[peak["lower_bound"].astype(bool), "direction"])
     panels = []
     for title, rows in kinds(sweep):
-        panels.append((title, rows, in_mib(rows), RATE_LABEL))
+        rates = aggregate(rows)
+        panels.append((title, rows, rates.values, rates.label))
         if rows["eab"].notna().any():
-            note = ", at most" if rows["direction"].iloc[0] in bounded else ""
-            panels.append((title, rows, rows["eab"], f"EAB (share of the targets' peak{note})"))
+            note = " (upper bounds)" if rows["direction"].iloc[0] in bounded else ""
+            panels.append((title + note, rows, 100 * rows["eab"], EAB_LABEL))
     question = "Does bandwidth keep pace with the number of pairs?"
     figure, all_axes = new_figure(question, sweep, len(panels))
     for axes, (title, rows, y, y_label) in zip(all_axes, panels, strict=True):
-        if y_label != RATE_LABEL:
-            axes.axhline(1, color="#555555", linestyle="--", linewidth=1)
+        if y_label == EAB_LABEL:
+            axes.axhline(100, color=GREY, linestyle="--", linewidth=1)
         draw_boxes(axes, rows["writers"], y, rows["direction"], dict.fromkeys(rows["direction"]))
         axes.set(title=title, xlabel="Client-target pairs", ylabel=y_label)
     return finish(figure)

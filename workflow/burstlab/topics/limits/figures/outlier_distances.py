@@ -19,10 +19,10 @@ def draw(outlier_distances: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         end = outlier_distances["hops"].max() + 1
         for number, (column, label) in enumerate(_CURVES.items()):
             if rows[column].notna().all():
-                steps = [0, *rows["hops"], end], [0, *rows[column], 1]
+                steps = [0, *rows["hops"], end], [0, *100 * rows[column], 100]
                 axes.step(*steps, LINES[number], where="post", color=colour(number), label=label)
         low, others = rows["low_outliers"].sum(), rows["others"].sum()
-        axes.set(title=f"{clients} clients\n{low:,} low of {low + others:,}", ylim=(-0.02, 1.02))
-        axes.set_xlabel("Furthest apart (hops)")
+        axes.set(title=f"{clients} clients\n{low:,} low of {low + others:,}", ylim=(-2, 102))
+        axes.set_xlabel("Distance of the furthest two clients (hops)")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return finish(figure, "Instances", "Share at or below")
+    return finish(figure, "Instances", "Share at or below (%)")

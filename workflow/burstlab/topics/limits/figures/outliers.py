@@ -16,9 +16,9 @@ def draw(outliers: pd.DataFrame, instances: pd.DataFrame) -> Figure:
         low, high = 100 * outliers["share_low"], 100 * outliers["share_high"]
         axes.vlines(places, low, high, color=colour(0))
         axes.plot(places, 100 * outliers["share"], "o", color=colour(0), clip_on=False)
-        labels = [f"{r.clients}\n{r.low_outliers} of {r.instances}" for r in outliers.itertuples()]
+        labels = [f"{r.clients}\n({r.low_outliers}/{r.instances})" for r in outliers.itertuples()]
         axes.set_xticks(places, labels)
         axes.grid(axis="x", visible=False)
-        axes.set(xlabel="Clients, and outliers among their instances", ylabel="Low outliers (%)")
+        axes.set(xlabel="Clients (outliers/instances)", ylabel="Low outliers (% of instances)")
         axes.set(xlim=(-0.6, len(outliers) - 0.4), ylim=(0, None))
     return finish(figure)

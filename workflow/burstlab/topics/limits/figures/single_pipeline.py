@@ -10,5 +10,5 @@ from burstlab.plotting.selection import counted_in
 def draw(instances: pd.DataFrame) -> Figure:
     sweep = counted_in(instances, "single_pipeline")
     question = "How fast is one client's pipeline to one target?"
-    x_label = "Burst of each process"
+    x_label = "Burst size of each process"
     return sweep_figure(question, sweep, x_label, "Processes", x="burst_bytes", series="writers")

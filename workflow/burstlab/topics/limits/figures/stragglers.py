@@ -2,7 +2,7 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from burstlab.plotting.canvas import LINES, colour, finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds
@@ -30,5 +30,6 @@ def draw(instances: pd.DataFrame) -> Figure:
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axes.set_xlim(0, max(axes.get_xlim()[1], 100))
         axes.set_xlabel(f"Gain in aggregate bandwidth (%; logarithmic above {_LINEAR_UP_TO})")
-        axes.set(title=title, ylabel="Share of instances at or below")
+        axes.set(title=title, ylabel="Share of instances at or below (%)")
+        axes.yaxis.set_major_formatter(PercentFormatter(1, 0, ""))
     return finish(figure, "Stragglers dropped")

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.base.units import format_size
-from burstlab.plotting.axes import RATE_LABEL, in_mib
+from burstlab.plotting.axes import aggregate
 from burstlab.plotting.boxes import draw_boxes, labels_of, stripe_counts
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds
@@ -28,7 +28,8 @@ def draw(instances: pd.DataFrame) -> Figure:
                 panels.append((title, rows, rows["stripe_bytes"], "Stripe size"))
 
     figure, all_axes = new_figure("Does striping help one client?", sweep, len(panels), True)
+    rates = aggregate(sweep)
     for axes, (title, rows, x, x_label) in zip(all_axes, panels, strict=True):
-        draw_boxes(axes, x, in_mib(rows), rows["size_bytes"], labels_of(sweep["size_bytes"]))
+        draw_boxes(axes, x, rates.values, rows["size_bytes"], labels_of(sweep["size_bytes"]))
         axes.set(title=title, xlabel=x_label)
-    return finish(figure, "Total written", RATE_LABEL)
+    return finish(figure, "Total written", rates.label)

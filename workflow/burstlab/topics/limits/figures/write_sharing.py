@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.base.units import format_size
 from burstlab.bursts.selection import piece_bytes
-from burstlab.plotting.axes import RATE_LABEL, in_mib
+from burstlab.plotting.axes import aggregate
 from burstlab.plotting.boxes import draw_boxes
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.selection import counted_in, kinds_by
@@ -21,7 +21,8 @@ def draw(instances: pd.DataFrame) -> Figure:
         for title, rows in kinds_by(alike, "burst_bytes", lambda it: f"{format_size(it)} a client")
     ]
     figure, all_axes = new_figure("What does sharing a file cost?", sweep, len(panels), True)
+    rates = aggregate(sweep)
     for axes, (title, rows) in zip(all_axes, panels, strict=True):
-        draw_boxes(axes, rows["clients"], in_mib(rows), rows["shared"], _NAMES)
+        draw_boxes(axes, rows["clients"], rates.values, rows["shared"], _NAMES)
         axes.set(title=title, xlabel="Clients")
-    return finish(figure, "File", RATE_LABEL)
+    return finish(figure, "File", rates.label)

@@ -6,6 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
+from burstlab.plotting.scores import SCORE_LABELS
+from burstlab.plotting.style import GREY
 
 _CYCLES = {"hour_of_day": "Hour", "day_of_week": "Day"}
 _TOO_FEW = "Too few jobs to compare"
@@ -22,15 +24,15 @@ def draw(calendar: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     for axes, (kind, rows) in zip(all_axes, panels, strict=False):
         if kind == "peb_median":
             for number, summary in enumerate(("median", "mean")):
-                pebs, label = rows[f"peb_{summary}"], summary.capitalize()
+                pebs, label = 100 * rows[f"peb_{summary}"], summary.capitalize()
                 axes.plot(rows["slot"], pebs, "os"[number], color=colour(number), ms=4, label=label)
-            axes.set(ylabel="PEB", ylim=(0, 1))
+            axes.set(ylabel=SCORE_LABELS["peb"], ylim=(0, 100))
         else:
             value, low, high = (100 * (rows[f"ratio{end}"] - 1) for end in ("", "_low", "_high"))
-            axes.axhline(0, color="#555555", linewidth=0.8)
+            axes.axhline(0, color=GREY, linewidth=0.8)
             axes.vlines(rows["slot"], low, high, color=colour(2))
             axes.plot(rows["slot"], value, "D", color=colour(2), ms=3.5)
-            axes.set_ylabel("Against the rest (%)")
+            axes.set_ylabel("Bandwidth against the other times (%)")
             axes.set_ylim(max(axes.get_ylim()[0], -100), min(axes.get_ylim()[1], 100))
             if value.isna().all():
                 axes.text(0.5, 0.7, _TOO_FEW, ha="center", transform=axes.transAxes)

@@ -20,7 +20,7 @@ def draw(locality_samples: pd.DataFrame, instances: pd.DataFrame) -> Figure:
             ends = dict.fromkeys(f"{end:.3g}" for end in third[measure].agg(["min", "max"]))
             label = f"{' to '.join(ends)} {_UNITS[measure]}"
             cdf(axes, third["speed"], label=label, color=colour(number), linestyle=LINES[number])
-        axes.set(xlabel=speed_label, xlim=(0, None), ylim=(0, 1.35), yticks=[0, 0.5, 1])
+        axes.set(xlabel=speed_label, xlim=(0, None), ylim=(0, 145), yticks=[0, 50, 100])
         if len(rows):
-            axes.legend(loc="upper left", fontsize=7.5)
-    return finish(figure, shared_y_label="Share of instances at or below", legend=False)
+            axes.legend(loc="upper left", labelspacing=0.2, borderaxespad=0)
+    return finish(figure, shared_y_label="Share of instances at or below (%)", legend=False)

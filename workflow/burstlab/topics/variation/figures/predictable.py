@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour, finish, new_figure
+from burstlab.plotting.style import GREY
 from burstlab.topics.variation.score_file import scored
 
 _MEASURES = {"moved": "A write moved off them", "instance": "A whole instance"}
@@ -14,7 +15,7 @@ def draw(predictable: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     figure, all_axes = new_figure(question, scored(instances), min(len(predictable), 1), row_in=1.8)
     memories = list(predictable["memory"].unique())
     for axes in all_axes:
-        axes.axvline(0, color="#555555", linewidth=0.8)
+        axes.axvline(0, color=GREY, linewidth=0.8)
         for number, (measure, label) in enumerate(_MEASURES.items()):
             rows = predictable[predictable["measure"] == measure]
             places = rows["memory"].map(memories.index) + 0.24 * number - 0.12

@@ -20,9 +20,11 @@ def draw(
         for number, (quantile, curve) in enumerate(rows.groupby("quantile")):
             seconds = np.maximum(curve["seconds"], 0.1)
             style = {"color": colour(number), "linestyle": LINES[number]}
-            rising_steps(axes, seconds, curve["ended"], label=f"{quantile:g}", **style)
+            rising_steps(axes, seconds, curve["ended"], label=f"{100 * quantile:g}", **style)
         log_x(axes, np.maximum(stretch_lengths["seconds"], 0.1))
         count, censored = totals.loc[state]
         title = f"{state.capitalize()} ({count:,} stretches, {censored:,} censored)"
-        axes.set(title=title, xlabel="Length (s)", ylim=(0, 1.02))
-    return finish(figure, "Low is below\nthe quantile", "Share that had ended")
+        axes.set(title=title, xlabel="Length of the stretch (s)", ylim=(0, 102))
+    return finish(
+        figure, "Low is below this percentile of all samples", "Stretches that had ended (%)"
+    )

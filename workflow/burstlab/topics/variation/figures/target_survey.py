@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from burstlab.base.units import MIB
+from burstlab.plotting.axes import in_rate_unit
 from burstlab.plotting.canvas import colour, finish, new_figure
 from burstlab.plotting.names import by_name, name_ticks
 from burstlab.plotting.selection import counted_in
@@ -16,9 +16,12 @@ def draw(target_survey: pd.DataFrame, instances: pd.DataFrame) -> Figure:
     table = by_name(target_survey, "target")
     places, few = range(len(table)), len(table) <= 100
     for axes in all_axes:
-        low, high = (table[f"{end}_job_bytes_per_s"] / MIB for end in ("lowest", "highest"))
-        axes.vlines(places, low, high, color=colour(4), linewidth=1.5 if few else 0.3)
-        axes.plot(places, table["bytes_per_s"] / MIB, "o", color=colour(0), ms=5 if few else 1.5)
+        rates = in_rate_unit(table["bytes_per_s"], "Write bandwidth")
+        low, high = (
+            table[f"{end}_job_bytes_per_s"] / rates.unit_bytes for end in ("lowest", "highest")
+        )
+        axes.vlines(places, low, high, color=colour(0), alpha=0.45, linewidth=1.5 if few else 0.3)
+        axes.plot(places, rates.values, "o", color=colour(0), ms=5 if few else 1.5)
         name_ticks(axes.xaxis, list(table["target"]), most=24)
-        axes.set(xlabel="Target", ylabel="Write bandwidth (MiB/s)", ylim=(0, None))
+        axes.set(xlabel="Target", ylabel=rates.label, ylim=(0, None))
     return finish(figure)
