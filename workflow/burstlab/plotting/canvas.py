@@ -104,6 +104,8 @@ def new_figure(
         axes.append(figure.add_subplot(grid[wide * columns + place], sharey=shared))
         if shared and place % columns:
             axes[-1].tick_params(labelleft=False)
+    for each in axes:  # Ticks are most of the work of drawing, and a few are enough.
+        each.locator_params(nbins=5)
     return figure, axes
 
 

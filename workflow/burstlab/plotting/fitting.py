@@ -215,6 +215,7 @@ def lay_out(figure: Figure) -> None:
     cells = {axes: cell for axes in figure.axes if (cell := axes.get_subplotspec())}
     rows = 1
     for axes, cell in cells.items():  # A guess at each panel's size usually saves a round.
+        axes.spines[:].set_in_layout(False)  # Measuring each would work out all ticks again.
         rows, columns = cell.get_gridspec().get_geometry()
         width = figure.bbox.width * len(cell.colspan) / columns
         labels.wrap_row_names(axes, max(0.45 * width, 0.27 * figure.bbox.width))

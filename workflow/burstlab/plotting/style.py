@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import matplotlib
+from fontTools import subset
 from matplotlib.colors import to_hex
 from matplotlib.rcsetup import cycler
 
@@ -26,6 +27,7 @@ _OURS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": "medium",
+    "axes.titley": 1.0,  # Otherwise each drawing measures all ticks again, to place the title.
     "figure.figsize": (WIDTH_IN, 3),
     # Nothing is bold, since embedding a second font would take a quarter of a figure's time.
     "figure.titlesize": "large",
@@ -46,6 +48,9 @@ _OURS: dict[Any, Any] = {
     "ytick.labelsize": "small",
 }
 matplotlib.rcParams.update(_OURS)
+# A PDF places each glyph itself, yet cutting a font's tables of layout down to its glyphs takes
+# half of the time of writing it. Matplotlib offers no way to pass this option.
+getattr(subset.Options, "_drop_tables_default", []).extend(["GDEF", "GPOS", "GSUB", "MATH", "kern"])
 
 
 def as_parameter(key: str, value: str) -> Any:
