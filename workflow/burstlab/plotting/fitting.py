@@ -228,7 +228,7 @@ def lay_out(figure: Figure) -> None:
             break
         if (lacking := max(map(_lacking_height, cells), default=0)) > 1:
             height += rows * lacking
-        changes = [labels.fit(axes, axes.bbox.width, axes.bbox.height + lacking) for axes in cells]
+        changes = [labels.fit(it, it.bbox.width, it.bbox.height + lacking) for it in figure.axes]
         if lacking <= 1 and not any(changes):
             break
     figure.set_layout_engine(None)
