@@ -21,7 +21,8 @@ def legible_figures():
 
     def save_and_check(figure, png, *rest):
         save(figure, png, *rest)
-        assert (png.stem, flaws_of(figure)) == (png.stem, [])
+        flaws = flaws_of(figure)
+        assert not flaws, (png.stem, flaws)
 
     with (
         mock.patch.object(step, "save", save_and_check),

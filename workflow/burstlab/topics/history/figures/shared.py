@@ -110,7 +110,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
 
 def grid_height_in(observations: pd.DataFrame) -> float:
     probes = observations.groupby("system")["probe"].nunique().max() if len(observations) else 0
-    return 0.6 + 0.15 * min(int(probes), _MOST_LABELS)
+    return max(0.6 + 0.15 * min(int(probes), _MOST_LABELS), 1.4)
 
 
 def grid_figure(
