@@ -9,29 +9,48 @@ from pathlib import Path
 
 import pytest
 
-from burstlab.engine import warm
+from burstlab.engine import delegate
 from support.studies import wait_until
 
 pytestmark = pytest.mark.slow
 
+PARENT = f"""
+import os, sys
+from burstlab.engine.warm import kept_warm
+with kept_warm():
+    print(os.environ["{delegate.VARIABLE}"], flush=True)
+    sys.stdin.read()
+"""
 
-def step(folder, environment, *answers, **options):
-    command = [sys.executable, "-P", "-m", "burstlab.engine.step", ".", "recipe.json"]
+
+@pytest.fixture
+def parent():
+    """A process that keeps another warm, as Snakemake's does."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", PARENT], text=True, **pipes) as process:
+        process.socket = Path(process.stdout.readline().strip())
+        yield process
+
+
+def step(folder, parent, *answers, **options):
+    environment = {delegate.VARIABLE: str(parent.socket)}
+    command = [sys.executable, "-I", "-S", delegate.__file__, ".", "recipe.json"]
     command += ["--answers", *answers, "--findings", "results/findings.json"]
     return subprocess.Popen(command, cwd=folder, env=os.environ | environment, text=True, **options)
 
 
-def test_a_warm_step_has_its_callers_folder_output_and_exit_code(tmp_path):
+def test_a_warm_step_has_its_callers_folder_output_and_exit_code(tmp_path, parent):
     settings = {"questions": {}, "synthetic": False}
     (tmp_path / "recipe.json").write_text(
         json.dumps({"step": "report.findings", "settings": settings})
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with warm.kept_warm(True) as environment:
-        failing = step(tmp_path, environment, *["absent.json"] * 9000, **pipes)  # Over 64 KiB.
-        output, log = failing.communicate()
-        assert (failing.returncode, "absent.json" in output, "Traceback" in log) == (1, True, True)
-    assert step(tmp_path, environment).wait() == 0  # The warm process has gone by now.
+    failing = step(tmp_path, parent, *["absent.json"] * 9000, **pipes)  # Over 64 KiB.
+    output, log = failing.communicate()
+    assert (failing.returncode, "absent.json" in output, "Traceback" in log) == (1, True, True)
+    parent.kill()
+    wait_until(lambda: not parent.socket.parent.exists(), "the warm process to clear up", 30)
+    assert step(tmp_path, parent).wait() == 0
     assert (tmp_path / "results/findings.json").exists()
 
 
@@ -43,13 +62,12 @@ def readers_of(pipe):
     return set(found) - {os.getpid()}
 
 
-def test_a_warm_step_ends_with_its_caller(tmp_path):
+def test_a_warm_step_ends_with_its_caller(tmp_path, parent):
     os.mkfifo(recipe := tmp_path / "recipe.json")
-    with warm.kept_warm(True) as environment:
-        caller = step(tmp_path, environment)
-        with recipe.open("w"):
-            (worker,) = wait_until(lambda: readers_of(recipe), "the step to start")
-            assert worker != caller.pid
-            caller.kill()
-            caller.wait()
-            wait_until(lambda: not readers_of(recipe), "the step to stop", 30)
+    caller = step(tmp_path, parent)
+    with recipe.open("w"):
+        (worker,) = wait_until(lambda: readers_of(recipe), "the step to start")
+        assert worker != caller.pid
+        caller.kill()
+        caller.wait()
+        wait_until(lambda: not readers_of(recipe), "the step to stop", 30)

@@ -1,8 +1,8 @@
 """Commands that start with the libraries imported already, which is half the time of a small one.
 
-A server imports the libraries and none of burstlab. Where it, or a command below it, would start
-`python -P -m burstlab...`, the new process runs that module in place of a new interpreter. So the
-processes, their groups, streams and exit codes are the usual ones. Steps and ranks start afresh.
+A server imports them. Where it, or a command below it, would start `python -P -m burstlab...`, the
+new process runs that module in place of a new interpreter. So the processes, their groups, streams
+and exit codes are the usual ones. The steps that measure, batch jobs and ranks start afresh.
 """
 
 import atexit
@@ -36,15 +36,23 @@ LIBRARIES = (
         "ClusterShell.NodeSet",
     ),
 )
+OURS = ("burstlab.design.creation", "burstlab.ledger.scan", "burstlab.launch.remaining_work")
+"""The config's model and what else every command needs. None reads the environment on import."""
+_unused = []
+"""Copies of those modules that no code has run in: one for a command, and one for its Snakemake."""
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "HOME", "XDG_", "MPL", "OPENBLAS", "HDF5_")
 """Variables that the interpreter or a library reads only once. PYTHONPATH is looked after."""
 _PYTHON = [sys.executable, "-P", "-m"]
 _left_behind = []
-_in_use = threading.Lock()
 
 
 def _search_path(environment):
     return [folder for folder in environment.get("PYTHONPATH", "").split(os.pathsep) if folder]
+
+
+def _take_ours():
+    ours = [name for name in sys.modules if name.partition(".")[0] == "burstlab"]
+    return {name: sys.modules.pop(name) for name in ours}
 
 
 def _start_anew(environment, descriptors):
@@ -74,8 +82,9 @@ def _start_anew(environment, descriptors):
     os.environ.update(environment)
     time.tzset()
     tempfile.tempdir = None
-    ours = [name for name in sys.modules if name.partition(".")[0] == "burstlab"]
-    _left_behind.extend(map(sys.modules.pop, ours))
+    _left_behind.append(_take_ours())
+    if _unused and not _search_path(environment):  # That may lead to another burstlab.
+        sys.modules.update(_unused.pop())
 
 
 def _run_module(words, environment, descriptors):
@@ -103,12 +112,19 @@ def _run_module(words, environment, descriptors):
 class _Popen(subprocess.Popen):
     def __init__(self, args, *more, **options):
         is_module = isinstance(args, list) and args[:3] == _PYTHON
-        if is_module and args[3] in ("burstlab", "burstlab.engine.driver", "burstlab.engine.step"):
+        if is_module and args[3] in ("burstlab", "burstlab.engine.driver", "snakemake"):
             sys.stdout.flush()
             environment = dict(options.get("env") or os.environ)
             descriptors = options.get("pass_fds", ())
             options["preexec_fn"] = lambda: _run_module(args[3:], environment, descriptors)
         super().__init__(args, *more, **options)
+
+
+def _run(command, log=None, **options):
+    if not log:
+        return subprocess.run(command, **options)
+    with log.open("a") as file:
+        return subprocess.run(command, stdout=file, stderr=file, **options)
 
 
 def _serve(requests, answers):
@@ -117,10 +133,14 @@ def _serve(requests, answers):
     for name in LIBRARIES:
         importlib.import_module(name)
     sys.modules["snakemake.cli"].get_argument_parser()  # It imports the plugins.
+    for _ in range(2):
+        for name in OURS:
+            importlib.import_module(name)
+        _unused.append(_take_ours())
     while requests.peek(1):
         command, options = pickle.load(requests)
         try:
-            answer = subprocess.run(command, **options)
+            answer = _run(command, **options)
         except (OSError, subprocess.SubprocessError) as error:
             answer = error
         pickle.dump(answer, answers)
@@ -135,39 +155,45 @@ def _read_at_start(environment):
 _ENVIRONMENT = dict(os.environ)
 
 
-@functools.cache
-def _server():
-    (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
-    theirs = their_requests, their_answers
-    command = [sys.executable, "-P", __file__, *map(str, theirs)]
-    options = {"cwd": "/", "env": _ENVIRONMENT, "stdin": subprocess.DEVNULL}
-    process = subprocess.Popen(command, pass_fds=theirs, **options)
-    for descriptor in theirs:
-        os.close(descriptor)
-    requests, answers = io.FileIO(requests, "w"), io.FileIO(answers)
-    atexit.register(lambda: (process.terminate(), process.wait()))
-    return io.BufferedWriter(requests), io.BufferedReader(answers)
+class Server:
+    def __init__(self, prefix=()):
+        """`prefix` is the start of a command that runs another somewhere else."""
+        self._prefix, self._in_use = list(prefix), threading.Lock()
+
+    @functools.cached_property
+    def _pipes(self):
+        (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
+        theirs = their_requests, their_answers
+        command = [*self._prefix, sys.executable, "-P", __file__, *map(str, theirs)]
+        options = {"cwd": "/", "env": _ENVIRONMENT, "stdin": subprocess.DEVNULL}
+        process = subprocess.Popen(command, pass_fds=theirs, **options)
+        for descriptor in theirs:
+            os.close(descriptor)
+        atexit.register(lambda: (process.terminate(), process.wait()))
+        return os.fdopen(requests, "wb"), os.fdopen(answers, "rb")
+
+    def run(self, command, **options):
+        """Like `subprocess.run`, which it is wherever the server would make a difference. `log` is
+        a file for both outputs."""
+        environment = dict(options.get("env") or os.environ)
+        if (
+            options.keys() - {"capture_output", "text", "timeout", "cwd", "env", "input", "log"}
+            or _read_at_start(environment) != _read_at_start(_ENVIRONMENT)
+            or not self._in_use.acquire(blocking=False)
+        ):
+            return _run([*self._prefix, *command], **options)
+        requests, answers = self._pipes
+        folder = os.path.abspath(options.get("cwd") or ".")  # noqa: PTH100
+        pickle.dump((command, options | {"env": environment, "cwd": folder}), requests)
+        requests.flush()
+        answer = pickle.load(answers)
+        self._in_use.release()  # Not after an interruption, since that answer is still to come.
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
-def run(command, **options):
-    """Like `subprocess.run`, which it is wherever the server would make a difference."""
-    environment = dict(options.get("env") or os.environ)
-    if (
-        options.keys() - {"capture_output", "text", "timeout", "cwd", "env", "input"}
-        or _read_at_start(environment) != _read_at_start(_ENVIRONMENT)
-        or not _in_use.acquire(blocking=False)
-    ):
-        return subprocess.run(command, **options)
-    requests, answers = _server()
-    folder = os.path.abspath(options.get("cwd") or ".")  # noqa: PTH100
-    pickle.dump((command, options | {"env": environment, "cwd": folder}), requests)
-    requests.flush()
-    answer = pickle.load(answers)
-    _in_use.release()  # Not after an interruption, since that answer is still to come.
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
-
+run = Server().run
 
 if __name__ == "__main__":
     _serve(os.fdopen(int(sys.argv[1]), "rb"), os.fdopen(int(sys.argv[2]), "wb"))

@@ -3,11 +3,11 @@
 import compileall
 import os
 import shutil
-import subprocess
+import sys
 
 from burstlab.base.project import ROOT
-from burstlab.engine.warm import kept_warm
-from support.studies import BIN
+from burstlab.engine import variables
+from support import preloaded
 
 
 def copy_of_project(folder):
@@ -35,11 +35,11 @@ def state_of(folder):
 
 
 def snakemake(folder, *words, snakefile=ROOT / "Snakefile", expect=0, env=os.environ, warm=False):
-    """Run it in `folder`, and return what it printed. With `warm`, steps start as under `burstlab`,
-    in a tenth of the time."""
-    command = [BIN / "snakemake", *words, "--snakefile", snakefile, "--cores", "2"]
-    with kept_warm(warm) as variables:
-        environment = {**env, **variables}
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=environment)
+    """Run it in `folder`, and return what it printed. With `warm`, it and its steps start as under
+    `burstlab`, in a tenth of the time."""
+    module = "burstlab.engine.driver" if warm else "snakemake"
+    command = [sys.executable, "-P", "-m", module, *words, "--snakefile", snakefile, "--cores", 2]
+    options = {"cwd": folder, "env": {**env, variables.WARM_UP: "1" if warm else ""}}
+    done = preloaded.run([*map(str, command)], capture_output=True, text=True, **options)
     assert done.returncode == expect, done.stdout + done.stderr
     return done.stdout + done.stderr

@@ -3,7 +3,7 @@
 import importlib
 from os import PathLike
 
-TYPE_CHECKING = False  # Importing `typing` would add a third to the start of each warm step.
+TYPE_CHECKING = False  # Importing `typing` would slow the start of the supervisor.
 if TYPE_CHECKING:
     from burstlab.loaded import LoadedStudy
 

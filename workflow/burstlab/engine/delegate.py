@@ -1,8 +1,11 @@
-"""Handing a step to the warm process. Every step starts here, so it imports little."""
+"""`python -I -S delegate.py STUDY RECIPE --NAME PATH...`: handing a step to the warm process.
 
-import contextlib
+Every step starts here. Importing `site`, `runpy` and `socket` would make that four times as long.
+"""
+
+import _socket
 import os
-import socket
+import sys
 
 VARIABLE = "BURSTLAB_WARM"
 STREAMS = [0, 1, 2]
@@ -11,10 +14,20 @@ STREAMS = [0, 1, 2]
 def delegate(arguments: list[str]) -> int | None:
     """The step's exit code, or None if the warm process did not see it through."""
     message = os.fsencode("\0".join([os.getcwd(), *arguments]))  # noqa: PTH109
-    with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(OSError):
+    streams = b"".join(number.to_bytes(4, sys.byteorder) for number in STREAMS)
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
         connection.connect(os.environ.get(VARIABLE, os.devnull))
-        socket.send_fds(connection, [len(message).to_bytes(8)], STREAMS)
+        rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams
+        connection.sendmsg([len(message).to_bytes(8)], [rights])
         connection.sendall(message)
-        if answer := connection.recv(1):
-            return answer[0]
-    return None
+        return next(iter(connection.recv(1)), None)
+    except OSError:
+        return None
+
+
+if __name__ == "__main__":
+    if (code := delegate(sys.argv[1:])) is None:
+        afresh = [sys.executable, "-P", "-m", "burstlab.engine.step", *sys.argv[1:]]
+        os.execv(sys.executable, afresh)
+    os._exit(code)

@@ -1,11 +1,13 @@
 """Snakemake, as the `burstlab` command starts it."""
 
+import contextlib
 import os
 import sys
 
 from burstlab.base.startup import relax_gc
 from burstlab.engine import variables
 from burstlab.engine.passed_on import limit_to_measuring
+from burstlab.engine.warm import kept_warm
 
 
 def main() -> int:
@@ -19,4 +21,5 @@ def main() -> int:
 
 if __name__ == "__main__":
     relax_gc()
-    sys.exit(main())
+    with kept_warm() if os.environ.pop(variables.WARM_UP, "") else contextlib.nullcontext():
+        sys.exit(main())

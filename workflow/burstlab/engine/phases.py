@@ -25,7 +25,6 @@ from burstlab.design.study import Study
 from burstlab.engine import variables
 from burstlab.engine.cause import cause_of
 from burstlab.engine.custom_rules import custom_mistake
-from burstlab.engine.warm import kept_warm
 from burstlab.launch.profiles import Profile
 from burstlab.ledger.jobs import cancel_open_job
 from burstlab.machine.filesystems.hung import SILENT
@@ -86,12 +85,12 @@ def run_phase(
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     in_jobs = profile.scheduler and study.config.scheduler.analysis == "jobs"
+    warm = {variables.WARM_UP: "1"} if phase == "analyse" and not in_jobs else {}
     # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
     with (
         _locked(study, phase) as lock,
         log.open("w") as writer,
         log.open(errors="replace") as reader,
-        kept_warm(phase == "analyse" and not in_jobs) as warm,
     ):
         # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:

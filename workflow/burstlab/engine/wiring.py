@@ -13,10 +13,9 @@ from burstlab.base.plugins import topics
 from burstlab.base.project import PACKAGE, ROOT, SCRIPTS
 from burstlab.design.creation import unwritten_study
 from burstlab.design.study import Study
-from burstlab.engine import variables
+from burstlab.engine import delegate, variables
 from burstlab.engine.custom_rules import CustomRules
 from burstlab.engine.data import EXPERIMENTS, kinds_of_runs
-from burstlab.engine.delegate import VARIABLE as WARM_VARIABLE
 from burstlab.engine.exits import exit_on_error
 from burstlab.engine.recipes import Recipes, data_seen_by_driver
 from burstlab.launch.profiles import scheduler_of_executor
@@ -110,10 +109,12 @@ class Wiring:
     def step_command(self, wildcards: Any, output: Any) -> str:
         """The start of every shell line. Snakemake reruns nothing when a function of `output`
         changes, and another path to Python is no reason to."""
-        python = shlex.quote(sys.executable)
+        start = [sys.executable, "-P", "-m", "burstlab.engine.step"]
         if any(str(way) == "conda" for way in self._workflow.deployment_settings.deployment_method):
-            python = f"{WARM_VARIABLE}= PYTHONPATH={shlex.quote(str(PACKAGE.parent))} python"
-        return f"{python} -P -m burstlab.engine.step {shlex.quote(self.prefix or '.')}"
+            start[:1] = "env", f"PYTHONPATH={PACKAGE.parent}", "python"
+        elif os.environ.get(delegate.VARIABLE):
+            start = [sys.executable, "-I", "-S", delegate.__file__]
+        return shlex.join([*start, self.prefix or "."])
 
     def scheduler(self) -> str:
         """Where the probes go. The executor is known only once the Snakefile has been read."""

@@ -19,6 +19,7 @@ _FORMULA = r"^('*[=+\-@\t\r])"
 _GUARDED = r"^'('*[=+\-@\t\r])"
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
+_TEXT = pd.api.types.pandas_dtype("str")  # pandas would look the name up for every column.
 
 
 def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
@@ -78,7 +79,7 @@ def read_table(
         path,
         sep=SEPARATORS.get(path.suffix, ","),
         usecols=columns,
-        dtype=dict.fromkeys([*text_columns(path.stem), *text], "str"),
+        dtype=dict.fromkeys([*text_columns(path.stem), *text], _TEXT),
         keep_default_na=False,
         na_values=[""],
     )
