@@ -66,7 +66,8 @@ def test_no_label_runs_into_another(simulated, name, width_in):
 def test_a_seed_fixes_the_study(tmp_path):
     contents = []
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        burstlab("simulate", tmp_path / name, *SMALL[:4], "--runs", 1, "--seed", seed, afresh=True)
+        words = ("--targets", 14, "--runs", 1, "--seed", seed)
+        burstlab("simulate", tmp_path / name, *words, afresh=name == "b")  # Its hashes differ.
         burstlab("export", "pairs", tmp_path / name, tmp_path / "pairs.csv")
         contents.append((tmp_path / "pairs.csv").read_text())
     assert contents[0] == contents[1] != contents[2]

@@ -1,6 +1,7 @@
 """PBS, against captured OpenPBS output and the double that replays it."""
 
 import json
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -83,11 +84,16 @@ def test_cancelling_a_job_that_is_gone(monkeypatch, case):
     assert asked == [["qdel", "3.pbshead"]]
 
 
-@pytest.fixture
-def site(tmp_path):
-    """The double, in the test cluster's namespaces, where its made-up hosts reach no network."""
+@pytest.fixture(scope="module")
+def cluster():
     with slurm_cluster() as cluster:
-        cluster.environment |= pbs_double.install(tmp_path / "pbs")
+        yield cluster
+
+
+@pytest.fixture
+def site(cluster, tmp_path):
+    """The double, in the test cluster's namespaces, where its made-up hosts reach no network."""
+    with mock.patch.dict(cluster.environment, pbs_double.install(tmp_path / "pbs")):
         yield cluster
 
 
@@ -97,11 +103,12 @@ def test_a_study_end_to_end(site, container, tmp_path, history):
         (tmp_path / "pbs/no-history").touch()
     scheduler = {"account": "abc", "spacing": "3s", "inherit_environment": history}
     scheduler["setup"] = f"export PATH={tmp_path / 'pbs/bin'}:$PATH"
-    config = {"container": "required", "runs": 2, "scheduler": scheduler}
+    config = {"container": "never" if history else "required", "runs": 2, "scheduler": scheduler}
     study = write_config(tmp_path / "my study", **config)
     site.burstlab("run", study, *PBS)
     provenance = pd.read_csv(study / "results/tables/provenance.csv")
-    assert set(provenance["scheduler"] + " " + provenance["container"]) == {"pbs apptainer"}
+    assert set(provenance["scheduler"]) == {"pbs"}
+    assert set(provenance["container"]) == {"none" if history else "apptainer"}
     assert provenance["scheduler_job"].tolist() == ["1.pbshead", "2.pbshead"]
     assert set(provenance["names"]) == {"pbsn1;pbsn2"}
     assert "select=2:ncpus=1:mpiprocs=1" in json.loads(
@@ -117,7 +124,7 @@ def test_deleted_jobs_are_retried(site, tmp_path):
     config = {"launch": launch, "experiments": experiments, "scheduler": {"retries": 3}}
     study, log = write_config(tmp_path / "study", **config), tmp_path / "log"
     (tmp_path / "pbs/hold").touch()
-    driver = site.start(log, "run", study, *PBS)
+    command = site.meanwhile(log, "run", study, *PBS)
 
     wait_until(lambda: "submitted PBS job 1" in log.read_text(), "the first job")
     site.run("qdel", "1.pbshead")
@@ -127,7 +134,7 @@ def test_deleted_jobs_are_retried(site, tmp_path):
     (tmp_path / "hanging.off").touch()
     site.run("qdel", "2.pbshead")
 
-    assert driver.wait(600) == 0
+    assert command.result(600) == 0
     for words in ("deleted before it started", "deleted or killed"):
         assert words in log.read_text()
     assert pd.read_csv(study / "results/tables/runs.csv")["complete"].tolist() == [False, True]

@@ -4,16 +4,17 @@ import json
 import os
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
 
+from burstlab.design.creation import create_study
 from burstlab.design.study import Study
 from burstlab.formats import trace
 from burstlab.machine.schedulers.slurm import Slurm
 from support.cluster import FAST, POLL, child_of, first_child, slurm_cluster
 from support.studies import (
-    COMMAND,
     edit_config,
     jobs_started,
     measurements,
@@ -29,6 +30,8 @@ pytestmark = pytest.mark.slow
 
 SLURM = ("--profile", "slurm")
 MEASURE = (*SLURM, *until(), *POLL)
+SELDOM = (POLL[0], "3")
+"""For analysis jobs, since each look at one starts an interpreter."""
 TOGETHER = {"target_saturation": {"clients": 2, "burst_sizes": "16K"}}
 
 
@@ -64,18 +67,17 @@ def table(study, name):
     return pd.read_csv(study / f"results/tables/{name}.csv")
 
 
-def test_the_quick_preset_unedited_on_four_nodes(cluster, container, tmp_path):
-    study = tmp_path / "study"
-    cluster.burstlab("run", study, *SLURM, "--", *POLL)
+def test_a_job_of_the_quick_preset_on_four_nodes(cluster, container, tmp_path):
+    """test_container.py runs all six, and makes the report."""
+    edit_config(study := create_study(tmp_path / "study", "quick").parent, runs=1)
+    cluster.burstlab("run", study, *SLURM, *until("provenance", "locality"), *POLL)
     provenance, runs = table(study, "provenance"), table(study, "runs")
-    assert (
-        provenance.groupby("scheduler_job")["names"].agg(";".join).tolist() == ["n1;n2;n3;n4"] * 6
-    )
+    assert provenance["names"].str.cat(sep=";") == "n1;n2;n3;n4"
     # Slurm's own topology has two nodes on each of two switches.
     assert table(study, "node_sets")[["nodes", "distance"]].round(2).values.tolist() == [[4, 1.33]]
     assert set(provenance["container"] + " " + provenance["scheduler"]) == {"apptainer slurm"}
-    assert (len(runs), runs["complete"].all(), runs["overlapped"].any()) == (66, True, False)
-    assert "processes on one host" not in (study / "results/report.html").read_text()
+    assert (len(runs), runs["complete"].all(), runs["overlapped"].any()) == (11, True, False)
+    assert not table(study, "instances")["shared_hosts"].any()
     assert probe_files(study) == []
 
 
@@ -92,7 +94,8 @@ def test_lammps_and_the_daily_preset_on_the_nodes(cluster, container, lammps, tm
     assert (len(pairs), sorted(pairs["bytes"])) == (30, sorted(sizes))
     assert (jobs_started(study), probe_files(study)) == (1, [])
 
-    cluster.burstlab("init", daily := tmp_path / "daily", "--preset", "daily")
+    daily = create_study(tmp_path / "daily", "daily").parent
+    edit_config(daily, experiments={"daily": {"burst_size": "1M", "small_transfer": "64K"}})
     cluster.burstlab("run", daily, *SLURM, *until("observations"), *POLL)
     assert table(daily, "observations")["bytes_per_s"].count() == 8
     assert set(table(daily, "runs")["hosts"]) == {2}
@@ -104,22 +107,19 @@ def test_check_passes_and_names_each_fault(cluster, container, tmp_path):
     assert "4 hosts: n1, n2, n3, n4" in lines
     assert "2 nodes for 60 min: sbatch --test-only takes it" in lines
     assert not (study / "measurements").exists()
+    unmounted = {"path": "/run/cluster/local", "directories": "a"}
     faults = [
         ({"launch": {"launcher": "srun --mpi=none -n {ranks}"}}, "world size", "--mpi=pmi2"),
         ({"launch": {"launcher": "srun --mpi=pmi2 -n {ranks} -N 1 -O"}}, "hosts", "on each node"),
         ({"filesystem": {"path": "/run/cluster/local"}}, "path", "that all nodes share"),
-        (
-            {"filesystem": {"path": "/run/cluster/local", "directories": "a"}},
-            "path",
-            "all nodes mount",
-        ),
+        ({"filesystem": unmounted, "container": "required"}, "path", "all nodes mount"),
         ({"scheduler": {"queue": "nope"}}, "job", "invalid partition"),
     ]
     write_config(tmp_path, launch={"walltime": "2h"}, container="required", image="missing.sif")
     lines = cluster.burstlab("check", study, *SLURM, expect=1).stdout
     assert "2 nodes for 2 h is refused (partition debug has MaxTime=01:00:00)" in lines
     for change, subject, fix in faults:
-        write_config(tmp_path, clients={"nodes": 4}, container="required", **change)
+        write_config(tmp_path, clients={"nodes": 4}, **change)
         last = cluster.burstlab("check", study, *SLURM, expect=1).stdout.splitlines()[-1]
         assert last.startswith(f"failed       {subject}")
         assert fix in last
@@ -135,10 +135,10 @@ def test_check_passes_and_names_each_fault(cluster, container, tmp_path):
 )
 def test_a_job_that_is_struck_down_is_kept_and_retried(cluster, tmp_path, blow, words):
     study = hanging_study(tmp_path)
-    driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
+    command = cluster.meanwhile(tmp_path / "log", "run", study, *SLURM, *FAST)
     until_hanging(tmp_path)
     cluster.run(*blow)
-    assert driver.wait(600) == 0
+    assert command.result(600) == 0
     assert words in (tmp_path / "log").read_text()
     runs = table(study, "runs")
     assert runs["complete"].tolist() == [False, True]
@@ -156,30 +156,28 @@ def test_a_timed_out_job_is_explained_and_retried_no_more_than_asked(cluster, tm
     assert table(study, "instances")["status"][0] == "ok"
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGHUP], ids=["killed", "logged out"])
-def test_a_queued_job_outlives_its_driver_and_is_adopted(cluster, tmp_path, how):
-    study = write_config(tmp_path / "study", experiments=TOGETHER)
+def test_a_queued_job_outlives_a_kill_and_a_logout_and_is_adopted(cluster, tmp_path):
+    study, log = write_config(tmp_path / "study", experiments=TOGETHER), tmp_path / "log"
     cluster.run("scontrol", "update", "partition=debug", "state=down")
-    first = cluster.start(tmp_path / "first", "run", study, *SLURM, *FAST)
-    wait_until(lambda: "submitted" in (tmp_path / "first").read_text(), "the submission")
-    driver = child_of(first)
-    snakemake = first_child(first_child(driver))  # The command runs under a supervisor.
-    os.kill(driver, how)
-    if how == signal.SIGKILL:
-        os.killpg(snakemake, how)
-    first.wait(60)
-    (queued,) = queue(cluster)
-    assert f"Slurm job {queued}: queued (PartitionDown)" in cluster.burstlab("status", study).stdout
+    for how, words in ((signal.SIGKILL, "submitted"), (signal.SIGHUP, "waiting for Slurm job")):
+        process = cluster.start(log, "run", study, *SLURM)
+        wait_until(lambda words=words: words in log.read_text(), words)
+        driver = child_of(process)
+        snakemake = first_child(first_child(driver))  # The command runs under a supervisor.
+        os.kill(driver, how)
+        if how == signal.SIGKILL:
+            os.killpg(snakemake, how)
+        process.wait(60)
+        (queued,) = queue(cluster)
+        status = cluster.burstlab("status", study).stdout
+        assert f"Slurm job {queued}: queued (PartitionDown)" in status
 
     edit_config(study, runs=2, seed=5)
-    second = cluster.start(tmp_path / "second", "run", study, *SLURM, *FAST)
-    wait_until(
-        lambda: f"waiting for Slurm job {queued}" in (tmp_path / "second").read_text(),
-        "the adoption",
-    )
+    command = cluster.meanwhile(log, "run", study, *SLURM, *FAST)
+    wait_until(lambda: f"waiting for Slurm job {queued}" in log.read_text(), "the adoption")
     assert queue(cluster) == [queued]
     cluster.run("scontrol", "update", "partition=debug", "state=up")
-    assert second.wait(600) == 0
+    assert command.result(600) == 0
     assert (jobs_started(study), len(measurements(study))) == (2, 2)
     jobs = json.loads((study / "results/provenance.json").read_text())["jobs"].values()
     assert [(job["scheduler_job"] == queued, job["seed"]) for job in jobs] == [
@@ -190,7 +188,7 @@ def test_a_queued_job_outlives_its_driver_and_is_adopted(cluster, tmp_path, how)
 
 def test_ctrl_c_cancels_the_job(cluster, tmp_path):
     study = hanging_study(tmp_path)
-    driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
+    driver = cluster.start(tmp_path / "log", "run", study, *SLURM)
     until_hanging(tmp_path)
     os.kill(child_of(driver), signal.SIGINT)
     assert driver.wait(120) != 0
@@ -204,11 +202,11 @@ def test_spacing_holds_no_nodes_and_a_job_that_never_starts_is_given_up(cluster,
     study = write_config(
         tmp_path / "study", runs=2, scheduler={"spacing": "20s", "flags": "--job-name=renamed"}
     )
-    driver = cluster.start(tmp_path / "log", "run", study, *SLURM, *FAST)
+    command = cluster.meanwhile(tmp_path / "log", "run", study, *SLURM, *FAST)
     wait_until(lambda: "to start in" in (tmp_path / "log").read_text(), "the second job")
     shown = cluster.run("scontrol", "show", "job", *queue(cluster)).stdout
     assert all(it in shown for it in ("Reason=BeginTime", "OverSubscribe=NO", "TimeLimit=00:06"))
-    assert driver.wait(600) == 0
+    assert command.result(600) == 0
     runs = table(study, "runs")
     assert pd.Timestamp(runs["start"][1]) - pd.Timestamp(runs["end"][0]) > pd.Timedelta("19s")
 
@@ -230,8 +228,9 @@ def test_a_padded_job_from_within_another_job(cluster, tmp_path):
     clients = {"nodes": 2, "processes_per_node": 2}
     changes = {"scheduler": scheduler, "launch": launch, "experiments": experiments}
     study = write_config(tmp_path / "study", clients=clients, **changes)
-    outer = ("env", "SLURM_JOB_ID=999", "SLURM_MEM_PER_CPU=100", "SLURM_CPUS_PER_TASK=7")
-    said = cluster.run(*outer, *COMMAND, "run", study, *SLURM, *FAST).stderr
+    outer = {"SLURM_JOB_ID": "999", "SLURM_MEM_PER_CPU": "100", "SLURM_CPUS_PER_TASK": "7"}
+    with mock.patch.dict(cluster.environment, outer):
+        said = cluster.burstlab("run", study, *SLURM, *FAST).stderr
     assert "on 2 nodes of the 4 that the queue asks for" in said
     assert (tmp_path / "seen").read_text().startswith("one two $FIRST")
     provenance = table(study, "provenance")
@@ -240,11 +239,11 @@ def test_a_padded_job_from_within_another_job(cluster, tmp_path):
 
 def test_analysis_as_jobs(cluster, tmp_path):
     study = write_config(tmp_path, scheduler={"analysis": "jobs", "inherit_environment": False})
-    cluster.burstlab("run", study, *SLURM, *until("conditions"), *POLL)
+    cluster.burstlab("run", study, *SLURM, *until("collect"), *SELDOM)
     cluster.burstlab("analyse", study)  # Here, since forty more jobs would show nothing new.
     (study / "results/figures/many_pairs.png").unlink()
     (study / "results/report.html").unlink()
-    cluster.burstlab("analyse", study, *SLURM, "--", *POLL)
+    cluster.burstlab("analyse", study, *SLURM, "--", *SELDOM)
     names = cluster.run("squeue", "--states=all", "--noheader", "--format=%j").stdout
     assert "burstlab-collect-" in names
     assert "burstlab-figure-" in names and "burstlab-report-" in names

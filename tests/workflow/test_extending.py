@@ -34,7 +34,7 @@ def test_the_example_rules_are_built_and_shown(study):
 
     edit(study / rules, '"""The ten slowest runs."""', '"""<b>Ten</b> runs."""')
     edit(study / rules, "medians.sort_values()", "medians.sort_values().head(1)")
-    snakemake(study.parent, snakefile=ROOT / "examples/module/Snakefile")
+    snakemake(study.parent, snakefile=ROOT / "examples/module/Snakefile", warm=True)
     assert "&lt;b&gt;Ten" in (study / "results/report.html").read_text()
     burstlab("analyse", study)
     assert len(pd.read_csv(study / "results/custom/slowest_runs.csv")) == 1

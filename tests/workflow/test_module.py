@@ -14,10 +14,10 @@ EXAMPLE = ROOT / "examples/module/Snakefile"
 def test_the_example_measures_once_and_follows_a_setting(tmp_path):
     study = write_config(tmp_path / "my study")
 
-    def run(warm=False):
-        return snakemake(tmp_path, "--config", "study=my study", snakefile=EXAMPLE, warm=warm)
+    def run():
+        return snakemake(tmp_path, "--config", "study=my study", snakefile=EXAMPLE, warm=True)
 
-    run(warm=True)
+    run()
     assert (tmp_path / "suspects.txt").read_text().strip() == "0"
     assert "4 instances" in (study / "results/report.html").read_text()
     assert {path.name for path in tmp_path.iterdir()} == {".snakemake", "my study", "suspects.txt"}

@@ -116,7 +116,7 @@ def test_plain_snakemake_will_not_round_a_campaigns_name(study):
 
 def test_plain_snakemake_does_the_same(tmp_path):
     study = write_config(tmp_path / "study", runs=2)
-    snakemake(tmp_path)
+    snakemake(tmp_path)  # The only whole study whose steps each start afresh.
     before = measurements(study), dates(study)
     assert "2 jobs" in (study / "results/report.html").read_text()
     assert "Nothing to be done" in snakemake(tmp_path)
@@ -125,12 +125,12 @@ def test_plain_snakemake_does_the_same(tmp_path):
     snakemake(tmp_path, "--report", "snakemake.html")
     assert (study / "snakemake.html").exists()
     snakemake(tmp_path, "--delete-all-output")
-    snakemake(tmp_path, "--forceall", "--until", "instances")
+    snakemake(tmp_path, "--forceall", "--until", "instances", warm=True)
     assert (measurements(study), jobs_started(study)) == (before[0], 2)
 
     edit_config(study, runs=3)
     shutil.rmtree(study / ".snakemake")
-    snakemake(tmp_path, "results/tables/runs.csv")
+    snakemake(tmp_path, "results/tables/runs.csv", warm=True)
     assert len(pd.read_csv(study / "results/tables/runs.csv")) == 3
 
 

@@ -1,7 +1,6 @@
 """The daily probes, for real."""
 
 import contextlib
-import json
 import os
 import threading
 import time
@@ -25,6 +24,7 @@ from support.studies import (
     with_fault,
 )
 from support.synthetic import Model, fill, synthetic_study
+from support.workflow import findings_of, run_rules
 
 pytestmark = pytest.mark.slow
 
@@ -120,7 +120,7 @@ def test_a_rival_writer_lowers_the_coverage_factor(container, tmp_path):
         assert probe(days_ago(study, 1), container) == ""
         with rival_writer(disk / "rival"):
             assert probe(study, container) == ""
-    burstlab("analyse", study.folder, *until("observations"))
+    run_rules(study.folder, "observations")
     rows = table(study.folder, "observations")
     assert set(rows["probe"]) <= PROBES  # No read came from the cache,
     alone, beside = (day["coverage_bandwidth"] for _, day in rows.groupby("day"))
@@ -138,11 +138,10 @@ def test_imported_telemetry_reaches_the_observations(tmp_path):
     samples = "".join(f"{at},37\n" for at in range(first, int(time.time()) + 3))
     (tmp_path / "SYNTHETIC.csv").write_text(f"time,oss_cpu\n{samples}")
     burstlab("import", "telemetry", study.folder, tmp_path / "SYNTHETIC.csv")
-    burstlab("analyse", study.folder, *until("findings"))
+    run_rules(study.folder, "observations", "changes")
     assert list(table(study.folder, "observations")["oss_cpu"]) == pytest.approx([37, 37])
     assert len(table(study.folder, "features")) == 2
-    findings = json.loads((study.folder / "results/findings.json").read_text())
-    assert findings["regression"]["verdict"] == "unknown"
+    assert findings_of(study.folder)["regression"]["verdict"] == "unknown"
 
 
 def history(folder, days, model=lambda day: Model(), tamper=lambda day, events: None):
@@ -151,7 +150,7 @@ def history(folder, days, model=lambda day: Model(), tamper=lambda day, events: 
     study = synthetic_study(folder, experiments={"daily": daily})
     for day in days:
         fill(days_ago(study, day), model(day), day, lambda _, events, day=day: tamper(day, events))
-    burstlab("analyse", folder)
+    burstlab("analyse", folder, *until("analysed", "findings"))
     return table(folder, "daily")
 
 

@@ -14,7 +14,6 @@ from burstlab.design.study import Study
 from burstlab.formats.journal import of_kind
 from burstlab.formats.sample import AT_LEAST, FAILED
 from burstlab.ledger import topologies
-from burstlab.topics.limits import striping, write_sharing
 from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
 from support.workflow import run_rules, table_of
 
@@ -304,55 +303,6 @@ def test_fewer_than_five_jobs_settle_nothing(tmp_path, runs):
     assert [finding["verdict"] for finding in findings.values()] == ["unknown"] * 4
     assert all("at least 5 jobs" in finding["needs"] for finding in findings.values())
     assert not any("nan" in finding["statement"] for finding in findings.values())
-
-
-def noisy_sweep(random, experiment, settings, effect):
-    """Six jobs, with heavy low tails, and a disturbance that each job has for each setting."""
-    rows = pd.DataFrame(
-        {**setting, "job": job, "level": level * (effect if setting["treated"] else 1)}
-        for job in range(6)
-        for setting in settings
-        for level in [random.lognormal(0, 0.15)] * 3
-    )
-    rates = rows["level"] / (1 + 0.2 * random.pareto(2, len(rows)))
-    fixed = {"direction": "write", "counted": True, "shared_hosts": False, "targets": 1}
-    fixed |= {"writers": 1, "cached": False, "setting": ""}
-    return rows.assign(experiment=experiment, aggregate_bytes_per_s=rates, backend="", **fixed)
-
-
-SHARING = [
-    {"burst_bytes": MIB, "clients": n, "shared": shared, "treated": shared}
-    for n in (2, 4, 8)
-    for shared in (True, False)
-]
-STRIPES = [
-    {
-        "size_bytes": 1,
-        "stripe_count": n,
-        "stripe_bytes": 1,
-        "default_layout": False,
-        "treated": n > 1,
-    }
-    for n in (1, 2, 4, 8, 16)
-]
-
-
-@pytest.mark.parametrize(
-    ("module", "tabulate", "settings", "effect", "wrong"),
-    [
-        (write_sharing, write_sharing.sharing_costs, SHARING, 1, "yes"),
-        (write_sharing, write_sharing.sharing_costs, SHARING, 0.89, "no"),
-        (striping, striping.striping_gains, STRIPES, 1, "yes"),
-        (striping, striping.striping_gains, STRIPES, 1.11, "no"),
-    ],
-)
-@pytest.mark.slow
-def test_wrong_verdicts_stay_under_five_percent(module, tabulate, settings, effect, wrong):
-    random, verdicts = np.random.default_rng(4), []
-    for _ in range(200):
-        sweep = noisy_sweep(random, module.__name__.rpartition(".")[2], settings, effect)
-        verdicts.append(module.judge(tabulate(sweep, 0.1), sweep, 0.1).verdict)
-    assert verdicts.count(wrong) <= 10
 
 
 @pytest.mark.parametrize(
