@@ -117,7 +117,11 @@ def test_a_preset_survives_being_recorded_and_read_again(tmp_path, preset):
     assert recorded == study.config
     assert Study(tmp_path, recorded).wanted() == study.wanted()
     assert opened(tmp_path, study.config.model_dump_json()).wanted() == study.wanted()
-    assert len(study.designs) >= 7 or preset in ("daily", "survey", "tokio-year")
+    assert (
+        len(study.designs) >= 7
+        or study.config.workloads
+        or preset in ("daily", "survey", "tokio-year")
+    )
 
 
 @pytest.mark.slow
@@ -144,7 +148,7 @@ def test_the_reference_has_the_keys_of_sections_at_any_depth():
 
     assert re.findall(r"`deepest` \| `(\d)`", reference(First)) == ["3", "4"]
     assert "| `least_share` | `0.01` |" in reference(Config)
-    assert reference(Config).count("| `direct` |") == 1
+    assert reference(Config).count("| `direct` |") == 2  # Of all experiments, and of a workload.
 
 
 def test_a_sweep_that_is_put_in_order_is_named_and_keeps_its_design(tmp_path, capsys):

@@ -1,10 +1,11 @@
 """Workloads in the real probe: what they read and write, and what becomes of trouble."""
 
-import itertools
-import os
+import hashlib
+import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,10 +18,11 @@ from burstlab.bursts.workloads import percentile_s, read_workloads
 from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.removal import remove_tree
 from burstlab.probe.payload import Payload
+from burstlab.probe.work import calls as loops
 from burstlab.probe.work import order
-from burstlab.probe.work.handles import Handle
+from burstlab.probe.work.calls import fresh_data, ring_for
+from burstlab.probe.work.handles import PosixHandle, Transfers
 from burstlab.probe.work.timer import Timer
-from burstlab.probe.work.transfers import Transfers, fresh_data
 from support.mounts import small_tmpfs
 from support.studies import (
     BIN,
@@ -51,41 +53,58 @@ def test_a_random_order_has_no_stride_for_read_ahead_to_find():
     ("size", "direct"), [(3901, False), (4 * KIB, True), (MIB, False), (2 * MIB, False)]
 )
 def test_the_data_does_not_compress(size, direct):
-    calls = 12 * MIB // size
-    data = b"".join(map(bytes, itertools.islice(fresh_data(Payload(), size, calls, direct), calls)))
+    calls, payload = 12 * MIB // size, Payload()
+    ring = ring_for(payload, size, calls, direct)
+    data = b"".join(bytes(fresh_data(ring, size)) for _ in range(calls))
     far_back = zstandard.ZstdCompressionParameters.from_level(3, window_log=27, enable_ldm=True)
     assert len(zstandard.ZstdCompressor(compression_params=far_back).compress(data)) > 0.99 * len(
         data
     )
 
 
-def test_a_call_that_moves_a_part_is_finished(tmp_path, monkeypatch):
+def test_a_large_ring_s_blocks_never_come_back():
+    ring = ring_for(payload := Payload(), 2 * MIB, 2, False)
+    data = b"".join(bytes(fresh_data(ring, 2 * MIB)) for _ in range(6))
+    assert len(payload.view) == 4 * MIB
+    assert len({data[at : at + 4096] for at in range(0, len(data), 4096)}) == len(data) // 4096
+
+
+@pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
+def test_the_loops_were_built_from_their_present_source(architecture):
+    source = Path(loops.__file__).with_name("calls.c")
+    digest = hashlib.sha256(source.read_bytes()).hexdigest().encode()
+    built = source.with_name(f"calls-{architecture}.so").read_bytes()
+    assert digest in built, "run envs/build-calls"
+
+
+def test_a_call_that_moves_only_a_part_is_not_counted(tmp_path):
+    """At the limit of a file's size, a write moves what fits, and the next one fails."""
     (path := tmp_path / "file").touch()
-    real = os.pwrite
-    monkeypatch.setattr(os, "pwrite", lambda file, data, at: real(file, data[:3000], at))
-    handle, data = Handle(path, True, False, False), fresh_data(Payload(), 8192, 40, False)
-    Timer().run(Transfers(handle, 8192, lambda calls: calls * 8192, data, 0), 40, 0, lambda: "")
-    handle.close()
-    written = path.read_bytes()
-    assert (len(written), bytes(8) in written) == (40 * 8192, False)
+    handle, payload, timer = PosixHandle(path, True, False, False), Payload(), Timer()
+    calls = Transfers(handle, 8192, lambda own: own * 8192, ring_for(payload, 8192, 40, False), 0)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20 * 8192 + 100, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            timer.run(calls, 40, 0, lambda: "")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        handle.close()
+    assert (timer.calls, path.stat().st_size) == (20, 20 * 8192 + 100)
 
 
 def test_the_timer_has_each_call_s_latency_and_moment(monkeypatch):
     now = [0]
     monkeypatch.setattr(time, "monotonic_ns", lambda: now[0])
 
-    class Calls:
+    def calls(batch, first):
         """Each takes a millisecond, but for one that stalls for two seconds."""
+        while batch.made < batch.count and now[0] < batch.deadline_ns:
+            batch.starts_ns[batch.made] = now[0]
+            now[0] += 2 * 10**9 if first + batch.made == 1000 else 10**6
+            batch.made += 1
 
-        def batch(self, first, count):
-            for number in range(first, first + count):
-                now[0] += 2 * 10**9 if number == 1000 else 10**6
-                yield
-
-        def settle(self):
-            pass
-
-    (timer := Timer()).run(Calls(), 10**6, 4, lambda: "")
+    (timer := Timer()).run(calls, 10**6, 4, lambda: "")
     assert (timer.calls, timer.histogram.sum(), timer.longest_ns) == (2001, 2001, 2 * 10**9)
     assert percentile_s(timer.histogram, 0.5) == pytest.approx(0.001, rel=0.09)
     ended_s = np.repeat(np.arange(len(timer.progress)), timer.progress) * timer.step_ns / 1e9
@@ -129,9 +148,10 @@ def test_every_pattern_moves_what_it_says_and_reads_only_what_was_written(tmp_pa
         "files": entries | {"directory": ["own", "shared"], "file_size": [0, 3901]},
         "folders": entries | {"kind": "directory", "operation": "stat"},
     }
-    trace = f"strace -ff -y -s 0 -qq -e trace=pwrite64,preadv2 -o {tmp_path / 'calls'}"
+    trace = f"strace -ff -y -s 0 -qq -e trace=pwrite64,pread64 -o {tmp_path / 'calls'}"
     launch = {"launcher": f"{BIN / 'mpiexec'} -n {{ranks}} {trace}"}
-    assert probe(study := study_of(tmp_path, workloads, launch=launch)) == ""
+    study = study_of(tmp_path, workloads, launch=launch)
+    assert probe(study) == ""
     results = results_of(study)
     assert set(results["status"]) == {"ok"}
     assert results.groupby("workload")["operations"].agg(["size", "min", "max"]).drop(
@@ -147,12 +167,12 @@ def test_every_pattern_moves_what_it_says_and_reads_only_what_was_written(tmp_pa
     assert results.query("operation in ['stat', 'open']")["cached"].all()  # There is one host.
     assert not results.query("operation in ['write', 'create', 'delete']")["cached"].any()
 
-    moved = {"pwrite64": [], "preadv2": []}
+    moved = {"pwrite64": [], "pread64": []}
     for own in tmp_path.glob("calls.*"):
         for line in own.read_text().splitlines():
             if line.endswith(" = 1001"):
                 call, words = line.partition("(")[0], line.partition(") = ")[0].split(", ")
-                place = words[0].partition("<")[2], int(words[-1 if call == "pwrite64" else -2])
+                place = words[0].partition("<")[2], int(words[-1])
                 moved[call].append((place, own.name))
     (written, writers), (read, readers) = (
         ([place for place, _ in own], dict(own)) for own in moved.values()

@@ -55,7 +55,7 @@ _OF_WORKLOADS = {
     "latencies": "instance:i4 rank:i4 bucket:i2 calls:i8",
     "progress": "instance:i4 calls:i8",
 }
-"""Only in a workload's run; see `formats.phases`."""
+"""Only in a workload's run; see `formats.phase_tables`."""
 _ALL_COLUMNS = COLUMNS | {name: _columns(columns) for name, columns in _OF_WORKLOADS.items()}
 _ADDED = {
     *("instances/aggregation", "instances/io_ranks", "instances/half_seen"),

@@ -17,9 +17,10 @@ import numpy as np
 
 from burstlab.base.publish import publish
 from burstlab.base.units import some_of
-from burstlab.formats import phases, runfile
+from burstlab.formats import runfile
 from burstlab.formats.aggregation import PLAIN
 from burstlab.formats.journal import Event, of_kind
+from burstlab.formats.phase_tables import phase_tables
 from burstlab.formats.plan import Instance, Layout, Plan, Run, Target
 from burstlab.formats.sample import OK, Sample
 
@@ -81,7 +82,7 @@ def _tables(
         "layouts": layouts,
     }
     if timed := [event["phase"] for event in measured if event.get("phase")]:
-        return tables | phases.tables(timed, [pair["rank"] for pair in pairs])
+        return tables | phase_tables(timed, [pair["rank"] for pair in pairs])
     # Only the journals of method 1 do not say.
     return tables | {"instances": runfile.with_true_names(described_instances, PLAIN)}
 

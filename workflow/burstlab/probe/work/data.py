@@ -13,10 +13,10 @@ from burstlab.machine.filesystems import pagecache
 from burstlab.probe.member import Measured, Problem
 from burstlab.probe.mpi_library import why_no_parallel_hdf5
 from burstlab.probe.work import order
-from burstlab.probe.work.handles import Handle, Hdf5Handle, MpiIoHandle
+from burstlab.probe.work.calls import Ring, ring_for
+from burstlab.probe.work.handles import Handle, Hdf5Handle, MpiIoHandle, PosixHandle, Transfers
 from burstlab.probe.work.order import Blocks
 from burstlab.probe.work.phases import Part, PhasedStep, attempt_through_library
-from burstlab.probe.work.transfers import Transfers, fresh_data
 
 _FILL_BYTES = 4 << 20
 _WRITER, _READER = 0, 1
@@ -91,7 +91,7 @@ class DataStep(PhasedStep):
             size = self._sizes[part.writer.file] if shift == _WRITER else 0
             self._handle = Hdf5Handle(path, writing, comm, size)
         else:
-            self._handle = Handle(path, writing, direct, self.work.access == RANDOM)
+            self._handle = PosixHandle(path, writing, direct, self.work.access == RANDOM)
         if writing:
             part.finish = self._handle.sync
         return self._handle
@@ -117,9 +117,9 @@ class DataStep(PhasedStep):
         def prepare(part: Part) -> None:
             number, handle = self.ranks.index(self.rank), self._open(part, _WRITER, True, False)
             part.planned_calls = calls // at_once
-            data = fresh_data(self.member.payload, size * at_once, part.planned_calls, False)
+            ring = ring_for(self.member.payload, size * at_once, part.planned_calls, False)
             part.calls = Transfers(
-                handle, size * at_once, lambda own: self._offsets(number, own * at_once), data, 0
+                handle, size * at_once, lambda own: self._offsets(number, own * at_once), ring, 0
             )
 
         problem = self._each(part, prepare) or self.untimed(part, self.work.fill_s)
@@ -153,12 +153,12 @@ class DataStep(PhasedStep):
         share = {"write": 0, "read": 1}.get(operation, self.work.read_share)
         size, direct = self.instance.transfer_bytes, self.instance.direct
         handle = self._open(part, shift, share < 1, direct)
-        data = (
-            fresh_data(self.member.payload, size, part.planned_calls, direct) if share < 1 else None
+        ring = (
+            ring_for(self.member.payload, size, part.planned_calls, direct) if share < 1 else Ring()
         )
         blocks = partial(self._read if shift else self._written, number)
         part.calls = Transfers(
-            handle, size, lambda own: self._offsets(number, blocks(own)), data, share
+            handle, size, lambda own: self._offsets(number, blocks(own)), ring, share
         )
 
     def _phase(self, operation: str) -> Measured:
@@ -172,8 +172,7 @@ class DataStep(PhasedStep):
         if problem := problem or self._each(part, partial(self._begin, operation, shift, number)):
             return Measured(problem)
         problem = self._after_writing(self.timed(part, shift))
-        if part and isinstance(part.calls, Transfers):
-            part.written_bytes = part.calls.writes * part.call_bytes
+        if part:
             spent_s = (part.timer.ended_ns - part.timer.began_ns) / 1e9
             setattr(part.sample, "read_s" if operation == "read" else "write_s", spent_s)
         measured = self.gathered(operation, part, shift, problem)

@@ -1,30 +1,67 @@
 """An open file, through POSIX, MPI-IO or HDF5. Each process makes its own calls."""
 
 import contextlib
+import errno
 import os
-from collections.abc import Iterator
-from itertools import repeat
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from mpi4py import MPI
+from numpy.typing import NDArray
 
-Views = Iterator[memoryview]
+from burstlab.probe.work.calls import LIBRARY, Batch, Ring, address_of, fresh_data, room_for
+from burstlab.probe.work.order import Blocks
 
 
-class Handle:
+class Transfers:
+    """One process's reads and writes in a phase."""
+
+    def __init__(
+        self,
+        handle: "Handle",
+        size: int,
+        offsets: Callable[[Blocks], Blocks],
+        ring: Ring,
+        read_share: float,
+    ) -> None:
+        """`offsets` gives those of the calls with these numbers."""
+        self.size, self.ring, self.into = size, ring, room_for(size if read_share else 0)
+        self._handle, self._offsets, self._read_share = handle, offsets, read_share
+        self._random = np.random.default_rng()
+
+    def __call__(self, batch: Batch, first: int) -> None:
+        offsets = self._offsets(np.arange(first, first + batch.count))
+        is_read = np.full(batch.count, bool(self._read_share))
+        if 0 < self._read_share < 1:
+            is_read = self._random.random(batch.count) < self._read_share
+        self._handle.transfer(batch, offsets, is_read, self)
+
+
+class Handle(Protocol):
+    def transfer(
+        self, batch: Batch, offsets: Blocks, is_read: NDArray[np.bool_], own: Transfers
+    ) -> None: ...
+
+    def sync(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class PosixHandle:
     def __init__(self, path: Path, writing: bool, direct: bool, random: bool) -> None:
         flags = (os.O_RDWR if writing else os.O_RDONLY) | (os.O_DIRECT * direct)
         self._descriptor = os.open(path, flags)
         if random:  # What is read ahead would be taken from memory when its turn came.
             os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_RANDOM)
 
-    def writes(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        """Each step makes one call, and gives the bytes that it moved."""
-        return map(os.pwrite, repeat(self._descriptor), views, offsets)
-
-    def reads(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        return map(os.preadv, repeat(self._descriptor), zip(views), offsets)
+    def transfer(
+        self, batch: Batch, offsets: Blocks, is_read: NDArray[np.bool_], own: Transfers
+    ) -> None:
+        calls = offsets.ctypes.data, is_read.ctypes.data
+        LIBRARY.transfer(batch, self._descriptor, *calls, own.size, address_of(own.into), own.ring)
 
     def sync(self) -> None:
         os.fsync(self._descriptor)
@@ -33,7 +70,25 @@ class Handle:
         os.close(self._descriptor)
 
 
-class MpiIoHandle(Handle):
+class _ThroughLibrary:
+    def _move(self, is_read: bool, offset: int, data: memoryview) -> None:
+        raise NotImplementedError
+
+    def transfer(
+        self, batch: Batch, offsets: Blocks, is_read: NDArray[np.bool_], own: Transfers
+    ) -> None:
+        into, starts = memoryview(own.into), batch.starts_ns
+        for number, (offset, reading) in enumerate(
+            zip(offsets.tolist(), is_read.tolist(), strict=True)
+        ):
+            starts[number] = now = time.monotonic_ns()
+            if now >= batch.deadline_ns:
+                return
+            self._move(reading, offset, into if reading else fresh_data(own.ring, own.size))
+            batch.made, batch.writes = number + 1, batch.writes + (not reading)
+
+
+class MpiIoHandle(_ThroughLibrary):
     def __init__(self, path: Path, writing: bool, comm: MPI.Intracomm) -> None:
         # ROMIO takes what precedes a colon in a path for the name of a file system.
         with contextlib.chdir(path.parent):
@@ -42,15 +97,10 @@ class MpiIoHandle(Handle):
             )
         self._status = MPI.Status()
 
-    def writes(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        for offset, view in zip(offsets, views, strict=False):
-            self._file.Write_at(offset, view, self._status)
-            yield self._status.Get_count()
-
-    def reads(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        for offset, view in zip(offsets, views, strict=False):
-            self._file.Read_at(offset, view, self._status)
-            yield self._status.Get_count()
+    def _move(self, is_read: bool, offset: int, data: memoryview) -> None:
+        (self._file.Read_at if is_read else self._file.Write_at)(offset, data, self._status)
+        if self._status.Get_count() < len(data):
+            raise OSError(errno.EIO, "the call moved only a part")
 
     def sync(self) -> None:
         self._file.Sync()
@@ -59,7 +109,7 @@ class MpiIoHandle(Handle):
         self._file.Close()
 
 
-class Hdf5Handle(Handle):
+class Hdf5Handle(_ThroughLibrary):
     """One dataset of bytes. Only a shared file needs parallel HDF5."""
 
     def __init__(self, path: Path, writing: bool, comm: MPI.Intracomm, new_bytes: int) -> None:
@@ -75,23 +125,15 @@ class Hdf5Handle(Handle):
         if new_bytes:
             self._file.create_dataset("data", (new_bytes,), "u1", fill_time="never")
         self._dataset = self._file["data"].id
+        self._in_file = self._dataset.get_space()
 
-    def _calls(self, writing: bool, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        in_file, move = (
-            self._dataset.get_space(),
-            self._dataset.write if writing else self._dataset.read,
+    def _move(self, is_read: bool, offset: int, data: memoryview) -> None:
+        values, move = (
+            np.frombuffer(data, np.uint8),
+            self._dataset.read if is_read else self._dataset.write,
         )
-        for offset, view in zip(offsets, views, strict=False):
-            values = np.frombuffer(view, np.uint8)
-            in_file.select_hyperslab((offset,), values.shape)
-            move(self._h5s.create_simple(values.shape), in_file, values)
-            yield len(view)
-
-    def writes(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        return self._calls(True, views, offsets)
-
-    def reads(self, views: Views, offsets: Iterator[int]) -> Iterator[int]:
-        return self._calls(False, views, offsets)
+        self._in_file.select_hyperslab((offset,), values.shape)
+        move(self._h5s.create_simple(values.shape), self._in_file, values)
 
     def sync(self) -> None:
         self._file.flush()

@@ -2,46 +2,21 @@
 
 import contextlib
 import ctypes
-import errno
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 
+from burstlab.formats.plan import METADATA_OPERATIONS
 from burstlab.formats.sample import Sample
 from burstlab.machine.filesystems.removal import remove_tree
 from burstlab.probe.member import Measured, Problem
-from burstlab.probe.work.handles import Views
+from burstlab.probe.work.calls import LIBRARY, Calls, Ring, address_of, ring_for, room_for
 from burstlab.probe.work.phases import Part, PhasedStep
-from burstlab.probe.work.transfers import fresh_data
 
-_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _SHIFTS = {"create": 0, "stat": 1, "open": 2, "delete": 3}
 _LOOKS = 8
 """How many of a process's entries are asked for their metadata target."""
-
-Names = Iterator[bytes]
-
-
-def _create_with(name: bytes, data: memoryview) -> None:
-    descriptor = os.open(name, _NEW_FILE, 0o600)
-    try:
-        while data:
-            data = data[os.write(descriptor, data) :]
-    finally:
-        os.close(descriptor)
-
-
-def _read_whole(name: bytes, size: int) -> None:
-    descriptor = os.open(name, os.O_RDONLY)
-    try:
-        while size:
-            if not (got := len(os.read(descriptor, size))):
-                raise OSError(errno.EIO, "the file is shorter than it was written")
-            size -= got
-    finally:
-        os.close(descriptor)
 
 
 def _sync_file_system() -> None:
@@ -54,39 +29,16 @@ def _sync_file_system() -> None:
         os.close(descriptor)
 
 
-def _calls(
-    operation: str, directories: bool, size: int, data: Views, names: Names
-) -> Iterator[object]:
-    if operation == "stat":
-        return map(os.stat, names)
-    if operation == "delete":
-        return map(os.rmdir if directories else os.unlink, names)
-    if operation == "open" and size:
-        return map(_read_whole, names, repeat(size))
-    if operation == "open":
-        return map(os.close, map(os.open, names, repeat(os.O_RDONLY)))
-    if directories:
-        return map(os.mkdir, names, repeat(0o700))
-    if size:
-        return map(_create_with, names, data)
-    return map(os.close, map(os.open, names, repeat(_NEW_FILE), repeat(0o600)))
+def _name(writer: int, number: int) -> str:
+    return f"{writer}.{number}"
 
 
-def _names(writer: int, first: int, count: int) -> Names:
-    return map((b"%d." % writer + b"%d").__mod__, range(first, first + count))
-
-
-class Entries:
-    """One operation on a writer's entries, which are in the working directory."""
-
-    def __init__(self, writer: int, calls: Callable[[Names], Iterator[object]]) -> None:
-        self._writer, self._calls = writer, calls
-
-    def batch(self, first: int, count: int) -> Iterator[object]:
-        return self._calls(_names(self._writer, first, count))
-
-    def settle(self) -> None:
-        """Each call does all of its work."""
+def entry_calls(operation: str, entry: str, writer: int, size: int, ring: Ring) -> Calls:
+    """Return one operation on a writer's entries, which are in the working directory."""
+    code, into = METADATA_OPERATIONS.index(operation), room_for(size)
+    return lambda batch, first: LIBRARY.entries(
+        batch, code, entry == "directory", writer, first, size, address_of(into), ring
+    )
 
 
 class MetadataStep(PhasedStep):
@@ -134,14 +86,13 @@ class MetadataStep(PhasedStep):
         part.call_bytes = size if operation in ("create", "open") else 0
         part.sample.cached = operation in ("stat", "open") and self.is_where_it_was_made(number)
         part.metadata_target = self._targets[number] if self._targets else ""
-        data: Views = iter(())
+        ring = Ring()
         if operation == "create" and size:
-            data, part.finish = (
-                fresh_data(self.member.payload, size, planned, False),
+            ring, part.finish = (
+                ring_for(self.member.payload, size, planned, False),
                 _sync_file_system,
             )
-        calls = partial(_calls, operation, self.work.entry == "directory", size, data)
-        part.calls = Entries(number, calls)
+        part.calls = entry_calls(operation, self.work.entry, number, size, ring)
         if operation == "create":
             self._creator = part
         return part
@@ -154,8 +105,8 @@ class MetadataStep(PhasedStep):
         if not part:
             return
         number, made, backend = self.ranks.index(self.rank), part.timer.calls, self.member.backend
-        names = (next(_names(number, n * made // _LOOKS, 1)) for n in range(_LOOKS if made else 0))
-        paths = {self._folder(part.writer.file) / name.decode() for name in names}
+        names = (_name(number, n * made // _LOOKS) for n in range(_LOOKS if made else 0))
+        paths = {self._folder(part.writer.file) / name for name in names}
         part.metadata_target = ";".join(sorted(set(map(backend.metadata_target, paths))))
 
     def _after_creating(self, part: Part | None, problem: Problem | None) -> Problem | None:
@@ -184,10 +135,10 @@ class MetadataStep(PhasedStep):
         if not self.writer or not (folder := self._folder(self.writer.file)).is_dir():
             return
         remove = os.rmdir if self.work.entry == "directory" else os.unlink
-        number, prefix = self.ranks.index(self.rank), os.fsencode(folder) + b"/"
+        number, prefix = self.ranks.index(self.rank), f"{folder}/"
         with contextlib.suppress(FileNotFoundError):
             for entry in reversed(range(self._creator.timer.calls_so_far if self._creator else 0)):
-                remove(prefix + next(_names(number, entry, 1)))
+                remove(prefix + _name(number, entry))
 
     def remove_files(self) -> Problem | None:
         """All ranks remove their entries side by side, and then the directories go."""

@@ -15,7 +15,8 @@ from burstlab.formats.sample import AT_LEAST, FAILED, OK, Sample
 from burstlab.probe.collective import FAILURES, as_os_error
 from burstlab.probe.files import InstanceFiles
 from burstlab.probe.member import SUSPENDED, Measured, Member, Problem
-from burstlab.probe.work.timer import STEPS, Calls, Counts, Timer, coarser
+from burstlab.probe.work.calls import Calls
+from burstlab.probe.work.timer import STEPS, Counts, Timer, coarser
 
 
 @dataclass
@@ -30,7 +31,6 @@ class Part:
     finish: Callable[[], object] = lambda: None
     """What makes its calls last, inside the timing."""
     timer: Timer = field(default_factory=Timer)
-    written_bytes: int = 0
     metadata_target: str = ""
     servers_evicted: bool = False
 
@@ -160,7 +160,7 @@ class PhasedStep(InstanceFiles):
             (part.sample_so_far(), part.timer.began_ns / 1e9, self.member.epoch_offset, None),
             part.process(),
             (part.timer.step_ns, np.trim_zeros(part.timer.progress, "b")),
-            (part.written_bytes, part.servers_evicted),
+            (part.timer.batch.writes * part.call_bytes, part.servers_evicted),
         )
         phase = Phase(operation, self.work.duration_s, 0, [], self.clients(shift), is_last=is_last)
         if not (reports := team.report(message, ranks)):
