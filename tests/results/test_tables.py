@@ -7,14 +7,17 @@ import pandas as pd
 import pytest
 
 from burstlab.base.plugins import topics
+from burstlab.cli.withdraw import withdraw
 from burstlab.design.study import Study
 from burstlab.results import parsed, tables
 from burstlab.results.catalog import columns_of, declared_tables, table_in
 from burstlab.results.tables import to_csv
 from support.kept import copy_of_format_1
+from support.machine import DATA
 from support.pair_tables import import_table, pair_table
 from support.studies import edit_config
 from support.triage_runs import add_triage
+from support.user_files import run_import
 from support.workflow import run_rules, table_of
 from support.workload_runs import add_runs, site_of
 
@@ -76,6 +79,9 @@ def test_every_table_has_its_declared_columns_and_types(tmp_path):
     stream = {"operation": "write", "file_size": "8MiB", "runs": 2}
     edit_config(study, workloads={"stream": stream}, acceptance=[{"targets_within": "10%"}])
     add_runs(Study.open(study), site_of(2))
+    run_import("fio", study, DATA / "tools/fio.json")
+    run_import("mdtest", study, DATA / "tools/mdtest.txt")
+    withdraw(study, ["mdtest.txt"])
     run_rules(study, "report")
     for name, table in declared_tables().items():
         written = pd.read_csv(table_in(study, name))

@@ -67,6 +67,8 @@ rule observations:
     input:
         daily="results/tables/daily.csv",
         repeats="results/tables/repeats.csv",
+        workloads=["results/tables/workload_results.csv"] if "workloads" in wiring.topics else [],
+        provenance="results/tables/provenance.csv",
         kept=wiring.kept["history"],
         telemetry=TELEMETRY,
         recipe=recipe(
@@ -93,6 +95,7 @@ rule observations:
     shell:
         "{params.step} {input.recipe:q} --daily {input.daily:q} --kept {input.kept:q} "
         "--repeats {input.repeats:q} --incomplete {output.incomplete:q} "
+        "--workloads {input.workloads:q} --provenance {input.provenance:q} "
         "--telemetry {input.telemetry:q} --table {output.table:q} --feature-table {output.feature_table:q} "
         "--files {output.files:q} --filters {output.filters:q} 2> {log:q}"
 

@@ -27,6 +27,7 @@ from burstlab.overview.trend import Line, Trend, line_of, trend_of
 from burstlab.pages.render import records
 from burstlab.results.catalog import columns_of, declared_tables, table_in
 from burstlab.results.findings import Severity
+from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table
 from burstlab.stats.intervals import BANDWIDTH
 from burstlab.topics.alerts.analysed import Analysed
@@ -153,11 +154,11 @@ class _Results:
             yield State.PROBLEM, next(iter(own["summary"].dropna()), "An outage lasts.")
         if trend.severity in ("problem", "watch"):
             verb = "is " if trend.severity == "problem" else ""
-            yield State[trend.severity.upper()], f"Bandwidth {verb}{trend.word.lower()}."
+            yield State[trend.severity.upper()], f"Performance {verb}{trend.word.lower()}."
         elif trend.severity == "fine":
             results = self.of("histories", system)["last_result"]
             if self.is_fresh(_latest(results)):
-                yield State.FINE, "Bandwidth has not fallen."
+                yield State.FINE, "Performance has not fallen."
 
     def _of_age(self, newest: float) -> Iterator[tuple[State, str]]:
         if self.behind:
@@ -178,7 +179,7 @@ class _Results:
 
     def row(self, system: str, own: bool) -> Row:
         observations = self.of("observations", system)
-        dates = [_latest(observations["start"][observations["bytes_per_s"].notna()])]
+        dates = [_latest(observations["start"][rate_of(observations).notna()])]
         newest = pd.Series([*dates, *(self.own_dates.values() if own else ())], dtype=float).max()
         trend = trend_of(self.of("histories", system), self.of("changes", system))
         suspects = self.table("suspects") if own else pd.DataFrame()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from burstlab.base.units import DAY_S, format_time
 from burstlab.results.catalog import columns_of
+from burstlab.results.rates import in_own_units
 from burstlab.results.tables import read_table, write_table
 from burstlab.topics.alerts.bursts import Bursts, read_bursts
 from burstlab.topics.alerts.parts import part_spells
@@ -167,6 +168,7 @@ def outage_table(
     for row in rows:
         row |= {key: format_time(row[key]) if row[key] < math.inf else None for key in TIMES}
     table = pd.DataFrame(rows, columns=columns_of("outages")).astype({"side_effect": bool})
+    table = in_own_units(table, observations, ["bytes_per_s", "usual_bytes_per_s"], "name")
     summaries = {own.index[0]: describe(own) for _, own in table.groupby("outage")}
     return table.assign(summary=pd.Series(summaries, dtype="str"))
 

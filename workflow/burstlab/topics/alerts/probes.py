@@ -12,6 +12,7 @@ import pandas as pd
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, counted
 from burstlab.bursts.selection import as_asked
+from burstlab.results.rates import rate_of
 from burstlab.topics.alerts.bursts import Bursts
 from burstlab.topics.alerts.spells import OCCASIONS, USUAL_RESULTS, Result, Spell, Watch
 from burstlab.topics.alerts.tail import Tail
@@ -35,7 +36,7 @@ Cause = Callable[[Result], int | None]
 
 
 def observed(observations: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
-    """Return the results of daily probes and imported histories."""
+    """Return the results of daily probes, workloads and imported histories."""
     rows = observations.reindex(columns=[*{*observations, "experiment", "day", "job"}])
     rows = rows[rows["experiment"].isna() & (rows["status"] != "missed")]
     start, own = epoch_seconds(rows["start"]), rows["day"].notna()
@@ -47,7 +48,7 @@ def observed(observations: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
         start=start,
         job=rows["job"].astype(object).where(own & rows["job"].notna(), start // 3600),
         day=(epoch_seconds(rows["day"]) // DAY_S).fillna(start // DAY_S),
-        log=np.log(rows["bytes_per_s"].astype(float).where(rows["bytes_per_s"] > 0)),
+        log=np.log(rate_of(rows).where(lambda rates: rates > 0)),
         reason=(rows["day"].astype("str") + rows["probe"].astype("str")).map(reasons.get),
         broad=False,
     )

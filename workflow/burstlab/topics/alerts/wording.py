@@ -7,6 +7,7 @@ import pandas as pd
 
 from burstlab.base.units import counted, format_rate, listed, percent, some_of
 from burstlab.base.units import to_the_minute as minute
+from burstlab.results.rates import counts_operations, format_operations, rate_of
 
 SLOW, FAILS = "slow now", "fails"
 HISTORY, PEERS = "history", "peers"
@@ -33,26 +34,40 @@ def _subject(rows: pd.DataFrame, most: int = 8) -> tuple[str, bool]:
     return f"{listed(clauses)} on {system}", rows["name"].nunique() > 1
 
 
-def _size(rows: pd.DataFrame, several: bool) -> str:
+def _measure(rows: pd.DataFrame) -> str:
+    """Metadata probes count operations. An outage that takes in both kinds is of `speed`."""
+    is_metadata = counts_operations(rows)
+    if not is_metadata.any():
+        return "bandwidth"
+    is_broad = rows["bytes_per_s"].notna().any() or (rows["kind"] == WHOLE).any()
+    return "speed" if is_broad else "operation rate"
+
+
+def _rates(row: pd.Series) -> str:
+    """Return a row's rate against its usual one, or nothing if it has none."""
+    for unit, in_words in (("bytes_per_s", format_rate), ("ops_per_s", format_operations)):
+        if pd.notna(row.get(unit)):
+            return f"{in_words(row[unit])} against {in_words(row[f'usual_{unit}'])}"
+    return ""
+
+
+def _size(rows: pd.DataFrame, several: bool, measure: str) -> str:
     low, high = (percent(ratio) for ratio in rows["ratio"].agg(["min", "max"]))
     size, first = low if low == high else f"{low} to {high}", rows.iloc[0]
     its = "their" if several else "its"
     whose = f"{its} peers'" if (rows["against"] == PEERS).all() else f"{its} usual"
     ways = set(rows["direction"].dropna())
     words = f"at {size} of {whose} {f'{ways.pop()} ' if ways in ({'read'}, {'write'}) else ''}"
-    if len(rows) > 1 or pd.isna(first["bytes_per_s"]):
-        return f"{words}bandwidth"
-    rates = (format_rate(first[name]) for name in ("bytes_per_s", "usual_bytes_per_s"))
-    return f"{words}bandwidth ({' against '.join(rates)})"
+    rates = _rates(first) if len(rows) == 1 else ""
+    return f"{words}{measure} ({rates})" if rates else f"{words}{measure}"
 
 
 def _evidence(rows: pd.DataFrame) -> Iterator[str]:
     lead = rows.sort_values("ratio", na_position="first", kind="stable").iloc[0]
     if (rows["kind"] == WHOLE).any():
         yield rows.loc[rows["kind"] == WHOLE, "evidence"].iloc[-1]
-        for row in rows[rows["kind"] == PROBE].dropna(subset="bytes_per_s")[:1].itertuples():
-            rates = format_rate(row.bytes_per_s), format_rate(row.usual_bytes_per_s)
-            yield f"{row.name} got {' against '.join(rates)}"
+        for _, row in rows[(rows["kind"] == PROBE) & rate_of(rows).notna()][:1].iterrows():
+            yield f"{row['name']} got {_rates(row)}"
     elif pd.notna(lead["evidence"]):
         yield f"{lead['name']}: {lead['evidence']}" if len(rows) > 1 else lead["evidence"]
 
@@ -66,7 +81,7 @@ def _sentence(rows: pd.DataFrame) -> str:
         claim = ("fail" if several else "fails") if lasts else "failed"
     else:
         be = (("was", "were"), ("is", "are"))[int(lasts)][several]
-        claim = f"{be} {_size(main, several)}"
+        claim = f"{be} {_size(main, several, _measure(rows))}"
     first, last = minute(main["start"].min()), minute(main["last_seen"].max())
     when = (
         f"since {first}" if lasts else f"at {first}" if first == last else f"from {first} to {last}"

@@ -20,7 +20,7 @@ _PROBES = ("daily", "kept by history")
 
 TOPIC = Topic(
     __name__,
-    when=("daily", MANY_DAYS),
+    when=("daily", MANY_DAYS, "kept by tools"),
     kept=lambda study: kept_files(study.folder, study.imports),
     settings={"year": Year},
     tables={
@@ -29,7 +29,8 @@ TOPIC = Topic(
             "system:text probe:text start:text ratio provenance_change:text ratio_low ratio_high "
             "regression:bool lasting:bool undone:text earliest:text latest:text "
             "bytes_per_s_before bytes_per_s_after days_before:int days_after:int description:text "
-            "total_ratio end:text gradual:bool returned:bool event:int",
+            "total_ratio end:text gradual:bool returned:bool event:int "
+            "ops_per_s_before ops_per_s_after",
         ),
         "events": Table(
             "Each group of shifts that happened together",
@@ -40,12 +41,14 @@ TOPIC = Topic(
             "Each probe's days, gaps and level, and what they rule out",
             "system:text probe:text start:text end:text last_result:text observations:int "
             "failed:int mean_bytes_per_s days:int level_bytes_per_s worst_ratio worst_ratio_low "
-            "recent_ratio recent_days:int days_without:int verdict:text stretch_days:int",
+            "recent_ratio recent_days:int days_without:int verdict:text stretch_days:int "
+            "mean_ops_per_s level_ops_per_s",
         ),
         "observations": Table(
             "Every observation, with its attributes",
             "system:text probe:text start:text bytes_per_s fraction_of_peak "
-            f"{' '.join(ATTRIBUTES)} end:text status:text {' '.join(f'{n}:int' for n in COUNTS)}",
+            f"{' '.join(ATTRIBUTES)} end:text status:text {' '.join(f'{n}:int' for n in COUNTS)} "
+            "ops_per_s",
         ),
         "daily": Table(
             "Every daily probe on every day, with the reason where it gave no result",

@@ -11,6 +11,7 @@ import pandas as pd
 from burstlab.base.units import DAY_S, counted, format_date, listed, percent
 from burstlab.bursts.facts import FACTS
 from burstlab.results.catalog import columns_of
+from burstlab.results.rates import in_own_units, rate_of
 from burstlab.stats.intervals import ALPHA
 from burstlab.topics.history.declines import Decline, find_declines
 from burstlab.topics.history.events import event_numbers
@@ -50,7 +51,7 @@ class Levels:
         place, times = self.fit.edges[shift], self.history.times
         first = int(np.searchsorted(times, self.days[place - 1] * DAY_S)) + 1
         last = int(np.searchsorted(times, (self.days[place] + 1) * DAY_S))
-        logs = np.log(self.history.rows["bytes_per_s"].to_numpy()[first : last - 1])
+        logs = np.log(rate_of(self.history.rows).to_numpy()[first : last - 1])
         old, new = self.fit.levels[shift - 1 : shift + 1]
         losses = np.append(0, np.cumsum(np.abs(logs - old) - np.abs(logs - new)))
         return float(times[first + int(losses.argmin())])
@@ -66,7 +67,7 @@ class Levels:
 
 
 def _daily(history: History) -> pd.Series:
-    return history.rows["bytes_per_s"].groupby(history.days).median()
+    return rate_of(history.rows).groupby(history.days).median()
 
 
 def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
@@ -266,4 +267,7 @@ def change_table(
         rows += _shifts(probe, dated, facts, settings, practical_size)
     flags = dict.fromkeys(("regression", "lasting", "gradual", "returned"), bool)
     table = pd.DataFrame(rows, columns=columns_of("changes")).astype(flags)
+    if rows:
+        firsts = pd.concat([probe.history.rows[:1] for probe in probes])
+        table = in_own_units(table, firsts, ["bytes_per_s_before", "bytes_per_s_after"])
     return table.assign(event=event_numbers(table))

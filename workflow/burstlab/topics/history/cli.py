@@ -41,7 +41,7 @@ def import_observations(
         sources = batch.read(files, lambda path: read_history(path, zone, note))
         added = import_histories(study, sources, timezone, synthetic, file_counts=batch.counts())
     facts = analysis.section(Year).changes.facts if analysis else []
-    used = {*SERIES, "status", *NUMBERS, *FACTS, *facts}
+    used = {*SERIES, "status", "ops_per_s", *NUMBERS, *FACTS, *facts}
     if len(added) and (unused := [name for name in added if name not in used]):
         note(
             f"kept, but not analysed: {some_of(unused)}; to match shifts to changes in such a "

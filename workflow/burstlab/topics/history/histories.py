@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from burstlab.base.units import DAY_S
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Verdict
+from burstlab.results.rates import in_own_units, rate_of
 from burstlab.topics.history.changes import Levels
 from burstlab.topics.history.format import SERIES
 from burstlab.topics.history.levels import Fit, Values, level_of
@@ -96,16 +97,17 @@ def history_table(
         needed = _stretch_days(fit, falls, length, practical_size)
         rows.append((*key, *level, *_worst_stretch(fit, falls, length), *recent, needed))
     judged = pd.DataFrame(rows, columns=[*SERIES, *_JUDGED])
-    timed = observations["start"].where(observations["bytes_per_s"].notna())
+    rates = rate_of(observations)
+    timed = observations["start"].where(rates.notna())
     failed = timed.isna() & (observations["status"] != "missed")
-    groups = observations.assign(result_time=timed, failed=failed).groupby(SERIES)
+    groups = observations.assign(result_time=timed, failed=failed, rate=rates).groupby(SERIES)
     table = groups.agg(
         start=("start", "min"),
         end=("start", "max"),
         last_result=("result_time", "max"),
-        observations=("bytes_per_s", "count"),
+        observations=("rate", "count"),
         failed=("failed", "sum"),
-        mean_bytes_per_s=("bytes_per_s", "mean"),
+        mean_bytes_per_s=("rate", "mean"),
     ).join(judged.set_index(SERIES))
     table = table.fillna({"days": 0, "recent_days": 0}).astype({"days": int, "recent_days": int})
     span = table["end"] // DAY_S - table["start"] // DAY_S + 1
@@ -113,7 +115,9 @@ def history_table(
     clear = (table["worst_ratio_low"] > 1 - practical_size) & (table["recent_days"] == 0)
     # A probe that is still tried and no longer gives results may have fallen further than any.
     clear &= table["end"] - table["last_result"] <= settings.shortest_days * DAY_S
-    return table.assign(
+    table = table.assign(
         days_without=(span - table["days"]).astype(int),
         verdict=np.select([fell, clear], [Verdict.YES, Verdict.NO], Verdict.UNKNOWN),
-    ).reset_index()[columns_of("histories")]
+    ).reset_index()
+    table = in_own_units(table, observations, ["mean_bytes_per_s", "level_bytes_per_s"])
+    return table[columns_of("histories")]

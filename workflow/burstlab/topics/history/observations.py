@@ -13,12 +13,14 @@ from burstlab.base.times import epoch_seconds
 from burstlab.bursts.facts import FACTS
 from burstlab.ledger.kept import from_study
 from burstlab.results.catalog import columns_of
+from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.telemetry.features import features
 from burstlab.telemetry.metrics import ATTRIBUTES
 from burstlab.topics.history.format import SERIES
 from burstlab.topics.history.settings import Rows
 from burstlab.topics.history.store import read_kept, with_all_columns, write_timed
+from burstlab.topics.history.workload_probes import as_observations
 
 _SIZE_SUFFIX = r" \(\d+ processes\)$"
 
@@ -47,6 +49,15 @@ def _by_size(rows: pd.DataFrame) -> pd.Series:
     return rows["probe"] + later.astype("str").fillna("")
 
 
+def _with_one_unit(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep operations a second only for the probes that never have a bandwidth."""
+    given = pd.to_numeric(rows.reindex(columns=["ops_per_s"])["ops_per_s"], errors="coerce")
+    moves_data = rows.groupby(SERIES)["bytes_per_s"].transform("count") > 0
+    rows = rows.assign(ops_per_s=given.where((given > 0) & ~moves_data & (rows["status"] == "ok")))
+    lacks_rate = (given > 0) & rate_of(rows).isna()
+    return rows.assign(status=rows["status"].mask(lacks_rate & (rows["status"] == "ok"), "failed"))
+
+
 def select(
     rows: pd.DataFrame, settings: Rows, facts: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -59,8 +70,9 @@ def select(
     dropped: dict[str, int] = {}
     rows = _without(rows, of_other_kind, dropped).reset_index(drop=True)
     rows = rows.assign(probe=_by_size(rows))
-    peaks = rows.groupby(SERIES)["bytes_per_s"].transform("max")
-    rows["fraction_of_peak"] = rows["bytes_per_s"] / peaks
+    rows = _with_one_unit(rows)
+    rates = rate_of(rows)
+    rows["fraction_of_peak"] = rates / rates.groupby([rows[n] for n in SERIES]).transform("max")
     rows.loc[rows["coverage_bandwidth"] > settings.max_coverage, "coverage_bandwidth"] = math.nan
     out_of_range = {
         "since": rows["start"] < _epoch_s(settings.since),
@@ -92,25 +104,30 @@ def incomplete_rows(rows: pd.DataFrame, selected: pd.DataFrame, settings: Rows) 
     return named.assign(probe=named["name"])[columns_of("incomplete_observations")]
 
 
+def _joined(imported: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
+    # A study's own observations.csv may have been imported into it.
+    own, others = (
+        pd.MultiIndex.from_arrays([table["system"], table["probe"], table["start"] // 1])
+        for table in (measured, imported)
+    )
+    return pd.concat([imported[~others.isin(own)], measured], ignore_index=True)
+
+
 def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
     """Join imported rows and the study's own, with times in epoch seconds and NaN for unknowns."""
     if daily.empty:
         return imported
     daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
     times = {column: epoch_seconds(daily[column]) for column in ("start", "end")}
-    daily = with_all_columns(daily.assign(**times))
-    # A study's own observations.csv may have been imported into it.
-    own, others = (
-        pd.MultiIndex.from_arrays([table["system"], table["probe"], table["start"] // 1])
-        for table in (daily, imported)
-    )
-    return pd.concat([imported[~others.isin(own)], daily], ignore_index=True)
+    return _joined(imported, with_all_columns(daily.assign(**times)))
 
 
 def run(
     study: Path,
     daily: Path,
     repeats: Path,
+    workloads: list[Path],
+    provenance: Path,
     kept: list[Path],
     telemetry: list[Path],
     table: Path,
@@ -135,6 +152,9 @@ def run(
     gathered = gathered.drop(columns="experiment", errors="ignore")
     jobs = read_table(repeats)
     gathered = gather(gathered, jobs.assign(end=jobs["start"], day=None, status="ok"))
+    for path in workloads:  # There is none in a study without workloads or other tools' results.
+        own = as_observations(read_table(path), read_table(provenance))
+        gathered = _joined(gathered, own) if len(own) else gathered
     selected, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
     write_timed(table, selected)
     write_timed(incomplete, incomplete_rows(gathered, selected, Rows(**rows)))

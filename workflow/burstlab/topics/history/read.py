@@ -59,7 +59,8 @@ def _rate_column(table: Table) -> str | None:
             f"{table.path} has the bandwidths {quoted}; keep one such column, with a row for each "
             "result and its name under `probe`"
         )
-    if not rates and not ("bytes" in table and ("seconds" in table or "end" in table)):
+    has_span = "bytes" in table and ("seconds" in table or "end" in table)
+    if not (rates or has_span or "ops_per_s" in table):
         raise UserError(
             f"{table.path} has no bandwidth; name that column bytes_per_s, mib_per_s or gib_per_s, "
             f"or give `bytes` and `seconds`. Its header has {', '.join(table.cells)}"
@@ -136,7 +137,8 @@ def _count(table: Table, column: str) -> pd.Series:
 def read_history(path: Path, timezone: str, say: Say) -> Source:
     """Read a history. Unknown columns are kept as text, since they may be provenance."""
     content = read_bytes(path)
-    table = parse_table(path, text := decode(path, content), ["start"], _ALIASES, NUMBERS)
+    optional = (*NUMBERS, "ops_per_s")
+    table = parse_table(path, text := decode(path, content), ["start"], _ALIASES, optional)
     rate_column = _rate_column(table)
     if (bits := _BITS.search(text, 0, 10_000)) and bits[0].lower() in (rate_column or ""):
         raise UserError(f"{path}: {bits[0]} may mean bits; give bytes, with a capital B")
@@ -153,7 +155,10 @@ def read_history(path: Path, timezone: str, say: Say) -> Source:
         rates = _filled(_rates(table, rate_column), rates)
     table.refuse(rates > MOST_BYTES_PER_S, "bytes", "no storage moves that much in that time")
     status = table.choice("status", _STATUSES)
-    if lacking := int((without := ~(rates > 0) & (status == "ok")).sum()):
+    fix = "write a number, not below 0"
+    rows["ops_per_s"] = _checked(table, "ops_per_s", table.numbers("ops_per_s"), 1e12, fix)
+    without = ~(rates > 0) & ~(rows["ops_per_s"] > 0) & (status == "ok")
+    if lacking := int(without.sum()):
         say(f"{path}: kept as failed, for want of a bandwidth above 0: {counted(lacking, 'row')}")
     rows["status"] = status.mask(without, "failed")
     rows["bytes_per_s"] = rates.where((rates > 0) & rows["status"].isin(["ok", "at_least"]))

@@ -9,6 +9,7 @@ import pandas as pd
 from burstlab.base.units import DAY_S, capitalised, counted, format_date, listed, percent, some_of
 from burstlab.bursts.facts import FACTS
 from burstlab.results.findings import Finding, Severity, Verdict, answer
+from burstlab.results.rates import counts_operations, rate_of
 from burstlab.results.tables import read_table
 from burstlab.topics.history.changes import TIMES, change_table, fit_levels
 from burstlab.topics.history.events import event_table
@@ -38,39 +39,50 @@ def _notes(sentences: list[str], table: str) -> list[str]:
     return [*notes, f"And {more:,} more in {table}.csv."] if more > 0 else notes
 
 
+def _measures(changes: pd.DataFrame) -> pd.Series:
+    is_metadata = counts_operations(changes, "bytes_per_s_before")
+    return is_metadata.map({True: "operation rate", False: "bandwidth"})
+
+
+def _described(changes: pd.DataFrame) -> list[str]:
+    return list(map("the {} of {}".format, _measures(changes), changes["description"]))
+
+
 def _told(falls: pd.DataFrame) -> str:
     """Describe the first of one event's falls, and name the others."""
     sizes = (1 - falls["total_ratio"][1:]).map(percent)
     others = some_of(list(map("{} by {}".format, _names(falls[1:]), sizes)), 4)
-    return str(falls["description"].iloc[0]) + (f" (with it fell {others})" if others else "")
+    return _described(falls)[0] + (f" (with it fell {others})" if others else "")
 
 
 def _yes(changes: pd.DataFrame, notes: list[str]) -> Finding:
     """Lead with the deepest fall in force, and then the one that is over and cost the most."""
     falls = changes[changes["regression"]]
-    lost = (falls["bytes_per_s_before"] - falls["bytes_per_s_after"]) * (
-        falls["undone"] - falls["start"]
-    )
+    before, after = (rate_of(falls, f"bytes_per_s_{when}") for when in ("before", "after"))
+    # Bytes and operations do not add up, so where there are both, the share that was lost counts.
+    is_mixed = _measures(falls).nunique() > 1
+    lost = (before - after) / (before if is_mixed else 1) * (falls["undone"] - falls["start"])
     falls = falls.assign(order=falls["total_ratio"].where(falls["lasting"], -lost))
     falls = falls.sort_values(["lasting", "order"], ascending=[False, True])
     events = [group for _, group in falls.groupby(["lasting", "event"], sort=False)]
     told = [_told(group) for group in events]
-    sentence, lead = f"the bandwidth of {told.pop(0)}", falls.iloc[0]
+    sentence, lead = told.pop(0), falls.iloc[0]
     in_force = falls["lasting"].sum()
     if 0 < in_force < len(falls):
         costliest = told.pop(falls.loc[falls["lasting"], "event"].nunique() - 1)
+        costliest = costliest.removeprefix("the bandwidth of ")
         sentence += f". Of the falls that are over, this cost the most: {costliest}"
     if len(falls) > 1:
         count = f"{len(falls):,} falls in {counted(falls['event'].nunique(), 'event')}"
         sentence += f". In all there were {count}, with {in_force or 'none'} still in force"
     matched = (falls["provenance_change"] != "").any()
     caution = "A change on the same date is a lead, not a proven cause." if matched else ""
-    others = _notes([f"the bandwidth of {text}" for text in told], "events")
+    others = _notes(told, "events")
     returns = changes.loc[changes["returned"] & (changes["ratio"] < 1), "description"]
     others += _notes([f"no regression: {text}" for text in returns], "changes")
     size, day = percent(1 - lead["total_ratio"]), format_date(lead["start"])
     when = f"gradually since {day}" if lead["gradual"] else f"on {day}"
-    headline = f"bandwidth fell {'up to ' if len(falls) > 1 else ''}{size} {when}"
+    headline = f"{_measures(falls).iloc[0]} fell {'up to ' if len(falls) > 1 else ''}{size} {when}"
     earlier = lead["total_ratio"] / lead["ratio"]
     return (
         answer(Verdict.YES, sentence, "", *others, *notes, caution)
@@ -143,8 +155,7 @@ def judge(
     if changes["regression"].any():
         return _yes(changes, _notes(_young_falls(table), "histories") + remarks)
     table = table[table["observations"] + table["failed"] > 0]  # Not those that are always skipped.
-    shifts = [f"the bandwidth of {text}" for text in changes["description"]]
-    remarks = _notes(shifts, "changes") + remarks
+    remarks = _notes(_described(changes), "changes") + remarks
     # No further day would settle a series that has ended.
     ended = _is_silent(table, "end", settings) & (table["verdict"] != Verdict.NO)
     if ended.any() and not ended.all():

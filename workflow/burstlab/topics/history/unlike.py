@@ -26,7 +26,7 @@ def told_apart(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.copy()
     for column in (name for name in _DIRECTIONS if name in rows):
         cells = rows[column].astype("str")
-        counts = cells.str.fullmatch(".+" if column == "access" else _IS_DIRECTION, na=False)
+        counts = cells.str.fullmatch("(?s).+" if column == "access" else _IS_DIRECTION, na=False)
         name = (rows["probe"].replace(UNNAMED_PROBE, "") + " " + cells).str.strip()
         # A probe may have said it already, as in `ior write`.
         both = zip(rows["probe"].str.lower(), cells.fillna("").str.lower(), strict=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from burstlab.base.commands import without_colours
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.names import tidy
@@ -23,6 +24,12 @@ _AMOUNTS = (*_COUNTS, "seconds", "bytes_per_s", "ops_per_s", "latency_p50_s", "l
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def _printable(text: str) -> str:
+    text = tidy(without_colours(text))
+    text = text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())
 
 
 @dataclass(frozen=True)
@@ -72,10 +79,10 @@ class Result:
             raise UserError(f"{where}: this is no measurement: {problem}")
         row = dict(vars(self))
         row |= {name: round(row[name]) for name in _COUNTS if row[name] is not None}
-        setting = {**self.setting, "nodes": row["nodes"], "processes": row["processes"]}
+        setting = self.setting | {name: row[name] for name in ("nodes", "processes") if row[name]}
         known = [f"{name}={value}" for name, value in setting.items() if value not in (None, "")]
-        row["setting"] = ";".join(known)[:MOST_TEXT_CHARACTERS]
-        row["workload"] = " ".join(tidy(self.workload).split())
+        row["setting"] = _printable(";".join(known)[:MOST_TEXT_CHARACTERS])
+        row |= {name: _printable(row[name]) or source for name in ("workload", "operation")}
         check_names(where, [self.workload, self.operation, self.job])
         if UNREADABLE in self.workload + self.operation:
             raise UserError(f"{where}: a name is not UTF-8 text; save the file as UTF-8")

@@ -98,7 +98,7 @@ def _result(path: Path, line: int, row: Row, operation: str, job: str, start: fl
         measured = {"operations": row["entries"], "ops_per_s": rate}
         cached = operation in ("stat", "open", "dirstat")
     mix = row["operation"].upper() if operation == "mixed" else ""
-    kind = {"path_type": row["path_type"], "mix": mix, "path": _folder(row["command"])}
+    kind = {"path_type": row["path_type"].lower(), "mix": mix, "path": _folder(row["command"])}
     return Result(
         *(line, row["label"] or "elbencho", operation, {**setting, **kind}, job),
         (row["written"], seconds),

@@ -91,6 +91,7 @@ def _moved(direction: str, statistics: Entry) -> _Moved:
     size = float(statistics["io_bytes"]) * (1 if is_in_bytes else KIB)
     seconds = float(statistics["runtime"]) / 1000
     operations = statistics.get("total_ios", round(statistics.get("iops", 0) * seconds) or None)
+    operations = None if operations is None else float(operations)
     if not min(size, seconds, operations or 0) >= 0:
         raise ValueError("a count is below 0")
     stated = float(statistics.get("bw_bytes", statistics.get("bw", math.nan) * KIB))
@@ -106,10 +107,10 @@ def _job(entry: Entry, shared: Entry) -> _Job:
     directions = [name for name in _DIRECTIONS[:2] if name in entry] or ["mixed"]
     moved = [_moved(name, entry[name]) for name in directions]
     return _Job(
-        *(str(entry["jobname"]), str(entry.get("hostname", "")), options),
+        *(str(entry["jobname"] or "fio"), str(entry.get("hostname", "")), options),
         moved=[own for own in moved if own.bytes or own.operations],
         began=float(entry.get("job_start", 0)) / 1000,
-        failed=bool(entry.get("error") or entry.get("total_err")),
+        failed=bool(int(entry.get("error", 0)) or int(entry.get("total_err", 0))),
     )
 
 
