@@ -51,7 +51,8 @@ def _ior(instance: Instance, work: Work, folder: Path) -> list[str]:
         sizes = ["-t", transfer, "-b", transfer, "-s", str(work.calls)]
     stonewall = work.duration_s and "write" in work.operations and reads
     switches = {
-        "-r -C": reads,
+        # IOR refuses -C for random offsets in a shared file.
+        "-r -Z" if instance.shared and work.access == RANDOM else "-r -C": reads,
         "-F": not instance.shared,
         "-z": work.access == RANDOM,
         "--posix.odirect": instance.direct,

@@ -10,13 +10,14 @@ from burstlab.base.units import format_duration, percent, some_of
 from burstlab.bursts.workloads import Workloads
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Severity, Verdict, answer
+from burstlab.stats.grouping import means
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
 from burstlab.stats.spells import LEAST_SPAN_S
 from burstlab.stats.wording import as_change, effect_in
 from burstlab.stats.workload_rates import counted, dof_of, heaviest
 
 _GROUP = ["workload", "operation", "setting", "kind"]
-_TURNS = 30
+_TURNS = 100
 
 
 def effects_by_job(visits: pd.DataFrame) -> pd.Series:
@@ -26,12 +27,13 @@ def effects_by_job(visits: pd.DataFrame) -> pd.Series:
     that it happened to meet."""
     peers = visits.groupby(["phase", "processes"]).ngroup()
     visits = visits[peers.map(peers.value_counts()) > 1]
-    logs, peers = np.log(visits["ops_per_s"].astype(float)), peers[visits.index]
-    names, effect = pd.Series(pd.factorize(visits["name"])[0], visits.index), 0 * logs
-    for _ in range(_TURNS):
-        beside_peers = logs - (logs - effect).groupby(peers).transform("mean")
-        effect = beside_peers.groupby(names).transform("mean")
-    return beside_peers.groupby([visits["name"], visits["job"]]).mean()
+    logs = np.log(visits["ops_per_s"].to_numpy(float))
+    peers, names = pd.factorize(peers[visits.index])[0], pd.factorize(visits["name"])[0]
+    effect = beside_peers = np.zeros(len(logs))
+    for _ in range(_TURNS if len(logs) else 0):
+        beside_peers = logs - means(logs - effect, peers)[peers]
+        effect = means(beside_peers, names)[names]
+    return pd.Series(beside_peers, visits.index).groupby([visits["name"], visits["job"]]).mean()
 
 
 def with_intervals(by_job: pd.Series) -> pd.DataFrame:
