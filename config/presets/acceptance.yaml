@@ -6,6 +6,7 @@
 
 filesystem:
   path: /path/to/your/scratch
+  name: new # For the vendor's page, which hides the path.
 
 clients: # Enough to fill the file system, and at least one process for each target.
   nodes: 8

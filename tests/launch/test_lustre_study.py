@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from burstlab.base.errors import UserError
+from burstlab.bursts.workloads import read_workloads
 from burstlab.cli.triage import triage
 from burstlab.design.site import survey
 from burstlab.formats.plan import Instance, Layout, Target, Writer
@@ -375,3 +376,24 @@ def test_triage_gives_each_osts_server_fullness_and_state(lustre, capsys):
     assert re.search(r"1\. Target OST0003 fails .*\n.*refused a file \(No buffer space", said)
     assert re.search(r"Target OST0010 is slow now \(server \S+, [\d.]+ % full, degraded\)", said)
     assert "Left out: OST0005: inactive." in said
+
+
+@pytest.mark.slow
+def test_a_workload_is_placed_as_asked_and_goes_round_a_target_that_refuses(lustre):
+    lustre.plant(refuse={"3": "ENOBUFS"})
+    stream = {"operation": ["write", "read"], "transfer_size": "64K", "file_size": "256K"}
+    stream |= {"processes": 2, "stripe_count": [1, "all", "default"]}
+    meta = {"operation": ["create", "stat"], "files_per_process": 5}
+    study = lustre.study(
+        {"exclude": [0]}, experiments={}, workloads={"stream": stream, "meta": meta}
+    )
+    assert probe(study) == ""
+    own = read_workloads(study.folder, take_inventory(study.folder).attempts)
+    assert (len(own.results), set(own.results["status"])) == (8, {"ok"})
+    assert own.results["placed_as_asked"].all()
+    writes = own.results.query("workload == 'stream' and operation == 'write'")
+    widths = dict(zip(writes["setting"].str.rpartition("=")[2], writes["targets"], strict=True))
+    assert (widths["1"], widths["all"]) == (4, len(OSTS) - 2)
+    run = next(run for run in run_files(study) if run.header.key.experiment == "stream")
+    rows = {*run.tables["pairs"]["target"], *run.tables["layouts"]["target"]} - {-1}
+    assert set(run.tables["targets"]["name"][list(rows)]) == NAMES - {"OST0000", "OST0003"}

@@ -51,8 +51,8 @@ def _ior(instance: Instance, work: Work, folder: Path) -> list[str]:
         sizes = ["-t", transfer, "-b", transfer, "-s", str(work.calls)]
     stonewall = work.duration_s and "write" in work.operations and reads
     switches = {
-        # IOR refuses -C for random offsets in a shared file.
-        "-r -Z" if instance.shared and work.access == RANDOM else "-r -C": reads,
+        "-r": reads,
+        "-C": reads and not (instance.shared and work.access == RANDOM),
         "-F": not instance.shared,
         "-z": work.access == RANDOM,
         "--posix.odirect": instance.direct,
@@ -109,4 +109,6 @@ def script(instance: Instance, storage: Storage) -> Iterator[str]:
             yield f"# On each of {counted(clients, 'node')} at once, in a directory each:"
         yield shlex.join(_fio(instance, work, folder, processes))
     else:
+        if instance.shared and work.access == RANDOM and "read" in work.operations:
+            yield "# IOR cannot read this from another node, so its reads may be cached."
         yield shlex.join([*launcher, *_ior(instance, work, folder)])

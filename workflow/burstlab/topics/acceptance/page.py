@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.base.units import to_the_minute
+from burstlab.base.units import format_size, to_the_minute
 from burstlab.bursts.facts import FACTS
 from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.pages.render import records, render, write_page
@@ -42,7 +42,7 @@ def _limits(results: pd.DataFrame) -> list[str]:
     if not reads["servers_evicted"].astype(bool).all():
         remarks.append(
             "The servers' caches were not emptied before reads. A read shows the storage only if "
-            f"the data outgrows them; the smallest here was {reads['bytes'].min() / 1e9:,.3g} GB."
+            f"the data outgrows them; the smallest here was {format_size(reads['bytes'].min())}."
         )
     clients = own["setting"].str.extract(r"clients=(\d+)", expand=False).astype(float)
     if (own["nodes"] < clients).any():

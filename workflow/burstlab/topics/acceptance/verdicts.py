@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -32,6 +33,13 @@ def judge_all(
     return pd.DataFrame(rows, columns=columns_of("acceptance"))
 
 
+def _failure(row: Any) -> str:
+    measured, required = figure(row.measured, row.unit), figure(row.required, row.unit)
+    if row.unit == "share":
+        return f"targets are {measured} apart in {row.workload} {row.operation}, against {required}"
+    return f"{row.criterion} is {measured}, against {required}"
+
+
 def finding_of(table: pd.DataFrame) -> Finding:
     outcome, title = worst(table["verdict"]), headline(list(table["verdict"]))
     rows = list(table[table["verdict"] == outcome].itertuples())
@@ -42,11 +50,7 @@ def finding_of(table: pd.DataFrame) -> Finding:
         more = table["more_jobs"].max()
         needs = f"raise `runs` by about {more:,.0f}" if more > 0 else "see `burstlab accept`"
         return answer(Verdict.UNKNOWN, sentence, needs).headed(title)
-    failures = [
-        f"{row.criterion} is {figure(row.measured, row.unit)}, "
-        f"against {figure(row.required, row.unit)}"
-        for row in rows[:3]
-    ]
+    failures = list(map(_failure, rows[:3]))
     return answer(Verdict.NO, f"{title}: {'; '.join(failures)}").headed(title)
 
 

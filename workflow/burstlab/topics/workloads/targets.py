@@ -86,9 +86,9 @@ def _slow(slow: pd.DataFrame, results: pd.DataFrame) -> Finding:
     worst, names = slow.iloc[0], list(dict.fromkeys(slow["name"]))
     ratio = effect_in(worst)
     sentence = (
-        f"{worst['kind']} {worst['name']} was slow in {worst['workload']}'s {worst['operation']}: "
+        f"{worst['kind']} {worst['name']} was slow in {worst['workload']} {worst['operation']}: "
         f"{as_change(ratio)} against the median one"
-        + (f"; so were {some_of(names[1:])}" if names[1:] else "")
+        + (f"; also slow: {some_of(names[1:])}" if names[1:] else "")
     )
     starts = epoch_seconds(results["start"][results["workload"] == worst["workload"]])
     span_s, note = starts.max() - starts.min(), ""

@@ -27,7 +27,8 @@ def draw(workload_targets: pd.DataFrame) -> Figure:
         question, rows, len(groups), columns=1, row_in=1.5, footer=f"{footer}."
     )
     for axes, ((kind, workload, operation, _), own) in zip(panels, groups, strict=False):
-        own = by_name(own).sort_values("server", kind="stable").reset_index(drop=True)
+        own = by_name(own)
+        own = own.iloc[pd.factorize(own["server"])[0].argsort(kind="stable")].reset_index(drop=True)
         many = len(own) > 100
         axes.axhline(0, color="#555555", linewidth=0.8)
         for verdict, (label, ink, marker) in _VERDICTS.items():
