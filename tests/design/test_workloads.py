@@ -152,7 +152,8 @@ def test_the_hash_is_that_of_what_is_measured(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("layout", "widths"), [("", 1), ("stripe_count: 3,", 3), ("file: shared,", 7)]
+    ("layout", "widths"),
+    [("", 1), ("stripe_count: 3,", 3), ("stripe_count: all,", 7), ("file: shared,", 7)],
 )
 def test_files_go_round_the_targets_evenly_and_anew_each_time(tmp_path, layout, widths):
     study, site = (
@@ -165,6 +166,7 @@ def test_files_go_round_the_targets_evenly_and_anew_each_time(tmp_path, layout, 
     assert len(loads) == 7
     assert max(loads.values()) - min(loads.values()) <= 1
     assert one.files != other.files
+    assert max(Counter(file.targets[0] for file in one.files).values()) <= 2
     plan = freeze(study, LUSTRE, site, study.wanted()[:1], "1-a", {}, False)
     assert Plan.from_bytes(plan.to_bytes()).runs == plan.runs
 

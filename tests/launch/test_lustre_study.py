@@ -393,7 +393,8 @@ def test_a_workload_is_placed_as_asked_and_goes_round_a_target_that_refuses(lust
     assert own.results["placed_as_asked"].all()
     writes = own.results.query("workload == 'stream' and operation == 'write'")
     widths = dict(zip(writes["setting"].str.rpartition("=")[2], writes["targets"], strict=True))
-    assert (widths["1"], widths["all"]) == (4, len(OSTS) - 2)
+    assert (widths["1"], widths["all"]) == (4, 4)  # Each file is shorter than a stripe.
     run = next(run for run in run_files(study) if run.header.key.experiment == "stream")
+    assert run.tables["instances"]["stripe_count"].max() == len(OSTS) - 2
     rows = {*run.tables["pairs"]["target"], *run.tables["layouts"]["target"]} - {-1}
     assert set(run.tables["targets"]["name"][list(rows)]) == NAMES - {"OST0000", "OST0003"}

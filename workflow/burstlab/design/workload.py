@@ -242,11 +242,14 @@ def _layouts(point: Point, files: int, site: Site, random: Random) -> list[Layou
     asked = point.stripe_count or ("all" if point.file == "shared" else "1")
     width = 1 if site.emulated else min(site.widest if asked == "all" else int(asked), site.widest)
     size = point.stripe_size or (MIB if width > 1 else 0)
-    starts = range(0, files * width, width)
-    return [
-        Layout(tuple(targets[n % len(targets)] for n in range(at, at + width)), size)
-        for at in starts
-    ]
+    layouts = []
+    for start in range(0, files * width, width):
+        stripes = [targets[n % len(targets)] for n in range(start, start + width)]
+        first = (
+            start // len(targets) % width
+        )  # Or files on the same targets would move in lockstep.
+        layouts.append(Layout((*stripes[first:], *stripes[:first]), size))
+    return layouts
 
 
 def instance_of(point: Point, operations: tuple[str, ...], site: Site, random: Random) -> Instance:
