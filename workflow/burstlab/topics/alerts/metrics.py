@@ -18,6 +18,7 @@ from burstlab.base.publish import replacing
 from burstlab.base.times import epoch_seconds
 from burstlab.ledger.coverage import STATES
 from burstlab.results.findings import Verdict
+from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.new_alerts import in_force
 from burstlab.topics.alerts.wording import State
@@ -33,7 +34,8 @@ METRICS = {
     "slow_component_bandwidth_ratio": "A slow component's bandwidth over that of its peers.",
     "probe_timestamp_seconds": "When the probe's latest result began.",
     "probe_bandwidth_bytes_per_second": "The probe's latest bandwidth.",
-    "probe_peak_ratio": "That bandwidth as a fraction of the probe's peak.",
+    "probe_operations_per_second": "The latest rate of a probe of metadata.",
+    "probe_peak_ratio": "That bandwidth or rate as a fraction of the probe's peak.",
     "probe_coverage_ratio": "The probe's share of the file system's traffic at that time.",
     "probe_server_cpu_ratio": "How busy the servers' CPUs were at that time, from 0 to 1.",
     "probe_fullness_ratio": "How full the file system's fullest target was, from 0 to 1.",
@@ -51,6 +53,7 @@ _PERCENT = 0.01
 _OF_A_PROBE: dict[str, tuple[str, dict[str, str], float]] = {
     "moment": ("probe_timestamp_seconds", {}, 1),
     "bytes_per_s": ("probe_bandwidth_bytes_per_second", {}, 1),
+    "ops_per_s": ("probe_operations_per_second", {}, 1),
     "fraction_of_peak": ("probe_peak_ratio", {}, 1),
     **{
         f"coverage_{resource}": ("probe_coverage_ratio", {"resource": resource}, 1)
@@ -102,7 +105,7 @@ def _components(components: pd.DataFrame, suspects: pd.DataFrame) -> Iterator[Sa
 
 def _probes(observations: pd.DataFrame) -> Iterator[Sample]:
     """Each probe's latest row alone, so that no old attribute stands beside a new bandwidth."""
-    results = observations[observations["bytes_per_s"].notna()]
+    results = observations[rate_of(observations).notna()]
     results = results.assign(moment=epoch_seconds(results["start"])).sort_values("moment")
     for _, row in results.drop_duplicates(["system", "probe"], keep="last").iterrows():
         for column, (metric, labels, factor) in _OF_A_PROBE.items():

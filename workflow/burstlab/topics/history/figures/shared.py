@@ -13,23 +13,28 @@ from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
 from burstlab.plotting.style import is_narrow
+from burstlab.results.rates import rate_of
 from burstlab.topics.history.format import POOLED
 
-FRACTION = "Bandwidth (fraction of the probe's peak)"
+FRACTION = "Speed (fraction of the probe's peak)"
 MOST_SYSTEMS = 8
 _MOST_LABELS = 24
 
 
+def with_results(observations: pd.DataFrame) -> pd.DataFrame:
+    return observations[rate_of(observations).notna()]
+
+
 def systems_of(observations: pd.DataFrame) -> list[str]:
     """List the file systems to draw: those with the most results, if there are too many."""
-    counts = observations.dropna(subset="bytes_per_s")["system"].value_counts()
+    counts = with_results(observations)["system"].value_counts()
     return sorted(counts.index[:MOST_SYSTEMS])
 
 
 def history_figure(
     question: str, observations: pd.DataFrame, panels: int, remark: str = "", **layout: Any
 ) -> tuple[Figure, list[Axes]]:
-    results = observations.dropna(subset="bytes_per_s")
+    results = with_results(observations)
     systems = sorted(results["system"].unique())
     footer = (
         f"{counted(len(results), 'observation')} on {some_of(systems)}. Dates are UTC. {remark}"
@@ -98,7 +103,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
         interpolation="nearest",
         extent=(first, last, len(cells) - 0.5, -0.5),
     )
-    failed = rows["bytes_per_s"].isna()
+    failed = rate_of(rows).isna()
     places = cells.index.get_indexer(rows["probe"][failed])
     size = 5 if last - first < 60 else 2
     axes.plot(day[failed] + 0.5, places, "x", color="#a33500", ms=size, mew=size / 4)

@@ -12,7 +12,7 @@ _MOST_PROBES = 24
 
 
 def draw(observations: pd.DataFrame) -> Figure:
-    results, systems = observations.dropna(subset="bytes_per_s"), year.systems_of(observations)
+    results, systems = year.with_results(observations), year.systems_of(observations)
     question = "How far below its peak does each probe run?"
     layout = {"columns": min(len(systems), 2), "row_in": 0.4 + year.grid_height_in(results)}
     figure, all_axes = year.history_figure(question, observations, len(systems), "", **layout)

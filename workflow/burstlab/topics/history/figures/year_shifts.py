@@ -1,4 +1,4 @@
-"""Each probe's bandwidth over time, with its levels and shifts."""
+"""Each probe's rate over time, with its levels and shifts."""
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from burstlab.plotting.canvas import colour, finish
 from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
 from burstlab.plotting.style import RED, ink, is_narrow
+from burstlab.results.rates import counts_operations, rate_of
 from burstlab.topics.history.figures import shared as year
 from burstlab.topics.history.format import SERIES
 
@@ -17,16 +18,18 @@ _MOST_PANELS, _MOST_IN_A_COLUMN = 12, 5
 
 
 def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.DataFrame) -> None:
-    best = rows.loc[rows["bytes_per_s"].idxmax()]
-    unit_bytes, unit = size_unit(best["bytes_per_s"])
+    rows = rows.assign(rate=rate_of(rows))
+    best, is_metadata = rows.loc[rows["rate"].idxmax()], counts_operations(rows).any()
+    unit_bytes, unit = (1, "") if is_metadata else size_unit(best["rate"])
     scale, times = 1 / unit_bytes, days(rows["start"])
-    size, rates = 2 if len(rows) > 60 else 4, rows["bytes_per_s"] * scale
+    size, rates = 2 if len(rows) > 60 else 4, rows["rate"] * scale
     axes.plot(times, rates, "o", color=colour(4), ms=size, mew=0, label="Result")
-    peak = best["bytes_per_s"] / best["fraction_of_peak"] * scale
+    peak = best["rate"] / best["fraction_of_peak"] * scale
     year.broken_line(axes, averages, "short", peak, color=colour(0), lw=1, label="Short average")
     if len(shifts):
         starts, ends = days(shifts["start"]), days(shifts["end"])
-        levels = pd.concat([shifts["bytes_per_s_before"][:1], shifts["bytes_per_s_after"]]) * scale
+        before, after = (rate_of(shifts, f"bytes_per_s_{when}") for when in ("before", "after"))
+        levels = pd.concat([before[:1], after]) * scale
         spans = [times.min(), *ends], [*starts, times.max()]
         axes.hlines(levels, *spans, color=ink(), lw=1.3, zorder=3, label="Level")
         for place in np.flatnonzero(shifts["gradual"]):
@@ -36,13 +39,14 @@ def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.Da
             axes.axvline(start, color=RED, ls="--", lw=1.2, label="Regression")
     title = f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}"
     axes.set_title(title, loc="left")
-    axes.set(ylabel=f"Bandwidth ({unit}/s)", ylim=(0, 1.08 * best["bytes_per_s"] * scale))
+    label = "Rate (operations/s)" if is_metadata else f"Bandwidth ({unit}/s)"
+    axes.set(ylabel=label, ylim=(0, 1.08 * best["rate"] * scale))
 
 
 def draw(
     observations: pd.DataFrame, changes: pd.DataFrame, moving_averages: pd.DataFrame
 ) -> Figure:
-    results = dict(iter(observations.dropna(subset="bytes_per_s").groupby(SERIES)))
+    results = dict(iter(year.with_results(observations).groupby(SERIES)))
     lowest = changes.groupby(SERIES)["ratio"].min().to_dict()
     most = _MOST_IN_A_COLUMN if is_narrow() else _MOST_PANELS
     shown = sorted(results, key=lambda series: lowest.get(series, float("inf")))[:most]
