@@ -19,7 +19,7 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            {{ $labels.system }} is at {{ $value | humanizePercentage }} of its usual bandwidth
+            {{ $labels.system }} is at {{ $value | humanizePercentage }} of its usual speed
           description: >-
             Other users' load can be the cause. `burstlab triage` on the study {{ $labels.study }}
             looks for a slow part.
@@ -36,7 +36,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.system }}: {{ $labels.kind }} {{ $labels.name }} is at
-            {{ $value | humanizePercentage }} of its usual bandwidth
+            {{ $value | humanizePercentage }} of its usual speed
           description: >-
             Other users' load can be the cause. `burstlab status` on the study {{ $labels.study }}
             gives the evidence.
@@ -60,7 +60,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.system }}: probe {{ $labels.probe }} has fallen to
-            {{ $value | humanizePercentage }} of its earlier bandwidth
+            {{ $value | humanizePercentage }} of its earlier speed
           description: >-
             The report of the study {{ $labels.study }} says when, and what else changed then.
 

@@ -43,7 +43,10 @@ WELL = {
 }
 """With a lead, troubles that are over, and a probe that is no longer measured."""
 ILL = WELL | {
-    "observations": [RESULT | {"fullness": 0.95}],
+    "observations": [
+        RESULT | {"fullness": 0.95},
+        {"probe": "create", "start": day(0), "bytes_per_s": None, "ops_per_s": 5000},
+    ],
     "components": [{"verdict": "slow"}],
     "suspects": [{}, {"name": "t2"}, {"name": "lead", "severity": "watch"}],
     "changes": [{"start": day(-9)}, {"start": day(-5), "ratio": 0.5}],
@@ -126,7 +129,7 @@ def test_the_rules_are_valid_and_in_the_manual():
 def test_each_alert_fires_when_it_should_and_is_silent_otherwise(written, tmp_path):
     well, ill, fs = written(WELL), written(ILL), {"campaign": "main", "system": "fs"}
     slow_probe = written(WELL | {"outages": [outage(PROBE, "hacc")]})
-    target, usual = fs | {"kind": "target"}, "% of its usual bandwidth"
+    target, usual = fs | {"kind": "target"}, "% of its usual speed"
     of_ill = firing(
         1,
         BurstlabFails=("fs: target t1 fails", target | {"name": "t1", "problem": FAILS}),
@@ -134,7 +137,7 @@ def test_each_alert_fires_when_it_should_and_is_silent_otherwise(written, tmp_pa
         BurstlabSlowNow=(f"fs: target t2 is at 20{usual}", target | {"name": "t2"}),
         BurstlabSuspect=("fs: target t0: slow", target | {"name": "t0", "problem": "slow"}),
         BurstlabRegression=(
-            "fs: probe hacc has fallen to 50% of its earlier bandwidth",
+            "fs: probe hacc has fallen to 50% of its earlier speed",
             fs | {"probe": "hacc"},
         ),
         BurstlabTargetFull=("fs: the fullest target is 95% full", fs),

@@ -92,7 +92,7 @@ def draw(target_history: pd.DataFrame, components: pd.DataFrame, instances: pd.D
     for axes, rows in zip(all_axes, panels, strict=False):
         image = _panel(axes, cells.loc[rows["name"]], targets_each)
         named_by = _name_rows(axes, rows, slow, has_servers=len(server_of) > 0)
-        axes.set_xticks(ticks, [f"{time[:10]}\n{time[11:16]}" for time in firsts])
+        axes.set_xticks(ticks, [f"{time[:10]}\n{time[11:19]}" for time in firsts])
         axes.set_xlabel(f"{len(starts):,} jobs in order{merged} (UTC)")
     if all_axes:
         slowest = f" (the slowest of every {targets_each})" if targets_each > 1 else ""

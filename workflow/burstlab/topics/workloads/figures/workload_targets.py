@@ -4,14 +4,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from burstlab.base.units import counted
-from burstlab.plotting.canvas import colour, finish, new_figure
-from burstlab.plotting.names import by_name, name_ticks
+from burstlab.plotting.canvas import finish, new_figure
+from burstlab.plotting.names import by_name, name_points, name_ticks
+from burstlab.plotting.style import BLUE, GREY, ORANGE, RED
 from burstlab.stats.workload_rates import heaviest
 
 _VERDICTS = {
-    "normal": ("Like the others", colour(0), "o"),
-    "too_few": ("Not settled", colour(1), "s"),
-    "slow": ("Slow", colour(5), "v"),
+    "normal": ("Like the others", BLUE, "o"),
+    "too_few": ("Not settled", ORANGE, "s"),
+    "slow": ("Slow", RED, "v"),
 }
 _MOST_PANELS, _MOST_NAMED = 6, 3
 
@@ -24,13 +25,13 @@ def draw(workload_targets: pd.DataFrame) -> Figure:
     )
     question = "Do the targets keep up with each other?"
     figure, panels = new_figure(
-        question, rows, len(groups), columns=1, row_in=1.5, footer=f"{footer}."
+        question, rows, len(groups), columns=1, row_in=1.8, footer=f"{footer}."
     )
     for axes, ((kind, workload, operation, _), own) in zip(panels, groups, strict=False):
         own = by_name(own)
         own = own.iloc[pd.factorize(own["server"])[0].argsort(kind="stable")].reset_index(drop=True)
         many = len(own) > 100
-        axes.axhline(0, color="#555555", linewidth=0.8)
+        axes.axhline(0, color=GREY, linewidth=0.8)
         for verdict, (label, ink, marker) in _VERDICTS.items():
             if len(part := own[own["verdict"] == verdict]):
                 ends = 100 * part["effect_low"], 100 * part["effect_high"].clip(upper=1)
@@ -43,13 +44,9 @@ def draw(workload_targets: pd.DataFrame) -> Figure:
                     ms=2 if many else 5,
                     label=label,
                 )
-        for row in (
-            own[(own["verdict"] == "slow") & many].nsmallest(_MOST_NAMED, "effect").itertuples()
-        ):
-            side, align = (-1, "right") if row.Index > 0.85 * len(own) else (1, "left")
-            dot, offset = (row.Index, 100 * row.effect), (5 * side, -3)
-            axes.annotate(row.name[-16:], dot, offset, textcoords="offset points", ha=align, size=7)
+        worst = own[(own["verdict"] == "slow") & many].nsmallest(_MOST_NAMED, "effect")
+        name_points(axes, zip(worst["name"], worst.index, 100 * worst["effect"], strict=True))
         name_ticks(axes.xaxis, list(own["name"]))
-        axes.set(title=f"{workload} {operation}: {kind}s", ylabel="Against median (%)")
+        axes.set(title=f"{workload} {operation}: {kind}s", ylabel="Rate against the median (%)")
         axes.set_xlim(-0.5 - len(own) / 100, 1.01 * len(own) - 0.5)
     return finish(figure)
