@@ -181,6 +181,14 @@ def test_the_sites_default_layout_and_a_sides_one_pool_may_be_the_change():
     assert verdicts(side({"x": 100}, pool="disk"), side({"x": 300}, pool="flash"))["x"] == "faster"
 
 
+@pytest.mark.parametrize("setting", ["path={};api=POSIX", "api=POSIX;path={}"])
+def test_one_folder_on_each_side_may_be_the_change_and_two_are_kept_apart(setting):
+    disk, flash = (setting.format(folder) for folder in ("/disk", "/flash"))
+    assert verdicts(side({disk: 100}), side({flash: 300}))["api=POSIX"] == "faster"
+    judged = verdicts(side({disk: 100}), side({disk: 100, flash: 300}, seed=1))
+    assert judged == {"whole": "same", disk: "same", flash: "unknown"}
+
+
 def test_a_different_mix_of_pools_is_no_change():
     def mixed(flash, disk, seed):
         fast = side({"x": 900}, flash, seed=seed, pool="flash")

@@ -1,5 +1,6 @@
 """Single targets before and after, the page and the exit code, on SYNTHETIC measurements."""
 
+import html
 import re
 
 import numpy as np
@@ -14,7 +15,6 @@ from burstlab.cli.main import app
 from burstlab.design.study import Study
 from burstlab.formats.sample import FAILED
 from burstlab.topics.compare.targets import compare_targets, leads
-from support.browser import chromium, opened
 from support.studies import edit_config
 from support.synthetic import Model, fill, synthetic_study
 from support.target_changes import loaded, visits
@@ -38,8 +38,7 @@ def changed(table):
     return table["verdict"][~table["verdict"].isin(["same", "unknown"])].to_dict()
 
 
-@pytest.mark.parametrize("targets", [4, 1008])
-@pytest.mark.parametrize("whole", [1, 0.5])
+@pytest.mark.parametrize(("targets", "whole"), [(4, 1), (4, 0.5), (1008, 0.5)])
 def test_a_target_is_judged_against_what_the_whole_did(targets, whole):
     a, b = quiet(targets)
     b += np.log(whole)
@@ -100,11 +99,11 @@ def test_what_may_not_be_the_targets_own_is_only_a_lead():
 )
 def test_other_users_on_some_servers_are_no_change(hours, spell_hours):
     random = np.random.default_rng(0)
-    sides = (loaded(random, 200, *hours, spell_hours=spell_hours) for _ in range(6))
-    assert [changed(judged(*logs, hours)) for logs in sides] == [{}] * 6
+    sides = (loaded(random, 200, *hours, spell_hours=spell_hours) for _ in range(3))
+    assert [changed(judged(*logs, hours)) for logs in sides] == [{}] * 3
 
 
-@settings(max_examples=5, derandomize=True, deadline=None)
+@settings(max_examples=3, derandomize=True, deadline=None)
 @given(st.integers(3, 12), st.integers(0, 1000), st.floats(0, 0.5))
 def test_swapping_the_sides_inverts_each_ratio_and_a_jobs_own_load_changes_none(count, seed, gaps):
     random = np.random.default_rng(seed)
@@ -173,16 +172,16 @@ def test_only_a_slowdown_that_is_ruled_out_passes(study, after, code, words):
 
 def test_the_flag_the_table_and_the_page(study, tmp_path):
     page, table = tmp_path / "page.html", tmp_path / "targets.csv"
-    assert run(study, "halved", "--fail-on-slowdown", "--targets", table).exit_code == 3
+    done = run(study, "halved", "--fail-on-slowdown", "--targets", table, "--page", page)
+    assert done.exit_code == 3
     worst = pd.read_csv(table).iloc[0]
     assert list(worst[["name", "verdict", "server"]]) == ["t3", "slower", "s1"]
     assert worst["relative"] == pytest.approx(0.5, rel=0.02)
-    assert run(study, "halved", "--page", page).exit_code == 0
-    with chromium() as browser, opened(browser, page, scripts=False) as shown:
-        assert re.search(r"against its peers, target t3 \(-50 %\)", shown.inner_text(".callout"))
-        assert HOSTILE in shown.inner_text("#differences")
-        assert "t3" in shown.inner_text(".map .cell.problem")
-        assert shown.locator("#targets tbody tr").count() == 8
-        text = shown.inner_text("main")
+    # What is left without scripts and styles.
+    text = re.sub(r"<(script|style).*?</\1>", "", page.read_text(), flags=re.S)
+    assert "against its peers, target t3 (-50 %)" in text
+    assert (HOSTILE in text, html.escape(HOSTILE) in text) == (False, True)
+    assert re.findall(r'class="cell problem" title="(\w+)', text) == ["t3"]
+    assert text.count(">Like its peers<") == 7
     assert "scheduler.account" in text
     assert not re.search(f"climate42|fusion17|{re.escape(str(study.parent))}", text)

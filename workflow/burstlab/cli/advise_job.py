@@ -57,7 +57,8 @@ class _Layouts:
 
     def _unknown(self, files: Files) -> Change:
         group, each = files.group, 1 if files.group.shared else files.writers_per_node
-        output = f"{format_size(files.node_bytes)} from each of {counted(files.nodes, 'node')}"
+        writing = "one node" if files.nodes == 1 else f"each of {counted(files.nodes, 'node')}"
+        output = f"{format_size(files.node_bytes)} from {writing}"
         why = f"such a layout was not measured in {MIN_JOBS} jobs for {output}"
         sweep = {"clients": [files.nodes], "burst_sizes": [round(files.node_bytes)]}
         sweep |= {"files_per_node": [each], "stripe_counts": [1, 4, 16, group.stripe_count or 1]}

@@ -22,6 +22,7 @@ from burstlab.base.startup import relax_gc
 from burstlab.base.terminal import err, note, out, progress_bar
 from burstlab.base.units import counted
 from burstlab.cli import supervisor, withdraw
+from burstlab.cli.compare import compare
 from burstlab.cli.imports import imports
 from burstlab.cli.pack import pack, unpack
 from burstlab.engine.passed_on import PassedOn
@@ -440,6 +441,7 @@ def simulate(
 
 
 app.registered_commands += withdraw.app.registered_commands
+app.command()(compare)
 app.command()(pack)
 app.command()(unpack)
 for module in filter(None, (topic.module("cli") for topic in topics())):

@@ -108,8 +108,9 @@ class _Results:
         dates = {"runs": runs["end"], "triages": self.tables["triages"]["start"]}
         dates["jobs"] = self.table("jobs", ["start"])["start"]
         if "workload_results" in declared_tables():
-            results = self.table("workload_results", ["start", "status"])
-            dates["workloads"] = results["start"][results["status"] == "ok"]
+            results = self.table("workload_results", ["system", "start", "status"])
+            own = results["system"] == self.study.config.filesystem.system
+            dates["workloads"] = results["start"][own & (results["status"] == "ok")]
         return {kind: _latest(times) for kind, times in dates.items() if times.count()}
 
     def of(self, name: str, system: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Two studies or campaigns against each other. It has a command, and no rules."""
+"""Two studies or campaigns against each other. It has no rules; cli/compare.py has its command."""
 
 from burstlab.results.topic import Topic
 

@@ -1,10 +1,13 @@
 """`compare`: two studies, or two campaigns of one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import IO
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -19,20 +22,28 @@ from burstlab.results.tables import to_csv
 from burstlab.topics.compare import view
 from burstlab.topics.compare.comparison import compare as compare_instances
 from burstlab.topics.compare.differences import differences_between
-from burstlab.topics.compare.load import Side, read_side
+from burstlab.topics.compare.load import Side, Span, read_side
 from burstlab.topics.compare.page import comparison_page
 from burstlab.topics.compare.slowdown import slowdown_in
 from burstlab.topics.compare.targets import compare_targets
 from burstlab.topics.compare.time_confounding import can_take_turns, repeated_jobs, timing_caveat
 
+Reader = Callable[[Study], pd.DataFrame]
+"""Returns what a study has imported from other tools, which is another topic's to read."""
 
-def _open(first: Path, second: Path | None, campaigns: tuple[str, str] | None) -> list[Study]:
+
+def _open(
+    first: Path, second: Path | None, campaigns: tuple[str, str] | None, split: bool
+) -> list[Study]:
     folders, names = (first, second or first), campaigns or (None, None)
     a, b = (Study.open(folder, name) for folder, name in zip(folders, names, strict=True))
-    if (a.folder, a.config.campaign) == (b.folder, b.config.campaign):
+    alike = (a.folder, a.config.campaign) == (b.folder, b.config.campaign)
+    if split and not alike:
+        raise UserError("--split divides one campaign of one study; name no second")
+    if alike and not split:
         raise UserError(
-            f"both sides are campaign {a.config.campaign} of {first}; name a second study, or two "
-            "campaigns with --campaigns A B"
+            f"both sides are campaign {a.config.campaign} of {first}; name a second study, two "
+            "campaigns with --campaigns A B, or a day with --split"
         )
     if a.config.synthetic != b.config.synthetic:
         raise UserError(
@@ -49,6 +60,35 @@ def _check_outputs(files: Mapping[str, Path | None], studies: Sequence[Study]) -
             raise UserError(f"--{other} and --{option} both name {file}; give each its own file")
         if file:
             check_output(file, studies, "comparison.html" if option == "page" else "comparison.csv")
+
+
+def _spans(split: str, study: Study) -> tuple[Span, Span]:
+    zone = study.config.analysis.timezone or "UTC"
+    try:
+        moment = datetime.fromisoformat(split)
+        at = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp()
+    except ValueError:
+        raise UserError(
+            f"--split is {split!r}; write it like 2026-03-02 or 2026-03-02T14:00"
+        ) from None
+    return Span(f"before {split}", -math.inf, at), Span(f"from {split} on", at, math.inf)
+
+
+def _sides(
+    studies: list[Study], split: str | None, by_campaign: bool, read_imported: Reader
+) -> list[Side]:
+    sides = []
+    for study, span in zip(
+        studies, _spans(split, studies[0]) if split else (None, None), strict=True
+    ):
+        imported = read_imported(study)
+        if by_campaign and not split and len(imported):
+            side = read_side(study)
+            note = "left out: other tools' results, which are of no campaign; --split compares them"
+            sides.append(replace(side, notes=[*side.notes, note]))
+        else:
+            sides.append(read_side(study, imported, span))
+    return sides
 
 
 def _without_repeats(a: Side, b: Side) -> Side:
@@ -104,14 +144,16 @@ def compare(
     differences_file: Path | None = None,
     targets_file: Path | None = None,
     page: Path | None = None,
+    split: str | None = None,
+    read_imported: Reader = lambda study: pd.DataFrame(),
 ) -> int:
     """Return the exit code of `--fail-on-slowdown`."""
     if output and not page and output.suffix.lower() == ".html":
         output, page = None, output
-    studies = _open(first, second, campaigns)
+    studies = _open(first, second, campaigns, bool(split))
     files = {"output": output, "differences": differences_file, "targets": targets_file}
     _check_outputs(files | {"page": page}, studies)
-    a, b = map(read_side, studies)
+    a, b = _sides(studies, split, bool(campaigns), read_imported)
     b = _without_repeats(a, b)
     practical_size = a.study.config.analysis.practical_size
     table = compare_instances(a.instances, b.instances, practical_size)

@@ -1,4 +1,4 @@
-"""Side B against side A: the ratio of bandwidths in each setting, and in each experiment.
+"""Side B against side A: the ratio of rates in each setting, and in each experiment or workload.
 
 The sides are independent samples of jobs. Nothing is paired: two studies can both have a job `1`.
 Intervals are Welch's, widened by what other users' load could add at the times of those jobs.
@@ -23,16 +23,19 @@ from burstlab.stats.intervals import ALPHA, BANDWIDTH, MIN_JOBS, Estimate, welch
 from burstlab.stats.settling import jobs_to_settle
 from burstlab.topics.compare.time_confounding import Load, can_take_turns, loads_of, separation
 
-WHOLE = ["experiment", "direction", "cached"]
+BYTES, OPERATIONS = "bytes/s", "operations/s"
+WHOLE = ["experiment", "direction", "cached", "unit"]
 """What the settings that are averaged share."""
 _whole_of = itemgetter(*WHOLE)
 _HOW = ["clients", "emulated", "default_layout", "stripe_bytes", "interface", "direct"]
-ALIKE = list(dict.fromkeys([*EQUIVALENT, *LAYOUT, *_HOW, "transfer_bytes", "system"]))
+ALIKE = list(dict.fromkeys([*EQUIVALENT, *LAYOUT, *_HOW, "transfer_bytes", "system", "unit"]))
 COLUMNS = [
     *("level", "experiment", "setting", "direction", "verdict", "ratio", "ratio_low", "ratio_high"),
     *("bytes_per_s_a", "bytes_per_s_b", "jobs_a", "jobs_b", "settings", "reason"),
 ]
-COLUMNS += [column for column in ALIKE if column not in COLUMNS]
+COLUMNS += [column for column in ALIKE if column not in [*COLUMNS, "unit"]]
+COLUMNS += ["needs", "unit", "ops_per_s_a", "ops_per_s_b"]
+_PATH = r"(?:^|;)path=([^;]*)"
 LOAD = "other users' load could explain it"
 _WORDS = {
     "cached": "whether the cache was in play",
@@ -43,6 +46,7 @@ _WORDS = {
     "direct": "O_DIRECT",
     "transfer_bytes": "transfer size",
     "system": "file system",
+    "unit": "what was counted",
 }
 
 
@@ -50,10 +54,24 @@ def _as_asked(instances: pd.DataFrame) -> pd.DataFrame:
     """The instances with their layouts as asked for: the site's default may be the very change."""
     return instances.assign(
         emulated=emulated(instances),
+        unit=instances.get("unit", BYTES),
         interface=instances["interface"].replace("", "posix"),
         pool=instances["pool"].mask(instances["default_layout"].astype(bool), ""),
         **striping_as_asked(instances),
     )
+
+
+def folders_in(settings: pd.Series) -> pd.Series:
+    """The folder that each imported result's setting names."""
+    return settings.astype("str").str.extract(_PATH)[0]
+
+
+def _is_mixed(places: pd.Series, both: pd.DataFrame) -> pd.Series:
+    """Whether either side has several of these places in the row's experiment."""
+    on_side = (
+        places.where(places != "").groupby([both["experiment"], both["side"]]).transform("nunique")
+    )
+    return on_side.groupby(both["experiment"]).transform("max") > 1
 
 
 def job_levels(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
@@ -61,12 +79,12 @@ def job_levels(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     both = pd.concat([_as_asked(a).assign(side="a"), _as_asked(b).assign(side="b")])
     both = both[np.isfinite(both[BANDWIDTH].astype(float)) & (both[BANDWIDTH] > 0)]
     both = both.reset_index(drop=True)
-    # One pool or file system on each side is what is being compared. A mix is kept apart.
+    # One pool, file system or folder on each side is what is being compared. A mix is kept apart.
     for place in ("pool", "system"):
-        named = both[place].where(both[place] != "")
-        on_side = named.groupby([both["experiment"], both["side"]]).transform("nunique")
-        mixed = on_side.groupby(both["experiment"]).transform("max") > 1
-        both[place] = both[place].where(mixed, "")
+        both[place] = both[place].where(_is_mixed(both[place], both), "")
+    settings = both["setting"].astype("str")
+    pathless = settings.str.replace(_PATH, "", regex=True).str.removeprefix(";")
+    both["setting"] = settings.where(_is_mixed(folders_in(settings), both), pathless)
     jobs = both.groupby([*ALIKE, "side", "job"], dropna=False)
     levels = jobs.agg(level=(BANDWIDTH, "median"), start=("start", "median")).reset_index()
     levels["level"] = np.log(levels["level"].astype(float))
@@ -206,7 +224,8 @@ def _judged(
         if row["verdict"] == "unknown" and "alone" not in row:
             row |= _why_unknown(ratio, by_scatter, practical_size)
         for side in "ab":
-            row[f"bytes_per_s_{side}"] = math.exp(row[side].value)
+            rate = "ops_per_s" if row["unit"] == OPERATIONS else "bytes_per_s"
+            row[f"{rate}_{side}"] = math.exp(row[side].value)
             row[f"jobs_{side}"] = row[side].jobs
     return rows
 
@@ -223,6 +242,6 @@ def compare(a: pd.DataFrame, b: pd.DataFrame, practical_size: float) -> pd.DataF
         # An average that stayed put can hide a gain here and a loss there.
         if row["verdict"] == "same" and _whole_of(row) in moved:
             row |= {"verdict": "unknown", "reason": "some settings changed"}
-    table = pd.DataFrame([*experiments, *settings], columns=[*COLUMNS, "needs"])
+    table = pd.DataFrame([*experiments, *settings], columns=COLUMNS)
     whole_numbers = ("burst_bytes", "writers", "clients", "stripe_count", "stripe_bytes")
     return table.astype(dict.fromkeys((*whole_numbers, "transfer_bytes"), "Int64"))

@@ -12,6 +12,7 @@ from burstlab.base.units import format_size
 from burstlab.bursts.facts import FACTS
 from burstlab.bursts.provenance import node_table
 from burstlab.formats.plan import IMPORTED, SYNTHETIC
+from burstlab.topics.compare.comparison import folders_in
 from burstlab.topics.compare.load import Side
 
 COLUMNS = ["kind", "what", "a", "b"]
@@ -24,7 +25,7 @@ _NODE_FACTS = {**FACTS, "architecture": "Architecture", "cpus": "CPUs"}
 _OF_ONE_JOB = ("_JOBID", "_JOB_ID", "_TOPOLOGY_ADDR", "_TOPOLOGY_ADDR_PATTERN")
 _OF_ONE_FILE = ("cb_nodes", "striping_factor", "striping_unit")
 _OPTION = re.compile(r"[^,| ]+")
-_NO_BEARING = ("analysis", "budget", "campaign", "runs", "seed", "synthetic")
+_NO_BEARING = ("acceptance", "analysis", "budget", "campaign", "runs", "seed", "synthetic")
 
 
 def _text(value: object) -> str:
@@ -87,6 +88,8 @@ def _placed(instances: pd.DataFrame) -> Iterator[tuple[str, str, object]]:
     default = instances["default_layout"].astype(bool)
     for system in instances["system"].unique():
         yield "storage", "File system", system
+    for folder in sorted(folders_in(instances["setting"].drop_duplicates()).dropna().unique()):
+        yield "storage", "Folders", folder
     for pool in sorted(set(instances.loc[~default, "pool"]) - {"", "mixed"}):
         yield "storage", "Pools", pool
     for shared in instances.loc[instances["backend"] == "directories", "shared_device"].unique():

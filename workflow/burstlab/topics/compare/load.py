@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,41 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.errors import UserError
+from burstlab.base.times import epoch_seconds
 from burstlab.base.units import counted, some_of
 from burstlab.bursts.collect import join_runs
 from burstlab.bursts.conditions import summary_and_runs
 from burstlab.bursts.instances import mark_counted
 from burstlab.bursts.provenance import gather
 from burstlab.bursts.selection import speak_for_all
+from burstlab.bursts.workloads import read_workloads
 from burstlab.design.study import Study
 from burstlab.formats import runfile
+from burstlab.formats.plan import WORKLOAD
 from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.scan import take_inventory
+from burstlab.topics.compare.comparison import BYTES
 from burstlab.topics.compare.visits import Visits, read_visits
+from burstlab.topics.compare.workloads import as_instances, as_visits
 
 _READERS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
+class Span:
+    name: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Side:
     study: Study
+    name: str
+    """Says which of the study's data it is."""
     instances: pd.DataFrame
-    """Those that count."""
+    """Those that count, and a row like them for each job and setting of a workload."""
     provenance: dict[str, Any]
     notes: list[str]
     visits: Visits
@@ -120,22 +134,59 @@ def _notes(
     return notes
 
 
-def read_side(study: Study) -> Side:
+def _imported(results: pd.DataFrame | None, span: Span | None) -> tuple[pd.DataFrame, list[str]]:
+    if results is None or results.empty:
+        return pd.DataFrame(), []
+    starts, notes = epoch_seconds(results["start"]), []
+    if undated := starts.isna().sum():
+        what = "are left out" if span else "count as one sitting"
+        notes.append(f"imported results without a time {what}: {undated:,}")
+    results = results[starts.between(span.start, span.end, "left")] if span else results
+    if failed := (results["status"] != "ok").sum():
+        notes.append(f"{counted(failed, 'imported result')} failed, and cannot be compared")
+    return results, notes
+
+
+def _nothing_there(study: Study, inventory: Inventory, span: Span | None) -> UserError:
+    campaign = study.config.campaign
+    if span:
+        return UserError(f"campaign {campaign} of {study.folder} has no usable results {span.name}")
+    others = sorted({attempt.key.campaign for attempt in inventory.attempts} - {campaign})
+    fix = f"choose from {some_of(others)} with --campaigns" if others else "measure or import some"
+    return UserError(f"{study.folder} has no usable runs in campaign {campaign}; {fix}")
+
+
+def read_side(study: Study, imported: pd.DataFrame | None = None, span: Span | None = None) -> Side:
+    """`imported` has other tools' results, with `RESULT_COLUMNS`."""
     inventory, campaign = take_inventory(study.folder).named(study.renamed), study.config.campaign
+    if span:
+        # A job is on one side, whole.
+        began = {
+            own.job: own.start for own in sorted(inventory.attempts, key=lambda own: -own.start)
+        }
+        within = [own for own in inventory.attempts if span.start <= began[own.job] < span.end]
+        inventory = replace(inventory, attempts=within)
     selection: dict[str, Any] = study.selection | {"designs": _designs(study, inventory)}
     attempts = inventory.attempts_of(**selection)
-    if not attempts:
-        others = sorted({attempt.key.campaign for attempt in inventory.attempts} - {campaign})
-        choose = f"choose from {some_of(others)} with --campaigns"
-        fix = choose if others else "measure or import some"
-        raise UserError(f"{study.folder} has no usable runs in campaign {campaign}; {fix}")
-    instances, visits = _counted(study, inventory, attempts)
-    if instances.empty:
+    imported, remarks = _imported(imported, span)
+    if not attempts and imported.empty:
+        raise _nothing_there(study, inventory, span)
+    of_bursts = [attempt for attempt in attempts if attempt.role != WORKLOAD]
+    bursts, visits = (
+        _counted(study, inventory, of_bursts) if of_bursts else (pd.DataFrame(), Visits())
+    )
+    workloads = read_workloads(study.folder, attempts)
+    own = as_instances(workloads.results)
+    parts = [rows for rows in (bursts.assign(unit=BYTES), own, as_instances(imported)) if len(rows)]
+    if not parts:
         raise UserError(
             f"no run of campaign {campaign} in {study.folder} counts: each was flagged, misplaced "
             "or failed; `burstlab analyse` lists them in results/tables/runs.csv"
         )
-    paths = set(instances["path"])
-    used = [attempt for attempt in attempts if attempt.path in paths]
-    notes = _notes(study, inventory, attempts, used)
-    return Side(study, instances, _provenance(study, used), notes, visits)
+    paths = set(bursts.get("path", ()))
+    ran = set(zip(own.get("experiment", ()), own.get("job", ()), strict=True))
+    used = [one for one in attempts if one.path in paths or (one.key.experiment, one.job) in ran]
+    notes = [*_notes(study, inventory, attempts, used), *remarks]
+    name = span.name if span else f"campaign {campaign}" if attempts else "imported results"
+    instances, visits = pd.concat(parts, ignore_index=True), visits.joined(as_visits(workloads))
+    return Side(study, name, instances, _provenance(study, used), notes, visits)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.base.units import counted, format_date, format_rate, percent
+from burstlab.base.units import counted, format_date, percent
 from burstlab.pages.render import records, render
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.topics.compare import wording
@@ -39,11 +39,10 @@ class _Bars:
 
 def _figures(row: pd.Series, name: str) -> dict[str, Any]:
     value, low, high = (row[f"{name}{end}"] for end in ("", "_low", "_high"))
-    sides = {side: row[f"bytes_per_s_{side}"] for side in "ab"}
     return {
         "verdict": row["verdict"],
         "reason": row["reason"],
-        **{side: "" if math.isnan(rate) else format_rate(rate) for side, rate in sides.items()},
+        **{side: wording.rate_of(row, side) for side in "ab"},
         "ratio": None if math.isnan(value) else value,
         "ends": None if math.isnan(low) else (low, high),
         "interval": "" if math.isnan(value) else wording.interval(low, high),
@@ -106,13 +105,12 @@ def _bases(targets: pd.DataFrame) -> Iterator[str]:
 
 def _side(side: Side, names: Names | None) -> dict[str, str]:
     config, instances = side.study.config, side.instances
-    days = " to ".join(dict.fromkeys(map(format_date, instances["start"].agg(["min", "max"]))))
     system = config.filesystem.system
     return {
         "system": names.text(system) if names else system,
-        "campaign": config.campaign,
+        "name": side.name,
         "study": side.study.folder.name,
-        "jobs": f"{counted(instances['job'].nunique(), 'job')}, {days}",
+        "jobs": wording.jobs_and_dates(instances, format_date),
     }
 
 

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from burstlab.base.terminal import out
-from burstlab.base.units import counted, format_rate, format_time, percent, some_of
+from burstlab.base.units import counted, format_time, percent, some_of
 from burstlab.topics.compare.comparison import WHOLE
 from burstlab.topics.compare.differences import known_on_both
 from burstlab.topics.compare.load import Side
@@ -17,6 +17,8 @@ from burstlab.topics.compare.targets import VERDICTS, leads
 from burstlab.topics.compare.wording import (
     experiment_name,
     interval,
+    jobs_and_dates,
+    rate_of,
     setting_name,
     setting_names,
     target_notes,
@@ -28,13 +30,10 @@ _MOST_SETTINGS = 12
 
 
 def show_side(name: str, folder: Path, side: Side) -> None:
-    instances, config = side.instances, side.study.config
-    first, last = (format_time(start)[:16] for start in instances["start"].agg(["min", "max"]))
-    label = "SYNTHETIC " if config.synthetic else ""
-    out.print(
-        f"{name}: {label}{folder}, campaign {config.campaign}: "
-        f"{counted(instances['job'].nunique(), 'job')}, {first} to {last} UTC"
-    )
+    label = "SYNTHETIC " if side.study.config.synthetic else ""
+    jobs = jobs_and_dates(side.instances, lambda start: format_time(start)[:16])
+    zone = "" if jobs.endswith("undated") else " UTC"
+    out.print(f"{name}: {label}{folder}, {side.name}: {jobs}{zone}")
 
 
 def _print_rows(heading: str, names: Sequence[str], rows: pd.DataFrame) -> None:
@@ -51,7 +50,7 @@ def _print_rows(heading: str, names: Sequence[str], rows: pd.DataFrame) -> None:
             percent(row["ratio"] - 1, "+"),
             interval(row["ratio_low"], row["ratio_high"]),
             f"{row['jobs_a']}, {row['jobs_b']}",
-            *(format_rate(row[f"bytes_per_s_{side}"]) for side in sides),
+            *(rate_of(row, side) for side in sides),
         )
     out.print()
     out.print(table, soft_wrap=False)

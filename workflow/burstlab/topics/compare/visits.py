@@ -27,6 +27,15 @@ class Visits:
     targets: pd.DataFrame = field(default_factory=pd.DataFrame)
     """By name: the latest `server`, the `class`, and why it is `out`, if it is."""
 
+    def joined(self, other: "Visits") -> "Visits":
+        """Return both. Where they describe a target differently, this one stands."""
+        if self.levels.empty or other.levels.empty:
+            return other if self.levels.empty else self
+        first = len(self.cells)
+        cells = pd.concat([self.cells, other.cells], ignore_index=True)
+        levels = pd.concat([self.levels, other.levels.assign(cell=other.levels["cell"] + first)])
+        return Visits(cells, levels, self.targets.combine_first(other.targets))
+
 
 def _of_instances(pairs: Path, wanted: np.ndarray, name_of: np.ndarray) -> pd.DataFrame:
     """A row for all the bursts that one instance had on one target."""

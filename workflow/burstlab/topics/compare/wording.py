@@ -1,13 +1,14 @@
 """A comparison's rows in words, the same for the terminal and for the page."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from burstlab.base.units import counted, format_size, percent, some_of
+from burstlab.base.units import counted, format_rate, format_size, percent, some_of
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.compare.comparison import ALIKE, LOAD, WHOLE
+from burstlab.topics.compare.workloads import UNDATED
 
 _NAMED = [*WHOLE, "setting"]
 _DAYS = f"measure each side on {MIN_JOBS} days or more, or in turns"
@@ -29,6 +30,21 @@ def _part(key: str, value: str) -> str:
     if key.endswith("_bytes") and value.isdecimal():
         return f"{key.removesuffix('_bytes')}={format_size(int(value)).replace(' ', '')}"
     return f"{key}={value}" if value else key
+
+
+def rate_of(row: pd.Series, side: str) -> str:
+    """A side's bandwidth, or its operations a second; empty if it has neither."""
+    if not math.isnan(rate := row[f"bytes_per_s_{side}"]):
+        return format_rate(rate)
+    if math.isnan(rate := row.get(f"ops_per_s_{side}", math.nan)):
+        return ""
+    return f"{rate:,.0f} op/s" if rate >= 100 else f"{rate:.3g} op/s"
+
+
+def jobs_and_dates(instances: pd.DataFrame, dated: Callable[[float], str]) -> str:
+    starts = instances["start"][instances["start"] != UNDATED]
+    ends = dict.fromkeys(map(dated, (starts.min(), starts.max()))) if len(starts) else ["undated"]
+    return f"{counted(instances['job'].nunique(), 'job')}, {' to '.join(ends)}"
 
 
 def in_short(setting: str) -> str:

@@ -1,14 +1,32 @@
-"""`compare`."""
+"""`compare`, which also takes the results that the topic `tools` has imported."""
 
+import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from burstlab.design.study import Study
 
 
-@app.command()
+def imported_results(study: "Study") -> "pd.DataFrame":
+    """Return tool_results.csv as it would be now, by that topic's own step."""
+    import pandas as pd
+
+    from burstlab.results.tables import read_table
+    from burstlab.topics.tools import kept, tool_results
+
+    if not (files := [study.folder / name for name in kept.kept_files(study.folder)]):
+        return pd.DataFrame()
+    with tempfile.TemporaryDirectory(prefix="burstlab-") as folder:
+        table = Path(folder, "tool_results.csv")
+        tool_results.run(study.folder, files, table, Path(folder, "tool_files.csv"), study.renamed)
+        return read_table(table)
+
+
 def compare(
     study_a: Annotated[Path, typer.Argument(metavar="STUDY_A", help="Before: the baseline.")],
     study_b: Annotated[
@@ -17,6 +35,10 @@ def compare(
     campaigns: Annotated[
         tuple[str, str] | None,
         typer.Option(metavar="A B", help="Each side's campaign, in place of its config's."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="DAY", help="In one study: A is before it, and B from it on."),
     ] = None,
     every_setting: Annotated[
         bool, typer.Option("--all", help="List every setting, not only those that changed.")
@@ -41,5 +63,7 @@ def compare(
     from burstlab.topics.compare import commands
 
     files = output, differences, targets, page
-    code = commands.compare(study_a, study_b, campaigns, every_setting, *files)
+    code = commands.compare(
+        study_a, study_b, campaigns, every_setting, *files, split, imported_results
+    )
     raise typer.Exit(code if fail_on_slowdown else 0)
