@@ -1,6 +1,7 @@
 """A user's own workload: its settings, and the instances that they stand for."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from itertools import product
@@ -242,12 +243,12 @@ def _layouts(point: Point, files: int, site: Site, random: Random) -> list[Layou
     asked = point.stripe_count or ("all" if point.file == "shared" else "1")
     width = 1 if site.emulated else min(site.widest if asked == "all" else int(asked), site.widest)
     size = point.stripe_size or (MIB if width > 1 else 0)
-    layouts = []
+    layouts, begun_on = [], Counter[str]()
     for start in range(0, files * width, width):
         stripes = [targets[n % len(targets)] for n in range(start, start + width)]
-        first = (
-            start // len(targets) % width
-        )  # Or files on the same targets would move in lockstep.
+        # Files that began on the same target would go from one to the next in lockstep.
+        first = stripes.index(min(stripes, key=begun_on.__getitem__))
+        begun_on[stripes[first]] += 1
         layouts.append(Layout((*stripes[first:], *stripes[:first]), size))
     return layouts
 
