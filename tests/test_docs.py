@@ -41,7 +41,7 @@ def test_commands_and_their_options_exist():
 
 
 def test_every_figure_is_in_the_map():
-    listing = (ROOT / "docs/report.md").read_text().partition("\n## Figures\n")[2]
+    listing = (ROOT / "docs/figures.md").read_text().partition("\n## The list\n")[2]
     declared = [name for topic in topics() for name in topic.figures]
     assert sorted(re.findall(r"`(\w+)`", listing)) == sorted(declared)
 

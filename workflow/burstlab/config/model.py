@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from burstlab.base.units import MIB
+from burstlab.base.widths import check_width
 from burstlab.config.fields import Count, Rate, Section, Size, Text, listed
 from burstlab.config.filesystem import Filesystem
 from burstlab.config.launch import Launch
@@ -94,8 +95,15 @@ class Topology(Section):
 class Figures(Section):
     """The figures' files."""
 
-    dpi: Annotated[int, Field(ge=50, le=600)] = 130
+    dpi: Annotated[int, Field(ge=50, le=600)] = 150
     """The resolution of the PNG files."""
+    width: Annotated[str, AfterValidator(check_width)] = "double"
+    """A journal's `double` column (7 in), a `single` one (3.33 in), or such as `89mm`."""
+    titles: bool = True
+    """Whether each has its question above it and its data under it. A paper's caption says both."""
+    style: Text | None = None
+    """A matplotlib style: a file, or the name of one of matplotlib's own. A relative path starts at
+    the study folder."""
 
 
 class Analysis(Section):
