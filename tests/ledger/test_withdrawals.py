@@ -99,6 +99,13 @@ def test_one_file_of_a_batch(tmp_path, capsys):
     assert len(withdrawals.withdrawn(study)) == 1
 
 
+def test_later_imports_that_may_have_overlapped_are_named(tmp_path, capsys):
+    for rows in ("1772366400,5\n", "1772366400,5\n1772366460,6\n"):
+        run_import("telemetry", tmp_path / "s", saved(tmp_path, f"time,oss_cpu\n{rows}"))
+    withdraw(imported(tmp_path, "pairs"), ["1"])
+    assert "1 later import (2) kept only what was new" in capsys.readouterr().err
+
+
 def test_the_report_says_so_and_no_table_of_it_stays(tmp_path):
     study = imported(tmp_path, "darshan")
     run_rules(study, "darshan_jobs")

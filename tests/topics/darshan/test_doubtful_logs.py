@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 from burstlab.base.units import GIB, MIB
+from burstlab.ledger.scan import take_inventory
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.caveats import caveats
 from burstlab.topics.darshan.cli import import_darshan
+from burstlab.topics.darshan.importing import application
 from burstlab.topics.darshan.importing.application import output_of
 from burstlab.topics.darshan.importing.digest import digest
 from burstlab.topics.darshan.importing.header import Damaged
@@ -176,3 +178,13 @@ def test_what_an_earlier_release_read_is_named_and_read_again(tmp_path, capsys):
     assert list(read.logs["daos_bytes_written"]) == [16 * MIB, 0]
     assert list(read.logs["import_again"]) == [False, True]
     assert (list(read.groups["row"]), len(kept_files(study))) == ([0, 1], 2)
+
+
+def test_an_earlier_releases_instance_gives_way(tmp_path, monkeypatch):
+    study, log = tmp_path / "s", write_log(tmp_path / "a", [use("/fs/a", 0, GIB, 1)], 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(application, "READING", 1)
+        import_darshan(study, [log], application="sim")
+    for _ in range(2):
+        import_darshan(study, [log], application="sim")
+    assert [attempt.number for attempt in take_inventory(study).attempts] == [2]

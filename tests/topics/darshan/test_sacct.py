@@ -105,6 +105,8 @@ def test_a_bad_file_is_named_and_the_rest_go_in(tmp_path, capsys):
 def test_bars_that_could_be_anywhere_are_refused(tmp_path):
     with pytest.raises(UserError, match=r"line 2: .* no telling which bars"):
         facts(saved(tmp_path, "JobID|JobName|Account|Comment\n1|a|b|c|d\n"))
+    with pytest.raises(UserError, match="line 2: a cell has a line break"):
+        facts(saved(tmp_path, 'User|JobID|NNodes\nann|"1\n"|2\n'))
 
 
 @seeded

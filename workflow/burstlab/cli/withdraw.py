@@ -63,13 +63,16 @@ def show_imports(study: Folder) -> None:
     out.print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
-def _chosen(study: Path, words: Sequence[str], imports: list[Import], read: Reader) -> list[Import]:
-    """Return the imports that are named, or those parts of them that came from the named files."""
+def _chosen(
+    words: Sequence[str], imports: list[Import], read: Reader, wanted: Callable[[str], bool]
+) -> list[Import]:
+    """Return the `wanted` files of the imports that are named, or that came from named files."""
     known = {own.name for own in imports}
     names, used, chosen = {Path(word).name for word in words if word not in known}, set[str](), []
     for own in imports:
         files = [file for file in own.files if names and names & {*read(file).sources}]
         used.update(name for file in files for name in read(file).sources)
+        files = list(filter(wanted, files))
         others = sorted({name for file in files for name in read(file).sources} - names)
         if own.name in words:
             chosen.append(own)
@@ -81,8 +84,8 @@ def _chosen(study: Path, words: Sequence[str], imports: list[Import], read: Read
         elif files:
             chosen.append(replace(own, files=files))
     if unknown := sorted(names - used):
-        raise UserError(f"{study} has no import of {some_of(unknown)}; see `burstlab imports`")
-    return chosen
+        raise UserError(f"the study has no import of {some_of(unknown)}; see `burstlab imports`")
+    return _only(chosen, wanted)
 
 
 def _record(study: Path, own: Import, read: Reader, withdraws: bool, reason: str = "") -> None:
@@ -91,7 +94,7 @@ def _record(study: Path, own: Import, read: Reader, withdraws: bool, reason: str
     parts = list(map(read, own.files))
     kind = kind_in_words(parts)
     # The report shows this, and a Darshan log's name has its user's in it.
-    what = amount_in_words(parts) if kind == "darshan" else in_words(parts)
+    what = amount_in_words(parts) if "darshan" in kind else in_words(parts)
     withdrawals.record(
         study, withdrawals.Change(withdraws, own.files, own.name, kind, what, reason)
     )
@@ -116,16 +119,18 @@ def withdraw(
     read = _reader(study)
     with import_lock(study, note):
         imports, before = list_imports(study), withdrawals.withdrawn(study)
-        parts = _only(_chosen(study, chosen, imports, read), lambda file: file not in before)
+        parts = _chosen(chosen, imports, read, lambda file: file not in before)
         if not parts:
             return out.print("That is withdrawn already.")
         for own in parts:
             _record(study, own, read, True, reason)
         after = withdrawals.withdrawn(study)
-    kinds = {read(own.files[0]).kind for own in parts} - _KEPT_WHOLE
-    in_use = _only(imports, lambda file: file not in after)
+    since = {read(own.files[0]).kind: own.time for own in reversed(parts)}
     later = [
-        own.name for own in in_use if own.time > parts[0].time and read(own.files[0]).kind in kinds
+        own.name
+        for own in _only(imports, lambda file: file not in after)
+        if (kind := read(own.files[0]).kind) not in _KEPT_WHOLE
+        and own.time > since.get(kind, own.time)
     ]
     if later:
         note(
@@ -141,7 +146,7 @@ def restore(study: Folder, chosen: Chosen) -> None:
     read = _reader(study)
     with import_lock(study, note):
         imports, withdrawn = list_imports(study), withdrawals.withdrawn(study)
-        parts = _only(_chosen(study, chosen, imports, read), withdrawn.__contains__)
+        parts = _chosen(chosen, imports, read, withdrawn.__contains__)
         if not parts:
             return out.print("None of that is withdrawn.")
         # What came in while an import was withdrawn was never checked against it.

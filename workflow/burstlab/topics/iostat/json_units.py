@@ -13,7 +13,7 @@ _FIRST, _LAST = (12, 1, 2), (12, 2, 0)
 _KEYS = {"kB_dscd/s": KIB, "dkB/s": KIB, "MB_dscd/s": MIB, "dMB/s": MIB}
 """Discards came with the first of those versions."""
 _LARGEST_REQUEST_MB = 256
-_FEWEST_TOTALS = 3
+_FEWEST_TOTALS, _IMPOSSIBLE = 3, 1e12
 _LAST_KERNEL = (5, 15)
 """Of Ubuntu 20.04, which has 12.2.0. No Red Hat release has one of those versions."""
 
@@ -42,12 +42,16 @@ class Evidence:
             return
         self.unit_bytes = _KEYS[keys.pop()]
         unit = "kB" if self.unit_bytes == KIB else "MB"
+
+        def number(key: str) -> float:  # A counter that wrapped would outweigh all others.
+            return value if 0 <= (value := float(disk.get(key, 0))) < _IMPOSSIBLE else 0
+
         for way, word in (("r", "read"), ("w", "wrtn")):
-            self._moved += disk.get(f"{way}{unit}/s", disk.get(f"{unit}_{word}/s", 0))
-            self._by_sizes_kb += disk.get(f"{way}/s", 0) * disk.get(f"{way}areq-sz", 0)
-            if total := disk.get(f"kB_{word}"):
+            self._moved += number(f"{way}{unit}/s") + number(f"{unit}_{word}/s")
+            self._by_sizes_kb += number(f"{way}/s") * number(f"{way}areq-sz")
+            if total := int(number(f"kB_{word}")):
                 self._remainders[total % 16] += 1
-        self._requests += disk.get("tps", 0)
+        self._requests += number("tps")
 
     def _by_totals(self) -> bool | None:
         """Most I/O is in pages of 4 kB, or 8 sectors. So half of the totals in kB are odd numbers

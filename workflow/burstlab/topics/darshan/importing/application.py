@@ -16,10 +16,13 @@ from burstlab.bursts.importing import filing
 from burstlab.bursts.importing.rows import LONGEST_NAME, Source
 from burstlab.design.base import describe
 from burstlab.design.registry import EXPERIMENTS
+from burstlab.formats import runfile
 from burstlab.formats.plan import APPLICATION, HDF5, MPI_IO, POSIX
 from burstlab.formats.sample import OK
+from burstlab.ledger.scan import take_inventory
+from burstlab.ledger.withdrawals import Change, record
 from burstlab.machine.filesystems.lustre.names import ost_name
-from burstlab.topics.darshan.format import NO_TIME, SUSPECT
+from burstlab.topics.darshan.format import NO_TIME, READING, SUSPECT
 from burstlab.topics.darshan.importing.archive import Archive
 from burstlab.topics.darshan.importing.digest import writing_ranks
 from burstlab.topics.darshan.importing.header import Damaged
@@ -126,9 +129,13 @@ def output_of(log: Log) -> Output | str:
     return Output(str(log.mount_of[first]), described, log.start, str(log.job), log.nprocs)
 
 
+def _run_name(checksum: str) -> str:
+    return f"darshan-{checksum[:12]}"
+
+
 def as_source(output: Output, checksum: str, experiment: str, nodes: int) -> Source:
     """Return an instance, named by its checksum: a log's own name has its user's in it."""
-    rows, name = output.rows, f"darshan-{checksum[:12]}"
+    rows, name = output.rows, _run_name(checksum)
     first = rows.iloc[0]
     writers = int(first["writers"])
     # Ranks are taken to fill one node after the other, and aggregators to be spread over nodes.
@@ -149,7 +156,26 @@ def as_source(output: Output, checksum: str, experiment: str, nodes: int) -> Sou
     rows = rows.assign(experiment=experiment, run=name, job=name, instance=0, line=1, client=-1)
     rows = rows.assign(role=APPLICATION, direction="write", status=OK, setting=setting)
     rows = rows.assign(nodes=clients, size_bytes=round(burst_bytes))
-    return Source(Path(name), checksum.encode(), rows, {"tool": "Darshan", "sha256": checksum})
+    facts = {"tool": "Darshan", "sha256": checksum, "log_reading": str(READING)}
+    return Source(Path(name), checksum.encode(), rows, facts)
+
+
+def _withdraw_earlier_readings(archive: Archive, experiment: str, runs: set[str]) -> None:
+    """Withdraw what an earlier release made of these logs: it missed syncs and bad counters."""
+    if not archive.study:
+        return
+    campaign, outdated = archive.study.config.campaign, []
+    for attempt in take_inventory(archive.folder).attempts:
+        key = attempt.key
+        if (key.campaign, key.experiment) == (campaign, experiment) and key.run in runs:
+            provenance = runfile.read(archive.folder / attempt.path, columns={}).provenance
+            if provenance["imported"][0].get("log_reading") != str(READING):
+                outdated.append(attempt.path)
+    if outdated:
+        what = f"{counted(len(outdated), 'instance')} of {experiment}"
+        why = "an earlier release's reading of logs that were read again"
+        record(archive.folder, Change(True, outdated, "earlier", "runs", what, why))
+        note(f"withdrew {what}: {why}")
 
 
 def check_application(name: str | None, nodes: int | None) -> None:
@@ -192,7 +218,7 @@ def import_instances(
     archive: Archive, given: Sequence[Path], name: str, nodes: int | None, processes: int
 ) -> None:
     """File each log that is one burst as an instance. Finding none changes nothing."""
-    read_log, outputs, damaged = reader(), {}, []
+    read_log, outputs, damaged, unfit = reader(), {}, [], set()
     paths = filter(Path.is_file, find(given, archive.folder.resolve(), say=lambda _: None))
     for path, answer in in_children(lambda path: output_of(read_log(path)), paths, processes):
         if isinstance(answer, Output):
@@ -201,7 +227,9 @@ def import_instances(
             damaged.append(f"{path} ({answer})")  # The import names them, if it comes to that.
         else:
             note(f"{path} is no instance of {name}: {answer}")
+            unfit.add(_run_name(checksum_of(path, {})))
     sources = {s.path: s for s in _sources(archive, outputs, name, nodes)} if outputs else {}
+    _withdraw_earlier_readings(archive, name, unfit | {path.name for path in sources})
     if not sources:
         unread = f"; not readable: {some_of(damaged, 3)}" if damaged else ""
         raise UserError(f"no log is an instance of {name}, so nothing was imported{unread}")

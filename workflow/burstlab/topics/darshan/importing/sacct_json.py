@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from burstlab.base.errors import UserError
 
@@ -23,7 +23,7 @@ _Count = Annotated[Annotated[int, Field(ge=0, lt=2**53)] | None, BeforeValidator
 _Name = Annotated[str, Field(max_length=255)] | None
 
 
-class _Time(BaseModel):
+class _Time(BaseModel, frozen=True):
     start: _Count = None
     elapsed: _Count = None
 
@@ -33,7 +33,7 @@ class _Amount(BaseModel):
     count: int | None = None
 
 
-class _Resources(BaseModel):
+class _Resources(BaseModel, frozen=True):
     allocated: list[_Amount] | None = None
 
     def count(self, kind: str) -> int | None:
@@ -41,11 +41,11 @@ class _Resources(BaseModel):
         return next((count for count in counts if 0 < count < _UNSET), None)
 
 
-class _Counted(BaseModel):
+class _Counted(BaseModel, frozen=True):
     count: _Count = None
 
 
-class _StepName(BaseModel):
+class _StepName(BaseModel, frozen=True):
     id: int | str | dict[str, Any] = ""
 
 
@@ -61,7 +61,7 @@ class _Step(BaseModel):
         return str(name.get("step_id") if isinstance(name, dict) else name).rpartition(".")[2]
 
 
-class _Family(BaseModel):
+class _Family(BaseModel, frozen=True):
     job_id: _Count = None
     job_offset: _Count = None
     task_id: _Count = None
@@ -88,10 +88,6 @@ class _Job(BaseModel):
         return str(self.job_id)
 
 
-class _Output(BaseModel):
-    jobs: list[_Job]
-
-
 _TEXTS, _NUMBERS = ["job", "alias", "step", "account", "user"], ["nodes", "tasks", "cores"]
 
 
@@ -104,17 +100,26 @@ def _rows(job: _Job) -> Iterator[tuple[object, ...]]:
         yield *ids, step.name, account, "", *own, step.time.start, step.time.elapsed
 
 
+def _rows_if_started(job: _Job) -> list[tuple[object, ...]]:
+    return list(_rows(job)) if job.time.start else []
+
+
+class _Output(BaseModel):
+    jobs: list[Annotated[_Job, AfterValidator(_rows_if_started)]]
+    """Each becomes its rows as it is read, which take far less memory."""
+
+
 def read_json(path: Path, text: str) -> pd.DataFrame:
     """Return the jobs that have started, and their steps."""
     try:
-        jobs = _Output.model_validate_json(text).jobs
+        jobs: list[Any] = _Output.model_validate_json(text).jobs
     except ValidationError as invalid:
         first = invalid.errors(include_input=False)[0]
         where = "".join(f"{key}: " for key in [".".join(map(str, first["loc"]))] if key)
         raise UserError(
             f"{path} is not as `sacct --json` writes it: {where}{first['msg']}"
         ) from None
-    rows = (row for job in jobs if job.time.start for row in _rows(job))
+    rows = (row for own in jobs for row in own)
     numbers = [*_NUMBERS, "start", "seconds"]
     table = pd.DataFrame(rows, columns=[*_TEXTS, *numbers])
     types = dict.fromkeys(_TEXTS, "str") | dict.fromkeys(numbers, "float")

@@ -63,13 +63,18 @@ def _without_stray_bars(path: Path, lines: list[str], header: int) -> None:
     forms, bars = list(map(_form, headings)), len(headings) - 1
     read = [bool(re.fullmatch(_READ, heading)) for heading in headings]
     counts = [*(line.count("|") for line in lines), bars]
-    for number in range(header + 1, len(lines)) if None in forms else ():
+    for number in range(header + 1, len(lines)):
+        if None not in forms:  # Only a spreadsheet breaks a line here, and quotes the cell.
+            if counts[number] < bars and lines[number].count('"') % 2:
+                raise UserError(f"{path}, line {number + 1}: a cell has a line break; remove it")
+            continue
         is_plain = counts[number] == bars and not 0 < counts[number + 1] < bars
         if is_plain or "|" not in lines[number] or lines[number].startswith("# "):
             continue
         # A command line or a comment may also hold line breaks.
         for end in range(number + 1, min(len(lines), number + _MOST_LINES) + 1):
-            row = _fitted(" ".join(lines[number:end]).split("|"), forms, read)
+            cells = " ".join(lines[number:end]).split("|")
+            row = _fitted([cell.strip() for cell in cells], forms, read)
             if row or counts[end] >= bars or sum(counts[number:end]) > bars + _MOST_BARS:
                 break
         if row:
