@@ -198,15 +198,15 @@ def _starts(path: Path, results: list[Result], timezone: str) -> Iterator[float]
 
 def _invocation(
     path: Path, results: list[Result], ranks: list[RankTimes], timezone: str, say: Say
-) -> pd.DataFrame:
-    times, rows = iter(ranks), []
+) -> list[dict[str, Any]]:
+    times, rows, first = iter(ranks), [], results[0]
+    name = _name(first.options.get("began"), sorted(first.numbers.items()), first.failure)
+    run = {"run": name, "undated": not _began(first, timezone)}
     starts = _starts(path, results, timezone)
     for instance, (result, start) in enumerate(zip(results, starts, strict=True)):
         bursts = _bursts(path, result, next(times, None) if result.numbers else None, say)
-        rows += [{**burst, "instance": instance, "start": start} for burst in bursts]
-    first = results[0]
-    name = _name(first.options.get("began"), sorted(first.numbers.items()), first.failure)
-    return pd.DataFrame(rows).assign(run=name)
+        rows += [{**burst, **run, "instance": instance, "start": start} for burst in bursts]
+    return rows
 
 
 def _pretence(result: Result) -> str:
@@ -237,7 +237,7 @@ def _remark(path: Path, results: list[Result], say: Say) -> None:
         say(f"{path}: without -v, IOR 2 prints only means, which include opening and closing")
 
 
-def _of_summary(files: Files, timezone: str, say: Say, path: Path) -> list[Source]:
+def _of_summary(files: Files, experiment: str, timezone: str, say: Say, path: Path) -> list[Source]:
     sources, kept, pretences = [], [], set()
     content = files.summaries[path].encode()
     for every in parse_results(path, files.summaries[path]):
@@ -249,8 +249,8 @@ def _of_summary(files: Files, timezone: str, say: Say, path: Path) -> list[Sourc
         rows = _invocation(path, results, ranks, timezone, say)
         facts = {"tool": f"IOR {first.get('version', '')}".strip(), "reading": READING}
         facts["command"] = ior_setting.command(first)
-        rows["undated"] = not _began(results[0], timezone)
-        sources.append(Source(path, content, rows, facts))
+        table = pd.DataFrame([{**row, "experiment": experiment} for row in rows])
+        sources.append(Source(path, content, table, facts))
         kept += results
     if pretences:
         problem = f"{min(pretences)} moves no data, so its results are no measurements"
@@ -261,11 +261,12 @@ def _of_summary(files: Files, timezone: str, say: Say, path: Path) -> list[Sourc
     return sources
 
 
-def _of_ranks(phases: list[RankTimes], say: Say, path: Path) -> list[Source]:
+def _of_ranks(phases: list[RankTimes], experiment: str, say: Say, path: Path) -> list[Source]:
     if not phases:
         raise UserError(f"{path} has a header but no times: IOR stopped before any result")
     say(f"{path}: without IOR's own output, a failed fsync or a stonewall cannot be seen")
-    return [Source(path, path.read_bytes(), _alone(path, phases), {"tool": "IOR"})]
+    rows = _alone(path, phases).assign(experiment=experiment)
+    return [Source(path, path.read_bytes(), rows, {"tool": "IOR"})]
 
 
 def read_ior(
@@ -275,14 +276,13 @@ def read_ior(
     batch, say = batch or Batch("ior", say), cache(say)
     files, sources = Files(paths, say, batch), []
     for path in files.summaries:
-        if (own := batch.attempt(path, partial(_of_summary, files, timezone, say))) is None:
+        own = batch.attempt(path, partial(_of_summary, files, experiment, timezone, say))
+        if own is None:
             files.drop_ranks_of(path)
         sources += own or []
     for path, phases in files.unclaimed().items():
-        sources += batch.attempt(path, partial(_of_ranks, phases, say)) or []
+        sources += batch.attempt(path, partial(_of_ranks, phases, experiment, say)) or []
     batch.close()
-    for source in sources:
-        source.rows["experiment"] = experiment
     undated = [source.path.name for source in sources if source.rows["undated"].iloc[0]]
     if undated:
         say(f"no time is given in {some_of(undated)}, so each file's own date is used")

@@ -18,7 +18,7 @@ _LONGEST_DIFFERENCE = 60
 def _plain_name(source: str, workload: str, operation: str) -> str:
     """The tool's name comes first, so that no other kind of probe has the same."""
     words = ["workload" if source == "burstlab" else source, workload, operation]
-    return " ".join(words[1:] if source == workload else words)
+    return " ".join(dict.fromkeys(words))
 
 
 def _names(series: pd.DataFrame) -> list[str]:
