@@ -447,3 +447,16 @@ def test_a_figures_footer_counts_only_the_instances_that_have_scores(tmp_path):
     results = analysed(tmp_path, pd.concat(parts))
     assert len(scored(results.table("instances")[FOOTER_COLUMNS])) == 6
     assert results.components.loc["t0", "pairs"] == 6
+
+
+def test_pairs_that_took_turns_do_not_crowd_their_server(tmp_path):
+    turns = itertools.cycle(range(5))
+
+    def one_at_a_time(random, nodes, targets, job):
+        return random.integers(nodes, size=1), np.array([next(turns)])
+
+    # Server s0 has three of the five targets, and so the most pairs in every job.
+    table = pair_table(jobs=10, targets=5, servers=2, rounds=10, pairing=one_at_a_time)
+    results = judged(tmp_path, slowed(table, "server == 's0'", 0.3))
+    assert "more pairs than its peers" not in set(results.components["confounded_with"])
+    assert results.components.loc["s0", "effect"] == pytest.approx(-0.3, abs=0.06)

@@ -75,10 +75,10 @@ def _adaptive_views(pairs: Columns) -> Iterator[tuple[str, Ints, Flags]]:
             yield direction, rows, usable
 
 
-def _crowding(logs: Floats, block: Ints, server: Ints) -> tuple[Ints, Floats]:
-    """For each pair that is slow because its server had more pairs than others in its block: how
-    many the server had, and the pair's log bandwidth against those others. Elsewhere 0 and NaN."""
-    load = np.where(server >= 0, sizes(numbered(block, server)), 0)
+def _crowding(logs: Floats, block: Ints, instance: Ints, server: Ints) -> tuple[Ints, Floats]:
+    """For each pair that is slow because its server had more pairs at once than others in its
+    block: how many, and the pair's log bandwidth against those others. Elsewhere 0 and NaN."""
+    load = np.where(server >= 0, sizes(numbered(block, instance, server)), 0)
     fewest = pd.Series(load).where(load > 0).groupby(block).transform("min").to_numpy()
     more = load > fewest
     costs = np.full(len(logs), np.nan, np.float32)
@@ -119,7 +119,7 @@ def compare(
         if not len(rows):
             continue
         logs = np.log(pairs["bytes_per_s"][rows].astype(float))
-        crowd, costs = _crowding(logs, block, pairs["server"][rows])
+        crowd, costs = _crowding(logs, block, pairs["instance"][rows], pairs["server"][rows])
         block = numbered(block, crowd)
         view[rows], all_blocks[rows] = len(views), blocks + block
         if direction == "write":
