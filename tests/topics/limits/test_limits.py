@@ -15,7 +15,7 @@ from burstlab.formats.journal import of_kind
 from burstlab.formats.sample import AT_LEAST, FAILED
 from burstlab.ledger import topologies
 from support.synthetic import EXPERIMENTS, Model, analyse, fill, synthetic_study
-from support.workflow import run_rules, table_of
+from support.workflow import findings_of, run_rules, table_of
 
 pytestmark = pytest.mark.usefixtures("quick_run_files")
 
@@ -412,3 +412,13 @@ def test_a_target_that_gets_less_of_its_server_has_a_low_score(tmp_path):
     scores = table_of(study.folder, "server_scores")
     assert scores["leb_median"].tolist() == pytest.approx([1, 0.8, 1, 1], abs=0.03)
     assert set(scores["pairs"]) == {6}
+
+
+def test_the_bound_on_stragglers_says_why_it_is_below_the_gain_from_dropping_one(tmp_path):
+    model, wide = Model(pair_noise=0.05), {"many_pairs": {"pairs": [1, 2]}}
+    run_rules(synthetic_study(tmp_path, model, experiments=wide).folder, "stragglers")
+    finding, costs = findings_of(tmp_path)["stragglers"], table_of(tmp_path, "stragglers")
+    assert finding["value"] < costs.query("dropped == '1'")["ratio"].iloc[-1]
+    assert "at most" in finding["statement"]
+    assert "not counting ordinary jitter" in finding["statement"]
+    assert "another measure" in finding["notes"][0]

@@ -107,7 +107,7 @@ def _decide(
     widest = sweep[nominal_counts(sweep["writers"]) == pairs]
     at_most, at_least = (estimate_in(largest.loc[row]) for row in ("beyond_jitter", "proven"))
     change = f"with {pairs} pairs, ending them would change aggregate bandwidth by"
-    upper = f"{change} at most {as_change(at_most)}"
+    upper = f"{change} at most {as_change(at_most)}, not counting ordinary jitter"
     if at_most.exceeds_one(practical_size) == Verdict.NO:
         sentence = f"stragglers cost less than {percent(practical_size)}: {upper}"
         return answer(Verdict.NO, sentence), at_most
@@ -146,7 +146,11 @@ def judge(costs: pd.DataFrame, instances: pd.DataFrame, practical_size: float) -
         return answer(Verdict.UNKNOWN, "no instance with more than one pair is usable", needs)
     largest = costs[costs["pairs"] == costs["pairs"].max()].set_index("dropped")
     finding, gain = _decide(largest, sweep, practical_size)
-    notes = [f"Dropping only the slowest pair gives {change_in(largest.loc['1'])}."]
+    notes = [
+        "A straggler is later than ordinary jitter explains. Jitter alone also puts some pair "
+        "last, so simply dropping the slowest is another measure: it gives "
+        f"{change_in(largest.loc['1'])}."
+    ]
     if (sweep["targets"] == 0).any():
         notes.append("Placement is unknown here, so the stragglers may have shared a target.")
     return replace(finding, notes=notes).with_figure(gain.value, gain.low, gain.high)
