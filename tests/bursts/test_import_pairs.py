@@ -216,4 +216,6 @@ def test_tables_with_little_in_them_still_give_a_report(tmp_path):
     failed = pair_table(jobs=1).assign(experiment="locality", status="failed")
     import_table(tmp_path, pd.concat([failed, *(nameless.assign(experiment=it) for it in names)]))
     burstlab("analyse", tmp_path)
-    assert (tmp_path / "results/report.html").read_text().count('"verdict unknown"') == 12
+    page = (tmp_path / "results/report.html").read_text()
+    assert page.count('id="finding-') == 12
+    assert page.count("<strong>Unknown.</strong>") == page.count('<article class="finding"') > 0

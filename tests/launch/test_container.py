@@ -19,6 +19,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.project import ROOT
 from burstlab.launch import cache
 from burstlab.launch.runtime import choose_runtime
+from support.browser import assert_on_the_first_screen, chromium, opened
 from support.machine import lacking, need_program
 from support.studies import (
     burstlab,
@@ -182,6 +183,9 @@ def test_one_command_in_a_fresh_clone_as_an_ordinary_user(container):
         study = Path(home, "burstlab/study")
         assert done.stdout.endswith(f"Report: {study}/results/report.html\n")
         assert (study / "results/report.html").stat().st_uid != 0
+        with chromium() as browser, opened(browser, study / "results/report.html") as page:
+            assert_on_the_first_screen(page, ".tiles", ".map", ".bars")
+            assert [rate[-4:] for rate in page.locator(".value").all_inner_texts()] == ["iB/s"] * 2
         tables = study / "results/tables"
         assert set(pd.read_csv(tables / "provenance.csv")["container"]) == {"apptainer"}, (
             done.stderr

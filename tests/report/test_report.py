@@ -17,7 +17,7 @@ from burstlab.cli.export import export
 from burstlab.design.study import Study
 from burstlab.formats.journal import of_kind
 from burstlab.topics import limits, variation
-from support.machine import need_program
+from support.browser import chromium, opened
 from support.studies import BIN, burstlab, edit_config, write_config
 from support.synthetic import EXPERIMENTS, Model, fill, synthetic_study
 
@@ -39,7 +39,8 @@ class Page(HTMLParser):
         self.tags.append((tag, dict(attributes)))
 
     def handle_data(self, data):
-        self.words.append(data)
+        if not self.cdata_elem:  # Not in a script or a style.
+            self.words.append(data)
 
     def values(self, attribute):
         return [found[attribute] for _, found in self.tags if attribute in found]
@@ -106,10 +107,10 @@ def test_the_contracts_files_and_columns(synthetic):
 def test_the_report_stands_alone_with_the_answers_first(synthetic):
     page = report_of(synthetic)
     sections = [found["id"] for tag, found in page.tags if tag == "section"]
-    assert sections == ["answers", "advice", "figures", "tables", "coverage", "provenance"]
+    assert sections == ["parts", "answers", "advice", "figures", "tables", "coverage", "provenance"]
     assert len(page.values("src")) == len(DRAWN) - 3  # Three need a topology.
     for link in page.values("src") + page.values("href"):
-        assert link.startswith("data:") or link.removeprefix("#") in page.values("id")
+        assert link.startswith("data:") or link.removeprefix("#") in ["", *page.values("id")]
     (attached,) = (found["href"] for _, found in page.tags if found.get("download") == "peak.csv")
     on_disk = (synthetic / "results/tables/peak.csv").read_bytes()
     assert base64.b64decode(attached.partition(",")[2]) == on_disk
@@ -141,7 +142,8 @@ def test_an_empty_study_says_so(tmp_path):
     burstlab("analyse", tmp_path)
     text = report_of(tmp_path).text
     assert "Nothing has been measured yet." in text
-    assert text.count("Unknown") == 12
+    assert "Not settled" in text and "Nothing wrong" not in text
+    assert len([id for id in report_of(tmp_path).values("id") if id.startswith("finding-")]) == 12
     assert not (tmp_path / "measurements").exists()
 
 
@@ -168,15 +170,16 @@ def test_a_laptop_study_says_what_it_is(hostile):
     assert "natively, not in a container" in text
 
 
-def test_names_stay_text_in_a_browser_and_in_commands(hostile, tmp_path):
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    address = (hostile / "results/report.html").as_uri()
-    command = [need_program("chromium"), *flags, "--dump-dom", address]
-    page = Page(subprocess.run(command, capture_output=True, text=True, timeout=120).stdout)
+def test_names_stay_text_in_a_browser_and_in_commands(hostile):
+    with chromium() as browser, opened(browser, hostile / "results/report.html") as shown:
+        for name in HOSTILE:
+            shown.locator(".map").get_by_text(name, exact=True).click()
+            shown.wait_for_selector("dialog[open]")
+            assert shown.inner_text("dialog h2") == f"Target {name}"
+            shown.click("dialog :text('Close')")
+        page = Page(shown.content())
     assert all(name in page.text for name in (*HOSTILE, "<img src=x onerror=alert(1)>"))
-    assert "script" not in {tag for tag, _ in page.tags}
+    assert [own["type"] for tag, own in page.tags if tag == "script"].count("module") == 1
     assert page.values("onerror") == []
     assert list(hostile.parent.rglob("pwned")) == []
 

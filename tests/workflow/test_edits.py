@@ -119,8 +119,8 @@ EDITS = {
     "the page's style": (f"{PACKAGE}/report/report.css", "60rem", "61rem", {"report"}),
     "a topic's template": (
         f"{PACKAGE}/topics/variation/section.html.j2",
-        "Next step",
-        "What to do",
+        "Act on a problem",
+        "Mend a problem",
         {"report"},
     ),
 }

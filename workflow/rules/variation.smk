@@ -78,6 +78,29 @@ rule components:
         "--suspects {output.suspects:q} --finding {output.finding:q} 2> {log:q}"
 
 
+rule part_history:
+    """Each part against its peers over time, and with each part that it was paired with."""
+    input:
+        scores="results/scores.h5",
+        suspects="results/tables/suspects.csv",
+        recipe=recipe("variation.part_history", practical_size=analysis["practical_size"]),
+    output:
+        history="results/tables/part_history.csv",
+        pairings="results/tables/pairings.csv",
+    log:
+        "work/logs/part_history.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --scores {input.scores:q} --suspects {input.suspects:q} "
+        "--history {output.history:q} --pairings {output.pairings:q} 2> {log:q}"
+
+
 rule target_pattern:
     """Whether speed follows target numbering."""
     input:

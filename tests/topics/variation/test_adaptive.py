@@ -2,6 +2,7 @@
 
 import pytest
 
+from burstlab.topics.variation.part_history import evidence_tables
 from support.cases.tables import DAY, HOUR
 from support.surveys import machine_of, slowed, surveyed
 
@@ -37,6 +38,9 @@ def test_a_slow_server_is_blamed_and_not_its_targets():
     assert set(study.components.query("server == 'oss05' and kind == 'target'")["verdict"]) == {
         "inherited"
     }
+    # The later jobs visit mostly its targets, which are no peers for each other.
+    history = evidence_tables(study.scores, study.suspects, 0.1)[0].query("name == 'oss05'")
+    assert len(history) > 4 and history["effect"].max() < -0.15
 
 
 def test_reads_are_followed_on_their_own_and_a_slow_node_blames_no_target():

@@ -7,7 +7,7 @@ from burstlab.base.project import commit
 from burstlab.engine.fingerprint import library_version, templates_in
 from burstlab.engine.recipes import Recipe, RecipeInput
 from burstlab.engine.wiring import Wiring
-from burstlab.results.topic import Topic
+from burstlab.results.topic import Question, Topic
 
 _LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
 
@@ -33,6 +33,14 @@ def figure_recipes(wiring: Wiring) -> dict[str, Recipe]:
     return recipes
 
 
+def _asks(wiring: Wiring, topic: Topic, question: Question) -> bool:
+    """A study of a history, of logs or of a census does not ask the experiments' questions."""
+    if question.asked_by:
+        return bool(wiring.data & {*question.asked_by})
+    has_data = topic.name in wiring.topics
+    return wiring.is_probed or (has_data and (topic.optional or bool(topic.kept)))
+
+
 def questions(wiring: Wiring) -> dict[str, dict[str, object]]:
     """For each finding, its question and the evidence that this study has."""
     return {
@@ -42,9 +50,7 @@ def questions(wiring: Wiring) -> dict[str, dict[str, object]]:
                 *(f"tables/{name}.csv" for name in question.tables),
                 *(f"figures/{name}.png" for name in question.figures if name in wiring.figures),
             ],
-            # A study of a history, of logs or of a census does not ask the experiments' questions.
-            "asked": wiring.is_probed
-            or (topic.name in wiring.topics and bool(topic.kept or topic.optional)),
+            "asked": _asks(wiring, topic, question),
             "without_data": question.without_data,
             "by_verdict": question.by_verdict,
             "details": question.details,
@@ -76,5 +82,6 @@ def page_recipe(wiring: Wiring) -> RecipeInput:
     modules = [f"{package}.TOPIC" for package in packages]
     for topic in wiring.topics.values():
         modules += _present(topic, "section", "names")
-    templates = templates_in(["burstlab.report", *packages])
+    templates = templates_in(["burstlab.pages", "burstlab.report", *packages])
+    templates += "".join(f" {name} {library_version(name)}" for name in ("itables", "plotly"))
     return wiring.recipes.add_each({"": Recipe("report.page", settings, tuple(modules), templates)})

@@ -1,12 +1,14 @@
 // Sortable tables and plots. Every page reads without them, so they start once they are near the
 // screen, and each library is unpacked when it is first needed.
 
-/** Return the text behind an address made by `packed` in libraries.py. */
+/** Return the text behind an address made by `data_url` or `packed` in libraries.py. */
 function unpack(address) {
   const text = atob(address.slice(address.indexOf(",") + 1));
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  const stream = new Blob([bytes]).stream();
+  const isPacked = address.startsWith("data:application/gzip");
+  return new Response(isPacked ? stream.pipeThrough(new DecompressionStream("gzip")) : stream).text();
 }
 
 function once(make) {
@@ -137,16 +139,18 @@ async function draw(place, figure) {
       yaxis: axis,
     },
   };
+  Plotly.purge(place);
   place.replaceChildren();
+  place.style.height = `${layout?.height ?? 320}px`; // After a resize, a plot takes its holder's.
   // No button may lead to another site, or send the data to one.
   const modeBarButtons = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
   const config = { responsive: true, displaylogo: false, modeBarButtons, toImageButtonOptions: { format: "svg" } };
-  return Plotly.newPlot(place, data, { height: 320, template, ...layout }, config);
+  return Plotly.newPlot(place, data, { template, ...layout, height: undefined }, config);
 }
 
 for (const table of document.querySelectorAll("table.sortable:not([data-own])")) whenNear(table, sortable);
 for (const place of document.querySelectorAll(".plot[data-figure]")) {
-  whenNear(place, () => draw(place, JSON.parse(place.dataset.figure)));
+  whenNear(place, async () => draw(place, JSON.parse(await unpack(place.dataset.figure))));
 }
 
 /** Unfold what a link leads into, as not every browser does. */

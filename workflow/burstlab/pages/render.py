@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -9,12 +11,12 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from burstlab.base import units
 from burstlab.base.project import PACKAGE
 from burstlab.base.publish import replacing
-from burstlab.pages.libraries import PLOTS, TABLES
+from burstlab.pages.libraries import PLOTS, TABLES, packed
 
 _USED_BY = {PLOTS: 'class="plot', TABLES: '<table class="sortable'}
 """A page carries a library only if it has such an element. Escaped text cannot hold one."""
@@ -23,6 +25,15 @@ _USED_BY = {PLOTS: 'class="plot', TABLES: '<table class="sortable'}
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Return the rows, with None for what is missing."""
     return list(table.astype(object).where(table.notna(), None).to_dict("records"))
+
+
+def _packed(document: object) -> str:
+    return packed(json.dumps(document, separators=(",", ":"), allow_nan=False).encode())
+
+
+def _with_code(text: str) -> Markup:
+    """Show what is between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 @cache
@@ -37,14 +48,17 @@ def environment() -> jinja2.Environment:
     )
     templates.filters |= {
         "capitalised": units.capitalised,
+        "code": _with_code,
         "counted": units.counted,
         "minute": units.to_the_minute,
+        "packed": _packed,
         "percent": units.percent,
         "rate": units.format_rate,
         "records": records,
         "seconds": units.format_seconds,
         "size": units.format_size,
     }
+    templates.tests["filled"] = lambda section: bool(str(section).strip())
     return templates
 
 

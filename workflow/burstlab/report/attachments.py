@@ -1,24 +1,22 @@
 """Tables and pictures packed into the page itself, so that they survive being mailed."""
 
-import base64
 import gzip
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
+from PIL import Image
 
 from burstlab.base.units import MIB, format_rate, format_size
+from burstlab.pages.libraries import data_url
 from burstlab.results.tables import SEPARATORS, to_csv
 
 PREVIEW_ROWS = 12
-_PLAIN_BYTES = MIB // 2
+_PLAIN_BYTES = MIB // 8
 _MOST_BYTES = MIB
 _BEST_RATIO = 10
-
-
-def data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+_PICTURE_BYTES = 2 * MIB
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,8 @@ class AttachedTable:
     about: str
     rows: int
     columns: list[str]
+    numbers: list[str]
+    """The columns that sort as numbers."""
     preview: list[list[str]]
     file_name: str
     url: str
@@ -72,7 +72,32 @@ def attach_table(path: str, about: str, frame: pd.DataFrame, content: bytes) -> 
         about=about,
         rows=len(frame),
         columns=list(frame.columns),
+        numbers=list(frame.select_dtypes("number")),
         preview=[[_cell(column, value) for column, value in row.items()] for row in head],
         file_name=name,
         url=data_url(kind, content) if len(content) <= _MOST_BYTES else "",
     )
+
+
+def within(room: int, tables: dict[str, AttachedTable]) -> dict[str, AttachedTable]:
+    """Leave out the largest files, until the rest take no more than `room` bytes of the page."""
+    kept, used = dict(tables), 0
+    for name, table in sorted(tables.items(), key=lambda item: len(item[1].url)):
+        if (used := used + len(table.url)) > room:
+            kept[name] = replace(table, url="")
+    return kept
+
+
+def _in_256_colours(png: bytes) -> bytes:
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(smaller := io.BytesIO(), "png")
+    return min(png, smaller.getvalue(), key=len)
+
+
+def attach_pictures(pngs: dict[str, bytes]) -> dict[str, str]:
+    """Return their addresses. While they take too much room, the largest get fewer colours."""
+    pngs = dict(pngs)
+    for name in sorted(pngs, key=lambda name: -len(pngs[name])):
+        if sum(map(len, pngs.values())) > _PICTURE_BYTES:
+            pngs[name] = _in_256_colours(pngs[name])
+    return {name: data_url("image/png", png) for name, png in pngs.items()}

@@ -94,10 +94,10 @@ def _gaps(coverage: pd.DataFrame, runs: pd.DataFrame, instances: pd.DataFrame) -
 
 def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -> list[str]:
     runs, instances = tables["runs"], tables["instances"]
-    sentences = []
+    sentences = [_clients(runs)] if len(runs) else []
     if len(instances):
         backend, set_ups = instances["backend"].iloc[-1], runs["target_set"].nunique()
-        sentences += [_clients(runs), *_targets(tables["targets"], backend, set_ups)]
+        sentences += _targets(tables["targets"], backend, set_ups)
     if imported := int((runs["design"] == IMPORTED).sum()):
         pooled = ", and they are pooled with the measured ones" if imported < len(runs) else ""
         sentences.append(
@@ -117,6 +117,9 @@ def circumstances(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -
     sentences += [f"{text} ({counted(n, 'run')})." for text, n in cautions.items()]
     if len(failures := tables["failures"]):
         sentences.append(f"{failures_in_words(list(failures.itertuples(index=False)))}.")
+    if len(tables.get("withdrawals", ())):
+        imports = counted(tables["withdrawals"]["import"].nunique(), "import")
+        sentences.append(f"Left out: what was withdrawn from {imports} (see Withdrawn).")
     if mixed := [FACTS[fact] for fact in provenance["mixed"]]:
         sentences.append(f"These differ within the study (see Provenance): {', '.join(mixed)}.")
     return [sentence for sentence in sentences if sentence]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mimetypes import guess_type
 from pathlib import Path
 
-from burstlab.report.attachments import AttachedTable, attach_table, content_of, data_url
+from burstlab.pages.libraries import data_url
+from burstlab.report.attachments import AttachedTable, attach_table, content_of
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import SEPARATORS, read_table
 

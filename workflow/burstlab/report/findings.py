@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.base.publish import write_json
-from burstlab.results.findings import Verdict, answer
+from burstlab.results.findings import SYNTHETIC, Severity, Verdict, answer
 
 
 def run(
@@ -21,8 +21,9 @@ def run(
         headline, severity = usual[finding["verdict"]]
         finding["headline"] = finding["headline"] or headline
         finding["severity"] = finding["severity"] or severity
-        finding["asked"] |= finding["verdict"] != Verdict.UNKNOWN
+        finding["asked"] |= finding["verdict"] != Verdict.UNKNOWN or finding["value"] is not None
+        finding["asked"] |= finding["severity"] != Severity.INFO
         if synthetic:  # These get quoted without the report around them.
             for text in ("headline", "statement"):
-                finding[text] = f"(Synthetic data) {finding[text]}"
+                finding[text] = SYNTHETIC + finding[text]
     write_json(findings, joined)

@@ -5,25 +5,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 from jinja2.environment import TemplateModule
 
-from burstlab.base import units
 from burstlab.base.plugins import topics
 from burstlab.base.project import PACKAGE
-from burstlab.base.publish import replacing
-from burstlab.base.units import counted, format_size, to_the_minute
+from burstlab.base.units import capitalised, counted, format_size, to_the_minute
 from burstlab.bursts.facts import FACTS
 from burstlab.ledger.coverage import STATES
-from burstlab.plotting.canvas import EMPTY
-from burstlab.report.attachments import attach_table, content_of, data_url
+from burstlab.pages.render import environment, records, render, write_page
+from burstlab.plotting.canvas import EMPTY, failure_of
+from burstlab.report.attachments import attach_pictures, attach_table, content_of, within
 from burstlab.report.circumstances import circumstances
 from burstlab.report.custom import by_caption
+from burstlab.report.first_screen import first_screen
+from burstlab.results.findings import SYNTHETIC
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 from burstlab.results.topic import Topic
 
+MOST_BYTES = 9_900_000
+"""Of a page that can be mailed. Beyond it, the largest tables are linked and not attached."""
+_LINK_BYTES = 100
 _QUOTED = {"mount", "system", "target"}
 """The columns whose paths a finding may quote."""
 
@@ -39,11 +42,6 @@ def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
             yield {**run._asdict(), "reason": "; ".join(filter(None, reasons))}
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """With None for what is missing."""
-    return list(table.astype(object).where(table.notna(), None).to_dict("records"))
-
-
 def _summary(tables: dict[str, pd.DataFrame]) -> str:
     runs, instances = tables["runs"], tables["instances"]
     if runs.empty:
@@ -56,28 +54,7 @@ def _summary(tables: dict[str, pd.DataFrame]) -> str:
     )
 
 
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(PACKAGE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "counted": counted,
-        "size": format_size,
-        "seconds": units.format_seconds,
-    }
-    environment.filters |= {"rate": units.format_rate, "percent": units.percent}
-    environment.filters["records"] = _records
-    environment.tests["filled"] = lambda section: bool(str(section).strip())
-    return environment
-
-
-def _sections(
-    environment: jinja2.Environment, shown: list[Topic], context: dict[str, Any]
-) -> list[TemplateModule]:
+def _sections(shown: list[Topic], context: dict[str, Any]) -> list[TemplateModule]:
     """Render each topic's `section.html.j2`, with what its `section.describe` says as `section`."""
     sections = []
     for topic in shown:
@@ -85,8 +62,44 @@ def _sections(
             module = topic.module("section")
             described = module.describe(context["tables"]) if module else None
             variables = {**context, "section": described}
-            sections.append(environment.get_template(template).make_module(variables))
+            sections.append(environment().get_template(template).make_module(variables))
     return sections
+
+
+def _under_its_headline(finding: dict[str, Any]) -> dict[str, Any]:
+    """Leave out what the headline says already, and what the banner says of synthetic data."""
+    headline, statement = (
+        finding[key].removeprefix(SYNTHETIC) for key in ("headline", "statement")
+    )
+    rest = statement.removeprefix(f"{headline}: ")
+    return finding | {"headline": headline, "statement": capitalised(rest)}
+
+
+def _figures(figures: list[Path]) -> dict[str, Any]:
+    pngs = {path.stem: path.read_bytes() for path in figures}
+    failed = {name: reason for name, png in pngs.items() if (reason := failure_of(png))}
+    drawn = {n: png for n, png in pngs.items() if n not in failed and EMPTY.encode() not in png}
+    return {"pictures": attach_pictures(drawn), "failed_figures": failed}
+
+
+def _record(tables: dict[str, pd.DataFrame], provenance: dict[str, Any]) -> dict[str, Any]:
+    """What the page says about how the study was measured."""
+    coverage, runs = tables["coverage"], provenance["runs"]
+    states = pd.crosstab(coverage["experiment"], coverage["state"])
+    explained = coverage.dropna(subset="reason").groupby(["state", "reason"])["experiment"]
+    reasons = {job.get("native_because", "") for job in provenance["jobs"].values()}
+    return {
+        "summary": _summary(tables),
+        "circumstances": circumstances(tables, provenance),
+        "state_names": STATES,
+        "states": states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
+        "unfinished": records(explained.agg(runs="size", experiments="unique").reset_index()),
+        "flagged": list(_flagged(tables["runs"])),
+        "provenance": provenance,
+        "fact_names": FACTS,
+        "imported": sorted({row["file"] for run in runs for row in run.get("imported", ())}),
+        "native_because": sorted(reasons - {""}),
+    }
 
 
 def _remove_other_figures(folder: Path, figures: list[Path]) -> None:
@@ -123,38 +136,33 @@ def run(
         frames = {name: with_pseudonyms(names, name, table) for name, table in stored.items()}
         answers, facts, settings = names.document([answers, facts, settings])
 
-    coverage, environment = frames["coverage"], _environment()
     shown = [topic for topic in topics() if topic.name in with_data]
     filled = {name for name, frame in frames.items() if len(frame)}
-    shown = [t for t in shown if t.kept or probed or len(coverage) or filled & {*t.tables}]
-    pictures = {path.stem: path.read_bytes() for path in figures}
-    drawn = {name: picture for name, picture in pictures.items() if EMPTY.encode() not in picture}
-    context = {"study": settings, "probed": probed, "tables": frames, "findings": answers}
-    states = pd.crosstab(coverage["experiment"], coverage["state"])
-    explained = coverage.dropna(subset="reason").groupby(["state", "reason"])["experiment"]
-    reasons = {job.get("native_because", "") for job in facts["jobs"].values()}
+    shown = [t for t in shown if t.kept or probed or "coverage" in filled or filled & {*t.tables}]
     attachments = {}
     for name, table in (item for topic in shown for item in topic.tables.items()):
         content = content_of(paths[name], frames[name], stored[name])
         attachments[name] = attach_table(f"tables/{name}.csv", table.about, frames[name], content)
-    html = environment.get_template("report/report.html.j2").render(
-        context,
-        topics=shown,
-        sections=_sections(environment, shown, context),
-        real_names=real_names,
-        summary=_summary(frames),
-        circumstances=circumstances(frames, facts),
-        pictures={name: data_url("image/png", picture) for name, picture in drawn.items()},
-        attachments=attachments,
-        custom=by_caption(page.parent, custom, custom_captions, names),
-        state_names=STATES,
-        states=states.reindex(columns=list(STATES), fill_value=0).to_dict("index"),
-        unfinished=_records(explained.agg(runs="size", experiments="unique").reset_index()),
-        flagged=list(_flagged(frames["runs"])),
-        provenance=facts,
-        fact_names=FACTS,
-        imported=sorted({row["file"] for run in facts["runs"] for row in run.get("imported", ())}),
-        native_because=sorted(reasons - {""}),
-    )
-    with replacing(page) as draft:
-        draft.write_text(html, encoding="utf-8")
+    answers = {key: _under_its_headline(finding) for key, finding in answers.items()}
+    context = {"study": settings, "probed": probed, "tables": frames, "findings": answers}
+    sections = _sections(shown, context)
+    context |= _figures(figures) | _record(frames, facts)
+    context |= first_screen(frames, answers, sections)
+    context |= {"topics": shown, "sections": sections, "real_names": real_names}
+    context["custom"] = by_caption(page.parent, custom, custom_captions, names)
+
+    def html(room: int) -> str:
+        return render(
+            "report/report.html.j2",
+            f"{settings['system']}, campaign {settings['campaign']}",
+            synthetic=settings["synthetic"],
+            styles=["report/report.css"],
+            scripts=["report/parts.js", "report/attachments.js"],
+            attachments=within(room, attachments),
+            **context,
+        )
+
+    whole = html(room := sum(len(table.url) for table in attachments.values()))
+    if (excess := len(whole.encode()) - MOST_BYTES) > 0:
+        whole = html(room - excess - _LINK_BYTES * len(attachments))
+    write_page(page, whole)

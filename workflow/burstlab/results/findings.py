@@ -9,6 +9,8 @@ from typing import Self
 from burstlab.base.publish import write_json
 from burstlab.base.units import capitalised
 
+SYNTHETIC = "(Synthetic data) "
+"""What the headlines and statements of a synthetic study begin with."""
 _MOST_WORDS = 13
 """Of a headline. A synthetic study's gets two more."""
 

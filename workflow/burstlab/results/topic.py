@@ -59,6 +59,10 @@ class Question:
     """Likewise for `yes` and `no`. That of `unknown` is `info`."""
     details: tuple[str, ...] = ()
     """Its further keys in findings.json, which are null unless the step gives them."""
+    asked_by: tuple[str, ...] = ()
+    """If there are any, a study asks it only with one of these kinds of data, or by answering."""
+    next_step: str = ""
+    """What to do if the answer is a problem, or one to watch."""
 
     @property
     def by_verdict(self) -> dict[str, tuple[str, Severity]]:

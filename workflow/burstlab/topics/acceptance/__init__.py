@@ -20,6 +20,7 @@ TOPIC = Topic(
             tables=("acceptance", "workloads"),
             headlines=("Every criterion passes", "A criterion fails", "Acceptance is undecided"),
             severities=(Severity.FINE, Severity.PROBLEM),
+            next_step="Send results/acceptance.html to the vendor",
         )
     },
     order=6,

@@ -84,6 +84,8 @@ TOPIC = Topic(
                 "Whether the probes predict applications is not settled",
             ),
             severities=NO_IS_TO_WATCH,
+            asked_by=(APPLICATIONS,),
+            next_step="Time that application itself before applying the probes' advice to it",
         ),
     },
     figures={

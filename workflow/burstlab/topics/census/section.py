@@ -154,4 +154,16 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
         summary = f"Contents of {what} on {day}."
     trees = [_tree(census, tables) for _, census in latest.iterrows()]
     notes = [f"Census {row.census} is not used, since {row.reason}." for row in unused.itertuples()]
-    return {"summary": summary, "trees": trees, "unused": notes}
+    tiles = (
+        [
+            (
+                "Stored",
+                format_size(row.bytes),
+                f"In {counted(int(row.files), 'file')} of {row.roots}",
+            )
+            for row in latest.nlargest(2, "bytes").itertuples()
+        ]
+        if len(latest)
+        else []
+    )
+    return {"summary": summary, "tiles": tiles, "trees": trees, "unused": notes}

@@ -122,6 +122,7 @@ TOPIC = Topic(
                 "What the jobs' patterns cost is not settled",
             ),
             severities=YES_IS_TO_WATCH,
+            next_step="Show the top project its costliest harm, which is listed under Jobs",
         ),
         "job_targets": Question(
             "Did any OST hold the site's jobs back?",
@@ -133,6 +134,7 @@ TOPIC = Topic(
                 "Whether an OST held jobs back is not settled",
             ),
             severities=YES_IS_A_PROBLEM,
+            next_step="Read its server's log for those times, and run `burstlab triage`",
         ),
     },
     figures={

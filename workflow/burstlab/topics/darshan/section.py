@@ -111,6 +111,14 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
             f"{format_size(jobs['bytes_read'].sum())} read and "
             f"{format_size(jobs['bytes_written'].sum())} written."
         ),
+        "tiles": [
+            (label, format_size(jobs[column].sum()), f"In {counted(len(jobs), 'log')}")
+            for label, column in (("Jobs wrote", "bytes_written"), ("Jobs read", "bytes_read"))
+        ],
+        "highlights": [
+            ("jobs", f"{counted(harm.logs, 'log')} of {len(jobs):,}: {harm.name}")
+            for harm in harms[harms["logs"] > 0].head(3).itertuples()
+        ],
         "remarks": list(_remarks(tables, unit)),
         "unit": unit,
         "harms": harms[harms["logs"] > 0],

@@ -15,7 +15,7 @@ from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NO_HISTORY
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.settings import Year
 
-_PROBES = ("daily", "kept by history")
+_PROBES = ("daily", "kept by history", "kept by tools")
 """The figures of the paper are for its kind of data."""
 
 TOPIC = Topic(
@@ -120,6 +120,8 @@ TOPIC = Topic(
                 "Whether performance fell is not settled",
             ),
             severities=YES_IS_A_PROBLEM,
+            asked_by=(MANY_DAYS, "daily", "daily_targets", "kept by history", "kept by tools"),
+            next_step="Find what changed on that date: software, tunables, hardware or users' load",
         ),
     },
     figures={

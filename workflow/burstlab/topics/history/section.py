@@ -7,9 +7,12 @@ import pandas as pd
 
 from burstlab.base.units import counted, listed, percent, some_of
 from burstlab.bursts.facts import FACTS
+from burstlab.pages.plots import bandwidth_over_time
 from burstlab.topics.history.anomalies import ANY
 from burstlab.topics.history.format import ATTRIBUTES
 from burstlab.topics.history.store import without_experiments
+
+_MOST_PLOTS = 8
 
 
 def _remarks(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
@@ -81,6 +84,12 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any] | None:
             f"on {some_of(systems)}, from {rows['start'].min()[:10]} to "
             f"{rows['start'].max()[:10]} (UTC)."
         ),
+        "plots": {
+            system: bandwidth_over_time(own, "probe", "Bandwidth")
+            for system, own in list(rows.dropna(subset="bytes_per_s").groupby("system"))[
+                :_MOST_PLOTS
+            ]
+        },
         "remarks": list(_remarks(tables)),
         "has_probes": not without_experiments(rows).empty,
         "has_facts": any(fact in rows for fact in FACTS),

@@ -15,6 +15,7 @@ from burstlab.base.units import (
     some_of,
     to_the_minute,
 )
+from burstlab.pages.plots import bandwidth_over_time
 from burstlab.topics.iostat.figures.shared import length_label
 
 _MISSED = 1.1
@@ -130,6 +131,20 @@ def _files(files: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def _bandwidth(throughput: pd.DataFrame) -> dict[str, Any]:
+    """The first screen's numbers, and the plot."""
+    steps = throughput[throughput["counted"].astype(bool)]
+    rates = {name: steps[f"{name.lower()}_bytes_per_s"] for name in ("Write", "Read")}
+    if steps.empty:
+        return {"tiles": [], "plot": None}
+    tiles = [
+        (f"{name} traffic at its highest", format_rate(own.max()), "Of all recorded devices")
+        for name, own in rates.items()
+    ]
+    rows = pd.concat(steps.assign(direction=name, bytes_per_s=own) for name, own in rates.items())
+    return {"tiles": tiles, "plot": bandwidth_over_time(rows, "direction", "Throughput")}
+
+
 def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     remarks = [*_choices(tables["devices"]), *_files(tables["device_files"])]
     summary = "Recordings of iostat, with nothing to count."
@@ -144,4 +159,5 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
         for row in tables["idle_lengths"].itertuples()
         if row.periods
     ]
-    return {"summary": summary, "statements": statements, "remarks": remarks, "lengths": lengths}
+    words = {"summary": summary, "statements": statements, "remarks": remarks}
+    return words | {"lengths": lengths} | _bandwidth(tables["device_throughput"])

@@ -83,6 +83,7 @@ TOPIC = Topic(
                 "What limits writes is not settled",
             ),
             details=("stage",),
+            asked_by=("target_saturation", "server_saturation"),
         ),
         "stragglers": Question(
             "Do stragglers cost much of the aggregate bandwidth?",
@@ -95,6 +96,8 @@ TOPIC = Topic(
                 "The cost of stragglers is not settled",
             ),
             severities=YES_IS_TO_WATCH,
+            asked_by=("many_pairs",),
+            next_step="Mend any slow part first. If there is none, see who else loads the targets",
         ),
         "write_sharing": Question(
             "Is a shared file slower than a file per client?",
@@ -106,6 +109,7 @@ TOPIC = Topic(
                 "A shared file is no slower than a file each",
                 "The cost of sharing a file is not settled",
             ),
+            asked_by=("write_sharing",),
         ),
         "striping": Question(
             "Does striping help one client?",
@@ -117,6 +121,7 @@ TOPIC = Topic(
                 "Striping does not help one client",
                 "Whether striping helps is not settled",
             ),
+            asked_by=("striping",),
         ),
     },
     figures={

@@ -33,6 +33,7 @@ TOPIC = Topic(
             figures=("triage",),
             headlines=("Something is slow now", "Nothing stands out now", "The triage cannot tell"),
             severities=YES_IS_A_PROBLEM,
+            next_step="Triage again, to see whether it still is",
         )
     },
     figures={

@@ -1,6 +1,7 @@
 """How speed varies between components, places and times (Xie et al. 2020, section 5)."""
 
 from burstlab.results.topic import (
+    MANY_DAYS,
     RUNS,
     SEVERAL_HOSTS,
     XIE,
@@ -41,6 +42,18 @@ TOPIC = Topic(
         "target_history": Table(
             "Each target against its peers, in each job",
             "job:text start:text target:text pairs:int effect",
+        ),
+        "part_history": Table(
+            "Each target, server and node against the median of its peers, job by job. In a large "
+            "study, a row of a part that is no suspect covers several `jobs` from its `start`",
+            "kind:text name:text direction:text loaded:bool start:text jobs:int pairs:int effect "
+            "bytes_per_s",
+        ),
+        "pairings": Table(
+            "Each part against its peers with its most frequent partners, in the direction and "
+            "load in which it was slowest. With `low_partners` it lost the practical size",
+            "kind:text name:text direction:text loaded:bool partner:text pairs:int effect "
+            "partners:int low_partners:int",
         ),
         "target_pattern": Table(
             "The arrangements of target numbers that separate slow from fast",
@@ -114,7 +127,7 @@ TOPIC = Topic(
     findings={
         "slow_components": Question(
             "Is any node, target or server persistently slow?",
-            tables=("suspects", "components", "target_history"),
+            tables=("suspects", "components", "target_history", "part_history", "pairings"),
             figures=("components", "component_scores", "heat_map"),
             without_data=(_NO_BURSTS, _MEASURE_TARGETS),
             headlines=(
@@ -135,6 +148,7 @@ TOPIC = Topic(
                 "A pattern in target numbering is not settled",
             ),
             severities=YES_IS_TO_WATCH,
+            next_step="Check what those targets share, such as a controller or a port",
         ),
         "predictable": Question(
             "Would avoiding recently slow targets have helped?",
@@ -160,6 +174,7 @@ TOPIC = Topic(
                 "Speed does not go with node placement",
                 "Whether placement matters is not settled",
             ),
+            asked_by=(SEVERAL_HOSTS,),
         ),
         "hour_of_day": Question(
             "Is there a daily pattern?",
@@ -171,6 +186,7 @@ TOPIC = Topic(
                 "Speed does not follow the hour",
                 "A daily pattern is not settled",
             ),
+            asked_by=(MANY_DAYS,),
         ),
         "day_of_week": Question(
             "Is there a weekly pattern?",
@@ -182,6 +198,7 @@ TOPIC = Topic(
                 "Speed does not follow the weekday",
                 "A weekly pattern is not settled",
             ),
+            asked_by=(MANY_DAYS,),
         ),
     },
     figures={

@@ -58,6 +58,17 @@ class Survey:
         return np.asarray(keys.merge(visits, how="left")["level"], float)
 
 
+def survey_of(scores: Scores, view: int) -> Survey:
+    described = scores.views.iloc[view]
+    return Survey(
+        scores.jobs["start"].to_numpy(),
+        pd.factorize(scores.targets["class"])[0],
+        scores.server_of,
+        Policy(described["loss"], int(described["least_runs"])),
+        int(scores.views["loss"].notna().sum()),
+    )
+
+
 def _cells(targets: Ints, jobs: Ints, screen: Screen) -> pd.DataFrame:
     row, column = np.nonzero(screen.counted)
     cells = {"member": targets[column], "job": jobs[row], "level": screen.level[row, column]}
@@ -98,14 +109,7 @@ class Screened:
 
     def __init__(self, scores: Scores, view: int, practical_size: float) -> None:
         self._scores, self._view, self._bound = scores, view, math.log(1 - practical_size)
-        described = scores.views.iloc[view]
-        survey = Survey(
-            scores.jobs["start"].to_numpy(),
-            pd.factorize(scores.targets["class"])[0],
-            scores.server_of,
-            Policy(described["loss"], int(described["least_runs"])),
-            int(scores.views["loss"].notna().sum()),
-        )
+        survey = survey_of(scores, view)
         pairs = scores.compared(view, "job", "block", "target", "node", "bytes_per_s", "status")
         columns = {name: column.to_numpy() for name, column in pairs.items()}
         every = list(survey.screens(columns | {"instance": columns["block"]}))

@@ -150,14 +150,15 @@ def all_clear(components: pd.DataFrame, practical_size: float, notes: list[str])
         needs = f"{_MORE_LOAD}, from several nodes: all of this came from one host"
     if not enough or len(low):
         open_parts = counted(len(rest), kind)
-        sentence = f"no part is shown to be slow, but {open_parts} cannot be cleared: {why}"
+        headline = f"no part is shown to be slow, but {open_parts} cannot be cleared"
+        sentence = f"{headline}: {why}"
         finding = answer(
             Verdict.UNKNOWN, sentence, needs, cleared_note(components, practical_size), *notes
         )
         passed, total, loss = _passed(components)
         if passed == total > 0:
             return finding.headed(f"no target is {loss} slow; smaller losses are not ruled out")
-        return finding
+        return finding.headed(headline)
     if len(rest):
         notes = [f"Not cleared: {counted(len(rest), kind)}; {why}. To settle it, {needs}.", *notes]
     lowest = effect_in(normal.loc[normal["effect"].idxmin()])

@@ -51,6 +51,7 @@ TOPIC = Topic(
                 "Whether a target fell behind in the workloads is not settled",
             ),
             severities=YES_IS_TO_WATCH,
+            next_step="See who else used it then, and run `burstlab triage`",
         )
     },
     figures={

@@ -1,0 +1,177 @@
+"""The report's size and speed with 1,350 targets, 10,000 nodes and a year of jobs. SYNTHETIC.
+
+    .venv/bin/python benchmarks/page.py [FOLDER]
+
+A small simulated study gives the answers and the figures, and is kept in FOLDER if there is one.
+The tables that grow with the machine and with time are then replaced by made-up ones of full size.
+"""
+
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstlab.base.times import iso_times
+from burstlab.base.units import DAY_S, MIB
+from burstlab.report import page as page_step
+from burstlab.results.tables import read_table, write_table
+from burstlab.topics.variation.part_history import evidence_tables
+from burstlab.topics.variation.score_file import Scores
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.browser import chromium, opened
+
+COMMAND = [sys.executable, "-P", "-m", "burstlab"]
+TARGETS, SERVERS, NODES, JOBS, SUSPECTS, TRIALS = 1350, 450, 10_000, 365, 40, 5
+STARTS = 1.7e9 + DAY_S * np.arange(JOBS)
+NAMES = {
+    "target": np.array([f"OST{n:04x}" for n in range(TARGETS)]),
+    "server": np.array([f"oss{n:03}" for n in range(SERVERS)]),
+    "node": np.array([f"nid{n:05}" for n in range(NODES)]),
+}
+SERVER_OF = NAMES["server"][np.arange(TARGETS) % SERVERS]
+SLOW = np.arange(SUSPECTS) * 31
+random = np.random.default_rng(0)
+
+
+def scores() -> Scores:
+    """Every day, a job writes to and reads from every target, from nodes drawn at random."""
+    block = np.repeat(np.arange(2 * JOBS), TARGETS)
+    target = np.tile(np.arange(TARGETS), 2 * JOBS)
+    nodes = np.concatenate([random.permutation(NODES)[:TARGETS] for _ in range(2 * JOBS)])
+    rate = 300 * MIB * random.lognormal(0, 0.15, len(block)) * (1 - 0.3 * np.isin(target, SLOW))
+    pairs = {"view": block % 2, "block": block, "job": block // 2, "target": target, "status": 0}
+    pairs |= {"server": target % SERVERS, "node": nodes, "bytes_per_s": rate}
+    parts = {f"{kind}s": pd.DataFrame({"name": names}) for kind, names in NAMES.items()}
+    views = pd.DataFrame({"direction": ["write", "read"], "loaded": False})
+    jobs = pd.DataFrame({"start": STARTS})
+    return Scores(pd.DataFrame(pairs), jobs, **parts, views=views, loads=pd.DataFrame())
+
+
+def grown(table: pd.DataFrame, rows: int) -> pd.DataFrame:
+    """Rows drawn from the table, with their floats jittered so that they compress no better."""
+    table = table.sample(rows, replace=True, random_state=0, ignore_index=True)
+    fractions = [name for name in table.select_dtypes(float) if (table[name] % 1 > 0).any()]
+    return table.assign(**{n: table[n] * random.lognormal(0, 0.05, rows) for n in fractions})
+
+
+def over_the_year(table: pd.DataFrame, rows_a_job: int) -> pd.DataFrame:
+    job = np.repeat(np.arange(JOBS), rows_a_job)
+    times = {name: iso_times(pd.Series(STARTS[job])) for name in {"start", "end"} & {*table}}
+    return grown(table, len(job)).assign(job=job.astype(str), **times)
+
+
+def large_tables(folder: Path) -> dict[str, pd.DataFrame]:
+    small = {path.stem: read_table(path) for path in folder.glob("*.csv")}
+    parts = pd.concat(
+        grown(small["components"].query("kind == 'target'"), len(names)).assign(
+            kind=kind, name=names, server=SERVER_OF if kind == "target" else None
+        )
+        for kind, names in NAMES.items()
+    )
+    parts = parts.assign(verdict="normal", fullness=random.uniform(0.5, 0.7, len(parts)))
+    of_reads = {f"read_{name}": parts[name] for name in parts if f"read_{name}" in parts}
+    seen = iso_times(pd.Series(STARTS))
+    suspects = pd.DataFrame({"rank": range(1, SUSPECTS + 1), "name": NAMES["target"][SLOW]})
+    suspects = suspects.assign(kind="target", problem="slow", effect=-0.3, severity="act")
+    suspects = suspects.assign(evidence="bandwidth is -30 % against its peers", direction="both")
+    suspects = suspects.assign(first_seen=seen[0], last_seen=seen[JOBS - 1], next_step="Check it")
+    suspects = suspects.reindex(columns=small["suspects"].columns)
+    history, pairings = evidence_tables(scores(), suspects, 0.1)
+    probes = pd.DataFrame(
+        {"system": "SYNTHETIC", "probe": list("abcd"), "bytes_per_s": 2**33 + 0.5}
+    )
+    observations = over_the_year(probes.reindex(columns=small["observations"].columns), 4)
+    targets = pd.DataFrame({"target": NAMES["target"], "server": SERVER_OF})
+    return {
+        "components": parts.assign(**of_reads),
+        "suspects": suspects,
+        "part_history": history,
+        "pairings": pairings,
+        "targets": targets.reindex(columns=small["targets"].columns),
+        "observations": observations.drop(columns="job"),
+        "target_history": over_the_year(small["target_history"], TARGETS),
+        "time_series": over_the_year(small["time_series"], 100),
+        "instances": over_the_year(small["instances"], 300),
+        "runs": over_the_year(small["runs"], 9),
+    }
+
+
+def write_report(small: Path, study: Path) -> Path:
+    results = shutil.copytree(small / "results", study / "results")
+    for name, table in large_tables(results / "tables").items():
+        write_table(results / f"tables/{name}.csv", table)
+    (recipe,) = small.glob("work/recipes/report.*.json")
+    settings = json.loads(recipe.read_text())["settings"]
+    settings["with_data"].append("history")
+    paths = {name: results / f"{name}.json" for name in ("findings", "provenance")}
+    paths["page"] = results / "report.html"
+    tables, figures = (sorted(results.glob(files)) for files in ("tables/*", "figures/*.png"))
+    began = time.process_time()
+    page_step.run(study, tables=tables, figures=figures, custom=[], **paths, **settings)
+    print(f"Writing the page: {time.process_time() - began:.1f} s of CPU")
+    return paths["page"]
+
+
+def trial(browser, path: Path) -> dict[str, tuple[float, float]]:
+    """Return the seconds of each step: on the clock, and of CPU in the page's thread."""
+    steps = {}
+    (blank := path.with_name("blank.html")).write_text("")
+    with opened(browser, blank) as page:
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def clocks() -> np.ndarray:
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            cpu = next(own["value"] for own in metrics if own["name"] == "ThreadTime")
+            return np.array([time.monotonic(), cpu])
+
+        began = clocks()
+        page.goto(path.as_uri())
+        page.wait_for_selector(".map .cell.problem")
+        steps["From opening, to the first screen"] = clocks() - began
+        page.click(".concerns a")
+        page.wait_for_selector("dialog textarea")
+        steps["From opening, to a suspect's evidence"] = clocks() - began
+        page.wait_for_selector("dialog .point")
+        steps["From opening, to its history drawn"] = clocks() - began
+        page.keyboard.press("Escape")
+        began = clocks()
+        page.locator("#all-parts").scroll_into_view_if_needed()
+        page.wait_for_selector("#all-parts td")
+        steps["The table of all parts"] = clocks() - began
+        began = clocks()
+        page.fill("#parts input[type=search]", "nid09999")
+        page.wait_for_selector("#parts :text('1 to 1 of 1')")
+        steps["Filtering it"] = clocks() - began
+        began = clocks()
+        page.locator("#heat .plot").scroll_into_view_if_needed()
+        page.wait_for_selector("#heat .hm image")
+        steps["The heat map"] = clocks() - began
+    return steps
+
+
+def main(folder: Path) -> None:
+    if not (small := folder / "small").exists():
+        subprocess.run([*COMMAND, "simulate", small, "--targets", "14", "--runs", "6"], check=True)
+        subprocess.run([*COMMAND, "analyse", small], check=True, capture_output=True)
+    shutil.rmtree(folder / "year", ignore_errors=True)
+    path = write_report(small, folder / "year")
+    print(f"{path.stat().st_size / 1e6:.2f} MB")
+    with chromium() as browser:
+        trials = [trial(browser, path) for _ in range(TRIALS)]
+    for step in trials[0]:
+        wall, cpu = (statistics.median(own[step][n] for own in trials) for n in (0, 1))
+        print(f"{step}: {wall:.2f} s, {cpu:.2f} s of CPU (medians of {TRIALS})")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch).resolve())
