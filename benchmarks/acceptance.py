@@ -18,6 +18,7 @@ from burstlab.topics.acceptance.spread import judge_spread
 from burstlab.topics.workloads.targets import effects_by_job, with_intervals
 
 JOBS, MOST_JOBS, SCATTER = 5, 20, 0.03
+NO_RESULTS = pd.DataFrame(columns=["workload", "operation", "setting", "source", "status"])
 NAMES = {"workload": "w", "operation": "write"}
 
 
@@ -43,6 +44,7 @@ def of_rate(logs: np.ndarray) -> str:
     job, setting = np.indices(logs.shape).reshape(2, -1).astype(str)
     rates = 1e9 * np.exp(logs.ravel())
     usual = {"system": "s", "seconds": 60, "cached": False, "status": "ok", "late_ratio": np.nan}
+    usual |= {"whole_ratio": 1.0}
     rows = pd.DataFrame({"job": job, "setting": setting, "bytes_per_s": rates, **usual, **NAMES})
     return judge_rate(Criterion(workload="w", bandwidth=10**9).model_dump(), rows, []).verdict
 
@@ -59,7 +61,7 @@ def of_targets(logs: np.ndarray) -> str:
     table = with_intervals(effects_by_job(pd.DataFrame(visits))).reset_index()
     usual = {"setting": "", "kind": "target", "cached": False, "unusable": ""}
     table = table.assign(**NAMES, **usual, bytes_per_s=1.0, ops_per_s=1.0)
-    return judge_spread(Criterion(targets_within=0.1).model_dump(), table, True).verdict
+    return judge_spread(Criterion(targets_within=0.1).model_dump(), NO_RESULTS, table, []).verdict
 
 
 def one_slow(targets: int, share: float) -> np.ndarray:

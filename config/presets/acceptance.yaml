@@ -49,7 +49,7 @@ workloads: # Any list is a sweep. Sizes here are binary, and for each process.
     duration: 60s
 
 acceptance: # Put your contract's figures here. GB/s is 10^9 bytes a second, and GiB/s is 2^30.
-  - {workload: stream, operation: write, bandwidth: 20GB/s}
+  - {workload: stream, operation: write, bandwidth: 20GB/s, lasting: 60s}
   - {workload: stream, operation: read, bandwidth: 20GB/s}
   - {workload: random, rate: 100000}
   - {workload: meta, operation: create, rate: 20000}

@@ -23,6 +23,7 @@ from burstlab.formats.plan import Plan, Storage
 from burstlab.formats.setting_names import size_text
 from burstlab.launch.remaining_work import remaining_work
 from burstlab.ledger.scan import take_inventory
+from burstlab.probe.detour import avoiding
 from support.mounts import small_tmpfs
 from support.studies import burstlab
 from support.workload_runs import site_of
@@ -104,6 +105,7 @@ def test_a_mistake_in_a_workload_is_named_with_its_line(tmp_path, settings, mess
         ("workload: stream, operation: read, bandwidth: 500G", "is not a bandwidth"),
         ("workload: stream, operation: read, bandwidth: '1,500 GB/s'", "no comma"),
         ("workload: stream, operation: read, rate: 100.000", "like 100000 or 100k"),
+        ("workload: stream, operation: read, bandwidth: 500", "is not a bandwidth"),
         ("targets_within: 10", "like 10% or 0.1"),
     ],
 )
@@ -184,6 +186,8 @@ def test_a_pool_is_kept_to_and_what_the_site_lacks_is_refused(tmp_path):
         ["OST0000", "OST0001"],
         ["OST0002", "OST0003", "OST0004", "OST0005"],
     ]
+    detoured = avoiding(flash, {"OST0001"}, site.targets)
+    assert {target for file in detoured.files for target in file.targets} == {"OST0000"}
     assert "there are: disk, flash" in next(unfit(study("pool: tape"), "w", LUSTRE, site))
     assert "2 stripes here, not 4" in next(
         unfit(study("pool: flash, stripe_count: 4"), "w", LUSTRE, site)

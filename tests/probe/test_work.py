@@ -2,10 +2,12 @@
 
 import hashlib
 import resource
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from hypothesis import strategies as st
 from burstlab.base.units import KIB, MIB
 from burstlab.bursts.workloads import percentile_s, read_workloads
 from burstlab.ledger.scan import take_inventory
-from burstlab.machine.filesystems.removal import remove_tree
+from burstlab.machine.filesystems.removal import remove_tree, wait_for_space
 from burstlab.probe.payload import Payload
 from burstlab.probe.work import calls as loops
 from burstlab.probe.work import order
@@ -125,6 +127,18 @@ def test_a_tree_goes_whole_and_no_link_in_it_is_followed(tmp_path):
     assert (outside / "kept").exists()
 
 
+@pytest.mark.parametrize(("bytes_per_s", "waited_s"), [(10**10, 95), (0, 16), (10**9, 601)])
+def test_the_next_instance_waits_while_space_comes_back(monkeypatch, bytes_per_s, waited_s):
+    now = [0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(time, "sleep", lambda seconds: now.append(now.pop() + seconds))
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda _: SimpleNamespace(free=5 + bytes_per_s * now[0])
+    )
+    wait_for_space(Path(), 5, 10**12, lambda: "")
+    assert now[0] == waited_s
+
+
 def study_of(folder, workloads, **changes):
     return make_study(folder, experiments={}, rounds=1, workloads=workloads, **changes)
 
@@ -145,6 +159,7 @@ def test_every_pattern_moves_what_it_says_and_reads_only_what_was_written(tmp_pa
         "shared": data | {"interface": "mpiio", "file": "shared", "transfer_size": 50_000},
         "timed": access
         | {"operation": ["write", "read"], "transfer_size": 1001, "duration": "0.01s"},
+        "regions": data | {"operation": "read", "access": "random", "file": "shared"},
         "files": entries | {"directory": ["own", "shared"], "file_size": [0, 3901]},
         "folders": entries | {"kind": "directory", "operation": "stat"},
     }
@@ -161,10 +176,12 @@ def test_every_pattern_moves_what_it_says_and_reads_only_what_was_written(tmp_pa
         "folders": {"size": 1, "min": 100, "max": 100},
         "libraries": {"size": 6, "min": 40, "max": 40},
         "posix": {"size": 18, "min": 44, "max": 44},
+        "regions": {"size": 1, "min": 44, "max": 44},
         "shared": {"size": 3, "min": 40, "max": 40},
     }
     assert set(results.query("workload == 'timed' and operation == 'write'")["ended"]) == {"time"}
     assert results.query("operation in ['stat', 'open']")["cached"].all()  # There is one host.
+    assert results.query("operation == 'read' and setting.str.contains('random')")["cached"].all()
     assert not results.query("operation in ['write', 'create', 'delete']")["cached"].any()
 
     moved = {"pwrite64": [], "pread64": []}

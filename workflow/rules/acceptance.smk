@@ -11,7 +11,7 @@ rule acceptance:
         targets="results/tables/workload_targets.csv",
         recipe=recipe(
             "acceptance.verdicts",
-            criteria=[own.model_dump(mode="json") for own in wiring.study.config.acceptance],
+            criteria=[own.model_dump() for own in wiring.study.config.acceptance],
             planned=planned_results(wiring.study),
             system=wiring.study.config.filesystem.system,
         ),

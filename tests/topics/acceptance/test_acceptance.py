@@ -1,6 +1,7 @@
 """Verdicts: on SYNTHETIC results with known answers, and on a real mount with known rates."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ STREAM = {"operation": "write", "file_size": "1GiB", "duration": "5s"}
 def results(rates, setting="size=1", **changes):
     usual = {"system": "s", "workload": "w", "operation": "write", "setting": setting}
     usual |= {"seconds": 10.0, "cached": False, "status": "ok", "late_ratio": 1.0}
+    usual |= {"whole_ratio": 1.0, "source": "burstlab"}
     rates = 100 * np.array(rates, float)
     columns = {"job": map(str, range(len(rates))), "bytes_per_s": rates, "ops_per_s": rates}
     return pd.DataFrame(usual | {name: list(own) for name, own in columns.items()} | changes)
@@ -46,6 +48,8 @@ def judged(*frames, targets=None, planned=(), **criterion):
         ([results(STEADY, cached=True)], "undecided", "a cached figure never passes"),
         ([results(STEADY, cached=True), results(np.multiply(STEADY, 0.5))], "fail", "55.5 %"),
         ([results(STEADY), results([1], status="failed")], "undecided", "1 phase had I/O errors"),
+        ([results(STEADY, whole_ratio=0.5)], "undecided", "over the whole run it was 50 % lower"),
+        ([results(np.multiply(STEADY, 3), whole_ratio=0.5, late_ratio=0.6)], "pass", ""),
         ([results(STEADY, late_ratio=0.6)], "undecided", "second half was 40 % slower"),
         (
             [results(STEADY), results([0.01], job="x", status="unfinished", seconds=900)],
@@ -58,17 +62,29 @@ def judged(*frames, targets=None, planned=(), **criterion):
     ],
 )
 def test_a_criterion_passes_only_if_its_interval_does(frames, verdict, reason):
-    row = judged(*frames, bandwidth=90)
+    row = judged(*frames, bandwidth="90B/s")
     assert (row["verdict"], reason in row["reason"]) == (verdict, True), row["reason"]
 
 
 def test_a_named_setting_is_the_only_one_that_counts():
     frames = results(np.multiply(STEADY, 0.5)), results(STEADY, "size=2")
-    assert judged(*frames, bandwidth=90, setting="size=1")["verdict"] == "fail"
+    assert judged(*frames, bandwidth="90B/s", setting="size=1")["verdict"] == "fail"
+
+
+def test_a_rate_that_has_to_last_does_not_pass_on_a_shorter_run():
+    assert judged(results(STEADY), rate=90, lasting="10s")["verdict"] == "pass"
+    row = judged(results(STEADY), rate=90, lasting="5m")
+    assert (row["verdict"], "kept it up only 10 s" in row["reason"]) == ("undecided", True)
+
+
+def test_an_import_of_the_same_name_does_not_stand_in_for_a_workload():
+    imported = results(STEADY, "bs=1m", source="fio")
+    assert judged(imported, rate=90)["verdict"] == "pass"
+    assert judged(imported, rate=90, planned=[["w", "write", "size=1"]])["verdict"] == "undecided"
 
 
 def test_nothing_fails_while_a_setting_is_still_to_be_measured():
-    row = judged(results(STEADY), planned=[["w", "write", "size=2"]], bandwidth=200)
+    row = judged(results(STEADY), planned=[["w", "write", "size=2"]], bandwidth="200B/s")
     assert (row["verdict"], row["more_jobs"]) == ("undecided", 5)
 
 
@@ -77,7 +93,7 @@ def test_the_best_of_many_settings_does_not_pass_by_luck():
 
     def verdict():
         frames = (results(random.lognormal(0, 0.1, 5), f"size={n}") for n in range(8))
-        return judged(*frames, bandwidth=100)["verdict"]
+        return judged(*frames, bandwidth="100B/s")["verdict"]
 
     # Without allowing for the choice, one in five would pass.
     assert sum(verdict() == "pass" for _ in range(25)) <= 1
@@ -126,6 +142,38 @@ def test_targets_are_held_against_each_other_under_equal_load(
     assert (row["verdict"], reason in row["reason"]) == (verdict, True), row["reason"]
     assert verdict != "fail" or row["low"] < 0.2 < row["high"]
     assert set(targets.query("verdict == 'slow'")["name"]) <= set(slow)
+
+
+def test_even_writes_do_not_pass_for_targets_that_failed_or_were_never_tried(tmp_path):
+    site = site_of(12)
+    tiers = [replace(own, tier=n // 8, pool="ab"[n // 8]) for n, own in enumerate(site.targets)]
+
+    def row(name, workload):
+        study = synthetic_study(tmp_path / name, replace(site, targets=tuple(tiers)), workload)
+        own = read_workloads(study.folder, take_inventory(study.folder).attempts)
+        targets = target_table(own, 0.1)
+        failed = results([1], operation="read", status="failed")
+        read = [["w", "read", own.results["setting"][0]]]
+        return [
+            judged(own.results, *more, targets=targets, planned=planned, targets_within="10%")
+            for more, planned in (([], []), ([failed], []), ([], read))
+        ]
+
+    assert "OST0008 (other hardware)" in row("main", STREAM)[0]["reason"]
+    whole, failing, unread = row("both", STREAM | {"pool": ["a", "b"]})
+    assert [own["verdict"] for own in (whole, failing, unread)] == ["pass", *["undecided"] * 2]
+    assert "I/O errors" in failing["reason"]
+    assert "w read in the pool" in unread["reason"]
+
+
+def test_a_slower_target_never_turns_a_failure_into_a_pass(tmp_path):
+    for share in (0.5, 0.01):
+        workload = STREAM | {"duration": "22s"}
+        study = synthetic_study(
+            tmp_path / str(share), site_of(8), workload, slow={"OST0003": share}
+        )
+        own = read_workloads(study.folder, take_inventory(study.folder).attempts)
+        assert judged(own.results, bandwidth="600MB/s")["verdict"] != "pass"
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from burstlab.ledger.inventory import Attempt
 from burstlab.results.catalog import columns_of
 
 TARGET, METADATA_TARGET = "target", "metadata target"
+OTHER_HARDWARE = "other hardware"
 _POINTS = 48
 """The most that a phase's progress is cut into."""
 _LEAST_LATE_S, _LEAST_CALLS = 1.0, 20
@@ -129,12 +130,14 @@ class _Phase:
 
 
 def _meant(targets: pd.DataFrame, used: pd.Series, setting: str) -> pd.DataFrame:
-    """Return the targets of the same kind as those used, but for those that the config left out."""
-    own = targets[targets["tier"].isin(targets["tier"][targets["name"].isin(used)])]
-    left_out = own["unusable"].eq(NOT_CHOSEN) | own["unusable"].str.startswith("outside")
+    """Return the targets of the setting's pool, or else all, that the config has not left out."""
+    left_out = targets["unusable"].eq(NOT_CHOSEN) | targets["unusable"].str.startswith("outside")
     if pool := parts_of(setting).get("pool", "").rpartition(".")[2]:
-        left_out |= ~own["pool"].map(lambda pools: pool in pools.split(";")).astype(bool)
-    return own.loc[~left_out, ["name", "server", "unusable"]]
+        left_out |= ~targets["pool"].map(lambda pools: pool in pools.split(";")).astype(bool)
+    elif len(used):
+        unlike = ~targets["tier"].isin(targets["tier"][targets["name"].isin(used)])
+        targets = targets.assign(unusable=targets["unusable"].mask(unlike, OTHER_HARDWARE))
+    return targets.loc[~left_out, ["name", "server", "unusable"]]
 
 
 def _phases(attempt: Attempt, run: runfile.RunFile) -> Iterator[_Phase]:
@@ -189,13 +192,18 @@ def _phases(attempt: Attempt, run: runfile.RunFile) -> Iterator[_Phase]:
             "ended": given.ended,
             "longest_call_s": processes["longest_call_s"].max(),
             "late_ratio": _late_rate(processes, progress, phase.step_s) / rate if rate else np.nan,
+            "whole_ratio": processes["calls"].sum() / processes["seconds"].max() / rate
+            if rate
+            else np.nan,
             "targets": phase.targets,
             "metadata_targets": len({*";".join(processes["metadata_target"]).split(";")} - {""}),
             "placed_as_asked": phase.placed_as_asked or not on_data,
             "servers_evicted": phase.servers_evicted,
         }
         over_time = _over_time(processes, progress, phase.step_s)
-        meant = _meant(targets, visits["name"] if on_data else pd.Series([]), phase.setting)
+        meant = pd.DataFrame({"name": phase.metadata_targets.split(";")}).query("name != ''")
+        if on_data:
+            meant = _meant(targets, visits["name"], phase.setting)
         kind = TARGET if on_data else METADATA_TARGET
         yield _Phase(result, histogram, over_time, visits.assign(kind=kind), meant)
 

@@ -14,7 +14,9 @@ from burstlab.ledger.scan import take_inventory
 from burstlab.pages.render import records
 from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
+from burstlab.stats.workload_rates import counted as counted_results
 from burstlab.topics.acceptance.judgement import Outcome, worst
+from burstlab.topics.acceptance.limits import limits_of, results_behind
 from burstlab.topics.acceptance.wording import headline, in_words
 
 _EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 3, Outcome.UNDECIDED: 4}
@@ -38,7 +40,8 @@ def _show(rows: list[dict[str, str]]) -> None:
         )
         out.print(f"  Required: {row['required']}")
         if row["measured"]:
-            interval = f", 95 % interval {row['interval']}" if row["interval"] else ""
+            interval = f" over {row['took']}" if row["took"] else ""
+            interval += f", 95 % interval {row['interval']}" if row["interval"] else ""
             out.print(
                 f"  Measured: {row['measured']}{interval}, in {counted(int(row['jobs']), 'job')}"
             )
@@ -61,6 +64,8 @@ def accept(study: Study, profile: Profile) -> int:
     check_criteria(study, list(named.itertuples(index=False, name=None)))
     table = read_table(table_in(study.folder, "acceptance"))
     _show(list(map(in_words, records(table))))
+    for limit in limits_of(counted_results(results_behind(table, results))):
+        out.print(f"\n{limit}", style="yellow")
     out.print(f"\n{capitalised(headline(list(table['verdict'])))}.")
     out.print(f"For the vendor: {study.folder / 'results' / 'acceptance.html'}")
     missing = inventory.missing(study.wanted(), study.selection)

@@ -78,7 +78,7 @@ def bytes_by_target(instance: Instance) -> dict[str, float]:
 
 def _work_seconds(instance: Instance, work: Work, moving_s: float) -> float:
     """`moving_s` is what the bytes of one phase take."""
-    waits = work.entry or instance.direct or work.access == RANDOM
+    waits = work.entry or instance.direct or instance.piece_bytes or work.access == RANDOM
     whole_s = max(moving_s, work.calls * _WAITING_CALL_S if waits else 0)
     if work.entry:
         whole_s = max(whole_s, instance.file_count / _ENTRIES_PER_S)
@@ -86,7 +86,8 @@ def _work_seconds(instance: Instance, work: Work, moving_s: float) -> float:
     if work.entry:  # Creating and deleting take their time, whether or not they are timed.
         making_s = phase_s if "create" in work.operations else whole_s
         return len({*work.operations} - {"create", "delete"}) * phase_s + 2 * making_s
-    filling_s = 0 if "write" in work.operations else min(moving_s, work.fill_s or moving_s)
+    filling_s = whole_s if instance.piece_bytes else moving_s
+    filling_s = 0 if "write" in work.operations else min(filling_s, work.fill_s or filling_s)
     return len(work.operations) * phase_s + filling_s
 
 

@@ -19,6 +19,7 @@ from burstlab.formats.plan import (
     DATA_OPERATIONS,
     METADATA_OPERATIONS,
     POSIX,
+    RANDOM,
     SEQUENTIAL,
     WORKLOAD,
     Instance,
@@ -75,6 +76,11 @@ class Point:
     def name(self) -> str:
         given = {key: value for key, value in vars(self).items() if value is not None}
         return describe(**{key: value_text(key, value) for key, value in given.items()})
+
+    @property
+    def pool_name(self) -> str:
+        """Without the file system's name, which `lfs pool_list` puts before it."""
+        return (self.pool or "").rpartition(".")[2]
 
     @property
     def calls(self) -> int:
@@ -231,7 +237,7 @@ def site_for(point: Point, site: Site) -> Site:
     """Return the site with only the targets that the point may use."""
     if not point.pool:
         return site.tiers()[0]
-    name = point.pool.rpartition(".")[2]
+    name = point.pool_name
     return replace(site, targets=tuple(t for t in site.targets if name in t.pool.split(";")))
 
 
@@ -257,7 +263,10 @@ def instance_of(point: Point, operations: tuple[str, ...], site: Site, random: R
     ranks, shared = point.clients * point.processes, "shared" in (point.file, point.directory)
     call_bytes = point.transfer_size or point.file_size or 0
     size, access = point.calls * call_bytes, point.access or SEQUENTIAL
-    region = size if point.file == "shared" and access == SEQUENTIAL else 0
+    # Random reads keep to a region each, which can be filled without fighting over locks.
+    in_turns = point.file == "shared" and access != SEQUENTIAL
+    in_turns &= (access, operations) != (RANDOM, ("read",))
+    region = size if point.file == "shared" and not in_turns else 0
     writers = tuple(
         Writer(*divmod(n, point.processes), 0 if shared else n, size, n * region)
         for n in range(ranks)
@@ -275,5 +284,6 @@ def instance_of(point: Point, operations: tuple[str, ...], site: Site, random: R
         direct=bool(point.direct),
         transfer_bytes=call_bytes,
         role=WORKLOAD,
-        work=Work(operations, point.calls, duration_s, access, *shares),
+        piece_bytes=call_bytes if in_turns else 0,
+        work=Work(operations, point.calls, duration_s, access, *shares, point.pool_name),
     )

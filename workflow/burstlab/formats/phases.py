@@ -45,5 +45,7 @@ class Phase:
     written_bytes: int = 0
     """With what was written for it beforehand."""
     servers_evicted: bool = False
+    metadata_targets: str = ""
+    """All that the file system has, joined by `;`."""
     is_last: bool = True
     """Of its instance."""

@@ -125,6 +125,8 @@ class Work:
     """`file` or `directory`, if the operations are on metadata. The instance's files are then the
     directories that hold those."""
     seed: int = 0
+    pool: str = ""
+    """Its files stay in this one, if a target has to be replaced."""
 
 
 @dataclass(frozen=True)

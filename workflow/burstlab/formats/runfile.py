@@ -50,7 +50,7 @@ def _columns(declared: str) -> dict[str, str]:
 COLUMNS = {name: _columns(columns) for name, columns in _DECLARED.items()}
 """For each table, its columns with their NumPy types."""
 _OF_WORKLOADS = {
-    "phases": "duration_s:f8 step_s:f8 written_bytes:i8 servers_evicted:bool",
+    "phases": "duration_s:f8 step_s:f8 written_bytes:i8 servers_evicted:bool metadata_targets:text",
     "processes": "planned_calls:i8 calls_s:f8 longest_call_s:f4 metadata_target:text",
     "latencies": "instance:i4 rank:i4 bucket:i2 calls:i8",
     "progress": "instance:i4 calls:i8",

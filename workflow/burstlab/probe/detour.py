@@ -23,7 +23,8 @@ def avoiding(
     load = Counter(server_of[name] for name in used if name not in bad)
     taken = {*used, *bad}
     tier_of = {target.name: target.tier for target in targets}
-    order = [target.name for target in targets if not target.unusable]
+    pool = instance.work.pool if instance.work else ""
+    order = [t.name for t in targets if not t.unusable and pool in ("", *t.pool.split(";"))]
     stand_in: dict[str, str | None] = {name: name for name in used}
     for name in (name for name in used if name in bad):
         after = order.index(name) if name in order else 0

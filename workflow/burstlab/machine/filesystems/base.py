@@ -85,6 +85,10 @@ class Backend:
         """Make a directory. Successive turns get different metadata targets, if allowed."""
         path.mkdir(0o700)
 
+    def metadata_targets(self) -> list[str]:
+        """List them all, working or not; none where that is unknown."""
+        return []
+
     def metadata_target(self, path: Path) -> str:
         """Which one holds the file or directory; empty where that is unknown."""
         return ""

@@ -33,6 +33,9 @@ class Directories(Backend):
         targets = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
         return Layout(targets, asked.stripe_bytes if len(targets) > 1 else 0)
 
+    def metadata_targets(self) -> list[str]:
+        return list(self.storage.directories)
+
     def metadata_target(self, path: Path) -> str:
         return "".join(self.layout_of(path, b"").targets)
 

@@ -1,15 +1,17 @@
 """Phases that write, read, or do both."""
 
 import os
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from mpi4py import MPI
 
-from burstlab.formats.plan import HDF5, MPI_IO, RANDOM, SEQUENTIAL, STRIDED
+from burstlab.formats.plan import HDF5, MPI_IO, RANDOM, STRIDED
 from burstlab.formats.sample import Sample
 from burstlab.machine.filesystems import pagecache
+from burstlab.machine.filesystems.removal import wait_for_space
 from burstlab.probe.member import Measured, Problem
 from burstlab.probe.mpi_library import why_no_parallel_hdf5
 from burstlab.probe.work import order
@@ -18,7 +20,7 @@ from burstlab.probe.work.handles import Handle, Hdf5Handle, MpiIoHandle, PosixHa
 from burstlab.probe.work.order import Blocks
 from burstlab.probe.work.phases import Part, PhasedStep, attempt_through_library
 
-_FILL_BYTES = 4 << 20
+_FILL_BYTES, _LARGE_BYTES = 4 << 20, 1 << 20
 _WRITER, _READER = 0, 1
 """How many clients on from the planned one."""
 
@@ -42,6 +44,24 @@ class DataStep(PhasedStep):
                 break
         return measured
 
+    def remove_files(self) -> Problem | None:
+        """Also wait for their space, or the next instance would compete with freeing it."""
+        roots, team, free_bytes = self.member.backend.roots(), self.member.team, []
+
+        def look() -> None:
+            free_bytes.append(shutil.disk_usage(roots[0]).free)
+
+        def wait() -> None:
+            removed = sum(self.made) * self.instance.transfer_bytes
+            wait_for_space(roots[0], free_bytes[0], removed, self.member.watch.reason_to_stop)
+
+        def on_first(task: Callable[[], None]) -> Problem | None:
+            return team.first_problem(
+                self._attempt(task) if not self.rank and len(roots) == 1 else None
+            )
+
+        return on_first(look) or super().remove_files() or on_first(wait)
+
     def _part(self, shift: int) -> Part | None:
         if (number := self.number_for(shift)) is None:
             return None
@@ -52,12 +72,9 @@ class DataStep(PhasedStep):
     def _path(self, part: Part) -> Path:
         return self.member.backend.locate(*self._file(part.writer.file)).paths[0]
 
-    def _interleaves(self) -> bool:
-        return self.instance.shared and self.work.access != SEQUENTIAL
-
     def _offsets(self, number: int, blocks: Blocks) -> Blocks:
         size = self.instance.transfer_bytes
-        if self._interleaves():
+        if self.instance.piece_bytes:
             return (blocks * len(self.ranks) + number) * size
         return blocks * size + self.instance.writers[number].offset
 
@@ -70,8 +87,10 @@ class DataStep(PhasedStep):
     def _in_order(self, calls: Blocks, blocks: int, seed: int) -> Blocks:
         if self.work.access == RANDOM:
             return order.shuffled(calls, blocks, seed)
-        own_strided = self.work.access == STRIDED and not self.instance.shared
-        return order.strided(calls, blocks) if own_strided else calls
+        return order.strided(calls, blocks) if self._strides_alone() else calls
+
+    def _strides_alone(self) -> bool:
+        return self.work.access == STRIDED and not self.instance.piece_bytes
 
     def _read(self, number: int, calls: Blocks) -> Blocks:
         """Return blocks that were written, since a hole costs nothing to read. Random reads do not
@@ -110,7 +129,7 @@ class DataStep(PhasedStep):
     def _fill(self) -> Problem | None:
         """Write what is to be read: in order, and in large calls where the blocks adjoin."""
         part, size, calls = self._part(_WRITER), self.instance.transfer_bytes, self.work.calls
-        at_once = 1 if self._interleaves() else max(min(_FILL_BYTES // size, calls), 1)
+        at_once = 1 if self.instance.piece_bytes else max(min(_FILL_BYTES // size, calls), 1)
         while calls % at_once:
             at_once -= 1
 
@@ -144,6 +163,11 @@ class DataStep(PhasedStep):
             part.sample.cached = self.is_where_it_was_made(number)
         else:
             part.sample.cached = left > 0
+        # Read-ahead, and pages or records larger than a call, would serve the later calls.
+        scattered = self.work.access == RANDOM or self._strides_alone()
+        part.sample.cached |= (
+            scattered and not self.instance.direct and part.call_bytes < _LARGE_BYTES
+        )
         backend, left_to_first = self.member.backend, self.instance.shared and number > 0
         part.servers_evicted = backend.REMOTE and (
             left_to_first or backend.evict_from_servers(self._path(part))

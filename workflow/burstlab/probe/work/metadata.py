@@ -125,6 +125,8 @@ class MetadataStep(PhasedStep):
         if operation == "create":
             problem = self._after_creating(part, problem)
         measured = self.gathered(operation, part, shift, problem)
+        if measured.phase and not (self.rank or self.instance.shared or problem):
+            measured.phase.metadata_targets = ";".join(self.member.backend.metadata_targets())
         if measured.phase and operation == self.work.operations[0]:
             measured.phase.written_bytes = sum(self.made) * self.instance.transfer_bytes
         return measured

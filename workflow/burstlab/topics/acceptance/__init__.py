@@ -11,7 +11,7 @@ TOPIC = Topic(
         "acceptance": Table(
             "Each criterion, in the config's order. `unit` is `bytes/s`, `operations/s` or `share`",
             "criterion:text required measured low high verdict:text unit:text workload:text "
-            "operation:text setting:text jobs:int cached:bool more_jobs:int reason:text",
+            "operation:text setting:text jobs:int cached:bool more_jobs:int reason:text seconds",
         )
     },
     findings={

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
+import pandas as pd
+
 from burstlab.base.units import counted
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.settling import jobs_to_narrow
@@ -38,6 +40,8 @@ class Judgement:
     jobs: int = 0
     cached: bool = False
     more_jobs: int | None = None
+    seconds: float = math.nan
+    """Of a typical run."""
 
     def because(self, verdict: Outcome, reason: str = "") -> Self:
         return replace(self, verdict=verdict, reason=reason)
@@ -54,6 +58,14 @@ class Judgement:
         if more > _MANY_JOBS:
             reason += ", or fewer with a longer `duration` on a quiet system"
         return replace(self, verdict=Outcome.UNDECIDED, reason=reason, more_jobs=more)
+
+
+def errors_in(results: pd.DataFrame) -> str:
+    """Return why these results allow no pass, if some of them failed."""
+    if not (failed := int((results["status"] == "failed").sum())):
+        return ""
+    problem = f"{counted(failed, 'phase')} had I/O errors; see `burstlab status`"
+    return f"{problem}, mend that, and measure a new campaign"
 
 
 def worst(outcomes: Iterable[str]) -> Outcome:

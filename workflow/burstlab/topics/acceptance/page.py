@@ -7,18 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.base.units import format_size, to_the_minute
+from burstlab.base.units import to_the_minute
 from burstlab.bursts.facts import FACTS
-from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.pages.render import records, render, write_page
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.workload_rates import counted, heaviest
 from burstlab.topics.acceptance.judgement import worst
+from burstlab.topics.acceptance.limits import limits_of, results_behind
 from burstlab.topics.acceptance.wording import figure, headline, in_words
 
-_NAMED = ["workload", "operation", "setting"]
 _SLOWEST, _MOST_RESULTS = 10, 500
 
 
@@ -33,28 +32,6 @@ def _slowest(targets: pd.DataFrame) -> list[dict[str, Any]]:
     rows = heaviest(targets).sort_values("effect", na_position="first")
     rows = rows[rows["effect"].notna() | rows["unusable"].notna()].drop_duplicates(["kind", "name"])
     return [row | {"rate": _rate(row)} for row in records(rows.head(_SLOWEST))]
-
-
-def _limits(results: pd.DataFrame) -> list[str]:
-    """Say what the figures behind the verdicts do not show."""
-    own, remarks = results[results["source"] == "burstlab"], []
-    reads = own[own["operation"].isin(DATA_OPERATIONS[1:])]
-    if not reads["servers_evicted"].astype(bool).all():
-        remarks.append(
-            "The servers' caches were not emptied before reads. A read shows the storage only if "
-            f"the data outgrows them; the smallest here was {format_size(reads['bytes'].min())}."
-        )
-    clients = own["setting"].str.extract(r"clients=(\d+)", expand=False).astype(float)
-    if (own["nodes"] < clients).any():
-        remarks.append("Groups of processes on one host stood in for client nodes.")
-    if not own["placed_as_asked"].astype(bool).all():
-        remarks.append("Some files did not get the layout that was asked for.")
-    if len(own) < len(results):
-        tools = ", ".join(results["source"][results["source"] != "burstlab"].unique())
-        remarks.append(
-            f"Some results were imported from {tools}, whose own method applies to them."
-        )
-    return remarks
 
 
 def run(
@@ -75,9 +52,7 @@ def run(
         frames = {name: with_pseudonyms(names, name, frame) for name, frame in frames.items()}
         facts, settings = names.document([facts, settings])
     table, every = frames["acceptance"], frames["workload_results"]
-    held = every.merge(table[_NAMED].drop_duplicates().astype("str")).sort_values(
-        [*_NAMED, "start"]
-    )
+    held = results_behind(table, every)
     used = counted(held)
     results = records(held.assign(counts=held.index.isin(used.index)).head(_MOST_RESULTS))
     html = render(
@@ -93,7 +68,7 @@ def run(
         ],
         jobs=used["job"].nunique(),
         nodes=used["nodes"].max(),
-        limits=_limits(used),
+        limits=limits_of(used),
         slowest=_slowest(frames["workload_targets"]),
         results=[row | {"rate": _rate(row)} for row in results],
         more_results=len(held) - len(results),

@@ -1,15 +1,24 @@
 """Holding `targets_within` against the gap between the slowest target and the fastest."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from burstlab.base.units import counted, some_of
 from burstlab.formats.plan import DATA_OPERATIONS
-from burstlab.formats.setting_names import is_about
+from burstlab.formats.setting_names import is_about, parts_of
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
 from burstlab.stats.workload_rates import dof_of, heaviest
-from burstlab.topics.acceptance.judgement import Criterion, Judgement, Named, Outcome, worst
+from burstlab.topics.acceptance.judgement import (
+    Criterion,
+    Judgement,
+    Named,
+    Outcome,
+    errors_in,
+    worst,
+)
 from burstlab.topics.acceptance.wording import figure
 
 _NAMED = ["workload", "operation", "setting"]
@@ -17,7 +26,8 @@ _CANDIDATES = 300
 """At each end, for the widest gap."""
 _NONE = (
     "no workload loaded single targets side by side; that takes Lustre or "
-    "`filesystem.directories`, and a file of one stripe or a directory for each process"
+    "`filesystem.directories`, and a file of one stripe or a directory for each process, "
+    "which only some users may place on an MDT"
 )
 
 
@@ -72,9 +82,8 @@ def _of_setting(names: Named, rows: pd.DataFrame, most: float) -> Judgement:
         )
     if len(out := rows[(rows["unusable"].fillna("") != "") & (rows["jobs"] < MIN_JOBS)]):
         named = some_of([f"{row.name} ({row.unusable})" for row in out.itertuples()], 3)
-        return own.because(
-            Outcome.UNDECIDED, f"{named} could not be measured; mend that, and add runs"
-        )
+        fix = "mend that and add runs, give other hardware a `pool`, or exclude it"
+        return own.because(Outcome.UNDECIDED, f"{named} could not be measured; {fix}")
     if own.cached:
         return own.because(
             Outcome.UNDECIDED, "its figures are cached, and such a figure never passes"
@@ -97,12 +106,58 @@ def _of_setting(names: Named, rows: pd.DataFrame, most: float) -> Judgement:
     return own.needing_jobs(half_width, abs(np.log((1 - most) / (1 - likely))))
 
 
-def judge_spread(criterion: Criterion, targets: pd.DataFrame, has_results: bool) -> Judgement:
+def _kind(operation: str, setting: str) -> tuple[str, str]:
+    return operation, parts_of(setting).get("pool", "")
+
+
+def _unmeasured(
+    criterion: Criterion, targets: pd.DataFrame, planned: Sequence[Sequence[str]], on_data: bool
+) -> str:
+    """Return an operation or a pool that the config will load target by target, and has not yet."""
+    seen = {
+        _kind(*own[1:])
+        for own in targets[_NAMED].itertuples(index=False)
+        if is_about(criterion, *own)
+    }
+    for workload, operation, setting in planned:
+        parts = parts_of(setting)
+        alone = "shared" not in parts.values() and parts.get("stripe_count", "1") == "1"
+        wanted = (
+            is_about(criterion, workload, operation, setting)
+            and (operation in DATA_OPERATIONS) == on_data
+        )
+        side_by_side = int(parts["clients"]) * int(parts["processes"]) > 1
+        if wanted and alone and side_by_side and _kind(operation, setting) not in seen:
+            return f"{workload} {operation}" + (
+                f" in the pool {parts['pool']}" if "pool" in parts else ""
+            )
+    return ""
+
+
+def judge_spread(
+    criterion: Criterion,
+    results: pd.DataFrame,
+    targets: pd.DataFrame,
+    planned: Sequence[Sequence[str]],
+) -> Judgement:
     """It has to hold for each operation, and within each pool."""
-    most = criterion["targets_within"]
+    about = [is_about(criterion, *own) for own in results[_NAMED].itertuples(index=False)]
+    results = results[(results["source"] == "burstlab") & np.array(about, bool)]
+    errors = errors_in(results)
     if (rows := rows_for(criterion, targets)).empty:
-        return Judgement(reason=_NONE) if has_results else Judgement().needing_jobs(np.nan, np.nan)
-    judged = [_of_setting(names, own, most) for names, own in rows.groupby(_NAMED)]
+        unmeasured = Judgement().needing_jobs(np.nan, np.nan)
+        return Judgement(reason=errors or _NONE) if len(results) or not planned else unmeasured
+    judged = [
+        _of_setting(names, own, criterion["targets_within"]) for names, own in rows.groupby(_NAMED)
+    ]
     verdict = worst(own.verdict for own in judged)
     alike = (own for own in judged if own.verdict == verdict)
-    return max(alike, key=lambda own: np.nan_to_num(own.measured))
+    shown = max(alike, key=lambda own: np.nan_to_num(own.measured))
+    if verdict == Outcome.PASS and errors:
+        return shown.because(Outcome.UNDECIDED, errors)
+    on_data = shown.operation in DATA_OPERATIONS
+    if verdict == Outcome.PASS and (lacking := _unmeasured(criterion, targets, planned, on_data)):
+        return shown.because(
+            Outcome.UNDECIDED, f"{lacking} has no results yet; see `burstlab status`"
+        )
+    return shown

@@ -22,10 +22,14 @@ def judge_all(
     targets: pd.DataFrame,
     planned: Sequence[Sequence[str]],
 ) -> pd.DataFrame:
-    results, rows = results.fillna({"setting": ""}), []
+    """Another tool's results never stand in for a workload of the config that has their name."""
+    borrowed = results["workload"].isin([own[0] for own in planned]) & (
+        results["source"] != "burstlab"
+    )
+    results, rows = results[~borrowed].fillna({"setting": ""}), []
     for criterion in criteria:
         if criterion["targets_within"]:
-            judged = judge_spread(criterion, targets, bool(len(results)))
+            judged = judge_spread(criterion, results, targets, planned)
         else:
             judged = judge_rate(criterion, results, planned)
         asked = {"required": required_by(criterion), "unit": unit_of(criterion)}

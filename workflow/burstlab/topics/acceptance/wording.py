@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from burstlab.base.units import format_seconds
 from burstlab.topics.acceptance.judgement import Criterion, Outcome, worst
 
 
@@ -23,6 +24,8 @@ def name_of(criterion: Criterion) -> str:
     )
     if criterion["targets_within"]:
         name += f" {100 * criterion['targets_within']:.6g} %"
+    if criterion["lasting"]:
+        name += f" for {criterion['lasting']:,.6g} s"
     setting = ", ".join(map("=".join, criterion["setting"].items()))
     return f"{name} ({setting})" if setting else name
 
@@ -69,6 +72,7 @@ def in_words(row: Mapping[str, Any]) -> dict[str, str]:
         "measured": figure(row["measured"], unit) + (" (cached)" if row["cached"] else ""),
         "interval": _range(low, high),
         "jobs": str(int(row["jobs"])),
+        "took": format_seconds(row["seconds"]) if row["seconds"] else "",
         "verdict": row["verdict"],
         "reason": row["reason"] or "",
         "setting": (row["setting"] or "").replace(";", ", "),

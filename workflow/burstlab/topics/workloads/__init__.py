@@ -24,9 +24,10 @@ TOPIC = Topic(
             "failed:int unfinished:int system:text source:text",
         ),
         "workload_results": Table(
-            "Each timed phase, and each imported result, with what it is credited",
-            f"{RESULT_COLUMNS} run:text ended:text longest_call_s late_ratio targets:int "
-            "metadata_targets:int placed_as_asked:bool servers_evicted:bool",
+            "Each timed phase, and each imported result. Over the rate credited, `late_ratio` is "
+            "that of its second half, and `whole_ratio` that of all its calls in all its time",
+            f"{RESULT_COLUMNS} run:text ended:text longest_call_s late_ratio whole_ratio "
+            "targets:int metadata_targets:int placed_as_asked:bool servers_evicted:bool",
         ),
         "workload_progress": Table(
             "The rate within the phases of each setting's last five jobs",

@@ -7,7 +7,7 @@ from scipy import special
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import counted as counted_in_words
 from burstlab.base.units import format_duration, percent, some_of
-from burstlab.bursts.workloads import Workloads
+from burstlab.bursts.workloads import OTHER_HARDWARE, Workloads
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Severity, Verdict, answer
 from burstlab.stats.grouping import means
@@ -77,6 +77,8 @@ def target_table(own: Workloads, practical_size: float) -> pd.DataFrame:
             described = dict(zip(_GROUP, group, strict=True), cached=rows["cached"].any())
             parts.append(table.assign(**described).reset_index(names="name"))
     table = pd.concat(parts or [pd.DataFrame()]).reindex(columns=[*columns, "dof"])
+    elsewhere = table["name"].isin(table["name"][table["jobs"] > 0])  # In a pool's own setting.
+    table = table[~(elsewhere & (table["unusable"] == OTHER_HARDWARE))]
     table = table.fillna({"jobs": 0}).sort_values([*_GROUP, "effect"], ignore_index=True)
     return table.assign(verdict=_verdicts(table, practical_size))[columns]
 

@@ -15,7 +15,7 @@ from burstlab.machine.filesystems.lustre import ioctls
 from burstlab.machine.filesystems.lustre import layout as layouts
 from burstlab.machine.filesystems.lustre.client import Client
 from burstlab.machine.filesystems.lustre.confining import confined
-from burstlab.machine.filesystems.lustre.names import ost_index, ost_name, server_names
+from burstlab.machine.filesystems.lustre.names import mdt_name, ost_index, ost_name, server_names
 
 # What the metadata server answers for an OST that is deactivated, closed to new files or low on
 # space. The client sees none of those states beforehand.
@@ -113,7 +113,7 @@ class Lustre(Backend):
         return layouts.decode(attribute) if attribute else Layout()
 
     def make_directory(self, path: Path, turn: int | None) -> None:
-        mdts = self.client.mdts
+        mdts = [index for index, active in self.client.mdts.items() if active]
         if (
             turn is None
             or len(mdts) < 2
@@ -121,8 +121,11 @@ class Lustre(Backend):
         ):
             super().make_directory(path, turn)
 
+    def metadata_targets(self) -> list[str]:
+        return list(map(mdt_name, self.client.mdts))
+
     def metadata_target(self, path: Path) -> str:
-        return "" if (index := ioctls.mdt_index(path)) is None else f"MDT{index:04x}"
+        return "" if (index := ioctls.mdt_index(path)) is None else mdt_name(index)
 
     def evict_from_servers(self, path: Path) -> bool:
         return ioctls.evict_from_servers(path)

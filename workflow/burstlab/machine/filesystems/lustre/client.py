@@ -126,11 +126,13 @@ class Client:
         return frozenset(ost_index(folder.name.rpartition("-osc-")[0]) for folder in folders)
 
     @cached_property
-    def mdts(self) -> list[int]:
-        """The indices of the MDTs that this client has not deactivated."""
+    def mdts(self) -> dict[int, bool]:
+        """Each MDT's index, and whether this client has it active."""
         folders = (_root() / _PLACES[0] / "mdc").glob(f"{self.system}-MDT????-mdc-{self.instance}")
-        active = (own.name for own in folders if _read(f"mdc/{own.name}/active") != "0")
-        return sorted(int(name.rpartition("-mdc-")[0][-4:], 16) for name in active)
+        return {
+            int(name.rpartition("-mdc-")[0][-4:], 16): _read(f"mdc/{name}/active") != "0"
+            for name in sorted(folder.name for folder in folders)
+        }
 
     def _osc(self, index: int, name: str) -> str:
         return f"osc/{self.system}-OST{index:04x}-osc-{self.instance}/{name}"

@@ -9,6 +9,10 @@ _HEX_NAME = re.compile(r"(?:[\w.-]+-)?OST([0-9a-f]{4})(?:_UUID)?|0x([0-9a-f]{1,4
 _DECIMAL = re.compile(r"\[?OST:(\d{1,5})\]?|(0|[1-9]\d{0,4})", re.IGNORECASE)
 
 
+def mdt_name(index: int) -> str:
+    return f"MDT{index:04x}"
+
+
 def ost_name(index: int) -> str:
     return f"OST{index:04x}"
 
