@@ -1,4 +1,4 @@
-"""What the figures, the findings and the page get from the topics' declarations."""
+"""What the findings and the page get from the topics' declarations."""
 
 from importlib.util import find_spec
 
@@ -15,22 +15,6 @@ _LIBRARIES = ("snakemake", "numpy", "pandas", "scipy", "h5py", "matplotlib")
 def _present(topic: Topic, *modules: str) -> list[str]:
     """The full names of those modules that the topic has."""
     return [name for module in modules if find_spec(name := f"{topic.package}.{module}")]
-
-
-def figure_recipes(wiring: Wiring) -> dict[str, Recipe]:
-    config, recipes = wiring.study.config, {}
-    for topic in wiring.topics.values():
-        for name in filter(wiring.figures.__contains__, topic.figures):
-            module = f"{topic.package}.figures.{name}"
-            settings = {
-                "module": module,
-                "experiment": topic.figures[name].experiment,
-                "dpi": config.analysis.figures.dpi,
-                "synthetic": config.synthetic,
-                "names": config.report.names,
-            }
-            recipes[name] = Recipe("report.figure", settings, (module, *_present(topic, "names")))
-    return recipes
 
 
 def _asks(wiring: Wiring, topic: Topic, question: Question) -> bool:
