@@ -50,4 +50,6 @@ def test_the_picture_has_every_rule():
     files = (ROOT / "workflow/rules").glob("*.smk")
     rules = {name for file in files for name in re.findall(r"rule (\w+):", file.read_text())}
     drawn = set(re.findall(r">(\w+)</text>", (ROOT / "docs/rule_graph.svg").read_text()))
-    assert drawn == rules - {"recipes", "empty_tables", "suspects_of_triage"} | {"all"}
+    assert drawn == rules - {"recipes", "empty_tables", "figure_style", "suspects_of_triage"} | {
+        "all"
+    }

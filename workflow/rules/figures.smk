@@ -1,6 +1,28 @@
 # The figures.
 
-from burstlab.engine.figure_recipes import figure_recipes
+from burstlab.engine.figure_recipes import figure_recipes, style_recipe
+
+LOOKS = ["work/figure_style.json"] if analysis["figures"]["style"] else []
+
+if LOOKS:
+
+    rule figure_style:
+        """What is applied of the config's matplotlib style, once it is checked."""
+        input:
+            recipe=style_recipe(wiring),
+        output:
+            looks=LOOKS[0],
+        log:
+            "work/logs/figure_style.log",
+        conda:
+            ENVIRONMENT
+        threads: 1
+        resources:
+            mem_mb=memory_mb,
+        params:
+            step=STEP,
+        shell:
+            "{params.step} {input.recipe:q} --looks {output.looks:q} 2> {log:q}"
 
 
 rule figure:
@@ -9,6 +31,7 @@ rule figure:
         tables=lambda wildcards: expand(
             "results/tables/{table}.csv", table=wiring.figures[wildcards.name].tables
         ),
+        looks=LOOKS,
         recipe=wiring.recipes.add_each(figure_recipes(wiring)),
     output:
         png=report(
@@ -31,4 +54,4 @@ rule figure:
         caption=lambda wildcards, output: wiring.figures[wildcards.name].caption,
     shell:
         "{params.step} {input.recipe:q} --tables {input.tables:q} --png {output.png:q} "
-        "--pdf {output.pdf:q} 2> {log:q}"
+        "--pdf {output.pdf:q} --looks {input.looks:q} 2> {log:q}"

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from burstlab.base.errors import Say
+from burstlab.base.errors import Say, UserError
 from burstlab.design.registry import EXPERIMENTS
 from burstlab.design.study import Study
 from burstlab.formats.masking import masked
 from burstlab.ledger import topologies
 from burstlab.packing.archive import Entry
 from burstlab.packing.config_text import CUSTOM_KEYS, as_yaml, plain_config
+from burstlab.plotting.style_file import is_file, path_of, read_style
 from burstlab.results.pseudonyms import Names
 from burstlab.topics.darshan import kept as darshan
 from burstlab.topics.darshan.settings import Darshan
@@ -21,6 +22,7 @@ from burstlab.topics.darshan.settings import Darshan
 CONFIG = "config.yaml"
 ORIGIN = "origin"
 _TOPOLOGY = f"{ORIGIN}/topology"
+_STYLE = f"{ORIGIN}/figures.mplstyle"
 _CUSTOM = f"{ORIGIN}/custom"
 """Not their own place in the study, where Python or Snakemake might load a file unasked."""
 
@@ -55,6 +57,19 @@ def _topology(study: Study) -> Path | None:
         return None
     own = topologies.configured_file(study.folder, file)
     return own or study.folder / topologies.in_force(study.folder, configured=True)[0]
+
+
+def _style(study: Study, say: Say) -> bytes:
+    """Return what is applied of the figures' style file, without its comments."""
+    name = study.config.analysis.figures.style
+    if not name or not is_file(path := path_of(study.folder, name)):
+        return b""
+    try:
+        settings = [setting for setting in read_style(path) if setting.is_about_looks]
+    except UserError as error:
+        say(f"the copy has the usual style, since yours cannot be read: {error}")
+        settings = []
+    return "".join(f"{setting.key}: {setting.written}\n" for setting in settings).encode() + b"\n"
 
 
 def _mounts(study: Study) -> list[str]:
@@ -128,6 +143,10 @@ def portable_config(study: Study, names: Names | None, say: Say) -> tuple[list[E
         entries.append(Entry(_TOPOLOGY, topology))
         if settings.topology.file != _TOPOLOGY:
             changes["analysis.topology.file"] = _TOPOLOGY
+    if style := _style(study, say):
+        entries.append(Entry(_STYLE, style))
+        if settings.figures.style != _STYLE:
+            changes["analysis.figures.style"] = _STYLE
     if (mounts := _mounts(study)) and mounts != settings.section(Darshan).mounts:
         changes["analysis.darshan.mounts"] = hide(mounts)
     carried = {entry.name for entry in entries}

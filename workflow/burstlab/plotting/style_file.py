@@ -17,7 +17,7 @@ from burstlab.base.units import MIB
 
 CYCLE = "axes.prop_cycle"
 _LOOKS = re.compile(
-    r"(axes(?!\.formatter)|font|grid|hatch|legend|lines|markers|patch|scatter|[xy]tick)\.[\w.]+"
+    r"(axes(?!\.formatter)|font|grid|hatch|legend|lines|markers|patch|scatter|[xy]tick)\.[\w.-]+"
     r"|text\.color|figure\.(facecolor|titlesize|titleweight)|savefig\.(facecolor|transparent)"
 )
 _BEFORE_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^#])*""")
@@ -44,22 +44,26 @@ def path_of(study: Path, name: str) -> Path:
     return study / os.path.expanduser(name)  # noqa: PTH111
 
 
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+
+
 def checksum(study: Path, name: str) -> str:
     """Hash the file for a recipe. It never fails, since a bad style must not stop a measurement."""
     try:
         settings = [(each.key, each.written) for each in read_style(path_of(study, name))]
-    except (UserError, OSError):
+    except UserError:
         return ""
     return hashlib.sha256(repr(settings).encode()).hexdigest()
 
 
 def read_style(path: Path) -> list[Setting]:
-    if not path.is_file():
+    if not is_file(path):
         raise UserError(f"there is no style file {path}")
     settings = []
     for number, line in enumerate(read_text(path, MIB).split("\n"), 1):
         key, colon, value = _BEFORE_COMMENT.findall(line)[0].partition(":")
-        if colon and re.fullmatch(r"[\w.]{1,80}", key.strip()):
+        if colon and re.fullmatch(r"[\w.-]{1,80}", key.strip()):
             settings.append(Setting(number, key.strip(), value.strip()))
         elif colon or key.strip():
             raise UserError(f"{path}, line {number}: expected a line such as `font.size: 9`")

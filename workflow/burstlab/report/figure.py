@@ -10,7 +10,7 @@ import pandas as pd
 
 from burstlab.base.messages import say
 from burstlab.plotting.canvas import FAILED, FOOTER_COLUMNS, notice, save
-from burstlab.plotting.style import WIDTH_IN, styled
+from burstlab.plotting.style import styled
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 
@@ -36,9 +36,9 @@ def run(
     dpi: int,
     synthetic: bool,
     names: bool,
-    width_in: float = WIDTH_IN,
-    titles: bool = True,
-    looks: list[Path] = [],  # noqa: B006
+    width_in: float,
+    titles: bool,
+    looks: list[Path],
 ) -> None:
     """`looks` has the checked style's file, if the config names a style."""
     frames = {path.stem: _read(path, experiment) for path in tables}

@@ -11,7 +11,7 @@ from burstlab.base.messages import say
 from burstlab.base.publish import write_json
 from burstlab.base.units import some_of
 from burstlab.plotting.style import WIDTH_IN, as_parameter, styled
-from burstlab.plotting.style_file import Setting, path_of, read_style
+from burstlab.plotting.style_file import Setting, is_file, path_of, read_style
 
 _KEY = "`analysis.figures.style`"
 _LEAST_POINTS, _MOST_POINTS = 3, 36
@@ -20,7 +20,7 @@ _LEAST_POINTS, _MOST_POINTS = 3, 36
 def _file(study: Path, style: str) -> Path:
     folder = Path(matplotlib.get_data_path(), "stylelib")
     built_in = {path.stem: path for path in folder.glob("*.mplstyle")}
-    if (path := path_of(study, style)).is_file():
+    if is_file(path := path_of(study, style)):
         return path
     if style in built_in:
         return built_in[style]
@@ -62,8 +62,7 @@ def _check_fonts(path: Path) -> None:
             raise UserError(f"{path}: {font} is not TrueType, which the PDFs embed; name another")
 
 
-def run(study: Path, looks: Path, style: str, checksum: str) -> None:
-    """`checksum` is there so that an edit of the file changes the recipe."""
+def run(study: Path, looks: Path, style: str) -> None:
     settings = read_style(path := _file(study, style))
     for setting in settings:
         if mistake := _mistake(setting):
