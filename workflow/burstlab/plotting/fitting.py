@@ -98,7 +98,7 @@ class _Labels:
 
     def fit(self, axes: Axes, width: float, height: float) -> bool:
         """Fit them to a panel of this many pixels. Return whether that changes the layout."""
-        slack = 2 * _MARGIN_IN * self._figure.dpi
+        slack = _MARGIN_IN * self._figure.dpi
         titles = [it for it in axes.get_children() if type(it) is Text and it not in axes.texts]
         rooms = dict.fromkeys([*titles, axes.xaxis.label], width) | {axes.yaxis.label: height}
         changes = [self._wrap(text, room + slack) for text, room in rooms.items()]
