@@ -64,7 +64,7 @@ def read_style(path: Path) -> list[Setting]:
     for number, line in enumerate(read_text(path, MIB).split("\n"), 1):
         key, colon, value = _BEFORE_COMMENT.findall(line)[0].partition(":")
         if colon and re.fullmatch(r"[\w.-]{1,80}", key.strip()):
-            settings.append(Setting(number, key.strip(), value.strip()))
+            settings.append(Setting(number, key.strip(), " ".join(value.split())))
         elif colon or key.strip():
             raise UserError(f"{path}, line {number}: expected a line such as `font.size: 9`")
     return settings
