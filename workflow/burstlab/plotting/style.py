@@ -21,6 +21,8 @@ _NARROW_EMS = 44
 
 _OURS: dict[Any, Any] = {
     "axes.axisbelow": True,
+    "axes.formatter.limits": (-9, 15),  # A "1e6" is easy to miss, and runs into the title.
+    "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.linewidth": 0.7,
     "axes.prop_cycle": cycler(color=PALETTE),

@@ -17,10 +17,15 @@ from burstlab.topics.history.format import SERIES
 _MOST_PANELS, _MOST_IN_A_COLUMN = 12, 5
 
 
+def _count_unit(rate: float) -> tuple[int, str]:
+    """Return the unit that keeps the axis' numbers short."""
+    return (10**6, "Mops") if rate >= 9e5 else (1000, "kops") if rate >= 5e3 else (1, "ops")
+
+
 def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.DataFrame) -> None:
     rows = rows.assign(rate=rate_of(rows))
     best, is_metadata = rows.loc[rows["rate"].idxmax()], counts_operations(rows).any()
-    unit_bytes, unit = (1, "") if is_metadata else size_unit(best["rate"])
+    unit_bytes, unit = (_count_unit if is_metadata else size_unit)(best["rate"])
     scale, times = 1 / unit_bytes, days(rows["start"])
     size, rates = 2 if len(rows) > 60 else 4, rows["rate"] * scale
     axes.plot(times, rates, "o", color=colour(4), ms=size, mew=0, label="Result")
@@ -39,7 +44,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, shifts: pd.DataFrame, averages: pd.Da
             axes.axvline(start, color=RED, ls="--", lw=1.2, label="Regression")
     title = f"{shortened(best['probe'], 28)} on {shortened(best['system'], 18)}"
     axes.set_title(title, loc="left")
-    label = "Rate (operations/s)" if is_metadata else f"Bandwidth ({unit}/s)"
+    label = f"Rate ({unit}/s)" if is_metadata else f"Bandwidth ({unit}/s)"
     axes.set(ylabel=label, ylim=(0, 1.08 * best["rate"] * scale))
 
 
