@@ -38,6 +38,23 @@ NAMES = {
 }
 SERVER_OF = NAMES["server"][np.arange(TARGETS) % SERVERS]
 SLOW = np.arange(SUSPECTS) * 31
+FILTER = """const box = $('#parts input'); box.value = 'nid09999';
+box.dispatchEvent(new Event('input', {bubbles: true}))"""
+STEPS = [
+    ("From opening, to the first screen", "", ".map .cell.problem"),
+    ("From opening, to a suspect's evidence", "$('.concerns a').click()", "dialog textarea"),
+    ("Then its history, with the plots' library", "", "dialog .point"),
+    ("The table of parts", "$('dialog').close(); $('#parts').scrollIntoView()", "#all-parts td"),
+    ("Filtering it", FILTER, "#all-parts tbody tr:only-child"),
+    ("The heat map", "$('#heat').scrollIntoView()", "#heat .hm image"),
+]
+# Playwright's own selectors would take longer than the page does.
+DO_AND_WAIT = """async (shown) => {
+  const $ = (selector) => document.querySelector(selector);
+  %s;
+  while (!$(shown)) await new Promise((done) => setTimeout(done, 10));
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+}"""
 random = np.random.default_rng(0)
 
 
@@ -135,26 +152,11 @@ def trial(browser, path: Path) -> dict[str, tuple[float, float]]:
 
         began = clocks()
         page.goto(path.as_uri())
-        page.wait_for_selector(".map .cell.problem")
-        steps["From opening, to the first screen"] = clocks() - began
-        page.click(".concerns a")
-        page.wait_for_selector("dialog textarea")
-        steps["From opening, to a suspect's evidence"] = clocks() - began
-        page.wait_for_selector("dialog .point")
-        steps["From opening, to its history drawn"] = clocks() - began
-        page.keyboard.press("Escape")
-        began = clocks()
-        page.locator("#all-parts").scroll_into_view_if_needed()
-        page.wait_for_selector("#all-parts td")
-        steps["The table of all parts"] = clocks() - began
-        began = clocks()
-        page.fill("#parts input[type=search]", "nid09999")
-        page.wait_for_selector("#parts :text('1 to 1 of 1')")
-        steps["Filtering it"] = clocks() - began
-        began = clocks()
-        page.locator("#heat .plot").scroll_into_view_if_needed()
-        page.wait_for_selector("#heat .hm image")
-        steps["The heat map"] = clocks() - began
+        for name, action, shown in STEPS:
+            if not name.startswith("From opening"):
+                began = clocks()
+            page.evaluate(DO_AND_WAIT % action, shown)
+            steps[name] = clocks() - began
     return steps
 
 
