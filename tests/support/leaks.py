@@ -27,7 +27,8 @@ def layers(content):
             yield from (file[it][()].tobytes() for it in paths if hasattr(file[it], "dtype"))
     else:
         for encoded in re.findall(rb"base64,([\w+/=]+)", content):
-            yield from layers(base64.b64decode(encoded))
+            # A script may only mention the word.
+            yield from [encoded] if len(encoded) % 4 else layers(base64.b64decode(encoded))
 
 
 def leaks(pattern, *paths):
