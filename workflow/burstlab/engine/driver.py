@@ -16,6 +16,10 @@ def main() -> int:
     parser, options = parse_args(sys.argv[1:])
     if os.environ.get(variables.PHASE) == "measure":
         limit_to_measuring(options)
+    # Under a limit, each finished job leaves a timer that stats all waiting jobs' inputs every
+    # second from then on. Snakemake's own limit, of 100 jobs a second, protects nothing here.
+    if vars(options.max_jobs_per_timespan) == {"max_jobs": 100, "timespan": 1}:
+        options.max_jobs_per_timespan = None
     return 0 if args_to_api(options, parser) else 1
 
 

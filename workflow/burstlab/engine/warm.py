@@ -28,6 +28,7 @@ _SHARED = ("h5py", "pandas", "burstlab.design.study", "burstlab.ledger.scan")
 _LIBRARIES = (
     *("scipy.stats", "scipy.sparse.csgraph", "pandas.io.formats.csvs", "ruamel.yaml.mergevalue"),
     *("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
+    "matplotlib.style",
     *(f"PIL.{name}ImagePlugin" for name in ("Png", "Bmp", "Gif", "Jpeg", "Ppm")),
     *("burstlab.bursts.pairs", "burstlab.bursts.instances", "burstlab.bursts.topology"),
     *("burstlab.results.tables", "burstlab.results.findings", "burstlab.results.pseudonyms"),
