@@ -14,6 +14,7 @@ from burstlab.design.study import Study
 from burstlab.formats import trace
 from burstlab.machine.schedulers.slurm import Slurm
 from support.cluster import FAST, POLL, child_of, first_child, slurm_cluster
+from support.preloaded import BLANK_FIGURES
 from support.studies import (
     edit_config,
     jobs_started,
@@ -240,7 +241,8 @@ def test_a_padded_job_from_within_another_job(cluster, tmp_path):
 def test_analysis_as_jobs(cluster, tmp_path):
     study = write_config(tmp_path, scheduler={"analysis": "jobs", "inherit_environment": False})
     cluster.burstlab("run", study, *SLURM, *until("collect"), *SELDOM)
-    cluster.burstlab("analyse", study)  # Here, since forty more jobs would show nothing new.
+    with mock.patch.dict(cluster.environment, BLANK_FIGURES):
+        cluster.burstlab("analyse", study)  # Here, since forty more jobs would show nothing new.
     (study / "results/figures/many_pairs.png").unlink()
     (study / "results/report.html").unlink()
     cluster.burstlab("analyse", study, *SLURM, "--", *SELDOM)

@@ -156,7 +156,7 @@ def test_a_config_edited_during_a_job_does_not_reach_it(start):
     assert designs < {attempt.key.design for attempt in done}
 
 
-def test_failed_runs_are_reported_once_and_the_rest_is_still_analysed(tmp_path):
+def test_failed_runs_are_reported_once_and_the_rest_is_still_analysed(tmp_path, blank_figures):
     write_config(
         tmp_path,
         experiments={"target_saturation": SMALL},

@@ -192,7 +192,7 @@ def test_when_every_target_refuses(lustre):
 
 
 @pytest.mark.slow
-def test_a_failover_is_reported(lustre):
+def test_a_failover_is_reported(lustre, blank_figures):
     study = lustre.study()
     assert probe(study) == ""
     osc_file(lustre.root, 2, "ost_conn_uuid").write_text("10.0.0.9@o2ib\n")

@@ -2,7 +2,7 @@
 
 A server imports them. Where it, or a command below it, would start `python -P -m burstlab...`, the
 new process runs that module in place of a new interpreter. So the processes, their groups, streams
-and exit codes are the usual ones. The steps that measure, batch jobs and ranks start afresh.
+and exit codes are the usual ones. Batch jobs and ranks start afresh.
 """
 
 import atexit
@@ -12,7 +12,9 @@ import importlib
 import io
 import os
 import pickle
+import re
 import runpy
+import shlex
 import signal
 import subprocess
 import sys
@@ -36,13 +38,20 @@ LIBRARIES = (
         "ClusterShell.NodeSet",
     ),
 )
-OURS = ("burstlab.design.creation", "burstlab.ledger.scan", "burstlab.launch.remaining_work")
+OURS = ("burstlab.design.creation", "burstlab.ledger.scan", "burstlab.launch.probe")
 """The config's model and what else every command needs. None reads the environment on import."""
 _unused = []
-"""Copies of those modules that no code has run in: one for a command, and one for its Snakemake."""
+"""Copies of those modules that no code has run in: for a command, its Snakemake, and a step."""
 READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "HOME", "XDG_", "MPL", "OPENBLAS", "HDF5_")
 """Variables that the interpreter or a library reads only once. PYTHONPATH is looked after."""
+BLANK_FIGURES = {"TESTS_BLANK_FIGURES": "1"}
+"""In such an environment figures are drawn, but saved by a double that renders nothing."""
 _PYTHON = [sys.executable, "-P", "-m"]
+_COMMANDS = ("burstlab", "burstlab.engine.driver", "snakemake")
+_MEASURING_STEP = re.compile(
+    r"set -euo pipefail; +(.* burstlab.engine.step \S+ launch\..*) 2> (.*)"
+)
+"""A rule's shell line. It is only one command, so the shell would have become that."""
 _left_behind = []
 
 
@@ -87,10 +96,20 @@ def _start_anew(environment, descriptors):
         sys.modules.update(_unused.pop())
 
 
-def _run_module(words, environment, descriptors):
+def _save_blank(figure, png, pdf, *_):
+    for path in (png, pdf):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        type(figure)(figsize=(0.1, 0.1)).savefig(path)
+
+
+def _run_module(words, environment, descriptors, log=None):
     code = 0
     try:
+        if log:
+            os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), 2)
         _start_anew(environment, descriptors)
+        if words[0].endswith("driver") and BLANK_FIGURES.items() <= environment.items():
+            importlib.import_module("burstlab.plotting.canvas").save = _save_blank
         sys.argv = words
         runpy.run_module(words[0], run_name="__main__", alter_sys=True)
     except SystemExit as end:
@@ -111,12 +130,14 @@ def _run_module(words, environment, descriptors):
 
 class _Popen(subprocess.Popen):
     def __init__(self, args, *more, **options):
-        is_module = isinstance(args, list) and args[:3] == _PYTHON
-        if is_module and args[3] in ("burstlab", "burstlab.engine.driver", "snakemake"):
+        words, log = args if isinstance(args, list) else [], []
+        if step := isinstance(args, str) and _MEASURING_STEP.fullmatch(args):
+            words, log = map(shlex.split, step.groups())
+        if words[:3] == _PYTHON and (step or words[3] in _COMMANDS):
             sys.stdout.flush()
             environment = dict(options.get("env") or os.environ)
             descriptors = options.get("pass_fds", ())
-            options["preexec_fn"] = lambda: _run_module(args[3:], environment, descriptors)
+            options["preexec_fn"] = lambda: _run_module(words[3:], environment, descriptors, *log)
         super().__init__(args, *more, **options)
 
 
@@ -133,7 +154,7 @@ def _serve(requests, answers):
     for name in LIBRARIES:
         importlib.import_module(name)
     sys.modules["snakemake.cli"].get_argument_parser()  # It imports the plugins.
-    for _ in range(2):
+    for _ in range(3):
         for name in OURS:
             importlib.import_module(name)
         _unused.append(_take_ours())

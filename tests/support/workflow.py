@@ -18,9 +18,11 @@ from snakemake.iocontainers import Namedlist
 from snakemake.settings.types import OutputSettings, Quietness, ResourceSettings
 from snakemake.utils import format as fill_in
 
+from burstlab.base.plugins import topics
 from burstlab.base.project import ROOT
 from burstlab.config.load import read_yaml
 from burstlab.engine import variables
+from burstlab.engine.fingerprint import Fingerprints
 from burstlab.engine.perform import call
 from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
@@ -96,6 +98,8 @@ class _Graph:
         call(shlex.split(line))
 
 
+_fingerprints = Fingerprints(topic.package for topic in topics())
+"""The code does not change while the tests run."""
 _translated = {}
 
 
@@ -118,6 +122,7 @@ def run_rules(folder, *names, **analysis):
     with (
         mock.patch.dict(os.environ, environment),
         mock.patch("snakemake.workflow.parse", _translate_once),
+        mock.patch("burstlab.engine.recipes.Fingerprints", lambda _: _fingerprints),
         contextlib.chdir(folder),
         SnakemakeApi(OutputSettings(quiet={Quietness.ALL}, dryrun=True)) as api,
     ):

@@ -6,10 +6,11 @@ import shutil
 
 import pytest
 
+from support.preloaded import BLANK_FIGURES
 from support.projects import copy_of_project, edit
 from support.studies import burstlab, edit_config, steps_run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures")]
 
 PACKAGE = "workflow/burstlab"
 LIMITS = {f"figure-{name}" for name in ("many_pairs", "completion_times", "stragglers")}
@@ -30,7 +31,7 @@ class Project:
         (self.root / PACKAGE / "topics/limits/nearby.py").write_text("VALUE = 1\n")
         with (self.root / PACKAGE / "topics/limits/write_sharing.py").open("a") as module:
             module.write("from .nearby import VALUE\n")
-        burstlab("analyse", self.study, env=self.environment)
+        burstlab("analyse", self.study, env=self.environment | BLANK_FIGURES)
 
     def would_run(self, *words, **environment):
         done = burstlab("run", self.study, "--", *words, "-n", env=self.environment | environment)

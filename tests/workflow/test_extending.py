@@ -16,7 +16,7 @@ from burstlab.base.project import ROOT
 from support.projects import copy_of_project, edit, snakemake, state_of
 from support.studies import burstlab, edit_config, measurements, steps_run, write_config
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures")]
 
 
 def test_the_example_rules_are_built_and_shown(study):

@@ -6,7 +6,7 @@ from burstlab.base.project import ROOT
 from support.projects import snakemake
 from support.studies import edit_config, jobs_started, measurements, write_config
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures")]
 
 EXAMPLE = ROOT / "examples/module/Snakefile"
 

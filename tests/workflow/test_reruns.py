@@ -18,7 +18,7 @@ from support.studies import (
     write_config,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures")]
 
 
 def test_an_idle_rerun_does_nothing(study):
@@ -116,7 +116,8 @@ def test_plain_snakemake_will_not_round_a_campaigns_name(study):
 
 def test_plain_snakemake_does_the_same(tmp_path):
     study = write_config(tmp_path / "study", runs=2)
-    snakemake(tmp_path)  # The only whole study whose steps each start afresh.
+    snakemake(tmp_path, "--until", "instances", "stragglers")
+    snakemake(tmp_path, warm=True)  # Forty more new interpreters would take a minute.
     before = measurements(study), dates(study)
     assert "2 jobs" in (study / "results/report.html").read_text()
     assert "Nothing to be done" in snakemake(tmp_path)

@@ -198,7 +198,7 @@ def test_the_luckiest_of_equal_layouts_is_not_advised():
 
 
 @pytest.mark.slow
-def test_the_command(four_is_best, monkeypatch):
+def test_the_command(four_is_best, monkeypatch, blank_figures):
     def said(*words, expect=0):
         done = burstlab("advise", four_is_best.folder, *words, expect=expect)
         return done.stdout + done.stderr
