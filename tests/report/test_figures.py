@@ -28,7 +28,7 @@ pytestmark = pytest.mark.slow
         ([recording([0])], {}, ["distribution", "throughput"], "read and wrote nothing"),
         ([recording([5])], {"exclude": "*"}, [], "No device is counted"),
         (
-            [recording([5]), recording([5], host="b", start=START + timedelta(days=400))],
+            [recording([5]), recording([5], host="b", start=START - timedelta(days=400))],
             {},
             ["throughput"],
             "are unknown",
