@@ -397,7 +397,7 @@ def test_targets_that_share_no_instance_are_compared_more_widely(tmp_path, own_j
 @pytest.mark.slow
 def test_groups_measured_one_after_the_other_are_neither_blamed_nor_cleared(tmp_path):
     table = in_groups(own_jobs=True)
-    table["start"] += 1e7 * (table["target"].str[1:].astype(int) // 4)
+    table["start"] += 1e7 * (table["target"].str[1:].astype(int) // 4 - 4)
     table = pd.concat(
         [table.assign(run=table["run"] + 100 * n, start=table["start"] + 2e6 * n) for n in range(4)]
     )
