@@ -153,6 +153,10 @@ def test_version_3_2_has_its_nodes():
     assert (setting_of(rows, "nodes"), list(rows["cached"])) == (["4", "4"], [False, False])
 
 
+def test_a_shift_round_all_nodes_reads_from_the_cache(tmp_path):
+    assert [edited(tmp_path, "-F", f"-F -Q {n}")["cached"][1] for n in (3, 4)] == [False, True]
+
+
 def test_delays_move_the_starts(tmp_path):
     assert list(rows_in("delay.txt")["start"] % 60 // 1) == [26, 31, 35]
     assert list(edited(tmp_path, "-F", "-F -d 5")["start"] % 60) == pytest.approx([5, 18.02])

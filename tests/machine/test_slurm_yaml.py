@@ -93,6 +93,8 @@ def test_the_mean_is_that_of_all_pairs():
         ("- topology: a\n  flat: true\n", "only flat"),
         ("- topology: a\n  tree: {switches: [{switch: s, node: n1}]}\n", "neither `Nodes`"),
         pytest.param("- topology: a\n#" + "x" * 2**21, "more than 2 MiB", id="too large"),
+        (BLOCKS + "  flat: true\n", "it has block and flat, but Slurm takes one"),
+        (BLOCKS + TREE.partition("switches\n")[2], "it has tree and block, but"),
         ("- topology: &a x\n  tree: *a\n", "aliases"),
         ("TorusName=a Dims=2x1x1 Nodes=n[1-2]\n", "show topoconf"),
     ],
@@ -100,6 +102,11 @@ def test_the_mean_is_that_of_all_pairs():
 def test_mistakes_are_named(text, problem):
     with pytest.raises(UserError, match=problem):
         parsed(text)
+
+
+def test_scontrol_lists_the_shapes_that_are_not_used_too():
+    shown = parsed(BLOCKS + "  flat: false\n  ring: {}\n  tree: {}\n")
+    assert shown.network.positions == parsed(BLOCKS).network.positions
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,7 +8,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import GIB
 from burstlab.cli.withdraw import withdraw
 from burstlab.results.pseudonyms import Names
-from burstlab.topics.tools.importing import import_results
+from burstlab.topics.tools.importing import import_results, read_source
 from burstlab.topics.tools.kept import kept_files
 from burstlab.topics.tools.pack import with_pseudonyms
 from burstlab.topics.tools.result import MOST_BYTES
@@ -87,6 +87,41 @@ def test_what_io500_calls_invalid_proves_nothing(tmp_path, study, why, status):
     summary = SUMMARY.replace("310.000 seconds", "310.000 seconds [INVALID]")
     add("io500", study, io500_folder(tmp_path, summary, f"; ERROR INVALID {why}\n"))
     assert kept(study, "cached", "status") == [(False, "ok"), (True, status)]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options", "warning", "cached"),
+    [
+        (4, "-C -Q 1 -e", "", []),
+        (1, "-C -Q 1 -e", "", ["read", "stat", "find"]),
+        (4, "-C -Q 4 -e", "", ["read"]),
+        (4, "-w", "", ["write", "read"]),
+        (4, "-C -e -a MPIIO", "WARNING: fsync() only available in POSIX.", ["write"]),
+    ],
+)
+def test_io500s_phases_are_cached_as_their_logs_say(tmp_path, nodes, options, warning, cached):
+    summary = ""
+    for name in ("ior-easy-write", "ior-easy-read", "mdtest-easy-stat", "find"):
+        summary += (
+            f"[RESULT] {name} 9.5 {'GiB/s' if 'ior' in name else 'kIOPS'} : time 310 seconds\n"
+        )
+    for step in ("write", "read"):
+        log = f"{warning}\nCommand line : ior {options}\nnodes : {nodes}\ntasks : 32\n"
+        saved(tmp_path, log, f"ior-easy-{step}.txt")
+    log = f"mdtest was launched with 32 total task(s) on {nodes} node(s)\n"
+    saved(
+        tmp_path,
+        f"{log}Command line used: mdtest -N 1\nShifting ranks by 8",
+        "mdtest-easy-stat.txt",
+    )
+    rows = read_source("io500", saved(tmp_path, summary, "result_summary.txt"), "UTC", print).rows
+    assert [row["operation"] for row in rows if row["cached"]] == cached
+
+
+def test_io500_on_the_dummy_is_refused(tmp_path, study):
+    saved(folder := io500_folder(tmp_path), DETAILS.replace("POSIX", "DUMMY"), "result.txt")
+    with pytest.raises(UserError, match="touches no file system"):
+        add("io500", study, folder)
 
 
 def test_a_log_that_has_grown_adds_what_is_new(tmp_path, study):

@@ -73,9 +73,33 @@ def test_mdtest_with_labels_statistics_by_rank_and_two_sizes():
     assert (len(rows), len({row[2] for row in rows})) == (8, 1)
 
 
-def test_mdtests_lookups_reach_the_servers_if_ranks_shift_to_another_node(folder):
-    path = edited(folder, "mdtest-4.1.txt", "1 node", "2 node", "'-u'", "'-N' '1'")
-    assert not any(cells("mdtest", path, "cached"))
+@pytest.mark.parametrize(
+    ("nodes", "shift", "by_nodes", "cached"),
+    [
+        (4, 1, True, []),
+        (2, 1, True, ["open"]),  # Its second shift leads back.
+        (4, 4, True, ["dirstat", "stat", "open"]),
+        (4, 1, False, ["dirstat", "stat", "open"]),
+        (4, 8, False, []),
+        (1, 1, True, ["dirstat", "stat", "open"]),
+    ],
+)
+def test_mdtests_lookups_count_only_from_another_node(folder, nodes, shift, by_nodes, cached):
+    rows = (TOOLS / "mdtest-4.1.txt").read_text().partition("SUMMARY")[1:]
+    head = f"mdtest-3.3 was launched with 32 total task(s) on {nodes} node(s)\n"
+    head += f"Command line used: mdtest -N {shift}\n"
+    head += "Shifting ranks by 8 for each phase.\n" if by_nodes else ""
+    rows = cells("mdtest", saved(folder, "".join([head, *rows])), "operation", "cached")
+    assert [operation for operation, is_cached in rows if is_cached] == cached
+
+
+def test_one_iteration_of_mdtest_lasts_as_long_as_its_slowest_rank(folder):
+    """In 2019, its least, most and mean were over the ranks."""
+    even = "20000.000      20000.000      20000.000"
+    path = edited(folder, "mdtest.txt", even, "30000.000 20000.000 29000.000")
+    assert cells("mdtest", path, "ops_per_s") == [20_000]
+    path = edited(folder, "mdtest.txt", even, "30000.000 20000.000 29000.000", "of 1", "of 9")
+    assert cells("mdtest", path, "ops_per_s") == [29_000]
 
 
 def test_mdtests_warning_fails_its_operation(folder):
@@ -101,6 +125,24 @@ def test_fios_latency_is_in_seconds_and_only_a_synced_write_is_not_cached():
     assert cells("fio", "fio-3.33-status.out.gz", "latency_p99_s") == pytest.approx([48.384e-6])
     assert cells("fio", "fio-3.33-groups.out.gz", "latency_p99_s", "cached")[0] == (None, True)
     assert cells("fio", "fio-3.33-client.out.gz", "cached") == [False, True]
+
+
+def test_what_fio_really_synced_and_moved(capsys):
+    rows = cells("fio", "fio-3.33-syncing.out.gz", "workload", "operation", "operations", "cached")
+    assert rows == [
+        ("v", "write", 16, False),  # `verify` read it all again afterwards.
+        ("n", "write", 16, True),  # `fsync=1000` never came.
+        ("b", "write", 16, True),  # Its `buffered=1` overrode the global `direct=1`.
+        ("m", "write", 16, True),  # `sync=1` with `mmap`.
+        ("c", "create", 200, False),  # Files of four blocks.
+        ("a", "write", 16, True),  # It came before the [global] with `direct=1`.
+        ("b", "write", 8, True),
+        ("k", "write", 122, True),  # Killed before its `end_fsync`.
+        ("t", "write", 408, False),
+    ]
+    notes = capsys.readouterr().out
+    assert "had not finished" in notes
+    assert "[global] is given twice" in notes
 
 
 def fio_report(end, *jobs, old=False):
@@ -131,10 +173,39 @@ def test_fios_starts_in_one_file_are_not_interim_reports(folder):
     assert starts == [MARCH_3 - 10, MARCH_3, MARCH_3 + 10]
 
 
-def test_fios_jobs_that_wait_do_not_add_up_and_its_file_engines_move_no_bytes(folder):
-    jobs = (1000, 1000, {"ioengine": "filecreate"}), (1000, 1000, {"wait_for": "j"})
-    rows = cells("fio", saved(folder, fio_report(MARCH_3, *jobs)), "operation", "bytes_per_s")
-    assert rows == [("create", None), ("write", 1000 * KIB)]
+def test_fios_jobs_that_wait_do_not_add_up(folder):
+    jobs = (1000, 1000, {"fsync": "2"}), (1000, 1000, {"wait_for": "j", "fdatasync": "3"})
+    rows = cells("fio", saved(folder, fio_report(MARCH_3, *jobs)), "bytes_per_s", "cached")
+    assert rows == [(1000 * KIB, False), (1000 * KIB, True)]  # Of 50 calls, 2 are few enough.
+
+
+@pytest.mark.parametrize(
+    ("options", "why"),
+    [
+        ({"filename": "/dev/null"}, "is no storage"),
+        ({"ioengine": "filecreate"}, "does not count its files"),
+        ({"rw": "write", "verify_only": "1"}, "read and wrote nothing"),
+    ],
+)
+def test_what_fio_only_seems_to_have_written(folder, options, why):
+    with pytest.raises(UserError, match=why):
+        cells("fio", saved(folder, fio_report(MARCH_3, (1000, 1000, options))), "bytes")
+
+
+@pytest.mark.parametrize(
+    ("ending", "path"),
+    [
+        ("-w /mnt/a", "/mnt/a"),
+        ("bucket --s3secret Ab/cD", None),
+        ("bucket --s3secret=Ab/cD", None),
+        ("bucket --s3secret /AbcD", None),
+        ("bucket --s3endpoints http://ann:word@host", None),
+    ],
+)
+def test_of_elbenchos_command_only_the_folder_is_kept(folder, ending, path):
+    text = "ISO date,operation,time ms [last],MiB [last],command\n"
+    text += f"2026-03-03T10:00:00+0000,WRITE,1000,500,elbencho {ending}\n"
+    assert cells("elbencho", saved(folder, text), "setting") == [f"path={path}" if path else ""]
 
 
 @seeded(12)

@@ -115,8 +115,8 @@ def _described(where: str, result: Result, options: dict[str, str]) -> dict[str,
     check_names(where, map(str, setting.values()))
     if result.is_mean:
         setting["mean_of"] = ior_setting.count(options, "repetitions") or ior_setting.UNKNOWN
-    rereads = nodes < 2 or "no tasks" in options.get("ordering inter file", "no tasks")
-    may_be_cached = rereads if result.direction == "read" else setting["fsync"] != "yes"
+    is_read = result.direction == "read"
+    may_be_cached = ior_setting.rereads(options) if is_read else setting["fsync"] != "yes"
     stripes = {name: setting.get(name) for name in ("stripe_count", "stripe_bytes")}
     interface = _INTERFACES.get(str(setting["api"]).upper(), POSIX)
     is_independent = interface != POSIX and setting["type"] == "independent"

@@ -32,7 +32,7 @@ _FAILURE = re.compile(
     r"(?:^|ior )(?:WARNING|ERROR): (?:fsync|close|write|read|open(?:64)?)\(.*failed"
 )
 _WRONG_DATA = re.compile(r"WARNING: incorrect data on (write|read)", re.IGNORECASE)
-_FSYNC_DROPPED = re.compile(r"WARNING: fsync\(\) (?:not supported|only available)")
+FSYNC_DROPPED = re.compile(r"WARNING: fsync\(\) (?:not supported|only available)")
 _BANNER = re.compile(r"^\s*IOR-(\S+):|IOR-(\d\S{0,40}): MPI Coordinated")
 _CLOCK = re.compile(r"[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4}")
 _OF_ONE_TEST = (
@@ -249,7 +249,7 @@ class _Reader:
             self.failure = self.failure if self.failure[1] else (line, text.strip())
         elif wrong := _WRONG_DATA.search(text):
             self._wrong_data(line, text.strip(), wrong[1].lower())
-        elif _FSYNC_DROPPED.search(text):
+        elif FSYNC_DROPPED.search(text):
             self.fsync_dropped = self.dropped_for_next = True
         elif moved := _MOVED.search(text):
             self.moved_bytes = int(moved[1])

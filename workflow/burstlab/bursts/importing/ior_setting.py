@@ -124,6 +124,15 @@ def _fsync(options: Options, api: str) -> str:
     return "yes" if "e" in options or "Y" in options else "no" if command(options) else UNKNOWN
 
 
+def rereads(options: Options) -> bool:
+    """Whether a node may read what it wrote itself. `-C` shifts the ranks by `-Q` nodes."""
+    if (ring := nodes(options)) < 2:
+        return True
+    order = options.get("ordering inter file", "constant" if "C" in options else "no tasks")
+    shift = next((count(options, key) for key in ("task offset", "Q") if key in options), 1)
+    return "no tasks" in order or ("constant" in order and shift % ring == 0)
+
+
 def api_of(options: Options) -> str:
     return (options.get("api", "").strip() or UNKNOWN).split()[0]
 

@@ -13,7 +13,7 @@ from ruamel.yaml.events import AliasEvent
 
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles.text import SAVE_AS_UTF_8, UNREADABLE
-from burstlab.base.units import MIB, format_size
+from burstlab.base.units import MIB, format_size, listed
 from burstlab.machine.topology import slurm
 from burstlab.machine.topology.hosts import check_total, host_key
 from burstlab.machine.topology.networks import Network, Tori
@@ -21,6 +21,7 @@ from burstlab.machine.topology.networks import Network, Tori
 MARK = re.compile(r"""^[\s{-]*["']?topology["']?\s*:""", re.MULTILINE)
 MOST_CHARACTERS = 2 * MIB
 """Enough for `MOST_SWITCHES`. YAML is parsed far more slowly than `topology.conf`."""
+_SHAPES = ("tree", "block", "ring", "torus3d")
 _Hosts = Annotated[str, BeforeValidator(lambda hosts: "" if hosts in ("null", "~") else hosts)]
 
 
@@ -62,13 +63,20 @@ class _Plugin(BaseModel):
 class _Topology(BaseModel):
     topology: str
     cluster_default: bool = False
+    flat: object = None
     tree: _Plugin | None = None
     block: _Plugin | None = None
     ring: _Plugin | None = None
     torus3d: _Plugin | None = None
 
+    def shapes(self) -> list[str]:
+        """Those that it fills in. `scontrol show topoconf` lists the others too, empty."""
+        given = [name for name in _SHAPES if getattr(self, name) not in (None, _Plugin())]
+        is_flat = self.flat and str(self.flat).lower() not in ("false", "no", "null", "~")
+        return [*given, "flat"] if is_flat else given
+
     def plugin(self) -> _Plugin | None:
-        return self.tree or self.block or self.ring or self.torus3d
+        return next((getattr(self, name) for name in self.shapes() if name in _SHAPES), None)
 
 
 def _topologies(path: Path, text: str) -> list[_Topology]:
@@ -134,8 +142,10 @@ def _tori(where: str, toruses: list[_Torus]) -> Tori:
 def parse(path: Path, text: str) -> Network:
     """Parse the cluster's default topology or, if that is flat, the first that is not."""
     for topology in sorted(_topologies(path, text), key=lambda own: not own.cluster_default):
+        where = f"{path}, topology {topology.topology}"
+        if len(shapes := topology.shapes()) > 1:
+            raise UserError(f"{where}: it has {listed(shapes)}, but Slurm takes one; keep that")
         if plugin := topology.plugin():
-            where = f"{path}, topology {topology.topology}"
             if plugin.toruses:
                 return _tori(where, plugin.toruses)
             return slurm.from_records(path, list(_records(where, plugin)))

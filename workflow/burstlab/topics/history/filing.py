@@ -151,9 +151,10 @@ def import_histories(
         first, last = map(format_date, new["start"].agg(["min", "max"]))
         repeated = sum(len(source.rows) for source in sources) - len(new)
         more = f" ({repeated:,} more were there already)" if repeated else ""
+        probes = len(new.drop_duplicates(["probe", "processes"]))
         out.print(
             f"Imported {counted(len(new), 'observation')} of "
-            f"{counted(new['probe'].nunique(), 'probe')} on "
+            f"{counted(probes, 'probe')} on "
             f"{some_of(sorted(new['system'].unique()))}, from {first} to {last}{more}.{file_counts}"
         )
     if filled_in := len(changed) - len(new):

@@ -21,6 +21,9 @@ _OPERATIONS = {"WRITE": "write", "READ": "read", "STAT": "stat", "RMFILES": "del
 _OPERATIONS |= {"MKDIRS": "mkdir", "STATDIRS": "dirstat", "RMDIRS": "rmdir"}
 _OF_EMPTY_FILES = {"write": "create", "read": "open"}
 _NO_RESULT = ("SYNC", "DROPCACHE")
+_CHANGES = ("create", "delete", "mkdir", "rmdir")
+_TAKES_NO_FOLDER = re.compile(r"-c|--\w*(?:file|csv|log|secret|key|token)\w*")
+"""The options whose value may look like one. A secret for S3 often has a slash."""
 _DATED_AT_START = (3, 0, 27)
 """Earlier versions give the time at which a phase ended."""
 _LONGEST_PAUSE_S = 60
@@ -74,7 +77,8 @@ def _rate(where: str, stated: float | None, total: float | None, seconds: float)
 def _folder(command: str) -> str:
     """Return the path that was measured, if the command ends with it as is usual."""
     *_, option, last = ["", "", *command.replace('"', " ").split()]
-    return lasting_folder(last) if "/" in last and not option.endswith(("file", "csv")) else ""
+    is_path = last.startswith(("/", "./", "../")) and not _TAKES_NO_FOLDER.fullmatch(option)
+    return lasting_folder(last) if is_path else ""
 
 
 def _result(path: Path, line: int, row: Row, operation: str, job: str, start: float) -> Result:
@@ -96,7 +100,7 @@ def _result(path: Path, line: int, row: Row, operation: str, job: str, start: fl
     else:
         rate = _rate(where, row["entries_per_s"], row["entries"], seconds)
         measured = {"operations": row["entries"], "ops_per_s": rate}
-        cached = operation in ("stat", "open", "dirstat")
+        cached = operation not in _CHANGES
     mix = row["operation"].upper() if operation == "mixed" else ""
     kind = {"path_type": row["path_type"].lower(), "mix": mix, "path": _folder(row["command"])}
     return Result(

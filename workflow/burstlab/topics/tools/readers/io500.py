@@ -13,6 +13,7 @@ from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.text import read_text
 from burstlab.base.units import GIB
 from burstlab.bursts.importing import ior_setting
+from burstlab.bursts.importing.ior_output import FSYNC_DROPPED
 from burstlab.bursts.importing.logs import command_options, lasting_folder, without_labels
 from burstlab.topics.tools.readers import mdtest
 from burstlab.topics.tools.result import MOST_BYTES, Result, digest
@@ -41,7 +42,8 @@ class _Phase:
     seconds: float | None = None
     invalid: bool = False
     facts: dict[str, str] = field(default_factory=dict)
-    """Under the names that result.txt has for them, and `nodes` and `errors`."""
+    """Under the names that result.txt has for them, and `nodes`, `errors`, `unsynced` and
+    `shifts_by`."""
 
 
 def one_file_for_each_run(files: Sequence[Path]) -> list[Path]:
@@ -131,9 +133,11 @@ def _logged_facts(text: str) -> dict[str, str]:
     if launched := mdtest.LAUNCHED.search(text):
         began, command = mdtest.STARTED.search(text), re.search("Command line used:(.*)", text)
         facts = {"t_start": began[1] if began else "", "exe": command[1] if command else ""}
+        facts["shifts_by"] = "nodes" if mdtest.SHIFTS_BY_NODES in text else "procs"
         return {**facts, "procs": launched[1], "nodes": launched[2]}
     fields = {name.lower(): value.strip() for name, value in _IOR_FIELD.findall(text)}
     facts = {"t_start": fields.get("began", ""), "exe": fields.get("command line", "")}
+    facts["unsynced"] = "yes" if FSYNC_DROPPED.search(text) else ""
     tasks, nodes = ior_setting.count(fields, "tasks"), ior_setting.nodes(fields)
     return {**facts, "procs": str(tasks or ""), "nodes": str(nodes or "")}
 
@@ -148,6 +152,8 @@ def _add_facts(path: Path, text: str, phases: list[_Phase]) -> None:
         logged = {name: value for name, value in _logged_facts(log).items() if value}
         own = detailed.get((phase.name, phase.score), {})
         phase.facts = logged | {name: value for name, value in own.items() if value}
+        if re.search(r"""-a['" =]*DUMMY""", phase.facts.get("exe", ""), re.IGNORECASE):
+            raise UserError(f"{path} is of a run with `-a DUMMY`, which touches no file system")
     for name in ("procs", "nodes"):  # `find` names neither.
         known = {phase.facts[name] for phase in phases if name in phase.facts}
         for phase in phases if len(known) == 1 else ():
@@ -174,6 +180,16 @@ def _ior_setting(command: str) -> dict[str, object]:
     }
 
 
+def _is_cached(step: str, facts: dict[str, str]) -> bool:
+    """Of a phase of IOR. If no command is known, the rules stand: `-e` and `-C`."""
+    options = command_options(facts.get("exe", "-e -C"), ior_setting.FLAGS)
+    if ior_setting.is_direct(options) and options.get("a", "POSIX").upper() in ("POSIX", "AIO"):
+        return False
+    if step == "read":
+        return ior_setting.rereads({**options, "nodes": facts.get("nodes", "")})
+    return "unsynced" in facts or not options.keys() & {"e", "Y"}
+
+
 def _result(phase: _Phase, job: str, timezone: str) -> Result:
     workload, _, step = phase.name.rpartition("-")
     if step not in _STEPS:
@@ -182,13 +198,15 @@ def _result(phase: _Phase, job: str, timezone: str) -> Result:
     nodes, processes = (ior_setting.count(facts, name) or None for name in ("nodes", "procs"))
     operation = step if is_ior else _OF_METADATA.get(step, step)
     setting: dict[str, object] = {}
-    if is_ior:  # The rules have every write synced, and read back by another node if there is one.
-        setting = _ior_setting(facts.get("exe", ""))
-        cached = step == "read" and not setting.get("direct") and (nodes or 0) < 2
+    if is_ior:
+        setting, cached = _ior_setting(facts.get("exe", "")), _is_cached(step, facts)
+    elif operation in ("find", "bench"):  # Both look up files that earlier phases made.
+        cached = (nodes or 0) < 2
     else:
         if workload.startswith("mdtest"):
             setting = mdtest.setting_of(facts.get("exe", ""))
-        cached = mdtest.is_cached(operation, setting, nodes)
+        places = ior_setting.count(facts, facts.get("shifts_by", "nodes"))
+        cached = mdtest.is_cached(operation, setting, nodes or 0, places)
         # With a stonewall, the number of files is only a bound, which sites raise at will.
         setting.pop("items", None)
     score = phase.score if math.isfinite(phase.score) else 0

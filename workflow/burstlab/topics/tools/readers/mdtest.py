@@ -7,6 +7,7 @@ from pathlib import Path
 
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates
+from burstlab.bursts.importing.ior_setting import count
 from burstlab.bursts.importing.logs import command_options, lasting_folder, without_labels
 from burstlab.topics.tools.result import Result, digest
 
@@ -16,7 +17,8 @@ _OPERATIONS = {
     **{"directory rename": "dirrename", "directory removal": "rmdir"},
 }
 """Not the tree's creation and removal, which only one rank times."""
-_LOOKUPS = ("stat", "open", "dirstat")
+_LOOKUPS = {"stat": 1, "dirstat": 1, "open": 2}
+"""How many times the ranks have shifted by then."""
 _FLAGS = "BCTErUDFgkLPRSctuvXyYZ"
 _VALUES = {"n": "items", "I": "items_per_directory", "z": "depth", "b": "branches"}
 _VALUES |= {"w": "write_bytes", "e": "read_bytes", "N": "shift", "W": "stonewall_s"}
@@ -25,14 +27,16 @@ _SWITCHES |= {"y": "fsync", "Y": "sync", "B": "no_barriers"}
 
 STARTED = re.compile(r"-- started at (.{10,30}) --")
 LAUNCHED = re.compile(r"mdtest\S* was launched with (\d{1,9}) total task\(s\) on (\d{1,9}) node")
+SHIFTS_BY_NODES = "Shifting ranks by"
+"""Versions that print this count `-N` in nodes, and earlier ones in ranks."""
 _TASKS = re.compile(r"(\d{1,9}) tasks, \d+ (?:file|director)")
-_SUMMARY = re.compile(r"SUMMARY( rate| time)?(?: \([^)]*\))?: \(of \d+ iterations")
+_SUMMARY = re.compile(r"SUMMARY( rate| time)?(?: \([^)]*\))?: \(of (\d+) iterations")
 _ROW = re.compile(rf"\b({'|'.join(_OPERATIONS)})(?: ?:)?((?: [-+]?(?:\d\S*|nan|inf))*)", re.I)
 _FAILURE = re.compile(
-    r"(?:WARNING|ERROR).{0,20}?(?:unable to (\w+) (file|directory)|verifying the data)", re.I
+    r"(?:WARNING|ERROR).{0,20}?(?:unable to (\w+) (file|directory|write)|verifying the data)", re.I
 )
 _FAILED_OPERATIONS = {
-    **dict.fromkeys(("create file", "mknode file", "write file", "verify file"), "create"),
+    **dict.fromkeys(("create file", "mknode file", "write file", "verify write"), "create"),
     **{"stat file": "stat", "open file": "open", "read file": "open", "remove file": "delete"},
     **{"create directory": "mkdir", "stat directory": "dirstat", "remove directory": "rmdir"},
     "rename directory": "dirrename",
@@ -57,6 +61,7 @@ class _Start:
     nodes: int | None = None
     command: str = ""
     folder: str = ""
+    shifts_by_nodes: bool = False
     rounds: list[_Round] = field(default_factory=lambda: [_Round()])
 
 
@@ -75,13 +80,21 @@ def setting_of(command: str, folder: str = "") -> dict[str, object]:
     }
 
 
-def is_cached(operation: str, setting: dict[str, object], nodes: float | None) -> bool:
-    """Whether a node may have looked up what it had made itself. `-N` shifts the ranks."""
-    return operation in _LOOKUPS and not ((nodes or 0) > 1 and setting.get("shift", "0") != "0")
+def is_cached(operation: str, setting: dict[str, object], nodes: int, places: int) -> bool:
+    """Whether a node may have looked up what it had made itself.
+
+    `-N` shifts the ranks round a ring of `places`, which are the nodes or the ranks.
+    """
+    if operation not in _LOOKUPS:
+        return False
+    if nodes < 2 or places < nodes:
+        return True
+    shift = _LOOKUPS[operation] * count({"N": str(setting.get("shift"))}, "N") % places
+    return min(shift, places - shift) < places / nodes
 
 
-def _mean(where: str, row: re.Match[str], columns: int) -> float:
-    """Return the mean over the iterations. Statistics by rank may stand before those."""
+def _statistics(where: str, row: re.Match[str], columns: int) -> tuple[float, float, float]:
+    """Return the most, the least and the mean. Statistics by rank may stand before those."""
     cells = row[2].replace(",", ".").split()
     whole = len(cells) == columns and re.fullmatch(r"\d+\.\d{3}|-?nan|inf", cells[-1])
     if not (whole and all(re.fullmatch(r"\d+(?:\.\d+)?", cell) for cell in cells[-4:-1])):
@@ -89,11 +102,11 @@ def _mean(where: str, row: re.Match[str], columns: int) -> float:
     most, least, mean = map(float, cells[-4:-1])
     if not least - 0.002 <= mean <= most + 0.002:
         raise UserError(f"{where}: the mean is not between the least and the most; correct it")
-    return mean
+    return most, least, mean
 
 
 def _starts(path: Path, text: str) -> list[_Start]:
-    starts, table, columns = [_Start()], "", 4
+    starts, table, columns, is_single = [_Start()], "", 4, False
     for number, written in enumerate(without_labels(text).split("\n"), 1):
         line, start = " ".join(written[:5000].split()), starts[-1]
         current = start.rounds[-1]
@@ -107,6 +120,8 @@ def _starts(path: Path, text: str) -> list[_Start]:
             start.command = line.partition(":")[2]
         elif re.match(r"Path ?:", line) and not (start.folder or current.rates):
             start.folder = line.partition(":")[2].strip()
+        elif SHIFTS_BY_NODES in line:
+            start.shifts_by_nodes = True
         elif tasks := _TASKS.match(line):
             start.rounds.append(_Round(int(tasks[1])))
         elif failure := _FAILURE.search(line):
@@ -114,6 +129,7 @@ def _starts(path: Path, text: str) -> list[_Start]:
         elif summary := _SUMMARY.search(line):
             # Some versions label the table of times with the unit of rates.
             table, columns = (summary[1] or "rate").strip(), 4
+            is_single = summary[2] == "1"
             if table == "rate" and current.rates:
                 start.rounds.append(_Round())
         elif line.startswith("Operation") and "per Rank" in line:
@@ -122,7 +138,9 @@ def _starts(path: Path, text: str) -> list[_Start]:
             table = ""
         elif table and not line.startswith("V-1") and (row := _ROW.search(line)):
             operation = _OPERATIONS[row[1].lower()]
-            mean = _mean(f"{path}, line {number}", row, columns)
+            most, least, mean = _statistics(f"{path}, line {number}", row, columns)
+            # Some versions divide all files by each rank's own time, but they took the slowest's.
+            mean = (most if table == "time" else least) if is_single else mean
             if table == "time":
                 current.seconds[operation] = mean
             elif operation in current.rates:
@@ -141,6 +159,7 @@ def _results(start: _Start, timezone: str) -> Iterator[Result]:
         tasks = own.tasks or start.tasks
         # The ranks that take part are the first ones, and nothing says where those are.
         nodes = start.nodes if tasks == start.tasks or start.nodes == 1 else None
+        places = (nodes if start.shifts_by_nodes else tasks) or 0
         for operation, (line, rate) in own.rates.items():
             if rate:  # An operation that was not asked for is listed with 0.
                 yield Result(
@@ -150,7 +169,7 @@ def _results(start: _Start, timezone: str) -> Iterator[Result]:
                     ops_per_s=rate,
                     nodes=nodes,
                     processes=tasks,
-                    cached=is_cached(operation, setting, nodes),
+                    cached=is_cached(operation, setting, nodes or 0, places),
                     failed=operation in own.failed,
                 )
 
