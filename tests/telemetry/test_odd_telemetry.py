@@ -5,8 +5,12 @@ import re
 import pytest
 
 from burstlab.base.units import MIB
+from burstlab.cli.telemetry import show_features
+from burstlab.design.study import Study
 from burstlab.telemetry.archive import Archive
+from burstlab.telemetry.importing import Options, import_telemetry
 from burstlab.telemetry.kept import known_systems
+from burstlab.telemetry.readers import lustre_stats
 from support.machine import DATA
 from support.telemetry import T0, imported, vector
 from support.user_files import saved
@@ -63,3 +67,22 @@ def test_one_file_system_and_one_server_however_they_are_spelled(tmp_path):
     archive = Archive(tmp_path / "study", "my fs", print)
     kept = [(own.parts, len(archive.samples(own, 0, 5e9))) for own in archive.entries()]
     assert kept == [(["mds1"], 2), (["mds1"], 1)]
+
+
+def test_md_stats_that_an_earlier_release_read_are_named(tmp_path, monkeypatch, capsys):
+    def asks_again():
+        show_features(Study.open(study), ("1770000010", "1770000060"), None, None, None, None)
+        return "read old.txt without the bytes on MDTs" in capsys.readouterr().err
+
+    def as_released(self, every, origin):
+        del origin["reading"]
+        return add(self, every, origin)
+
+    study, path, add = tmp_path / "study", saved(tmp_path, DOM, "old.txt"), Archive.add
+    with monkeypatch.context() as patch:
+        patch.setattr(Archive, "add", as_released)
+        patch.setitem(lustre_stats._METRICS, "MDT", {"open": ("opens",), "getattr": ("stats",)})
+        list(import_telemetry(study, [path], Options(), print))
+    assert asks_again()
+    list(import_telemetry(study, [path], Options(), print))
+    assert not asks_again()

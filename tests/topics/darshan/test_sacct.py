@@ -45,6 +45,11 @@ def test_files_as_sacct_writes_them():
     assert "'70000002_10+', line 4), so those jobs are left out" in remarks[0]
 
 
+def test_spaces_round_the_bars_change_nothing(tmp_path):
+    text = (CASES / "sacct-bar-in-job-name.txt").read_text()
+    assert facts(saved(tmp_path, text.replace("|", " | "))) == facts(saved(tmp_path, text))
+
+
 def test_a_cut_account_is_no_project(tmp_path):
     text = "JobID    Account\n----- ----------\n1     climate-m+\n2        climate\n"
     assert facts(saved(tmp_path, text), ["project"]) == [(None,), ("climate",)]

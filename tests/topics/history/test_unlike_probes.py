@@ -70,9 +70,10 @@ def test_gigabytes_that_were_misread_can_be_imported_again(tmp_path):
     assert list(added(study, path)["bytes_per_s"]) == [100e9]
 
 
-def test_iors_own_headings_tell_probes_apart(tmp_path):
+def test_iors_own_headings_tell_probes_apart(tmp_path, capsys):
     sizes = added(tmp_path, ACCESS).groupby(["probe", "processes"]).size()
     assert sizes.to_dict() == {("read", 32): 3, ("write", 1): 3, ("write", 32): 3}
+    assert "9 observations of 3 probes" in capsys.readouterr().out
 
 
 def test_so_they_do_in_what_was_kept_and_nothing_counts_twice(tmp_path):

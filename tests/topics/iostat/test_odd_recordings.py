@@ -42,6 +42,11 @@ def test_sectors_under_the_keys_for_kb_and_mb():
         ("6.1", [{"dMB/s": 0, "w/s": 10, "wareq-sz": 64, "wMB/s": 1280}], True),
         ("5.4", [{"dkB/s": 0, "w/s": 10, "wareq-sz": 64, "wkB/s": 640}], False),
         ("5.4", [{"dMB/s": 0, "w/s": 10, "wareq-sz": 64, "wMB/s": 0.62}], False),
+        (
+            "6.1",
+            [{"dkB/s": 0, "w/s": 10, "wareq-sz": 64, "wkB/s": kb} for kb in (640, 1e17)],
+            False,
+        ),
         ("5.4", [{"kB_wrtn/s": 8, "kB_wrtn": 8}] * 9, False),
         ("5.4", [{"kB_dscd/s": 0, "kB_wrtn/s": 1, "kB_wrtn": 4 * n} for n in range(9)], False),
         ("6.1", [{"kB_dscd/s": 0, "kB_wrtn/s": 1, "kB_wrtn": 8 * n} for n in range(9)], None),

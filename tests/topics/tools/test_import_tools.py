@@ -6,6 +6,7 @@ import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB
+from burstlab.bursts.importing.logs import lasting_folder
 from burstlab.cli.withdraw import withdraw
 from burstlab.results.pseudonyms import Names
 from burstlab.topics.tools.importing import import_results, read_source
@@ -156,6 +157,42 @@ def test_a_pack_hides_the_folders(tmp_path, study):
     packed = gzip.decompress(with_pseudonyms(Names(b"key"), study, study / path)).decode()
     assert "path=/scratch/folder-" in packed
     assert "/ann" not in packed
+
+
+@pytest.mark.parametrize("folder", ["ann", "./ann/run", "../ann", "/a,b/ann", "/x (copy)/ann"])
+def test_however_a_folder_is_written_it_is_hidden_and_alike_in_sentences(folder):
+    names, part = Names(b"key"), f"path={lasting_folder(folder)}"
+    hidden = names.text(part)
+    assert "ann" not in hidden
+    assert names.text(f"bs=1m;{part};nodes=1") == f"bs=1m;{hidden};nodes=1"
+    assert names.text(f"fio write ({part}) fell") == f"fio write ({hidden}) fell"
+    assert names.text(hidden) == hidden
+
+
+def test_one_phase_without_a_time_is_named(tmp_path, study, capsys):
+    add(
+        "io500", study, io500_folder(tmp_path, f"{SUMMARY}[RESULT] find 5.0 kIOPS : time 9 seconds")
+    )
+    assert "some results of find have no time" in capsys.readouterr().out
+
+
+def test_only_what_reached_the_servers_passes_acceptance(tmp_path, study):
+    """Five starts of each, from the real tools' output."""
+    fio = gzip.decompress((TOOLS / "fio-3.33-syncing.out.gz").read_bytes()).decode()
+    mdtest = (TOOLS / "mdtest-4.1.txt").read_text()
+    for n in range(5):
+        earlier = fio.replace('"timestamp_ms" : 179', f'"timestamp_ms" : 17{n}')
+        add("fio", study, saved(tmp_path, earlier))
+        add("mdtest", study, saved(tmp_path, mdtest.replace("/2026", f"/202{n}")))
+    criteria = [f"{{workload: {name}, operation: write, bandwidth: 1MB/s}}" for name in "tnbmka"]
+    criteria += [f"{{workload: mdtest, operation: {name}, rate: 9}}" for name in ("create", "stat")]
+    with (study / "config.yaml").open("a") as config:
+        config.write(f"\nacceptance: [{', '.join(criteria)}]\n")
+    run_rules(study, "acceptance")
+    table = table_of(study, "acceptance")
+    assert list(table["jobs"] >= 5) == [True] * 8
+    assert list(table["cached"]) == [False, *[True] * 5, False, True]
+    assert set(table.loc[table["cached"], "verdict"]) == {"undecided"}
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, study):

@@ -27,6 +27,7 @@ from burstlab.telemetry.job_archive import JobArchive
 from burstlab.telemetry.job_rates import busiest_first, rates_of
 from burstlab.telemetry.kept import known_systems, load_files
 from burstlab.telemetry.metrics import ATTRIBUTES, CPU, REDUCTIONS, TRAFFIC
+from burstlab.telemetry.readers import lustre_stats
 from burstlab.telemetry.snapshots import COUNTERS
 
 Row = tuple[str, float, str]
@@ -58,6 +59,17 @@ def _reduction_rows(vector: Vector) -> list[Row]:
         if not math.isnan(vector.values[first]):
             rows += [(name, vector.values[name], "") for name in others]
     return rows
+
+
+def _note_earlier_readings(archive: Archive, start: float, end: float) -> None:
+    entries = [own for own in archive.entries(start, end) if own.source == lustre_stats.SOURCE]
+    again = {own.origin["sha256"] for own in entries if "reading" in own.origin}
+    of_mdts = (own.origin for own in entries if own.metric == "opens")
+    if files := sorted({origin["file"] for origin in of_mdts if origin["sha256"] not in again}):
+        note(
+            f"an earlier release read {some_of(files)} without the bytes on MDTs; if files use "
+            "Data-on-MDT, the totals are too low until you import that again"
+        )
 
 
 def _shown(value: float) -> str:
@@ -122,5 +134,6 @@ def show_features(
     rows = [*rows, *radius, *_reduction_rows(vector)]
     for name, value, remark in radius if of_jobs.files and not archive.files else rows:
         out.print(f"{name:<22} {_shown(value):>15}  {remark}".rstrip())
+    _note_earlier_readings(archive, start, end)
     if of_jobs.files:
         _show_jobs(of_jobs, start, end)

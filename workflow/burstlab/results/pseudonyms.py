@@ -38,6 +38,8 @@ _DEVICE = re.compile(r"/dev/(?:(?:sd|vd|xvd)[a-z]{1,3}|nvme\d+n\d+p?|md|dm-|loop
 _PATH_TAIL = r"""(?:[^\s\0'"`,;:|()<>]*[^\s\0'"`,;:|()<>.])"""
 _PATH_START = r"(?:(?<![\w}*\]./~])|(?<=\*\*\*))"
 _PATH = rf"(?:~[\w.-]*|\.\.)?/{_PATH_TAIL}"
+_RELATIVE_FOLDER = re.compile(rf"(?<=\bpath=)(?![/~]){_PATH_TAIL}")
+"""In an imported result's setting."""
 _JOB = re.compile(r'(?<=\b[Jj]ob ")[^"\n]*(?=")')
 _JOB_PART = re.compile(r"id-[0-9a-f]{12}|[^\W_]+")
 _OWNER_OPTION = re.compile(r"\b((?:[ug]id|user|username|user_id|group_id)=)([^,\s|]+)")
@@ -132,6 +134,7 @@ class Names:
             text = _JOB.sub(lambda match: self.job(match[0]), text)
         if "=" in text:
             text = _OWNER_OPTION.sub(lambda match: match[1] + self("user", match[2]), text)
+            text = _RELATIVE_FOLDER.sub(lambda match: self.path(match[0]), text)
         if "/" in text:
             text = self._paths.sub(lambda match: self.path(match[0]), text)
         if "/" in text or " " in text:

@@ -24,6 +24,8 @@ from burstlab.telemetry.kept import NAME, files_in, folders_of, withdrawn_in
 from burstlab.telemetry.series import SAMPLE, Description, Form, Samples, Series
 
 FORMAT_VERSION = 1
+READING = "2"
+"""Recorded with each file. Those without it were read without an MDT's bytes."""
 _CHUNK = 8192
 _CACHED_CHUNKS, _LATEST_FILES = 512, 100
 _DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError)

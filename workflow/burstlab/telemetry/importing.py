@@ -14,7 +14,7 @@ from burstlab.base.times import is_future
 from burstlab.base.units import format_time, some_of
 from burstlab.design.creation import create_bare
 from burstlab.design.study import Study
-from burstlab.telemetry.archive import Archive
+from burstlab.telemetry.archive import READING, Archive
 from burstlab.telemetry.clock import parse_moment
 from burstlab.telemetry.job_archive import JobArchive
 from burstlab.telemetry.kept import known_systems
@@ -136,6 +136,7 @@ class _Importer:
             raise UserError(f"{path} reaches {format_time(last)}, which is in the future; {fix}")
         zone = self._zone if reading.used_zone and self._zone else ""
         origin = {"file": path.name, "sha256": hashlib.sha256(content).hexdigest(), "zone": zone}
+        origin["reading"] = READING
         self._check_zone(path, _series(every), origin)
         self._check_filesystem(path, every)
         self.system = self.system or chosen

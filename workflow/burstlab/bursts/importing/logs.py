@@ -53,7 +53,8 @@ def lasting_folder(path: str, longest: int = 100) -> str:
     parts = [_OF_ONE_JOB.sub("*", part) for part in re.split(r"[/\\]+", path[:4096]) if part != "."]
     # Near the root, a long number after letters is a file system's, as in /scratch/snx11025.
     parts[3:] = [re.sub(r"\d{5,}", "*", part) for part in parts[3:]]
-    folder = re.sub(r"[;=|\s]", "_", "/".join(parts).rstrip("/"))
+    # These would end a part of the setting, or the path that a pseudonym replaces.
+    folder = re.sub(r"""[;=|\s,()<>'"`]""", "_", "/".join(parts).rstrip("/"))
     if len(folder) > longest:  # Its beginning names the file system, and its end the layout.
         folder = f"{folder[: longest // 2]}*{folder[1 - longest // 2 :]}"
     return folder or ("/" if path.startswith("/") else "")

@@ -79,9 +79,12 @@ def _remark(sources: Sequence[Source], say: Say) -> None:
     for source in sources:
         if failed := sum(row["status"] == "failed" for row in source.rows):
             say(f"{source.path}: kept as failed: {counted(failed, 'result')}")
-    undated = [str(own.path) for own in sources if any(not row["start"] for row in own.rows)]
-    if undated:
+    dated = {own.path for own in sources if any(row["start"] for row in own.rows)}
+    if undated := [str(own.path) for own in sources if own.path not in dated]:
         say(f"no time is given in {some_of(undated)}, so those results are in no history")
+    rows = (row for own in sources if own.path in dated for row in own.rows)
+    if workloads := sorted({row["workload"] for row in rows if not row["start"]}):
+        say(f"some results of {some_of(workloads)} have no time, so they are in no history")
 
 
 def import_results(
