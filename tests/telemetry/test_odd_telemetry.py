@@ -71,7 +71,8 @@ def test_one_file_system_and_one_server_however_they_are_spelled(tmp_path):
 
 def test_md_stats_that_an_earlier_release_read_are_named(tmp_path, monkeypatch, capsys):
     def asks_again():
-        show_features(Study.open(study), ("1770000010", "1770000060"), None, None, None, None)
+        counts = dict.fromkeys(("operations", "opens", "stats"))
+        show_features(Study.open(study), ("1770000010", "1770000060"), *[None] * 4, **counts)
         return "read old.txt without the bytes on MDTs" in capsys.readouterr().err
 
     def as_released(self, every, origin):

@@ -170,9 +170,8 @@ def test_however_a_folder_is_written_it_is_hidden_and_alike_in_sentences(folder)
 
 
 def test_one_phase_without_a_time_is_named(tmp_path, study, capsys):
-    add(
-        "io500", study, io500_folder(tmp_path, f"{SUMMARY}[RESULT] find 5.0 kIOPS : time 9 seconds")
-    )
+    summary = SUMMARY.replace("[SCORE", "[RESULT] find 5.0 kIOPS : time 9 seconds\n[SCORE")
+    add("io500", study, io500_folder(tmp_path, summary))
     assert "some results of find have no time" in capsys.readouterr().out
 
 

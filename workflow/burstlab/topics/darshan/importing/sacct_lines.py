@@ -6,7 +6,7 @@ from pathlib import Path
 
 from burstlab.base.errors import UserError
 
-_HEADER = re.compile(r'(?im)^(?:[^"\n]*\|)?JobID(?:Raw)?(?:\|.*)?$')
+_HEADER = re.compile(r'(?im)^(?:[^"\n]*\|)? *JobID(?:Raw)? *(?:\|.*)?$')
 _FREE = (
     "jobname|.*comment|constraints|container|extra|licenses|std(?:err|in|out)|submitline|workdir"
 )
