@@ -233,6 +233,7 @@ def test_an_earlier_reading_is_pointed_out_and_replaced(tmp_path, capfd):
     assert request in capfd.readouterr().out
     (run,) = json.loads((study / "work/provenance.json").read_text())["runs"]
     assert request in run["cautions"][0]
+    assert "as a dry run is, its runs are no measurements" in run["cautions"][0]
     for closing_line in ("2 runs. They replace 1 run", "Nothing is new"):
         import_ior(study, [path], "ior", None, None)
         assert closing_line in capfd.readouterr().out

@@ -33,6 +33,7 @@ def requests_to_import_again(runs: Iterable[Mapping[str, Any]]) -> dict[str, str
     return {
         experiment: f"Give {some_of(list(names))} to `burstlab import ior{options[experiment]}` "
         "again, which replaces their runs: an earlier release left out their layout and path, and "
-        "may have misread their syncing, nodes or bytes"
+        "may have misread their syncing, nodes or bytes. If a file is refused now, as a dry run "
+        "is, its runs are no measurements: take them out with `burstlab withdraw STUDY FILE`"
         for experiment, names in files.items()
     }
