@@ -44,7 +44,7 @@ def of_rate(logs: np.ndarray) -> str:
     job, setting = np.indices(logs.shape).reshape(2, -1).astype(str)
     rates = 1e9 * np.exp(logs.ravel())
     usual = {"system": "s", "seconds": 60, "cached": False, "status": "ok", "late_ratio": np.nan}
-    usual |= {"whole_ratio": 1.0}
+    usual |= {"whole_ratio": 1.0, "source": "burstlab"}
     rows = pd.DataFrame({"job": job, "setting": setting, "bytes_per_s": rates, **usual, **NAMES})
     return judge_rate(Criterion(workload="w", bandwidth=10**9).model_dump(), rows, []).verdict
 

@@ -15,8 +15,8 @@ from burstlab.pages.render import records
 from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
 from burstlab.stats.workload_rates import counted as counted_results
-from burstlab.topics.acceptance.judgement import Outcome, worst
 from burstlab.topics.acceptance.limits import limits_of, results_behind
+from burstlab.topics.acceptance.outcome import Outcome, worst
 from burstlab.topics.acceptance.wording import headline, in_words
 
 _EXIT_CODES = {Outcome.PASS: 0, Outcome.FAIL: 3, Outcome.UNDECIDED: 4}

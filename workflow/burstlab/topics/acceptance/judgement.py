@@ -1,30 +1,21 @@
 """What one criterion comes to."""
 
 import math
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
 from burstlab.base.units import counted
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.settling import jobs_to_narrow
+from burstlab.topics.acceptance.outcome import Outcome
 
-Criterion = Mapping[str, Any]
-"""An entry under `acceptance`, as JSON."""
 Named = tuple[str, str, str]
 """A workload, an operation and a setting."""
 _MANY_JOBS = 50
 _CLOSEST = 0.005
 """A figure is taken to be at least this far from the requirement."""
-
-
-class Outcome(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
-    UNDECIDED = "undecided"
 
 
 @dataclass(frozen=True)
@@ -66,8 +57,3 @@ def errors_in(results: pd.DataFrame) -> str:
         return ""
     problem = f"{counted(failed, 'phase')} had I/O errors; see `burstlab status`"
     return f"{problem}, mend that, and measure a new campaign"
-
-
-def worst(outcomes: Iterable[str]) -> Outcome:
-    """One failure fails the whole, whatever else is open."""
-    return min(map(Outcome, outcomes), key=[Outcome.FAIL, Outcome.UNDECIDED, Outcome.PASS].index)

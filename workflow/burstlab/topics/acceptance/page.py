@@ -14,8 +14,8 @@ from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.workload_rates import counted, heaviest
-from burstlab.topics.acceptance.judgement import worst
 from burstlab.topics.acceptance.limits import limits_of, results_behind
+from burstlab.topics.acceptance.outcome import worst
 from burstlab.topics.acceptance.wording import figure, headline, in_words
 
 _SLOWEST, _MOST_RESULTS = 10, 500

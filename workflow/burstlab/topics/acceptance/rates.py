@@ -12,14 +12,14 @@ from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.formats.setting_names import is_about
 from burstlab.stats.intervals import MIN_JOBS, geometric_mean
 from burstlab.stats.workload_rates import by_job, counted
-from burstlab.topics.acceptance.judgement import Criterion, Judgement, Named, Outcome, errors_in
+from burstlab.topics.acceptance.judgement import Judgement, Named, errors_in
+from burstlab.topics.acceptance.outcome import Criterion, Outcome
 
 _NAMED = ["workload", "operation", "setting"]
 _FADES_BELOW, _WHOLE_BELOW = 0.95, 0.98
-_CACHED = (
-    "it may have come from a node's own memory, and a cached figure never passes; measure on "
-    "two nodes or more, and give small reads out of order `direct: true`"
-)
+_CACHED = "it may have come from a node's own memory, and a cached figure never passes; "
+_UNCACHED_HERE = "measure on two nodes or more, and give small reads out of order `direct: true`"
+_UNCACHED_ELSEWHERE = "run the tool so that it syncs, is direct, or reads from another node"
 
 
 def _falls_short(rows: pd.DataFrame, column: str, part: str, required: float, tests: int) -> float:
@@ -69,7 +69,8 @@ def _of_setting(names: Named, every: pd.DataFrame, criterion: Criterion, tests: 
     if reason := errors_in(every):
         return own.because(Outcome.UNDECIDED, reason)
     if own.cached:
-        return own.because(Outcome.UNDECIDED, _CACHED)
+        fix = _UNCACHED_HERE if (rows["source"] == "burstlab").all() else _UNCACHED_ELSEWHERE
+        return own.because(Outcome.UNDECIDED, _CACHED + fix)
     if len(rows) and not rate.jobs:
         return own.because(Outcome.UNDECIDED, "its results have no such figure; require the other")
     if rate.jobs < MIN_JOBS or rate.low < required:

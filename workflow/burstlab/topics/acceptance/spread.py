@@ -11,14 +11,8 @@ from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.formats.setting_names import is_about, parts_of
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
 from burstlab.stats.workload_rates import dof_of, heaviest
-from burstlab.topics.acceptance.judgement import (
-    Criterion,
-    Judgement,
-    Named,
-    Outcome,
-    errors_in,
-    worst,
-)
+from burstlab.topics.acceptance.judgement import Judgement, Named, errors_in
+from burstlab.topics.acceptance.outcome import Criterion, Outcome, worst
 from burstlab.topics.acceptance.wording import figure
 
 _NAMED = ["workload", "operation", "setting"]

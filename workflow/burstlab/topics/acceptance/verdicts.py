@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.base.units import some_of
+from burstlab.base.units import counted, some_of
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
-from burstlab.topics.acceptance.judgement import Criterion, Outcome, worst
+from burstlab.topics.acceptance.outcome import Criterion, Outcome, worst
 from burstlab.topics.acceptance.rates import judge_rate
 from burstlab.topics.acceptance.spread import judge_spread
 from burstlab.topics.acceptance.wording import figure, headline, name_of, required_by, unit_of
@@ -52,7 +52,7 @@ def finding_of(table: pd.DataFrame) -> Finding:
     if outcome == Outcome.UNDECIDED:
         sentence = f"{title}: {some_of([row.criterion for row in rows], 4)}"
         more = table["more_jobs"].max()
-        needs = f"raise `runs` by about {more:,.0f}" if more > 0 else "see `burstlab accept`"
+        needs = f"add about {counted(int(more), 'job')}" if more > 0 else "see `burstlab accept`"
         return answer(Verdict.UNKNOWN, sentence, needs).headed(title)
     failures = list(map(_failure, rows[:3]))
     return answer(Verdict.NO, f"{title}: {'; '.join(failures)}").headed(title)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from burstlab.base.units import format_seconds
-from burstlab.topics.acceptance.judgement import Criterion, Outcome, worst
+from burstlab.topics.acceptance.outcome import Criterion, Outcome, worst
 
 
 def unit_of(criterion: Criterion) -> str:
