@@ -38,15 +38,15 @@ NAMES = {
 }
 SERVER_OF = NAMES["server"][np.arange(TARGETS) % SERVERS]
 SLOW = np.arange(SUSPECTS) * 31
+SCROLL = "$('dialog').close(); $('#heat').scrollIntoView({block: 'center'})"
 FILTER = """const box = $('#parts input'); box.value = 'nid09999';
 box.dispatchEvent(new Event('input', {bubbles: true}))"""
 STEPS = [
     ("From opening, to the first screen", "", ".map .cell.problem"),
     ("From opening, to a suspect's evidence", "$('.concerns a').click()", "dialog textarea"),
     ("Then its history, with the plots' library", "", "dialog .point"),
-    ("The table of parts", "$('dialog').close(); $('#parts').scrollIntoView()", "#all-parts td"),
-    ("Filtering it", FILTER, "#all-parts tbody tr:only-child"),
-    ("The heat map", "$('#heat').scrollIntoView()", "#heat .hm image"),
+    ("The table of parts and the heat map", SCROLL, "#parts:has(#all-parts td):has(.hm image)"),
+    ("Filtering that table", FILTER, "#all-parts tbody tr:only-child"),
 ]
 # Playwright's own selectors would take longer than the page does.
 DO_AND_WAIT = """async (shown) => {
