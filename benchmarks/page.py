@@ -52,7 +52,10 @@ STEPS = [
 DO_AND_WAIT = """async (shown) => {
   const $ = (selector) => document.querySelector(selector);
   %s;
-  while (!$(shown)) await new Promise((done) => setTimeout(done, 10));
+  for (let turn = 0; !$(shown); turn++) {
+    if (turn > 2000) throw new Error(`${shown} did not appear`);
+    await new Promise((done) => setTimeout(done, 10));
+  }
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 }"""
 random = np.random.default_rng(0)

@@ -262,6 +262,7 @@ if (partsSection) {
   });
   addEventListener("hashchange", showPart);
   showPart();
-  whenNear(document.getElementById("all-parts"), partsTable);
+  const table = document.getElementById("all-parts");
+  whenNear(table.parentElement, () => partsTable(table));
   for (const place of document.querySelectorAll("#heat .plot")) whenNear(place, heatMap);
 }

@@ -161,7 +161,7 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
                 format_size(row.bytes),
                 f"In {counted(int(row.files), 'file')} of {row.roots}",
             )
-            for row in latest.nlargest(2, "bytes").itertuples()
+            for row in latest.sort_values("bytes", ascending=False)[:2].itertuples()
         ]
         if len(latest)
         else []
