@@ -2,7 +2,8 @@
 
     .venv/bin/python benchmarks/workloads.py [--trials N] [--processes N] [--only NAME] [FOLDER...]
 
-Each trial launches both tools in a random order. mdtest must be built with the MPI in .venv.
+Each trial launches both tools once, in a random order, since the speed of a virtual machine drifts.
+mdtest must be built with the MPI in .venv.
 """
 
 import argparse
@@ -25,11 +26,9 @@ from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.mounts import mount_of
 from peers import MPIEXEC
 
-ROUNDS = 3
-"""Of each launch. Their median counts, since a virtual machine stalls now and then."""
 _RANDOM = {"operation": "read", "access": "random", "transfer_size": "4k", "file_size": "128m"}
 WORKLOADS = {
-    "sustained": {"operation": ["write", "read"], "transfer_size": "1m", "file_size": "1g"},
+    "sustained": {"operation": ["write", "read"], "transfer_size": "1m", "file_size": "512m"},
     "random": _RANDOM,
     "random, direct": {**_RANDOM, "file_size": "64m", "direct": True},
     "metadata": {"operation": ["create", "stat", "delete"], "files_per_process": 20_000},
@@ -49,14 +48,14 @@ class Bench:
     def burstlab(self) -> dict[str, float]:
         shutil.rmtree(self.folder / "measurements", ignore_errors=True)
         workloads = {"bench": self.workload | {"processes": self.processes}}
-        config = {"filesystem": {"path": str(self.data)}, "runs": 1, "rounds": ROUNDS}
+        config = {"filesystem": {"path": str(self.data)}, "runs": 1, "rounds": 1}
         (self.folder / "config.yaml").write_text(json.dumps(config | {"workloads": workloads}))
         study = Study.open(self.folder)
         Runtime().save(study.folder / SAVED)
         measure(study, study.wanted(), print)
         results = read_workloads(study.folder, take_inventory(study.folder).attempts).results
         assert set(results["status"]) == {"ok"}
-        return dict(results.groupby("operation")["ops_per_s"].median())
+        return dict(zip(results["operation"], results["ops_per_s"], strict=True))
 
     def fio(self) -> dict[str, float]:
         """With its default data, which is its fastest, and with its latencies, as we have ours."""
@@ -67,19 +66,18 @@ class Bench:
             **{"filename_format": "data.$jobnum", "output-format": "json"},
         }
         command = ["fio", *(f"--{key}={value}" for key, value in options.items())]
-        command += ["--name=write", "--rw=write", "--bs=1m", "--create_on_open=1"]
-        command += ["--name=read", "--stonewall", f"--bs={own['transfer_size']}", "--unlink=1"]
-        command += [f"--rw={'randread' if 'access' in own else 'read'}"]
-        command += [f"--direct={own.get('direct', 0):d}"]
-        said = (subprocess.check_output(command, cwd=self.data) for _ in range(ROUNDS))
-        jobs = [job for text in said for job in json.loads(text)["jobs"]]
-        rates = {
-            way: [
-                job[way]["total_ios"] / job[way]["runtime"] for job in jobs if job["jobname"] == way
-            ]
-            for way in ("write", "read")
-        }
-        return {way: 1000 * median(own) for way, own in rates.items()}
+        reading = [f"--rw={'randread' if 'access' in own else 'read'}", "--unlink=1"]
+        reading += [f"--bs={own['transfer_size']}", f"--direct={own.get('direct', 0):d}"]
+        rates = {}
+        # In one launch, fio would lay the files out for the read before it timed the write.
+        for way, words in (
+            ("write", ["--rw=write", "--bs=1m", "--create_on_open=1"]),
+            ("read", reading),
+        ):
+            said = subprocess.check_output([*command, f"--name={way}", *words], cwd=self.data)
+            done = json.loads(said)["jobs"][0][way]
+            rates[way] = 1000 * done["total_ios"] / done["runtime"]
+        return rates
 
     def mdtest(self) -> dict[str, float]:
         files = str(self.workload["files_per_process"])
@@ -96,10 +94,10 @@ class Bench:
             "-r",
         ]
         command += ["-u", "-d", self.data / "mdtest"]
-        said = "".join(subprocess.check_output(command, text=True) for _ in range(ROUNDS))
+        said = subprocess.check_output(command, text=True)
         assert f"launched with {self.processes} total task" in said, "mdtest has another MPI"
         return {
-            operation: median(map(float, re.findall(rf"File {row}\s+:?\s*([\d.]+)", said)))
+            operation: float(re.findall(rf"File {row}\s+:?\s*([\d.]+)", said)[0])
             for operation, row in _MDTEST_ROWS.items()
         }
 
@@ -126,7 +124,7 @@ def compare(bench: Bench, trials: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, default=[Path.cwd()])
-    parser.add_argument("--trials", type=int, default=7)
+    parser.add_argument("--trials", type=int, default=15)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--only", choices=list(WORKLOADS), action="append")
     given = parser.parse_args()
