@@ -43,6 +43,8 @@ def _answer(case, job=None):
     if job:
         output = re.sub(r"Job Id: .*", f"Job Id: {job.name}", output)
         output = re.sub(r"Job_Name = .*", f"Job_Name = {_options(job)['-N']}", output)
+        # The captured job was kept in the queue by asking for too much. Ours only wait.
+        output = re.sub(r" *comment = Can Never Run.*\n", "", output)
     print(output, end="")
     print(errors, end="", file=sys.stderr)
     sys.exit(code)

@@ -38,11 +38,7 @@ class DataStep(PhasedStep):
             return Measured(problem)
         if self.work.operations[0] != "write" and (problem := self._fill()):
             return Measured(problem)
-        for operation in self.work.operations:
-            measured = self._phase(operation)
-            if self.ends_with(measured):
-                break
-        return measured
+        return self.all_phases()
 
     def remove_files(self) -> Problem | None:
         """Also wait for their space, or the next instance would compete with freeing it."""

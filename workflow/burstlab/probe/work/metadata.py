@@ -58,11 +58,7 @@ class MetadataStep(PhasedStep):
             problem = self._after_creating(part, problem)
         if problem:
             return Measured(problem)
-        for operation in self.work.operations:
-            measured = self._phase(operation)
-            if self.ends_with(measured):
-                break
-        return measured
+        return self.all_phases()
 
     def _folder(self, file: int) -> Path:
         return self.member.backend.locate(*self._file(file)).paths[0]

@@ -176,12 +176,17 @@ class PhasedStep(InstanceFiles):
         known: dict[int, Layout] = {file: own[file] for own in layouts for file in own}
         return Measured(problem, samples, [known[file] for file in sorted(known)], phase=phase)
 
-    def ends_with(self, measured: Measured) -> bool:
-        """Return whether this is the last phase. If not, it is saved before the next begins."""
-        if measured.problem or not measured.phase or measured.phase.is_last:
-            return True
-        self._record(measured)
-        return False
+    def _phase(self, operation: str) -> Measured:
+        raise NotImplementedError
+
+    def all_phases(self) -> Measured:
+        """Return the last one. Each of the others is saved before the next begins."""
+        for operation in self.work.operations:
+            measured = self._phase(operation)
+            if measured.problem or not measured.phase or measured.phase.is_last:
+                break
+            self._record(measured)
+        return measured
 
 
 def _together(timelines: list[tuple[int, Counts]], late_s: list[float]) -> tuple[float, list[int]]:
