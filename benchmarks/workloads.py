@@ -64,6 +64,7 @@ class Bench:
             **{"ioengine": "psync", "fallocate": "none", "end_fsync": 1, "disk_util": 0},
             **{"size": own["file_size"], "numjobs": self.processes, "group_reporting": 1},
             **{"filename_format": "data.$jobnum", "output-format": "json"},
+            "mem": "mmap",  # Into a buffer that is not aligned, some processors copy at half speed.
         }
         command = ["fio", *(f"--{key}={value}" for key, value in options.items())]
         reading = [f"--rw={'randread' if 'access' in own else 'read'}", "--unlink=1"]
