@@ -101,7 +101,7 @@ def _slow(slow: pd.DataFrame, results: pd.DataFrame) -> Finding:
         )
     headline = f"{some_of(names, 2)} fell behind in the workloads"
     found = answer(Verdict.YES, sentence, "", note).with_figure(ratio.value, ratio.low, ratio.high)
-    return found.headed(f"{worst['kind']} {headline}", Severity.WATCH)
+    return found.headed(f"{worst['kind']}{'s' if names[1:] else ''} {headline}", Severity.WATCH)
 
 
 def finding_of(table: pd.DataFrame, results: pd.DataFrame, practical_size: float) -> Finding:

@@ -127,7 +127,8 @@ def _job(entry: Entry, shared: Entry, is_alone: bool) -> Job:
     options = _options(shared, entry.get("job options", {}))
     # With `unified_rw_reporting=both`, `mixed` repeats the other two.
     directions = [name for name in DIRECTIONS[:2] if name in entry] or ["mixed"]
-    if "write" in options.get("rw", "") and "readwrite" not in options["rw"]:
+    pattern = options.get("rw", "").lower()
+    if "write" in pattern and "readwrite" not in pattern:
         # Checking the data follows the writing, which `verify_only` only pretends.
         if options.get("verify_only", "0") != "0":
             directions = [name for name in directions if name != "write"]
