@@ -4,13 +4,10 @@ import io
 import math
 import sys
 import tempfile
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer.core import TyperGroup
 
 from burstlab import __version__
 from burstlab.base.errors import UserError
@@ -19,12 +16,13 @@ from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, 
 from burstlab.base.plugins import topics
 from burstlab.base.space import error_message
 from burstlab.base.startup import relax_gc
-from burstlab.base.terminal import err, note, out, progress_bar
-from burstlab.base.units import counted
+from burstlab.base.terminal import err, note, out
 from burstlab.cli import supervisor, withdraw
 from burstlab.cli.compare import compare
+from burstlab.cli.group import Commands
 from burstlab.cli.imports import imports
 from burstlab.cli.pack import pack, unpack
+from burstlab.cli.simulate import simulate
 from burstlab.engine.passed_on import PassedOn
 from burstlab.launch.profiles import find_profile
 
@@ -32,34 +30,8 @@ if TYPE_CHECKING:
     from burstlab.design.study import Study
 
 
-def _announced(consume: Callable[..., tuple[Any, Any]], *arguments: Any) -> tuple[Any, Any]:
-    value, source = consume(*arguments)
-    for path in value if isinstance(value, list | tuple) else [value]:
-        if isinstance(path, str | Path):
-            supervisor.needs(Path(path))
-    return value, source
-
-
-class _Commands(TyperGroup):
-    """Typer's help would put `<bool>` after each flag, as if the flag took a value. And the
-    supervisor has to hear of each path before Typer looks at it."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        commands: list[Any] = [self]
-        while commands:
-            command = commands.pop()
-            commands += getattr(command, "commands", {}).values()
-            types = get_type_hints(command.callback) if command.callback else {}
-            for parameter in command.get_params(ctx):
-                if types.get(parameter.name) in (Path, Path | None, list[Path]):
-                    parameter.consume_value = partial(_announced, parameter.consume_value)
-                if getattr(parameter, "is_flag", False):
-                    parameter.metavar = ""
-        return super().parse_args(ctx, args)
-
-
 app = typer.Typer(
-    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 exports = typer.Typer(no_args_is_help=True, help="Write measurements in a form for other tools.")
 app.add_typer(exports, name="export")
@@ -398,48 +370,7 @@ def telemetry(
     show_features(_open(study), (start, end), nodes, timezone, system, size, **counts)
 
 
-@app.command()
-def simulate(
-    study: Folder,
-    fault: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="A fault to plant: targets, nodes, server, blocks, first, nights, weekends or "
-            "dense. Repeat it, or use commas, for several."
-        ),
-    ] = None,
-    slowdown: Annotated[
-        float, typer.Option(min=0.01, max=0.99, help="The share of bandwidth that a fault costs.")
-    ] = 0.2,
-    targets: Annotated[
-        int, typer.Option(min=14, max=10_000, help="Titan had 336, then 1008.")
-    ] = 336,
-    nodes: Annotated[
-        int | None,
-        typer.Option(min=32, max=99_999, help="By default four for each target. Titan had 18688."),
-    ] = None,
-    runs: Annotated[int, typer.Option(min=1, max=100_000, help="Of each experiment.")] = 100,
-    days: Annotated[
-        float, typer.Option(min=0, max=10_000, help="About how long the jobs are spread over.")
-    ] = 120,
-    seed: int = 0,
-) -> None:
-    """Write a synthetic study shaped like Titan, with known faults, into a new folder."""
-    from burstlab.bursts.simulation import campaign, faults, machine
-    from burstlab.bursts.simulation.study import PLANTED, chosen_faults, configure, write_runs
-
-    kinds = chosen_faults(fault or [])
-    if "blocks" in kinds and targets < 4 * 48:
-        raise UserError("the fault `blocks` needs at least 192 targets")
-    titan = machine.Machine(targets, nodes or 4 * targets)
-    made = campaign.Campaign(configure(study, titan, runs, seed), titan, days, kinds, slowdown)
-    with progress_bar() as bar:
-        pairs = write_runs(made, partial(bar.track, description="Simulating"))
-    out.print(f"Wrote {counted(pairs, 'SYNTHETIC pair')} in {counted(len(made.jobs), 'job')}.")
-    planted = "; ".join(faults.FAULTS[kind] for kind in made.faults.kinds) or "nothing"
-    out.print(f"Planted: {planted} (see {study / PLANTED}).\nNext: burstlab analyse {study}")
-
-
+app.command()(simulate)
 app.registered_commands += withdraw.app.registered_commands
 app.command()(compare)
 app.command()(pack)
