@@ -14,6 +14,7 @@ from burstlab.ledger.scan import take_inventory
 from burstlab.pages.render import records
 from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
+from burstlab.stats.workload_rates import NAMED
 from burstlab.stats.workload_rates import counted as counted_results
 from burstlab.topics.acceptance.limits import limits_of, results_behind
 from burstlab.topics.acceptance.outcome import Outcome, worst
@@ -60,7 +61,7 @@ def accept(study: Study, profile: Profile) -> int:
     if not run_phase(study, "analyse", profile, (), targets=["results/acceptance.html"]):
         return 1
     results = read_table(table_in(study.folder, "workload_results")).fillna({"setting": ""})
-    named = results[["workload", "operation", "setting"]].drop_duplicates()
+    named = results[NAMED].drop_duplicates()
     check_criteria(study, list(named.itertuples(index=False, name=None)))
     table = read_table(table_in(study.folder, "acceptance"))
     _show(list(map(in_words, records(table))))

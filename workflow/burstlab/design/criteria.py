@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from burstlab.base.units import parse_duration
+from burstlab.base.units import parse_duration, rate_unit
 from burstlab.config.fields import Section, Text
 from burstlab.design.workload import SETTING_KEYS
 from burstlab.formats.plan import METADATA_OPERATIONS
@@ -40,8 +40,7 @@ def _bandwidth(value: object) -> int:
             f"{value!r} is not a bandwidth in bytes; write it like 500GB/s (10^9 bytes a second) "
             "or 1.5GiB/s (2^30), with a capital B and no comma"
         )
-    power = "KMGTP".index(match[2].upper()) + 1 if match[2] else 0
-    return int(_number(match[1]) * (1024 if match[3] else 1000) ** power)
+    return int(_number(match[1]) * rate_unit(f"{match[2] or ''}{match[3] or ''}B"))
 
 
 def _with_unit(bytes_per_s: int) -> str:

@@ -1,6 +1,6 @@
 """A workload's setting as text, `key=value;key=value`, with values as the config may have them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from burstlab.base.units import parse_duration, parse_size
@@ -45,14 +45,23 @@ def is_about(criterion: Mapping[str, Any], workload: str, operation: str, settin
     return named and bool(criterion["setting"].items() <= parts.items())
 
 
+def _joined(parts: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(map("=".join, parts))
+
+
+def _common(settings: Sequence[str]) -> list[tuple[str, str]]:
+    every = [parts_of(setting).items() for setting in settings]
+    return [part for first in every[:1] for part in first if all(part in own for own in every)]
+
+
+def common_name(settings: Iterable[str]) -> str:
+    """Name what all the settings share."""
+    return _joined(_common(list(settings)))
+
+
 def short_names(settings: Iterable[str]) -> dict[str, str]:
     """Name each setting by only what tells it from the others."""
-    parts = {setting: parts_of(setting) for setting in settings}
-    every = [set(own.items()) for own in parts.values()]
-    common = set.intersection(*every) if every else set()
+    common = _common(every := list(settings))
     return {
-        setting: ", ".join(
-            f"{key}={value}" for key, value in own.items() if (key, value) not in common
-        )
-        for setting, own in parts.items()
+        own: _joined(part for part in parts_of(own).items() if part not in common) for own in every
     }

@@ -6,7 +6,8 @@ import pandas as pd
 from burstlab.formats.setting_names import parts_of
 from burstlab.stats.intervals import MIN_JOBS
 
-LIKE = ["system", "workload", "operation", "setting"]
+NAMED = ["workload", "operation", "setting"]
+LIKE = ["system", *NAMED]
 """Only results that agree in these are pooled."""
 
 
@@ -46,15 +47,14 @@ def heaviest(targets: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of `workload_targets` that say most, for each operation and pool.
 
     That is the setting which has judged the most targets and, of those, loaded them most."""
-    group = ["workload", "operation", "setting"]
     rows = targets.assign(
         judged=targets["jobs"].clip(upper=MIN_JOBS),
         load=targets["bytes_per_s"].fillna(targets["ops_per_s"]),
         pool=targets["setting"].map(lambda setting: parts_of(setting).get("pool", "")),
         uncached=~targets["cached"].astype(bool),
     )
-    groups = rows.groupby([*group, "pool", "uncached"], as_index=False).agg(
+    groups = rows.groupby([*NAMED, "pool", "uncached"], as_index=False).agg(
         judged=("judged", "sum"), load=("load", "median")
     )
     best = groups.sort_values(["uncached", "judged", "load"]).groupby(["operation", "pool"]).tail(1)
-    return targets.merge(best[group])
+    return targets.merge(best[NAMED])

@@ -1,6 +1,5 @@
 """IOR's results as rows of the pair table. IOR names no host and no target, so neither do they."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from burstlab.base.batch import Batch
+from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.text import check_names
@@ -161,10 +161,6 @@ def _began(result: Result, timezone: str) -> float | None:
     return next(filter(None, times), None)
 
 
-def _name(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
-
-
 def _alone(path: Path, phases: list[RankTimes]) -> pd.DataFrame:
     """Return the rows of a per-rank file that has no summary."""
     clock, rows = path.stat().st_mtime - sum(max(times.seconds) for times in phases), []
@@ -174,7 +170,7 @@ def _alone(path: Path, phases: list[RankTimes]) -> pd.DataFrame:
             own = {"line": times.line + rank, "rank": rank, "seconds": seconds}
             rows.append({**phase, **own, "bytes": times.mean_bytes})
         clock += max(times.seconds)
-    table = pd.DataFrame(rows).assign(run=_name(phases[0].seconds), status=OK, undated=True)
+    table = pd.DataFrame(rows).assign(run=digest(phases[0].seconds), status=OK, undated=True)
     return table.assign(client=-1, stripe_count=0, cached=True, setting="fsync=unknown")
 
 
@@ -200,7 +196,7 @@ def _invocation(
     path: Path, results: list[Result], ranks: list[RankTimes], timezone: str, say: Say
 ) -> list[dict[str, Any]]:
     times, rows, first = iter(ranks), [], results[0]
-    name = _name(first.options.get("began"), sorted(first.numbers.items()), first.failure)
+    name = digest(first.options.get("began"), sorted(first.numbers.items()), first.failure)
     run = {"run": name, "undated": not _began(first, timezone)}
     starts = _starts(path, results, timezone)
     for instance, (result, start) in enumerate(zip(results, starts, strict=True)):

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from mpi4py import MPI
 
@@ -65,9 +64,6 @@ class DataStep(PhasedStep):
         writer = self.instance.writers[number]
         return Part(writer, Sample(self.rank), planned, self.instance.transfer_bytes)
 
-    def _path(self, part: Part) -> Path:
-        return self.member.backend.locate(*self._file(part.writer.file)).paths[0]
-
     def _offsets(self, number: int, blocks: Blocks) -> Blocks:
         size = self.instance.transfer_bytes
         if self.instance.piece_bytes:
@@ -96,7 +92,7 @@ class DataStep(PhasedStep):
         return self._written(number, calls)
 
     def _open(self, part: Part, shift: int, writing: bool, direct: bool) -> Handle:
-        path, interface = self._path(part), self.instance.interface
+        path, interface = self.path_of(part.writer.file), self.instance.interface
         if self.collective:
             self._comm = self.member.team.among(self.ranks_for(shift))
         comm = self._comm or MPI.COMM_SELF
@@ -153,9 +149,9 @@ class DataStep(PhasedStep):
 
     def _evict(self, number: int, part: Part) -> None:
         if self.instance.interface == HDF5:  # Closing the file wrote to it once more.
-            with self._path(part).open("rb") as file:
+            with self.path_of(part.writer.file).open("rb") as file:
                 os.fsync(file)
-        if (left := pagecache.evict_and_count(self._path(part))) is None:
+        if (left := pagecache.evict_and_count(self.path_of(part.writer.file))) is None:
             part.sample.cached = self.is_where_it_was_made(number)
         else:
             part.sample.cached = left > 0
@@ -166,7 +162,7 @@ class DataStep(PhasedStep):
         )
         backend, left_to_first = self.member.backend, self.instance.shared and number > 0
         part.servers_evicted = backend.REMOTE and (
-            left_to_first or backend.evict_from_servers(self._path(part))
+            left_to_first or backend.evict_from_servers(self.path_of(part.writer.file))
         )
 
     def _begin(self, operation: str, shift: int, number: int, part: Part) -> None:

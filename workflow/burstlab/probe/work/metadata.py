@@ -5,7 +5,6 @@ import ctypes
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from burstlab.formats.plan import METADATA_OPERATIONS
 from burstlab.formats.sample import Sample
@@ -60,13 +59,10 @@ class MetadataStep(PhasedStep):
             return Measured(problem)
         return self.all_phases()
 
-    def _folder(self, file: int) -> Path:
-        return self.member.backend.locate(*self._file(file)).paths[0]
-
     def _create(self) -> None:
         for file in self.own_files:
             turn = None if self.instance.shared else file + self.work.seed
-            self.member.backend.make_directory(self._folder(file), turn)
+            self.member.backend.make_directory(self.path_of(file), turn)
 
     def _shift(self, operation: str) -> int:
         """Never all the way round to the creator, if there is another client."""
@@ -95,14 +91,14 @@ class MetadataStep(PhasedStep):
 
     def _enter(self, part: Part | None) -> None:
         """Short names spare each call the walk down the path, which is this node's work alone."""
-        os.chdir(self._folder(part.writer.file) if part else "/")
+        os.chdir(self.path_of(part.writer.file) if part else "/")
 
     def _look_up_target(self, part: Part | None) -> None:
         if not part:
             return
         number, made, backend = self.ranks.index(self.rank), part.timer.calls, self.member.backend
         names = (_name(number, n * made // _LOOKS) for n in range(_LOOKS if made else 0))
-        paths = {self._folder(part.writer.file) / name for name in names}
+        paths = {self.path_of(part.writer.file) / name for name in names}
         part.metadata_target = ";".join(sorted(set(map(backend.metadata_target, paths))))
 
     def _after_creating(self, part: Part | None, problem: Problem | None) -> Problem | None:
@@ -130,7 +126,7 @@ class MetadataStep(PhasedStep):
     def _remove_entries(self) -> None:
         """Remove what is left of this rank's entries, which a timed delete takes from the front."""
         os.chdir("/")
-        if not self.writer or not (folder := self._folder(self.writer.file)).is_dir():
+        if not self.writer or not (folder := self.path_of(self.writer.file)).is_dir():
             return
         remove = os.rmdir if self.work.entry == "directory" else os.unlink
         number, prefix = self.ranks.index(self.rank), f"{folder}/"
@@ -144,7 +140,7 @@ class MetadataStep(PhasedStep):
         def remove_folders() -> None:
             for file in self.own_files:
                 with contextlib.suppress(FileNotFoundError):
-                    remove_tree(self._folder(file))
+                    remove_tree(self.path_of(file))
 
         team, backend = self.member.team, self.member.backend
         tasks = [

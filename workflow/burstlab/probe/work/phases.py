@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -69,6 +70,9 @@ class PhasedStep(InstanceFiles):
         self.collective = self.collective and instance.shared
         self.made = [0] * len(instance.writers)
         """The calls that each writer made in the phase that wrote or created."""
+
+    def path_of(self, file: int) -> Path:
+        return self.member.backend.locate(*self._file(file)).paths[0]
 
     def clients(self, shift: int) -> list[int]:
         """Return who does each writer's part, if it is the client `shift` places on."""

@@ -4,14 +4,13 @@ import pandas as pd
 
 from burstlab.base.units import format_size
 from burstlab.formats.plan import DATA_OPERATIONS
-
-_NAMED = ["workload", "operation", "setting"]
+from burstlab.stats.workload_rates import NAMED
 
 
 def results_behind(verdicts: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     """Return those of the settings that the verdicts name."""
-    named = verdicts[_NAMED].fillna({"setting": ""}).drop_duplicates().astype("str")
-    return results.fillna({"setting": ""}).merge(named).sort_values([*_NAMED, "start"])
+    named = verdicts[NAMED].fillna({"setting": ""}).drop_duplicates().astype("str")
+    return results.fillna({"setting": ""}).merge(named).sort_values([*NAMED, "start"])
 
 
 def limits_of(results: pd.DataFrame) -> list[str]:

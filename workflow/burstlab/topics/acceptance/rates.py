@@ -11,11 +11,10 @@ from burstlab.base.units import format_seconds, percent
 from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.formats.setting_names import is_about
 from burstlab.stats.intervals import MIN_JOBS, geometric_mean
-from burstlab.stats.workload_rates import by_job, counted
+from burstlab.stats.workload_rates import NAMED, by_job, counted
 from burstlab.topics.acceptance.judgement import Judgement, Named, errors_in
 from burstlab.topics.acceptance.outcome import Criterion, Outcome
 
-_NAMED = ["workload", "operation", "setting"]
 _FADES_BELOW, _WHOLE_BELOW = 0.95, 0.98
 _CACHED = "it may have come from a node's own memory, and a cached figure never passes; "
 _UNCACHED_HERE = "measure on two nodes or more, and give small reads out of order `direct: true`"
@@ -84,7 +83,7 @@ def judge_rate(
     criterion: Criterion, results: pd.DataFrame, planned: Sequence[Sequence[str]]
 ) -> Judgement:
     """It passes if any setting does, and fails if all do. Their intervals hold together."""
-    measured = dict(list(results.groupby(_NAMED)))
+    measured = dict(list(results.groupby(NAMED)))
     named = [(workload, operation, setting) for workload, operation, setting in planned]
     settings = [own for own in dict.fromkeys([*named, *measured]) if is_about(criterion, *own)]
     if len({own[1] for own in settings}) != 1:

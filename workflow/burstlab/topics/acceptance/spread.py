@@ -10,12 +10,11 @@ from burstlab.base.units import counted, some_of
 from burstlab.formats.plan import DATA_OPERATIONS
 from burstlab.formats.setting_names import is_about, parts_of
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
-from burstlab.stats.workload_rates import dof_of, heaviest
+from burstlab.stats.workload_rates import NAMED, dof_of, heaviest
 from burstlab.topics.acceptance.judgement import Judgement, Named, errors_in
 from burstlab.topics.acceptance.outcome import Criterion, Outcome, worst
 from burstlab.topics.acceptance.wording import figure
 
-_NAMED = ["workload", "operation", "setting"]
 _CANDIDATES = 300
 """At each end, for the widest gap."""
 _NONE = (
@@ -25,16 +24,17 @@ _NONE = (
 )
 
 
-def rows_for(criterion: Criterion, targets: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of `workload_targets` that the criterion is held against."""
-    if targets.empty:
-        return targets
-    groups = [
-        own
-        for own in dict.fromkeys(targets[_NAMED].itertuples(index=False))
-        if is_about(criterion, *own)
-    ]
-    rows = targets.merge(pd.DataFrame(groups, columns=_NAMED, dtype="str"))
+def _about(criterion: Criterion, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that the criterion applies to. Each setting is looked at once."""
+    names = list(table[NAMED].itertuples(index=False))
+    applies = {own: is_about(criterion, *own) for own in set(names)}
+    return table[np.array([applies[own] for own in names], bool)]
+
+
+def _held_against(criterion: Criterion, rows: pd.DataFrame) -> pd.DataFrame:
+    """Choose among the criterion's rows of `workload_targets`."""
+    if rows.empty:
+        return rows
     on_data = rows["operation"].isin(DATA_OPERATIONS)
     if on_data.any() or not (criterion["workload"] or criterion["operation"]):
         rows = rows[on_data]
@@ -109,9 +109,7 @@ def _unmeasured(
 ) -> str:
     """Return an operation or a pool that the config will load target by target, and has not yet."""
     seen = {
-        _kind(*own[1:])
-        for own in targets[_NAMED].itertuples(index=False)
-        if is_about(criterion, *own)
+        _kind(row.operation, row.setting) for row in targets.drop_duplicates(NAMED).itertuples()
     }
     for workload, operation, setting in planned:
         parts = parts_of(setting)
@@ -135,14 +133,14 @@ def judge_spread(
     planned: Sequence[Sequence[str]],
 ) -> Judgement:
     """It has to hold for each operation, and within each pool."""
-    about = [is_about(criterion, *own) for own in results[_NAMED].itertuples(index=False)]
-    results = results[(results["source"] == "burstlab") & np.array(about, bool)]
+    results = _about(criterion, results[results["source"] == "burstlab"])
+    targets = _about(criterion, targets)
     errors = errors_in(results)
-    if (rows := rows_for(criterion, targets)).empty:
+    if (rows := _held_against(criterion, targets)).empty:
         unmeasured = Judgement().needing_jobs(np.nan, np.nan)
         return Judgement(reason=errors or _NONE) if len(results) or not planned else unmeasured
     judged = [
-        _of_setting(names, own, criterion["targets_within"]) for names, own in rows.groupby(_NAMED)
+        _of_setting(names, own, criterion["targets_within"]) for names, own in rows.groupby(NAMED)
     ]
     verdict = worst(own.verdict for own in judged)
     alike = (own for own in judged if own.verdict == verdict)

@@ -1,12 +1,12 @@
 """One result of another tool, and what it takes to count as a measurement."""
 
-import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from burstlab.base.commands import without_colours
+from burstlab.base.digests import digest
 from burstlab.base.errors import UserError
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.names import tidy
@@ -20,10 +20,6 @@ MOST_BYTES = 64 * MIB
 _MOST_OPS_PER_S = 1e12
 _COUNTS = ("bytes", "operations", "nodes", "processes")
 _AMOUNTS = (*_COUNTS, "seconds", "bytes_per_s", "ops_per_s", "latency_p50_s", "latency_p99_s")
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def _printable(text: str) -> str:

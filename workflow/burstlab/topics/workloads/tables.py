@@ -12,7 +12,7 @@ from burstlab.ledger.inventory import Inventory
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats.intervals import geometric_mean
-from burstlab.stats.workload_rates import LIKE, by_job, counted
+from burstlab.stats.workload_rates import LIKE, NAMED, by_job, counted
 from burstlab.topics.workloads.targets import finding_of, target_table
 
 _JOBS_DRAWN = 5
@@ -50,7 +50,7 @@ def summary_table(results: pd.DataFrame, histograms: np.ndarray) -> pd.DataFrame
     turn = {name: n for n, name in enumerate(dict.fromkeys(results["operation"]))}
     by = {"operation": lambda names: names.map(turn), "setting": _in_natural_order}
     return table.sort_values(
-        ["workload", "operation", "setting"],
+        NAMED,
         key=lambda own: by.get(own.name, lambda same: same)(own),
     )
 

@@ -14,9 +14,9 @@ from burstlab.stats.grouping import means
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
 from burstlab.stats.spells import LEAST_SPAN_S
 from burstlab.stats.wording import as_change, effect_in
-from burstlab.stats.workload_rates import counted, dof_of, heaviest
+from burstlab.stats.workload_rates import NAMED, counted, dof_of, heaviest
 
-_GROUP = ["workload", "operation", "setting", "kind"]
+_GROUP = [*NAMED, "kind"]
 _TURNS = 100
 
 
@@ -65,7 +65,7 @@ def _verdicts(table: pd.DataFrame, practical_size: float) -> np.ndarray:
 def target_table(own: Workloads, practical_size: float) -> pd.DataFrame:
     results = counted(own.results)
     results = results.assign(call_bytes=results["bytes_per_s"] / results["ops_per_s"])
-    about = results[[*_GROUP[:3], "job", "cached", "call_bytes"]]
+    about = results[[*NAMED, "job", "cached", "call_bytes"]]
     visits = own.visits.join(about, on="phase", how="inner").reset_index(drop=True)
     parts, columns = [], columns_of("workload_targets")
     for group, rows in visits.groupby(_GROUP):

@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.units import MIB
 from burstlab.bursts.importing.logs import lasting_folder
-from burstlab.topics.tools.result import Result, digest
+from burstlab.topics.tools.result import Result
 
 _DATE, _MILLISECONDS = "iso_date", "time_ms_[last]"
 _TOTALS = {"mib": "mib_[last]", "mib_per_s": "mib/s_[last]", "iops": "iops_[last]"}

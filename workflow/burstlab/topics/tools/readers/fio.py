@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
 from burstlab.bursts.importing.logs import lasting_folder
 from burstlab.topics.tools.readers.fio_reports import (
@@ -15,7 +16,7 @@ from burstlab.topics.tools.readers.fio_reports import (
     reports_in,
     seconds_of,
 )
-from burstlab.topics.tools.result import Result, digest
+from burstlab.topics.tools.result import Result
 
 _NO_STORAGE = ("null", "cpuio", "net", "netsplice", "rdma", "exec", "falloc", "ftruncate")
 _OF_METADATA = {"filecreate": "create", "filestat": "stat", "filedelete": "delete"}

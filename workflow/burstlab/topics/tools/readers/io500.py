@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
+from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.text import read_text
@@ -16,7 +17,7 @@ from burstlab.bursts.importing import ior_setting
 from burstlab.bursts.importing.ior_output import FSYNC_DROPPED
 from burstlab.bursts.importing.logs import command_options, lasting_folder, without_labels
 from burstlab.topics.tools.readers import mdtest
-from burstlab.topics.tools.result import MOST_BYTES, Result, digest
+from burstlab.topics.tools.result import MOST_BYTES, Result
 
 SUMMARY, DETAILS = "result_summary.txt", "result.txt"
 _PARTS = re.compile(r"(?:ior|mdtest|mdworkbench|mdt|find|pfind|config|result|timestamp).*")

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates
 from burstlab.bursts.importing.ior_setting import count
 from burstlab.bursts.importing.logs import command_options, lasting_folder, without_labels
-from burstlab.topics.tools.result import Result, digest
+from burstlab.topics.tools.result import Result
 
 _OPERATIONS = {
     **{"file creation": "create", "file stat": "stat", "file read": "open"},

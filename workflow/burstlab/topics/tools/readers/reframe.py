@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates, numerals
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.units import DAY_S, some_of
 from burstlab.bursts.importing.rates import bytes_per_s_in
-from burstlab.topics.tools.result import Result, digest
+from burstlab.topics.tools.result import Result
 
 _TIME = "job_completion_time"
 _ZONE_STEP_S = 900
