@@ -10,7 +10,7 @@ import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import MIB
-from burstlab.cli.advise import show_advice
+from burstlab.cli.advise_output import show_advice
 from burstlab.design.study import Study
 from burstlab.results.tables import read_table, write_table
 from burstlab.topics.applications import advice_tables, advice_text

@@ -8,7 +8,7 @@ import pandas as pd
 
 from burstlab.base.terminal import out
 from burstlab.base.units import counted, format_size
-from burstlab.cli.advise import analysed_tables
+from burstlab.cli.advise_output import analysed_tables
 from burstlab.design.study import Study
 from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.results.catalog import table_in

@@ -17,10 +17,12 @@ from burstlab.base.plugins import topics
 from burstlab.base.space import error_message
 from burstlab.base.startup import relax_gc
 from burstlab.base.terminal import err, note, out
-from burstlab.cli import supervisor, withdraw
+from burstlab.cli import withdraw
+from burstlab.cli.advise import advise
 from burstlab.cli.compare import compare
 from burstlab.cli.group import Commands
 from burstlab.cli.imports import imports
+from burstlab.cli.opening import open_for_work, open_study
 from burstlab.cli.pack import pack, unpack
 from burstlab.cli.simulate import simulate
 from burstlab.engine.passed_on import PassedOn
@@ -39,25 +41,6 @@ app.add_typer(imports, name="import")
 
 DEFAULT_STUDY = Path("study")
 PASSING_ON = "Arguments after `--` go to Snakemake, as in `-- --dry-run`."
-
-
-def _open(folder: Path, campaign: str | None = None) -> "Study":
-    from burstlab.design.study import Study
-
-    study = Study.open(folder, campaign)
-    config = study.config
-    named = [config.analysis.topology.file, *config.custom_rules, *config.custom_experiments]
-    for file in filter(None, named):
-        supervisor.needs(study.path_of(file))
-    return study
-
-
-def _open_for_work(folder: Path, campaign: str | None = None) -> "Study":
-    """Open a study for a command that starts Snakemake or a container."""
-    from burstlab.engine.surroundings import settle
-
-    settle((study := _open(folder, campaign)).folder)
-    return study
 
 
 def _with_experiments(study: "Study") -> "Study":
@@ -108,7 +91,7 @@ def run(
             else:  # Looking at a study does not create it.
                 note(f"{study} has no config.yaml, so this shows a new study with the quick preset")
                 study = create_study(Path(elsewhere), "quick").parent
-        if not command.run(_with_experiments(_open_for_work(study, campaign)), where, passed_on):
+        if not command.run(_with_experiments(open_for_work(study, campaign)), where, passed_on):
             raise typer.Exit(1)
 
 
@@ -122,7 +105,7 @@ def analyse(
     """Analyse what is there. Never measures, and needs no MPI."""
     from burstlab.cli import run as command
 
-    opened, where = _open_for_work(study, campaign), find_profile(profile)
+    opened, where = open_for_work(study, campaign), find_profile(profile)
     if not command.analyse(opened, where, PassedOn.parse(context.obj)):
         raise typer.Exit(1)
 
@@ -132,7 +115,7 @@ def accept(study: Folder = DEFAULT_STUDY, campaign: Campaign = None) -> None:
     """Hold the results against `acceptance`. Exits 3 for a failure, and 4 if undecided."""
     from burstlab.cli import accept as command
 
-    raise typer.Exit(command.accept(_open_for_work(study, campaign), find_profile("local")))
+    raise typer.Exit(command.accept(open_for_work(study, campaign), find_profile("local")))
 
 
 @app.command()
@@ -161,7 +144,7 @@ def triage(
         command.create(study, path)
     elif not (study / "config.yaml").exists():
         raise UserError(f"{study} has no config.yaml; add --path DIR to start a study there")
-    opened = _open_for_work(study, campaign)
+    opened = open_for_work(study, campaign)
     given = {"--profile": where.scheduler and profile, "--campaign": campaign, "--nodes": nodes}
     again = command.repeated(study, given)
     raise typer.Exit(command.triage_and_report(opened, minutes, nodes, where, again))
@@ -213,7 +196,7 @@ def plan(
     """Show the jobs, bytes, space and node-hours that are still to spend."""
     from burstlab.cli.plan import show_ior, show_plan
 
-    opened = _with_experiments(_open(study, campaign))
+    opened = _with_experiments(open_study(study, campaign))
     return show_plan(opened) if ior is None else show_ior(opened, ior)
 
 
@@ -223,7 +206,7 @@ def check(study: Folder = DEFAULT_STUDY, profile: Where = "local") -> None:
     from burstlab.cli.run import while_measuring
     from burstlab.launch.preflight import check as preflight
 
-    opened, where, failed = _open_for_work(study), find_profile(profile), False
+    opened, where, failed = open_for_work(study), find_profile(profile), False
     with while_measuring(opened, where):
         for result in preflight.check(opened, where.scheduler, note):
             out.print(f"{result.status:<12} {result.subject:<11} {result.detail}")
@@ -257,66 +240,15 @@ def status(
     if alert:
         from burstlab.topics.alerts import commands as command
 
-        raise typer.Exit(command.alert(_open(study, campaign), record))
+        raise typer.Exit(command.alert(open_study(study, campaign), record))
     if record is not None:
         raise typer.BadParameter("it needs --alert", param_hint="--record/--no-record")
     from burstlab.cli.status import show_status
 
-    show_status(_open(study, campaign))
+    show_status(open_study(study, campaign))
 
 
-@app.command()
-def advise(
-    study: Folder,
-    nodes: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="The nodes that write.")
-    ] = None,
-    burst: Annotated[
-        str | None,
-        typer.Option(metavar="SIZE", help="What each node writes in one output, such as 2GiB."),
-    ] = None,
-    darshan: Annotated[
-        Path | None, typer.Option(metavar="LOG", help="A job's log, in place of --burst.")
-    ] = None,
-    mount: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Where that job had this file system.")
-    ] = None,
-    compute: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The computing between outputs, such as 10m.")
-    ] = None,
-    buffer: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SIZE", help="What a node can hold for writing later; by default all."
-        ),
-    ] = None,
-    processes: Annotated[
-        int | None,
-        typer.Option(min=1, help="Those that write on each node; by default the fewest measured."),
-    ] = None,
-    directory: Annotated[str, typer.Option(help="Where the command makes its folder.")] = ".",
-    campaign: Campaign = None,
-) -> None:
-    """Say which layout to use for an output and what it costs, or what one job should change."""
-    if darshan:
-        if any(value is not None for value in (burst, compute, buffer, processes)):
-            raise typer.BadParameter(
-                "--darshan takes no --burst, --compute, --buffer or --processes"
-            )
-        from burstlab.cli.advise_job import show_job_advice
-
-        analysed = show_job_advice(_open(study, campaign), darshan, nodes, mount, directory)
-    elif nodes is None or burst is None or mount is not None:
-        raise typer.BadParameter(
-            "give --nodes and --burst, or --darshan LOG, which may have --mount"
-        )
-    else:
-        from burstlab.cli.advise import show_advice
-
-        opened = _open(study, campaign)
-        analysed = show_advice(opened, nodes, burst, compute, buffer, directory, processes)
-    if not analysed:
-        raise typer.Exit(1)
+app.command()(advise)
 
 
 @app.command()
@@ -345,7 +277,7 @@ def pairs(
     """Write one row for every burst, of all campaigns, straight from measurements/."""
     from burstlab.cli.export import export
 
-    export(_open(study), file)
+    export(open_study(study), file)
 
 
 @app.command()
@@ -367,7 +299,7 @@ def telemetry(
     from burstlab.cli.telemetry import show_features
 
     counts = {"operations": operations, "opens": opens, "stats": stats}
-    show_features(_open(study), (start, end), nodes, timezone, system, size, **counts)
+    show_features(open_study(study), (start, end), nodes, timezone, system, size, **counts)
 
 
 app.command()(simulate)

@@ -7,7 +7,8 @@ import typer
 
 from burstlab.base.errors import UserError
 from burstlab.base.options import Folder
-from burstlab.base.terminal import out, progress_bar
+from burstlab.base.progress import track
+from burstlab.base.terminal import out
 from burstlab.base.units import counted
 
 
@@ -45,8 +46,7 @@ def simulate(
         raise UserError("the fault `blocks` needs at least 192 targets")
     titan = machine.Machine(targets, nodes or 4 * targets)
     made = campaign.Campaign(configure(study, titan, runs, seed), titan, days, kinds, slowdown)
-    with progress_bar() as bar:
-        pairs = write_runs(made, partial(bar.track, description="Simulating"))
+    pairs = write_runs(made, partial(track, what="Simulating", unit="runs"))
     out.print(f"Wrote {counted(pairs, 'SYNTHETIC pair')} in {counted(len(made.jobs), 'job')}.")
     planted = "; ".join(faults.FAULTS[kind] for kind in made.faults.kinds) or "nothing"
     out.print(f"Planted: {planted} (see {study / PLANTED}).\nNext: burstlab analyse {study}")
