@@ -112,10 +112,15 @@ def place_of(path: Path, key: tuple[str | int, ...]) -> str:
     return place
 
 
-def read_yaml(path: Path) -> CommentedMap:
+def read_yaml(path: Path, without: tuple[str, ...] = ()) -> CommentedMap:
+    """Read the file. What stands under the top-level keys `without` need not even be YAML."""
     yaml = YAML()
     yaml.Constructor = _ScalarsAsText
     text = read_text(path, MOST_BYTES)
+    for key in without:
+        # Up to the next line that starts with another key, which a note's own keys are not.
+        block = rf"^{key} *:.*(?:\n(?!(?!(?:from|to|text|systems|exclude)\b)\w+ *:).*)*"
+        text = re.sub(block, lambda lines: "\n" * lines[0].count("\n"), text, flags=re.MULTILINE)
     try:
         document = yaml.load(text)
     except _Refused as error:
@@ -173,7 +178,7 @@ def _without_blanks(document: dict[Any, Any], model: type[BaseModel]) -> dict[An
 
 
 def _keys(model: type[BaseModel], above: Key = ()) -> Iterator[Key]:
-    yield from ((*above, name) for name in model.model_fields)
+    yield from ((*above, field.alias or name) for name, field in model.model_fields.items())
     for name, section in sections_of(model).items():
         yield from _keys(section, (*above, name))
 

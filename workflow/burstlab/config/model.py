@@ -12,6 +12,7 @@ from burstlab.base.widths import check_width
 from burstlab.config.fields import Count, Rate, Section, Size, Text, listed
 from burstlab.config.filesystem import Filesystem
 from burstlab.config.launch import Launch
+from burstlab.config.notes import Note, SameSystem
 from burstlab.config.scheduler import Scheduling
 
 S = TypeVar("S", bound=Section)
@@ -159,6 +160,10 @@ class BaseConfig(Section):
     budget: Budget = Budget()
     analysis: Analysis = Analysis()
     report: Report = Report()
+    # Neither is dumped, so that no plan and no measurement holds them.
+    notes: list[Note] = Field(default=[], exclude=True)
+    same_system: SameSystem = Field(default={}, exclude=True)
+    """For a file system that has had several names: the name to show, and a list of the others."""
     packed_designs: dict[str, str] = {}
     """Set by `burstlab pack`. For each design hash that masks or pseudonyms changed, the hash under
     which its runs are filed."""

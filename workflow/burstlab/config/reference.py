@@ -55,10 +55,11 @@ def _table(model: type[BaseModel], names: list[str]) -> Iterator[str]:
     yield "| Key | Default | Meaning |\n|---|---|---|"
     for name in names:
         field = model.model_fields[name]
+        key = field.alias or name
         default = "required" if field.is_required() else ""
         if not default and field.default is not None:
-            default = f"`{_shown(field.default, schemas[name])}`"
-        yield f"| `{name}` | {default} | {_one_line(field.description)} |"
+            default = f"`{_shown(field.default, schemas[key])}`"
+        yield f"| `{key}` | {default} | {_one_line(field.description)} |"
     yield ""
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from burstlab.base.errors import UserError, as_user_error
+from burstlab.config import notes
 from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design import naming
@@ -76,6 +77,16 @@ class Study:
         if not (folder / "config.yaml").exists():
             raise UserError(f"{folder} has no config.yaml; `burstlab init {folder}` writes one")
         return cls.of(folder, listing.read_study_config(folder), campaign)
+
+    @classmethod
+    def open_midway(cls, folder: Path, campaign: str | None = None) -> "Study":
+        """Read the study for work that has begun, which a mistake in a new note must not stop."""
+        try:
+            return cls.open(folder, campaign)
+        except UserError:
+            if not (folder / "config.yaml").exists():
+                raise
+            return cls.of(folder, listing.read_study_config(folder, notes.KEYS), campaign)
 
     @classmethod
     def of(cls, folder: Path, config: Config, campaign: str | None) -> "Study":
@@ -190,6 +201,18 @@ class Study:
         """From the filed name to the present one, if they differ."""
         name = self.config.filesystem.system
         return {} if self.filed_name == name else {self.filed_name: name}
+
+    @property
+    def joined_names(self) -> dict[str, str]:
+        """From each name of a file system that has had several, to the one that is shown."""
+        joined = notes.joined_names(self.config.same_system)
+        return {old: joined.get(new, new) for old, new in self.renamed.items()} | joined
+
+    @property
+    def notes(self) -> list[dict[str, Any]]:
+        """The config's notes for a recipe, which `config.notes.from_settings` reads."""
+        joined = self.joined_names if any(note.systems for note in self.config.notes) else {}
+        return notes.as_settings(self.config.notes, joined)
 
     def filed(self, system: str) -> str:
         """Return the name under which a file system's data is kept."""

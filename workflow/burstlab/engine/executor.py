@@ -54,7 +54,7 @@ def submit(scheduler: str, jobscript: str) -> str:
     from burstlab.launch.submission import request_for, write_script
 
     described = re.findall(r"^# properties = (.*)$", Path(jobscript).read_text(), re.MULTILINE)
-    step, config = json.loads(described[0]), Study.open(_study()).config
+    step, config = json.loads(described[0]), Study.open_midway(_study()).config
     name, settings = (
         f"burstlab-{step.get('rule', 'group')}-{secrets.token_hex(3)}",
         config.scheduler,

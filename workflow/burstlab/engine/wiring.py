@@ -139,7 +139,9 @@ def wire(config: dict[str, Any], workflow: Any) -> Wiring:
         campaign = environment.get(variables.CAMPAIGN) or config.get("campaign")
         phase = environment.get(variables.PHASE, "both")
         is_new = not (folder / "config.yaml").exists()
-        study = unwritten_study(folder, campaign) if is_new else Study.open(folder, campaign)
+        has_begun = phase == "measure" or not workflow.is_main_process
+        read = Study.open_midway if has_begun else Study.open
+        study = unwritten_study(folder, campaign) if is_new else read(folder, campaign)
         if workflow.is_main_process and phase != "analyse":
             study = study.for_measuring()
 

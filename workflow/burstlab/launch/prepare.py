@@ -25,7 +25,7 @@ _RECEIPTS_LAST_S = 90 * 86400
 def run(study: Path, campaign: str, scheduler: str, request: Path, runtime: Path) -> None:
     if not (study / "config.yaml").exists():
         create_study(study, "quick")
-    opened = Study.open(study, campaign).for_measuring()
+    opened = Study.open_midway(study, campaign).for_measuring()
     check_workloads(opened)
     if refusals := remaining_work(opened, take_inventory(study), scheduler).refusals:
         raise UserError(f"nothing was started: {refusals[0]}")

@@ -72,10 +72,10 @@ def _unfit(file: Path, taken: Mapping[str, str]) -> str:
     return ""
 
 
-def read_study_config(study: Path) -> Config:
+def read_study_config(study: Path, without: tuple[str, ...] = ()) -> Config:
     """Read config.yaml, with a section for each custom experiment, switched on or off."""
     path = study / "config.yaml"
-    document = read_yaml(path)
+    document = read_yaml(path, without)
     applications, chosen = (
         [str(name) for name in section] if isinstance(section, Mapping) else []
         for section in (document.get("applications"), document.get("experiments"))
