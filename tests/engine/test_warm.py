@@ -62,6 +62,27 @@ def readers_of(pipe):
     return set(found) - {os.getpid()}
 
 
+def test_a_worker_takes_step_after_step_until_one_fails(tmp_path, parent):
+    good = json.dumps(
+        {"step": "report.findings", "settings": {"questions": {}, "synthetic": False}}
+    )
+
+    def worker_of(name, text, code):
+        (folder := tmp_path / name).mkdir()
+        os.mkfifo(recipe := folder / "recipe.json")
+        caller = step(folder, parent, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        with recipe.open("w") as file:
+            (worker,) = wait_until(lambda: readers_of(recipe), "the step to start")
+            file.write(text)
+        log = caller.communicate(timeout=60)[1]  # Which ends only if the worker lets the pipes go.
+        assert (caller.returncode, bool(log)) == (code, bool(code))
+        assert (folder / "results/findings.json").exists() != bool(code)
+        return worker
+
+    assert (first := worker_of("a", good, 0)) == worker_of("b", good, 0) == worker_of("c", "{", 1)
+    assert worker_of("d", good, 0) != first
+
+
 def test_a_warm_step_ends_with_its_caller(tmp_path, parent):
     os.mkfifo(recipe := tmp_path / "recipe.json")
     caller = step(tmp_path, parent)

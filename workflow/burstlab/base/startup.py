@@ -1,7 +1,9 @@
 """Starting and ending a short-lived process quickly."""
 
 import atexit
+import contextlib
 import gc
+from collections.abc import Iterator
 
 
 def relax_gc() -> None:
@@ -9,3 +11,14 @@ def relax_gc() -> None:
     down, would take a fifth of a short process's time."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """What the block makes stays for good, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -4,16 +4,17 @@ import contextlib
 import os
 import sys
 
-from burstlab.base.startup import relax_gc
+from burstlab.base.startup import importing, relax_gc
 from burstlab.engine import variables
 from burstlab.engine.passed_on import limit_to_measuring
 from burstlab.engine.warm import kept_warm
 
 
 def main() -> int:
-    from snakemake.cli import args_to_api, parse_args
+    with importing():
+        from snakemake.cli import args_to_api, parse_args
 
-    parser, options = parse_args(sys.argv[1:])
+        parser, options = parse_args(sys.argv[1:])
     if os.environ.get(variables.PHASE) == "measure":
         limit_to_measuring(options)
     # Under a limit, each finished job leaves a timer that stats all waiting jobs' inputs every
