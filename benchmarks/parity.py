@@ -1,39 +1,33 @@
-"""The probe's time for a burst over that of fio and, if it is on PATH, IOR.
+"""The probe's time for a burst over that of the faster of fio and IOR.
 
-    .venv/bin/python benchmarks/parity.py [--trials N] [--burst SIZE] [FOLDER...]
+    .venv/bin/python benchmarks/parity.py [--trials N] [--burst SIZE] [--repeating] [FOLDER...]
 
-Each trial launches the three tools in a random order. IOR must be built with the MPI in .venv.
+IOR is used if it is on PATH, and must be built with the MPI in .venv.
 """
 
 import argparse
-import random
 import tempfile
+from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from burstlab.base.units import KIB, MIB, format_size, parse_size
 from burstlab.machine.filesystems.mounts import mount_of
 from peers import Bench
+from trials import in_turn, ratios, spread
 
 TRANSFERS = (4 * KIB, 64 * KIB, MIB, None)
-BURSTS_PER_LAUNCH = 7
+BURSTS_PER_LAUNCH = 5
 """Their median counts, since a virtual machine stalls now and then."""
 
 
-def compare(bench: Bench, trials: int) -> str:
+def over_peers(bench: Bench, trials: int) -> dict[str, list[float]]:
     tools = {"probe": bench.probe, **bench.peers()}
-    seconds: dict[str, list[float]] = {name: [] for name in tools}
-    for trial in range(trials):
-        for name in random.Random(trial).sample(list(tools), len(tools)):
-            seconds[name].append(median(tools[name](BURSTS_PER_LAUNCH)))
-    own = seconds.pop("probe")
-    ratios = {name: [a / b for a, b in zip(own, it, strict=True)] for name, it in seconds.items()}
-    cells = [f"probe {1000 * median(own):4.0f} ms"]
-    for name, found in ratios.items():
-        low, middle, high = quantiles(found, method="inclusive")
-        cells.append(f"over {name} {middle:.2f} (quartiles {low:.2f} to {high:.2f})")
-    return ", ".join(cells)
+    launches = in_turn({name: partial(tools[name], BURSTS_PER_LAUNCH) for name in tools}, trials)
+    seconds = {name: list(map(median, own)) for name, own in launches.items()}
+    probe = seconds.pop("probe")
+    return {name: ratios(probe, peer) for name, peer in seconds.items()}
 
 
 def main() -> None:
@@ -41,13 +35,17 @@ def main() -> None:
     parser.add_argument("folders", nargs="*", type=Path, default=[Path("/dev/shm"), Path.cwd()])
     parser.add_argument("--trials", type=int, default=7)
     parser.add_argument("--burst", type=parse_size, default=128 * MIB)
-    given = parser.parse_args()
+    parser.add_argument("--repeating", action="store_true", help="the peers' data may compress")
+    given, cells = parser.parse_args(), []
     for place, ranks, transfer in product(given.folders, (1, 2), TRANSFERS):
         with tempfile.TemporaryDirectory(dir=place) as data, tempfile.TemporaryDirectory() as rest:
-            bench = Bench(Path(rest), Path(data).resolve(), ranks, given.burst, transfer)
-            size = format_size(transfer) if transfer else "whole"
-            label = f"{mount_of(place).type:<6} {ranks} x {size:<7}"
-            print(label, compare(bench, given.trials), flush=True)
+            folders = Path(rest), Path(data).resolve()
+            bench = Bench(*folders, ranks, given.burst, transfer, given.repeating)
+            over = over_peers(bench, given.trials)
+        cells.append(max(map(median, over.values())))
+        label = f"{mount_of(place).type:<6} {ranks} x {format_size(transfer or given.burst):<7}"
+        print(label, *(f"over {name} {spread(own)}" for name, own in over.items()), flush=True)
+    print(f"over the faster peer: median cell {median(cells):.2f}, worst cell {max(cells):.2f}")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from burstlab.design import ior
@@ -29,6 +31,16 @@ class Bench:
     ranks: int
     burst_bytes: int
     transfer_bytes: int | None
+    repeating: bool = False
+    """Whether the peers write one buffer again and again: their fastest, but it compresses."""
+    launches_s: list[float] = field(default_factory=list)
+    """How long each launch took, from start to end."""
+
+    @contextmanager
+    def _launching(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.launches_s.append(time.monotonic() - began)
 
     def study(self, bursts: int) -> Study:
         shutil.rmtree(self.folder / "measurements", ignore_errors=True)
@@ -43,27 +55,36 @@ class Bench:
         (self.folder / "config.yaml").write_text(json.dumps(config))
         return Study.open(self.folder)
 
-    def probe(self, bursts: int, runtime: Runtime | None = None) -> list[float]:
+    def job(self, bursts: int, runtime: Runtime) -> tuple[list[float], list[float]]:
+        """Return when each of the probe's bursts began, and its seconds."""
         study = self.study(bursts)
-        (runtime or Runtime()).save(study.folder / SAVED)
-        measure(study, study.wanted(), print)
+        runtime.save(study.folder / SAVED)
+        with self._launching():
+            measure(study, study.wanted(), print)
         (attempt,) = take_inventory(study.folder).attempts
         pairs = runfile.read(study.folder / attempt.path).tables["pairs"]
         assert (pairs["bytes"] == self.burst_bytes).all()
-        return pairs["seconds"].reshape(bursts, self.ranks).max(axis=1).tolist()
+        starts, seconds = (pairs[name].reshape(bursts, -1) for name in ("start", "seconds"))
+        return starts.min(axis=1).tolist(), seconds.max(axis=1).tolist()
+
+    def probe(self, bursts: int) -> list[float]:
+        return self.job(bursts, Runtime())[1]
 
     def fio(self, bursts: int) -> list[float]:
-        """With its default data, which is its fastest. It gives whole milliseconds."""
+        """It gives whole milliseconds."""
         options = {
             **{"ioengine": "psync", "rw": "write", "end_fsync": 1, "fallocate": "none"},
             **{"size": self.burst_bytes, "bs": self.transfer_bytes or self.burst_bytes},
             **{"numjobs": self.ranks, "group_reporting": 1, "unlink": 1, "create_on_open": 1},
             **{"gtod_reduce": 1, "disk_util": 0, "output-format": "json"},
+            "refill_buffers": int(not self.repeating),
+            "mem": "mmap",  # From a buffer that is not aligned, some processors copy at half speed.
         }
         command = ["fio", *(f"--{key}={value}" for key, value in options.items())]
         for number in range(bursts):
             command += [f"--name=burst{number}", "--stonewall"]
-        said = subprocess.check_output(command, cwd=self.data)
+        with self._launching():
+            said = subprocess.check_output(command, cwd=self.data)
         writes = [job["write"] for job in json.loads(said)["jobs"]]
         assert {it["io_bytes"] for it in writes} == {self.ranks * self.burst_bytes}
         return [it["runtime"] / 1000 for it in writes]
@@ -74,7 +95,10 @@ class Bench:
         storage, site = survey(study)
         (instance,) = planned_run(study, site, study.wanted()[0], self.ranks).instances
         command = [MPIEXEC, "-n", str(self.ranks), "ior", *ior.arguments(instance, storage)]
-        said = subprocess.check_output([*command, "-i", str(bursts), "-O", "summaryFormat=JSON"])
+        command += ["-l", "timestamp"] if self.repeating else []
+        command += ["-i", str(bursts), "-O", "summaryFormat=JSON"]
+        with self._launching():
+            said = subprocess.check_output(command)
         (test,) = json.loads(said)["tests"]
         assert test["Options"]["tasks"] == self.ranks, "IOR was built with another MPI"
         return [result["wrRdTime"] for result in test["Results"]]

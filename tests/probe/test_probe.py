@@ -4,10 +4,12 @@ import contextlib
 import errno
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -93,6 +95,35 @@ def test_the_kernel_sees_direct_io_one_call_per_transfer_and_then_fsync(tmp_path
     assert names == ["openat", "openat", *["pwrite64"] * 4, "fsync"]
     assert "O_EXCL" in lines[0]
     assert "O_DIRECT" in lines[1]
+
+
+@pytest.mark.slow
+def test_nothing_else_touches_a_file_while_a_burst_is_timed(tmp_path):
+    """The bursts and the journal are slowed, so that they would meet if they could."""
+    calls = "trace=openat,pwrite64,write,fsync,unlink,unlinkat,getdents64"
+    strace = f"{need_program('strace')} -ff -ttt -T -y -s0 -e {calls} -o {tmp_path}/trace"
+    launcher = f"{BIN / 'mpiexec'} -n 2 {strace} -e inject=pwrite64:delay_enter=100ms"
+    launch = with_fault("slow_journal", 0.1, launcher=launcher)
+    study = make_study(tmp_path, experiments=TOGETHER, rounds=4, launch=launch)
+    assert probe(study) == ""
+    bursts, journal, others = defaultdict(list), [], []
+    for trace in tmp_path.glob("trace.*"):
+        for at, call, took in re.findall(r"(?m)^([\d.]+) (.*) <([\d.]+)>$", trace.read_text()):
+            span = float(at), float(at) + float(took)
+            if burst := re.match(r"(?:pwrite64|fsync)\(.*/burstlab-job-.*/0-(\d)-", call):
+                bursts[burst[1]] += span
+            elif str(tmp_path) in call:
+                (journal if re.match(r"fsync.*journal", call) else others).append(span)
+    assert len(bursts) == 4 and len(journal) > 4
+    for began, ended in ((min(times), max(times)) for times in bursts.values()):
+        assert not [span for span in journal + others if span[0] < ended and span[1] > began]
+        assert any(span[0] > ended for span in journal)
+
+
+def test_a_journal_that_cannot_be_synced_stops_the_job_before_the_next_burst(tmp_path):
+    study = faulty(tmp_path, "slow_journal", 0, "EIO")
+    assert "Input/output error" in probe(study)
+    assert len(pairs_of(study)) == 2
 
 
 def test_a_wrong_and_stepping_wall_clock_changes_nothing(tmp_path):

@@ -90,6 +90,20 @@ def slow_fsync(seconds):
     _wrap("fsync", lambda real, descriptor: (time.sleep(float(seconds)), real(descriptor)))
 
 
+def slow_journal(seconds, code=""):
+    """Syncing an instance's line takes this long, and then fails if there is a `code`."""
+    real = os.fsync
+
+    def fsync(descriptor):
+        if (path := _path(descriptor)).name == "journal.jsonl" and '"instance"' in path.read_text():
+            time.sleep(float(seconds))
+            if code:
+                raise OSError(getattr(errno, code), os.strerror(getattr(errno, code)))
+        real(descriptor)
+
+    os.fsync = fsync
+
+
 def signal_after(seconds):
     """SIGTERM, this long after the first fsync."""
     import signal

@@ -134,7 +134,7 @@ class Job:
         return [self._document(path.name) for path in self.folder.glob("launcher*.json")]
 
     def probe_finished(self) -> bool:
-        stopped = journal.of_kind(journal.read_events(self.folder), "stopped")
+        stopped = journal.read_events(self.folder, "stopped")
         return (self.folder / journal.LAST_WORD).exists() and not stopped
 
     def beat(self) -> None:

@@ -8,6 +8,7 @@ import traceback
 from pathlib import Path
 
 from burstlab.base.errors import UserError
+from burstlab.base.startup import relax_gc
 from burstlab.probe import ERROR_PREFIX, mpi_library
 from burstlab.probe.watch import Watch
 
@@ -19,6 +20,7 @@ def _complain(message: str) -> None:
 
 
 def main(job_folder: Path) -> int:
+    relax_gc()  # A large plan and its journal are millions of objects, and none is garbage.
     try:
         mpi = mpi_library.load()
     except UserError as error:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from burstlab.base.space import NO_SPACE
@@ -64,11 +64,15 @@ class InstanceFiles:
         return None
 
     def _prepare(self, preparation: Callable[[], None]) -> Problem | None:
-        team, reason = self.member.team, self.member.watch.reason_to_stop()
+        reason = self.member.watch.reason_to_stop()
         stop = Problem(reason) if reason else None
         if self.collective:  # One rank that stayed out would leave the others waiting for ever.
-            stop = team.first_problem(stop)
-        return team.first_problem(stop or self._attempt(preparation, lambda: not self.collective))
+            stop = self._agree(stop)
+        return self._agree(stop or self._attempt(preparation, lambda: not self.collective))
+
+    def _agree(self, problem: Problem | None) -> Problem | None:
+        """Wait for every rank while none is being timed, and return the first problem."""
+        return self.member.team.first_problem(problem, eager=True)
 
     def keep_quiet(self) -> None:
         self.member.watch.sleep_until(time.monotonic() + self.instance.quiet_s)
@@ -81,12 +85,11 @@ class InstanceFiles:
                     path.unlink(missing_ok=True)
                 located.remove()
 
-        team = self.member.team
-        if problem := team.first_problem(self._attempt(remove)):
+        if problem := self._agree(self._attempt(remove)):
             return problem
         # Otherwise the next burst's fsync would pay for committing these deletions.
-        sync = self.member.backend.sync_folders
-        return team.first_problem(self._attempt(sync) if self.rank == 0 else None)
+        sync = partial(self.member.backend.sync_folders, self.instance.files)
+        return self._agree(self._attempt(sync) if self.rank == 0 else None)
 
     def _file(self, file: int) -> tuple[str, Layout]:
         return f"{self.name}-{file}", self.instance.files[file]
@@ -115,7 +118,8 @@ class InstanceFiles:
 
     def _share_reaches(self) -> None:
         team = self.member.team
-        gathered = team.report({file: self._reaches[file] for file in self.own_files}, self.ranks)
+        reaches = {file: self._reaches[file] for file in self.own_files}
+        gathered = team.report(reaches, self.ranks, eager=True)
         self._reaches = team.comm.bcast({file: own[file] for own in gathered for file in own})
 
     def _check(self) -> None:

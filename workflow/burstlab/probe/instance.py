@@ -65,10 +65,12 @@ class Step(InstanceFiles):
             return Measured(problem)  # Its times are the suspension's.
         device_bytes = self._device_bytes() - self._device_before if self._device_before else 0
         # A layout can grow with its file, so it is read again after the burst.
-        problem = problem or team.first_problem(self._attempt(self._read_layouts))
-        unwoken = self.member.backend.REMOTE and bool(team.first_problem(self._unwoken or None))
+        problem = problem or self._agree(self._attempt(self._read_layouts))
+        unwoken = self.member.backend.REMOTE and bool(
+            team.first_problem(self._unwoken or None, eager=True)
+        )
         message = (sample, burst and burst.began, self.member.epoch_offset, self.layouts)
-        reports = team.report(message, self.ranks)
+        reports = team.report(message, self.ranks, eager=True)
         if not reports:
             return Measured(problem)
         layouts = {file: layout for *_, own in reports for file, layout in own.items()}

@@ -45,6 +45,7 @@ def execute(job_folder: Path, team: Team, watch: Watch) -> bool:
     watch.set_walltime(plan.walltime_s)
     backend = open_backend(plan.storage, plan.job)
     hosts: list[str] = team.comm.allgather(socket.gethostname())
+    team.share_host_with(hosts.count(hosts[team.rank]))
     client_ranks = ranks_of_clients(plan, hosts)
     epoch_offset, clock_ahead_s = team.compare_clocks()
     for root in backend.roots() if team.rank == 0 else ():
@@ -202,14 +203,18 @@ def _measure_instance(
             if problem := step.remove_files():
                 return problem
             continue
-        if failure and failure.full:
+        if not failure:
+            with recorder.journal.syncing_meanwhile() if recorder else contextlib.nullcontext():
+                record(measured)
+                step.keep_quiet()
+                health.rest(burst_ran=True)
+                return step.remove_files()
+        if failure.full:
             step.remove_files()  # The journal may need the very space that they hold.
         record(measured)
-        if not failure:
-            step.keep_quiet()
-        health.rest(burst_ran=not failure)
-        if not (failure and (failure.refusing or failure.out_of_bounds)):
-            return failure or step.remove_files()
+        health.rest(burst_ran=False)
+        if not (failure.refusing or failure.out_of_bounds):
+            return failure
         if problem := step.remove_files():
             return problem
         if failure.out_of_bounds:

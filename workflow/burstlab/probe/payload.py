@@ -6,13 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from burstlab.base.units import GIB, MIB
+from burstlab.base.units import GIB
 from burstlab.formats.plan import BLOCK_BYTES
 
 MAX_BYTES = GIB
 """The most that one system call moves, and so the largest buffer."""
 
 _WORDS_PER_BLOCK = BLOCK_BYTES // 8
+_WORDS_AT_ONCE = 8192
+"""So few that they are still in the processor's cache when they are copied."""
 
 
 class Payload:
@@ -27,11 +29,12 @@ class Payload:
     def prepare(self, size: int) -> None:
         """Make the first `size` bytes ready to write."""
         if size > len(self.view):
-            buffer = mmap.mmap(-1, -(-size // BLOCK_BYTES) * BLOCK_BYTES, flags=mmap.MAP_PRIVATE)
+            flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
+            buffer = mmap.mmap(-1, -(-size // BLOCK_BYTES) * BLOCK_BYTES, flags=flags)
             self.view = memoryview(buffer)
             self._words = np.frombuffer(buffer, np.uint64)
-            for first in range(0, len(self._words), MIB):
-                part = self._words[first : first + MIB]
+            for first in range(0, len(self._words), _WORDS_AT_ONCE):
+                part = self._words[first : first + _WORDS_AT_ONCE]
                 part[:] = self._random.random_raw(len(part))
         self.restamp(size)
 

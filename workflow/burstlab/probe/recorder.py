@@ -11,7 +11,7 @@ import h5py
 from burstlab.base.errors import UserError
 from burstlab.formats.documents import read_document
 from burstlab.formats.journal import Journal, of_kind
-from burstlab.formats.plan import Instance, Plan, Target
+from burstlab.formats.plan import Instance, Layout, Plan, Target
 from burstlab.formats.seal import assemble, file_run
 from burstlab.machine.filesystems.base import Backend, remove_job_folder
 from burstlab.probe import LAUNCHED, node, side_by_side
@@ -22,6 +22,11 @@ from burstlab.probe.rival_probes import RivalWatch
 _CLEARING_S = 3
 """For a search, whose files are few and may lie on a target that hangs."""
 _UNWOKEN = "Some wide files' times include opening idle connections, too many to open beforehand"
+
+
+def _fields(layout: Layout) -> dict[str, object]:
+    """Return what `asdict` does, in a tenth of its time."""
+    return vars(layout) | {"components": [vars(component) for component in layout.components]}
 
 
 class Recorder:
@@ -85,7 +90,7 @@ class Recorder:
             # After a problem or in a search the file system may hang, and saving comes first.
             rival_probe=bool(planned) and not measured.problem and self._rivals.saw_a_rival(),
             device_bytes=measured.device_bytes,
-            layouts=[asdict(layout) for layout in measured.layouts],
+            layouts=[_fields(layout) for layout in measured.layouts],
             samples=[vars(sample) for sample in measured.samples],
             phase=measured.phase and asdict(measured.phase),
         )

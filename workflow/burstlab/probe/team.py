@@ -15,28 +15,36 @@ from mpi4py import MPI
 T = TypeVar("T")
 
 _BARRIER_TAG, _REPORT_TAG, _GROUP_TAG = 1, 2, 3
-_SHORTEST_NAP_S, _LONGEST_NAP_S = 0.001, 0.02
+_EAGER_NAP_S, _SHORTEST_NAP_S, _LONGEST_NAP_S, _CROWDED_NAP_S = 0.00002, 0.001, 0.002, 0.02
 _POLLS_PER_WAKE = 3
 """One poll moves a collective on by one step only."""
 
 
-def _sleep_until(poll: Callable[[], T | None]) -> T:
-    began = time.monotonic()
-    while True:
-        for _ in range(_POLLS_PER_WAKE):
-            if result := poll():
-                return result
-        waited = time.monotonic() - began
-        time.sleep(min(max(waited / 10, _SHORTEST_NAP_S), _LONGEST_NAP_S))
-
-
 class Team:
-    """All the ranks of the job."""
+    """All the ranks of the job.
+
+    A wait that is `eager` begins with short naps. It is for times when no rank is being timed."""
 
     def __init__(self, comm: MPI.Intracomm) -> None:
         self.comm = comm
         self.rank = comm.rank
         self.size = comm.size
+        self._ranks_per_core = 1.0
+
+    def share_host_with(self, ranks: int) -> None:
+        """Nap longer where ranks outnumber cores, so that together they wake no more often."""
+        self._ranks_per_core = max(ranks / (os.cpu_count() or 1), 1)
+
+    def _sleep_until(self, poll: Callable[[], T | None], eager: bool) -> T:
+        """Every step of a collective waits for a nap to end, and 1,000 ranks take ten steps."""
+        began = time.monotonic()
+        shortest = _EAGER_NAP_S * self._ranks_per_core if eager else _SHORTEST_NAP_S
+        longest = min(_LONGEST_NAP_S * self._ranks_per_core, _CROWDED_NAP_S)
+        while True:
+            for _ in range(_POLLS_PER_WAKE):
+                if result := poll():
+                    return result
+            time.sleep(min(max((time.monotonic() - began) / 10, shortest), longest))
 
     @property
     def library(self) -> str:
@@ -44,11 +52,11 @@ class Team:
         # Open MPI goes on to name whoever built it.
         return " ".join(name.partition(", package:")[0].split())
 
-    def first_problem(self, problem: T | None = None) -> T | None:
+    def first_problem(self, problem: T | None = None, eager: bool = False) -> T | None:
         """Wait for every rank, and return the lowest rank's problem, if any has one."""
         mine = np.array([self.size if problem is None else self.rank], np.int32)
         lowest = np.empty_like(mine)
-        _sleep_until(self.comm.Iallreduce(mine, lowest, MPI.MIN).Test)
+        self._sleep_until(self.comm.Iallreduce(mine, lowest, MPI.MIN).Test, eager)
         if lowest[0] == self.size:
             return None
         agreed: T = self.comm.bcast(problem, root=int(lowest[0]))
@@ -85,7 +93,7 @@ class Team:
         reference: float = self.comm.bcast(wall)
         return reference - monotonic, wall - reference
 
-    def report(self, message: object, senders: Sequence[int]) -> list[Any]:
+    def report(self, message: object, senders: Sequence[int], eager: bool = False) -> list[Any]:
         """On rank 0, the message of each of `senders`; elsewhere nothing. Every rank calls this.
 
         The messages go up a binomial tree. It is the same whoever sends, so that a rank talks to
@@ -95,12 +103,12 @@ class Team:
         below = {sender - self.rank for sender in senders if 0 < sender - self.rank < span}
         messages = {self.rank: message} if self.rank in senders else {}
         for step in sorted({1 << (offset.bit_length() - 1) for offset in below}):
-            messages |= self._receive(self.rank + step)
+            messages |= self._receive(self.rank + step, eager)
         if self.rank == 0:
             return [messages[sender] for sender in senders]
         if messages:
-            _sleep_until(self.comm.isend(messages, self.rank - span, _REPORT_TAG).Test)
+            self._sleep_until(self.comm.isend(messages, self.rank - span, _REPORT_TAG).Test, eager)
         return []
 
-    def _receive(self, child: int) -> dict[int, object]:
-        return dict(_sleep_until(lambda: self.comm.improbe(child, _REPORT_TAG)).recv())
+    def _receive(self, child: int, eager: bool) -> dict[int, object]:
+        return dict(self._sleep_until(lambda: self.comm.improbe(child, _REPORT_TAG), eager).recv())

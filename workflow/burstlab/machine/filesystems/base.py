@@ -115,7 +115,8 @@ class Backend:
         """After how long this node closes an unused connection; 0 for never."""
         return 0
 
-    def sync_folders(self) -> None:
+    def sync_folders(self, files: Iterable[Layout] = (Layout(),)) -> None:
+        """Sync the job's folders: at least those in which such files lie."""
         for folder in self.folders():
             sync_folder(folder)
 

@@ -1,8 +1,10 @@
 """Named directories as targets. A striped file is one real file in each of its directories."""
 
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
+from burstlab.base.publish import sync_folder
 from burstlab.formats.plan import Layout, Target
 from burstlab.machine.filesystems.base import Backend, ProbeFile
 
@@ -32,6 +34,11 @@ class Directories(Backend):
         parts = self.locate(name, asked).paths
         targets = tuple(target_at[part.resolve(strict=True).parents[1]] for part in parts)
         return Layout(targets, asked.stripe_bytes if len(targets) > 1 else 0)
+
+    def sync_folders(self, files: Iterable[Layout] = (Layout(),)) -> None:
+        folders = self.storage.directories
+        for name in {name for file in files for name in file.targets or folders}:
+            sync_folder(Path(folders[name], self.folder_name))
 
     def metadata_targets(self) -> list[str]:
         return list(self.storage.directories)
