@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, KIB, MIB
-from burstlab.cli import advise
+from burstlab.cli import advise_output
 from burstlab.cli.advise_job import show_job_advice
 from burstlab.cli.main import app
 from burstlab.design.study import Study
@@ -50,7 +50,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture
 def advice(study, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(advise, "run_phase", lambda *_: True)
+    monkeypatch.setattr(advise_output, "run_phase", lambda *_: True)
 
     def advice(uses, ranks, nodes=None, mount=None, study=study, **options):
         log = write_log(tmp_path / "job.darshan", uses, ranks, **options)
