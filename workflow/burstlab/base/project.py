@@ -6,7 +6,6 @@ The build runs this file on its own, so it imports nothing of the package.
 import json
 import subprocess
 import sysconfig
-from importlib import metadata
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -44,6 +43,8 @@ def _of_git_url() -> str:
 
 def mpi_programs() -> str:
     """The folder of the `mpich` package's programs, which need not be on PATH or beside Python."""
+    from importlib import metadata  # Slow to import, and every command imports this file.
+
     try:
         files = metadata.files("mpich") or []
     except metadata.PackageNotFoundError:

@@ -1,6 +1,6 @@
 """What runs will cost, and how they are packed into jobs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -69,10 +69,16 @@ class Spent:
 def bytes_by_target(instance: Instance) -> dict[str, float]:
     """The load on each chosen target. A file that may land anywhere counts under its number."""
     load: dict[str, float] = defaultdict(float)
+    alike: dict[tuple[str, ...], int] = defaultdict(int)  # Thousands of files may share targets.
     for writer in instance.writers:
-        targets = instance.files[writer.file].targets or (f"\0{writer.file}",)
+        if targets := instance.files[writer.file].targets:
+            alike[targets] += writer.bytes
+        else:
+            load[f"\0{writer.file}"] += writer.bytes
+    for targets, size in alike.items():
+        share = size / len(targets)
         for target in targets:
-            load[target] += writer.bytes / len(targets)
+            load[target] += share
     return load
 
 
@@ -98,7 +104,7 @@ def written_by(instance: Instance) -> int:
 
 
 def instance_seconds(instance: Instance, bytes_per_s: float) -> float:
-    by_client: Counter[int] = Counter()
+    by_client: dict[int, int] = defaultdict(int)
     for writer in instance.writers:
         by_client[writer.client] += writer.bytes
     busiest = max(*by_client.values(), *bytes_by_target(instance).values())

@@ -24,8 +24,12 @@ def table_in(study: Path, name: str) -> Path:
     return study / "results" / "tables" / f"{name}.csv"
 
 
+@cache
+def _types() -> dict[str, str]:
+    return {name: kind for each in declared_tables().values() for name, kind in each.types.items()}
+
+
 def text_columns(table: str) -> list[str]:
     """Those declared as text. A column that `table` does not declare is as in other tables."""
-    types = {name: kind for each in declared_tables().values() for name, kind in each.types.items()}
     own = declared_tables()[table].types if table in declared_tables() else {}
-    return [name for name, kind in (types | own).items() if kind == "text"]
+    return [name for name, kind in (_types() | own).items() if kind == "text"]

@@ -11,7 +11,7 @@ import secrets
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,11 @@ def _key(study: Path) -> bytes:
     return secrets.token_bytes(32)  # A study that is read-only can still be packed.
 
 
+@lru_cache(maxsize=1)  # Every figure asks, and YAML is slow to read.
+def _as_json(config: Path, content: bytes) -> str:
+    return json.dumps(read_yaml(config), default=str)
+
+
 def _paths_in(value: object, key: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for name, own in value.items():
@@ -82,7 +87,7 @@ class Names:
     @classmethod
     def of_study(cls, study: Path) -> "Names":
         path = study / "config.yaml"
-        config = json.loads(json.dumps(read_yaml(path), default=str)) if path.exists() else {}
+        config = json.loads(_as_json(path, path.read_bytes())) if path.exists() else {}
         home = os.path.expanduser("~")  # noqa: PTH111 (Path.home() fails without a home.)
         words = {(config.get("scheduler") or {}).get("account") or "": "project"}
         with contextlib.suppress(KeyError, OSError):
@@ -167,6 +172,8 @@ def with_pseudonyms(names: Names, name: str | None, table: pd.DataFrame) -> pd.D
 
     A table without a name is a site's own, and may have columns of any topic.
     """
+    if table.empty:
+        return table
     modules = (topic.module("names") for topic in topics() if name is None or name in topic.tables)
     hiders = {key: hide for module in modules if module for key, hide in module.COLUMNS.items()}
     changed = {}

@@ -1,8 +1,10 @@
 """The same output of many clients in each layout that a user could choose. Advice rests on it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from functools import lru_cache
+from itertools import cycle, islice, product
 from random import Random
 
 from burstlab.base.units import MIB
@@ -10,6 +12,12 @@ from burstlab.config.fields import Counts, Sizes
 from burstlab.design.base import Experiment, Site, cut_to, describe, one_file, share_of
 from burstlab.formats.aggregation import AGGREGATING_METHOD
 from burstlab.formats.plan import MPI_IO, Instance, Layout, Writer
+
+
+@lru_cache(maxsize=8)  # They are the same at every striping, and there may be thousands.
+def _writers(clients: int, each: int, burst: int) -> tuple[Writer, ...]:
+    part = share_of(burst, each)
+    return tuple(Writer(*divmod(file, each), file, part) for file in range(clients * each))
 
 
 class Settings(Experiment):
@@ -52,14 +60,16 @@ class Settings(Experiment):
             stripes = range(file * count, (file + 1) * count)
             return Layout(tuple(targets[stripe % len(targets)] for stripe in stripes), size)
 
+        # After this many files the layouts repeat.
+        period = len(targets) // math.gcd(len(targets), count) if count else 1
+
         def setting(files: object) -> str:
             stripes = describe(stripe_count=count, stripe_bytes=size) if count else "layout=default"
             return f"{describe(burst_bytes=burst, clients=clients, files=files)};{stripes}"
 
         for each in sorted({1, *self.files_per_node}):
-            part, files = share_of(burst, each), range(clients * each)
-            writers = tuple(Writer(*divmod(file, each), file, part) for file in files)
-            yield Instance(setting(each), burst, tuple(map(layout, files)), writers)
+            files = tuple(islice(cycle(map(layout, range(period))), clients * each))
+            yield Instance(setting(each), burst, files, _writers(clients, each, burst))
         if clients > 1:
             yield one_file(setting("shared"), burst, layout(0), clients)
             if self.collective and site.has_one_file_for(layout(0)):
