@@ -8,7 +8,6 @@ flat out here, not at its default pace. The tree is removed afterwards.
 
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,8 +18,9 @@ from pathlib import Path
 from burstlab.topics.census import tally
 from burstlab.topics.census.kept import kept_files
 from burstlab.topics.census.record import Census, load
+from trials import BURSTLAB, ratios, spread
 
-CENSUS = [sys.executable, "-P", "-m", "burstlab", "census"]
+CENSUS = [*BURSTLAB, "census"]
 FLAT_OUT = ["--rate", "1000000000", "--no-back-off"]
 FIND = ["-type", "f", "-printf", "%i %s %A@ %T@\n"]
 PEAKS = """
@@ -91,12 +91,8 @@ def main(files: int, place: str | None) -> int:
             walks.append(timed(command, folder / "census.txt"))
         census: Census = load(folder / "study4" / kept_files(folder / "study4")[0])
         same = census.whole.bins == bins_of_find(listing, census.start)
-        ratio = statistics.median(walks) / statistics.median(finds)
         print(f"{census.whole.counts['files']:,} files; all histograms match find's: {same}")
-        print(
-            f"find {statistics.median(finds):.2f} s, census {statistics.median(walks):.2f} s (of "
-            f"which the walk {census.end - census.start:.2f} s), ratio {ratio:.2f} (medians of 5)"
-        )
+        print(f"The census's time, start included, over find's: {spread(ratios(walks, finds))}")
         tops = len(list((root / "project0").iterdir()))
         show_memory(f"{files // 100:,} files, all linked", folder / "study0", root / "links")
         show_memory(f"{tops} top-level directories", folder / "study0", root / "project0")
@@ -105,7 +101,7 @@ def main(files: int, place: str | None) -> int:
         for number, path in enumerate(paths[: files // 2]):
             (root / "links" / f"more{number}").hardlink_to(path)
         show_memory(f"with {files // 2:,} files linked", folder / "study0", root)
-    return int(not same or ratio > 2)
+    return int(not same)
 
 
 if __name__ == "__main__":

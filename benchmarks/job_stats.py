@@ -2,13 +2,13 @@
 
 Jobs there write in bursts, whereas burstlab takes them to be steady between snapshots.
 
-    .venv/bin/python benchmarks/job_stats.py [JOBS_ON_EACH_TARGET]
+    .venv/bin/python benchmarks/job_stats.py speed JOBS_ON_EACH_TARGET
+    .venv/bin/python benchmarks/job_stats.py accuracy
 """
 
-import resource
+import shutil
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -20,9 +20,10 @@ from burstlab.telemetry.loaders import load_on
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.job_stats import Work, listing, log
 from support.telemetry import T0, imported
+from trials import cpu_of, own_peak_bytes, show_over_libraries
 
 TARGETS = [f"OST{index:04x}" for index in range(1000)]
-JOBS = 300
+JOBS, TRIALS = 300, 3
 
 
 def speed(folder: Path, each: int) -> None:
@@ -37,13 +38,19 @@ def speed(folder: Path, each: int) -> None:
             for target, jobs in chosen.items():
                 file.write(f"obdfilter.fs-{target}.job_stats=\njob_stats:\n")
                 file.writelines(entries[job] for job in jobs)
-    begun = time.process_time()
-    imported(folder, *paths)
-    read = time.process_time()
-    load_on(folder / "study", "fs", TARGETS, T0, T0 + 60, [])
-    peak = format_size(1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-    print(f"Two snapshots of {format_size(paths[0].stat().st_size)}: {read - begun:.1f} s, {peak}")
-    print(f"The load on all targets: {time.process_time() - read:.1f} s")
+
+    def trial() -> dict[str, float]:
+        shutil.rmtree(study := folder / "study", ignore_errors=True)
+        return {
+            "Importing two snapshots": cpu_of(lambda: imported(folder, *paths)),
+            "The load on all targets": cpu_of(
+                lambda: load_on(study, "fs", TARGETS, T0, T0 + 60, [])
+            ),
+        }
+
+    show_over_libraries(trial, TRIALS)
+    size, peak = format_size(paths[0].stat().st_size), format_size(own_peak_bytes())
+    print(f"A snapshot has {size}; at most {peak} of memory")
 
 
 def accuracy(folder: Path, release: str) -> None:
@@ -80,8 +87,10 @@ def accuracy(folder: Path, release: str) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        speed(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 30)
-    for version in ("2.14", "2.17"):
+    if sys.argv[1:2] == ["speed"]:
         with tempfile.TemporaryDirectory() as scratch:
-            accuracy(Path(scratch), version)
+            speed(Path(scratch), int(sys.argv[2]))
+    else:
+        for version in ("2.14", "2.17"):
+            with tempfile.TemporaryDirectory() as scratch:
+                accuracy(Path(scratch), version)

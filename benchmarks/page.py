@@ -8,11 +8,11 @@ The tables that grow with the machine and with time are then replaced by made-up
 
 import json
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +27,8 @@ from burstlab.topics.variation.score_file import Scores
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.browser import chromium, opened
+from trials import BURSTLAB, cost, cpu_of, show_over_libraries
 
-COMMAND = [sys.executable, "-P", "-m", "burstlab"]
 TARGETS, SERVERS, NODES, JOBS, SUSPECTS, TRIALS = 1350, 450, 10_000, 365, 40, 5
 STARTS = 1.7e9 + DAY_S * np.arange(JOBS)
 NAMES = {
@@ -124,7 +124,8 @@ def large_tables(folder: Path) -> dict[str, pd.DataFrame]:
     }
 
 
-def write_report(small: Path, study: Path) -> Path:
+def large_report(small: Path, study: Path) -> tuple[Path, Callable[[], None]]:
+    """Return where the page goes, and the step that writes it."""
     results = shutil.copytree(small / "results", study / "results")
     for name, table in large_tables(results / "tables").items():
         write_table(results / f"tables/{name}.csv", table)
@@ -134,47 +135,34 @@ def write_report(small: Path, study: Path) -> Path:
     paths = {name: results / f"{name}.json" for name in ("findings", "provenance")}
     paths["page"] = results / "report.html"
     tables, figures = (sorted(results.glob(files)) for files in ("tables/*", "figures/*.png"))
-    began = time.process_time()
-    page_step.run(study, tables=tables, figures=figures, custom=[], **paths, **settings)
-    print(f"Writing the page: {time.process_time() - began:.1f} s of CPU")
-    return paths["page"]
+    given = {"tables": tables, "figures": figures, "custom": [], **paths, **settings}
+    return paths["page"], partial(page_step.run, study, **given)
 
 
-def trial(browser, path: Path) -> dict[str, tuple[float, float]]:
-    """Return the seconds of each step: on the clock, and of CPU in the page's thread."""
+def trial(browser, path: Path) -> dict[str, float]:
     steps = {}
     (blank := path.with_name("blank.html")).write_text("")
     with opened(browser, blank) as page:
-        session = page.context.new_cdp_session(page)
-        session.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-        def clocks() -> np.ndarray:
-            metrics = session.send("Performance.getMetrics")["metrics"]
-            cpu = next(own["value"] for own in metrics if own["name"] == "ThreadTime")
-            return np.array([time.monotonic(), cpu])
-
-        began = clocks()
+        began = time.monotonic()
         page.goto(path.as_uri())
         for name, action, shown in STEPS:
             if not name.startswith("From opening"):
-                began = clocks()
+                began = time.monotonic()
             page.evaluate(DO_AND_WAIT % action, shown)
-            steps[name] = clocks() - began
+            steps[name] = time.monotonic() - began
     return steps
 
 
 def main(folder: Path) -> None:
     if not (small := folder / "small").exists():
-        subprocess.run([*COMMAND, "simulate", small, "--targets", "14", "--runs", "6"], check=True)
-        subprocess.run([*COMMAND, "analyse", small], check=True, capture_output=True)
+        cost(*BURSTLAB, "simulate", small, "--targets", "14", "--runs", "6")
+        cost(*BURSTLAB, "analyse", small)
     shutil.rmtree(folder / "year", ignore_errors=True)
-    path = write_report(small, folder / "year")
-    print(f"{path.stat().st_size / 1e6:.2f} MB")
+    path, write = large_report(small, folder / "year")
+    show_over_libraries(lambda: {"Writing the page": cpu_of(write)}, TRIALS)
+    print(f"{path.stat().st_size / 1e6:.2f} MB. In the browser, on the clock:")
     with chromium() as browser:
-        trials = [trial(browser, path) for _ in range(TRIALS)]
-    for step in trials[0]:
-        wall, cpu = (statistics.median(own[step][n] for own in trials) for n in (0, 1))
-        print(f"{step}: {wall:.2f} s, {cpu:.2f} s of CPU (medians of {TRIALS})")
+        show_over_libraries(partial(trial, browser, path), TRIALS)
 
 
 if __name__ == "__main__":

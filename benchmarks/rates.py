@@ -3,6 +3,7 @@
 `rates.py [[FIRST:]END [NAME...]]`, by default seeds 0 to 99 of every scenario and case. A scenario
 is the simulator's many-pairs experiment on 336 targets, and a case is a table from
 `tests/support/cases`. Both are analysed by the workflow's own rules.
+The name `cases` stands for all cases.
 """
 
 import multiprocessing
@@ -113,7 +114,7 @@ if __name__ == "__main__":
     seeds = range(*map(int, sys.argv[1].split(":"))) if sys.argv[1:] else range(100)
     # Each reading of the Snakefile leaves some memory behind.
     with multiprocessing.Pool(maxtasksperchild=50) as pool:
-        for name in sys.argv[2:] or [*CASES, *SCENARIOS]:
+        for name in CASES if sys.argv[2:] == ["cases"] else sys.argv[2:] or [*CASES, *SCENARIOS]:
             if name in CASES:
                 outcomes = pool.starmap(case_trial, [(name, seed) for seed in seeds], 1)
                 report_case(name, seeds, outcomes)

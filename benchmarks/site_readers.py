@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 from burstlab.base.startup import relax_gc
 from burstlab.base.units import MIB, format_size
@@ -22,6 +23,7 @@ from burstlab.topics.darshan.store import Pseudonyms
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.job_stats import Work, listing
 from support.telemetry import T0
+from trials import ratios, spread
 
 REPEATS = 3
 
@@ -84,7 +86,6 @@ if __name__ == "__main__":
             for path in paths:
                 path.write_text(make(usual * int(path.name)))
             rounds = [[cpu_s(read, path) for path in paths] for _ in range(REPEATS)]
-            small, large = map(min, zip(*rounds, strict=True))
-            size = format_size(paths[1].stat().st_size)
-            ratio = f"{large / small:.1f} times {small:.3f} s"
-            print(f"{make.__name__}: {large:.2f} s for {size}, which is {ratio}")
+            small, large = zip(*rounds, strict=True)
+            size, growth = format_size(paths[1].stat().st_size), spread(ratios(large, small), ".1f")
+            print(f"{make.__name__}: {growth} times a tenth; {median(large):.2f} s for {size}")

@@ -5,23 +5,25 @@ The data is synthetic, with a sample every five seconds. The year is that day's,
     .venv/bin/python benchmarks/telemetry.py [OSTS] [DAYS]
 """
 
-import resource
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from burstlab.base.units import format_size
 from burstlab.telemetry.archive import Archive
 from burstlab.telemetry.features import features
 from burstlab.telemetry.series import Series
 from support.telemetry import T0, imported, lmt
+from trials import own_peak_bytes, show_over_libraries
 
-DAY_S, PROBES = 86400, 8
+DAY_S, PROBES, TRIALS = 86400, 8, 3
 
 
 def moved(series: Series, seconds: float) -> Series:
@@ -30,14 +32,11 @@ def moved(series: Series, seconds: float) -> Series:
     return replace(series, samples=samples)
 
 
-def main(osts: int = 24, days: int = 365) -> None:
+def trial(extract: Path, days: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        extract = lmt(folder / "day.sqlite3", range(T0, T0 + DAY_S, 5), osts=osts)
-        began = time.process_time()
+        folder, began = Path(name), time.process_time()
         (day,) = imported(folder, extract, timezone="UTC")
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"import of a day, {osts} OSTs: {time.process_time() - began:.1f} s, {peak:.0f} MiB")
+        import_s = time.process_time() - began
         archive = Archive(folder / "study", "fs", print)
         for number in range(1, days):
             archive.add([moved(series, number * DAY_S) for series in day], {})
@@ -47,10 +46,16 @@ def main(osts: int = 24, days: int = 365) -> None:
         spans = pd.DataFrame({"system": "fs", "start": starts, "bytes": 1000})
         began = time.process_time()
         vectors = features(folder / "study", spans.assign(end=spans["start"] + 90), print)
-        known = vectors["coverage_bandwidth"].count()
-        print(
-            f"features of {len(spans)} spans ({known} known): {time.process_time() - began:.1f} s"
-        )
+        features_s = time.process_time() - began
+    assert vectors["coverage_bandwidth"].count() == len(spans)
+    return {"Importing a day": import_s, f"The features of {days} days": features_s}
+
+
+def main(osts: int = 24, days: int = 365) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        extract = lmt(Path(name, "day.sqlite3"), range(T0, T0 + DAY_S, 5), osts=osts)
+        show_over_libraries(partial(trial, extract, days), TRIALS)
+    print(f"{osts} OSTs; at most {format_size(own_peak_bytes())} of memory")
 
 
 if __name__ == "__main__":

@@ -6,13 +6,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from burstlab.base.project import ROOT
 from burstlab.base.startup import relax_gc
-from burstlab.base.units import format_size
 from burstlab.bursts.importing.ior import read_ior
 from burstlab.topics.tools.importing import import_results
+from trials import in_turn, ratios, spread
 
 DATA = ROOT / "tests/data"
 MDTEST = (DATA / "tools/mdtest-4.1.txt").read_text()
@@ -37,21 +39,18 @@ STARTS: dict[str, Callable[[int], str]] = {
 }
 
 
-def cpu_seconds(tool: str, starts: int) -> tuple[float, int]:
-    """Return the least time of three imports, and the file's bytes. IOR's log is only read."""
+def cpu_seconds(tool: str, starts: int) -> float:
+    """Return the time of one import. IOR's log is only read."""
     text = (ELBENCHO if tool == "elbencho" else "") + "".join(map(STARTS[tool], range(starts)))
-    times = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "results")).write_text(text)
-            began = time.process_time()
-            if tool == "ior":
-                assert len(read_ior([path], "ior", "UTC", lambda note: None)) == starts
-            else:
-                said = import_results(tool, Path(folder, "study"), [path], lambda note: None)
-                assert f" in {starts:,} jobs" in said
-            times.append(time.process_time() - began)
-    return min(times), len(text)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "results")).write_text(text)
+        began = time.process_time()
+        if tool == "ior":
+            assert len(read_ior([path], "ior", "UTC", lambda note: None)) == starts
+        else:
+            said = import_results(tool, Path(folder, "study"), [path], lambda note: None)
+            assert f" in {starts:,} jobs" in said
+        return time.process_time() - began
 
 
 def main() -> None:
@@ -60,8 +59,11 @@ def main() -> None:
     starts = parser.parse_args().starts
     relax_gc()  # As the command does.
     for tool in STARTS:
-        (short, _), (long, size) = cpu_seconds(tool, starts), cpu_seconds(tool, 10 * starts)
-        print(f"{tool}: {short:.2f} s; {long:.2f} s for {format_size(size)}; {long / short:.1f} x")
+        cpu_seconds(tool, 2)  # The first call pays for imports.
+        sizes = {"short": starts, "long": 10 * starts}
+        seconds = in_turn({name: partial(cpu_seconds, tool, n) for name, n in sizes.items()}, 3)
+        growth = spread(ratios(seconds["long"], seconds["short"]), ".1f")
+        print(f"{tool}: {growth} times a tenth; {median(seconds['long']):.2f} s")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 `triage.py [[FIRST:]END [NAME...]]`, by default seeds 0 to 199 of every case and ranking. The
 search and the diagnosis are the real ones; the machine is `tests/support/triage_machine.py`.
+The name `cases` leaves out the rankings.
 """
 
 import multiprocessing
@@ -52,7 +53,7 @@ RANKS = {"short spells": short_spells, "long spells": long_spells, "true speeds"
 if __name__ == "__main__":
     seeds = range(*map(int, sys.argv[1].split(":"))) if sys.argv[1:] else range(200)
     with multiprocessing.Pool() as pool:
-        for name in sys.argv[2:] or [*CASES, *RANKS]:
+        for name in CASES if sys.argv[2:] == ["cases"] else sys.argv[2:] or [*CASES, *RANKS]:
             if name in CASES:
                 trials = pool.starmap(case_trial, [(name, seed) for seed in seeds])
                 found, wrong = map(sum, zip(*trials, strict=True))

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median, quantiles
 from typing import TypeVar
 
@@ -55,6 +56,10 @@ def cost(*command: object, memory: bool = False) -> Cost:
     return Cost(time.monotonic() - began, _cpu_of_children() - cpu_before, peak)
 
 
+def own_peak_bytes() -> int:
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
 def libraries_s() -> float:
     """Return the CPU time of importing the analysis' libraries once: the unit of its costs."""
     return cost(*PYTHON, "-c", _LIBRARIES).cpu_s
@@ -81,3 +86,23 @@ def spread(values: Sequence[float], form: str = ".2f") -> str:
     if len(values) >= _QUARTILES_FROM:
         name, (low, _, high) = "quartiles", quantiles(values, method="inclusive")
     return f"{median(values):{form}} ({name} {low:{form}} to {high:{form}}, {len(values)} trials)"
+
+
+def cpu_of(call: Callable[[], object]) -> float:
+    """Return the CPU time of a call in this process."""
+    began = time.process_time()
+    call()
+    return time.process_time() - began
+
+
+def show_over_libraries(trial: Callable[[], Mapping[str, float]], trials: int) -> None:
+    """Print each of a trial's seconds over `libraries_s`, which is taken before and after it."""
+    units, results = [libraries_s()], []
+    for _ in range(trials):
+        results.append(trial())
+        units.append(libraries_s())
+    means = [(before + after) / 2 for before, after in pairwise(units)]
+    for name in results[0]:
+        seconds = [result[name] for result in results]
+        ratio = spread(ratios(seconds, means))
+        print(f"{name}: {ratio} times the libraries, or {median(seconds):.2f} s", flush=True)

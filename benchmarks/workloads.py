@@ -8,7 +8,6 @@ mdtest must be built with the MPI in .venv.
 
 import argparse
 import json
-import random
 import re
 import shutil
 import subprocess
@@ -16,7 +15,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from burstlab.bursts.workloads import read_workloads
 from burstlab.design.study import Study
@@ -25,6 +24,7 @@ from burstlab.launch.runtime import SAVED, Runtime
 from burstlab.ledger.scan import take_inventory
 from burstlab.machine.filesystems.mounts import mount_of
 from peers import MPIEXEC
+from trials import in_turn, ratios, spread
 
 _RANDOM = {"operation": "read", "access": "random", "transfer_size": "4k", "file_size": "128m"}
 WORKLOADS = {
@@ -105,20 +105,12 @@ class Bench:
 
 def compare(bench: Bench, trials: int) -> list[str]:
     peer = bench.mdtest if "files_per_process" in bench.workload else bench.fio
-    pairs = []
-    for trial in range(trials):
-        tools = random.Random(trial).sample([bench.burstlab, peer], 2)
-        rates = {tool: tool() for tool in tools}
-        pairs.append((rates[bench.burstlab], rates[peer]))
+    rates = in_turn({"own": bench.burstlab, "peer": peer}, trials)
     lines = []
-    for operation in pairs[0][0]:
-        ratios = [theirs[operation] / own[operation] for own, theirs in pairs]
-        low, middle, high = quantiles(ratios, method="inclusive")
-        rate = median(own[operation] for own, _ in pairs)
-        lines.append(
-            f"{operation:<7} {rate:>10,.0f}/s, time over {peer.__name__}'s {middle:.2f} "
-            f"(quartiles {low:.2f} to {high:.2f})"
-        )
+    for operation in rates["own"][0]:
+        own, theirs = ([trial[operation] for trial in rates[tool]] for tool in ("own", "peer"))
+        over = f"time over {peer.__name__}'s {spread(ratios(theirs, own))}"
+        lines.append(f"{operation:<7} {median(own):>10,.0f}/s, {over}")
     return lines
 
 
