@@ -22,13 +22,15 @@ def both_ways(**shape):
 def report_without_figures(folder, pairs=None):
     """Figures take most of a small study's time."""
 
-    def run(png, pdf, **_):
+    def run(png, pdf, values, **_):
         png.parent.mkdir(exist_ok=True)
         png.write_text(EMPTY)
+        values.write_text("")
 
     if pairs is not None:
         import_table(folder, pairs)
-    run.__annotations__ = {"png": Path, "pdf": Path, "tables": list[Path], "looks": list[Path]}
+    run.__annotations__ = dict.fromkeys(("png", "pdf", "values"), Path)
+    run.__annotations__ |= dict.fromkeys(("tables", "looks"), list[Path])
     with mock.patch("burstlab.report.figure.run", run):
         run_rules(folder, "report")
     return folder / "results/report.html"

@@ -41,6 +41,7 @@ rule figure:
             labels={"figure": "{name}"},
         ),
         pdf="results/figures/{name}.pdf",
+        csv="results/figures/{name}.csv",
     log:
         "work/logs/figure-{name}.log",
     conda:
@@ -54,4 +55,4 @@ rule figure:
         caption=lambda wildcards, output: wiring.figures[wildcards.name].caption,
     shell:
         "{params.step} {input.recipe:q} --tables {input.tables:q} --png {output.png:q} "
-        "--pdf {output.pdf:q} --looks {input.looks:q} 2> {log:q}"
+        "--pdf {output.pdf:q} --values {output.csv:q} --looks {input.looks:q} 2> {log:q}"

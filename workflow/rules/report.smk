@@ -78,6 +78,7 @@ rule report:
         tables=expand("results/tables/{table}.csv", table=wiring.tables + wiring.empty_tables),
         figures=expand("results/figures/{name}.png", name=wiring.figures),
         pdfs=expand("results/figures/{name}.pdf", name=wiring.figures),
+        plotted=expand("results/figures/{name}.csv", name=wiring.figures),
         custom=list(wiring.custom.outputs),
         recipe=page_recipe(wiring),
     output:
@@ -94,4 +95,4 @@ rule report:
     shell:
         "{params.step} {input.recipe:q} --findings {input.findings:q} "
         "--provenance {input.provenance:q} --tables {input.tables:q} --figures {input.figures:q} "
-        "--custom {input.custom:q} --page {output.page:q} 2> {log:q}"
+        "--plotted {input.plotted:q} --custom {input.custom:q} --page {output.page:q} 2> {log:q}"

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 
 from burstlab.machine.topology.numbering import in_order
 from burstlab.plotting.fitting import IMPORTANT, NAME
+from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import RED, is_narrow
 
 _LONGEST = 16
@@ -35,6 +36,7 @@ def tail(name: str) -> str:
 
 
 def name_ticks(axis: Axis, names: Sequence[str], most: int = 16) -> None:
+    name_places(axis, names)
     lying = axis is axis.axes.xaxis
     step = math.ceil(len(names) / (min(most, 8) if lying and is_narrow() else most))
     axis.set_ticks(range(0, len(names), step), map(tail, names[::step]))

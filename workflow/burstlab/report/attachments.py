@@ -15,6 +15,8 @@ from burstlab.results.tables import SEPARATORS, to_csv
 PREVIEW_ROWS = 12
 _PLAIN_BYTES = MIB // 8
 _MOST_BYTES = MIB
+_PLAIN_VALUES_BYTES, _MOST_VALUES_BYTES = MIB // 32, MIB // 4
+"""Less than a table gets, since a report has some fifty figures."""
 _BEST_RATIO = 10
 _PICTURE_BYTES = 2 * MIB
 
@@ -77,6 +79,15 @@ def attach_table(path: str, about: str, frame: pd.DataFrame, content: bytes) -> 
         file_name=name,
         url=data_url(kind, content) if len(content) <= _MOST_BYTES else "",
     )
+
+
+def attach_values(path: Path) -> AttachedTable:
+    """Attach a figure's values, which have its pseudonyms already. They are only for download."""
+    name, kind, content = path.name, "text/csv;charset=utf-8", path.read_bytes()
+    if _PLAIN_VALUES_BYTES < len(content) < _BEST_RATIO * _MOST_BYTES:
+        name, kind, content = f"{name}.gz", "application/gzip", gzip.compress(content, 3, mtime=0)
+    url = data_url(kind, content) if len(content) <= _MOST_VALUES_BYTES else ""
+    return AttachedTable(f"figures/{path.name}", "", 0, [], [], [], name, url)
 
 
 def within(room: int, tables: dict[str, AttachedTable]) -> dict[str, AttachedTable]:

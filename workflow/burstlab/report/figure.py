@@ -1,4 +1,4 @@
-"""The step that draws one figure from saved tables, as PNG and PDF."""
+"""The step that draws one figure from saved tables, as PNG and PDF, with its values as CSV."""
 
 import importlib
 import json
@@ -11,6 +11,7 @@ import pandas as pd
 from burstlab.base.messages import say
 from burstlab.plotting.canvas import FAILED, FOOTER_COLUMNS, notice, save
 from burstlab.plotting.style import styled
+from burstlab.plotting.values import write_values
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 
@@ -31,6 +32,7 @@ def run(
     tables: list[Path],
     png: Path,
     pdf: Path,
+    values: Path,
     module: str,
     experiment: str,
     dpi: int,
@@ -47,7 +49,9 @@ def run(
         frames = {name: with_pseudonyms(hidden, name, frame) for name, frame in frames.items()}
     try:
         with styled(width_in, json.loads(looks[0].read_bytes()) if looks else {}):
-            save(importlib.import_module(module).draw(**frames), png, pdf, dpi, synthetic, titles)
+            figure = importlib.import_module(module).draw(**frames)
+            write_values(values, figure, synthetic)
+            save(figure, png, pdf, dpi, synthetic, titles)
     except Exception as error:
         # Trouble with the disk is not this figure's, and the next analysis should try again.
         if isinstance(error, OSError) or os.environ.get(STRICT):
@@ -57,7 +61,8 @@ def run(
         kind, log = type(error).__name__, f"work/logs/figure-{png.stem}.log"
         with styled(width_in, {}):
             remark = f"{FAILED} ({kind}). The cause is in {log}."
-            save(notice(png.stem, remark), png, pdf, dpi, synthetic)
+            write_values(values, figure := notice(png.stem, remark), synthetic)
+            save(figure, png, pdf, dpi, synthetic)
         say(
             f"the figure {png.stem} could not be drawn, so the report lacks it (log: {study / log})"
         )

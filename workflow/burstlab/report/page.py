@@ -15,7 +15,13 @@ from burstlab.bursts.facts import FACTS
 from burstlab.ledger.coverage import STATES
 from burstlab.pages.render import environment, records, render, write_page
 from burstlab.plotting.canvas import EMPTY, failure_of
-from burstlab.report.attachments import attach_pictures, attach_table, content_of, within
+from burstlab.report.attachments import (
+    attach_pictures,
+    attach_table,
+    attach_values,
+    content_of,
+    within,
+)
 from burstlab.report.circumstances import circumstances
 from burstlab.report.custom import by_caption
 from burstlab.report.first_screen import first_screen
@@ -106,7 +112,7 @@ def _remove_other_figures(folder: Path, figures: list[Path]) -> None:
     """They would be another campaign's, or an earlier config's."""
     declared = {name for topic in topics() for name in topic.figures}
     for name in declared - {path.stem for path in figures}:
-        for kind in ("png", "pdf"):
+        for kind in ("png", "pdf", "csv"):
             (folder / f"{name}.{kind}").unlink(missing_ok=True)
 
 
@@ -116,6 +122,7 @@ def run(
     provenance: Path,
     tables: list[Path],
     figures: list[Path],
+    plotted: list[Path],
     custom: list[Path],
     page: Path,
     with_data: list[str],
@@ -143,6 +150,7 @@ def run(
     for name, table in (item for topic in shown for item in topic.tables.items()):
         content = content_of(paths[name], frames[name], stored[name])
         attachments[name] = attach_table(f"tables/{name}.csv", table.about, frames[name], content)
+    attachments |= {f"figures/{path.stem}": attach_values(path) for path in plotted}
     answers = {key: _under_its_headline(finding) for key, finding in answers.items()}
     context = {"study": settings, "probed": probed, "tables": frames, "findings": answers}
     sections = _sections(shown, context)

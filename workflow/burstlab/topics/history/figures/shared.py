@@ -12,6 +12,7 @@ from burstlab.base.units import counted, some_of
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.dates import days
 from burstlab.plotting.names import shortened
+from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import is_narrow
 from burstlab.results.rates import rate_of
 from burstlab.topics.history.format import POOLED
@@ -107,6 +108,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
     places = cells.index.get_indexer(rows["probe"][failed])
     size = 5 if last - first < 60 else 2
     axes.plot(day[failed] + 0.5, places, "x", color="#a33500", ms=size, mew=size / 4)
+    name_places(axes.yaxis, list(cells.index))
     step = -(-len(cells) // _MOST_LABELS)
     axes.set_yticks(range(0, len(cells), step), [shortened(name) for name in cells.index[::step]])
     axes.grid(visible=False)

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from burstlab.base.units import counted, to_the_minute
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.names import by_server, name_points, name_ticks, server_edges, server_ticks
+from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import BLUE, GREEN, GREY, ORANGE, RED, ink, is_narrow
 from burstlab.topics.triage.standing import Standing
 
@@ -24,6 +25,7 @@ _MOST_NAMED, _FEW = 4, 16
 def _name_places(axes: Axes, targets: pd.DataFrame, slow_servers: set[str]) -> str:
     """Return what the places are named by."""
     names, servers = list(targets["name"]), list(targets["server"])
+    name_places(axes.xaxis, names)
     if 0 < len(edges := server_edges(servers)) < 40:
         axes.vlines(edges, 0, 1, "#d4d4d4", lw=0.6, transform=axes.get_xaxis_transform(), zorder=1)
     if edges and len(names) > _FEW:

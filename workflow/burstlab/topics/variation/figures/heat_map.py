@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.names import by_server, name_ticks, server_edges, server_ticks, tail
+from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import is_narrow
 from burstlab.topics.variation.score_file import scored
 
@@ -92,6 +93,10 @@ def draw(target_history: pd.DataFrame, components: pd.DataFrame, instances: pd.D
     for axes, rows in zip(all_axes, panels, strict=False):
         image = _panel(axes, cells.loc[rows["name"]], targets_each)
         named_by = _name_rows(axes, rows, slow, has_servers=len(server_of) > 0)
+        name_places(axes.yaxis, list(rows["name"]))
+        name_places(
+            axes.xaxis, [time[:19] for time in starts[np.searchsorted(column_of, cells.columns)]]
+        )
         axes.set_xticks(ticks, [f"{time[:10]}\n{time[11:19]}" for time in firsts])
         axes.set_xlabel(f"{len(starts):,} jobs in order{merged} (UTC)")
     if all_axes:
