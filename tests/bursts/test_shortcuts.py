@@ -1,10 +1,13 @@
 """What makes large studies fast must change no result."""
 
+import shutil
+
 import pytest
 
 from burstlab.base.errors import UserError
 from burstlab.bursts import collect, pairs
 from burstlab.formats import runfile
+from burstlab.ledger import unpacked
 from burstlab.ledger.scan import take_inventory
 from burstlab.results import tables
 from support.pair_tables import analyse_variation, import_table, pair_table, slowed
@@ -23,7 +26,11 @@ def results(study):
 
 def test_batches_several_readers_and_parsed_copies(study, monkeypatch):
     plain = results(study)
-    monkeypatch.setattr(collect, "_MANY_FILES", 1)
+    shutil.rmtree(study.work / "unpacked")
+    monkeypatch.setattr(unpacked, "_MANY_FILES", 1)
+    monkeypatch.setattr(unpacked, "_AT_ONCE", 3)
+    sizes = sorted(path.stat().st_size for path in study.measurements.glob("*/*/*.h5"))
+    monkeypatch.setattr(collect, "_LARGE_BYTES", sizes[len(sizes) // 2])
     monkeypatch.setattr(pairs, "_BATCH_PAIRS", 44)
     monkeypatch.setattr("burstlab.topics.variation.blocks._PART", 13)
     monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 5)
@@ -33,7 +40,7 @@ def test_batches_several_readers_and_parsed_copies(study, monkeypatch):
 
 
 def test_a_reader_process_names_a_damaged_file(study, monkeypatch):
-    monkeypatch.setattr(collect, "_MANY_FILES", 1)
+    monkeypatch.setattr(unpacked, "_MANY_FILES", 1)
     attempts = take_inventory(study.folder).attempts
     (damaged,) = study.measurements.glob("*/*/3.1.h5")
     damaged.unlink()

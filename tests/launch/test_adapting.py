@@ -51,7 +51,7 @@ def carry_out(job, instances=None):
     plan = job.plan()
     number = plan.runs[0].key.run
     clock = [1.7e9 + 7 * 3600 * number + job.number]
-    events = list(synthetic._events(plan, OneSlow(), np.random.default_rng(number), clock))
+    events = list(synthetic.job_events(plan, OneSlow(), np.random.default_rng(number), clock))
     lines = (f"{json.dumps(event)}\n" for event in events[: instances and 1 + instances])
     (job.folder / JOURNAL).write_text("".join(lines))
     job.close("killed" if instances else "")

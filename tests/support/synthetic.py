@@ -75,7 +75,7 @@ class Model:
             yield 0.005 + writer.bytes / (rate * MIB)
 
 
-def _events(plan, model, random, clock):
+def job_events(plan, model, random, clock):
     hosts = ["host" if model.one_host else f"n{n}" for n in range(plan.clients)]
     nodes = {host: {"kernel": model.kernel} for host in hosts}
     targets = [asdict(target) for target in plan.targets]
@@ -126,7 +126,7 @@ def fill(study, model, seed=0, tamper=lambda plan, events: None, hours=1):
     for number, job in enumerate(schedule(study, site, missing).jobs, first):
         provenance = {"native_because": ""}
         plan = freeze(study, storage, site, job.keys, f"{number}-synthetic", provenance, True)
-        events = list(_events(plan, model, random, clock))
+        events = list(job_events(plan, model, random, clock))
         clock[0] += 3600 * hours
         tamper(plan, events)
         for index in range(len(plan.runs)):

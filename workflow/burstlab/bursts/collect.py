@@ -1,47 +1,69 @@
 """Joining the campaign's run files into pairs.h5."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from burstlab.base.errors import UserError
+from numpy.typing import NDArray
+
 from burstlab.bursts.pairs import TARGET_COLUMNS, collect, first_instance_numbers, read_frame
 from burstlab.formats import runfile
 from burstlab.formats.plan import WORKLOAD
-from burstlab.ledger.inventory import CACHE, Attempt, Inventory
+from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.stored_outputs import rejudged
+from burstlab.ledger.unpacked import read_run, read_runs
 from burstlab.results.tables import write_table
 
-_MANY_FILES = 200
+_LARGE_BYTES = 1 << 20
+"""A larger run file is as quick to read as a copy would be, and may not fit in memory."""
+_COLUMNS = {name: list(columns) for name, columns in runfile.COLUMNS.items()}
 
 
-def _read(study: Path, attempt: Attempt) -> runfile.RunFile:
-    try:
-        run = runfile.read(study / attempt.path, with_provenance=False)
-    except runfile.UnreadableRunFile as error:
-        (study / CACHE).unlink(missing_ok=True)
-        fix = "run the command again to analyse the rest without it"
-        raise UserError(f"{attempt.path} has become unreadable ({error}); {fix}") from None
-    return rejudged(study / "measurements", run)
+@dataclass(frozen=True)
+class _PairsOnDisk(Mapping[str, NDArray[Any]]):
+    """A run's pairs, of which a column is read whenever it is asked for."""
+
+    study: Path
+    path: str
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return read_run(self.study, self.path, {"pairs": [column]}, False).tables["pairs"][column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_COLUMNS["pairs"])
+
+    def __len__(self) -> int:
+        return len(_COLUMNS["pairs"])
 
 
-def join_runs(study: Path, attempts: list[Attempt], pairs: Path, readers: int) -> None:
-    """Write `pairs`. HDF5 reads in one thread only, so many files get several processes."""
-    read, attempts = partial(_read, study), [own for own in attempts if own.role != WORKLOAD]
-    pool = ProcessPoolExecutor(readers, multiprocessing.get_context("fork"))
-    try:
-        many = len(attempts) >= _MANY_FILES
-        runs = pool.map(read, attempts, chunksize=16) if many else map(read, attempts)
-        collect(pairs, zip(attempts, runs, strict=True), first_instance_numbers(attempts))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _runs(
+    study: Path, attempts: list[Attempt], readers: int, kept_as: str | None
+) -> Iterator[runfile.RunFile]:
+    paths = [attempt.path for attempt in attempts if attempt.file_bytes <= _LARGE_BYTES]
+    small = read_runs(study, paths, _COLUMNS, kept_as, with_provenance=False, readers=readers)
+    for attempt in attempts:
+        if attempt.file_bytes <= _LARGE_BYTES:
+            run = next(small)
+        else:
+            run = read_run(study, attempt.path, _COLUMNS | {"pairs": []}, False)
+            run.tables["pairs"] = cast(runfile.Table, _PairsOnDisk(study, attempt.path))
+        yield rejudged(study / "measurements", run)
+    next(small, None)  # Only at its end does it keep them.
+
+
+def join_runs(
+    study: Path, attempts: list[Attempt], pairs: Path, readers: int, kept_as: str | None = None
+) -> None:
+    """Write `pairs`. With `kept_as`, only the runs that are new since the last time are opened."""
+    attempts = [attempt for attempt in attempts if attempt.role != WORKLOAD]
+    runs = zip(attempts, _runs(study, attempts, readers, kept_as), strict=True)
+    collect(pairs, runs, first_instance_numbers(attempts))
 
 
 def run(
     study: Path, inventory: Path, pairs: Path, targets: Path, readers: int, **selection: Any
 ) -> None:
-    join_runs(study, Inventory.load(inventory).attempts_of(**selection), pairs, readers)
+    join_runs(study, Inventory.load(inventory).attempts_of(**selection), pairs, readers, "pairs")
     described = read_frame(pairs, "targets", TARGET_COLUMNS)
     write_table(targets, described.rename(columns={"name": "target"}))

@@ -1,5 +1,6 @@
 """Flagging runs whose conditions were doubtful (Xie et al. 2020, section 3)."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ _FEWEST_A_SIDE = 3
 _FALSE_ALARMS = 0.01
 
 
+@cache
+def _critical(count: int, splits: int) -> float:
+    return float(special.stdtrit(count - 2, 1 - _FALSE_ALARMS / (2 * splits)))
+
+
 def level_shift(residuals: np.ndarray) -> float:
     """The ratio of the later level to the earlier, at the clearest split; NaN if none is clear.
 
@@ -29,12 +35,13 @@ def level_shift(residuals: np.ndarray) -> float:
     before = np.arange(_FEWEST_A_SIDE, count - _FEWEST_A_SIDE + 1)
     if not len(before):
         return np.nan
-    centred = pd.Series(residuals).rank().to_numpy() - (count + 1) / 2
+    ranked = np.sort(residuals)
+    centred = (ranked.searchsorted(residuals) + ranked.searchsorted(residuals, "right") - count) / 2
+    centred[np.isnan(residuals)] = np.nan
     between = np.cumsum(centred)[before - 1] ** 2 * count / (before * (count - before))
     best = int(between.argmax())
     within = ((centred**2).sum() - between[best]) / (count - 2)
-    critical = special.stdtrit(count - 2, 1 - _FALSE_ALARMS / (2 * len(before)))
-    if between[best] <= max(critical**2 * within, 0):
+    if between[best] <= max(_critical(count, len(before)) ** 2 * within, 0):
         return np.nan
     split = before[best]
     return float(np.exp(np.median(residuals[split:]) - np.median(residuals[:split])))
@@ -44,10 +51,14 @@ def overlaps(attempts: pd.DataFrame, everything: pd.DataFrame) -> np.ndarray:
     """Whether each attempt shares time and file system with another job's attempt."""
     overlapped = np.zeros(len(attempts), bool)
     for system, rows in attempts.groupby("system").indices.items():
-        others, own = everything[everything["system"] == system], attempts.iloc[rows]
+        others = everything[everything["system"] == system].sort_values("start")
         start, end, job = (others[column].to_numpy() for column in ("start", "end", "job"))
-        for row, run in zip(rows, own.itertuples(), strict=True):
-            overlapped[row] = (job[(start < run.end) & (end > run.start)] != run.job).any()
+        own = attempts.iloc[rows]
+        # Only those from the first that ends late enough, to the last that starts early enough.
+        firsts = np.fmax.accumulate(end).searchsorted(own["start"], "right")
+        near = map(slice, firsts, start.searchsorted(own["end"]))
+        for row, span, began, name in zip(rows, near, own["start"], own["job"], strict=True):
+            overlapped[row] = (job[span][end[span] > began] != name).any()
     return overlapped
 
 
@@ -59,8 +70,8 @@ def _flag_runs(
     finished = summary.loc[summary["status"] == "ok", wanted]
     logs = np.log(finished["aggregate_bytes_per_s"].astype(float))
     residuals = logs - logs.groupby([finished[c] for c in EQUIVALENT]).transform("median")
-    by_attempt = residuals.groupby(finished["attempt_row"])
-    shifts = {row: level_shift(own.to_numpy()) for row, own in by_attempt}
+    by_attempt, values = residuals.groupby(finished["attempt_row"]).indices, residuals.to_numpy()
+    shifts = {row: level_shift(values[own]) for row, own in by_attempt.items()}
 
     def number_of(which: pd.Series) -> pd.Series:
         return which.astype(int).groupby(summary["attempt_row"]).sum()

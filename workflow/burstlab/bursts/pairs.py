@@ -4,9 +4,9 @@ Columns that refer to another table (`attempt_row`, `instance`, `node`, `target`
 its row number, or -1.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from bisect import bisect_left
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from burstlab.machine.topology.hosts import one_name_each
 FORMAT_VERSION = 1
 TARGET_COLUMNS = ["name", "server", "pool", "device", "unusable", "tier"]
 
-_BATCH_PAIRS = 1_000_000
+_BATCH_PAIRS, _BATCH_RUNS = 250_000, 250
 _RUN_COLUMNS = {
     **dict.fromkeys(("campaign", "experiment", "design", "run", "job", "system", "backend"), "str"),
     **dict.fromkeys(("attempt", "clients", "hosts", "planned_instances"), "i4"),
@@ -50,6 +50,19 @@ def _renumber(rows: NDArray[Any], new_numbers: ArrayLike) -> NDArray[Any]:
     return np.append(new_numbers, runfile.NONE).astype("i4").take(rows)
 
 
+def _joined(parts: list[runfile.Table]) -> runfile.Table:
+    """Join the tables, and empty them on the way."""
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+
+def _encoded(texts: NDArray[Any]) -> NDArray[Any]:
+    """Return texts as they are stored, in a quarter of the memory. Numbers stay as they are."""
+    if texts.dtype.kind != "U":
+        return texts
+    codes, distinct = pd.factorize(texts.astype(object))
+    return np.array([text.encode() for text in distinct], "S").take(codes)
+
+
 class _Collector:
     def __init__(self, file: h5py.File) -> None:
         self.file = file
@@ -62,6 +75,7 @@ class _Collector:
         self.latest_targets: list[NDArray[Any]] = []
         self.unusable: list[tuple[int, int]] = []
         self.parts: dict[str, list[runfile.Table]] = defaultdict(list)
+        self.batches: dict[str, list[runfile.Table]] = defaultdict(list)
         self.instances = self.layouts = self.unwritten_pairs = 0
         group = file.create_group("pairs")
         for column, kind in runfile.COLUMNS["pairs"].items():
@@ -102,36 +116,51 @@ class _Collector:
         self.number_targets(tables["targets"])
         self.note_fullness(tables["targets"], attempt.start)
         instances, pairs, layouts = tables["instances"], tables["pairs"], tables["layouts"]
-        pairs["instance"] += self.instances
-        pairs["node"] = _renumber(pairs["node"], nodes)
-        pairs["target"] = _renumber(pairs["target"], self.target_rows)
-        pairs["layout"][pairs["layout"] != runfile.NONE] += self.layouts
+        renumbered = {
+            "instance": pairs["instance"] + self.instances,
+            "node": _renumber(pairs["node"], nodes),
+            "target": _renumber(pairs["target"], self.target_rows),
+            "layout": np.where((own := pairs["layout"]) == runfile.NONE, own, own + self.layouts),
+        }
         layout_count = int(layouts["layout"].max(initial=-1)) + 1
         layouts["layout"] += self.layouts
         layouts["target"] = _renumber(layouts["target"], self.target_rows)
         instances["instance"] += first_instance
         instances["attempt_row"] = np.full(len(instances["instance"]), len(self.runs), "i4")
-        for name in ("instances", "pairs", "layouts"):
+        if len(own) >= _BATCH_PAIRS:  # Its columns may still be on disk, and come one at a time.
+            self.end_batch()
+            self.write_pairs(ChainMap(renumbered, pairs))
+        else:
+            self.parts["pairs"].append({**pairs, **renumbered})
+        for name in ("instances", "layouts"):
             self.parts[name].append(tables[name])
 
         self.unusable += [(len(self.runs), row) for row in self.unusable_rows.tolist()]
         described = vars(run.header) | vars(attempt) | vars(attempt.key) | self.target_facts
-        self.runs.append({**described, "attempt": attempt.number})
+        described["attempt"] = attempt.number
+        self.runs.append({column: described[column] for column in _RUN_COLUMNS})
         self.instances += len(instances["instance"])
         self.layouts += layout_count
-        self.unwritten_pairs += len(pairs["instance"])
-        if self.unwritten_pairs >= _BATCH_PAIRS:
-            self.write_pairs()
+        self.unwritten_pairs += len(own)
+        if self.unwritten_pairs >= _BATCH_PAIRS or len(self.runs) % _BATCH_RUNS == 0:
+            self.end_batch()
 
     def joined(self, name: str) -> runfile.Table:
-        parts = self.parts.pop(name, None) or [runfile.table_from_rows(name, [])]
-        return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
+        parts = self.batches.pop(name, None) or [runfile.table_from_rows(name, [])]
+        return _joined(parts)
 
-    def write_pairs(self) -> None:
-        for column, values in self.joined("pairs").items():
+    def write_pairs(self, pairs: Mapping[str, NDArray[Any]]) -> None:
+        for column, values in pairs.items():
             dataset = self.file["pairs"][column]
             dataset.resize((len(dataset) + len(values),))
             dataset[len(dataset) - len(values) :] = values
+
+    def end_batch(self) -> None:
+        if pairs := self.parts.pop("pairs", None):
+            self.write_pairs(_joined(pairs))
+        for name, parts in self.parts.items():
+            self.batches[name].append({k: _encoded(v) for k, v in _joined(parts).items()})
+        self.parts.clear()
         self.unwritten_pairs = 0
 
     def hosts(self) -> list[str]:
@@ -144,7 +173,7 @@ class _Collector:
         return list(map(str, rows))
 
     def finish(self) -> None:
-        self.write_pairs()
+        self.end_batch()
         unusable = np.array(self.unusable, "i4").reshape(-1, 2).T
         described = np.array(list(self.targets), str).reshape(-1, len(TARGET_COLUMNS))
         fullness = np.array([self.fullness.get(name, np.nan) for name in described[:, 0]], "f4")
@@ -177,24 +206,50 @@ def collect(
         collector.finish()
 
 
+def _texts(dataset: h5py.Dataset) -> Any:
+    """Read a column of text so that a million equal texts are a few objects."""
+    texts = np.empty(len(dataset), object)
+    for first in range(0, len(texts), runfile.CHUNK_ROWS):
+        rows = slice(first, first + runfile.CHUNK_ROWS)
+        codes, distinct = pd.factorize(dataset[rows].astype(object))
+        texts[rows] = np.array([text.decode() for text in distinct], object)[codes]
+    return pd.array(texts, dtype="str", copy=False)
+
+
 def read_frame(path: Path, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
     with runfile.open_hdf5(path) as file:
-        group = file[name]
-        table = {column: runfile.get_column(group, column) for column in columns or group}
-    for column, values in table.items():
-        if values.dtype.kind == "U":  # So that a million equal texts are one object.
-            distinct, codes = np.unique(values, return_inverse=True)
-            table[column] = pd.array(distinct, dtype="str").take(codes)
+        datasets = {column: file[name][column] for column in columns or file[name]}
+        table = {k: _texts(own) if own.dtype.kind == "S" else own[:] for k, own in datasets.items()}
     return pd.DataFrame(table, copy=False)
+
+
+def _spans(instance: h5py.Dataset) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """Cut the pairs into batches of whole instances: their rows, and the column `instance`."""
+    start = 0
+    for cut in np.unique(instance[_BATCH_PAIRS::_BATCH_PAIRS]):
+        if (end := bisect_left(instance, cut, start)) > start:
+            yield slice(start, end), instance[start:end]
+            start = end
+    yield slice(start, len(instance)), instance[start:]
 
 
 def batches(path: Path, columns: Sequence[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
     """Rows of `instances`, and their pairs with `instance` counted from the first of those."""
     with runfile.open_hdf5(path) as file:
-        instance = runfile.get_column(file["pairs"], "instance")
-        count = len(file["instances/instance"])
-        cuts = np.unique(instance[_BATCH_PAIRS // 4 :: _BATCH_PAIRS // 4])
-        for first, end in pairwise([0, *cuts[cuts > 0], count]):
-            rows = slice(*np.searchsorted(instance, np.array([first, end], instance.dtype)))
+        for rows, instance in _spans(file["pairs/instance"]):
+            first, end = (int(instance[0]), int(instance[-1]) + 1) if len(instance) else (0, 0)
             pairs = pd.DataFrame({name: file["pairs"][name][rows] for name in columns}, copy=False)
-            yield slice(first, end), pairs.assign(instance=instance[rows] - first)
+            yield slice(first, end), pairs.assign(instance=instance - first)
+
+
+def pairs_of(path: Path, columns: Sequence[str], instances: ArrayLike) -> pd.DataFrame:
+    """Read the pairs of these rows of `instances`. The others never are in memory together."""
+    with runfile.open_hdf5(path) as file:
+        wanted = np.zeros(len(file["instances/instance"]), bool)
+        wanted[np.asarray(instances, int)] = True
+        datasets = {name: file["pairs"][name] for name in columns}
+        parts = [{name: np.empty(0, dataset.dtype) for name, dataset in datasets.items()}]
+        for rows, instance in _spans(file["pairs/instance"]) if wanted.any() else ():
+            if (own := wanted[instance]).any():
+                parts.append({name: dataset[rows][own] for name, dataset in datasets.items()})
+    return pd.DataFrame(_joined(parts), copy=False)

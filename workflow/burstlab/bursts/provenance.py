@@ -13,10 +13,10 @@ from burstlab.base.messages import say
 from burstlab.base.publish import write_json
 from burstlab.bursts.facts import FACTS
 from burstlab.bursts.importing.ior_readings import outdated_source, requests_to_import_again
-from burstlab.formats import runfile
 from burstlab.formats.masking import masked
 from burstlab.formats.plan import SEARCH
 from burstlab.ledger.inventory import Attempt, Inventory
+from burstlab.ledger.unpacked import read_runs
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import write_table
 
@@ -24,14 +24,18 @@ _OF_ONE_NODE = ("clock_ahead_s", "environment")
 
 
 def gather(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
+    """Join the attempts' provenance as it was recorded. Older run files hold secrets."""
+    return _gather_masked((attempt, masked(recorded)) for attempt, recorded in runs)
+
+
+def _gather_masked(runs: Iterable[tuple[Attempt, dict[str, Any]]]) -> dict[str, Any]:
     """Join the attempts' provenance into one document.
 
     What a job's runs share stands once, as does what its nodes share: under `node_facts`, with only
     their differences from that under `nodes`."""
     document: dict[str, Any] = {"runs": [], "jobs": {}, "timezone": "", "latest_config": None}
     configs: dict[str, int] = {}
-    for attempt, recorded in runs:
-        provenance = masked(recorded)  # Older run files hold the config's secrets.
+    for attempt, provenance in runs:
         run = {**vars(attempt.key), "path": attempt.path, "job": attempt.job}
         if attempt.key.imported:
             document["runs"].append(run | provenance)
@@ -102,8 +106,8 @@ def run(study: Path, inventory: Path, document: Path, table: Path, **selection: 
     triages = (a for a in listed.attempts if a.key.design == SEARCH)
     attempts = listed.attempts_of(**selection)
     attempts = attempts or [a for a in triages if a.key.campaign == selection["campaign"]]
-    recorded = (runfile.read(study / attempt.path, columns={}).provenance for attempt in attempts)
-    gathered = gather(zip(attempts, recorded, strict=True))
+    runs = read_runs(study, [attempt.path for attempt in attempts], {}, "provenance")
+    gathered = _gather_masked(zip(attempts, (run.provenance for run in runs), strict=True))
     requests = requests_to_import_again(gathered["runs"])
     for misread in filter(outdated_source, gathered["runs"]):
         misread["cautions"] = [requests[misread["experiment"]]]

@@ -67,6 +67,8 @@ CHUNK_ROWS = 65_536
 _STAMP_BYTES = 512
 """HDF5's user block, which holds a checksum of all that follows."""
 _OUTLINE = {"instances": ("instance", "role"), "pairs": ("start", "seconds", "status")}
+_OF_FAILURES = _OUTLINE | {"nodes": ("name",), "targets": ("name",)}
+_OF_FAILURES["pairs"] += ("node", "target", "errno")
 
 Table = dict[str, NDArray[Any]]
 Placed = tuple[int, tuple[int, ...], Collection[int]]
@@ -273,14 +275,19 @@ def read(
         raise UnreadableRunFile(str(error)) from error
 
 
+def _is_as_stamped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(_STAMP_BYTES) == _stamp(file.read())
+
+
 def verify(path: Path) -> RunFile:
     """Check the file, and return at least its times and its failed bursts.
 
     A file that is intact to the last byte, as nearly all are, need not be unpacked whole."""
     with contextlib.suppress(OSError):
-        content = path.read_bytes()
-        if content.startswith(_stamp(content[_STAMP_BYTES:])):
+        if _is_as_stamped(path):
             run = read(path, _OUTLINE, with_provenance=False)
             if FAILED not in run.tables["pairs"]["status"]:
                 return run
+            return read(path, _OF_FAILURES, with_provenance=False)
     return read(path, with_provenance=False)

@@ -32,9 +32,14 @@ class Attempt:
     """By where they failed and with what error."""
     start: float
     end: float
+    file_bytes: int
+    content: str
+    """The file's size and checksum, so that a file that was replaced changes the inventory."""
 
     @classmethod
-    def of(cls, run: runfile.RunFile, number: int) -> "Attempt":
+    def of(
+        cls, run: runfile.RunFile, number: int, file_bytes: int = 0, content: str = ""
+    ) -> "Attempt":
         header, pairs = run.header, run.tables["pairs"]
         return cls(
             path=header.key.path(Path("measurements"), number).as_posix(),
@@ -52,6 +57,8 @@ class Attempt:
             failed_bursts=run.failed_bursts(),
             start=float(pairs["start"].min()),
             end=float((pairs["start"] + pairs["seconds"]).max()),
+            file_bytes=file_bytes,
+            content=content,
         )
 
     @classmethod
@@ -70,6 +77,10 @@ class JobSummary:
     skipped: dict[str, str]
     """The experiments that the site could not do at the time, with the reasons."""
     leftovers: list[str]
+
+    @classmethod
+    def from_saved(cls, fields: dict[str, Any]) -> "JobSummary":
+        return cls(**{**fields, "runs": [RunKey(**run) for run in fields["runs"]]})
 
 
 @dataclass(frozen=True)
@@ -130,6 +141,4 @@ class Inventory:
     def load(cls, path: Path) -> "Inventory":
         saved = json.loads(path.read_text())
         attempts = [Attempt.from_saved(fields) for fields in saved["attempts"]]
-        for job in saved["jobs"]:
-            job["runs"] = [RunKey(**run) for run in job["runs"]]
-        return cls(attempts, saved["unreadable"], [JobSummary(**job) for job in saved["jobs"]])
+        return cls(attempts, saved["unreadable"], list(map(JobSummary.from_saved, saved["jobs"])))

@@ -297,14 +297,18 @@ def list_jobs(measurements: Path) -> list[Job]:
     return sorted((Job(f) for f in folders if f.name.isdecimal()), key=lambda job: job.number)
 
 
+def close_if_dead(job: Job) -> None:
+    if not os.access(job.folder, os.W_OK):
+        return
+    if job.has_ended():
+        job_secrets.forget(job.folder)  # A kill may have come between the two.
+    elif not job.is_running():
+        job.close()
+
+
 def close_dead_jobs(measurements: Path) -> None:
     for job in list_jobs(measurements):
-        if not os.access(job.folder, os.W_OK):
-            continue
-        if job.has_ended():
-            job_secrets.forget(job.folder)  # A kill may have come between the two.
-        elif not job.is_running():
-            job.close()
+        close_if_dead(job)
 
 
 def last_jobs(study: Path) -> list[Job]:

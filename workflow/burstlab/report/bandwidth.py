@@ -50,8 +50,9 @@ def _of_instances(instances: pd.DataFrame) -> Iterator[Result]:
     # Where clients or targets are stand-ins, an early finisher may only have taken others' share.
     gain = 0.0 if stand_ins(rows) else rows["gain_proven"]
     rows = rows.assign(writers=nominal_counts(rows["writers"]), gain_proven=gain)
+    rows = rows[[*EQUIVALENT, "job", "start", BANDWIDTH, "gain_proven"]].sort_values("start")
     jobs = rows.groupby([*EQUIVALENT, "job"], dropna=False, as_index=False).agg(
-        bytes_per_s=(BANDWIDTH, "median"), start=("start", "min"), gain=("gain_proven", "median")
+        bytes_per_s=(BANDWIDTH, "median"), start=("start", "first"), gain=("gain_proven", "median")
     )
     jobs = jobs.sort_values("start")
     jobs["setting"] = jobs.groupby(EQUIVALENT, dropna=False).ngroup()

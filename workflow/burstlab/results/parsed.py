@@ -4,13 +4,13 @@ The copies are in `work/`, and stand only for the very file that they were made 
 """
 
 import zipfile
-import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from burstlab.ledger.marks import content_mark
 from burstlab.results.arrays import Rows, column_names, column_of, save_arrays
 
 _MARK = " mark"
@@ -20,18 +20,9 @@ def _copy_of(table: Path) -> Path:
     return table.resolve().parent.parent.parent / "work" / "parsed" / f"{table.stem}.npz"
 
 
-def _mark(table: Path) -> str:
-    """Return the file's size and checksum. Its date will not do, since Snakemake sets it."""
-    with table.open("rb") as file:
-        checksum = 0
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-        return f"{file.tell()} {checksum}"
-
-
 def save(table: Path, frame: pd.DataFrame) -> None:
     if not (frame.dtypes == "object").any():  # A mix of kinds, which only parsing gives back.
-        save_arrays(_copy_of(table), frame, **{_MARK: np.array(_mark(table))})
+        save_arrays(_copy_of(table), frame, **{_MARK: np.array(content_mark(table))})
 
 
 def load(
@@ -40,7 +31,7 @@ def load(
     """Return these columns and experiments, with their row numbers; None without a valid copy."""
     try:
         with np.load(_copy_of(table)) as arrays:
-            if arrays[_MARK] != _mark(table):
+            if arrays[_MARK] != content_mark(table):  # Not its date, which Snakemake sets.
                 return None
             rows: Rows = slice(None)
             if experiments is not None:

@@ -1,21 +1,17 @@
 """CSV tables that spreadsheets open without running anything in them."""
 
-import math
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 
 from burstlab.base.publish import replacing
 from burstlab.results import parsed
 from burstlab.results.catalog import text_columns
+from burstlab.results.csv_text import csv_text
 
-# Spreadsheets take a cell that starts like this for a formula. An apostrophe in front keeps it
-# text; one more goes in front of any that are there already, so that reading can undo it.
-_FORMULA = r"^('*[=+\-@\t\r])"
 _GUARDED = r"^'('*[=+\-@\t\r])"
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _LARGE_BYTES, _ROWS_AT_ONCE = 1 << 20, 50_000
@@ -31,20 +27,8 @@ def _replace_in_text(frame: pd.DataFrame, pattern: str, replacement: str) -> pd.
     return frame
 
 
-def _holds_counts(name: str, numbers: np.ndarray) -> bool:
-    """Whether floats are counts, as pandas holds those with gaps. A rate may be whole by chance."""
-    known = numbers[~np.isnan(numbers)]
-    return "_per_s" not in name and bool(((known == known.round()) & (abs(known) < 2**63)).all())
-
-
 def to_csv(frame: pd.DataFrame, file: IO[str], header: bool = True) -> None:
-    guarded = _replace_in_text(frame, _FORMULA, r"'\1")
-    for name in guarded.select_dtypes("float"):  # Several times faster than `float_format`.
-        numbers = guarded[name].to_numpy(float, na_value=np.nan)
-        form = ".0f" if _holds_counts(str(name), numbers) else ".9g"
-        texts = ["" if math.isnan(number) else format(number, form) for number in numbers.tolist()]
-        guarded[name] = pd.Series(texts, guarded.index, dtype=object)
-    guarded.to_csv(file, index=False, header=header, lineterminator="\n")
+    file.write(csv_text(frame, header))
 
 
 def unguarded(values: pd.Series) -> pd.Series:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.pairs import pairs_of
 from burstlab.bursts.selection import aggregations
 from burstlab.formats.aggregation import COLLECTIVE
 from burstlab.results.catalog import columns_of
@@ -49,6 +49,8 @@ def sharing_ratios(pairs: pd.DataFrame, instances: pd.DataFrame) -> pd.DataFrame
 
 
 def run(pairs: Path, instances: Path, relative: Path, sharing: Path) -> None:
-    frames = read_frame(pairs, "pairs", PAIR_COLUMNS), read_table(instances, INSTANCE_COLUMNS)
+    rows = read_table(instances, INSTANCE_COLUMNS)
+    kernels = rows.index[rows["experiment"].isin(["xgc_io", "hacc_io"])]
+    frames = pairs_of(pairs, PAIR_COLUMNS, kernels), rows
     write_table(relative, relative_bandwidths(*frames))
     write_table(sharing, sharing_ratios(*frames))

@@ -12,6 +12,7 @@ from burstlab.bursts.selection import aggregations, as_asked
 from burstlab.bursts.topology import kept_topology
 from burstlab.formats import runfile
 from burstlab.formats.aggregation import NOT_COLLECTIVE
+from burstlab.ledger.unpacked import read_runs
 from burstlab.machine.topology.model import Topology
 from burstlab.machine.topology.radius import job_radius
 from burstlab.results.catalog import columns_of
@@ -42,7 +43,11 @@ def facts_by_job(nodes: pd.DataFrame) -> pd.DataFrame:
     """Return each job's provenance. Where its nodes differ, all their values stand."""
     probes = nodes[nodes["application"].isna()].drop(columns=_PASSING_FACTS)
     facts = probes.set_index("job").filter(items=list(FACTS))
-    return facts.groupby("job").agg(lambda values: " | ".join(sorted(set(values.dropna()))) or None)
+    mixed = facts.index.duplicated(keep=False)  # Joining takes a call for each fact of each job.
+    joined = (
+        facts[mixed].groupby("job").agg(lambda own: " | ".join(sorted(set(own.dropna()))) or None)
+    )
+    return pd.concat([facts[~mixed], joined.astype(facts.dtypes)]).sort_index()
 
 
 def results(
@@ -125,7 +130,7 @@ def run(
     attempts = read_table(runs, experiments=only)
     if attempts.empty and not motifs:
         return write_table(table, pd.DataFrame(columns=COLUMNS))
-    files = [runfile.read(study / path, _READ_COLUMNS) for path in attempts["path"]]
+    files = list(read_runs(study, list(attempts["path"]), _READ_COLUMNS, EXPERIMENT))
     hosts = sorted({name for file in files for name in file.tables["nodes"]["name"].tolist()})
     network = kept_topology(study, topologies, hosts, topology)
     by_job = {file.header.job: _attributes(file, network) for file in files}

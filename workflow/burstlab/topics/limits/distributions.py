@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.pairs import pairs_of, read_frame
 from burstlab.formats.sample import FAILED
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
@@ -57,7 +57,12 @@ def server_scores(pairs: pd.DataFrame, instances: pd.DataFrame, names: pd.Series
 
 
 def run(pairs: Path, instances: Path, bandwidth: Path, times: Path, scores: Path) -> None:
-    frames = read_frame(pairs, "pairs", PAIR_COLUMNS), read_table(instances, INSTANCE_COLUMNS)
-    write_table(bandwidth, client_bandwidths(*frames))
-    write_table(times, completion_times(*frames))
-    write_table(scores, server_scores(*frames, read_frame(pairs, "targets", ["name"])["name"]))
+    rows = read_table(instances, INSTANCE_COLUMNS)
+
+    def frames(experiment: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return pairs_of(pairs, PAIR_COLUMNS, rows.index[rows["experiment"] == experiment]), rows
+
+    write_table(bandwidth, client_bandwidths(*frames("target_saturation")))
+    write_table(times, completion_times(*frames("many_pairs")))
+    names = read_frame(pairs, "targets", ["name"])["name"]
+    write_table(scores, server_scores(*frames("server_saturation"), names))

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from burstlab.base.units import counted
-from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.pairs import pairs_of, read_frame
 from burstlab.bursts.selection import emulated, equivalents, stand_ins, usable
 from burstlab.bursts.topology import kept_topology
 from burstlab.results.catalog import columns_of
@@ -77,6 +77,6 @@ def run(
     network = kept_topology(study, topologies, names, topology).network
     hops = pd.Series(dtype=float)
     if network and len(several := sweep[(sweep["clients"] > 1) & ~emulated(sweep)]):
-        bursts = read_frame(pairs, "pairs", ["instance", "node"])
-        hops = furthest_hops(bursts[bursts["instance"].isin(several.index)], names, network)
+        bursts = pairs_of(pairs, ["instance", "node"], several.index)
+        hops = furthest_hops(bursts, names, network)
     write_table(distances, within_hops(sweep.assign(hops=hops)))

@@ -70,8 +70,9 @@ def density_effects(samples: pd.DataFrame, lone: pd.DataFrame) -> pd.DataFrame:
     tests: list[contrasts.Test] = []
     for burst, rows in samples.groupby("burst_bytes"):
         alike = rows.groupby(["experiment", "setting", *LAYOUT], dropna=False).ngroup()
-        by_job = rows.assign(alike=alike).groupby(["set", "alike", "job"])
-        cells = by_job[[*MEASURES.values(), *UNITS]].median().assign(start=by_job["start"].min())
+        # Sorted, since pandas takes the least of texts one group at a time.
+        by_job = rows.assign(alike=alike).sort_values("start").groupby(["set", "alike", "job"])
+        cells = by_job[[*MEASURES.values(), *UNITS]].median().assign(start=by_job["start"].first())
         large = lone[lone["burst_bytes"] >= _SMALLEST_CONTROL * burst]
         cells = cells.reset_index().join(large.groupby("job")["load"].median(), on="job")
         for by in UNITS:

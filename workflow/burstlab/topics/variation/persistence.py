@@ -8,7 +8,7 @@ from scipy import stats
 
 from burstlab.base.times import epoch_seconds
 from burstlab.bursts.instances import EQUIVALENT
-from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.pairs import pairs_of, read_frame
 from burstlab.bursts.selection import equivalents, usable
 from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
@@ -88,9 +88,11 @@ def durations(stretches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 def run(
     pairs: Path, instances: Path, summary: Path, samples: Path, stretches: Path, curves: Path
 ) -> None:
-    targets = read_frame(pairs, "pairs", ["instance", "target"]).groupby("instance")["target"]
+    rows = read_table(instances, INSTANCE_COLUMNS)
+    own = rows.index[rows["experiment"] == "time_series"]
+    targets = pairs_of(pairs, ["instance", "target"], own).groupby("instance")["target"]
     names = targets.first().map(read_frame(pairs, "targets", ["name"])["name"])
-    series = samples_of(read_table(instances, INSTANCE_COLUMNS), names)
+    series = samples_of(rows, names)
     low_and_normal = stretches_of(series)
     write_table(samples, series[columns_of("time_series")])
     write_table(stretches, low_and_normal)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.bursts.pairs import read_frame
+from burstlab.bursts.pairs import pairs_of, read_frame
 from burstlab.formats.decisions import OTHER_STEPS
 from burstlab.results.tables import read_table, write_table
 
@@ -42,6 +42,7 @@ def target_speeds(
 
 
 def run(pairs: Path, instances: Path, table: Path) -> None:
-    bursts = read_frame(pairs, "pairs", PAIR_COLUMNS)
+    rows = read_table(instances, INSTANCE_COLUMNS)
+    bursts = pairs_of(pairs, PAIR_COLUMNS, rows.index[rows["experiment"] == "target_survey"])
     targets = read_frame(pairs, "targets", ["name"])
-    write_table(table, target_speeds(bursts, read_table(instances, INSTANCE_COLUMNS), targets))
+    write_table(table, target_speeds(bursts, rows, targets))
