@@ -16,7 +16,7 @@ GOAL_S = 7
 STAGES = {
     "history.observations": "Loading",
     "history.trends": "Correlation and transients, for five choices of windows",
-    "history.regression": "Change points",
+    "history.shifts": "Change points",
 }
 DATA = Path(__file__).resolve().parents[2] / "shared" / "public" / "tokio-year"
 

@@ -77,8 +77,14 @@ groups:
             {{ $labels.system }}: the fullest target is {{ $value | humanizePercentage }} full
           description: "`lfs df` names it."
 
+      # No result is expected on days that a note leaves out.
       - alert: BurstlabStale
-        expr: time() - max without (probe) (burstlab_probe_timestamp_seconds) > 2 * 86400
+        expr: >-
+          time() - max without (probe) (burstlab_probe_timestamp_seconds) > 2 * 86400
+          unless on (study, campaign, system) (
+            burstlab_left_out_start_timestamp_seconds <= time()
+            and burstlab_left_out_end_timestamp_seconds > time() - 2 * 86400
+          )
         labels:
           severity: warning
         annotations:

@@ -33,6 +33,8 @@ SUSPECT = {"kind": "target", "name": HOSTILE, "problem": "slow", "effect": -0.3,
 PROBE = {"system": "SYNTHETIC", "probe": "ior", "days": 90, "recent_days": 0, "verdict": "unknown"}
 FALL = {"system": "SYNTHETIC", "probe": "ior", "start": "2023-11-01T00:00:00Z", "ratio": 0.65}
 FALL |= {"regression": True, "lasting": True}
+OVER = FALL | {"lasting": False, "undone": "2023-11-15T00:00:00Z"}
+STOPPED = {"stopped": True, "last_result": "2023-11-15T00:00:00Z"}
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +101,7 @@ def unfinish(study):
             State.UNREADABLE,
             "damaged",
         ),
-        (lambda study: table_in(study, "histories").write_text(""), State.UNREADABLE, "damaged"),
+        (lambda study: table_in(study, "coverage").write_text(""), State.UNREADABLE, "damaged"),
         (lambda study: (study / "config.yaml").write_text("runs: ["), State.UNREADABLE, "config"),
         (shutil.rmtree, State.UNREADABLE, "no config.yaml"),
         (unfinish, State.UNSETTLED, "Too few jobs"),
@@ -118,9 +120,18 @@ def test_what_is_not_known_never_looks_healthy(study, damage, state, words):
         ({"suspects": [SUSPECT | {"severity": "watch"}]}, State.WATCH, "Not known"),
         ({"coverage": [{"state": "failed"}]}, State.WATCH, "Not known"),
         ({"histories": [PROBE], "changes": [FALL]}, State.PROBLEM, "Down 35 %"),
-        ({"histories": [PROBE], "changes": [FALL | {"lasting": False}]}, State.FINE, "Recovered"),
+        ({"histories": [PROBE], "changes": [OVER]}, State.FINE, "Recovered"),
         (
-            {"histories": [PROBE | {"recent_days": 3, "recent_ratio": 0.7}]},
+            {"histories": [PROBE | STOPPED], "changes": [FALL | {"lasting": False}]},
+            State.FINE,
+            "Stopped",
+        ),
+        (
+            {
+                "histories": [
+                    PROBE | {"recent_days": 3, "recent_ratio": 0.7, "recent_start": FALL["start"]}
+                ]
+            },
             State.WATCH,
             "May be falling",
         ),

@@ -8,6 +8,7 @@ from burstlab.base.times import epoch_seconds, iso_times
 from burstlab.bursts.facts import FACTS
 from burstlab.topics.history import regression
 from burstlab.topics.history.changes import TIMES, change_table, fit_levels
+from burstlab.topics.history.cli import import_observations
 from burstlab.topics.history.histories import history_table
 from burstlab.topics.history.observations import select
 from burstlab.topics.history.settings import Changes, Rows
@@ -86,3 +87,10 @@ def judge(rows, practical_size=0.1, **settings):
     table = history_table(observations, probes, changes, settings, practical_size)
     dated = changes.assign(**{name: iso_times(changes[name].dropna()) for name in TIMES})
     return dated, regression.judge(table, changes, settings, practical_size)
+
+
+def imported(study, rows):
+    """Import the rows, and return the study's folder."""
+    rows.to_csv(path := study.with_name("history.csv"), index=False)
+    import_observations(study, [path], None, False)
+    return study

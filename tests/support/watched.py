@@ -25,8 +25,10 @@ _USUAL = {
     "changes": {
         **{"system": "fs", "probe": "hacc", "start": "", "provenance_change": ""},
         **{"ratio": 0.65, "ratio_low": 0.6, "ratio_high": 0.7, "regression": True, "lasting": True},
-        **{"gradual": False, "earliest": "", "end": ""},
+        **{"gradual": False, "earliest": "", "end": "", "notes": ""},
     },
+    "histories": {"system": "fs", "probe": "hacc", "end": "", "last_result": ""}
+    | {"stopped": False, "days_in_all": 30},
     "observations": {"system": "fs", "probe": "hacc", "start": "", "bytes_per_s": 1e9},
     "coverage": {"experiment": "daily", "state": "done"},
     "runs": {"experiment": "daily", "run": "", "start": "", "end": ""}

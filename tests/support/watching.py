@@ -11,6 +11,7 @@ import pandas as pd
 
 from burstlab.base.times import epoch_seconds, iso_times
 from burstlab.results.catalog import columns_of
+from burstlab.results.notebook import Notebook
 from burstlab.topics.alerts.bursts import Bursts
 from burstlab.topics.alerts.commands import all_new_alerts
 from burstlab.topics.alerts.outages import outage_table
@@ -104,7 +105,7 @@ class Days:
 def outages_of(observations, bursts=None):
     observations = observations.reindex(columns=[*{*observations, *columns_of("observations")}])
     daily = pd.DataFrame(columns=columns_of("daily"))
-    return outage_table(observations, daily, bursts, Alerts().below)
+    return outage_table(observations.assign(noted=False), daily, bursts, Alerts().below)
 
 
 def days(seed=0, fault=lambda rows: 1.0, **site):
@@ -168,11 +169,11 @@ class Cron:
         self.told = []
 
     def look(self, **tables):
-        names = "outages", "observations", "runs", "changes", "components", "suspects"
+        names = "outages", "observations", "runs", "changes", "components", "suspects", "histories"
         empty = {
             name: pd.DataFrame(columns=columns_of(name)) for name in (*names, "target_history")
         }
-        new, self.told = all_new_alerts(empty | tables, self.told, SYSTEM, 0.1)
+        new, self.told = all_new_alerts(empty | tables, self.told, SYSTEM, 0.1, Notebook())
         return [f"{alert.problem.upper()}: {alert.text}" for alert in new]
 
     def follow(self, history, days):

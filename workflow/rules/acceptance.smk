@@ -13,7 +13,7 @@ rule acceptance:
             "acceptance.verdicts",
             criteria=[own.model_dump() for own in wiring.study.config.acceptance],
             planned=planned_results(wiring.study),
-            system=wiring.study.config.filesystem.system,
+            system=wiring.study.system,
         ),
     output:
         table=report("results/tables/acceptance.csv", category="Answers"),

@@ -2,17 +2,24 @@
 
 from burstlab.topics.alerts.freshness import basis
 
-ALERTING = ["outages", "components", "suspects", "changes", "observations", "runs"]
+ALERTING = ["outages", "components", "suspects", "changes", "histories", "observations", "runs"]
 
 
 rule outages:
     """When a probe, target, server or node was far below its own history, or failed."""
     input:
         observations="results/tables/observations.csv",
+        others="results/tables/other_observations.csv",
         daily="results/tables/daily.csv",
         pairs="results/pairs.h5",
         runs="results/tables/runs.csv",
-        recipe=recipe("alerts.outages", **analysis["alerts"]),
+        recipe=recipe(
+            "alerts.outages",
+            **analysis["alerts"],
+            period=[analysis["year"]["rows"][key] for key in ("since", "before")],
+            notes=wiring.study.notes,
+            timezone=analysis["timezone"],
+        ),
     output:
         table=report("results/tables/outages.csv", category="Answers"),
     log:
@@ -27,7 +34,7 @@ rule outages:
     shell:
         "{params.step} {input.recipe:q} --observations {input.observations:q} "
         "--daily {input.daily:q} --pairs {input.pairs:q} --runs {input.runs:q} "
-        "--table {output.table:q} 2> {log:q}"
+        "--others {input.others:q} --table {output.table:q} 2> {log:q}"
 
 
 rule analysed:
@@ -65,9 +72,11 @@ rule metrics:
         ),
         recipe=recipe(
             "alerts.metrics",
-            system=wiring.study.config.filesystem.system,
+            system=wiring.study.system,
             campaign=wiring.study.config.campaign,
             synthetic=wiring.study.config.synthetic,
+            notes=wiring.study.notes,
+            timezone=analysis["timezone"],
         ),
     output:
         # Otherwise Snakemake deletes the file first, and a scrape finds nothing.

@@ -8,7 +8,7 @@ if wiring.inventory_is_stale:
         """List the run files and jobs under measurements/."""
         input:
             after=wiring.receipts,
-            recipe=recipe("ledger.scan", command=wiring.command, renamed=wiring.study.renamed),
+            recipe=recipe("ledger.scan", command=wiring.command, renamed=wiring.study.joined_names),
         output:
             inventory="work/inventory.json",
         log:

@@ -3,6 +3,7 @@
 from burstlab.telemetry.kept import kept_files as kept_telemetry
 
 YEAR = analysis["year"]
+NOTES = {"notes": wiring.study.notes, "timezone": analysis["timezone"]}
 DAILY = getattr(wiring.study.config.experiments, "daily", None)
 TELEMETRY = kept_telemetry(wiring.study.folder)
 
@@ -17,7 +18,7 @@ rule daily:
         topologies="work/topologies.json",
         recipe=recipe(
             "history.daily",
-            system=wiring.study.config.filesystem.system,
+            system=wiring.study.system,
             motifs=DAILY.motifs if DAILY else [],
             directions=DAILY.directions if DAILY else [],
             topology=analysis["topology"],
@@ -75,10 +76,13 @@ rule observations:
             "history.observations",
             rows=YEAR["rows"],
             facts=YEAR["changes"]["facts"],
-            renamed=wiring.study.renamed,
+            renamed=wiring.study.joined_names,
+            **NOTES,
         ),
     output:
         table="results/tables/observations.csv",
+        others="results/tables/other_observations.csv",
+        noted="results/tables/noted_observations.csv",
         incomplete="results/tables/incomplete_observations.csv",
         feature_table="results/tables/features.csv",
         files="results/tables/observation_files.csv",
@@ -97,6 +101,7 @@ rule observations:
         "--repeats {input.repeats:q} --incomplete {output.incomplete:q} "
         "--workloads {input.workloads:q} --provenance {input.provenance:q} "
         "--telemetry {input.telemetry:q} --table {output.table:q} --feature-table {output.feature_table:q} "
+        "--others {output.others:q} --noted {output.noted:q} "
         "--files {output.files:q} --filters {output.filters:q} 2> {log:q}"
 
 
@@ -136,13 +141,16 @@ rule changes:
     """Each probe's shifts, their events, and whether there was a regression."""
     input:
         observations="results/tables/observations.csv",
+        others="results/tables/other_observations.csv",
         incomplete="results/tables/incomplete_observations.csv",
         files="results/tables/observation_files.csv",
         filters="results/tables/observation_filters.csv",
         recipe=recipe(
-            "history.regression",
+            "history.shifts",
             practical_size=analysis["practical_size"],
             changes=YEAR["changes"],
+            period=[YEAR["rows"]["since"], YEAR["rows"]["before"]],
+            **NOTES,
         ),
     output:
         table=report("results/tables/changes.csv", category="Answers"),
@@ -160,6 +168,6 @@ rule changes:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --observations {input.observations:q} "
-        "--incomplete {input.incomplete:q} --events {output.events:q} "
+        "--others {input.others:q} --incomplete {input.incomplete:q} --events {output.events:q} "
         "--files {input.files:q} --filters {input.filters:q} --table {output.table:q} "
         "--histories {output.histories:q} --finding {output.finding:q} 2> {log:q}"

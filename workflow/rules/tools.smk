@@ -3,7 +3,7 @@ rule tool_results:
     input:
         after=AFTER_PROBES,
         kept=wiring.kept["tools"],
-        recipe=recipe("tools.tool_results", renamed=wiring.study.renamed),
+        recipe=recipe("tools.tool_results", renamed=wiring.study.joined_names),
     output:
         table="results/tables/tool_results.csv",
         files="results/tables/tool_files.csv",

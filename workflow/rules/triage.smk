@@ -9,7 +9,7 @@ rule triage:
         after=AFTER_PROBES,
         kept=wiring.kept["triage"],
         telemetry=load_files(wiring.study.folder),
-        recipe=recipe("triage.tables", renamed=wiring.study.renamed),
+        recipe=recipe("triage.tables", renamed=wiring.study.joined_names),
     output:
         triages="results/tables/triages.csv",
         parts="results/tables/triage_parts.csv",

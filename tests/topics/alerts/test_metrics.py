@@ -12,6 +12,7 @@ from support.synthetic import Model, fill, synthetic_study
 from support.watched import NEW_YEAR, day, write_tables
 
 TABLES = ["coverage", "runs", "components", "suspects", "changes", "observations", "outages"]
+TABLES += ["histories"]
 AWKWARD = '=a "b"\\c\n{ü}'
 
 
@@ -38,7 +39,9 @@ def written(tmp_path):
         findings, output = tmp_path / "results/findings.json", tmp_path / "results/metrics.prom"
         findings.write_text(json.dumps({"f": {"verdict": "yes"}}))
         paths = [table_in(tmp_path, name) for name in TABLES]
-        metrics.run(tmp_path, findings, paths, output, False, system="fs", campaign="main")
+        metrics.run(
+            tmp_path, findings, paths, output, False, [], None, system="fs", campaign="main"
+        )
         return parsed(tmp_path)
 
     return written
@@ -62,6 +65,7 @@ def test_a_probes_figures_are_its_latest_results_and_never_filled_in(written):
         ("probe_peak_ratio", "hacc", "fs"): 0.5,
         ("probe_coverage_ratio", "hacc", "iops", "fs"): 0.25,
         ("probe_server_cpu_ratio", "hacc", "oss", "fs"): 0.4,
+        ("probe_stopped", "hacc", "fs"): 0,
         ("probe_regressions", "hacc", "fs"): 0,
     }
     assert values["probe_bandwidth_bytes_per_second", "hacc", "other"] == 1e9

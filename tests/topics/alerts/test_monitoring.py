@@ -19,6 +19,7 @@ from support.studies import make_study
 from support.watched import NEW_YEAR, day, write_tables
 
 TABLES = ["coverage", "runs", "components", "suspects", "changes", "observations", "outages"]
+TABLES += ["histories"]
 ALERTS = {rule["alert"]: rule for group in read_yaml(RULES)["groups"] for rule in group["rules"]}
 BOARD = json.loads(DASHBOARD.read_text())
 TARGETS = [(panel, target) for panel in BOARD["panels"] for target in panel["targets"]]
@@ -30,6 +31,7 @@ def outage(kind, name, problem=SLOW, **more):
 
 
 RESULT = {"start": day(0), "fraction_of_peak": 0.5, "coverage_bandwidth": 0.8, "oss_cpu": 40}
+MAINTENANCE = {"from": day(1)[:10], "to": day(2)[:10], "text": "Firmware", "exclude": True}
 WELL = {
     "observations": [
         RESULT | {"fullness": 0.89},
@@ -61,13 +63,15 @@ ILL = WELL | {
 
 @pytest.fixture
 def written(tmp_path):
-    def written(tables, synthetic=False):
+    def written(tables, synthetic=False, notes=()):
         """The samples of metrics.prom. promtool's clock starts at 0, so day 0 is moved there."""
         write_tables(make_study(folder := tmp_path / "watch"), **tables)
         findings, output = folder / "results/findings.json", folder / "results/metrics.prom"
         findings.write_text(json.dumps({"regression": {"verdict": "yes"}}))
         paths = [table_in(folder, name) for name in TABLES]
-        metrics.run(folder, findings, paths, output, synthetic, system="fs", campaign="main")
+        metrics.run(
+            folder, findings, paths, output, synthetic, notes, None, system="fs", campaign="main"
+        )
         return [
             (name, labels, value - NEW_YEAR * name.endswith("_timestamp_seconds"))
             for family in text_string_to_metric_families(output.read_text())
@@ -144,6 +148,8 @@ def test_each_alert_fires_when_it_should_and_is_silent_otherwise(written, tmp_pa
     )
     probe = (f"fs: probe hacc is at 20{usual}", fs | {"kind": PROBE, "name": "hacc"})
     stale = ("fs: no probe has had a result for 2d 1h 0m 0s", fs)
+    late = ("fs: no probe has had a result for 5d 1h 0m 0s", fs)
+    noted = written(WELL, notes=[MAINTENANCE])
     gone = ("The metrics of the study watch are gone", {})
     run_tests(
         tmp_path,
@@ -151,6 +157,8 @@ def test_each_alert_fires_when_it_should_and_is_silent_otherwise(written, tmp_pa
         scraped(ill) | of_ill,
         scraped(slow_probe) | firing(1, BurstlabSlowNow=probe),
         scraped(well) | firing(49, BurstlabStale=stale),
+        scraped(noted, hours=120) | firing(119),
+        scraped(noted, hours=122) | firing(121, BurstlabStale=late),
         scraped(well, hours=2) | firing(3),
         scraped(well, hours=2) | firing(4, BurstlabMetricsMissing=gone),
     )
@@ -169,7 +177,7 @@ def variable_queries():
 
 def test_every_query_names_only_metrics_labels_and_values_that_we_write(written):
     """A misspelt name in `unless`, `by` or `!=` is no error to Prometheus, and may still match."""
-    samples = written(ILL, synthetic=True)
+    samples = written(ILL, synthetic=True, notes=[MAINTENANCE])
     queries = [target["expr"] for _, target in TARGETS] + [rule["expr"] for rule in ALERTS.values()]
     for query in map(expanded, [*queries, *(query for query, _ in variable_queries())]):
         known = set()

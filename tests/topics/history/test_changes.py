@@ -59,7 +59,7 @@ def test_a_recent_fall_is_first_a_suspicion_and_then_found():
     rows = history(days=130, probes=8, shifts=[(120, 0.6)], scatter=0.02)
     verdicts = [judge(rows[rows["start"] < day(end)])[1] for end in (120, 123, 130)]
     assert [finding.verdict for finding in verdicts] == ["no", "unknown", "yes"]
-    assert "the last 3 days of probe0" in verdicts[1].statement.lower()
+    assert f"From {day(120)} to {day(122)}, on 3 days with a result" in verdicts[1].statement
 
 
 def test_a_rise_and_a_small_fall_are_no_regression():
@@ -152,6 +152,11 @@ def test_a_gradual_loss_of_any_size_and_place_is_one_fall_of_its_whole_size(seed
     assert day(first + length - 21) < fall.end < day(first + length + 21)
     assert finding.low < finding.value == pytest.approx(ratio, abs=0.04)
     assert "gradually" in finding.headline
+
+
+def test_two_clear_steps_are_no_gradual_loss():
+    changes, _ = judge(quiet(days=160, shifts=[(40, 0.7), (100, 0.7)]))
+    assert list(changes["start"].str[:10]) == [day(40), day(100)]
 
 
 def test_a_gradual_loss_that_was_mended_is_only_to_watch():

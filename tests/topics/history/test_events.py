@@ -31,7 +31,7 @@ def judged():
 
 def test_shifts_of_one_week_are_one_event_with_what_changed(judged):
     changes = judged[0].assign(**{name: epoch_seconds(judged[0][name]) for name in TIMES})
-    events = event_table(changes)
+    events = event_table(changes, lambda shifts: None)
     assert events[["start", "end"]].map(format_date).to_numpy().tolist() == [
         [day(first), day(last)] for first, last in ((40, 40), (175, 180), (260, 260), (300, 300))
     ]

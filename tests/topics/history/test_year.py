@@ -10,24 +10,25 @@ from scipy import stats
 
 import tokio
 from burstlab.base.units import DAY_S
+from burstlab.cli.export import export_observations
+from burstlab.design.creation import create_study
+from burstlab.design.study import Study
+from burstlab.results.catalog import table_in
 from burstlab.topics.history import TOPIC
-from burstlab.topics.history.cli import import_observations
 from burstlab.topics.history.observations import gather, select
 from burstlab.topics.history.regions import History, Windows
 from burstlab.topics.history.section import describe
 from burstlab.topics.history.settings import Rows
 from burstlab.topics.history.store import with_all_columns
 from support.figures import drawn, flaws_in
-from support.histories import day, history
-from support.studies import burstlab
+from support.histories import day, history, imported
+from support.studies import burstlab, edit_config
 from support.workflow import findings_of, run_rules, table_of
 
 
 def analyse(folder, rows, **settings):
     """Import the rows into the study `s`, and return its tables."""
-    rows.to_csv(folder / "history.csv", index=False)
-    import_observations(folder / "s", [folder / "history.csv"], None, False)
-    run_rules(folder / "s", "trends", "changes", year={"rows": settings})
+    run_rules(imported(folder / "s", rows), "trends", "changes", year={"rows": settings})
     return {name: table_of(folder / "s", name) for name in TOPIC.tables}
 
 
@@ -43,11 +44,16 @@ def with_contention(rows):
     return rows.assign(coverage_bandwidth=coverage, job_radius=random.uniform(1, 9, len(rows)))
 
 
+@pytest.fixture(scope="module")
+def year(tmp_path_factory):
+    tokio.analyse(study := tmp_path_factory.mktemp("year"), tokio.DATA)
+    return study
+
+
 @pytest.mark.skipif(not tokio.DATA.exists(), reason="../shared/public/tokio-year is missing")
 @pytest.mark.slow
-def test_the_tokio_year_gives_the_reference_values(tmp_path):
-    tokio.analyse(tmp_path, tokio.DATA)
-    assert tokio.reference_values(tmp_path) == {
+def test_the_tokio_year_gives_the_reference_values(year):
+    assert tokio.reference_values(year) == {
         "observations": 11954,
         "regions, anomalies, flagged": (1156, 487, 272),
         "Mira: observations, regions, significant": (2245, 32, 9),
@@ -61,12 +67,31 @@ def test_the_tokio_year_gives_the_reference_values(tmp_path):
         "Edison: IOR's shared reads fell": ["2017-08-04", "2017-08-04", "2017-08-05"],
         "shifts, events, the most in one": (38, 11, 23),
     }
-    statement = findings_of(tmp_path)["regression"]["statement"]
+    statement = findings_of(year)["regression"]["statement"]
     assert "hacc_io_write_fpp_write on cscratch" in statement
     assert "vpic" not in statement
-    mira = table_of(tmp_path, "windows").query("system == 'mira-fs1'")["significant"]
+    mira = table_of(year, "windows").query("system == 'mira-fs1'")["significant"]
     assert (mira.min(), mira.max()) == (5, 9)
-    assert 125 < table_of(tmp_path, "attributions").set_index("attribute")["by_chance"]["any"] < 135
+    assert 125 < table_of(year, "attributions").set_index("attribute")["by_chance"]["any"] < 135
+
+
+@pytest.mark.skipif(not tokio.DATA.exists(), reason="../shared/public/tokio-year is missing")
+@pytest.mark.slow
+def test_the_tokio_year_renamed_and_joined_keeps_its_events_and_its_last_quarter(year, tmp_path):
+    export_observations(Study.open(year), tmp_path / "year.csv")
+    rows = pd.read_csv(tmp_path / "year.csv", dtype="str")
+    rows.loc[(rows["system"] == "cscratch") & (rows["start"] < "2017-08-08"), "system"] = "old"
+    create_study(study := tmp_path / "s", "tokio-year")
+    edit_config(imported(study, rows), same_system={"cscratch": ["old"]})
+    run_rules(study, "changes")
+    for name in ("observations", "events"):
+        assert table_in(study, name).read_text() == table_in(year, name).read_text()
+    settings = Study.open(study).config.model_dump(mode="json")["analysis"]["year"]["rows"]
+    quarter = settings | {"since": "2017-10-01", "before": "2018-01-01"}
+    run_rules(study, "changes", year={"rows": quarter})
+    (fall,) = table_of(study, "changes").query("regression").itertuples()
+    assert (fall.system, fall.start[:10]) == ("mira-fs1", "2017-11-04")
+    assert not findings_of(study)["regression"]["needs"]
 
 
 def test_the_filters_and_which_of_them_come_before_the_peak():

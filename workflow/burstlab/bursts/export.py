@@ -68,7 +68,7 @@ def pair_tables(study: Study, attempts: list[Attempt]) -> Iterator[pd.DataFrame]
     for attempt in attempts:
         rows = pair_rows(rejudged(study.measurements, runfile.read(study.folder / attempt.path)))
         rows["attempt"] = attempt.number
-        rows["system"] = study.renamed.get(attempt.system, attempt.system)
+        rows["system"] = study.joined_names.get(attempt.system, attempt.system)
         rows["instance"] += first[attempt.path]
         if (attempt.key.experiment, attempt.key.design) not in current:
             rows["experiment"] = f"{attempt.key.experiment}-{attempt.key.design}"

@@ -23,7 +23,9 @@ def imported_results(study: "Study") -> "pd.DataFrame":
         return pd.DataFrame()
     with tempfile.TemporaryDirectory(prefix="burstlab-") as folder:
         table = Path(folder, "tool_results.csv")
-        tool_results.run(study.folder, files, table, Path(folder, "tool_files.csv"), study.renamed)
+        tool_results.run(
+            study.folder, files, table, Path(folder, "tool_files.csv"), study.joined_names
+        )
         return read_table(table)
 
 

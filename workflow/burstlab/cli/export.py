@@ -1,13 +1,23 @@
-"""`export pairs`."""
+"""`export pairs` and `export observations`."""
 
+import shlex
 from pathlib import Path
 
+from burstlab.base.errors import UserError
 from burstlab.base.terminal import note, out, progress_bar
 from burstlab.base.units import counted
 from burstlab.bursts.export import export_pairs, pair_tables
 from burstlab.design.command_checks import check_output
 from burstlab.design.study import Study
+from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.scan import take_inventory
+from burstlab.topics.alerts.analysed import Analysed
+from burstlab.topics.alerts.freshness import is_behind, why_unusable
+from burstlab.topics.history.exporting import exported, write_export
+from burstlab.topics.history.kept import kept_files
+from burstlab.topics.history.observations import own_observations
+from burstlab.topics.history.store import read_kept
+from burstlab.topics.tools.kept import kept_files as kept_of_tools
 
 
 def export(study: Study, file: Path) -> None:
@@ -20,3 +30,37 @@ def export(study: Study, file: Path) -> None:
         tracked = bar.track(tables, len(inventory.attempts), description="Exporting")
         rows = export_pairs(tracked, file)
     out.print(f"Wrote {counted(rows, 'pair')} to {file}")
+
+
+def _check_analysed(study: Study, inventory: Inventory) -> None:
+    analysed = Analysed.load(study.folder)
+    reason = why_unusable(analysed, study) if analysed else "there is none"
+    if analysed and not reason and is_behind(analysed, study, inventory):
+        reason = "the measurements have changed since"
+    if reason:
+        fix = shlex.join(["burstlab", "analyse", str(study.folder)])
+        raise UserError(
+            f"the observations of the study's runs and of other tools come from its analysis, and "
+            f"{reason}; run `{fix}` first"
+        )
+
+
+def export_observations(study: Study, file: Path) -> None:
+    check_output(file, [study], "observations.csv")
+    inventory = take_inventory(study.folder)
+    kept = read_kept(study.folder, kept_files(study.folder, study.imports), study.joined_names)
+    own = kept.rows[:0]
+    if inventory.attempts_of(**study.selection) or kept_of_tools(study.folder) or inventory.jobs:
+        _check_analysed(study, inventory)
+        own = own_observations(study.folder)
+        if any(own_note.exclude for own_note in study.config.notes):
+            note("runs and other tools' results that a note leaves out are not in the file")
+    for path, problem in kept.files.query("problem != ''")[["path", "problem"]].to_numpy():
+        note(f"left out: {path}: {problem}")
+    if kept.rows.empty and own.empty:
+        raise UserError(
+            f"{study.folder} has no observations; they come from daily probes, repeated "
+            "experiments and `import observations`. `export pairs` writes every burst"
+        )
+    write_export(file, rows := exported(kept.rows, own, study.config.synthetic))
+    out.print(f"Wrote {counted(len(rows), 'observation')} to {file}")

@@ -280,6 +280,17 @@ def pairs(
     export(open_study(study), file)
 
 
+@exports.command()
+def observations(
+    study: Folder,
+    file: Annotated[Path, typer.Argument(help="The CSV file to write; .gz compresses it.")],
+) -> None:
+    """Write every result of the history, as `import observations` reads it."""
+    from burstlab.cli.export import export_observations
+
+    export_observations(open_study(study), file)
+
+
 @app.command()
 def telemetry(
     study: Folder,

@@ -119,13 +119,13 @@ def show_features(
     start, end = parse_moment("--start", span[0], zone), parse_moment("--end", span[1], zone)
     if end <= start:
         raise UserError(f"--end ({format_time(end)}) must be after --start ({format_time(start)})")
-    known = [study.config.filesystem.system, *known_systems(study.folder)]
+    known = [study.config.filesystem.system, *study.joined_names, *known_systems(study.folder)]
     (system,) = spelled_as(known, [system or known[0]]).values()
     radius = [] if nodes is None else _radius_rows(study, nodes)
     own = {"bytes": None if size is None else parsed_option("bytes", size, parse_size), **counts}
-    archive = Archive(study.folder, system, note, study.renamed)
+    archive = Archive(study.folder, system, note, study.joined_names)
     vector = feature_vector(archive, start, end, own)
-    of_jobs = JobArchive(study.folder, system, note, study.renamed)
+    of_jobs = JobArchive(study.folder, system, note, study.joined_names)
     if not archive.files and not of_jobs.files:
         fix = "name another with --system" if load_files(study.folder) else "see `import telemetry`"
         note(f"the study has no telemetry of {system}; {fix}")

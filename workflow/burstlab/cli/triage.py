@@ -198,7 +198,7 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
     with _job_stats(study) as take_job_stats, _progress(job) as show_progress:
         one_job.see_through(study, job, is_new, (show_progress, take_job_stats), note)
     files = [study.folder / name for name in kept_files(study.folder, study.config.campaign)]
-    given = answer_of(study.folder, files, study.renamed)
+    given = answer_of(study.folder, files, study.joined_names)
     if not given or given.latest.run.header.job != job.record()["job"]:
         raise UserError(f"{job.failure() or 'the job measured nothing'} (log: {job.log})")
     _show(given, again)

@@ -177,7 +177,18 @@ class Study:
         designs = {name: design.hash for name, design in self.designs.items()}
         selection = {"campaign": self.config.campaign, "designs": designs, "imports": self.imports}
         earlier = {name: list(own.earlier) for name, own in self.designs.items() if own.earlier}
-        return {**selection, "earlier": earlier} if earlier else selection
+        further = {"earlier": earlier, "joined": self._joined_designs}
+        return selection | {key: hashes for key, hashes in further.items() if hashes}
+
+    @cached_property
+    def _joined_designs(self) -> dict[str, list[str]]:
+        """Each experiment's hashes under the file system's other names in `same_system`."""
+        hashes: dict[str, list[str]] = {}
+        for other, shown in self.joined_names.items():
+            if self.config.same_system and shown == self.system and other != self.filed_name:
+                for name, design in self._designs(other).items():
+                    hashes.setdefault(name, []).extend([*design.earlier, design.hash])
+        return hashes
 
     @cached_property
     def _earlier(self) -> naming.Earlier | None:
@@ -207,6 +218,12 @@ class Study:
         """From each name of a file system that has had several, to the one that is shown."""
         joined = notes.joined_names(self.config.same_system)
         return {old: joined.get(new, new) for old, new in self.renamed.items()} | joined
+
+    @property
+    def system(self) -> str:
+        """The name under which the analysis shows the study's own file system."""
+        name = self.config.filesystem.system
+        return notes.joined_names(self.config.same_system).get(name, name)
 
     @property
     def notes(self) -> list[dict[str, Any]]:

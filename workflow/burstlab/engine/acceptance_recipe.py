@@ -14,7 +14,7 @@ def page_for_vendor(wiring: Wiring) -> RecipeInput:
             "equivalents": repeating.other_tools(study),
         },
         "settings": {
-            "system": config.filesystem.system,
+            "system": study.system,
             "campaign": config.campaign,
             "synthetic": config.synthetic,
             "real_names": config.report.names,

@@ -57,7 +57,7 @@ def page_recipe(wiring: Wiring) -> RecipeInput:
         "custom_captions": list(wiring.custom.outputs.values()),
         "real_names": config.report.names,
         "settings": {
-            "system": config.filesystem.system,
+            "system": wiring.study.system,
             "campaign": config.campaign,
             "synthetic": config.synthetic,
             "analysis": config.analysis.model_dump(mode="json"),

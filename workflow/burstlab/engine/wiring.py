@@ -45,7 +45,7 @@ class Wiring:
         self.jobs: dict[str, list[str]] = {}
         self.inventory_is_stale = False
         if workflow.is_main_process:
-            inventory = take_inventory(study.folder, read_only=True).named(study.renamed)
+            inventory = take_inventory(study.folder, read_only=True).named(study.joined_names)
             if phase != "analyse":
                 self.jobs = jobs_to_measure(study, inventory)
             is_saved = inventory.is_saved_as(study.work / "inventory.json")

@@ -113,12 +113,13 @@ class Inventory:
         designs: dict[str, str],
         imports: str,
         earlier: dict[str, list[str]] | None = None,
+        joined: dict[str, list[str]] | None = None,
     ) -> list[Attempt]:
         """List what an analysis covers: each experiment's design hash, those that it had under
-        `earlier` methods, and `imports`."""
+        `earlier` methods or `joined` names of the file system, and `imports`."""
 
         def covered(key: RunKey) -> bool:
-            former = (earlier or {}).get(key.experiment, ())
+            former = [h for own in (earlier, joined) for h in (own or {}).get(key.experiment, ())]
             return key.design in (designs.get(key.experiment), imports, *former)
 
         unchosen = (attempt for attempt in self.attempts if attempt.role != TRIAGE)

@@ -109,7 +109,7 @@ class _Results:
         dates["jobs"] = self.table("jobs", ["start"])["start"]
         if "workload_results" in declared_tables():
             results = self.table("workload_results", ["system", "start", "status"])
-            own = results["system"] == self.study.config.filesystem.system
+            own = results["system"] == self.study.system
             dates["workloads"] = results["start"][own & (results["status"] == "ok")]
         return {kind: _latest(times) for kind, times in dates.items() if times.count()}
 
@@ -209,7 +209,7 @@ class _Results:
         )
 
     def rows(self) -> list[Row]:
-        own = self.study.config.filesystem.system
+        own = self.study.system
         systems = sorted(
             {*self.tables["observations"]["system"], *self.tables["histories"]["system"]}
         )

@@ -37,11 +37,12 @@ def trend_of(histories: pd.DataFrame, changes: pd.DataFrame) -> Trend:
         return Trend("problem", f"Down {percent(1 - ratio)}", detail)
     if len(recent := histories[histories["recent_days"] > 0]):
         worst = recent.loc[recent["recent_ratio"].idxmin()]
-        days, change = counted(int(worst["recent_days"]), "day"), worst["recent_ratio"] - 1
-        return Trend(
-            "watch", "May be falling", f"{worst['probe']}: {percent(change, '+')} for {days}."
-        )
-    if len(over := changes[changes["regression"].eq(True)]):
+        change, since = percent(worst["recent_ratio"] - 1, "+"), worst["recent_start"][:10]
+        return Trend("watch", "May be falling", f"{worst['probe']}: {change} since {since}.")
+    if histories["stopped"].eq(True).all():
+        last = histories["last_result"].dropna().max()[:10]
+        return Trend("unknown", "Stopped", f"There is no result after {last}.")
+    if len(over := changes[changes["regression"].eq(True) & changes["undone"].notna()]):
         return Trend("info", "Recovered", f"The last fall began on {over['start'].max()[:10]}.")
     steady = (histories["verdict"] == Verdict.NO).sum()
     if steady == probes:

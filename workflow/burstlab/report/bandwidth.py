@@ -106,8 +106,11 @@ def _of_triages(tables: Mapping[str, pd.DataFrame]) -> Iterator[Result]:
             yield Result(direction, row[f"{direction}_bytes_per_s"], nodes, f"{when} UTC")
 
 
-def _of_observations(observations: pd.DataFrame) -> Iterator[Result]:
-    rows = observations[observations["bytes_per_s"] > 0].sort_values("start")
+def _of_observations(tables: Mapping[str, pd.DataFrame]) -> Iterator[Result]:
+    rows, series = tables["observations"].query("bytes_per_s > 0"), ["system", "probe"]
+    stopped = tables["histories"][tables["histories"]["stopped"].eq(True)]
+    rows = rows[~rows.set_index(series).index.isin(stopped.set_index(series).index)]
+    rows = rows.sort_values("start")
     several = rows["system"].nunique() > 1
     for (system, probe), own in rows.groupby(["system", "probe"]):
         named = [direction for direction in DIRECTIONS if direction in probe.lower()]
@@ -123,7 +126,7 @@ def measured(tables: Mapping[str, pd.DataFrame]) -> list[Result]:
 
 def tiles(results: list[Result], tables: Mapping[str, pd.DataFrame]) -> list[Tile]:
     """The highest bandwidth in each direction. One that a cache may explain comes last."""
-    results = [*results, *_of_triages(tables)] or list(_of_observations(tables["observations"]))
+    results = [*results, *_of_triages(tables)] or list(_of_observations(tables))
     if not results:
         return _creations(tables)
     shown = []

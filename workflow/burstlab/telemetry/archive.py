@@ -83,7 +83,7 @@ def _named_numbers(paths: Sequence[Path]) -> NDArray[np.float64]:
 
 class Archive:
     def __init__(self, study: Path, system: str, say: Say, renamed: Mapping[str, str] = {}) -> None:
-        """`renamed` is the study's. New files go under the name that the system is filed under."""
+        """`renamed` is the study's `joined_names`. New files go under the name `system`."""
         folders = folders_of(study, system, renamed)
         self._folder, self._say = folders[0], say
         self._headers: dict[Path, list[Entry]] = {}

@@ -56,9 +56,10 @@ class _Importer:
         (self.system,) = spelled_as(known, [options.system or known[0]]).values()
         own = config and self.system == config.filesystem.system
         self._directory = Path(config.filesystem.path or "") if config and own else Path()
-        renamed = self.study.renamed if self.study else {}
-        self.archive = Archive(folder, self.system, self._say, renamed)
-        self.jobs = JobArchive(folder, self.system, self._say, renamed)
+        renamed = self.study.joined_names if self.study else {}
+        filed = self.study.filed(self.system) if self.study else self.system
+        self.archive = Archive(folder, filed, self._say, renamed)
+        self.jobs = JobArchive(folder, filed, self._say, renamed)
         names = filter(None, map(_own_name, self.archive.entries()))
         self.filesystem = next(names, "") or self.jobs.filesystem
         self.used_time = False

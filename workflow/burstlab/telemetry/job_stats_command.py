@@ -117,7 +117,7 @@ def snapshot(study: Path, command: str, time_limit_s: float = TIME_LIMIT_S) -> N
         every = job_stats.read(reading, text, time.time() - begun + SLACK_S, printed.cut_off)
         if every:
             system = opened.config.filesystem.system
-            archive = JobArchive(study, system, notes.append, opened.renamed)
+            archive = JobArchive(study, opened.filed(system), notes.append, opened.joined_names)
             archive.add(_of_study(opened, every, archive.filesystem))
     except OSError as error:
         raise UserError(f"{_KEY}: {error.filename or program}: {error.strerror}") from None

@@ -23,8 +23,9 @@ def folder_of(study: Path, system: str) -> Path:
 
 def folders_of(study: Path, system: str, renamed: Mapping[str, str]) -> list[Path]:
     """List the folders of all of a file system's names. New files go into the first."""
-    names = next(([old, new] for old, new in renamed.items() if system in (old, new)), [system])
-    return [folder_of(study, name) for name in names]
+    shown = renamed.get(system, system)
+    names = [system, shown, *(old for old, new in renamed.items() if new == shown)]
+    return [folder_of(study, name) for name in dict.fromkeys(names)]
 
 
 def known_systems(study: Path) -> list[str]:

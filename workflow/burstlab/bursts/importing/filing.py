@@ -198,6 +198,9 @@ def import_sources(
     synthetic = all_synthetic(rows, rows["backend"] == SYNTHETIC, study, sources)
     own = [study.config.filesystem.system, study.filed_name] if study else []
     rows["system"] = rows["system"].map(spelled_as(own, rows["system"].unique()))
+    if study:  # Whichever of its names the rows give, they are of the study's file system.
+        others = [old for old, new in study.joined_names.items() if new == study.system]
+        rows["system"] = rows["system"].replace(dict.fromkeys(others, own[0]))
     if len(systems := sorted(set(rows["system"]) - {""})) > 1:
         fix = "import each into a study of its own"
         raise UserError(f"the rows are of several file systems ({some_of(systems)}); {fix}")

@@ -12,7 +12,7 @@ TOPIC = Topic(
             "outage:int system:text kind:text name:text problem:text state:text direction:text "
             "start:text noticed:text last_seen:text end:text ratio ratio_after bytes_per_s "
             "usual_bytes_per_s against:text results:int failed_results:int side_effect:bool "
-            "evidence:text summary:text ops_per_s usual_ops_per_s",
+            "evidence:text summary:text ops_per_s usual_ops_per_s notes:text",
         ),
     },
     order=5,

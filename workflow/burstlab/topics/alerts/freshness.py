@@ -23,8 +23,8 @@ def _kept(study: Study) -> str:
 def basis(study: Study) -> dict[str, Any]:
     """All that the verdicts depend on but the run files, which a workflow may still add to."""
     settings = study.config.analysis.model_dump(mode="json", include=_DECIDING)
-    if study.renamed:
-        settings["renamed"] = study.renamed
+    further = {"renamed": study.joined_names, "notes": study.notes}
+    settings |= {key: value for key, value in further.items() if value}
     return {"selection": study.selection, "settings": settings, "kept": _kept(study)}
 
 
@@ -33,7 +33,7 @@ def why_unusable(analysed: Analysed, study: Study) -> str:
     now = basis(study)
     if (campaign := analysed.selection["campaign"]) != study.config.campaign:
         return f"the results are of campaign {campaign}, not {study.config.campaign}"
-    if "outages" not in analysed.tables:
+    if "histories" not in analysed.tables:
         return "the results are those of an earlier burstlab"
     if (analysed.selection, analysed.settings) != (now["selection"], now["settings"]):
         return "the config has changed since the analysis"

@@ -16,8 +16,10 @@ from prometheus_client.registry import Collector
 
 from burstlab.base.publish import replacing
 from burstlab.base.times import epoch_seconds
+from burstlab.base.units import format_time
 from burstlab.ledger.coverage import STATES
 from burstlab.results.findings import Verdict
+from burstlab.results.notebook import Notebook
 from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table
 from burstlab.topics.alerts.new_alerts import in_force
@@ -41,6 +43,9 @@ METRICS = {
     "probe_fullness_ratio": "How full the file system's fullest target was, from 0 to 1.",
     "probe_overloaded_servers": "Servers that also served a partner's targets at that time.",
     "probe_job_radius": "How far apart the probe's nodes were, in the topology's coordinates.",
+    "probe_stopped": "1 if the rest of the history has long gone on without the probe, else 0.",
+    "left_out_start_timestamp_seconds": "When days begin that a note leaves out.",
+    "left_out_end_timestamp_seconds": "When those days end.",
     "probe_regressions": "The probe's regressions that are still in force.",
     "regression_bandwidth_ratio": "Bandwidth after a regression in force over that before it.",
     "outages": "Outages that last.",
@@ -113,10 +118,26 @@ def _probes(observations: pd.DataFrame) -> Iterator[Sample]:
             yield metric, {"system": row["system"], "probe": row["probe"], **labels}, value
 
 
-def _regressions(changes: pd.DataFrame, observations: pd.DataFrame) -> Iterator[Sample]:
+def _left_out(observations: pd.DataFrame, notebook: Notebook) -> Iterator[Sample]:
+    """The spans after each file system's latest result, in which none is to be expected."""
+    results = observations[rate_of(observations).notna()]
+    for system, latest in epoch_seconds(results["start"]).groupby(results["system"]).max().items():
+        for start, end in (gap for gap in notebook.gaps(system) if gap[1] > latest):
+            labels = {"system": system, "start": format_time(start)}
+            yield "left_out_start_timestamp_seconds", labels, start
+            yield "left_out_end_timestamp_seconds", labels, end
+
+
+def _regressions(
+    changes: pd.DataFrame, observations: pd.DataFrame, histories: pd.DataFrame
+) -> Iterator[Sample]:
     names, lasting = ["system", "probe"], changes[in_force(changes)]
+    stopped = set(histories.loc[histories["stopped"].eq(True), names].itertuples(index=False))
     for system, probe in observations[names].drop_duplicates().itertuples(index=False):
-        yield "probe_regressions", {"system": system, "probe": probe}, 0
+        labels = {"system": system, "probe": probe}
+        yield "probe_stopped", labels, (system, probe) in stopped
+        if (system, probe) not in stopped:
+            yield "probe_regressions", labels, 0
     for (system, probe), count in lasting.groupby(names).size().items():
         yield "probe_regressions", {"system": system, "probe": probe}, count
     for row in lasting.itertuples():
@@ -159,7 +180,14 @@ class _Gauges(Collector):
 
 
 def run(
-    study: Path, findings: Path, tables: list[Path], metrics: Path, synthetic: bool, **labels: str
+    study: Path,
+    findings: Path,
+    tables: list[Path],
+    metrics: Path,
+    synthetic: bool,
+    notes: list[dict[str, Any]],
+    timezone: str | None,
+    **labels: str,
 ) -> None:
     frames = {path.stem: read_table(path) for path in tables}
     systems = set(frames["observations"]["system"])
@@ -171,7 +199,8 @@ def run(
         *_verdicts(json.loads(findings.read_text())),
         *_components(frames["components"], frames["suspects"]),
         *_probes(frames["observations"]),
-        *_regressions(frames["changes"], frames["observations"]),
+        *_regressions(frames["changes"], frames["observations"], frames["histories"]),
+        *_left_out(frames["observations"], Notebook.of(notes, timezone)),
         *_outages(frames["outages"], systems),
     ]
     with replacing(metrics) as draft:

@@ -41,12 +41,16 @@ def _regression(row: pd.Series, observations: pd.DataFrame, worse: bool) -> Aler
     if not math.isnan(row["ratio_low"]):
         text += f" (interval {low} to {high})"
     text += f"{', gradually' if row['gradual'] else ''} since {format_date(row['moment'])}"
+    if not row["gradual"] and row["began"] // DAY_S < row["moment"] // DAY_S:
+        text += f", or as early as {format_date(row['began'])}"
     if worse:
         text += ", worse than first told"
     if (total := row.get("total_ratio", math.nan)) < 0.999 * row["ratio"]:
         text += f", and at {percent(total - 1, '+')} with the small falls before it"
     if pd.notna(row["provenance_change"]):
         text += f". Changed at that time: {row['provenance_change']}"
+    if pd.notna(row["notes"]):
+        text += f". Noted for that time: {row['notes']}"
     own = (observations["system"] == row["system"]) & (observations["probe"] == row["probe"])
     return Alert(
         problem="regression",
@@ -73,7 +77,7 @@ def _matches(falls: pd.DataFrame, told: Sequence[Alert]) -> dict[int, int]:
         if row.system == alert.system
         # Before it was known to be plain, a probe of method 1 was told of under the bare name.
         and alert.name in (row.probe, row.probe.replace(f"_{PLAIN}", ""))
-        and row.moment <= (alert.seen_until or math.inf)
+        and (row.moment if row.gradual else row.began) <= (alert.seen_until or math.inf)
     )
     places: dict[int, int] = {}
     for distance, row, place in near:
@@ -89,8 +93,10 @@ def new_regressions(
     known, new = list(told), []
     falls = changes[changes["ratio"] < 1].astype({"system": "str", "probe": "str"})
     falls = falls.assign(moment=epoch_seconds(falls["start"]), in_force=in_force(falls))
-    for name, column in (("began", "earliest"), ("ended", "end")):
-        falls[name] = epoch_seconds(falls[column].where(falls["gradual"].eq(True), falls["start"]))
+    # A note that leaves out the first days of a fall moves its date to after them.
+    is_vague = falls["gradual"].eq(True) | falls["notes"].notna()
+    falls["began"] = epoch_seconds(falls["earliest"].where(is_vague, falls["start"]))
+    falls["ended"] = epoch_seconds(falls["end"].where(falls["gradual"].eq(True), falls["start"]))
     matches = _matches(falls, told)
     for index, row in falls.iterrows():
         if (place := matches.get(index)) is None:

@@ -1,7 +1,7 @@
 """Which outages are new or newly over, and which other alerts would only repeat one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_date, some_of
 from burstlab.bursts.selection import as_asked
+from burstlab.results.notebook import Notebook
 from burstlab.topics.alerts.kept import Alert
 from burstlab.topics.alerts.new_alerts import DRIFT_S, NewAndKnown
 from burstlab.topics.alerts.wording import FAILS, PARTS, PEERS, WHOLE, State, describe, heading
@@ -45,6 +46,9 @@ class Outages:
     table: pd.DataFrame
     suspects: pd.DataFrame
     latest: float
+    stopped: Container[tuple[str, str]]
+    """The probes that have, by file system and name, and the file systems by their name twice."""
+    notebook: Notebook
 
     def _repeats(self, alert: Alert, row: Any) -> bool:
         """Whether a regression or a suspect says no more than this row of an outage."""
@@ -107,11 +111,14 @@ class Outages:
                 continue
             lines, records = _changes(rows, earlier)
             known += records
+            if all((row.system, row.name) in self.stopped for row in own.itertuples()):
+                continue
             if earlier or not self._told_otherwise(own, old, others[0]):
                 new += lines
                 explaining += rows.itertuples()
         spells = list(table.itertuples())
         gone = [alert for alert in unmatched if not any(_same_spell(alert, r) for r in spells)]
+        gone = [a for a in gone if not self.notebook.covers(a.system, a.start, a.seen_until or 0)]
         new += _withdrawn(gone, known)
         held = [a for a in others[0] if any(self._repeats(a, row) for row in explaining)]
         new += [alert for alert in others[0] if alert not in held]

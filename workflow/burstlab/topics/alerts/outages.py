@@ -2,17 +2,21 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_time
 from burstlab.results.catalog import columns_of
+from burstlab.results.notebook import Notebook
 from burstlab.results.rates import in_own_units
+from burstlab.results.series import SILENT_S, Period, have_stopped, whole_history
 from burstlab.results.tables import read_table, write_table
-from burstlab.topics.alerts.bursts import Bursts, read_bursts
+from burstlab.topics.alerts.bursts import Bursts, read_bursts, without_noted
 from burstlab.topics.alerts.parts import part_spells
 from burstlab.topics.alerts.probes import EVIDENCE_ONLY, observed, probe_spells, repeated
 from burstlab.topics.alerts.spells import Result, Spell
@@ -28,7 +32,6 @@ from burstlab.topics.alerts.wording import (
 )
 
 TIMES = ("start", "noticed", "last_seen", "end")
-_UNSEEN_S = 14 * DAY_S
 _SAME_JOB_S = 6 * 3600
 _SLOWER_THAN_ITS_CAUSE = 3
 """A probe that waits for a slow part is about as slow as that part, and not so many times more."""
@@ -36,14 +39,16 @@ _TOGETHER_S = 1.5 * DAY_S
 """An outage that begins during one day's probes reaches the rest of them on the next."""
 
 Row = dict[str, Any]
+Silence = Callable[[float], float]
+"""Gives the seconds for which the measurements have gone on since a time."""
 
 
-def _row(kind: str, name: str, direction: str | None, spell: Spell, latest: float) -> Row:
+def _row(kind: str, name: str, direction: str | None, spell: Spell, silence: Silence) -> Row:
     """An outage that lasts is sized by its latest result, and another by its middle one."""
     results, last = spell.results, spell.results[-1]
     timed = sorted((result for result in results if not result.failed), key=lambda r: r.level)
     failed = [result for result in results if result.failed]
-    state = State.OPEN if latest - (spell.better or results)[-1].start < _UNSEEN_S else State.UNSEEN
+    state = State.OPEN if silence((spell.better or results)[-1].start) < SILENT_S else State.UNSEEN
     if spell.over:
         state, last = State.OVER, failed[-1] if failed else timed[len(timed) // 2]
     after = spell.better[-1].level if spell.better else math.inf
@@ -131,16 +136,17 @@ def _grouped(rows: list[Row]) -> list[list[Row]]:
     return outages
 
 
-def _of_system(results: pd.DataFrame, bursts: Bursts | None, below: float) -> list[list[Row]]:
-    latest = results["start"].max()
-    parts = [_row(*spell, latest) for spell in part_spells(bursts, below)] if bursts else []
+def _of_system(
+    results: pd.DataFrame, bursts: Bursts | None, below: float, silence: Silence
+) -> list[list[Row]]:
+    parts = [_row(*spell, silence) for spell in part_spells(bursts, below)] if bursts else []
     parts = _one_for_each_part(parts)
     broad = probe_spells(results[results["broad"]], below) if parts else ()
-    spans = [_row(kind, name, None, spell, latest) for kind, name, spell, _ in broad]
+    spans = [_row(kind, name, None, spell, silence) for kind, name, spell, _ in broad]
     probes, effects = [], defaultdict(list)
     shown = results[~(results["probe"].str.startswith(EVIDENCE_ONLY) & results["broad"])]
     for kind, name, spell, cause in probe_spells(shown, below, partial(_cause, parts, spans)):
-        row = _row(kind, name, None, spell, latest)
+        row = _row(kind, name, None, spell, silence)
         if cause is None:
             probes.append(row)
         else:
@@ -150,32 +156,64 @@ def _of_system(results: pd.DataFrame, bursts: Bursts | None, below: float) -> li
     return [own + [effect for row in own for effect in effects[id(row)]] for own in outages]
 
 
+def _is_shown(outage: list[Row], period: Period) -> bool:
+    """The period is that of the probes' history, so it hides no part's outage."""
+    return any(
+        row["kind"] in PARTS or period.meets(row["start"], row["last_seen"]) for row in outage
+    )
+
+
 def outage_table(
-    observations: pd.DataFrame, daily: pd.DataFrame, bursts: Bursts | None, below: float
+    history: pd.DataFrame,
+    daily: pd.DataFrame,
+    bursts: Bursts | None,
+    below: float,
+    notebook: Notebook = Notebook(),  # noqa: B008 (It is frozen.)
+    period: Period = Period(),  # noqa: B008
 ) -> pd.DataFrame:
-    """Return outages.csv. Outages are numbered in the order of their start."""
-    results, measured = [observed(observations, daily)], None
+    """Return outages.csv for a `whole_history`, numbered in the order of their start."""
+    results, measured = [observed(history[~history["noted"]], daily)], None
+    tries = [history[["system", "status"]].assign(start=epoch_seconds(history["start"]))]
+    if bursts:
+        tries.append(bursts.jobs)
+        bursts = without_noted(bursts, notebook)
     if bursts and len(bursts.rows):
         results.append(repeated(bursts))
         measured = bursts.jobs["system"].iloc[-1]
-    outages = [
-        [row | {"system": system, "name": row["name"] or system} for row in outage]
-        for system, own in pd.concat(results, ignore_index=True).groupby("system")
-        for outage in _of_system(own, bursts if system == measured else None, below)
-    ]
+    tried = pd.concat(tries, ignore_index=True)
+    stopped, outages = have_stopped(tried, ["system"], notebook), []
+    for system, own in pd.concat(results, ignore_index=True).groupby("system"):
+        latest = (tried if (system,) in stopped else own)["start"].max()
+        silence = partial(notebook.counted_s, system, end=latest)
+        for outage in _of_system(own, bursts if system == measured else None, below, silence):
+            span = outage[0]["start"] - _TOGETHER_S, max(row["last_seen"] for row in outage)
+            where = {"system": system, "notes": notebook.met([(system, *span)])}
+            outages.append([row | where | {"name": row["name"] or system} for row in outage])
+    outages = [outage for outage in outages if _is_shown(outage, period)]
     outages.sort(key=lambda outage: outage[0]["start"])
     rows = [row | {"outage": number} for number, own in enumerate(outages, 1) for row in own]
     for row in rows:
         row |= {key: format_time(row[key]) if row[key] < math.inf else None for key in TIMES}
     table = pd.DataFrame(rows, columns=columns_of("outages")).astype({"side_effect": bool})
-    table = in_own_units(table, observations, ["bytes_per_s", "usual_bytes_per_s"], "name")
+    table = in_own_units(table, history, ["bytes_per_s", "usual_bytes_per_s"], "name")
     summaries = {own.index[0]: describe(own) for _, own in table.groupby("outage")}
     return table.assign(summary=pd.Series(summaries, dtype="str"))
 
 
 def run(
-    observations: Path, daily: Path, pairs: Path, runs: Path, table: Path, below: float
+    observations: Path,
+    others: Path,
+    daily: Path,
+    pairs: Path,
+    runs: Path,
+    table: Path,
+    below: float,
+    period: list[str | None],
+    notes: list[dict[str, Any]],
+    timezone: str | None,
 ) -> None:
     attempts = read_table(runs)
     bursts = read_bursts(pairs, attempts) if len(attempts) else None
-    write_table(table, outage_table(read_table(observations), read_table(daily), bursts, below))
+    history = whole_history(read_table(observations), read_table(others))
+    scope = Notebook.of(notes, timezone), Period.of(*period)
+    write_table(table, outage_table(history, read_table(daily), bursts, below, *scope))

@@ -109,6 +109,8 @@ def describe(rows: pd.DataFrame) -> str:
     sentences = [first, *(f"Also, {other}" for other in others)]
     if probes := list(effects.loc[effects["kind"] == PROBE, "name"].unique()):
         sentences.append(f"That may explain the poor results of {some_of(probes, 4)}")
+    if noted := "; ".join(own["notes"].dropna().unique()):
+        sentences.append(f"Noted for that time: {noted}")
     return f"{'. '.join(sentences)}."
 
 

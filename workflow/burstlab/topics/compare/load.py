@@ -158,7 +158,10 @@ def _nothing_there(study: Study, inventory: Inventory, span: Span | None) -> Use
 
 def read_side(study: Study, imported: pd.DataFrame | None = None, span: Span | None = None) -> Side:
     """`imported` has other tools' results, with `RESULT_COLUMNS`."""
-    inventory, campaign = take_inventory(study.folder).named(study.renamed), study.config.campaign
+    inventory, campaign = (
+        take_inventory(study.folder).named(study.joined_names),
+        study.config.campaign,
+    )
     if span:
         # A job is on one side, whole.
         began = {

@@ -17,6 +17,10 @@ from burstlab.topics.history.settings import Year
 
 _PROBES = ("daily", "kept by history", "kept by tools")
 """The figures of the paper are for its kind of data."""
+_OBSERVATION = (
+    "system:text probe:text start:text bytes_per_s fraction_of_peak "
+    f"{' '.join(ATTRIBUTES)} end:text status:text {' '.join(f'{n}:int' for n in COUNTS)} ops_per_s"
+)
 
 TOPIC = Topic(
     __name__,
@@ -30,25 +34,28 @@ TOPIC = Topic(
             "regression:bool lasting:bool undone:text earliest:text latest:text "
             "bytes_per_s_before bytes_per_s_after days_before:int days_after:int description:text "
             "total_ratio end:text gradual:bool returned:bool event:int "
-            "ops_per_s_before ops_per_s_after",
+            "ops_per_s_before ops_per_s_after stopped:text notes:text",
         ),
         "events": Table(
             "Each group of shifts that happened together",
             "start:text end:text systems:text probes:text what_changed:text event:int shifts:int "
-            "regressions:int in_force:int",
+            "regressions:int in_force:int stopped:int earliest:text notes:text",
         ),
         "histories": Table(
             "Each probe's days, gaps and level, and what they rule out",
             "system:text probe:text start:text end:text last_result:text observations:int "
             "failed:int mean_bytes_per_s days:int level_bytes_per_s worst_ratio worst_ratio_low "
             "recent_ratio recent_days:int days_without:int verdict:text stretch_days:int "
-            "mean_ops_per_s level_ops_per_s",
+            "mean_ops_per_s level_ops_per_s recent_start:text recent_end:text stopped:bool "
+            "days_in_all:int",
         ),
-        "observations": Table(
-            "Every observation, with its attributes",
-            "system:text probe:text start:text bytes_per_s fraction_of_peak "
-            f"{' '.join(ATTRIBUTES)} end:text status:text {' '.join(f'{n}:int' for n in COUNTS)} "
-            "ops_per_s",
+        "observations": Table("Every observation, with its attributes", _OBSERVATION),
+        "other_observations": Table(
+            "Those that a `note` leaves out, and those outside the period of `since` and `before`",
+            f"{_OBSERVATION} left_out:text",
+        ),
+        "noted_observations": Table(
+            "How many observations each note left out", "note:int system:text left_out:int"
         ),
         "daily": Table(
             "Every daily probe on every day, with the reason where it gave no result",

@@ -28,7 +28,7 @@ from burstlab.topics.history.matching import Match, change_of
 from burstlab.topics.history.regions import History, histories
 from burstlab.topics.history.settings import Changes
 
-TIMES = ("start", "end", "earliest", "latest", "undone")
+TIMES = ("start", "end", "earliest", "latest", "undone", "stopped")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Levels:
     """Since 1970."""
     fit: Fit
     declines: list[Decline]
+    has_stopped: bool = False
 
     def first_on(self, place: int) -> float:
         """Return the time of the first observation on one of `days`."""
@@ -70,7 +71,9 @@ def _daily(history: History) -> pd.Series:
     return rate_of(history.rows).groupby(history.days).median()
 
 
-def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
+def fit_levels(
+    observations: pd.DataFrame, settings: Changes, stopped: Container[tuple[str, ...]] = ()
+) -> list[Levels]:
     """Fit each probe's daily medians, as a day's repeats share its noise. They share ALPHA."""
     probes = list(histories(observations, pooled=False))
     daily, fewest = list(map(_daily, probes)), 2 * settings.shortest_days
@@ -81,7 +84,8 @@ def fit_levels(observations: pd.DataFrame, settings: Changes) -> list[Levels]:
         days = medians.index.to_numpy(float)
         fit = past_outages(fit, days)
         declines = list(find_declines(fit, days, alpha)) if len(days) >= fewest else []
-        fitted.append(Levels(history, medians.index, fit, declines))
+        has_stopped = (history.system, history.probe) in stopped
+        fitted.append(Levels(history, medians.index, fit, declines, has_stopped))
     return fitted
 
 
@@ -209,6 +213,8 @@ def _describe(row: dict[str, Any], changed: list[Match], spell_start: float) -> 
         text += f", which makes {percent(1 - row['total_ratio'])} with the small falls before it"
     if fell and row["returned"]:
         return f"{text}, which is a return to its level before {format_date(spell_start)}"
+    if not math.isnan(row["stopped"]):
+        return f"{text}, and the series stopped on {format_date(row['stopped'])}"
     if not row["lasting"]:
         return f"{text}, and {'recovered' if fell else 'fell back'} on {format_date(row['undone'])}"
     return f"{text}, and has not recovered" if fell else text
@@ -240,7 +246,8 @@ def _shifts(
             "ratio_low": math.exp(new - old - move.half_width),
             "ratio_high": math.exp(new - old + move.half_width),
             "regression": shift in fell_from,
-            "lasting": not undone,
+            "lasting": not (undone or levels.has_stopped),
+            "stopped": history.times[-1] if levels.has_stopped and not undone else math.nan,
             "undone": moves[undone].end if undone else math.nan,
             "bytes_per_s_before": math.exp(old),
             "bytes_per_s_after": math.exp(new),
@@ -249,6 +256,13 @@ def _shifts(
             "returned": shift in returns,
         }
         yield row | {"description": _describe(row, changed, moves[returns.get(shift, shift)].start)}
+
+
+def noted_spans(shifts: pd.DataFrame, settings: Changes) -> list[tuple[str, float, float]]:
+    """Return for each shift where a note would meet it: as near as a change in provenance."""
+    reach_s = settings.match_days * DAY_S
+    last = np.maximum(shifts["latest"], shifts["end"])
+    return list(zip(shifts["system"], shifts["earliest"] - reach_s, last + reach_s, strict=True))
 
 
 def change_table(

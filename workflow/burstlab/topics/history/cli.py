@@ -42,7 +42,8 @@ def import_observations(
         added = import_histories(study, sources, timezone, synthetic, file_counts=batch.counts())
     facts = analysis.section(Year).changes.facts if analysis else []
     used = {*SERIES, "status", "ops_per_s", *NUMBERS, *FACTS, *facts}
-    if len(added) and (unused := [name for name in added if name not in used]):
+    is_export = all("export" in source.facts for source in sources)
+    if len(added) and not is_export and (unused := [name for name in added if name not in used]):
         note(
             f"kept, but not analysed: {some_of(unused)}; to match shifts to changes in such a "
             "column, list it under `analysis.year.changes.facts`"

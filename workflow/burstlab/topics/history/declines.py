@@ -88,7 +88,9 @@ def _decline(fit: Fit, days: Values, levels: range, alpha: float) -> Decline | N
         cuts = np.arange(1, end - begin)[:, None] <= np.arange(end - begin)
         rival = _lines(cuts.astype(float), fit.logs[begin:end], fit.cutoff)[2].min()
     margin = _MARGIN - _PRICE_OF_A_STEP * abs(len(levels) - 2)
-    if (rival - losses.min()) / noise.scatter**2 < margin:
+    # A line through clear steps takes its own misfit for noise, which would excuse that misfit.
+    scatter = min(noise.scatter, fit.scatter) if rival < losses.min() else noise.scatter
+    if (rival - losses.min()) / scatter**2 < margin:
         return None
     plausible = losses - losses[best] <= PLAUSIBLE_LOSS * noise.scatter**2
     firsts = [first for (first, _), near in zip(spans, plausible, strict=True) if near]

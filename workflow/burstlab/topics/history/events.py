@@ -1,6 +1,7 @@
 """Shifts that happened together, across probes and file systems."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -67,7 +68,9 @@ def _what_changed(shifts: pd.DataFrame) -> str:
     return "; ".join(clauses) + (f". Changed at that time: {changed}" if changed else "")
 
 
-def event_table(changes: pd.DataFrame) -> pd.DataFrame:
+def event_table(
+    changes: pd.DataFrame, notes_of: Callable[[pd.DataFrame], str | None]
+) -> pd.DataFrame:
     """Return a row for each event. Shifts with a vague date do not stretch its own dates."""
     rows = []
     for number, shifts in changes.groupby("event"):
@@ -76,7 +79,8 @@ def event_table(changes: pd.DataFrame) -> pd.DataFrame:
         dated = shifts[((days - days[lead]).abs() <= _WEEK) | shifts["gradual"]]
         names = (";".join(sorted(set(shifts[column]))) for column in ("system", "probe"))
         falls = shifts[shifts["regression"]]
-        counts = len(shifts), len(falls), int(falls["lasting"].sum())
+        counts = len(shifts), len(falls), int(falls["lasting"].sum()), falls["stopped"].count()
         span = dated["start"].min(), dated["end"].max()
-        rows.append((*span, *names, _what_changed(shifts), number, *counts))
+        further = min(shifts["earliest"][lead], span[0]), notes_of(shifts)
+        rows.append((*span, *names, _what_changed(shifts), number, *counts, *further))
     return pd.DataFrame(rows, columns=columns_of("events"))

@@ -4,19 +4,27 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import note, out
-from burstlab.base.units import counted, format_date, format_rate, format_time, some_of
+from burstlab.base.units import counted, format_date, some_of
+from burstlab.bursts.facts import FACTS
 from burstlab.bursts.importing.rows import Source
 from burstlab.bursts.importing.synthetic import all_synthetic
 from burstlab.design.creation import create_bare, create_study
 from burstlab.design.study import Study
+from burstlab.topics.history.contradictions import (
+    MEASURED,
+    check_against_known,
+    check_within_file,
+    differences,
+)
+from burstlab.topics.history.format import NUMBERS, REPEAT, SERIES
 from burstlab.topics.history.kept import kept_files
+from burstlab.topics.history.observations import own_observations, without_own
+from burstlab.topics.history.settings import Year
 from burstlab.topics.history.store import (
-    IDENTITY,
     Kept,
     encode,
     merged,
@@ -24,11 +32,11 @@ from burstlab.topics.history.store import (
     save,
     with_all_columns,
 )
+from burstlab.topics.history.twins import as_known, identities, pairs_of, twins_in
 from burstlab.topics.history.unlike import spelled_alike
 
-_MOMENT = ["system", "probe", "processes", "second"]
-_ROUNDING = 0.005
-"""An export may give three digits where the last one gave more."""
+_GIVEN = "system as given"
+"""A row is kept under this name, so that `same_system` can be taken back. No heading has spaces."""
 
 
 def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool) -> bool:
@@ -39,53 +47,32 @@ def _is_synthetic(sources: Sequence[Source], study: Study | None, declared: bool
     return all_synthetic(rows, rows["synthetic"] | declared, study, sources, fix)
 
 
-def _pairs(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    """Pair each `row` with each known `twin` of its probe and second, closest rates first."""
-    new, old = (
-        table[IDENTITY].assign(second=np.floor(table["start"])).reset_index(names=name)
-        for table, name in ((rows, "row"), (known, "twin"))
-    )
-    pairs = new.merge(old, on=_MOMENT, suffixes=("", "_known"))
-    rates = pairs[["bytes_per_s", "bytes_per_s_known"]]
-    apart = (rates["bytes_per_s"] / rates["bytes_per_s_known"] - 1).abs()
-    return pairs.assign(apart=apart.mask(rates.isna().all(axis="columns"), 0)).sort_values("apart")
-
-
-def _twins(path: Path, rows: pd.DataFrame, known: pd.DataFrame, doubt: str) -> pd.Series:
-    """Return the known row that each of these repeats, for those that do.
-
-    A history that gives only dates may have several results at one time, so a new bandwidth is
-    a contradiction only if the file lacks one that is known for that time.
-    """
-    pairs = _pairs(rows, known)
-    twins: dict[int, int] = {}
-    taken = set()
-    for row, twin in pairs.loc[pairs["apart"] <= _ROUNDING, ["row", "twin"]].to_numpy().tolist():
-        if row not in twins and twin not in taken:
-            twins[row] = twin
-            taken.add(twin)
-    clashes = pairs[~pairs["row"].isin(twins) & ~pairs["twin"].isin(taken)].dropna(subset="apart")
-    if len(clashes):
-        clash = clashes.sort_values("row").iloc[0]
-        fix = "check the unit, or give another benchmark its own name under `probe`"
-        raise UserError(
-            f"{path}, line {clash['row']}: {clash['probe']} on {clash['system']} at "
-            f"{format_time(clash['start'])} has {format_rate(clash['bytes_per_s'])} here, and was "
-            f"given {format_rate(clash['bytes_per_s_known'])} before; {doubt or fix}"
-        )
-    return pd.Series(twins, dtype=int)
-
-
 def _split(
-    path: Path, rows: pd.DataFrame, known: pd.DataFrame, doubt: str
+    path: Path, rows: pd.DataFrame, known: pd.DataFrame, facts: Sequence[str], doubt: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the new rows, and the known ones that bring a value for an empty cell."""
-    rows = rows.drop_duplicates(IDENTITY)
-    twins = _twins(path, rows, known, doubt)
-    again = rows.loc[twins.index]
-    before = known.loc[twins].reindex(columns=rows.columns).set_axis(twins.index)
-    fuller = (again.notna() & before.isna()).any(axis="columns")
-    return rows.drop(twins.index), again.assign(**before[IDENTITY])[fuller]
+    """Return the new rows, and the known ones that bring a value for an empty cell.
+
+    A history that gives only dates may have several results at one time, so a new result is a
+    contradiction only if the file lacks one that is known for that time.
+    """
+    lines = rows.index.to_series().groupby(identities(rows)).transform("first")
+    distinct = rows.drop(columns=REPEAT, errors="ignore").groupby(lines).first()
+    pairs = pairs_of(distinct, known)
+    twins = twins_in(pairs)
+    if REPEAT in rows:  # TOKIO's summaries have none.
+        new = lines.index[~lines.isin(twins.index)]
+        check_within_file(path, rows.drop(columns=_GIVEN), new, known, facts)
+    clashes = pairs[~pairs["row"].isin(twins.index) & ~pairs["twin"].isin(twins)]
+    clashes = clashes.drop_duplicates("row").set_index("row")["twin"]
+    met = pd.concat([twins, clashes]).sort_index()
+    before = known.loc[met].reindex(columns=distinct.columns).set_axis(met.index)
+    check_against_known(path, distinct.loc[met.index], before, facts, doubt)
+    again, before = distinct.loc[twins.index], before.loc[twins.index]
+    unread = [name for name in again if name not in (*SERIES, *NUMBERS, *MEASURED, *facts)]
+    if changed := [column for column, _ in differences(again, before, unread)]:
+        note(f"{path}: known rows have other text under {some_of(changed)}; the earlier text stays")
+    fuller = (again.notna() & before.isna()).drop(columns=_GIVEN).any(axis="columns")
+    return distinct.drop(twins.index), as_known(again, before)[fuller]
 
 
 def _doubt_of_units(folder: Path, source: Source, rows: pd.DataFrame, kept: Kept) -> str:
@@ -126,26 +113,30 @@ def import_histories(
     files = kept_files(folder, study.imports if study else "*")
     if files and not (study or Study.find(folder)):
         raise UserError(f"{folder} has observations but no config.yaml; restore it")
-    renamed = study.renamed if study else {}
-    kept = read_kept(folder, files, renamed)
+    joined = study.joined_names if study else {}
+    facts = [*FACTS, *(study.config.analysis.section(Year).changes.facts if study else ())]
+    kept = read_kept(folder, files, joined)
     known, added, filled = kept.rows, [], []
     for source in sources:
         rows = with_all_columns(source.rows.drop(columns=["synthetic", "line"]))
-        rows = rows.replace({"system": {"": unnamed, **renamed}})
-        rows = spelled_alike(rows, known, [unnamed] if study else [])
+        rows = rows.replace({"system": {"": unnamed}})
+        rows = spelled_alike(rows, known, [unnamed, *joined] if study else [])
+        rows = rows.assign(**{_GIVEN: rows["system"]}).replace({"system": joined})
+        if study and "export" in source.facts:
+            rows = without_own(rows, own_observations(folder))
         doubt = _doubt_of_units(folder, source, rows, kept)
-        new, fuller = _split(source.path, rows, known, doubt)
+        new, fuller = _split(source.path, rows, known, facts, doubt)
         if doubt:
             note(doubt)
         added.append(new)
         filled.append(fuller)
-        known = merged([known, new, fuller])
-    new, changed = merged(added), merged([*added, *filled])
+        known = merged([known, new, fuller]).drop(columns=_GIVEN)
+    new, changed = merged(added).drop(columns=_GIVEN), merged([*added, *filled])
     if changed.empty:
         out.print(f"Nothing is new: {folder} has all of this already.{file_counts}")
         return new
     study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
-    filed = changed.assign(system=changed["system"].map(study.filed))
+    filed = changed.assign(system=changed[_GIVEN].map(study.filed)).drop(columns=_GIVEN)
     save(folder, study.imports, files, encode(filed, [source.provenance() for source in sources]))
     if len(new):
         first, last = map(format_date, new["start"].agg(["min", "max"]))

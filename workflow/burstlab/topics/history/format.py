@@ -5,6 +5,8 @@ from dataclasses import dataclass
 SERIES = ["system", "probe"]
 POOLED = "all"
 """In place of a probe's name, where a file system's probes are taken together."""
+REPEAT = "repeat"
+"""A file's column that tells several results of one probe and time apart. It is not kept."""
 NO_HISTORY = (
     "there are no observations over time",
     "run the daily preset or repeat an experiment, on 14 days to find a fall and on 56 or more to "

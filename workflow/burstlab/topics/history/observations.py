@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from datetime import date
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from burstlab.base.messages import say
 from burstlab.base.times import epoch_seconds
 from burstlab.bursts.facts import FACTS
 from burstlab.ledger.kept import from_study
-from burstlab.results.catalog import columns_of
+from burstlab.results.catalog import columns_of, table_in
+from burstlab.results.notebook import Notebook
 from burstlab.results.rates import rate_of
+from burstlab.results.series import BY_NOTE, Period
 from burstlab.results.tables import read_table, write_table
 from burstlab.telemetry.features import features
 from burstlab.telemetry.metrics import ATTRIBUTES
@@ -23,10 +25,6 @@ from burstlab.topics.history.store import read_kept, with_all_columns, write_tim
 from burstlab.topics.history.workload_probes import as_observations
 
 _SIZE_SUFFIX = r" \(\d+ processes\)$"
-
-
-def _epoch_s(day: date | None) -> float:
-    return pd.Timestamp(day, tz="UTC").timestamp() if day else math.nan
 
 
 def _without(
@@ -51,17 +49,20 @@ def _by_size(rows: pd.DataFrame) -> pd.Series:
 
 def _with_one_unit(rows: pd.DataFrame) -> pd.DataFrame:
     """Keep operations a second only for the probes that never have a bandwidth."""
-    given = pd.to_numeric(rows.reindex(columns=["ops_per_s"])["ops_per_s"], errors="coerce")
+    given = rows["ops_per_s"]
     moves_data = rows.groupby(SERIES)["bytes_per_s"].transform("count") > 0
     rows = rows.assign(ops_per_s=given.where((given > 0) & ~moves_data & (rows["status"] == "ok")))
     lacks_rate = (given > 0) & rate_of(rows).isna()
     return rows.assign(status=rows["status"].mask(lacks_rate & (rows["status"] == "ok"), "failed"))
 
 
-def select(
-    rows: pd.DataFrame, settings: Rows, facts: Sequence[str]
+def sort_out(
+    rows: pd.DataFrame, settings: Rows, facts: Sequence[str], notebook: Notebook
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Return the rows that count, failed ones too, and how many each setting left out."""
+    """Return the history, failed rows too, and how many rows each setting left out.
+
+    The rows that are not shown say why in `left_out`, and name any note in `note_number`.
+    """
     of_other_kind = {  # These have no part in the peak either. No row passes a limit of NaN.
         "complete_only": (rows["empty_cells"] > 0) & settings.complete_only,
         "above_processes": rows["processes"] <= (settings.above_processes or math.nan),
@@ -69,48 +70,79 @@ def select(
     }
     dropped: dict[str, int] = {}
     rows = _without(rows, of_other_kind, dropped).reset_index(drop=True)
-    rows = rows.assign(probe=_by_size(rows))
+    rows = rows.assign(probe=_by_size(rows), note_number=notebook.leaving_out(rows))
     rows = _with_one_unit(rows)
-    rates = rate_of(rows)
-    rows["fraction_of_peak"] = rates / rates.groupby([rows[n] for n in SERIES]).transform("max")
+    rates, period = rate_of(rows), Period.of(settings.since, settings.before)
+    peaks = (
+        rates.where(rows["note_number"] == 0).groupby([rows[n] for n in SERIES]).transform("max")
+    )
+    rows["fraction_of_peak"] = rates / peaks
     rows.loc[rows["coverage_bandwidth"] > settings.max_coverage, "coverage_bandwidth"] = math.nan
-    out_of_range = {
-        "since": rows["start"] < _epoch_s(settings.since),
-        "before": rows["start"] >= _epoch_s(settings.before),
-        "above_size": rows["bytes"] <= (settings.above_size or math.nan),
+    rows = _without(
+        rows, {"above_size": rows["bytes"] <= (settings.above_size or math.nan)}, dropped
+    )
+    reasons = {
+        BY_NOTE: rows["note_number"] > 0,
+        "since": rows["start"] < period.since,
+        "before": rows["start"] >= period.before,
     }
-    rows = _without(rows, out_of_range, dropped)
+    rows = rows.assign(left_out=np.select(list(reasons.values()), list(reasons), ""))
+    for reason, setting in zip(reasons, ("notes", "since", "before"), strict=True):
+        if number := int((rows["left_out"] == reason).sum()):
+            dropped[setting] = number
     further = [
         name
         for name in ("day", "job", "experiment", *facts)
         if name in rows and rows[name].notna().any()
     ]
-    columns = list(dict.fromkeys(columns_of("observations") + further))
+    columns = list(
+        dict.fromkeys([*columns_of("observations"), "left_out", "note_number", *further])
+    )
     return rows.sort_values(["start", *SERIES], ignore_index=True)[columns], dropped
 
 
-def incomplete_rows(rows: pd.DataFrame, selected: pd.DataFrame, settings: Rows) -> pd.DataFrame:
+def _shown(history: pd.DataFrame) -> pd.DataFrame:
+    return history[history["left_out"] == ""].drop(columns=["left_out", "note_number"])
+
+
+def select(
+    rows: pd.DataFrame, settings: Rows, facts: Sequence[str]
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Return the rows that are shown in a study without notes, and how many are not."""
+    history, dropped = sort_out(rows, settings, facts, Notebook())
+    return _shown(history).reset_index(drop=True), dropped
+
+
+def incomplete_rows(
+    rows: pd.DataFrame, history: pd.DataFrame, settings: Rows, notebook: Notebook
+) -> pd.DataFrame:
     """Return the results that only `complete_only` left out, under their probes' names."""
     if not settings.complete_only:
         return pd.DataFrame(columns=columns_of("incomplete_observations"))
     key = [*SERIES, "processes"]
-    others = select(
-        rows[rows["empty_cells"] > 0], settings.model_copy(update={"complete_only": False}), []
-    )[0]
+    lenient = settings.model_copy(update={"complete_only": False})
+    others = sort_out(rows[rows["empty_cells"] > 0], lenient, [], notebook)[0]
+    others = others[others["left_out"] != BY_NOTE]
     others["probe"] = others["probe"].str.replace(_SIZE_SUFFIX, "", regex=True)
-    names = selected[key].drop_duplicates().assign(name=selected["probe"])
+    names = history[key].drop_duplicates().assign(name=history["probe"])
     names["probe"] = names["probe"].str.replace(_SIZE_SUFFIX, "", regex=True)
     named = others.dropna(subset="bytes_per_s").merge(names, on=key)
     return named.assign(probe=named["name"])[columns_of("incomplete_observations")]
 
 
-def _joined(imported: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
-    # A study's own observations.csv may have been imported into it.
+def without_own(imported: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
+    """A study's own observations may be imported into it, and count once."""
     own, others = (
         pd.MultiIndex.from_arrays([table["system"], table["probe"], table["start"] // 1])
         for table in (measured, imported)
     )
-    return pd.concat([imported[~others.isin(own)], measured], ignore_index=True)
+    return imported[~others.isin(own)]
+
+
+def with_own(imported: pd.DataFrame, measured: pd.DataFrame) -> pd.DataFrame:
+    if measured.empty:
+        return imported
+    return pd.concat([without_own(imported, measured), measured], ignore_index=True)
 
 
 def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
@@ -119,7 +151,36 @@ def gather(imported: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
         return imported
     daily = daily.assign(start=daily["start"].astype("str").fillna(daily["day"]))  # If missed.
     times = {column: epoch_seconds(daily[column]) for column in ("start", "end")}
-    return _joined(imported, with_all_columns(daily.assign(**times)))
+    return with_own(imported, with_all_columns(daily.assign(**times)))
+
+
+def _with_jobs(
+    rows: pd.DataFrame, repeats: Path, workloads: list[Path], provenance: Path
+) -> pd.DataFrame:
+    jobs = read_table(repeats)
+    rows = gather(rows, jobs.assign(end=jobs["start"], day=None, status="ok"))
+    for path in workloads:  # There is none in a study without workloads or other tools' results.
+        rows = with_own(rows, as_observations(read_table(path), read_table(provenance)))
+    return rows
+
+
+def own_observations(study: Path) -> pd.DataFrame:
+    """Return those of the study's runs and of other tools' results, as last analysed."""
+    names = "daily", "repeats", "workload_results", "provenance"
+    daily, repeats, workloads, provenance = (table_in(study, name) for name in names)
+    rows = with_all_columns(pd.DataFrame())
+    if not (daily.exists() and repeats.exists()):
+        return rows
+    rows = gather(rows, read_table(daily))
+    return _with_jobs(rows, repeats, [workloads] if workloads.exists() else [], provenance)
+
+
+def _as_imported(rows: pd.DataFrame) -> pd.DataFrame:
+    """Only a study's own runs have an `experiment`, and a `day` has to be a daily probe's."""
+    if "day" in rows:
+        days = pd.to_datetime(rows["day"], format="%Y-%m-%d", errors="coerce")
+        rows = rows.assign(day=days.dt.strftime("%Y-%m-%d"))
+    return rows.drop(columns="experiment", errors="ignore")
 
 
 def run(
@@ -131,6 +192,8 @@ def run(
     kept: list[Path],
     telemetry: list[Path],
     table: Path,
+    others: Path,
+    noted: Path,
     incomplete: Path,
     feature_table: Path,
     files: Path,
@@ -138,9 +201,11 @@ def run(
     rows: dict[str, Any],
     facts: list[str],
     renamed: dict[str, str],
+    notes: list[dict[str, Any]],
+    timezone: str | None,
 ) -> None:
     imported = read_kept(study, from_study(kept), renamed)
-    gathered = gather(imported.rows, read_table(daily))
+    gathered = gather(_as_imported(imported.rows), read_table(daily))
     vectors = pd.DataFrame(columns=columns_of("features"))
     if telemetry:
         timed = gathered[gathered["bytes_per_s"].notna()]
@@ -148,15 +213,13 @@ def run(
         gathered = gathered.fillna({name: known[name] for name in ATTRIBUTES})
         vectors = timed[[*SERIES, "start", "end"]].join(known.dropna(how="all"), how="inner")
     write_timed(feature_table, vectors)
-    # Only a study's own experiments have that column.
-    gathered = gathered.drop(columns="experiment", errors="ignore")
-    jobs = read_table(repeats)
-    gathered = gather(gathered, jobs.assign(end=jobs["start"], day=None, status="ok"))
-    for path in workloads:  # There is none in a study without workloads or other tools' results.
-        own = as_observations(read_table(path), read_table(provenance))
-        gathered = _joined(gathered, own) if len(own) else gathered
-    selected, dropped = select(gathered, Rows(**rows), [*FACTS, *facts])
-    write_timed(table, selected)
-    write_timed(incomplete, incomplete_rows(gathered, selected, Rows(**rows)))
+    gathered = _with_jobs(gathered, repeats, workloads, provenance)
+    settings, notebook = Rows(**rows), Notebook.of(notes, timezone)
+    history, dropped = sort_out(gathered, settings, [*FACTS, *facts], notebook)
+    write_timed(table, _shown(history))
+    write_timed(others, history[history["left_out"] != ""].drop(columns="note_number"))
+    counts = history[history["note_number"] > 0].groupby(["note_number", "system"]).size()
+    write_table(noted, counts.reset_index().set_axis(columns_of("noted_observations"), axis=1))
+    write_timed(incomplete, incomplete_rows(gathered, history, settings, notebook))
     write_table(files, imported.files)
     write_table(filters, pd.DataFrame(dropped.items(), columns=columns_of("observation_filters")))

@@ -11,17 +11,18 @@ from burstlab.base.errors import Say, UserError
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.table import Table, parse_table
 from burstlab.base.textfiles.text import MOST_TEXT_CHARACTERS, decode, read_bytes
-from burstlab.base.units import counted, listed, parse_size, rate_unit
+from burstlab.base.units import DAY_S, counted, listed, parse_size, rate_unit
 from burstlab.bursts.importing.logs import MOST_BYTES_PER_S
 from burstlab.bursts.importing.rows import Source
 from burstlab.results.tables import unguarded
-from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NUMBERS, POOLED
+from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NUMBERS, POOLED, REPEAT
 from burstlab.topics.history.unlike import UNNAMED_PROBE, told_apart
 
 _ALIASES = {"file_system": "system", "filesystem": "system", "start_time": "start"}
 _NAME_PARTS = ("probe", "benchmark", "direction", "operation")
 _RATE_HEADING = re.compile(r"(?:.*[_(\[])?(?:([kmgt]i?)b|bytes|b)(?:_per_|/|_)s(?:ec|econd)?[)\]]?")
 _DECIMAL_RATE = re.compile(r"(\d+(?:\.\d+)?)\s*([kKMGTP]B)(?:/s)?")
+_LONG_DECIMAL = r"[0-9]{4,}\.[0-9]+|[0-9]+\.[0-9]{4,}(?:e-[0-9]{2})?"
 _BITS = re.compile(r"\b[KMGT]i?b/s")
 _STATUSES = {
     **dict.fromkeys(("", "ok", "pass", "passed", "success", "completed"), "ok"),
@@ -29,6 +30,12 @@ _STATUSES = {
     **{"missed": "missed", "at_least": "at_least"},
 }
 _DERIVED = ("fraction_of_peak", "seconds", "bandwidth", "line", "source", "")
+
+
+def _numbers(table: Table, column: str) -> pd.Series:
+    """Read long decimals to the last bit, which pandas does not."""
+    exact = table.convert(column, lambda v: v.where(v.str.fullmatch(_LONG_DECIMAL)).astype(float))
+    return exact.fillna(table.numbers(column))
 
 
 def _with_unit(table: Table, column: str, suffix: str = "") -> pd.Series:
@@ -71,7 +78,7 @@ def _rate_column(table: Table) -> str | None:
 def _rates(table: Table, column: str) -> pd.Series:
     rates, fix = _with_unit(table, column, "/s"), "write a number, not below 0"
     if heading := _RATE_HEADING.fullmatch(column):
-        rates = rates.fillna(table.numbers(column) * rate_unit(f"{heading[1] or ''}B"))
+        rates = rates.fillna(_numbers(table, column) * rate_unit(f"{heading[1] or ''}B"))
     else:
         fix = "add a unit such as MiB/s, or name the column bytes_per_s, mib_per_s or gib_per_s"
     table.refuse(rates > MOST_BYTES_PER_S, column, "no storage delivers that; check the unit")
@@ -102,8 +109,18 @@ def _spans(table: Table, timezone: str, say: Say) -> pd.DataFrame:
     return pd.DataFrame({"start": start, "end": end, "seconds": seconds.fillna(end - start)})
 
 
-def _texts(table: Table, column: str) -> pd.Series:
-    return unguarded(table.text(column, MOST_TEXT_CHARACTERS)).mask(table.blank(column))
+def _texts(table: Table, column: str, is_export: bool) -> pd.Series:
+    """In an export, `none` is a value, as for a container."""
+    absent = table.empty(column) if is_export else table.blank(column)
+    return unguarded(table.text(column, MOST_TEXT_CHARACTERS)).mask(absent)
+
+
+def _repeats(table: Table, start: pd.Series, timezone: str) -> pd.Series:
+    """Tell apart all the rows whose time may stand for several: a date, or autumn's double hour."""
+    clock = pd.to_datetime(start, unit="s", utc=True).dt.tz_convert(timezone).dt.tz_localize(None)
+    is_date = (start % DAY_S == 0) | (clock == clock.dt.normalize())
+    is_double = clock.dt.tz_localize(timezone, ambiguous="NaT").isna()
+    return table.text(REPEAT).mask(is_date | is_double, start.index.to_series().astype("str"))
 
 
 def _names(table: Table) -> dict[str, pd.Series]:
@@ -124,7 +141,7 @@ def _attribute(table: Table, column: str) -> pd.Series:
     most = ATTRIBUTES[column].most
     fixes = {1: "write a fraction from 0 to 1", 100: "write a percentage from 0 to 100, without %"}
     fix = fixes.get(int(most), "write a number, not below 0")
-    return _checked(table, column, table.numbers(column), most, fix)
+    return _checked(table, column, _numbers(table, column), most, fix)
 
 
 def _count(table: Table, column: str) -> pd.Series:
@@ -132,6 +149,10 @@ def _count(table: Table, column: str) -> pd.Series:
     if column == "bytes":
         numbers = numbers.fillna(_with_unit(table, column))
     return _checked(table, column, numbers, 2**62, "write a whole number, not below 0")
+
+
+def _unguarded_heading(name: str) -> str:
+    return str(unguarded(pd.Series([name]))[0])
 
 
 def read_history(path: Path, timezone: str, say: Say) -> Source:
@@ -151,21 +172,27 @@ def read_history(path: Path, timezone: str, say: Say) -> Source:
         synthetic=table.flags("synthetic"),
     )
     rates = rows["bytes"] / rows.pop("seconds").where(lambda seconds: seconds > 0)
+    is_export = "empty_cells" in table
     if rate_column:
-        rates = _filled(_rates(table, rate_column), rates)
+        given = _rates(table, rate_column)
+        rates = given if is_export else _filled(given, rates)
     table.refuse(rates > MOST_BYTES_PER_S, "bytes", "no storage moves that much in that time")
     status = table.choice("status", _STATUSES)
     fix = "write a number, not below 0"
-    rows["ops_per_s"] = _checked(table, "ops_per_s", table.numbers("ops_per_s"), 1e12, fix)
+    rows["ops_per_s"] = _checked(table, "ops_per_s", _numbers(table, "ops_per_s"), 1e12, fix)
     without = ~(rates > 0) & ~(rows["ops_per_s"] > 0) & (status == "ok")
     if lacking := int(without.sum()):
         say(f"{path}: kept as failed, for want of a bandwidth above 0: {counted(lacking, 'row')}")
     rows["status"] = status.mask(without, "failed")
     rows["bytes_per_s"] = rates.where((rates > 0) & rows["status"].isin(["ok", "at_least"]))
+    rows[REPEAT] = _repeats(table, rows["start"], timezone)
     used = {*rows, *NUMBERS, *_NAME_PARTS, *_DERIVED, rate_column}
-    further = pd.DataFrame({name: _texts(table, name) for name in table.cells if name not in used})
-    empty_cells = sum(table.blank(name).astype(int) for name in table.cells if name)
-    rows = rows.join(further).assign(empty_cells=empty_cells, line=rows.index)
+    further = {name: _texts(table, name, is_export) for name in table.cells if name not in used}
+    rows = rows.join(pd.DataFrame(further).rename(columns=_unguarded_heading))
+    empty = sum(table.blank(name).astype(int) for name in table.cells if name not in ("", REPEAT))
+    rows = rows.assign(empty_cells=_count(table, "empty_cells").fillna(empty), line=rows.index)
     is_decimal = rate_column and _is_decimal(table, rate_column)
-    facts = {"units": "decimal" if is_decimal else "binary"}
+    facts = {"units": "decimal" if is_decimal else "binary"} | (
+        {"export": "yes"} if is_export else {}
+    )
     return Source(path, content, told_apart(rows), facts)

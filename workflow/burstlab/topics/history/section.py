@@ -19,9 +19,21 @@ def _remarks(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
     histories, filters = tables["histories"], tables["observation_filters"]
     if len(sources := tables["observation_files"]["imported_from"].dropna().astype("str").unique()):
         yield f"Imported from {some_of(list(sources))}; burstlab did not verify their timing."
-    if len(filters):
-        keys, number = listed(list(filters["setting"])), filters["left_out"].sum()
+    is_period = filters["setting"].isin(["since", "before"])
+    if len(others := filters[~is_period]):
+        keys, number = listed(list(others["setting"])), others["left_out"].sum()
         yield f"Left out by the settings {keys}: {counted(number, 'observation')}."
+    if outside := filters.loc[is_period, "left_out"].sum():
+        yield (
+            f"Outside the period, and not shown: {counted(outside, 'observation')}. They still "
+            "help to find shifts and outages."
+        )
+    stopped = histories[histories["stopped"].eq(True)]
+    if ends := [
+        f"{some_of(list(own['probe']), 3)} on {system} ({own['end'].max()[:10]})"
+        for system, own in stopped.groupby("system")
+    ]:
+        yield f"Stopped, so that nothing is known of them now: {'; '.join(ends[:_MOST_PLOTS])}."
     if len(repeats := tables["repeats"].drop_duplicates(["system", "probe"])):
         settings = repeats["settings"].map(" ({})".format, na_action="ignore").fillna("")
         yield (

@@ -23,9 +23,9 @@ class Rows(Section):
     """The observations that are analysed. The others stay in `measurements/`."""
 
     since: Day | None = None
-    """The first day, in UTC. The peak is still taken over all days."""
+    """The first day that is shown, in UTC. Peaks, shifts and outages still come from all days."""
     before: Day | None = None
-    """The first day that is left out again."""
+    """The first day that is no longer shown."""
     complete_only: bool = False
     """Whether to leave out imported rows that had an empty cell in any column. They still help to
     date a shift."""

@@ -7,7 +7,7 @@ from, and then CSV with every digit. A later file may repeat a row to fill in it
 import gzip
 import io
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +22,10 @@ from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.topics.history.format import NUMBERS, SERIES
 from burstlab.topics.history.kept import FOLDER
+from burstlab.topics.history.twins import as_known, identities, pairs_of, twins_in
 from burstlab.topics.history.unlike import spelled_alike, told_apart
 
 FORMAT_VERSION = 1
-IDENTITY = ["system", "probe", "start", "processes", "bytes_per_s"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,10 @@ class Kept:
 
 def with_all_columns(rows: pd.DataFrame) -> pd.DataFrame:
     kinds = {**dict.fromkeys(("system", "probe", "status"), "str"), **dict.fromkeys(NUMBERS, float)}
-    return rows.reindex(columns=list(dict.fromkeys([*kinds, *rows]))).astype(kinds)
+    rows = rows.reindex(columns=list(dict.fromkeys([*kinds, "ops_per_s", *rows]))).astype(kinds)
+    # An earlier release kept this column as any other text.
+    is_number = pd.to_numeric(rows["ops_per_s"], errors="coerce").notna()
+    return rows.assign(ops_per_s=rows["ops_per_s"].where(is_number).astype(float))
 
 
 def encode(rows: pd.DataFrame, sources: Sequence[dict[str, str]]) -> bytes:
@@ -72,11 +75,22 @@ def merged(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     rows = with_all_columns(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame())
     if len(parts) < 2:
         return rows
-    joined = rows.groupby(IDENTITY, dropna=False, sort=False, as_index=False).first()
-    return with_all_columns(joined)
+    return with_all_columns(rows.groupby(identities(rows)).first().reset_index(drop=True))
 
 
-def read_kept(study: Path, paths: Sequence[str], renamed: dict[str, str] | None = None) -> Kept:
+def _under_joined_names(rows: pd.DataFrame, joined: Mapping[str, str]) -> pd.DataFrame:
+    """A result that is kept under two names of its file system counts once."""
+    known = rows[:0]
+    for name, own in rows.groupby("system", sort=False):
+        renamed = own.assign(system=joined.get(name, name))
+        twins = twins_in(pairs_of(renamed, known))
+        again = as_known(renamed.loc[twins.index], known.loc[twins].set_axis(twins.index))
+        known = merged([known, again, renamed.drop(twins.index)])
+    return known
+
+
+def read_kept(study: Path, paths: Sequence[str], joined: Mapping[str, str] = {}) -> Kept:
+    """`joined` is the study's `joined_names`."""
     parts: list[pd.DataFrame] = []
     binary: dict[tuple[str, str], list[str]] = {}
     files, seen = [], pd.DataFrame(columns=SERIES, dtype="str")
@@ -87,16 +101,17 @@ def read_kept(study: Path, paths: Sequence[str], renamed: dict[str, str] | None 
         except DAMAGE as error:
             files.append((path, "", 0, f"it cannot be read ({error})"))
         else:
-            rows = spelled_alike(rows.replace({"system": renamed}) if renamed else rows, seen)
+            rows = spelled_alike(rows, seen, joined)
             parts.append(rows)
             series = rows[SERIES].drop_duplicates()
             seen = pd.concat([seen, series]).drop_duplicates()
             files.append((path, ", ".join(names), len(rows), ""))
             if not any("units" in source for source in sources):
                 for system, probe in series.to_numpy().tolist():
-                    binary.setdefault((system, probe), []).extend(names)
+                    binary.setdefault((joined.get(system, system), probe), []).extend(names)
     listing = pd.DataFrame(files, columns=columns_of("observation_files"))
-    return Kept(merged(parts), listing, binary)
+    rows = merged(parts)
+    return Kept(_under_joined_names(rows, joined) if joined else rows, listing, binary)
 
 
 def read_observations(path: Path, facts: Collection[str] = ()) -> pd.DataFrame:

@@ -1,0 +1,46 @@
+"""A study's whole history, as `import observations` reads it."""
+
+import gzip
+from pathlib import Path
+
+import pandas as pd
+
+from burstlab.base.publish import replacing
+from burstlab.base.times import iso_times
+from burstlab.results.tables import to_csv
+from burstlab.topics.history.format import COUNTS, REPEAT, SERIES
+from burstlab.topics.history.observations import with_own
+
+_FIRST = ["start", *SERIES, "status", "bytes_per_s", "ops_per_s", "end", *COUNTS]
+_LAST = [REPEAT, "empty_cells", "synthetic"]
+
+
+def _digits(number: float) -> str:
+    """With exactly three decimals, a reader could take the point for a mark of thousands."""
+    text = repr(number).removesuffix(".0")
+    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+
+
+def exported(imported: pd.DataFrame, own: pd.DataFrame, synthetic: bool) -> pd.DataFrame:
+    """Return each observation once, in the order of time, with numbers as text of every digit."""
+    rows = with_own(imported, own).sort_values(["start", *SERIES], ignore_index=True)
+    moments = rows.groupby([*SERIES, "processes", "start"], dropna=False)["start"]
+    rows[REPEAT] = (moments.cumcount() + 1.0).where(moments.transform("size") > 1)
+    rows = rows.assign(
+        start=iso_times(rows["start"]),
+        end=iso_times(rows["end"].dropna()),
+        empty_cells=rows["empty_cells"].fillna(0),
+        synthetic=str(synthetic).lower(),
+    )
+    for name in rows.select_dtypes("float"):
+        rows[name] = rows[name].map(_digits, na_action="ignore").astype("str")
+    order = [*_FIRST, *(name for name in rows if name not in (*_FIRST, *_LAST)), *_LAST]
+    return rows[[name for name in order if name == "bytes_per_s" or rows[name].notna().any()]]
+
+
+def write_export(path: Path, rows: pd.DataFrame) -> None:
+    """A heading is a user's text too."""
+    open_text = gzip.open if path.suffix == ".gz" else open
+    with replacing(path) as draft, open_text(draft, "wt", encoding="utf-8", newline="") as file:
+        to_csv(pd.DataFrame([list(rows)]), file, header=False)
+        to_csv(rows, file, header=False)
