@@ -9,6 +9,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
+from datetime import timedelta
 from typing import TypeVar
 
 from burstlab.base.messages import note_aside
@@ -94,10 +95,10 @@ class Meter:
     def count(self) -> str:
         """Return such as `3 of 20 files`."""
         numbers = [self.done, self.total] if self.total else [self.done]
+        if not (self.done or self.total):
+            return ""
         if self._unit == BYTES:
             return " of ".join(map(format_size, numbers))
-        if not self._unit:
-            return ""
         return " of ".join(f"{number:,.0f}" for number in numbers) + f" {self._unit}"
 
     def words(self) -> str:
@@ -124,7 +125,7 @@ def _plain_lines() -> Callable[[Meter], None]:
         nonlocal pause_s, due, told
         if time.monotonic() < due or (meter.total and meter.done >= meter.total) or _is_hushed():
             return
-        if (news := f"{meter.what} {meter.done}") != told:
+        if meter.count() and (news := f"{meter.what} {meter.done}") != told:
             note_aside(f"{meter.what[:1].lower()}{meter.what[1:]}: {meter.words()}")
             told, pause_s = news, min(2 * pause_s, _LONGEST_PAUSE_S)
             due = time.monotonic() + pause_s
@@ -143,15 +144,19 @@ def _one_line() -> Iterator[Callable[[Meter], None]]:
     from burstlab.base.terminal import err
 
     # Output for a file or a pipe must not be drawn above the line instead.
-    above = os.isatty(1)
+    above, began, drawn = os.isatty(1), time.monotonic(), list[str]()
     with Live(console=err, transient=True, auto_refresh=False, redirect_stdout=above) as live:
         err.show_cursor()  # A command that is killed would leave it hidden.
 
         def show(meter: Meter) -> None:
-            line = Table.grid(*(Column(no_wrap=True) for _ in range(3)), padding=(0, 1))
-            bar = ProgressBar(meter.total, meter.done, width=16) if meter.total else ""
-            line.add_row(Text(meter.what), bar, Text(meter.words()))
-            live.update(line, refresh=True)
+            nonlocal drawn
+            texts = [meter.what, str(timedelta(0, int(time.monotonic() - began))), meter.words()]
+            if texts != drawn:  # Seldom, since a local probe should have the cores to itself.
+                what, elapsed, words = map(Text, drawn := texts)
+                line = Table.grid(*(Column(no_wrap=True) for _ in range(4)), padding=(0, 1))
+                bar = ProgressBar(meter.total, meter.done, width=12) if meter.total else ""
+                line.add_row(what, bar, elapsed, words)
+                live.update(line, refresh=True)
 
         yield show
 

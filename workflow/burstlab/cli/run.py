@@ -78,7 +78,8 @@ def run(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
         note(f"to measure: {work}, writing {written} ({peak} at a time)")
         try:
             with while_measuring(study, profile):
-                measured = run_phase(study, "measure", profile, passed_on.words)
+                jobs = [job.keys for job in planned.jobs]
+                measured = run_phase(study, "measure", profile, passed_on.words, jobs=jobs)
         finally:
             with contextlib.suppress(OSError):  # Whatever next reads the study tries again.
                 close_dead_jobs(study.measurements)

@@ -4,13 +4,13 @@ import contextlib
 import errno
 import fcntl
 import os
-import re
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -18,21 +18,23 @@ from burstlab.base import signals
 from burstlab.base.commands import CommandFailed
 from burstlab.base.errors import UserError
 from burstlab.base.messages import ERROR_PREFIX, NOTE_PREFIX
+from burstlab.base.progress import meter
 from burstlab.base.project import ROOT
 from burstlab.base.space import is_full, no_space
-from burstlab.base.terminal import err, note, progress_bar
+from burstlab.base.terminal import err, note
 from burstlab.design.study import Study
 from burstlab.engine import variables
 from burstlab.engine.cause import cause_of
 from burstlab.engine.custom_rules import custom_mistake
+from burstlab.engine.tally import RunTally, Tally
+from burstlab.formats.plan import RunKey
 from burstlab.launch.profiles import Profile
 from burstlab.ledger.jobs import cancel_open_job
 from burstlab.machine.filesystems.hung import SILENT
 
 _TITLES = {"measure": "Measuring", "analyse": "Analysing"}
-_DONE = re.compile(r"(\d+) of (\d+) steps \(")
-_TOTAL = re.compile(r"total +(\d+)\s*$")
 _POLL_S = 0.2
+Lines = Generator[list[str], None, None]
 
 
 @contextlib.contextmanager
@@ -78,14 +80,17 @@ def run_phase(
     profile: Profile,
     arguments: Sequence[str],
     targets: Sequence[str] = (),
+    jobs: Sequence[Sequence[RunKey]] = (),
 ) -> bool:
     """Return whether it succeeded. With `arguments`, Snakemake's output replaces the bar.
 
-    With `targets`, which are files under the study, nothing else is made."""
+    With `targets`, which are files under the study, nothing else is made. `jobs` has the runs that
+    each job is to measure."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     in_jobs = profile.scheduler and study.config.scheduler.analysis == "jobs"
     warm = {variables.WARM_UP: "1"} if phase == "analyse" and not in_jobs else {}
+    tally = RunTally(study, bool(profile.scheduler), jobs) if jobs else Tally(study, bool(in_jobs))
     # Output goes through a file, not a pipe, so that Snakemake can outlive this process.
     with (
         _locked(study, phase) as lock,
@@ -105,8 +110,12 @@ def run_phase(
             pass_fds=[lock],
             process_group=0,
         )
-        with signals.noted(partial(_pass_on, process, bool(profile.scheduler))) as stopped:
-            errors = _follow(study, process, reader, _TITLES[phase], bool(arguments), stopped)
+        lines = _lines(process, reader)
+        with (
+            signals.noted(partial(_pass_on, process, bool(profile.scheduler))) as stopped,
+            contextlib.closing(lines if arguments else _counted(lines, phase, tally)) as followed,
+        ):
+            errors = _follow(study, process, followed, bool(arguments), stopped)
     if stopped:
         if stopped[0] == signal.SIGINT and phase == "measure":
             _cancel(study)
@@ -147,49 +156,52 @@ def _pass_on(process: "subprocess.Popen[bytes]", batch: bool, number: signal.Sig
         os.killpg(process.pid, signal.SIGKILL if keep_job else signal.SIGINT)
 
 
-def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Iterator[str]:
-    """The log's lines as they are written, until the process ends."""
+def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Lines:
+    """The log's new lines, every moment until the process ends."""
     pending, running = "", True
     while running:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_S)
         running = process.returncode is None
         *lines, pending = (pending + reader.read()).split("\n")
-        yield from lines
+        yield lines
+
+
+def _counted(batches: Lines, phase: str, tally: Tally) -> Lines:
+    """Pass the lines on, and show the progress that they tell of."""
+    looked_at = time.monotonic()
+    with meter(_TITLES[phase], None, tally.unit, even=False) as shown:
+        for lines in batches:
+            before, looked_at = looked_at, time.monotonic()
+            tally.elapse(looked_at - before)
+            for line in lines:
+                tally.read(line)
+            tally.show(shown)
+            yield lines
+    tally.keep()
 
 
 def _follow(
     study: Study,
     process: "subprocess.Popen[bytes]",
-    reader: IO[str],
-    title: str,
+    batches: Lines,
     verbatim: bool,
     stopped: list[signal.Signals],
 ) -> list[str]:
-    """Show the progress, and each error once. Returns the errors."""
+    """Show the steps' notes, and each error once. Returns the errors."""
     errors: list[str] = []
-    told_at = time.monotonic()
-    with progress_bar() as bar:
-        task = bar.add_task(title, total=None, visible=not verbatim)
-        for line in _lines(process, reader):
-            if line.startswith(ERROR_PREFIX) and SILENT in line and not stopped:
-                _pass_on(process, False, signal.SIGINT)  # Each further job would wait in turn.
-                raise UserError(line.removeprefix(ERROR_PREFIX))
-            if line.startswith(ERROR_PREFIX):
-                if is_full(study.work):  # Steps then fail in all sorts of ways.
-                    line = ERROR_PREFIX + no_space(study.folder)
-                # Jobs that fail alike differ only in the name of their log.
-                cause = line.partition(" (log: ")[0]
-                if cause not in errors and not stopped:
-                    errors.append(cause)
-                    err.print(line)
-            elif verbatim or line.startswith(NOTE_PREFIX):
+    for line in chain.from_iterable(batches):
+        if line.startswith(ERROR_PREFIX) and SILENT in line and not stopped:
+            _pass_on(process, False, signal.SIGINT)  # Each further job would wait in turn.
+            raise UserError(line.removeprefix(ERROR_PREFIX))
+        if line.startswith(ERROR_PREFIX):
+            if is_full(study.work):  # Steps then fail in all sorts of ways.
+                line = ERROR_PREFIX + no_space(study.folder)
+            # Jobs that fail alike differ only in the name of their log.
+            cause = line.partition(" (log: ")[0]
+            if cause not in errors and not stopped:
+                errors.append(cause)
                 err.print(line)
-            elif total := _TOTAL.match(line):
-                bar.update(task, total=int(total[1]))
-            elif done := _DONE.match(line):
-                bar.update(task, completed=int(done[1]), total=int(done[2]))
-                if bar.disable and time.monotonic() - told_at > 10:
-                    note(f"{title.lower()}: {done[1]} of {done[2]} steps done")
-                    told_at = time.monotonic()
+        elif verbatim or line.startswith(NOTE_PREFIX):
+            err.print(line)
     return errors
