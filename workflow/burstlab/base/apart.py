@@ -32,6 +32,15 @@ def open_descriptors() -> list[int]:
     return [number for number in sorted(listed) if os.path.lexists(f"/dev/fd/{number}")]
 
 
+def drop_descriptors(keep: Collection[int]) -> None:
+    """In a fork: let go of the parent's files, pipes and locks."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    # Not closed: the objects that own these numbers would then write to other files.
+    for descriptor in open_descriptors():
+        if descriptor != nothing and descriptor not in keep:
+            os.dup2(nothing, descriptor, inheritable=descriptor < 3)
+
+
 def fork(task: Callable[[], object], keep: Collection[int]) -> int:
     """Start a process that holds none of this one's pipes and locks but `keep`; return its id.
 
@@ -51,11 +60,7 @@ def _serve(task: Callable[[], object], keep: Collection[int]) -> NoReturn:
         gc.freeze()
         for number in STOPPING:
             signal.signal(number, signal.SIG_IGN)
-        nothing = os.open(os.devnull, os.O_RDWR)
-        # Not closed: the objects that own these numbers would then write to other files.
-        for descriptor in open_descriptors():
-            if descriptor != nothing and descriptor not in keep:
-                os.dup2(nothing, descriptor, inheritable=descriptor < 3)
+        drop_descriptors(keep)
         task()
     finally:
         os._exit(0)

@@ -103,10 +103,13 @@ def analyse(
     campaign: Campaign = None,
 ) -> None:
     """Analyse what is there. Never measures, and needs no MPI."""
+    from burstlab.engine.forked import prepare
+
+    forks = prepare()
     from burstlab.cli import run as command
 
     opened, where = open_for_work(study, campaign), find_profile(profile)
-    if not command.analyse(opened, where, PassedOn.parse(context.obj)):
+    if not command.analyse(opened, where, PassedOn.parse(context.obj), forks):
         raise typer.Exit(1)
 
 

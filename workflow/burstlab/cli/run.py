@@ -30,7 +30,7 @@ def while_measuring(study: Study, profile: Profile) -> contextlib.AbstractContex
     return supervisor.needing([*study.probed_paths, *image])
 
 
-def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
+def analyse(study: Study, profile: Profile, passed_on: PassedOn, forks: bool = False) -> bool:
     """Analyse, print the findings, and return whether that succeeded."""
     if not passed_on.runs_jobs:
         return ask_snakemake(study, "analyse", profile, passed_on.words)
@@ -42,7 +42,9 @@ def analyse(study: Study, profile: Profile, passed_on: PassedOn) -> bool:
         note(failures_in_words(failures))
     results = study.folder / "results"
     remove_old_drafts(results)
-    if passed_on.analyses and not run_phase(study, "analyse", profile, passed_on.words):
+    if passed_on.analyses and not run_phase(
+        study, "analyse", profile, passed_on.words, forks=forks
+    ):
         return False
     if passed_on.makes_the_report and (results / "report.html").exists():
         findings = json.loads((results / "findings.json").read_text())

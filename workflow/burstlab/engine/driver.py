@@ -10,7 +10,7 @@ from burstlab.engine.passed_on import limit_to_measuring
 from burstlab.engine.warm import kept_warm
 
 
-def main() -> int:
+def _snakemake() -> int:
     with importing():
         from snakemake.cli import args_to_api, parse_args
 
@@ -24,7 +24,11 @@ def main() -> int:
     return 0 if args_to_api(options, parser) else 1
 
 
+def main() -> int:
+    with kept_warm() if os.environ.pop(variables.WARM_UP, "") else contextlib.nullcontext():
+        return _snakemake()
+
+
 if __name__ == "__main__":
     relax_gc()
-    with kept_warm() if os.environ.pop(variables.WARM_UP, "") else contextlib.nullcontext():
-        sys.exit(main())
+    sys.exit(main())

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -26,6 +26,7 @@ from burstlab.design.study import Study
 from burstlab.engine import variables
 from burstlab.engine.cause import cause_of
 from burstlab.engine.custom_rules import custom_mistake
+from burstlab.engine.forked import Forked
 from burstlab.engine.tally import RunTally, Tally
 from burstlab.formats.plan import RunKey
 from burstlab.launch.profiles import Profile
@@ -33,7 +34,9 @@ from burstlab.ledger.jobs import cancel_open_job
 from burstlab.machine.filesystems.hung import SILENT
 
 _TITLES = {"measure": "Measuring", "analyse": "Analysing"}
-_POLL_S = 0.2
+_DRIVER = [sys.executable, "-P", "-m", "burstlab.engine.driver"]
+_POLL_S = 0.1
+Process = subprocess.Popen[bytes] | Forked
 Lines = Generator[list[str], None, None]
 
 
@@ -54,10 +57,9 @@ def _locked(study: Study, phase: str) -> Iterator[int]:
         yield lock.fileno()
 
 
-def _command(profile: Profile, arguments: Sequence[str]) -> list[str]:
-    driver = [sys.executable, "-P", "-m", "burstlab.engine.driver"]
+def _words(profile: Profile, arguments: Sequence[str]) -> list[str]:
     options = ["--snakefile", str(ROOT / "Snakefile"), "--profile", str(profile.folder)]
-    return [*driver, *options, "--nocolor", *arguments]
+    return [*options, "--nocolor", *arguments]
 
 
 def _environment(study: Study, phase: str) -> dict[str, str]:
@@ -68,9 +70,24 @@ def _environment(study: Study, phase: str) -> dict[str, str]:
     }
 
 
+def _afresh(
+    words: Sequence[str], folder: Path, variables: Mapping[str, str], log: int, lock: int
+) -> Process:
+    return subprocess.Popen(
+        [*_DRIVER, *words],
+        cwd=folder,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        pass_fds=[lock],
+        process_group=0,
+    )
+
+
 def ask_snakemake(study: Study, phase: str, profile: Profile, arguments: Sequence[str]) -> bool:
     """Pass on a request that runs no job, such as a dry run. Returns whether it succeeded."""
-    command, environment = _command(profile, arguments), _environment(study, phase)
+    command, environment = [*_DRIVER, *_words(profile, arguments)], _environment(study, phase)
     return subprocess.run(command, cwd=study.folder, env=environment, check=False).returncode == 0
 
 
@@ -81,11 +98,12 @@ def run_phase(
     arguments: Sequence[str],
     targets: Sequence[str] = (),
     jobs: Sequence[Sequence[RunKey]] = (),
+    forks: bool = False,
 ) -> bool:
     """Return whether it succeeded. With `arguments`, Snakemake's output replaces the bar.
 
     With `targets`, which are files under the study, nothing else is made. `jobs` has the runs that
-    each job is to measure."""
+    each job is to measure. `forks` is what `forked.prepare` returned."""
     log = study.work / "logs" / f"{phase}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     in_jobs = profile.scheduler and study.config.scheduler.analysis == "jobs"
@@ -100,15 +118,10 @@ def run_phase(
         # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        process = subprocess.Popen(
-            _command(profile, [*targets, *arguments]),
-            cwd=study.folder,
-            env=_environment(study, phase) | warm,
-            stdin=subprocess.DEVNULL,
-            stdout=writer,
-            stderr=writer,
-            pass_fds=[lock],
-            process_group=0,
+        words = _words(profile, [*targets, *arguments])
+        start = Forked if forks else _afresh
+        process = start(
+            words, study.folder, _environment(study, phase) | warm, writer.fileno(), lock
         )
         lines = _lines(process, reader)
         with (
@@ -144,7 +157,7 @@ def _cancel(study: Study) -> None:
         note(f"the batch job could not be cancelled ({error}); `burstlab status` gives its id")
 
 
-def _pass_on(process: "subprocess.Popen[bytes]", batch: bool, number: signal.Signals) -> None:
+def _pass_on(process: Process, batch: bool, number: signal.Signals) -> None:
     """Turn a request to stop into one Ctrl-C for Snakemake and all that it started. A second one
     would cut the clearing up short.
 
@@ -156,13 +169,12 @@ def _pass_on(process: "subprocess.Popen[bytes]", batch: bool, number: signal.Sig
         os.killpg(process.pid, signal.SIGKILL if keep_job else signal.SIGINT)
 
 
-def _lines(process: "subprocess.Popen[bytes]", reader: IO[str]) -> Lines:
+def _lines(process: Process, reader: IO[str]) -> Lines:
     """The log's new lines, every moment until the process ends."""
     pending, running = "", True
     while running:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_POLL_S)
-        running = process.returncode is None
+        time.sleep(_POLL_S)
+        running = process.poll() is None
         *lines, pending = (pending + reader.read()).split("\n")
         yield lines
 
@@ -183,7 +195,7 @@ def _counted(batches: Lines, phase: str, tally: Tally) -> Lines:
 
 def _follow(
     study: Study,
-    process: "subprocess.Popen[bytes]",
+    process: Process,
     batches: Lines,
     verbatim: bool,
     stopped: list[signal.Signals],

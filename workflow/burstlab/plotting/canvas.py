@@ -169,13 +169,14 @@ def save(
 ) -> None:
     arrange(figure, dpi, synthetic, titles)
     remarks = f"{'SYNTHETIC DATA.' if synthetic else ''} {figure.get_label()}".strip()
-    # Without dates, the same data gives the same bytes.
-    for path, kind, metadata in (
-        (png, "png", {"Comment": remarks}),
-        (pdf, "pdf", {"Subject": remarks, "CreationDate": None}),
-    ):
-        with replacing(path) as draft:
-            figure.savefig(draft, format=kind, dpi=dpi, metadata=metadata)
+    with replacing(png) as draft:
+        quick = {"compress_level": 3}  # With so few colours, the file is no larger for it.
+        figure.savefig(
+            draft, format="png", dpi=dpi, metadata={"Comment": remarks}, pil_kwargs=quick
+        )
+    with replacing(pdf) as draft:  # Without a date, the same data gives the same bytes.
+        metadata = {"Subject": remarks, "CreationDate": None}
+        figure.savefig(draft, format="pdf", dpi=dpi, metadata=metadata)
 
 
 def failure_of(png: bytes) -> str:
