@@ -107,3 +107,10 @@ def test_a_topic_without_data_starts_no_job_and_has_its_headers(tmp_path):
         empty = table_of(tmp_path, name)
         assert (list(empty), len(empty)) == (columns_of(name), 0)
     assert not table_in(tmp_path, "jobs").exists()
+
+
+def test_a_table_without_rows_is_read_as_pandas_reads_it(tmp_path):
+    for name in declared_tables():
+        (path := tmp_path / f"{name}.csv").write_text(",".join(columns_of(name)) + "\n")
+        by_pandas = tables.read_table(path, columns_of(name))
+        pd.testing.assert_frame_equal(tables.read_table(path), by_pandas, check_index_type=True)

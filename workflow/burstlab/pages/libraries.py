@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
-_NOTICES = re.compile(r"^/\*! Bundled license information:(.*?)^\*/", re.DOTALL | re.MULTILINE)
+_NOTICES = re.compile(rb"\n/\*! Bundled license information:(.*?\n)\*/", re.DOTALL)
 
 
 def data_url(kind: str, content: bytes) -> str:
@@ -45,7 +45,8 @@ class Library:
     def licence(self) -> str:
         """Its own, and the notices of what is bundled with it."""
         own = metadata.distribution(self.distribution).read_text(f"licenses/{self.licence_file}")
-        return "\n".join([own or "", *_NOTICES.findall(self._read(self.script_file).decode())])
+        notices = _NOTICES.findall(self._read(self.script_file))
+        return "\n".join([own or "", *map(bytes.decode, notices)])
 
 
 PLOTS = Library("plots", "plotly.js", "plotly", "plotly/package_data/plotly.min.js", "LICENSE.txt")

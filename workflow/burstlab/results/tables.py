@@ -47,6 +47,12 @@ def keep_parsed(path: Path) -> None:
         parsed.save(path, read_table(path))
 
 
+def _only_header(content: bytes) -> list[str]:
+    """Return the columns of a table without rows. Most are such, and pandas is slow on them."""
+    names = content.decode().strip().split(",") if re.fullmatch(rb"\w+(,\w+)*\n", content) else []
+    return names if len(names) == len(set(names)) else []
+
+
 def read_table(
     path: Path,
     columns: Sequence[str] | None = None,
@@ -59,13 +65,20 @@ def read_table(
     """
     if (frame := parsed.load(path, columns, experiments)) is not None:
         return frame
-    frame = pd.read_csv(
-        path,
-        sep=SEPARATORS.get(path.suffix, ","),
-        usecols=columns,
-        dtype=dict.fromkeys([*text_columns(path.stem), *text], _TEXT),
-        keep_default_na=False,
-        na_values=[""],
-    )
-    frame = _replace_in_text(frame, _GUARDED, r"\1")
+    texts = dict.fromkeys([*text_columns(path.stem), *text], _TEXT)
+    with path.open("rb") as file:
+        start = file.read(_LARGE_BYTES)
+    if columns is None and (names := _only_header(start)):
+        frame = pd.DataFrame({name: pd.array([], texts.get(name, object)) for name in names})
+    else:
+        frame = pd.read_csv(
+            path,
+            sep=SEPARATORS.get(path.suffix, ","),
+            usecols=columns,
+            dtype=texts,
+            keep_default_na=False,
+            na_values=[""],
+        )
+    if b"'" in start or len(start) == _LARGE_BYTES:
+        frame = _replace_in_text(frame, _GUARDED, r"\1")
     return frame if experiments is None else frame[frame["experiment"].isin(list(experiments))]
