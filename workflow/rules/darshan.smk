@@ -67,19 +67,25 @@ rule darshan_estimates:
 
 
 rule darshan_harms:
-    """The harms that the jobs meet, costed from the probes."""
+    """The harms that the jobs meet, costed from the probes, and whom to call about them."""
     input:
         kept=wiring.kept["darshan"],
         instances="results/tables/instances.csv",
+        provenance="work/provenance.json",
         recipe=recipe(
             "darshan.harms",
+            system=wiring.study.config.filesystem.system,
             path=wiring.study.config.filesystem.path,
             practical_size=analysis["practical_size"],
             darshan=analysis["darshan"],
         ),
     output:
-        table=report("results/tables/harms.csv", category="Answers"),
-        met="results/tables/job_harms.csv",
+        tables=[
+            report("results/tables/call_list.csv", category="Answers"),
+            report("results/tables/harms.csv", category="Answers"),
+            "results/tables/job_harms.csv",
+            "results/tables/job_mounts.csv",
+        ],
         finding="work/findings/job_harms.json",
     log:
         "work/logs/darshan_harms.log",
@@ -92,4 +98,5 @@ rule darshan_harms:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --kept {input.kept:q} --instances {input.instances:q} "
-        "--table {output.table:q} --met {output.met:q} --finding {output.finding:q} 2> {log:q}"
+        "--provenance {input.provenance:q} --tables {output.tables:q} "
+        "--finding {output.finding:q} 2> {log:q}"

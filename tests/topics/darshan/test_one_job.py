@@ -1,6 +1,7 @@
 """`advise --darshan`: SYNTHETIC logs against SYNTHETIC probes, whose model gives the true gains."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from ruamel.yaml import YAML
@@ -19,7 +20,7 @@ from support.workflow import run_rules
 
 MODEL = Model(shared_file=0.4, job_noise=0.001, pair_noise=0.001)
 PROBES = {
-    "single_pipeline": {"burst_sizes": ["64K", "64M"], "processes": 1},
+    "single_pipeline": {"burst_sizes": ["64K", "64M", "256M"], "processes": 1},
     "many_pairs": {"pairs": [4, 8], "burst_size": "64M"},
     "layouts": {
         **{"clients": 2, "burst_sizes": "3G", "files_per_node": 1},
@@ -34,11 +35,11 @@ def with_creation(plan, events):
         sample["create_s"] = 0.001
 
 
-def probed(folder, experiments, **changes):
+def probed(folder, experiments, model=MODEL, **changes):
     filesystem = {"path": "/fs/probes", "name": "SYNTHETIC"}
     with without_hdf5():
         study = synthetic_study(folder, experiments=experiments, filesystem=filesystem, **changes)
-        fill(study, MODEL, tamper=with_creation)
+        fill(study, model, tamper=with_creation)
         run_rules(folder, "advice")
     return study
 
@@ -89,21 +90,38 @@ def test_a_job_that_already_has_the_best_layout_is_left_alone(advice):
 def test_one_rank_gains_only_what_its_nodes_were_seen_to_carry(advice):
     uses = [use("/fs/all", 0, 900 * MIB, 3, osts=[0])]
     assert saved(advice(uses, 8, 4)) == pytest.approx(3 * (1 - 1 / 4), rel=0.02)
-    assert saved(advice(uses, 512)) == pytest.approx(3 * (1 - 1 / 8), rel=0.02)
+    assert saved(advice(uses, 32)) == pytest.approx(3 * (1 - 1 / 8), rel=0.02)
+    assert "That saves" not in (beyond := advice(uses, 33))
+    assert "many_pairs:\n    pairs: [33]" in beyond
 
 
-def test_small_bursts_of_many_ranks_cannot_outrun_the_file_system(advice):
-    def text(ranks):
-        seconds = 2048 * (0.005 + 64 / 1024 / 300)
-        return advice(file_per_process(ranks, 128 * MIB, seconds, FSYNCS=2048), ranks)
-
+def test_small_bursts_of_many_ranks_cannot_outrun_the_probes(advice, tmp_path):
     now = 2048 * (0.005 + 64 / 1024 / 300)
+
+    def text(ranks, **options):
+        return advice(file_per_process(ranks, 128 * MIB, now, FSYNCS=2048), ranks, **options)
+
     assert saved(text(2)) == pytest.approx(now - 2 * (0.005 + 64 / 300), rel=0.01)
-    fastest = 2 * 1200
-    assert saved(held := text(100)) == pytest.approx(now - 100 * 128 / fastest, rel=0.03)
+    one = {"clients": 1, "burst_sizes": "4K", "files_per_node": 1, "stripe_counts": 1}
+    experiments = {"single_pipeline": PROBES["single_pipeline"], "layouts": one}
+    alone = probed(tmp_path / "alone", experiments, runs=5)
+    held = text(4, study=alone)
+    assert saved(held) == pytest.approx(now - 4 * 128 / 300, rel=0.01)
     assert "held to the most that was measured" in held
-    assert "That saves" not in (beyond := text(1000))
-    assert "many_pairs:\n    pairs: [1000]" in beyond
+    beyond = text(8)
+    assert "That saves" not in beyond
+    wanted = YAML(typ="safe").load(re.search(r"shows the cost\.\n\n((?:  .*\n)+)", beyond)[1])
+    wanted["layouts"] |= {"stripe_counts": 1, "collective": False}
+    assert "at a time before each sync" in text(8, study=probed(tmp_path / "more", wanted, runs=5))
+
+
+def test_processes_of_one_host_stand_for_no_nodes(advice, tmp_path):
+    experiments = {name: PROBES[name] for name in ("single_pipeline", "many_pairs", "layouts")}
+    local = probed(tmp_path / "local", experiments, replace(MODEL, one_host=True), runs=5)
+    assert "saves" not in advice(two_files(3072 / 300), 2, study=local)
+    text = advice([use("/fs/all", 0, 900 * MIB, 3, osts=[0])], 4, study=local)
+    assert "saves" not in text
+    assert "many_pairs were processes on one host" in text
 
 
 @pytest.mark.parametrize(("seconds", "words"), [(1.5, "in a cache"), (60, "something else")])
@@ -124,10 +142,7 @@ def test_many_files(advice):
     [
         (two_files(1.7, size=500 * MIB), "with 4 stripes"),
         (
-            [
-                {**own, "SIZE_WRITE_1K_10K": 500 * MIB // (4 * KIB)}
-                for own in two_files(2.5, size=500 * MIB)
-            ],
+            [{**own, "WRITES": 500 * MIB // (4 * KIB)} for own in two_files(2.5, size=500 * MIB)],
             "Calls of 4 KiB on average: a change would save",
         ),
     ],
@@ -150,6 +165,7 @@ def test_files_elsewhere_reads_and_partial_logs_are_not_judged(advice):
     assert "That saves" in advice(away, 2, mount="/home/")
     text = advice([use("/fs/in", BYTES_READ=GIB, F_READ_TIME=30)], 2, partial=True)
     assert all(words in text for words in ("wrote nothing", "Reading took 30 s", "is partial"))
+    assert "at 34.1 MiB/s, which is slow" in text
 
 
 def test_a_real_log(study, advice, capsys):

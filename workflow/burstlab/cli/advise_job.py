@@ -20,6 +20,7 @@ from burstlab.topics.darshan import one_job_text as text
 from burstlab.topics.darshan.costs import Cost
 from burstlab.topics.darshan.one_job import Files, Job, read_job
 from burstlab.topics.darshan.one_job_gains import Change, Outcome, Site
+from burstlab.topics.darshan.probed import of_another_type, of_system
 from burstlab.topics.darshan.settings import Darshan
 
 _SUBJECT = "the layout"
@@ -53,13 +54,17 @@ class _Layouts:
         )
         output = files.nodes, round(files.node_bytes)
         advice = advise(self.times, self.creation, *output, self.practical_size, writers, present)
-        return advice if advice.default and advice.outcome != TOO_FEW else None
+        # Processes of one host stand for no nodes, nor directories for the stripes of a Lustre.
+        stand_ins = advice.emulated or (advice.backend == "directories" and group.stripe_count)
+        return advice if advice.default and advice.outcome != TOO_FEW and not stand_ins else None
 
     def _unknown(self, files: Files) -> Change:
         group, each = files.group, 1 if files.group.shared else files.writers_per_node
         writing = "one node" if files.nodes == 1 else f"each of {counted(files.nodes, 'node')}"
         output = f"{format_size(files.node_bytes)} from {writing}"
         why = f"such a layout was not measured in {MIN_JOBS} jobs for {output}"
+        if self.times["emulated"].any() or (self.times["backend"] == "directories").any():
+            why += ", on real nodes and targets"
         sweep = {"clients": [files.nodes], "burst_sizes": [round(files.node_bytes)]}
         sweep |= {"files_per_node": [each], "stripe_counts": [1, 4, 16, group.stripe_count or 1]}
         creation = {"clients": [files.nodes], "files_per_process": [each]}
@@ -129,14 +134,14 @@ def advice_lines(
     study: Study, job: Job, times: pd.DataFrame, creation: pd.DataFrame, directory: str
 ) -> list[str]:
     config, harms = study.config, _settings(study).harms
-    instances = read_table(table_in(study.folder, "instances"))
+    instances = of_system(read_table(table_in(study.folder, "instances")), config.filesystem.system)
     if most := config.filesystem.max_stripes:
         instances = instances[~(instances["stripe_count"] > most)]
     site = Site(instances, harms, config.analysis.practical_size)
     layouts = _Layouts(times, creation, site, config.analysis.practical_size, harms.reach)
     least_s = harms.least_share * job.row.run_s
     advice = text.grouped(_changes(job, layouts), least_s)
-    notes = [f"- {note}" for note in text.notes(job, advice, site.writes, least_s)]
+    notes = [f"- {note}" for note in text.notes(job, advice, site.writes, harms)]
     return [
         *(["SYNTHETIC DATA: nothing here was measured."] if config.synthetic else []),
         text.introduction(job),
@@ -157,5 +162,7 @@ def show_job_advice(
     """Print the advice, and return whether the study could be analysed."""
     job = read_job(log, study, _settings(study), nodes, mount)
     if tables := analysed_tables(study):
+        if not (mount or _settings(study).mounts):
+            job = job.without(of_another_type(job.groups, study.work / "provenance.json"))
         out.print(*advice_lines(study, job, *tables, directory), sep="\n")
     return bool(tables)

@@ -31,16 +31,28 @@ TOPIC = Topic(
     optional=True,
     settings={"darshan": Darshan},
     tables={
+        "call_list": Table(
+            "Jobs by user and program, ranked by the hours that a change could save, with advice",
+            "rank:int user:text executable:text project:text saving unit:text rests_on:text "
+            "saving_measured saving_measured_low saving_measured_high io_hours harm:text jobs:int "
+            "logs:int nodes_from:text job_ids:text advice:text",
+        ),
         "harms": Table(
-            "The harms that jobs meet, by the hours at stake",
+            "The harms that jobs meet, by the hours that a change could save",
             "rank:int harm:text logs:int logs_costed:int hours_met hours_costed at_stake "
             "at_stake_low at_stake_high unit:text top_project:text basis:text "
-            "not_costed_because:text",
+            "not_costed_because:text could_save logs_minor:int",
         ),
         "job_harms": Table(
             "Each log's harms",
             "log:text project:text harm:text run_s seconds hours_met hours_costed at_stake "
-            "at_stake_low at_stake_high basis:text not_costed_because:text unit:text minor:bool",
+            "at_stake_low at_stake_high basis:text not_costed_because:text unit:text minor:bool "
+            "could_save job:text user:text executable:text",
+        ),
+        "job_mounts": Table(
+            "The logs' mount points, and whether each counts as the probed file system",
+            "mount:text type:text included:bool jobs:int logs:int read_bytes:int written_bytes:int "
+            "io_hours unit:text logs_reads_unknown:int",
         ),
         "job_targets": Table(
             "Each OST's speed in the logs, against its peers in the same jobs",
@@ -114,7 +126,7 @@ TOPIC = Topic(
     findings={
         "job_harms": Question(
             "Do the site's jobs lose much of their I/O time to harms that the probes measured?",
-            tables=("harms", "job_harms"),
+            tables=("call_list", "harms", "job_harms"),
             figures=("darshan_harms",),
             headlines=(
                 "Jobs lose much I/O time to their own patterns",
@@ -122,7 +134,7 @@ TOPIC = Topic(
                 "What the jobs' patterns cost is not settled",
             ),
             severities=YES_IS_TO_WATCH,
-            next_step="Show the top project its costliest harm, which is listed under Jobs",
+            next_step="Send the first mails of the call list, which is under Jobs",
         ),
         "job_targets": Question(
             "Did any OST hold the site's jobs back?",
@@ -142,7 +154,7 @@ TOPIC = Topic(
             ("harms", "jobs"),
             "The wide bar is the time that jobs spent in I/O of that kind. The dark one is what "
             "the better way would save of it, going by this study's probes, with their 95 % "
-            "interval.",
+            "interval. Grey time has no probe within reach, and is an upper bound.",
         ),
         "darshan_targets": Figure(
             ("job_targets", "jobs"),

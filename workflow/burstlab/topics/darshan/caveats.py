@@ -29,8 +29,10 @@ def caveats(jobs: pd.DataFrame, files: pd.DataFrame) -> Iterator[str]:
     if number := int(jobs["import_again"].sum()):
         yield (
             f"Import {counted(number, 'log')} again, marked import_again in jobs.csv; nothing will "
-            "count twice. An earlier release read them, and missed DAOS, file systems behind "
-            "links, syncs of streams and impossible counters."
+            "count twice. An earlier release read them. It kept no types of mount points, and "
+            "bytes read and calls only for a whole log, so harms go by the log's means. It may "
+            "have missed DAOS, file systems behind links, syncs of streams and impossible "
+            "counters, and taken time on a shared file for metadata."
         )
     if files["import_again"].any():
         yield (

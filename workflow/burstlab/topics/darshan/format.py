@@ -8,13 +8,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from burstlab.base.units import KIB
 from burstlab.formats.versions import refuse_newer
 from burstlab.ledger.kept import DamagedFile
 
 FORMAT_VERSION = 1
-READING = 2
+READING = 3
 """Goes up when logs or sacct's output are read in a way that cannot be made up for afterwards.
 A file's header has it, unless it is 1."""
+_SACCT_READING = 2
+"""The last that changed anything for sacct's output."""
 SACCT_COMMAND = (
     "SLURM_TIME_FORMAT=%s sacct -aDP "
     "-o JobID,JobIDRaw,Account,User,NNodes,NTasks,AllocCPUS,Start,ElapsedRaw"
@@ -41,11 +44,18 @@ DAOS_COUNTS = (
     *("daos_bytes_read", "daos_bytes_written", "daos_time_slowest_s"),
     *("files_daos", "bytes_read_daos", "bytes_written_daos"),
 )
+LATER_GROUP_COLUMNS = ("mount_type", "bytes_read", "readers", "reads", "writes")
+"""Logs that an earlier release imported lack these. The last two count calls, but not STDIO's,
+which go to a buffer."""
 GROUP_COLUMNS = (
     *("mount", "shared", "stripe_count", "stripe_bytes", "files", "writers", "writers_per_file"),
-    *("bytes", "bursts", "read_s", "write_s", "meta_s"),
+    *("bytes", "bursts", "read_s", "write_s", "meta_s", *LATER_GROUP_COLUMNS),
 )
-"""Of a log's `groups`: files that were written alike, and the slowest rank's time on them."""
+"""Of a log's `groups`: files that were used alike, and the slowest rank's time on them."""
+TIMERS = ["read_s", "write_s", "meta_s"]
+SMALL_CALL = 100 * KIB
+DAOS_MOUNT = "DAOS"
+"""Stands for the mount point of what went to DAOS by its own API."""
 TARGET_COLUMNS = (
     *("mount", "direction", "stripe_count", "index", "files", "ranks"),
     *("median_bytes_per_s", "upper_bytes_per_s"),
@@ -77,7 +87,7 @@ def read(path: Path, with_rows: bool = True) -> tuple[Row, list[Row]]:
 
 
 def is_outdated(header: Row) -> bool:
-    return bool(header.get("reading", 1) < READING)
+    return bool(header.get("reading", 1) < (READING if "logs" in header else _SACCT_READING))
 
 
 def with_names_hidden(log: Row, hide: Callable[[str, str], str]) -> Row:

@@ -10,7 +10,7 @@ from burstlab.ledger.kept import from_study
 from burstlab.results.catalog import columns_of, declared_tables
 from burstlab.results.tables import write_table
 from burstlab.topics.darshan import owners, programs, targets, workload
-from burstlab.topics.darshan.jobs import distinct, read_jobs
+from burstlab.topics.darshan.jobs import distinct, read_jobs, shown_mounts
 from burstlab.topics.darshan.kept import SACCT, kind_of
 from burstlab.topics.darshan.settings import Darshan
 
@@ -27,7 +27,7 @@ def run(
     read, sacct = read_jobs(study, files, settings)
     jobs, samples = distinct(read.logs), read.targets
     if settings.anonymise:
-        samples = samples.assign(mount=owners.numbered(samples["mount"], "mount"))
+        samples = samples.assign(mount=samples["mount"].map(shown_mounts(read.groups, settings)))
     speeds = targets.target_speeds(samples, jobs, practical_size)
     logs = read.logs.assign(start=iso_times(read.logs["start"]))
     counts = [name for name, kind in declared_tables()["jobs"].types.items() if kind == "int"]

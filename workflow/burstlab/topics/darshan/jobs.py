@@ -93,10 +93,21 @@ def unit_of(jobs: pd.DataFrame) -> str:
     return NODE if weight[jobs["nodes"].notna()].sum() >= weight.sum() / 2 else PROCESS
 
 
+def hours_unit(jobs: pd.DataFrame) -> str:
+    return f"{unit_of(jobs)}-hours"
+
+
 def widths(jobs: pd.DataFrame) -> pd.Series:
     """Return each job's size in that one unit: nodes and processes are never mixed."""
     nodes = jobs["nodes"] * jobs["node_share"]
     return (nodes if unit_of(jobs) == NODE else jobs["nprocs"]).astype(float)
+
+
+def shown_mounts(groups: pd.DataFrame, settings: Darshan) -> dict[str, str]:
+    """Return the name that each mount point has in the results."""
+    mounts = groups["mount"].drop_duplicates().astype("str")
+    shown = owners.numbered(mounts, "mount") if settings.anonymise else mounts
+    return dict(zip(mounts, shown, strict=True))
 
 
 def read_jobs(study: Path, files: list[str], settings: Darshan) -> tuple[Kept, pd.DataFrame]:
@@ -111,7 +122,9 @@ def read_jobs(study: Path, files: list[str], settings: Darshan) -> tuple[Kept, p
         **owners.owners(logs, sacct, mapped, settings.group_by, settings.anonymise),
         sacct_row=owners.matches(logs, sacct),
     )
-    logs = logs.assign(node_share=owners.node_shares(logs, sacct))
+    logs = logs.assign(
+        node_share=owners.node_shares(logs, sacct, mapped, settings.processes_per_node)
+    )
     if settings.anonymise:
         names = owners.numbered(logs["sha256"] + logs["log"], "log")
         first = names.groupby(logs["sha256"]).transform("first")

@@ -10,15 +10,15 @@ from burstlab.topics.darshan.costs import EXPERIMENTS
 
 NO_PROBES, NO_NODES = "this study has no probes", "the job's nodes are unknown"
 ELSEWHERE = "the I/O went to another file system"
-NO_MOUNT = (
-    "no mount point in the logs is known to be the probed file system: set analysis.darshan.mounts"
-)
+NO_MOUNT = "no mount point in the logs is known to be the probed file system"
 _EXPERIMENTS = {
-    "small_bursts": "single_pipeline",
+    "small_bursts": "layouts",
     "write_sharing": "write_sharing",
-    "stripe_count": "striping",
+    "stripe_count": "layouts",
     "one_rank": "single_pipeline and many_pairs",
     "metadata": "file_creation",
+    "small_writes": "write_sharing with `piece_sizes`",
+    "small_reads": "write_sharing with `piece_sizes` in both `directions`",
 }
 _NODES = "import the jobs' nodes with `burstlab import sacct`"
 _REMEDIES = {
@@ -31,7 +31,9 @@ _SLIGHT = 0.1
 """Of the hours that would make a finding."""
 
 
-def _for_uncosted(met: pd.DataFrame, least_hours: float, nodes_known: bool) -> list[str]:
+def _for_uncosted(
+    met: pd.DataFrame, least_hours: float, nodes_known: bool, mounts: str
+) -> list[str]:
     hours = (met["hours_met"] - met["hours_costed"]).groupby(
         [met["harm"], met["not_costed_because"]]
     )
@@ -42,20 +44,25 @@ def _for_uncosted(met: pd.DataFrame, least_hours: float, nodes_known: bool) -> l
         # A reason that names an experiment says that it is lacking.
         if reason == NO_PROBES or any(name in reason for name in EXPERIMENTS):
             experiments += _EXPERIMENTS[harm].split(" and ")
+        elif reason == NO_MOUNT:
+            needs.append(f"{_REMEDIES[reason]} (the logs have {mounts})")
         else:
             needs.append(_REMEDIES.get(reason, _NO_PROBE_WILL))
     if names := listed(list(dict.fromkeys(experiments))):
-        where = "on the jobs' file system, at their clients and sizes"
+        where = "on the jobs' file system, at their nodes, processes, sizes and directions"
         needs = [f"measure {names} in {MIN_JOBS} or more jobs {where}", *needs]
         needs += [] if nodes_known else [_NODES]
     return list(dict.fromkeys(needs))
 
 
-def what_settles(met: pd.DataFrame, logs: pd.DataFrame, probed: bool, practical_size: float) -> str:
-    """`logs` has each one's `nodes` and `hours` in I/O, and whether harms may be `unseen` in it."""
+def what_settles(
+    met: pd.DataFrame, logs: pd.DataFrame, probed: bool, practical_size: float, mounts: str
+) -> str:
+    """`logs` has each one's `nodes` and `hours` in I/O, and whether harms may be `unseen` in it.
+    `mounts` names their mount points."""
     enough = practical_size * logs["hours"].sum()
     nodes_known = logs.loc[logs["nodes"].isna(), "hours"].sum() < _SLIGHT * enough
-    needs = _for_uncosted(met, _SLIGHT * enough, nodes_known)
+    needs = _for_uncosted(met, _SLIGHT * enough, nodes_known, mounts)
     if logs.loc[logs["unseen"], "hours"].sum() >= _SLIGHT * enough:
         needs.append("log the jobs with Darshan's Lustre module, and with enough DARSHAN_MODMEM")
     if (lacking := MIN_JOBS - logs["hours"].count()) > 0:

@@ -1,6 +1,7 @@
 """One Darshan log as a job: what it wrote, in which shapes, and where. Nothing of it is kept."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +14,8 @@ from burstlab.base.units import counted, format_size, some_of
 from burstlab.design.study import Study
 from burstlab.topics.darshan import owners
 from burstlab.topics.darshan.caveats import CAUSES
-from burstlab.topics.darshan.format import CALL_COLUMNS, GROUP_COLUMNS, Row
+from burstlab.topics.darshan.format import GROUP_COLUMNS, Row
+from burstlab.topics.darshan.groups import completed
 from burstlab.topics.darshan.importing.digest import digest
 from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.logs import reader
@@ -21,9 +23,6 @@ from burstlab.topics.darshan.importing.workers import in_children
 from burstlab.topics.darshan.jobs import UNSOUND, with_measures
 from burstlab.topics.darshan.settings import Darshan
 from burstlab.topics.darshan.store import probed_mounts, read_map, read_sacct
-
-_NEARLY_ALL = 0.9
-_TIMERS = ["read_s", "write_s", "meta_s"]
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,11 @@ class Files:
     nodes: int
     """Those that wrote them."""
     collective: bool
-    call_bytes: float
-    """The mean size of a write. NaN unless these files are nearly all that the job wrote."""
+
+    @property
+    def call_bytes(self) -> float:
+        """The mean size of a write. Only if the calls were counted."""
+        return float(self.group.bytes / self.group.writes)
 
     @property
     def burst_bytes(self) -> float:
@@ -67,19 +69,21 @@ class Job:
     """Of its files on the study's file system."""
     elsewhere: pd.DataFrame
 
+    def without(self, mounts: Collection[str]) -> "Job":
+        """Return the job with its files under these mount points taken to be elsewhere."""
+        away = self.groups["mount"].isin(mounts)
+        return Job(self.row, self.groups[~away], pd.concat([self.elsewhere, self.groups[away]]))
+
     @cached_property
     def written(self) -> list[Files]:
         """The files that it wrote on the study's file system, the slowest first."""
         job, groups = self.row, self.groups[self.groups["bytes"] > 0]
-        calls = sum(getattr(job, name) for name in CALL_COLUMNS if name.startswith("writes"))
         written = []
         for group in groups.sort_values("write_s", ascending=False).itertuples():
             # Only the aggregators of a collective write are seen to write, but all nodes take part.
             collective = bool(group.shared and job.collective)
             nodes = int(job.nodes if collective else min(group.writers, job.nodes))
-            whole = min(group.bytes, job.posix_bytes_written) >= _NEARLY_ALL * job.bytes_written
-            call_bytes = job.posix_bytes_written / calls if whole and calls else math.nan
-            written.append(Files(group, nodes, collective, call_bytes))
+            written.append(Files(group, nodes, collective))
         return written
 
 
@@ -126,15 +130,12 @@ def read_job(
     """Read a log. `nodes` and `mount` stand in for what the study knows of them."""
     row = _read(path)
     groups = pd.DataFrame(row.pop("groups"), columns=list(GROUP_COLUMNS))
-    groups = groups.astype(dict.fromkeys(_TIMERS, float))
     log = pd.DataFrame([row])
     log = with_measures(log.assign(nodes=_nodes(log, study.folder, settings, nodes)))
     job = next(log.itertuples())
     if job.status in (*UNSOUND, "unfinished"):
         raise UserError(f"{path}: {CAUSES[job.status]}; give the log of another run")
-    # Threads and reduced records can add up to more than the run.
-    if job.time_slowest_s > job.run_s > 0:
-        groups[_TIMERS] *= job.run_s / job.time_slowest_s
+    groups = completed(groups.assign(row=0), log)
     here = groups["mount"].isin(_mounts(study, settings, list(groups["mount"].unique()), mount))
     if math.isnan(job.nodes) and groups.loc[here, "bytes"].any():
         raise UserError(

@@ -10,19 +10,17 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from burstlab.base.units import KIB, MIB, counted, format_size, percent
-from burstlab.bursts.selection import equivalents, piece_bytes, speak_for_all, usable
+from burstlab.bursts.selection import equivalents, piece_bytes, speak_for_all
 from burstlab.stats import intervals
 from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
-from burstlab.topics.darshan.costs import Compared, Cost, Probes
-from burstlab.topics.darshan.harms import parts_of
+from burstlab.topics.darshan.costs import Cost, Probes, Scale
 from burstlab.topics.darshan.one_job import Files, Job
+from burstlab.topics.darshan.patterns import cost_of, harms_in, obstacle, scale_of
 from burstlab.topics.darshan.settings import Harms
 
-SMALL_CALL = 100 * KIB
 _ALIKE = 2
 """A job within this factor of a probe's speed is taken to be held back by the same thing."""
 
@@ -65,21 +63,37 @@ def _round(size: float) -> int:
     return int(2 ** round(math.log2(max(size, 4 * KIB))))
 
 
-def _to_measure(harm: str, files: Files, nodes: int) -> Sweeps:
-    group, each = files.group, _round(files.node_bytes)
+def _to_measure(harm: str, files: Files, scale: Scale, reach: float) -> Sweeps:
+    group, each, (nodes, processes) = files.group, _round(files.node_bytes), map(int, scale)
+    # These probes have one process on each client, and must be near the job in both.
+    clients = max(nodes, math.ceil(processes / reach))
     if harm == "small_bursts":
-        sizes = files.burst_bytes, min(group.bytes / group.writers, 256 * MIB)
-        return {"single_pipeline": {"burst_sizes": list(map(_round, sizes))}}
-    if harm == "write_sharing" and files.nodes > 1:
-        return {"write_sharing": {"clients": [files.nodes], "burst_sizes": [each]}}
-    if harm == "one_rank" and nodes > 1:
-        part = _round(min(group.bytes / nodes / 2, 256 * MIB))
-        spread = {"pairs": [nodes], "burst_size": [part]}
-        return {"single_pipeline": {"burst_sizes": [part]}, "many_pairs": spread}
-    if harm == "metadata" and group.files >= 2 * group.writers:
-        # Its clients have one process each, and stand for that many ranks.
-        sweep = {"clients": [group.writers], "files_per_process": [group.files // group.writers]}
-        return {"file_creation": sweep}
+        sizes = [_round(files.burst_bytes), _round(min(group.bytes / group.writers, 256 * MIB))]
+        sizes[0] *= 2 if sizes[0] < 0.9 * files.burst_bytes else 1
+        sizes[1] //= 2 if sizes[1] > group.bytes / group.writers else 1
+        if nodes == 1:
+            return {"single_pipeline": {"burst_sizes": sizes, "processes": [processes]}}
+        writers = max(round(processes / nodes), 1)
+        sweep = {"clients": [nodes], "files_per_node": [writers]}
+        return {"layouts": sweep | {"burst_sizes": [writers * size for size in sizes]}}
+    if harm == "small_writes":
+        piece = int(2 ** round(math.log2(max(files.call_bytes, 512))))
+        burst = max(_round(min(files.node_bytes, 16 * MIB)), 2 * piece)
+        sweep = {"clients": [max(clients, 2)], "burst_sizes": [burst], "piece_sizes": [piece]}
+        return {"write_sharing": sweep}
+    if harm == "write_sharing":
+        return {"write_sharing": {"clients": [clients], "burst_sizes": [each]}}
+    if harm == "one_rank":
+        spread = {"pairs": [nodes], "burst_size": [_round(files.burst_bytes / nodes)]}
+        return {
+            "single_pipeline": {"burst_sizes": [_round(files.burst_bytes)]},
+            "many_pairs": spread,
+        }
+    if harm == "metadata" and (size := group.bytes / group.files) <= reach * MIB:
+        sweep = {"clients": [clients], "files_per_process": [group.files // group.writers]}
+        return {
+            "file_creation": sweep | {"file_size": [min(2 ** round(math.log2(max(size, 1))), MIB)]}
+        }
     return {}
 
 
@@ -91,6 +105,8 @@ def _described(harm: str, files: Files, cost: Cost) -> Change:
         "one_rank": "one rank doing the writing",
         "metadata": "opening and creating files",
     }
+    if harm == "small_writes":
+        subjects[harm] = f"calls of {format_size(files.call_bytes)} on average"
     change = Change(subjects[harm], files, 0, cost)
     if not cost.compared:
         return change
@@ -103,6 +119,8 @@ def _described(harm: str, files: Files, cost: Cost) -> Change:
         "stripe_count": f"use {counted(count, 'stripe')}",
         "one_rank": f"write from {_first(better, 'writers')} nodes, each to a file of its own",
         "metadata": "write one file for each rank",
+        "small_writes": "gather the writes into contiguous blocks of "
+        f"{format_size(_first(better, 'burst_bytes'))}",
     }
     size = _first(better, "stripe_bytes") if count > 1 else 0
     striping = (count, size) if harm == "stripe_count" else None
@@ -113,19 +131,22 @@ def _expected_s(harm: str, files: Files, own: pd.DataFrame) -> list[float]:
     """What the files would take at the probe's speed, in each way of scaling that to the job."""
     group, rate = files.group, _level(own)
     if harm == "small_bursts":  # A burst's time may be all latency, or all bandwidth.
-        bursts = group.bursts / group.writers
+        bursts = group.bursts / group.writers * _first(own, "writers")
         return [bursts * size / rate for size in (files.burst_bytes, _first(own, "burst_bytes"))]
     if harm == "metadata":
         seconds = group.files / _first(own, "files") * _level(own, "seconds")
         return [seconds, seconds * _first(own, "clients") / group.writers]
-    return [group.bytes / rate, group.bytes / rate * _first(own, "clients") / files.nodes]
+    times = [group.bytes / rate, group.bytes / rate * _first(own, "clients") / files.nodes]
+    if harm == "small_writes":  # So may a call's.
+        times += [each * piece_bytes(own).iloc[0] / files.call_bytes for each in times]
+    return times
 
 
 class Site:
     """Holds a job's files against the study's instances."""
 
     def __init__(self, instances: pd.DataFrame, settings: Harms, practical_size: float) -> None:
-        self._instances, self._settings = instances, settings
+        self._settings = settings
         self._probes = Probes(instances, settings.reach)
         self._least_share = practical_size / (1 + practical_size)
         rows = instances[speak_for_all(instances) & ~instances["cached"].astype(bool)]
@@ -180,72 +201,22 @@ class Site:
         shown = change.cost.low > 0 and change.cost.share >= self._least_share
         return replace(change, outcome=Outcome.GAIN if shown else Outcome.OPEN, to_measure={})
 
-    def _harm(self, job: Any, harm: str, files: Files, seconds: float, cost: Cost) -> Change:
+    def _harm(self, job: Any, harm: str, files: Files, timer: str) -> Change:
+        met, reach = (job, files.group, harm, timer), self._settings.reach
+        cost, seconds = cost_of(*met, self._probes), getattr(files.group, timer)
         change = replace(_described(harm, files, cost), seconds=seconds)
+        if obstacle(*met, reach):
+            return change
         if not cost.compared:
-            return replace(change, to_measure=_to_measure(harm, files, int(job.nodes)))
+            return replace(change, to_measure=_to_measure(harm, files, scale_of(*met), reach))
         expected_s = _expected_s(harm, files, cost.compared.own)
         if harm == "metadata":  # The probe's time includes writing its files.
             return self.weighed(change, seconds + files.group.write_s, expected_s, None)
         nodes = int(job.nodes) if harm == "one_rank" else files.nodes
         return self.weighed(change, seconds, expected_s, nodes)
 
-    def _pieces(self, files: Files) -> Compared | None:
-        """The probes in calls of about the job's size, and those that made whole calls."""
-        rows = usable(self._instances, "write_sharing")
-        rows = rows[rows["shared"].astype(bool) == files.group.shared]
-        piece, reach = piece_bytes(rows), self._settings.reach
-        apart = np.maximum(
-            np.abs(np.log(piece.where(piece > 0) / files.call_bytes)),
-            np.abs(np.log(rows["clients"].astype(float) / files.nodes)),
-        )
-        near = rows[(apart <= math.log(reach)) & (rows["burst_bytes"] <= reach * files.node_bytes)]
-        if near.empty:
-            return None
-        best = near.assign(apart=apart).sort_values(
-            ["apart", "burst_bytes"], ascending=[True, False]
-        )
-        like = best.iloc[0]
-        rows = rows[
-            (rows[["clients", "burst_bytes"]] == like[["clients", "burst_bytes"]]).all(axis=1)
-        ]
-        piece = piece_bytes(rows)
-        return Compared(rows[piece == piece[like.name]], rows[piece == 0])
-
-    def _small_calls(self, files: Files) -> Change:
-        subject, seconds = (
-            f"calls of {format_size(files.call_bytes)} on average",
-            files.group.write_s,
-        )
-        pieces = self._pieces(files)
-        ratio = intervals.ratio(by_job(pieces.own), by_job(pieces.better)) if pieces else Estimate()
-        if not pieces or ratio.jobs < MIN_JOBS:
-            piece = int(2 ** round(math.log2(max(files.call_bytes, 512))))
-            burst = max(_round(min(files.node_bytes, 16 * MIB)), 2 * piece)
-            sweep = {"clients": [max(files.nodes, 2)], "burst_sizes": [burst]}
-            cost = Cost(basis=f"calls of about that size were not measured in {MIN_JOBS} jobs")
-            wanted = {"write_sharing": sweep | {"piece_sizes": [piece]}}
-            return Change(subject, files, seconds, cost, to_measure=wanted)
-        piece, burst = int(piece_bytes(pieces.own).iloc[0]), _first(pieces.own, "burst_bytes")
-        basis = (
-            f"write_sharing: calls of {format_size(piece)} against whole bursts of "
-            f"{format_size(burst)}, from {counted(_first(pieces.own, 'clients'), 'client')}"
-        )
-        share, low, high = (max(1 - own, 0) for own in (ratio.value, ratio.high, ratio.low))
-        action = f"gather the writes into contiguous blocks of {format_size(burst)}"
-        change = Change(subject, files, seconds, Cost(share, low, high, basis), action)
-        expected_s = _expected_s("small_calls", files, pieces.own)
-        expected_s += [each * piece / files.call_bytes for each in expected_s]
-        return self.weighed(change, seconds, expected_s, files.nodes)
-
     def changes(self, job: Job, files: Files, with_layout: bool = True) -> Iterator[Change]:
         """What these files meet. Without `with_layout`, sharing and striping are left to others."""
-        for harm, _, seconds, cost in parts_of(
-            job.row, [files.group], self._probes, self._settings
-        ):
-            reading = harm == "one_rank" and seconds != files.group.write_s
-            of_layout = harm in ("write_sharing", "stripe_count")
-            if seconds > 0 and not reading and (with_layout or not of_layout):
-                yield self._harm(job.row, harm, files, seconds, cost)
-        if files.call_bytes < min(SMALL_CALL, files.burst_bytes / 2) and files.group.write_s > 0:
-            yield self._small_calls(files)
+        for harm, timer in harms_in(job.row, files.group, self._settings):
+            if timer != "read_s" and (with_layout or harm not in ("write_sharing", "stripe_count")):
+                yield self._harm(job.row, harm, files, timer)

@@ -10,8 +10,14 @@ from burstlab.base.units import capitalised, counted, format_seconds, format_siz
 from burstlab.bursts.selection import stand_ins
 from burstlab.config.model import Clients
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.topics.darshan.costs import Cost
+from burstlab.topics.darshan.mail import weightiest_first
+from burstlab.topics.darshan.mail_points import point
 from burstlab.topics.darshan.one_job import Job
 from burstlab.topics.darshan.one_job_gains import Change, Outcome, Sweeps
+from burstlab.topics.darshan.parts import Part
+from burstlab.topics.darshan.patterns import harms_in
+from burstlab.topics.darshan.settings import Harms
 
 _HEADINGS = {
     Outcome.GAIN: "Change",
@@ -75,7 +81,7 @@ def answer(job: Job, advice: dict[Outcome, list[Alike]], system: str, least_s: f
     if job.groups.empty:
         return f"No advice: none of its files is known to be on {system}."
     if not job.written:
-        return f"No advice: it wrote nothing on {system}, and only writing is judged."
+        return f"No gain to show: it wrote nothing on {system}, and gains are only for writing."
     if advice[Outcome.OPEN] or advice[Outcome.UNKNOWN]:
         return f"No change is shown to help on {system}, but not all could be judged."
     if advice[Outcome.NO_GAIN]:
@@ -121,7 +127,7 @@ def sections(
 def _values(key: str, values: list[int]) -> str:
     sizes = "size" in key
     words = [format_size(n).replace(" ", "") if sizes else str(n) for n in sorted(set(values))]
-    return words[0] if key == "burst_size" else f"[{', '.join(words)}]"
+    return words[0] if key in ("burst_size", "file_size") else f"[{', '.join(words)}]"
 
 
 def to_measure(advice: dict[Outcome, list[Alike]], clients: Clients) -> Iterator[str]:
@@ -151,11 +157,24 @@ def to_measure(advice: dict[Outcome, list[Alike]], clients: Clients) -> Iterator
         yield from (f"    {key}: {_values(key, values)}" for key, values in settings.items())
 
 
+def _on_reading(job: Job, settings: Harms, least_s: float) -> Iterator[str]:
+    parts = [
+        Part(harm, group, timer, group.read_s, Cost())
+        for group in job.groups.itertuples()
+        for harm, timer in harms_in(job.row, group, settings)
+        if timer == "read_s"
+    ]
+    for own in weightiest_first(parts):
+        if sum(part.seconds for part in own) >= least_s:
+            yield point(job.row, own)
+
+
 def notes(
-    job: Job, advice: dict[Outcome, list[Alike]], writes: pd.DataFrame, least_s: float
+    job: Job, advice: dict[Outcome, list[Alike]], writes: pd.DataFrame, settings: Harms
 ) -> Iterator[str]:
     """`writes` are the study's instances."""
     gains, row = advice[Outcome.GAIN], job.row
+    least_s = settings.least_share * row.run_s
     if len(gains) > 1:
         yield "The changes overlap, so their gains do not add up."
     if any(changes[0].striping for changes in gains):
@@ -169,7 +188,8 @@ def notes(
         if emulated := stand_ins(writes):
             yield f"In the probes, {listed(emulated)}."
     if (read_s := job.groups["read_s"].sum()) >= least_s and read_s:
-        yield f"Reading took {format_seconds(read_s)}, and is not judged."
+        yield f"Reading took {format_seconds(read_s)}, and no gain is worked out for it."
+        yield from _on_reading(job, settings, least_s)
     unwritten = job.groups[job.groups["bytes"] == 0]
     if (meta_s := unwritten["meta_s"].sum()) >= least_s and meta_s:
         yield f"Opening unwritten files took {format_seconds(meta_s)}, and is not judged."

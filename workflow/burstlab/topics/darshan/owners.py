@@ -138,11 +138,42 @@ def coverage(jobs: pd.DataFrame, sacct: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def node_shares(logs: pd.DataFrame, sacct: pd.DataFrame) -> pd.Series:
+def _shares_side_by_side(logs: pd.DataFrame, job_nodes: pd.Series) -> pd.Series:
+    """Return each log's share of its nodes, among the logs of its job that overlap in time.
+
+    Where `job_nodes` does not say what the job had, they are taken to fill as few as they can.
+    """
+    own = logs[["job", "uid", "start", "run_s", "nodes", "nprocs"]].assign(had=job_nodes)
+    own = own[logs["copy_of"].isna() & (own["run_s"] > 0) & own["nodes"].notna()]
+    if own.empty:
+        return pd.Series(np.nan, logs.index)
+    own = own.assign(end=own["start"] + own["run_s"], job=own.groupby(["job", "uid"]).ngroup())
+    own = own.sort_values(["job", "start"])
+    busy_until = own.groupby("job")["end"].cummax().groupby(own["job"]).shift()
+    own = own.assign(claimed=own["nodes"] * own["run_s"], filled=logs["filled"] * own["run_s"])
+    together = own.groupby((~(own["start"] < busy_until)).cumsum())
+    span_s = together["end"].transform("max") - together["start"].transform("min")
+    fewest = np.ceil((together["filled"].transform("sum") / span_s).round(3))
+    nodes = np.maximum(
+        together["had"].transform("max").fillna(fewest), together["nodes"].transform("max")
+    )
+    shares = (nodes * span_s / together["claimed"].transform("sum")).where(
+        together["job"].transform("size") > 1
+    )
+    return shares.reindex(logs.index)
+
+
+def node_shares(
+    logs: pd.DataFrame, sacct: pd.DataFrame, mapped: pd.DataFrame, processes_per_node: int | None
+) -> pd.Series:
     """Return the part of its nodes that is a log's own: the programs of a task farm share theirs,
     and together cannot have used more than their job had. `logs` has `nodes` and `sacct_row`."""
     job = _of_job(logs, sacct)
+    filled = logs["nprocs"] / (processes_per_node or np.inf)
+    had = _mapped(logs["job"], mapped, "job", "nodes").fillna(job["nodes"])
+    at_once = _shares_side_by_side(logs.assign(filled=filled), had)
     claimed = (logs["nodes"] * logs["run_s"]).where(logs["copy_of"].isna())
     by_job = claimed.groupby(logs["sacct_row"])
     shares = (job["nodes"] * job["seconds"] / by_job.transform("sum")).astype(float)
-    return shares.where((by_job.transform("count") > 1) & (shares > 0)).clip(upper=1).fillna(1)
+    shares = shares.where((by_job.transform("count") > 1) & (shares > 0))
+    return np.fmin(shares, at_once).clip(upper=1).fillna(1)

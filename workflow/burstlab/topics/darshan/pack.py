@@ -7,7 +7,7 @@ from burstlab.design.study import Study
 from burstlab.results.pseudonyms import Names
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.kept import LOGS, PROJECTS
-from burstlab.topics.darshan.names import hide_program
+from burstlab.topics.darshan.names import hide_mount, hide_program
 from burstlab.topics.darshan.settings import Darshan
 from burstlab.topics.darshan.store import read_logs, read_sacct
 
@@ -24,7 +24,7 @@ def _personal_accounts(study: Path) -> set[str]:
 def _hidden(names: Names, kind: str, name: str) -> str:
     if kind in ("program", "executable"):
         return hide_program(names, name)
-    return names.path(name) if kind == "mount" else names(kind, name)
+    return hide_mount(names, name) if kind == "mount" else names(kind, name)
 
 
 def with_pseudonyms(names: Names, study: Path, path: Path) -> bytes:

@@ -5,21 +5,25 @@ from typing import Any
 
 import pandas as pd
 
-from burstlab.base.units import counted, format_size, listed, percent, some_of
+from burstlab.base.units import capitalised, counted, format_size, listed, percent, some_of
 from burstlab.topics.darshan.caveats import caveats
 from burstlab.topics.darshan.format import INTERFACE_NAMES
-from burstlab.topics.darshan.harms import HARMS, hours
-from burstlab.topics.darshan.jobs import NODE, distinct
+from burstlab.topics.darshan.harms_finding import first_call
+from burstlab.topics.darshan.jobs import NODE, UNSOUND, distinct, widths
+from burstlab.topics.darshan.mail import hours
+from burstlab.topics.darshan.patterns import HARMS
 from burstlab.topics.darshan.programs import PROGRAM, main_variants
 from burstlab.topics.darshan.targets import NAMED, ost_label
 
-_MOST_PROGRAMS, _MOST_VARIANTS = 10, 12
+_MOST_PROGRAMS, _MOST_VARIANTS, _MOST_CALLS = 10, 12, 10
 _REMEDIES = {
     "small_bursts": "Buffer, and write or sync less often",
     "write_sharing": "Write a file for each node",
     "stripe_count": "Set another stripe count on the output directory",
     "one_rank": "Spread the I/O over the nodes",
     "metadata": "Write fewer, larger files",
+    "small_writes": "Write larger blocks",
+    "small_reads": "Read larger blocks",
 }
 
 
@@ -35,6 +39,20 @@ def _coverage(coverage: pd.DataFrame) -> str:
         f"The logs cover {whole['jobs_with_logs']:,} of the {jobs} "
         f"that sacct lists ({percent(whole['job_coverage'])}){cores}."
     )
+
+
+def _beyond_the_file_system(jobs: pd.DataFrame, unit: str) -> Iterator[str]:
+    sound, width = ~jobs["status"].isin(UNSOUND), widths(jobs)
+    own, mpiio = (
+        (jobs[name].clip(upper=jobs["run_s"]) * width / 3600)[sound]
+        for name in ("time_slowest_s", "mpiio_time_slowest_s")
+    )
+    if (more := (mpiio - own).clip(lower=0).sum()) > own.sum() / 10:
+        yield (
+            f"Time in I/O is the slowest rank's in calls to the file system: {hours(own.sum())} "
+            f"{unit}-hours. Inside MPI-IO, ranks spent {hours(more)} more on exchanging data and "
+            "waiting for each other, which no harm or saving counts."
+        )
 
 
 def _remarks(tables: dict[str, pd.DataFrame], unit: str) -> Iterator[str]:
@@ -56,6 +74,7 @@ def _remarks(tables: dict[str, pd.DataFrame], unit: str) -> Iterator[str]:
             f"Darshan ran out of memory in {counted(number, 'log')}: their bytes and files are "
             "lower bounds, and they are left out of spreads and averages."
         )
+    yield from _beyond_the_file_system(jobs, unit)
     yield from caveats(jobs, files)
     if number := len(tables["jobs"]) - len(jobs):
         yield f"Imported under a second name, and counted once: {counted(number, 'log')}."
@@ -96,6 +115,14 @@ def _estimates(estimates: pd.DataFrame) -> pd.DataFrame:
     return groups[rates].median().join(extremes).reset_index()
 
 
+def _highlights(calls: pd.DataFrame, harms: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    if not calls.empty:
+        yield "call-list", capitalised(first_call(calls))
+    for harm in harms[harms["could_save"] > 0].head(2).itertuples():
+        met = f"{hours(harm.hours_met)} {harm.unit} in {counted(harm.logs, 'log')}"
+        yield "harms", f"{capitalised(harm.name)}: {met}"
+
+
 def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     jobs, projects, harms = distinct(tables["jobs"]), tables["projects"], tables["harms"]
     unit, targets = projects["per"].iloc[0], tables["job_targets"]
@@ -115,10 +142,9 @@ def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
             (label, format_size(jobs[column].sum()), f"In {counted(len(jobs), 'log')}")
             for label, column in (("Jobs wrote", "bytes_written"), ("Jobs read", "bytes_read"))
         ],
-        "highlights": [
-            ("jobs", f"{counted(harm.logs, 'log')} of {len(jobs):,}: {harm.name}")
-            for harm in harms[harms["logs"] > 0].head(3).itertuples()
-        ],
+        "highlights": list(_highlights(tables["call_list"], harms)),
+        "calls": tables["call_list"].head(_MOST_CALLS),
+        "harm_names": HARMS,
         "remarks": list(_remarks(tables, unit)),
         "unit": unit,
         "harms": harms[harms["logs"] > 0],

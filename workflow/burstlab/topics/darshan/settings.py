@@ -14,13 +14,15 @@ class Harms(Section):
     """When a job has met a harm, and when a probe may say what that cost."""
 
     least_share: Share = 0.01
-    """A harm counts only if the I/O in question took this share of the job's run time."""
+    """A harm that took less of a job's run time is `minor` for it. Totals count it all the same."""
     small_burst: Size = 16 * MIB
     """A burst below this is small."""
     large_file: Size = GIB
     """A file of this size should not lie on few targets."""
+    slow_read: Size = 100 * MIB
+    """A process that gets less than this in a second of reading reads slowly."""
     reach: Annotated[float, Field(ge=1)] = 4.0
-    """A probe's setting stands for jobs within this factor of its clients and sizes."""
+    """A probe's setting stands for jobs within this factor of its nodes, processes and sizes."""
 
 
 class Darshan(Section):

@@ -16,6 +16,7 @@ from burstlab.topics.darshan.format import (
     DAOS_COUNTS,
     GROUP_COLUMNS,
     LATER_COUNTS,
+    LATER_GROUP_COLUMNS,
     TARGET_COLUMNS,
     Row,
 )
@@ -89,10 +90,11 @@ def read_logs(study: Path, files: Files = ()) -> Kept:
         if readings.setdefault(log["sha256"], log)["import_again"]:
             readings[log["sha256"]] = log
     lacking = dict.fromkeys(LATER_COUNTS, math.nan) | dict.fromkeys(DAOS_COUNTS, 0) | {"doubts": ""}
+    unknown, width = [None] * len(LATER_GROUP_COLUMNS), 1 + len(GROUP_COLUMNS)
     logs, groups, targets, first = [], [], [], dict[str, str]()
     for row, ((checksum, name), own) in enumerate(names.items()):
         reading = readings[checksum]
-        groups += [(row, *group) for group in reading.pop("groups", ())]
+        groups += [(row, *group, *unknown)[:width] for group in reading.pop("groups", ())]
         targets += [(row, *target) for target in reading.pop("targets", ())]
         logs.append(lacking | reading | own | {"copy_of": first.get(checksum)})
         first.setdefault(checksum, name)

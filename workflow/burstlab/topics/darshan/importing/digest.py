@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS
 from burstlab.base.units import MIB
 from burstlab.topics.darshan.format import (
     CALL_COLUMNS,
+    DAOS_MOUNT,
     INTERFACES,
     NO_TIME,
     OVERWRITES,
     SHARING,
+    SMALL_CALL,
     SUSPECT,
     Row,
 )
@@ -20,6 +23,7 @@ from burstlab.topics.darshan.importing.log import (
     REDUCED,
     Array,
     Log,
+    Records,
     alike,
     busy_s,
     moved,
@@ -121,11 +125,12 @@ def _overwrites(log: Log) -> Row:
     return dict(zip(OVERWRITES, counts, strict=True))
 
 
-def _busiest_rank_bytes(log: Log) -> int:
-    files, alone = log.files, log.ranks < ONE_RANK
+def _busiest_rank_bytes(log: Log, files: Records, ranks: Array, size: Array) -> int:
+    """`files` are some of the log's, with their effective `ranks` and the bytes that count."""
+    alone = ranks < ONE_RANK
     rank = np.where(files["rank"] == REDUCED, files["SLOWEST_RANK"], files["rank"])
-    own = np.bincount(rank[alone].clip(0, log.nprocs), moved(files)[alone], 1)
-    return int(own.max() + (moved(files) / log.ranks)[~alone].sum())
+    own = np.bincount(rank[alone].clip(0, log.nprocs), size[alone], 1)
+    return int(own.max() + (size / ranks)[~alone].sum())
 
 
 def writing_ranks(log: Log, rows: Array) -> int:
@@ -138,16 +143,28 @@ def _is_timed(log: Log) -> bool:
     return not {NO_TIME, SUSPECT} & {*log.doubts}
 
 
+def _mount_type(log: Log, row: int) -> str:
+    """Empty if unknown. A folder that stands for a link is not among the log's mounts."""
+    mount = str(log.mount_of[row])
+    if mount == DAOS_MOUNT:
+        return "daos"
+    return log.mounts.get(mount, "lustre" if log.stripes[row] else "")[:MOST_NAME_CHARACTERS]
+
+
 def _groups(log: Log) -> Iterator[list[object]]:
     """Yield `GROUP_COLUMNS`. A burst is what a rank writes to a file up to a sync, or in all."""
     files, shared = log.files, log.writers >= ONE_RANK
     written = files["BYTES_WRITTEN"]
     bursts = np.maximum(log.ranks, files["FSYNCS"] + files["FDSYNCS"]) * (written > 0)
     size_class = np.where(written > 0, np.log2(written.clip(1) / bursts.clip(1)).round(), -99)
-    share = slowest_rank_s(log.uses)[log.on_files] / busy_s(files).clip(1e-12) * _is_timed(log)
-    for rows in alike(log.mount_of, shared, log.stripes, size_class):
+    reads, writes = (
+        files[calls] * (files["interface"] != "stdio") for calls in ("READS", "WRITES")
+    )
+    small_reads = (written == 0) & (files["BYTES_READ"] < SMALL_CALL * reads)
+    for rows in alike(log.mount_of, shared, log.stripes, size_class, small_reads):
         part, first = files[rows], rows[0]
-        timers = (part[f"F_{kind}_TIME"] * share[rows] for kind in ("READ", "WRITE", "META"))
+        read = int(part["BYTES_READ"].sum())
+        busiest = _busiest_rank_bytes(log, part, log.ranks[rows], part["BYTES_READ"])
         yield [
             str(log.mount_of[first]),
             bool(shared[first]),
@@ -158,7 +175,12 @@ def _groups(log: Log) -> Iterator[list[object]]:
             round(float(np.median(log.writers[rows]))),
             int(written[rows].sum()),
             round(float(bursts[rows].sum())),
-            *(float(seconds.sum()) for seconds in timers),
+            *(float(seconds[rows].sum()) * _is_timed(log) for seconds in log.slowest_s),
+            _mount_type(log, first),
+            read,
+            min(round(read / max(busiest, 1)), log.nprocs),
+            int(reads[rows].sum()),
+            int(writes[rows].sum()),
         ]
 
 
@@ -216,7 +238,7 @@ def digest(log: Log) -> Row:
         "time_slowest_s": float(slowest_rank_s(log.uses).sum()),
         "busy_s": float(busy_s(log.uses).sum()),
         "meta_s": float(log.uses["F_META_TIME"].sum()),
-        "busiest_rank_bytes": _busiest_rank_bytes(log),
+        "busiest_rank_bytes": _busiest_rank_bytes(log, log.files, log.ranks, moved(log.files)),
         **_files(log),
         **_overwrites(log),
         **_accesses(log),

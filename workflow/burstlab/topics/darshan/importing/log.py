@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS
+from burstlab.topics.darshan.format import DAOS_MOUNT
 from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.mounts import mounts_of
 
@@ -17,13 +18,11 @@ Records = NDArray[Any]
 REDUCED = -1
 ONE_RANK = 1.5
 """Fewer effective ranks than this are one."""
-DAOS_MOUNT = "DAOS"
-"""Stands for the mount point of what went to DAOS by its own API."""
 STREAMS = (15920181672442173319, 14734109647742566553, 7238257241479193519)
 """The record ids of standard input, output and error, which stay when names are obfuscated."""
 _COUNTERS = (
     *("id", "rank", "OPENS", "BYTES_READ", "BYTES_WRITTEN", "MAX_BYTE_READ", "MAX_BYTE_WRITTEN"),
-    *("FSYNCS", "FDSYNCS", "SLOWEST_RANK", "SLOWEST_RANK_BYTES"),
+    *("FSYNCS", "FDSYNCS", "SLOWEST_RANK", "SLOWEST_RANK_BYTES", "READS", "WRITES"),
 )
 _TIMERS = (
     *("F_READ_TIME", "F_WRITE_TIME", "F_META_TIME", "F_SLOWEST_RANK_TIME"),
@@ -143,6 +142,23 @@ class Log:
         squares = self.nprocs * files["F_VARIANCE_RANK_BYTES"] + total**2 / self.nprocs
         several = (files["rank"] == REDUCED) & (files["SLOWEST_RANK_BYTES"] < 0.9 * total)
         return np.where(several, total**2 / np.maximum(squares, 1e-9), 1).clip(1, self.nprocs)
+
+    @cached_property
+    def slowest_s(self) -> tuple[Array, Array, Array]:
+        """For each of `files`, the slowest rank's time in reading, writing and metadata.
+
+        A reduced record has only their sum, and each one's total over all ranks. Every rank opened
+        the file, but only its effective ranks moved data. So the sum is divided as a mean one of
+        those spent its time, with neither part above its total.
+        """
+        files, whole = self.files, slowest_rank_s(self.uses)[self.on_files]
+        read, write, meta = (files[f"F_{kind}_TIME"] for kind in ("READ", "WRITE", "META"))
+        data = (read + write) / self.ranks
+        opening = meta / np.where(files["rank"] == REDUCED, self.nprocs, 1)
+        moving = whole * data / (data + opening).clip(1e-12)
+        moving = np.maximum(np.minimum(moving, read + write), whole - meta) * (data > 0)
+        share = moving / (read + write).clip(1e-12)
+        return read * share, write * share, (whole - moving).clip(0) * (meta > 0)
 
     @cached_property
     def mount_of(self) -> Array:

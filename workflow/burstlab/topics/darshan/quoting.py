@@ -1,0 +1,16 @@
+"""Names in a mail stand in quotes after `program` or `under`, so that they can be found again."""
+
+import json
+import re
+from collections.abc import Callable
+
+_NAMED = re.compile(r'\b(program|under) ("(?:[^"\\]|\\.)*")')
+
+
+def quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def with_names_replaced(text: str, replace: Callable[[str, str], str]) -> str:
+    """`replace` gets the word, and the name of the program or of the mount point."""
+    return _NAMED.sub(lambda own: f"{own[1]} {quoted(replace(own[1], json.loads(own[2])))}", text)
