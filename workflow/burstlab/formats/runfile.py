@@ -64,6 +64,7 @@ _ADDED = {
 """What the first release did not write."""
 
 CHUNK_ROWS = 65_536
+_LONG_ROWS = 256
 _STAMP_BYTES = 512
 """HDF5's user block, which holds a checksum of all that follows."""
 _OUTLINE = {"instances": ("instance", "role"), "pairs": ("start", "seconds", "status")}
@@ -177,15 +178,35 @@ def _storage(chunk_rows: int, compressed: bool) -> h5py.h5p.PropDCID:
     return storage
 
 
+def _encoded(texts: NDArray[np.str_]) -> NDArray[np.bytes_]:
+    characters = np.ascontiguousarray(texts).view(np.uint32)
+    if characters.max(initial=0) >= 128:
+        return np.char.encode(texts, "utf-8")
+    ascii_texts = characters.astype(np.uint8).view(f"S{texts.itemsize // 4}")
+    return ascii_texts.astype(f"S{np.strings.str_len(ascii_texts).max(initial=1)}")
+
+
+def _is_one_number(values: NDArray[Any]) -> bool:
+    if values.dtype.kind not in "biuf":
+        return False
+    bits = values.view(f"u{values.itemsize}")
+    return bool(bits[0] == bits[-1] and (bits == bits[0]).all())
+
+
 def put_column(group: h5py.Group, name: str, values: NDArray[Any], compressed: bool = True) -> None:
     """Write a column through h5py's low level, for the reason given in `get_column`."""
     # Text is stored at a fixed width because HDF5 does not checksum variable-length strings.
     if values.dtype.kind in "UO":
-        values = np.char.encode(values.astype(str), "utf-8") if len(values) else np.empty(0, "S1")
+        values = _encoded(values.astype(str))
     kind, space = _memory_type(values.dtype.str), h5py.h5s.create_simple(values.shape)
     storage = _storage(min(len(values) or 1, CHUNK_ROWS), compressed)
+    # A long column of one number is stored as HDF5's fill value, which any reader gets back.
+    if is_constant := len(values) >= _LONG_ROWS and _is_one_number(values):
+        storage = storage.copy()
+        storage.set_fill_value(values[:1].copy())
     dataset = h5py.h5d.create(group.id, name.encode(), kind, space, storage)
-    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
+    if not is_constant:
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)
 
 
 def get_column(group: h5py.Group, name: str, kind: str = "") -> NDArray[Any]:
