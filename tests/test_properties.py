@@ -87,11 +87,11 @@ def test_a_table_is_the_same_however_it_is_saved(folder, rows, separator, data):
     (folder / PATH).write_bytes(any_of(bytes, gzip.compress)(content))
 
     text, required = read_text(folder / PATH), ["node", "rack_name"]
-    cells = parse_table(PATH, text, required).cells[required]
+    table = parse_table(PATH, text, required)
     plain = parse_rows(PATH, text, required, {})
-    assert list(map(tuple, cells.to_numpy())) == rows
+    assert list(zip(*map(table.text, required), strict=True)) == rows
     assert [(it["node"], it["rack_name"]) for it in plain.values()] == rows
-    assert list(plain) == list(cells.index)
+    assert list(plain) == list(table.cells.index)
 
 
 @seeded(100)

@@ -105,16 +105,18 @@ def test_a_full_disk_under_the_analysis_gets_one_message_and_spoils_no_table(tmp
         assert sorted(table_of(study, "targets")["target"]) == ["a", "b", "t0", "t1"]
 
 
-def test_two_imports_at_once_cannot_give_one_run_two_contents(tmp_path):
+def test_two_imports_at_once_cannot_give_one_run_two_contents(tmp_path, monkeypatch):
     study, ours = tmp_path / "study", imports.write_input("pairs", tmp_path, 0)
     (theirs := tmp_path / "theirs.csv").write_text(ours.read_text().replace("1048576", "4096"))
 
-    def overtaken(runs):
+    def overtaken(*arguments):
+        monkeypatch.undo()
         import_pairs(study, [theirs], None, None)
-        return runs
+        return filing.Builder(*arguments)
 
+    monkeypatch.setattr(filing, "Builder", overtaken)
     with pytest.raises(UserError, match="another import added"):
-        filing.import_sources(study, [read_pairs(ours, "UTC", print)], track=overtaken)
+        filing.import_sources(study, [read_pairs(ours, "UTC", print)])
     assert len(list(study.glob("measurements/*/*/*.h5"))) == 2
 
 

@@ -16,7 +16,7 @@ from burstlab.base.units import counted, format_time
 from burstlab.ledger.import_lock import import_lock
 
 if TYPE_CHECKING:
-    from burstlab.bursts.importing.rows import Source
+    from burstlab.bursts.importing.rows import Sources
     from burstlab.telemetry.importing import Read
 
 imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a study, new or not.")
@@ -25,7 +25,7 @@ imports = typer.Typer(no_args_is_help=True, help="Add other tools' files to a st
 def _import_runs(
     folder: Path,
     batch: Batch,
-    read: Callable[[str], list["Source"]],
+    read: Callable[[str], "Sources"],
     campaign: str | None,
     timezone: str | None,
 ) -> None:
@@ -44,13 +44,12 @@ def _import_runs(
     with import_lock(folder, note):
         study = Study.find(folder)
         sources = read(timezone or (study and study.config.analysis.timezone) or "UTC")
-        with keeping_zone(folder, timezone, note), progress_bar() as bar:
-            track = partial(bar.track, description="Importing")
-            filed = import_sources(folder, sources, campaign, timezone, track)
+        with keeping_zone(folder, timezone, note):
+            filed = import_sources(folder, sources, campaign, timezone)
     if not filed.added:
         return out.print(f"Nothing is new: {folder} has all of this already.{batch.counts()}")
-    pairs = sum(len(run.tables["pairs"]["rank"]) for run in filed.added)
-    keys = {run.header.key for run in filed.added}
+    pairs = sum(run.pairs for run in filed.added)
+    keys = {run.key for run in filed.added}
     known = f" ({filed.known_pairs:,} more were there already)" if filed.known_pairs else ""
     added = f"Imported {counted(pairs, 'row')} in {counted(len(keys), 'run')}{known}."
     if filed.replaced:
@@ -66,12 +65,12 @@ def import_pairs(
     study: Folder, files: FilesOrFolders, campaign: Campaign = None, timezone: Zone = None
 ) -> None:
     """Import pair tables: CSV with one row for every burst, as `export pairs` writes."""
-    from burstlab.bursts.importing.pairs import read_pairs
+    from burstlab.bursts.importing.pairs import read_pair_tables
 
     batch = Batch("pairs", note)
 
-    def read(zone: str) -> list["Source"]:
-        return batch.read(files, lambda path: read_pairs(path, zone, note))
+    def read(zone: str) -> "Sources":
+        return read_pair_tables(files, zone, note, batch)
 
     _import_runs(study, batch, read, campaign, timezone)
 
@@ -94,7 +93,7 @@ def import_ior(
 
     batch = Batch("ior", note)
 
-    def read(zone: str) -> list["Source"]:
+    def read(zone: str) -> "Sources":
         sources = read_ior(files, experiment, zone, note, batch)
         refuse_twins(study, sources, campaign, experiment)
         return sources

@@ -42,11 +42,10 @@ _DAYS = [
 ]
 
 
-def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """Whether 01/03/2026 is in March. None unless the numbers above 12 all stand in one place."""
+def day_orders(texts: Iterable[str]) -> set[bool]:
+    """Return whether the day comes first, as each date with a number above 12 shows it."""
     days = filter(None, map(_EITHER_WAY.search, texts))
-    shown = {place == 1 for day in days for place in (1, 3) if int(day[place]) > 12}
-    return shown.pop() if len(shown) == 1 else None
+    return {place == 1 for day in days for place in (1, 3) if int(day[place]) > 12}
 
 
 def _day(text: str, day_first: bool | None) -> str:

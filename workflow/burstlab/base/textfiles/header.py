@@ -19,7 +19,10 @@ INVISIBLE = "\ufeff\u200b"
 _HINT = re.compile(r'"?sep=([^\w"])', re.IGNORECASE)
 _NO_ROW = re.compile(r"\n(?:#.*|```.*|[+|: ]*---[-+|: ]*$)", re.MULTILINE)
 """A comment, Markdown's fence, or a ruler under the headings."""
+BEGINS_NO_ROW = b"#`+|: -"
+"""Each of them begins with one of these."""
 _LONGEST_LINE = 100_000
+_HEAD_LINES, _HEAD_CHARACTERS = 2 * MOST_TITLE_LINES, MOST_TITLE_LINES * _LONGEST_LINE
 
 
 def heading(cell: str) -> str:
@@ -59,8 +62,13 @@ class Header:
     def error(self, line: int, problem: str) -> UserError:
         return UserError(f"{self.path}, line {line}: {problem}")
 
-    def body(self, text: str) -> str:
-        """Return the text from the header on. What is no row is blanked, so that lines count."""
+    def from_here(self, text: str) -> str:
+        """Return the file's text from the header on."""
+        return text.split("\n", self.line - 1)[-1]
+
+    def blanked(self, text: str, first_line: int) -> str:
+        """Return whole lines of the file, with what is no row blanked, so that lines count."""
+        lead = "" if first_line == self.line else "\n"
 
         def kept(match: re.Match[str]) -> str:
             line = match[0][1:]
@@ -74,11 +82,10 @@ class Header:
             if [self.columns.name(cell) for cell in cells] == self.names:
                 return match[0]
             fix = "remove the #, or put a space after it to leave the line out"
-            number = self.line + body.count("\n", 0, match.end())
+            number = first_line + text.count("\n", 0, match.end() - len(lead))
             raise self.error(number, f"it begins with # and has a row's cells; {fix}")
 
-        body = text.split("\n", self.line - 1)[-1]
-        return _NO_ROW.sub(kept, body)
+        return _NO_ROW.sub(kept, lead + text)[len(lead) :]
 
     def repeats(self, line: int, cells: Sequence[str]) -> bool:
         """Whether a row is the header again, as where files were joined."""
@@ -155,10 +162,17 @@ def _check_titles(header: Header, lines: list[str]) -> None:
             raise header.error(number, f"{problem}; move the header up, or put `# ` before a title")
 
 
+def head_of(beginning: bytes) -> bytes | None:
+    """Return as much of a file's beginning as `find_header` looks at, if this has it all."""
+    if lines := re.match(rb"(?:.*\n){%d}" % _HEAD_LINES, beginning):
+        return lines[0]
+    return beginning if len(beginning) >= _HEAD_CHARACTERS else None
+
+
 def find_header(path: Path, text: str, columns: Columns) -> Header:
     if not text or text.isspace():
         raise UserError(f"{path} is empty")
-    lines = text[: MOST_TITLE_LINES * _LONGEST_LINE].split("\n")[: 2 * MOST_TITLE_LINES]
+    lines = text[:_HEAD_CHARACTERS].split("\n", _HEAD_LINES)[:_HEAD_LINES]
     candidates = _candidates(path, lines[:MOST_TITLE_LINES], columns)
     header = min(candidates, key=lambda candidate: _doubts(candidate, lines))
     if len(header.names) > MOST_COLUMNS:

@@ -34,7 +34,7 @@ def parse_rows(
 ) -> dict[int, dict[str, str]]:
     """Return the cells by line, then by column."""
     header = find_header(path, text, Columns(required, aliases))
-    rows = dict(_cells(header, header.body(text)))
+    rows = dict(_cells(header, header.blanked(header.from_here(text), header.line)))
     places = range(len(header.names))
     plain = [cells for cells in rows.values() if not is_total(cells, places)]
     filled = [place for place in places if plain and all(cells[place] for cells in plain)]

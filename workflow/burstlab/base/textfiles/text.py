@@ -1,9 +1,10 @@
 """A user's file as text, and the limits on what it may hold."""
 
+import contextlib
 import gzip
 import io
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import webencodings
@@ -23,6 +24,8 @@ MOST_TEXT_CHARACTERS = 4096
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 """Stands for bytes that are not UTF-8. It does harm only in a value that is used."""
 SAVE_AS_UTF_8 = "that is not UTF-8 text; save the file as UTF-8"
+GZIP = b"\x1f\x8b"
+"""How a gzipped file begins."""
 
 
 def check_names(where: object, names: Iterable[str]) -> None:
@@ -32,7 +35,7 @@ def check_names(where: object, names: Iterable[str]) -> None:
         raise UserError(f"{where}: the name that begins {longest[:40]!r} is too long; {fix}")
 
 
-def _check_size(path: Path, size: int, most: int, state: str = "") -> None:
+def check_size(path: Path, size: int, most: int, state: str = "") -> None:
     if size > most:
         problem = f"{path} holds more than {format_size(most)}{state}, the limit for such a file"
         raise UserError(f"{problem}; split it, or check that it is the right one")
@@ -41,42 +44,56 @@ def _check_size(path: Path, size: int, most: int, state: str = "") -> None:
 def _read_all(path: Path, file: io.BufferedIOBase, most: int, state: str = "") -> bytes:
     content = io.BytesIO()
     while piece := file.read(MIB):  # `read(most)` would reserve that much, even for a small file.
-        _check_size(path, content.tell() + len(piece), most, state)
+        check_size(path, content.tell() + len(piece), most, state)
         content.write(piece)
     return content.getvalue()
 
 
-def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
-    """Return the file's content, unpacked if it is gzipped."""
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read or unpack the file into a message."""
     try:
-        _check_size(path, path.stat().st_size, most)
-        with path.open("rb") as file:
-            content = _read_all(path, file, most)
-        if content.startswith(b"\x1f\x8b"):
-            with gzip.GzipFile(fileobj=io.BytesIO(content)) as unpacked:
-                return _read_all(path, unpacked, most, " when unpacked")
-        return content
+        yield
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path} is a damaged or incomplete gzip file; copy it again") from None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _as_text(content: bytes) -> str:
-    text, _ = webencodings.decode(content, "utf-8")
-    return without_colours(text.replace("\r\n", "\n").replace("\r", "\n"))
+def read_bytes(path: Path, most: int = MOST_BYTES) -> bytes:
+    """Return the file's content, unpacked if it is gzipped."""
+    with reading(path):
+        check_size(path, path.stat().st_size, most)
+        with path.open("rb") as file:
+            content = _read_all(path, file, most)
+        if content.startswith(GZIP):
+            with gzip.GzipFile(fileobj=io.BytesIO(content)) as unpacked:
+                return _read_all(path, unpacked, most, " when unpacked")
+        return content
 
 
-def decode(path: Path, content: bytes) -> str:
+def plain_lines(text: str) -> str:
     """Return the text with plain line ends, and without a terminal's colours."""
-    _check_size(path, len(content), MOST_BYTES)
-    text = _as_text(content)
+    return without_colours(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+
+
+def _as_text(content: bytes) -> str:
+    return plain_lines(webencodings.decode(content, "utf-8")[0])
+
+
+def check_zeros(path: Path, text: str, first_line: int = 1) -> None:
     if (place := text.find("\0")) >= 0:
-        line = text.count("\n", 0, place) + 1
+        line = first_line + text.count("\n", 0, place)
         raise UserError(
             f"{path}, line {line}: there is a zero byte, so the file is damaged or is not UTF-8 "
             "text; save a workbook as CSV, unpack anything but gzip, or save the file as UTF-8"
         )
+
+
+def decode(path: Path, content: bytes) -> str:
+    """Return the text with plain line ends, and without a terminal's colours."""
+    check_size(path, len(content), MOST_BYTES)
+    check_zeros(path, text := _as_text(content))
     return text
 
 

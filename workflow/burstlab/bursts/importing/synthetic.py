@@ -1,11 +1,9 @@
 """Keeping synthetic data and measurements apart."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from burstlab.base.errors import UserError
-from burstlab.bursts.importing.rows import Source, origin
+from burstlab.bursts.importing.rows import Sources, origin
 from burstlab.design.study import Study
 
 
@@ -13,7 +11,7 @@ def all_synthetic(
     rows: pd.DataFrame,
     marked: pd.Series,
     study: Study | None,
-    sources: Sequence[Source],
+    sources: Sources,
     how_to_mark: str = "",
 ) -> bool:
     """Whether all rows are, as the study is. A mix is refused.

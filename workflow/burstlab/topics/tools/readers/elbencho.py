@@ -34,7 +34,7 @@ Row = dict[str, Any]
 
 
 def _counts(table: Table, column: str) -> pd.Series:
-    if column not in table or not any(table.cells[column].cat.categories):
+    if table.empty(column).all():
         return pd.Series(math.nan, table.cells.index)
     numbers = table.numbers(column, whole=True)
     table.refuse(~table.blank(column) & ~(numbers >= 0), column, "elbencho writes a whole number")
