@@ -9,6 +9,7 @@ rule acceptance:
     input:
         results="results/tables/workload_results.csv",
         targets="results/tables/workload_targets.csv",
+        notes=["results/tables/notes.csv"] if wiring.study.spans_left_out else [],
         recipe=recipe(
             "acceptance.verdicts",
             criteria=[own.model_dump() for own in wiring.study.config.acceptance],
@@ -29,7 +30,7 @@ rule acceptance:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --results {input.results:q} --targets {input.targets:q} "
-        "--table {output.table:q} --finding {output.finding:q} 2> {log:q}"
+        "--notes {input.notes:q} --table {output.table:q} --finding {output.finding:q} 2> {log:q}"
 
 
 rule acceptance_page:
@@ -40,6 +41,7 @@ rule acceptance_page:
             table=["acceptance", "workload_results", "workload_targets"],
         ),
         figures=expand("results/figures/{name}.png", name={"workload_progress"} & {*wiring.figures}),
+        notes=["results/tables/notes.csv"] if wiring.study.spans_left_out else [],
         provenance="results/provenance.json",
         recipe=page_for_vendor(wiring),
     output:
@@ -55,4 +57,4 @@ rule acceptance_page:
         step=STEP,
     shell:
         "{params.step} {input.recipe:q} --tables {input.tables:q} --figures {input.figures:q} "
-        "--provenance {input.provenance:q} --page {output.page:q} 2> {log:q}"
+        "--notes {input.notes:q} --provenance {input.provenance:q} --page {output.page:q} 2> {log:q}"

@@ -17,8 +17,7 @@ rule outages:
             "alerts.outages",
             **analysis["alerts"],
             period=[analysis["year"]["rows"][key] for key in ("since", "before")],
-            notes=wiring.study.notes,
-            timezone=analysis["timezone"],
+            **wiring.study.noted,
         ),
     output:
         table=report("results/tables/outages.csv", category="Answers"),
@@ -75,8 +74,7 @@ rule metrics:
             system=wiring.study.system,
             campaign=wiring.study.config.campaign,
             synthetic=wiring.study.config.synthetic,
-            notes=wiring.study.notes,
-            timezone=analysis["timezone"],
+            **wiring.study.noted,
         ),
     output:
         # Otherwise Snakemake deletes the file first, and a scrape finds nothing.

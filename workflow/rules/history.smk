@@ -3,7 +3,7 @@
 from burstlab.telemetry.kept import kept_files as kept_telemetry
 
 YEAR = analysis["year"]
-NOTES = {"notes": wiring.study.notes, "timezone": analysis["timezone"]}
+NOTES = wiring.study.noted
 DAILY = getattr(wiring.study.config.experiments, "daily", None)
 TELEMETRY = kept_telemetry(wiring.study.folder)
 

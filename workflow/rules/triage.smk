@@ -9,7 +9,9 @@ rule triage:
         after=AFTER_PROBES,
         kept=wiring.kept["triage"],
         telemetry=load_files(wiring.study.folder),
-        recipe=recipe("triage.tables", renamed=wiring.study.joined_names),
+        recipe=recipe(
+            "triage.tables", renamed=wiring.study.joined_names, without=wiring.study.spans_left_out
+        ),
     output:
         triages="results/tables/triages.csv",
         parts="results/tables/triage_parts.csv",

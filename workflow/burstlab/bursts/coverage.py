@@ -1,14 +1,16 @@
 """Tabulate which runs are done, and what the analysis leaves out."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from burstlab.base.units import counted
 from burstlab.formats import decisions, runfile
 from burstlab.formats.plan import RunKey
-from burstlab.ledger.coverage import RunState, failed_bursts, not_analysed, run_states
+from burstlab.ledger.coverage import BY_A_NOTE, RunState, failed_bursts, not_analysed, run_states
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.job_secrets import masked_run
 from burstlab.results.catalog import columns_of
@@ -30,6 +32,11 @@ def _needless(state: RunState, stops: dict[str, decisions.Decision]) -> RunState
     return state
 
 
+def _by_folder(noted: dict[str, RunKey]) -> dict[str, str]:
+    runs = Counter(folder for folder, _ in {(str(Path(p).parent), key) for p, key in noted.items()})
+    return {folder: f"{counted(runs[folder], 'run')} {BY_A_NOTE}" for folder in sorted(runs)}
+
+
 def run(
     study: Path, inventory: Path, coverage: Path, failures: Path, left_out: Path, **selection: Any
 ) -> None:
@@ -42,9 +49,16 @@ def run(
     firsts = (RunKey(campaign, name, design, 1) for name, design in designs.items())
     latest = {key.experiment: decisions.latest(study / "measurements", key) for key in firsts}
     stops = {name: decision for name, decision in latest.items() if decision and decision.stop}
+    noted = {attempt.path: attempt.key for attempt in listed.left_out_by_notes(selection)}
+    counting = replace(listed, attempts=[a for a in listed.attempts if a.path not in noted])
+    gone = {*noted.values()} - counting.satisfied()
     every = (_needless(state, stops) for state in run_states(listed, wanted))
+    every = (
+        replace(s, reason=BY_A_NOTE) if s.key in gone and s.state == "done" else s for s in every
+    )
     states = [{**vars(state.key), **vars(state)} for state in every]
-    failed, unused = failed_bursts(listed, wanted), not_analysed(listed, wanted).items()
+    failed = failed_bursts(counting, wanted)
+    unused = (not_analysed(listed, wanted) | _by_folder(noted)).items()
     write_table(coverage, pd.DataFrame(states, columns=columns_of("coverage")))
     write_table(failures, pd.DataFrame(failed, columns=columns_of("failures")))
     write_table(left_out, pd.DataFrame(unused, columns=columns_of("left_out")))

@@ -1,7 +1,11 @@
 """Picking from the instance table."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
+from burstlab.base.spans import Span, span_over
+from burstlab.base.times import epoch_seconds
 from burstlab.bursts.instances import EQUIVALENT
 from burstlab.formats.aggregation import NOT_COLLECTIVE
 from burstlab.formats.decisions import CHOSEN
@@ -17,6 +21,14 @@ def speak_for_all(instances: pd.DataFrame) -> pd.Series:
         return counted
     settings = instances["setting"].dropna().unique()
     return counted & ~instances["setting"].isin([own for own in settings if CHOSEN in str(own)])
+
+
+def spans_over(results: pd.DataFrame, spans: Sequence[Span]) -> pd.Series:
+    """Return the number of the span that leaves out each imported result, or 0."""
+    if results.empty or not spans:
+        return pd.Series(0, results.index)
+    moments = zip(results["system"], epoch_seconds(results["start"]), strict=True)
+    return pd.Series([span_over(spans, system, at, at) for system, at in moments], results.index)
 
 
 def usable(instances: pd.DataFrame, experiment: str, direction: str = "write") -> pd.DataFrame:

@@ -16,6 +16,7 @@ from burstlab.results.catalog import table_in
 from burstlab.results.tables import read_table
 from burstlab.stats.workload_rates import NAMED
 from burstlab.stats.workload_rates import counted as counted_results
+from burstlab.topics.acceptance.left_out import left_out_by
 from burstlab.topics.acceptance.limits import limits_of, results_behind
 from burstlab.topics.acceptance.outcome import Outcome, worst
 from burstlab.topics.acceptance.wording import headline, in_words
@@ -68,6 +69,10 @@ def accept(study: Study, profile: Profile) -> int:
     for limit in limits_of(counted_results(results_behind(table, results))):
         out.print(f"\n{limit}", style="yellow")
     out.print(f"\n{capitalised(headline(list(table['verdict'])))}.")
+    if study.spans_left_out and (
+        sentence := left_out_by(read_table(table_in(study.folder, "notes")))
+    ):
+        out.print(sentence, style="yellow")
     out.print(f"For the vendor: {study.folder / 'results' / 'acceptance.html'}")
     missing = inventory.missing(study.wanted(), study.selection)
     if left := [key for key in missing if key.experiment in study.config.workloads]:

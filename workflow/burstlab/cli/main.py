@@ -272,6 +272,22 @@ def overview(
     command.overview(studies, output, stale_after)
 
 
+@app.command()
+def review(
+    study: Folder,
+    since: Annotated[str, typer.Option(metavar="DAY", help="The first day, like 2026-01-01.")],
+    before: Annotated[str, typer.Option(metavar="DAY", help="The day after the last.")],
+    output: Annotated[Path, typer.Option(help="The HTML file to write.")],
+    system: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
+    campaign: Campaign = None,
+) -> None:
+    """Put a period on one page: each file system's level, changes, failures, suspects and notes."""
+    from burstlab.cli import review as command
+
+    if not command.review(open_for_work(study, campaign), since, before, system, output):
+        raise typer.Exit(1)
+
+
 @exports.command()
 def pairs(
     study: Folder,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from burstlab.base.errors import UserError
 from burstlab.base.terminal import err, note, out, progress_bar
-from burstlab.base.units import capitalised, counted, format_duration, percent
+from burstlab.base.units import DAY_S, capitalised, counted, format_duration, percent
 from burstlab.design.creation import write_config
 from burstlab.design.planner import derive_seed
 from burstlab.design.study import Study
@@ -198,7 +198,9 @@ def triage(study: Study, minutes: float, nodes: int | None, scheduler: str, agai
     with _job_stats(study) as take_job_stats, _progress(job) as show_progress:
         one_job.see_through(study, job, is_new, (show_progress, take_job_stats), note)
     files = [study.folder / name for name in kept_files(study.folder, study.config.campaign)]
-    given = answer_of(study.folder, files, study.joined_names)
+    # A triage that was asked for gets its answer, even on a day that a note leaves out.
+    past = [span for span in study.spans_left_out if span[1] < time.time() - DAY_S]
+    given = answer_of(study.folder, files, study.joined_names, past)
     if not given or given.latest.run.header.job != job.record()["job"]:
         raise UserError(f"{job.failure() or 'the job measured nothing'} (log: {job.log})")
     _show(given, again)

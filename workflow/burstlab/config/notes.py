@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from burstlab.base.spans import Span
 from burstlab.config.fields import Section, Text, Texts
 
 KEYS = ("notes", "same_system")
@@ -131,4 +132,16 @@ def notes_at(
         note
         for note, begins, ends in spans
         if start < ends and (start >= begins or (end is not None and end > begins))
+    ]
+
+
+def spans_left_out(notes: Iterable[Note], timezone: str, joined: Mapping[str, str]) -> list[Span]:
+    """List what the notes leave out. Their systems are joined, and the spans have every name."""
+    return [
+        [
+            *note.span(timezone),
+            sorted({*note.systems, *(n for n in joined if joined[n] in note.systems)}),
+        ]
+        for note in notes
+        if note.exclude
     ]

@@ -24,6 +24,8 @@ class Earlier:
     """The config's `filesystem` section; empty for an imported run."""
     mounts: frozenset[tuple[str, str]]
     """Types and sources; empty if unknown."""
+    timezone: str = ""
+    """Of the machine that started its job."""
 
     @property
     def name(self) -> str:
@@ -60,6 +62,7 @@ def _earlier(path: Path) -> Earlier:
         int(number) if number.isdecimal() else 0,
         run.provenance.get("config", {}).get("filesystem", {}),
         frozenset() if "unknown" in (types, sources) else mounts,
+        run.provenance.get("timezone", ""),
     )
 
 
@@ -72,6 +75,11 @@ def _last_of_each_design(measurements: Path) -> Iterator[Earlier]:
                 break
             except (runfile.UnreadableRunFile, ValueError, AttributeError):
                 continue
+
+
+def latest_timezone(measurements: Path) -> str:
+    latest = max(_last_of_each_design(measurements), key=lambda run: run.job, default=None)
+    return latest.timezone if latest else ""
 
 
 def same_filesystem(measurements: Path, now: Filesystem) -> Earlier | None:

@@ -11,6 +11,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from burstlab.base.errors import UserError, as_user_error
+from burstlab.base.spans import Span
 from burstlab.config import notes
 from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
@@ -177,8 +178,12 @@ class Study:
         designs = {name: design.hash for name, design in self.designs.items()}
         selection = {"campaign": self.config.campaign, "designs": designs, "imports": self.imports}
         earlier = {name: list(own.earlier) for name, own in self.designs.items() if own.earlier}
-        further = {"earlier": earlier, "joined": self._joined_designs}
-        return selection | {key: hashes for key, hashes in further.items() if hashes}
+        further = {
+            "earlier": earlier,
+            "joined": self._joined_designs,
+            "without": self.spans_left_out,
+        }
+        return selection | {key: value for key, value in further.items() if value}
 
     @cached_property
     def _joined_designs(self) -> dict[str, list[str]]:
@@ -230,6 +235,24 @@ class Study:
         """The config's notes for a recipe, which `config.notes.from_settings` reads."""
         joined = self.joined_names if any(note.systems for note in self.config.notes) else {}
         return notes.as_settings(self.config.notes, joined)
+
+    @cached_property
+    def timezone(self) -> str:
+        """The config's, or else that of the machine which started the latest job, or else UTC."""
+        return self.config.analysis.timezone or naming.latest_timezone(self.measurements) or "UTC"
+
+    @property
+    def noted(self) -> dict[str, Any]:
+        """The settings of a step that uses the notes. Without any, no zone is looked for."""
+        return {"notes": self.notes, "timezone": self.timezone if self.config.notes else "UTC"}
+
+    @cached_property
+    def spans_left_out(self) -> list[Span]:
+        if not any(note.exclude for note in self.config.notes):
+            return []
+        return notes.spans_left_out(
+            notes.from_settings(self.notes), self.timezone, self.joined_names
+        )
 
     def filed(self, system: str) -> str:
         """Return the name under which a file system's data is kept."""

@@ -1,6 +1,7 @@
 """The kinds of data that a study has, which decide its topics and figures."""
 
 from collections import defaultdict
+from typing import Any
 
 from burstlab.base.units import DAY_S
 from burstlab.design.study import Study
@@ -11,6 +12,7 @@ from burstlab.results.topic import (
     CRITERIA,
     FEWEST_DAYS,
     MANY_DAYS,
+    NOTES,
     RUNS,
     SEVERAL_HOSTS,
     WORKLOADS,
@@ -21,7 +23,8 @@ EXPERIMENTS = "runs other than the daily probes"
 
 def kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) -> set[str]:
     """Return those of the runs on disk and in the config. Batch jobs may get several hosts."""
-    every, config = inventory.attempts_of(**study.selection), study.config
+    selection: dict[str, Any] = study.selection | {"without": ()}  # Notes change no topic.
+    every, config = inventory.attempts_of(**selection), study.config
     attempts = [attempt for attempt in every if attempt.role != WORKLOAD]
     designs = {name: own for name, own in study.designs.items() if name not in config.workloads}
     kinds = {*designs, *(attempt.key.experiment for attempt in attempts)}
@@ -34,6 +37,8 @@ def kinds_of_runs(study: Study, inventory: Inventory, batch_jobs_first: bool) ->
     kinds |= {
         kind for kind, own in ((WORKLOADS, config.workloads), (CRITERIA, config.acceptance)) if own
     }
+    if config.notes:
+        kinds.add(NOTES)
     roles = {design.settings.ROLE for design in designs.values()}
     if (roles | {attempt.role for attempt in attempts}) - {PROBE}:
         kinds.add(APPLICATIONS)

@@ -36,5 +36,7 @@ def figure_recipes(wiring: Wiring) -> dict[str, Recipe]:
                 "synthetic": config.synthetic,
                 "names": config.report.names,
             }
+            if topic.figures[name].over_time and config.notes:
+                settings["noted"] = wiring.study.noted | {"system": wiring.study.system}
             recipes[name] = Recipe("report.figure", settings, (module, *pseudonyms), style)
     return recipes

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.base.errors import UserError
+from burstlab.base.messages import say
 from burstlab.base.plugins import topics
 from burstlab.base.project import PACKAGE, ROOT, SCRIPTS
 from burstlab.design.creation import unwritten_study
@@ -23,6 +24,8 @@ from burstlab.launch.remaining_work import jobs_to_measure
 from burstlab.ledger import topologies
 from burstlab.ledger.packed import runs_due
 from burstlab.ledger.scan import take_inventory
+from burstlab.results.topic import NOTES
+from burstlab.topics.notes.systems_named import check_systems
 
 
 class Wiring:
@@ -45,7 +48,10 @@ class Wiring:
         self.jobs: dict[str, list[str]] = {}
         self.inventory_is_stale = False
         if workflow.is_main_process:
-            inventory = take_inventory(study.folder, read_only=True).named(study.joined_names)
+            inventory = take_inventory(study.folder, read_only=True)
+            for remark in check_systems(study, inventory) if self.analyses else ():
+                say(remark)
+            inventory = inventory.named(study.joined_names)
             if phase != "analyse":
                 self.jobs = jobs_to_measure(study, inventory)
             is_saved = inventory.is_saved_as(study.work / "inventory.json")
@@ -68,7 +74,7 @@ class Wiring:
         }
         """Those that have data."""
         self.reported_topics = [t for t in topics() if t.name in self.topics or not t.optional]
-        self.is_probed = EXPERIMENTS in self.data or not self.data
+        self.is_probed = EXPERIMENTS in self.data or not self.data - {NOTES}
         self.tables = [name for topic in self.topics.values() for name in topic.tables]
         standing_in = (name for topic in self.topics.values() for name in topic.stands_in_for)
         self.tables += [name for name in standing_in if name not in self.tables]

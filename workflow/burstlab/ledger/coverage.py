@@ -17,6 +17,7 @@ _NEVER_MIXED = {
 }
 _NO_LONGER_NAMED = "of a design or file system that the config no longer names"
 _CHOSEN = "of a triage, which chose what looked slow"
+BY_A_NOTE = "left out by a note"
 STATES = ("done", "running", "failed", "missing", "missed", "skipped")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from burstlab.base.publish import write_if_changed
+from burstlab.base.spans import Span, span_over
 from burstlab.formats import runfile
 from burstlab.formats.plan import TRIAGE, RunKey
 
@@ -114,21 +115,30 @@ class Inventory:
         imports: str,
         earlier: dict[str, list[str]] | None = None,
         joined: dict[str, list[str]] | None = None,
+        without: Sequence[Span] = (),
     ) -> list[Attempt]:
         """List what an analysis covers: each experiment's design hash, those that it had under
-        `earlier` methods or `joined` names of the file system, and `imports`."""
+        `earlier` methods or `joined` names of the file system, and `imports`. Any that reaches
+        into a span `without` is left out."""
 
         def covered(key: RunKey) -> bool:
             former = [h for own in (earlier, joined) for h in (own or {}).get(key.experiment, ())]
             return key.design in (designs.get(key.experiment), imports, *former)
 
         unchosen = (attempt for attempt in self.attempts if attempt.role != TRIAGE)
-        return [a for a in unchosen if a.key.campaign == campaign and covered(a.key)]
+        own = [a for a in unchosen if a.key.campaign == campaign and covered(a.key)]
+        return [a for a in own if not span_over(without, a.system, a.start, a.end)]
+
+    def left_out_by_notes(self, selection: dict[str, Any]) -> list[Attempt]:
+        if not (spans := selection.get("without")):
+            return []
+        every = self.attempts_of(**{**selection, "without": ()})
+        return [a for a in every if span_over(spans, a.system, a.start, a.end)]
 
     def with_unwanted(self, wanted: Sequence[RunKey], selection: dict[str, Any]) -> list[RunKey]:
         """Add what is analysed but never measured: imports, and the runs of earlier methods,
         which take the place of the `wanted` with their numbers."""
-        others = self.attempts_of(**{**selection, "designs": {}})
+        others = self.attempts_of(**{**selection, "designs": {}, "without": ()})
         own = self.satisfied().union(self.missing(wanted, selection))
         return [*filter(own.__contains__, wanted), *dict.fromkeys(other.key for other in others)]
 

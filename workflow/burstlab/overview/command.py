@@ -35,6 +35,7 @@ _MOST_SUSPECTS = 200
 def _hidden(row: Row, names: Names) -> Row:
     trend = replace(row.trend, detail=names.text(row.trend.detail))
     reasons, suspects = names.document([row.reasons, row.suspects])
+    row = replace(row, notes=names.document(row.notes))
     return replace(
         row, system=names.text(row.system), reasons=reasons, trend=trend, suspects=suspects
     )

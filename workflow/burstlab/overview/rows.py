@@ -15,6 +15,7 @@ import pandas as pd
 
 from burstlab.base.errors import UserError
 from burstlab.base.plugins import topics
+from burstlab.base.spans import span_over
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, capitalised, counted, format_duration, some_of
 from burstlab.bursts.instances import EQUIVALENT
@@ -23,10 +24,11 @@ from burstlab.design.study import Study
 from burstlab.formats.plan import TRIAGE
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.scan import take_inventory
-from burstlab.overview.trend import Line, Trend, line_of, trend_of
+from burstlab.overview.trend import SHOWN_DAYS, Line, Trend, line_of, trend_of
 from burstlab.pages.render import records
 from burstlab.results.catalog import columns_of, declared_tables, table_in
 from burstlab.results.findings import Severity
+from burstlab.results.marks import Mark, marks_of
 from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table
 from burstlab.stats.intervals import BANDWIDTH
@@ -66,6 +68,8 @@ class Row:
     line: Line = field(default_factory=Line)
     suspects: list[dict[str, Any]] | None = None
     """None if nobody looked for any."""
+    notes: list[str] = field(default_factory=list)
+    """The operators', from the line's first day up to now. The latest comes first."""
 
 
 def _latest(times: pd.Series) -> float:
@@ -119,12 +123,16 @@ class _Results:
     def is_fresh(self, moment: float) -> bool:
         return -DAY_S <= self.now - moment <= self.patience_s
 
+    def marks(self, system: str, since: float) -> list[Mark]:
+        return [m for m in marks_of(**self.study.noted) if m.meets(system, since, self.now)]
+
     def _line(self, system: str, own: bool) -> Line:
+        marks = self.marks(system, -math.inf)
         if len(observations := self.of("observations", system)) or not own:
-            return line_of(observations)
+            return line_of(observations, marks)
         rows = self.table("instances", [*EQUIVALENT, "start", "counted", BANDWIDTH])
         rows = rows[speak_for_all(rows)]
-        return line_of(rows.assign(probe=equivalents(rows), bytes_per_s=rows[BANDWIDTH]))
+        return line_of(rows.assign(probe=equivalents(rows), bytes_per_s=rows[BANDWIDTH]), marks)
 
     def _of_findings(self, suspects: pd.DataFrame) -> Iterator[tuple[State, str]]:
         for key, finding in self.findings.items():
@@ -168,7 +176,8 @@ class _Results:
                 "The measurements have changed since the analysis; run `burstlab analyse`.",
             )
         if math.isnan(newest):
-            yield State.STALE, "No probe has given a result yet."
+            but = " that notes do not leave out" if self.study.spans_left_out else " yet"
+            yield State.STALE, f"No probe has given a result{but}."
         elif newest > self.now + DAY_S:
             yield State.STALE, "The latest result is dated in the future, so its age is not known."
         elif not self.is_fresh(newest):
@@ -204,8 +213,14 @@ class _Results:
             newest=newest,
             stale=not self.is_fresh(newest),
             trend=trend,
-            line=self._line(system, own),
+            line=(line := self._line(system, own)),
             suspects=records(suspects) if looked else None,
+            notes=[
+                mark.in_words(120)
+                for mark in reversed(
+                    self.marks(system, line.start or self.now - SHOWN_DAYS * DAY_S)
+                )
+            ],
         )
 
     def rows(self) -> list[Row]:
@@ -218,12 +233,14 @@ class _Results:
         return [self.row(system, system == own) for system in systems]
 
 
-def _has_newer_triage(results: _Results, inventory: Inventory) -> bool:
+def has_newer_triage(study: Study, inventory: Inventory) -> bool:
     """Triages are no part of what `is_behind` looks at."""
-    keys = (attempt.key for attempt in inventory.attempts)
-    own = (results.study.config.campaign, TRIAGE)
+    spans = study.spans_left_out
+    keys = (a.key for a in inventory.attempts if not span_over(spans, a.system, a.start, a.end))
+    own = (study.config.campaign, TRIAGE)
     runs = {str(key.run) for key in keys if (key.campaign, key.experiment) == own}
-    return not runs <= set(results.tables["triages"]["run"])
+    path = table_in(study.folder, "triages")
+    return not runs <= set(read_table(path)["run"] if path.exists() else ())
 
 
 def rows_of(study: Study, now: float, patience_s: float | None) -> list[Row]:
@@ -242,7 +259,7 @@ def rows_of(study: Study, now: float, patience_s: float | None) -> list[Row]:
     daily = any(design.settings.ONCE_A_DAY for design in study.designs.values())
     patience_s = patience_s or (DAILY_PATIENCE_S if daily else PATIENCE_S)
     results = _Results(study, now, patience_s, is_behind(analysed, study, inventory))
-    if _has_newer_triage(results, inventory):
+    if has_newer_triage(study, inventory):
         results = replace(results, behind=True)
     rows = results.rows()
     if why_unusable(analysed, study):

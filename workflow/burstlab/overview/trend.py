@@ -1,5 +1,6 @@
 """Which way a file system's bandwidth has gone: in words from its history, and as a small line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, counted, format_date, percent
 from burstlab.results.findings import Verdict
+from burstlab.results.marks import Mark
 from burstlab.topics.alerts.new_alerts import in_force
 
 SHOWN_DAYS = 90
@@ -61,11 +63,15 @@ class Line:
     """The points of each stretch without a gap, as SVG writes them."""
     usual_y: float = 0
     caption: str = ""
+    start: float = 0
+    """Of its first day, in epoch seconds."""
+    bands: list[tuple[float, float, bool]] = field(default_factory=list)
+    """Each note's left end and width, and whether it leaves its days out."""
     width: int = _WIDTH
     height: int = _HEIGHT
 
 
-def line_of(results: pd.DataFrame) -> Line:
+def line_of(results: pd.DataFrame, marks: Sequence[Mark] = ()) -> Line:
     """`results` has `probe`, `start` and `bytes_per_s`. Each probe is held against its own median,
     so a probe that comes or goes is no change."""
     results = results[results["bytes_per_s"] > 0]
@@ -83,10 +89,18 @@ def line_of(results: pd.DataFrame) -> Line:
     *y, usual_y = np.interp([*days, 0], [low, high], [_HEIGHT - _EDGE, _EDGE]).round(1).tolist()
     gaps = np.diff(days.index)
     parts = np.split(np.c_[x, y], np.flatnonzero(gaps > 3 * np.median(gaps)) + 1)
+    bands = []
+    for mark in marks:
+        if mark.start < (last + 1) * DAY_S and mark.end > first * DAY_S:
+            ends = np.array([mark.start, mark.end]) / DAY_S - 0.5  # A day's dot is at its noon.
+            left, right = np.interp(ends, [first, last], [_EDGE, _WIDTH - _EDGE]).tolist()
+            bands.append((round(left, 1), round(max(right - left, 2), 1), mark.exclude))
     return Line(
         list(zip(x.tolist(), y, strict=True)),
         [" ".join(f"{across:g},{down:g}" for across, down in part) for part in parts],
         usual_y,
         f"{format_date(first * DAY_S)} to {format_date(last * DAY_S)}; the last day is at "
         f"{percent(float(np.exp(days.iloc[-1])))} of the usual",
+        float(first * DAY_S),
+        bands,
     )

@@ -123,10 +123,51 @@ function withNamesAsText(value, isText = false) {
   return Object.fromEntries(Object.entries(value).map(([key, own]) => [key, withNamesAsText(own, SHOWN_AS_TEXT.has(key))]));
 }
 
+const notesHolder = document.getElementById("notes-on-plots");
+const notesOnPlots = once(async () => JSON.parse(await unpack(notesHolder.dataset.notes)));
+const MOST_LABELS = 30;
+const MOST_IN_A_LABEL = 5;
+
+function hoverText(notes) {
+  const lines = notes.slice(0, MOST_IN_A_LABEL).flatMap((note) => {
+    const days = note.to === note.from ? note.from : `${note.from} to ${note.to}`;
+    const words = `Note ${note.note}, ${days}${note.exclude ? " (left out)" : ""}: ${note.text}`;
+    return (words.length > 200 ? `${words.slice(0, 199)}…` : words).match(/.{1,70}(?=\s|$)|.{1,70}/gu);
+  });
+  if (notes.length > MOST_IN_A_LABEL) lines.push(`And ${notes.length - MOST_IN_A_LABEL} more under Notes`);
+  return lines.map(escaped).join("<br>");
+}
+
+/** Return a plot's layout with the notes that meet its axis of time. Close ones share a label. */
+async function withNotes(data, layout) {
+  if (!notesHolder || layout?.xaxis?.type !== "date") return layout;
+  const system = layout.meta?.system ?? notesHolder.dataset.system;
+  const times = data.flatMap((trace) => trace.x).map((time) => Date.parse(`${time.slice(0, 19)}Z`));
+  const [first, last] = [Math.min, Math.max].map((pick) => times.reduce((a, b) => pick(a, b), times[0]));
+  const at = (time) => new Date(time).toISOString();
+  const shapes = [...(layout.shapes ?? [])];
+  const groups = [];
+  for (const note of await notesOnPlots()) {
+    const [start, end] = [Date.parse(note.start), Date.parse(note.end)];
+    if (!(start <= last && first < end) || (note.systems && !note.systems.split(";").includes(system))) continue;
+    const [left, right] = [Math.max(start, first), Math.min(end, last)];
+    const color = note.exclude ? "#555555" : "#7a4fb5";
+    shapes.push({ type: "rect", layer: "below", x0: at(left), x1: at(right), yref: "paper", y0: 0, y1: 1, fillcolor: color, opacity: 0.18, line: { color, width: 1 } });
+    if (left - groups.at(-1)?.left <= (last - first) / MOST_LABELS) groups.at(-1).notes.push(note);
+    else groups.push({ left, notes: [note] });
+  }
+  const annotations = groups.map(({ left, notes }) => ({
+    x: at(left), xanchor: "left", yref: "paper", y: 1, yanchor: "top", showarrow: false, font: { size: 10 },
+    text: `${notes[0].note}${notes.length > 1 ? "…" : ""}`, hovertext: hoverText(notes), bgcolor: "white", bordercolor: "#7a4fb5",
+  }));
+  return { ...layout, shapes, annotations };
+}
+
 /** Draw a plotly.js figure in place of what `place` holds. */
 async function draw(place, figure) {
   const Plotly = await plotLibrary();
-  const { data, layout } = withNamesAsText(figure);
+  const { data, layout: plain } = withNamesAsText(figure);
+  const layout = await withNotes(data, plain);
   const axis = { automargin: true, gridcolor: "#e8ecf0", zerolinecolor: "#525b66", title: { standoff: 8 } };
   const template = {
     layout: {

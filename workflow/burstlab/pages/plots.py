@@ -41,4 +41,6 @@ def bandwidth_over_time(rows: pd.DataFrame, by: str, label: str) -> dict[str, An
         "yaxis": {"rangemode": "tozero", "title": {"text": f"{label} ({unit}/s)"}},
         "showlegend": len(traces) <= _MOST_IN_LEGEND,
     }
+    if "system" in rows and len(rows):
+        layout["meta"] = {"system": rows["system"].iloc[0]}
     return {"data": traces, "layout": layout}

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from burstlab.base.units import capitalised, counted, percent, some_of
+from burstlab.report.cards import on_a_card
 from burstlab.report.parts import KINDS, Parts, Row, rows_of, severity_of
 from burstlab.results.findings import Severity
 from burstlab.results.topic import Question
@@ -61,7 +62,7 @@ def _cost(suspect: Row, targets_of: Counter[str]) -> tuple[str, str]:
     """Return it as a sentence, and as a number if one says it."""
     effect, kind = suspect["effect"], suspect["kind"]
     if suspect["problem"] in _TOLD_BY_EVIDENCE or not (effect or 0) < 0:
-        return capitalised(suspect["evidence"]), ""
+        return on_a_card(capitalised(suspect["evidence"])), ""
     peers = "usual" if kind not in KINDS else "the rest" if suspect["members"] else "its peers"
     words = f"{percent(-effect)} slower than {peers}{_DIRECTIONS.get(suspect['direction'], '')}"
     if suspect["problem"] == "intermittent":
@@ -89,7 +90,7 @@ def _of_outage(rows: list[Row], summary: str) -> Concern:
     return Concern(
         Severity.PROBLEM,
         f"Outage of {kind}{some_of(names, 3)}",
-        (summary if whole else capitalised(summary)).removesuffix("."),
+        on_a_card((summary if whole else capitalised(summary)).removesuffix(".")),
         _AFTER_AN_OUTAGE,
         "outages",
         percent(ratio - 1) if ratio and len(names) == 1 else "",
@@ -110,7 +111,9 @@ def _of_findings(
     for key, finding in findings.items():
         tables = {Path(path).stem for path in finding["evidence"]}
         if finding["severity"] in (Severity.PROBLEM, Severity.WATCH) and not tables & covered:
-            cost = finding["statement"].removesuffix(".").partition("; to settle it, ")[0]
+            cost = on_a_card(
+                finding["statement"].removesuffix(".").partition("; to settle it, ")[0]
+            )
             step = capitalised(finding["needs"]) or questions[key].next_step
             yield Concern(finding["severity"], finding["headline"], cost, step, f"finding-{key}")
 

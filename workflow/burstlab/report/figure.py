@@ -5,13 +5,16 @@ import json
 import os
 import traceback
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from burstlab.base.messages import say
 from burstlab.plotting.canvas import FAILED, FOOTER_COLUMNS, notice, save
+from burstlab.plotting.dates import add_notes
 from burstlab.plotting.style import styled
 from burstlab.plotting.values import write_values
+from burstlab.results.marks import marks_of
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 
@@ -41,16 +44,22 @@ def run(
     width_in: float,
     titles: bool,
     looks: list[Path],
+    noted: dict[str, Any] | None = None,
 ) -> None:
-    """`looks` has the checked style's file, if the config names a style."""
+    """`looks` has the checked style's file, if the config names a style.
+
+    `noted` is `Study.noted` with the study's `system`, for a figure over time."""
     frames = {path.stem: _read(path, experiment) for path in tables}
     if not names:  # The report embeds the figure.
         hidden = Names.of_study(study)
         frames = {name: with_pseudonyms(hidden, name, frame) for name, frame in frames.items()}
+        noted = hidden.document(noted)
     try:
         with styled(width_in, json.loads(looks[0].read_bytes()) if looks else {}):
             figure = importlib.import_module(module).draw(**frames)
             write_values(values, figure, synthetic)
+            if noted:
+                add_notes(figure, marks_of(noted["notes"], noted["timezone"]), noted["system"])
             save(figure, png, pdf, dpi, synthetic, titles)
     except Exception as error:
         # Trouble with the disk is not this figure's, and the next analysis should try again.

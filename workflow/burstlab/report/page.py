@@ -51,7 +51,7 @@ def _flagged(runs: pd.DataFrame) -> Iterator[dict[str, object]]:
 def _summary(tables: dict[str, pd.DataFrame]) -> str:
     runs, instances = tables["runs"], tables["instances"]
     if runs.empty:
-        return "Nothing has been measured yet."
+        return "" if tables["notes"]["runs_left_out"].any() else "Nothing has been measured yet."
     first, last = map(to_the_minute, (runs["start"].min(), runs["end"].max()))
     return (
         f"{counted(int(instances['writers'].sum()), 'burst')} "

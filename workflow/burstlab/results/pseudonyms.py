@@ -36,7 +36,8 @@ _NOBODYS = re.compile(
 """The parts of a path that are known to name nobody."""
 _DEVICE = re.compile(r"/dev/(?:(?:sd|vd|xvd)[a-z]{1,3}|nvme\d+n\d+p?|md|dm-|loop)\d*")
 _PATH_TAIL = r"""(?:[^\s\0'"`,;:|()<>]*[^\s\0'"`,;:|()<>.])"""
-_PATH_START = r"(?:(?<![\w}*\]./~])|(?<=\*\*\*))"
+_CLOSING_TAG = r"(?<=<)/[A-Za-z]\w{0,9}>"
+_PATH_START = rf"(?!{_CLOSING_TAG})(?:(?<![\w}}*\]./~])|(?<=\*\*\*))"
 _PATH = rf"(?:~[\w.-]*|\.\.)?/{_PATH_TAIL}"
 _RELATIVE_FOLDER = re.compile(rf"(?<=\bpath=)(?![/~]){_PATH_TAIL}")
 """In an imported result's setting."""

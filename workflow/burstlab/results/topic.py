@@ -21,6 +21,7 @@ SEVERAL_HOSTS = "runs on several hosts"
 APPLICATIONS = "runs of a kernel or an application"
 WORKLOADS = "workloads of its own"
 CRITERIA = "criteria for acceptance"
+NOTES = "notes in its config"
 FEWEST_DAYS = 14
 MANY_DAYS = f"runs of one experiment on {FEWEST_DAYS} days or more"
 
@@ -84,6 +85,8 @@ class Figure:
     """Further kinds of data, all of which the study has to have."""
     when: tuple[str, ...] = ()
     """If there are any, it also has to have one of these."""
+    over_time: bool = False
+    """Whether it has an axis of time, and so shows the notes."""
 
 
 @dataclass(frozen=True)

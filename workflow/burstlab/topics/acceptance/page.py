@@ -14,6 +14,7 @@ from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.tables import read_table
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.stats.workload_rates import counted, heaviest
+from burstlab.topics.acceptance.left_out import bearing, left_out_by
 from burstlab.topics.acceptance.limits import limits_of, results_behind
 from burstlab.topics.acceptance.outcome import worst
 from burstlab.topics.acceptance.wording import figure, headline, in_words
@@ -42,9 +43,10 @@ def run(
     page: Path,
     repeat: dict[str, Any],
     settings: dict[str, Any],
+    notes: list[Path],
 ) -> None:
     """`repeat` has the config and the other tools' lines that would measure the same."""
-    frames = {path.stem: read_table(path).fillna({"setting": ""}) for path in tables}
+    frames = {path.stem: read_table(path).fillna({"setting": ""}) for path in [*tables, *notes]}
     recorded = json.loads(provenance.read_text())
     facts = recorded["facts"]
     if not settings["real_names"]:
@@ -69,6 +71,8 @@ def run(
         jobs=used["job"].nunique(),
         nodes=used["nodes"].max(),
         limits=limits_of(used),
+        left_out=left_out_by(frames["notes"]) if notes else "",
+        notes=records(bearing(frames["notes"])) if notes else [],
         slowest=_slowest(frames["workload_targets"]),
         results=[row | {"rate": _rate(row)} for row in results],
         more_results=len(held) - len(results),

@@ -1,6 +1,7 @@
 """The step that holds the results against each criterion."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from burstlab.base.units import counted, some_of
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Finding, Verdict, answer
 from burstlab.results.tables import read_table, write_table
+from burstlab.topics.acceptance.left_out import left_out_by
 from burstlab.topics.acceptance.outcome import Criterion, Outcome, worst
 from burstlab.topics.acceptance.rates import judge_rate
 from burstlab.topics.acceptance.spread import judge_spread
@@ -66,9 +68,13 @@ def run(
     criteria: list[Criterion],
     planned: list[list[str]],
     system: str,
+    notes: list[Path],
 ) -> None:
     """`planned` lists the config's workloads, operations and settings, measured or not."""
     every = read_table(results)
     own = every[(every["system"] == system) | (every["source"] == "burstlab")]
     write_table(table, judged := judge_all(criteria, own, read_table(targets), planned))
-    finding_of(judged).write(finding)
+    verdict = finding_of(judged)
+    for sentence in filter(None, (left_out_by(read_table(path)) for path in notes)):
+        verdict = replace(verdict, statement=f"{verdict.statement} {sentence}")
+    verdict.write(finding)

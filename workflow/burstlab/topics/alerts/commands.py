@@ -39,7 +39,7 @@ def _cannot_tell(study: Study, reason: str, command: str = "analyse") -> int:
 
 
 def _notebook(study: Study) -> Notebook:
-    return Notebook.of(study.notes, study.config.analysis.timezone)
+    return Notebook.of(study.noted["notes"], study.noted["timezone"])
 
 
 def _due_since(study: Study) -> date:

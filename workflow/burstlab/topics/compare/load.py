@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from burstlab.base import spans
 from burstlab.base.errors import UserError
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import counted, some_of
@@ -16,7 +18,7 @@ from burstlab.bursts.collect import join_runs
 from burstlab.bursts.conditions import summary_and_runs
 from burstlab.bursts.instances import mark_counted
 from burstlab.bursts.provenance import gather
-from burstlab.bursts.selection import speak_for_all
+from burstlab.bursts.selection import spans_over, speak_for_all
 from burstlab.bursts.workloads import read_workloads
 from burstlab.design.study import Study
 from burstlab.formats import runfile
@@ -24,11 +26,14 @@ from burstlab.formats.plan import WORKLOAD
 from burstlab.ledger.coverage import failed_bursts, failures_in_words, not_analysed
 from burstlab.ledger.inventory import Attempt, Inventory
 from burstlab.ledger.scan import take_inventory
+from burstlab.results.marks import amounts, marks_of
 from burstlab.topics.compare.comparison import BYTES
 from burstlab.topics.compare.visits import Visits, read_visits
 from burstlab.topics.compare.workloads import as_instances, as_visits
 
 _READERS = min(os.cpu_count() or 1, 4)
+_MOST_NOTES = 10
+LEFT_OUT = "notes leave out"
 
 
 @dataclass(frozen=True)
@@ -134,17 +139,34 @@ def _notes(
     return notes
 
 
-def _imported(results: pd.DataFrame | None, span: Span | None) -> tuple[pd.DataFrame, list[str]]:
+def _operators_notes(study: Study, attempts: list[Attempt], imported: pd.DataFrame) -> list[str]:
+    """List those from the side's first result to its last, the latest first if there are many."""
+    times = [moment for attempt in attempts for moment in (attempt.start, attempt.end)]
+    times += list(epoch_seconds(imported["start"]).dropna()) if len(imported) else []
+    marks = marks_of(**study.noted) if times else []
+    met = [
+        f"note of {m.in_words()}" for m in marks if m.meets(study.system, min(times), max(times))
+    ]
+    more = len(met) - _MOST_NOTES
+    return [f"{counted(more, 'earlier note')} in the config", *met[more:]] if more > 0 else met
+
+
+def _imported(
+    results: pd.DataFrame | None, span: Span | None, without: Sequence[spans.Span]
+) -> tuple[pd.DataFrame, list[str], int]:
+    """Return the side's results, remarks on them, and how many more notes leave out."""
     if results is None or results.empty:
-        return pd.DataFrame(), []
+        return pd.DataFrame(), [], 0
     starts, notes = epoch_seconds(results["start"]), []
     if undated := starts.isna().sum():
         what = "are left out" if span else "count as one sitting"
         notes.append(f"imported results without a time {what}: {undated:,}")
     results = results[starts.between(span.start, span.end, "left")] if span else results
+    noted = spans_over(results, without) > 0
+    results = results[~noted]
     if failed := (results["status"] != "ok").sum():
         notes.append(f"{counted(failed, 'imported result')} failed, and cannot be compared")
-    return results, notes
+    return results, notes, int(noted.sum())
 
 
 def _nothing_there(study: Study, inventory: Inventory, span: Span | None) -> UserError:
@@ -171,8 +193,14 @@ def read_side(study: Study, imported: pd.DataFrame | None = None, span: Span | N
         inventory = replace(inventory, attempts=within)
     selection: dict[str, Any] = study.selection | {"designs": _designs(study, inventory)}
     attempts = inventory.attempts_of(**selection)
-    imported, remarks = _imported(imported, span)
+    noted = inventory.left_out_by_notes(selection)
+    imported, remarks, results = _imported(imported, span, study.spans_left_out)
+    left_out = amounts({"run": len({one.key for one in noted}), "imported result": results})
+    remarks += [f"{LEFT_OUT} {left_out}"] if left_out else []
     if not attempts and imported.empty:
+        if left_out:
+            which = f"{study.folder} has {span.name if span else f'in campaign {campaign}'}"
+            raise UserError(f"{LEFT_OUT} all that {which} ({left_out}); remove an `exclude`")
         raise _nothing_there(study, inventory, span)
     of_bursts = [attempt for attempt in attempts if attempt.role != WORKLOAD]
     bursts, visits = (
@@ -189,7 +217,10 @@ def read_side(study: Study, imported: pd.DataFrame | None = None, span: Span | N
     paths = set(bursts.get("path", ()))
     ran = set(zip(own.get("experiment", ()), own.get("job", ()), strict=True))
     used = [one for one in attempts if one.path in paths or (one.key.experiment, one.job) in ran]
-    notes = [*_notes(study, inventory, attempts, used), *remarks]
+    gone = {one.path for one in noted}
+    counting = replace(inventory, attempts=[a for a in inventory.attempts if a.path not in gone])
+    notes = [*_notes(study, counting, attempts, used), *remarks]
+    notes += _operators_notes(study, [*attempts, *noted], imported)
     name = span.name if span else f"campaign {campaign}" if attempts else "imported results"
     instances, visits = pd.concat(parts, ignore_index=True), visits.joined(as_visits(workloads))
     return Side(study, name, instances, _provenance(study, used), notes, visits)

@@ -13,7 +13,7 @@ from burstlab.pages.render import records, render
 from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.topics.compare import wording
 from burstlab.topics.compare.differences import differences_between, known_on_both
-from burstlab.topics.compare.load import Side
+from burstlab.topics.compare.load import LEFT_OUT, Side
 from burstlab.topics.compare.slowdown import NONE, SLOWER, slowdown_in
 from burstlab.topics.compare.targets import VERDICTS, leads
 
@@ -173,5 +173,6 @@ def comparison_page(
         differences=records(unlike),
         unrecorded=[name for name, side in (("A", a), ("B", b)) if not side.is_recorded],
         notes=notes,
+        left_out=[line for line in notes if line.partition(": ")[2].startswith(LEFT_OUT)],
         real_names=not names,
     )

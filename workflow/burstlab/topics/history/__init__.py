@@ -138,6 +138,7 @@ TOPIC = Topic(
             "where a loss was gradual. A dashed line marks the start of a regression. Probes with "
             "the largest falls come first.",
             counterpart="figure 5",
+            over_time=True,
         ),
         "year_heat_map": Figure(
             ("observations",),
@@ -146,6 +147,7 @@ TOPIC = Topic(
             "and a lone dark cell is a passing one.",
             counterpart="figure 3",
             when=_PROBES,
+            over_time=True,
         ),
         "year_excerpts": Figure(
             ("observations", "changes"),
@@ -153,6 +155,7 @@ TOPIC = Topic(
             "furthest below their usual level, and the largest fall.",
             counterpart="figure 4",
             when=_PROBES,
+            over_time=True,
         ),
         "year_distributions": Figure(
             ("observations",),
@@ -168,6 +171,7 @@ TOPIC = Topic(
             "associated with performance.",
             counterpart="figure 6",
             when=_PROBES,
+            over_time=True,
         ),
         "year_scatter": Figure(
             ("observations", "correlations", "correlations_overall"),
@@ -176,6 +180,7 @@ TOPIC = Topic(
             "factor: this is an association, and does not show a cause.",
             counterpart="figure 7",
             when=_PROBES,
+            over_time=True,
         ),
         "year_correlations": Figure(
             ("observations", "correlations"),
@@ -190,6 +195,7 @@ TOPIC = Topic(
             "association that changes its sign would cancel out over the whole history.",
             counterpart="figure 9",
             when=_PROBES,
+            over_time=True,
         ),
         "year_attributions": Figure(
             ("observations", "attributions"),

@@ -12,6 +12,7 @@ from burstlab.bursts.selection import aggregations, as_asked
 from burstlab.bursts.topology import kept_topology
 from burstlab.formats import runfile
 from burstlab.formats.aggregation import NOT_COLLECTIVE
+from burstlab.ledger.coverage import BY_A_NOTE
 from burstlab.ledger.unpacked import read_runs
 from burstlab.machine.topology.model import Topology
 from burstlab.machine.topology.radius import job_radius
@@ -84,6 +85,7 @@ def with_absences(
 ) -> pd.DataFrame:
     """Add a row for each probe, also of those `planned`, that a day in `coverage` lacks."""
     over = coverage[coverage["state"].isin(["done", "failed", "missed"])]
+    over = over[over["reason"] != BY_A_NOTE]
     days = over[[]].assign(day=_day(over["run"]), status=over["state"].replace("done", "missed"))
     days["reason"] = over["reason"].astype("str").fillna("it was skipped")
     plain = as_asked(rows["probe"])

@@ -56,6 +56,7 @@ TOPIC = Topic(
             "grey stretches. In the hatched ones some servers were not, so the true throughput "
             "may be higher.",
             counterpart="figure 6",
+            over_time=True,
         ),
         "device_distribution": Figure(
             ("device_distribution", "idle_lengths", "device_summary"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from burstlab.base.spans import Span, span_over
 from burstlab.base.units import (
     capitalised,
     counted,
@@ -21,6 +22,7 @@ from burstlab.base.units import (
 from burstlab.formats import runfile
 from burstlab.formats.sample import OK
 from burstlab.formats.unusable import HANGS, skipped_targets
+from burstlab.ledger.inventory import Attempt
 from burstlab.results.findings import Finding, Severity, Verdict, answer
 from burstlab.search import PROCESS_NAME
 from burstlab.search.order import SETTLED
@@ -193,14 +195,18 @@ class Answer:
         return answer(Verdict.NO, sentence, "", total, *notes)
 
 
-def answer_of(study: Path, files: Sequence[Path], renamed: Mapping[str, str]) -> Answer | None:
-    """Read the triages; None if none of them can be read."""
+def answer_of(
+    study: Path, files: Sequence[Path], renamed: Mapping[str, str], without: Sequence[Span] = ()
+) -> Answer | None:
+    """Read the triages that notes do not leave out; None if there is none that can be read."""
     runs = []
     for path in files:
         try:
-            runs.append(runfile.read(path))
+            attempt = Attempt.of(run := runfile.read(path), 1)
         except runfile.UnreadableRunFile:  # The coverage names it.
             continue
+        if not span_over(without, attempt.system, attempt.start, attempt.end):
+            runs.append(run)
     if not (triages := in_order(runs)):
         return None
     *earlier, triage = triages

@@ -1,12 +1,13 @@
 """The step that writes the latest triage's tables and finding."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
 
+from burstlab.base.spans import Span
 from burstlab.base.units import format_time
 from burstlab.results.catalog import columns_of
 from burstlab.results.findings import Verdict, answer
@@ -89,10 +90,14 @@ def run(
     suspects: Path,
     finding: Path,
     renamed: dict[str, str],
+    without: Sequence[Span] = (),
 ) -> None:
-    given = answer_of(study, kept, renamed)
+    given = answer_of(study, kept, renamed, without)
     rows = (_totals(given), _parts(given), _suspects(given)) if given else ((), (), ())
     for path, own in zip((triages, parts, suspects), rows, strict=True):
         write_table(path, pd.DataFrame(list(own), columns=columns_of(path.stem)))
-    unreadable = answer(Verdict.UNKNOWN, "no triage's file can be read", "triage again")
+    why = "no triage's file can be read"
+    if not given and without and answer_of(study, kept, renamed):
+        why = "notes leave out every triage"
+    unreadable = answer(Verdict.UNKNOWN, why, "triage again")
     (given.finding() if given else unreadable).write(finding)

@@ -229,6 +229,7 @@ TOPIC = Topic(
             "that stays slow, a red band a slow server, and a red block in one column a server "
             "that was busy then. Grey is no data. Load on the whole system does not show, since "
             "each target is held against its peers at the time.",
+            over_time=True,
         ),
         "predictable": Figure(
             ("predictable", "instances"),
@@ -245,6 +246,7 @@ TOPIC = Topic(
             "target was followed.",
             counterpart="figures 23 and 24",
             experiment="time_series",
+            over_time=True,
         ),
         "stretches": Figure(
             ("stretch_lengths", "persistence", "instances"),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from burstlab.bursts.selection import spans_over
 from burstlab.bursts.workloads import Workloads, percentile_s, read_workloads
 from burstlab.ledger.inventory import Inventory
 from burstlab.results.catalog import columns_of
@@ -87,7 +88,9 @@ def run(
     **selection: Any,
 ) -> None:
     own = read_workloads(study, Inventory.load(inventory).attempts_of(**selection))
-    frames = [frame for frame in (own.results, *map(read_table, imported)) if len(frame)]
+    spans = selection.get("without", ())
+    others = (rows[spans_over(rows, spans) == 0] for rows in map(read_table, imported))
+    frames = [frame for frame in (own.results, *others) if len(frame)]
     every = pd.concat(frames or [own.results], ignore_index=True).reindex(
         columns=own.results.columns
     )

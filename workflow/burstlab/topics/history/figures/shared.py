@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from burstlab.base.units import counted, some_of
 from burstlab.plotting.canvas import new_figure
-from burstlab.plotting.dates import days
+from burstlab.plotting.dates import days, takes_notes
 from burstlab.plotting.names import shortened
 from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import is_narrow
@@ -59,7 +59,7 @@ def whole_days(observations: pd.DataFrame) -> tuple[int, int]:
     return int(times.iloc[0]), int(times.iloc[1]) + 1
 
 
-def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
+def date_axis(axes: Axes, first: float, last: float, system: str, most: int = 9) -> None:
     most = min(most, 6) if is_narrow() else most
     few = last - first <= most
     locator = dates.DayLocator() if few else dates.AutoDateLocator(minticks=2, maxticks=most)
@@ -68,6 +68,7 @@ def date_axis(axes: Axes, first: float, last: float, most: int = 9) -> None:
     if last - first < 60:
         axes.xaxis.set_major_formatter(dates.DateFormatter("%d %b"))
     axes.set_xlim(first, last)
+    takes_notes(axes, first, last, system)
 
 
 def label_dates(*all_axes: Axes) -> None:
@@ -112,7 +113,7 @@ def day_grid(axes: Axes, rows: pd.DataFrame, first: int, last: int) -> None:
     step = -(-len(cells) // _MOST_LABELS)
     axes.set_yticks(range(0, len(cells), step), [shortened(name) for name in cells.index[::step]])
     axes.grid(visible=False)
-    date_axis(axes, first, last)
+    date_axis(axes, first, last, rows["system"].iloc[0])
 
 
 def grid_height_in(observations: pd.DataFrame) -> float:

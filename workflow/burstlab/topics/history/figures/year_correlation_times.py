@@ -37,6 +37,6 @@ def draw(
         axes.set_yticks([1, 0.5, 0, *heights.values()], labels)
         axes.set_ylim(-_BAND * (len(names) + 0.6), 1.02)
         axes.set_title(shortened(system, 50), loc="left")
-        year.date_axis(axes, *year.whole_days(observations))
+        year.date_axis(axes, *year.whole_days(observations), system)
     year.label_dates(*all_axes[-1:])
     return finish(figure)

@@ -38,6 +38,6 @@ def draw(
         axes.set_title(shortened(system, 60) + (": no region yet" if own.empty else ""), loc="left")
         axes.set_ylabel(year.FRACTION)
         axes.grid(axis="x", visible=False)
-        year.date_axis(axes, *year.whole_days(observations))
+        year.date_axis(axes, *year.whole_days(observations), system)
     year.label_dates(*all_axes[-1:])
     return finish(figure)

@@ -33,7 +33,7 @@ def draw(
         shade, label = colour(number), f" {shortened(probe, 24)}"
         for axes, values in ((in_time, days(own["start"])), (scatter, own[best["attribute"]])):
             axes.plot(values, own["fraction_of_peak"], "o", ms=3.5, mew=0, color=shade, label=label)
-    year.date_axis(in_time, *year.whole_days(rows), most=5)
+    year.date_axis(in_time, *year.whole_days(rows), best["system"], most=5)
     year.label_dates(in_time)
     in_time.set_ylim(0, 1.03)
     in_time.set_title(f"{best['start'][:10]} to {best['end'][:10]}", loc="left")

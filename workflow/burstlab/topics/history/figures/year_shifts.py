@@ -65,6 +65,6 @@ def draw(
     )
     for axes, key in zip(all_axes, shown, strict=True):
         _panel(axes, results[key], year.rows_of(changes, *key), year.rows_of(moving_averages, *key))
-        year.date_axis(axes, *year.whole_days(observations), most=5)
+        year.date_axis(axes, *year.whole_days(observations), key[0], most=5)
     year.label_dates(*all_axes[-1 if len(shown) < 3 or is_narrow() else -2 :])
     return finish(figure)

@@ -6,12 +6,12 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import finish, new_figure
 from burstlab.plotting.names import by_name, name_points, name_ticks
-from burstlab.plotting.style import BLUE, GREEN, GREY, ORANGE, PINK, RED
+from burstlab.plotting.style import BLUE, GREY, ORANGE, PINK, RED
 from burstlab.topics.variation.score_file import of_reads, scored
 
 _VERDICTS = {
     "too_few": ("Too few data", "#999999", "."),
-    "untested": ("Not loaded enough", GREEN, "o"),
+    "untested": ("Not loaded enough", GREY, "P"),
     "normal": ("Normal", BLUE, "o"),
     "confounded": ("Confounded", PINK, "D"),
     "inherited": ("Behind a slow server", ORANGE, "s"),

@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
+from burstlab.base.units import DAY_S
 from burstlab.plotting.canvas import new_figure
+from burstlab.plotting.dates import columns_take_notes, days
 from burstlab.plotting.names import by_server, name_ticks, server_edges, server_ticks, tail
 from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import is_narrow
@@ -89,6 +91,7 @@ def draw(target_history: pd.DataFrame, components: pd.DataFrame, instances: pd.D
     dates = 3 if is_narrow() else max(6 // len(panels), 1)
     ticks = np.unique(((np.arange(dates) + 0.5) * cells.shape[1] / dates).astype(int))
     firsts = starts[np.searchsorted(column_of, ticks)]
+    job_days = days(target_history["start"].groupby(job).first())
     merged = f", as medians in {cells.shape[1]} columns" if cells.shape[1] < len(starts) else ""
     for axes, rows in zip(all_axes, panels, strict=False):
         image = _panel(axes, cells.loc[rows["name"]], targets_each)
@@ -98,6 +101,7 @@ def draw(target_history: pd.DataFrame, components: pd.DataFrame, instances: pd.D
             axes.xaxis, [time[:19] for time in starts[np.searchsorted(column_of, cells.columns)]]
         )
         axes.set_xticks(ticks, [f"{time[:10]}\n{time[11:19]}" for time in firsts])
+        columns_take_notes(axes, job_days.groupby(column_of).first(), job_days.max() + 1 / DAY_S)
         axes.set_xlabel(f"{len(starts):,} jobs in order{merged} (UTC)")
     if all_axes:
         slowest = f" (the slowest of every {targets_each})" if targets_each > 1 else ""

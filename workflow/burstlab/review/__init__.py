@@ -1,0 +1,1 @@
+"""One page for a period, from the results of a study."""
