@@ -17,7 +17,7 @@ DAY = "2026-03-02T00:00:00Z"
 
 
 def tables_with(**rows):
-    names = {"instances", "observations", "suspects", "outages", "targets", *rows}
+    names = {"instances", "observations", "suspects", "outages", "histories", "targets", *rows}
     return {name: pd.DataFrame(rows.get(name, []), columns=columns_of(name)) for name in names}
 
 
