@@ -18,6 +18,7 @@ LIMITS |= {"figure-write_sharing"}
 SCORES = {f"figure-{name}" for name in ("components", "component_scores", "heat_map")}
 SCORES |= {"figure-predictable", "figure-calendar"}
 AFTER_A_FINDING = {"findings", "metrics", "report"}
+AFTER_A_TABLE = {"methods", *AFTER_A_FINDING}
 WITHOUT_PANDAS = {"empty_tables", "inventory"}
 
 
@@ -66,19 +67,19 @@ EDITS = {
         f"{PACKAGE}/topics/limits/striping.py",
         "\nimport ",
         "\nimport os\nimport ",
-        {"striping", *AFTER_A_FINDING},
+        {"striping", *AFTER_A_TABLE},
     ),
     "a module that is imported relatively": (
         f"{PACKAGE}/topics/limits/nearby.py",
         "1",
         "2",
-        {"write_sharing", *AFTER_A_FINDING},
+        {"write_sharing", *AFTER_A_TABLE},
     ),
     "a rule": (
         "workflow/rules/limits.smk",
         "--instances {input.instances:q} --table {output.table:q} ",
         "--table {output.table:q} --instances {input.instances:q} ",
-        {"outliers", "bottleneck", *AFTER_A_FINDING},
+        {"outliers", "bottleneck", *AFTER_A_TABLE},
     ),
     "a scheduler": (f"{PACKAGE}/machine/schedulers/slurm.py", '"sbatch"', '"submit"', set()),
     "an experiment's code": (
@@ -103,7 +104,7 @@ EDITS = {
         f"{PACKAGE}/topics/limits/__init__.py",
         "low_outliers:int",
         "low_outliers",
-        {"outliers", "bottleneck", *AFTER_A_FINDING},
+        {"outliers", "bottleneck", *AFTER_A_TABLE},
     ),
     "one figure": (
         f"{PACKAGE}/topics/variation/figures/heat_map.py",
@@ -154,7 +155,7 @@ def with_version(project, folder, library):
 
 def test_a_new_matplotlib_redraws_and_a_new_pandas_analyses_again(project, tmp_path):
     redrawn = project.would_run(**with_version(project, tmp_path, "matplotlib"))
-    assert redrawn == {*LIMITS, *SCORES, "provenance", "report"}
+    assert redrawn == {*LIMITS, *SCORES, "provenance", "methods", "report"}
     everything = project.would_run("--forceall")
     rerun = project.would_run(**with_version(project, tmp_path, "pandas"))
     assert rerun == everything - WITHOUT_PANDAS
@@ -162,7 +163,7 @@ def test_a_new_matplotlib_redraws_and_a_new_pandas_analyses_again(project, tmp_p
 
 
 def test_a_setting_reruns_what_depends_on_it_and_so_does_its_return(study):
-    outliers = {"recipes", "outliers", "bottleneck", *AFTER_A_FINDING}
+    outliers = {"recipes", "outliers", "bottleneck", *AFTER_A_TABLE}
     edit_config(study, analysis={"outliers": {"fence": 3}})
     burstlab("run", study)
     assert steps_run(study) == outliers

@@ -1,6 +1,6 @@
 # The page, and what it is made of.
 
-from burstlab.engine.report_recipes import analysed_with, page_recipe, questions
+from burstlab.engine.report_recipes import analysed_with, methods_recipe, page_recipe, questions
 
 if wiring.empty_tables:
 
@@ -70,6 +70,28 @@ rule provenance:
         "--document {output.document:q} 2> {log:q}"
 
 
+rule methods:
+    """What was measured and how it was analysed, as prose for a paper."""
+    input:
+        provenance="results/provenance.json",
+        tables=expand("results/tables/{table}.csv", table=wiring.tables + wiring.empty_tables),
+        recipe=methods_recipe(wiring),
+    output:
+        document=report("results/methods.md", category="Answers"),
+    log:
+        "work/logs/methods.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory_mb,
+    params:
+        step=STEP,
+    shell:
+        "{params.step} {input.recipe:q} --provenance {input.provenance:q} "
+        "--tables {input.tables:q} --document {output.document:q} 2> {log:q}"
+
+
 rule report:
     """One HTML file with the answers, figures, tables, coverage and provenance."""
     input:
@@ -79,6 +101,7 @@ rule report:
         figures=expand("results/figures/{name}.png", name=wiring.figures),
         pdfs=expand("results/figures/{name}.pdf", name=wiring.figures),
         plotted=expand("results/figures/{name}.csv", name=wiring.figures),
+        methods="results/methods.md",
         custom=list(wiring.custom.outputs),
         recipe=page_recipe(wiring),
     output:
@@ -95,4 +118,5 @@ rule report:
     shell:
         "{params.step} {input.recipe:q} --findings {input.findings:q} "
         "--provenance {input.provenance:q} --tables {input.tables:q} --figures {input.figures:q} "
-        "--plotted {input.plotted:q} --custom {input.custom:q} --page {output.page:q} 2> {log:q}"
+        "--plotted {input.plotted:q} --methods {input.methods:q} "
+        "--custom {input.custom:q} --page {output.page:q} 2> {log:q}"

@@ -49,6 +49,17 @@ def analysed_with() -> dict[str, str]:
     return {"burstlab": __version__, "commit": commit(), **versions}
 
 
+def methods_recipe(wiring: Wiring) -> RecipeInput:
+    config = wiring.study.config
+    return wiring.recipes.add(
+        "report.methods.document",
+        analysis=config.analysis.model_dump(mode="json", exclude={"figures"}),
+        joined_names=wiring.study.joined_names if config.same_system else {},
+        synthetic=config.synthetic,
+        ruptures=library_version("ruptures"),
+    )
+
+
 def page_recipe(wiring: Wiring) -> RecipeInput:
     config, packages = wiring.study.config, [topic.package for topic in wiring.topics.values()]
     settings = {

@@ -13,6 +13,7 @@ from burstlab.base.project import PACKAGE
 from burstlab.base.units import capitalised, counted, format_size, to_the_minute
 from burstlab.bursts.facts import FACTS
 from burstlab.ledger.coverage import STATES
+from burstlab.pages.libraries import data_url
 from burstlab.pages.render import environment, records, render, write_page
 from burstlab.plotting.canvas import EMPTY, failure_of
 from burstlab.report.attachments import (
@@ -123,6 +124,7 @@ def run(
     tables: list[Path],
     figures: list[Path],
     plotted: list[Path],
+    methods: Path,
     custom: list[Path],
     page: Path,
     with_data: list[str],
@@ -157,6 +159,7 @@ def run(
     context |= _figures(figures) | _record(frames, facts)
     context |= first_screen(frames, answers, sections)
     context |= {"topics": shown, "sections": sections, "real_names": real_names}
+    context["methods_url"] = data_url("text/markdown;charset=utf-8", methods.read_bytes())
     context["custom"] = by_caption(page.parent, custom, custom_captions, names)
 
     def html(room: int) -> str:
