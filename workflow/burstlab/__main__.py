@@ -1,9 +1,11 @@
+from burstlab.base.startup import importing
 from burstlab.cli.supervisor import supervise
 
 
 def main() -> None:
     supervise()
-    from burstlab.cli import main as commands  # Only now, so that the supervisor stays small.
+    with importing():  # Only now, so that the supervisor stays small.
+        from burstlab.cli import main as commands
 
     commands.main()
 

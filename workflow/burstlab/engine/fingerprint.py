@@ -7,7 +7,6 @@ import ast
 import contextlib
 import hashlib
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -15,6 +14,7 @@ from importlib import metadata
 from importlib.util import resolve_name
 from pathlib import Path
 
+from burstlab.base import derived
 from burstlab.base.project import PACKAGE
 from burstlab.base.publish import write_if_changed
 
@@ -95,15 +95,12 @@ def _files_of_import(name: str, declarations: frozenset[str]) -> frozenset[Path]
 
 class Fingerprints:
     """Parsing every module would be a third of an idle rerun, so the results are cached by the
-    hash of each source: beside the bytecode or, if that folder is closed, in the user's cache."""
+    hash of each source."""
 
     def __init__(self, declarations: Iterable[str]) -> None:
         """`declarations` are the packages that declare a topic."""
         self._declarations = frozenset(declarations)
-        folder = PACKAGE / "__pycache__"
-        if not os.access(folder, os.W_OK):
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "burstlab")
-        self._cache_file = folder / "syntax-trees.json"
+        self._cache_file = derived.folder() / "syntax-trees.json"
         try:
             self._parsed = dict(json.loads(self._cache_file.read_bytes()))
         except (OSError, ValueError):

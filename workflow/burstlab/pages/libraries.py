@@ -3,10 +3,13 @@
 import base64
 import gzip
 import re
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
+
+from burstlab.base.derived import derived
 
 _NOTICES = re.compile(rb"\n/\*! Bundled license information:(.*?\n)\*/", re.DOTALL)
 
@@ -15,9 +18,13 @@ def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def _gzipped(content: bytes) -> bytes:
+    return gzip.compress(content, 4, mtime=0)
+
+
 def packed(content: bytes) -> str:
     """Return an address that `unpack` in page.js reads."""
-    return data_url("application/gzip", gzip.compress(content, 4, mtime=0))
+    return data_url("application/gzip", _gzipped(content))
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Library:
 
     @cached_property
     def script(self) -> str:
-        return packed(self._read(self.script_file))
+        script = self._read(self.script_file)
+        return data_url("application/gzip", derived(_gzipped, script, zlib.ZLIB_RUNTIME_VERSION))
 
     @cached_property
     def style(self) -> str:

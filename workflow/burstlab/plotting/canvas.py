@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 
 from burstlab.base.publish import replacing
 from burstlab.base.units import counted
+from burstlab.plotting.embedding import quick_to_embed
 from burstlab.plotting.fitting import FOOTER, STAMP, TITLE, lay_out, text_width
 from burstlab.plotting.style import GREY, PALETTE, em_in, is_narrow, width_in
 
@@ -174,7 +175,8 @@ def save(
         figure.savefig(
             draft, format="png", dpi=dpi, metadata={"Comment": remarks}, pil_kwargs=quick
         )
-    with replacing(pdf) as draft:  # Without a date, the same data gives the same bytes.
+    with replacing(pdf) as draft, quick_to_embed(figure):
+        # Without a date, the same data gives the same bytes.
         metadata = {"Subject": remarks, "CreationDate": None}
         figure.savefig(draft, format="pdf", dpi=dpi, metadata=metadata)
 

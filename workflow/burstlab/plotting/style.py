@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import matplotlib
-from fontTools import subset
 from matplotlib.colors import to_hex
 from matplotlib.rcsetup import cycler
 
@@ -50,9 +49,6 @@ _OURS: dict[Any, Any] = {
     "ytick.labelsize": "small",
 }
 matplotlib.rcParams.update(_OURS)
-# A PDF places each glyph itself, yet cutting a font's tables of layout down to its glyphs takes
-# half of the time of writing it. Matplotlib offers no way to pass this option.
-getattr(subset.Options, "_drop_tables_default", []).extend(["GDEF", "GPOS", "GSUB", "MATH", "kern"])
 
 
 def as_parameter(key: str, value: str) -> Any:
