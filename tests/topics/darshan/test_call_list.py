@@ -23,7 +23,7 @@ from burstlab.topics.darshan.kept import kept_files
 from burstlab.topics.darshan.parts import Part, saving_of
 from burstlab.topics.darshan.patterns import HARMS
 from burstlab.topics.darshan.probed import of_another_type, of_system
-from burstlab.topics.darshan.quoting import quoted
+from burstlab.topics.darshan.wording import quoted
 from support.darshan_logs import analyse, configure, file_per_process, use, write_log
 from support.quick_run_files import without_hdf5
 from support.synthetic import Model, synthetic_study
@@ -293,3 +293,14 @@ def test_stand_ins_and_other_file_systems_cost_nothing(probed, tmp_path):
     (provenance := tmp_path / "provenance").write_text(json.dumps({"facts": facts}))
     groups = pd.DataFrame({"mount": ["/home", "/a", "/b"], "mount_type": ["nfs", "ext4", None]})
     assert of_another_type(groups, provenance) == {"/home"}
+
+
+def test_logs_without_files_and_of_killed_jobs(tmp_path):
+    tables = analyse(study_of(tmp_path / "s", [([], 4, {})], mounts=["/fs"]), harms=True)
+    assert tables["call_list"].empty and tables["job_mounts"].empty
+    killed = (reading(4, GIB, 50, 256), 4, {"run_s": -1_770_000_000, "program": " "})
+    tables = analyse(study_of(tmp_path / "s", [([], 4, {}), killed], anonymise=True), harms=True)
+    (call,) = tables["call_list"].itertuples()
+    assert (call.saving * 3600, call.unit) == (pytest.approx(4 * 50), "process-hours")
+    assert "until it was stopped" in call.advice and "/fs" not in call.advice
+    assert list(tables["job_mounts"]["mount"]) == ["mount-1"]

@@ -168,6 +168,12 @@ def test_files_elsewhere_reads_and_partial_logs_are_not_judged(advice):
     assert "at 34.1 MiB/s, which is slow" in text
 
 
+def test_a_small_share_of_a_wide_job_is_not_little(advice):
+    uses = [use("/fs/all", 0, 40 * GIB, 264, osts=[0])]
+    assert "little to gain" in advice(uses, 8, run_s=36000)
+    assert "One rank doing the writing" in advice(uses, 4096, run_s=36000)
+
+
 def test_a_real_log(study, advice, capsys):
     assert show_job_advice(study, INPUT / "sample.darshan", 64, "/scratch2", ".")
     text = capsys.readouterr().out

@@ -139,7 +139,7 @@ def advice_lines(
         instances = instances[~(instances["stripe_count"] > most)]
     site = Site(instances, harms, config.analysis.practical_size)
     layouts = _Layouts(times, creation, site, config.analysis.practical_size, harms.reach)
-    least_s = harms.least_share * job.row.run_s
+    least_s = job.least_s(harms)
     advice = text.grouped(_changes(job, layouts), least_s)
     notes = [f"- {note}" for note in text.notes(job, advice, site.writes, harms)]
     return [

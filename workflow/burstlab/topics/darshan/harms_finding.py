@@ -12,10 +12,10 @@ from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.darshan.calls import MEASURED
 from burstlab.topics.darshan.costs import Probes
 from burstlab.topics.darshan.jobs import widths
-from burstlab.topics.darshan.mail import hours
 from burstlab.topics.darshan.needs import what_settles
 from burstlab.topics.darshan.patterns import HARMS
 from burstlab.topics.darshan.probed import mounts_in_words
+from burstlab.topics.darshan.wording import hours
 
 _SLIGHT = 0.001
 """Of all time in I/O."""

@@ -8,7 +8,7 @@ from burstlab.base.units import format_date, format_seconds, listed, percent, so
 from burstlab.topics.darshan.mail_points import point
 from burstlab.topics.darshan.parts import Part, by_harm, saving_of
 from burstlab.topics.darshan.patterns import HARMS
-from burstlab.topics.darshan.quoting import quoted
+from burstlab.topics.darshan.wording import hours, quoted
 
 _MOST_POINTS, _LEAST_POINT = 3, 0.1
 """A point is made if it could save that share of what the first could."""
@@ -26,12 +26,6 @@ class Call(NamedTuple):
     unit: str
     rough: bool
     """Whether any of their nodes were estimated."""
-
-
-def hours(number: float) -> str:
-    if 0 < number < 0.001:
-        return "under 0.001"
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def _could_save_s(parts: list[Part]) -> float:
@@ -105,10 +99,14 @@ def _gain(call: Call, job: Any, parts: list[Part], points: list[list[Part]]) -> 
     yield f"{sentence}."
     if sum(map(_could_save_s, points)) > 1.05 * shown:
         yield "The points overlap, so their times do not add up."
-    if not sure:
+    if not sure and call.measured < 0.005 * call.saving:
+        yield "That is all the time in these steps: we have not measured what a change wins back."
+    elif not sure:
+        yield "Where we have no tests to go by, this counts all the time in a step."
+    if (mpiio_s := min(job.mpiio_time_slowest_s, job.run_s)) > 1.2 * job.time_slowest_s:
         yield (
-            "This is an upper limit, and the real gain will be smaller: we have not measured "
-            f"{'all of ' if call.measured >= 0.005 * call.saving else ''}it."
+            f"With the waiting inside MPI-IO, which is not counted here, its I/O took "
+            f"{format_seconds(mpiio_s)}."
         )
     if call.saving < _LITTLE_HOURS:
         yield "All this matters only if you plan much larger runs, or many more."

@@ -119,7 +119,7 @@ def _one_rank(seen: _Seen) -> str:
             "On this kind of file system it often takes one for each storage target of the file, "
             "so a higher stripe count is the first thing to try."
             if seen.first.stripe_count == 1
-            else "Its hint cb_nodes asks for more of them."
+            else "The MPI-IO hint cb_nodes asks for more of them."
         )
     return (
         f"One of its {seen.job.nprocs:,} processes moved nearly all the data: it "
@@ -185,8 +185,8 @@ def _slow_reads(seen: _Seen) -> str:
         )
     elif seen.job.mpiio_bytes_read >= group.bytes_read / 2 and group.readers < seen.job.nodes:
         advice = (
-            "MPI-IO read from fewer processes than the job had nodes. Its hint cb_nodes asks for "
-            "more, and the file may then need a higher stripe count (`lfs setstripe -c`) too."
+            "MPI-IO read through fewer processes than the job had nodes. The hint cb_nodes asks "
+            "for more, and the file may then need a higher stripe count (`lfs setstripe -c`) too."
         )
     else:
         advice = (

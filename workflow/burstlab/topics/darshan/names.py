@@ -2,7 +2,7 @@
 
 from burstlab.results.pseudonyms import Hide, Names
 from burstlab.topics.darshan.format import DAOS_MOUNT
-from burstlab.topics.darshan.quoting import with_names_replaced
+from burstlab.topics.darshan.wording import with_names_replaced
 
 
 def hide_program(names: Names, program: str) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from burstlab.base.errors import UserError
@@ -21,7 +22,7 @@ from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.logs import reader
 from burstlab.topics.darshan.importing.workers import in_children
 from burstlab.topics.darshan.jobs import UNSOUND, with_measures
-from burstlab.topics.darshan.settings import Darshan
+from burstlab.topics.darshan.settings import Darshan, Harms
 from burstlab.topics.darshan.store import probed_mounts, read_map, read_sacct
 
 
@@ -68,6 +69,10 @@ class Job:
     groups: pd.DataFrame
     """Of its files on the study's file system."""
     elsewhere: pd.DataFrame
+
+    def least_s(self, settings: Harms) -> float:
+        """The shortest time that is worth a word. A small share of a wide job may still be much."""
+        return float(np.fmin(settings.least_share * self.row.run_s, 3600 / self.row.nodes))
 
     def without(self, mounts: Collection[str]) -> "Job":
         """Return the job with its files under these mount points taken to be elsewhere."""

@@ -174,7 +174,7 @@ def notes(
 ) -> Iterator[str]:
     """`writes` are the study's instances."""
     gains, row = advice[Outcome.GAIN], job.row
-    least_s = settings.least_share * row.run_s
+    least_s = job.least_s(settings)
     if len(gains) > 1:
         yield "The changes overlap, so their gains do not add up."
     if any(changes[0].striping for changes in gains):

@@ -16,7 +16,7 @@ from burstlab.topics.darshan.settings import Harms
 _OF_A_JOB = [
     *("job", "start", "nprocs", "nodes", "nodes_from", "run_s", "time_slowest_s", "status"),
     *("busiest_rank_share", "bytes_written", "posix_bytes_written"),
-    *("mpiio_bytes_read", "mpiio_bytes_written"),
+    *("mpiio_bytes_read", "mpiio_bytes_written", "mpiio_time_slowest_s"),
     *("bytes_written_mpiio", "bytes_written_hdf5", "bytes_written_pnetcdf"),
 ]
 

@@ -10,10 +10,10 @@ from burstlab.topics.darshan.caveats import caveats
 from burstlab.topics.darshan.format import INTERFACE_NAMES
 from burstlab.topics.darshan.harms_finding import first_call
 from burstlab.topics.darshan.jobs import NODE, UNSOUND, distinct, widths
-from burstlab.topics.darshan.mail import hours
 from burstlab.topics.darshan.patterns import HARMS
 from burstlab.topics.darshan.programs import PROGRAM, main_variants
 from burstlab.topics.darshan.targets import NAMED, ost_label
+from burstlab.topics.darshan.wording import hours
 
 _MOST_PROGRAMS, _MOST_VARIANTS, _MOST_CALLS = 10, 12, 10
 _REMEDIES = {
@@ -87,7 +87,7 @@ def _basis(harm: Any) -> Iterator[str]:
         yield f"Costed for {counted(harm.logs_costed, 'log')}, mostly from {harm.basis}."
     if pd.notna(harm.not_costed_because):
         yield f"Not {'all ' if harm.logs_costed else ''}costed: {harm.not_costed_because}."
-    if harm.at_stake_low > 0:
+    if harm.at_stake_low > harm.could_save / 10:
         yield f"{_REMEDIES[harm.harm]}."
 
 

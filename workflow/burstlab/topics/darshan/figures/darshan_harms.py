@@ -7,12 +7,14 @@ from burstlab.base.units import counted
 from burstlab.plotting.canvas import colour, finish
 from burstlab.plotting.style import ink
 from burstlab.topics.darshan.figures.shared import job_figure, name_rows
+from burstlab.topics.darshan.wording import hours
 
 
 def draw(harms: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
     question = "Which harms cost the jobs the most?"
     remark = "Harms overlap, so their hours do not add up."
     figure, all_axes = job_figure(question, jobs, int(harms["hours_met"].sum() > 0), remark)
+    harms = harms[harms["logs"] > 0].reset_index()
     for axes in all_axes:
         met, costed = harms["hours_met"].fillna(0), harms["hours_costed"].fillna(0)
         if costed.any():
@@ -25,6 +27,7 @@ def draw(harms: pd.DataFrame, jobs: pd.DataFrame) -> Figure:
             axes.barh(harms.index, met - costed, 0.6, costed, color="#c8c8c8", label=label)
         names = harms["harm"].str.replace("_", " ").str.capitalize()
         logs = [counted(number, "log") for number in harms["logs"]]
-        name_rows(axes, [f"{name}\n{number}" for name, number in zip(names, logs, strict=True)])
-        axes.set(xlabel=harms["unit"].iloc[0].capitalize(), xlim=(0, 1.05 * met.max()))
+        name_rows(axes, [f"{name} ({number})" for name, number in zip(names, logs, strict=True)])
+        axes.bar_label(axes.barh(harms.index, met, 0), list(map(hours, met)), padding=3)
+        axes.set(xlabel=harms["unit"].iloc[0].capitalize(), xlim=(0, 1.15 * met.max()))
     return finish(figure)

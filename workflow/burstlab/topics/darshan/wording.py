@@ -1,10 +1,17 @@
-"""Names in a mail stand in quotes after `program` or `under`, so that they can be found again."""
+"""How hours are written, and names in a mail."""
 
 import json
 import re
 from collections.abc import Callable
 
 _NAMED = re.compile(r'\b(program|under) ("(?:[^"\\]|\\.)*")')
+"""Names in a mail stand in quotes after one of these words, so that they can be found again."""
+
+
+def hours(number: float) -> str:
+    if 0 < number < 0.001:
+        return "under 0.001"
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def quoted(name: str) -> str:
