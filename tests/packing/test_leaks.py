@@ -33,7 +33,9 @@ from burstlab.topics.darshan.cli import import_darshan, import_projects, import_
 from support.darshan_logs import file_per_process, write_log
 from support.kept import contents, copy_of_format_1, published
 from support.leaks import leaks
+from support.machine import DATA
 from support.studies import BIN, burstlab, edit_config, make_study, probe
+from support.user_files import run_import
 from support.workflow import run_rules
 
 SECRET = b"s3cr3t"
@@ -282,3 +284,15 @@ def test_custom_code_travels_switched_off(tmp_path):
     files = config.custom_rules + config.custom_experiments
     assert [(copy / it).read_text() for it in files] == [code, code]
     assert not (tmp_path / "ran").exists()
+
+
+def test_daos_pools_and_containers_get_pseudonyms(tmp_path):
+    log = (DATA / "ior-cases/47008.txt").read_text()
+    log = re.sub("(Command line.*)", r"\1 --dfs.pool=zqproj --dfs.cont zqdir", log)
+    (tmp_path / "ior.txt").write_text(log.replace("POSIX", "DFS"))
+    run_import("ior", study := tmp_path / "s", tmp_path / "ior.txt")
+    assert leaks(b"pool=zqproj", *study.glob("measurements/**/*.h5"))
+    pack(Study.open(study), archive := tmp_path / "a.tar.gz")
+    assert not leaks(NAMES, archive)
+    lustre = "api=POSIX;pool=flash"
+    assert Names(b"key").text(lustre) == lustre

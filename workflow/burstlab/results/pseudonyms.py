@@ -44,6 +44,11 @@ _RELATIVE_FOLDER = re.compile(rf"(?<=\bpath=)(?![/~]){_PATH_TAIL}")
 _JOB = re.compile(r'(?<=\b[Jj]ob ")[^"\n]*(?=")')
 _JOB_PART = re.compile(r"id-[0-9a-f]{12}|[^\W_]+")
 _OWNER_OPTION = re.compile(r"\b((?:[ug]id|user|username|user_id|group_id)=)([^,\s|]+)")
+_DAOS_NAME = re.compile(
+    r"""((?:--(?:dfs|daos)\.(?:pool|cont)[=\s]+|\bapi=(?i:dfs|daos);(?:[^;\s]*;)*?pool=)["']?)"""
+    r"""([^\s;,"']+)"""
+)
+"""A pool or container, on a command line or in a setting. Unlike a Lustre pool, it has an owner."""
 
 
 def _key(study: Path) -> bytes:
@@ -138,6 +143,8 @@ class Names:
         """Hide the paths and known names in a text. A single word is left: it may be a keyword."""
         if 'ob "' in text:
             text = _JOB.sub(lambda match: self.job(match[0]), text)
+        if "pool" in text or ".cont" in text:
+            text = _DAOS_NAME.sub(lambda match: match[1] + self("id", match[2]), text)
         if "=" in text:
             text = _OWNER_OPTION.sub(lambda match: match[1] + self("user", match[2]), text)
             text = _RELATIVE_FOLDER.sub(lambda match: self.path(match[0]), text)
