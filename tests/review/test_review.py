@@ -21,6 +21,7 @@ from support.browser import chromium, opened
 from support.histories import day, history, imported
 from support.pair_tables import import_table, pair_table, slowed
 from support.studies import edit_config, make_study
+from support.synthetic import Model, fill, synthetic_study
 from support.triage_machine import BAD
 from support.triage_runs import add_triage
 from support.workflow import run_rules
@@ -140,7 +141,7 @@ def test_surveys_alone_give_a_level_and_the_suspects_of_their_days(review, tmp_p
     )
     said, tables = review(study, "2026-01-11", "2026-01-17")
     assert review.analysis.called
-    assert "target t3 (slow" in said and "there are 6 and, before, 6" in said
+    assert "target t3 (slow" in said and "this has 6 and the one before 6" in said
     assert tables["suspects"]["effect_in_period"].tolist() == pytest.approx([-0.5], abs=0.05)
     assert tables["levels"]["median_bytes_per_s"].tolist() == pytest.approx([2**28], rel=0.1)
     assert review(study, "2026-01-05", "2026-01-09")[1]["suspects"].empty
@@ -158,6 +159,19 @@ def test_workloads_have_levels_in_their_own_units(review, tmp_path):
     levels = review(tmp_path / "s", "2026-05-01", "2026-06-01")[1]["levels"].set_index("probe")
     assert levels["median_bytes_per_s"].dropna().index.tolist() == ["workload w write"]
     assert levels["median_ops_per_s"].dropna().index.tolist() == ["workload m create"]
+
+
+def test_days_after_the_last_daily_run_were_missed(review, tmp_path, quick_run_files):
+    site = {
+        "experiments": {"daily": {"motifs": ["fpp"]}},
+        "analysis": {"timezone": "America/Denver"},
+    }
+    study = synthetic_study(tmp_path / "s", **site)
+    study.__dict__["today"] = date(2023, 11, 14)
+    fill(study, Model())
+    said, tables = review(study.folder, "2023-11-01", "2023-11-21")
+    assert "Of 14 probe runs, 12 were missed." in said
+    assert tables["levels"][["results", "missed"]].to_numpy().tolist() == [[1, 6], [1, 6]]
 
 
 def test_an_earlier_triages_suspect_stays_in_its_period(review, tmp_path):

@@ -29,6 +29,16 @@ def imported_results(study: "Study") -> "pd.DataFrame":
         return read_table(table)
 
 
+def _check_notes(folder: Path) -> None:
+    """A note about a misspelt name would leave nothing out, and no analysis runs here to say so."""
+    from burstlab.design.study import Study
+    from burstlab.ledger.scan import take_inventory
+    from burstlab.topics.notes.systems_named import check_systems
+
+    if (study := Study.open(folder)).config.notes:
+        check_systems(study, take_inventory(study.folder))
+
+
 def compare(
     study_a: Annotated[Path, typer.Argument(metavar="STUDY_A", help="Before: the baseline.")],
     study_b: Annotated[
@@ -64,6 +74,8 @@ def compare(
     """Say what is faster, slower or the same in B as in A, and what else differs."""
     from burstlab.topics.compare import commands
 
+    for folder in dict.fromkeys(filter(None, (study_a, study_b))):
+        _check_notes(folder)
     files = output, differences, targets, page
     code = commands.compare(
         study_a, study_b, campaigns, every_setting, *files, split, imported_results

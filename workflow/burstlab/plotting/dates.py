@@ -87,18 +87,18 @@ def _labels(axes: Axes, places: list[tuple[float, int]]) -> Iterator[tuple[float
 
 def _draw(axes: Axes, axis: _TimeAxis, marks: list[Mark]) -> None:
     limits, places = axes.get_xlim(), []
-    # Over a picture, a tint would change what its colours say.
-    bottom, alpha = (0.96, 1.0) if axes.images else (0.0, 0.16)
+    # A tint would change what a picture's colours say, so there the band lies above it.
+    bottom, top, alpha = (1.005, 1.03, 1.0) if axes.images else (0.0, 1.0, 0.16)
     for mark in marks:
         left, right = (axis.place(moment / DAY_S) for moment in (mark.start, mark.end))
         shade = _SHADES[mark.exclude]
-        band = axes.axvspan(left, right, bottom, 1, color=shade, alpha=alpha, lw=0.8, gid=NOTE)
-        band.set(zorder=2 if axes.images else 0.5, in_layout=False)
+        band = axes.axvspan(left, right, bottom, top, color=shade, alpha=alpha, lw=0.8, gid=NOTE)
+        band.set(zorder=0.5, in_layout=False, clip_on=not axes.images)
         places.append(((left + right) / 2, mark.number))
     axes.set_xlim(limits)
     box = {"facecolor": "white", "edgecolor": _SHADES[False], "lw": 0.5, "pad": 1}
     for share, words in _labels(axes, places):
-        label = axes.text(share, 0.95 if axes.images else 0.98, words, transform=axes.transAxes)
+        label = axes.text(share, 0.98, words, transform=axes.transAxes)
         label.set(ha="center", va="top", size="x-small", color="black", bbox=box, gid=NOTE)
         label.set(in_layout=False, zorder=6)
 

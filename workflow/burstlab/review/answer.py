@@ -138,7 +138,7 @@ class Answer:
             now, before = (int(levels[name].max()) for name in ("days", "days_before"))
             return State.TOO_FEW, (
                 f"Not enough data to compare the level: that takes results on {FEWEST_DAYS} days "
-                f"of each period, and there are {now} and, before, {before}."
+                f"of each period, and this has {now} and the one before {before}."
             )
         change = percent(judged["ratio"].median() - 1, "+")
         if len(levels) == 1:
