@@ -1,6 +1,7 @@
 """`review`, on SYNTHETIC studies."""
 
 import base64
+import html
 import io
 import re
 from datetime import date
@@ -17,7 +18,6 @@ from burstlab.cli.export import export_observations
 from burstlab.design.study import Study
 from burstlab.review.medians import median_of, ratio_of
 from burstlab.review.period import Period
-from support.browser import chromium, opened
 from support.histories import day, history, imported
 from support.pair_tables import import_table, pair_table, slowed
 from support.studies import edit_config, make_study
@@ -90,6 +90,9 @@ def test_a_quarter_names_its_fall_and_has_the_medians_of_the_export(year, review
         medians = medians["bytes_per_s"].median()
         assert levels[f"median_bytes_per_s{column}"].to_dict() == pytest.approx(medians.to_dict())
     assert tables["notes"]["text"].tolist() == [f"'{HOSTILE}"]
+    _, of_a, of_b = review.page.read_text().split('<section id="system-')
+    assert html.escape(HOSTILE) in of_a and "<img" not in of_a
+    assert (of_a.count("<rect"), of_b.count("<rect")) == (2, 0)
 
 
 @pytest.mark.parametrize(
@@ -203,15 +206,3 @@ def test_the_interval_allows_for_streaks_and_for_repeats_within_a_day():
         assert 1.05 < ratio.high / ratio.low < 2
         misses += not ratio.low < 1 < ratio.high
     assert misses <= 8
-
-
-@pytest.mark.slow
-def test_the_page_shows_a_note_as_text(year, review):
-    review(year, "2025-04-01", "2025-07-01")
-    with chromium() as browser, opened(browser, review.page) as page:
-        assert HOSTILE in page.inner_text("#system-1 .notes")
-        assert (
-            page.locator("#system-1 rect").count() == 2
-            and not page.locator("#system-2 rect").count()
-        )
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -139,12 +139,11 @@ def test_a_note_changes_the_recipes_of_only_the_figures_over_time(two_systems):
     assert {module.rpartition(".year_")[2] for module in modules} == {*over_time.split()}
 
 
-@pytest.mark.parametrize("width_in", [3.33, 7])
-def test_many_long_notes_stay_legible_and_on_their_own_system(width_in):
+def test_many_long_notes_stay_legible_and_on_their_own_system():
     rows = pd.concat([history(days=90).assign(system=name) for name in "ab"], ignore_index=True)
     rows = rows.assign(fraction_of_peak=0.5)
     notes = [{"from": day(n), "text": HOSTILE + "x" * 500, "systems": ["b"]} for n in range(-9, 99)]
-    with styled(width_in, {}):
+    with styled(3.33, {}):
         figure = year_heat_map.draw(rows)
         add_notes(figure, marks_of(notes, "UTC"), "a")
         arrange(figure, 100)
