@@ -45,6 +45,7 @@ def test_both_days_are_inside_a_note_in_the_zone_and_for_its_systems_under_any_n
         ("notes:\n- {from: 2026-03-02, text: Down, then up}\n", "comma in quotes"),
         ("notes:\n- from: 2026-03-02\n  text: Firmware: 2.1\n", "not valid YAML"),
         ("notes:\n- from: 2026-03-02\ntext: Firmware\n", "unknown key `text`"),
+        ('"notes": [{"from": "2026-03-02"}]\n', "`notes.text` is missing"),
         ("same_system: {a: [old], b: [old]}\n", "old stands under both a and b"),
         ("same_system: {a: [b], b: [c]}\n", "b stands under both"),
     ],

@@ -142,6 +142,8 @@ def read_yaml(path: Path, without: tuple[str, ...] = ()) -> CommentedMap:
         raise UserError(f"{path}: this is not valid YAML: {error}") from None
     if not isinstance(document, CommentedMap):
         raise UserError(f"{path} holds no `key: value` settings; `burstlab init` writes an example")
+    for key in without:  # In quotes, or in braces.
+        document.pop(key, None)
     return document
 
 
