@@ -1,41 +1,54 @@
-"""How long `burstlab plan` takes for the paper preset on 1,008 targets behind 144 servers.
+"""The CPU time of `plan` and `status` in a wide study, against that of importing the libraries.
 
-The targets are empty directories.
-
-    .venv/bin/python benchmarks/plan.py
+`plan.py [TRIALS]`. It has the paper preset on 1,008 targets behind 144 servers, which are empty
+directories.
 """
 
 import json
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
+from trials import BURSTLAB, show_over_libraries
 
 
-def main() -> None:
+def write_wide_study(folder: Path) -> None:
+    path = create_study(folder, "paper")
+    config = Study.open(folder).config.model_dump(mode="json")
+    targets = [f"t{number}" for number in range(1008)]
+    servers = {f"s{number}": targets[number::144] for number in range(144)}
+    config["filesystem"] = {"path": "scratch", "directories": targets, "servers": servers}
+    config["clients"]["nodes"] = 1008
+    config["experiments"]["many_pairs"]["pairs"].append(1008)
+    path.write_text(json.dumps(config, indent=1))
+
+
+def cpu_s(command: str, study: Path) -> float:
+    """`plan` prints all of its answer before it refuses one that is over the budget."""
+    variables, before = os.environ | {"OPENBLAS_NUM_THREADS": "1"}, sum(os.times()[2:4])
+    done = subprocess.run([*BURSTLAB, command, study], capture_output=True, env=variables)
+    if done.returncode and b"Node-hours:" not in done.stdout:
+        sys.exit(done.stderr.decode())
+    return sum(os.times()[2:4]) - before
+
+
+def main(trials: int = 5) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = create_study(Path(folder), "paper")
-        config = Study.open(Path(folder)).config.model_dump(mode="json")
-        targets = [f"t{number}" for number in range(1008)]
-        servers = {f"s{number}": targets[number::144] for number in range(144)}
-        config["filesystem"] = {"path": "scratch", "directories": targets, "servers": servers}
-        config["clients"]["nodes"] = 1008
-        config["experiments"]["many_pairs"]["pairs"].append(1008)
-        path.write_text(json.dumps(config, indent=1))
-        times = []
-        for _ in range(5):
-            began = time.monotonic()
-            command = [sys.executable, "-P", "-m", "burstlab", "plan", folder]
-            printed = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-            times.append(time.monotonic() - began)
-        print(printed[printed.index("Jobs:") :])
-        print(f"plan: {statistics.median(times):.1f} s (median of 5)")
+        write_wide_study(wide := Path(folder, "wide"))
+        studies = {"1,008 targets": wide}
+        show_over_libraries(
+            lambda: {
+                f"{command}, {name}": cpu_s(command, study)
+                for name, study in studies.items()
+                for command in ("plan", "status")
+            },
+            trials,
+        )
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -1,26 +1,22 @@
-"""Wall time and disk space of the quick preset, and the time of reruns.
+"""Wall time and disk space of the quick preset, and the CPU time of reruns.
 
-Run it with the project's Python, after one `./burstlab run` has done the set-up:
-
-    .venv/bin/python benchmarks/quick.py [FOLDER_ON_THE_DISK_TO_USE]
+`quick.py [FOLDER_ON_THE_DISK_TO_USE [TRIALS]]`, after one `./burstlab run` has done the set-up.
 """
 
 import contextlib
 import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
 from burstlab.base.project import ROOT
 from burstlab.base.units import format_size
+from trials import BURSTLAB, cost, show_over_libraries
 
-RUN = [sys.executable, "-P", "-m", "burstlab", "run"]
+RUN = [*BURSTLAB, "run"]
 
 
 def space_used(folder: Path) -> int:
@@ -45,36 +41,37 @@ def timed_run(study: Path) -> tuple[float, int]:
     return time.monotonic() - began, most
 
 
-def rerun(study: Path, steps: int = 0, **variables: str) -> float:
-    began = time.monotonic()
-    subprocess.run([*RUN, study], check=True, stdout=subprocess.DEVNULL, env=os.environ | variables)
-    seconds = time.monotonic() - began
+def rerun(study: Path, project: Path, steps: int) -> float:
+    seconds = cost("env", f"PYTHONPATH={project / 'workflow'}", *RUN, study).cpu_s
     assert (study / "work/logs/analyse.log").read_text().count("log: work/logs/") == steps
     return seconds
 
 
-def after_edits(study: Path, copy: Path) -> Iterator[float]:
-    """Of one figure's code, in a copy of the project. The figure and the report are made again."""
+def reruns(study: Path, project: Path) -> dict[str, float]:
+    """After an edit of one figure's code, the figure and the report are made again."""
+    idle_s = rerun(study, project, steps=0)
+    with (project / "workflow/burstlab/topics/limits/figures/many_pairs.py").open("a") as module:
+        print(f"EDIT = {time.time()}", file=module)
+    return {"idle rerun": idle_s, "one figure": rerun(study, project, steps=2)}
+
+
+def copy_of_project(copy: Path) -> Path:
     for name in ("workflow", "config", "profiles"):
         shutil.copytree(ROOT / name, copy / name)
     shutil.copy(ROOT / "Snakefile", copy)
-    for number in range(5):
-        with (copy / "workflow/burstlab/topics/limits/figures/many_pairs.py").open("a") as module:
-            print(f"EDIT = {number}", file=module)
-        yield rerun(study, steps=2, PYTHONPATH=str(copy / "workflow"))
+    return copy
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else ".") as folder:
-        study = Path(folder, "study")
+def main(disk: str = ".", trials: str = "5") -> None:
+    with tempfile.TemporaryDirectory(dir=disk) as folder:
+        study, project = Path(folder, "study"), copy_of_project(Path(folder, "copy").resolve())
         seconds, space = timed_run(study)
         facts = json.loads((study / "results/provenance.json").read_text())["facts"]
-        print(f"container:   {facts['container'][0]['value']}")
-        print(f"whole study: {seconds:.0f} s")
-        print(f"most space:  {format_size(space)}")
-        print(f"idle rerun:  {median(rerun(study) for _ in range(5)):.1f} s")
-        print(f"one figure:  {median(after_edits(study, Path(folder, 'copy').resolve())):.1f} s")
+        print(f"container: {facts['container'][0]['value']}")
+        print(f"whole study: {seconds:.0f} s, in {format_size(space)} at most", flush=True)
+        cost("env", f"PYTHONPATH={project / 'workflow'}", *RUN, study)  # The copy has no commit.
+        show_over_libraries(lambda: reruns(study, project), int(trials))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

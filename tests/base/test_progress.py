@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from burstlab.base import progress
-from burstlab.base.progress import BYTES, Pace, meter, track
+from burstlab.base.progress import BYTES, Pace, meter, track, track_files
 
 
 @pytest.fixture
@@ -51,6 +51,17 @@ def test_bytes_are_sizes(clock, capfd):
             clock.now += 1
             reading.advance(1 << 20)
     assert capfd.readouterr().err == "burstlab: reading: 30 MiB of 40 MiB, about 10 s left\n"
+
+
+def test_files_count_by_their_size_and_an_inner_meter_is_not_shown(clock, capfd, tmp_path):
+    sizes = [1] * 40 + [300]
+    for number, size in enumerate(sizes):
+        with (tmp_path / f"{number:02}").open("w") as file:
+            file.truncate(size << 30)
+    for path in track_files(sorted(tmp_path.iterdir()), "Reading"):
+        work(clock, [1] * (path.stat().st_size >> 30))
+        path.unlink()
+    assert capfd.readouterr().err == "burstlab: reading: 30 of 41 files, about 5 min left\n"
 
 
 def test_a_crontab_that_discards_the_output_gets_no_mail(clock, capfd):

@@ -1,10 +1,10 @@
-from burstlab.base.startup import importing
+from burstlab.base.startup import without_gc
 from burstlab.cli.supervisor import supervise
 
 
 def main() -> None:
     supervise()
-    with importing():  # Only now, so that the supervisor stays small.
+    with without_gc():  # Only now, so that the supervisor stays small.
         from burstlab.cli import main as commands
 
     commands.main()

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from burstlab.base.errors import Say, UserError
 from burstlab.base.importers import kinds_of, naming_the_right_command, right_command
+from burstlab.base.progress import track_files
 from burstlab.base.units import counted
 
 T = TypeVar("T")
@@ -78,7 +79,7 @@ class Batch:
 
     def read(self, paths: Iterable[Path], read: Callable[[Path], T]) -> list[T]:
         """Return what `read` makes of each good file among these files and folders."""
-        contents = [self.attempt(path, read) for path in self.files(paths)]
+        contents = [self.attempt(path, read) for path in track_files(self.files(paths), "Reading")]
         self.close()
         return [content for content in contents if content is not None]
 

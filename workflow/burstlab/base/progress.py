@@ -8,12 +8,14 @@ import contextlib
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from datetime import timedelta
+from itertools import accumulate
+from pathlib import Path
 from typing import TypeVar
 
 from burstlab.base.messages import note_aside
-from burstlab.base.units import format_duration, format_size
+from burstlab.base.units import KIB, format_duration, format_size
 
 T = TypeVar("T")
 BYTES = "bytes"
@@ -23,6 +25,9 @@ _FIRST_LINE_S, _LONGEST_PAUSE_S = 30, 900
 _LEAST_S, _LEAST_STEPS = 3, 4
 _STEADY = 1.5
 _MOST_MARKS = 512
+_FILE_BYTES = 32 * KIB
+"""Opening a file is taken to cost as much as this much of its content."""
+_is_shown = False
 
 
 def roughly(seconds: float) -> str:
@@ -77,6 +82,8 @@ class Meter:
         self.what, self.total, self.done = what, total, 0.0
         self.remark = ""
         """Shown after the count, in place of a forecast from the pace."""
+        self.share: float | None = None
+        """Of the work that is done, where the count does not tell."""
         self._unit, self._even, self._show = unit, even, show
         self._pace, self._shown_at = Pace(), -float("inf")
 
@@ -89,7 +96,7 @@ class Meter:
         if (now := time.monotonic()) - self._shown_at >= _REDRAW_S:
             self._shown_at = now
             if done:
-                self._pace.mark(now, done)
+                self._pace.mark(now, self.share or done)
             self._show(self)
 
     def count(self) -> str:
@@ -104,7 +111,7 @@ class Meter:
     def words(self) -> str:
         remark = self.remark
         if self._even and self.total and not remark:
-            left_s = self._pace.left_s(time.monotonic(), self.total)
+            left_s = self._pace.left_s(time.monotonic(), 1 if self.share else self.total)
             remark = "" if left_s is None else f"{roughly(left_s)} left"
         return ", ".join(filter(None, [self.count(), remark]))
 
@@ -166,21 +173,49 @@ def meter(what: str, total: float | None, unit: str, even: bool = True) -> Itera
     """Show the progress of the block, as in `meter("Reading", size, BYTES)`.
 
     `unit` is a plural. Without a total, or if the units are not `even` in the time that they take,
-    no time left is shown.
+    no time left is shown. Of nested meters only the outermost is.
     """
-    with _one_line() if os.isatty(2) else contextlib.nullcontext(_plain_lines()) as show:
-        made = Meter(what, total, unit, even, show)
-        made.update(0)
-        yield made
+    global _is_shown
+    if _is_shown:
+        yield Meter(what, total, unit, even, lambda _: None)
+        return
+    _is_shown = True
+    try:
+        with _one_line() if os.isatty(2) else contextlib.nullcontext(_plain_lines()) as show:
+            made = Meter(what, total, unit, even, show)
+            made.update(0)
+            yield made
+    finally:
+        _is_shown = False
 
 
 def track(
     items: Iterable[T], total: int | None = None, *, what: str, unit: str, even: bool = True
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """Yield the items, and count each as done when the next is asked for."""
     if total is None and isinstance(items, Sized):
         total = len(items)
     with meter(what, total, unit, even) as counting:
         for item in items:
             yield item
+            counting.advance()
+
+
+def _effort(file: Path | bytes) -> int:
+    with contextlib.suppress(OSError):  # Whoever reads it will say why not.
+        return _FILE_BYTES + (len(file) if isinstance(file, bytes) else file.stat().st_size)
+    return _FILE_BYTES
+
+
+def track_files(
+    items: Sequence[T],
+    what: str,
+    file_of: Callable[[T], Path | bytes] = lambda path: Path(str(path)),
+) -> Iterator[T]:
+    """Like `track`, with the time left reckoned from the files' sizes."""
+    ends = list(accumulate(_effort(file_of(item)) for item in items))
+    with meter(what, len(items), "files") as counting:
+        for item, end in zip(items, ends, strict=True):
+            yield item
+            counting.share = end / ends[-1]
             counting.advance()

@@ -14,8 +14,8 @@ def relax_gc() -> None:
 
 
 @contextlib.contextmanager
-def importing() -> Iterator[None]:
-    """What the block makes stays for good, so the garbage collector need never walk it."""
+def without_gc() -> Iterator[None]:
+    """For imports and the like: what the block makes stays, so it need never be searched."""
     gc.disable()
     try:
         yield

@@ -4,11 +4,13 @@ import shlex
 from pathlib import Path
 
 from burstlab.base.errors import UserError
-from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.progress import track_files
+from burstlab.base.terminal import note, out
 from burstlab.base.units import counted
 from burstlab.bursts.export import export_pairs, pair_tables
 from burstlab.design.command_checks import check_output
 from burstlab.design.study import Study
+from burstlab.formats.plan import WORKLOAD
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.scan import take_inventory
 from burstlab.topics.alerts.analysed import Analysed
@@ -25,10 +27,10 @@ def export(study: Study, file: Path) -> None:
     inventory = take_inventory(study.folder)
     for path, reason in inventory.unreadable.items():
         note(f"left out: {path}: {reason}")
-    tables = pair_tables(study, inventory.attempts)
-    with progress_bar() as bar:
-        tracked = bar.track(tables, len(inventory.attempts), description="Exporting")
-        rows = export_pairs(tracked, file)
+    attempts = [attempt for attempt in inventory.attempts if attempt.role != WORKLOAD]
+    files = track_files([study.folder / attempt.path for attempt in attempts], "Exporting")
+    tables = zip(files, pair_tables(study, attempts), strict=True)
+    rows = export_pairs((table for _, table in tables), file)
     out.print(f"Wrote {counted(rows, 'pair')} to {file}")
 
 

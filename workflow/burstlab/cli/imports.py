@@ -11,7 +11,8 @@ import typer
 from burstlab.base.batch import Batch
 from burstlab.base.errors import UserError
 from burstlab.base.options import Campaign, Files, FilesOrFolders, Folder, SiteZone, System, Zone
-from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.progress import track_files
+from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_time
 from burstlab.ledger.import_lock import import_lock
 
@@ -174,8 +175,8 @@ def import_telemetry(
 
     checked_timezone(timezone)
     options, batch = importing.Options(timezone, time, filesystem, system), Batch("telemetry", note)
-    with import_lock(study, note), keeping_zone(study, timezone, note), progress_bar() as bar:
-        track = partial(bar.track, description="Importing")
+    with import_lock(study, note), keeping_zone(study, timezone, note):
+        track = partial(track_files, what="Importing")
         imported = importing.import_telemetry(study, files, options, note, track, batch)
         lines = [_telemetry_summary(*of_file) for of_file in imported]
     out.print("\n".join([*lines, batch.counts().strip()]).rstrip())

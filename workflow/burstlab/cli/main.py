@@ -15,7 +15,7 @@ from burstlab.base.messages import ERROR_PREFIX
 from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, Where
 from burstlab.base.plugins import topics
 from burstlab.base.space import error_message
-from burstlab.base.startup import relax_gc
+from burstlab.base.startup import relax_gc, without_gc
 from burstlab.base.terminal import err, note, out
 from burstlab.cli import withdraw
 from burstlab.cli.advise import advise
@@ -200,7 +200,8 @@ def plan(
     from burstlab.cli.plan import show_ior, show_plan
 
     opened = _with_experiments(open_study(study, campaign))
-    return show_plan(opened) if ior is None else show_ior(opened, ior)
+    with without_gc():
+        return show_plan(opened) if ior is None else show_ior(opened, ior)
 
 
 @app.command()

@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from burstlab.base.options import Folder
+from burstlab.base.progress import track_files
 from burstlab.base.signals import heeded
-from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, format_size
 
 
@@ -39,9 +40,8 @@ def pack(
 
     _clear_up_when_stopped()
     notes: list[str] = []
-    with progress_bar() as bar:
-        track = partial(bar.track, description="Packing")
-        record, files = transfer.pack(Study.open(study), file, track, with_names, notes.append)
+    track = partial(track_files, what="Packing", file_of=lambda entry: entry.source)
+    record, files = transfer.pack(Study.open(study), file, track, with_names, notes.append)
     for message in notes:
         note(message)
     for number in record.unfinished_jobs:

@@ -4,14 +4,14 @@ import contextlib
 import os
 import sys
 
-from burstlab.base.startup import importing, relax_gc
+from burstlab.base.startup import relax_gc, without_gc
 from burstlab.engine import variables
 from burstlab.engine.passed_on import limit_to_measuring
 from burstlab.engine.warm import kept_warm
 
 
 def _snakemake() -> int:
-    with importing():
+    with without_gc():
         from snakemake.cli import args_to_api, parse_args
 
         parser, options = parse_args(sys.argv[1:])

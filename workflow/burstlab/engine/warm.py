@@ -17,7 +17,7 @@ from collections.abc import Iterable, Iterator
 
 from burstlab.base import apart
 from burstlab.base.signals import STOPPING
-from burstlab.base.startup import importing
+from burstlab.base.startup import without_gc
 from burstlab.engine.delegate import VARIABLE
 from burstlab.engine.workers import Workers
 
@@ -35,7 +35,7 @@ _LIBRARIES = (
 
 
 def _import(names: Iterable[str]) -> None:
-    with importing():
+    with without_gc():
         for name in names:
             importlib.import_module(name)
 

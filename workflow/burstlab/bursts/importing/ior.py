@@ -12,6 +12,7 @@ import pandas as pd
 from burstlab.base.batch import Batch
 from burstlab.base.digests import digest
 from burstlab.base.errors import Say, UserError
+from burstlab.base.progress import track
 from burstlab.base.textfiles import dates
 from burstlab.base.textfiles.text import check_names
 from burstlab.base.times import is_future
@@ -271,7 +272,7 @@ def read_ior(
     """Read each start of IOR as a run and a job, named after what it measured."""
     batch, say = batch or Batch("ior", say), cache(say)
     files, sources = Files(paths, say, batch), []
-    for path in files.summaries:
+    for path in track(files.summaries, what="Reading", unit="files"):
         own = batch.attempt(path, partial(_of_summary, files, experiment, timezone, say))
         if own is None:
             files.drop_ranks_of(path)

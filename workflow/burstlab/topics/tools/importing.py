@@ -8,6 +8,7 @@ from pathlib import Path
 
 from burstlab.base.batch import Batch
 from burstlab.base.errors import Say, UserError
+from burstlab.base.progress import track_files
 from burstlab.base.textfiles.names import spelled_as
 from burstlab.base.textfiles.text import decode, read_bytes
 from burstlab.base.units import counted, format_date, some_of
@@ -100,7 +101,8 @@ def import_results(
     zone = timezone or (study and study.config.analysis.timezone) or "UTC"
     files = batch.files(paths)
     files = io500.one_file_for_each_run(files) if tool == "io500" else files
-    attempts = [batch.attempt(f, lambda path: read_source(tool, path, zone, say)) for f in files]
+    tracked = track_files(files, "Reading")
+    attempts = [batch.attempt(f, lambda path: read_source(tool, path, zone, say)) for f in tracked]
     batch.close()
     sources = [source for source in attempts if source]
     _remark(sources, say)

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from burstlab.base.errors import Say, UserError
 from burstlab.base.importers import right_command
+from burstlab.base.progress import track
 from burstlab.base.publish import write_if_changed
-from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.terminal import note, out
 from burstlab.base.units import counted, some_of
 from burstlab.topics.darshan.format import Row, is_outdated, with_names_hidden
 from burstlab.topics.darshan.importing import header
@@ -199,8 +200,10 @@ def import_logs(archive: Archive, given: Sequence[Path], processes: int) -> int:
     """Add the new logs and return their number. They are filed every few seconds, and on Ctrl-C."""
     paths = find(given, archive.folder.resolve(), note)
     read_log, state = reader(), _Import(archive, given)
-    with progress_bar() as bar:
-        new = state.new(bar.track(paths, description="Importing"))
+    # Logs that are known already take no time, so the pace says nothing once there are some.
+    tracked = track(paths, what="Importing", unit="logs", even=not archive.headers)
+    with contextlib.closing(tracked):
+        new = state.new(tracked)
         answers = in_children(lambda path: digest(read_log(path)), new, processes)
         try:
             with contextlib.closing(answers):
