@@ -32,7 +32,7 @@ def test_batches_several_readers_and_parsed_copies(study, monkeypatch):
     sizes = sorted(path.stat().st_size for path in study.measurements.glob("*/*/*.h5"))
     monkeypatch.setattr(collect, "_LARGE_BYTES", sizes[len(sizes) // 2])
     monkeypatch.setattr(pairs, "_BATCH_PAIRS", 44)
-    monkeypatch.setattr("burstlab.topics.variation.blocks._PART", 13)
+    monkeypatch.setattr("burstlab.stats.piecewise.ROWS", 13)
     monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 5)
     monkeypatch.setattr(tables, "_LARGE_BYTES", 0)
     assert results(study) == plain

@@ -17,10 +17,12 @@ _SETTING = [
     *("experiment", "direction", "setting", "writers", "shared", "stripe_count"),
     *("interface", "direct", "transfer_bytes", "clients"),
 ]
+_INSTANCE_COLUMNS = [*_SETTING[1:-1], "attempt_row", "role", "half_seen"]
 _PAIR_COLUMNS = [
     *("instance", "node", "target", "layout", "burst_bytes"),
     *("start", "seconds", "status", "errno", "cached"),
 ]
+_OF_BURSTS = ["size", "cached", "striped"]
 _HUNG_S = 60
 """A burst that was cut off sooner may only have met the end of its job."""
 
@@ -79,19 +81,22 @@ def read_bursts(pairs: Path, runs: pd.DataFrame) -> Bursts:
     disturbed = runs["overlapped"].astype(bool) | runs["stand_in"].astype(bool)
     attempts["used"] = (runs["counted"].astype(bool) | ~disturbed).to_numpy()
     of_attempt = attempts[["job", "experiment", "clients", "used"]]
-    instances = read_frame(pairs, "instances").join(of_attempt, on="attempt_row")
+    instances = read_frame(pairs, "instances", _INSTANCE_COLUMNS).join(of_attempt, on="attempt_row")
     # An application may be slow for reasons of its own.
     used = instances["used"] & (instances["role"] != APPLICATION) & ~instances["half_seen"]
     used = (used & (instances["experiment"] != "file_creation")).to_numpy(bool)
-    parts = []
+    kind, parts, shapes = instances.groupby(_SETTING).ngroup().to_numpy("i4"), [], []
     for span, batch in batches(pairs, _PAIR_COLUMNS):
         batch["instance"] += span.start
-        parts.append(_timed(batch[used[batch["instance"]]]))
-    rows = pd.concat(parts, ignore_index=True)
-    instance = rows["instance"].to_numpy()
-    rows["kind"] = instances.groupby(_SETTING).ngroup().to_numpy("i4")[instance]
-    setting = rows.groupby(["kind", "size", "cached", "striped"]).ngroup().astype("i4")
-    firsts = rows.groupby(setting)[["instance", "size", "cached", "striped"]].first()
+        own = _timed(batch[used[batch["instance"]]])
+        # One number, which sorts as the four would.
+        own["shape"] = (kind[own["instance"]] * 64 + own["size"]) * 4 + 2 * own["cached"]
+        own["shape"] = (own["shape"] + own["striped"]).astype("i4")
+        shapes.append(own.drop_duplicates("shape")[["shape", "instance", *_OF_BURSTS]])
+        parts.append({name: own[name].to_numpy(copy=True) for name in own.drop(columns=_OF_BURSTS)})
+    rows = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    firsts = pd.concat(shapes).drop_duplicates("shape").sort_values("shape", ignore_index=True)
+    setting = firsts.pop("shape").to_numpy().searchsorted(rows.pop("shape")).astype("i4")
     settings = firsts.join(instances[_SETTING], on="instance")
     settings["plain"] = ~(settings["shared"] | settings["striped"] | (settings["stripe_count"] > 1))
     settings["chosen"] = settings["setting"].str.contains(CHOSEN, regex=False)
@@ -107,16 +112,16 @@ def read_bursts(pairs: Path, runs: pd.DataFrame) -> Bursts:
             "reason": targets["unusable"].to_numpy()[left_out["target"]],
         }
     )
-    rows = rows[["instance", "node", "start", "log", "errno"]].assign(
-        job=instances["job"].to_numpy("i4")[instance],
-        setting=setting,
-        target=target[rows["target"]],
-        server=server[rows["target"]],
-        hardware=hardware[rows["target"]],
-    )
+    rows |= {
+        "job": instances["job"].to_numpy("i4")[rows["instance"]],
+        "setting": setting,
+        "target": target[rows["target"]],
+        "server": server[rows["target"]],
+        "hardware": hardware[rows["target"]],
+    }
     nodes = list(read_frame(pairs, "nodes")["name"])
     return Bursts(
-        rows,
+        pd.DataFrame(rows, copy=False),
         jobs.reset_index(drop=True),
         settings[["experiment", "direction", "cached", "plain", "chosen", "size"]],
         {"node": nodes, "target": target_names, "server": servers},

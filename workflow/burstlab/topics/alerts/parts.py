@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from burstlab.base.units import counted, some_of
 from burstlab.formats.plan import SEEN_FROM
 from burstlab.stats.grouping import Flags, Floats, Ints
+from burstlab.stats.piecewise import ranges_of
 from burstlab.topics.alerts.bursts import Bursts
 from burstlab.topics.alerts.peers import against_peers, ranked
 from burstlab.topics.alerts.spells import FAR, OCCASION_S, USUAL_RESULTS, Result, Spell, Watch
@@ -127,7 +128,8 @@ class _Direction:
             low &= ~is_new
         low = known & (low | cells.failed)
         ordinary, troubled = known & ~low, np.zeros(len(low), bool)
-        for place in np.flatnonzero(ordinary & np.isin(cells.members, list(watch.current))):
+        watched = ordinary & np.isin(cells.members, list(watch.current)) if watch.current else []
+        for place in np.flatnonzero(watched):
             member, tail = int(cells.members[place]), self._tails[kind][cells.repeats[place]]
             ordinary[place] = watch.not_low(member, Result(start, cells.level[place]), tail)
             troubled[place] = not ordinary[place]
@@ -234,14 +236,17 @@ def part_spells(bursts: Bursts, below: float) -> Iterator[tuple[str, str, str, S
     """Yield each outage's kind, name, direction and spell."""
     for kind, member, spell in _left_out(bursts, below):
         yield kind, bursts.names[kind][member], "both", spell
-    rows, starts = against_peers(bursts), bursts.jobs["start"].to_numpy()
-    for direction in ("write", "read"):
-        own = rows[rows["read"] == (direction == "read")]
-        columns = {name: own[name].to_numpy() for name in own}
-        follower = _Direction(bursts.names, below, direction)
-        jobs, firsts, counts = np.unique(columns["job"], return_index=True, return_counts=True)
-        for job, first, end in zip(jobs, firsts, firsts + counts, strict=True):
-            follower.see(starts[job], {name: each[first:end] for name, each in columns.items()})
+    starts = bursts.jobs["start"].to_numpy()
+    followers = {way: _Direction(bursts.names, below, way) for way in ("write", "read")}
+    for of_some_jobs in ranges_of(bursts.rows, "job"):
+        rows = against_peers(replace(bursts, rows=of_some_jobs))
+        for direction, follower in followers.items():
+            own = rows[rows["read"] == (direction == "read")]
+            columns = {name: own[name].to_numpy() for name in own}
+            jobs, firsts, counts = np.unique(columns["job"], return_index=True, return_counts=True)
+            for job, first, end in zip(jobs, firsts, firsts + counts, strict=True):
+                follower.see(starts[job], {name: each[first:end] for name, each in columns.items()})
+    for direction, follower in followers.items():
         for kind, watch in follower.watches.items():
             for member, spell in watch.outages:
                 yield kind, bursts.names[kind][member], direction, spell

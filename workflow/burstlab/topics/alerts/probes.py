@@ -13,6 +13,7 @@ from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, counted
 from burstlab.bursts.selection import as_asked
 from burstlab.results.rates import rate_of
+from burstlab.stats.piecewise import ranges_of
 from burstlab.topics.alerts.bursts import Bursts
 from burstlab.topics.alerts.spells import OCCASIONS, USUAL_RESULTS, Result, Spell, Watch
 from burstlab.topics.alerts.tail import Tail
@@ -55,16 +56,18 @@ def observed(observations: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
     return rows[_COLUMNS]
 
 
+def _cells(rows: pd.DataFrame) -> pd.DataFrame:
+    groups = rows.assign(failed=rows["log"].isna()).groupby(["job", "setting", "hardware"])
+    cells = groups.agg(failed=("failed", "mean"), errno=("errno", "max"))
+    first, last = groups["target"].min(), groups["target"].max()
+    return cells.assign(log=groups["log"].quantile(_MOST), several=(first != last) | (last < 0))
+
+
 def repeated(bursts: Bursts) -> pd.DataFrame:
     """Return what most of a job's bursts stayed below, in each setting of each experiment."""
-    rows = bursts.rows.assign(failed=bursts.rows["log"].isna())
-    groups = rows.groupby(["job", "setting", "hardware"])
-    cells = groups.agg(failed=("failed", "mean"), errno=("errno", "max"))
-    cells = cells.assign(log=groups["log"].quantile(_MOST)).reset_index()
+    cells = pd.concat(map(_cells, ranges_of(bursts.rows, "job"))).reset_index()
     cells = cells.join(bursts.settings, on="setting").join(bursts.jobs, on="job")
     is_daily = cells["experiment"] == "daily"
-    parts = groups["target"].agg(["min", "max"])
-    several = (parts["min"] != parts["max"]) | (parts["max"] < 0)
     names = cells["experiment"].astype("str") + "_" + cells["direction"].astype("str")
     return cells.assign(
         probe=names.mask(is_daily, EVIDENCE_ONLY + cells["direction"].astype("str")),
@@ -72,7 +75,7 @@ def repeated(bursts: Bursts) -> pd.DataFrame:
         day=cells["start"] // DAY_S,
         log=cells["log"].where(cells["failed"] <= _MOST).astype(float),
         reason=[os.strerror(number) if number else None for number in cells["errno"]],
-        broad=cells["plain"] & several.to_numpy(),
+        broad=cells["plain"] & cells["several"],
     ).query("not chosen and (broad or experiment != 'daily')")[_COLUMNS]
 
 

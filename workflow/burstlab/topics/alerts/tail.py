@@ -21,6 +21,8 @@ class Tail:
         self._lowest: Floats = np.empty(0)
 
     def add(self, levels: Floats) -> None:
+        if not len(levels):
+            return
         self._count += len(levels)
         if self._family:
             self._family.add(levels)

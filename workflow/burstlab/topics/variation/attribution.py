@@ -13,12 +13,13 @@ import pandas as pd
 
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
+from burstlab.stats.piecewise import pieces
 from burstlab.stats.spells import LEAST_MEMORY_S
 from burstlab.topics.variation.effects import Effects, Membership
 from burstlab.topics.variation.loads import CROWD
 from burstlab.topics.variation.occasions import Clock, clock_of
 from burstlab.topics.variation.score_file import KINDS, Scores
-from burstlab.topics.variation.stalls import find_stalls
+from burstlab.topics.variation.stalls import STALL, find_stalls
 
 _MOST_SWEEPS, _SETTLED = 6, 0.01
 _NEIGHBOURS, _LARGE = 21, 0.1
@@ -61,11 +62,21 @@ def _against(
         shift = of_job.transform("median").where(of_job.transform("count") > 4, 0)
         # Each was held against the others, so its own share of the shift never reached it.
         cells["level"] -= shift * (1 - large[cells["member"]] / large.sum())
-    residuals = (values - members.by_row(np.minimum(plain.value, 0)))[members.rows]
-    columns = members.member[members.rows], members.unit, members.job, residuals
-    groups = (alike[columns[0]] == number for number in range(alike.max(initial=0) + 1))
-    stalls = pd.concat(find_stalls(*(column[rows] for column in columns)) for rows in groups)
-    return Fit(effects, taken_off, cells.dropna(subset="level"), members.spread, stalls, alike)
+    usual, stalls = np.minimum(plain.value, 0), []
+    for number in range(alike.max(initial=0) + 1):
+        own = members.telling & np.append(alike == number, False)[members.member]
+        stalled = own & np.concatenate(
+            [
+                values[rows] - np.append(usual, 0)[members.member[rows]] < STALL
+                for rows in pieces(len(own))
+            ]
+        )
+        member, bursts = members.member[stalled], np.bincount(members.member[own])
+        residuals = values[stalled] - usual[member]
+        stalls.append(find_stalls(member, *members.units_and_jobs(stalled), residuals, bursts))
+    return Fit(
+        effects, taken_off, cells.dropna(subset="level"), members.spread, pd.concat(stalls), alike
+    )
 
 
 def _alike(scores: Scores, view: int, kind: str) -> Ints:
@@ -86,32 +97,38 @@ def _fit(
 ) -> dict[str, Fit]:
     """Fit log bandwidth as block + each of `kinds` in turn, by Huber's estimator."""
     taken: dict[str, Floats] = {kind: np.zeros(members.count) for kind, members in kinds.items()}
-    by_row: dict[str, Floats] = {kind: np.zeros(len(logs)) for kind in kinds}
-    for _ in range(_MOST_SWEEPS):
-        left = logs - sum(by_row.values())
-        left -= grouping.levels(left, block, cutoff)[block]
-        unsettled = False
+
+    def unexplained() -> Floats:
+        left = np.zeros(len(logs))
         for kind, members in kinds.items():
-            left += by_row[kind]
+            left += members.by_row(taken[kind])
+        np.subtract(logs, left, out=left)
+        left -= grouping.levels(left, block, cutoff)[block]
+        return left
+
+    for _ in range(_MOST_SWEEPS):
+        left, unsettled = unexplained(), False
+        for kind, members in kinds.items():
+            left += members.by_row(taken[kind])
             # Only clear effects are taken off. A rarely seen node would otherwise soak up noise,
             # and make its targets look steadier than they are.
             clear = members.effects(left, cutoff).clear()
             moved = np.abs(clear - taken[kind]) > _SETTLED
             unsettled |= bool((moved & (np.abs(clear) > 5 * _SETTLED)).any())
-            taken[kind], by_row[kind] = clear, members.by_row(clear)
-            left -= by_row[kind]
+            taken[kind] = clear
+            left -= members.by_row(clear)
         if not unsettled:
             break
-    fits = {}
-    left = logs - sum(by_row.values())
-    left -= grouping.levels(left, block, cutoff)[block]
+    fits, left = {}, unexplained()
     for kind, members in kinds.items():
         classes = scores.components(kind)["class"]
-        own = grouping.against_the_others(left, block, members.member, cutoff) + by_row[kind]
+        own = grouping.against_the_others(left, block, members.member, cutoff)
+        own += members.by_row(taken[kind])
         plain = members.effects(own, cutoff).counted_once(taken[kind], classes)
         effects = plain.against_peers(classes)
         alike = _alike(scores, view, kind)
         fits[kind] = _against(members, own, cutoff, plain, effects, taken[kind], alike)
+        del own  # Before the next is made.
     return fits
 
 
@@ -145,20 +162,21 @@ class Attribution:
     def servers(self, node_fits: Sequence[Fit], witnesses: Flags) -> list[Fit]:
         """Fit the servers by the targets that are `witnesses`, after each fit of the nodes."""
         target, server = (self.pairs[name].to_numpy() for name in ("target", "server"))
-        rows = np.flatnonzero((server >= 0) & np.append(witnesses, False)[target])
+        rows = (server >= 0) & np.append(witnesses, False)[target]
         visit = grouping.numbered(self._block[rows], server[rows])
         server, job, block = (
             grouping.of_group(values[rows], visit) for values in (server, self._job, self._block)
         )
         block = grouping.numbered(block)
         members = Membership(server, job, block, len(self._scores.servers), self.clock)
-        fits: list[Fit] = []
-        for nodes in node_fits:
-            logs = self._logs - self._kinds["node"].by_row(nodes.taken_off)
-            levels = grouping.levels(logs[rows], visit, self._cutoff)
-            kinds = {"server": members}
-            fits += _fit(levels, block, kinds, self._scores, self._view, self._cutoff).values()
-        return fits
+        del job
+
+        def levels(nodes: Fit) -> Floats:
+            logs = (self._logs - self._kinds["node"].by_row(nodes.taken_off))[rows]
+            return grouping.levels(logs, visit, self._cutoff)
+
+        model = block, {"server": members}, self._scores, self._view, self._cutoff
+        return [_fit(levels(nodes), *model)["server"] for nodes in node_fits]
 
     def nodes_across_jobs(self) -> list[Fit]:
         """Fit the nodes against all equivalent pairs of the study, and against those of the jobs

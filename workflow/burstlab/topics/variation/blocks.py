@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from burstlab.formats.sample import OK
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.piecewise import by_groups
 
-_PART, _ENOUGH_ROWS = 100_000, 500_000
+_ENOUGH_ROWS = 500_000
 _ROUNDS, _MOST_LEFT = 12, 0.8
 _SMALLER = 3
 """Bursts are left out if they are more than this many halvings below the largest."""
@@ -27,18 +27,21 @@ Columns = Mapping[str, NDArray[Any]]
 
 def load_on(instance: Ints, member: Ints) -> Ints:
     """How many bursts of the instance are on the same member; 1 where that is unknown."""
-    load = np.ones(len(instance), np.int16)
-    # A part at a time, since nearly every burst is a group of its own, and groups take memory.
-    cuts = np.searchsorted(instance, instance[::_PART])
-    for rows in map(slice, cuts, [*cuts[1:], len(instance)]):
-        counts = np.minimum(sizes(numbered(instance[rows], member[rows])), np.iinfo(np.int16).max)
-        load[rows] = np.where(member[rows] >= 0, counts, 1)
-    return load
+
+    def load(instance: Ints, member: Ints) -> Ints:
+        counts = np.minimum(sizes(numbered(instance, member)), np.iinfo(np.int16).max)
+        return np.where(member >= 0, counts, 1).astype(np.int16)
+
+    return by_groups(load, instance, member)
+
+
+def rows_where(which: Flags) -> Ints:
+    return np.flatnonzero(which).astype(np.int32)
 
 
 def judged(member: Ints, job: Ints, jobs: int = MIN_JOBS) -> int:
     """How many members are in that many jobs."""
-    members = grouping.of_group(member, numbered(member, job))
+    members = grouping.of_group(member, numbered(job, member))
     return int((np.bincount(members[members >= 0]) >= jobs).sum())
 
 
@@ -48,7 +51,7 @@ def well_mixed(target: Ints, block: Ints, of_class: Ints) -> bool:
 
     Averaging over blocks and over targets in turn then hardly evens out a difference.
     """
-    rows = np.flatnonzero((target >= 0) & varies(target, block))
+    rows = rows_where((target >= 0) & varies(target, block))
     rows = rows[block[rows] % (len(rows) // _ENOUGH_ROWS + 1) == 0]
     if not len(rows):
         return False
@@ -63,8 +66,9 @@ def well_mixed(target: Ints, block: Ints, of_class: Ints) -> bool:
     return left < _MOST_LEFT
 
 
-def _with_peers(logs: Floats, finished: Flags, block: Ints) -> Flags:
+def _with_peers(block: Ints, rate: Floats, finished: Flags) -> Flags:
     """Which bursts have a peer. One that was cut off counts only if its bound is below theirs."""
+    logs = np.log(rate)
     usual = grouping.means(logs, block, weights=finished.astype(float))
     telling = finished | (logs < usual[block])
     return np.asarray(telling & (np.bincount(block, telling)[block] > 1))
@@ -86,12 +90,14 @@ class Chooser:
     def blocks(self, rows: Ints, *scope: Ints) -> tuple[Ints, Ints]:
         pairs = self.pairs
         kinds = "target", "node"
-        alike = [np.append(self.class_of[kind], -1)[pairs[kind][rows]] for kind in kinds]
+        classes = {kind: np.append(self.class_of[kind], -1).astype(np.int32) for kind in kinds}
+        alike = [classes[kind][pairs[kind][rows]] for kind in kinds]
         alike += [load[rows] for load in self.loads]
-        alike += [pairs["target"][rows] >= 0, pd.factorize(pairs["size_class"][rows])[0]]
+        alike += [pairs["target"][rows] >= 0, pairs["size_class"][rows]]
         block = numbered(*(key[rows] for key in scope), *alike)
+        del alike
         finished = pairs["status"][rows] == OK
-        compared = _with_peers(np.log(pairs["bytes_per_s"][rows]), finished, block)
+        compared = by_groups(_with_peers, block, pairs["bytes_per_s"][rows], finished)
         rows, block = rows[compared], numbered(block[compared])
         # Where there is enough else, leave out what could hide a slow target: blocks behind one
         # server, which may be their limit, and small bursts, whose time is mostly latency.
@@ -109,8 +115,8 @@ class Chooser:
         """Rows and their blocks, from the closest comparison to the loosest."""
         instance, job, equivalent = (self.pairs[name] for name in ("instance", "job", "equivalent"))
         alone = self.usable & (self.loads[0] == 1) & (self.loads[1] == 1)
-        yield self.blocks(np.flatnonzero(alone), instance)
-        rows = np.flatnonzero(self.usable)
+        yield self.blocks(rows_where(alone), instance)
+        rows = rows_where(self.usable)
         yield self.blocks(rows, instance)
         yield self.blocks(rows, job, equivalent)
         yield self.blocks(rows, job // max(2 * (self.member.max(initial=0) + 1), 8), equivalent)
@@ -119,8 +125,8 @@ class Chooser:
         """The rows, their blocks, and whether those link the targets of each class."""
         enough, fallback = self.judged(self.usable) / 2, None
         for turn, (rows, block) in enumerate(self.candidates()):
-            telling = rows[varies(self.member[rows], block)]
-            if not len(telling) or self.judged(telling) < enough:
+            telling = varies(self.member[rows], block)
+            if not telling.any() or self.judged(rows[telling]) < enough:
                 continue
             if not self.by_target or well_mixed(self.member[rows], block, self.class_of["target"]):
                 return rows, block, True

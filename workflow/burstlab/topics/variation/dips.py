@@ -78,9 +78,10 @@ def _rank_test(own: Floats, ranked: Floats) -> float:
     return float(stats.hypergeom.sf(np.arange(len(depths)), len(ranked), len(own), as_deep).min())
 
 
-def find_dips(cells: pd.DataFrame, bound: float) -> Iterator[Dip]:
+def find_dips(cells: pd.DataFrame, bound: float, least_odds: float = 0) -> Iterator[Dip]:
     """The likeliest fault of each member that was ever below `bound`. `cells` has each `member`'s
-    `level` against its peers on each occasion (`unit`), sorted by member and time."""
+    `level` against its peers on each occasion (`unit`), sorted by member and time.
+    Those with a Bayes factor under `least_odds` are left out."""
     level, members = cells["level"].to_numpy(), cells.groupby("member")["level"]
     usual = members.transform("median").where(members.transform("size") > 4, 0).to_numpy()
     # No two parts are quite alike, and a lasting difference is no dip.
@@ -119,5 +120,5 @@ def find_dips(cells: pd.DataFrame, bound: float) -> Iterator[Dip]:
         if np.median(level[rows]) < bound:
             dips.append(Dip(member, STEADY, log_odds, level[rows] < bound))
         best = max(dips, key=lambda dip: dip.log_odds)
-        if best.low.any() and best.log_odds > -2:
+        if best.low.any() and best.log_odds > -2 and math.exp(min(best.log_odds, 50)) >= least_odds:
             yield replace(best, p_value=_rank_test(residuals[rows], ranked))

@@ -3,15 +3,18 @@
 Everything here is a logarithm of bandwidth.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from burstlab.stats import grouping
-from burstlab.stats.grouping import Flags, Floats, Ints
+from burstlab.stats.grouping import Flags, Floats, Ints, Piece
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
+from burstlab.stats.piecewise import pieces
 from burstlab.topics.variation.occasions import Clock
 
 _BORROWED_JOBS = 4
@@ -115,38 +118,66 @@ class Membership:
     def __init__(self, member: Ints, job: Ints, block: Ints, count: int, clock: Clock) -> None:
         self.member, self.count = member, count
         # A block that lies wholly on one component says nothing about it.
-        self.rows = np.flatnonzero((member >= 0) & grouping.varies(member, block))
-        self._member, self.job = member[self.rows], job[self.rows]
-        self._cell = grouping.numbered(self._member, self.job)
-        self._cell_member = grouping.of_group(self._member, self._cell)
-        self._cell_job = grouping.of_group(self.job, self._cell)
+        self.telling = (member >= 0) & grouping.varies(member, block)
+        cell = grouping.numbered(job[self.telling], member[self.telling])
+        self._cell = np.full(len(member), -1, np.int32)
+        self._cell[self.telling] = cell
+        self._cell_member = grouping.of_group(member[self.telling], cell)
+        self._cell_job = grouping.of_group(job[self.telling], cell)
+        self._bursts = np.bincount(cell)
         self._jobs = np.bincount(self._cell_member, minlength=count)
         self.spread = clock.is_spread(self._cell_member, self._cell_job, count)
         occasion, alone = clock.occasion[self._cell_job], len(clock.start) + self._cell_job
         self._cell_time = np.where(self.spread[self._cell_member], occasion, alone)
-        cell_unit = grouping.numbered(self._cell_member, self._cell_time)
-        self.unit = cell_unit[self._cell]
-        self._unit_member = grouping.of_group(self._cell_member, cell_unit)
-        self._weights = 1 / (grouping.sizes(self._cell) * grouping.sizes(cell_unit)[self._cell])
+        self._cell_unit = grouping.numbered(self._cell_member, self._cell_time)
+        self._unit_member = grouping.of_group(self._cell_member, self._cell_unit)
+        self._cell_weight = 1 / (self._bursts * grouping.sizes(self._cell_unit))
 
     def by_row(self, values: Floats) -> Floats:
         return np.append(values, 0.0)[self.member]
 
+    def units_and_jobs(self, rows: Flags) -> tuple[Ints, Ints]:
+        """Of rows that are `telling`."""
+        cell = self._cell[rows]
+        return self._cell_unit[cell], self._cell_job[cell]
+
+    def _pieces(self, values: Floats) -> Iterator[Piece]:
+        """The values that tell, with their cells."""
+        for rows in pieces(len(values)):
+            own = self.telling[rows]
+            yield values[rows][own], self._cell[rows][own].astype(np.intp), None
+
     def cells(self, values: Floats, cutoff: float) -> pd.DataFrame:
         """Each `member`'s `level` in each `job`. Cells of one occasion share their `unit`."""
-        level = grouping.levels(values[self.rows], self._cell, cutoff)
+        level = grouping.levels_of(partial(self._pieces, values), cutoff, len(self._bursts))
         keys = {"member": self._cell_member, "job": self._cell_job, "unit": self._cell_time}
-        return pd.DataFrame({**keys, "level": level, "bursts": np.bincount(self._cell)})
+        return pd.DataFrame({**keys, "level": level, "bursts": self._bursts})
 
     def effects(self, values: Floats, cutoff: float) -> Effects:
         """Each member's level, with every unit weighing the same, and a sandwich error."""
-        values, member, weights = values[self.rows], self._member, self._weights
+
+        @lru_cache(1)  # Most studies are one piece.
+        def piece(start: int, stop: int) -> tuple[Floats, Ints, Floats, Ints]:
+            own = self.telling[start:stop]
+            cell = self._cell[start:stop][own].astype(np.intp)
+            member, weights = self._cell_member[cell].astype(np.intp), self._cell_weight[cell]
+            return values[start:stop][own], member, weights, cell
+
+        def every() -> Iterator[tuple[Floats, Ints, Floats, Ints]]:
+            return (piece(rows.start, rows.stop) for rows in pieces(len(values)))
+
         units = np.bincount(self._unit_member, minlength=self.count)
-        level = grouping.levels(values, member, cutoff, self.count, weights)
-        residuals = values - level[member]
-        influence = grouping.means(np.clip(residuals, -cutoff, cutoff), self.unit, weights=weights)
-        near = (np.abs(residuals) < cutoff).astype(float)
-        slope = np.maximum(grouping.means(near, member, self.count, weights), _LEAST_SLOPE)
+        level = grouping.levels_of(lambda: (own[:3] for own in every()), cutoff, self.count)
+        clipped = (
+            (np.clip(logs - level[member], -cutoff, cutoff), self._cell_unit[cell], weights)
+            for logs, member, weights, cell in every()
+        )
+        near = (
+            (np.abs(logs - level[member]) < cutoff, member, weights)
+            for logs, member, weights, _ in every()
+        )
+        influence = grouping.means_of(clipped, len(self._unit_member))
+        slope = np.maximum(grouping.means_of(near, self.count), _LEAST_SLOPE)
         own_dof = np.where(units > 1, units - 1, np.nan)
         own = np.bincount(self._unit_member, influence**2, self.count) / own_dof / slope**2
         # A few jobs can agree by luck, so no component is taken for much steadier than its peers.

@@ -21,7 +21,7 @@ def failovers(pairs: pd.DataFrame) -> Iterator[Failover]:
     """A target that was seen on two servers is at home on the one that never had more targets.
     A spare that takes over, or a new name, leaves no server with more, and is no failover."""
     columns = {name: pairs[name].to_numpy() for name in ("target", "server", "job")}
-    cell = grouping.numbered(*columns.values())
+    cell = grouping.numbered(*reversed(columns.values()))
     cells = pd.DataFrame({name: grouping.of_group(of, cell) for name, of in columns.items()})
     cells = cells[(cells["target"] >= 0) & (cells["server"] >= 0)]
     size = cells["server"].map(cells.groupby("server")["target"].nunique())

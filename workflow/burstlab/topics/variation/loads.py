@@ -12,7 +12,7 @@ import pandas as pd
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered
 from burstlab.stats.intervals import MIN_JOBS
-from burstlab.topics.variation.blocks import Columns
+from burstlab.topics.variation.blocks import Columns, rows_where
 from burstlab.topics.variation.score_file import KINDS
 
 LOAD_COLUMNS = {
@@ -90,7 +90,7 @@ def loads_in(
 ) -> pd.DataFrame:
     """A row for each component of a view. `rows` are its pairs, and `of_direction` marks all the
     pairs that could tell what a part can take."""
-    seen, others = _sample(pairs, rows), np.flatnonzero(of_direction)
+    seen, others = _sample(pairs, rows), rows_where(of_direction)
     others, tables, shared = others[_sample(pairs, others)], [], False
     for kind in KINDS:
         own = _visits(pairs, rows[seen], kind, block=block[seen], cost=crowding_costs[seen])

@@ -15,6 +15,7 @@ from burstlab.results.catalog import columns_of
 from burstlab.results.tables import read_table, write_table
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
+from burstlab.stats.piecewise import by_groups, ranges_of
 from burstlab.topics.variation.adaptive import survey_of
 from burstlab.topics.variation.score_file import KINDS, Scores, read_scores
 
@@ -40,29 +41,42 @@ def against_the_median(logs: Floats, block: Ints, member: Ints) -> Floats:
     return np.asarray(logs - levels[cell])
 
 
+def _level(block: Ints, member: Ints, rate: Floats) -> Floats:
+    return against_the_median(np.log(rate.astype(float)), block, member).astype(np.float32)
+
+
 def _levels(scores: Scores, kind: str) -> Iterator[pd.DataFrame]:
     """Yield each view's pairs that have a peer of this kind, with their log `level`."""
     alike = scores.views.groupby(_VIEW)["direction"].transform(lambda own: own.index[0])
+    stored = {name: scores.pairs[name].to_numpy() for name in _COLUMNS}
     for view, series in alike.items():
-        pairs = scores.compared(view, *_COLUMNS).query(f"{kind} >= 0")
-        if pairs.empty:
+        own = (stored["view"] == view) & (stored[kind] >= 0)
+        if not own.any():
             continue
-        columns = {name: column.to_numpy() for name, column in pairs.items()}
         if scores.is_adaptive(view) and kind != "node":
             # It returns to the slow targets together, so only its controls are fair peers.
+            columns = {name: values[own] for name, values in stored.items()}
             level = survey_of(scores, view).relative(columns | {"instance": columns["block"]})
+            level = level.astype(np.float32)
         else:
-            logs = np.log(columns["bytes_per_s"].astype(float))
-            level = against_the_median(logs, columns["block"], columns[kind])
-        own = {"member": pairs[kind], "partner": pairs[_PARTNER_OF[kind]], "view": np.int8(series)}
-        pairs = pairs[["job", "bytes_per_s"]].assign(**own, level=level.astype(np.float32))
-        yield pairs.dropna(subset="level")
+            level = by_groups(
+                _level, *(stored[name][own] for name in ("block", kind, "bytes_per_s"))
+            )
+        own[own.copy()] = known = ~np.isnan(level)
+        names = {"job": "job", "bytes_per_s": "bytes_per_s", "member": kind}
+        names["partner"] = _PARTNER_OF[kind]
+        pairs = {new: stored[name][own] for new, name in names.items()}
+        yield pd.DataFrame(pairs | {"view": np.int8(series), "level": level[known]}, copy=False)
+
+
+def _cells(pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs.groupby(["member", "view", "job"], as_index=False).agg(
+        pairs=("level", "size"), level=("level", "median"), bytes_per_s=("bytes_per_s", "median")
+    )
 
 
 def _history(pairs: pd.DataFrame, suspect: Flags, most_rows: int) -> pd.DataFrame:
-    cells = pairs.groupby(["member", "view", "job"], as_index=False).agg(
-        pairs=("level", "size"), level=("level", "median"), bytes_per_s=("bytes_per_s", "median")
-    )
+    cells = pd.concat(map(_cells, ranges_of(pairs, "member")), ignore_index=True)
     member, view, job = (cells[name].to_numpy() for name in ("member", "view", "job"))
     for step in range(-(-len(cells) // most_rows), job.max() + 2):
         first = np.where(suspect[member], job, job - job % step)
@@ -114,7 +128,9 @@ def evidence_tables(
         history = _named(_history(pairs, suspect, MOST_ROWS[kind]), scores, kind)
         starts = iso_times(history["job"].map(scores.jobs["start"].round()))
         histories.append(history.assign(start=starts, bytes_per_s=history["bytes_per_s"].round()))
-        met = _named(_pairings(pairs, suspect, practical_size), scores, kind)
+        every = (_pairings(own, suspect, practical_size) for own in ranges_of(pairs, "member"))
+        met = _named(pd.concat(every), scores, kind)
+        del pairs  # Before the next kind's are made.
         partners = scores.components(_PARTNER_OF[kind])["name"].to_numpy()
         pairings.append(met.assign(partner=partners[met["partner"]]))
     history, met = (

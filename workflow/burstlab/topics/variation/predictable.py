@@ -17,8 +17,10 @@ from burstlab.results.tables import read_table, write_table
 from burstlab.stats import contrasts, grouping, intervals
 from burstlab.stats.grouping import Flags, Floats
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.piecewise import whole_groups
 from burstlab.stats.settling import jobs_to_settle
 from burstlab.stats.wording import change_in, estimate_in
+from burstlab.topics.variation.blocks import Columns
 from burstlab.topics.variation.score_file import in_whole_sweeps, read_scores
 
 PAIR_COLUMNS = ["instance", "job", "target", "block", "relative"]
@@ -54,12 +56,12 @@ def _avoided(levels: Floats, memory: int, practical_size: float) -> Flags:
     return np.asarray(slow & (rank + 1 <= room))
 
 
-def _instance_gains(pairs: pd.DataFrame, avoided: Flags) -> pd.Series:
-    """By job, what the slowest pair gains without the avoided targets, beyond what dropping as
-    many at random would give. `pairs` are sorted by instance, and then slowest first."""
-    instance, job, logs = (pairs[name].to_numpy() for name in ("instance", "job", "relative"))
+def _instance_gains(pairs: Columns, avoided: Flags) -> pd.Series:
+    """For each instance, under its job: what the slowest pair gains without the avoided targets,
+    beyond what dropping as many at random would give. `pairs` are by instance, slowest first."""
+    instance, job, logs = (pairs[name] for name in ("instance", "job", "relative"))
     first = np.searchsorted(instance, np.arange(instance.max(initial=-1) + 1))
-    dropped = avoided[job, pairs["target"].to_numpy()]
+    dropped = avoided[job, pairs["target"]]
     count, gone = np.bincount(instance), np.bincount(instance, dropped).astype(int)
     slowest_left = np.minimum.reduceat(np.where(dropped, np.inf, logs), first)
     # The chance that the pair in this place is the slowest of those left by a random choice.
@@ -70,36 +72,39 @@ def _instance_gains(pairs: pd.DataFrame, avoided: Flags) -> pd.Series:
     chance = (n - k) * np.exp(falling + special.gammaln(n - i) - special.gammaln(n + 1))
     by_chance = np.bincount(instance[rows], chance * logs[rows], len(count))
     scored = (gone > 0) & (gone < count)
-    return pd.Series((slowest_left - by_chance)[scored]).groupby(job[first][scored]).mean()
+    return pd.Series((slowest_left - by_chance)[scored], job[first][scored])
 
 
 def gains(pairs: pd.DataFrame, practical_size: float) -> pd.DataFrame:
     """For each memory: the gain of a write moved off an avoided target, and of a whole instance."""
-    pairs = pairs[pairs["relative"].notna() & (pairs["target"] >= 0)]
-    if pairs.empty:
+    known = (pairs["relative"].notna() & (pairs["target"] >= 0)).to_numpy()
+    if not known.any():
         return pd.DataFrame(columns=COLUMNS)
-    pairs = pairs.assign(
-        job=pd.factorize(pairs["job"], sort=True)[0],
-        instance=pd.factorize(pairs["instance"], sort=True)[0],
+    instance, job, target, block, relative = (
+        pairs[name].to_numpy()[known] for name in PAIR_COLUMNS
     )
-    job, target = pairs["job"].to_numpy(), pairs["target"].to_numpy()
+    job = (np.cumsum(np.bincount(job) > 0, dtype=np.int32) - 1)[job]
     shape = (job.max() + 1, target.max() + 1)
     cell = np.ravel_multi_index((job, target), shape)
-    levels = grouping.levels(pairs["relative"].to_numpy(float), cell, _CUTOFF, math.prod(shape))
-    levels = levels.reshape(shape)
+    levels = grouping.levels(relative.astype(float), cell, _CUTOFF, math.prod(shape)).reshape(shape)
+    del cell
     targets = (~np.isnan(levels)).sum(axis=1)
-    relative, block = pairs["relative"].to_numpy(), pairs["block"].to_numpy()
-    cutoff = grouping.huber_cutoff(relative, block)
-    peers = grouping.sizes(block).clip(max=targets[job])
-    pairs["relative"] = grouping.as_difference(relative, peers, cutoff)
-    pairs = pairs.iloc[np.lexsort((pairs["relative"], pairs["instance"]))]
+    cutoff, members, ranked = grouping.huber_cutoff(relative, block), grouping.sizes(block), []
+    for own in whole_groups(instance):
+        peers = members[own].clip(max=targets[job[own]])
+        logs = grouping.as_difference(relative[own], peers, cutoff)
+        order = np.lexsort((logs, instance[own]))
+        numbers = pd.factorize(instance[own], sort=True)[0].astype(np.int32)
+        columns = {"instance": numbers, "job": job[own], "target": target[own], "relative": logs}
+        ranked.append({name: values[order] for name, values in columns.items()})
     rows = []
     for label, memory in MEMORIES.items():
         avoided = _avoided(levels, memory, practical_size)
         by_target = pd.DataFrame(levels)
         gap = by_target.mask(avoided).mean(axis=1) - by_target.where(avoided).mean(axis=1)
         moved = grouping.as_difference(gap.to_numpy(), targets, cutoff)
-        by_job = (pd.Series(moved), _instance_gains(pairs, avoided))
+        instances = pd.concat(_instance_gains(own, avoided) for own in ranked)
+        by_job = (pd.Series(moved), instances.groupby(level=0).mean())
         counts = avoided.sum(axis=1)[avoided.any(axis=1)]
         for measure, logs in zip(MEASURES, by_job, strict=True):
             estimate = intervals.geometric_mean(logs, tests=len(MEMORIES) * len(MEASURES))

@@ -8,6 +8,7 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
+from burstlab.stats.grouping import first_rows, numbered
 from burstlab.stats.intervals import MIN_JOBS
 from burstlab.topics.variation import dips
 from burstlab.topics.variation.attribution import Fit
@@ -89,10 +90,8 @@ def _dips(cells: pd.DataFrame, fit: Fit, bound: float, parts: int) -> Iterator[t
     units = cells.groupby(["member", "unit"]).agg(level=("level", "median"), job=("job", "min"))
     units = units.reset_index().sort_values(["member", "job"], ignore_index=True)
     cells_of, units_of = (table.groupby("member").indices for table in (cells, units))
-    for dip in dips.find_dips(units, bound):
+    for dip in dips.find_dips(units, bound, _DOUBT * parts):
         odds = math.exp(min(dip.log_odds, 50)) / parts
-        if odds < _DOUBT:
-            continue
         own = cells.iloc[cells_of[dip.member]].sort_values("job")
         low = own[own["unit"].isin(units["unit"].to_numpy()[units_of[dip.member]][dip.low])]
         low = low[low["level"] < low["level"].median() / 2]
@@ -129,7 +128,8 @@ def signs_of(kind: str, cells: pd.DataFrame, fit: Fit, bound: float, views: int)
 
 def cells_of_servers(targets: pd.DataFrame, servers: Fit, pairs: pd.DataFrame) -> pd.DataFrame:
     """Each server's level in each job: the one that most of its `targets` stayed below."""
-    served = pairs[["target", "job", "server"]].drop_duplicates(["target", "job"])
+    cell = numbered(pairs["job"].to_numpy(), pairs["target"].to_numpy())
+    served = pairs[["target", "job", "server"]].iloc[first_rows(cell)]
     cells = targets.merge(served, left_on=["member", "job"], right_on=["target", "job"])
     levels = cells.groupby(["server", "job"])["level"]
     most = levels.quantile(0.5, interpolation="higher")[levels.size() > 1]

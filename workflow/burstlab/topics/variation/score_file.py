@@ -46,7 +46,10 @@ class Scores:
 
     def compared(self, view: int, *columns: str) -> pd.DataFrame:
         """These columns of a view's pairs. Their peers are those of the same `block`."""
-        return self.pairs[list(columns)][self.pairs["view"] == view].reset_index(drop=True)
+        pairs, own = self.pairs[list(columns)], (self.pairs["view"] == view).to_numpy()
+        if own.all():
+            return pairs.reset_index(drop=True)
+        return pd.DataFrame({name: pairs[name].to_numpy()[own] for name in pairs}, copy=False)
 
 
 def gets_scores(instances: pd.DataFrame) -> pd.Series:
@@ -83,7 +86,13 @@ def write_scores(path: Path, scores: Scores) -> None:
                 runfile.put_column(group, column, values.to_numpy(), compressed=False)
 
 
-def read_scores(path: Path, *pair_columns: str) -> Scores:
-    """Read the file, with all the columns of `pairs`, unless some are named."""
+def read_scores(path: Path, *pair_columns: str, view: int | None = None) -> Scores:
+    """Read the file, with all the columns of `pairs` unless some are named, and with all its rows
+    unless one view is."""
     others = (read_frame(path, table.name) for table in fields(Scores)[1:])
-    return Scores(read_frame(path, "pairs", pair_columns or None), *others)
+    if view is None:
+        return Scores(read_frame(path, "pairs", pair_columns or None), *others)
+    with runfile.open_hdf5(path) as file:
+        own = file["pairs/view"][:] == view
+        pairs = {name: file["pairs"][name][:][own] for name in pair_columns or file["pairs"]}
+    return Scores(pd.DataFrame(pairs, copy=False), *others)

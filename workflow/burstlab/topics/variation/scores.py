@@ -12,8 +12,9 @@ from burstlab.formats.decisions import Part, Policy, marked
 from burstlab.formats.sample import AT_LEAST, FAILED, OK
 from burstlab.results.tables import keep_parsed, read_table, write_table
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered
+from burstlab.stats.piecewise import ranges_of
 from burstlab.topics.variation.adaptive import Survey
-from burstlab.topics.variation.blocks import load_on, size_classes
+from burstlab.topics.variation.blocks import load_on, rows_where, size_classes
 from burstlab.topics.variation.peers import configured_classes
 from burstlab.topics.variation.score_file import KINDS, Scores, gets_scores, write_scores
 from burstlab.topics.variation.views import compare
@@ -36,9 +37,9 @@ def _over_the_fastest(rate: Floats, status: Ints, group: Ints) -> Floats:
     return np.where(telling, score, np.nan).astype(np.float32)
 
 
-def _rows(codes: Ints, rows: pd.Series) -> Ints:
+def _rows(codes: Ints, rows: Ints) -> Ints:
     """The code of each row number, and -1 for -1."""
-    return np.append(codes, -1).astype(np.int32).take(np.asarray(rows))
+    return np.append(codes, -1).astype(np.int32)[rows]
 
 
 def _components(
@@ -90,14 +91,13 @@ def score_pairs(
     plain = plain.to_numpy(bool)
     write = (instances["direction"] == "write").to_numpy()
     cached_write = pairs["cached"] & write[pairs["instance"]]
-    chosen = np.flatnonzero(plain[pairs["instance"]] & (pairs["layout"] < 0) & ~cached_write)
-    pairs = pairs.drop(columns="layout").iloc[chosen]
-    instance, status = pairs["instance"].to_numpy(), pairs["status"].to_numpy()
-    # A read that may have come from a cache can show that a part is slow, but gets no score.
-    for_scores = np.where(pairs["cached"], FAILED, status)
+    chosen = (plain[pairs["instance"]] & (pairs.pop("layout") < 0) & ~cached_write).to_numpy()
+    # Each column goes once it has been used. In a large study, they are most of the memory.
+    pairs = {name: pairs.pop(name).to_numpy()[chosen] for name in list(pairs)}
+    instance = pairs["instance"]
 
     burst_bytes = np.zeros(len(instances), np.int64)
-    np.maximum.at(burst_bytes, instance, pairs["burst_bytes"].to_numpy())
+    np.maximum.at(burst_bytes, instance, pairs["burst_bytes"])
     equivalent = numbered(
         pd.factorize(attempts["experiment"])[0][attempt],
         *(pd.factorize(instances[name])[0] for name in _SETTING),
@@ -110,27 +110,20 @@ def score_pairs(
         return np.asarray(pd.Index(table["name"]).get_indexer(names), np.int32)
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        rate = (pairs["burst_bytes"].to_numpy() / pairs["seconds"].to_numpy()).astype(np.float32)
+        rate = (pairs["burst_bytes"] / pairs.pop("seconds")).astype(np.float32)
     states = tables["targets"]
-    scored = pd.DataFrame(
-        {
-            "pair": chosen.astype(np.int32),
-            "instance": instance,
-            "attempt_row": attempt[instance],
-            "job": rows_in(jobs, attempts["job"])[attempt][instance],
-            "node": pairs["node"].to_numpy(),
-            "target": _rows(rows_in(components["targets"], states["name"]), pairs["target"]),
-            "server": _rows(rows_in(components["servers"], states["server"]), pairs["target"]),
-            "write": write[instance],
-            "cached": pairs["cached"].to_numpy(),
-            "equivalent": equivalent[instance],
-            "status": status,
-            "bytes_per_s": rate,
-            "leb": _over_the_fastest(rate, for_scores, instance),
-            "peb": _over_the_fastest(rate, for_scores, equivalent[instance]),
-        },
-        copy=False,
-    )
+    scored = {
+        "instance": instance,
+        "job": rows_in(jobs, attempts["job"])[attempt][instance],
+        "node": pairs["node"],
+        "target": _rows(rows_in(components["targets"], states["name"]), pairs["target"]),
+        "server": _rows(rows_in(components["servers"], states["server"]), pairs.pop("target")),
+        "write": write[instance],
+        "cached": pairs["cached"],
+        "equivalent": equivalent[instance],
+        "status": pairs["status"],
+        "bytes_per_s": rate,
+    }
     class_of = {kind: pd.factorize(components[f"{kind}s"]["class"])[0] for kind in KINDS}
     adaptive, screening, policy = _adaptive(instances)
     server = rows_in(components["servers"], components["targets"]["server"])
@@ -139,21 +132,26 @@ def score_pairs(
     further = {
         "adaptive": adaptive[instance],
         "screening": screening[instance],
-        "on_target": load_on(instance, scored["target"].to_numpy()),
-        "on_client": load_on(instance, pairs["client"].to_numpy()),
-        "size_class": size_classes(pairs["burst_bytes"].to_numpy()),
+        "on_target": load_on(instance, scored["target"]),
+        "on_client": load_on(instance, pairs.pop("client")),
+        "size_class": size_classes(pairs.pop("burst_bytes")),
     }
-    del pairs, rate, chosen, for_scores  # In a large study, these are most of a gigabyte.
-    columns = {name: column.to_numpy() for name, column in scored.items()}
-    placed, views, loads = compare(columns | further, class_of, survey)
-    return Scores(scored.assign(**placed), jobs, **components, views=views, loads=loads)
+    placed, views, loads = compare(scored | further, class_of, survey)
+    del further
+    # A read that may have come from a cache can show that a part is slow, but gets no score.
+    status = np.where(pairs["cached"], FAILED, pairs["status"])
+    scored["leb"] = _over_the_fastest(rate, status, instance)
+    scored["peb"] = _over_the_fastest(rate, status, scored["equivalent"])
+    scored |= {"pair": rows_where(chosen), "attempt_row": attempt[instance], **placed}
+    return Scores(pd.DataFrame(scored, copy=False), jobs, **components, views=views, loads=loads)
 
 
 def by_target_and_job(scores: Scores) -> pd.DataFrame:
     """Each target's median bandwidth relative to its peers, minus 1, in each job."""
     pairs = scores.pairs[["job", "target", "relative"]]
-    cells = pairs[pairs["relative"].notna()].groupby(["job", "target"])["relative"]
-    table = cells.agg(["size", "median"]).reset_index()
+    known = (own[own["relative"].notna()] for own in ranges_of(pairs, "job"))
+    cells = (own.groupby(["job", "target"])["relative"].agg(["size", "median"]) for own in known)
+    table = pd.concat(cells).reset_index()
     return pd.DataFrame(
         {
             "job": scores.jobs["name"].to_numpy()[table["job"]],

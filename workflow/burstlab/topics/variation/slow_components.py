@@ -20,7 +20,7 @@ from burstlab.topics.variation.problems import Problem
 from burstlab.topics.variation.score_file import KINDS, Scores, of_reads, read_scores
 from burstlab.topics.variation.suspects import ACT, Suspect, rank_suspects, suspect_table
 from burstlab.topics.variation.triage_leads import with_triage
-from burstlab.topics.variation.verdicts import judge_view
+from burstlab.topics.variation.verdicts import VIEW_COLUMNS, View, judge_view
 
 _MANY = 0.25
 _CLAIMS = {
@@ -143,8 +143,18 @@ def judge(
 def judge_scores(
     scores: Scores, attempts: pd.DataFrame, unusable: pd.DataFrame, practical_size: float
 ) -> tuple[pd.DataFrame, list[Suspect]]:
-    runs = attempts.groupby(["experiment", "design", "run"]).ngroup().to_numpy("i4")
     views = [judge_view(scores, number, practical_size) for number in range(len(scores.views))]
+    return _over_views(scores, views, attempts, unusable, practical_size)
+
+
+def _over_views(
+    scores: Scores,
+    views: Sequence[View],
+    attempts: pd.DataFrame,
+    unusable: pd.DataFrame,
+    practical_size: float,
+) -> tuple[pd.DataFrame, list[Suspect]]:
+    runs = attempts.groupby(["experiment", "design", "run"]).ngroup().to_numpy("i4")
     components = judge_components(scores, views, runs, practical_size)
     return components, rank_suspects(scores, views, components, unusable)
 
@@ -163,8 +173,12 @@ def run(
     attempts = read_frame(pairs, "attempts", ["experiment", "design", "run", "job", "start"])
     unusable = read_frame(pairs, "unusable").join(attempts[["job", "start"]], on="attempt_row")
     unusable = unusable.join(read_frame(pairs, "targets", ["name", "unusable"]), on="target")
+    views = [  # Each with only its own pairs in memory.
+        judge_view(read_scores(scores, *VIEW_COLUMNS, view=number), number, practical_size)
+        for number in read_frame(scores, "views").index
+    ]
     scored = read_scores(scores, *PAIR_COLUMNS)
-    judged, ranked = judge_scores(scored, attempts, unusable, practical_size)
+    judged, ranked = _over_views(scored, views, attempts, unusable, practical_size)
     write_table(components, judged[columns_of("components")])
     table = suspect_table(ranked)
     for path in triage:

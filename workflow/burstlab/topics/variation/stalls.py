@@ -13,21 +13,22 @@ STALL = math.log(1 / 3)
 _DEEP = math.log(1 / 7)
 
 
-def find_stalls(member: Ints, unit: Ints, job: Ints, residuals: Floats) -> pd.DataFrame:
+def find_stalls(
+    member: Ints, unit: Ints, job: Ints, residuals: Floats, bursts: Ints
+) -> pd.DataFrame:
     """Each member's deepest stall in each unit, as far as those are unusual, with the chance
     (`p_value`) of so many as deep.
-    `residuals` are log bandwidths against the member's own level.
+    The rows are the bursts whose `residuals`, log bandwidths against the member's own level, are
+    below `STALL`. `bursts` counts all that each member had.
 
     The test is on ranks among all bursts, so it holds for any tail that the parts share.
     """
-    rows = np.flatnonzero(residuals < STALL)
-    rows = rows[np.argsort(residuals[rows])]
+    rows = np.argsort(residuals)
     columns = {"member": member, "unit": unit, "job": job, "level": residuals}
     stalls = pd.DataFrame({name: values[rows] for name, values in columns.items()})
     stalls = stalls.drop_duplicates("unit", ignore_index=True)
     own = stalls.groupby("member").cumcount() + 1
-    bursts = np.bincount(member)[stalls["member"]]
-    chance = stats.hypergeom.sf(own - 1, len(member), bursts, stalls.index + 1)
+    chance = stats.hypergeom.sf(own - 1, bursts.sum(), bursts[stalls["member"]], stalls.index + 1)
     # Each doubling of the member's stalls is another look, and shallow ones allow many more.
     looks = np.maximum(np.log2(own), 1) * np.where(stalls["level"] < _DEEP, 1, 5)
     stalls["p_value"] = looks * chance

@@ -16,8 +16,10 @@ from burstlab.topics.variation.attribution import Attribution, Fit
 from burstlab.topics.variation.groups import Group, node_groups, server_groups
 from burstlab.topics.variation.lasting import Judge, lasting_verdicts
 from burstlab.topics.variation.problems import Problem, Sign, cells_of_servers, signs_of
-from burstlab.topics.variation.score_file import Scores
+from burstlab.topics.variation.score_file import KINDS, Scores
 
+VIEW_COLUMNS = ["view", "block", "job", *KINDS, "equivalent", "bytes_per_s", "status"]
+"""What `judge_view` needs of a view's pairs."""
 CROWDING, ITS_GROUP = "more pairs than its peers", "others that are as slow"
 """What else a part can be confounded with."""
 _MOST_TIMED_OUT = 0.2

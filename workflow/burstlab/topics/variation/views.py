@@ -13,6 +13,7 @@ from burstlab.formats.sample import FAILED
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints, numbered, sizes, varies
 from burstlab.stats.intervals import MIN_JOBS
+from burstlab.stats.piecewise import by_groups, ranges_of
 from burstlab.topics.variation.adaptive import Survey
 from burstlab.topics.variation.blocks import Chooser, Columns, judged, well_mixed
 from burstlab.topics.variation.loads import LOAD_COLUMNS, loads_in
@@ -75,30 +76,46 @@ def _adaptive_views(pairs: Columns) -> Iterator[tuple[str, Ints, Flags]]:
             yield direction, rows, usable
 
 
+def _on_its_server(block: Ints, instance: Ints, server: Ints) -> Ints:
+    return np.where(server >= 0, sizes(numbered(block, instance, server)), 0)
+
+
+def _against_the_usual(block: Ints, logs: Floats, usual: Flags) -> Floats:
+    return np.asarray(logs - pd.Series(logs).where(usual).groupby(block).transform("median"))
+
+
 def _crowding(logs: Floats, block: Ints, instance: Ints, server: Ints) -> tuple[Ints, Floats]:
     """For each pair that is slow because its server had more pairs at once than others in its
     block: how many, and the pair's log bandwidth against those others. Elsewhere 0 and NaN."""
-    load = np.where(server >= 0, sizes(numbered(block, instance, server)), 0)
-    fewest = pd.Series(load).where(load > 0).groupby(block).transform("min").to_numpy()
-    more = load > fewest
-    costs = np.full(len(logs), np.nan, np.float32)
-    if not more.any():
+    load = by_groups(_on_its_server, block, instance, server)
+    least = np.full(block.max() + 1, np.iinfo(np.int32).max, np.int32)
+    np.minimum.at(least, block[load > 0], load[load > 0])
+    fewest, costs = least[block], np.full(len(logs), np.nan, np.float32)
+    if not (more := load > fewest).any():
         return np.zeros_like(load), costs
-    usual = pd.Series(logs).where(load == fewest).groupby(block).transform("median").to_numpy()
-    rows = pd.DataFrame({"load": load, "fewest": fewest, "server": server, "cost": logs - usual})
-    for (own, others), alike in rows[more].groupby(["load", "fewest"]):
-        cost = alike.groupby("server")["cost"].median().median()
+    cost = by_groups(_against_the_usual, block, logs, load == fewest)[more]
+    columns = {"load": load[more], "fewest": fewest[more], "server": server[more], "cost": cost}
+    of_some_servers = ranges_of(pd.DataFrame(columns, copy=False), "server")
+    by_server = (
+        rows.groupby(["load", "fewest", "server"])["cost"].median() for rows in of_some_servers
+    )
+    for (own, others), usual in pd.concat(by_server).groupby(["load", "fewest"]).median().items():
         # Sharing a link cannot cost more than the share. Beyond that, the server itself is slow.
-        if np.log(others / own) - 2 * _CROWDING_COSTS < cost < -_CROWDING_COSTS:
-            costs[alike.index] = alike["cost"]
+        if np.log(others / own) - 2 * _CROWDING_COSTS < usual < -_CROWDING_COSTS:
+            alike = (load == own) & (fewest == others)
+            costs[alike] = cost[alike[more]]
     return np.where(np.isnan(costs), 0, load), costs
 
 
 def _against_peers(logs: Floats, block: Ints, target: Ints) -> Floats:
     cutoff = grouping.huber_cutoff(logs, block)
-    residuals = logs - grouping.levels(logs, block, cutoff)[block]
-    against = grouping.against_the_others(residuals, block, target, cutoff)
-    return np.where(varies(target, block), against, np.nan)
+
+    def against(block: Ints, target: Ints, logs: Floats) -> Floats:
+        residuals = logs - grouping.levels(logs, block, cutoff)[block]
+        relative = grouping.against_the_others(residuals, block, target, cutoff)
+        return np.where(varies(target, block), relative, np.nan).astype(np.float32)
+
+    return by_groups(against, block, target, logs)
 
 
 def compare(
@@ -125,6 +142,7 @@ def compare(
         if direction == "write":
             relative[rows] = _against_peers(logs, block, pairs["target"][rows])
         blocks += int(block.max()) + 1
+        del logs, crowd
         own = loads_in(pairs, rows, block, costs, of_direction, class_of)
         loads.append(own.assign(view=len(views)))
         nodes_linked = well_mixed(pairs["node"][rows], block, class_of["node"])
