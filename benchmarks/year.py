@@ -1,87 +1,56 @@
-"""From `measurements/` to the report, for a synthetic year of pairs and for ten such years.
+"""From `measurements/` to the report, for a SYNTHETIC year of pairs and for several such years.
 
-`year.py [FOLDER]`. The studies are written once, and kept in FOLDER if there is one.
+    year.py [YEARS] [TRIALS] [FOLDER]     10 years (15 million pairs) and one trial by default
+
+The studies are written once, and kept in FOLDER if there is one. YEARS may be a fraction.
 """
 
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import psutil
-
-from burstlab.base.units import format_size
+from burstlab.base.units import GIB
 from burstlab.formats.runfile import open_hdf5
+from trials import BURSTLAB, Cost, cost, in_turn, libraries_s, ratios, spread
 
-COMMAND = [sys.executable, "-P", "-m", "burstlab"]
 RUNS_A_YEAR = 204
 TITAN = ["--nodes", "18688", "--fault", "targets,nodes,server,nights,dense"]
 
 
-@dataclass(frozen=True)
-class Cost:
-    pairs: int
-    files: int
-    wall_s: float
-    cpu_s: float
-    memory_bytes: int
-
-
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def memory_of(process: psutil.Process) -> int:
-    """With all its descendants, and pages that they share counted once."""
-    try:
-        return sum(
-            each.memory_full_info().pss for each in (process, *process.children(recursive=True))
-        )
-    except psutil.NoSuchProcess:
-        return 0
+def simulated(folder: Path, years: float) -> Path:
+    if not (study := folder / f"years-{years:g}").exists():
+        length = "--runs", round(years * RUNS_A_YEAR), "--days", years * 365
+        cost(*BURSTLAB, "simulate", study, *TITAN, *length)
+    return study
 
 
 def analyse(study: Path) -> Cost:
     """From nothing but the config and the measurements, so every file is verified anew."""
     for name in ("work", "results", ".snakemake"):
         shutil.rmtree(study / name, ignore_errors=True)
-    began, cpu_before, peak = time.monotonic(), cpu_of_children(), 0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with psutil.Popen([*COMMAND, "analyse", study, "--", "--cores", "2"], **quiet) as process:
-        while process.poll() is None:
-            peak = max(peak, memory_of(process))
-            time.sleep(0.5)
-    wall_s, cpu_s = time.monotonic() - began, cpu_of_children() - cpu_before
-    if process.returncode:
-        sys.exit(f"the analysis failed; see {study / 'work/logs'}")
-    with open_hdf5(study / "results/pairs.h5") as file:
-        return Cost(len(file["pairs/seconds"]), len(file["attempts/job"]), wall_s, cpu_s, peak)
+    return cost(*BURSTLAB, "analyse", study, memory=True)
 
 
-def main(folder: Path) -> None:
-    costs = []
-    for years in (1, 10):
-        study = folder / f"years-{years}"
-        if not study.exists():
-            length = ["--runs", str(years * RUNS_A_YEAR), "--days", str(years * 365)]
-            subprocess.run([*COMMAND, "simulate", study, *TITAN, *length], check=True)
-        costs.append(cost := analyse(study))
-        print(
-            f"{cost.pairs:,} pairs in {cost.files:,} files: {cost.wall_s:.0f} s, "
-            f"{cost.cpu_s:.0f} s of CPU, {format_size(cost.memory_bytes)} in all processes at most"
-        )
-    small, large = costs
-    print(
-        f"{large.pairs / small.pairs:.1f} times the pairs take "
-        f"{large.cpu_s / small.cpu_s:.1f} times the CPU time"
-    )
+def main(years: float, trials: int, folder: Path) -> None:
+    studies = [simulated(folder, length) for length in (years / 10, years)]
+    calls = {study.name: partial(analyse, study) for study in studies}
+    results = in_turn(calls | {"libraries": lambda: Cost(0, libraries_s(), 0)}, trials)
+    cpu_s, pairs = {name: [each.cpu_s for each in own] for name, own in results.items()}, []
+    for study in studies:
+        with open_hdf5(study / "results/pairs.h5") as file:
+            pairs.append(len(file["pairs/seconds"]))
+            print(f"{pairs[-1]:,} SYNTHETIC pairs in {len(file['attempts/job']):,} run files")
+        own, memory = cpu_s[study.name], [each.memory_bytes / GIB for each in results[study.name]]
+        print(f"  CPU time: {spread(ratios(own, cpu_s['libraries']), '.0f')} times the libraries")
+        print(f"  seconds of CPU: {spread(own, '.0f')}")
+        print(f"  GiB in all processes, at most: {spread(memory)}")
+    growth = spread(ratios(*(cpu_s[study.name] for study in reversed(studies))), ".1f")
+    print(f"{pairs[1] / pairs[0]:.1f} times the pairs take {growth} times the CPU time")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
+        given = [*sys.argv[1:], *["10", "1", scratch][len(sys.argv[1:]) :]]
+        main(float(given[0]), int(given[1]), Path(given[2]))

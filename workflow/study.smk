@@ -1,6 +1,7 @@
 # The rules that this study needs, and the names that every rule file may use.
 
 from burstlab.base.project import ROOT
+from burstlab.engine.memory import share_memory
 
 wiring = config["wiring"]
 analysis = wiring.study.config.analysis.model_dump(mode="json")
@@ -18,6 +19,7 @@ include: "rules/measure.smk"
 
 
 if wiring.analyses:
+    measuring = {each.name for each in wiring.own_rules()}
     for file in wiring.rule_files:
 
         include: file
@@ -28,6 +30,9 @@ if wiring.analyses:
             include: file
     include: "rules/report.smk"
     include: "rules/recipes.smk"
+
+    if "scheduler" not in config or wiring.study.config.scheduler.analysis == "login":
+        share_memory(workflow, (own for own in wiring.own_rules() if own.name not in measuring))
 
 
 if wiring.study.config.scheduler.analysis == "login":

@@ -119,7 +119,8 @@ def test_a_hot_spot_that_moves_slowly_can(tmp_path):
 
 def test_dropping_targets_at_random_gains_nothing():
     logs = np.sort(np.random.default_rng(0).normal(size=6))
-    pairs = pd.DataFrame({"instance": 0, "job": 0, "target": range(6), "relative": logs})
+    pairs = dict.fromkeys(("instance", "job"), np.zeros(6, int))
+    pairs |= {"target": np.arange(6), "relative": logs}
     gains = [
         _instance_gains(pairs, np.isin(np.arange(6), chosen)[None]).item()
         for chosen in itertools.combinations(range(6), 2)

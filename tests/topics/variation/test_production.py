@@ -105,9 +105,13 @@ def test_an_episode_is_found_with_its_dates_at_any_depth(seed, first, depth):
 def test_the_chance_of_stalls_is_not_understated_for_any_shared_tail():
     member, job, _ = np.indices((20, 10, 3)).reshape(3, -1)
     least = [
-        find_stalls(member, 10 * member + job, job, -np.random.default_rng(seed).pareto(3, 600))[
-            "p_value"
-        ].min()
+        find_stalls(
+            member,
+            10 * member + job,
+            job,
+            -np.random.default_rng(seed).pareto(3, 600),
+            np.bincount(member),
+        )["p_value"].min()
         for seed in range(100)
     ]
     assert (20 * np.array(least) < 0.05).sum() <= 8

@@ -60,7 +60,7 @@ def _encoded(texts: NDArray[Any]) -> NDArray[Any]:
     if texts.dtype.kind != "U":
         return texts
     codes, distinct = pd.factorize(texts.astype(object))
-    return np.array([text.encode() for text in distinct], "S").take(codes)
+    return np.asarray(np.array([text.encode() for text in distinct], "S")[codes])
 
 
 class _Collector:

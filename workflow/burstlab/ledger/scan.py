@@ -10,6 +10,7 @@ from pathlib import Path
 
 from burstlab.base.digests import digest
 from burstlab.base.errors import UserError
+from burstlab.base.progress import track
 from burstlab.base.publish import write_if_changed
 from burstlab.formats import runfile
 from burstlab.formats.masking import SECRETS_FILE
@@ -76,16 +77,24 @@ def _attempts(
     """Fill `verified`. Each file is verified once, and again whenever its size or dates change."""
     gone = withdrawn(study)
     unreadable: dict[str, str] = {}
-    for name in _run_files(study):
-        if name in gone:
-            continue
+    new: dict[str, str] = {}
+    for name in (name for name in _run_files(study) if name not in gone):
         try:
             mark = f"{name} {status_mark(os.stat(f'{study}/{name}'))}"  # noqa: PTH116
-            verified[mark] = known.get(mark) or _verify(study, name)
+        except FileNotFoundError as error:
+            unreadable[name] = str(error)
+            continue
+        if mark in known:
+            verified[mark] = known[mark]
+        else:
+            new[mark] = name
+    for mark, name in track(new.items(), what="Checking", unit="run files") if new else ():
+        try:
+            verified[mark] = _verify(study, name)
         except (runfile.UnreadableRunFile, FileNotFoundError) as error:
             unreadable[name] = str(error)
     fullest: dict[tuple[RunKey, str, int], Attempt] = {}
-    for attempt in sorted(verified.values(), key=lambda a: (-a.instances, a.number)):
+    for attempt in sorted(verified.values(), key=lambda a: (-a.instances, a.number, a.path)):
         # Further instances of an imported job may come in a later file.
         part = (attempt.key, attempt.job, attempt.first_instance * attempt.key.imported)
         if (kept := fullest.setdefault(part, attempt)) is not attempt:

@@ -128,7 +128,7 @@ class _Direction:
             low &= ~is_new
         low = known & (low | cells.failed)
         ordinary, troubled = known & ~low, np.zeros(len(low), bool)
-        watched = ordinary & np.isin(cells.members, list(watch.current)) if watch.current else []
+        watched = bool(watch.current) and ordinary & np.isin(cells.members, list(watch.current))
         for place in np.flatnonzero(watched):
             member, tail = int(cells.members[place]), self._tails[kind][cells.repeats[place]]
             ordinary[place] = watch.not_low(member, Result(start, cells.level[place]), tail)

@@ -8,16 +8,13 @@ import pandas as pd
 from burstlab.results.catalog import columns_of
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Ints
-from burstlab.stats.piecewise import ranges_of
 from burstlab.topics.variation.failures import failures
 from burstlab.topics.variation.problems import Problem
 from burstlab.topics.variation.score_file import KINDS, Scores
 from burstlab.topics.variation.verdicts import View
 
 SUMMARIES = ("min", "median", "mean", "max")
-PAIR_COLUMNS = [
-    *("attempt_row", "job", *KINDS, "write", "status", "cached", "leb", "peb"),
-]
+PAIR_COLUMNS = ["attempt_row", "job", *KINDS, "write", "status", "cached", "leb", "peb"]
 _OF_READS = [
     *("effect", "effect_low", "effect_high", "verdict", "jobs", "survey"),
     *("tested_bytes_per_s", "held_by", "headroom", "light", "loss"),
@@ -28,12 +25,12 @@ _OF_THE_FINDING = [f"{of}{name}" for of in ("", "read_") for name in _OF_READS[-
 _OF_FAILURES = ["first_failed_job", "last_failed_job", "failed_direction"]
 
 
-def _summary(pairs: pd.DataFrame, kind: str, run_of_attempt: Ints) -> pd.DataFrame:
-    member, runs = pairs[kind].to_numpy(), run_of_attempt[pairs["attempt_row"]]
+def _summary(pairs: pd.DataFrame, kind: str, runs: Ints) -> pd.DataFrame:
+    member = pairs[kind].to_numpy()
     groups = pairs[["leb", "peb"]].groupby(member)
     table = groups.agg(list(SUMMARIES)).astype(float).round(7)
     table.columns = ["_".join(column) for column in table.columns]
-    in_run = grouping.of_group(member, grouping.numbered(member, runs))
+    in_run = grouping.of_group(member, grouping.numbered(runs, member))
     scored = (~pairs["cached"]).groupby(member).sum()
     return table.assign(runs=pd.Series(in_run).value_counts(), pairs=scored)
 
@@ -72,14 +69,13 @@ def judge_components(
     components.csv, and some more for the finding."""
     pairs, parts = scores.pairs, []
     failed = failures(pairs, {kind: len(scores.components(kind)) for kind in KINDS})
+    runs = run_of_attempt[pairs["attempt_row"]]
     for kind in KINDS:
-        known = pairs.loc[pairs[kind] >= 0, [kind, "attempt_row", "leb", "peb", "cached"]]
         writes, reads = (
             _in_direction([view for view in views if view.direction == of], kind, practical_size)
             for of in ("write", "read")
         )
-        summary = pd.concat(_summary(own, kind, run_of_attempt) for own in ranges_of(known, kind))
-        table = scores.components(kind).join(summary, how="inner")
+        table = scores.components(kind).join(_summary(pairs, kind, runs), how="inner")
         table = table.join([writes, reads.filter(_OF_READS).add_prefix("read_")])
         parts.append(table.join(failed[kind], how="inner").sort_values("name").assign(kind=kind))
     table = pd.concat(parts, ignore_index=True)

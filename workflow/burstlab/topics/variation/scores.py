@@ -84,16 +84,17 @@ def score_pairs(
     tables: dict[str, pd.DataFrame], counts: pd.Series, classes: Mapping[str, Sequence[str]]
 ) -> Scores:
     """Score the pairs in `tables`, and take them out of it. `counts` marks the counted attempts."""
-    pairs, instances, attempts = tables.pop("pairs"), tables["instances"], tables["attempts"]
+    pairs = {name: column.to_numpy() for name, column in tables.pop("pairs").items()}
+    instances, attempts = tables["instances"], tables["attempts"]
     attempt = instances["attempt_row"].to_numpy()
     plain = gets_scores(instances.assign(experiment=attempts["experiment"].to_numpy()[attempt]))
     plain &= counts.to_numpy(bool)[attempt]
     plain = plain.to_numpy(bool)
     write = (instances["direction"] == "write").to_numpy()
     cached_write = pairs["cached"] & write[pairs["instance"]]
-    chosen = (plain[pairs["instance"]] & (pairs.pop("layout") < 0) & ~cached_write).to_numpy()
+    chosen = plain[pairs["instance"]] & (pairs.pop("layout") < 0) & ~cached_write
     # Each column goes once it has been used. In a large study, they are most of the memory.
-    pairs = {name: pairs.pop(name).to_numpy()[chosen] for name in list(pairs)}
+    pairs = {name: pairs.pop(name)[chosen] for name in list(pairs)}
     instance = pairs["instance"]
 
     burst_bytes = np.zeros(len(instances), np.int64)

@@ -18,12 +18,13 @@ def find_stalls(
 ) -> pd.DataFrame:
     """Each member's deepest stall in each unit, as far as those are unusual, with the chance
     (`p_value`) of so many as deep.
-    The rows are the bursts whose `residuals`, log bandwidths against the member's own level, are
-    below `STALL`. `bursts` counts all that each member had.
+    `residuals` are log bandwidths against the member's own level. Only the rows below `STALL` need
+    be given, since `bursts` counts all that each member had.
 
     The test is on ranks among all bursts, so it holds for any tail that the parts share.
     """
-    rows = np.argsort(residuals)
+    rows = np.flatnonzero(residuals < STALL)
+    rows = rows[np.argsort(residuals[rows])]
     columns = {"member": member, "unit": unit, "job": job, "level": residuals}
     stalls = pd.DataFrame({name: values[rows] for name, values in columns.items()})
     stalls = stalls.drop_duplicates("unit", ignore_index=True)
