@@ -15,12 +15,15 @@ from burstlab.base.units import (
 from burstlab.cli.plan_workloads import MOST_SHOWN, show_criteria, show_equivalents
 from burstlab.design import ior
 from burstlab.design.application import Launched
+from burstlab.design.base import Site
 from burstlab.design.cost import RunCost, Schedule, schedule
+from burstlab.design.growth import BATCH_JOB_FILES, yearly_growth
 from burstlab.design.planner import planned_run
 from burstlab.design.progress import progress, spacing_advice
 from burstlab.design.site import obstacles, survey
 from burstlab.design.study import Study
-from burstlab.formats.plan import Run, RunKey, Storage
+from burstlab.formats import runfile
+from burstlab.formats.plan import Run, RunKey, Storage, Target
 from burstlab.formats.setting_names import parts_of
 from burstlab.launch.adapting import catch_up
 from burstlab.launch.remaining_work import RemainingWork, remaining_work
@@ -117,6 +120,31 @@ def _print_forecast(study: Study, ahead: RemainingWork, expected: Schedule) -> N
         out.print(f"\n{advice}")
 
 
+def _latest_site(study: Study, inventory: Inventory) -> Site:
+    """Return the site as the latest run found it, so that no file system has to be looked at."""
+    clients, targets = study.config.clients, list[Target]()
+    wanted = set(study.wanted())
+    if attempts := [own for own in inventory.attempts if own.key in wanted]:
+        latest = max(attempts, key=lambda attempt: attempt.start)
+        table = runfile.read(study.folder / latest.path, {"targets": ["name", "unusable"]}).tables
+        rows = zip(*(column.tolist() for column in table["targets"].values()), strict=True)
+        targets = [Target(name) for name, unusable in rows if not unusable]
+    return Site(tuple(targets), clients.nodes, clients.processes_per_node)
+
+
+def _print_growth(study: Study, ahead: RemainingWork, inventory: Inventory) -> None:
+    if not any(design.settings.ONCE_A_DAY for design in study.designs.values()):
+        return
+    site = ahead.site or _latest_site(study, inventory)
+    if growth := yearly_growth(study, site, ahead.skipped):
+        queued = growth.files + growth.jobs * BATCH_JOB_FILES
+        out.print(
+            f"Growth:      about {format_size(growth.measurement_bytes)} and {growth.files:,} "
+            f"files a year in measurements/ ({queued:,} through a queue), and "
+            f"{format_size(growth.derived_bytes)} in results/ and work/, which can be made again"
+        )
+
+
 def show_plan(study: Study) -> None:
     """Print the cost, and then raise UserError if the plan would be refused."""
     study, config = for_measuring(study), study.config
@@ -133,6 +161,7 @@ def show_plan(study: Study) -> None:
         out.print(paragraph)
     if not planned.jobs:
         out.print("Nothing is left to measure.")
+        _print_growth(study, ahead, inventory)
         return show_criteria(study)
     note_changed_methods(study, inventory)
     table = new_table("Experiment", "Runs", "Instances", "Nodes", "Written", "Peak space")
@@ -162,6 +191,7 @@ def show_plan(study: Study) -> None:
         f"(assuming {format_duration(config.scheduler.expected_wait)} of waiting a job), "
         f"{format_duration(_calendar_s(study, planned, False))} without"
     )
+    _print_growth(study, ahead, inventory)
     if ahead.expected:
         _print_forecast(study, ahead, ahead.expected)
     show_criteria(study)

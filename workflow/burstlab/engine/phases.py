@@ -28,6 +28,7 @@ from burstlab.engine.cause import cause_of
 from burstlab.engine.custom_rules import custom_mistake
 from burstlab.engine.forked import Forked
 from burstlab.engine.tally import RunTally, Tally
+from burstlab.engine.tidying import tidy
 from burstlab.formats.plan import RunKey
 from burstlab.launch.profiles import Profile
 from burstlab.ledger.jobs import cancel_open_job
@@ -118,6 +119,7 @@ def run_phase(
         # A script's background job ignores Ctrl-C, and Snakemake must not inherit that.
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+        tidy(study.folder)
         words = _words(profile, [*targets, *arguments])
         start = Forked if forks else _afresh
         process = start(

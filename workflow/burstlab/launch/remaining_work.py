@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from burstlab.base.errors import UserError
 from burstlab.design import forecast
+from burstlab.design.base import Site
 from burstlab.design.cost import Schedule, Spent, schedule, slot_of
 from burstlab.design.planner import rehearse
 from burstlab.design.refusals import refusals
@@ -38,6 +39,8 @@ class RemainingWork:
     spent: Spent = field(default_factory=Spent)
     expected: Schedule | None = None
     """If some of it adapts."""
+    site: Site | None = None
+    """If anything is missing."""
 
 
 def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "") -> RemainingWork:
@@ -74,7 +77,7 @@ def remaining_work(study: Study, inventory: Inventory, scheduler: str | None = "
     left_out = skipped_targets(site.unusable) + other_tiers(site)
     expected = forecast.expected(study, site, plan) if least.shares else None
     most = forecast.greatest(study, site, plan)
-    return RemainingWork(most, skipped, left_out, reasons, spent, expected)
+    return RemainingWork(most, skipped, left_out, reasons, spent, expected, site)
 
 
 def _batch_refusals(study: Study, plan: Schedule) -> Iterator[str]:
