@@ -77,6 +77,7 @@ _READERS: dict[str, Callable[[Path], Contents]] = {
     "_census": lambda path: Contents("census", "census"),
     "_darshan": _darshan,
     "_iostat": _iostat,
+    "_jobs": lambda path: Contents("runs", "job record"),
     "_observations": _table,
     "_telemetry": _telemetry,
     "_tools": _table,
@@ -100,7 +101,9 @@ def amount_in_words(parts: Iterable[Contents]) -> str:
     counts = Counter[str]()
     for part in parts:
         counts[part.noun] += part.count
-    return listed([counted(count, noun) for noun, count in counts.items()])
+    return listed(
+        [counted(count, noun).replace("censuss", "censuses") for noun, count in counts.items()]
+    )
 
 
 def in_words(parts: list[Contents]) -> str:

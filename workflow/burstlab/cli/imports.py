@@ -102,6 +102,39 @@ def import_ior(
     _import_runs(study, batch, read, campaign, timezone)
 
 
+@imports.command("study")
+def import_study(
+    study: Folder,
+    other: Annotated[Path, typer.Argument(metavar="OTHER", help="A study, which is only read.")],
+    same_system: Annotated[
+        bool,
+        typer.Option(
+            "--same-system", help="Both are of one file system, though names or mounts differ."
+        ),
+    ] = False,
+) -> None:
+    """Add another study's measurements, and count nothing twice."""
+    from burstlab.cli.import_contents import amount_in_words, contents_of
+    from burstlab.packing.joining.command import join_study
+
+    joined = join_study(study, other, note, same_system)
+    if amount := amount_in_words(contents_of(study, file) for file in joined.files):
+        out.print(f"Added {amount} from {other}.")
+    if joined.withdrawn:
+        out.print(f"Added {counted(joined.withdrawn, 'withdrawn file')}, which no analysis reads.")
+    if not (amount or joined.withdrawn):
+        out.print(f"Nothing is new: {study} has all of this already.")
+    for paragraph in joined.advice:
+        out.print(paragraph)
+    if joined.campaign:
+        out.print(
+            f"Its runs are of the campaign {joined.campaign}, and campaigns are never pooled."
+        )
+    if amount:
+        option = f" --campaign {joined.campaign}" if joined.campaign else ""
+        out.print(f"Next: burstlab analyse {study}{option}")
+
+
 @imports.command("topology")
 def import_topology(study: Folder, files: Files) -> None:
     """Import where the nodes are: from Slurm, xtdb2proc, or a table of coordinates and routers."""

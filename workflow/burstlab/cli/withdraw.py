@@ -24,7 +24,8 @@ app = typer.Typer()
 Chosen = Annotated[
     list[str],
     typer.Argument(
-        metavar="IMPORT...", help="As `burstlab imports` lists it, or an imported file's name."
+        metavar="IMPORT...",
+        help="As `burstlab imports` lists it, or an imported file's or study's name.",
     ),
 ]
 Reader = Callable[[str], "Contents"]
@@ -45,18 +46,30 @@ def _printable(text: str) -> str:
     return "".join(char if char.isprintable() else "?" for char in text)
 
 
+def _kind(own: Import, parts: list["Contents"]) -> str:
+    from burstlab.cli.import_contents import kind_in_words
+
+    return "study" if own.study else kind_in_words(parts)
+
+
+def _holds(own: Import, parts: list["Contents"]) -> str:
+    from burstlab.cli.import_contents import amount_in_words, in_words
+
+    return _printable(
+        f"{amount_in_words(parts)} from {own.study}" if own.study else in_words(parts)
+    )
+
+
 @app.command("imports")
 def show_imports(study: Folder) -> None:
     """List what was imported, and what of it is withdrawn."""
-    from burstlab.cli.import_contents import in_words, kind_in_words
-
     read, withdrawn = _reader(study), withdrawals.withdrawn(study)
     rows = [("Import", "When (UTC)", "Kind", "State", "Holds")]
     for own in list_imports(study):
         parts, gone = list(map(read, own.files)), sum(file in withdrawn for file in own.files)
         state = "withdrawn" if gone == len(parts) else "partly withdrawn" if gone else "in use"
         when = to_the_minute(format_time(own.time))
-        rows.append((own.name, when, kind_in_words(parts), state, _printable(in_words(parts))))
+        rows.append((own.name, when, _kind(own, parts), state, _holds(own, parts)))
     if len(rows) == 1:
         return out.print(f"Nothing has been imported into {study}.")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -74,7 +87,8 @@ def _chosen(
         used.update(name for file in files for name in read(file).sources)
         files = list(filter(wanted, files))
         others = sorted({name for file in files for name in read(file).sources} - names)
-        if own.name in words:
+        used.add(own.study)
+        if own.name in words or own.study in names - {""}:
             chosen.append(own)
         elif others:
             raise UserError(
@@ -89,17 +103,17 @@ def _chosen(
 
 
 def _record(study: Path, own: Import, read: Reader, withdraws: bool, reason: str = "") -> None:
-    from burstlab.cli.import_contents import amount_in_words, in_words, kind_in_words
+    from burstlab.cli.import_contents import amount_in_words, in_words
 
     parts = list(map(read, own.files))
-    kind = kind_in_words(parts)
+    kind = _kind(own, parts)
     # The report shows this, and a Darshan log's name has its user's in it.
-    what = amount_in_words(parts) if "darshan" in kind else in_words(parts)
+    what = amount_in_words(parts) if "darshan" in kind or own.study else in_words(parts)
     withdrawals.record(
         study, withdrawals.Change(withdraws, own.files, own.name, kind, what, reason)
     )
     verb = "Withdrew" if withdraws else "Put back"
-    out.print(f"{verb} {_printable(in_words(parts))} (import {own.name}, {kind}).")
+    out.print(f"{verb} {_holds(own, parts)} (import {own.name}, {kind}).")
 
 
 def _only(imports: list[Import], wanted: Callable[[str], bool]) -> list[Import]:
@@ -125,12 +139,15 @@ def withdraw(
         for own in parts:
             _record(study, own, read, True, reason)
         after = withdrawals.withdrawn(study)
-    since = {read(own.files[0]).kind: own.time for own in reversed(parts)}
+    since = {read(file).kind: own.time for own in reversed(parts) for file in own.files}
     later = [
         own.name
         for own in _only(imports, lambda file: file not in after)
-        if (kind := read(own.files[0]).kind) not in _KEPT_WHOLE
-        and own.time > since.get(kind, own.time)
+        if any(
+            own.time > since.get(kind, own.time)
+            for kind in {read(file).kind for file in (own.files if own.study else own.files[:1])}
+            if own.study or kind not in _KEPT_WHOLE
+        )
     ]
     if later:
         note(

@@ -66,7 +66,7 @@ def _earlier(path: Path) -> Earlier:
     )
 
 
-def _last_of_each_design(measurements: Path) -> Iterator[Earlier]:
+def last_of_each_design(measurements: Path) -> Iterator[Earlier]:
     for folder in sorted(measurements.glob("[!_]*/*-*/")):
         runs = sorted(folder.glob("[!.]*.h5"), key=lambda path: (len(path.name), path.name))
         for path in reversed(runs):
@@ -78,13 +78,13 @@ def _last_of_each_design(measurements: Path) -> Iterator[Earlier]:
 
 
 def latest_timezone(measurements: Path) -> str:
-    latest = max(_last_of_each_design(measurements), key=lambda run: run.job, default=None)
+    latest = max(last_of_each_design(measurements), key=lambda run: run.job, default=None)
     return latest.timezone if latest else ""
 
 
 def same_filesystem(measurements: Path, now: Filesystem) -> Earlier | None:
     """Return the latest run that had this name, or else the latest that was at this place."""
-    runs = sorted(_last_of_each_design(measurements), key=lambda run: run.job)
+    runs = sorted(last_of_each_design(measurements), key=lambda run: run.job)
     # One that has since moved away has left its place to another.
     latest = {run.filed_name: run for run in runs}.values()
     named = [run for run in runs if run.name == now.system]

@@ -112,7 +112,7 @@ def folder_of(measurements: Path, key: RunKey) -> Path:
     return key.path(measurements / FOLDER_NAME, 1).parent
 
 
-def _read(path: Path) -> Decision:
+def read_decision(path: Path) -> Decision:
     try:
         fields = json.loads(path.read_bytes())
         refuse_newer(path, fields.pop("format_version"), FORMAT_VERSION)
@@ -134,7 +134,7 @@ def read_decisions(measurements: Path, key: RunKey) -> dict[int, Decision]:
     """Return the decisions of the key's design by their numbers, oldest first."""
     paths = folder_of(measurements, key).glob("[0-9]*.json")
     numbered = sorted((int(path.stem), path) for path in paths if path.stem.isdecimal())
-    return {number: _read(path) for number, path in numbered}
+    return {number: read_decision(path) for number, path in numbered}
 
 
 def latest(measurements: Path, key: RunKey) -> Decision | None:

@@ -14,6 +14,7 @@ FORMAT_VERSION = 1
 FILE_NAME = "plan.json.gz"
 JOBS_FOLDER = "_jobs"
 """Under `measurements/`. Each job has a folder in it, with its plan."""
+JOB_RECORD = "job.json"
 BLOCK_BYTES = 4096
 """What O_DIRECT aligns to, and the least that a file system deduplicates."""
 NOT_CHOSEN = "left out by the config"

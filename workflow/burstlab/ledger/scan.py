@@ -14,7 +14,7 @@ from burstlab.base.progress import track
 from burstlab.base.publish import write_if_changed
 from burstlab.formats import runfile
 from burstlab.formats.masking import SECRETS_FILE
-from burstlab.formats.plan import RunKey
+from burstlab.formats.plan import JOB_RECORD, RunKey
 from burstlab.ledger.inventory import CACHE, Attempt, Inventory, JobSummary
 from burstlab.ledger.jobs import FOLDER_NAME, Job, close_if_dead, list_jobs
 from burstlab.ledger.marks import code_mark, content_mark, status_mark
@@ -134,8 +134,10 @@ def _jobs(
     study: Path, known: dict[str, JobSummary], over: dict[str, JobSummary], read_only: bool
 ) -> list[JobSummary]:
     """Fill `over`. Unless `read_only`, save what killed jobs journalled."""
-    summaries = []
+    summaries, gone = [], withdrawn(study)
     for job in list_jobs(study / "measurements"):
+        if f"measurements/{FOLDER_NAME}/{job.folder.name}/{JOB_RECORD}" in gone:  # Of a join.
+            continue
         if mark := _mark_if_over(job):
             summaries.append(over.setdefault(mark, known.get(mark) or _summary(job, study, True)))
             continue

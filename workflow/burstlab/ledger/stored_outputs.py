@@ -2,11 +2,12 @@
 
 import gzip
 import zlib
+from itertools import chain
 from pathlib import Path
 
 from burstlab.formats import trace
 from burstlab.formats.documents import read_document
-from burstlab.formats.plan import APPLICATION, FILE_NAME, JOBS_FOLDER, Plan
+from burstlab.formats.plan import APPLICATION, FILE_NAME, JOB_RECORD, JOBS_FOLDER, Plan
 from burstlab.formats.runfile import RunFile
 from burstlab.ledger.half_seen import half_seen
 from burstlab.ledger.outputs import outputs_of
@@ -24,12 +25,20 @@ def _missed_records(folder: Path) -> list[trace.Written]:
     return [file for file in records if (file.path, file.start_ns) in missed]
 
 
+def _folder_of(measurements: Path, job: str) -> Path:
+    """A job's name begins with its number, unless it came from another study."""
+    usual = measurements / JOBS_FOLDER / job.partition("-")[0].zfill(6)
+    folders = chain([usual], (measurements / JOBS_FOLDER).glob("[0-9]*"))
+    named = (own for own in folders if read_document(own / JOB_RECORD).get("job") == job)
+    return next(named, usual)
+
+
 def rejudged(measurements: Path, run: RunFile) -> RunFile:
     """Return the run with `half_seen` set from its job's traces, if those are still there."""
     instances, pairs, header = run.tables["instances"], run.tables["pairs"], run.header
     if header.key.imported or APPLICATION not in instances["role"]:
         return run
-    job = measurements / JOBS_FOLDER / header.job.partition("-")[0].zfill(6)
+    job = _folder_of(measurements, header.job)
     for launch in job.glob(f"*/{trace.LAUNCH}"):
         if not (records := _missed_records(launch.parent)):
             continue

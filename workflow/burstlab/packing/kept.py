@@ -20,7 +20,7 @@ class Snapshot:
     unfinished_jobs: list[int]
 
 
-def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Links are followed, as analysis follows them. What cannot be read is never passed over."""
     if (real := folder.resolve()) in above:
         raise UserError(f"{folder} is a link to a folder above it; remove it")
@@ -32,7 +32,7 @@ def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         if path.name.startswith(".nfs") or path.match(".*.draft"):
             continue
         if path.is_dir():
-            yield from _files(path, (*above, real))
+            yield from files_under(path, (*above, real))
         elif path.is_file():
             yield path
         elif os.path.lexists(path):
@@ -49,7 +49,7 @@ def snapshot(study: Path) -> Snapshot:
     entries: dict[str, Entry] = {}
     unfinished: set[int] = set()
     mark = secrets.token_hex(4)
-    for path in _files(measurements) if os.path.lexists(measurements) else ():
+    for path in files_under(measurements) if os.path.lexists(measurements) else ():
         parts = list(path.relative_to(study).parts)
         of_job = len(parts) > 3 and parts[1] == FOLDER_NAME and parts[2].isdecimal()
         if of_job and parts[2] not in ended:

@@ -131,6 +131,8 @@ class Outgoing:
                 files.append(str(file))
             elif folder := self._telemetry_folders.get(file.parent):
                 files.append(str(folder / file.name))
+        if "study" in document:
+            document["study"] = names.path(document["study"])
         return encode(names.document(document) | {"files": files})
 
     def _guarded(self, name: str, convert: Convert, path: Path) -> bytes | None:

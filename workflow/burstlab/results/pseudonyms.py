@@ -51,6 +51,10 @@ _DAOS_NAME = re.compile(
 """A pool or container, on a command line or in a setting. Unlike a Lustre pool, it has an owner."""
 
 
+def is_pseudonym(name: str) -> bool:
+    return bool(_PSEUDONYM.fullmatch(name))
+
+
 def _key(study: Path) -> bytes:
     with contextlib.suppress(OSError):
         if not (study / KEY_FILE).exists():

@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
@@ -62,7 +63,7 @@ def _describe(series: Series) -> dict[str, Any]:
     return {**own, "seen": spans, "first": first, "last": last, "marks": times[::_CHUNK].tolist()}
 
 
-def _to_bytes(every: Sequence[Series], origin: dict[str, str]) -> bytes:
+def to_bytes(every: Sequence[Series], origin: dict[str, str]) -> bytes:
     header = json.dumps({"origin": origin, "series": [_describe(series) for series in every]})
     filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
     buffer = io.BytesIO()
@@ -90,6 +91,13 @@ class Archive:
         self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)
         self.files = [path for folder in folders[::-1] for path in files_in(folder)]
         self._names = _named_numbers(self.files)
+
+    @classmethod
+    def of_files(cls, files: Sequence[Path], say: Say) -> "Archive":
+        """Return just these files, for reading."""
+        archive = cls(Path(os.devnull), "", say)
+        archive.files, archive._names = list(files), _named_numbers(files)
+        return archive
 
     def _leave_out(self, path: Path, why: object) -> None:
         if self._headers.get(path) != []:
@@ -140,7 +148,7 @@ class Archive:
             pieces.append(chunk[low : bisect.bisect_right(chunk["time"], end)])
         return pieces[-1].copy() if len(pieces) == 2 else np.concatenate(pieces)
 
-    def _unknown(self, series: Series) -> Series:
+    def unknown(self, series: Series) -> Series:
         """Return the series without the samples that are kept already."""
         times, new = series.samples["time"], np.ones(len(series.samples), bool)
         same = (series.source, series.metric, series.form)
@@ -157,9 +165,9 @@ class Archive:
 
     def add(self, every: Sequence[Series], origin: dict[str, str]) -> list[Series]:
         """Store the new samples and return them, so that a growing log can be imported daily."""
-        new = [series for series in map(self._unknown, every) if len(series.samples)]
+        new = [series for series in map(self.unknown, every) if len(series.samples)]
         if new:
-            content = _to_bytes(new, origin)
+            content = to_bytes(new, origin)
             first = math.floor(min(series.samples["time"][0] for series in new))
             last = math.ceil(max(series.samples["time"][-1] for series in new))
             taken = np.vstack([self._names, _named_numbers(withdrawn_in(self._folder))])

@@ -53,17 +53,24 @@ def _are_twins(one: _Start, other: _Start) -> bool:
     return summary.may_have_ranks and misfit(summary.seconds, alone.seconds) <= NAMELESS_MISFIT
 
 
+def _kept(run: runfile.RunFile) -> Iterator[_Start]:
+    instances = pd.DataFrame(run.tables["instances"])[["direction", "writers"]]
+    rows = pd.DataFrame(run.tables["pairs"]).join(instances, on="instance")
+    for origin in run.provenance.get("imported", [])[:1]:
+        if origin.get("tool", "").startswith("IOR"):
+            yield _Start.of(origin, str(run.header.key.run), rows)
+
+
+def are_twins(one: runfile.RunFile, other: runfile.RunFile) -> bool:
+    return any(map(_are_twins, _kept(one), _kept(other)))
+
+
 def _filed(folder: Path, campaign: str, experiment: str, known: set[str]) -> Iterator[_Start]:
     for attempt in take_inventory(folder).attempts:
         key = attempt.key
         if key.imported and (key.campaign, key.experiment) == (campaign, experiment):
             known.add(str(key.run))
-            run = runfile.read(folder / attempt.path)
-            instances = pd.DataFrame(run.tables["instances"])[["direction", "writers"]]
-            rows = pd.DataFrame(run.tables["pairs"]).join(instances, on="instance")
-            for origin in run.provenance.get("imported", [])[:1]:
-                if origin.get("tool", "").startswith("IOR"):
-                    yield _Start.of(origin, str(key.run), rows)
+            yield from _kept(runfile.read(folder / attempt.path))
 
 
 def refuse_twins(

@@ -44,18 +44,22 @@ class Header:
 _FIELDS = Header.__dataclass_fields__.keys()
 
 
+def encode(header: Header, samples: Samples) -> bytes:
+    document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
+    content, encoded = io.BytesIO(), np.frombuffer(json.dumps(document).encode(), np.uint8)
+    moved = samples.moved.round().astype(np.int64)
+    np.savez_compressed(content, header=encoded, start=samples.start, end=samples.end, moved=moved)
+    return content.getvalue()
+
+
 def save(study: Path, stem: str, header: Header, samples: Samples) -> None:
     """Add a file that is named by its content, so that two imports at once add one."""
     identity = [header.reports_digest, header.samples_digest, sorted(header.replaces)]
     digest, taken = hashlib.sha256(json.dumps(identity).encode()), FOLDER.withdrawn(study)
     while f"{os.fspath(FOLDER)}/{(name := f'{stem}-{digest.hexdigest()[:8]}')}.npz" in taken:
         digest.update(b"again")
-    document = {**asdict(header), "devices": samples.devices, "format_version": FORMAT_VERSION}
-    content, encoded = io.BytesIO(), np.frombuffer(json.dumps(document).encode(), np.uint8)
-    moved = samples.moved.round().astype(np.int64)
-    np.savez_compressed(content, header=encoded, start=samples.start, end=samples.end, moved=moved)
     with contextlib.suppress(FileExistsError):
-        FOLDER.add(study, f"{name}.npz", content.getvalue())
+        FOLDER.add(study, f"{name}.npz", encode(header, samples))
 
 
 def _read(path: Path, arrays: tuple[str, ...]) -> tuple[Header, list[str], list[np.ndarray]]:

@@ -1,0 +1,1 @@
+"""Adding one study's measurements to another: `import study`."""
