@@ -14,7 +14,7 @@ from burstlab.topics.alerts.commands import alert
 from burstlab.topics.history.cli import import_observations
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.store import encode, read_kept, save
-from support.histories import history, imported
+from support.histories import day, history, imported
 from support.studies import edit_config, make_study
 from support.synthetic import Model, fill, synthetic_study
 from support.workflow import run_rules, table_of
@@ -65,6 +65,15 @@ def test_a_study_that_keeps_two_statuses_of_one_result_is_analysed_and_exported(
     run_rules(study, "changes", "outages")
     assert sorted(table_of(study, "observations")["status"]) == ["failed", "ok", "ok", "ok"]
     pd.testing.assert_frame_equal(stored(there_and_back(study, "out.csv.gz")), stored(study))
+
+
+def test_rows_that_the_analysis_leaves_out_are_exported_and_marked(tmp_path):
+    study = imported(tmp_path / "s", history(days=5).assign(processes=[2, 8, 16, 8, 8]))
+    notes = [{"from": day(3), "text": "Firmware", "exclude": True}]
+    edit_config(study, analysis={"year": {"rows": {"above_processes": 2}}}, notes=notes)
+    there_and_back(study)
+    names = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)["analysed_as"]
+    assert list(names) == ["", "probe0", "probe0 (16 processes)", "", "probe0"]
 
 
 def test_a_study_without_observations_writes_no_file(tmp_path):

@@ -16,11 +16,13 @@ from burstlab.results.notebook import Notebook
 from burstlab.results.series import have_stopped
 from burstlab.topics.alerts.commands import alert
 from burstlab.topics.history.kept import kept_files
-from support.histories import day, history, imported
+from support.histories import FIRST_DAY, day, history, imported
 from support.studies import edit_config
+from support.user_files import run_import, saved
 from support.workflow import findings_of, run_rules, table_of
 
 OLD, NEW = "SYNTHETIC old", "SYNTHETIC new"
+PERFLOG = "{}T02:00:00Z|reframe 3.12.0|Ior on s:p using e|jobid={}|write=9|ref=0 (l=0, u=0)|MiB/s\n"
 
 
 def quiet(system=NEW, days=120, **shape):
@@ -100,6 +102,28 @@ def test_a_renamed_system_has_stopped_until_its_names_are_joined(tmp_path, look)
     assert kept_files(imported(study, rows), "*") == files
 
 
+def test_telemetry_and_other_tools_results_follow_the_joined_names(tmp_path):
+    study, names = tmp_path / "s", ("made-up-a", "made-up-b", "made-up-c")
+    imported(study, quiet(names[0], days=3).assign(end=lambda rows: rows["start"]))
+    first = int(FIRST_DAY.timestamp())
+    for number, name in enumerate(names[1:]):
+        times = range(first + number * DAY_S - 60, first + number * DAY_S + 61, 5)
+        samples = "".join(f"{time},0.{number + 1}\n" for time in times)
+        run_import(
+            "telemetry", study, saved(tmp_path, f"time,fullness\n{samples}"), "--system", name
+        )
+        log = "".join(PERFLOG.format(day(2 * number + n), f"{number}{n}") for n in range(2))
+        run_import("reframe", study, saved(tmp_path, log), "--system", name)
+    edit_config(study, same_system={names[2]: list(names[:2])})
+    run_rules(study, "observations")
+    rows = table_of(study, "observations")
+    assert set(rows["system"]) == {names[2]}
+    assert list(rows.query("probe == 'probe0'")["fullness"].fillna(0)) == pytest.approx(
+        [0.1, 0.2, 0]
+    )
+    assert (rows["probe"] == "reframe Ior write").sum() == 4
+
+
 def test_the_first_look_tells_only_that_a_series_has_stopped(tmp_path, look):
     old = quiet(OLD, days=100, shifts=[(40, 0.7)])
     old.loc[97:, "bytes_per_s"] *= 0.1
@@ -108,6 +132,8 @@ def test_the_first_look_tells_only_that_a_series_has_stopped(tmp_path, look):
     finding = findings_of(study)["regression"]
     assert (finding["severity"], finding["headline"][-18:]) == ("watch", "the series stopped")
     assert alert(Study.open(study), record=True) == 0
+    in_period(study, 0, 50)
+    assert not table_of(study, "histories")["stopped"].any()
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,11 @@ def test_the_tokio_year_gives_the_reference_values(year):
 def test_the_tokio_year_renamed_and_joined_keeps_its_events_and_its_last_quarter(year, tmp_path):
     export_observations(Study.open(year), tmp_path / "year.csv")
     rows = pd.read_csv(tmp_path / "year.csv", dtype="str")
+    medians = (
+        rows["bytes_per_s"].astype(float).groupby([rows["system"], rows["analysed_as"]]).median()
+    )
+    analysed = table_of(year, "observations").groupby(["system", "probe"])["bytes_per_s"].median()
+    assert medians.to_dict() == pytest.approx(analysed.to_dict())
     rows.loc[(rows["system"] == "cscratch") & (rows["start"] < "2017-08-08"), "system"] = "old"
     create_study(study := tmp_path / "s", "tokio-year")
     edit_config(imported(study, rows), same_system={"cscratch": ["old"]})

@@ -13,11 +13,14 @@ from burstlab.design.study import Study
 from burstlab.formats.plan import WORKLOAD
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.scan import take_inventory
+from burstlab.results.notebook import Notebook
 from burstlab.topics.alerts.analysed import Analysed
 from burstlab.topics.alerts.freshness import is_behind, why_unusable
 from burstlab.topics.history.exporting import exported, write_export
+from burstlab.topics.history.format import ANALYSED_AS
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.observations import own_observations
+from burstlab.topics.history.settings import Year
 from burstlab.topics.history.store import read_kept
 from burstlab.topics.tools.kept import kept_files as kept_of_tools
 
@@ -64,5 +67,15 @@ def export_observations(study: Study, file: Path) -> None:
             f"{study.folder} has no observations; they come from daily probes, repeated "
             "experiments and `import observations`. `export pairs` writes every burst"
         )
-    write_export(file, rows := exported(kept.rows, own, study.config.synthetic))
+    config = study.config
+    settings, notebook = (
+        config.analysis.section(Year).rows,
+        Notebook.of(study.notes, config.analysis.timezone),
+    )
+    write_export(file, rows := exported(kept.rows, own, settings, notebook, config.synthetic))
     out.print(f"Wrote {counted(len(rows), 'observation')} to {file}")
+    if others := (rows[ANALYSED_AS] != rows["probe"]).sum():
+        note(
+            f"the analysis leaves out {others:,} of them, or has them as another probe; for its "
+            f"figures, group by `system` and `{ANALYSED_AS}`"
+        )

@@ -7,11 +7,13 @@ import pandas as pd
 
 from burstlab.base.publish import replacing
 from burstlab.base.times import iso_times
+from burstlab.results.notebook import Notebook
 from burstlab.results.tables import to_csv
-from burstlab.topics.history.format import COUNTS, REPEAT, SERIES
-from burstlab.topics.history.observations import with_own
+from burstlab.topics.history.format import ANALYSED_AS, COUNTS, REPEAT, SERIES
+from burstlab.topics.history.observations import sort_out, with_own
+from burstlab.topics.history.settings import Rows
 
-_FIRST = ["start", *SERIES, "status", "bytes_per_s", "ops_per_s", "end", *COUNTS]
+_FIRST = ["start", *SERIES, ANALYSED_AS, "status", "bytes_per_s", "ops_per_s", "end", *COUNTS]
 _LAST = [REPEAT, "empty_cells", "synthetic"]
 
 
@@ -21,9 +23,21 @@ def _digits(number: float) -> str:
     return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
 
 
-def exported(imported: pd.DataFrame, own: pd.DataFrame, synthetic: bool) -> pd.DataFrame:
+def _analysed_as(rows: pd.DataFrame, settings: Rows, notebook: Notebook) -> pd.Series:
+    history, _ = sort_out(rows.assign(place=rows.index), settings, ["place"], notebook)
+    return (
+        history[history["left_out"] == ""]
+        .reindex(columns=["place", "probe"])
+        .set_index("place")["probe"]
+    )
+
+
+def exported(
+    imported: pd.DataFrame, own: pd.DataFrame, settings: Rows, notebook: Notebook, synthetic: bool
+) -> pd.DataFrame:
     """Return each observation once, in the order of time, with numbers as text of every digit."""
     rows = with_own(imported, own).sort_values(["start", *SERIES], ignore_index=True)
+    rows[ANALYSED_AS] = _analysed_as(rows, settings, notebook)
     moments = rows.groupby([*SERIES, "processes", "start"], dropna=False)["start"]
     rows[REPEAT] = (moments.cumcount() + 1.0).where(moments.transform("size") > 1)
     rows = rows.assign(
@@ -35,7 +49,9 @@ def exported(imported: pd.DataFrame, own: pd.DataFrame, synthetic: bool) -> pd.D
     for name in rows.select_dtypes("float"):
         rows[name] = rows[name].map(_digits, na_action="ignore").astype("str")
     order = [*_FIRST, *(name for name in rows if name not in (*_FIRST, *_LAST)), *_LAST]
-    return rows[[name for name in order if name == "bytes_per_s" or rows[name].notna().any()]]
+    return rows[
+        [name for name in order if name in ("bytes_per_s", ANALYSED_AS) or rows[name].notna().any()]
+    ]
 
 
 def write_export(path: Path, rows: pd.DataFrame) -> None:

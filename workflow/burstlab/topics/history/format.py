@@ -7,6 +7,8 @@ POOLED = "all"
 """In place of a probe's name, where a file system's probes are taken together."""
 REPEAT = "repeat"
 """A file's column that tells several results of one probe and time apart. It is not kept."""
+ANALYSED_AS = "analysed_as"
+"""In an export: the row's probe in observations.csv, if it is there. It is not kept either."""
 NO_HISTORY = (
     "there are no observations over time",
     "run the daily preset or repeat an experiment, on 14 days to find a fall and on 56 or more to "

@@ -15,7 +15,7 @@ from burstlab.base.units import DAY_S, counted, listed, parse_size, rate_unit
 from burstlab.bursts.importing.logs import MOST_BYTES_PER_S
 from burstlab.bursts.importing.rows import Source
 from burstlab.results.tables import unguarded
-from burstlab.topics.history.format import ATTRIBUTES, COUNTS, NUMBERS, POOLED, REPEAT
+from burstlab.topics.history.format import ANALYSED_AS, ATTRIBUTES, COUNTS, NUMBERS, POOLED, REPEAT
 from burstlab.topics.history.unlike import UNNAMED_PROBE, told_apart
 
 _ALIASES = {"file_system": "system", "filesystem": "system", "start_time": "start"}
@@ -29,7 +29,7 @@ _STATUSES = {
     **dict.fromkeys(("failed", "fail", "error", "timeout"), "failed"),
     **{"missed": "missed", "at_least": "at_least"},
 }
-_DERIVED = ("fraction_of_peak", "seconds", "bandwidth", "line", "source", "")
+_DERIVED = ("fraction_of_peak", "seconds", "bandwidth", "line", "source", ANALYSED_AS, "")
 
 
 def _numbers(table: Table, column: str) -> pd.Series:

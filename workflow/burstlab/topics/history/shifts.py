@@ -73,7 +73,9 @@ def run(
     history = whole_history(shown, read_observations(others, wanted))
     partial = read_observations(incomplete)
     stopped = have_stopped(pd.concat([history, partial]), SERIES, notebook)
-    scope = judging.Scope(Period.of(*period), notebook, stopped)
+    shown_period = Period.of(*period)
+    went_on = history.loc[history["start"] >= shown_period.before].query("status != 'missed'")
+    scope = judging.Scope(shown_period, notebook, stopped - {*went_on.set_index(SERIES).index})
     probes = fit_levels(history[~history["noted"]], settings, stopped)
     recorded = [fact for fact in wanted if fact in history]
     every = change_table(probes, recorded, settings, practical_size, partial)

@@ -207,7 +207,7 @@ def answer_of(
             continue
         if not span_over(without, attempt.system, attempt.start, attempt.end):
             runs.append(run)
-    if not (triages := in_order(runs)):
+    if not (triages := in_order(runs, renamed)):
         return None
     *earlier, triage = triages
     compared = comparisons(triages)[-1]

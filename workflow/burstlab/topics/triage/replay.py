@@ -1,7 +1,7 @@
 """A triage's run file, read back into what the search had seen."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
@@ -140,8 +140,9 @@ class Triage:
         return (name or "*") if self.run.header.backend == "lustre" else ""
 
 
-def in_order(runs: list[runfile.RunFile]) -> list[Triage]:
+def in_order(runs: list[runfile.RunFile], joined: Mapping[str, str]) -> list[Triage]:
     """Return the fullest attempt at each triage of the latest's file system, oldest first."""
     by_size = sorted(runs, key=lambda run: len(run.tables["pairs"]["rank"]))
     triages = sorted({r.header.job: Triage(r) for r in by_size}.values(), key=lambda t: t.start)
-    return [own for own in triages if own.run.header.system == triages[-1].run.header.system]
+    systems = [joined.get(own.run.header.system, own.run.header.system) for own in triages]
+    return [own for own, system in zip(triages, systems, strict=True) if system == systems[-1]]
