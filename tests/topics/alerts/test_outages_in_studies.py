@@ -19,7 +19,7 @@ from burstlab.formats.plan import SEEN_FROM, Target
 from burstlab.topics.alerts.commands import alert
 from support.cases import tables
 from support.pair_tables import import_table
-from support.studies import COMMAND, burstlab
+from support.studies import COMMAND, burstlab, edit_config
 from support.synthetic import Model, fill, synthetic_study
 from support.watched import write_tables
 from support.watching import days, during
@@ -73,6 +73,12 @@ def test_imported_pairs_name_a_target_and_bursts_without_places_their_experiment
         ["OST0003", "open"],
     ]
     assert list(table["ratio"]) == pytest.approx([0.1, 0.2], rel=0.25)
+    first = pd.Timestamp(table["start"].min()).date()
+    bad_days = {"from": str(first), "to": str(first + timedelta(30)), "text": "Rebuild"}
+    edit_config(tmp_path, notes=[bad_days | {"exclude": True}])
+    run_rules(tmp_path, "analysed")
+    assert table_of(tmp_path, "outages").empty
+    assert alert(Study.open(tmp_path), record=True) == 0
 
 
 def test_a_target_that_a_job_cannot_use_fails_and_a_hung_one_too(tmp_path):

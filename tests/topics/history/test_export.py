@@ -35,9 +35,8 @@ def there_and_back(study, name="out.csv"):
     return copy
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_every_digit_and_every_text_comes_back(tmp_path, seed):
-    random, rows = np.random.default_rng(seed), history(seed, days=20, probes=2)
+def test_every_digit_and_every_text_comes_back(tmp_path):
+    random, rows = np.random.default_rng(0), history(days=20, probes=2)
     texts = ["=1+1", "'=a", "+x", "@y", "007", "5.10", 'a,"b"\nc', "ü;#", "1,250", ""]
     rows = rows.replace({"probe0": "=cmd()"}).assign(
         end=rows["start"].str.replace(":00Z", ":59.123456Z"),

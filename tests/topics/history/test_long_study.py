@@ -35,10 +35,10 @@ def note(first, last, **more):
 
 @pytest.fixture
 def look(tmp_path, capsys):
-    def look(**config):
+    def look(*further_rules, **config):
         """Analyse with these keys in the config, and return the alerts' lines."""
         edit_config(tmp_path / "s", **config)
-        run_rules(tmp_path / "s", "analysed", "metrics")
+        run_rules(tmp_path / "s", "analysed", *further_rules)
         capsys.readouterr()
         code = alert(Study.open(tmp_path / "s"), record=True)
         lines = capsys.readouterr().out.replace("(Synthetic data) ", "").splitlines()
@@ -81,7 +81,7 @@ def test_a_renamed_system_has_stopped_until_its_names_are_joined(tmp_path, look)
     assert [line.partition(":")[0] for line in look()] == ["FAILS", "REGRESSION"]
 
     imported(study, again)
-    told = [line for line in look() if OLD in line]
+    told = [line for line in look("metrics") if OLD in line]
     assert [line.partition(":")[0] for line in told] == ["STOPPED"]
     assert f"after {day(97)}" in told[0] and "same_system" in told[0]
     assert "not recovered" not in str(findings_of(study)["regression"]).partition(OLD)[2]
@@ -93,7 +93,7 @@ def test_a_renamed_system_has_stopped_until_its_names_are_joined(tmp_path, look)
     assert [line[-4:] for line in metrics if "probe_stopped" in line] == ["1.0\n"]
 
     files = kept_files(study, "*")
-    assert not [line for line in look(same_system={NEW: [OLD]}) if day(40) in line]
+    assert not [line for line in look("metrics", same_system={NEW: [OLD]}) if day(40) in line]
     changes = table_of(study, "changes")
     assert list(changes["start"].str[:10]) == [day(40), day(100)]
     assert changes["lasting"].all() and set(changes["system"]) == {NEW}

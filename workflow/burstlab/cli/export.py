@@ -55,11 +55,14 @@ def export_observations(study: Study, file: Path) -> None:
     inventory = take_inventory(study.folder)
     kept = read_kept(study.folder, kept_files(study.folder, study.imports), study.joined_names)
     own = kept.rows[:0]
-    if inventory.attempts_of(**study.selection) or kept_of_tools(study.folder) or inventory.jobs:
+    if inventory.attempts or inventory.jobs or kept_of_tools(study.folder):
         _check_analysed(study, inventory)
         own = own_observations(study.folder)
-        if any(own_note.exclude for own_note in study.config.notes):
-            note("runs and other tools' results that a note leaves out are not in the file")
+        if study.spans_left_out:
+            note(
+                "runs and other tools' results that a note leaves out are not in the file; to get "
+                "them, remove `exclude` and analyse again"
+            )
     for path, problem in kept.files.query("problem != ''")[["path", "problem"]].to_numpy():
         note(f"left out: {path}: {problem}")
     if kept.rows.empty and own.empty:
@@ -67,11 +70,8 @@ def export_observations(study: Study, file: Path) -> None:
             f"{study.folder} has no observations; they come from daily probes, repeated "
             "experiments and `import observations`. `export pairs` writes every burst"
         )
-    config = study.config
-    settings, notebook = (
-        config.analysis.section(Year).rows,
-        Notebook.of(study.notes, config.analysis.timezone),
-    )
+    config, notebook = study.config, Notebook.of(study.notes, study.timezone)
+    settings = config.analysis.section(Year).rows
     write_export(file, rows := exported(kept.rows, own, settings, notebook, config.synthetic))
     out.print(f"Wrote {counted(len(rows), 'observation')} to {file}")
     if others := (rows[ANALYSED_AS] != rows["probe"]).sum():

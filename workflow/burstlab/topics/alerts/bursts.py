@@ -1,6 +1,6 @@
 """The bursts that can show an outage, from `pairs.h5`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,6 @@ from burstlab.bursts.pairs import batches, read_frame
 from burstlab.formats.decisions import CHOSEN
 from burstlab.formats.plan import APPLICATION
 from burstlab.formats.sample import AT_LEAST, FAILED
-from burstlab.results.notebook import Notebook
 from burstlab.stats.grouping import Ints
 
 _SETTING = [
@@ -43,16 +42,6 @@ class Bursts:
     """Of the nodes, targets and servers."""
     unusable: pd.DataFrame
     """`job`, `target`, `server` and `reason`, for each target that a job had to leave out."""
-
-
-def without_noted(bursts: Bursts, notebook: Notebook) -> Bursts:
-    """Drop the bursts and the unusable targets of the days that a note leaves out."""
-    rows, unusable = bursts.rows, bursts.unusable
-    for system, jobs in bursts.jobs.groupby("system")["start"]:
-        for gap in notebook.gaps(system):
-            rows = rows[~(rows["job"].isin(jobs.index) & rows["start"].between(*gap, "left"))]
-            unusable = unusable[~unusable["job"].isin(jobs.index[jobs.between(*gap, "left")])]
-    return replace(bursts, rows=rows, unusable=unusable)
 
 
 def _codes(names: pd.Series) -> tuple[Ints, list[str]]:

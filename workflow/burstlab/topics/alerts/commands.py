@@ -79,13 +79,6 @@ def _new_alerts(study: Study, tables: dict[str, pd.DataFrame], told: list[Alert]
     return all_new_alerts(tables, told, study.system, practical_size, _notebook(study))
 
 
-def _without_noted(suspects: pd.DataFrame, system: str, notebook: Notebook) -> pd.DataFrame:
-    """Drop what was seen only on days that a note leaves out, as by a triage in maintenance."""
-    spans = (epoch_seconds(suspects[column]) for column in ("first_seen", "last_seen"))
-    noted = [notebook.covers(system, *span) for span in zip(*spans, strict=True)]
-    return suspects[~pd.Series(noted, suspects.index, bool)]
-
-
 def all_new_alerts(
     tables: dict[str, pd.DataFrame],
     told: list[Alert],
@@ -96,7 +89,7 @@ def all_new_alerts(
     """Return what is new in these tables, of every kind, and all that then counts as told."""
     known = [alert for alert in told if alert.problem == "regression"]
     new, known = new_regressions(tables["changes"], tables["observations"], known, practical_size)
-    suspects = _without_noted(tables["suspects"], system, notebook)
+    suspects = tables["suspects"]
     parts = tables["components"], suspects, tables["target_history"]
     of_parts = [alert for alert in told if not alert.state and alert.problem != STOPPED]
     new_parts, known_parts = Components(*parts, system, practical_size).new_alerts(of_parts)

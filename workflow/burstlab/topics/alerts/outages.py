@@ -16,7 +16,7 @@ from burstlab.results.notebook import Notebook
 from burstlab.results.rates import in_own_units
 from burstlab.results.series import SILENT_S, Period, have_stopped, whole_history
 from burstlab.results.tables import read_table, write_table
-from burstlab.topics.alerts.bursts import Bursts, read_bursts, without_noted
+from burstlab.topics.alerts.bursts import Bursts, read_bursts
 from burstlab.topics.alerts.parts import part_spells
 from burstlab.topics.alerts.probes import EVIDENCE_ONLY, observed, probe_spells, repeated
 from burstlab.topics.alerts.spells import Result, Spell
@@ -174,10 +174,8 @@ def outage_table(
     """Return outages.csv for a `whole_history`, numbered in the order of their start."""
     results, measured = [observed(history[~history["noted"]], daily)], None
     tries = [history[["system", "status"]].assign(start=epoch_seconds(history["start"]))]
-    if bursts:
-        tries.append(bursts.jobs)
-        bursts = without_noted(bursts, notebook)
     if bursts and len(bursts.rows):
+        tries.append(bursts.jobs)
         results.append(repeated(bursts))
         measured = bursts.jobs["system"].iloc[-1]
     tried = pd.concat(tries, ignore_index=True)

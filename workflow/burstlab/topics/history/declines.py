@@ -18,6 +18,8 @@ _CORNERS, _SEARCHES = 17, 8
 _MARGIN, _PRICE_OF_A_STEP = 0.5, 3.0
 """In log-likelihood: how much better than one step a decline has to fit, and what each further step
 has to earn. Set by simulation: see benchmarks/shifts.py."""
+_MOST_MISFIT = 1.5
+"""The scatter around a decline counts as no more than so many times that around the steps."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _decline(fit: Fit, days: Values, levels: range, alpha: float) -> Decline | N
         rival = _lines(cuts.astype(float), fit.logs[begin:end], fit.cutoff)[2].min()
     margin = _MARGIN - _PRICE_OF_A_STEP * abs(len(levels) - 2)
     # A line through clear steps takes its own misfit for noise, which would excuse that misfit.
-    scatter = min(noise.scatter, fit.scatter) if rival < losses.min() else noise.scatter
+    scatter = min(noise.scatter, _MOST_MISFIT * fit.scatter)
     if (rival - losses.min()) / scatter**2 < margin:
         return None
     plausible = losses - losses[best] <= PLAUSIBLE_LOSS * noise.scatter**2
