@@ -3,9 +3,12 @@
 import base64
 import re
 
+import pandas as pd
+
 from burstlab.cli.withdraw import withdraw
 from burstlab.formats.sample import FAILED
 from burstlab.report.methods import references
+from burstlab.report.methods.measured import _motifs
 from support.kept import copy_of_format_1
 from support.reports import report_without_figures
 from support.studies import edit_config
@@ -79,3 +82,8 @@ def test_format_1_has_every_kind_and_no_command(tmp_path):
         assert words in said["Data"]
     assert "| File system type | tmpfs |" in said["Software"]
     assert not re.search("writer.py|/srv|node001|whole nodes", "".join(said.values()))
+
+
+def test_a_daily_motif_that_was_skipped_is_not_named():
+    rows = pd.DataFrame({"experiment": ["daily", "mine"], "setting": ["motif=fpp", "motif=vpic"]})
+    assert _motifs(rows) == "The daily motifs were a file per process in small transfers."

@@ -18,7 +18,7 @@ _INSTANCE_COLUMNS = (
     *("experiment", "job", "round", "role", "backend", "system", "status", "counted", "cached"),
     *("direction", "interface", "aggregation", "direct", "clients", "writers", "burst_bytes"),
     *("bytes", "stripe_count", "default_layout", "shared_hosts", "shared_device"),
-    *("placed_as_asked", "half_seen"),
+    *("placed_as_asked", "half_seen", "setting"),
 )
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#~$]")
 _MOST_NAMED = 8

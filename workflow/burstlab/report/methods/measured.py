@@ -110,7 +110,7 @@ def _parts(study: Evidence, own: pd.DataFrame) -> str:
     )
 
 
-def _frozen(study: Evidence, names: set[str]) -> Iterator[str]:
+def _frozen(study: Evidence) -> Iterator[str]:
     """Say what the plans fixed. Today's config may differ."""
     jobs, configs = study.provenance["jobs"].values(), study.provenance["configs"]
     seeds = sorted({str(job["seed"]) for job in jobs if "seed" in job})
@@ -127,14 +127,19 @@ def _frozen(study: Evidence, names: set[str]) -> Iterator[str]:
     spacings = (own.get("scheduler", {}).get("spacing") or "0" for own in configs)
     if spacing_s := min(map(parse_duration, spacings), default=0):
         yield f"Jobs were set to be at least {format_duration(spacing_s)} apart."
-    daily = (own.get("experiments", {}).get("daily", {}) for own in configs if "daily" in names)
-    if motifs := {motif for own in daily for motif in own.get("motifs", ())} & _MOTIFS.keys():
-        yield f"The daily motifs were {'; '.join(_MOTIFS[name] for name in sorted(motifs))}."
     for name in sorted({name for job in jobs for name in job.get("adaptive", ())}):
         yield (
             f"{study.plain(name)} was adaptive: after its first job it returned only to the "
             "targets that were not yet settled, beside controls that had passed."
         )
+
+
+def _motifs(own: pd.DataFrame) -> str:
+    """A motif that the config asks for may have been skipped."""
+    settings = own.loc[own["experiment"] == "daily", "setting"].unique()
+    measured = {setting.partition(";")[0].removeprefix("motif=") for setting in settings}
+    motifs = [words for name, words in _MOTIFS.items() if name in measured]
+    return f"The daily motifs were {'; '.join(motifs)}." if motifs else ""
 
 
 def _timing(own: pd.DataFrame) -> str:
@@ -172,7 +177,7 @@ def own_runs(study: Evidence) -> Iterator[str]:
         after and f"The designs follow, in part, those of earlier studies ({'; '.join(after)}).",
     )
     yield _designs(study, False)
-    yield sentences(not simulated and _timing(own), *_frozen(study, names))
+    yield sentences(not simulated and _timing(own), *_frozen(study), _motifs(own))
 
 
 def imported_runs(study: Evidence) -> Iterator[str]:
