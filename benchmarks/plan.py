@@ -1,7 +1,7 @@
-"""The CPU time of `plan` and `status` in a wide study, against that of importing the libraries.
+"""The CPU time of `plan` and `status` in large studies, against that of importing the libraries.
 
-`plan.py [TRIALS]`. It has the paper preset on 1,008 targets behind 144 servers, which are empty
-directories.
+`plan.py [TRIALS [RUNS]]`. One study has the paper preset on 1,008 targets behind 144 servers, which
+are empty directories. The other has the daily preset, and by default 1,100 SYNTHETIC runs.
 """
 
 import json
@@ -9,10 +9,16 @@ import os
 import subprocess
 import sys
 import tempfile
+from datetime import date, timedelta
 from pathlib import Path
 
 from burstlab.design.creation import create_study
 from burstlab.design.study import Study
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.daily_study import daily_study, file_day
+from support.studies import edit_config
+from support.synthetic import Model
 from trials import BURSTLAB, show_over_libraries
 
 
@@ -27,6 +33,15 @@ def write_wide_study(folder: Path) -> None:
     path.write_text(json.dumps(config, indent=1))
 
 
+def write_long_study(folder: Path, runs: int) -> None:
+    study, model = daily_study(folder), Model(servers=1)
+    days = runs // len(study.designs)
+    for day in range(days):
+        file_day(study, date.today() - timedelta(days - day), model, day + 1)
+    edit_config(folder, filesystem={"path": str(folder), "name": "SYNTHETIC"})
+    cpu_s("status", folder)  # The first command verifies every run file.
+
+
 def cpu_s(command: str, study: Path) -> float:
     """`plan` prints all of its answer before it refuses one that is over the budget."""
     variables, before = os.environ | {"OPENBLAS_NUM_THREADS": "1"}, sum(os.times()[2:4])
@@ -36,10 +51,11 @@ def cpu_s(command: str, study: Path) -> float:
     return sum(os.times()[2:4]) - before
 
 
-def main(trials: int = 5) -> None:
+def main(trials: int = 5, runs: int = 1100) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_wide_study(wide := Path(folder, "wide"))
-        studies = {"1,008 targets": wide}
+        write_long_study(long := Path(folder, "long"), runs)
+        studies = {"1,008 targets": wide, f"{runs:,} runs": long}
         show_over_libraries(
             lambda: {
                 f"{command}, {name}": cpu_s(command, study)

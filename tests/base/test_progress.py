@@ -7,9 +7,13 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from typer.testing import CliRunner
 
 from burstlab.base import progress
 from burstlab.base.progress import BYTES, Pace, meter, track, track_files
+from burstlab.cli.main import app
+from burstlab.topics.alerts import commands
+from support.studies import write_config
 
 
 @pytest.fixture
@@ -109,3 +113,10 @@ def test_a_terminal_gets_one_line_and_a_pipe_keeps_its_output():
     assert all(f"{done} of 3 files" in shown for done in range(4))
     assert shown.count("\n") == 1
     assert shown.endswith("\x1b[1A\x1b[2K")  # Up, and erase.
+
+
+def test_status_alert_shows_no_progress(clock, capfd, tmp_path, monkeypatch):
+    monkeypatch.setattr(commands, "alert", lambda *_: work(clock, [1] * 100) or 0)
+    write_config(tmp_path)
+    assert CliRunner().invoke(app, ["status", str(tmp_path), "--alert"]).exit_code == 0
+    assert (clock.now, capfd.readouterr().err) == (100, "")

@@ -27,7 +27,7 @@ _STEADY = 1.5
 _MOST_MARKS = 512
 _FILE_BYTES = 32 * KIB
 """Opening a file is taken to cost as much as this much of its content."""
-_is_shown = False
+_hiding = 0
 
 
 def roughly(seconds: float) -> str:
@@ -169,24 +169,31 @@ def _one_line() -> Iterator[Callable[[Meter], None]]:
 
 
 @contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """Show no meter that is made in the block."""
+    global _hiding
+    _hiding += 1
+    try:
+        yield
+    finally:
+        _hiding -= 1
+
+
+@contextlib.contextmanager
 def meter(what: str, total: float | None, unit: str, even: bool = True) -> Iterator[Meter]:
     """Show the progress of the block, as in `meter("Reading", size, BYTES)`.
 
     `unit` is a plural. Without a total, or if the units are not `even` in the time that they take,
     no time left is shown. Of nested meters only the outermost is.
     """
-    global _is_shown
-    if _is_shown:
+    if _hiding:
         yield Meter(what, total, unit, even, lambda _: None)
         return
-    _is_shown = True
-    try:
-        with _one_line() if os.isatty(2) else contextlib.nullcontext(_plain_lines()) as show:
-            made = Meter(what, total, unit, even, show)
-            made.update(0)
-            yield made
-    finally:
-        _is_shown = False
+    place = _one_line() if os.isatty(2) else contextlib.nullcontext(_plain_lines())
+    with place as show, hidden():
+        made = Meter(what, total, unit, even, show)
+        made.update(0)
+        yield made
 
 
 def track(

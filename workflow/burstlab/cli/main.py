@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from burstlab import __version__
+from burstlab.base import progress
 from burstlab.base.errors import UserError
 from burstlab.base.messages import ERROR_PREFIX
 from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, Where
@@ -244,7 +245,8 @@ def status(
     if alert:
         from burstlab.topics.alerts import commands as command
 
-        raise typer.Exit(command.alert(open_study(study, campaign), record))
+        with progress.hidden():  # Cron mails whatever is printed.
+            raise typer.Exit(command.alert(open_study(study, campaign), record))
     if record is not None:
         raise typer.BadParameter("it needs --alert", param_hint="--record/--no-record")
     from burstlab.cli.status import show_status
