@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from burstlab.base.errors import UserError
-from burstlab.base.textfiles import cells, header, large_text
+from burstlab.base.textfiles import cells, header, large_text, parts
 from burstlab.base.textfiles.text import read_bytes, read_text
 from burstlab.bursts.importing import filing, joining, pairs, placing, rows
 from burstlab.bursts.importing.filing import import_sources
@@ -62,7 +62,7 @@ def test_where_parts_end_changes_nothing(tmp_path, monkeypatch, seed):
 def test_the_pieces_are_the_whole_text(tmp_path, monkeypatch, seed):
     path = saved(tmp_path, messy_table(random.Random(seed)))
     monkeypatch.setattr(large_text, "PIECE_BYTES", 1 + seed * 3)
-    with large_text.large_text(path, 10**6, 10**6, lambda _: None) as text:
+    with large_text.large_text(path, 10**6, lambda _: None) as text:
         pieces = list(text.pieces())
     assert b"".join(pieces).decode() == read_text(path)
     assert all(piece.endswith(b"\n") for piece in pieces[:-1])
@@ -169,6 +169,7 @@ def test_bursts_are_placed_as_the_probe_places_them(tmp_path, monkeypatch):
     ("module", "limit", "most", "message"),
     [
         (rows, "MOST_ROWS", 7, "more than 7 rows, the limit"),
+        (parts, "MOST_CELLS", 40, "more than 5 rows, the limit for 8 columns"),
         (pairs, "MOST_BYTES", 200, "more than 200 B when unpacked"),
     ],
 )

@@ -178,6 +178,13 @@ def _storage(chunk_rows: int, compressed: bool) -> h5py.h5p.PropDCID:
     return storage
 
 
+@lru_cache(256)
+def _filled(chunk_rows: int, kind: str, value: bytes) -> h5py.h5p.PropDCID:
+    filled = _storage(chunk_rows, True).copy()
+    filled.set_fill_value(np.frombuffer(value, kind).copy())
+    return filled
+
+
 def _encoded(texts: NDArray[np.str_]) -> NDArray[np.bytes_]:
     characters = np.ascontiguousarray(texts).view(np.uint32)
     if characters.max(initial=0) >= 128:
@@ -202,8 +209,7 @@ def put_column(group: h5py.Group, name: str, values: NDArray[Any], compressed: b
     storage = _storage(min(len(values) or 1, CHUNK_ROWS), compressed)
     # A long column of one number is stored as HDF5's fill value, which any reader gets back.
     if is_constant := len(values) >= _LONG_ROWS and _is_one_number(values):
-        storage = storage.copy()
-        storage.set_fill_value(values[:1].copy())
+        storage = _filled(min(len(values), CHUNK_ROWS), values.dtype.str, values[:1].tobytes())
     dataset = h5py.h5d.create(group.id, name.encode(), kind, space, storage)
     if not is_constant:
         dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(values), kind)

@@ -17,6 +17,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.textfiles.text import (
     GZIP,
     MOST_BYTES,
+    check_rows,
     check_size,
     check_zeros,
     plain_lines,
@@ -35,11 +36,11 @@ class LargeText:
         path: Path,
         file: IO[bytes],
         most_bytes: int,
-        most_rows: int,
         tell: Callable[[int], None],
     ) -> None:
         self.path, self._file, self._tell = path, file, tell
-        self._most_bytes, self._most_rows = most_bytes, most_rows
+        self._most_bytes = most_bytes
+        self._most_rows = self._width = self._lines = 0
         self.checksum = ""
         """The SHA-256 of the unpacked content, once that has been read to its end."""
 
@@ -73,15 +74,14 @@ class LargeText:
             check_zeros(self.path, text, lines + 1)
             piece = text.encode()
             lines += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
-            if lines > self._most_rows + 1:
-                problem = f"{self.path} has more than {self._most_rows:,} rows"
-                raise UserError(f"{problem}, the limit for such a table; split it")
+            if self._width:
+                check_rows(self.path, lines, self._most_rows, self._width)
             yield piece, lines
 
-    def _check_length(self, lines: int) -> None:
-        """If the first lines foretell too many, count them all before any is parsed."""
-        place = self._file.tell()
-        if lines * self._file.seek(0, io.SEEK_END) > self._most_rows * place:
+    def limit_rows(self, most: int, width: int) -> None:
+        """If the lines so far foretell too many, count them all before any is parsed."""
+        self._most_rows, self._width, place = most, width, self._file.tell()
+        if self._lines * self._file.seek(0, io.SEEK_END) > most * place:
             deque(self._counted(self._blocks()), maxlen=0)
         self._file.seek(place)
 
@@ -94,9 +94,8 @@ class LargeText:
                 digest.update(block)
                 yield block
 
-        for number, (piece, lines) in enumerate(self._counted(blocks())):
-            if not number:
-                self._check_length(lines)
+        for piece, lines in self._counted(blocks()):
+            self._lines = lines
             if piece:
                 yield piece
             self._tell(self._file.tell())
@@ -104,9 +103,7 @@ class LargeText:
 
 
 @contextlib.contextmanager
-def large_text(
-    path: Path, most_bytes: int, most_rows: int, tell: Callable[[int], None]
-) -> Iterator[LargeText]:
+def large_text(path: Path, most_bytes: int, tell: Callable[[int], None]) -> Iterator[LargeText]:
     """Open the file. `tell` is told how many of its bytes have been dealt with."""
     with contextlib.ExitStack() as stack:
         with reading(path):
@@ -117,4 +114,4 @@ def large_text(
             while block := pipe.read(MIB):
                 check_size(path, file.tell() + len(block), most_bytes)
                 file.write(block)
-        yield LargeText(path, file, most_bytes, most_rows, tell)
+        yield LargeText(path, file, most_bytes, tell)

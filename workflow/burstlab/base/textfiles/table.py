@@ -19,7 +19,7 @@ from burstlab.base.textfiles.header import SPREADSHEET_ERROR, Columns, Header, f
 from burstlab.base.textfiles.names import spelled_as, tidy
 from burstlab.base.textfiles.parsing import as_epoch_seconds, as_numbers
 from burstlab.base.textfiles.sifting import Sieve
-from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS, SAVE_AS_UTF_8, UNREADABLE
+from burstlab.base.textfiles.text import MOST_NAME_CHARACTERS, SAVE_AS_UTF_8, UNREADABLE, check_rows
 from burstlab.base.times import is_future
 
 MOST_ROWS, MOST_CELLS = 2_000_000, 40_000_000
@@ -108,6 +108,10 @@ class Table:
     def blank(self, column: str) -> pd.Series:
         """Whether each cell is empty, or one of the words that stand for no value."""
         return self._by_row(column, self[column].by_shape(lambda shape: shape.lower() in _NO_VALUE))
+
+    def shaped(self, column: str, pattern: str) -> pd.Series:
+        """Like `matches` and much faster, for a pattern that does not tell digits apart."""
+        return self._by_row(column, self[column].shaped(pattern))
 
     def matches(self, column: str, pattern: str, shape: str = "") -> pd.Series:
         """In a large column, it saves time to say what a match's `shape` has to match."""
@@ -221,11 +225,7 @@ class Table:
 
 
 def _check_length(path: Path, text: str, width: int) -> None:
-    most_rows = min(MOST_ROWS, MOST_CELLS // width)
-    if text.count("\n") > most_rows + 1:
-        raise UserError(
-            f"{path} has more than {most_rows:,} rows, the limit for {width:,} columns; split it"
-        )
+    check_rows(path, text.count("\n"), min(MOST_ROWS, MOST_CELLS // width), width)
 
 
 def read_csv(path: Path, text: str, first_line: int, width: int, **options: object) -> pd.DataFrame:

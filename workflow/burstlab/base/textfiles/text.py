@@ -41,6 +41,13 @@ def check_size(path: Path, size: int, most: int, state: str = "") -> None:
         raise UserError(f"{problem}; split it, or check that it is the right one")
 
 
+def check_rows(path: Path, line_ends: int, most: int, width: int) -> None:
+    if line_ends > most + 1:
+        raise UserError(
+            f"{path} has more than {most:,} rows, the limit for {width:,} columns; split it"
+        )
+
+
 def _read_all(path: Path, file: io.BufferedIOBase, most: int, state: str = "") -> bytes:
     content = io.BytesIO()
     while piece := file.read(MIB):  # `read(most)` would reserve that much, even for a small file.

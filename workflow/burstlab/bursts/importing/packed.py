@@ -1,4 +1,4 @@
-"""Imported rows in few bytes each: about 20 for the required columns, and 60 for an export."""
+"""Imported rows in few bytes each: about 20 for the required columns, and 40 for an export."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

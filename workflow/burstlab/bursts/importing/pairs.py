@@ -87,9 +87,13 @@ def _numbers(table: Table, column: str, least: int, most: float, fix: str) -> pd
 
 def _fullness(table: Table) -> pd.Series:
     """Return shares. The column is in percent if a cell has that sign, or is above 1."""
-    signed = table.matches("fullness", r"[\d.,]+\s*%")
-    percents = table.convert("fullness", lambda cells: cells.str.rstrip(" %").str.replace(",", "."))
-    numbers = table.numbers("fullness").mask(signed, pd.to_numeric(percents, errors="coerce"))
+    own = table["fullness"]
+    percents = own.shaped(r"[\d.,]+\s*%")
+    texts = (text.rstrip(" %").replace(",", ".") for text in own.texts[percents])
+    shares = np.full(len(percents), np.nan)
+    shares[percents] = pd.to_numeric(np.array(list(texts), object), errors="coerce")
+    signed = percents[own.codes]
+    numbers = table.numbers("fullness").mask(signed, shares[own.codes])
     unreadable = ~table.blank("fullness") & ~numbers.between(0, 100)
     table.refuse(unreadable, "fullness", "write the share that is used, such as 0.88 or 88%")
     in_percent = table.evidence.anywhere("fullness above 1", (numbers[~signed] > 1).any())
@@ -216,8 +220,8 @@ def read_pairs(
 ) -> PackedSource:
     """`tell` is told now and then how many of the file's bytes have been read."""
     columns = Columns(REQUIRED, {}, _OPTIONAL)
-    with large_text(path, MOST_BYTES, rows.MOST_ROWS, tell) as text:
-        parts = read_in_parts(text, columns, partial(_read_part, timezone=timezone))
+    with large_text(path, MOST_BYTES, tell) as text:
+        parts = read_in_parts(text, columns, rows.MOST_ROWS, partial(_read_part, timezone=timezone))
     if not parts:
         raise UserError(f"{path} has a header, but no rows")
     for note in dict.fromkeys(note for own in parts for note in own.notes):

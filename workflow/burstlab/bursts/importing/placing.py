@@ -95,6 +95,14 @@ def layouts_of(places: Places) -> tuple[dict[str, Array], runfile.Table]:
     return {"target": target[places.of_row], "layout": layout[places.of_row]}, table
 
 
+def _targets_of_groups(places: Places, groups: Array, of_row: Array) -> Array:
+    """Return for each row the count of the targets of its group."""
+    if places.counts.max() <= 1 and np.diff(np.sort(groups)).all():  # Each row is a group.
+        return np.asarray(places.counts[of_row])
+    groups = pd.factorize(groups)[0]
+    return np.bincount(places.expanded(groups, of_row)[0], minlength=groups.max() + 1)[groups]
+
+
 def spread_of(places: Places, rows: Rows, client: Array) -> tuple[dict[str, Array], Array]:
     """Return the columns that say where instances lie, and the count of each client's targets."""
     server, servers = pd.factorize(places.targets["server"].astype(object))
@@ -105,9 +113,8 @@ def spread_of(places: Places, rows: Rows, client: Array) -> tuple[dict[str, Arra
         sizes = rows.sizes[span]
         own = slice(rows.first[span.start], rows.first[span.start] + sizes.sum())
         instance = np.repeat(np.arange(len(sizes)), sizes)
-        group = pd.factorize(client[own].astype(np.int64) * len(sizes) + instance)[0]
-        reached, _ = places.expanded(group, places.of_row[own])
-        client_targets[own] = np.bincount(reached, minlength=group.max() + 1)[group]
+        group = client[own].astype(np.int64) * len(sizes) + instance
+        client_targets[own] = _targets_of_groups(places, group, places.of_row[own])
         instance, target = places.expanded(instance, places.of_row[own])
         targets[span] = np.bincount(instance, minlength=len(sizes))
         if (served := (servers != "")[server[target]]).any():

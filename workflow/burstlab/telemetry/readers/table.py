@@ -62,7 +62,7 @@ def _times(reading: Reading, table: Table, groups: list[pd.Series]) -> pd.Series
 
 def _counts(table: Table, column: str) -> pd.Series:
     """Read counts, which may have marked thousands, or decimals where they were prorated."""
-    marked, unclear = table.matches(column, r".*[.,].*"), table.matches(column, numerals.UNCLEAR)
+    marked, unclear = table.shaped(column, r".*[.,].*"), table.shaped(column, numerals.UNCLEAR)
     if table.separator != "," and not (marked & ~unclear).any():
         table.refuse(unclear, column, "that may mark decimals or thousands, so leave the mark out")
     return table.numbers(column)
@@ -72,9 +72,9 @@ def _values(table: Table, column: str) -> pd.Series:
     metric, form = _COLUMNS[column]
     values = _counts(table, column) if form in ("counter", "amount") else table.numbers(column)
     if form == "counter":
-        rounded = table.matches(column, _ROUNDED_COUNT)
+        rounded = table.matches(column, _ROUNDED_COUNT, ".*[eE].*")
         table.refuse(rounded, column, "it was rounded on saving; a total needs all of its digits")
-    blank = table.blank(column) | table.matches(column, "(?i)#N/A")  # A gap in a chart.
+    blank = table.blank(column) | table.shaped(column, "(?i)#N/A")  # A gap in a chart.
     table.refuse(values.isna() & ~blank, column, "write a number, or leave it empty")
     table.refuse(values < 0, column, "it cannot be negative; leave it empty if it is unknown")
     if metric in _LIMITS:

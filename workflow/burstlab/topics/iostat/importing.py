@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from burstlab.base.batch import Batch
 from burstlab.base.errors import Say, UserError
-from burstlab.base.terminal import note, out, progress_bar
+from burstlab.base.progress import track
+from burstlab.base.terminal import note, out
 from burstlab.base.textfiles.names import spelled_as
 from burstlab.base.textfiles.text import check_names, read_log
 from burstlab.base.times import is_future
@@ -248,11 +249,8 @@ def _summary(samples: Samples, settings: Devices) -> str:
 def import_recordings(folder: Path, files: list[Path], options: Options, zone: str | None) -> None:
     """Add the files to a study. `zone` is the user's, which a new study takes for its own."""
     batch, logs = Batch("iostat", note), list[ServerLog]()
-    with progress_bar() as bar:
-        for path in bar.track(batch.files(files), description="Reading"):
-            logs += (
-                batch.attempt(path, lambda own: list(read_iostat(own, options, cache(note)))) or []
-            )
+    for path in track(batch.files(files), what="Reading", unit="files"):
+        logs += batch.attempt(path, lambda own: list(read_iostat(own, options, cache(note)))) or []
     batch.close()
     kept = store.in_force([folder / name for name in kept_files(folder)])[0].values()
     known = [options.server] if options.server else [header.server for header in kept]
