@@ -41,7 +41,8 @@ def _numbers(name: str, numbers: np.ndarray) -> list[str]:
 def _cells(name: str, column: pd.Series) -> list[str]:
     if column.dtype.kind == "f":
         return _numbers(name, column.to_numpy(float, na_value=np.nan))
-    if column.dtype == object:  # Among mixed kinds, 1, 1.0 and True would be taken for one.
+    # Among mixed kinds, 1, 1.0 and True would be taken for one.
+    if column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "empty"):
         values = zip(column.tolist(), column.isna().tolist(), strict=True)
         return ["" if missing else _cell(value) for value, missing in values]
     codes, distinct = pd.factorize(column.astype("str") if column.dtype.kind in "mM" else column)

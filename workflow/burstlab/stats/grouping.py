@@ -83,9 +83,13 @@ def varies(values: Ints | Flags, group: Ints) -> Flags:
 def means_of(every: Iterable[Piece], count: int) -> Floats:
     """Each group's mean. Sums are taken row by row, so the pieces' size changes no digit."""
     total, weight = np.zeros(count), np.zeros(count)
-    for values, group, weights in every:
+    for number, (values, group, weights) in enumerate(every):
         places = group.astype(np.intp, copy=False)
         weighted = values if weights is None else values * weights
+        if not number:  # It is faster, but cannot carry on from earlier sums.
+            total += np.bincount(places, weighted, count)
+            weight += np.bincount(places, weights, count)
+            continue
         np.add.at(total, places, weighted.astype(float, copy=False))
         np.add.at(weight, places, 1.0 if weights is None else weights.astype(float, copy=False))
     with np.errstate(invalid="ignore", divide="ignore"):
