@@ -48,15 +48,15 @@ def rerun(study: Path, project: Path, steps: int) -> float:
 
 
 def reruns(study: Path, project: Path) -> dict[str, float]:
-    """After an edit of one figure's code, the figure and the report are made again."""
+    """After an edit of one figure's code, its recipe, the figure and the report are made again."""
     idle_s = rerun(study, project, steps=0)
     with (project / "workflow/burstlab/topics/limits/figures/many_pairs.py").open("a") as module:
         print(f"EDIT = {time.time()}", file=module)
-    return {"idle rerun": idle_s, "one figure": rerun(study, project, steps=2)}
+    return {"idle rerun": idle_s, "one figure": rerun(study, project, steps=3)}
 
 
 def copy_of_project(copy: Path) -> Path:
-    for name in ("workflow", "config", "profiles"):
+    for name in ("workflow", "config", "profiles", "envs", "containers", "resources"):
         shutil.copytree(ROOT / name, copy / name)
     shutil.copy(ROOT / "Snakefile", copy)
     return copy
