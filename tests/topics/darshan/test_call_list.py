@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from burstlab.base.units import GIB, KIB, MIB
 from burstlab.results.pseudonyms import Names, with_pseudonyms
-from burstlab.topics.darshan import calls
+from burstlab.topics.darshan import calls, pack
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.cli import import_darshan, import_projects
 from burstlab.topics.darshan.costs import Cost, Probes
@@ -23,6 +23,7 @@ from burstlab.topics.darshan.kept import kept_files
 from burstlab.topics.darshan.parts import Part, saving_of
 from burstlab.topics.darshan.patterns import HARMS
 from burstlab.topics.darshan.probed import of_another_type, of_system
+from burstlab.topics.darshan.speed import expected_s
 from burstlab.topics.darshan.wording import quoted
 from support.darshan_logs import analyse, configure, file_per_process, use, write_log
 from support.quick_run_files import without_hdf5
@@ -180,6 +181,45 @@ def test_a_rank_that_waits_in_close_is_still_metadata(tmp_path):
     assert group[9:12] == pytest.approx([0, 2, 100])
 
 
+def test_metadata_counts_as_a_small_share_and_outside_the_slowest_rank(tmp_path):
+    opened = use("/fs/in", -1, F_META_TIME=RANKS * 200, F_SLOWEST_RANK_TIME=264)
+    beside = [use("/fs/out", 0, 2 * GIB, 300), *reading(64, 0, 0, 0)[1:]]
+    beside[1:] = [own | {"F_META_TIME": 256} for own in beside[1:]]
+    logs = [([opened], RANKS, {"run_s": 36000}), (beside, 64, {"run_s": 36000})]
+    tables = analyse(study_of(tmp_path / "s", logs, processes_per_node=16), harms=True)
+    metadata = tables["harms"].iloc[0]
+    assert metadata[["harm", "logs", "logs_minor"]].tolist() == ["metadata", 2, 2]
+    assert metadata["hours_met"] * 3600 == pytest.approx(4096 * 264 + 4 * 252)
+    call = tables["call_list"].iloc[1]
+    assert call["saving"] == pytest.approx(call["io_hours"]) == 4 * 300 / 3600
+    assert "each of its processes spent 252 s" in call["advice"]
+
+
+@pytest.mark.parametrize("anonymise", [False, True])
+def test_a_converted_log_counts_once(tmp_path, anonymise):
+    uses = reading(4, GIB, 50, 256)
+    write_log(tmp_path / "logs/a/run.darshan", uses, 4, old_big_endian=True)
+    write_log(tmp_path / "logs/b/run.darshan", uses, 4, run_s=99)
+    write_log(tmp_path / "logs/sibling.darshan", reading(4, GIB, 50.000001, 256), 4)
+    for name in "cd":  # Nothing tells these two apart, and they may well be two.
+        write_log(tmp_path / f"logs/{name}.darshan", [use(f"/fs/{name}")], 4)
+    tables = analyse(study_of(tmp_path / "s", [], anonymise=anonymise), harms=True)
+    assert (len(tables["jobs"]), tables["jobs"]["copy_of"].count()) == (5, 1)
+    assert tables["call_list"]["saving"].sum() * 3600 == pytest.approx(2 * 4 * 50)
+
+
+def test_the_mails_of_a_pack_have_no_pseudonyms(site, tables, tmp_path):
+    study = shutil.copytree(site, tmp_path / "s")
+    for name in kept_files(study):
+        (study / name).unlink()
+        (study / name).write_bytes(pack.with_pseudonyms(Names(b"key"), site, site / name))
+    listed = analyse(study, harms=True)["call_list"]
+    assert list(listed["saving"]) == list(tables["call_list"]["saving"])
+    assert listed["advice"].str.contains("a program of yours").all()
+    assert not listed["advice"].str.contains("zq|program-|folder-").any()
+    assert 'under "/fs"' in listed["advice"][0]
+
+
 def test_a_job_of_many_logs_counts_once_and_one_without_nodes_is_listed(tmp_path, monkeypatch):
     farm = [
         (reading(1, GIB + n, 50, 256), 1, {"job": 1, "program": "farm", "day": n // 8})
@@ -227,9 +267,11 @@ def probed(tmp_path_factory):
     filesystem = {"path": "/fs/probes", "name": "SYNTHETIC"}
     model, folder = Model(shared_file=0.4, job_noise=0.001), tmp_path_factory.mktemp("p") / "s"
     logs = [
-        ([use("/fs/one", -1, 128 * MIB, 50, osts=range(8))], 8, {}),
-        ([use("/fs/one", -1, 128 * MIB, 9, osts=range(8), WRITES=1 << 20)], 8, {}),
+        ([use("/fs/one", -1, 128 * MIB, 1.5, osts=range(8))], 8, {}),
+        ([use("/fs/one", -1, 128 * MIB, 0.75, osts=range(8), WRITES=1 << 20)], 8, {}),
         ([use("/fs/log", 0, 100 * MIB, 1, FSYNCS=100), use("/fs/b", 1, 100 * MIB, 0.1)], 4096, {}),
+        ([use("/fs/one", -1, 128 * MIB, 50, osts=range(8))], 8, {}),
+        ([use("/fs/one", -1, 128 * MIB, 0.01, osts=range(8))], 8, {}),
     ]
     with without_hdf5():
         synthetic_study(folder, model, experiments=PROBES, filesystem=filesystem, runs=5)
@@ -237,19 +279,34 @@ def probed(tmp_path_factory):
 
 
 def test_a_saving_says_what_it_rests_on(probed):
-    wide, measured, mixed = probed["call_list"].itertuples()
+    wide, _, measured, mixed, _ = probed["call_list"].itertuples()
     assert (wide.job_ids, wide.rests_on, wide.saving * 3600) == (
         "3",
         calls.BOUND,
         pytest.approx(4096),
     )
     assert measured.rests_on == calls.MEASURED
-    assert measured.saving * 3600 == pytest.approx(8 * 50 * 0.6, rel=0.03)
+    assert measured.saving * 3600 == pytest.approx(8 * 1.5 * 0.6, rel=0.03)
     assert measured.saving_measured_low < measured.saving < measured.saving_measured_high
     assert "Going by our own tests" in measured.advice
-    assert mixed.saving * 3600 == pytest.approx(8 * 9)
+    assert mixed.saving * 3600 == pytest.approx(8 * 0.75)
     assert mixed.saving_measured / mixed.saving == pytest.approx(0.6, rel=0.03)
     assert calls.MEASURED in mixed.rests_on and calls.BOUND in mixed.rests_on
+
+
+def test_a_job_far_from_its_probes_speed_is_not_costed(probed):
+    sharing = probed["job_harms"].query("harm == 'write_sharing'").set_index("job")
+    assert list(sharing["at_stake"].dropna().index) == ["1", "2"]
+    assert "much slower" in sharing.loc["4", "not_costed_because"]
+    assert "much faster" in sharing.loc["5", "not_costed_because"]
+    assert "our own tests" not in probed["call_list"].set_index("job_ids").loc["4", "advice"]
+
+
+def test_reads_are_held_against_the_probes_speed_in_bytes_and_in_calls():
+    probe = {"clients": 8, "piece": 4 * KIB}
+    compared = SimpleNamespace(own_setting=probe, own_bytes_per_s=100 * MIB)
+    group = SimpleNamespace(bytes=0, writes=0, bytes_read=200 * MIB, reads=200 * KIB)
+    assert expected_s("small_reads", group, "read_s", 4, compared) == [2, 4, 8, 16]
 
 
 @pytest.mark.parametrize(

@@ -210,12 +210,12 @@ PROBES = {
     "file_creation": {"clients": 8, "files_per_process": 16, "file_size": "1M"},
 }
 HARMED = {
-    "write_sharing": ([use("/fs/one", -1, 2 * GIB, 36, osts=range(8))], 8),
-    "small_bursts": (file_per_process(4, 100 * MIB, 36, FSYNCS=100), 4),
-    "stripe_count": ([use("/fs/large", 0, 4 * GIB, 36, osts=[0])], 1),
-    "one_rank": ([use("/fs/gathered", 0, 500 * MIB, 9, osts=[0])], 8),
+    "write_sharing": ([use("/fs/one", -1, 2 * GIB, 18, osts=range(8))], 8),
+    "small_bursts": (file_per_process(4, 100 * MIB, 1, FSYNCS=100), 4),
+    "stripe_count": ([use("/fs/large", 0, 4 * GIB, 12, osts=[0])], 1),
+    "one_rank": ([use("/fs/gathered", 0, 500 * MIB, 1.25, osts=[0])], 8),
     "metadata": (
-        [use(f"/fs/{n}", n % 8, MIB, 1e-6, F_META_TIME=0.25) for n in range(128)],
+        [use(f"/fs/{n}", n % 8, MIB, 1e-6, F_META_TIME=1 / 32) for n in range(128)],
         8,
     ),
 }
@@ -243,11 +243,11 @@ def test_harms_are_costed_from_the_probes_and_ranked(probed, tmp_path):
         return 0.005 + mib / mib_per_s
 
     stakes = {
-        "write_sharing": 8 * 36 * (1 - 0.4),
-        "stripe_count": 1 * 36 * (1 - 1 / 4),
-        "small_bursts": 4 * 36 * (1 - seconds(64, 300) / 64 / seconds(1, 300)),
-        "one_rank": 8 * 9 * (1 - 1 / 4),
-        "metadata": 8 * 4 * (1 - seconds(1, 300 / 8) / seconds(16, 300 / 8)),
+        "write_sharing": 8 * 18 * (1 - 0.4),
+        "stripe_count": 1 * 12 * (1 - 1 / 4),
+        "small_bursts": 4 * 1 * (1 - seconds(64, 300) / 64 / seconds(1, 300)),
+        "one_rank": 8 * 1.25 * (1 - 1 / 4),
+        "metadata": 8 * 0.5 * (1 - seconds(1, 300 / 8) / seconds(16, 300 / 8)),
     }
     assert (harms["at_stake"] * 3600).to_dict() == pytest.approx(stakes, rel=0.03)
     assert list(harms.index) == sorted(stakes, key=stakes.get, reverse=True)
@@ -255,7 +255,7 @@ def test_harms_are_costed_from_the_probes_and_ranked(probed, tmp_path):
     finding = tables["findings"]["job_harms"]
     assert finding["verdict"] == "yes"
     assert "write sharing" in finding["statement"]
-    in_io = 8 * (36 + 18 + 9 + 16 * 0.25 + 5) + 36
+    in_io = 8 * (18 + 1.25 + 0.5 + 5) + 4 * 1 + 12
     assert finding["value"] == pytest.approx(stakes["write_sharing"] / in_io, rel=0.03)
 
 

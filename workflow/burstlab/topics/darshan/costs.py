@@ -34,6 +34,18 @@ class Compared:
     def nodes(self) -> int:
         return int(max(self.own["nodes"].max(), self.better["nodes"].max()))
 
+    @cached_property
+    def own_setting(self) -> dict[str, Any]:
+        return dict(self.own.iloc[0])
+
+    @cached_property
+    def own_bytes_per_s(self) -> float:
+        return math.exp(by_job(self.own).mean())
+
+    @cached_property
+    def own_seconds(self) -> float:
+        return math.exp(by_job(self.own, "seconds").mean())
+
 
 @dataclass(frozen=True)
 class Cost:

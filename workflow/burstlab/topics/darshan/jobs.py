@@ -127,7 +127,7 @@ def read_jobs(study: Path, files: list[str], settings: Darshan) -> tuple[Kept, p
     )
     if settings.anonymise:
         names = owners.numbered(logs["sha256"] + logs["log"], "log")
-        first = names.groupby(logs["sha256"]).transform("first")
-        logs = logs.assign(log=names, copy_of=first.where(first != names))
+        first = logs["first_row"].map(names).where(logs["copy_of"].notna())
+        logs = logs.assign(log=names, copy_of=first)
         sacct = owners.without_user_accounts(sacct, kept.logs)
     return replace(kept, logs=with_measures(logs)), sacct

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from burstlab.base.units import format_date, format_seconds, listed, percent, some_of
+from burstlab.results.pseudonyms import is_pseudonym
 from burstlab.topics.darshan.mail_points import point
 from burstlab.topics.darshan.parts import Part, by_harm, saving_of
 from burstlab.topics.darshan.patterns import HARMS
@@ -41,11 +42,12 @@ def weightiest_first(parts: list[Part]) -> list[list[Part]]:
 
 
 def _opening(call: Call, job: Any) -> Iterator[str]:
-    program = f"your program {quoted(call.program)}"
+    # A pseudonym would mean nothing to the user, who knows the program by its job.
+    is_named = call.program != "unknown" and not is_pseudonym(call.program)
+    program = f"your program {quoted(call.program)}" if is_named else "a program of yours"
     yield (
         "We keep statistics on how jobs use our file systems, and they suggest that "
-        f"{'a program of yours' if call.program == 'unknown' else program} could spend less time "
-        "on its files."
+        f"{program} could spend less time on its files."
     )
     size = "as one process" if job.nprocs == 1 else f"with {job.nprocs:,} processes"
     if job.nprocs > 1 and not math.isnan(job.nodes):
@@ -105,8 +107,8 @@ def _gain(call: Call, job: Any, parts: list[Part], points: list[list[Part]]) -> 
         yield "Where we have no tests to go by, this counts all the time in a step."
     if (mpiio_s := min(job.mpiio_time_slowest_s, job.run_s)) > 1.2 * job.time_slowest_s:
         yield (
-            f"With the waiting inside MPI-IO, which is not counted here, its I/O took "
-            f"{format_seconds(mpiio_s)}."
+            f"With the waiting inside MPI-IO, its I/O took {format_seconds(mpiio_s)}. That waiting "
+            "is not counted here, and a change may shorten it too."
         )
     if call.saving < _LITTLE_HOURS:
         yield "All this matters only if you plan much larger runs, or many more."
@@ -122,7 +124,9 @@ def mail(call: Call, job: Any, parts: list[Part], mounts: Mapping[str, str]) -> 
     paragraphs = ["Hello,", " ".join(_opening(call, job))]
     for number, own in enumerate(points, 1):
         mount = mounts.get(own[0].group.mount, "")
-        place = f" under {quoted(mount)}" if mount.startswith("/") and mount != "/" else ""
+        is_hidden = any(map(is_pseudonym, mount.split("/")))
+        is_named = mount.startswith("/") and mount != "/" and not is_hidden
+        place = f" under {quoted(mount)}" if is_named else ""
         mark = f"{number}. " if len(points) > 1 else ""
         paragraphs.append(f"{mark}{point(job, own, place)}{_measured(own)}")
     paragraphs.append(" ".join(_gain(call, job, parts, points)))

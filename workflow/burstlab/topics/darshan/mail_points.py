@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from burstlab.base.units import MIB, counted, format_rate, format_seconds, format_size
-from burstlab.topics.darshan.parts import Part
+from burstlab.topics.darshan.parts import OTHER_RANKS, Part
 from burstlab.topics.darshan.patterns import is_too_wide, through_mpiio
 
 _USUAL_STRIPES, _MOST_STRIPES, _WRITERS_A_STRIPE = 8, 64, 64
@@ -134,10 +134,11 @@ def _metadata(seen: _Seen) -> str:
     )
     if seen.total("files") >= max(8 * seen.job.nprocs, 100):
         advice = "Could it use fewer, larger files, or look at each less often?"
-    return (
-        f"It spent {seen.took} on opening, closing, seeking in and looking up {seen.files}, as "
-        f"opposed to reading or writing. {advice}"
-    )
+    steps = "opening, closing, seeking in and looking up"
+    spent = f"It spent {seen.took} on {steps} {seen.files}"
+    if any(part.timer == OTHER_RANKS for part in seen.parts):
+        spent = f"On average, each of its processes spent {seen.took} on {steps} files"
+    return f"{spent}, as opposed to reading or writing. {advice}"
 
 
 def _small_reads(seen: _Seen) -> str:

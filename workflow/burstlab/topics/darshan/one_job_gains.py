@@ -13,16 +13,14 @@ from typing import Any
 import pandas as pd
 
 from burstlab.base.units import KIB, MIB, counted, format_size, percent
-from burstlab.bursts.selection import equivalents, piece_bytes, speak_for_all
+from burstlab.bursts.selection import equivalents, speak_for_all
 from burstlab.stats import intervals
-from burstlab.stats.intervals import BANDWIDTH, MIN_JOBS, Estimate, by_job
+from burstlab.stats.intervals import MIN_JOBS, Estimate, by_job
+from burstlab.topics.darshan import speed
 from burstlab.topics.darshan.costs import Cost, Probes, Scale
 from burstlab.topics.darshan.one_job import Files, Job
 from burstlab.topics.darshan.patterns import cost_of, harms_in, obstacle, scale_of
 from burstlab.topics.darshan.settings import Harms
-
-_ALIKE = 2
-"""A job within this factor of a probe's speed is taken to be held back by the same thing."""
 
 Sweeps = dict[str, dict[str, list[int]]]
 """Settings of experiments, as in the config."""
@@ -49,10 +47,6 @@ class Change:
     outcome: Outcome = Outcome.UNKNOWN
     remark: str = ""
     to_measure: Sweeps = field(default_factory=dict)
-
-
-def _level(rows: pd.DataFrame, column: str = BANDWIDTH) -> float:
-    return math.exp(by_job(rows, column).mean())
 
 
 def _first(rows: pd.DataFrame, column: str) -> int:
@@ -127,21 +121,6 @@ def _described(harm: str, files: Files, cost: Cost) -> Change:
     return replace(change, action=actions[harm], striping=striping)
 
 
-def _expected_s(harm: str, files: Files, own: pd.DataFrame) -> list[float]:
-    """What the files would take at the probe's speed, in each way of scaling that to the job."""
-    group, rate = files.group, _level(own)
-    if harm == "small_bursts":  # A burst's time may be all latency, or all bandwidth.
-        bursts = group.bursts / group.writers * _first(own, "writers")
-        return [bursts * size / rate for size in (files.burst_bytes, _first(own, "burst_bytes"))]
-    if harm == "metadata":
-        seconds = group.files / _first(own, "files") * _level(own, "seconds")
-        return [seconds, seconds * _first(own, "clients") / group.writers]
-    times = [group.bytes / rate, group.bytes / rate * _first(own, "clients") / files.nodes]
-    if harm == "small_writes":  # So may a call's.
-        times += [each * piece_bytes(own).iloc[0] / files.call_bytes for each in times]
-    return times
-
-
 class Site:
     """Holds a job's files against the study's instances."""
 
@@ -184,8 +163,8 @@ class Site:
     ) -> Change:
         """Give a costed change its outcome. The job `took_s` for what the probes would have done in
         `expected_s`. `nodes` would write after it; None if it is not about bandwidth."""
-        faster, slower = min(expected_s) / took_s, took_s / max(expected_s)
-        if max(faster, slower) > _ALIKE:
+        faster, slower = speed.faster_and_slower(took_s, expected_s)
+        if max(faster, slower) > speed.ALIKE:
             why = (
                 f"the job took {slower:,.1f} times as long as probes that wrote the same way, so "
                 "something else held it back, such as other users or the size of its calls"
@@ -209,11 +188,9 @@ class Site:
             return change
         if not cost.compared:
             return replace(change, to_measure=_to_measure(harm, files, scale_of(*met), reach))
-        expected_s = _expected_s(harm, files, cost.compared.own)
-        if harm == "metadata":  # The probe's time includes writing its files.
-            return self.weighed(change, seconds + files.group.write_s, expected_s, None)
-        nodes = int(job.nodes) if harm == "one_rank" else files.nodes
-        return self.weighed(change, seconds, expected_s, nodes)
+        expected_s = speed.expected_s(harm, files.group, timer, files.nodes, cost.compared)
+        nodes = {"metadata": None, "one_rank": int(job.nodes)}.get(harm, files.nodes)
+        return self.weighed(change, speed.took_s(harm, files.group, timer), expected_s, nodes)
 
     def changes(self, job: Job, files: Files, with_layout: bool = True) -> Iterator[Change]:
         """What these files meet. Without `with_layout`, sharing and striping are left to others."""

@@ -96,13 +96,15 @@ def harms_in(job: Any, group: Any, settings: Harms) -> Iterator[tuple[str, str]]
         yield "metadata", "meta_s"
 
 
+def processes_in(group: Any, timer: str) -> float:
+    return float(max(group.readers, 1) if timer == "read_s" else group.writers)
+
+
 def scale_of(job: Any, group: Any, harm: str, timer: str) -> tuple[float, float]:
     """Return the nodes and processes that a probe has to stand for. The nodes may be unknown."""
     if harm == "one_rank":
         return job.nodes, job.nodes
-    processes = max(group.readers, 1) if timer == "read_s" else group.writers
-    if harm == "write_sharing":
-        processes = group.writers_per_file
+    processes = group.writers_per_file if harm == "write_sharing" else processes_in(group, timer)
     # Only the aggregators of a collective write are seen to write, but all nodes take part.
     gathered = group.shared or group.bytes >= job.bytes_written / 2
     if timer == "write_s" and gathered and through_mpiio(job):

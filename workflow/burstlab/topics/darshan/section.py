@@ -77,7 +77,7 @@ def _remarks(tables: dict[str, pd.DataFrame], unit: str) -> Iterator[str]:
     yield from _beyond_the_file_system(jobs, unit)
     yield from caveats(jobs, files)
     if number := len(tables["jobs"]) - len(jobs):
-        yield f"Imported under a second name, and counted once: {counted(number, 'log')}."
+        yield f"Imported under another name or format, and counted once: {counted(number, 'log')}."
     if len(lost := files.loc[~files["readable"], "path"]):
         yield f"Damaged and left out, so import their logs again: {some_of(list(lost))}."
 

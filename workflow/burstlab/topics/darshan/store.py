@@ -4,7 +4,7 @@ import fnmatch
 import hashlib
 import hmac
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -31,6 +31,11 @@ _SACCT_TYPES |= dict.fromkeys(("zoned", "import_again"), "bool")
 Files = Sequence[str]
 """The kept files to read, from the study folder; all of them if none is named."""
 _MAP_TYPES = {"by": "str", "name": "str", "project": "str", "nodes": "float"}
+_OF_A_RUN = (
+    *("job", "uid", "executable", "start", "nprocs", "posix_time_slowest_s"),
+    *("posix_bytes_read", "posix_bytes_written", "stdio_time_slowest_s"),
+    *("stdio_bytes_read", "stdio_bytes_written"),
+)
 
 
 @dataclass(frozen=True)
@@ -78,9 +83,20 @@ def _rows(study: Path, kind: str, unreadable: list[str], files: Files) -> Iterat
             yield from (row | about for row in rows)
 
 
+def _run_of(log: Row) -> Hashable:
+    """Return what is the same in two logs of one run, such as a log and `darshan-convert`'s copy.
+
+    That is not `run_s`, which counts a second more in the older formats. Logs without time in I/O
+    cannot be told from their siblings in a task farm, so they go by their checksums.
+    """
+    if not log["posix_time_slowest_s"] + log["stdio_time_slowest_s"] > 0:
+        return str(log["sha256"])
+    return tuple(log[name] for name in _OF_A_RUN)
+
+
 def read_logs(study: Path, files: Files = ()) -> Kept:
     """Read the logs in the order of import, without the groups and targets of a copy. A log
-    that was read again keeps its place and its name."""
+    that was read again keeps its place and its name. `first_row` is that of a copy's original."""
     names: dict[tuple[str, str], Row] = {}
     readings: dict[str, Row] = {}
     unreadable: list[str] = []
@@ -89,15 +105,20 @@ def read_logs(study: Path, files: Files = ()) -> Kept:
         names.setdefault((log["sha256"], log["log"]), {key: log[key] for key in ("log", "user")})
         if readings.setdefault(log["sha256"], log)["import_again"]:
             readings[log["sha256"]] = log
+    of_run: dict[Hashable, Row] = {}
+    for log in readings.values():
+        if of_run.setdefault(_run_of(log), log)["import_again"] and not log["import_again"]:
+            of_run[_run_of(log)] = log
     lacking = dict.fromkeys(LATER_COUNTS, math.nan) | dict.fromkeys(DAOS_COUNTS, 0) | {"doubts": ""}
     unknown, width = [None] * len(LATER_GROUP_COLUMNS), 1 + len(GROUP_COLUMNS)
-    logs, groups, targets, first = [], [], [], dict[str, str]()
+    logs, groups, targets, first = [], [], [], dict[Hashable, tuple[int, str]]()
     for row, ((checksum, name), own) in enumerate(names.items()):
-        reading = readings[checksum]
+        reading = of_run[run := _run_of(readings[checksum])]
         groups += [(row, *group, *unknown)[:width] for group in reading.pop("groups", ())]
         targets += [(row, *target) for target in reading.pop("targets", ())]
-        logs.append(lacking | reading | own | {"copy_of": first.get(checksum)})
-        first.setdefault(checksum, name)
+        first_row, original = first.setdefault(run, (row, name))
+        copy = {"first_row": first_row, "copy_of": None if first_row == row else original}
+        logs.append(lacking | reading | own | copy | {"sha256": checksum})
     return Kept(
         pd.DataFrame(logs),
         pd.DataFrame(groups, columns=["row", *GROUP_COLUMNS]),
