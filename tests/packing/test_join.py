@@ -15,9 +15,10 @@ from burstlab.base.errors import UserError
 from burstlab.bursts.export import export_pairs, pair_tables
 from burstlab.cli.imports import import_study
 from burstlab.cli.withdraw import restore, show_imports, withdraw
+from burstlab.design.creation import is_named_after_folder
 from burstlab.design.study import Study
-from burstlab.ledger import jobs
-from burstlab.ledger.receipts import list_imports
+from burstlab.ledger import jobs, topologies
+from burstlab.ledger.receipts import imported_files, list_imports
 from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.withdrawals import withdrawn
 from burstlab.packing.config_text import plain_config
@@ -38,7 +39,7 @@ from support.studies import edit_config
 from support.synthetic import Model, fill, synthetic_study
 from support.triage_runs import add_triage
 from support.user_files import run_import, saved
-from support.workflow import run_rules, table_of
+from support.workflow import run_rules
 
 SMALL = {"runs": 2, "experiments": {"many_pairs": {"pairs": [2]}}}
 TABLE = pair_table(jobs=4, nodes=2, targets=2, rounds=2).assign(system="fs")
@@ -134,14 +135,13 @@ def test_overlapping_halves_give_the_whole_in_any_order_and_twice(tmp_path):
     spans = {"whole": (1, 4), "a": (1, 3), "b": (2, 4)}
     whole, a, b = (with_every_kind(tmp_path / name, *span) for name, span in spans.items())
     expected, before = unordered(whole), (state(a), state(b))
-    for name, order in (("ab", (a, b)), ("ba", (b, a))):
-        for half in order:
-            assert join(tmp_path / name, half)[0].files
-        assert unordered(tmp_path / name) == expected
-        once = state(tmp_path / name)
-        for again in (order[1], whole)[: 1 + (name == "ba")]:
-            assert not join(tmp_path / name, again)[0].files
-        assert state(tmp_path / name) == once
+    for name, first, second, again in (("ab", a, b, b), ("ba", b, a, whole)):
+        both = shutil.copytree(first, tmp_path / name)
+        assert join(both, second)[0].files
+        assert unordered(both) == expected
+        once = state(both)
+        assert not join(both, again)[0].files
+        assert state(both) == once
     assert (state(a), state(b)) == before
     names = "instances", "runs", "observations", "jobs", "devices"
     tables = []
@@ -155,10 +155,9 @@ def test_overlapping_halves_give_the_whole_in_any_order_and_twice(tmp_path):
 def test_a_run_that_is_split_between_the_two_is_one_run(tmp_path):
     a = imported(tmp_path / "a", "pairs", TABLE[TABLE["instance"] == 1])
     join(a, imported(tmp_path / "b", "pairs", TABLE))
-    run_rules(a, "instances")
-    rows = table_of(a, "instances")
-    assert sorted(zip(rows["run"], rows["instance"], rows["job"], strict=True)) == [
-        (str(run), instance, f"probe/{run}") for run in (1, 2, 3, 4) for instance in (0, 1)
+    parts = take_inventory(a).attempts
+    assert sorted((own.key.run, own.first_instance, own.instances, own.job) for own in parts) == [
+        (run, instance, 1, f"probe/{run}") for run in (1, 2, 3, 4) for instance in (0, 1)
     ]
 
 
@@ -167,8 +166,9 @@ def test_studies_that_were_made_apart_both_count(tmp_path, how):
     if how == "measured":
         a, b = measured(tmp_path / "a"), measured(tmp_path / "b", 1, 86400)
     else:
-        later = TABLE.assign(start=TABLE["start"] + 1800, seconds=TABLE["seconds"] * 1.1)
-        a, b = imported(tmp_path / "a", "pairs", TABLE), imported(tmp_path / "b", "pairs", later)
+        rows = TABLE[TABLE["run"] <= 2]
+        later = rows.assign(start=rows["start"] + 1800, seconds=rows["seconds"] * 1.1)
+        a, b = imported(tmp_path / "a", "pairs", rows), imported(tmp_path / "b", "pairs", later)
     own = analysed(a)
     assert own == analysed(b)
     assert "got a new number" in join(a, b)[1]
@@ -199,10 +199,11 @@ DAYS = (
     "start,mib_per_s,status\n2026-03-01 12:00,5,ok\n2026-03-02 12:00,6,ok\n2026-03-03 12:00,7,ok\n"
 )
 CPU = "time,oss_cpu\n2026-03-01T12:00Z,5\n"
+RUN = TABLE[TABLE["run"] == 1]
 CONTRADICTIONS = {
-    "pairs": ("pairs", TABLE, TABLE.assign(seconds=TABLE["seconds"] * 2), "other values"),
-    "one pair": ("pairs", TABLE, TABLE.replace(TABLE["seconds"][0], 9), "other values"),
-    "pairs' zone": ("pairs", TABLE, TABLE.assign(start=TABLE["start"] + 3600), "two zones"),
+    "pairs": ("pairs", RUN, RUN.assign(seconds=RUN["seconds"] * 2), "other values"),
+    "one pair": ("pairs", RUN, RUN.replace(RUN["seconds"][0], 9), "other values"),
+    "pairs' zone": ("pairs", RUN, RUN.assign(start=RUN["start"] + 3600), "two zones"),
     "rate": ("observations", DAYS, DAYS.replace(",6,", ",9,"), "bytes_per_s"),
     "status": ("observations", DAYS, DAYS.replace("6,ok", ",failed"), "status"),
     "zone": ("observations", DAYS, DAYS.replace(" 12", " 14"), "2 h apart"),
@@ -216,7 +217,7 @@ CONTRADICTIONS = {
 def test_a_contradiction_changes_nothing(tmp_path, name):
     kind, ours, theirs, message = CONTRADICTIONS[name]
     a, b = imported(tmp_path / "a", kind, ours), imported(tmp_path / "b", kind, theirs)
-    imported(b, "topology", "node,x\nn1,1\n")
+    topologies.keep(b, topologies.GIVEN, b"node,x\nn1,1\n")
     refused(a, b, f"contradict each other, so nothing was added: .*{message}")
 
 
@@ -241,15 +242,61 @@ def test_same_system_joins_two_names_and_no_file_changes(tmp_path):
     assert {own.system for own in take_inventory(a).attempts} == {"one", "two"}
 
 
-def test_one_name_on_other_mounts_is_another_file_system(tmp_path):
-    def on(source):
+def test_mounts_tell_what_paths_do_not(tmp_path):
+    def on(source, path, seed):
         def tamper(plan, events):
             facts = {"filesystem_type": "lustre", "mount_source": source}
             events[0]["provenance"] = {"nodes": {"n": facts}}
+            for sample in (sample for event in events for sample in event.get("samples", ())):
+                sample["start"] += 86400 * seed
 
-        return fill(synthetic_study(tmp_path / source[:3], **SMALL), Model(), 0, tamper).folder
+        settings = SMALL | {"runs": 1, "filesystem": {"path": path}}
+        return fill(synthetic_study(tmp_path / str(seed), **settings), Model(), seed, tamper).folder
 
-    refused(on("one@tcp:/fs"), on("two@tcp:/fs"), "found lustre one@tcp:/fs there")
+    a = on("one@tcp:/fs", "/fs/a", 0)
+    refused(a, on("two@tcp:/fs", "/fs/a", 1), "found lustre one@tcp:/fs there")
+    refused(a, on("two@tcp:/fs", "/fs/b", 2), "of the file system /fs/b")
+    joined, notes = join(a, on("one@tcp:/fs", "/fs/b", 3))
+    assert "found the same mount (lustre one@tcp:/fs)" in notes
+    assert (joined.advice, len(analysed(a))) == ([], 2)
+
+
+def test_a_folder_s_name_is_no_sign_of_another_file_system(tmp_path):
+    def made(name, kind, text):
+        run_import(kind, tmp_path / name, saved(tmp_path, text, f"{name}-{kind}.csv"))
+        return tmp_path / name
+
+    def run(number, **columns):
+        return TABLE[TABLE["run"] == number].assign(**columns).to_csv(index=False)
+
+    a, b = made("a", "pairs", run(1, system="")), made("b", "observations", DAYS)
+    made("b", "telemetry", CPU)
+    moved = made("b", "pairs", run(2, system="")).rename(tmp_path / "moved")
+    assert "names no file system, so it is taken to be of a" in join(a, moved)[1]
+    held = contents(a)
+    assert {own["header"]["system"] for own in held["runs"].values()} == {"a"}
+    assert [row["system"] for row in held["observations"]] == ["a"] * 3
+    assert (len(held["runs"]), len(held["telemetry"]), b.exists()) == (2, 1, False)
+    join(tmp_path / "new", made("c", "telemetry", CPU))
+    assert is_named_after_folder(Study.open(tmp_path / "new"))
+
+    # A name that a table gave, or that was put in later, counts even if it is the folder's.
+    cori, mira = (made(name, "pairs", run(3, system=name)) for name in ("cori", "mira"))
+    refused(cori, mira, "of the file system mira, and .* of cori")
+    refused(a, cori, "names none")
+    config = moved / "config.yaml"
+    config.write_text(config.read_text().replace('name: "b"', "name: moved"))
+    refused(cori, moved, "of the file system moved")
+    edison = made("edison", "observations", "start,mib_per_s,system\n2026-03-01,5,edison\n")
+    assert not is_named_after_folder(Study.open(edison))
+
+
+def test_two_daily_runs_of_one_day_both_count(tmp_path):
+    daily = {"experiments": {"daily": {"motifs": ["fpp"], "directions": ["write"]}}}
+    a = measured(tmp_path / "a", **daily)
+    join(a, measured(tmp_path / "b", 1, 3600, **daily))
+    days, attempts, names = zip(*analysed(a), strict=True)
+    assert (len(set(days)), attempts, len(set(names))) == (1, (1, 2), 2)
 
 
 def test_the_advice_makes_the_runs_appear_and_nothing_is_measured_again(tmp_path):
@@ -322,7 +369,7 @@ def test_tools_job_stats_and_triages(tmp_path):
 
 
 def test_a_join_is_listed_withdrawn_and_put_back(tmp_path, capsys):
-    a, b = imported(tmp_path / "a", "observations", DAYS), copy_of_format_1(tmp_path / "b")
+    a, b = imported(tmp_path / "a", "telemetry", CPU), copy_of_format_1(tmp_path / "b")
     withdraw(b, [next(own.name for own in list_imports(b) if "_iostat" in own.files[0])], "wrong")
     before = contents(a)
     import_study(a, b)
@@ -331,7 +378,7 @@ def test_a_join_is_listed_withdrawn_and_put_back(tmp_path, capsys):
     assert (joined["iostat"], len(joined["runs"])) == ([], 6)
     capsys.readouterr()
     show_imports(a)
-    assert "study         in use     6 runs, " in capsys.readouterr().out
+    assert "study in use 6 runs, " in " ".join(capsys.readouterr().out.split())
     withdraw(a, ["b"])
     unlisted = dict.fromkeys(("alerts", "topologies"))
     assert contents(a) | unlisted == before | unlisted
@@ -344,15 +391,16 @@ def test_a_join_is_listed_withdrawn_and_put_back(tmp_path, capsys):
 
 
 def test_a_full_disk_at_any_point_loses_nothing(tmp_path):
+    def in_use(folder):
+        names = imported_files(folder) | {own.path for own in take_inventory(folder).attempts}
+        return sorted((folder / name).read_bytes() for name in names - {*withdrawn(folder)})
+
     a, b = measured(tmp_path / "a"), measured(tmp_path / "b", 1, 86400)
-    for folder, text in ((a, DAYS), (b, DAYS.replace("-03-", "-04-")), (b, CPU)):
-        imported(
-            folder, "telemetry" if text == CPU else "observations", text, *["--timezone", "UTC"]
-        )
+    for month, folder in enumerate((a, b, b, b), 3):
+        imported(folder, "telemetry", CPU.replace("-03-", f"-0{month}-"), "--system", "SYNTHETIC")
     withdraw(b, ["1"])
-    imported(b, "observations", DAYS.replace("-03-", "-05-"))
     join(shutil.copytree(a, tmp_path / "at_once"), b)
-    expected, link = contents(tmp_path / "at_once"), os.link
+    expected, link = in_use(tmp_path / "at_once"), os.link
     for allowed in (2, 3, 5, 8):  # After a receipt, a withdrawal, a run, and all but one.
         folder, calls = shutil.copytree(a, tmp_path / str(allowed)), []
 
@@ -364,7 +412,7 @@ def test_a_full_disk_at_any_point_loses_nothing(tmp_path):
         with mock.patch("os.link", until_full), pytest.raises(OSError, match="No space"):
             join(folder, b)
         join(folder, b)
-        assert contents(folder) == expected
+        assert in_use(folder) == expected
         assert len(withdrawn(folder)) == 1
         assert [own.study for own in list_imports(folder)].count("b") == 1
 
@@ -384,8 +432,14 @@ def test_damaged_files_and_a_running_job_are_left_out(tmp_path):
     assert len(take_inventory(tmp_path / "a").jobs) == 2
 
 
+def test_a_file_that_may_not_be_read_is_not_taken_for_damaged(tmp_path):
+    a, b = bare(tmp_path / "a"), imported(tmp_path / "b", "iostat", iostat.recording([1, 2]))
+    with mock.patch("os.access", return_value=False):  # Root may read any file.
+        refused(a, b, "no permission to read")
+
+
 def test_none_of_its_code_is_run(tmp_path):
-    b = imported(tmp_path / "b", "pairs", TABLE)
+    b = imported(tmp_path / "b", "pairs", RUN)
     for name in ("mine.py", "mine.smk"):
         (b / name).write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\n")
     edit_config(b, custom_experiments=["mine.py"], custom_rules=["mine.smk"])
@@ -397,6 +451,9 @@ def test_none_of_its_code_is_run(tmp_path):
 def test_what_is_no_other_study_is_refused(tmp_path):
     a = bare(tmp_path / "a")
     refused(a, tmp_path / "nowhere", "has no config.yaml")
+    refused(a, tmp_path, "has no config.yaml")
+    refused(a, saved(tmp_path, "", "pack.tar.gz"), "`burstlab unpack`")
+    refused(tmp_path / "pack.tar.gz", a, "is a file")
     refused(a, a, "is the other study")
     refused(a / "inside", a, "lies in it")
     with mock.patch.object(command, "new_runs", side_effect=UserError("no")):

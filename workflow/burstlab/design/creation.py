@@ -19,13 +19,26 @@ _BARE = """\
 
 filesystem:
   name: {system}
-
+{remark}
 analysis:
   practical_size: 0.1 # Effects under 10 % do not count as findings.
   timezone: {timezone} # The site's, such as America/New_York, for hours and weekdays.
   conditions:
     count_overlapped: true # Other tools' times may be rough, so overlaps are only pointed out.
 """
+_UNNAMED = "# {} is only the folder's name. If it is the file system's, remove this line.\n"
+
+
+def unnamed_remark(system: str) -> str:
+    """Return the line of a config which says that nobody chose this name."""
+    return _UNNAMED.format(json.dumps(system, ensure_ascii=False))
+
+
+def is_named_after_folder(study: Study) -> bool:
+    """The remark holds the name, so it outlasts a move of the folder, and lapses with an edit."""
+    settings = study.config.filesystem
+    remark = unnamed_remark(settings.system).strip().encode()
+    return not settings.path and remark in (study.folder / "config.yaml").read_bytes()
 
 
 def create_bare(
@@ -35,9 +48,15 @@ def create_bare(
     timezone: str | None = None,
     synthetic: bool = False,
 ) -> Study:
-    name = json.dumps(system or folder.resolve().name, ensure_ascii=False)
-    mark, zone = "synthetic: true\n" if synthetic else "", timezone or ""
-    text = _BARE.format(synthetic=mark, campaign=json.dumps(campaign), system=name, timezone=zone)
+    """Without a `system`, the file system is named after the folder."""
+    name = system or folder.resolve().name
+    text = _BARE.format(
+        synthetic="synthetic: true\n" if synthetic else "",
+        campaign=json.dumps(campaign),
+        system=json.dumps(name, ensure_ascii=False),
+        remark="" if system else f"  {unnamed_remark(name)}",
+        timezone=timezone or "",
+    )
     write_config(folder, text, saw_none=True)
     return Study.open(folder)
 

@@ -147,9 +147,9 @@ class _Importer:
 
     def open_archive(self) -> None:
         """Open the archive, and create the study if it is new."""
-        self.system = self.system or self._folder.resolve().name
         if not self.study:
             self.study = create_bare(self._folder, self.system, timezone=self._options.timezone)
+            self.system = self.system or self.study.config.filesystem.system
             self.archive = Archive(self._folder, self.system, self._say)
             self.jobs = JobArchive(self._folder, self.system, self._say)
 

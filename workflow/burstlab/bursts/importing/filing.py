@@ -149,7 +149,8 @@ def import_sources(
     standing = [attempt for attempt in inventory.attempts if attempt.path not in misread]
     lacking = _lacking(folder, standing, joined)
     runs = list(_new_runs(joined, lacking, whole.job_of, SYNTHETIC if synthetic else IMPORTED))
-    study = study or create_bare(folder, system, whole.latest_campaign, timezone, synthetic)
+    named = system if whole.systems["system"].ne("").any() else ""
+    study = study or create_bare(folder, named, whole.latest_campaign, timezone, synthetic)
     names = [*inventory.unreadable, *(attempt.path for attempt in inventory.attempts)]
     seen = {study.folder / name for name in (*names, *withdrawn(folder))}
     if misread:  # First, so that a kill in between cannot leave both readings in use.

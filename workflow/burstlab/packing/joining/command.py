@@ -4,6 +4,7 @@ Each file appears whole, and what is there is never added again. So a join that 
 finished by running it again.
 """
 
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ from burstlab.design.study import Study
 from burstlab.formats.plan import JOB_RECORD
 from burstlab.ledger import receipts, withdrawals
 from burstlab.ledger.import_lock import import_lock
+from burstlab.ledger.jobs import FOLDER_NAME as JOBS_FOLDER
 from burstlab.ledger.jobs import Job, close_dead_jobs
 from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.withdrawals import Change
@@ -48,11 +50,23 @@ class Joined:
     """Theirs, if it has runs and is not ours."""
 
 
-def _open(folder: Path, other: Path) -> Join:
+def _check_folders(folder: Path, other: Path) -> None:
     if other.is_file():
         raise UserError(f"{other} is a file; `burstlab unpack` makes a study of a pack")
     if not (other / "config.yaml").exists():
         raise UserError(f"{other} is not a study, since it has no config.yaml; name its folder")
+    if folder.resolve().is_relative_to(other.resolve()):
+        raise UserError(f"{folder} is the other study, or lies in it; name two separate studies")
+    if folder.is_file():
+        raise UserError(f"{folder} is a file; name the study to add to first, and then the other")
+    # Their readers would take such a file for a damaged one, and the join would leave it out.
+    for file in other.glob("measurements/_*/**/[!.]*"):
+        is_of_a_job = file.is_relative_to(other / "measurements" / JOBS_FOLDER)
+        if not is_of_a_job and file.exists() and not os.access(file, os.R_OK):
+            raise UserError(f"no permission to read {file}; ask its owner for access")
+
+
+def _open(folder: Path, other: Path) -> Join:
     theirs = Study.open(other)
     if ours := Study.find(folder):
         return Join(ours, theirs, is_new=False)
@@ -128,8 +142,7 @@ def _remarks(join: Join) -> Iterable[str]:
 
 def join_study(folder: Path, other: Path, say: Say, same_system: bool = False) -> Joined:
     """Add the measurements of `other` to the study, which is made if new."""
-    if folder.resolve().is_relative_to(other.resolve()):  # Before the lock writes there.
-        raise UserError(f"{folder} is the other study, or lies in it; name two separate studies")
+    _check_folders(folder, other)  # Before the lock writes anything.
     with import_lock(folder, say), tempfile.TemporaryDirectory() as scratch:
         join = _open(folder, other)
         close_dead_jobs(join.ours.measurements)

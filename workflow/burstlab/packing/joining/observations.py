@@ -60,8 +60,6 @@ def _sources(file: Path) -> list[dict[str, str]]:
 
 def new_observations(join: Join) -> Iterator[Addition]:
     ours, theirs, joined = join.ours, join.theirs, join.ours.joined_names
-    known = store.read_kept(ours.folder, kept_files(ours.folder, ours.imports), joined).rows
-    barred = store.read_kept(ours.folder, [*map(str, join.barred(FOLDER))], joined).rows
     parts = {}
     for name in kept_files(theirs.folder, theirs.imports):
         if (kept := store.read_kept(theirs.folder, [name])).files["problem"].any():
@@ -70,6 +68,8 @@ def new_observations(join: Join) -> Iterator[Addition]:
             parts[name] = kept.rows
     if not parts:
         return
+    known = store.read_kept(ours.folder, kept_files(ours.folder, ours.imports), joined).rows
+    barred = store.read_kept(ours.folder, [*map(str, join.barred(FOLDER))], joined).rows
     # All at once, since a history that gives only dates may have one day in several files.
     stored = pd.concat(parts, names=["file", "line"])
     files = pd.Series(stored.index.get_level_values("file"))

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from burstlab.base.errors import UserError
 from burstlab.base.publish import publish
 from burstlab.base.units import counted, listed
-from burstlab.design.creation import write_config
+from burstlab.design.creation import is_named_after_folder, unnamed_remark, write_config
 from burstlab.design.custom import listing
 from burstlab.design.study import Study
 from burstlab.formats.plan import RunKey
@@ -45,7 +45,9 @@ def copy_config(join: Join, scratch: Path) -> None:
     if off := switch_off(draft):
         keys = listed([f"`{key}`" for key in off])
         join.notes.append(f"switched off, as someone else's code: {keys}; see the config's end")
-    write_config(join.ours.folder, draft.read_text(), saw_none=True)
+    is_unnamed = is_named_after_folder(join.theirs)
+    remark = unnamed_remark(join.theirs.config.filesystem.system) if is_unnamed else ""
+    write_config(join.ours.folder, remark + draft.read_text(), saw_none=True)
 
 
 def _merged(document: Document, changes: Document) -> Document:

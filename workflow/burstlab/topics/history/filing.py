@@ -135,7 +135,9 @@ def import_histories(
     if changed.empty:
         out.print(f"Nothing is new: {folder} has all of this already.{file_counts}")
         return new
-    study = study or _new_study(folder, known["system"].unique(), preset, timezone, synthetic)
+    any_named = any(source.rows["system"].ne("").any() for source in sources)
+    systems = list(known["system"].unique()) if any_named else []
+    study = study or _new_study(folder, systems, preset, timezone, synthetic)
     filed = changed.assign(system=changed[_GIVEN].map(study.filed)).drop(columns=_GIVEN)
     save(folder, study.imports, files, encode(filed, [source.provenance() for source in sources]))
     if len(new):
