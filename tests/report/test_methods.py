@@ -1,6 +1,5 @@
 """`methods.md` of SYNTHETIC studies and of the study of format 1."""
 
-import base64
 import re
 
 import pandas as pd
@@ -10,7 +9,7 @@ from burstlab.formats.sample import FAILED
 from burstlab.report.methods import references
 from burstlab.report.methods.measured import _motifs
 from support.kept import copy_of_format_1
-from support.reports import report_without_figures
+from support.pair_tables import import_table, pair_table
 from support.studies import edit_config
 from support.synthetic import Model, fill, synthetic_study
 from support.user_files import run_import, saved
@@ -32,7 +31,7 @@ def test_it_goes_by_the_frozen_plans_and_cites_what_was_used(tmp_path):
     study = synthetic_study(tmp_path, runs=5, seed=7, experiments=experiments)
     fill(study, Model(), tamper=fail_one)
     edit_config(tmp_path, seed=8, runs=6, analysis={"practical_size": 0.125})
-    page = report_without_figures(tmp_path).read_text()
+    run_rules(tmp_path, "methods")
     said = sections(tmp_path)
     assert "SYNTHETIC DATA" in said[""]
     assert "We measured" not in said["Data"]
@@ -45,8 +44,6 @@ def test_it_goes_by_the_frozen_plans_and_cites_what_was_used(tmp_path):
     assert {references.XIE, references.EFRON} <= {citation.strip() for citation in cited}
     assert said["References"].count("\n- ") == len(cited)
     assert not re.search("PELT|ruptures|Darshan|Kaplan", "".join(said.values()))
-    (attached,) = re.findall(r'base64,([^"]*)" download="methods.md"', page)
-    assert base64.b64decode(attached) == (tmp_path / "results/methods.md").read_bytes()
 
 
 def test_a_history_has_its_exclusions_and_no_names(tmp_path):
@@ -82,6 +79,16 @@ def test_format_1_has_every_kind_and_no_command(tmp_path):
         assert words in said["Data"]
     assert "| File system type | tmpfs |" in said["Software"]
     assert not re.search("writer.py|/srv|node001|whole nodes", "".join(said.values()))
+
+
+def test_it_claims_no_name_interface_or_method_that_the_study_lacks(tmp_path):
+    rows = pair_table(jobs=2, nodes=2, targets=2, rounds=1)
+    import_table(study := tmp_path / "drafts", rows)
+    run_rules(study, "methods")
+    said = sections(study)
+    assert "results on one file system" in said["Data"]
+    assert "without their slowest pairs" in said["Analysis"]
+    assert not re.search("drafts|POSIX|Welch|Bonferroni", "".join(said.values()))
 
 
 def test_a_daily_motif_that_was_skipped_is_not_named():

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from burstlab import __version__
 from burstlab.base.project import commit
+from burstlab.design.creation import is_named_after_folder
 from burstlab.engine.fingerprint import library_version, templates_in
 from burstlab.engine.recipes import Recipe, RecipeInput
 from burstlab.engine.wiring import Wiring
@@ -55,6 +56,7 @@ def methods_recipe(wiring: Wiring) -> RecipeInput:
         "report.methods.document",
         analysis=config.analysis.model_dump(mode="json", exclude={"figures"}),
         joined_names=wiring.study.joined_names if config.same_system else {},
+        folder_name=config.filesystem.system if is_named_after_folder(wiring.study) else "",
         synthetic=config.synthetic,
         ruptures=library_version("ruptures"),
     )

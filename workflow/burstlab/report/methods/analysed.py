@@ -17,7 +17,8 @@ _COMPARISONS = {
 
 
 def _intervals(study: Evidence) -> str:
-    compared = [what for table, what in _COMPARISONS.items() if study.has(table, "ratio")]
+    tables = {table for table in _COMPARISONS if study.has(table, "ratio")}
+    compared = [what for table, what in _COMPARISONS.items() if table in tables]
     if not (compared or study.has("workloads") or len(study.instances)):
         return ""
     return sentences(
@@ -29,10 +30,12 @@ def _intervals(study: Evidence) -> str:
         (compared or study.has("workloads"))
         and f"Estimates are geometric means over jobs, with Student's {percent(1 - ALPHA)} "
         "interval on the logarithms.",
-        compared
+        tables & {"bottleneck", "striping", "applications"}
         and "Two settings were compared job by job where the same jobs had measured both, and "
-        f"otherwise by Welch's method ({cite.WELCH}). Where an answer chose among several "
-        "comparisons, their intervals were widened by Bonferroni's correction.",
+        f"otherwise by Welch's method ({cite.WELCH}).",
+        tables - {"stragglers"}
+        and "Where an answer chose among several comparisons, their intervals were widened by "
+        "Bonferroni's correction.",
         (compared or study.has("components", "effect"))
         and f"Effects under {percent(study.analysis['practical_size'])} were taken not to matter, "
         f"and a verdict needed at least {MIN_JOBS} jobs.",

@@ -92,6 +92,7 @@ def run(
     document: Path,
     analysis: dict[str, Any],
     joined_names: dict[str, str],
+    folder_name: str,
     synthetic: bool,
     ruptures: str,
 ) -> None:
@@ -99,7 +100,7 @@ def run(
     recorded, paths = json.loads(provenance.read_text()), {path.stem: path for path in tables}
     names = Names.of_study(study).knowing(recorded["configs"])
     text = methods_text(
-        Evidence(paths, recorded, analysis, joined_names, names), synthetic, ruptures
+        Evidence(paths, recorded, analysis, joined_names, names, folder_name), synthetic, ruptures
     )
     with replacing(document) as draft:
         draft.write_text(text, encoding="utf-8")

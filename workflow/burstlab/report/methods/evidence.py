@@ -32,6 +32,8 @@ class Evidence:
     """The config's section."""
     joined_names: dict[str, str]
     names: Names
+    folder_name: str = ""
+    """What the file system is called, if only after the study's folder."""
 
     def table(self, name: str, *columns: str) -> pd.DataFrame:
         """Read some columns of a table, or all. One that the study lacks has no rows."""
@@ -68,9 +70,9 @@ class Evidence:
         return listed(own) if len(own) <= _MOST_NAMED else some_of(own, _MOST_NAMED)
 
     def systems(self, names: Iterable[str]) -> str:
-        """Return such as `the file system scratch`. A path names nothing for a reader."""
+        """Return such as `the file system scratch`. A path or folder tells a reader nothing."""
         own = {name for name in names if isinstance(name, str)}
-        if any("/" in name for name in own) or not own:
+        if any("/" in name for name in own) or own <= {self.folder_name}:
             return "one file system" if len(own) < 2 else f"{len(own)} file systems"
         return f"the file system{'s' if len(own) > 1 else ''} {self.some(own)}"
 

@@ -54,14 +54,17 @@ def _values(values: pd.Series, show: Callable[[Any], str] = "{:,.0f}".format) ->
     return ", ".join(own) if len(own) <= _MOST_VALUES else f"{own[0]} to {own[-1]}"
 
 
-def _how(rows: pd.DataFrame) -> str:
+def _how(rows: pd.DataFrame, imported: bool) -> str:
     """Return the directions and interfaces, such as `write; POSIX, collective MPI-IO`."""
     ways = rows[["interface", "aggregation", "direct"]].fillna("").drop_duplicates()
     names = [
         sentences(kind == COLLECTIVE and kind, _INTERFACES.get(interface), direct and "(direct)")
         for interface, kind, direct in ways.itertuples(index=False)
     ]
-    return f"{listed(sorted(rows['direction'].unique())[::-1])}; {', '.join(sorted(set(names)))}"
+    directions = listed(sorted(rows["direction"].unique())[::-1])
+    if imported and set(names) == {_INTERFACES[POSIX]}:  # Also where the file named none.
+        return directions
+    return f"{directions}; {', '.join(sorted(set(names)))}"
 
 
 def _designs(study: Evidence, imported: bool) -> str:
@@ -78,7 +81,7 @@ def _designs(study: Evidence, imported: bool) -> str:
                 *(f"{count:,}" for count in counts),
                 *(_values(own[column]) for column in ("clients", "writers")),
                 _values(own["burst_bytes"], format_size),
-                _how(own),
+                _how(own, imported),
             ]
         )
     header = ["Runs", "Jobs", "Instances", "Clients", "Processes", "Burst size", "I/O"]
