@@ -9,10 +9,13 @@ import pandas as pd
 import pytest
 
 from burstlab.base.units import MIB
+from burstlab.design.creation import create_bare
 from burstlab.plotting.boxes import draw_boxes
 from burstlab.plotting.canvas import new_figure
 from burstlab.plotting.values import plotted_values
 from burstlab.report.attachments import attach_values
+from burstlab.results.pseudonyms import Names
+from burstlab.topics.census.take import Options, take_census
 from support import iostat
 from support.darshan_logs import use, write_log
 from support.pair_tables import import_table, pair_table
@@ -69,7 +72,7 @@ def test_boxes_have_their_whiskers_outliers_and_series():
 
 def test_dates_and_lying_boxes(tmp_path):
     rates = {f"2026-03-{day:02}T06:30:00Z": 100 + day for day in range(1, 21) if day != 7}
-    rows = "".join(f"{start},{rate},=probe\n" for start, rate in rates.items())
+    rows = "".join(f"{start},{rate},={'probe' * 9}\n" for start, rate in rates.items())
     run_import("observations", tmp_path / "s", saved(tmp_path, f"start,mib_per_s,probe\n{rows}"))
     shifts, days, boxes = values_of(
         tmp_path / "s", "year_shifts", "year_heat_map", "year_distributions"
@@ -83,7 +86,7 @@ def test_dates_and_lying_boxes(tmp_path):
     assert [box.x_q1, box.x, box.x_q3] == pytest.approx(
         np.quantile([*shares.values()], [0.25, 0.5, 0.75])
     )
-    assert box.y == "'=probe"  # No formula for a spreadsheet.
+    assert box.y == f"'={'probe' * 9}"  # Whole, and no formula for a spreadsheet.
 
 
 def test_bars_and_steps_are_in_the_report(tmp_path):
@@ -96,10 +99,10 @@ def test_bars_and_steps_are_in_the_report(tmp_path):
     assert list(parts.query("mark == 'bar'")["x"]) == pytest.approx(list(idle))
     run_rules(study, "report")
     page = (study / "results/report.html").read_text()
-    (attached,) = re.findall(r'values: <a href="[^"]*base64,([^"]*)" download="device_thr', page)
-    assert (
-        base64.b64decode(attached) == (study / "results/figures/device_throughput.csv").read_bytes()
-    )
+    files = {"figure-device_throughput.csv": "figures/device_throughput.csv"}
+    for name, file in (files | {"methods.md": "methods.md"}).items():
+        (attached,) = re.findall(f'base64,([^"]*)" download="{name}"', page)
+        assert base64.b64decode(attached) == (study / "results" / file).read_bytes()
 
 
 def test_pseudonyms_are_the_figure_s(tmp_path):
@@ -110,6 +113,18 @@ def test_pseudonyms_are_the_figure_s(tmp_path):
     assert values["x_axis"][0].endswith("(bytes)")
     assert "alice" in table_of(study, "projects").to_csv()
     assert "alice" not in values.to_csv()
+
+
+def test_directories_have_their_whole_pseudonyms(tmp_path):
+    (folder := tmp_path / "root/alice").mkdir(parents=True)
+    create_bare(study := tmp_path / "s")
+    for name in ("one", "two"):
+        saved(folder, "12345", name)
+        take_census(study, [folder.parent], Options(1, rate=1e9, back_off=False), print)
+    (bars,) = values_of(study, "census_growth")
+    assert list(bars["x"]) == [1, 5]
+    assert set(bars["y"]) == {Names.of_study(study).path(str(folder))}
+    assert "alice" not in bars.to_csv()
 
 
 def test_large_values_are_compressed_or_only_linked(tmp_path):

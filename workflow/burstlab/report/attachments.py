@@ -83,7 +83,8 @@ def attach_table(path: str, about: str, frame: pd.DataFrame, content: bytes) -> 
 
 def attach_values(path: Path) -> AttachedTable:
     """Attach a figure's values, which have its pseudonyms already. They are only for download."""
-    name, kind, content = path.name, "text/csv;charset=utf-8", path.read_bytes()
+    name = f"figure-{path.name}"  # Many a figure has the name of its table.
+    kind, content = "text/csv;charset=utf-8", path.read_bytes()
     if _PLAIN_VALUES_BYTES < len(content) < _BEST_RATIO * _MOST_BYTES:
         name, kind, content = f"{name}.gz", "application/gzip", gzip.compress(content, 3, mtime=0)
     url = data_url(kind, content) if len(content) <= _MOST_VALUES_BYTES else ""

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from burstlab.base.units import size_unit
 from burstlab.plotting.canvas import colour, starts_a_row
 from burstlab.plotting.names import shortened
+from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import ink
 from burstlab.topics.census.figures.shared import census_figure
 
@@ -29,6 +30,7 @@ def draw(census_growth: pd.DataFrame, censuses: pd.DataFrame) -> Figure:
             axes.barh(places, added, color=colour(number), hatch=hatches)
             axes.axvline(0, color=ink(), lw=0.8)
             axes.set_yticks(places, names if starts_a_row(axes) else [""] * len(rows))
+            name_places(axes.yaxis, list(rows["directory"]))
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             axes.set_ylim(max(len(rows), _FEWEST_PLACES) - 0.4, -0.6)

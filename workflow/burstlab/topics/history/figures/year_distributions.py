@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from burstlab.plotting.canvas import colour
 from burstlab.plotting.names import shortened
+from burstlab.plotting.scales import name_places
 from burstlab.plotting.style import ink
 from burstlab.topics.history.figures import shared as year
 
@@ -31,6 +32,7 @@ def draw(observations: pd.DataFrame) -> Figure:
             boxprops={"facecolor": colour(4), "linewidth": 0.7},
             medianprops={"color": ink()},
         )
+        name_places(axes.yaxis, ["", *probes])  # The first box is at 1.
         some = f", {len(probes)} of {len(counts)} probes" if len(probes) < len(counts) else ""
         axes.set_title(shortened(system) + some, loc="left")
         axes.set(xlim=(0, 1.02), xlabel=year.FRACTION)
