@@ -88,7 +88,8 @@ def _crowding(logs: Floats, block: Ints, instance: Ints, server: Ints) -> tuple[
     """For each pair that is slow because its server had more pairs at once than others in its
     block: how many, and the pair's log bandwidth against those others. Elsewhere 0 and NaN."""
     load = by_groups(_on_its_server, block, instance, server)
-    least = np.full(block.max() + 1, np.iinfo(np.int32).max, np.int32)
+    load = load.astype(np.min_scalar_type(-int(load.max()) - 1))
+    least = np.full(block.max() + 1, load.max(), load.dtype)
     np.minimum.at(least, block[load > 0], load[load > 0])
     fewest, costs = least[block], np.full(len(logs), np.nan, np.float32)
     if not (more := load > fewest).any():
@@ -101,7 +102,7 @@ def _crowding(logs: Floats, block: Ints, instance: Ints, server: Ints) -> tuple[
     )
     for (own, others), usual in pd.concat(by_server).groupby(["load", "fewest"]).median().items():
         # Sharing a link cannot cost more than the share. Beyond that, the server itself is slow.
-        if np.log(others / own) - 2 * _CROWDING_COSTS < usual < -_CROWDING_COSTS:
+        if np.log(int(others) / int(own)) - 2 * _CROWDING_COSTS < usual < -_CROWDING_COSTS:
             alike = (load == own) & (fewest == others)
             costs[alike] = cost[alike[more]]
     return np.where(np.isnan(costs), 0, load), costs
