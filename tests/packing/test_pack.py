@@ -35,6 +35,7 @@ from burstlab.topics.history.store import encode, save
 from support.darshan_logs import file_per_process, write_log
 from support.machine import need_program
 from support.studies import edit_config, make_study, probe
+from support.synthetic import Model, fill, synthetic_study
 from support.workflow import run_rules
 
 ODD_NAME = os.fsdecode(b"measurements/notes \\ with\na \xff name")
@@ -86,6 +87,19 @@ def test_tar_and_sha256sum_agree_with_unpack(measured, archive, tmp_path):
     assert contents(tmp_path / "copy") == contents(tmp_path / "study") == contents(measured.folder)
     assert (record.folder, record.last_job) == (str(measured.folder), 1)
     assert not next(tmp_path.glob("copy/measurements/*/*/*.h5")).stat().st_mode & 0o222
+
+
+def test_runs_under_joined_names_stay_joined_behind_pseudonyms(tmp_path):
+    old, new = "/fs/alice/old", "/fs/alice/new"
+    for path in (old, new):
+        survey = {"target_survey": {"clients": 2, "processes": 1}}
+        where = {"path": path, "name": path}
+        fill(synthetic_study(tmp_path / "s", experiments=survey, filesystem=where, runs=1), Model())
+    edit_config(tmp_path / "s", same_system={new: [old]})
+    copy = copy_of(Study.open(tmp_path / "s"), tmp_path, with_names=False)
+    attempts = take_inventory(copy.folder).named(copy.joined_names).attempts_of(**copy.selection)
+    assert [attempt.system for attempt in attempts] == [copy.system] * 2
+    assert "alice" not in (copy.folder / "config.yaml").read_text()
 
 
 def rebuilt(archive, change):

@@ -46,11 +46,11 @@ def _events(outcome, error):
     ]
 
 
-def add_triage(study, seed=0, error=errno.EIO, **site):
+def add_triage(study, seed=0, error=errno.EIO, system="fs", joined=(), **site):
     """File one more triage, and return the study's answer."""
     outcome, number = triage(seed, **site), len(kept_files(study, "main")) + 1
     run = Run(key_of("main", number), seed, (), policy=outcome.evidence.policy)
-    storage, clients = Storage("synthetic", "fs", ""), len(outcome.machine.hosts)
+    storage, clients = Storage("synthetic", system, ""), len(outcome.machine.hosts)
     plan = Plan(f"{number}-0", storage, (), clients, 1, False, 0, (run,), {"config": {}})
     file_run(study / "measurements", assemble(plan, 0, _events(outcome, error)))
-    return answer_of(study, [study / name for name in kept_files(study, "main")], {})
+    return answer_of(study, [study / name for name in kept_files(study, "main")], dict(joined))

@@ -23,6 +23,13 @@ def test_an_outage_stays_one_however_often_it_is_triaged(tmp_path):
     assert add(tmp_path, began=4 * HOUR).finding().verdict == "no"
 
 
+def test_triages_under_a_file_systems_old_name_count_once_the_names_are_joined(tmp_path):
+    add(tmp_path, system="old")
+    assert len(add(tmp_path, began=HOUR).triages) == 1
+    joined = add(tmp_path, began=2 * HOUR, joined={"old": "fs"})
+    assert len(joined.triages) == 3
+
+
 def test_a_low_total_with_little_history_is_no_all_clear(tmp_path):
     add(tmp_path)
     given = add(tmp_path, began=HOUR, fabric=7000)

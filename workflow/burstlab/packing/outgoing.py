@@ -88,6 +88,7 @@ class Outgoing:
             for system in {
                 study.config.filesystem.system,
                 study.filed_name,
+                *study.joined_names,
                 *rows["system"].dropna(),
             }
         }

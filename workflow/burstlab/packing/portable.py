@@ -4,6 +4,7 @@ import copy
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -108,11 +109,16 @@ def _packed_designs(study: Study, hide: Callable[[Any], Any]) -> dict[str, str]:
     packed = Study(
         study.folder, config, filed_as=system if study.renamed else config.filesystem.system
     )
-    filed, masked_designs = study.designs, packed.designs
+    both = [(study.designs, packed.designs)]
+    joined = study.joined_names if study.config.same_system else {}
+    for other in (name for name in joined if joined[name] == study.system):
+        masked_study = replace(packed, filed_as=hide({"system": other})["system"])
+        both.insert(0, (replace(study, filed_as=other).designs, masked_study.designs))
     hashes: dict[str, str] = {}
-    for name, design in masked_designs.items():
-        own = (*filed[name].earlier, filed[name].hash)
-        hashes.update(zip((*design.earlier, design.hash), own, strict=True))
+    for filed, masked_designs in both:
+        for name, design in masked_designs.items():
+            own = (*filed[name].earlier, filed[name].hash)
+            hashes.update(zip((*design.earlier, design.hash), own, strict=True))
     return {masked_hash: own for masked_hash, own in hashes.items() if masked_hash != own}
 
 
