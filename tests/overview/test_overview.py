@@ -73,6 +73,13 @@ def test_an_all_clear_lasts_only_while_its_data_is_fresh(healthy):
         assert [row.state for row in rows(healthy, days, patience_s)] == [State.STALE]
 
 
+def test_days_that_a_note_leaves_out_do_not_make_data_stale(study):
+    days = {"from": format_time(ENDED + 2 * DAY_S)[:10], "to": format_time(ENDED + 30 * DAY_S)[:10]}
+    edit_config(study, notes=[days | {"text": "Rebuilt", "exclude": True}])
+    with_rows(study)
+    assert [rows(study, days)[0].state for days in (40, 70)] == [State.FINE, State.STALE]
+
+
 def measure_more(study):
     fill(Study.open(study), Model(servers=2))
 

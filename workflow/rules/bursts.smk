@@ -99,7 +99,12 @@ rule coverage:
     """Which runs are done, failed or missing."""
     input:
         inventory="work/inventory.json",
-        recipe=recipe("bursts.coverage", **wiring.study.selection, runs=wiring.runs_due),
+        recipe=recipe(
+            "bursts.coverage",
+            **wiring.study.selection,
+            runs=wiring.runs_due,
+            days_left_out=wiring.study.days_left_out,
+        ),
     output:
         coverage=report("results/tables/coverage.csv", category="Coverage"),
         failures="results/tables/failures.csv",

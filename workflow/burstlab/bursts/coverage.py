@@ -32,6 +32,14 @@ def _needless(state: RunState, stops: dict[str, decisions.Decision]) -> RunState
     return state
 
 
+def _not_due(state: RunState, days_left_out: list[list[int]]) -> RunState:
+    """No result is lacking on a day that a note leaves out. A day's run is numbered by its date."""
+    lacks = state.state in ("failed", "missing", "missed") and not state.key.imported
+    if lacks and any(first <= int(state.key.run) <= last for first, last in days_left_out):
+        return replace(state, state="skipped", reason=BY_A_NOTE)
+    return state
+
+
 def _by_folder(noted: dict[str, RunKey]) -> dict[str, str]:
     runs = Counter(folder for folder, _ in {(str(Path(p).parent), key) for p, key in noted.items()})
     return {folder: f"{counted(runs[folder], 'run')} {BY_A_NOTE}" for folder in sorted(runs)}
@@ -40,7 +48,9 @@ def _by_folder(noted: dict[str, RunKey]) -> dict[str, str]:
 def run(
     study: Path, inventory: Path, coverage: Path, failures: Path, left_out: Path, **selection: Any
 ) -> None:
-    """Write the three tables. `selection` is the study's, with each experiment's `runs`."""
+    """Write the three tables. `selection` is the study's, with each experiment's `runs`, and
+    the first and last of the `days_left_out` by each note."""
+    days_left_out = selection.pop("days_left_out", [])
     campaign, designs, runs = selection["campaign"], selection["designs"], selection.pop("runs")
     listed = Inventory.load(inventory)
     listed = replace(listed, attempts=[_masked(study, attempt) for attempt in listed.attempts])
@@ -53,6 +63,7 @@ def run(
     counting = replace(listed, attempts=[a for a in listed.attempts if a.path not in noted])
     gone = {*noted.values()} - counting.satisfied()
     every = (_needless(state, stops) for state in run_states(listed, wanted))
+    every = (_not_due(state, days_left_out) for state in every)
     every = (
         replace(s, reason=BY_A_NOTE) if s.key in gone and s.state == "done" else s for s in every
     )

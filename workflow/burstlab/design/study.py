@@ -254,6 +254,12 @@ class Study:
             notes.from_settings(self.notes), self.timezone, self.joined_names
         )
 
+    @property
+    def days_left_out(self) -> list[list[int]]:
+        """The first and last daily run of each note that leaves out the study's file system."""
+        own = (note for note in notes.from_settings(self.notes) if note.is_about(self.system))
+        return [[run_of(note.first), run_of(note.last)] for note in own if note.exclude]
+
     def filed(self, system: str) -> str:
         """Return the name under which a file system's data is kept."""
         return self.filed_name if system == self.config.filesystem.system else system

@@ -29,6 +29,7 @@ from burstlab.pages.render import records
 from burstlab.results.catalog import columns_of, declared_tables, table_in
 from burstlab.results.findings import Severity
 from burstlab.results.marks import Mark, marks_of
+from burstlab.results.notebook import Notebook
 from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table
 from burstlab.stats.intervals import BANDWIDTH
@@ -120,8 +121,12 @@ class _Results:
     def of(self, name: str, system: str) -> pd.DataFrame:
         return self.tables[name][self.tables[name]["system"] == system]
 
-    def is_fresh(self, moment: float) -> bool:
-        return -DAY_S <= self.now - moment <= self.patience_s
+    def is_fresh(self, system: str, moment: float) -> bool:
+        """Days that a note leaves out do not count, as in the alerts."""
+        notebook = Notebook.of(self.study.noted["notes"], self.study.noted["timezone"])
+        return moment <= self.now + DAY_S and (
+            notebook.counted_s(system, moment, self.now) <= self.patience_s
+        )
 
     def marks(self, system: str, since: float) -> list[Mark]:
         return [m for m in marks_of(**self.study.noted) if m.meets(system, since, self.now)]
@@ -140,7 +145,7 @@ class _Results:
             moment = self.own_dates.get(_DATED_BY.get(key, "workloads"), math.nan)
             if severity in (Severity.PROBLEM, Severity.WATCH):
                 yield State[severity.upper()], f"{headline}."
-            elif severity == Severity.FINE and self.is_fresh(moment):
+            elif severity == Severity.FINE and self.is_fresh(self.study.system, moment):
                 yield State.FINE, f"{headline}."
             elif severity == Severity.FINE:
                 yield State.UNSETTLED, f"{headline}, but by old data."
@@ -166,10 +171,10 @@ class _Results:
             yield State[trend.severity.upper()], f"Performance {verb}{trend.word.lower()}."
         elif trend.severity == "fine":
             results = self.of("histories", system)["last_result"]
-            if self.is_fresh(_latest(results)):
+            if self.is_fresh(system, _latest(results)):
                 yield State.FINE, "Performance has not fallen."
 
-    def _of_age(self, newest: float) -> Iterator[tuple[State, str]]:
+    def _of_age(self, system: str, newest: float) -> Iterator[tuple[State, str]]:
         if self.behind:
             yield (
                 State.UNANALYSED,
@@ -180,7 +185,7 @@ class _Results:
             yield State.STALE, f"No probe has given a result{but}."
         elif newest > self.now + DAY_S:
             yield State.STALE, "The latest result is dated in the future, so its age is not known."
-        elif not self.is_fresh(newest):
+        elif not self.is_fresh(system, newest):
             limit = format_duration(self.patience_s).replace(".0 ", " ")
             yield (
                 State.STALE,
@@ -193,7 +198,7 @@ class _Results:
         newest = pd.Series([*dates, *(self.own_dates.values() if own else ())], dtype=float).max()
         trend = trend_of(self.of("histories", system), self.of("changes", system))
         suspects = self.table("suspects") if own else pd.DataFrame()
-        signs = [*self._of_age(newest), *self._of_history(system, trend)]
+        signs = [*self._of_age(system, newest), *self._of_history(system, trend)]
         signs += self._of_findings(suspects) if own else []
         cleared = any(state == State.FINE for state, _ in signs)
         if not cleared and not any(state == State.UNSETTLED for state, _ in signs):
@@ -211,7 +216,7 @@ class _Results:
         return Row(
             *(system, signs[0][0], [reason for _, reason in signs], self.study.config.synthetic),
             newest=newest,
-            stale=not self.is_fresh(newest),
+            stale=not self.is_fresh(system, newest),
             trend=trend,
             line=(line := self._line(system, own)),
             suspects=records(suspects) if looked else None,
