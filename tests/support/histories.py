@@ -16,6 +16,8 @@ from burstlab.topics.history.store import with_all_columns
 
 FIRST_DAY = pd.Timestamp("2025-01-01T03:00:00Z")
 NOISES = ("dips", "lingering", "skewed", "student")
+PERFLOG = "{}T02:00:00Z|reframe 3.12.0|Ior on s:p using e|jobid={}|write=9|ref=0 (l=0, u=0)|MiB/s\n"
+"""A line of ReFrame's, for a day and a job."""
 _WARM_UP = 30
 
 

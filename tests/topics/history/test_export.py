@@ -10,14 +10,18 @@ import pytest
 from burstlab.base.errors import UserError
 from burstlab.cli.export import export_observations
 from burstlab.design.study import Study
-from burstlab.topics.alerts.commands import alert
+from burstlab.results.catalog import columns_of
+from burstlab.topics.alerts.commands import alert, quiet_probes
 from burstlab.topics.history.cli import import_observations
 from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.store import encode, read_kept, save
-from support.histories import day, history, imported
+from support.histories import PERFLOG, day, history, imported
 from support.studies import edit_config, make_study
 from support.synthetic import Model, fill, synthetic_study
+from support.user_files import run_import, saved
 from support.workflow import run_rules, table_of
+
+NO_RUNS = pd.DataFrame(columns=columns_of("runs"))
 
 
 def stored(study):
@@ -96,19 +100,34 @@ def test_own_probes_under_two_names_are_one_history_that_a_note_keeps_quiet(tmp_
         export_observations(Study.open(folder), tmp_path / "out.csv")
     designs = Study.open(folder).designs
     note = {"from": str(today - timedelta(3)), "to": str(today), "text": "Away", "exclude": True}
-    edit_config(folder, same_system={"made-up-new": ["made-up-old"]})
+    edit_config(folder, same_system={"made-up-new": ["made-up-old"]}, notes=[note])
     run_rules(folder, "analysed")
     assert Study.open(folder).designs == designs
     own = table_of(folder, "observations")
     assert (set(own["system"]), own["bytes_per_s"].count()) == ({"made-up-new"}, 8)
-    assert (own["status"] == "missed").sum() == 10
-    assert alert(Study.open(folder), record=True) == 4
-
-    run_rules(copy := there_and_back(folder), "observations")
-    again = table_of(copy, "observations")
-    pd.testing.assert_frame_equal(again, own)
-
-    edit_config(folder, notes=[note])
-    run_rules(folder, "analysed")
-    assert (table_of(folder, "observations")["status"] == "missed").sum() == 4
+    assert (own["status"] == "missed").sum() == 4
+    states = table_of(folder, "coverage")["state"].value_counts().to_dict()
+    assert states == {"done": 4, "missed": 2, "skipped": 4}
     assert alert(Study.open(folder), record=True) == 0
+    run_rules(copy := there_and_back(folder), "observations")
+    pd.testing.assert_frame_equal(table_of(copy, "observations"), own)
+    edit_config(folder, notes=[])
+    assert quiet_probes(Study.open(folder), {"observations": own, "runs": NO_RUNS})
+
+
+@pytest.mark.usefixtures("quick_run_files")
+def test_own_runs_and_other_tools_results_under_a_note_are_exported(tmp_path):
+    folder, daily = tmp_path / "s", {"motifs": "fpp", "clients": 2, "processes": 1}
+    where = {"path": "/made-up", "name": "made-up"}
+    fill(synthetic_study(folder, experiments={"daily": daily}, filesystem=where), Model())
+    log = "".join(PERFLOG.format(day(number), number) for number in range(4))
+    run_import("reframe", folder, saved(tmp_path, log))
+    edit_config(folder, notes=[{"from": "2020-01-01", "to": day(0), "text": "A", "exclude": True}])
+    run_rules(folder, "analysed")
+    export_observations(Study.open(folder), tmp_path / "out.csv")
+    import_observations(folder, [tmp_path / "out.csv"], None, False)
+    assert not kept_files(folder, "*")
+    rows = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert sorted(rows["probe"]) == ["fpp_read", "fpp_write", *["reframe Ior write"] * 4]
+    assert list(rows["analysed_as"] != "") == [False] * 3 + [True] * 3
+    assert (rows["bytes_per_s"] > 0).all()

@@ -87,9 +87,9 @@ def test_overlapping_exports_do_not_double_rows(study):
 
 
 def test_a_later_export_fills_in_empty_cells_and_changes_no_other(study):
-    add(study, f"{HEAD},remark", f"{ROWS[0]},old", f"{ROWS[1]},")
-    rows = add(study, f"{HEAD},remark,kernel", f"{ROWS[0]},new,5.14", f"{ROWS[1]},new,5.15")
-    assert rows[["remark", "kernel"]].to_numpy().tolist() == [["old", "5.14"], ["new", "5.15"]]
+    add(study, f"{HEAD},os", f"{ROWS[0]},old", f"{ROWS[1]},")
+    rows = add(study, f"{HEAD},os,kernel", f"{ROWS[0]},new,5.14", f"{ROWS[1]},new,5.15")
+    assert rows[["os", "kernel"]].to_numpy().tolist() == [["old", "5.14"], ["new", "5.15"]]
 
 
 def test_a_day_may_have_several_results_and_gain_more(study):
@@ -110,60 +110,71 @@ FULL |= {"fullness": "0.104", "kernel": "5.10", "os": "SLES"}
 OF_METADATA = {"mib_per_s": "", "bytes": "", "ops_per_s": "700"}
 
 
-def at_one_time(*changes, start="2026-03-01T02:00:00Z"):
+def at_one_time(*changes):
     """A file with a row for each of `changes`, all of one time."""
-    rows = [{"start": start, "ops_per_s": ""} | FULL | own for own in changes]
+    first = {"start": "2026-03-01T02:00:00Z", "probe": "a", "ops_per_s": ""}
+    rows = [first | FULL | own for own in changes]
     return [",".join(rows[0]), *(",".join(row.values()) for row in rows)]
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "words"),
-    [
-        ({}, {"status": "failed"}, "`status` 'failed' here, and was given `status` 'ok'"),
-        ({}, {"status": "at_least"}, "`status` 'at_least' here"),
-        ({"status": "failed"}, {}, "`status` 'ok' here"),
-        ({"status": "failed"}, {"status": "missed"}, "`status` 'missed' here"),
-        ({}, {"mib_per_s": "6"}, "6 MiB/s here"),
-        (OF_METADATA, OF_METADATA | {"ops_per_s": "800"}, "800 operations/s here"),
-        ({}, {"end": "2026-03-01T02:02:00Z"}, "`end` '2026-03-01T02:02:00Z' here"),
-        ({}, {"fullness": "0"}, "`fullness` 0 here, and was given `fullness` 0.104"),
-        ({}, {"kernel": "5.14"}, "`kernel` '5.14' here"),
-    ],
-)
-def test_any_contradiction_stops_the_import_within_a_file_too(study, first, second, words):
-    with pytest.raises(UserError, match=f"line 3: .*{words}.* on line 2"):
-        add(study, *at_one_time(first, second))
+def test_another_status_or_rate_stops_the_import(study):
+    with pytest.raises(UserError, match=r"line 3: .*'failed' here, .* `status` 'ok' on line 2"):
+        add(study, *at_one_time({}, {"status": "failed"}))
     assert not study.exists()
-    add(study, *at_one_time(first))
-    with pytest.raises(UserError, match=f"line 2: .*{words}.* before"):
-        add(study, *at_one_time(second))
+    failed, metadata = {"probe": "b", "status": "failed"}, OF_METADATA | {"probe": "c"}
+    add(study, *at_one_time({}, failed, metadata))
+    for again, words in (
+        ({"status": "failed"}, "`status` 'failed' here, and was given `status` 'ok'"),
+        ({"status": "at_least"}, "`status` 'at_least' here"),
+        (failed | {"status": "ok"}, "`status` 'ok' here"),
+        (failed | {"status": "missed"}, "`status` 'missed' here"),
+        (metadata | {"ops_per_s": "800"}, "800 operations/s here"),
+    ):
+        with pytest.raises(UserError, match=f"line 2: .*{words}.* before"):
+            add(study, *at_one_time(again))
     assert len(kept_files(study, "*")) == 1
 
 
-def test_rounding_and_a_spreadsheets_spelling_contradict_nothing(study):
+def test_other_differences_are_named_and_rounding_and_a_spreadsheets_spelling_are_not(
+    study, capsys
+):
     again = {"mib_per_s": "5.01", "fullness": "0.1", "kernel": "5.1", "os": "sles"}
     add(study, *at_one_time({}, {}))
     assert len(add(study, *at_one_time(again))) == len(kept_files(study, "*")) == 1
+    assert not capsys.readouterr().err
+    other = {"end": "2026-03-01T02:02:00Z", "fullness": "0", "kernel": "5.14"}
+    rows = add(study, *at_one_time(other, {"start": "2026-03-01T01:00:00Z"}))
+    assert list(rows["kernel"]) == ["5.10"] * 2
+    assert "other values under end, fullness, kernel, from line 2" in capsys.readouterr().err
 
 
-NIGHTS = [f"2026-03-0{night}T02:00:00Z,{rate}" for night in (1, 2, 3) for rate in (5, 6)]
+def test_rows_that_share_a_time_are_named(study, capsys):
+    failed = [{"iteration": n, "status": "failed"} for n in "23"]
+    given = at_one_time({"iteration": "1"}, {"iteration": "1", "mib_per_s": "6"}, *failed)
+    assert list(add(study, *given)["status"]) == ["ok", "ok", "failed"]
+    further, once = capsys.readouterr().err.splitlines()[:2]
+    assert "kept as further results" in further and further.endswith("1 row, from line 3")
+    assert "not counted again" in once and once.endswith("1 row, from line 5")
 
 
-@pytest.mark.parametrize(
-    "given",
-    [
-        at_one_time({"status": "failed"}, {}, start="2026-03-01"),
-        at_one_time(OF_METADATA, OF_METADATA | {"ops_per_s": "800"}, start="2026-03-01"),
-        at_one_time({}, {"mib_per_s": "6"}, start="2025-10-26 02:30"),
-        at_one_time({"iteration": "1"}, {"iteration": "2", "status": "failed"}),
-        at_one_time({"repeat": "1"}, {"repeat": "2", "mib_per_s": "6"}),
-        ["start,mib_per_s", *NIGHTS],
-    ],
-)
-def test_repeats_that_share_a_time_are_all_kept_and_only_once(study, given):
-    given = [line.replace("2026-03-01T02:01:00Z", "") for line in given]
+def test_repeats_that_share_a_time_are_all_kept_and_only_once(study):
+    failed, date, twice = (
+        {"status": "failed"},
+        {"start": "2026-03-01"},
+        {"start": "2025-10-26 02:30"},
+    )
+    probes = [
+        (date, date | failed),
+        (date | OF_METADATA, date | OF_METADATA | {"ops_per_s": "800"}),
+        (twice, twice | failed),
+        ({"iteration": "1"}, {"iteration": "2"} | failed),
+        ({"repeat": "1"}, {"repeat": "2"} | failed),
+        ({}, {"mib_per_s": "6"}, failed),
+    ]
+    blank = dict.fromkeys(("end", "iteration", "repeat"), "")
+    rows = [blank | row | {"probe": f"p{n}"} for n, own in enumerate(probes) for row in own]
     for _ in range(2):
-        assert len(add(study, *given, timezone="Europe/Berlin")) == len(given) - 1
+        assert len(add(study, *at_one_time(*rows), timezone="Europe/Berlin")) == len(rows)
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,12 @@ from burstlab.results.notebook import Notebook
 from burstlab.results.series import have_stopped
 from burstlab.topics.alerts.commands import alert
 from burstlab.topics.history.kept import kept_files
-from support.histories import FIRST_DAY, day, history, imported
+from support.histories import FIRST_DAY, PERFLOG, day, history, imported
 from support.studies import edit_config
 from support.user_files import run_import, saved
 from support.workflow import findings_of, run_rules, table_of
 
 OLD, NEW = "SYNTHETIC old", "SYNTHETIC new"
-PERFLOG = "{}T02:00:00Z|reframe 3.12.0|Ior on s:p using e|jobid={}|write=9|ref=0 (l=0, u=0)|MiB/s\n"
 
 
 def quiet(system=NEW, days=120, **shape):

@@ -8,6 +8,7 @@ from burstlab.base.progress import track_files
 from burstlab.base.terminal import note, out
 from burstlab.base.units import counted
 from burstlab.bursts.export import export_pairs, pair_tables
+from burstlab.cli.export_noted import noted_observations
 from burstlab.design.command_checks import check_output
 from burstlab.design.study import Study
 from burstlab.formats.plan import WORKLOAD
@@ -19,7 +20,7 @@ from burstlab.topics.alerts.freshness import is_behind, why_unusable
 from burstlab.topics.history.exporting import exported, write_export
 from burstlab.topics.history.format import ANALYSED_AS
 from burstlab.topics.history.kept import kept_files
-from burstlab.topics.history.observations import own_observations
+from burstlab.topics.history.observations import own_observations, with_own
 from burstlab.topics.history.settings import Year
 from burstlab.topics.history.store import read_kept
 from burstlab.topics.tools.kept import kept_files as kept_of_tools
@@ -54,25 +55,22 @@ def export_observations(study: Study, file: Path) -> None:
     check_output(file, [study], "observations.csv")
     inventory = take_inventory(study.folder)
     kept = read_kept(study.folder, kept_files(study.folder, study.imports), study.joined_names)
-    own = kept.rows[:0]
+    own = noted = kept.rows[:0]
     if inventory.attempts or inventory.jobs or kept_of_tools(study.folder):
         _check_analysed(study, inventory)
         own = own_observations(study.folder)
-        if study.spans_left_out:
-            note(
-                "runs and other tools' results that a note leaves out are not in the file; to get "
-                "them, remove `exclude` and analyse again"
-            )
+        noted = noted_observations(study, inventory, own)
     for path, problem in kept.files.query("problem != ''")[["path", "problem"]].to_numpy():
         note(f"left out: {path}: {problem}")
-    if kept.rows.empty and own.empty:
+    if kept.rows.empty and own.empty and noted.empty:
         raise UserError(
             f"{study.folder} has no observations; they come from daily probes, repeated "
             "experiments and `import observations`. `export pairs` writes every burst"
         )
     config, notebook = study.config, Notebook.of(study.notes, study.timezone)
     settings = config.analysis.section(Year).rows
-    write_export(file, rows := exported(kept.rows, own, settings, notebook, config.synthetic))
+    rows = exported(with_own(kept.rows, own), noted, settings, notebook, config.synthetic)
+    write_export(file, rows)
     out.print(f"Wrote {counted(len(rows), 'observation')} to {file}")
     if others := (rows[ANALYSED_AS] != rows["probe"]).sum():
         note(

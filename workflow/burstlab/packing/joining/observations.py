@@ -39,7 +39,7 @@ def _refuse_other_zone(
 
 
 def _twins(join: Join, rows: pd.DataFrame, known: pd.DataFrame, files: pd.Series) -> pd.Series:
-    """Return the known row that each of these repeats, or refuse as an import of them would."""
+    """Return the known row that each of these repeats, or refuse one with other values."""
     twins = twins_in(pairs := pairs_of(rows, known))
     clashes = pairs[~pairs["row"].isin(twins.index) & ~pairs["twin"].isin(twins)]
     met = pd.concat([twins, clashes.drop_duplicates("row").set_index("row")["twin"]])

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from burstlab.base.errors import UserError
-from burstlab.base.units import format_rate, format_time
+from burstlab.base.errors import Say, UserError
+from burstlab.base.units import counted, format_rate, format_time, some_of
 from burstlab.results.rates import format_operations
 from burstlab.topics.history.format import ATTRIBUTES, COUNTS, REPEAT, SERIES
-from burstlab.topics.history.twins import ROUNDING, identities
+from burstlab.topics.history.twins import ROUNDING, identities, metadata_rates
 
 _MOMENT = [*SERIES, "processes", "start"]
 _RATES = {"bytes_per_s": format_rate, "ops_per_s": format_operations}
-MEASURED = ["status", *_RATES, "end", *COUNTS, *ATTRIBUTES]
-_FEWEST_HABITS = 3
+_RESULT = ["status", *_RATES]
+MEASURED = [*_RESULT, "end", *COUNTS, *ATTRIBUTES]
 
 
 def _differ(column: str, new: pd.Series, old: pd.Series) -> pd.Series:
@@ -44,10 +44,7 @@ def differences(
 
 
 def _cell(row: pd.Series, column: str) -> str:
-    if column in _RATES:
-        return _RATES[column](row[column])
-    value = format_time(row[column]) if column == "end" else row[column]
-    return f"`{column}` {value:.9g}" if isinstance(value, float) else f"`{column}` {value[:80]!r}"
+    return _RATES[column](row[column]) if column in _RATES else f"`{column}` {row[column]!r}"
 
 
 def _refusal(path: Path, row: pd.Series, other: pd.Series, column: str, rest: str) -> UserError:
@@ -59,43 +56,67 @@ def _refusal(path: Path, row: pd.Series, other: pd.Series, column: str, rest: st
 
 
 def check_against_known(
-    path: Path, rows: pd.DataFrame, before: pd.DataFrame, facts: Collection[str], doubt: str
+    path: Path, rows: pd.DataFrame, before: pd.DataFrame, doubt: str, say: Say
 ) -> None:
-    """Refuse rows that contradict those at the same place in `before`. The index is their line."""
-    for column, line in differences(rows, before, [*MEASURED, *facts]):
+    """Refuse rows with another result than those at the same place in `before`, and name other
+    differences. The index is their line."""
+    for column, line in differences(rows, before, _RESULT):
         fix = "correct the file, or `burstlab withdraw` the earlier import"
         if column in _RATES:
             fix = doubt or "check the unit, or give another benchmark its own name under `probe`"
         raise _refusal(path, rows.loc[line], before.loc[line], column, f"before; {fix}")
+    further = [name for name in rows if name not in (*_MOMENT, *_RESULT, "empty_cells")]
+    if changed := dict(differences(rows, before, further)):
+        say(
+            f"{path}: known rows have other values under {some_of(list(changed))}, from line "
+            f"{min(changed.values())}; the earlier ones stay, unless you withdraw their import"
+        )
 
 
-def _in_the_habit(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
-    """Whether each row's probe mostly has several results at a time, as a job's iterations."""
+def _with_repeats(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series:
+    """Whether each row's probe has several rates at some time, as a job's iterations have."""
     every = pd.concat([known, rows], ignore_index=True)
-    several = identities(every).groupby([every[n] for n in _MOMENT], dropna=False).nunique() > 1
-    counts = several.groupby(level=SERIES).agg(["sum", "mean"])
-    habits = counts.index[(counts["sum"] >= _FEWEST_HABITS) & (counts["mean"] > 0.5)]
-    return pd.Series(rows.set_index(SERIES).index.isin(habits), rows.index)
+    rates = every["bytes_per_s"].fillna(metadata_rates(every))
+    counts = rates.groupby([every[name] for name in _MOMENT], dropna=False).nunique()
+    probes = counts.index[counts > 1].droplevel(["processes", "start"])
+    return pd.Series(rows.set_index(SERIES).index.isin(probes), rows.index)
 
 
 def check_within_file(
-    path: Path, rows: pd.DataFrame, new: pd.Index, known: pd.DataFrame, facts: Collection[str]
+    path: Path,
+    rows: pd.DataFrame,
+    new: pd.Index,
+    known: pd.DataFrame,
+    facts: Collection[str],
+    say: Say,
 ) -> None:
-    """Refuse two rows of one probe and time that differ, unless they are seen to be repeats, or
-    none of them is among the `new` lines."""
-    analysed = {*_MOMENT, *MEASURED, *facts, "empty_cells"}
-    apart = [*_MOMENT, *(name for name in rows if name not in analysed)]
+    """Look at the rows that share a probe and a time, if any of them is among the `new` lines.
+
+    Two rates are two results. Two statuses are refused, unless the rows are seen to be repeats.
+    """
     rows = rows[rows.duplicated(_MOMENT, keep=False)]
     if rows.empty:
         return
-    groups = rows.groupby(apart, dropna=False).ngroup()
+    analysed = {*_MOMENT, *MEASURED, *facts, "empty_cells"}
+    apart = [*_MOMENT, *(name for name in rows if name not in analysed)]
+    groups, results = rows.groupby(apart, dropna=False).ngroup(), identities(rows)
     lines = rows.index.to_series()
-    firsts = lines.groupby(groups).transform("first")
-    same_result = identities(rows).groupby(groups).transform("nunique") == 1
-    suspect = lines.isin(new).groupby(groups).transform("any")
-    rows = rows[suspect & (same_result | ~_in_the_habit(rows, known))]
-    first = rows.loc[firsts[rows.index]].set_axis(rows.index)
-    for column, line in differences(rows, first, [*MEASURED, *facts]):
+    is_new, has_repeats = lines.isin(new), _with_repeats(rows, known)
+    alike = lines.groupby([groups, results.where(has_repeats, -1)]).transform("first")
+    suspects = rows[is_new.groupby(alike).transform("any")]
+    first = rows.loc[alike[suspects.index]].set_axis(suspects.index)
+    for column, line in differences(suspects, first, ["status"]):
         fix = f"remove one, or if both are results, number them in a column `{REPEAT}`"
-        rest = f"on line {firsts[line]}; {fix}"
+        rest = f"on line {alike[line]}; {fix}"
         raise _refusal(path, rows.loc[line], first.loc[line], column, rest)
+    remarks = {
+        "kept as further results, with the probe and time of an earlier row and another rate": (
+            groups.duplicated() & ~results.duplicated()
+        ),
+        "not counted again, with the probe, time and rate (or none) of an earlier row": (
+            results.duplicated() & ~groups.duplicated()
+        ),
+    }
+    for words, which in remarks.items():
+        if len(own := lines[which & is_new]):
+            say(f"{path}: {words}: {counted(len(own), 'row')}, from line {own.iloc[0]}")

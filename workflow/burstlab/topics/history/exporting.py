@@ -33,11 +33,15 @@ def _analysed_as(rows: pd.DataFrame, settings: Rows, notebook: Notebook) -> pd.S
 
 
 def exported(
-    imported: pd.DataFrame, own: pd.DataFrame, settings: Rows, notebook: Notebook, synthetic: bool
+    rows: pd.DataFrame, noted: pd.DataFrame, settings: Rows, notebook: Notebook, synthetic: bool
 ) -> pd.DataFrame:
-    """Return each observation once, in the order of time, with numbers as text of every digit."""
-    rows = with_own(imported, own).sort_values(["start", *SERIES], ignore_index=True)
+    """Return each observation once, in the order of time, with numbers as text of every digit.
+
+    The analysis is given the `rows`, and never sees those that are `noted`.
+    """
+    rows = rows.sort_values(["start", *SERIES], ignore_index=True)
     rows[ANALYSED_AS] = _analysed_as(rows, settings, notebook)
+    rows = with_own(rows, noted).sort_values(["start", *SERIES], ignore_index=True)
     moments = rows.groupby([*SERIES, "processes", "start"], dropna=False)["start"]
     rows[REPEAT] = (moments.cumcount() + 1.0).where(moments.transform("size") > 1)
     rows = rows.assign(

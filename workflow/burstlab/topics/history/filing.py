@@ -14,15 +14,10 @@ from burstlab.bursts.importing.rows import Source
 from burstlab.bursts.importing.synthetic import all_synthetic
 from burstlab.design.creation import create_bare, create_study
 from burstlab.design.study import Study
-from burstlab.topics.history.contradictions import (
-    MEASURED,
-    check_against_known,
-    check_within_file,
-    differences,
-)
-from burstlab.topics.history.format import NUMBERS, REPEAT, SERIES
+from burstlab.topics.history.contradictions import check_against_known, check_within_file
+from burstlab.topics.history.format import REPEAT
 from burstlab.topics.history.kept import kept_files
-from burstlab.topics.history.observations import own_observations, without_own
+from burstlab.topics.history.own_export import of_others
 from burstlab.topics.history.settings import Year
 from burstlab.topics.history.store import (
     Kept,
@@ -61,16 +56,13 @@ def _split(
     twins = twins_in(pairs)
     if REPEAT in rows:  # TOKIO's summaries have none.
         new = lines.index[~lines.isin(twins.index)]
-        check_within_file(path, rows.drop(columns=_GIVEN), new, known, facts)
+        check_within_file(path, rows.drop(columns=_GIVEN), new, known, facts, note)
     clashes = pairs[~pairs["row"].isin(twins.index) & ~pairs["twin"].isin(twins)]
     clashes = clashes.drop_duplicates("row").set_index("row")["twin"]
     met = pd.concat([twins, clashes]).sort_index()
     before = known.loc[met].reindex(columns=distinct.columns).set_axis(met.index)
-    check_against_known(path, distinct.loc[met.index], before, facts, doubt)
+    check_against_known(path, distinct.loc[met.index].drop(columns=_GIVEN), before, doubt, note)
     again, before = distinct.loc[twins.index], before.loc[twins.index]
-    unread = [name for name in again if name not in (*SERIES, *NUMBERS, *MEASURED, *facts)]
-    if changed := [column for column, _ in differences(again, before, unread)]:
-        note(f"{path}: known rows have other text under {some_of(changed)}; the earlier text stays")
     fuller = (again.notna() & before.isna()).drop(columns=_GIVEN).any(axis="columns")
     return distinct.drop(twins.index), as_known(again, before)[fuller]
 
@@ -123,7 +115,7 @@ def import_histories(
         rows = spelled_alike(rows, known, [unnamed, *joined] if study else [])
         rows = rows.assign(**{_GIVEN: rows["system"]}).replace({"system": joined})
         if study and "export" in source.facts:
-            rows = without_own(rows, own_observations(folder))
+            rows = of_others(rows, study)
         doubt = _doubt_of_units(folder, source, rows, kept)
         new, fuller = _split(source.path, rows, known, facts, doubt)
         if doubt:
