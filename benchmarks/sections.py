@@ -67,6 +67,7 @@ ACCURACY = {
     "applications-and-advice": Section(["verdicts.py 30"]),
     "comparisons": Section(["compare_rates.py 60", "compare_targets.py 30"]),
     "regressions": Section(["shifts.py"]),
+    "a-reviews-levels": Section(["review_levels.py"]),
     "triage": Section(
         [
             "triage.py 200 'short spells' 'true speeds'",

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import os
 import re
 from datetime import date
 from unittest import mock
@@ -10,15 +11,15 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
 
 from burstlab.base.errors import UserError
 from burstlab.cli import review as command
 from burstlab.cli.export import export_observations
 from burstlab.design.study import Study
+from burstlab.formats.setting_names import short_names
 from burstlab.review.medians import median_of, ratio_of
 from burstlab.review.period import Period
-from support.histories import day, history, imported
+from support.histories import day, history, imported, streaks
 from support.pair_tables import import_table, pair_table, slowed
 from support.studies import edit_config, make_study
 from support.synthetic import Model, fill, synthetic_study
@@ -70,7 +71,7 @@ def year(tmp_path_factory):
     return folder
 
 
-def test_a_quarter_names_its_fall_and_has_the_medians_of_the_export(year, review, tmp_path):
+def test_a_quarter_names_its_fall_and_its_note(year, review):
     said, tables = review(year, "2025-04-01", "2025-07-01")
     assert not review.analysis.called
     assert (
@@ -80,19 +81,41 @@ def test_a_quarter_names_its_fall_and_has_the_medians_of_the_export(year, review
     assert f"probe0, fell by 40 % on {day(130)} (kernel: 5.14 -> 5.15): over" in said
     assert f"over on {day(220)}, after the period. Note of {day(129)}" in said
     assert "Of 182 probe runs, 2 failed." in said
-    export_observations(Study.open(year), tmp_path / "rows.csv")
-    rows, levels = (
-        pd.read_csv(tmp_path / "rows.csv"),
-        tables["levels"].set_index(["system", "probe"]),
-    )
-    for column, since, before in (("", "2025-04", "2025-07"), ("_before", "2025-01", "2025-04")):
-        medians = rows[rows["start"].between(since, before)].groupby(["system", "probe"])
-        medians = medians["bytes_per_s"].median()
-        assert levels[f"median_bytes_per_s{column}"].to_dict() == pytest.approx(medians.to_dict())
     assert tables["notes"]["text"].tolist() == [f"'{HOSTILE}"]
     _, of_a, of_b = review.page.read_text().split('<section id="system-')
     assert html.escape(HOSTILE) in of_a and "<img" not in of_a
     assert (of_a.count("<rect"), of_b.count("<rect")) == (2, 0)
+
+
+def test_the_medians_are_those_of_pandas_and_the_page_says_of_which_rows(review, tmp_path):
+    """One benchmark on three sizes, of which the config leaves out the smallest."""
+    sizes = {512: 65, 4096: 59, 8192: 59}
+    rows = [history(size, days).assign(processes=size) for size, days in sizes.items()]
+    rows = pd.concat(rows, ignore_index=True).assign(status="ok")
+    rows.loc[100, ["bytes_per_s", "status"]] = np.nan, "failed"
+    analysis = {"timezone": "America/Denver", "year": {"rows": {"above_processes": 1024}}}
+    notes = [{"from": "2025-02-10", "to": "2025-02-12", "text": "Rebuild", "exclude": True}]
+    edit_config(study := imported(tmp_path / "s", rows), analysis=analysis, notes=notes)
+    _, tables = review(study, "2025-02-01", "2025-03-01")
+
+    export_observations(Study.open(study), tmp_path / "rows.csv")
+    rows = pd.read_csv(tmp_path / "rows.csv", parse_dates=["start"])
+    month = rows["start"].dt.tz_convert("America/Denver").dt.month
+    levels, attached = tables["levels"].set_index("probe"), tables["results"]
+    assert len(levels) == 2
+    for period, column, number in (("now", "", 2), ("before", "_before", 1)):
+        medians = pytest.approx(levels[f"median_bytes_per_s{column}"].to_dict())
+        for own in (
+            rows[month == number].groupby("analysed_as"),
+            attached[attached["period"] == period].groupby("probe"),
+        ):
+            assert own["bytes_per_s"].median().to_dict() == medians
+    page = re.sub("<[^>]+>", "", review.page.read_text())
+    assert "31 results before, 23 now, on 4,096 processes" in page
+    assert "31 and 28 that had 1,024 processes or fewer (analysis.year.rows.above_proc" in page
+    assert "0 and 6 that were of a note&#39;s days (notes)" in page
+    with pytest.raises(UserError, match=r"leaves out all .*; see analysis.year.rows.above_proc"):
+        review(study, "2025-03-01", "2025-04-01")
 
 
 @pytest.mark.parametrize(
@@ -135,6 +158,48 @@ def test_a_mistake_writes_nothing(year, review, since, before, system, message):
     with pytest.raises(UserError, match=message):
         review(year, since, before, system)
     assert not review.page.exists()
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("missing/review.html", "there is no folder"),
+        ("measurements/review.html", "is part of what the study keeps"),
+        ("pseudonyms.secret", "is a web page; give it a name like"),
+    ],
+)
+def test_a_wrong_output_is_refused_before_the_analysis(review, tmp_path, output, message):
+    make_study(tmp_path, experiments={})
+    files, review.page = set(tmp_path.rglob("*")), tmp_path / output
+    with pytest.raises(UserError, match=message):
+        review(tmp_path, "2025-04-01", "2025-07-01")
+    assert set(tmp_path.rglob("*")) == files
+
+
+def test_a_read_only_study_is_reviewed_from_its_analysis(year, review, tmp_path, monkeypatch):
+    make_study(fresh := tmp_path / "s", experiments={})
+    monkeypatch.setattr(os, "access", lambda path, _: path not in (year, fresh))
+    assert "held its level" in review(year, "2025-04-01", "2025-07-01", B)[0]
+    with pytest.raises(UserError, match="read-only, and it has not been analysed; review a copy"):
+        review(fresh, "2025-04-01", "2025-07-01")
+    edit_config(fresh, notes=[{"from": "2025-04-01", "text": "A", "systems": ["hme"]}])
+    with pytest.raises(UserError, match="the note is about hme"):
+        review(fresh, "2025-04-01", "2025-07-01")
+
+
+def test_the_page_has_pseudonyms(review, tmp_path):
+    rows = history(days=40).assign(system="/lustre/zqlab")
+    settings = [f"api=dfs;block_size=1MiB;pool={pool}" for pool in ("zqone", "zqtwo")]
+    probes = [f"ior write ({name})" for name in short_names(settings).values()]
+    rows = pd.concat([rows.assign(probe=name) for name in (*probes, "fio (path=zqdir)")])
+    notes = [{"from": day(25), "text": "Purged /home/zquser/runs", "systems": ["/lustre/zqlab"]}]
+    analysis = {"year": {"rows": {"exclude_probes": ["fio (path=zqdir)"]}}}
+    edit_config(study := imported(tmp_path / "s", rows), notes=notes, analysis=analysis)
+    said, tables = review(study, day(20), day(40))
+    page = re.sub('base64,[^"]*', "", review.page.read_text())
+    assert "/lustre/zqlab" in said and "Purged /home/folder-" in page
+    assert len(re.findall(r"ior write \(api=dfs, pool=id-\w+\)", page)) == 2
+    assert "zq" not in page + "".join(table.to_csv() for table in tables.values())
 
 
 def test_surveys_alone_give_a_level_and_the_suspects_of_their_days(review, tmp_path):
@@ -197,12 +262,20 @@ def test_the_period_before(since, before, earlier):
     assert (str(period.earlier.since), period.earlier.before) == (earlier, period.since)
 
 
-def test_the_interval_allows_for_streaks_and_for_repeats_within_a_day():
-    random, days, misses = np.random.default_rng(0), pd.Series(np.repeat(range(40), 5)), 0
+@pytest.mark.parametrize(("days", "repeats"), [(10, 1), (40, 5)])
+def test_the_interval_allows_for_streaks_and_for_repeats_within_a_day(days, repeats):
+    random, numbers = np.random.default_rng(0), pd.Series(np.repeat(range(days), repeats))
+    misses, widths = 0, []
     for _ in range(100):
-        streaks = lfilter([0.1], [1, -0.6], random.normal(size=100))[20:]
-        rates = np.exp(np.repeat(streaks, 5) + random.normal(0, 0.02, 400)).reshape(2, -1)
-        ratio = ratio_of(*(median_of(pd.Series(own), days) for own in rates))
-        assert 1.05 < ratio.high / ratio.low < 2
+        rates = np.repeat(streaks(random, 2 * days, 0.8), repeats)
+        rates *= np.exp(random.normal(0, 0.02, len(rates)))
+        ratio = ratio_of(*(median_of(pd.Series(own), numbers) for own in rates.reshape(2, -1)))
         misses += not ratio.low < 1 < ratio.high
-    assert misses <= 8
+        widths.append(ratio.high / ratio.low)
+    assert misses <= 5 and np.median(widths) < 2.5
+
+
+def test_after_a_short_drift_the_median_may_lie_beyond_every_result():
+    rates = pd.Series(np.linspace(100, 109, 10))
+    median = median_of(rates, pd.Series(range(10)))
+    assert median.low < 100 and median.high > 109

@@ -47,6 +47,15 @@ def noise(random, days, kind="dips", scatter=0.06):
     return np.exp(scatter / 1.5 * _streaky(np.where(shocks < 0, 2 * shocks, shocks)))
 
 
+def streaks(random, days, correlation, scatter=0.15):
+    """Log-normal factors around 1, with this correlation between one day and the next."""
+    shocks = random.normal(size=days + 1)
+    series, _ = lfilter(
+        [(1 - correlation**2) ** 0.5], [1, -correlation], shocks[1:], zi=correlation * shocks[:1]
+    )
+    return np.exp(scatter * series)
+
+
 def day(number):
     return (FIRST_DAY + pd.Timedelta(days=number)).strftime("%Y-%m-%d")
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from burstlab.base.errors import UserError
+from burstlab.cli.plan import show_plan
+from burstlab.cli.status import show_status
 from burstlab.design.study import Study
 from burstlab.ledger.inventory import Inventory
 from burstlab.overview.trend import line_of
@@ -124,6 +126,13 @@ def test_names_are_held_against_what_the_study_has(two_systems):
         remarks_on(two_systems, ["b"], {})
     with pytest.raises(UserError, match="has no file system olb b; it has"):
         remarks_on(two_systems, [], {"b": ["olb b"]})
+
+
+@pytest.mark.parametrize("show", [show_plan, show_status])
+def test_plan_and_status_warn_of_a_wrong_name(tmp_path, capsys, show):
+    make_study(tmp_path, notes=[out(day(3), systems=["scrach"])])
+    show(Study.open(tmp_path))
+    assert " ".join(capsys.readouterr().err.split()).count("the note is about scrach") == 1
 
 
 def test_a_note_changes_the_recipes_of_only_the_figures_over_time(two_systems):

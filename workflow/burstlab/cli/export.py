@@ -23,6 +23,7 @@ from burstlab.topics.history.kept import kept_files
 from burstlab.topics.history.observations import own_observations, with_own
 from burstlab.topics.history.settings import Year
 from burstlab.topics.history.store import read_kept
+from burstlab.topics.notes.systems_named import remark_on_systems
 from burstlab.topics.tools.kept import kept_files as kept_of_tools
 
 
@@ -54,6 +55,7 @@ def _check_analysed(study: Study, inventory: Inventory) -> None:
 def export_observations(study: Study, file: Path) -> None:
     check_output(file, [study], "observations.csv")
     inventory = take_inventory(study.folder)
+    remark_on_systems(study, inventory)
     kept = read_kept(study.folder, kept_files(study.folder, study.imports), study.joined_names)
     own = noted = kept.rows[:0]
     if inventory.attempts or inventory.jobs or kept_of_tools(study.folder):

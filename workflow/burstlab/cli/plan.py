@@ -31,6 +31,7 @@ from burstlab.ledger.coverage import changed_methods
 from burstlab.ledger.inventory import Inventory
 from burstlab.ledger.jobs import list_jobs
 from burstlab.ledger.scan import take_inventory
+from burstlab.topics.notes.systems_named import remark_on_systems
 
 
 def for_measuring(study: Study) -> Study:
@@ -149,6 +150,7 @@ def show_plan(study: Study) -> None:
     """Print the cost, and then raise UserError if the plan would be refused."""
     study, config = for_measuring(study), study.config
     catch_up(study, inventory := take_inventory(study.folder))
+    remark_on_systems(study, inventory)
     ahead = remaining_work(study, inventory, scheduler=None)
     planned = ahead.schedule
     out.print(f"Campaign {config.campaign} on {config.filesystem.system}")

@@ -1,5 +1,6 @@
 """`review`."""
 
+import json
 import os
 from datetime import timedelta
 from pathlib import Path
@@ -26,6 +27,7 @@ from burstlab.review.period import Period
 from burstlab.review.states import State, headline
 from burstlab.topics.alerts.analysed import Analysed
 from burstlab.topics.alerts.freshness import is_behind, why_unusable
+from burstlab.topics.notes.systems_named import check_systems
 
 
 def _period(study: Study, since: str, before: str) -> Period:
@@ -37,6 +39,25 @@ def _period(study: Study, since: str, before: str) -> Period:
         fix = "swap them" if after < first else f"for that one day, give {after + timedelta(1)}"
         raise UserError(f"--before {after} has to be later than --since {first}; {fix}")
     return Period(first, after, study.timezone)
+
+
+def _check_page(output: Path, study: Study) -> None:
+    """Refuse before the analysis, which may take minutes."""
+    check_output(output, [study], "review.html")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise UserError(
+            f"--output is a web page; give it a name like {output.with_suffix('.html')}"
+        )
+    if not output.parent.is_dir():
+        raise UserError(f"there is no folder {output.parent}; make it, or name another place")
+    if not os.access(output.parent, os.W_OK):
+        raise UserError(f"{output.parent} is read-only; name another place for the page")
+
+
+def _names(study: Study) -> Names:
+    """Earlier configs may have had other paths."""
+    names, path = Names.of_study(study.folder), study.folder / "results/provenance.json"
+    return names.knowing(json.loads(path.read_text())["configs"]) if path.exists() else names
 
 
 def _why_behind(study: Study, analysed: Analysed, inventory: Inventory, period: Period) -> str:
@@ -57,9 +78,10 @@ def _answers(evidence: Evidence) -> list[Answer]:
 def review(study: Study, since: str, before: str, system: str | None, output: Path) -> bool:
     """Analyse first if the results are stale. Return False if that fails. Measures nothing."""
     period, caveats = _period(study, since, before), []
-    check_output(output, [study], "review.html")
+    _check_page(output, study)
     is_ours = os.access(study.folder, os.W_OK)
-    inventory = take_inventory(study.folder, read_only=True).named(study.joined_names)
+    check_systems(study, inventory := take_inventory(study.folder, read_only=True))
+    inventory = inventory.named(study.joined_names)
     analysed = Analysed.load(study.folder)
     unusable = why_unusable(analysed, study) if analysed else "it has not been analysed"
     unusable = unusable or ("its analysis is not whole" if lacks_tables(study) else "")
@@ -78,7 +100,7 @@ def review(study: Study, since: str, before: str, system: str | None, output: Pa
     if evidence.unsearched:
         caveats.append(f"{evidence.unsearched}; remove that limit from the config to see them.")
     config, answers = study.config, _answers(evidence)
-    sent = evidence if config.report.names else evidence.hidden(Names.of_study(study.folder))
+    sent = evidence if config.report.names else evidence.hidden(_names(study))
     html = review_page(sent, _answers(sent), config.synthetic, config.report.names, caveats)
     try:
         write_page(output, html)

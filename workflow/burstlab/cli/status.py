@@ -16,6 +16,7 @@ from burstlab.ledger.scan import take_inventory
 from burstlab.ledger.ticket import Ticket
 from burstlab.topics.alerts.analysed import Analysed
 from burstlab.topics.alerts.lasting import lasting_outages
+from burstlab.topics.notes.systems_named import remark_on_systems
 
 
 def _in_the_queue(ticket: Ticket) -> str:
@@ -44,6 +45,7 @@ def _name(study: Study, key: RunKey) -> str:
 
 def show_status(study: Study) -> None:
     catch_up(study, inventory := take_inventory(study.folder))
+    remark_on_systems(study, inventory)
     wanted = inventory.with_unwanted(study.wanted(), study.selection)
     runs = coverage.run_states(inventory, wanted)
     counts = Counter((_name(study, run.key), run.state) for run in runs)

@@ -1,6 +1,6 @@
 """A workload's setting as text, `key=value;key=value`, with values as the config may have them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from burstlab.base.units import parse_duration, parse_size
@@ -59,9 +59,17 @@ def common_name(settings: Iterable[str]) -> str:
     return _joined(_common(list(settings)))
 
 
+def difference(setting: str, known: Collection[tuple[str, str]]) -> str:
+    """Name the parts that are not `known`. A DAOS pool keeps its `api`, by which it is given a
+    pseudonym."""
+    parts = parts_of(setting)
+    keys = {key for key, value in parts.items() if (key, value) not in known}
+    if "pool" in keys and parts.get("api", "").lower() in ("dfs", "daos"):
+        keys.add("api")
+    return _joined(part for part in parts.items() if part[0] in keys)
+
+
 def short_names(settings: Iterable[str]) -> dict[str, str]:
     """Name each setting by only what tells it from the others."""
     common = _common(every := list(settings))
-    return {
-        own: _joined(part for part in parts_of(own).items() if part not in common) for own in every
-    }
+    return {own: difference(own, common) for own in every}

@@ -45,8 +45,8 @@ _JOB = re.compile(r'(?<=\b[Jj]ob ")[^"\n]*(?=")')
 _JOB_PART = re.compile(r"id-[0-9a-f]{12}|[^\W_]+")
 _OWNER_OPTION = re.compile(r"\b((?:[ug]id|user|username|user_id|group_id)=)([^,\s|]+)")
 _DAOS_NAME = re.compile(
-    r"""((?:--(?:dfs|daos)\.(?:pool|cont)[=\s]+|\bapi=(?i:dfs|daos);(?:[^;\s]*;)*?pool=)["']?)"""
-    r"""([^\s;,"']+)"""
+    r"""((?:--(?:dfs|daos)\.(?:pool|cont)[=\s]+"""
+    r"""|\bapi=(?i:dfs|daos)(?:;|, )(?:[^;\s]*(?:;|, ))*?pool=)["']?)([^\s;,"')]+)"""
 )
 """A pool or container, on a command line or in a setting. Unlike a Lustre pool, it has an owner."""
 

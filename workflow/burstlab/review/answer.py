@@ -56,7 +56,7 @@ class Answer:
     def results(self) -> pd.DataFrame:
         """Those of the period that count, failed ones too."""
         rows = self.rows("results")
-        return rows[self.evidence.period.holds(rows["day"]) & ~rows["noted"]]
+        return rows[rows["period"] == "now"]
 
     @cached_property
     def marks(self) -> list[Mark]:
@@ -238,6 +238,19 @@ class Answer:
     def sentences(self) -> list[str]:
         """The one that decided the state comes first."""
         return [text for _, text in self._signs]
+
+    @property
+    def reasons_left_out(self) -> list[str]:
+        """Say how many rows of either period each setting keeps out of the medians."""
+        rows = self.rows("left_out").groupby(["setting", "why"], sort=False)
+        return [
+            "{:,} and {:,} that {} (`{}`)".format(
+                *(own["rows"][own["period"] == name].sum() for name in self.evidence.period.both),
+                why,
+                setting,
+            )
+            for (setting, why), own in rows
+        ]
 
     @property
     def attendance(self) -> str:

@@ -58,15 +58,14 @@ class Chart:
         self, results: pd.DataFrame, before: float | None, now: float | None
     ) -> dict[str, str]:
         """Return SVG paths: a dot for each day's median, the two medians, and days of failures."""
-        counting = results[~results["noted"]]
-        days = rate_of(counting).groupby(counting["day"]).median().dropna()
+        days = rate_of(results).groupby(results["day"]).median().dropna()
         top = max([*days, before or 0, now or 0]) or 1
 
         def y(rate: float) -> float:
             return round(HEIGHT - 1 - (HEIGHT - 1 - _EDGE) * rate / top, 1)
 
         levels = ((0, self.middle, before), (self.middle, WIDTH, now))
-        failed = counting["day"][counting["status"].isin(["failed", "missed"])].unique()
+        failed = results["day"][results["status"].isin(["failed", "missed"])].unique()
         return {
             "days": "".join(f"M{self.x(day)} {y(rate)}h0" for day, rate in days.items()),
             "medians": "".join(

@@ -8,7 +8,7 @@ from functools import cache
 import pandas as pd
 
 from burstlab.base.errors import UserError
-from burstlab.base.units import format_time, some_of
+from burstlab.base.units import format_time, listed, some_of
 from burstlab.design.study import Study
 from burstlab.ledger.inventory import Inventory
 from burstlab.results.catalog import columns_of, table_in
@@ -17,6 +17,7 @@ from burstlab.results.pseudonyms import Names, with_pseudonyms
 from burstlab.results.rates import rate_of
 from burstlab.results.tables import read_table
 from burstlab.review.happenings import changes_in, looks_in, outages_in, suspects_in
+from burstlab.review.left_out import left_out_table
 from burstlab.review.levels import level_table
 from burstlab.review.period import Period
 from burstlab.review.series import Tables, all_results
@@ -27,7 +28,8 @@ ABOUT = {
     "outages": "The spells far below the usual bandwidth",
     "suspects": "The parts that were suspects",
     "notes": "The notes of both periods",
-    "results": "Every result of both periods; a `noted` one is in no median",
+    "results": "The rows that the medians are of, by `system`, `probe` and `period`",
+    "left_out": "How many more rows the config leaves out, and why",
 }
 
 
@@ -97,10 +99,17 @@ def _unsearched(study: Study, period: Period) -> str:
     return f"`analysis.year.rows` hides the changes {' and '.join(ends)}" if ends else ""
 
 
-def _no_data(period: Period, results: pd.DataFrame, noted: bool, system: str | None) -> UserError:
+def _no_data(
+    period: Period, results: pd.DataFrame, keys: set[str], system: str | None
+) -> UserError:
+    """`keys` are those of the config that leave out some of the period."""
     whose = system or "the study"
-    if noted:
+    if "notes" in keys:
         return UserError(f"notes leave out all that {whose} has from {period}; remove an `exclude`")
+    if keys:
+        return UserError(
+            f"the config leaves out all that {whose} has from {period}; see {listed(sorted(keys))}"
+        )
     if (days := results["day"].dropna()).empty:
         return UserError(f"{whose} has no dated results to review; measure or import some")
     return UserError(
@@ -129,11 +138,14 @@ def gather(study: Study, inventory: Inventory, period: Period, system: str | Non
             raise UserError(f"the study has no file system {system!r}; {has}")
         results = results[results["system"] == system]
         looks, runs_left_out = (looks, runs_left_out) if system == own else (0, 0)
-    now = results[period.holds(results["day"])]
+    now = results[results["period"] == "now"]
+    shown = results.dropna(subset="period")
+    left_out = left_out_table(study, table, period, shown)
     if now["noted"].all() and not looks:
-        raise _no_data(period, results, bool(len(now) or runs_left_out), system)
+        hidden = left_out[left_out["system"] == system] if system else left_out
+        keys = set(hidden["setting"][hidden["period"] == "now"])
+        raise _no_data(period, results, keys | {"notes"} if runs_left_out else keys, system)
 
-    shown = results[period.holds(results["day"]) | period.earlier.holds(results["day"])]
     systems = sorted({*shown["system"], *([own] if looks or runs_left_out else [])})
     span = period.earlier.span[0], period.span[1] - 1
     marks = [m for m in marks_of(**study.noted) if any(m.meets(name, *span) for name in systems)]
@@ -145,7 +157,8 @@ def gather(study: Study, inventory: Inventory, period: Period, system: str | Non
         "changes": changes,
         "outages": outages_in(table("outages"), changes, period),
         "suspects": suspects_in(study, table, period).assign(system=own),
-        "results": shown,
+        "results": shown[~shown["noted"]].drop(columns="noted"),
+        "left_out": left_out,
     }
     tables = {name: rows[rows["system"].isin(systems)] for name, rows in tables.items()}
     notes = table("notes")

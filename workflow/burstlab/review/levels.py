@@ -37,8 +37,8 @@ def verdict_on(ratio: Median, practical_size: float) -> Level:
     return Level.NOT_LOWER if ratio.low > 1 - practical_size else Level.UNSETTLED
 
 
-def _rows(results: pd.DataFrame, period: Period, practical_size: float) -> Iterator[dict[str, Any]]:
-    results = results.assign(rate=rate_of(results), now=period.holds(results["day"]))
+def _rows(results: pd.DataFrame, practical_size: float) -> Iterator[dict[str, Any]]:
+    results = results.assign(rate=rate_of(results), now=results["period"] == "now")
     for (system, probe), every in results.groupby(["system", "probe"]):
         own = every[~every["noted"]]
         timed, statuses = own[own["rate"] > 0], own["status"][own["now"]]
@@ -73,7 +73,7 @@ def level_table(
     results: pd.DataFrame, changes: pd.DataFrame, period: Period, practical_size: float
 ) -> pd.DataFrame:
     """Return a row for each probe of `results`, which are of the period and of the one before."""
-    table = pd.DataFrame(_rows(results, period, practical_size), columns=COLUMNS)
+    table = pd.DataFrame(_rows(results, practical_size), columns=COLUMNS)
     shifted = table.set_index(["system", "probe"]).index.isin(
         _shifted(changes, period, practical_size)
     )

@@ -10,7 +10,8 @@ from scipy import special
 from burstlab.stats.intervals import ALPHA
 
 FEWEST_DAYS = 10
-_USUAL_CORRELATION, _PRIOR_DAYS = 0.4, 10
+_USUAL_CORRELATION, _PRIOR_DAYS = 0.6, 10
+"""A short period cannot show how like the last a day is, so it is taken to be much so."""
 _BATCHES = 6
 
 
@@ -51,8 +52,11 @@ def median_of(rates: pd.Series, days: pd.Series) -> Median:
         return Median(middle)
     excess = np.sign(middle - rates).groupby(days).sum().to_numpy(float) / (2 * len(rates))
     # Rounded results, of which many equal the median, say no more than independent ones would.
-    half_width = min(max(_half_width(excess), 1 / math.sqrt(len(rates))), 0.5)
-    return Median(middle, *map(float, rates.quantile([0.5 - half_width, 0.5 + half_width])))
+    half_width = max(_half_width(excess), 1 / math.sqrt(len(rates)))
+    # After a few days of streaks, the true median may lie beyond every result.
+    inside = min(half_width, 0.5)
+    ends = rates.quantile([0.5 - inside, 0.5 + inside])
+    return Median(middle, *map(float, middle * (ends / middle) ** (half_width / inside)))
 
 
 def ratio_of(now: Median, before: Median) -> Median:

@@ -20,8 +20,9 @@ _MOST_ROWS = 30
 
 
 def _probes(answer: Answer, chart: Chart) -> Iterator[dict[str, Any]]:
-    results = dict(iter(answer.rows("results").groupby("probe")))
+    results = answer.rows("results")
     for row in records(answer.rows("levels").head(_MOST_ROWS)):
+        rows = results[results["probe"] == row["probe"]]
         of_metadata = row["median_ops_per_s"] or row["median_ops_per_s_before"]
         unit, show = ("ops", format_operations) if of_metadata else ("bytes", format_rate)
         before, now = (row[f"median_{unit}_per_s{when}"] for when in ("_before", ""))
@@ -32,7 +33,8 @@ def _probes(answer: Answer, chart: Chart) -> Iterator[dict[str, Any]]:
         yield row | {
             "before": show(before) if before else "none",
             "now": show(now) if now else "none",
-            "paths": chart.paths(results[row["probe"]], before, now),
+            "processes": int(rows["processes"].astype(float).fillna(0).max()) if len(rows) else 0,
+            "paths": chart.paths(rows, before, now),
             "falls": [
                 chart.x(day) for own in falls if days[0] <= (day := own["start_day"]) <= days[1]
             ],

@@ -42,6 +42,11 @@ class Period:
             return Period(date(year, month + 1, 1), since, self.timezone)
         return Period(since - (before - since), since, self.timezone)
 
+    @property
+    def both(self) -> dict[str, "Period"]:
+        """By their names in the tables' column `period`."""
+        return {"before": self.earlier, "now": self}
+
     def day_of(self, iso_times: pd.Series) -> pd.Series:
         """Return the site's date at each time, as text."""
         moments = pd.to_datetime(iso_times, format="ISO8601", utc=True).dt.tz_convert(self.timezone)

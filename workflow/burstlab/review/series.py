@@ -8,6 +8,7 @@ import pandas as pd
 from burstlab.base.units import format_size
 from burstlab.bursts.instances import EQUIVALENT
 from burstlab.bursts.selection import LAYOUT, nominal_counts, speak_for_all
+from burstlab.formats.setting_names import short_names
 from burstlab.results.series import whole_history
 from burstlab.review.period import Period
 from burstlab.stats.workload_rates import counted
@@ -18,15 +19,18 @@ Tables = Callable[[str], pd.DataFrame]
 COLUMNS = [
     "system",
     "probe",
+    "period",
     "day",
     "start",
     "status",
     "bytes_per_s",
     "ops_per_s",
+    "processes",
     "noted",
     "tested",
 ]
-"""`noted` rows are left out by a note. Only `tested` probes were searched for shifts."""
+"""`period` is empty outside the two. `noted` rows are left out by a note. Only `tested` probes were
+searched for shifts."""
 _DAILY = "daily"
 _PAIR = "median_pair_bytes_per_s"
 
@@ -70,10 +74,9 @@ def _of_workloads(results: pd.DataFrame, history: pd.DataFrame) -> Iterator[pd.D
         name = " ".join(dict.fromkeys(["workload" if source == "burstlab" else source, *rest]))
         if (system, name) in followed:
             continue
-        settings = {setting: setting.split(";") for setting in own["setting"].unique()}
-        shared = set.intersection(*map(set, settings.values()))
+        differences = short_names(own["setting"].unique())
         for setting, rows in own.groupby("setting"):
-            differs = ", ".join(part for part in settings[setting] if part not in shared)
+            differs = differences[setting]
             rates = rows[["bytes_per_s", "ops_per_s"]].astype(float)
             if rates["bytes_per_s"].notna().any():
                 rates["ops_per_s"] = math.nan
@@ -96,6 +99,9 @@ def all_results(table: Tables, period: Period) -> pd.DataFrame:
     days = period.day_of(rows["start"])
     if "day" in rows:  # A daily probe that never began has its day, and no time.
         days = days.mask(rows["day"].notna() & rows["end"].isna(), rows["day"])
-    rows = rows.assign(day=days).reindex(columns=COLUMNS)
+    names = pd.Series(index=rows.index, dtype="str")
+    for name, own in period.both.items():
+        names[own.holds(days)] = name
+    rows = rows.assign(day=days, period=names).reindex(columns=COLUMNS)
     kinds = {"bytes_per_s": float, "ops_per_s": float, "noted": bool, "tested": bool}
     return rows.astype(kinds).sort_values(["start", "system", "probe"], ignore_index=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from burstlab.base.units import capitalised, counted, format_size, listed
 from burstlab.report.methods.evidence import Evidence
+from burstlab.topics.history.settings import Rows
 
 _MOST_NOTES = 30
 _RUNS_STATES = {
@@ -75,12 +76,7 @@ def _runs(study: Evidence) -> Iterator[str]:
 
 def _observations(study: Evidence) -> Iterator[str]:
     settings = study.analysis["year"]["rows"]
-    filters = {
-        "complete_only": "had an empty cell",
-        "above_processes": f"had {settings['above_processes']} processes or fewer",
-        "above_size": f"moved {format_size(settings['above_size'] or 0)} or less",
-        "exclude_probes": f"were of {study.some(settings['exclude_probes'])}",
-    }
+    filters = Rows(**settings).reasons(study.some)
     counts = dict(study.table("observation_filters", "setting", "left_out").to_numpy().tolist())
     if parts := [f"{counts[key]:,} that {why}" for key, why in filters.items() if counts.get(key)]:
         yield f"Of the observations, we left out {listed(parts)}."

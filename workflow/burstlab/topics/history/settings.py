@@ -1,10 +1,12 @@
 """The config's `analysis.year`."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from burstlab.base.units import format_size, some_of
 from burstlab.config.fields import Count, Section, Size, Texts
 
 
@@ -44,6 +46,15 @@ class Rows(Section):
         if self.since and self.before and self.since >= self.before:
             raise ValueError("`since` has to be earlier than `before`")
         return self
+
+    def reasons(self, named: Callable[[list[str]], str] = some_of) -> dict[str, str]:
+        """Say of each filter what is true of the rows that it leaves out."""
+        return {
+            "complete_only": "had an empty cell",
+            "above_processes": f"had {self.above_processes or 0:,} processes or fewer",
+            "above_size": f"moved {format_size(self.above_size or 0)} or less",
+            "exclude_probes": f"were of {named(self.exclude_probes)}",
+        }
 
 
 class Trends(Section):

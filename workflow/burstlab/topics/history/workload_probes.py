@@ -4,6 +4,7 @@ import pandas as pd
 
 from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S
+from burstlab.formats.setting_names import difference, parts_of
 from burstlab.results.rates import rate_of
 from burstlab.stats.workload_rates import LIKE, counted
 from burstlab.topics.history.daily import facts_by_job
@@ -23,13 +24,13 @@ def _plain_name(source: str, workload: str, operation: str) -> str:
 
 def _names(series: pd.DataFrame) -> list[str]:
     """Name the series, which are in order of their start. A later one renames none before it."""
-    firsts: dict[tuple[str, str], set[str]] = {}
+    firsts: dict[tuple[str, str], str] = {}
     taken, names = set(), []
     for row in series.itertuples():
-        name, parts = _plain_name(row.source, row.workload, row.operation), row.setting.split(";")
-        first = firsts.setdefault((row.system, name), {*parts})
-        difference = ", ".join(part for part in parts if part and part not in first)
-        own = f"{name} ({difference})" if 0 < len(difference) <= _LONGEST_DIFFERENCE else name
+        name = _plain_name(row.source, row.workload, row.operation)
+        first = firsts.setdefault((row.system, name), row.setting)
+        differs = difference(row.setting, parts_of(first).items())
+        own = f"{name} ({differs})" if 0 < len(differs) <= _LONGEST_DIFFERENCE else name
         number = 1
         while (row.system, own) in taken:
             own = f"{name} (series {(number := number + 1)})"

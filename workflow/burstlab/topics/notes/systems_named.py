@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from burstlab.base.errors import UserError
 from burstlab.base.plugins import topics
+from burstlab.base.terminal import note
 from burstlab.base.units import some_of
 from burstlab.config.load import place_of
 from burstlab.design.study import Study
@@ -24,7 +25,7 @@ def check_systems(study: Study, inventory: Inventory) -> list[str]:
     """Refuse a note or a join that is about nothing in the study, and return lesser remarks."""
     config, held = study.config, set[str]()
     joins = {system: {*names} - {system} for system, names in config.same_system.items()}
-    named = {name for note in config.notes for name in note.systems}
+    named = {name for own in config.notes for name in own.systems}
     if not (needed := (named - joins.keys()).union(*joins.values())) and not named:
         return []
     for names in _held(study, inventory):
@@ -40,11 +41,19 @@ def check_systems(study: Study, inventory: Inventory) -> list[str]:
                 raise UserError(remark)
             remarks.append(remark)
     usable = held.union(*({system, *names} for system, names in joins.items() if names))
-    for number, note in enumerate(config.notes):
-        if unknown := sorted({*note.systems} - usable):
+    for number, own in enumerate(config.notes):
+        if unknown := sorted({*own.systems} - usable):
             place = place_of(path, ("notes", number, "systems"))
             raise UserError(
                 f"{place}: the note is about {some_of(unknown)}, which is no file system of the "
                 f"study; it has {some_of(sorted(held | joins.keys()), 20)}"
             )
     return remarks
+
+
+def remark_on_systems(study: Study, inventory: Inventory) -> None:
+    """Warn of a wrong name, in a command that can do without: its data may be imported later."""
+    try:
+        check_systems(study, inventory)
+    except UserError as error:
+        note(f"{error}. The analysis will stop at this")
