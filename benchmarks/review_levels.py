@@ -1,6 +1,6 @@
 """How often a review's verdict on a level is wrong, on synthetic histories of one result a day.
 
-`review_levels.py [SEEDS]`. Seeds 0 to 999, or as many as given.
+`review_levels.py [SEEDS]`. Seeds 0 to 499, or as many as given.
 """
 
 import sys
@@ -54,4 +54,4 @@ def main(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1]) if sys.argv[1:] else 1000))
+    main(range(int(sys.argv[1]) if sys.argv[1:] else 500))

@@ -40,6 +40,8 @@ def test_both_days_are_inside_a_note_in_the_zone_and_for_its_systems_under_any_n
         ("notes:\n- {from: 2026-03-08, to: 2026-03-02, text: A}\n", r"line 3: .*is before `from`"),
         ("notes:\n- {from: 03/02/2026, text: A}\n", "not a day; write it like 2026-03-02"),
         ("notes:\n- {from: 2026-03-02, to: 9999-12-31, text: A}\n", "not in the years"),
+        ("notes:\n- {from: 2026-03-02 14:00, text: A}\n", "without a time of day"),
+        ("notes:\n- {from: 2026-W10, text: A}\n", "'2026-W10' is not a day"),
         ("notes:\n- {text: A}\n", "`notes.from` is missing"),
         ("notes:\n- {form: 2026-03-02, text: A}\n", "did you mean `from`"),
         ("notes:\n- {from: 2026-03-02, text: Down, then up}\n", "comma in quotes"),

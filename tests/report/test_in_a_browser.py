@@ -10,8 +10,9 @@ from burstlab.design.creation import create_bare
 from burstlab.report import page as page_step
 from burstlab.topics.triage.figures import triage as triage_figure
 from support.browser import assert_on_the_first_screen, chromium, opened
-from support.pair_tables import slowed
+from support.pair_tables import import_table, slowed
 from support.reports import both_ways, report_without_figures
+from support.studies import edit_config
 from support.triage_cases import CASES, SMALL
 from support.triage_runs import add_triage
 from support.workflow import run_rules
@@ -133,13 +134,23 @@ def test_the_heat_map_zooms_and_leads_to_a_part(browser, slow_server):
 
 def test_a_healthy_study_says_what_was_cleared(browser, tmp_path):
     pairs = both_ways(jobs=10, nodes=16, targets=16, servers=4, rounds=2)
-    with opened(browser, report_without_figures(tmp_path, pairs)) as page:
+    import_table(tmp_path, pairs)
+    edit_config(tmp_path, notes=[{"from": "2026-01-06", "text": "Firmware"}])
+    with opened(browser, report_without_figures(tmp_path)) as page:
         cleared = "text=all 16 targets are within 10 % of their peers up to"
         assert_on_the_first_screen(page, "text=Nothing wrong was found", cleared, "text=16 cleared")
         assert page.locator(".concerns").count() == 0
         assert page.is_visible("text=/did not ask \\d+ further questions/")
         assert not page.is_visible("#finding-striping")
         assert "at least 5 jobs" in page.text_content("#finding-striping")
+
+        # Of jobs every 7 hours, the fifth to the seventh are on the note's day.
+        page.click("nav >> text=Parts")
+        page.wait_for_selector("#all-parts td")
+        page.locator("#heat .plot").scroll_into_view_if_needed()
+        page.wait_for_selector("#heat .annotation")
+        (band,) = page.evaluate("document.querySelector('#heat .plot').layout.shapes")
+        assert (band["x0"], band["x1"]) == (3.5, 6.5)
 
 
 def test_a_triage_alone_and_a_figure_that_fails(browser, tmp_path, monkeypatch):

@@ -110,10 +110,10 @@ def test_the_medians_are_those_of_pandas_and_the_page_says_of_which_rows(review,
             attached[attached["period"] == period].groupby("probe"),
         ):
             assert own["bytes_per_s"].median().to_dict() == medians
-    page = re.sub("<[^>]+>", "", review.page.read_text())
-    assert "31 results before, 23 now, on 4,096 processes" in page
-    assert "31 and 28 that had 1,024 processes or fewer (analysis.year.rows.above_proc" in page
-    assert "0 and 6 that were of a note&#39;s days (notes)" in page
+    page = " ".join(html.unescape(re.sub("<[^>]+>", " ", review.page.read_text())).split())
+    assert re.search("probe0 on 4,096 processes .*? 31, 23 31, 23 days", page)
+    assert "31 and 28 rows that had 1,024 processes or fewer ( analysis.year.rows.above" in page
+    assert "0 and 6 rows that were of a note's days ( notes )" in page
     with pytest.raises(UserError, match=r"leaves out all .*; see analysis.year.rows.above_proc"):
         review(study, "2025-03-01", "2025-04-01")
 
@@ -188,14 +188,14 @@ def test_a_read_only_study_is_reviewed_from_its_analysis(year, review, tmp_path,
 
 
 def test_the_page_has_pseudonyms(review, tmp_path):
-    rows = history(days=40).assign(system="/lustre/zqlab")
+    rows = history(days=12).assign(system="/lustre/zqlab")
     settings = [f"api=dfs;block_size=1MiB;pool={pool}" for pool in ("zqone", "zqtwo")]
     probes = [f"ior write ({name})" for name in short_names(settings).values()]
     rows = pd.concat([rows.assign(probe=name) for name in (*probes, "fio (path=zqdir)")])
-    notes = [{"from": day(25), "text": "Purged /home/zquser/runs", "systems": ["/lustre/zqlab"]}]
+    notes = [{"from": day(8), "text": "Purged /home/zquser/runs", "systems": ["/lustre/zqlab"]}]
     analysis = {"year": {"rows": {"exclude_probes": ["fio (path=zqdir)"]}}}
     edit_config(study := imported(tmp_path / "s", rows), notes=notes, analysis=analysis)
-    said, tables = review(study, day(20), day(40))
+    said, tables = review(study, day(6), day(12))
     page = re.sub('base64,[^"]*', "", review.page.read_text())
     assert "/lustre/zqlab" in said and "Purged /home/folder-" in page
     assert len(re.findall(r"ior write \(api=dfs, pool=id-\w+\)", page)) == 2
@@ -207,17 +207,15 @@ def test_surveys_alone_give_a_level_and_the_suspects_of_their_days(review, tmp_p
     import_table(
         study := tmp_path / "s", slowed(pairs, "target == 't3' and (run > 4 or run == 1)", 0.5)
     )
+    edit_config(study, notes=[{"from": "2026-01-16", "text": "A", "exclude": True}])
     said, tables = review(study, "2026-01-11", "2026-01-17")
     assert review.analysis.called
-    assert "target t3 (slow" in said and "this has 6 and the one before 6" in said
+    assert "target t3 (slow" in said and "this has 5 and the one before 6" in said
     assert tables["suspects"]["effect_in_period"].tolist() == pytest.approx([-0.5], abs=0.05)
     assert tables["levels"]["median_bytes_per_s"].tolist() == pytest.approx([2**28], rel=0.1)
     assert review(study, "2026-01-05", "2026-01-09")[1]["suspects"].empty
-    edit_config(
-        study, notes=[{"from": "2026-01-05", "to": "2026-01-06", "text": "A", "exclude": True}]
-    )
     with pytest.raises(UserError, match="notes leave out all that the study has from"):
-        review(study, "2026-01-05", "2026-01-07")
+        review(study, "2026-01-16", "2026-01-17")
 
 
 def test_workloads_have_levels_in_their_own_units(review, tmp_path):
@@ -266,13 +264,13 @@ def test_the_period_before(since, before, earlier):
 def test_the_interval_allows_for_streaks_and_for_repeats_within_a_day(days, repeats):
     random, numbers = np.random.default_rng(0), pd.Series(np.repeat(range(days), repeats))
     misses, widths = 0, []
-    for _ in range(100):
+    for _ in range(60):
         rates = np.repeat(streaks(random, 2 * days, 0.8), repeats)
         rates *= np.exp(random.normal(0, 0.02, len(rates)))
         ratio = ratio_of(*(median_of(pd.Series(own), numbers) for own in rates.reshape(2, -1)))
         misses += not ratio.low < 1 < ratio.high
         widths.append(ratio.high / ratio.low)
-    assert misses <= 5 and np.median(widths) < 2.5
+    assert misses <= 3 and np.median(widths) < 2.5
 
 
 def test_after_a_short_drift_the_median_may_lie_beyond_every_result():

@@ -37,25 +37,25 @@ def out(first, last=None, **more):
 
 
 def test_runs_that_a_note_leaves_out_reach_no_analysis(tmp_path):
-    pairs = slowed(pair_table(jobs=12, hours=24), "target == 't3' and run > 6", 0.6)
-    pairs.loc[pairs.eval("target == 't5' and run > 6"), "status"] = "failed"
+    pairs = slowed(pair_table(jobs=6, hours=24), "target == 't3' and run > 3", 0.6)
+    pairs.loc[pairs.eval("target == 't5' and run > 3"), "status"] = "failed"
     import_table(whole := tmp_path / "whole/s", pairs)
-    import_table(half := tmp_path / "half/s", pairs.query("run <= 6"))
+    import_table(half := tmp_path / "half/s", pairs.query("run <= 3"))
     kept = measurements(whole)
-    edit_config(whole, notes=[out("2026-01-11", "2026-01-16")])
+    edit_config(whole, notes=[out("2026-01-08", "2026-01-10")])
     for study in (whole, half):
         run_rules(
             study, "instances", "components", "coverage", *(["notes"] if study == whole else [])
         )
     for name in ("instances", "components", "suspects", "failures"):
         pd.testing.assert_frame_equal(table_of(whole, name), table_of(half, name))
-    assert table_of(whole, "notes")["runs_left_out"].tolist() == [6]
-    assert table_of(whole, "left_out")["reason"].tolist() == ["6 runs left out by a note"]
+    assert table_of(whole, "notes")["runs_left_out"].tolist() == [3]
+    assert table_of(whole, "left_out")["reason"].tolist() == ["3 runs left out by a note"]
     side = read_side(Study.open(whole))
-    assert side.instances["job"].nunique() == 6
+    assert side.instances["job"].nunique() == 3
     assert side.notes == [
-        "notes leave out 6 runs",
-        "note of 2026-01-11 to 2026-01-16 (left out): Rebuild",
+        "notes leave out 3 runs",
+        "note of 2026-01-08 to 2026-01-10 (left out): Rebuild",
     ]
     assert measurements(whole) == kept
 

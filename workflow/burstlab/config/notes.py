@@ -16,10 +16,12 @@ _YEARS = range(1971, 2200)
 
 
 def parse_day(written: object) -> date:
+    text = "" if written is None else str(written).strip()
     try:
-        day = date.fromisoformat(str(written).strip())
+        day = date.fromisoformat("" if "W" in text else text)  # A week would pass for its Monday.
     except ValueError:
-        raise ValueError(f"{str(written)!r} is not a day; write it like 2026-03-02") from None
+        how = "2026-03-02, without a time of day" if ":" in text else "2026-03-02"
+        raise ValueError(f"{text!r} is not a day; write it like {how}") from None
     if day.year not in _YEARS:
         raise ValueError(f"{day} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
     return day

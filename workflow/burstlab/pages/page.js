@@ -138,29 +138,36 @@ function hoverText(notes) {
   return lines.map(escaped).join("<br>");
 }
 
-/** Return a plot's layout with the notes that meet its axis of time. Close ones share a label. */
+/** Return a plot's layout with the notes that meet its axis of time. Close ones share a label.
+ * Where x has columns, each named by its start, `meta.until` is the last time in the last one. */
 async function withNotes(data, layout) {
-  if (!notesHolder || layout?.xaxis?.type !== "date") return layout;
+  const until = layout?.meta?.until;
+  if (!notesHolder || !(until || layout?.xaxis?.type === "date")) return layout;
   const system = layout.meta?.system ?? notesHolder.dataset.system;
-  const times = data.flatMap((trace) => trace.x).map((time) => Date.parse(`${time.slice(0, 19)}Z`));
-  const [first, last] = [Math.min, Math.max].map((pick) => times.reduce((a, b) => pick(a, b), times[0]));
-  const at = (time) => new Date(time).toISOString();
+  const parsed = (time) => Date.parse(`${time.slice(0, 19).replace(" ", "T")}Z`);
+  const times = data.flatMap((trace) => trace.x).map(parsed);
+  const [first, last] = [Math.min, Math.max].map((pick) => times.reduce((a, b) => pick(a, b), until ? parsed(until) : times[0]));
+  const placeOf = (time) => (until ? times.filter((own) => own < time).length - 0.5 : Math.min(Math.max(time, first), last));
+  const at = (place) => (until ? place : new Date(place).toISOString());
+  const room = (placeOf(Infinity) - placeOf(first)) / MOST_LABELS;
+  // A tint would change what a heat map's colours say, so there the band lies above it.
+  const band = until ? { ysizemode: "pixel", yanchor: 1, y0: 1, y1: 6 } : { layer: "below", y0: 0, y1: 1, opacity: 0.18 };
   const shapes = [...(layout.shapes ?? [])];
   const groups = [];
   for (const note of await notesOnPlots()) {
     const [start, end] = [Date.parse(note.start), Date.parse(note.end)];
     if (!(start <= last && first < end) || (note.systems && !note.systems.split(";").includes(system))) continue;
-    const [left, right] = [Math.max(start, first), Math.min(end, last)];
+    const [left, right] = [placeOf(start), placeOf(end)];
     const color = note.exclude ? "#555555" : "#7a4fb5";
-    shapes.push({ type: "rect", layer: "below", x0: at(left), x1: at(right), yref: "paper", y0: 0, y1: 1, fillcolor: color, opacity: 0.18, line: { color, width: 1 } });
-    if (left - groups.at(-1)?.left <= (last - first) / MOST_LABELS) groups.at(-1).notes.push(note);
+    shapes.push({ type: "rect", x0: at(left), x1: at(right), yref: "paper", ...band, fillcolor: color, line: { color, width: 1 } });
+    if (left - groups.at(-1)?.left <= room) groups.at(-1).notes.push(note);
     else groups.push({ left, notes: [note] });
   }
   const annotations = groups.map(({ left, notes }) => ({
-    x: at(left), xanchor: "left", yref: "paper", y: 1, yanchor: "top", showarrow: false, font: { size: 10 },
+    x: at(left), xanchor: "left", yref: "paper", y: 1, yanchor: until ? "bottom" : "top", showarrow: false, font: { size: 10 },
     text: `${notes[0].note}${notes.length > 1 ? "…" : ""}`, hovertext: hoverText(notes), bgcolor: "white", bordercolor: "#7a4fb5",
   }));
-  return { ...layout, shapes, annotations };
+  return { ...layout, shapes, annotations: [...(layout.annotations ?? []), ...annotations] };
 }
 
 /** Draw a plotly.js figure in place of what `place` holds. */

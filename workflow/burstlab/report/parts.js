@@ -119,6 +119,7 @@ async function heatMap(place) {
       height: Math.min(Math.max(rows.length, Math.min(22 * rows.length, 420)), 1600) + 110,
       plot_bgcolor: "#d5d9de",
       margin: { r: 170 },
+      meta: { until: times.at(-1) },
       annotations: suspects.filter((part) => rows.includes(part)).slice(0, 8).map((part) => ({
         text: `◂ ${part.name}`, xref: "paper", x: 1, xanchor: "left", y: rows.indexOf(part), showarrow: false, bgcolor: "white",
       })),

@@ -72,7 +72,8 @@ class Answer:
         return [mark for mark in self.marks if mark.meets(self.system, first, last)]
 
     def _with_days(self, name: str, *times: str) -> list[dict[str, Any]]:
-        rows = self.rows(name)
+        if (rows := self.rows(name)).empty:
+            return []
         days = {f"{time}_day": self.evidence.period.day_of(rows[time]) for time in times}
         return records(rows.assign(**days))
 
@@ -244,7 +245,7 @@ class Answer:
         """Say how many rows of either period each setting keeps out of the medians."""
         rows = self.rows("left_out").groupby(["setting", "why"], sort=False)
         return [
-            "{:,} and {:,} that {} (`{}`)".format(
+            "{:,} and {:,} rows that {} (`{}`)".format(
                 *(own["rows"][own["period"] == name].sum() for name in self.evidence.period.both),
                 why,
                 setting,

@@ -37,5 +37,6 @@ def left_out_table(
     """Count each row once, for the first setting that leaves it out."""
     noted = results[results["noted"]].groupby(["system", "period"]).size()
     rows = [*_by_filters(study, table, period)]
-    rows += [(*key, "notes", "were of a note's days", count) for key, count in noted.items()]
+    for (system, name), count in noted.items():
+        rows.append((system, name, "notes", "were of a note's days", count))
     return pd.DataFrame(rows, columns=COLUMNS)
