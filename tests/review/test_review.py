@@ -111,7 +111,7 @@ def test_the_medians_are_those_of_pandas_and_the_page_says_of_which_rows(review,
         ):
             assert own["bytes_per_s"].median().to_dict() == medians
     page = " ".join(html.unescape(re.sub("<[^>]+>", " ", review.page.read_text())).split())
-    assert re.search("probe0 on 4,096 processes .*? 31, 23 31, 23 days", page)
+    assert re.search("probe0 on 4,096 processes .*? 31, 23 31, 23 ", page)
     assert "31 and 28 rows that had 1,024 processes or fewer ( analysis.year.rows.above" in page
     assert "0 and 6 rows that were of a note's days ( notes )" in page
     with pytest.raises(UserError, match=r"leaves out all .*; see analysis.year.rows.above_proc"):

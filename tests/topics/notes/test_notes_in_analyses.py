@@ -18,9 +18,11 @@ from burstlab.plotting.style import styled
 from burstlab.results.marks import marks_of
 from burstlab.topics.compare.load import read_side
 from burstlab.topics.history.figures import year_heat_map
+from burstlab.topics.iostat.figures import device_throughput
 from burstlab.topics.notes.systems_named import check_systems
 from support.browser import chromium, opened
 from support.histories import day, history, imported
+from support.iostat import START, add, analysed, recording
 from support.overlaps import flaws_of
 from support.pair_tables import import_table, pair_table, slowed
 from support.reports import report_without_figures
@@ -162,6 +164,15 @@ def test_many_long_notes_stay_legible_and_on_their_own_system():
     )
     assert (len(a), len(b)) == (0, 90)
     assert "And 84 more in notes.csv" in figure.texts[1].get_text()
+
+
+def test_iostat_is_not_said_to_be_left_out(tmp_path):
+    add(study := tmp_path / "s", recording([5, 7]))
+    tables = analysed(study)
+    with styled(7, {}):
+        figure = device_throughput.draw(tables["device_throughput"], tables["device_summary"])
+        add_notes(figure, marks_of([out(str(START.date()))], "UTC"), "s")
+    assert figure.texts[1].get_text().endswith(f"Note 1, {START.date()}: Rebuild")
 
 
 def test_the_overviews_line_has_the_notes_that_meet_it():

@@ -154,7 +154,8 @@ async function withNotes(data, layout) {
   const band = until ? { ysizemode: "pixel", yanchor: 1, y0: 1, y1: 6 } : { layer: "below", y0: 0, y1: 1, opacity: 0.18 };
   const shapes = [...(layout.shapes ?? [])];
   const groups = [];
-  for (const note of await notesOnPlots()) {
+  for (const written of await notesOnPlots()) {
+    const note = { ...written, exclude: written.exclude && !layout.meta?.keeps_noted_days };
     const [start, end] = [Date.parse(note.start), Date.parse(note.end)];
     if (!(start <= last && first < end) || (note.systems && !note.systems.split(";").includes(system))) continue;
     const [left, right] = [placeOf(start), placeOf(end)];

@@ -1,7 +1,7 @@
 """Axes of time, and the operators' notes on them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -34,6 +34,7 @@ class _TimeAxis:
     first: float
     last: float
     place: Callable[[float], float]
+    excludes: bool = True
 
 
 _TIME_AXES = WeakKeyDictionary[Axes, _TimeAxis]()
@@ -47,6 +48,11 @@ def days(iso_times: pd.Series) -> pd.Series:
 def takes_notes(axes: Axes, first: float, last: float, system: str | None = None) -> None:
     """Say that x runs over these days, on this file system or else on the study's own."""
     _TIME_AXES[axes] = _TimeAxis(system, first, last, lambda day: min(max(day, first), last))
+
+
+def keeps_noted_days(axes: Axes) -> None:
+    """Say of an axis of time that no note leaves its data out, so that none is shown as such."""
+    _TIME_AXES[axes] = replace(_TIME_AXES[axes], excludes=False)
 
 
 def columns_take_notes(axes: Axes, starts: pd.Series, last: float) -> None:
@@ -120,6 +126,7 @@ def add_notes(figure: Figure, marks: Sequence[Mark], own_system: str) -> None:
             # An axis of whole days ends where the next day begins.
             span = axis.first * DAY_S, axis.last * DAY_S - 1e-3
             met = [mark for mark in marks if mark.meets(axis.system or own_system, *span)]
+            met = met if axis.excludes else [replace(mark, exclude=False) for mark in met]
             _draw(axes, axis, met)
             shown |= {mark.number: mark for mark in met}
     for footer in (text for text in figure.texts if shown and text.get_gid() == FOOTER):

@@ -142,7 +142,9 @@ def _bandwidth(throughput: pd.DataFrame) -> dict[str, Any]:
         for name, own in rates.items()
     ]
     rows = pd.concat(steps.assign(direction=name, bytes_per_s=own) for name, own in rates.items())
-    return {"tiles": tiles, "plot": bandwidth_over_time(rows, "direction", "Throughput")}
+    plot = bandwidth_over_time(rows, "direction", "Throughput")
+    plot["layout"]["meta"] = {"keeps_noted_days": True}
+    return {"tiles": tiles, "plot": plot}
 
 
 def describe(tables: dict[str, pd.DataFrame]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from burstlab.base.times import epoch_seconds
 from burstlab.base.units import DAY_S, format_duration
 from burstlab.plotting.axes import rate_unit
 from burstlab.plotting.canvas import colour, finish
-from burstlab.plotting.dates import time_axis
+from burstlab.plotting.dates import keeps_noted_days, time_axis
 from burstlab.topics.iostat.figures.shared import new_device_figure
 
 QUESTION = "How much did the devices read and write?"
@@ -51,6 +51,7 @@ def draw(device_throughput: pd.DataFrame, device_summary: pd.DataFrame) -> Figur
             axes.stairs(values, edges, fill=True, color=colour(number), alpha=alpha, label=label)
         axes.set_ylabel(f"{name} ({unit_name})")
         time_axis(axes, edges[0], edges[-1])
+        keeps_noted_days(axes)
         axes.set_xlabel(axes.get_xlabel() if axes is panels[-1] else "")
     panels[0].set_ylim(bottom=0)
     return finish(figure)
