@@ -124,6 +124,7 @@ def with_every_kind(folder, first, last):
 
 def unordered(folder):
     held = contents(folder)
+    held["darshan"] = [row | {"first_row": 0} for row in held["darshan"]]
     held["darshan_groups"] = [row | {"row": 0} for row in held["darshan_groups"]]
     return {
         name: sorted(own, key=json.dumps) if isinstance(own, list) else own
