@@ -32,13 +32,14 @@ class Section:
 
 SPEED = {
     "against-fio-and-ior": Section(["parity.py"], ("fio", "ior")),
-    "against-data-that-compresses": Section(["parity.py --repeating"], ("fio", "ior")),
+    "against-data-that-compresses": Section(["parity.py --repeating /dev/shm"], ("fio", "ior")),
     "what-a-node-hour-buys": Section(["node_hour.py"], ("fio", "ior")),
     "workloads": Section(["workloads.py --trials 11 /dev/shm ."], ("fio", "mdtest")),
     "commands": Section(["overhead.py", "plan.py"]),
     "the-quick-preset": Section(["quick.py"]),
     "one-more-day": Section(["one_more_day.py"]),
-    "large-studies": Section(["large_import.py", "year.py"]),
+    "large-imports": Section(["large_import.py"]),
+    "large-studies": Section(["large_import.py report", "year.py"]),
     "the-report": Section(["page.py"], ("chromium",)),
     "other-imports": Section(
         [

@@ -12,7 +12,8 @@ from unittest import mock
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-GOAL_S = 7
+from trials import libraries_s
+
 STAGES = {
     "history.observations": "Loading",
     "history.trends": "Correlation and transients, for five choices of windows",
@@ -101,8 +102,8 @@ if __name__ == "__main__":
         stages = analyse(Path(scratch), folder)
         for name, value in reference_values(Path(scratch)).items():
             print(f"{name}: {value}")
+    unit_s = libraries_s()
     for stage, seconds in stages.items():
-        print(f"{stage}: {seconds:.1f} s of CPU")
-    total = sum(stages.values()) - stages["Change points"]
-    print(f"Without the change points: {total:.1f} s; the goal is {GOAL_S} s")
-    sys.exit(total > GOAL_S)
+        print(
+            f"{stage}: {seconds / unit_s:.2f} (one trial) times the libraries, or {seconds:.1f} s"
+        )

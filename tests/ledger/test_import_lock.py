@@ -20,7 +20,7 @@ from burstlab.ledger import import_lock as locking
 from burstlab.ledger.import_lock import import_lock
 from burstlab.ledger.process import Process
 from support.kept import published
-from support.studies import COMMAND
+from support.studies import COMMAND, make_study
 from support.user_files import GOOD, run_import, saved
 
 HEAD = "experiment,run,instance,node,target,bytes,start,seconds\n"
@@ -60,9 +60,11 @@ def test_the_loser_of_a_clash_files_nothing(tmp_path):
 @pytest.mark.parametrize("kind", typer.main.get_command(app).commands["import"].commands)
 def test_every_kind_of_import_waits(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(terminal.err, "print", refuse_to_wait)
-    with import_lock(tmp_path, refuse_to_wait), pytest.raises(Waited):
-        run_import(kind, tmp_path, "any.csv")
-    assert not list(tmp_path.iterdir())
+    source = make_study(tmp_path / "other").folder if kind == "study" else "any.csv"
+    (study := tmp_path / "study").mkdir()
+    with import_lock(study, refuse_to_wait), pytest.raises(Waited):
+        run_import(kind, study, source)
+    assert not list(study.iterdir())
 
 
 def test_of_many_at_once_only_one_is_inside(tmp_path):

@@ -86,9 +86,8 @@ def test_every_table_has_its_declared_columns_and_types(tmp_path):
     for name, table in declared_tables().items():
         written = pd.read_csv(table_in(study, name))
         # A history keeps the further columns that it was imported with.
-        assert list(written)[: len(table.types) if name == "observations" else None] == [
-            *table.types
-        ]
+        is_history = name in ("observations", "other_observations")
+        assert list(written)[: len(table.types) if is_history else None] == [*table.types]
         for column, kind in table.types.items():
             values = written[column].dropna()
             if kind == "bool":

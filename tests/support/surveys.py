@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from burstlab.design.base import Site
+from burstlab.design.configured import Design
 from burstlab.design.cost import LAUNCH_S
 from burstlab.design.experiments.target_survey import Settings
 from burstlab.design.planner import lay_out_run
-from burstlab.design.study import Design
 from burstlab.formats import runfile
 from burstlab.formats.plan import RunKey, Target
 from burstlab.launch.policy import decide

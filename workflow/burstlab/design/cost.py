@@ -7,9 +7,10 @@ from itertools import groupby
 from random import Random
 
 from burstlab.design.base import Site
+from burstlab.design.configured import Design
 from burstlab.design.planner import one_round, shape_of
 from burstlab.design.queues import SPARE_S, Slot, fitting_slot, slot_for
-from burstlab.design.study import Design, Study
+from burstlab.design.study import Study
 from burstlab.formats.plan import RANDOM, Instance, RunKey, Work
 
 LAUNCH_S = 5.0

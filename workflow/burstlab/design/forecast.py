@@ -5,9 +5,10 @@ from dataclasses import replace
 from random import Random
 
 from burstlab.design.base import Site
+from burstlab.design.configured import Design
 from burstlab.design.cost import LAUNCH_S, Schedule, instance_seconds
 from burstlab.design.planner import adapted_round
-from burstlab.design.study import Design, Study
+from burstlab.design.study import Study
 from burstlab.formats.decisions import Decision, Outcome, Standing
 from burstlab.formats.plan import RunKey
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from burstlab.design.application import Launched
 from burstlab.design.base import Adapting, Site
-from burstlab.design.study import Design, Study
+from burstlab.design.configured import Design
+from burstlab.design.study import Study
 from burstlab.formats.decisions import Decision
 from burstlab.formats.plan import Instance, Plan, Run, RunKey, Storage
 

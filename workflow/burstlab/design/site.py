@@ -6,10 +6,11 @@ from random import Random
 
 from burstlab.base.errors import UserError
 from burstlab.design.base import Site
+from burstlab.design.configured import Design
 from burstlab.design.cost import bytes_by_target
 from burstlab.design.guarded import guarded
 from burstlab.design.planner import one_round
-from burstlab.design.study import Design, Study
+from burstlab.design.study import Study
 from burstlab.design.targets import choose, configured_servers, pools_in_force, with_room
 from burstlab.design.tiers import in_tiers
 from burstlab.formats.plan import Storage, Target

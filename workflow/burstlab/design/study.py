@@ -1,7 +1,5 @@
 """A study: its folder, its config, and the designs and runs that the config asks for."""
 
-import hashlib
-import json
 import os
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
@@ -18,49 +16,17 @@ from burstlab.config.model import check_campaign
 from burstlab.design import naming
 from burstlab.design.application import Launched
 from burstlab.design.base import (
-    MOST_BURSTS,
-    MOST_INSTANCES,
-    Adapting,
-    Experiment,
     Measurable,
-    cut_to,
 )
+from burstlab.design.configured import Design, check_length, design_of, fitted
 from burstlab.design.custom import kept, listing
 from burstlab.design.custom.execute import Executed, execute
 from burstlab.design.custom.source import Source
 from burstlab.design.registry import Config
-from burstlab.design.workload import Workload
 from burstlab.formats import decisions
-from burstlab.formats.decisions import Decision, Policy, Stop
-from burstlab.formats.plan import IMPORTED, MOST_RUNS, SYNTHETIC, RunKey, run_of
+from burstlab.formats.decisions import Decision, Stop
+from burstlab.formats.plan import IMPORTED, SYNTHETIC, RunKey, run_of
 from burstlab.machine.filesystems.hung import unless_hung
-
-_ESTIMATES = {"duration", "output_size", "launcher"}
-"""Settings that change how a run is planned and started, and not what it measures."""
-
-
-@dataclass(frozen=True)
-class Design:
-    """An experiment as configured, with its sweeps cut to the clients there are."""
-
-    name: str
-    settings: Measurable
-    runs: int
-    rounds: int
-    hash: str
-    source: Source | None = None
-    """The file of a custom experiment that has been run."""
-    earlier: tuple[str, ...] = ()
-    """Its hashes under earlier methods. Those runs are analysed, and never measured again."""
-
-    @property
-    def directions(self) -> list[str]:
-        """Of its bursts; none for a workload."""
-        return list(self.settings.directions) if isinstance(self.settings, Experiment) else []
-
-    @property
-    def policy(self) -> Policy | None:
-        return self.settings.policy() if isinstance(self.settings, Adapting) else None
 
 
 @dataclass(frozen=True)
@@ -270,23 +236,23 @@ class Study:
     @cached_property
     def designs(self) -> dict[str, Design]:
         designs = self._designs(self.filed_name)
-        _check_length(self.folder / "config.yaml", list(designs.values()))
+        check_length(self.folder / "config.yaml", list(designs.values()))
         return designs
 
     def _design(self, name: str, section: Measurable | listing.Written, system: str) -> Design:
         if isinstance(section, Measurable):
-            return _design(name, section, self.config, system)
+            return design_of(name, section, self.config, system)
         # A custom hash always comes from a record, so that measuring and analysis agree on it.
         custom, file = self.executed.get(name), listing.files(self.folder, self.config).get(name)
         written = section.settings()
         record = custom.record if custom else kept.recall(self.folder, name, written, file)
-        design = _design(name, record.stand_in(section.runs), self.config, system, record)
+        design = design_of(name, record.stand_in(section.runs), self.config, system, record)
         if section.runs and "runs" in design.settings.NOT_APPLICABLE:
             place = place_of(self.folder / "config.yaml", ("experiments", name, "runs"))
             raise UserError(f"{place}: `runs` has no effect here; remove it")
         if not custom:
             return design
-        settings = _fitted(custom.settings, self.config, is_custom=True)
+        settings = fitted(custom.settings, self.config, is_custom=True)
         return replace(design, settings=settings, source=custom.source)
 
     def programs(self) -> list[str]:
@@ -336,82 +302,3 @@ class Study:
             for run in self.run_numbers(name)
             if name not in ends or run < ends[name]
         ]
-
-
-def _fitted(settings: Measurable, config: Config, is_custom: bool) -> Measurable:
-    """Return the settings with their sweeps cut. A user's other lists keep their order."""
-    if isinstance(settings, Workload):
-        return settings.with_clients(config.clients)
-    limits = dict.fromkeys(settings.NODE_SWEEPS, config.clients.nodes)
-    limits |= dict.fromkeys(settings.PROCESS_SWEEPS, config.clients.processes_per_node)
-    fields: dict[str, Any] = {"runs": None, "rounds": None}
-    for key, value in settings:
-        if key in limits and isinstance(value, list):
-            fields[key] = cut_to(value, limits[key])
-        elif key in limits:
-            fields[key] = min(value or limits[key], limits[key])
-        elif isinstance(value, list) and (key == "directions" or not is_custom):
-            fields[key] = sorted(set(value))
-    return settings.model_copy(update=fields)
-
-
-def _design(
-    name: str, settings: Measurable, config: Config, system: str, record: kept.Record | None = None
-) -> Design:
-    fitted = _fitted(settings, config, is_custom=record is not None)
-    rounds = 1 if "rounds" in settings.NOT_APPLICABLE else settings.rounds or config.rounds
-    # Without our own defaults, so that a later release can add a setting and keep the hash.
-    is_estimated = not (record or isinstance(settings, Workload))
-    estimates, filesystem = _ESTIMATES if is_estimated else None, config.filesystem
-    own = fitted.model_dump(mode="json", exclude_defaults=True, exclude=estimates, warnings=False)
-    identity: dict[str, Any] = {"settings": own, "rounds": rounds, "system": system}
-    identity["directories"] = bool(filesystem.directories)
-    if record:
-        identity["code"] = record.code
-        identity["clients"] = config.clients.model_dump(include=set(record.site_limits))
-    if settings.USES_SERVERS and filesystem.directories:
-        identity["servers"] = sorted(map(sorted, filesystem.servers.values()))
-    if filesystem.pools:
-        identity["pools"] = sorted(filesystem.pools)
-    if filesystem.max_stripes and (settings.ONCE_A_DAY or record or isinstance(settings, Workload)):
-        # Elsewhere it only cuts a sweep, whose settings name their stripe counts.
-        identity["max_stripes"] = filesystem.max_stripes
-    if config.synthetic:
-        identity["synthetic"] = True
-    method = record.method_version if record else fitted.method_version()
-    versions = range(1, 2 if config.synthetic else method + 1)  # The simulator has had one method.
-    *earlier, filed = (_hash(identity, version, config) for version in versions)
-    runs = settings.runs or config.runs
-    return Design(name, fitted, runs, rounds, filed, earlier=tuple(earlier))
-
-
-def _hash(identity: dict[str, Any], method: int, config: Config) -> str:
-    hashed = identity | {"method": method} if method > 1 else identity
-    digest = hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()[:10]
-    return config.packed_designs.get(digest, digest)
-
-
-def _check_length(config: Path, designs: list[Design]) -> None:
-    """Refuse a plan that is too long to lay out, as if each sweep's values met all the others'."""
-    for design in designs:
-        settings, instances, bursts = design.settings, design.rounds, design.rounds
-        for key, value in settings:
-            values = value if isinstance(value, list) else [value]
-            counts_writers = key in (*settings.NODE_SWEEPS, *settings.PROCESS_SWEEPS)
-            instances *= len(values) or 1
-            bursts *= sum(values) if counts_writers else len(values) or 1
-        if isinstance(settings, Workload):
-            sizes = [point.clients * point.processes for point, _ in settings.settings()]
-            instances, bursts = design.rounds * len(sizes), design.rounds * sum(sizes)
-        limits = (instances, MOST_INSTANCES, "instances"), (bursts, MOST_BURSTS, "bursts")
-        for count, most, what in limits:
-            if count > most:
-                raise UserError(
-                    f"{config}: one run of {design.name} would have about {count:,} {what}, and "
-                    f"the limit is {most:,}; lower `rounds`, or shorten its sweeps"
-                )
-    if (total := sum(own.runs for own in designs if not own.settings.ONCE_A_DAY)) > MOST_RUNS:
-        raise UserError(
-            f"{config}: the experiments have {total:,} runs between them, and the limit is "
-            f"{MOST_RUNS:,}; lower `runs`, and measure the rest as another campaign"
-        )
