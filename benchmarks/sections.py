@@ -31,8 +31,14 @@ class Section:
 
 
 SPEED = {
-    "against-fio-and-ior": Section(["parity.py"], ("fio", "ior")),
-    "against-data-that-compresses": Section(["parity.py --repeating /dev/shm"], ("fio", "ior")),
+    "against-fio-and-ior": Section(
+        [
+            "parity.py",
+            "parity.py --warm-up 4 --only '1 x 128' .",
+            "parity.py --repeating --trials 3 --only '2 x' /dev/shm",
+        ],
+        ("fio", "ior"),
+    ),
     "what-a-node-hour-buys": Section(["node_hour.py"], ("fio", "ior")),
     "workloads": Section(["workloads.py --trials 11 /dev/shm ."], ("fio", "mdtest")),
     "commands": Section(["overhead.py", "plan.py"]),
