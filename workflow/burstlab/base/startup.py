@@ -13,6 +13,13 @@ def relax_gc() -> None:
     atexit.register(gc.freeze)
 
 
+def reuse_memory() -> None:
+    """Have glibc keep freed arrays for the next ones, which saves faulting their pages in again.
+
+    It keeps up to twice the largest block that it has freed, among those under 32 MiB."""
+    bytes(31 << 20)
+
+
 @contextlib.contextmanager
 def without_gc() -> Iterator[None]:
     """For imports and the like: what the block makes stays, so it need never be searched."""

@@ -16,7 +16,7 @@ from burstlab.base.messages import ERROR_PREFIX
 from burstlab.base.options import Campaign, Folder, OwnCount, SiteZone, System, Where
 from burstlab.base.plugins import topics
 from burstlab.base.space import error_message
-from burstlab.base.startup import relax_gc, without_gc
+from burstlab.base.startup import relax_gc, reuse_memory, without_gc
 from burstlab.base.terminal import err, note, out
 from burstlab.cli import withdraw
 from burstlab.cli.advise import advise
@@ -347,6 +347,7 @@ for module in filter(None, (topic.module("cli") for topic in topics())):
 
 def main() -> None:
     relax_gc()
+    reuse_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     # Click would take the first word after `--` for the study's folder.

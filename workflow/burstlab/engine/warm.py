@@ -17,21 +17,22 @@ from collections.abc import Iterable, Iterator
 
 from burstlab.base import apart
 from burstlab.base.signals import STOPPING
-from burstlab.base.startup import without_gc
+from burstlab.base.startup import reuse_memory, without_gc
 from burstlab.engine.delegate import VARIABLE
 from burstlab.engine.workers import Workers
 
 _SHARED = ("h5py", "pandas", "burstlab.design.study", "burstlab.ledger.scan")
 """Snakemake and the Snakefile import these too, so they are imported before the fork."""
 _LIBRARIES = (
-    *("scipy.stats", "scipy.sparse.csgraph", "pandas.io.formats.csvs", "ruamel.yaml.mergevalue"),
+    *("scipy.special", "scipy.ndimage", "scipy.sparse.csgraph", "ruamel.yaml.mergevalue"),
     *("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
-    "matplotlib.style",
+    *("matplotlib.style", "pandas.io.formats.csvs"),
     *(f"PIL.{name}ImagePlugin" for name in ("Png", "Bmp", "Gif", "Jpeg", "Ppm")),
     *("burstlab.bursts.pairs", "burstlab.bursts.instances", "burstlab.bursts.topology"),
     *("burstlab.results.tables", "burstlab.results.findings", "burstlab.results.pseudonyms"),
     *("burstlab.stats.wording", "burstlab.report.figure"),
 )
+"""Not `scipy.stats`, which is slow to import and seldom used. `import scipy` loads it on demand."""
 
 
 def _import(names: Iterable[str]) -> None:
@@ -45,6 +46,7 @@ def kept_warm() -> Iterator[None]:
     """Within the block, steps find the process through the environment. Only its owner can reach
     its socket. The caller must have no threads yet."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Steps are short, and run side by side.
+    reuse_memory()
     _import(_SHARED)
     folder, (ending, alive) = tempfile.mkdtemp(prefix="burstlab-"), os.pipe()
     with socket.socket(socket.AF_UNIX) as listener:

@@ -95,7 +95,10 @@ class Inventory:
 
     def named(self, renamed: dict[str, str]) -> "Inventory":
         """Return it with the file system under its present name; see `Study.renamed`."""
-        own = [replace(a, system=renamed.get(a.system, a.system)) for a in self.attempts]
+        own = [
+            replace(a, system=renamed[a.system]) if a.system in renamed else a
+            for a in self.attempts
+        ]
         return replace(self, attempts=own)
 
     def missing(self, wanted: Sequence[RunKey], selection: dict[str, Any]) -> list[RunKey]:

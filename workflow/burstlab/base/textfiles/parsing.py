@@ -11,7 +11,7 @@ from burstlab.base.textfiles.column import Column, as_bytes, decoded
 
 _PLAIN = r"[+-]?[0-9]{1,18}(?:[.,][0-9]{1,19}|(?:\.[0-9]{1,14})?[eE][+-]?[0-9]{1,2})?"
 _MAYBE_A_NUMBER = r"(?=\D*\d)[^:/a-df-zA-DF-Z]*"
-_AS_CSV = bytes.maketrans(b",\0", b". ")
+_COMMA_AS_POINT = bytes.maketrans(b",", b".")
 _YEARS = ("1969", "2200")
 """A mistyped year may be beyond what pandas can hold."""
 
@@ -19,7 +19,7 @@ _YEARS = ("1969", "2200")
 def _plain_numbers(values: NDArray[np.bytes_]) -> NDArray[np.float64]:
     """The CSV parser takes a third of the time of any conversion of strings."""
     as_bytes(values)[:, -1] = ord("\n")
-    lines = io.BytesIO(values.tobytes().translate(_AS_CSV))
+    lines = io.BytesIO(values.tobytes().translate(_COMMA_AS_POINT, delete=b"\0"))
     return np.array(pd.read_csv(lines, header=None, dtype=float, na_filter=False)[0])
 
 

@@ -1,7 +1,6 @@
 """Reading a table that is too large to hold, in parts. The result is that of reading it whole."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import TypeVar
 
@@ -25,15 +24,6 @@ def _start(text: LargeText, columns: Columns, most_rows: int) -> tuple[Header, I
     width = len(header.names)
     text.limit_rows(min(most_rows, MOST_CELLS // width), width)
     return header, cells_of(header, chain([head], pieces))
-
-
-def _one_ahead(parts: Iterator[Cells], thread: ThreadPoolExecutor) -> Iterator[Cells]:
-    """Yield each part while the thread splits the next, which needs no lock on the interpreter."""
-    part = next(parts, None)
-    while part:
-        coming = thread.submit(next, parts, None)
-        yield part
-        part = coming.result()
 
 
 def _read_once(
@@ -71,9 +61,7 @@ def read_in_parts(
     header, parts = _start(text, columns, most_rows)
     gaps, evidence = Gaps(len(header.names)), Evidence(header.separator)
     while True:
-        with ThreadPoolExecutor(1) as thread:
-            tables = _tables(header, _one_ahead(parts, thread), gaps, evidence)
-            results, refused = _read_once(tables, read)
+        results, refused = _read_once(_tables(header, parts, gaps, evidence), read)
         if gaps.overturned():  # Totals were taken for rows, and are among the evidence.
             evidence = Evidence(header.separator)
         elif not evidence.overturned():

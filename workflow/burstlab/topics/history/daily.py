@@ -104,7 +104,7 @@ _READ_COLUMNS = {"nodes": ["name"], "targets": ["name", "server", "fullness"]}
 def _attributes(run: runfile.RunFile, topology: Topology) -> list[float]:
     """Return `RUN_ATTRIBUTES`, as the back end saw the file system when the job began."""
     targets, lustre = run.tables["targets"], run.header.backend == "lustre"
-    fullness = pd.Series(targets["fullness"]).max()
+    fullness = np.fmax.reduce(targets["fullness"], initial=np.nan)
     servers = dict(zip(targets["name"].tolist(), targets["server"].tolist(), strict=True))
     radius = job_radius(topology, run.tables["nodes"]["name"].tolist()).maximum
     return [

@@ -16,7 +16,7 @@ from burstlab.results.catalog import columns_of, table_in
 from burstlab.results.notebook import Notebook
 from burstlab.results.rates import rate_of
 from burstlab.results.series import BY_NOTE, Period
-from burstlab.results.tables import read_table, write_table
+from burstlab.results.tables import keep_parsed, read_table, write_table
 from burstlab.telemetry.features import features
 from burstlab.telemetry.metrics import ATTRIBUTES
 from burstlab.topics.history.format import SERIES
@@ -221,5 +221,6 @@ def run(
     counts = history[history["note_number"] > 0].groupby(["note_number", "system"]).size()
     write_table(noted, counts.reset_index().set_axis(columns_of("noted_observations"), axis=1))
     write_timed(incomplete, incomplete_rows(gathered, history, settings, notebook))
+    keep_parsed(table)
     write_table(files, imported.files)
     write_table(filters, pd.DataFrame(dropped.items(), columns=columns_of("observation_filters")))

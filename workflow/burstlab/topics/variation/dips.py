@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, special, stats
+import scipy
+from scipy import ndimage, special
 
 from burstlab.stats import grouping
 from burstlab.stats.grouping import Flags, Floats, Ints
@@ -75,7 +76,8 @@ def _intermittent(ratios: Floats) -> tuple[float, Flags]:
 def _rank_test(own: Floats, ranked: Floats) -> float:
     depths = np.sort(own)[: len(own) // 2 + 1]
     as_deep = np.searchsorted(ranked, depths, side="right")
-    return float(stats.hypergeom.sf(np.arange(len(depths)), len(ranked), len(own), as_deep).min())
+    chances = scipy.stats.hypergeom.sf(np.arange(len(depths)), len(ranked), len(own), as_deep)
+    return float(chances.min())
 
 
 def find_dips(cells: pd.DataFrame, bound: float, least_odds: float = 0) -> Iterator[Dip]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy import special
-from scipy.stats import false_discovery_control
 
 from burstlab.stats.grouping import Flags, Floats, Ints
 from burstlab.stats.intervals import ALPHA, MIN_JOBS
@@ -31,7 +31,7 @@ class Judge:
         p_values = effects.p_below(level + self.bound / 2)
         tested = np.isfinite(p_values)
         if tested.any():
-            p_values[tested] = false_discovery_control(p_values[tested]) * self.families
+            p_values[tested] = scipy.stats.false_discovery_control(p_values[tested]) * self.families
         return np.minimum(p_values, 1)
 
     def slow(self, effects: Effects, level: Floats | float = 0.0) -> Flags:
@@ -75,7 +75,8 @@ def _beyond_dips(slow: Flags, fit: Fit, shown: Effects, judge: Judge) -> Flags:
     for member in np.flatnonzero(slow):
         chances[member] = chance_of_dips(units[member].to_numpy(), peers, shown.value[member])
     tested = shown.jobs >= MIN_JOBS
-    chances[tested] = false_discovery_control(chances[tested])
+    if tested.any():
+        chances[tested] = scipy.stats.false_discovery_control(chances[tested])
     return slow & (chances * judge.families < ALPHA)
 
 

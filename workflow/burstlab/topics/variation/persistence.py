@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from burstlab.base.times import epoch_seconds
 from burstlab.bursts.instances import EQUIVALENT
@@ -68,7 +68,7 @@ def durations(stretches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     summaries, curves = [], []
     for (quantile, state), rows in stretches.groupby(["quantile", "state"]):
         seconds, censored = rows["seconds"].round(1), rows["censored"]
-        ended = stats.ecdf(stats.CensoredData.right_censored(seconds, censored)).cdf
+        ended = scipy.stats.ecdf(scipy.stats.CensoredData.right_censored(seconds, censored)).cdf
         names = {"quantile": quantile, "state": state}
         curve = {**names, "seconds": ended.quantiles, "ended": ended.probabilities}
         curves.append(pd.DataFrame(curve))

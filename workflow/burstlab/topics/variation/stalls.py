@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from burstlab.stats.grouping import Floats, Ints
 
@@ -29,7 +29,8 @@ def find_stalls(
     stalls = pd.DataFrame({name: values[rows] for name, values in columns.items()})
     stalls = stalls.drop_duplicates("unit", ignore_index=True)
     own = stalls.groupby("member").cumcount() + 1
-    chance = stats.hypergeom.sf(own - 1, bursts.sum(), bursts[stalls["member"]], stalls.index + 1)
+    drawn = own - 1, bursts.sum(), bursts[stalls["member"]], stalls.index + 1
+    chance = scipy.stats.hypergeom.sf(*drawn) if len(stalls) else np.empty(0)
     # Each doubling of the member's stalls is another look, and shallow ones allow many more.
     looks = np.maximum(np.log2(own), 1) * np.where(stalls["level"] < _DEEP, 1, 5)
     stalls["p_value"] = looks * chance
