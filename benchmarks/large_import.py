@@ -3,8 +3,8 @@
     large_import.py [PAIRS] [TRIALS] [SHAPE...]  1,500,000 pairs, 3 trials and all shapes by default
     large_import.py report [PAIRS] [SHAPE]       15,000,000 pairs from CSV to the report
 
-The import is the whole command, with its start. `read_csv` is that call alone, in a new process
-that has imported pandas.
+The import is the whole command, with its start. It is held against the call of `read_csv` alone,
+and against a whole process that imports pandas and makes the call.
 """
 
 import shutil
@@ -21,16 +21,16 @@ from burstlab.base.times import iso_times
 from burstlab.base.units import MIB
 from burstlab.bursts.export import COLUMNS
 from burstlab.bursts.importing.pairs import REQUIRED
-from trials import BURSTLAB, PYTHON, Cost, cost, in_turn, ratios, spread
+from trials import BURSTLAB, PYTHON, VARIABLES, Cost, cost, in_turn, ratios, spread
 
 NODES, TARGETS, SERVERS, PAIRS_AT_ONCE = 2000, 1000, 250, 250
 FIRST_START = 1_735_689_600
 _ROWS_AT_ONCE = 250_000
 _READ_CSV = """
 import sys, time, pandas
-wall, cpu = time.monotonic(), time.process_time()
+start = time.process_time()
 table = pandas.read_csv(sys.argv[1])
-print(time.monotonic() - wall, time.process_time() - cpu)
+print(time.process_time() - start, time.process_time())
 """
 _AS_EXPORTED = {
     **dict.fromkeys(("stripe_count", "attempt", "files"), 1),
@@ -104,10 +104,10 @@ def write_table(path: Path, pairs: int, shape: Shape) -> None:
             rows.to_csv(file, index=False, header=not first)
 
 
-def _read_csv(table: Path) -> Cost:
-    printed = subprocess.check_output([*PYTHON, "-W", "ignore", "-c", _READ_CSV, table])
-    wall_s, cpu_s = map(float, printed.split())
-    return Cost(wall_s, cpu_s, 0)
+def _read_csv(table: Path) -> list[float]:
+    """Return the CPU time of the call, and that of its process."""
+    command = [*PYTHON, "-W", "ignore", "-c", _READ_CSV, table]
+    return list(map(float, subprocess.check_output(command, env=VARIABLES).split()))
 
 
 def compare(folder: Path, name: str, pairs: int, trials: int) -> None:
@@ -123,14 +123,13 @@ def compare(folder: Path, name: str, pairs: int, trials: int) -> None:
         imported(afresh=True)
     peak = imported(memory=True).memory_bytes  # Apart, since sampling it takes time.
     costs = in_turn({"own": imported, "pandas": lambda: _read_csv(table)}, trials)
-    cpu, wall = (
-        ratios(*([getattr(each, kind) for each in own] for own in costs.values()))
-        for kind in ("cpu_s", "wall_s")
+    own_s = [each.cpu_s for each in costs["own"]]
+    call, process = (
+        spread(ratios(own_s, other), ".1f") for other in zip(*costs["pandas"], strict=True)
     )
-    own_s = np.median([each.cpu_s for each in costs["own"]])
     print(
-        f"{name}, {table.stat().st_size / MIB:,.0f} MiB: CPU {spread(cpu, '.1f')}; "
-        f"wall {spread(wall, '.1f')}; {own_s:.1f} s of CPU, {peak / MIB:,.0f} MiB",
+        f"{name}, {table.stat().st_size / MIB:,.0f} MiB: over the call {call}; over its process "
+        f"{process}; {np.median(own_s):.1f} s of CPU, {peak / MIB:,.0f} MiB",
         flush=True,
     )
 

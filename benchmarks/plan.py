@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.daily_study import daily_study, file_day
 from support.studies import edit_config
 from support.synthetic import Model
-from trials import BURSTLAB, show_over_libraries
+from trials import BURSTLAB, VARIABLES, show_over_libraries
 
 
 def write_wide_study(folder: Path) -> None:
@@ -44,8 +44,8 @@ def write_long_study(folder: Path, runs: int) -> None:
 
 def cpu_s(command: str, study: Path) -> float:
     """`plan` prints all of its answer before it refuses one that is over the budget."""
-    variables, before = os.environ | {"OPENBLAS_NUM_THREADS": "1"}, sum(os.times()[2:4])
-    done = subprocess.run([*BURSTLAB, command, study], capture_output=True, env=variables)
+    before = sum(os.times()[2:4])
+    done = subprocess.run([*BURSTLAB, command, study], capture_output=True, env=VARIABLES)
     if done.returncode and b"Node-hours:" not in done.stdout:
         sys.exit(done.stderr.decode())
     return sum(os.times()[2:4]) - before

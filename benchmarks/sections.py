@@ -41,10 +41,15 @@ SPEED = {
     ),
     "what-a-node-hour-buys": Section(["node_hour.py"], ("fio", "ior")),
     "workloads": Section(["workloads.py --trials 11 /dev/shm ."], ("fio", "mdtest")),
-    "commands": Section(["overhead.py", "plan.py"]),
+    "commands": Section(["overhead.py 9", "plan.py"]),
     "the-quick-preset": Section(["quick.py"]),
-    "one-more-day": Section(["one_more_day.py"]),
-    "large-imports": Section(["large_import.py"]),
+    "one-more-day": Section(["one_more_day.py 1100 5"]),
+    "large-imports": Section(
+        [
+            "large_import.py 1500000 11 minimal",
+            "large_import.py 1500000 3 epoch own-starts shuffled again 2000-runs exported",
+        ]
+    ),
     "large-studies": Section(["large_import.py report", "year.py"]),
     "the-report": Section(["page.py"], ("chromium",)),
     "other-imports": Section(

@@ -18,6 +18,7 @@ import psutil
 T = TypeVar("T")
 PYTHON = [sys.executable, "-P"]
 BURSTLAB = [*PYTHON, "-m", "burstlab"]
+VARIABLES = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
 _LIBRARIES = "import snakemake.api, pandas, scipy.stats, h5py, matplotlib.pyplot"
 _QUARTILES_FROM = 7
 
@@ -46,8 +47,7 @@ def _memory_of(process: psutil.Process) -> int:
 def cost(*command: object, memory: bool = False) -> Cost:
     """Run a command, which must succeed. With `memory`, sample that four times a second."""
     began, cpu_before, peak = time.monotonic(), _cpu_of_children(), 0
-    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=variables) as process:
+    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=VARIABLES) as process:
         while memory and process.poll() is None:
             peak = max(peak, _memory_of(process))
             time.sleep(0.25)
