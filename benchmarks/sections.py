@@ -43,7 +43,7 @@ SPEED = {
     "workloads": Section(["workloads.py --trials 11 /dev/shm ."], ("fio", "mdtest")),
     "commands": Section(["overhead.py 9", "plan.py"]),
     "the-quick-preset": Section(["quick.py"]),
-    "one-more-day": Section(["one_more_day.py 1100 5"]),
+    "one-more-day": Section(["one_more_day.py 1100 7"]),
     "large-imports": Section(
         [
             "large_import.py 1500000 11 minimal",

@@ -55,11 +55,18 @@ def _joined(parts: list[runfile.Table]) -> runfile.Table:
     return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
+def _factorized(texts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Like `pd.factorize`, but it makes only one object of equal texts that stand together."""
+    heads = np.flatnonzero(np.r_[len(texts) > 0, texts[1:] != texts[:-1]])
+    codes, distinct = pd.factorize(texts[heads].astype(object))
+    return np.repeat(codes, np.diff(heads, append=len(texts))), distinct
+
+
 def _encoded(texts: NDArray[Any]) -> NDArray[Any]:
     """Return texts as they are stored, in a quarter of the memory. Numbers stay as they are."""
     if texts.dtype.kind != "U":
         return texts
-    codes, distinct = pd.factorize(texts.astype(object))
+    codes, distinct = _factorized(texts)
     return np.asarray(np.array([text.encode() for text in distinct], "S")[codes])
 
 
@@ -211,7 +218,7 @@ def _texts(dataset: h5py.Dataset) -> Any:
     texts = np.empty(len(dataset), object)
     for first in range(0, len(texts), runfile.CHUNK_ROWS):
         rows = slice(first, first + runfile.CHUNK_ROWS)
-        codes, distinct = pd.factorize(dataset[rows].astype(object))
+        codes, distinct = _factorized(dataset[rows])
         texts[rows] = np.array([text.decode() for text in distinct], object)[codes]
     return pd.array(texts, dtype="str", copy=False)
 

@@ -14,6 +14,8 @@ import signal
 import socket
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
 
 from burstlab.base import apart
 from burstlab.base.signals import STOPPING
@@ -32,7 +34,14 @@ _LIBRARIES = (
     *("burstlab.results.tables", "burstlab.results.findings", "burstlab.results.pseudonyms"),
     *("burstlab.stats.wording", "burstlab.report.figure"),
 )
-"""Not `scipy.stats`, which is slow to import and seldom used. `import scipy` loads it on demand."""
+_TESTED_FROM_RUNS = 3
+
+
+def _libraries() -> tuple[str, ...]:
+    """A study of fewer runs has nothing to test, so it is spared a slow import. The steps say only
+    `import scipy`, which loads `scipy.stats` when it is used."""
+    later = islice(Path("measurements").glob("[!_]*/*/*.h5"), _TESTED_FROM_RUNS - 1, None)
+    return (*_LIBRARIES, "scipy.stats") if any(later) else _LIBRARIES
 
 
 def _import(names: Iterable[str]) -> None:
@@ -79,8 +88,9 @@ def _serve(listener: socket.socket, ending: int) -> None:
         signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPPING)
+    libraries = _libraries()
     with contextlib.closing(Workers(listener)) as workers, listener:
         while ending not in select.select([listener.fileno(), ending], [], [])[0]:
-            _import(_LIBRARIES)  # Only now, since a rerun may have nothing to do.
+            _import(libraries)  # Only now, since a rerun may have nothing to do.
             with listener.accept()[0] as caller:
                 workers.hand_over(caller)

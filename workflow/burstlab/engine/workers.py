@@ -20,7 +20,7 @@ from collections.abc import Sequence
 from burstlab.engine.delegate import STREAMS
 from burstlab.engine.perform import perform
 
-_MOST_GROWTH = 2
+_MOST_GROWTH = 3
 
 
 def _peak_memory() -> int:
