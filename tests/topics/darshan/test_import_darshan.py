@@ -17,7 +17,7 @@ from burstlab.base.errors import UserError
 from burstlab.base.units import GIB, MIB
 from burstlab.topics.darshan import format as schema
 from burstlab.topics.darshan.cli import import_darshan, import_projects, import_sacct
-from burstlab.topics.darshan.importing import logs
+from burstlab.topics.darshan.importing import logs, workers
 from burstlab.topics.darshan.importing.header import Damaged
 from burstlab.topics.darshan.importing.workers import in_children
 from burstlab.topics.darshan.kept import kept_files
@@ -163,6 +163,20 @@ def test_a_crash_or_a_hang_costs_only_its_file(tmp_path):
     assert isinstance(answers["crash"], Damaged)
     assert "crashed" in str(answers["crash"])
     assert "never finished" in str(answers["hang"])
+
+
+@pytest.mark.parametrize(("most_held_up", "order"), [(500, "abcde"), (2, "bcade")])
+def test_answers_come_in_the_order_of_the_files(tmp_path, monkeypatch, most_held_up, order):
+    def work(path):
+        while path.name == "a" and not (tmp_path / "seen").exists():
+            time.sleep(0.01)
+
+    def paths():
+        yield from (tmp_path / name for name in "abcde")
+        (tmp_path / "seen").touch()
+
+    monkeypatch.setattr(workers, "_MOST_HELD_UP", most_held_up)
+    assert "".join(path.name for path, _ in in_children(work, paths(), 2)) == order
 
 
 def test_only_new_logs_are_read(tmp_path, monkeypatch):

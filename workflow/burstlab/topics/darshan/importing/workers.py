@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import math
 import multiprocessing
 import os
 import resource
@@ -14,7 +15,7 @@ from typing import Any
 
 from burstlab.topics.darshan.importing.header import Damaged
 
-_PATIENCE_S = 900
+_PATIENCE_S, _MOST_HELD_UP = 900, 500
 _FILES_A_LIFE = 500
 """The library leaks a little with each log."""
 
@@ -52,8 +53,8 @@ class _Worker:
         theirs.close()
         self.files = 0
 
-    def give(self, path: Path, patience_s: float) -> None:
-        self.path, self.deadline = path, time.monotonic() + patience_s
+    def give(self, place: int, path: Path, patience_s: float) -> None:
+        self.place, self.path, self.deadline = place, path, time.monotonic() + patience_s
         self.files += 1
         with contextlib.suppress(ConnectionError):  # `answer` says how it ended.
             self.pipe.send(path)
@@ -78,15 +79,18 @@ class _Worker:
 def in_children(
     work: Work, paths: Iterable[Path], processes: int, patience_s: float = _PATIENCE_S
 ) -> Generator[tuple[Path, Any]]:
-    """Yield each path with its result or with a `Damaged`, as they finish."""
-    waiting = iter(paths)
+    """Yield each path with its result or with a `Damaged`, in their order and not as they finish.
+
+    Only a file that holds up hundreds of others comes later."""
+    waiting = enumerate(paths)
+    finished: dict[int, tuple[Path, Any]] = {}
     idle: list[_Worker] = []
     busy: list[_Worker] = []
     try:
         while True:
-            while len(busy) < processes and (path := next(waiting, None)):
+            while len(busy) < processes and (numbered := next(waiting, None)):
                 busy.append(idle.pop() if idle else _Worker(work, busy))
-                busy[-1].give(path, patience_s)
+                busy[-1].give(*numbered, patience_s)
             if not busy:
                 return
             left_s = min(worker.deadline for worker in busy) - time.monotonic()
@@ -102,7 +106,11 @@ def in_children(
                     worker.stop()
                 else:
                     idle.append(worker)
-                yield worker.path, answer
+                finished[worker.place] = worker.path, answer
+            first_busy = min((worker.place for worker in busy), default=math.inf)
+            for place in sorted(finished):
+                if place < first_busy or len(finished) > _MOST_HELD_UP:
+                    yield finished.pop(place)
     finally:
         for worker in (*idle, *busy):
             worker.stop()
