@@ -133,9 +133,10 @@ def large_report(small: Path, study: Path) -> tuple[Path, Callable[[], None]]:
     settings = json.loads(recipe.read_text())["settings"]
     settings["with_data"].append("history")
     paths = {name: results / f"{name}.json" for name in ("findings", "provenance")}
-    paths["page"] = results / "report.html"
-    tables, figures = (sorted(results.glob(files)) for files in ("tables/*", "figures/*.png"))
-    given = {"tables": tables, "figures": figures, "custom": [], **paths, **settings}
+    paths |= {"page": results / "report.html", "methods": results / "methods.md"}
+    patterns = {"tables": "tables/*", "figures": "figures/*.png", "plotted": "figures/*.csv"}
+    lists = {name: sorted(results.glob(pattern)) for name, pattern in patterns.items()}
+    given = {"custom": [], **lists, **paths, **settings}
     return paths["page"], partial(page_step.run, study, **given)
 
 
