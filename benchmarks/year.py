@@ -1,6 +1,6 @@
 """From `measurements/` to the report, for a SYNTHETIC year of pairs and for several such years.
 
-    year.py [YEARS] [TRIALS] [FOLDER]     10 years (15 million pairs) and one trial by default
+    year.py [YEARS] [TRIALS] [FOLDER]     10 years (18 million pairs) and one trial by default
 
 The studies are written once, and kept in FOLDER if there is one. YEARS may be a fraction.
 """
