@@ -127,8 +127,8 @@ def test_the_heat_map_zooms_and_leads_to_a_part(browser, slow_server):
         page.mouse.move(x + 20, y + box["height"] / 2, steps=2)
         hovered = page.text_content("#heat .hovertext:has-text('s3')")
         assert re.search(r"UTC: .[23]\d %", hovered)
-        # Within 300 ms of the drag's start, Plotly would see a double click and zoom out.
-        page.wait_for_timeout(400)
+        # Within 500 ms of the drag's start, Plotly would see a double click and zoom out.
+        page.wait_for_timeout(600)
         page.mouse.down()
         page.mouse.up()
         assert page.inner_text("dialog h2") == "Server s3"
