@@ -15,9 +15,7 @@ from burstlab.config.load import place_of
 from burstlab.config.model import check_campaign
 from burstlab.design import naming
 from burstlab.design.application import Launched
-from burstlab.design.base import (
-    Measurable,
-)
+from burstlab.design.base import Measurable
 from burstlab.design.configured import Design, check_length, design_of, fitted
 from burstlab.design.custom import kept, listing
 from burstlab.design.custom.execute import Executed, execute

@@ -175,7 +175,6 @@ class Names:
         return value if key == "timezone" else self.document(value)
 
 
-_ONLY_TIMES = re.compile(r"[0-9TZ:.-]*")
 Hide = Callable[[Names, str], str]
 """A topic whose tables hold names has one for each such column, in its `names.COLUMNS`."""
 
@@ -192,10 +191,8 @@ def with_pseudonyms(names: Names, name: str | None, table: pd.DataFrame) -> pd.D
     changed = {}
     for column in table.select_dtypes(include=["object", "str", "category"]):
         hide = hiders.get(column, Names.text)
-        values = [cell for cell in table[column].unique().tolist() if isinstance(cell, str)]
-        if column not in hiders and _ONLY_TIMES.fullmatch("".join(values)):
-            continue
-        cells = {cell: hide(names, cell) for cell in values}
+        values = table[column].unique()
+        cells = {cell: hide(names, cell) for cell in values if isinstance(cell, str)}
         if any(cell != hidden for cell, hidden in cells.items()):
             changed[column] = table[column].map(cells)
     return table.assign(**changed) if changed else table
